@@ -1,0 +1,186 @@
+//! What can be ordered, and where. All prices are made up.
+
+use serde_json::{Value, json, value::RawValue};
+
+use super::{Labels, rfc3339};
+
+pub(super) const LONG_AGO: &str = "2020-01-01T00:00:00Z";
+pub(super) const NETWORK: (u64, &str) = (301, "backend");
+pub(super) const FIREWALL: (u64, &str) = (401, "web");
+pub(super) const SSH_KEY: (u64, &str) = (501, "deploy");
+pub(super) const PLACEMENT_GROUP: (u64, &str) = (601, "web");
+pub(super) const INCLUDED_TRAFFIC: u64 = 20 << 40;
+pub(super) const LOCATIONS: [&str; 3] = ["fsn1", "nbg1", "hel1"];
+
+/// Whether a type can be had in a location.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stock {
+    Available,
+    SoldOut,
+    /// Listed as available, yet every order is refused.
+    SoldOutUnlisted,
+    Retired,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    pub description: String,
+    pub labels: Labels,
+    pub arm: bool,
+    /// Servers made from it run, but their application never comes up.
+    pub broken: bool,
+}
+
+pub(super) struct ServerType {
+    pub id: u64,
+    pub name: &'static str,
+    pub cores: u32,
+    pub memory_gigabytes: u32,
+    pub architecture: &'static str,
+    pub hourly_price: f64,
+    pub stock: [Stock; 3],
+    pub wire: Box<RawValue>,
+}
+
+pub(super) struct Image {
+    pub id: u64,
+    /// Snapshots have none.
+    pub name: Option<&'static str>,
+    pub created: i64,
+    pub contents: Snapshot,
+    pub wire: Box<RawValue>,
+}
+
+/// Servers refer to entries by index, so entries are never removed.
+pub(super) struct Catalogue {
+    pub types: Vec<ServerType>,
+    pub locations: [Box<RawValue>; 3],
+    pub images: Vec<Image>,
+}
+
+impl Catalogue {
+    pub fn new() -> Self {
+        let types = [
+            (101, "cx23", 2, "x86", 0.008),
+            (102, "cx33", 4, "x86", 0.014),
+            (103, "cpx22", 2, "x86", 0.016),
+            (104, "cax11", 2, "arm", 0.009),
+        ];
+        let types = types.map(|(id, name, cores, architecture, hourly_price)| {
+            let mut kind = ServerType {
+                id,
+                name,
+                cores,
+                memory_gigabytes: cores * 2,
+                architecture,
+                hourly_price,
+                stock: [Stock::Available; 3],
+                wire: Box::default(),
+            };
+            kind.render();
+            kind
+        });
+        let images = [(201, false), (202, true)].map(|(id, arm)| {
+            let contents = Snapshot { description: "Debian 13".into(), arm, ..Snapshot::default() };
+            Image::new(id, Some("debian-13"), 1_577_836_800, contents)
+        });
+        let locations = [0, 1, 2].map(|index| raw(&location(index)));
+        Self { types: types.into(), locations, images: images.into() }
+    }
+
+    pub fn type_named(&self, name: &str) -> Option<usize> {
+        self.types.iter().position(|kind| kind.name == name)
+    }
+}
+
+impl ServerType {
+    pub fn disk_gigabytes(&self) -> u32 {
+        self.cores * 20
+    }
+
+    pub fn render(&mut self) {
+        let locations = self.stock.iter().enumerate().map(|(index, stock)| {
+            let deprecation = (*stock == Stock::Retired)
+                .then(|| json!({"announced": LONG_AGO, "unavailable_after": LONG_AGO}));
+            json!({
+                "id": index + 1, "name": LOCATIONS[index], "deprecation": deprecation,
+                "available": matches!(stock, Stock::Available | Stock::SoldOutUnlisted),
+                "recommended": index == 0,
+            })
+        });
+        self.wire = raw(&json!({
+            "id": self.id, "name": self.name, "description": self.name.to_uppercase(),
+            "cores": self.cores, "memory": self.memory_gigabytes, "disk": self.disk_gigabytes(),
+            "prices": prices(self.hourly_price), "storage_type": "local", "cpu_type": "shared",
+            "category": "cost_optimized", "architecture": self.architecture, "deprecation": null,
+            "locations": locations.collect::<Value>(),
+        }));
+    }
+}
+
+impl Image {
+    pub fn new(id: u64, name: Option<&'static str>, created: i64, contents: Snapshot) -> Self {
+        let mut image = Self { id, name, created, contents, wire: Box::default() };
+        image.wire = raw(&json!({
+            "id": id, "type": image.kind(), "status": "available", "name": name,
+            "description": image.contents.description, "image_size": name.is_none().then_some(1.5),
+            "disk_size": 5, "created": rfc3339(created), "created_from": null, "bound_to": null,
+            "os_flavor": "debian", "os_version": name.map(|_| "13"), "rapid_deploy": name.is_some(),
+            "protection": {"delete": false}, "deprecated": null, "deleted": null,
+            "labels": image.contents.labels, "architecture": image.architecture(),
+        }));
+        image
+    }
+
+    pub fn kind(&self) -> &'static str {
+        if self.name.is_some() { "system" } else { "snapshot" }
+    }
+
+    pub fn architecture(&self) -> &'static str {
+        if self.contents.arm { "arm" } else { "x86" }
+    }
+}
+
+pub(super) fn location_named(name: &str) -> Option<usize> {
+    LOCATIONS.iter().position(|location| *location == name)
+}
+
+pub(super) fn location(index: usize) -> Value {
+    let (city, country, latitude, longitude) = [
+        ("Falkenstein", "DE", 50.5, 12.4),
+        ("Nuremberg", "DE", 49.5, 11.1),
+        ("Helsinki", "FI", 60.2, 24.9),
+    ][index];
+    json!({
+        "id": index + 1, "name": LOCATIONS[index], "description": city, "country": country,
+        "city": city, "latitude": latitude, "longitude": longitude, "network_zone": "eu-central",
+    })
+}
+
+pub(super) fn amount(net: f64) -> Value {
+    json!({"net": format!("{net:.10}"), "gross": format!("{:.16}", net * 1.19)})
+}
+
+pub(super) fn prices(hourly: f64) -> Value {
+    let price = |location| {
+        json!({
+            "location": location, "price_hourly": amount(hourly),
+            "price_monthly": amount(hourly * 625.0), "included_traffic": INCLUDED_TRAFFIC,
+            "price_per_tb_traffic": amount(1.0),
+        })
+    };
+    LOCATIONS.into_iter().map(price).collect()
+}
+
+pub(super) fn balancer_type(max_targets: usize) -> Value {
+    json!({
+        "id": 1, "name": "lb11", "description": "LB11", "max_connections": 10000,
+        "max_services": 5, "max_targets": max_targets, "max_assigned_certificates": 10,
+        "deprecation": null, "prices": prices(0.01),
+    })
+}
+
+/// Renders once what would otherwise be rendered for every call.
+pub(super) fn raw(value: &Value) -> Box<RawValue> {
+    serde_json::value::to_raw_value(value).unwrap_or_default()
+}

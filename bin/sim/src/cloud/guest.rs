@@ -1,0 +1,60 @@
+//! What the application on a simulated server answers.
+
+use std::net::Ipv4Addr;
+
+use http::{Request, Response};
+
+use super::answer::text;
+use super::server::Status;
+use super::{Cloud, seconds, utc};
+
+/// The request's host, if it lies in the ranges that servers get their addresses from.
+pub(super) fn address(request: &Request<Vec<u8>>) -> Option<Ipv4Addr> {
+    let address: Ipv4Addr = request.uri().host()?.parse().ok()?;
+    matches!(address.octets(), [127, 1 | 2, _, _]).then_some(address)
+}
+
+impl Cloud {
+    pub(super) fn ask_server(
+        &mut self,
+        address: Ipv4Addr,
+        request: &Request<Vec<u8>>,
+    ) -> Option<Response<Vec<u8>>> {
+        self.record.counters.server_requests += 1;
+        let server = self.servers.values_mut().find(|server| {
+            server.status == Status::Running
+                && [server.public_ip(), server.private_ip()].contains(&Some(address))
+        })?;
+        let drained_by = self.now - seconds(self.scenario.drain_time);
+        Some(match (request.method().as_str(), request.uri().path()) {
+            ("GET", "/ready") => {
+                let site_down = self.sites.iter().any(|site| site.down && site.labels(server));
+                if server.app_is_up(self.now) && !site_down {
+                    text(200, "ready\n")
+                } else {
+                    text(503, "not ready\n")
+                }
+            }
+            ("POST", "/drain") => {
+                server.draining_since.get_or_insert(self.now);
+                if let Some(record) = self.record.servers.get_mut(&server.id) {
+                    record.drain_called.get_or_insert(utc(self.now));
+                }
+                text(202, "draining\n")
+            }
+            ("GET", "/drain") => match server.draining_since {
+                Some(since) if since <= drained_by => text(200, "drained\n"),
+                _ => text(503, "not drained\n"),
+            },
+            ("GET", "/metrics") => {
+                let gigabytes = self.catalogue.types[server.kind].memory_gigabytes;
+                let total = f64::from(gigabytes) * f64::from(1 << 30);
+                let available = (total * (1.0 - server.memory_used.unwrap_or(0.3))).round();
+                let gauge = |name, value: f64| format!("# TYPE {name} gauge\n{name} {value:e}\n");
+                let available = gauge("node_memory_MemAvailable_bytes", available);
+                text(200, available + &gauge("node_memory_MemTotal_bytes", total))
+            }
+            _ => text(404, "not found\n"),
+        })
+    }
+}

@@ -1,0 +1,118 @@
+//! A simulated Hetzner Cloud project.
+//!
+//! It shares no types with Tidemark's API client, so that the two cannot share a mistake. Time
+//! only moves when the caller moves it, and is kept in whole Unix seconds.
+
+mod actions;
+mod answer;
+mod balancer;
+mod balancer_api;
+mod catalogue;
+mod catalogue_api;
+mod create;
+mod fault;
+mod gateway;
+mod guest;
+mod labels;
+mod levers;
+mod load;
+mod metrics;
+mod named_fault;
+mod query;
+mod rate_limit;
+mod record;
+mod scenario;
+mod serve;
+mod server;
+mod server_api;
+#[cfg(test)]
+mod tests;
+mod timeline;
+mod traffic;
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, SecondsFormat, Utc};
+
+pub use answer::Reply;
+pub use balancer::Health;
+pub use catalogue::{Snapshot, Stock};
+pub use fault::{Calls, Effect, Fault, MetricsFault, Stage, When};
+pub use labels::Labels;
+pub use levers::NoSuch;
+pub use load::Load;
+pub use named_fault::{NamedFault, UnknownFault};
+pub use rate_limit::Pool;
+pub use record::{Attachment, Call, Counters, Minute, Record, ServerRecord};
+pub use scenario::{Protocol, ReadOnly, SampleLimit, Scenario, Site, Targeting};
+pub use serve::serve;
+
+/// One project: its servers, load balancers, limits and faults.
+pub struct Cloud {
+    scenario: Scenario,
+    began: i64,
+    now: i64,
+    next_minute: i64,
+    last_id: u64,
+    last_address: u16,
+    catalogue: catalogue::Catalogue,
+    sites: Vec<traffic::SiteState>,
+    /// Living servers only: the deleted ones are in the record.
+    servers: BTreeMap<u64, server::Server>,
+    balancers: BTreeMap<u64, balancer::Balancer>,
+    actions: actions::Actions,
+    timeline: timeline::Timeline,
+    budgets: rate_limit::Budgets,
+    faults: Vec<fault::Armed>,
+    record: Record,
+}
+
+impl Cloud {
+    pub fn new(scenario: Scenario, now: DateTime<Utc>) -> Self {
+        let now = now.timestamp();
+        let mut cloud = Self {
+            began: now,
+            now,
+            next_minute: now.div_euclid(60) * 60,
+            last_id: 1000,
+            last_address: 0,
+            catalogue: catalogue::Catalogue::new(),
+            sites: Vec::new(),
+            servers: BTreeMap::new(),
+            balancers: BTreeMap::new(),
+            actions: actions::Actions::default(),
+            timeline: timeline::Timeline::default(),
+            budgets: rate_limit::Budgets::new(&scenario, now),
+            faults: Vec::new(),
+            record: Record::default(),
+            scenario,
+        };
+        for site in cloud.scenario.sites.clone() {
+            cloud.open_site(site);
+        }
+        cloud.advance(utc(now));
+        cloud
+    }
+
+    /// The latest time the cloud was told of. Levers act at this time.
+    pub fn now(&self) -> DateTime<Utc> {
+        utc(self.now)
+    }
+
+    fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+}
+
+fn utc(seconds: i64) -> DateTime<Utc> {
+    DateTime::from_timestamp(seconds, 0).unwrap_or_default()
+}
+
+fn rfc3339(seconds: i64) -> String {
+    utc(seconds).to_rfc3339_opts(SecondsFormat::Secs, true)
+}
+
+fn seconds(duration: std::time::Duration) -> i64 {
+    i64::from(u32::try_from(duration.as_secs()).unwrap_or(u32::MAX))
+}

@@ -1,0 +1,141 @@
+//! What the cloud saw, for judging an autoscaler from the outside.
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+
+use super::{Cloud, Health, Labels, Pool};
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Record {
+    pub calls: Vec<Call>,
+    pub counters: Counters,
+    /// Every server that ever existed, by id.
+    pub servers: BTreeMap<u64, ServerRecord>,
+    /// Every minute since the simulation began, by site name.
+    pub sites: BTreeMap<String, Vec<Minute>>,
+}
+
+/// One request to the API.
+#[derive(Clone, Debug, Serialize)]
+pub struct Call {
+    pub time: DateTime<Utc>,
+    pub method: String,
+    pub path: String,
+    pub query: String,
+    /// Writes only.
+    pub body: Option<String>,
+    /// `None` when the connection was dropped.
+    pub status: Option<u16>,
+    pub pool: Pool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Counters {
+    pub reads: u64,
+    pub writes: u64,
+    pub general_pool: u64,
+    pub actions_pool: u64,
+    pub rate_limited: u64,
+    /// Calls that were dropped, or answered with 400 and above.
+    pub failed: u64,
+    /// Calls that an injected fault applied to.
+    pub faulted: u64,
+    /// Requests to the servers themselves, which no other counter includes.
+    pub server_requests: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ServerRecord {
+    pub id: u64,
+    pub name: String,
+    pub server_type: String,
+    pub location: String,
+    pub image_id: u64,
+    /// The name, or a snapshot's description.
+    pub image: String,
+    pub labels: Labels,
+    pub user_data: Option<String>,
+    pub ssh_keys: Vec<u64>,
+    pub networks: Vec<u64>,
+    pub firewalls: Vec<u64>,
+    pub placement_group: Option<u64>,
+    /// Made by the scenario or a lever, not through the API.
+    pub own: bool,
+    pub created: DateTime<Utc>,
+    pub attachments: Vec<Attachment>,
+    /// The first `POST /drain`.
+    pub drain_called: Option<DateTime<Utc>>,
+    /// The first `shutdown` or `poweroff` through the API.
+    pub shutdown: Option<DateTime<Utc>>,
+    pub deleted: Option<DateTime<Utc>>,
+    /// Started hours, not counting any before the simulation began.
+    pub billed_hours: u64,
+    /// Net, without the IPv4 address.
+    pub hourly_price: f64,
+}
+
+/// One spell as a target, whether direct or through a label selector.
+#[derive(Clone, Debug, Serialize)]
+pub struct Attachment {
+    pub load_balancer: u64,
+    pub attached: DateTime<Utc>,
+    pub detached: Option<DateTime<Utc>>,
+}
+
+/// A site at the start of a minute.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Minute {
+    pub time: DateTime<Utc>,
+    pub demand: f64,
+    pub serving: u32,
+    /// Servers that are targets, or are labelled for the site.
+    pub existing: u32,
+}
+
+impl Cloud {
+    pub fn record(&self) -> &Record {
+        &self.record
+    }
+
+    pub fn living_servers(&self) -> Vec<&ServerRecord> {
+        self.servers.keys().filter_map(|id| self.record.servers.get(id)).collect()
+    }
+
+    /// The living server of that name.
+    pub fn server(&self, name: &str) -> Option<&ServerRecord> {
+        self.living_servers().into_iter().find(|server| server.name == name)
+    }
+
+    /// The status that the API gives for the living server of that name.
+    pub fn server_status(&self, name: &str) -> Option<&'static str> {
+        let server = self.servers.values().find(|server| server.name == name)?;
+        Some(server.status.name())
+    }
+
+    pub fn load_balancer_id(&self, site: &str) -> Option<u64> {
+        self.sites.iter().find(|state| state.site.name == site)?.balancer
+    }
+
+    /// The names and health of a site's targets, oldest server first, each once.
+    pub fn targets(&self, site: &str) -> Vec<(String, Health)> {
+        let Some(balancer) = self.load_balancer_id(site).and_then(|id| self.balancers.get(&id))
+        else {
+            return Vec::new();
+        };
+        let servers = balancer.members.keys().filter_map(|id| self.servers.get(id));
+        servers
+            .map(|server| (server.name.clone(), self.reported_health(balancer, server)))
+            .collect()
+    }
+
+    pub(super) fn bill(&mut self) {
+        for server in self.servers.values() {
+            if let Some(record) = self.record.servers.get_mut(&server.id) {
+                let lived = self.now.abs_diff(server.created.max(self.began));
+                record.billed_hours = lived.div_ceil(3600).max(1);
+            }
+        }
+    }
+}

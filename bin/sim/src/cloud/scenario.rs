@@ -1,0 +1,129 @@
+//! What the project looks like when the simulation begins.
+
+use std::time::Duration;
+
+use super::Load;
+
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    /// `None` accepts any token that is not empty.
+    pub token: Option<String>,
+    pub read_only: Option<ReadOnly>,
+    pub sites: Vec<Site>,
+    pub currency: String,
+    /// From the create call until the server is `running`.
+    pub boot_time: Duration,
+    /// From `running` until the application answers.
+    pub app_start_time: Duration,
+    /// How long a load balancer takes to see that a target is up.
+    pub health_check_time: Duration,
+    /// From `POST /drain` until the server has no work left.
+    pub drain_time: Duration,
+    /// Requests an hour.
+    pub general_rate_limit: u32,
+    pub actions_rate_limit: u32,
+    pub server_quota: Option<usize>,
+    /// A server takes one Primary IP for each address family.
+    pub primary_ip_quota: Option<usize>,
+    pub placement_group_limit: usize,
+    pub sample_limit: SampleLimit,
+    /// Long runs turn this off to save memory. Reads are counted either way.
+    pub record_reads: bool,
+}
+
+impl Default for Scenario {
+    fn default() -> Self {
+        Self {
+            token: None,
+            read_only: None,
+            sites: vec![Site::default()],
+            currency: "EUR".into(),
+            boot_time: Duration::from_secs(90),
+            app_start_time: Duration::from_secs(15),
+            health_check_time: Duration::from_secs(15),
+            drain_time: Duration::from_secs(30),
+            general_rate_limit: 3600,
+            actions_rate_limit: 7200,
+            server_quota: None,
+            primary_ip_quota: None,
+            placement_group_limit: 10,
+            sample_limit: SampleLimit::PerSeries,
+            record_reads: true,
+        }
+    }
+}
+
+/// How a write with a read-only token is refused. Both have been reported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReadOnly {
+    Unauthorized,
+    Forbidden,
+}
+
+/// What the limit of 500 samples applies to. Hetzner does not say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SampleLimit {
+    PerSeries,
+    PerAnswer,
+}
+
+/// One application. The name `web` gives `web-lb`, and `web-1`.. labelled `role=web`.
+#[derive(Clone, Debug)]
+pub struct Site {
+    pub name: String,
+    pub own_servers: usize,
+    /// A name the catalogue lacks gives its first type; likewise for the location.
+    pub server_type: String,
+    pub location: String,
+    /// Without one, load goes to servers labelled `role=<name>` or `tidemark-group=<name>`.
+    pub load_balancer: bool,
+    pub max_targets: usize,
+    pub protocol: Protocol,
+    pub targeting: Targeting,
+    pub private_targets: bool,
+    /// Requests a second that one server answers flat out.
+    pub requests_per_server: f64,
+    /// Servers asked for more than they can serve stay busy, but are reported unhealthy.
+    pub overload_fails_health: bool,
+    pub load: Load,
+}
+
+impl Site {
+    pub fn named(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            own_servers: 2,
+            server_type: "cx23".into(),
+            location: "fsn1".into(),
+            load_balancer: true,
+            max_targets: 25,
+            protocol: Protocol::Http,
+            targeting: Targeting::Direct,
+            private_targets: false,
+            requests_per_server: 500.0,
+            overload_fails_health: false,
+            load: Load::Constant(0.8),
+        }
+    }
+}
+
+impl Default for Site {
+    fn default() -> Self {
+        Self::named("web")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protocol {
+    Http,
+    /// The load balancer cannot count requests, and reports zero.
+    Tcp,
+}
+
+/// How the site's own servers are targeted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Targeting {
+    Direct,
+    LabelSelector,
+    Both,
+}

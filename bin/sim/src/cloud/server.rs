@@ -1,0 +1,199 @@
+//! A server's life, from being placed to being removed.
+
+use std::collections::VecDeque;
+use std::net::Ipv4Addr;
+
+use super::catalogue::{FIREWALL, LOCATIONS, NETWORK, PLACEMENT_GROUP};
+use super::{Cloud, Health, Labels, ServerRecord, seconds, utc};
+
+/// Addresses end in 1 to 250, and are used again once they run out.
+pub(super) const ADDRESSES: u16 = 250 * 250;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Status {
+    Initializing,
+    Starting,
+    Running,
+    Stopping,
+    Off,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Initializing => "initializing",
+            Self::Starting => "starting",
+            Self::Running => "running",
+            Self::Stopping => "stopping",
+            Self::Off => "off",
+        }
+    }
+}
+
+/// What was ordered. `kind`, `location` and `image` index the catalogue.
+#[derive(Clone)]
+pub(super) struct Blueprint {
+    pub name: String,
+    pub kind: usize,
+    pub location: usize,
+    pub image: usize,
+    pub labels: Labels,
+    pub ipv4: bool,
+    pub ipv6: bool,
+    pub network: bool,
+    pub firewall: bool,
+    pub placement_group: bool,
+}
+
+pub(super) struct Server {
+    pub id: u64,
+    pub name: String,
+    pub kind: usize,
+    pub location: usize,
+    pub image: usize,
+    pub labels: Labels,
+    pub created: i64,
+    pub status: Status,
+    pub address: u16,
+    pub ipv4: bool,
+    pub ipv6: bool,
+    pub in_network: bool,
+    pub in_placement_group: bool,
+    pub firewall_applied: Option<i64>,
+    pub protected: bool,
+    /// When the application comes up, if it ever does.
+    pub app_up: Option<i64>,
+    /// Power actions queue behind each other.
+    pub busy_until: i64,
+    pub forced_health: Option<Health>,
+    pub draining_since: Option<i64>,
+    pub memory_used: Option<f64>,
+    /// The site whose load it carried before the simulation began.
+    pub founder_of: Option<usize>,
+    /// One entry a minute, the latest last.
+    pub history: VecDeque<Usage>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Usage {
+    /// From 0 to 1, over all cores.
+    pub busy: f32,
+    pub requests_per_second: f32,
+    pub running: bool,
+}
+
+impl Server {
+    fn ip(&self, network: u8) -> Ipv4Addr {
+        Ipv4Addr::new(127, network, (self.address / 250) as u8, (self.address % 250) as u8 + 1)
+    }
+
+    pub fn public_ip(&self) -> Option<Ipv4Addr> {
+        self.ipv4.then(|| self.ip(1))
+    }
+
+    pub fn private_ip(&self) -> Option<Ipv4Addr> {
+        self.in_network.then(|| self.ip(2))
+    }
+
+    pub fn target_ip(&self, private: bool) -> Option<Ipv4Addr> {
+        if private { self.private_ip() } else { self.public_ip() }
+    }
+
+    pub fn app_is_up(&self, at: i64) -> bool {
+        self.app_up.is_some_and(|up| up <= at) && self.forced_health != Some(Health::Unhealthy)
+    }
+}
+
+impl Cloud {
+    /// Adds a server that is `initializing`, or, if it is an own one, already serving.
+    pub(super) fn place_server(&mut self, plan: Blueprint, created: i64, own: bool) -> u64 {
+        let id = self.next_id();
+        let address = (0..ADDRESSES)
+            .map(|offset| (u32::from(self.last_address) + u32::from(offset)) % u32::from(ADDRESSES))
+            .map(|address| address as u16)
+            .find(|address| self.servers.values().all(|server| server.address != *address))
+            .unwrap_or(0);
+        self.last_address = address + 1;
+        let (kind, image) = (&self.catalogue.types[plan.kind], &self.catalogue.images[plan.image]);
+        let record = ServerRecord {
+            id,
+            name: plan.name.clone(),
+            server_type: kind.name.into(),
+            location: LOCATIONS[plan.location].into(),
+            image_id: image.id,
+            image: image.name.unwrap_or(&image.contents.description).into(),
+            labels: plan.labels.clone(),
+            user_data: None,
+            ssh_keys: Vec::new(),
+            networks: plan.network.then_some(NETWORK.0).into_iter().collect(),
+            firewalls: plan.firewall.then_some(FIREWALL.0).into_iter().collect(),
+            placement_group: plan.placement_group.then_some(PLACEMENT_GROUP.0),
+            own,
+            created: utc(created),
+            attachments: Vec::new(),
+            drain_called: None,
+            shutdown: None,
+            deleted: None,
+            billed_hours: 1,
+            hourly_price: kind.hourly_price,
+        };
+        let server = Server {
+            id,
+            name: plan.name,
+            kind: plan.kind,
+            location: plan.location,
+            image: plan.image,
+            labels: plan.labels,
+            created,
+            status: if own { Status::Running } else { Status::Initializing },
+            address,
+            ipv4: plan.ipv4,
+            ipv6: plan.ipv6,
+            in_network: own && plan.network,
+            in_placement_group: plan.placement_group,
+            firewall_applied: plan.firewall.then_some(created + 10),
+            protected: false,
+            app_up: (own && !image.contents.broken).then_some(created),
+            busy_until: created,
+            forced_health: None,
+            draining_since: None,
+            memory_used: None,
+            founder_of: None,
+            history: VecDeque::new(),
+        };
+        self.record.servers.insert(id, record);
+        self.servers.insert(id, server);
+        self.sync_targets();
+        id
+    }
+
+    pub(super) fn set_status(&mut self, id: u64, status: Status) {
+        let Some(server) = self.servers.get_mut(&id).filter(|server| server.status != status)
+        else {
+            return;
+        };
+        let works = !self.catalogue.images[server.image].contents.broken;
+        server.status = status;
+        server.draining_since = None;
+        server.app_up = (status == Status::Running && works)
+            .then(|| self.now + seconds(self.scenario.app_start_time));
+    }
+
+    pub(super) fn set_labels(&mut self, id: u64, labels: Labels) {
+        if let Some(record) = self.record.servers.get_mut(&id) {
+            record.labels.clone_from(&labels);
+        }
+        if let Some(server) = self.servers.get_mut(&id) {
+            server.labels = labels;
+        }
+        self.sync_targets();
+    }
+
+    pub(super) fn remove_server(&mut self, id: u64) {
+        self.servers.remove(&id);
+        if let Some(record) = self.record.servers.get_mut(&id) {
+            record.deleted = Some(utc(self.now));
+        }
+        self.sync_targets();
+    }
+}

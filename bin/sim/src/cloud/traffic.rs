@@ -1,0 +1,157 @@
+//! Sites, and how their demand spreads over the servers that can take it.
+
+use std::collections::BTreeMap;
+
+use super::catalogue::location_named;
+use super::metrics::KEPT_MINUTES;
+use super::server::{Blueprint, Server, Status, Usage};
+use super::{Cloud, Health, Labels, Load, Minute, Site, Targeting, utc};
+
+const OWN_SERVER_AGE_SECONDS: i64 = 400 * 86_400;
+
+pub(super) struct SiteState {
+    /// As the scenario gave it. Its load still describes the time before the simulation.
+    pub site: Site,
+    pub load: Load,
+    pub balancer: Option<u64>,
+    /// Something all its servers depend on has failed.
+    pub down: bool,
+    pub overloaded: bool,
+}
+
+impl SiteState {
+    pub fn labels(&self, server: &Server) -> bool {
+        ["role", "tidemark-group"]
+            .iter()
+            .any(|key| server.labels.get(*key) == Some(&self.site.name))
+    }
+
+    pub fn usage(&self, share: f64) -> Usage {
+        Usage {
+            busy: share.min(1.0) as f32,
+            requests_per_second: (share.min(1.0) * self.site.requests_per_server) as f32,
+            running: true,
+        }
+    }
+}
+
+impl Cloud {
+    pub(super) fn open_site(&mut self, site: Site) {
+        let index = self.sites.len();
+        let long_ago = self.now - OWN_SERVER_AGE_SECONDS;
+        self.record.sites.insert(site.name.clone(), Vec::new());
+        self.sites.push(SiteState {
+            site: site.clone(),
+            load: site.load.clone(),
+            balancer: None,
+            down: false,
+            overloaded: false,
+        });
+        if site.load_balancer {
+            self.open_balancer(index, long_ago);
+        }
+        for number in 1..=site.own_servers {
+            let id = self.place_own_server(index, &format!("{}-{number}", site.name), long_ago);
+            self.servers.entry(id).and_modify(|server| server.founder_of = Some(index));
+        }
+        // They have been targets all along, so their health is known from the start.
+        for balancer in self.balancers.values_mut() {
+            balancer.members.values_mut().for_each(|since| *since = long_ago);
+        }
+    }
+
+    pub(super) fn place_own_server(&mut self, site: usize, name: &str, created: i64) -> u64 {
+        let SiteState { site, balancer, .. } = &self.sites[site];
+        let kind = self.catalogue.type_named(&site.server_type).unwrap_or(0);
+        let architecture = self.catalogue.types[kind].architecture;
+        let image = self.catalogue.images.iter().position(|i| i.architecture() == architecture);
+        let plan = Blueprint {
+            name: name.into(),
+            kind,
+            location: location_named(&site.location).unwrap_or(0),
+            image: image.unwrap_or(0),
+            labels: Labels::from([("role".into(), site.name.clone())]),
+            ipv4: true,
+            ipv6: true,
+            network: true,
+            firewall: true,
+            placement_group: false,
+        };
+        let balancer = balancer.filter(|_| site.targeting != Targeting::LabelSelector);
+        let private = site.private_targets;
+        let id = self.place_server(plan, created, true);
+        if let Some(balancer) = balancer.and_then(|id| self.balancers.get_mut(&id)) {
+            balancer.direct.insert(id, private);
+            self.sync_targets();
+        }
+        id
+    }
+
+    /// The servers that take the site's traffic at this moment.
+    pub(super) fn serving(&self, state: &SiteState) -> Vec<&Server> {
+        let balancer = state.balancer.and_then(|id| self.balancers.get(&id));
+        let serves = |server: &&Server| match balancer {
+            Some(balancer) => self.passes_checks(balancer, server),
+            None => !state.site.load_balancer && state.labels(server) && server.app_is_up(self.now),
+        };
+        self.servers.values().filter(|_| !state.down).filter(serves).collect()
+    }
+
+    pub(super) fn sample_minute(&mut self, time: i64) {
+        let mut usage = BTreeMap::<u64, Usage>::new();
+        for index in 0..self.sites.len() {
+            let state = &self.sites[index];
+            let demand = state.load.at(utc(time));
+            let serving = self.serving(state);
+            // Every server gets as many requests, so one with more cores is less busy.
+            let share = demand / serving.len().max(1) as f64;
+            let types = &self.catalogue.types;
+            let own = &types[self.catalogue.type_named(&state.site.server_type).unwrap_or(0)];
+            for server in &serving {
+                let size = f64::from(types[server.kind].cores) / f64::from(own.cores);
+                let added = state.usage(share / size);
+                let total = usage.entry(server.id).or_default();
+                total.busy = (total.busy + added.busy).min(1.0);
+                total.requests_per_second += added.requests_per_second * size as f32;
+            }
+            let balancer = state.balancer.and_then(|id| self.balancers.get(&id));
+            let existing = self.servers.values().filter(|server| {
+                state.labels(server) || balancer.is_some_and(|b| b.members.contains_key(&server.id))
+            });
+            let minute = Minute {
+                time: utc(time),
+                demand,
+                serving: serving.len() as u32,
+                existing: existing.count() as u32,
+            };
+            if let Some(minutes) = self.record.sites.get_mut(&state.site.name) {
+                minutes.push(minute);
+            }
+            self.sites[index].overloaded = share > 1.0;
+        }
+        for server in self.servers.values_mut() {
+            if server.history.len() > KEPT_MINUTES as usize {
+                server.history.pop_front();
+            }
+            let usage = usage.get(&server.id).copied().unwrap_or_default();
+            server.history.push_back(Usage { running: server.status == Status::Running, ..usage });
+        }
+    }
+
+    /// What the load balancer says, which is not always where it sends traffic.
+    pub(super) fn reported_health(
+        &self,
+        balancer: &super::balancer::Balancer,
+        server: &Server,
+    ) -> Health {
+        let state = &self.sites[balancer.site];
+        let failing = state.down || (state.overloaded && state.site.overload_fails_health);
+        if server.forced_health == Some(Health::Unknown) || !self.was_checked(balancer, server) {
+            Health::Unknown
+        } else if failing || !self.passes_checks(balancer, server) {
+            Health::Unhealthy
+        } else {
+            Health::Healthy
+        }
+    }
+}
