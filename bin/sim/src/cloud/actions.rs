@@ -52,10 +52,8 @@ impl Action {
 
     pub fn wire(&self, now: i64) -> Value {
         let over = now >= self.ends;
-        let progress =
-            if over { 100 } else { (now - self.started) * 100 / (self.ends - self.started) };
-        let error = (over && self.fails)
-            .then(|| json!({"code": "action_failed", "message": "Action failed"}));
+        let progress = if over { 100 } else { (now - self.started) * 100 / (self.ends - self.started) };
+        let error = (over && self.fails).then(|| json!({"code": "action_failed", "message": "Action failed"}));
         json!({
             "id": self.id, "command": self.command, "status": self.status(now),
             "progress": progress, "started": rfc3339(self.started),
@@ -73,13 +71,7 @@ pub(super) struct Actions {
 }
 
 impl Cloud {
-    pub(super) fn begin(
-        &mut self,
-        command: &'static str,
-        resource: Resource,
-        ends: i64,
-        effects: &Effects,
-    ) -> Action {
+    pub(super) fn begin(&mut self, command: &'static str, resource: Resource, ends: i64, effects: &Effects) -> Action {
         let actions = &mut self.actions;
         while let Some(oldest) = actions.by_id.first_entry()
             && oldest.get().ends < self.now - KEPT_SECONDS

@@ -33,8 +33,7 @@ impl ApiError {
     }
 
     pub fn invalid(field: &str, message: &str) -> Self {
-        Self::new(422, "invalid_input", message)
-            .details(json!({"fields": [{"name": field, "messages": [message]}]}))
+        Self::new(422, "invalid_input", message).details(json!({"fields": [{"name": field, "messages": [message]}]}))
     }
 
     pub fn limit(name: &str) -> Self {
@@ -57,8 +56,7 @@ impl ApiError {
 
 pub(super) fn bytes(status: u16, content_type: &'static str, body: Vec<u8>) -> Response<Vec<u8>> {
     let mut response = Response::new(body);
-    *response.status_mut() =
-        StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    *response.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response
 }

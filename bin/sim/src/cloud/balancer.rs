@@ -129,10 +129,8 @@ impl Cloud {
         let now = utc(self.now);
         for balancer in self.balancers.values_mut() {
             balancer.direct.retain(|id, _| self.servers.contains_key(id));
-            let selected = self
-                .servers
-                .values()
-                .filter(|server| balancer.selectors.iter().any(|target| target.selects(server)));
+            let selected =
+                self.servers.values().filter(|server| balancer.selectors.iter().any(|target| target.selects(server)));
             let wanted: BTreeSet<u64> =
                 selected.map(|server| server.id).chain(balancer.direct.keys().copied()).collect();
             let present: BTreeSet<u64> = balancer.members.keys().copied().collect();
@@ -145,11 +143,7 @@ impl Cloud {
                     }
                 } else {
                     balancer.members.insert(*id, self.now);
-                    record.attachments.push(Attachment {
-                        load_balancer: balancer.id,
-                        attached: now,
-                        detached: None,
-                    });
+                    record.attachments.push(Attachment { load_balancer: balancer.id, attached: now, detached: None });
                 }
             }
         }

@@ -74,8 +74,7 @@ enum Target {
 impl Cloud {
     fn wire_target(&self, balancer: &Balancer, server: &Server, private: bool) -> WireTarget<'_> {
         let status = self.reported_health(balancer, server);
-        let answers = self.sites[balancer.site].site.protocol == Protocol::Http
-            && server.status == Status::Running;
+        let answers = self.sites[balancer.site].site.protocol == Protocol::Http && server.status == Status::Running;
         let (detail, http_status_code) = match status {
             Health::Unhealthy if answers => (Some("unexpected_http_status"), Some(503)),
             Health::Unhealthy => (Some("layer4_no_connection"), None),
@@ -89,9 +88,10 @@ impl Cloud {
     }
 
     fn wire_balancer<'a>(&'a self, balancer: &'a Balancer) -> WireBalancer<'a> {
-        let direct = balancer.direct.iter().filter_map(|(id, private)| {
-            Some(self.wire_target(balancer, self.servers.get(id)?, *private))
-        });
+        let direct = balancer
+            .direct
+            .iter()
+            .filter_map(|(id, private)| Some(self.wire_target(balancer, self.servers.get(id)?, *private)));
         let selected = balancer.selectors.iter().map(|target| {
             let servers = self.servers.values().filter(|server| target.selects(server));
             WireTarget::LabelSelector {
@@ -120,8 +120,7 @@ impl Cloud {
     pub(super) fn list_balancers(&self, query: &Query) -> Answer {
         let selected = query.selector()?.matches(&Labels::new());
         let all = self.balancers.values();
-        let mut listed: Vec<_> =
-            all.filter(|b| selected && query.admits("name", &b.name)).collect();
+        let mut listed: Vec<_> = all.filter(|b| selected && query.admits("name", &b.name)).collect();
         query.sort(&mut listed, |balancer| (balancer.id, &balancer.name, balancer.created))?;
         query.page("load_balancers", listed, |balancer| self.wire_balancer(balancer))
     }

@@ -100,8 +100,8 @@ impl ServerType {
 
     pub fn render(&mut self) {
         let locations = self.stock.iter().enumerate().map(|(index, stock)| {
-            let deprecation = (*stock == Stock::Retired)
-                .then(|| json!({"announced": LONG_AGO, "unavailable_after": LONG_AGO}));
+            let deprecation =
+                (*stock == Stock::Retired).then(|| json!({"announced": LONG_AGO, "unavailable_after": LONG_AGO}));
             json!({
                 "id": index + 1, "name": LOCATIONS[index], "deprecation": deprecation,
                 "available": matches!(stock, Stock::Available | Stock::SoldOutUnlisted),
@@ -146,11 +146,8 @@ pub(super) fn location_named(name: &str) -> Option<usize> {
 }
 
 pub(super) fn location(index: usize) -> Value {
-    let (city, country, latitude, longitude) = [
-        ("Falkenstein", "DE", 50.5, 12.4),
-        ("Nuremberg", "DE", 49.5, 11.1),
-        ("Helsinki", "FI", 60.2, 24.9),
-    ][index];
+    let (city, country, latitude, longitude) =
+        [("Falkenstein", "DE", 50.5, 12.4), ("Nuremberg", "DE", 49.5, 11.1), ("Helsinki", "FI", 60.2, 24.9)][index];
     json!({
         "id": index + 1, "name": LOCATIONS[index], "description": city, "country": country,
         "city": city, "latitude": latitude, "longitude": longitude, "network_zone": "eu-central",

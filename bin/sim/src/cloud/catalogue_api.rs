@@ -3,20 +3,13 @@
 use serde_json::{Value, json};
 
 use super::answer::{Answer, ApiError, wrapped};
-use super::catalogue::{
-    FIREWALL, LOCATIONS, LONG_AGO, NETWORK, PLACEMENT_GROUP, SSH_KEY, amount, location, prices,
-};
+use super::catalogue::{FIREWALL, LOCATIONS, LONG_AGO, NETWORK, PLACEMENT_GROUP, SSH_KEY, amount, location, prices};
 use super::query::Query;
 use super::server::Server;
 use super::{Cloud, Labels, Stock};
 
 impl Cloud {
-    pub(super) fn read_catalogue(
-        &self,
-        collection: &str,
-        id: Option<u64>,
-        query: &Query,
-    ) -> Answer {
+    pub(super) fn read_catalogue(&self, collection: &str, id: Option<u64>, query: &Query) -> Answer {
         let singular = collection.trim_end_matches('s');
         let mut entries = match collection {
             "images" => return self.read_images(id, query),
@@ -32,8 +25,7 @@ impl Cloud {
             return Ok(wrapped(200, singular, entry.ok_or_else(|| ApiError::not_found(singular))?));
         }
         let selected = query.selector()?.matches(&Labels::new());
-        entries
-            .retain(|entry| selected && query.admits("name", entry["name"].as_str().unwrap_or("")));
+        entries.retain(|entry| selected && query.admits("name", entry["name"].as_str().unwrap_or("")));
         query.page(collection, entries, |entry| entry)
     }
 
@@ -44,8 +36,7 @@ impl Cloud {
             let kind = kind.ok_or_else(|| ApiError::not_found("server type"))?;
             return Ok(wrapped(200, "server_type", &kind.wire));
         }
-        let listed = types
-            .filter(|kind| kind.stock != [Stock::Retired; 3] && query.admits("name", kind.name));
+        let listed = types.filter(|kind| kind.stock != [Stock::Retired; 3] && query.admits("name", kind.name));
         query.page("server_types", listed.collect(), |kind| &kind.wire)
     }
 
@@ -80,9 +71,11 @@ impl Cloud {
             });
             json!({"type": kind, "prices": prices})
         };
-        let types = self.catalogue.types.iter().map(
-            |kind| json!({"id": kind.id, "name": kind.name, "prices": prices(kind.hourly_price)}),
-        );
+        let types = self
+            .catalogue
+            .types
+            .iter()
+            .map(|kind| json!({"id": kind.id, "name": kind.name, "prices": prices(kind.hourly_price)}));
         let pricing = json!({
             "currency": self.scenario.currency, "vat_rate": "19.00",
             "primary_ips": [addresses("ipv4", 0.0008), addresses("ipv6", 0.0)],

@@ -116,11 +116,11 @@ impl Cloud {
         let types = &self.catalogue.types;
         let kind = types.iter().position(|kind| order.server_type.is(kind.id, Some(kind.name)));
         let kind = kind.ok_or_else(|| ApiError::not_found("server type"))?;
-        let image = self.catalogue.images.iter().position(|image| {
-            order.image.is(image.id, image.name) && image.architecture() == types[kind].architecture
-        });
-        let image = image
-            .ok_or_else(|| ApiError::invalid("image", "no such image for this architecture"))?;
+        let image =
+            self.catalogue.images.iter().position(|image| {
+                order.image.is(image.id, image.name) && image.architecture() == types[kind].architecture
+            });
+        let image = image.ok_or_else(|| ApiError::invalid("image", "no such image for this architecture"))?;
         let location = match &order.location {
             Some(wanted) => (0..LOCATIONS.len())
                 .find(|index| wanted.is(*index as u64 + 1, Some(LOCATIONS[*index])))

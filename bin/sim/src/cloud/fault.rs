@@ -154,16 +154,16 @@ impl Cloud {
     pub(super) fn effects_for(&mut self, request: &Request<Vec<u8>>) -> Effects {
         let now = self.now();
         self.faults.retain(|Armed { fault, fired, .. }| {
-            fault.when.until.is_none_or(|until| now < until)
-                && fault.when.at_most.is_none_or(|most| *fired < most)
+            fault.when.until.is_none_or(|until| now < until) && fault.when.at_most.is_none_or(|most| *fired < most)
         });
         let mut effects = Vec::new();
         for Armed { fault, matched, fired } in &mut self.faults {
             let path = request.uri().path();
             let concerned = match &fault.effect {
-                Effect::Metrics { server: Some(name), .. } => self.servers.values().any(|server| {
-                    server.name == *name && path == format!("/v1/servers/{}/metrics", server.id)
-                }),
+                Effect::Metrics { server: Some(name), .. } => self
+                    .servers
+                    .values()
+                    .any(|server| server.name == *name && path == format!("/v1/servers/{}/metrics", server.id)),
                 Effect::Metrics { server: None, .. } => path.ends_with("/metrics"),
                 _ => true,
             };
@@ -253,9 +253,7 @@ fn drift(key: &str, value: &mut Value) {
         // The keys of these two are data, not fields.
         _ if matches!(key, "labels" | "time_series") => {}
         Value::Object(fields) => {
-            fields.retain(|name, _| {
-                !(DROPPED.contains(&name.as_str()) || (key == "server" && name == "ip"))
-            });
+            fields.retain(|name, _| !(DROPPED.contains(&name.as_str()) || (key == "server" && name == "ip")));
             fields.iter_mut().for_each(|(name, field)| drift(name, field));
             fields.insert("added_later".into(), json!({"values": [1, null]}));
             if key == "algorithm" {

@@ -35,16 +35,12 @@ impl<'a> Route<'a> {
         let number = |id: &str| id.parse::<u64>().ok();
         Some(match segments[..] {
             ["actions"] => Self::Actions,
-            ["actions", id] | ["servers" | "load_balancers", "actions", id] => {
-                Self::Action(number(id)?)
-            }
+            ["actions", id] | ["servers" | "load_balancers", "actions", id] => Self::Action(number(id)?),
             ["servers"] => Self::Servers,
             ["servers", id] => Self::Server(number(id)?),
             ["servers", id, "metrics"] => Self::ServerMetrics(number(id)?),
             ["servers", id, "actions"] => Self::ServerActions(number(id)?),
-            ["servers", id, "actions", verb @ ("shutdown" | "poweroff" | "poweron")] => {
-                Self::Power(number(id)?, verb)
-            }
+            ["servers", id, "actions", verb @ ("shutdown" | "poweroff" | "poweron")] => Self::Power(number(id)?, verb),
             ["load_balancers"] => Self::Balancers,
             ["load_balancers", id] => Self::Balancer(number(id)?),
             ["load_balancers", id, "metrics"] => Self::BalancerMetrics(number(id)?),
@@ -59,15 +55,8 @@ impl<'a> Route<'a> {
     }
 }
 
-const CATALOGUE: [&str; 7] = [
-    "images",
-    "server_types",
-    "locations",
-    "networks",
-    "firewalls",
-    "ssh_keys",
-    "placement_groups",
-];
+const CATALOGUE: [&str; 7] =
+    ["images", "server_types", "locations", "networks", "firewalls", "ssh_keys", "placement_groups"];
 
 impl Cloud {
     /// Answers a request to the API, or to a server if its host is a server's address.
@@ -76,8 +65,7 @@ impl Cloud {
         if let Some(address) = guest::address(request) {
             return Reply { delay: Duration::ZERO, response: self.ask_server(address, request) };
         }
-        let pool =
-            if request.uri().path().contains("/actions") { Pool::Actions } else { Pool::General };
+        let pool = if request.uri().path().contains("/actions") { Pool::Actions } else { Pool::General };
         let effects = self.effects_for(request);
         let response = match effects.failure(Stage::Before) {
             Some(response) => response,
@@ -90,12 +78,7 @@ impl Cloud {
         Reply { delay: effects.delay(), response }
     }
 
-    fn admit(
-        &mut self,
-        request: &Request<Vec<u8>>,
-        pool: Pool,
-        effects: &Effects,
-    ) -> Response<Vec<u8>> {
+    fn admit(&mut self, request: &Request<Vec<u8>>, pool: Pool, effects: &Effects) -> Response<Vec<u8>> {
         let Some(route) = Route::parse(request.uri().path()) else {
             return ApiError::not_found("route").into_response();
         };
@@ -109,12 +92,8 @@ impl Cloud {
             limited("limit of requests per hour reached".to_owned())
         } else {
             match self.scenario.read_only.filter(|_| request.method() != Method::GET) {
-                Some(ReadOnly::Unauthorized) => {
-                    Err(ApiError::new(401, "token_readonly", "the token is read-only"))
-                }
-                Some(ReadOnly::Forbidden) => {
-                    Err(ApiError::new(403, "forbidden", "insufficient permissions"))
-                }
+                Some(ReadOnly::Unauthorized) => Err(ApiError::new(401, "token_readonly", "the token is read-only")),
+                Some(ReadOnly::Forbidden) => Err(ApiError::new(403, "forbidden", "insufficient permissions")),
                 None => self.dispatch(route, request, effects),
             }
         };
@@ -154,9 +133,7 @@ impl Cloud {
             ("GET", Route::Action(id)) => self.get_action(id),
             ("GET", Route::Catalogue(name, id)) => self.read_catalogue(name, id, query),
             ("GET", Route::Pricing) => self.pricing(),
-            (_, Route::Datacenters) => {
-                Err(ApiError::new(410, "deprecated_api_endpoint", "use locations instead"))
-            }
+            (_, Route::Datacenters) => Err(ApiError::new(410, "deprecated_api_endpoint", "use locations instead")),
             _ => Err(ApiError::new(405, "method_not_allowed", "method not allowed")),
         }
     }

@@ -27,9 +27,7 @@ fn is_key(key: &str) -> bool {
 
 pub(super) fn validate(labels: &Labels) -> Result<(), ApiError> {
     let valid = labels.iter().all(|(key, value)| {
-        is_key(key)
-            && !key.starts_with("hetzner.cloud/")
-            && (value.is_empty() || is_word(value, "-_."))
+        is_key(key) && !key.starts_with("hetzner.cloud/") && (value.is_empty() || is_word(value, "-_."))
     });
     if valid { Ok(()) } else { Err(ApiError::invalid("labels", "invalid label")) }
 }

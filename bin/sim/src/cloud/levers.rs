@@ -124,9 +124,10 @@ impl Cloud {
         let id = self.open_balancer(index, self.now);
         let settings = &self.sites[index].site;
         if settings.targeting != super::Targeting::LabelSelector {
-            let own = self.living_servers().into_iter().filter(|server| {
-                server.own && server.labels.get("role").is_some_and(|role| role == site)
-            });
+            let own = self
+                .living_servers()
+                .into_iter()
+                .filter(|server| server.own && server.labels.get("role").is_some_and(|role| role == site));
             let direct = own.map(|server| (server.id, settings.private_targets)).collect();
             self.balancers.entry(id).and_modify(|balancer| balancer.direct = direct);
         }

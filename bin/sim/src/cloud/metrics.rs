@@ -65,10 +65,7 @@ impl Cloud {
         let cores = f64::from(self.catalogue.types[server.kind].cores);
         self.metrics(query, &SERVER_SERIES, effects, |minute| {
             let usage = self.usage(server, minute).filter(|usage| usage.running)?;
-            Some(Reading {
-                cpu: f64::from(usage.busy) * 100.0 * cores,
-                requests: usage.requests_per_second.into(),
-            })
+            Some(Reading { cpu: f64::from(usage.busy) * 100.0 * cores, requests: usage.requests_per_second.into() })
         })
     }
 
@@ -127,8 +124,7 @@ impl Cloud {
             let first = (last - (step / 60).max(1) + 1).max(oldest);
             let (mut cpu, mut requests, mut count) = (0.0, 0.0, 0.0);
             for reading in (first..=last).filter(recorded).filter_map(&read) {
-                (cpu, requests, count) =
-                    (cpu + reading.cpu, requests + reading.requests, count + 1.0);
+                (cpu, requests, count) = (cpu + reading.cpu, requests + reading.requests, count + 1.0);
             }
             (count > 0.0).then(|| (time, Reading { cpu: cpu / count, requests: requests / count }))
         };
@@ -151,22 +147,16 @@ impl Cloud {
         Ok(wrapped(200, "metrics", metrics))
     }
 
-    fn step(
-        &self,
-        query: &Query,
-        span: i64,
-        series: i64,
-        fault: Option<MetricsFault>,
-    ) -> Result<i64, ApiError> {
+    fn step(&self, query: &Query, span: i64, series: i64, fault: Option<MetricsFault>) -> Result<i64, ApiError> {
         let asked = match (fault, query.get("step")) {
             (Some(MetricsFault::Step(seconds)), _) => seconds.into(),
             (_, None) => span / 200,
-            (_, Some(step)) => step
-                .parse::<f64>()
-                .ok()
-                .filter(|step| (1.0..1e9).contains(step))
-                .ok_or_else(|| ApiError::invalid("step", "step must be a positive number"))?
-                as i64,
+            (_, Some(step)) => {
+                step.parse::<f64>()
+                    .ok()
+                    .filter(|step| (1.0..1e9).contains(step))
+                    .ok_or_else(|| ApiError::invalid("step", "step must be a positive number"))? as i64
+            }
         };
         let allowed = match self.scenario.sample_limit {
             SampleLimit::PerSeries => MAX_SAMPLES,

@@ -7,9 +7,7 @@ use chrono::{DateTime, Utc};
 use super::catalogue::location_named;
 use super::server::Blueprint;
 use super::timeline::Event;
-use super::{
-    Calls, Cloud, Effect, Fault, Health, Labels, MetricsFault, Pool, Stage, Stock, When, utc,
-};
+use super::{Calls, Cloud, Effect, Fault, Health, Labels, MetricsFault, Pool, Stage, Stock, When, utc};
 
 macro_rules! named_faults {
     ($($variant:ident $name:literal $description:literal)*) => {
@@ -89,12 +87,7 @@ pub(super) enum Undo {
 }
 
 impl Cloud {
-    pub fn start_fault(
-        &mut self,
-        fault: NamedFault,
-        from: DateTime<Utc>,
-        until: Option<DateTime<Utc>>,
-    ) {
+    pub fn start_fault(&mut self, fault: NamedFault, from: DateTime<Utc>, until: Option<DateTime<Utc>>) {
         let until = until.map(|until| until.timestamp());
         self.timeline.schedule(from.timestamp(), Event::StartFault(fault, until));
         self.advance(self.now());

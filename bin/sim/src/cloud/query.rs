@@ -47,11 +47,7 @@ impl<'a> Query<'a> {
     }
 
     /// Orders by `sort`, given each item's id, name and creation time.
-    pub fn sort<T>(
-        &self,
-        items: &mut [&T],
-        key: impl Fn(&T) -> (u64, &str, i64),
-    ) -> Result<(), ApiError> {
+    pub fn sort<T>(&self, items: &mut [&T], key: impl Fn(&T) -> (u64, &str, i64)) -> Result<(), ApiError> {
         // The sorts are stable, so the one applied last decides first.
         for order in self.all("sort").collect::<Vec<_>>().into_iter().rev() {
             let (field, direction) = order.split_once(':').unwrap_or((order, "asc"));

@@ -120,14 +120,11 @@ impl Cloud {
 
     /// The names and health of a site's targets, oldest server first, each once.
     pub fn targets(&self, site: &str) -> Vec<(String, Health)> {
-        let Some(balancer) = self.load_balancer_id(site).and_then(|id| self.balancers.get(&id))
-        else {
+        let Some(balancer) = self.load_balancer_id(site).and_then(|id| self.balancers.get(&id)) else {
             return Vec::new();
         };
         let servers = balancer.members.keys().filter_map(|id| self.servers.get(id));
-        servers
-            .map(|server| (server.name.clone(), self.reported_health(balancer, server)))
-            .collect()
+        servers.map(|server| (server.name.clone(), self.reported_health(balancer, server))).collect()
     }
 
     pub(super) fn bill(&mut self) {

@@ -66,11 +66,7 @@ async fn set_load(shared: web::Data<Shared>, body: web::Bytes) -> HttpResponse {
     }
 }
 
-async fn forward(
-    shared: web::Data<Shared>,
-    request: HttpRequest,
-    body: web::Bytes,
-) -> HttpResponse {
+async fn forward(shared: web::Data<Shared>, request: HttpRequest, body: web::Bytes) -> HttpResponse {
     let Ok(request) = convert(&request, &body) else {
         return HttpResponse::BadRequest().finish();
     };

@@ -168,15 +168,13 @@ impl Cloud {
     }
 
     pub(super) fn set_status(&mut self, id: u64, status: Status) {
-        let Some(server) = self.servers.get_mut(&id).filter(|server| server.status != status)
-        else {
+        let Some(server) = self.servers.get_mut(&id).filter(|server| server.status != status) else {
             return;
         };
         let works = !self.catalogue.images[server.image].contents.broken;
         server.status = status;
         server.draining_since = None;
-        server.app_up = (status == Status::Running && works)
-            .then(|| self.now + seconds(self.scenario.app_start_time));
+        server.app_up = (status == Status::Running && works).then(|| self.now + seconds(self.scenario.app_start_time));
     }
 
     pub(super) fn set_labels(&mut self, id: u64, labels: Labels) {

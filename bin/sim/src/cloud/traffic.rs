@@ -21,9 +21,7 @@ pub(super) struct SiteState {
 
 impl SiteState {
     pub fn labels(&self, server: &Server) -> bool {
-        ["role", "tidemark-group"]
-            .iter()
-            .any(|key| server.labels.get(*key) == Some(&self.site.name))
+        ["role", "tidemark-group"].iter().any(|key| server.labels.get(*key) == Some(&self.site.name))
     }
 
     pub fn usage(&self, share: f64) -> Usage {
@@ -115,15 +113,12 @@ impl Cloud {
                 total.requests_per_second += added.requests_per_second * size as f32;
             }
             let balancer = state.balancer.and_then(|id| self.balancers.get(&id));
-            let existing = self.servers.values().filter(|server| {
-                state.labels(server) || balancer.is_some_and(|b| b.members.contains_key(&server.id))
-            });
-            let minute = Minute {
-                time: utc(time),
-                demand,
-                serving: serving.len() as u32,
-                existing: existing.count() as u32,
-            };
+            let existing = self
+                .servers
+                .values()
+                .filter(|server| state.labels(server) || balancer.is_some_and(|b| b.members.contains_key(&server.id)));
+            let minute =
+                Minute { time: utc(time), demand, serving: serving.len() as u32, existing: existing.count() as u32 };
             if let Some(minutes) = self.record.sites.get_mut(&state.site.name) {
                 minutes.push(minute);
             }
@@ -139,11 +134,7 @@ impl Cloud {
     }
 
     /// What the load balancer says, which is not always where it sends traffic.
-    pub(super) fn reported_health(
-        &self,
-        balancer: &super::balancer::Balancer,
-        server: &Server,
-    ) -> Health {
+    pub(super) fn reported_health(&self, balancer: &super::balancer::Balancer, server: &Server) -> Health {
         let state = &self.sites[balancer.site];
         let failing = state.down || (state.overloaded && state.site.overload_fails_health);
         if server.forced_health == Some(Health::Unknown) || !self.was_checked(balancer, server) {

@@ -56,13 +56,9 @@ fn a_shutdown_succeeds_before_the_server_is_off() {
 fn selectors_and_pages_narrow_a_list() {
     let mut cloud = cloud();
     cloud.add_bystanders(58);
-    for (selector, count) in [
-        ("role=web", 2),
-        ("role!=db", 2),
-        ("role+notin+(db,cache)", 60),
-        ("role+in+(db,web),!other", 2),
-        ("!role", 58),
-    ] {
+    for (selector, count) in
+        [("role=web", 2), ("role!=db", 2), ("role+notin+(db,cache)", 60), ("role+in+(db,web),!other", 2), ("!role", 58)]
+    {
         let list = get(&mut cloud, &format!("/servers?label_selector={selector}"));
         assert_eq!(list["meta"]["pagination"]["total_entries"], count, "{selector}");
     }
@@ -80,11 +76,7 @@ fn the_pools_empty_and_refill_apart() {
         cloud.advance(at(seconds));
         let response = send(&mut cloud, "GET", path, &Value::Null).response.unwrap();
         let header = |name| response.headers()[name].to_str().unwrap().parse::<i64>().unwrap();
-        (
-            response.status().as_u16(),
-            header("ratelimit-remaining"),
-            header("ratelimit-reset") - START,
-        )
+        (response.status().as_u16(), header("ratelimit-remaining"), header("ratelimit-reset") - START)
     };
     assert_eq!(ask(0, "/v1/servers"), (429, 0, 3600));
     assert_eq!(ask(0, "/v1/actions?id=1"), (200, 7199, 1));

@@ -63,8 +63,7 @@ fn assert_refused((status, body): (u16, Value), expected: u16, code: &str) {
 fn metrics(cloud: &mut Cloud, name: &str, options: &str, from: i64, to: i64) -> Value {
     let id = cloud.server(name).unwrap().id;
     let (start, end) = (rfc3339(START + from), rfc3339(START + to));
-    get(cloud, &format!("/servers/{id}/metrics?{options}&start={start}&end={end}"))["metrics"]
-        .take()
+    get(cloud, &format!("/servers/{id}/metrics?{options}&start={start}&end={end}"))["metrics"].take()
 }
 
 fn cpu(cloud: &mut Cloud, name: &str, from: i64, to: i64) -> Value {

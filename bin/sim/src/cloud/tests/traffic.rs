@@ -11,10 +11,7 @@ fn a_new_server_takes_its_share_after_two_minutes() {
     assert_eq!(cloud.targets("web")[2].1, Health::Unknown);
     cloud.advance(at(120));
     assert_eq!(cloud.targets("web")[2].1, Health::Healthy);
-    assert_eq!(
-        cpu(&mut cloud, "web-1", 60, 120),
-        json!([[START + 60, "200"], [START + 120, "160"]])
-    );
+    assert_eq!(cpu(&mut cloud, "web-1", 60, 120), json!([[START + 60, "200"], [START + 120, "160"]]));
     assert_eq!(cpu(&mut cloud, "new", -60, 600), json!([[START + 120, "160"]]));
     assert_eq!(cloud.record().sites["web"][2].serving, 3);
 }

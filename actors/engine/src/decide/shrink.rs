@@ -1,0 +1,96 @@
+//! Whether one server may go, and which.
+
+use tidemark_events::{Decision, HeadroomTest, Metric, Minute, RemoveCause, Rule, Stop, Verdict};
+
+use super::Moment;
+use crate::history::Fine;
+use crate::paid_hour::{SHUTDOWN_LEAD, paid_until};
+use crate::window::{Direction, Window};
+use crate::{Member, Phase};
+
+/// After a removal, the load must stay under this share of the threshold that would undo it.
+const HEADROOM_PERCENT: u32 = 90;
+
+pub(super) fn shrink(moment: Moment<'_>, decision: &mut Decision) {
+    let group = moment.group;
+    let newest_figures = test_rules(moment, decision);
+    decision.headroom = headroom(moment, decision.counted);
+    let candidate = candidates(moment).min_by_key(|member| removal_order(moment, member));
+
+    // Above a lowered `max`, only the guards apply.
+    let max = group.settings().max;
+    let sheds = decision.size > max;
+    let floor = decision.floor.min(max);
+    let mut stops: Vec<Stop> = moment.standstill().into_iter().collect();
+    let mut stop_if = |condition: bool, stop| stops.extend(condition.then_some(stop));
+    stop_if(group.memory.braked, Stop::Brake);
+    if !sheds {
+        let rules = |verdict| decision.scale_in.iter().any(|test| test.verdict == verdict);
+        let headroom = |verdict| decision.headroom.iter().any(|test| test.verdict == verdict);
+        let is_settling = |member| matches!(group.phase(member, moment.minute), Phase::OnItsWay | Phase::Warming);
+        stop_if(decision.scale_in.is_empty(), Stop::NoRule);
+        stop_if(rules(Verdict::Unmeasured) || headroom(Verdict::Unmeasured), Stop::Unmeasured);
+        stop_if(rules(Verdict::DoesNotHold), Stop::RuleDoesNotHold);
+        stop_if(
+            decision.asked > 0 || decision.scale_out.iter().any(|test| test.verdict == Verdict::Holds),
+            Stop::Growing,
+        );
+        let is_healing = !decision.removed.is_empty();
+        stop_if(is_healing || moment.minute < decision.last_change + group.settings().cooldown, Stop::Cooldown);
+        stop_if(newest_figures.is_some_and(|newest| newest <= decision.last_change), Stop::NoNewFigure);
+        stop_if(group.members.iter().any(is_settling), Stop::Settling);
+        stop_if(headroom(Verdict::DoesNotHold), Stop::NoHeadroom);
+    }
+    stop_if(decision.counted <= floor, Stop::Floor);
+    stop_if(candidate.is_none(), Stop::NoCandidate);
+
+    if let Some(member) = candidate.filter(|_| stops.is_empty()) {
+        decision.removed.push(moment.removal(member, if sheds { RemoveCause::AboveMax } else { RemoveCause::ScaleIn }));
+    }
+    decision.in_stopped_by = stops;
+}
+
+/// Tests the scale-in rules. Returns the oldest of their windows' newest figures.
+fn test_rules(moment: Moment<'_>, decision: &mut Decision) -> Option<Minute> {
+    let group = moment.group;
+    let newest_figures = group.scale_in_rules().filter_map(|rule| {
+        let window = Window::of(group, &moment.around.project, rule, Direction::In, moment.minute);
+        decision.scale_in.push(window.test(group, rule, Direction::In));
+        window.figures.map(|figures| figures.newest)
+    });
+    newest_figures.min()
+}
+
+/// For each scale-out rule: would the last minutes have stayed clear of it with one server fewer?
+fn headroom(moment: Moment<'_>, counted: u32) -> Vec<HeadroomTest> {
+    let group = moment.group;
+    let Some(minutes) = group.scale_in_rules().map(|rule| rule.minutes).max() else { return Vec::new() };
+    let test = |rule: &Rule| {
+        let stretched = Rule { minutes, ..rule.clone() };
+        let window = Window::of(group, &moment.around.project, &stretched, Direction::In, moment.minute);
+        // A removed server's memory does not move to the others.
+        let after_removal = window.figures.and_then(|figures| match rule.metric {
+            Metric::Memory => Some(figures.highest),
+            _ => (counted > 1).then(|| figures.highest_load.divided(counted - 1)),
+        });
+        let limit = Fine(Fine::from(rule.threshold).0 * u128::from(HEADROOM_PERCENT) / 100);
+        HeadroomTest {
+            metric: rule.metric.clone(),
+            after_removal: after_removal.map(Fine::amount),
+            limit: limit.amount(),
+            verdict: window.verdict(|_| after_removal.is_some_and(|after| after < limit)),
+        }
+    };
+    group.scale_out_rules().map(test).collect()
+}
+
+pub(super) fn candidates(moment: Moment<'_>) -> impl Iterator<Item = &Member> {
+    moment.group.serving(moment.minute).filter(move |member| moment.group.may_remove(member))
+}
+
+/// Outdated servers first, then the one that can be drained and deleted soonest without waste.
+pub(super) fn removal_order(moment: Moment<'_>, member: &Member) -> impl Ord + use<> {
+    let earliest_end = moment.now() + moment.group.settings().drain_window + SHUTDOWN_LEAD;
+    let hour_ends = member.facts.as_ref().map(|facts| paid_until(facts.created, earliest_end));
+    (!moment.group.is_outdated(member), hour_ends, member.id())
+}

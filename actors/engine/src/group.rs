@@ -1,0 +1,232 @@
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tidemark_events::{
+    Balancer, Blueprint, Commit, Decision, Event, Facts, GroupName, HoldBack, LogId, Mark, Metric, Minute, Miss,
+    Problem, Rule, Seed, Seq, ServerId, ServerName, ServerRef, Settings, SettingsChange, Skip, Stranger, Target,
+    Tariff, Time,
+};
+
+use crate::cost::Spending;
+use crate::history::History;
+use crate::setback::Setback;
+use crate::{Member, Phase};
+
+/// What the log says of one group.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Group {
+    /// The labels of its managed servers.
+    pub mark: Mark,
+    pub config: Arc<SettingsChange>,
+    pub settings_seq: Seq,
+    /// Its latest event.
+    pub seq: Seq,
+    pub at: Time,
+    pub members: Vec<Member>,
+    pub cloud: Surveyed,
+    pub(crate) history: History,
+    pub(crate) memory: Memory,
+    pub(crate) episodes: Episodes,
+}
+
+/// What was last read from Hetzner, apart from servers and metrics.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Surveyed {
+    pub read_in: Option<Minute>,
+    pub trouble: Option<String>,
+    pub balancer: Option<Balancer>,
+    pub seed: Option<Seed>,
+    pub seed_lost: bool,
+    pub strangers: Vec<Stranger>,
+    pub blueprint: Option<Blueprint>,
+    pub template_problems: Vec<Problem>,
+    pub tariff: Option<Tariff>,
+    pub servers_polled_in: Option<Minute>,
+    pub misses: BTreeMap<Metric, Miss>,
+}
+
+/// What later decisions need to know of earlier ones.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Memory {
+    pub last_change: Minute,
+    pub last_minute: Option<Minute>,
+    pub last_decision: Option<Arc<Decision>>,
+    pub skipping: Option<Skip>,
+    pub additions: Vec<Addition>,
+    /// The number that ends the newest server's name.
+    pub last_number: u64,
+    /// Names given up on. A create whose answer was lost may still turn up under one.
+    pub abandoned: VecDeque<ServerName>,
+    /// Managed servers that went lately, which a read under way may still list.
+    pub departed: Vec<(ServerId, Time)>,
+    /// Failed or vanished managed servers that nothing has stood in for yet.
+    pub replacements_owed: u32,
+    pub refused: Option<Setback>,
+    pub failed_boots: Option<Setback>,
+    pub braked: bool,
+    pub spending: Spending,
+    /// When each metric that a rule reads was first wanted.
+    pub watched_since: BTreeMap<Metric, Minute>,
+}
+
+/// A slot of the rate cap, of the cost guard, or of both.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Addition {
+    pub server: ServerName,
+    /// `None` while the create is still being tried, which keeps its slots taken.
+    pub minute: Option<Minute>,
+    pub by_policy: bool,
+    pub creation: bool,
+}
+
+/// Conditions whose start is in the log and whose end is not.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Episodes {
+    pub hold_backs: Vec<(Minute, HoldBack)>,
+    pub stale_since: BTreeMap<Metric, Minute>,
+    pub brake_since: Option<Minute>,
+}
+
+pub(crate) fn count<T>(items: impl Iterator<Item = T>) -> u32 {
+    u32::try_from(items.count()).unwrap_or(u32::MAX)
+}
+
+impl Group {
+    /// A group begins with its first settings.
+    pub fn found(log_id: &LogId, commit: &Commit) -> Option<Self> {
+        let Some(Event::SettingsChanged(config)) = commit.events.first() else { return None };
+        let mut group = Self {
+            mark: Mark { group: commit.group.clone()?, log: log_id.clone() },
+            config: config.clone(),
+            settings_seq: 0,
+            seq: 0,
+            at: commit.at,
+            members: Vec::new(),
+            cloud: Surveyed::default(),
+            history: History::default(),
+            memory: Memory::default(),
+            episodes: Episodes::default(),
+        };
+        group.apply(commit);
+        Some(group)
+    }
+
+    pub fn name(&self) -> &GroupName {
+        &self.mark.group
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.config.settings
+    }
+
+    /// The latest minute that has a decision, or a record of why it has none.
+    pub fn last_minute(&self) -> Option<Minute> {
+        self.memory.last_minute
+    }
+
+    /// When Hetzner last refused a create, which may mean that the blueprint is out of date.
+    pub fn last_refusal(&self) -> Option<Time> {
+        self.memory.refused.as_ref().map(|setback| setback.since)
+    }
+
+    pub fn member(&self, server: &ServerRef) -> Option<&Member> {
+        self.members.iter().find(|member| member.is(server))
+    }
+
+    pub fn managed(&self) -> impl Iterator<Item = &Member> {
+        self.members.iter().filter(|member| member.managed.is_some())
+    }
+
+    /// Every server, in whatever phase.
+    pub fn servers(&self) -> u32 {
+        count(self.members.iter())
+    }
+
+    pub fn size(&self) -> u32 {
+        count(self.members.iter().filter(|member| member.is_capacity()))
+    }
+
+    pub fn phase(&self, member: &Member, minute: Minute) -> Phase {
+        member.phase(self.settings().warm_up, minute)
+    }
+
+    pub fn serving(&self, minute: Minute) -> impl Iterator<Item = &Member> {
+        self.members.iter().filter(move |member| self.phase(member, minute) == Phase::Serving)
+    }
+
+    pub fn counts_requests(&self) -> bool {
+        self.settings().load_balancer.is_some() && self.cloud.balancer.as_ref().is_none_or(|it| it.counts_requests)
+    }
+
+    pub fn scale_out_rules(&self) -> impl Iterator<Item = &Rule> {
+        self.in_force(&self.settings().scale_out)
+    }
+
+    pub fn scale_in_rules(&self) -> impl Iterator<Item = &Rule> {
+        self.in_force(&self.settings().scale_in)
+    }
+
+    /// A preset's `requests` rules lapse where nothing counts requests. The user's own never do.
+    fn in_force<'a>(&self, rules: &'a [Rule]) -> impl Iterator<Item = &'a Rule> + use<'a> {
+        let dropped = self.drops_requests();
+        rules.iter().filter(move |rule| !(dropped && rule.metric == Metric::Requests))
+    }
+
+    pub(crate) fn drops_requests(&self) -> bool {
+        crate::settings::is_ready_made(self.settings().preset) && !self.counts_requests()
+    }
+
+    /// Whether a rule reads this metric. Every scale-in metric also has a scale-out rule.
+    pub fn reads(&self, metric: &Metric) -> bool {
+        self.scale_out_rules().any(|rule| rule.metric == *metric)
+    }
+
+    /// Whether the log and the server's labels both say that it is this group's.
+    pub fn owns(&self, member: &Member) -> bool {
+        member.managed.is_some() && member.facts.as_ref().is_some_and(|facts| facts.mark.as_ref() == Some(&self.mark))
+    }
+
+    /// Why a managed server cannot be taken away now.
+    pub fn obstacle(&self, member: &Member) -> Option<Obstacle> {
+        let facts = member.facts.as_ref()?;
+        if !self.owns(member) {
+            Some(Obstacle::Relabelled)
+        } else if facts.protected {
+            Some(Obstacle::Protected)
+        } else {
+            (member.target == Target::Selected).then_some(Obstacle::Selected)
+        }
+    }
+
+    /// The same tests against facts that were fetched a moment ago.
+    pub fn may_destroy(&self, member: &Member, fresh: &Facts) -> bool {
+        let member = Member { facts: Some(fresh.clone()), ..member.clone() };
+        self.owns(&member) && self.obstacle(&member).is_none()
+    }
+
+    pub(crate) fn may_remove(&self, member: &Member) -> bool {
+        self.owns(member) && !member.maintenance && self.obstacle(member).is_none()
+    }
+
+    /// Whether it was made from another image or template than a new server would be.
+    pub fn is_outdated(&self, member: &Member) -> bool {
+        let (Some(today), Some(managed), Some(facts)) = (&self.cloud.blueprint, &member.managed, &member.facts) else {
+            return false;
+        };
+        match &managed.make {
+            Some(make) => make.fittings != today.fittings || !today.placements.contains(&make.placement),
+            None => !today
+                .placements
+                .iter()
+                .any(|placement| facts.image == Some(placement.image) && facts.server_type == placement.server_type),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    Relabelled,
+    Protected,
+    Selected,
+}

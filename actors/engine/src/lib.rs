@@ -1,0 +1,37 @@
+//! Tidemark's rules, with no I/O, clock or runtime: [`State::apply`] folds events, [`decide`]
+//! makes a minute's decision, and [`next_step`] says what a server needs next.
+
+mod cost;
+mod decide;
+mod fold;
+mod group;
+mod history;
+mod inventory;
+mod lifecycle;
+mod member;
+pub mod overview;
+mod paid_hour;
+pub mod polling;
+mod project;
+mod selector;
+mod setback;
+pub mod settings;
+mod state;
+mod verify;
+mod vitals;
+mod window;
+pub mod words;
+
+pub use decide::{Surroundings, decide};
+pub use group::Group;
+pub use inventory::{Inventory, Listed, ListedBalancer, ListedTarget, reconcile};
+pub use lifecycle::{Due, next_step};
+pub use member::{Exit, Life, Managed, Member, Phase};
+pub use project::Project;
+pub use selector::Selector;
+pub use state::State;
+pub use verify::{Mismatch, Verification};
+
+/// Raise this whenever the same events could fold to another state or lead to another decision.
+/// Snapshots of other revisions are ignored, and their decisions are reported as unchecked.
+pub const REVISION: u32 = 1;

@@ -1,0 +1,225 @@
+//! A group as users see it. It is a projection of the log alone, as of the group's latest event.
+
+mod warnings;
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use tidemark_events::{
+    Decision, GroupName, Health, HoldBack, Metric, Minute, Mode, Money, ProjectName, Rule, Seq, ServerId, ServerName,
+    Span, Stop, Time, Verdict,
+};
+
+pub use warnings::Notice;
+
+use crate::group::count;
+use crate::paid_hour::paid_until;
+use crate::{Exit, Group, Life, Member, Phase, Project, words};
+
+#[derive(Debug, Serialize)]
+pub struct Overview {
+    pub name: GroupName,
+    pub project: ProjectName,
+    pub mode: Mode,
+    pub as_of: Time,
+    pub seq: Seq,
+    pub size: u32,
+    pub counted: u32,
+    pub floor: u32,
+    pub servers: Vec<ServerView>,
+    pub settings: Map<String, Value>,
+    /// The keys whose value in force is not the file's.
+    pub differs_from_file: Vec<String>,
+    pub summary: String,
+    pub stale_metrics: Vec<StaleMetric>,
+    /// Set while missing figures keep the group from shrinking, whether or not a metric is stale.
+    pub scale_in_blocked: Option<String>,
+    pub hold_backs: Vec<HoldBackView>,
+    pub warnings: Vec<Notice>,
+    pub advice: Vec<Notice>,
+    pub cost_this_month: Money,
+    pub currency: Option<String>,
+    pub last_decision: Option<Arc<Decision>>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ServerView {
+    pub name: ServerName,
+    pub id: Option<ServerId>,
+    pub managed: bool,
+    pub phase: Phase,
+    /// Where it is within its phase.
+    pub stage: Option<&'static str>,
+    pub health: Health,
+    pub server_type: Option<String>,
+    pub location: Option<String>,
+    pub public_ipv4: Option<IpAddr>,
+    pub public_ipv6: Option<IpAddr>,
+    pub private_ip: Option<IpAddr>,
+    pub created: Option<Time>,
+    pub paid_until: Option<Time>,
+    pub outdated: bool,
+    pub maintenance: bool,
+    pub protected: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct StaleMetric {
+    pub metric: Metric,
+    pub since: Minute,
+    pub cause: Option<String>,
+    pub held_back: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct HoldBackView {
+    pub since: Minute,
+    #[serde(flatten)]
+    pub numbers: HoldBack,
+    pub text: String,
+}
+
+impl Overview {
+    pub fn of(group: &Group, project: &Project) -> Self {
+        let (settings, config, minute) = (group.settings(), &group.config, group.at.minute());
+        let hold_back = |(since, it): &(Minute, HoldBack)| HoldBackView {
+            since: *since,
+            numbers: it.clone(),
+            text: words::hold_back(it),
+        };
+        let last_decision = group.memory.last_decision.clone();
+        Self {
+            name: group.name().clone(),
+            project: settings.project.clone(),
+            mode: settings.mode,
+            as_of: group.at,
+            seq: group.seq,
+            size: group.size(),
+            counted: count(group.serving(minute)),
+            floor: settings.min,
+            servers: group.members.iter().map(|member| ServerView::of(group, member)).collect(),
+            settings: settings_in_force(group),
+            differs_from_file: config
+                .file_keys
+                .as_ref()
+                .map(|file| crate::settings::change::differing_keys(file, &config.keys))
+                .unwrap_or_default(),
+            summary: words::summary(group),
+            stale_metrics: group
+                .episodes
+                .stale_since
+                .iter()
+                .map(|(metric, since)| stale(group, metric, *since))
+                .collect(),
+            scale_in_blocked: last_decision.as_deref().and_then(|decision| scale_in_blocked(group, decision)),
+            hold_backs: group.episodes.hold_backs.iter().map(hold_back).collect(),
+            warnings: warnings::of(group, project),
+            advice: Vec::new(),
+            cost_this_month: group.cost_this_month(group.at),
+            currency: group.cloud.tariff.as_ref().map(|tariff| tariff.currency.clone()),
+            last_decision,
+        }
+    }
+}
+
+impl ServerView {
+    pub fn of(group: &Group, member: &Member) -> Self {
+        let facts = member.facts.as_ref();
+        Self {
+            name: member.name.clone(),
+            id: member.id(),
+            managed: member.managed.is_some(),
+            phase: group.phase(member, group.at.minute()),
+            stage: stage(member),
+            health: member.health,
+            server_type: facts.map(|it| it.server_type.clone()),
+            location: facts.map(|it| it.location.clone()),
+            public_ipv4: facts.and_then(|it| it.public_ipv4),
+            public_ipv6: facts.and_then(|it| it.public_ipv6),
+            private_ip: facts.and_then(|it| it.private_ip),
+            created: facts.map(|it| it.created),
+            paid_until: facts.filter(|_| member.managed.is_some()).map(|it| paid_until(it.created, group.at)),
+            outdated: group.is_outdated(member),
+            maintenance: member.maintenance,
+            protected: facts.is_some_and(|it| it.protected),
+        }
+    }
+}
+
+fn stage(member: &Member) -> Option<&'static str> {
+    Some(match member.life {
+        Life::OnItsWay { .. } if member.facts.is_none() => "requested",
+        Life::OnItsWay { .. } if !member.is_running() => "booting",
+        Life::OnItsWay { .. } => "not yet healthy",
+        Life::Leaving { exit: Exit::Released, .. } => "released",
+        Life::Leaving { exit: Exit::Stopping { .. }, .. } => "being deleted",
+        Life::Leaving { .. } => "draining",
+        _ => return None,
+    })
+}
+
+fn stale(group: &Group, metric: &Metric, since: Minute) -> StaleMetric {
+    let others: Vec<_> = group
+        .memory
+        .watched_since
+        .keys()
+        .filter(|it| group.reads(it) && !group.episodes.stale_since.contains_key(it))
+        .collect();
+    let held_back = if others.is_empty() {
+        "scale-in and scale-out; healing, the floor and orders go on".to_owned()
+    } else {
+        format!("scale-in, and scale-out on {metric}; {} can still add servers", words::list(others, "and"))
+    };
+    StaleMetric {
+        metric: metric.clone(),
+        since,
+        cause: group.cloud.misses.get(metric).map(|miss| miss.cause.clone()),
+        held_back,
+    }
+}
+
+fn scale_in_blocked(group: &Group, decision: &Decision) -> Option<String> {
+    let index = decision.in_stopped_by.iter().position(|stop| *stop == Stop::Unmeasured)?;
+    let unmeasured = decision.headroom.iter().filter(|test| test.verdict == Verdict::Unmeasured);
+    let causes = unmeasured.filter_map(|test| group.cloud.misses.get(&test.metric)).map(|miss| {
+        let named = group.members.iter().filter(|member| member.id().is_some_and(|id| miss.servers.contains(&id)));
+        let from = words::list(named.map(|member| &member.name), "and");
+        format!("; {}{}{from}: {}", miss.metric, if from.is_empty() { "" } else { " of " }, miss.cause)
+    });
+    Some(format!("{}{}", words::stops(decision, false).get(index)?, causes.collect::<String>()))
+}
+
+/// The user's keys in the file's shape, with the defaults and the preset's numbers filled in.
+pub fn settings_in_force(group: &Group) -> Map<String, Value> {
+    let settings = group.settings();
+    let or_off = |value: Value| if value.is_null() { "off".into() } else { value };
+    let rules = |rules: &mut dyn Iterator<Item = &Rule>, side: &str| -> Value {
+        rules
+            .map(|rule| json!({ "metric": rule.metric, side: rule.threshold, "window": Span::minutes(rule.minutes) }))
+            .collect()
+    };
+    let resolved = [
+        ("project", json!(settings.project)),
+        ("mode", json!(settings.mode)),
+        ("min", json!(settings.min)),
+        ("max", json!(settings.max)),
+        ("preset", json!(settings.preset)),
+        ("preset_date", json!(settings.preset_values.date)),
+        ("requests_per_server", json!(settings.requests_per_server)),
+        ("scale_out", rules(&mut group.scale_out_rules(), "above")),
+        ("scale_in", rules(&mut group.scale_in_rules(), "below")),
+        ("cooldown", json!(settings.cooldown)),
+        ("warm_up", json!(settings.warm_up)),
+        ("rate_cap", or_off(json!(settings.rate_cap))),
+        ("cost_guard", or_off(json!(settings.cost_guard))),
+        ("drain_window", json!(settings.drain_window)),
+        ("readiness_deadline", json!(settings.readiness_deadline)),
+        ("heal_after", json!(settings.heal_after)),
+    ];
+    let mut keys = group.config.keys.0.clone();
+    keys.extend(resolved.map(|(key, value)| (key.to_owned(), value)));
+    keys.entry("monthly_ceiling").or_insert("off".into());
+    keys
+}

@@ -1,0 +1,109 @@
+//! Conditions that need a person. Each code has a section in the manual's page on warnings.
+
+use serde::Serialize;
+use tidemark_events::Mode;
+
+use crate::group::Obstacle;
+use crate::settings::misfits;
+use crate::{Group, Member, Project, words};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Notice {
+    pub code: &'static str,
+    pub text: String,
+}
+
+pub(super) fn of(group: &Group, project: &Project) -> Vec<Notice> {
+    let mut notices = Vec::new();
+    let mut warn = |code, text: String| notices.push(Notice { code, text });
+    let cloud = &group.cloud;
+    if let Some(cause) = &project.token_trouble {
+        warn("token", format!("the token cannot be used: {cause}"));
+    }
+    if let Some(cause) = group.memory.skipping {
+        warn("not_deciding", format!("the group decides nothing: {}", words::skip(cause)));
+    }
+    if let Some(cause) = &cloud.trouble {
+        warn("inventory", format!("servers and health could not be read: {cause}"));
+    }
+    if project.stretched {
+        let interval = words::counted(project.interval_minutes, "minute");
+        warn(
+            "polling_stretched",
+            format!("polling is stretched to fit the API budget: server metrics are read every {interval}"),
+        );
+    }
+    if group.config.file_keys.is_none() {
+        warn("not_in_file", "the group is no longer in the configuration file; its servers stay".into());
+    }
+    if !cloud.strangers.is_empty() {
+        warn("strangers", strangers(group));
+    }
+    if group.memory.braked {
+        let (unhealthy, servers) = group.outage();
+        warn(
+            "brake",
+            format!(
+                "{unhealthy} of {servers} servers are unhealthy at once, so the cause is shared; the brake is on and nothing is removed"
+            ),
+        );
+    }
+    if cloud.seed_lost {
+        warn("seed_lost", "the seed cannot be found; its last known values stay in use".into());
+    }
+    for name in cloud.blueprint.iter().flat_map(|blueprint| &blueprint.unlisted_types) {
+        warn("settings", format!("template: Hetzner lists no server type \"{name}\", so it is passed over"));
+    }
+    let misfits = cloud.balancer.iter().flat_map(|balancer| misfits(group.settings(), &group.mark, balancer));
+    for problem in misfits.filter(|it| !cloud.template_problems.contains(it)).chain(cloud.template_problems.clone()) {
+        warn("settings", problem.to_string());
+    }
+    for (code, text) in group.members.iter().filter_map(|member| of_server(group, member)) {
+        warn(code, text);
+    }
+    notices
+}
+
+fn strangers(group: &Group) -> String {
+    let strangers = &group.cloud.strangers;
+    let names = words::list(strangers.iter().map(|it| &it.facts.name), "and");
+    let cause = if strangers.iter().all(|it| it.same_log) {
+        "with this log's id but no request in it: a copy of a managed server, or a log restored from a backup"
+    } else {
+        "with another log's id: a second Tidemark, or a lost data folder"
+    };
+    let name = group.name();
+    format!(
+        "{names}: labelled for this group {cause}. Nothing is created or removed until that ends or you run `tidemark adopt {name}`"
+    )
+}
+
+fn of_server(group: &Group, member: &Member) -> Option<(&'static str, String)> {
+    let name = &member.name;
+    let managed = member.managed.as_ref();
+    if let Some(trouble) = managed.and_then(|managed| managed.trouble.as_ref()) {
+        let tries = words::counted(trouble.failures, "time");
+        return Some((
+            "step_failing",
+            format!("the {} step for {name} has failed {tries}: {}", trouble.step, trouble.message),
+        ));
+    }
+    let acts = group.settings().mode != Mode::Observe;
+    match group.obstacle(member).filter(|_| acts && managed.is_some_and(|managed| !managed.unclaimed)) {
+        Some(Obstacle::Relabelled) => Some((
+            "relabelled",
+            format!("{name} has lost Tidemark's labels, so it is never removed; restore them or delete it yourself"),
+        )),
+        Some(Obstacle::Protected) => Some((
+            "protected",
+            format!("{name} is protected from deletion, so it stays until the protection is lifted"),
+        )),
+        Some(Obstacle::Selected) => Some((
+            "selected",
+            format!("{name} matches a label selector of the load balancer, so it cannot be drained and stays"),
+        )),
+        None => member.has_failed().then(|| {
+            ("server_failed", format!("{name} has failed; it is no capacity, but counts toward max while it stays"))
+        }),
+    }
+}

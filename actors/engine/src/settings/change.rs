@@ -1,0 +1,186 @@
+//! How the settings in the log follow the file and the user's changes.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value, json};
+use tidemark_events::{Channel, Event, Keys, Mode, Problem, ProjectName, Requester, Settings, SettingsChange};
+
+use super::policy::OWN_KEYS;
+use super::{misfits, resolve};
+use crate::Group;
+
+/// The event to record, or `None` where nothing would change.
+pub type Change = Result<Option<Event>, Vec<Problem>>;
+
+/// Setting one key of a pair takes the other away.
+const RIVALS: [(&str, &str); 4] = [
+    ("load_balancer", "members"),
+    ("image", "image_selector"),
+    ("behavior", "scale_out_seconds"),
+    ("behavior", "scale_in_seconds"),
+];
+
+/// What the user asks of a group's settings.
+#[derive(Clone, Debug)]
+pub enum Request {
+    /// A JSON merge patch of the file's keys.
+    Patch(Keys),
+    Reset,
+    RefreshPreset,
+}
+
+fn by_file() -> Requester {
+    Requester { who: "configuration".into(), via: Channel::File }
+}
+
+/// Takes from the file only what changed in it since it was last read.
+pub fn from_file(group: Option<&Group>, file: &Keys, projects: &[ProjectName]) -> Change {
+    let last_read = group.and_then(|group| Some((&group.config.keys, group.config.file_keys.as_ref()?)));
+    let keys = match last_read {
+        Some((in_force, last_read)) => {
+            without_other_presets(merged(in_force, &difference(&last_read.0, &file.0)), None)
+        }
+        None => file.clone(),
+    };
+    let settings = resolve(&keys, projects, group.map(Group::settings)).map_err(|problems| {
+        let hint = "(the file is combined with changes made through `tidemark set`; `set --reset` drops those)";
+        let is_combined = keys != *file;
+        let explained =
+            |it: Problem| if is_combined { Problem::new(it.field, format!("{} {hint}", it.message)) } else { it };
+        problems.into_iter().map(explained).collect::<Vec<_>>()
+    })?;
+    finish(group, settings, keys, Some(file.clone()), by_file())
+}
+
+pub fn left_the_file(group: &Group) -> Option<Event> {
+    group.config.file_keys.as_ref().map(|_| with_mode(group, Mode::Paused, None, by_file()))
+}
+
+pub(crate) fn with_mode(group: &Group, mode: Mode, file_keys: Option<Keys>, by: Requester) -> Event {
+    let mut keys = group.config.keys.clone();
+    keys.0.insert("mode".into(), json!(mode));
+    let settings = Settings { mode, ..group.settings().clone() };
+    let changed = differing_keys(&group.config.keys, &keys);
+    Event::SettingsChanged(Arc::new(SettingsChange { settings, keys, file_keys, changed, by }))
+}
+
+pub fn requested(group: &Group, request: &Request, by: Requester) -> Change {
+    let (settings, keys) = propose(group, request)?;
+    finish(Some(group), settings, keys, group.config.file_keys.clone(), by)
+}
+
+/// The settings that a request would lead to.
+pub fn propose(group: &Group, request: &Request) -> Result<(Settings, Keys), Vec<Problem>> {
+    let config = &group.config;
+    let keys = match request {
+        Request::Patch(patch) => patched(&config.keys, patch),
+        Request::RefreshPreset => config.keys.clone(),
+        Request::Reset => config.file_keys.clone().ok_or_else(|| {
+            vec![Problem::new(
+                "reset",
+                "the group is no longer in the configuration file, so there is nothing to return to",
+            )]
+        })?,
+    };
+    let kept = (!matches!(request, Request::RefreshPreset)).then_some(&config.settings);
+    Ok((resolve(&keys, std::slice::from_ref(&config.settings.project), kept)?, keys))
+}
+
+pub fn patched(keys: &Keys, patch: &Keys) -> Keys {
+    without_other_presets(merged(keys, &patch.0), Some(patch))
+}
+
+fn finish(group: Option<&Group>, settings: Settings, keys: Keys, file_keys: Option<Keys>, by: Requester) -> Change {
+    if let Some(group) = group {
+        let config = &group.config;
+        if (&config.settings, &config.keys, &config.file_keys) == (&settings, &keys, &file_keys) {
+            return Ok(None);
+        }
+        let problems = conflicts(group, &settings);
+        if !problems.is_empty() {
+            return Err(problems);
+        }
+    }
+    let changed = group.map(|group| differing_keys(&group.config.keys, &keys)).unwrap_or_default();
+    Ok(Some(Event::SettingsChanged(Arc::new(SettingsChange { settings, keys, file_keys, changed, by }))))
+}
+
+/// What the group's present state forbids.
+fn conflicts(group: &Group, new: &Settings) -> Vec<Problem> {
+    let old = group.settings();
+    let mut problems = Vec::new();
+    let moving = group.managed().find(|member| member.is_on_its_way() || member.is_leaving());
+    if let Some(member) = moving.filter(|_| new.mode == Mode::Observe && old.mode != Mode::Observe) {
+        let doing = if member.is_leaving() { "leaving" } else { "on its way" };
+        let message =
+            format!("cannot be observe while {} is {doing}; use paused, which finishes what is under way", member.name);
+        problems.push(Problem::new("mode", message));
+    }
+    let Some(balancer) = group.cloud.balancer.as_ref().filter(|_| group.cloud.trouble.is_none()) else {
+        return problems;
+    };
+    if new.load_balancer.as_ref().is_some_and(|it| *it == balancer.name || it.parse() == Ok(balancer.id)) {
+        // What was wrong before must not stand in the way of an unrelated change.
+        let before = misfits(old, &group.mark, balancer);
+        problems.extend(misfits(new, &group.mark, balancer).into_iter().filter(|problem| !before.contains(problem)));
+    } else if group.managed().next().is_some() {
+        let message =
+            format!("cannot change while managed servers are behind {}; run `tidemark retire` first", balancer.name);
+        problems.push(Problem::new("load_balancer", message));
+    }
+    problems
+}
+
+/// The top-level keys whose values differ.
+pub fn differing_keys(one: &Keys, other: &Keys) -> Vec<String> {
+    difference(&one.0, &other.0).into_iter().map(|(key, _)| key).collect()
+}
+
+/// The merge patch that turns `old` into `new`.
+fn difference(old: &Map<String, Value>, new: &Map<String, Value>) -> Map<String, Value> {
+    let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));
+    let changed = new.iter().filter(|(key, value)| old.get(*key) != Some(value)).map(|(key, value)| {
+        let patch = match (old.get(key), value) {
+            (Some(Value::Object(old)), Value::Object(new)) => difference(old, new).into(),
+            _ => value.clone(),
+        };
+        (key.clone(), patch)
+    });
+    changed.chain(removed).collect()
+}
+
+fn merged(keys: &Keys, patch: &Map<String, Value>) -> Keys {
+    let mut keys = keys.clone();
+    merge(&mut keys.0, patch);
+    keys
+}
+
+fn merge(table: &mut Map<String, Value>, patch: &Map<String, Value>) {
+    for (set, rival) in RIVALS.into_iter().flat_map(|(one, other)| [(one, other), (other, one)]) {
+        if patch.get(set).is_some_and(|value| !value.is_null()) {
+            table.shift_remove(rival);
+        }
+    }
+    for (key, value) in patch {
+        match value {
+            Value::Null => _ = table.shift_remove(key),
+            Value::Object(fields) => {
+                let mut inner = table.get(key).and_then(Value::as_object).cloned().unwrap_or_default();
+                merge(&mut inner, fields);
+                table.insert(key.clone(), inner.into());
+            }
+            value => _ = table.insert(key.clone(), value.clone()),
+        }
+    }
+}
+
+/// A change of preset leaves the old one's keys behind. Those that `patch` names stay, to be refused.
+fn without_other_presets(mut keys: Keys, patch: Option<&Keys>) -> Keys {
+    let preset = keys.0.get("preset").and_then(Value::as_str).unwrap_or_default().trim().to_lowercase();
+    for (key, owner) in OWN_KEYS {
+        if owner.to_string() != preset && patch.is_none_or(|patch| !patch.0.contains_key(key)) {
+            keys.0.shift_remove(key);
+        }
+    }
+    keys
+}

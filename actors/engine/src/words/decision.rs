@@ -1,0 +1,217 @@
+use tidemark_events::{
+    Cap, CapTest, Decision, HeadroomTest, HoldBack, Minute, Mode, Money, Removal, RemoveCause, RuleTest, Skip, Stop,
+    Verdict,
+};
+
+use super::{counted, figure, list};
+
+/// What a decision does, in a few words.
+pub fn action(decision: &Decision) -> String {
+    let (adds, removes) =
+        if decision.mode == Mode::Observe { ("would add", "would remove") } else { ("add", "remove") };
+    let added = (decision.granted > 0).then(|| format!("{adds} {}", counted(decision.granted, "server")));
+    let removed = list(decision.removed.iter().map(|removal| &removal.server), "and");
+    let parts: Vec<String> =
+        added.into_iter().chain((!removed.is_empty()).then(|| format!("{removes} {removed}"))).collect();
+    if parts.is_empty() { "no change".into() } else { parts.join(" and ") }
+}
+
+/// A decision on one line: what it does, and the numbers that settled it.
+pub(super) fn decision(decision: &Decision) -> String {
+    let Decision { size, counted, .. } = decision;
+    let holding = |tests: &[RuleTest], out| {
+        let tests = tests.iter().filter(|test| test.verdict == Verdict::Holds).map(|test| held(test, out));
+        list(tests, "and")
+    };
+    let why = if decision.granted > 0 {
+        let by_rules = decision.scale_out.iter().any(|test| test.needs == Some(decision.needed));
+        let cause = match () {
+            () if by_rules => holding(&decision.scale_out, true),
+            () if decision.floor >= decision.needed => format!("the floor is {}", decision.floor),
+            () => "a server is being replaced".to_owned(),
+        };
+        format!("{cause}, so it needs {}", decision.needed)
+    } else if let Some(removal) = decision.removed.last() {
+        if removal.cause == RemoveCause::ScaleIn {
+            holding(&decision.scale_in, false)
+        } else {
+            cause(removal.cause).to_owned()
+        }
+    } else {
+        let first = |all: &[Stop], out| all.first().map(|it| stop(*it, out, decision)).unwrap_or_default();
+        format!(
+            "not adding: {}; not removing: {}",
+            first(&decision.out_stopped_by, true),
+            first(&decision.in_stopped_by, false)
+        )
+    };
+    format!("{} (size {size}, {counted} counted): {why}", action(decision))
+}
+
+fn held(test: &RuleTest, out: bool) -> String {
+    let side = if out { "above" } else { "below" };
+    let mean = test.mean.map(|mean| format!(" (mean {})", figure(&test.metric, mean))).unwrap_or_default();
+    format!(
+        "{} was {side} {} for {}{mean}",
+        test.metric,
+        figure(&test.metric, test.threshold),
+        counted(test.minutes, "minute")
+    )
+}
+
+pub fn rule_test(test: &RuleTest, out: bool) -> String {
+    let (side, closest) = if out { ("above", "lowest") } else { ("below", "highest") };
+    let shown = |amount| figure(&test.metric, amount);
+    let figures =
+        test.closest.zip(test.mean).map(|(it, mean)| format!("{closest} {}, mean {}", shown(it), shown(mean)));
+    let missing = (test.missing > 0).then(|| format!("{} missing", counted(test.missing, "minute")));
+    let needs = test.needs.map(|servers| format!("needs {}", counted(servers, "server")));
+    let details: Vec<String> = figures.into_iter().chain(missing).chain(needs).collect();
+    let verdict = match test.verdict {
+        Verdict::Holds => "holds",
+        Verdict::DoesNotHold => "does not hold",
+        Verdict::Unmeasured => "not measured",
+    };
+    let window = counted(test.minutes, "minute");
+    format!("{} {side} {} for {window}: {verdict} ({})", test.metric, shown(test.threshold), details.join(", "))
+}
+
+pub fn headroom_test(test: &HeadroomTest) -> String {
+    let limit = figure(&test.metric, test.limit);
+    let outcome = match (test.verdict, test.after_removal.map(|after| figure(&test.metric, after))) {
+        (Verdict::Unmeasured, _) => "not measured".to_owned(),
+        (_, None) => "no server would be left".to_owned(),
+        (Verdict::Holds, Some(after)) => format!("would have peaked at {after}, under the limit of {limit}"),
+        (Verdict::DoesNotHold, Some(after)) => format!("would have peaked at {after}, not under the limit of {limit}"),
+    };
+    format!("{} with one server fewer: {outcome}", test.metric)
+}
+
+pub fn stops(decision: &Decision, out: bool) -> Vec<String> {
+    let stops = if out { &decision.out_stopped_by } else { &decision.in_stopped_by };
+    stops.iter().map(|it| stop(*it, out, decision)).collect()
+}
+
+fn stop(stop: Stop, out: bool, decision: &Decision) -> String {
+    let tests = if out { &decision.scale_out } else { &decision.scale_in };
+    let with = |verdict| tests.iter().filter(move |test| test.verdict == verdict);
+    match stop {
+        Stop::NoRule => "there is no scale-in rule".into(),
+        Stop::Unmeasured => {
+            let headroom = decision.headroom.iter().filter(|test| !out && test.verdict == Verdict::Unmeasured);
+            let mut metrics: Vec<_> =
+                with(Verdict::Unmeasured).map(|it| &it.metric).chain(headroom.map(|it| &it.metric)).collect();
+            metrics.sort();
+            metrics.dedup();
+            format!("too many minutes of {} are missing", list(metrics, "and"))
+        }
+        Stop::RuleDoesNotHold => {
+            let (side, extreme) = if out { ("above", "lowest") } else { ("below", "highest") };
+            let each = with(Verdict::DoesNotHold).map(|test| {
+                let closest = test.closest.map(|it| figure(&test.metric, it)).unwrap_or_default();
+                format!(
+                    "{} did not stay {side} {} ({extreme} {closest})",
+                    test.metric,
+                    figure(&test.metric, test.threshold)
+                )
+            });
+            list(each, "and")
+        }
+        Stop::EnoughAlready => format!("it needs {} and has {} already", decision.needed, decision.size),
+        Stop::Capped => {
+            let caps = decision.caps.iter().filter(|test| test.withheld > 0).map(cap_test);
+            format!("it needs {}, but {}", decision.needed, list(caps, "and"))
+        }
+        Stop::Paused => "the group is paused".into(),
+        Stop::Strangers => "servers that this log did not create carry the group's label".into(),
+        Stop::Retiring => "the group is being retired".into(),
+        Stop::Growing => "the group needs to grow".into(),
+        Stop::Cooldown => format!("the cooldown since the change at {} has not passed", decision.last_change.clock()),
+        Stop::NoNewFigure => format!("no figure is newer than the change at {}", decision.last_change.clock()),
+        Stop::Settling => "a server is on its way or warming".into(),
+        Stop::Floor => format!("{} counted is not above the floor of {}", decision.counted, decision.floor),
+        Stop::NoHeadroom => {
+            list(decision.headroom.iter().filter(|it| it.verdict == Verdict::DoesNotHold).map(headroom_test), "and")
+        }
+        Stop::NoCandidate => "no serving server is one that Tidemark created and may remove".into(),
+        Stop::Brake => "most servers are unhealthy at once, so the brake is on".into(),
+        Stop::Frozen => "the group is frozen".into(),
+        Stop::Renewing => "servers are being replaced".into(),
+        Stop::Shrinking => "an order is shrinking the group".into(),
+    }
+}
+
+pub fn skip(cause: Skip) -> &'static str {
+    match cause {
+        Skip::NoRecentInventory => "the server list and health have not been read in the last 3 minutes",
+        Skip::RateLimited => "Hetzner's rate limit was hit, and the project is paused until it refills",
+    }
+}
+
+pub(super) fn cause(cause: RemoveCause) -> &'static str {
+    match cause {
+        RemoveCause::ScaleIn => "the load no longer needs it",
+        RemoveCause::AboveMax => "the group is above its max",
+        RemoveCause::Ordered => "a smaller size was ordered",
+        RemoveCause::Failed => "it stayed unhealthy",
+        RemoveCause::NotReady => "it did not become healthy in time",
+        RemoveCause::StartFailed => "it did not start",
+        RemoveCause::Renewed => "its replacement is serving",
+        RemoveCause::Retired => "the group is being retired",
+    }
+}
+
+/// Why this server, and not another.
+pub fn removal(removal: &Removal) -> String {
+    let was_chosen = matches!(removal.cause, RemoveCause::ScaleIn | RemoveCause::AboveMax | RemoveCause::Ordered);
+    let choice = match removal.paid_until.filter(|_| was_chosen) {
+        None => String::new(),
+        Some(_) if removal.outdated => "; chosen because it is outdated".to_owned(),
+        Some(end) => format!(
+            "; chosen because, of the managed servers with time left to drain, its paid hour ends soonest (paid until {})",
+            end.minute().clock()
+        ),
+    };
+    format!("{}: {}{choice}", removal.server, cause(removal.cause))
+}
+
+pub(super) fn cap_name(cap: Cap) -> &'static str {
+    match cap {
+        Cap::Max => "max",
+        Cap::TargetLimit => "the load balancer's target limit",
+        Cap::RateCap => "the rate cap",
+        Cap::CostGuard => "the cost guard",
+        Cap::MonthlyCeiling => "the monthly ceiling",
+        Cap::MaxServers => "the project's max_servers",
+        Cap::NoStock => "lack of stock",
+        Cap::Quota => "a Hetzner quota",
+        Cap::Rejected => "a create that Hetzner rejected",
+        Cap::FailedBoots => "the back-off after failed boots",
+        Cap::Template => "a template that cannot be used yet",
+    }
+}
+
+fn cap_numbers(servers: Option<(u32, u32)>, money: Option<(Money, Money)>, frees_at: Option<Minute>) -> String {
+    let servers = servers.map(|(used, limit)| format!("{used} of {limit} used"));
+    let money = money.map(|(spent, ceiling)| format!("{spent} of {ceiling} spent"));
+    let frees =
+        frees_at.map(|at| if money.is_some() { format!("frees {at}") } else { format!("frees at {}", at.clock()) });
+    let parts: Vec<String> = servers.into_iter().chain(money).chain(frees).collect();
+    if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
+}
+
+pub fn cap_test(test: &CapTest) -> String {
+    let frees_at = test.frees_at.filter(|_| test.withheld > 0);
+    let numbers = cap_numbers(test.used.zip(test.limit), test.spent.zip(test.ceiling), frees_at);
+    format!("{}{numbers} withholds {}", cap_name(test.cap), test.withheld)
+}
+
+pub fn hold_back(it: &HoldBack) -> String {
+    let numbers = cap_numbers(it.used.zip(it.limit), it.spent.zip(it.ceiling), it.frees_at);
+    let detail = it.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
+    let HoldBack { needed, size, asked, granted, .. } = it;
+    format!(
+        "held back by {}{numbers}: needs {needed}, has {size}, asked for {asked}, granted {granted}{detail}",
+        cap_name(it.cap)
+    )
+}

@@ -1,0 +1,50 @@
+//! Everything that the engine says in plain words, so that each thing is said one way.
+
+mod decision;
+mod event;
+mod summary;
+
+use std::fmt::Display;
+
+use tidemark_events::{Amount, Metric};
+
+pub use decision::{action, cap_test, headroom_test, hold_back, removal, rule_test, skip, stops};
+pub use event::{is_noteworthy, sentence};
+pub use summary::{allowance, summary};
+
+/// "1 server", "2 servers".
+pub fn counted(number: impl Display, noun: &str) -> String {
+    let number = number.to_string();
+    let ending = if number == "1" { "" } else { "s" };
+    format!("{number} {noun}{ending}")
+}
+
+/// "a", "a and b", "a, b and c".
+pub fn list(items: impl IntoIterator<Item = impl Display>, joint: &str) -> String {
+    let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    match items.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} {joint} {last}", rest.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+/// An amount with its metric's unit.
+pub fn figure(metric: &Metric, amount: Amount) -> String {
+    match metric {
+        Metric::Cpu | Metric::Memory => format!("{amount}%"),
+        Metric::Requests => format!("{amount}/s"),
+        Metric::Network | Metric::Bandwidth => format!("{amount} MB/s"),
+        Metric::Connections | Metric::Query(_) => amount.to_string(),
+    }
+}
+
+pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed: String = typed.to_lowercase().chars().take(100).collect();
+    let likeness = |name: &&str| strsim::jaro_winkler(&typed, &name.to_lowercase());
+    known.into_iter().max_by(|one, other| likeness(one).total_cmp(&likeness(other)))
+}
+
+/// The end of a message about a name that is not known.
+pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(typed, known).map(|name| format!("; did you mean \"{name}\"?")).unwrap_or_default()
+}

@@ -1,0 +1,36 @@
+use std::io::Read;
+use std::path::Path;
+
+use sha2::{Digest, Sha256};
+use tidemark_events::{Problem, Template};
+
+const LARGEST_BYTES: u64 = 32 * 1024;
+
+/// Not `Debug`, and never stored: it may hold secrets.
+pub(crate) struct UserData(pub String);
+
+impl UserData {
+    pub fn read(folder: &Path, template: &Template) -> Result<Option<Self>, Problem> {
+        let Some(name) = &template.user_data_file else { return Ok(None) };
+        let problem = |message| Problem::new("template.user_data_file", message);
+        let mut bytes = Vec::new();
+        let read = std::fs::File::open(folder.join(name))
+            .and_then(|file| file.take(LARGEST_BYTES + 1).read_to_end(&mut bytes));
+        read.map_err(|error| {
+            problem(format!("cannot read {name}: {error}; paths are relative to the configuration file"))
+        })?;
+        if bytes.len() as u64 > LARGEST_BYTES {
+            return Err(problem(format!(
+                "{name} is over Hetzner's limit of 32 KiB; move the bulk into a snapshot, or download it at boot"
+            )));
+        }
+        let text =
+            String::from_utf8(bytes).map_err(|_| problem(format!("{name} is not UTF-8 text; save it as UTF-8")))?;
+        // cloud-init ignores a file whose first line is not exactly its header.
+        Ok(Some(Self(text.trim_start_matches('\u{feff}').to_owned())))
+    }
+
+    pub fn digest(&self) -> String {
+        hex::encode(&Sha256::digest(&self.0)[..6])
+    }
+}

@@ -1,0 +1,192 @@
+use std::sync::Arc;
+
+use actix::{Actor, Context, Handler, Message};
+use tidemark_engine::Project;
+use tidemark_events::{Event, Pool, ProjectName};
+use tidemark_hetzner::{Error, Handling, Meter, RateLimit};
+
+use super::credentials::{Credentials, Key};
+use super::pool::Bucket;
+use super::turns::Turns;
+use super::{BudgetLevels, Purpose, Standing, Wish};
+use crate::journal::Journal;
+use crate::{Outside, ProjectPlan, Views};
+
+/// Hetzner's defaults, until the headers say otherwise.
+const GENERAL_LIMIT: u32 = 3600;
+const ACTION_LIMIT: u32 = 7200;
+
+pub(super) struct Run(pub Box<dyn FnOnce(&mut BudgetActor) + Send>);
+
+impl Message for Run {
+    type Result = ();
+}
+
+/// What became of a call.
+pub(super) struct Spent {
+    pub meter: Meter,
+    pub rate_limit: Option<RateLimit>,
+    pub error: Option<Error>,
+    pub fingerprint: String,
+}
+
+pub(super) struct BudgetActor {
+    name: ProjectName,
+    plan: ProjectPlan,
+    outside: Outside,
+    reports: Option<(Journal, Arc<Views>)>,
+    general: Bucket,
+    action: Bucket,
+    turns: Turns,
+    credentials: Credentials,
+    token_trouble: Option<String>,
+}
+
+impl Actor for BudgetActor {
+    type Context = Context<Self>;
+}
+
+impl Handler<Run> for BudgetActor {
+    type Result = ();
+
+    fn handle(&mut self, Run(work): Run, _: &mut Context<Self>) {
+        work(self);
+    }
+}
+
+impl BudgetActor {
+    pub fn new(
+        name: ProjectName,
+        plan: ProjectPlan,
+        known: &Project,
+        outside: Outside,
+        reports: Option<(Journal, Arc<Views>)>,
+    ) -> Result<Self, String> {
+        let now = outside.clock.now();
+        let mut credentials = Credentials::new(Key::read(&plan, &outside.transport)?, known.accepted_token.clone());
+        if reports.is_none() {
+            credentials.accept();
+        }
+        Ok(Self {
+            general: Bucket::new(GENERAL_LIMIT, known.general_paused_since.is_some(), now),
+            action: Bucket::new(ACTION_LIMIT, known.actions_paused_since.is_some(), now),
+            turns: Turns::default(),
+            token_trouble: known.token_trouble.clone(),
+            credentials,
+            name,
+            plan,
+            outside,
+            reports,
+        })
+    }
+
+    /// With another project's token every server would look deleted, so one on trial may only list.
+    pub fn grant(&mut self, pool: Pool, purpose: Purpose) -> Option<Key> {
+        let (reserve, now) = (self.plan.reserve, self.outside.clock.now());
+        let is_trusted = self.credentials.is_accepted() || purpose == Purpose::Inventory;
+        (is_trusted && self.bucket(pool).take(purpose, reserve, now)).then(|| self.credentials.key.clone())
+    }
+
+    pub fn settle(&mut self, pool: Pool, spent: Option<Spent>) {
+        self.bucket(pool).give_back();
+        let Some(spent) = spent.filter(|spent| spent.fingerprint == self.credentials.key.fingerprint) else { return };
+        let handling = spent.error.as_ref().map(Error::handling);
+        if let (Some(Handling::BadToken), Some(error)) = (handling, &spent.error) {
+            if self.token_trouble.is_none() {
+                self.reject_token(error.to_string());
+            }
+            return self.read_token_again();
+        }
+        let general_limit = Some(self.general.level.limit).filter(|limit| *limit != self.action.level.limit);
+        let is_general =
+            spent.meter == Meter::LikelyAction && spent.rate_limit.is_some_and(|it| Some(it.limit) == general_limit);
+        let limited = handling == Some(Handling::RateLimited);
+        let pool = if is_general { Pool::General } else { pool };
+        // A failure without headers says nothing of the pool, so it cannot end a pause.
+        if limited || spent.rate_limit.is_some() || handling.is_none() || !self.bucket(pool).low {
+            self.update(pool, |bucket, reserve, now| bucket.settle(spent.rate_limit, limited, reserve, now));
+        }
+    }
+
+    pub fn standing(&mut self) -> Standing {
+        self.update(Pool::Action, Bucket::trust_the_refill);
+        Standing {
+            fingerprint: self.credentials.key.fingerprint.clone(),
+            uncertain: self.general.low || !self.credentials.is_accepted() || self.token_trouble.is_some(),
+            limit: self.general.level.limit,
+        }
+    }
+
+    pub fn allot(&mut self, wishes: Vec<Wish>) -> Vec<Wish> {
+        let now = self.outside.clock.now();
+        self.turns.grant(wishes, |purpose| self.general.room(purpose, self.plan.reserve, now))
+    }
+
+    pub fn vouch(&mut self, fingerprint: &str, sees_the_project: bool) -> bool {
+        if fingerprint != self.credentials.key.fingerprint {
+            return false;
+        }
+        let was_accepted = self.credentials.is_accepted();
+        if !was_accepted && !sees_the_project {
+            self.reject_token(
+                "it sees none of this project's servers and load balancers, so it is another project's".into(),
+            );
+            self.credentials.refuse();
+            self.read_token_again();
+            return false;
+        }
+        self.credentials.accept();
+        if !self.credentials.is_falling_back() && (self.token_trouble.take().is_some() || !was_accepted) {
+            self.report(Event::TokenAccepted { fingerprint: fingerprint.to_owned() });
+        }
+        true
+    }
+
+    pub fn reconfigure(&mut self, plan: ProjectPlan) {
+        self.plan = plan;
+        self.read_token_again();
+    }
+
+    fn read_token_again(&mut self) {
+        match Key::read(&self.plan, &self.outside.transport) {
+            Ok(key) => self.credentials.try_key(key),
+            Err(cause) => tracing::warn!(project = %self.name, "{cause}"),
+        }
+    }
+
+    fn reject_token(&mut self, cause: String) {
+        if self.token_trouble.replace(cause.clone()).as_ref() != Some(&cause) {
+            self.report(Event::TokenRejected { cause });
+        }
+    }
+
+    fn bucket(&mut self, pool: Pool) -> &mut Bucket {
+        match pool {
+            Pool::General => &mut self.general,
+            Pool::Action => &mut self.action,
+        }
+    }
+
+    fn update(&mut self, pool: Pool, change: impl FnOnce(&mut Bucket, u32, tidemark_events::Time)) {
+        let (reserve, now) = (self.plan.reserve, self.outside.clock.now());
+        let bucket = self.bucket(pool);
+        let was_paused = bucket.level.paused;
+        change(bucket, reserve, now);
+        match (was_paused, bucket.level.paused) {
+            (false, true) => self.report(Event::RateLimitHit { pool }),
+            (true, false) => self.report(Event::RateLimitCleared { pool }),
+            _ => {}
+        }
+        if let Some((_, views)) = &self.reports {
+            views
+                .levels
+                .insert(self.name.clone(), BudgetLevels { general: self.general.level, action: self.action.level });
+        }
+    }
+
+    fn report(&self, event: Event) {
+        if let Some((journal, _)) = &self.reports {
+            journal.note(&self.name, event);
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! A project's token: reading it again, and not trusting a new one until it has seen the project.
+
+use std::sync::Arc;
+
+use secrecy::ExposeSecret;
+use sha2::{Digest, Sha256};
+use tidemark_hetzner::{Client, Transport};
+
+use crate::ProjectPlan;
+
+#[derive(Clone)]
+pub(super) struct Key {
+    pub client: Client,
+    pub fingerprint: String,
+}
+
+pub(super) struct Credentials {
+    pub key: Key,
+    /// The fingerprint of the token that is known to be this project's.
+    pub accepted: Option<String>,
+    /// The accepted key, kept while another is on trial.
+    fallback: Option<Key>,
+    /// The token in the file, if it turned out to be another project's.
+    refused: Option<String>,
+}
+
+impl Key {
+    pub fn read(plan: &ProjectPlan, transport: &Arc<dyn Transport>) -> Result<Self, String> {
+        let token = plan.token.read()?;
+        let digest = Sha256::new().chain_update(&plan.endpoint).chain_update(token.expose_secret()).finalize();
+        Ok(Self {
+            fingerprint: hex::encode(&digest[..6]),
+            client: Client::new(transport.clone(), &plan.endpoint, token),
+        })
+    }
+}
+
+impl Credentials {
+    pub fn new(key: Key, accepted: Option<String>) -> Self {
+        Self { key, accepted, fallback: None, refused: None }
+    }
+
+    pub fn is_accepted(&self) -> bool {
+        self.accepted.as_ref() == Some(&self.key.fingerprint)
+    }
+
+    /// Whether the token in use is not the one that the user last supplied.
+    pub fn is_falling_back(&self) -> bool {
+        self.refused.is_some()
+    }
+
+    pub fn try_key(&mut self, key: Key) {
+        if self.refused.as_ref() == Some(&key.fingerprint) {
+            return;
+        }
+        let was_accepted = self.is_accepted();
+        let earlier = std::mem::replace(&mut self.key, key);
+        self.fallback = if was_accepted { Some(earlier) } else { self.fallback.take() };
+        self.refused = None;
+    }
+
+    pub fn accept(&mut self) {
+        self.accepted = Some(self.key.fingerprint.clone());
+    }
+
+    pub fn refuse(&mut self) {
+        if let Some(fallback) = self.fallback.take() {
+            self.refused = Some(std::mem::replace(&mut self.key, fallback).fingerprint);
+        }
+    }
+}

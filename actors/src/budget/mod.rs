@@ -1,0 +1,131 @@
+//! The one owner of a project's API allowance and token. Its client leaves it only inside a permit.
+
+mod actor;
+mod credentials;
+mod pool;
+mod turns;
+
+use std::sync::Arc;
+
+use actix::{Actor, Addr};
+use serde::Serialize;
+use tidemark_engine::Project;
+use tidemark_events::{Pool, ProjectName, Span};
+use tidemark_hetzner::{Call, Error, Listing, Meter};
+
+pub use pool::PoolLevel;
+pub(crate) use pool::Purpose;
+pub(crate) use turns::Wish;
+
+use crate::journal::Journal;
+use crate::{Clock, Outside, ProjectPlan, Views};
+use actor::{BudgetActor, Run, Spent};
+use credentials::Key;
+
+/// How long a create or a delete waits before it asks an empty pool again.
+const ACT_PATIENCE: Span = Span(2);
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct BudgetLevels {
+    pub general: PoolLevel,
+    pub action: PoolLevel,
+}
+
+#[derive(Clone)]
+pub(crate) struct Budget {
+    actor: Addr<BudgetActor>,
+    clock: Arc<dyn Clock>,
+}
+
+/// What a round of polling needs to know before it starts.
+#[derive(Clone, Default)]
+pub(crate) struct Standing {
+    pub fingerprint: String,
+    /// Only the inventory's first call can tell whether other reads may go ahead.
+    pub uncertain: bool,
+    pub limit: u32,
+}
+
+/// The right to make one call.
+struct Permit {
+    key: Key,
+    pool: Pool,
+    actor: Addr<BudgetActor>,
+    spent: Option<Spent>,
+}
+
+impl Permit {
+    async fn spend<T>(mut self, call: Call<T>) -> Result<T, Error> {
+        let meter = call.meter;
+        let outcome = self.key.client.send(call).await;
+        let error = outcome.result.as_ref().err().cloned();
+        self.spent =
+            Some(Spent { meter, rate_limit: outcome.rate_limit, error, fingerprint: self.key.fingerprint.clone() });
+        outcome.result
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        let (pool, spent) = (self.pool, self.spent.take());
+        self.actor.do_send(Run(Box::new(move |actor| actor.settle(pool, spent))));
+    }
+}
+
+impl Budget {
+    /// Without `reports`, as in a check that must change nothing, it records no event.
+    pub fn start(
+        name: &ProjectName,
+        plan: &ProjectPlan,
+        known: &Project,
+        outside: &Outside,
+        reports: Option<(Journal, Arc<Views>)>,
+    ) -> Result<Self, String> {
+        let actor = BudgetActor::new(name.clone(), plan.clone(), known, outside.clone(), reports)?;
+        Ok(Self { actor: actor.start(), clock: outside.clock.clone() })
+    }
+
+    async fn ask<T: Send + 'static>(&self, question: impl FnOnce(&mut BudgetActor) -> T + Send + 'static) -> Option<T> {
+        let (reply, answer) = tokio::sync::oneshot::channel();
+        self.actor.do_send(Run(Box::new(move |actor| _ = reply.send(question(actor)))));
+        answer.await.ok()
+    }
+
+    /// A read that finds no budget fails at once. A create or a delete waits for it.
+    pub async fn call<T>(&self, purpose: Purpose, call: Call<T>) -> Result<T, Error> {
+        let pool = if call.meter == Meter::General { Pool::General } else { Pool::Action };
+        loop {
+            let actor = self.actor.clone();
+            let permit = move |budget: &mut BudgetActor| {
+                budget.grant(pool, purpose).map(|key| Permit { key, pool, actor, spent: None })
+            };
+            match self.ask(permit).await {
+                Some(Some(permit)) => return permit.spend(call).await,
+                Some(None) if purpose == Purpose::Act => self.clock.sleep(ACT_PATIENCE).await,
+                _ => return Err(Error::NoBudget),
+            }
+        }
+    }
+
+    pub async fn list<T>(&self, purpose: Purpose, listing: Listing<T>) -> Result<Vec<T>, Error> {
+        listing.all(async |page| self.call(purpose, page).await).await
+    }
+
+    pub async fn standing(&self) -> Standing {
+        self.ask(BudgetActor::standing).await.unwrap_or_default()
+    }
+
+    /// The wishes that may go ahead this minute. Each call still takes its own permit.
+    pub async fn allot(&self, wishes: Vec<Wish>) -> Vec<Wish> {
+        self.ask(|actor| actor.allot(wishes)).await.unwrap_or_default()
+    }
+
+    /// Whether what was listed with this token may be believed.
+    pub async fn vouch(&self, fingerprint: String, sees_the_project: bool) -> bool {
+        self.ask(move |actor| actor.vouch(&fingerprint, sees_the_project)).await.unwrap_or(false)
+    }
+
+    pub async fn reconfigure(&self, plan: ProjectPlan) {
+        self.ask(|actor| actor.reconfigure(plan)).await;
+    }
+}

@@ -1,0 +1,102 @@
+//! One of Hetzner's two rate-limit buckets, as far as its headers and our own calls reveal it.
+
+use serde::Serialize;
+use tidemark_events::{Minute, Time};
+use tidemark_hetzner::RateLimit;
+
+/// What a call is for, most important first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Purpose {
+    /// Creating, draining and deleting, and their look-ups. Only these may spend the reserve.
+    Act,
+    /// The server list and health. One such call a minute goes on, to learn the pool's level.
+    Inventory,
+    /// Asking after a server that the list lacked.
+    Confirmation,
+    BalancerMetrics,
+    ServerMetrics,
+    History,
+}
+
+impl Purpose {
+    /// What must be left above the reserve, so that the more important reads give way last.
+    fn margin(self, limit: u32) -> u32 {
+        match self {
+            Self::Act | Self::Inventory | Self::Confirmation => 0,
+            Self::BalancerMetrics => 10,
+            Self::ServerMetrics => 30,
+            Self::History => 30 + limit / 6,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct PoolLevel {
+    pub limit: u32,
+    pub remaining: u32,
+    pub as_of: Time,
+    pub paused: bool,
+}
+
+pub(super) struct Bucket {
+    pub level: PoolLevel,
+    in_flight: u32,
+    /// The last answer showed it at or under the reserve. Whoever drained it may still be at it,
+    /// so the refill is not trusted until another answer shows it.
+    pub low: bool,
+    probed_in: Option<Minute>,
+}
+
+impl Bucket {
+    pub fn new(limit: u32, paused: bool, now: Time) -> Self {
+        let level = PoolLevel { limit, remaining: if paused { 0 } else { limit }, as_of: now, paused };
+        Self { level, in_flight: 0, low: paused, probed_in: None }
+    }
+
+    fn refilled(&self, now: Time) -> u32 {
+        let PoolLevel { limit, remaining, as_of, .. } = self.level;
+        let refill = (now.0 - as_of.0).clamp(0, 3600) * i64::from(limit) / 3600;
+        u32::try_from(i64::from(remaining) + refill).map_or(limit, |level| level.min(limit))
+    }
+
+    /// How many calls of this purpose it can take now.
+    pub fn room(&self, purpose: Purpose, reserve: u32, now: Time) -> u32 {
+        let available = self.refilled(now).saturating_sub(self.in_flight);
+        match purpose {
+            Purpose::Act => available,
+            _ if self.low => 0,
+            _ => available.saturating_sub(reserve + purpose.margin(self.level.limit)),
+        }
+    }
+
+    pub fn take(&mut self, purpose: Purpose, reserve: u32, now: Time) -> bool {
+        let is_first_look = purpose == Purpose::Inventory && self.probed_in.replace(now.minute()) != Some(now.minute());
+        let granted = is_first_look || self.room(purpose, reserve, now) > 0;
+        self.in_flight += u32::from(granted);
+        granted
+    }
+
+    pub fn give_back(&mut self) {
+        self.in_flight = self.in_flight.saturating_sub(1);
+    }
+
+    /// Follows an answer, or the lack of one.
+    pub fn settle(&mut self, seen: Option<RateLimit>, limited: bool, reserve: u32, now: Time) {
+        let guessed = if limited { 0 } else { self.refilled(now).saturating_sub(1) };
+        let limit = seen.map_or(self.level.limit, |seen| seen.limit);
+        let remaining = seen.filter(|_| !limited).map_or(guessed, |seen| seen.remaining);
+        // Answers overtake each other, and one from before the 429 must not end the pause.
+        if self.level.paused && now <= self.level.as_of && remaining > self.level.remaining {
+            return;
+        }
+        self.low = remaining <= reserve;
+        self.level = PoolLevel { limit, remaining, as_of: now, paused: limited || (self.level.paused && self.low) };
+    }
+
+    /// For the action pool, which no routine call looks at.
+    pub fn trust_the_refill(&mut self, reserve: u32, now: Time) {
+        if self.refilled(now) > reserve {
+            (self.low, self.level.paused) = (false, false);
+        }
+    }
+}

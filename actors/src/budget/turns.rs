@@ -1,0 +1,86 @@
+//! Which groups' reads go ahead in a minute when not all of them fit.
+
+use std::collections::BTreeMap;
+
+use tidemark_events::GroupName;
+
+use super::Purpose;
+
+/// A read that has kept the others waiting this often goes to the back of the queue.
+const MOST_ROUNDS_IN_THE_WAY: u32 = 3;
+
+/// The calls that one source of one group needs. They go together or not at all.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Wish {
+    pub group: GroupName,
+    pub purpose: Purpose,
+    pub calls: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Turns {
+    served: u64,
+    queue: BTreeMap<(GroupName, Purpose), Place>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Place {
+    last_turn: u64,
+    rounds_in_the_way: u32,
+}
+
+impl Turns {
+    /// Grants by importance, then by who has waited longest. It stops at the first that does not
+    /// fit, or small groups would keep taking what a large one is waiting for.
+    pub fn grant(&mut self, mut wishes: Vec<Wish>, room: impl Fn(Purpose) -> u32) -> Vec<Wish> {
+        let key = |wish: &Wish| (wish.group.clone(), wish.purpose);
+        wishes.sort_by_key(|wish| (wish.purpose, self.queue.get(&key(wish)).map_or(0, |place| place.last_turn)));
+        let (mut granted, mut spent) = (Vec::new(), 0);
+        for wish in wishes {
+            let place = self.queue.entry(key(&wish)).or_default();
+            let fits = spent + wish.calls <= room(wish.purpose);
+            // With no room at all it is in nobody's way, and keeps its place.
+            place.rounds_in_the_way += u32::from(!fits && room(wish.purpose) > spent);
+            if !fits && place.rounds_in_the_way <= MOST_ROUNDS_IN_THE_WAY {
+                break;
+            }
+            self.served += 1;
+            *place = Place { last_turn: self.served, rounds_in_the_way: 0 };
+            if fits {
+                spent += wish.calls;
+                granted.push(wish);
+            }
+        }
+        granted
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rounds(wishes: &[(&str, Purpose, u32)], room: u32, rounds: usize) -> Vec<String> {
+        let wishes: Vec<_> =
+            wishes.iter().map(|&(group, purpose, calls)| Wish { group: group.into(), purpose, calls }).collect();
+        let mut turns = Turns::default();
+        (0..rounds).map(|_| turns.grant(wishes.clone(), |_| room).iter().map(|wish| &*wish.group).collect()).collect()
+    }
+
+    #[test]
+    fn groups_take_turns_when_only_one_fits() {
+        let wishes = [("a", Purpose::ServerMetrics, 10), ("b", Purpose::ServerMetrics, 10)];
+        assert_eq!(rounds(&wishes, 15, 4), ["a", "b", "a", "b"]);
+    }
+
+    #[test]
+    fn server_metrics_give_way_to_load_balancer_metrics() {
+        let wishes = [("a", Purpose::ServerMetrics, 10), ("b", Purpose::BalancerMetrics, 1)];
+        assert_eq!(rounds(&wishes, 10, 1), ["b"]);
+    }
+
+    #[test]
+    fn a_group_that_never_fits_does_not_starve_a_small_one() {
+        let wishes = [("a", Purpose::ServerMetrics, 50), ("b", Purpose::ServerMetrics, 2)];
+        assert_eq!(rounds(&wishes, 10, 4), ["", "", "", "b"]);
+    }
+}

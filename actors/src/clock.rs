@@ -1,0 +1,71 @@
+use std::time::Duration;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use tidemark_events::{Span, Time};
+
+pub trait Clock: Send + Sync {
+    fn instant(&self) -> DateTime<Utc>;
+
+    /// How many of its seconds pass in one of the runtime's.
+    fn speed(&self) -> f64 {
+        1.0
+    }
+
+    fn now(&self) -> Time {
+        self.instant().into()
+    }
+
+    /// The runtime's time until then, and a little more, so that a sleeper never wakes early.
+    fn time_until(&self, time: Time) -> Duration {
+        let left = (time.utc() - self.instant()).to_std();
+        left.map_or(Duration::ZERO, |left| left.div_f64(self.speed()) + Duration::from_millis(1))
+    }
+
+    fn sleep_until(&self, time: Time) -> tokio::time::Sleep {
+        tokio::time::sleep(self.time_until(time))
+    }
+
+    fn sleep(&self, span: Span) -> tokio::time::Sleep {
+        tokio::time::sleep(Duration::from_secs(span.0.into()).div_f64(self.speed()))
+    }
+}
+
+/// The machine's clock, run as `origin + (now − origin) × speed`.
+pub struct SystemClock {
+    pub origin: DateTime<Utc>,
+    pub speed: f64,
+}
+
+impl SystemClock {
+    pub const REAL: Self = Self { origin: DateTime::UNIX_EPOCH, speed: 1.0 };
+}
+
+impl Clock for SystemClock {
+    fn instant(&self) -> DateTime<Utc> {
+        let micros = (Utc::now() - self.origin).num_microseconds().unwrap_or(0) as f64 * self.speed;
+        self.origin.checked_add_signed(TimeDelta::microseconds(micros as i64)).unwrap_or(self.origin)
+    }
+
+    fn speed(&self) -> f64 {
+        self.speed
+    }
+}
+
+/// Follows tokio's clock, which when paused jumps to the next timer as soon as every task is idle.
+pub struct SimulatedClock {
+    origin: DateTime<Utc>,
+    started: tokio::time::Instant,
+}
+
+impl SimulatedClock {
+    /// Must be called inside the runtime that it is to follow.
+    pub fn starting_at(origin: DateTime<Utc>) -> Self {
+        Self { origin, started: tokio::time::Instant::now() }
+    }
+}
+
+impl Clock for SimulatedClock {
+    fn instant(&self) -> DateTime<Utc> {
+        self.origin + self.started.elapsed()
+    }
+}

@@ -1,0 +1,146 @@
+//! Starts the actors from the log, and brings them in line with the configuration.
+
+use std::sync::Arc;
+
+use tidemark_engine::settings::change;
+use tidemark_engine::{Group, State};
+use tidemark_events::{Event, GroupName, Keys, LogId, Problem, ProjectName, Span, Time};
+use tidemark_store::{Log, Store};
+use tokio::sync::oneshot;
+
+use crate::budget::Budget;
+use crate::journal::{Entry, Journal};
+use crate::pollers::Poller;
+use crate::{GroupHandle, Outside, Plan, ProjectPlan, Stopped, Views, preflight};
+
+/// A clock that is further behind the log than this is wrong, or is not the one that wrote it.
+const LONGEST_WAIT_FOR_THE_CLOCK: Span = Span::hours(1);
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("{}", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))]
+    Settings(Vec<Problem>),
+    #[error("{0}")]
+    Token(String),
+    #[error("cannot check the new groups of project {project}: {error}; check the network and the endpoint")]
+    Unreachable { project: ProjectName, error: tidemark_hetzner::Error },
+    #[error(
+        "the log's last event is at {log}, but the clock says {now}; set the clock, or pass the clock flags that this log was written with"
+    )]
+    ClockBehind { log: Time, now: Time },
+    #[error(transparent)]
+    Store(#[from] tidemark_store::Error),
+    #[error(transparent)]
+    Stopped(#[from] Stopped),
+}
+
+pub(crate) fn in_group(name: &GroupName, problems: Vec<Problem>) -> impl Iterator<Item = Problem> {
+    problems.into_iter().map(move |problem| Problem::new(format!("groups.{name}.{}", problem.field), problem.message))
+}
+
+/// The running actors. They live as long as the actix system that they were started in.
+pub struct Daemon {
+    pub views: Arc<Views>,
+    pub log: Arc<dyn Log>,
+    log_id: LogId,
+    outside: Outside,
+    journal: Journal,
+    failure: oneshot::Receiver<tidemark_store::Error>,
+}
+
+impl Daemon {
+    /// `state` is the store's, with a fresh `log_id` if it is empty. The plan has passed [`preflight`].
+    pub async fn start(plan: &Plan, state: State, store: Box<dyn Store>, outside: Outside) -> Result<Self, StartError> {
+        let now = outside.clock.now();
+        if state.at > now + LONGEST_WAIT_FOR_THE_CLOCK {
+            return Err(StartError::ClockBehind { log: state.at, now });
+        }
+        let views = Arc::new(Views { projects: state.projects.clone().into_iter().collect(), ..Views::default() });
+        views.head.send_replace(state.seq);
+        let log = store.log();
+        let (journal, failure) = Journal::start(store, &state, outside.clock.clone(), views.clone());
+        let mut daemon = Self { views, log, log_id: state.log_id.clone(), outside, journal, failure };
+        match daemon.open(plan, state).await {
+            Err(StartError::Stopped(_)) => Err(daemon.failure().await.map_or(Stopped.into(), StartError::Store)),
+            outcome => outcome.map(|()| daemon),
+        }
+    }
+
+    async fn open(&self, plan: &Plan, state: State) -> Result<(), StartError> {
+        let created = (state.seq == 0).then(|| Event::LogCreated { log_id: state.log_id });
+        let started = Event::DaemonStarted { version: env!("CARGO_PKG_VERSION").into() };
+        self.journal
+            .append(Entry { events: created.into_iter().chain([started]).collect(), ..Entry::default() })
+            .await?;
+        for group in state.groups.into_values() {
+            GroupHandle::start(group, &self.outside, &self.journal, &self.views);
+        }
+        self.follow(plan).await
+    }
+
+    /// A plan that fails its checks changes nothing.
+    pub async fn reload(&self, plan: &Plan) -> Result<(), StartError> {
+        let groups = self.views.groups.iter().map(|group| (group.key().clone(), group.clone())).collect();
+        preflight(plan, &State { log_id: self.log_id.clone(), groups, ..State::default() }, &self.outside).await?;
+        self.follow(plan).await
+    }
+
+    /// Resolves with the write error that has stopped the journal.
+    pub async fn failure(&mut self) -> Option<tidemark_store::Error> {
+        (&mut self.failure).await.ok()
+    }
+
+    /// Groups come first: until its project has a budget, no group can act on outdated settings.
+    async fn follow(&self, plan: &Plan) -> Result<(), StartError> {
+        for name in self.views.group_names().iter().filter(|name| !plan.groups.contains_key(name)) {
+            let handle = self.views.handle(name).ok_or(Stopped)?;
+            handle.derive(|group| change::left_the_file(group).into_iter().collect()).await?;
+        }
+        for (name, keys) in &plan.groups {
+            let outcome = self.follow_group(name, keys.clone(), plan.project_names()).await?;
+            outcome.map_err(|problems| StartError::Settings(in_group(name, problems).collect()))?;
+        }
+        for (name, project) in &plan.projects {
+            self.follow_project(name, project).await?;
+        }
+        Ok(())
+    }
+
+    async fn follow_group(
+        &self,
+        name: &GroupName,
+        keys: Keys,
+        projects: Vec<ProjectName>,
+    ) -> Result<Result<(), Vec<Problem>>, Stopped> {
+        if let Some(handle) = self.views.handle(name) {
+            let change = move |group: &Group, _| change::from_file(Some(group), &keys, &projects).map(Vec::from_iter);
+            return Ok(handle.propose(change).await?.map(drop));
+        }
+        let first = match change::from_file(None, &keys, &projects) {
+            Ok(Some(Event::SettingsChanged(first))) => first,
+            other => return Ok(other.map(drop)),
+        };
+        let project = Some(first.settings.project.clone());
+        let entry =
+            Entry { project, group: Some(name.clone()), events: vec![Event::SettingsChanged(first)], basis: None };
+        let group = self.journal.append(entry).await?.and_then(|commit| Group::found(&self.log_id, &commit));
+        GroupHandle::start(group.ok_or(Stopped)?, &self.outside, &self.journal, &self.views);
+        Ok(Ok(()))
+    }
+
+    async fn follow_project(&self, name: &ProjectName, plan: &ProjectPlan) -> Result<(), StartError> {
+        let known = self.views.project(name);
+        if known.seq == 0 || (known.reserve, known.max_servers) != (plan.reserve, plan.max_servers) {
+            let events = vec![Event::ProjectConfigured { reserve: plan.reserve, max_servers: plan.max_servers }];
+            self.journal.append(Entry { project: Some(name.clone()), events, ..Entry::default() }).await?;
+        }
+        if let Some(budget) = self.views.budget(name) {
+            return Ok(budget.reconfigure(plan.clone()).await);
+        }
+        let reports = Some((self.journal.clone(), self.views.clone()));
+        let budget = Budget::start(name, plan, &known, &self.outside, reports).map_err(StartError::Token)?;
+        self.views.budgets.insert(name.clone(), budget.clone());
+        Poller::spawn(name.clone(), self.outside.clone(), budget, self.journal.clone(), self.views.clone());
+        Ok(())
+    }
+}

@@ -1,0 +1,40 @@
+//! Tidemark's actors. They start from a clock, a transport and a store, so the same code runs
+//! against Hetzner in real time and against a simulation on a paused clock.
+
+mod blueprint;
+mod budget;
+mod clock;
+mod convert;
+mod daemon;
+mod group;
+mod journal;
+mod plan;
+mod pollers;
+mod preflight;
+mod probe;
+mod provisioner;
+pub mod replay;
+mod views;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tidemark_hetzner::Transport;
+
+pub use budget::{BudgetLevels, PoolLevel};
+pub use clock::{Clock, SimulatedClock, SystemClock};
+pub use daemon::{Daemon, StartError};
+pub use group::GroupHandle;
+pub use journal::Stopped;
+pub use plan::{Plan, ProjectPlan, TokenSource};
+pub use preflight::preflight;
+pub use views::Views;
+
+/// The world outside the process, but for the store.
+#[derive(Clone)]
+pub struct Outside {
+    pub clock: Arc<dyn Clock>,
+    pub transport: Arc<dyn Transport>,
+    /// What the paths in a group's settings are relative to.
+    pub folder: PathBuf,
+}

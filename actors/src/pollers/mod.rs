@@ -1,0 +1,75 @@
+//! One poller for each project. Every minute it starts a read of each source of each group, and
+//! turns answers, and failures to answer, into events. It decides nothing.
+
+mod hetzner_metrics;
+pub(crate) mod inventory;
+mod node_exporter;
+mod prometheus;
+mod readings;
+mod round;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use actix::{Actor, AsyncContext, Context};
+use tidemark_engine::polling::POLL_SECOND;
+use tidemark_events::{Minute, ProjectName};
+
+use crate::blueprint::Upkeep;
+use crate::budget::Budget;
+use crate::journal::Journal;
+use crate::{Outside, Views};
+
+/// What the reads of one project share.
+pub(crate) struct Polling {
+    project: ProjectName,
+    outside: Outside,
+    budget: Budget,
+    journal: Journal,
+    views: Arc<Views>,
+    /// Locked while the inventory is being read, so that a slow read is not joined by the next.
+    survey: tokio::sync::Mutex<inventory::Progress>,
+    upkeep: RefCell<Upkeep>,
+}
+
+pub(crate) struct Poller {
+    polling: Rc<Polling>,
+    last_round: Option<Minute>,
+}
+
+impl Poller {
+    pub fn spawn(project: ProjectName, outside: Outside, budget: Budget, journal: Journal, views: Arc<Views>) {
+        let polling = Polling {
+            project,
+            outside,
+            budget,
+            journal,
+            views,
+            survey: Default::default(),
+            upkeep: Default::default(),
+        };
+        Self { polling: Rc::new(polling), last_round: None }.start();
+    }
+
+    fn tick(&mut self, context: &mut Context<Self>) {
+        let clock = &self.polling.outside.clock;
+        let now = clock.now();
+        let is_due = now >= now.minute().second(POLL_SECOND);
+        // After the clock was set back, the minutes that come again are not read again.
+        if is_due && self.last_round < Some(now.minute()) {
+            let is_first = self.last_round.replace(now.minute()).is_none();
+            actix::spawn(round::run(self.polling.clone(), now.minute(), is_first));
+        }
+        let next = (now.minute() + u32::from(is_due)).second(POLL_SECOND);
+        context.run_later(clock.time_until(next), Self::tick);
+    }
+}
+
+impl Actor for Poller {
+    type Context = Context<Self>;
+
+    fn started(&mut self, context: &mut Context<Self>) {
+        self.tick(context);
+    }
+}

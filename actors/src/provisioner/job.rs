@@ -1,0 +1,158 @@
+//! One step for one server, and what every step needs.
+
+use std::sync::Arc;
+
+use tidemark_engine::{Group, Member, next_step};
+use tidemark_events::{Event, Facts, GroupName, ServerRef, Span, Step, Time};
+use tidemark_hetzner::wire::{Action, Server};
+use tidemark_hetzner::{Call, Error, Handling, calls};
+
+use crate::budget::{Budget, Purpose};
+use crate::{GroupHandle, Outside, Stopped, Views, convert};
+
+/// Between two looks at something that is under way.
+pub(super) const PAUSE: Span = Span(5);
+const ACTION_POLLS: u32 = 20;
+
+pub(super) struct Job {
+    pub group: GroupName,
+    pub server: ServerRef,
+    pub step: Step,
+    pub handle: GroupHandle,
+    pub budget: Budget,
+    pub outside: Outside,
+    pub views: Arc<Views>,
+}
+
+/// Why a step ended before its goal.
+pub(super) enum Halt {
+    Failed {
+        message: String,
+        lasting: bool,
+    },
+    /// Nothing went wrong, but the step is no longer due or cannot go on yet.
+    NotNow,
+    /// What it found instead belongs in the log.
+    Found(Event),
+    Stopped,
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        let lasting = matches!(error.handling(), Handling::Lasting | Handling::Quota | Handling::BadToken);
+        Self::Failed { message: error.to_string(), lasting }
+    }
+}
+
+impl From<Stopped> for Halt {
+    fn from(_: Stopped) -> Self {
+        Self::Stopped
+    }
+}
+
+fn is_due(group: &Group, server: &ServerRef, step: Step, now: Time) -> bool {
+    group
+        .member(server)
+        .and_then(|member| next_step(group, member, now))
+        .is_some_and(|due| due.step == step && due.at <= now)
+}
+
+impl Job {
+    pub async fn run(self) -> Result<(), Stopped> {
+        let server = self.server.clone();
+        let outcome = match self.step {
+            Step::Create => self.create().await,
+            Step::Cancel => self.cancel().await,
+            Step::FollowActions => self.follow_actions().await,
+            Step::AwaitRunning => self.await_running().await,
+            Step::Attach => self.attach().await,
+            Step::CallDrain => self.call_drain().await,
+            Step::AwaitDrain => self.await_drain().await,
+            Step::Detach => self.detach().await,
+            Step::Release => Ok(Event::ServerReleased { server: server.clone() }),
+            Step::Shutdown => self.shut_down().await,
+            Step::Delete => self.delete().await,
+            Step::Claim => self.claim().await,
+            Step::Disown => self.disown().await,
+        };
+        let event = match outcome {
+            Ok(event) | Err(Halt::Found(event)) => event,
+            Err(Halt::Failed { message, lasting }) => {
+                Event::StepFailed { server: server.clone(), step: self.step, message, lasting }
+            }
+            Err(Halt::NotNow) => return Ok(self.outside.clock.sleep(PAUSE).await),
+            Err(Halt::Stopped) => return Err(Stopped),
+        };
+        // A poll may have seen the server go first.
+        self.handle.derive(move |group| group.member(&server).map(|_| event).into_iter().collect()).await
+    }
+
+    pub fn look<T>(&self, look: impl FnOnce(&Group, &Member) -> Option<T>) -> Result<T, Halt> {
+        self.views.group(&self.group, |group| look(group, group.member(&self.server)?)).flatten().ok_or(Halt::NotNow)
+    }
+
+    pub fn facts(&self) -> Result<Facts, Halt> {
+        self.look(|_, member| member.facts.clone())
+    }
+
+    pub fn ensure_due(&self) -> Result<(), Halt> {
+        self.look(|group, _| is_due(group, &self.server, self.step, self.outside.clock.now()).then_some(()))
+    }
+
+    /// Makes an intent durable before its call, unless a decision has overtaken the step.
+    pub async fn announce(&self, intent: Event) -> Result<(), Halt> {
+        let (server, step) = (self.server.clone(), self.step);
+        let if_due =
+            move |group: &Group, now| if is_due(group, &server, step, now) { Ok(vec![intent]) } else { Err(()) };
+        self.handle.propose(if_due).await?.map(drop).map_err(|()| Halt::NotNow)
+    }
+
+    pub async fn call<T>(&self, call: Call<T>) -> Result<T, Error> {
+        self.budget.call(Purpose::Act, call).await
+    }
+
+    /// The server as Hetzner has it now. If it is gone, that is the step's outcome.
+    pub async fn fetch(&self) -> Result<Server, Halt> {
+        match self.call(calls::server(self.facts()?.id.0)).await {
+            Err(error) if error.handling() == Handling::NotFound => {
+                let by_tidemark = self.look(|_, member| Some(member.is_being_deleted()))?;
+                Err(Halt::Found(Event::ServerDeleted { server: self.server.clone(), by_tidemark }))
+            }
+            answer => Ok(answer?),
+        }
+    }
+
+    /// Before any destructive call, both the log and the server's labels must say that it is ours.
+    pub async fn verify_ours(&self) -> Result<Facts, Halt> {
+        let facts = convert::facts(&self.fetch().await?);
+        if !self.look(|group, member| Some(group.may_destroy(member, &facts)))? {
+            return Err(Halt::Found(Event::ServerChanged { facts: Box::new(facts) }));
+        }
+        self.ensure_due()?;
+        Ok(facts)
+    }
+
+    pub async fn read_actions(&self, ids: &[u64]) -> Result<Vec<Action>, Error> {
+        let actions = self.budget.call(Purpose::Inventory, calls::actions(ids)).await?;
+        match ids.iter().find(|id| actions.iter().all(|action| action.id != **id)) {
+            Some(id) => Err(Error::Malformed(format!("it lacks action {id}"))),
+            None => Ok(actions),
+        }
+    }
+
+    pub async fn await_action(&self, mut action: Action) -> Result<(), Halt> {
+        for poll in 0..ACTION_POLLS {
+            if action.has_ended() {
+                break;
+            }
+            self.outside.clock.sleep(Span(1 + poll)).await;
+            let id = action.id;
+            action = self.read_actions(&[id]).await?.into_iter().find(|it| it.id == id).unwrap_or(action);
+        }
+        let unfinished = (!action.has_ended()).then(|| format!("{} has not finished", action.command));
+        action
+            .failure()
+            .or(unfinished)
+            .map_or(Ok(()), |message| Err(Halt::Failed { message: convert::plain(&message), lasting: false }))
+    }
+}

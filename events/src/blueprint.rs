@@ -1,0 +1,80 @@
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// What new servers inherit from the seed where the template is silent.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Seed {
+    pub name: String,
+    pub server_type: String,
+    pub location: String,
+    pub networks: Vec<u64>,
+    pub firewalls: Vec<u64>,
+    pub public_ipv4: bool,
+    pub private_target: bool,
+}
+
+/// A template with the seed's values filled in and every name looked up.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Blueprint {
+    /// The first choice, then each fallback.
+    pub placements: Vec<Placement>,
+    /// Types in the template that Hetzner no longer lists.
+    pub unlisted_types: Vec<String>,
+    pub fittings: Fittings,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Placement {
+    pub server_type: String,
+    pub location: String,
+    pub architecture: String,
+    pub image: u64,
+}
+
+/// What a server gets wherever it is placed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fittings {
+    pub networks: Vec<u64>,
+    pub firewalls: Vec<u64>,
+    pub ssh_keys: Vec<u64>,
+    pub placement_group: Option<u64>,
+    pub labels: BTreeMap<String, String>,
+    /// User data may hold secrets, so the log keeps only enough to notice a change.
+    pub user_data_digest: Option<String>,
+    pub public_ipv4: bool,
+    pub use_private_ip: bool,
+}
+
+/// What one server was made from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Make {
+    pub placement: Placement,
+    pub fittings: Fittings,
+}
+
+/// A field that cannot be used, and what to do about it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Problem {
+    pub field: String,
+    pub message: String,
+}
+
+impl Problem {
+    pub fn new(field: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { field: field.into(), message: message.into() }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.field, self.message)
+    }
+}
+
+impl fmt::Display for Placement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} in {}", self.server_type, self.location)
+    }
+}

@@ -1,0 +1,63 @@
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::{Event, GroupName, ProjectName, Seq, Time};
+
+/// Events that are stored together or not at all. They share a time and a subject.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Commit {
+    pub first: Seq,
+    pub at: Time,
+    pub project: Option<ProjectName>,
+    pub group: Option<GroupName>,
+    pub events: Vec<Event>,
+}
+
+/// One event with its place in the log.
+#[derive(Clone, Copy, Debug)]
+pub struct Record<'a> {
+    pub seq: Seq,
+    pub at: Time,
+    pub project: Option<&'a ProjectName>,
+    pub group: Option<&'a GroupName>,
+    pub event: &'a Event,
+}
+
+impl Commit {
+    /// The sequence number that the following commit starts with.
+    pub fn next(&self) -> Seq {
+        self.first + self.events.len() as Seq
+    }
+
+    pub fn last(&self) -> Seq {
+        self.next().saturating_sub(1)
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
+        self.events.iter().zip(self.first..).map(|(event, seq)| Record {
+            seq,
+            at: self.at,
+            project: self.project.as_ref(),
+            group: self.group.as_ref(),
+            event,
+        })
+    }
+}
+
+impl Record<'_> {
+    /// The public form: one flat object, with the variant's name as `type`.
+    pub fn to_json(&self) -> Map<String, Value> {
+        let mut object = Map::new();
+        object.insert("seq".into(), self.seq.into());
+        object.insert("at".into(), self.at.to_string().into());
+        object.insert("type".into(), self.event.kind().into());
+        object.extend(self.project.map(|name| ("project".into(), Value::from(&**name))));
+        object.extend(self.group.map(|name| ("group".into(), Value::from(&**name))));
+        if let Ok(Value::Object(mut tagged)) = serde_json::to_value(self.event)
+            && let Some(Value::Object(fields)) = tagged.remove(self.event.kind())
+        {
+            object.extend(fields);
+        }
+        object
+    }
+}

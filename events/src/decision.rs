@@ -1,0 +1,149 @@
+use serde::{Deserialize, Serialize};
+
+use crate::{Amount, Metric, Minute, Mode, Money, RemoveCause, Seq, ServerRef};
+
+/// One minute's decision for one group, with the numbers of every test.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Decision {
+    pub minute: Minute,
+    pub revision: u32,
+    /// The last event of the group or its project that the decision saw.
+    pub seen: Seq,
+    pub mode: Mode,
+    pub size: u32,
+    pub counted: u32,
+    pub floor: u32,
+    pub scale_out: Vec<RuleTest>,
+    pub scale_in: Vec<RuleTest>,
+    pub headroom: Vec<HeadroomTest>,
+    pub last_change: Minute,
+    pub needed: u32,
+    pub asked: u32,
+    pub granted: u32,
+    /// Every cap that the ask met, whether it withheld anything or not.
+    pub caps: Vec<CapTest>,
+    pub removed: Vec<Removal>,
+    pub out_stopped_by: Vec<Stop>,
+    pub in_stopped_by: Vec<Stop>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RuleTest {
+    pub metric: Metric,
+    pub threshold: Amount,
+    pub minutes: u32,
+    pub until: Minute,
+    pub missing: u32,
+    /// The figure nearest to failing the rule: the lowest for scale-out, the highest for scale-in.
+    pub closest: Option<Amount>,
+    pub mean: Option<Amount>,
+    pub verdict: Verdict,
+    /// The servers that a scale-out rule needs, if it holds.
+    pub needs: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Holds,
+    DoesNotHold,
+    Unmeasured,
+}
+
+/// Would one server fewer have carried the last minutes' highest load?
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HeadroomTest {
+    pub metric: Metric,
+    pub after_removal: Option<Amount>,
+    pub limit: Amount,
+    pub verdict: Verdict,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cap {
+    Max,
+    TargetLimit,
+    RateCap,
+    CostGuard,
+    MonthlyCeiling,
+    MaxServers,
+    NoStock,
+    Quota,
+    /// Hetzner rejected the last create for a reason other than stock or quota.
+    Rejected,
+    /// The last new servers never became healthy.
+    FailedBoots,
+    Template,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CapTest {
+    pub cap: Cap,
+    /// Servers in use and allowed, for the caps that count servers.
+    pub used: Option<u32>,
+    pub limit: Option<u32>,
+    /// For the monthly ceiling.
+    pub spent: Option<Money>,
+    pub ceiling: Option<Money>,
+    pub frees_at: Option<Minute>,
+    pub withheld: u32,
+}
+
+/// Capacity that a group needs and may not have.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HoldBack {
+    pub cap: Cap,
+    pub needed: u32,
+    pub size: u32,
+    pub asked: u32,
+    pub granted: u32,
+    pub used: Option<u32>,
+    pub limit: Option<u32>,
+    pub spent: Option<Money>,
+    pub ceiling: Option<Money>,
+    pub frees_at: Option<Minute>,
+    /// Hetzner's own words, where it refused.
+    pub detail: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Removal {
+    pub server: ServerRef,
+    pub cause: RemoveCause,
+    pub outdated: bool,
+    pub paid_until: Option<crate::Time>,
+}
+
+/// What kept a decision from growing or from shrinking the group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    NoRule,
+    Unmeasured,
+    RuleDoesNotHold,
+    EnoughAlready,
+    Capped,
+    Paused,
+    Strangers,
+    Retiring,
+    Growing,
+    Cooldown,
+    NoNewFigure,
+    Settling,
+    Floor,
+    NoHeadroom,
+    NoCandidate,
+    Brake,
+    Frozen,
+    Renewing,
+    Shrinking,
+}
+
+/// Why a minute has no decision.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Skip {
+    NoRecentInventory,
+    RateLimited,
+}

@@ -1,0 +1,53 @@
+//! Tidemark's vocabulary: ids, minutes, readings, settings and every event. No I/O.
+//!
+//! The log's codec is positional, so every type here is part of the stored format: variants are
+//! only appended, and fields are never added, removed or reordered.
+
+mod amount;
+mod blueprint;
+mod commit;
+mod decision;
+mod event;
+mod id;
+mod keys;
+mod money;
+mod reading;
+mod server;
+mod settings;
+mod time;
+
+pub use amount::*;
+pub use blueprint::*;
+pub use commit::*;
+pub use decision::*;
+pub use event::*;
+pub use id::*;
+pub use keys::*;
+pub use money::*;
+pub use reading::*;
+pub use server::*;
+pub use settings::*;
+pub use time::*;
+
+/// Gives a type one form for people (JSON) and a compact one for the log.
+macro_rules! two_forms {
+    ($type:ty, $stored:ty, $shown:ty, $show:expr, $read:expr) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                if to.is_human_readable() { $show(self).serialize(to) } else { self.0.serialize(to) }
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                if from.is_human_readable() {
+                    $read(<$shown>::deserialize(from)?)
+                        .ok_or_else(|| serde::de::Error::custom(concat!("bad ", stringify!($type))))
+                } else {
+                    <$stored>::deserialize(from).map(Self)
+                }
+            }
+        }
+    };
+}
+pub(crate) use two_forms;

@@ -1,0 +1,93 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Amount, Minute, QueryName, ServerId};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", from = "String")]
+pub enum Metric {
+    Cpu,
+    Requests,
+    Connections,
+    Network,
+    Bandwidth,
+    Memory,
+    Query(QueryName),
+}
+
+/// Where readings come from. Each source is polled, and fails, apart from the others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    Servers,
+    LoadBalancer,
+    NodeExporter,
+    Prometheus,
+}
+
+impl Metric {
+    pub const BUILT_IN: [Metric; 6] =
+        [Self::Cpu, Self::Requests, Self::Connections, Self::Network, Self::Bandwidth, Self::Memory];
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Cpu => "cpu",
+            Self::Requests => "requests",
+            Self::Connections => "connections",
+            Self::Network => "network",
+            Self::Bandwidth => "bandwidth",
+            Self::Memory => "memory",
+            Self::Query(name) => name,
+        }
+    }
+
+    pub fn source(&self) -> Source {
+        match self {
+            Self::Cpu | Self::Network => Source::Servers,
+            Self::Requests | Self::Connections | Self::Bandwidth => Source::LoadBalancer,
+            Self::Memory => Source::NodeExporter,
+            Self::Query(_) => Source::Prometheus,
+        }
+    }
+
+    pub fn is_percentage(&self) -> bool {
+        matches!(self, Self::Cpu | Self::Memory)
+    }
+}
+
+impl From<String> for Metric {
+    fn from(name: String) -> Self {
+        let built_in = Self::BUILT_IN.into_iter().find(|it| it.name().eq_ignore_ascii_case(&name));
+        built_in.unwrap_or_else(|| Self::Query(name.as_str().into()))
+    }
+}
+
+impl From<Metric> for String {
+    fn from(metric: Metric) -> Self {
+        metric.name().to_owned()
+    }
+}
+
+impl fmt::Display for Metric {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.name().fmt(f)
+    }
+}
+
+/// One metric of one source, for consecutive minutes. CPU is summed over vCPUs, as Hetzner gives it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Series {
+    pub metric: Metric,
+    pub server: Option<ServerId>,
+    pub from: Minute,
+    pub values: Vec<Option<Amount>>,
+}
+
+/// Why a poll brought no reading of a metric.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Miss {
+    pub metric: Metric,
+    pub servers: Vec<ServerId>,
+    pub cause: String,
+}

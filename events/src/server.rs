@@ -1,0 +1,166 @@
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use crate::{GroupName, LogId, Price, ServerId, ServerName, ServerRef, Time};
+
+/// What Hetzner says of a server.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Facts {
+    pub id: ServerId,
+    pub name: ServerName,
+    pub created: Time,
+    pub power: Power,
+    pub cores: u32,
+    pub server_type: String,
+    pub location: String,
+    pub image: Option<u64>,
+    pub public_ipv4: Option<IpAddr>,
+    pub public_ipv6: Option<IpAddr>,
+    pub private_ip: Option<IpAddr>,
+    pub protected: bool,
+    pub firewalls_applied: bool,
+    pub price: Option<Price>,
+    pub mark: Option<Mark>,
+}
+
+impl Facts {
+    pub fn server(&self) -> ServerRef {
+        ServerRef { name: self.name.clone(), id: Some(self.id) }
+    }
+
+    /// Where probes and scrapes go: the private address where there is one.
+    pub fn address(&self) -> Option<IpAddr> {
+        self.private_ip.or(self.public_ipv4).or(self.public_ipv6)
+    }
+}
+
+/// The two labels by which a server says who made it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mark {
+    pub group: GroupName,
+    pub log: LogId,
+}
+
+impl Mark {
+    pub const GROUP_LABEL: &str = "tidemark-group";
+    pub const LOG_LABEL: &str = "tidemark-log";
+
+    pub fn read(labels: &BTreeMap<String, String>) -> Option<Self> {
+        let (group, log) = (labels.get(Self::GROUP_LABEL)?, labels.get(Self::LOG_LABEL)?);
+        Some(Self { group: group.as_str().into(), log: log.as_str().into() })
+    }
+
+    pub fn added_to(&self, labels: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+        let own = [(Self::GROUP_LABEL, &*self.group), (Self::LOG_LABEL, &*self.log)];
+        labels.clone().into_iter().chain(own.map(|(key, value)| (key.to_owned(), value.to_owned()))).collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
+pub enum Power {
+    Starting,
+    Running,
+    Off,
+    /// Migrating, or a status that this release does not know. It proves nothing either way.
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
+pub enum Health {
+    Healthy,
+    Unhealthy,
+    Unknown,
+}
+
+/// How the load balancer reaches a server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Target {
+    None,
+    Direct,
+    /// Through a label selector, and perhaps directly too. No call can take it off.
+    Selected,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Balancer {
+    pub id: u64,
+    pub name: String,
+    /// It has an HTTP or HTTPS service.
+    pub counts_requests: bool,
+    /// Every server that it targets is reached on its private address.
+    pub private_targets: bool,
+    pub max_targets: Option<u32>,
+    /// Targets that are not servers of the group, such as dedicated servers.
+    pub other_targets: u32,
+    pub selectors: Vec<String>,
+    pub networks: Vec<u64>,
+}
+
+/// A server that carries this group's label, but that this log did not create.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stranger {
+    pub facts: Facts,
+    /// It has this log's id, so it is a copy or the log was restored from a backup.
+    pub same_log: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AddCause {
+    Load,
+    Floor,
+    Healing,
+    Renewal,
+    Adoption,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RemoveCause {
+    ScaleIn,
+    AboveMax,
+    Ordered,
+    Failed,
+    NotReady,
+    StartFailed,
+    Renewed,
+    Retired,
+}
+
+/// One piece of the provisioner's work on a server.
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Step {
+    Create,
+    Cancel,
+    FollowActions,
+    AwaitRunning,
+    Attach,
+    CallDrain,
+    AwaitDrain,
+    Detach,
+    Release,
+    Shutdown,
+    Delete,
+    Claim,
+    Disown,
+}
+
+/// Why Hetzner made no server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Refusal {
+    NoStock,
+    Quota,
+    Rejected,
+    Cancelled,
+}

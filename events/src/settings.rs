@@ -1,0 +1,142 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantNames};
+
+use crate::{Amount, Metric, Money, ProjectName, QueryName, Span, Time};
+
+/// A group's settings with every default and preset resolved.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Settings {
+    pub project: ProjectName,
+    pub mode: Mode,
+    /// Exactly one of `load_balancer` and `members` is set.
+    pub load_balancer: Option<String>,
+    pub members: Option<String>,
+    pub seed: Option<String>,
+    pub min: u32,
+    pub max: u32,
+    pub preset: Preset,
+    pub preset_values: PresetValues,
+    pub requests_per_server: Amount,
+    pub scale_out: Vec<Rule>,
+    pub scale_in: Vec<Rule>,
+    pub cooldown: Span,
+    pub warm_up: Span,
+    pub rate_cap: Option<Allowance>,
+    pub cost_guard: Option<Allowance>,
+    pub monthly_ceiling: Option<Money>,
+    pub drain_window: Span,
+    pub readiness_deadline: Span,
+    pub heal_after: Span,
+    pub ready: Option<Probe>,
+    pub drain: Option<Probe>,
+    pub schedules: Vec<Schedule>,
+    pub template: Option<Template>,
+    pub memory_port: Option<u16>,
+    pub queries: BTreeMap<QueryName, Query>,
+}
+
+#[derive(Clone, Copy, Debug, Display, EnumString, VariantNames, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Mode {
+    Observe,
+    Live,
+    Paused,
+}
+
+#[derive(Clone, Copy, Debug, Display, EnumString, VariantNames, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Preset {
+    Balanced,
+    Conservative,
+    Aggressive,
+    Custom,
+    Target,
+    Usage,
+}
+
+/// A preset's numbers. A group keeps them until its user asks for a release's newer ones.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PresetValues {
+    pub date: String,
+    pub out_percent: u32,
+    pub out_minutes: u32,
+    pub in_percent: u32,
+    pub in_minutes: u32,
+    pub cooldown: Span,
+    pub warm_up: Span,
+    pub rate_cap: Option<Allowance>,
+    pub cost_guard: Option<Allowance>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rule {
+    pub metric: Metric,
+    pub threshold: Amount,
+    pub minutes: u32,
+    /// Each figure is first averaged with the one before.
+    pub smoothed: bool,
+}
+
+/// So many servers in a sliding window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Allowance {
+    pub servers: u32,
+    pub within: Span,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Probe {
+    pub port: u16,
+    pub path: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Query {
+    pub prometheus: String,
+    pub query: String,
+    pub per_server: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Schedule {
+    pub start: Start,
+    pub duration: Span,
+    pub servers: u32,
+    pub lead: Span,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Start {
+    At(Time),
+    Cron { pattern: String, timezone: String },
+}
+
+/// New servers, as the user described them. What is `None` comes from the seed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Template {
+    /// Exactly one of `image` and `image_selector` is set.
+    pub image: Option<String>,
+    pub image_selector: Option<String>,
+    pub server_type: Option<String>,
+    pub location: Option<String>,
+    pub fallback: Vec<Fallback>,
+    pub networks: Option<Vec<String>>,
+    pub firewalls: Option<Vec<String>>,
+    pub ssh_keys: Vec<String>,
+    pub placement_group: Option<String>,
+    pub labels: BTreeMap<String, String>,
+    pub user_data_file: Option<String>,
+    pub public_ipv4: Option<bool>,
+    pub use_private_ip: Option<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fallback {
+    pub server_type: Option<String>,
+    pub location: Option<String>,
+}

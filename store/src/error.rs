@@ -1,0 +1,16 @@
+use std::path::PathBuf;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the data folder {} is in use by another Tidemark; stop that one, or choose another data_dir", .0.display())]
+    InUse(PathBuf),
+    #[error("the log is damaged: {0}. Nothing was changed. Restore a backup with `tidemark log restore`")]
+    Damaged(String),
+    #[error("the log was written by a newer release of Tidemark (format {0}); upgrade to open it")]
+    NewerFormat(u8),
+    #[error("cannot use {}: {cause}", .path.display())]
+    Io { path: PathBuf, cause: std::io::Error },
+    /// For a log that is read through the running daemon.
+    #[error("{0}")]
+    Unreachable(String),
+}

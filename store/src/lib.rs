@@ -1,0 +1,53 @@
+//! The append-only log: on sled for the daemon, and in memory for simulations.
+
+pub mod codec;
+mod disk;
+mod error;
+mod memory;
+
+use std::sync::Arc;
+
+use tidemark_events::{Commit, Seq};
+
+pub use disk::{DiskStore, Durability};
+pub use error::Error;
+pub use memory::MemoryStore;
+
+/// The reading side. Any number of threads may read while the one writer appends.
+pub trait Log: Send + Sync {
+    /// The last event that is durable.
+    fn head(&self) -> Seq;
+
+    /// Commits in order, from the one that holds event `from`: at least one unless `from` is past
+    /// the head, and otherwise as many as are convenient.
+    fn read(&self, from: Seq) -> Result<Vec<Commit>, Error>;
+}
+
+/// The writing side.
+pub trait Store {
+    /// Returns only once the commit is durable.
+    fn append(&mut self, commit: &Commit) -> Result<(), Error>;
+
+    fn log(&self) -> Arc<dyn Log>;
+}
+
+/// Every commit from the one that holds event `from` to the head as it is now.
+pub fn commits(log: &dyn Log, from: Seq) -> impl Iterator<Item = Result<Commit, Error>> {
+    let (head, mut next) = (log.head(), from.max(1));
+    let mut batch = Vec::new().into_iter();
+    std::iter::from_fn(move || {
+        if next > head {
+            return None;
+        }
+        let wanted = std::mem::replace(&mut next, Seq::MAX);
+        if batch.len() == 0 {
+            batch = match log.read(wanted) {
+                Ok(commits) => commits.into_iter(),
+                Err(error) => return Some(Err(error)),
+            };
+        }
+        let commit = batch.next().filter(|commit: &Commit| (commit.first..commit.next()).contains(&wanted));
+        next = commit.as_ref().map_or(next, Commit::next);
+        Some(commit.ok_or_else(|| Error::Damaged(format!("event {wanted} is missing"))))
+    })
+}
