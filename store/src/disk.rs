@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use tidemark_events::{Commit, Seq};
 
+use crate::folder::{Lock, copy_tree};
 use crate::{Error, Log, Store, codec};
 
 const CACHE_BYTES: u64 = 1 << 20;
@@ -20,12 +21,14 @@ pub enum Durability {
 pub struct DiskStore {
     log: Arc<DiskLog>,
     durability: Durability,
+    _lock: Lock,
 }
 
 struct DiskLog {
     db: sled::Db,
     path: PathBuf,
     head: AtomicU64,
+    _copy: Option<tempfile::TempDir>,
 }
 
 impl DiskStore {
@@ -36,20 +39,29 @@ impl DiskStore {
 
     /// Opens the log for writing, and creates it if there is none.
     pub fn open(folder: &Path, durability: Durability) -> Result<Self, Error> {
-        let path = folder.join("log");
-        let opened = sled::Config::new().path(&path).cache_capacity(CACHE_BYTES).flush_every_ms(None).open();
-        let db = opened.map_err(|error| match error {
-            sled::Error::Io(cause) if cause.to_string().contains("lock") => Error::InUse(folder.to_owned()),
-            error => failed(&path, error),
-        })?;
-        let last = db.last().map_err(|error| failed(&path, error))?;
-        let head = last.map(|(_, bytes)| codec::decode::<Commit>(&bytes)).transpose()?.map_or(0, |it| it.last());
-        Ok(Self { log: Arc::new(DiskLog { db, path, head: head.into() }), durability })
+        let lock = Lock::exclusive(folder)?;
+        Ok(Self { log: Arc::new(DiskLog::open(folder.join("log"), None)?), durability, _lock: lock })
     }
 
-    /// The log of a daemon that is not running.
+    /// The log of a daemon that is not running. Opening sled writes to it and locks it, so this reads a copy.
     pub fn open_for_reading(folder: &Path) -> Result<Arc<dyn Log>, Error> {
-        Ok(Self::open(folder, Durability::Unsynced)?.log())
+        let _lock = Lock::shared(folder)?;
+        if !Self::exists(folder) {
+            return Err(Error::NoLog(folder.to_owned()));
+        }
+        let copy = tempfile::tempdir().map_err(Error::io(&std::env::temp_dir()))?;
+        copy_tree(&folder.join("log"), copy.path()).map_err(Error::io(folder))?;
+        Ok(Arc::new(DiskLog::open(copy.path().to_owned(), Some(copy))?))
+    }
+}
+
+impl DiskLog {
+    fn open(path: PathBuf, copy: Option<tempfile::TempDir>) -> Result<Self, Error> {
+        let opened = sled::Config::new().path(&path).cache_capacity(CACHE_BYTES).flush_every_ms(None).open();
+        let db = opened.map_err(|error| failed(&path, error))?;
+        let last = db.last().map_err(|error| failed(&path, error))?;
+        let head = last.map(|(_, bytes)| codec::decode::<Commit>(&bytes)).transpose()?.map_or(0, |it| it.last());
+        Ok(Self { db, path, head: head.into(), _copy: copy })
     }
 }
 
@@ -62,17 +74,20 @@ fn failed(path: &Path, error: sled::Error) -> Error {
 
 impl Store for DiskStore {
     fn append(&mut self, commit: &Commit) -> Result<(), Error> {
-        let DiskLog { db, path, head } = &*self.log;
+        let DiskLog { db, path, .. } = &*self.log;
         db.insert(commit.first.to_be_bytes(), codec::encode(commit)?).map_err(|error| failed(path, error))?;
         if self.durability == Durability::Synced {
-            db.flush().map_err(|error| failed(path, error))?;
-            // sled's own flush does not survive a power loss.
-            File::open(path.join("db"))
-                .and_then(|file| file.sync_data())
-                .map_err(|error| failed(path, error.into()))?;
+            self.flush()?;
         }
-        head.store(commit.last(), Ordering::Release);
+        self.log.head.store(commit.last(), Ordering::Release);
         Ok(())
+    }
+
+    fn flush(&mut self) -> Result<(), Error> {
+        let DiskLog { db, path, .. } = &*self.log;
+        db.flush().map_err(|error| failed(path, error))?;
+        // sled's own flush does not survive a power loss.
+        File::open(path.join("db")).and_then(|file| file.sync_data()).map_err(Error::io(path))
     }
 
     fn log(&self) -> Arc<dyn Log> {

@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -13,4 +13,14 @@ pub enum Error {
     /// For a log that is read through the running daemon.
     #[error("{0}")]
     Unreachable(String),
+    #[error("the daemon holds the data folder, but does not answer at {0}; try again, or check that it runs")]
+    Silent(std::net::SocketAddr),
+    #[error("there is no log in {} yet; `tidemark run` starts one", .0.display())]
+    NoLog(PathBuf),
+}
+
+impl Error {
+    pub(crate) fn io(path: &Path) -> impl Fn(std::io::Error) -> Self {
+        move |cause| Self::Io { path: path.to_owned(), cause }
+    }
 }

@@ -3,11 +3,12 @@
 pub mod codec;
 mod disk;
 mod error;
+mod folder;
 mod memory;
 
 use std::sync::Arc;
 
-use tidemark_events::{Commit, Seq};
+use tidemark_events::{Commit, Seq, Time};
 
 pub use disk::{DiskStore, Durability};
 pub use error::Error;
@@ -27,6 +28,11 @@ pub trait Log: Send + Sync {
 pub trait Store {
     /// Returns only once the commit is durable.
     fn append(&mut self, commit: &Commit) -> Result<(), Error>;
+
+    /// For a store that was told not to sync each commit.
+    fn flush(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
 
     fn log(&self) -> Arc<dyn Log>;
 }
@@ -50,4 +56,19 @@ pub fn commits(log: &dyn Log, from: Seq) -> impl Iterator<Item = Result<Commit, 
         next = commit.as_ref().map_or(next, Commit::next);
         Some(commit.ok_or_else(|| Error::Damaged(format!("event {wanted} is missing"))))
     })
+}
+
+/// The first event at or after `time`, or the one past the head. Times in the log never go back.
+pub fn first_since(log: &dyn Log, time: Time) -> Result<Seq, Error> {
+    let (mut low, mut high) = (1, log.head() + 1);
+    while low < high {
+        let batch = log.read(low.midpoint(high))?;
+        let (Some(first), Some(last)) = (batch.first(), batch.last()) else { break };
+        match batch.iter().find(|commit| commit.at >= time) {
+            Some(found) if found.first > first.first => return Ok(found.first),
+            Some(found) => high = found.first,
+            None => low = last.next(),
+        }
+    }
+    Ok(low)
 }

@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use tidemark_events::{Commit, Event, GroupName, LogId, ProjectName, Seq, Time};
 
+use crate::overview::Overview;
 use crate::{Group, Project, Surroundings};
 
 /// Everything that the log says, up to `seq`.
@@ -30,6 +31,14 @@ impl State {
         } else if let Some(Event::LogCreated { log_id }) = commit.events.first() {
             self.log_id = log_id.clone();
         }
+    }
+
+    pub fn overview(&self, group: &Group) -> Overview {
+        Overview::of(group, &self.surroundings(group).project)
+    }
+
+    pub fn overviews(&self) -> Vec<Overview> {
+        self.groups.values().map(|group| self.overview(group)).collect()
     }
 
     pub fn surroundings(&self, group: &Group) -> Surroundings {

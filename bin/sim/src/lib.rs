@@ -1,1 +1,5 @@
+//! A simulated Hetzner Cloud, rehearsals of the real actors against it, and load traces to drive both.
+
 pub mod cloud;
+pub mod rehearsal;
+pub mod trace;

@@ -122,9 +122,35 @@ impl Overview {
             last_decision,
         }
     }
+
+    /// Whatever is out of the ordinary, each with a label.
+    pub fn notices(&self) -> Vec<(&'static str, String)> {
+        let stale = |it: &StaleMetric| {
+            let cause = it.cause.as_ref().map(|cause| format!(" ({cause})")).unwrap_or_default();
+            format!("{} has had no figure since {}{cause}. Held back: {}", it.metric, it.since, it.held_back)
+        };
+        let differing = words::list(&self.differs_from_file, "and");
+        let mut notices = Vec::new();
+        notices.extend(self.warnings.iter().map(|it| ("Warning", format!("{} [{}]", it.text, it.code))));
+        notices.extend(self.stale_metrics.iter().map(|it| ("Stale", stale(it))));
+        notices.extend(self.scale_in_blocked.iter().map(|why| ("Blocked", format!("no scale-in, since {why}"))));
+        notices
+            .extend(self.hold_backs.iter().map(|it| ("Held back", format!("since {}, {}", it.since.clock(), it.text))));
+        notices.extend(self.advice.iter().map(|it| ("Advice", it.text.clone())));
+        notices.extend((!differing.is_empty()).then(|| ("Changed", format!("the file differs in {differing}"))));
+        notices
+    }
 }
 
 impl ServerView {
+    /// The phase, and what else a reader should know, in words.
+    pub fn standing(&self) -> String {
+        let flags = [(self.outdated, "outdated"), (self.maintenance, "in maintenance"), (self.protected, "protected")];
+        let flags = flags.into_iter().filter_map(|(is, word)| is.then_some(word));
+        let phase = self.phase.to_string().replace('_', " ");
+        [&*phase].into_iter().chain(self.stage).chain(flags).collect::<Vec<_>>().join(", ")
+    }
+
     pub fn of(group: &Group, member: &Member) -> Self {
         let facts = member.facts.as_ref();
         Self {

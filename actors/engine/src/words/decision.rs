@@ -17,7 +17,7 @@ pub fn action(decision: &Decision) -> String {
 }
 
 /// A decision on one line: what it does, and the numbers that settled it.
-pub(super) fn decision(decision: &Decision) -> String {
+pub fn decision(decision: &Decision) -> String {
     let Decision { size, counted, .. } = decision;
     let holding = |tests: &[RuleTest], out| {
         let tests = tests.iter().filter(|test| test.verdict == Verdict::Holds).map(|test| held(test, out));

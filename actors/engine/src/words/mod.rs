@@ -6,9 +6,9 @@ mod summary;
 
 use std::fmt::Display;
 
-use tidemark_events::{Amount, Metric};
+use tidemark_events::{Amount, GroupName, Metric};
 
-pub use decision::{action, cap_test, headroom_test, hold_back, removal, rule_test, skip, stops};
+pub use decision::{action, cap_test, decision, headroom_test, hold_back, removal, rule_test, skip, stops};
 pub use event::{is_noteworthy, sentence};
 pub use summary::{allowance, summary};
 
@@ -47,4 +47,8 @@ pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
 /// The end of a message about a name that is not known.
 pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     nearest(typed, known).map(|name| format!("; did you mean \"{name}\"?")).unwrap_or_default()
+}
+
+pub fn no_such_group<'a>(typed: &str, known: impl IntoIterator<Item = &'a GroupName>) -> String {
+    format!("there is no group {typed:?}{}", suggestion(typed, known.into_iter().map(|name| &**name)))
 }

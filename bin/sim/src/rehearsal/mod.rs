@@ -1,0 +1,140 @@
+//! The real actors against the simulated cloud, on a clock that skips idle time.
+
+mod fuse;
+mod wire;
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use actix::{System, SystemRunner};
+use chrono::{DateTime, TimeDelta, Utc};
+use tidemark_actors::{Clock, Daemon, Outside, Plan, SimulatedClock, StartError, preflight, replay};
+use tidemark_engine::Group;
+use tidemark_events::{Event, GroupName, Seq, Time};
+use tidemark_store::{Log, Store};
+
+use crate::cloud::Cloud;
+pub use fuse::Fuse;
+use fuse::FusedStore;
+pub use wire::{SharedCloud, Wire};
+
+pub struct Rehearsal {
+    pub cloud: SharedCloud,
+    /// Read at each start and reload.
+    pub plan: Plan,
+    /// What paths in the plan's groups are relative to.
+    pub folder: PathBuf,
+    pub fuse: Arc<Fuse>,
+    store: Rc<RefCell<dyn Store>>,
+    process: Option<Process>,
+}
+
+/// Dropping it is a crash: every task ends where it stands.
+struct Process {
+    daemon: Daemon,
+    clock: Arc<SimulatedClock>,
+    system: SystemRunner,
+}
+
+impl Rehearsal {
+    pub fn new(cloud: Cloud, plan: Plan, store: impl Store + 'static) -> Self {
+        Self {
+            cloud: SharedCloud::new(cloud),
+            plan,
+            folder: PathBuf::new(),
+            fuse: Arc::default(),
+            store: Rc::new(RefCell::new(store)),
+            process: None,
+        }
+    }
+
+    pub fn now(&self) -> DateTime<Utc> {
+        self.cloud.lock().now()
+    }
+
+    pub fn log(&self) -> Arc<dyn Log> {
+        self.store.borrow().log()
+    }
+
+    pub fn daemon(&self) -> Option<&Daemon> {
+        self.process.as_ref().map(|process| &process.daemon)
+    }
+
+    /// Starts from the log, after a crash of whatever was running.
+    pub fn start(&mut self) -> Result<(), StartError> {
+        self.crash();
+        self.fuse.mend();
+        let mut state = replay::state(&*self.log(), None)?;
+        if state.seq == 0 {
+            state.log_id = format!("{:08x}", (self.now().timestamp() as u32).swap_bytes()).as_str().into();
+        }
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+        let runtime = runtime.map_err(|cause| tidemark_store::Error::Io { path: PathBuf::new(), cause })?;
+        let system = System::with_tokio_rt(|| runtime);
+        let clock = Arc::new(system.block_on(async { SimulatedClock::starting_at(self.now()) }));
+        let wire = Wire { cloud: self.cloud.clone(), clock: clock.clone(), fuse: self.fuse.clone() };
+        let outside = Outside { clock: clock.clone(), transport: Arc::new(wire), folder: self.folder.clone() };
+        let store = Box::new(FusedStore { inner: self.store.clone(), fuse: self.fuse.clone() });
+        let daemon = system.block_on(async {
+            preflight(&self.plan, &state, &outside).await?;
+            Daemon::start(&self.plan, state, store, outside).await
+        })?;
+        self.process = Some(Process { daemon, clock, system });
+        Ok(())
+    }
+
+    pub fn crash(&mut self) {
+        self.process = None;
+    }
+
+    /// Lets time pass. If the fuse blows meanwhile, the daemon crashes and is started again.
+    pub fn pass(&mut self, time: TimeDelta) -> Result<(), StartError> {
+        let until = self.now() + time;
+        while let Some(process) = &self.process {
+            let fuse = &self.fuse;
+            self.within(process, async {
+                tokio::select! {
+                    biased;
+                    () = fuse.blown() => {}
+                    () = tokio::time::sleep((until - process.clock.instant()).to_std().unwrap_or_default()) => {}
+                }
+            });
+            if !self.fuse.is_blown() {
+                return Ok(());
+            }
+            self.start()?;
+        }
+        self.cloud.lock().advance(until);
+        Ok(())
+    }
+
+    /// `None` while the daemon is stopped.
+    pub fn reload(&self) -> Option<Result<(), StartError>> {
+        let process = self.process.as_ref()?;
+        Some(self.within(process, process.daemon.reload(&self.plan)))
+    }
+
+    /// Records what `make` derives from a group, as the admin API does. `None` if the daemon cannot.
+    pub fn propose<E: Send + 'static>(
+        &self,
+        group: &GroupName,
+        make: impl FnOnce(&Group, Time) -> Result<Vec<Event>, E> + Send + 'static,
+    ) -> Option<Result<Seq, E>> {
+        let process = self.process.as_ref()?;
+        self.within(process, process.daemon.views.handle(group)?.propose(make)).ok()
+    }
+
+    pub fn flush(&self) -> Result<(), tidemark_store::Error> {
+        self.store.borrow_mut().flush()
+    }
+
+    fn within<T>(&self, process: &Process, work: impl Future<Output = T>) -> T {
+        process.system.block_on(async {
+            let outcome = work.await;
+            self.cloud.lock().advance(process.clock.instant());
+            outcome
+        })
+    }
+}

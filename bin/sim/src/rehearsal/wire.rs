@@ -1,0 +1,67 @@
+//! A transport that ends at the simulated cloud, in this process.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, pending};
+use tidemark_actors::{Clock, ProjectPlan, TokenSource};
+use tidemark_engine::Project;
+use tidemark_hetzner::{Request, Response, Transport, TransportError};
+
+use super::Fuse;
+use crate::cloud::{Cloud, Stage};
+
+#[derive(Clone)]
+pub struct SharedCloud(pub Arc<Mutex<Cloud>>);
+
+impl SharedCloud {
+    pub fn new(cloud: Cloud) -> Self {
+        Self(Arc::new(Mutex::new(cloud)))
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, Cloud> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[derive(Clone)]
+pub struct Wire {
+    pub cloud: SharedCloud,
+    pub clock: Arc<dyn Clock>,
+    pub fuse: Arc<Fuse>,
+}
+
+impl Wire {
+    /// Nothing listens here, so a configuration that names it can reach no real project.
+    pub const ENDPOINT: &str = "http://127.0.0.1:1/v1";
+
+    /// A project that is reached through a wire.
+    pub fn project() -> ProjectPlan {
+        let token = TokenSource::Fixed("simulated-project-token".into());
+        ProjectPlan { endpoint: Self::ENDPOINT.into(), token, reserve: Project::DEFAULT_RESERVE, max_servers: None }
+    }
+
+    async fn exchange(self, request: Request, timeout: Duration) -> Result<Response, TransportError> {
+        if !self.fuse.survives(&request, Stage::Before) {
+            return pending().await;
+        }
+        let reply = self.cloud.lock().handle(self.clock.instant(), &request);
+        if !self.fuse.survives(&request, Stage::After) {
+            return pending().await;
+        }
+        if !reply.delay.is_zero() {
+            tokio::time::sleep(reply.delay.min(timeout).div_f64(self.clock.speed())).await;
+        }
+        if reply.delay > timeout {
+            return Err(TransportError::TimedOut(timeout));
+        }
+        reply.response.ok_or_else(|| TransportError::Connection("connection closed".into()))
+    }
+}
+
+impl Transport for Wire {
+    fn send(&self, request: Request, timeout: Duration) -> BoxFuture<'static, Result<Response, TransportError>> {
+        self.clone().exchange(request, timeout).boxed()
+    }
+}

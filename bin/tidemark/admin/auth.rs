@@ -1,0 +1,98 @@
+//! The two tokens. A handler names the right that it needs as an argument.
+
+use std::future::{Ready, ready};
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+use actix_web::dev::Payload;
+use actix_web::http::{StatusCode, header};
+use actix_web::{FromRequest, HttpRequest};
+use anyhow::{Context, Result};
+use secrecy::{ExposeSecret, SecretString};
+use subtle::ConstantTimeEq;
+
+use super::{Refusal, Shared};
+use crate::Misuse;
+
+pub const ADMIN_TOKEN_VARIABLE: &str = "TIDEMARK_ADMIN_TOKEN";
+pub const READ_TOKEN_VARIABLE: &str = "TIDEMARK_READ_TOKEN";
+pub const ADMIN_TOKEN_FILE: &str = "admin-token";
+
+pub struct Tokens {
+    admin: SecretString,
+    read: Option<SecretString>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Reader,
+    Admin,
+}
+
+pub fn random_hex(bytes: usize) -> Result<String> {
+    let mut random = vec![0; bytes];
+    getrandom::fill(&mut random).map_err(|error| anyhow::anyhow!("the system has no randomness: {error}"))?;
+    Ok(hex::encode(random))
+}
+
+impl Tokens {
+    /// The admin token and the read token, where they are set.
+    pub fn from_environment() -> Result<[Option<String>; 2], Misuse> {
+        let read = |name: &str| match std::env::var(name).unwrap_or_default().trim() {
+            "" => Ok(None),
+            token if token.chars().all(|it| it.is_ascii_graphic()) => Ok(Some(token.to_owned())),
+            _ => Err(Misuse(format!("{name} must be printable ASCII without spaces"))),
+        };
+        match [read(ADMIN_TOKEN_VARIABLE)?, read(READ_TOKEN_VARIABLE)?] {
+            [Some(admin), Some(read)] if admin == read => {
+                Err(Misuse(format!("{READ_TOKEN_VARIABLE} must differ from {ADMIN_TOKEN_VARIABLE}")))
+            }
+            tokens => Ok(tokens),
+        }
+    }
+
+    pub fn load_or_create(data_dir: &Path) -> Result<Self> {
+        let [admin, read] = Self::from_environment()?;
+        let path = data_dir.join(ADMIN_TOKEN_FILE);
+        let from_file = || match std::fs::read_to_string(&path) {
+            Ok(token) if !token.trim().is_empty() => Ok(token.trim().to_owned()),
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(anyhow::Error::from(error)),
+            _ => {
+                // A temporary file is born with mode 0600.
+                let (token, mut file) = (random_hex(32)?, tempfile::NamedTempFile::new_in(data_dir)?);
+                writeln!(file, "{token}")?;
+                file.persist(&path)?;
+                Ok(token)
+            }
+        };
+        let admin = admin.map_or_else(from_file, Ok).with_context(|| format!("cannot use {}", path.display()))?;
+        Ok(Self { admin: admin.into(), read: read.map(Into::into) })
+    }
+
+    pub fn role(&self, presented: &str) -> Option<Role> {
+        let is = |token: &SecretString| bool::from(token.expose_secret().as_bytes().ct_eq(presented.as_bytes()));
+        let (is_admin, is_reader) = (is(&self.admin), self.read.as_ref().is_some_and(is));
+        is_admin.then_some(Role::Admin).or(is_reader.then_some(Role::Reader))
+    }
+}
+
+fn role(request: &HttpRequest) -> Result<Role, Refusal> {
+    let bearer = || {
+        let (scheme, token) = request.headers().get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+        request.app_data::<Shared>()?.tokens.role(token.trim()).filter(|_| scheme.eq_ignore_ascii_case("bearer"))
+    };
+    bearer()
+        .ok_or_else(|| Refusal::new(StatusCode::UNAUTHORIZED, "send a valid token as `Authorization: Bearer TOKEN`"))
+}
+
+/// The holder of either token.
+pub struct Reader;
+
+impl FromRequest for Reader {
+    type Error = Refusal;
+    type Future = Ready<Result<Self, Refusal>>;
+
+    fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
+        ready(role(request).map(|_| Self))
+    }
+}

@@ -1,0 +1,119 @@
+use std::io::{self, BufWriter, Write};
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+use console::style;
+use tidemark_actors::replay;
+use tidemark_engine::words::{is_noteworthy, sentence, suggestion};
+use tidemark_events::{Event, Record, Seq};
+use tidemark_store::{Error, Log, commits, first_since};
+
+use super::Common;
+use super::source::{self, RETRY_PAUSE, Source};
+use crate::config::Config;
+
+/// Print the log, one event a line
+#[derive(Args)]
+#[command(after_help = "Example: tidemark events --group web --type decided --since \"2h ago\"")]
+pub struct Events {
+    #[command(flatten)]
+    filter: Filter,
+    /// Wait for more, also across restarts of the daemon
+    #[arg(long, short)]
+    follow: bool,
+}
+
+/// Follow the log from its newest event
+#[derive(Args)]
+#[command(after_help = "Example: tidemark tail --type decided,server_deleted")]
+pub struct Tail {
+    #[command(flatten)]
+    filter: Filter,
+}
+
+#[derive(Args)]
+struct Filter {
+    /// Only this group's events
+    #[arg(long, short)]
+    group: Option<String>,
+    /// Only these types; repeat it, or separate them with commas
+    #[arg(long = "type", short, value_name = "TYPE", value_delimiter = ',', value_parser = event_type)]
+    types: Vec<&'static str>,
+    /// Start after this sequence number, or at this time
+    #[arg(long, value_name = "SEQ|TIME")]
+    since: Option<String>,
+}
+
+pub fn event_type(typed: &str) -> Result<&'static str, String> {
+    let kinds = || Event::kinds().iter().copied();
+    let wanted = typed.trim().to_lowercase().replace('-', "_");
+    kinds().find(|kind| *kind == wanted).ok_or_else(|| format!("no event has this type{}", suggestion(typed, kinds())))
+}
+
+impl Events {
+    pub(super) fn run(self, common: &Common) -> Result<()> {
+        self.filter.print(common, self.follow, |_| 1)
+    }
+}
+
+impl Tail {
+    pub(super) fn run(self, common: &Common) -> Result<()> {
+        self.filter.print(common, true, |log| log.head().max(1))
+    }
+}
+
+impl Filter {
+    fn print(&self, common: &Common, follow: bool, start: fn(&dyn Log) -> Seq) -> Result<()> {
+        let config = Config::locate(&common.config)?;
+        let mut source = Source::of(&config)?;
+        if let Some(name) = self.group.as_deref().filter(|name| !config.plan.groups.contains_key(&(*name).into())) {
+            source::group(&replay::state(&*source.log, None)?, name)?;
+        }
+        let mut next = match self.since.as_deref().map(|since| (since, since.parse::<Seq>())) {
+            None => start(&*source.log),
+            Some((_, Ok(seq))) => seq.saturating_add(1),
+            Some((time, Err(_))) => first_since(&*source.log, source.time(time)?)?,
+        };
+        loop {
+            let is_connected = match self.print_from(&mut next, &*source.log, common) {
+                Err(error) if matches!(error.downcast_ref(), Some(Error::Silent(_))) => false,
+                Ok(()) if follow => source.is_running,
+                outcome => return outcome,
+            };
+            std::thread::sleep(if is_connected { RETRY_PAUSE } else { Duration::from_secs(1) });
+            // Asking the daemon past its head is how its newer head is learnt.
+            if !is_connected || source.log.read(next).is_err() {
+                source = match Source::of(&config) {
+                    Err(Error::Silent(_)) if follow => source,
+                    reopened => reopened?,
+                };
+            }
+        }
+    }
+
+    fn print_from(&self, next: &mut Seq, log: &dyn Log, common: &Common) -> Result<()> {
+        let mut out = BufWriter::new(io::stdout().lock());
+        for commit in commits(log, *next) {
+            let commit = commit?;
+            for record in commit.records().filter(|record| record.seq >= *next && self.admits(record)) {
+                let text = if common.wants_json() { serde_json::to_string(&record.to_json())? } else { line(&record) };
+                writeln!(out, "{text}")?;
+            }
+            *next = commit.next();
+        }
+        Ok(out.flush()?)
+    }
+
+    fn admits(&self, record: &Record<'_>) -> bool {
+        self.group.as_deref().is_none_or(|name| record.group.is_some_and(|group| **group == *name))
+            && (self.types.is_empty() || self.types.contains(&record.event.kind()))
+    }
+}
+
+fn line(record: &Record<'_>) -> String {
+    let subject = record.group.map(|it| &**it).or(record.project.map(|it| &**it)).unwrap_or("-");
+    let kind = style(format!("{:<19}", record.event.kind()));
+    let kind = if is_noteworthy(record.event) { kind.cyan().bold() } else { kind.dim() };
+    format!("{:>7} {} {subject} {kind} {}", record.seq, style(record.at).dim(), sentence(record.event))
+}

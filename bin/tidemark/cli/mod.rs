@@ -1,0 +1,74 @@
+//! The commands, one short file each.
+
+#[macro_use]
+mod output;
+
+mod assignment;
+mod clock;
+mod demo;
+mod events;
+mod remote;
+mod replay;
+mod run;
+mod sim_cloud;
+mod source;
+mod status;
+mod trace_file;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+/// An autoscaler for plain Hetzner Cloud servers that can account for every minute.
+#[derive(Parser)]
+#[command(name = "tidemark", version, after_help = "To see it work, with no token: tidemark demo")]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Common options")]
+struct Common {
+    /// The configuration file
+    #[arg(long, short, global = true, value_name = "FILE", default_value = "tidemark.toml", env = "TIDEMARK_CONFIG")]
+    config: PathBuf,
+    /// How data is printed
+    #[arg(long, short, global = true, value_enum, ignore_case = true, default_value = "text")]
+    output: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Demo(demo::Demo),
+    Run(run::Run),
+    Status(status::Status),
+    Events(events::Events),
+    Tail(events::Tail),
+    Replay(replay::Replay),
+    SimCloud(sim_cloud::SimCloud),
+}
+
+impl Cli {
+    pub fn run(self) -> Result<()> {
+        let common = &self.common;
+        match self.command {
+            Command::Demo(it) => it.run(common),
+            Command::Run(it) => it.run(common),
+            Command::Status(it) => it.run(common),
+            Command::Events(it) => it.run(common),
+            Command::Tail(it) => it.run(common),
+            Command::Replay(it) => it.run(common),
+            Command::SimCloud(it) => it.run(),
+        }
+    }
+}

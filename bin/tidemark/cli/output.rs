@@ -1,0 +1,58 @@
+//! Data goes to standard output, and the rest to standard error. Neither panics on a closed pipe.
+
+use std::io::{self, Write};
+
+use comfy_table::{Table, presets};
+use serde::Serialize;
+use tracing_subscriber::EnvFilter;
+
+use super::{Common, Format};
+
+macro_rules! out {
+    ($($argument:tt)*) => { std::io::Write::write_fmt(&mut std::io::stdout(), format_args!("{}\n", format_args!($($argument)*))) };
+}
+
+macro_rules! note {
+    ($($argument:tt)*) => {
+        _ = std::io::Write::write_fmt(&mut std::io::stderr(), format_args!("{}\n", format_args!($($argument)*)))
+    };
+}
+
+impl Common {
+    pub fn wants_json(&self) -> bool {
+        self.output == Format::Json
+    }
+
+    /// Prints `data` as JSON, or else as `text` words it.
+    pub fn print<T: Serialize>(&self, data: &T, text: impl FnOnce(&T) -> String) -> io::Result<()> {
+        let printed = if self.wants_json() { serde_json::to_string_pretty(data)? } else { text(data) };
+        writeln!(io::stdout(), "{}", printed.trim_end())
+    }
+}
+
+/// Aligned columns without borders, indented by two.
+pub fn table<Row: IntoIterator<Item = String>>(header: &[&str], rows: impl IntoIterator<Item = Row>) -> String {
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING).set_header(header);
+    for row in rows {
+        table.add_row(row.into_iter().collect::<Vec<_>>());
+    }
+    table.trim_fmt().lines().filter(|line| !line.is_empty()).map(|line| format!(" {line}\n")).collect()
+}
+
+/// One bar for each stretch of `values`, as high as that stretch's highest.
+pub fn sparkline(values: &[f64], highest: f64, width: usize) -> String {
+    const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    let bar = |stretch: &[f64]| {
+        let share = stretch.iter().copied().fold(0.0, f64::max) / highest;
+        BARS[((share * 7.0).round() as usize).min(7)]
+    };
+    values.chunks(values.len().div_ceil(width).max(1)).map(bar).collect()
+}
+
+/// The daemon's own messages. `RUST_LOG` overrides `level`.
+pub fn log_to_stderr(level: &str) {
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| format!("error,tidemark={level}").into());
+    let subscriber = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(io::stderr);
+    subscriber.with_ansi(console::colors_enabled_stderr()).log_internal_errors(false).init();
+}

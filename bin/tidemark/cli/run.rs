@@ -1,0 +1,46 @@
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::Args;
+use tidemark_actors::Outside;
+use tidemark_hetzner::HttpTransport;
+
+use super::clock::ClockFlags;
+use super::{Common, output};
+use crate::Misuse;
+use crate::config::{Config, is_loopback};
+use crate::service::{Service, end_on_panic};
+
+/// Run the daemon. SIGTERM stops it, and SIGHUP reloads the file
+#[derive(Args)]
+#[command(after_help = "Example: HCLOUD_TOKEN=... tidemark run --config /etc/tidemark/tidemark.toml")]
+pub struct Run {
+    #[command(flatten)]
+    clock: ClockFlags,
+}
+
+impl Run {
+    pub(super) fn run(self, common: &Common) -> Result<()> {
+        let config = self.load(common)?;
+        output::log_to_stderr("info");
+        actix::System::new().block_on(async {
+            let transport = Arc::new(HttpTransport::new()?);
+            let outside = Outside { clock: Arc::new(self.clock.clock()), transport, folder: config.folder.clone() };
+            let service = Service::start(config, outside).await?;
+            end_on_panic();
+            tracing::info!("listening on http://{}", service.address);
+            service.run(|_| self.load(common)).await
+        })
+    }
+
+    fn load(&self, common: &Common) -> Result<Config> {
+        let config = Config::load(&common.config)?;
+        let remote = config.plan.projects.iter().find(|(_, project)| !is_loopback(&project.endpoint));
+        if let Some((name, project)) = remote.filter(|_| self.clock.are_given()) {
+            let endpoint = &project.endpoint;
+            let why = format!("--clock-speed needs every endpoint on loopback, but project {name} uses {endpoint}");
+            return Err(Misuse(format!("{why}; point it at `tidemark sim-cloud`")).into());
+        }
+        Ok(config)
+    }
+}

@@ -1,0 +1,138 @@
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use chrono::{DateTime, TimeDelta, Utc};
+use clap::Args;
+use tidemark_actors::Clock;
+use tidemark_events::Span;
+use tidemark_sim::cloud::{Cloud, Load, NamedFault, Protocol, ReadOnly, SampleLimit, Scenario, Site, Targeting, serve};
+use tidemark_sim::rehearsal::SharedCloud;
+
+use super::clock::ClockFlags;
+use super::output::table;
+use super::trace_file::TraceFlags;
+
+/// Serve a simulated Hetzner Cloud, for rehearsals and other clients
+///
+/// Its project has the load balancer web-lb, with web-1, web-2 and so on behind it.
+/// `POST /sim/load` with {"site":"web","demand":3.5} changes the load, and `GET /sim/record` shows
+/// every call and every server.
+#[derive(Args)]
+#[command(after_help = "Example: tidemark sim-cloud --servers 4 --load 3.84 --fault no-stock@10m+30m")]
+pub struct SimCloud {
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7118")]
+    listen: SocketAddr,
+    /// How many servers are behind the load balancer at the start
+    #[arg(long, value_name = "N", default_value = "2", value_parser = clap::value_parser!(u16).range(0..=1000))]
+    servers: u16,
+    /// Their type
+    #[arg(long, default_value = "cx23", value_parser = ["cx23", "cx33", "cpx22", "cax11"])]
+    server_type: String,
+    /// How they are targeted
+    #[arg(long, default_value = "direct", value_parser = ["direct", "selector", "both"])]
+    targeting: String,
+    /// The load balancer's target limit
+    #[arg(long, value_name = "N", default_value = "25")]
+    max_targets: usize,
+    /// Give the load balancer only a TCP service
+    #[arg(long)]
+    tcp: bool,
+    /// A steady load, where 1 keeps one server fully busy
+    #[arg(long, value_name = "SERVERS", default_value = "0.8", value_parser = super::trace_file::servers)]
+    load: f64,
+    /// Play this trace instead
+    #[arg(long, value_name = "FILE", conflicts_with = "load")]
+    trace: Option<PathBuf>,
+    /// Put this much of the trace in the past, as history
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = span, requires = "trace")]
+    history: Span,
+    /// How long a new server takes to run
+    #[arg(long, value_name = "DURATION", default_value = "90s", value_parser = span)]
+    boot_time: Span,
+    /// Accept only this token [default: any]
+    #[arg(long)]
+    token: Option<String>,
+    /// Refuse every write, as for a read-only token
+    #[arg(long)]
+    read_only: bool,
+    /// Count the limit of 500 samples over a whole answer instead of each series
+    #[arg(long)]
+    samples_per_answer: bool,
+    /// Produce a fault, from START after launch and for LENGTH [default: throughout]
+    #[arg(long = "fault", value_name = "NAME[@START][+LENGTH]", value_parser = fault)]
+    faults: Vec<(NamedFault, Span, Option<Span>)>,
+    /// List the faults and exit
+    #[arg(long)]
+    list_faults: bool,
+    #[command(flatten)]
+    clock: ClockFlags,
+    #[command(flatten)]
+    trace_flags: TraceFlags,
+}
+
+pub fn span(text: &str) -> Result<Span, String> {
+    Span::parse(text).ok_or_else(|| format!("{text:?} is not a duration; use one with its unit, such as 20m"))
+}
+
+fn fault(text: &str) -> Result<(NamedFault, Span, Option<Span>), String> {
+    let (rest, length) = text.split_once('+').map_or((text, None), |(rest, length)| (rest, Some(length)));
+    let (name, start) = rest.split_once('@').unwrap_or((rest, "0s"));
+    Ok((name.parse().map_err(|error| format!("{error}"))?, span(start)?, length.map(span).transpose()?))
+}
+
+fn delta(span: Span) -> TimeDelta {
+    TimeDelta::seconds(span.0.into())
+}
+
+impl SimCloud {
+    pub(super) fn run(self) -> Result<()> {
+        if self.list_faults {
+            let rows = NamedFault::ALL.iter().map(|fault| [fault.to_string(), fault.description().to_owned()]);
+            return Ok(out!("{}", table(&["FAULT", "WHAT HAPPENS"], rows).trim_end())?);
+        }
+        let clock = self.clock.clock();
+        let now = clock.instant();
+        let mut cloud = Cloud::new(self.scenario(now)?, now);
+        for &(fault, start, length) in &self.faults {
+            cloud.start_fault(fault, now + delta(start), length.map(|length| now + delta(start) + delta(length)));
+        }
+        let listener = std::net::TcpListener::bind(self.listen)
+            .with_context(|| format!("cannot listen on {}; choose another address with --listen", self.listen))?;
+        out!("http://{}/v1", listener.local_addr()?)?;
+        note!("The simulated Hetzner Cloud is at that address; set it as HCLOUD_ENDPOINT. Ctrl-C stops it.");
+        let serving = async { serve(SharedCloud::new(cloud).0, listener, Arc::new(move || clock.instant()))?.await };
+        Ok(actix::System::new().block_on(serving)?)
+    }
+
+    fn scenario(&self, now: DateTime<Utc>) -> Result<Scenario> {
+        let trace = self.trace.as_ref().map(|path| self.trace_flags.read(path)).transpose()?;
+        let played = |trace: tidemark_sim::trace::Trace| Load::PerMinute {
+            start: tidemark_events::Time::from(now - delta(self.history)).minute().start().utc(),
+            values: trace.demand(self.trace_flags.peak_servers),
+        };
+        let site = Site {
+            own_servers: self.servers.into(),
+            server_type: self.server_type.clone(),
+            max_targets: self.max_targets,
+            protocol: if self.tcp { Protocol::Tcp } else { Protocol::Http },
+            targeting: match self.targeting.as_str() {
+                "selector" => Targeting::LabelSelector,
+                "both" => Targeting::Both,
+                _ => Targeting::Direct,
+            },
+            load: trace.map_or(Load::Constant(self.load), played),
+            ..Site::default()
+        };
+        Ok(Scenario {
+            token: self.token.clone(),
+            read_only: self.read_only.then_some(ReadOnly::Forbidden),
+            sample_limit: if self.samples_per_answer { SampleLimit::PerAnswer } else { SampleLimit::PerSeries },
+            boot_time: Duration::from_secs(self.boot_time.0.into()),
+            sites: vec![site],
+            ..Scenario::default()
+        })
+    }
+}

@@ -1,0 +1,61 @@
+//! The log for reading: through the daemon while it runs, and from the data folder otherwise.
+
+use std::io::ErrorKind;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use chrono::Utc;
+use tidemark_engine::words::no_such_group;
+use tidemark_engine::{Group, State};
+use tidemark_events::Time;
+use tidemark_store::{DiskStore, Error, Log};
+
+use super::Common;
+use super::remote::Remote;
+use crate::config::Config;
+use crate::{Misuse, times};
+
+/// A daemon that is starting or stopping holds the folder for a moment without answering.
+const TRIES: u32 = 30;
+pub const RETRY_PAUSE: Duration = Duration::from_millis(100);
+
+pub struct Source {
+    pub log: Arc<dyn Log>,
+    pub is_running: bool,
+}
+
+impl Source {
+    pub(super) fn open(common: &Common) -> Result<Self> {
+        Ok(Self::of(&Config::locate(&common.config)?)?)
+    }
+
+    pub fn of(config: &Config) -> Result<Self, Error> {
+        for _ in 1..TRIES {
+            match Self::try_once(config) {
+                Err(Error::Silent(_)) => std::thread::sleep(RETRY_PAUSE),
+                outcome => return outcome,
+            }
+        }
+        Self::try_once(config)
+    }
+
+    fn try_once(config: &Config) -> Result<Self, Error> {
+        let remote = || Ok(Self { log: Arc::new(Remote::connect(config)?), is_running: true });
+        match DiskStore::open_for_reading(&config.data_dir) {
+            Err(Error::InUse(_)) => remote(),
+            Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::PermissionDenied => remote(),
+            log => Ok(Self { log: log?, is_running: false }),
+        }
+    }
+
+    /// A rehearsal's clock is ahead of the real one, and "2h ago" then means on that clock.
+    pub fn time(&self, typed: &str) -> Result<Time> {
+        let newest = self.log.read(self.log.head())?.first().map(|commit| commit.at);
+        Ok(times::parse(typed, newest.unwrap_or_default().max(Utc::now().into())).map_err(Misuse)?)
+    }
+}
+
+pub fn group<'a>(state: &'a State, name: &str) -> Result<&'a Group, Misuse> {
+    state.groups.get(&name.into()).ok_or_else(|| Misuse(no_such_group(name, state.groups.keys())))
+}

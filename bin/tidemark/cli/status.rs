@@ -1,0 +1,74 @@
+use anyhow::Result;
+use clap::Args;
+use console::style;
+use serde_json::json;
+use tidemark_actors::replay;
+use tidemark_engine::overview::{Overview, ServerView};
+use tidemark_engine::words;
+
+use super::Common;
+use super::output::table;
+use super::source::{self, Source};
+
+/// Show each group's size, servers and warnings
+#[derive(Args)]
+#[command(after_help = "Example: tidemark status web")]
+pub struct Status {
+    /// Only this group
+    group: Option<String>,
+}
+
+impl Status {
+    pub(super) fn run(self, common: &Common) -> Result<()> {
+        let source = Source::open(common)?;
+        let state = replay::state(&*source.log, None)?;
+        if !source.is_running {
+            note!("The daemon is not running. This is the state that its log ends with.");
+        }
+        Ok(match &self.group {
+            Some(name) => common.print(&state.overview(source::group(&state, name)?), text),
+            None => {
+                let groups = state.overviews();
+                common.print(&json!({ "groups": groups }), |_| all(&groups))
+            }
+        }?)
+    }
+}
+
+pub fn all(groups: &[Overview]) -> String {
+    groups.iter().map(text).collect::<Vec<_>>().join("\n")
+}
+
+fn text(group: &Overview) -> String {
+    let Overview { name, mode, size, counted, floor, as_of, .. } = group;
+    let heading =
+        format!("{} ({mode}): size {size}, {counted} counted, floor {floor}, as of {as_of}", style(name).bold());
+    let mut facts = vec![("Policy", group.summary.clone())];
+    facts.extend(
+        group.last_decision.as_deref().map(|it| ("Decided", format!("{} {}", it.minute.clock(), words::decision(it)))),
+    );
+    facts.extend(
+        group
+            .currency
+            .as_ref()
+            .map(|it| ("Cost", format!("{} {it} this month, for managed servers", group.cost_this_month))),
+    );
+    facts.extend(group.notices());
+    let lines: String = facts.iter().map(|(label, text)| format!("  {:<9} {text}\n", style(label).dim())).collect();
+    let servers =
+        table(&["SERVER", "OWNER", "PHASE", "HEALTH", "TYPE", "ADDRESS", "PAID UNTIL"], group.servers.iter().map(row));
+    format!("{heading}\n{lines}\n{servers}")
+}
+
+fn row(server: &ServerView) -> [String; 7] {
+    let address = server.public_ipv4.or(server.private_ip).or(server.public_ipv6);
+    [
+        server.name.to_string(),
+        if server.managed { "managed" } else { "own" }.into(),
+        server.standing(),
+        server.health.to_string(),
+        server.server_type.clone().unwrap_or_default(),
+        address.map(|address| address.to_string()).unwrap_or_default(),
+        server.paid_until.map(|time| time.minute().clock().to_string()).unwrap_or_default(),
+    ]
+}

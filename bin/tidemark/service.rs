@@ -1,0 +1,115 @@
+//! The daemon as a process: its data folder, its admin server and its signals.
+
+use std::io::ErrorKind;
+use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use tidemark_actors::{Daemon, Outside, StartError, preflight, replay};
+use tidemark_engine::State;
+use tidemark_store::{DiskStore, Durability, Store};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use crate::Misuse;
+use crate::admin::{self, Admin, Tokens};
+use crate::config::Config;
+
+/// In the data folder: where the running daemon listens.
+pub const ADDRESS_FILE: &str = "address";
+
+pub struct Service {
+    pub daemon: Daemon,
+    pub address: SocketAddr,
+    config: Config,
+    server: actix_web::dev::ServerHandle,
+    signals: [Signal; 3],
+}
+
+pub fn bind(address: SocketAddr) -> Result<TcpListener> {
+    TcpListener::bind(address).map_err(|error| match error.kind() {
+        ErrorKind::AddrInUse => {
+            anyhow!("{address} is already in use; stop what listens there, or set another `listen`")
+        }
+        _ => anyhow!("cannot listen on {address}: {error}; set another `listen`"),
+    })
+}
+
+pub fn explained(error: StartError, config: &Config) -> anyhow::Error {
+    match error {
+        StartError::Settings(problems) => config.refusal(&problems).into(),
+        StartError::Token(cause) => Misuse(cause).into(),
+        other => other.into(),
+    }
+}
+
+impl Service {
+    /// Everything is checked before the data folder is created or added to.
+    pub async fn start(config: Config, outside: Outside) -> Result<Self> {
+        let signals =
+            [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, signal(SignalKind::hangup())?];
+        for project in config.plan.projects.values() {
+            project.token.read().map_err(Misuse)?;
+        }
+        Tokens::from_environment()?;
+        let open = || DiskStore::open(&config.data_dir, Durability::Synced);
+        let existing = DiskStore::exists(&config.data_dir).then(open).transpose()?;
+        let listener = bind(config.listen)?;
+        let mut state = existing.as_ref().map_or(Ok(State::default()), |store| replay::state(&*store.log(), None))?;
+        if state.seq == 0 {
+            state.log_id = admin::random_hex(6)?.as_str().into();
+        }
+        preflight(&config.plan, &state, &outside).await.map_err(|error| explained(error, &config))?;
+
+        let store = existing.map_or_else(open, Ok)?;
+        anyhow::ensure!(store.log().head() == state.seq, "another Tidemark wrote to the data folder meanwhile");
+        let (tokens, address) = (Tokens::load_or_create(&config.data_dir)?, listener.local_addr()?);
+        let address_file = config.data_dir.join(ADDRESS_FILE);
+        std::fs::write(&address_file, address.to_string())
+            .with_context(|| format!("cannot write {}", address_file.display()))?;
+        let started = Daemon::start(&config.plan, state, Box::new(store), outside).await;
+        let daemon = started.map_err(|error| explained(error, &config))?;
+        let server =
+            admin::serve(Arc::new(Admin { views: daemon.views.clone(), log: daemon.log.clone(), tokens }), listener)?;
+        let handle = server.handle();
+        actix::spawn(server);
+        Ok(Self { daemon, address, config, server: handle, signals })
+    }
+
+    /// Runs until it is told to stop, or the log cannot be written. `reread` gives the file anew.
+    pub async fn run(mut self, reread: impl Fn(&Config) -> Result<Config>) -> Result<()> {
+        let failure = loop {
+            let [terminate, interrupt, hang_up] = &mut self.signals;
+            tokio::select! {
+                _ = terminate.recv() => break None,
+                _ = interrupt.recv() => break None,
+                failure = self.daemon.failure() => break failure,
+                _ = hang_up.recv() => match self.reload(reread(&self.config)).await {
+                    Ok(()) => tracing::info!("{} was read again", self.config.path.display()),
+                    Err(error) => tracing::error!("nothing was changed: {error:#}"),
+                },
+            }
+        };
+        self.server.stop(false).await;
+        failure
+            .map_or(Ok(()), |error| Err(anyhow!(error).context("Tidemark has stopped, since it cannot write its log")))
+    }
+
+    async fn reload(&self, config: Result<Config>) -> Result<()> {
+        let config = config?;
+        self.daemon.reload(&config.plan).await.map_err(|error| explained(error, &config))?;
+        if (&config.data_dir, config.listen) != (&self.config.data_dir, self.config.listen) {
+            tracing::warn!("data_dir and listen change only with a restart");
+        }
+        Ok(())
+    }
+}
+
+/// A panicked actor is not restarted and drops its messages in silence, so the process has to end.
+/// The next start recovers from the log.
+pub fn end_on_panic() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::exit(1);
+    }));
+}

@@ -1,0 +1,61 @@
+//! Times as people type them.
+
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
+use tidemark_events::{Span, Time};
+
+const FORMATS: [&str; 2] = ["%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M"];
+
+/// A time without a zone is UTC, as is every time that Tidemark prints.
+pub fn parse(text: &str, now: Time) -> Result<Time, String> {
+    let typed = text.trim().to_lowercase();
+    let relative = || match typed.as_str() {
+        "now" => Some(now),
+        _ => Some(now - Span::parse(typed.strip_suffix("ago")?)?),
+    };
+    let last_such_time = || {
+        let clock = NaiveTime::parse_from_str(&typed, "%H:%M").ok()?;
+        let today = Time::from(now.utc().date_naive().and_time(clock).and_utc());
+        Some(if today > now { today - Span::hours(24) } else { today })
+    };
+    absolute(&typed).or_else(relative).or_else(last_such_time).ok_or_else(|| {
+        format!("{text:?} is not a time; use 2027-03-01T18:00:00Z, \"2027-03-01 18:00\" (UTC), 18:00 or \"2h ago\"")
+    })
+}
+
+fn absolute(typed: &str) -> Option<Time> {
+    let text = typed.trim_end_matches("utc").trim_end().replacen('t', " ", 1).replace('/', "-");
+    let in_format = |format: &str| {
+        let zoned = DateTime::parse_from_str(&text, &format!("{format}%#z")).map(|time| time.naive_utc());
+        zoned.or_else(|_| NaiveDateTime::parse_from_str(&text, format)).ok()
+    };
+    let midnight = || Some(NaiveDate::parse_from_str(&text, "%Y-%m-%d").ok()?.and_time(NaiveTime::MIN));
+    let time = Time::from(FORMATS.into_iter().find_map(in_format).or_else(midnight)?.and_utc());
+    // A short year, as in 01-03-27, could be read several ways.
+    (time.0 >= 0).then_some(time)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_spelling_gives_the_same_time() {
+        let now = Time::from_rfc3339("2027-03-02T01:00:00Z").unwrap();
+        let spellings = [
+            "2027-03-01T18:00:00Z",
+            "2027-03-01T19:00:00.250+01:00",
+            "2027-03-01t18:00z",
+            "2027-03-01 18:00",
+            "2027/03/01 18:00:00 UTC",
+            "7h ago",
+            "7 hours ago",
+            "18:00",
+        ];
+        for text in spellings {
+            assert_eq!(parse(text, now).map(|time| time.to_string()), Ok("2027-03-01T18:00:00Z".into()), "{text}");
+        }
+        for text in ["", "soon", "01-03-27", "2027-02-30", "7h"] {
+            assert!(parse(text, now).is_err(), "{text}");
+        }
+    }
+}
