@@ -135,7 +135,8 @@ impl Daemon {
             self.journal.append(Entry { project: Some(name.clone()), events, ..Entry::default() }).await?;
         }
         if let Some(budget) = self.views.budget(name) {
-            return Ok(budget.reconfigure(plan.clone()).await);
+            budget.reconfigure(plan.clone()).await;
+            return Ok(());
         }
         let reports = Some((self.journal.clone(), self.views.clone()));
         let budget = Budget::start(name, plan, &known, &self.outside, reports).map_err(StartError::Token)?;

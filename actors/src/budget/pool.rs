@@ -15,17 +15,15 @@ pub(crate) enum Purpose {
     Confirmation,
     BalancerMetrics,
     ServerMetrics,
-    History,
 }
 
 impl Purpose {
     /// What must be left above the reserve, so that the more important reads give way last.
-    fn margin(self, limit: u32) -> u32 {
+    fn margin(self) -> u32 {
         match self {
             Self::Act | Self::Inventory | Self::Confirmation => 0,
             Self::BalancerMetrics => 10,
             Self::ServerMetrics => 30,
-            Self::History => 30 + limit / 6,
         }
     }
 }
@@ -65,7 +63,7 @@ impl Bucket {
         match purpose {
             Purpose::Act => available,
             _ if self.low => 0,
-            _ => available.saturating_sub(reserve + purpose.margin(self.level.limit)),
+            _ => available.saturating_sub(reserve + purpose.margin()),
         }
     }
 

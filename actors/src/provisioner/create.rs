@@ -120,7 +120,7 @@ impl Job {
     }
 
     fn rejected(&self, message: String) -> Halt {
-        Halt::Found(self.refused(Refusal::Rejected, message))
+        Halt::Found(self.refused(Refusal::Rejected, message).into())
     }
 }
 

@@ -33,7 +33,7 @@ pub(super) enum Halt {
     /// Nothing went wrong, but the step is no longer due or cannot go on yet.
     NotNow,
     /// What it found instead belongs in the log.
-    Found(Event),
+    Found(Box<Event>),
     Stopped,
 }
 
@@ -76,11 +76,15 @@ impl Job {
             Step::Disown => self.disown().await,
         };
         let event = match outcome {
-            Ok(event) | Err(Halt::Found(event)) => event,
+            Ok(event) => event,
+            Err(Halt::Found(event)) => *event,
             Err(Halt::Failed { message, lasting }) => {
                 Event::StepFailed { server: server.clone(), step: self.step, message, lasting }
             }
-            Err(Halt::NotNow) => return Ok(self.outside.clock.sleep(PAUSE).await),
+            Err(Halt::NotNow) => {
+                self.outside.clock.sleep(PAUSE).await;
+                return Ok(());
+            }
             Err(Halt::Stopped) => return Err(Stopped),
         };
         // A poll may have seen the server go first.
@@ -116,7 +120,7 @@ impl Job {
         match self.call(calls::server(self.facts()?.id.0)).await {
             Err(error) if error.handling() == Handling::NotFound => {
                 let by_tidemark = self.look(|_, member| Some(member.is_being_deleted()))?;
-                Err(Halt::Found(Event::ServerDeleted { server: self.server.clone(), by_tidemark }))
+                Err(Halt::Found(Event::ServerDeleted { server: self.server.clone(), by_tidemark }.into()))
             }
             answer => Ok(answer?),
         }
@@ -126,7 +130,7 @@ impl Job {
     pub async fn verify_ours(&self) -> Result<Facts, Halt> {
         let facts = convert::facts(&self.fetch().await?);
         if !self.look(|group, member| Some(group.may_destroy(member, &facts)))? {
-            return Err(Halt::Found(Event::ServerChanged { facts: Box::new(facts) }));
+            return Err(Halt::Found(Event::ServerChanged { facts: Box::new(facts) }.into()));
         }
         self.ensure_due()?;
         Ok(facts)

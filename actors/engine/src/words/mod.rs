@@ -30,6 +30,7 @@ pub fn list(items: impl IntoIterator<Item = impl Display>, joint: &str) -> Strin
 
 /// An amount with its metric's unit.
 pub fn figure(metric: &Metric, amount: Amount) -> String {
+    let amount = if amount < Amount::whole(10) { amount } else { Amount(amount.0.saturating_add(5) / 10 * 10) };
     match metric {
         Metric::Cpu | Metric::Memory => format!("{amount}%"),
         Metric::Requests => format!("{amount}/s"),

@@ -34,5 +34,6 @@ fn condition(rule: &Rule, side: &str) -> String {
     let each = if matches!(rule.metric, Metric::Cpu | Metric::Memory) { "" } else { " per server" };
     let averaged = if rule.smoothed { ", averaged over two minutes," } else { "" };
     let threshold = figure(&rule.metric, rule.threshold);
-    format!("{}{averaged} stays {side} {threshold}{each} for {}", rule.metric, counted(rule.minutes, "minute"))
+    let stays = if matches!(rule.metric, Metric::Requests | Metric::Connections) { "stay" } else { "stays" };
+    format!("{}{averaged} {stays} {side} {threshold}{each} for {}", rule.metric, counted(rule.minutes, "minute"))
 }

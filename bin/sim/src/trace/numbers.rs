@@ -20,7 +20,7 @@ fn parse(text: &str, mark: DecimalMark) -> Option<f64> {
     let groups: Vec<&str> = whole.split([grouping, ' ', '\u{a0}', '\u{202f}', '\'', '’']).collect();
     let (first, rest) = groups.split_first()?;
     let leads_groups = (1..=3).contains(&first.trim_start_matches('-').len()) && !first.starts_with('0');
-    if !rest.is_empty() && !(leads_groups && rest.iter().all(|group| group.len() == 3)) {
+    if !(rest.is_empty() || leads_groups && rest.iter().all(|group| group.len() == 3)) {
         return None;
     }
     let point = if fraction.is_empty() { "" } else { "." };

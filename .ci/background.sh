@@ -1,0 +1,35 @@
+# Sourced by each step: a scratch folder, and programs that end with the step.
+set -euo pipefail
+
+scratch="$(mktemp -d)"
+started=()
+trap 'kill "${started[@]}" 2>/dev/null; wait; rm -rf "$scratch"' EXIT
+
+# background NAME COMMAND...: its output goes to $scratch/NAME.out and NAME.err.
+background() {
+    local name="$1"
+    shift
+    "$@" >"$scratch/$name.out" 2>"$scratch/$name.err" &
+    started+=("$!")
+}
+
+# await COMMAND...: repeats it until it succeeds, for a minute at most.
+await() {
+    for _ in $(seq 300); do
+        "$@" >/dev/null 2>&1 && return
+        sleep 0.2
+    done
+    echo "gave up waiting for: $*" >&2
+    tail -n 20 "$scratch"/*.err >&2
+    return 1
+}
+
+clock=(--clock-speed 60 --clock-origin "$(date -u +%FT%TZ)")
+
+# start_cloud FLAG...: a simulated Hetzner on a free port, named by HCLOUD_ENDPOINT.
+start_cloud() {
+    background cloud tidemark sim-cloud --listen 127.0.0.1:0 "${clock[@]}" "$@"
+    await test -s "$scratch/cloud.out"
+    HCLOUD_ENDPOINT="$(cat "$scratch/cloud.out")"
+    export HCLOUD_ENDPOINT HCLOUD_TOKEN=simulated
+}

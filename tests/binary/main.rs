@@ -1,0 +1,7 @@
+//! End to end, through the binary. Every endpoint is a `sim-cloud` on loopback.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod bad_input;
+mod demo;
+mod scaling;
+mod stage;

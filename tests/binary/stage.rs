@@ -1,0 +1,229 @@
+//! A folder with a configuration, a simulated cloud in one process, and the daemon in another.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use chrono::{DateTime, Utc};
+use reqwest::Method;
+use reqwest::blocking::{Client, RequestBuilder};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+pub const TOKEN: &str = "hetzner0token0that0must0stay0secret0aaaaaaaaaaaaaaaaaaaaaaaaaaaa";
+pub const ADMIN_TOKEN: &str = "admin-token-for-tests";
+pub const READ_TOKEN: &str = "read-token-for-tests";
+pub const LIVE: &str = "mode = \"live\"\ntemplate = { image = \"debian-13\" }\n";
+const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Killed when dropped.
+pub struct Process(pub Child);
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+pub struct Ran {
+    pub code: Option<i32>,
+    pub out: String,
+    pub err: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, Some(0), "{}{}", self.out, self.err);
+        self.out
+    }
+
+    #[track_caller]
+    pub fn refused(self, code: i32, words: &str) {
+        assert_eq!(self.code, Some(code), "{}{}", self.out, self.err);
+        assert!(self.err.contains(words), "no {words:?} in: {}", self.err);
+    }
+}
+
+pub struct Stage {
+    pub folder: TempDir,
+    pub endpoint: String,
+    clock: Vec<String>,
+    daemon: Option<Process>,
+    _cloud: Option<Process>,
+}
+
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
+
+pub fn time(value: &Value) -> DateTime<Utc> {
+    value.as_str().unwrap().parse().unwrap()
+}
+
+pub fn client() -> Client {
+    Client::builder().no_proxy().tls_built_in_root_certs(false).build().unwrap()
+}
+
+impl Stage {
+    /// Nothing listens at its endpoint.
+    pub fn empty() -> Self {
+        let clock = ["--clock-speed", "120", "--clock-origin", &Utc::now().to_rfc3339()].map(str::to_owned).to_vec();
+        Self {
+            folder: TempDir::new().unwrap(),
+            endpoint: "http://127.0.0.1:1/v1".into(),
+            clock,
+            daemon: None,
+            _cloud: None,
+        }
+    }
+
+    pub fn with_cloud(flags: &[&str]) -> Self {
+        let mut stage = Self::empty();
+        let mut command = stage.command(&["sim-cloud", "--listen", "127.0.0.1:0"]);
+        let mut cloud = Process(
+            command.args(flags).args(&stage.clock).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap(),
+        );
+        stage.endpoint = BufReader::new(cloud.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        stage._cloud = Some(cloud);
+        stage
+    }
+
+    pub fn running(flags: &[&str], keys: &str) -> Self {
+        let mut stage = Self::with_cloud(flags);
+        stage.configure(keys);
+        stage.start();
+        stage
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        std::fs::write(self.path(name), text).unwrap();
+    }
+
+    /// `keys` are those of the group `web`.
+    pub fn configure(&self, keys: &str) {
+        self.write(
+            "tidemark.toml",
+            &format!("listen = \"127.0.0.1:0\"\n[groups.web]\nload_balancer = \"web-lb\"\n{keys}"),
+        );
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tidemark"));
+        command.args(arguments).current_dir(self.folder.path()).env_clear().stdin(Stdio::null()).envs([
+            ("HCLOUD_ENDPOINT", &*self.endpoint),
+            ("HCLOUD_TOKEN", TOKEN),
+            ("TIDEMARK_ADMIN_TOKEN", ADMIN_TOKEN),
+            ("TIDEMARK_READ_TOKEN", READ_TOKEN),
+        ]);
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Ran {
+        finish(&mut self.command(arguments))
+    }
+
+    #[track_caller]
+    pub fn json(&self, arguments: &[&str]) -> Value {
+        serde_json::from_str(&self.run(&[arguments, &["--output", "json"]].concat()).ok()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn events(&self, kind: &str) -> Vec<Value> {
+        let lines = self.run(&["events", "--type", kind, "--output", "json"]).ok();
+        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// Returns once the group's servers have been read.
+    pub fn start(&mut self) {
+        let _ = std::fs::remove_file(self.path("data/address"));
+        let messages = File::options().create(true).append(true).open(self.path("daemon.txt")).unwrap();
+        self.daemon = Some(Process(self.command(&["run"]).args(&self.clock).stderr(messages).spawn().unwrap()));
+        wait_for("the daemon", || {
+            assert!(self.daemon.as_mut()?.0.try_wait().unwrap().is_none(), "{}", self.messages());
+            std::fs::metadata(self.path("data/address")).ok().filter(|file| file.len() > 0)
+        });
+        self.await_group("its servers", |group| group["size"] != 0);
+    }
+
+    pub fn messages(&self) -> String {
+        std::fs::read_to_string(self.path("daemon.txt")).unwrap()
+    }
+
+    pub fn signal(&self, name: &str) {
+        let id = self.daemon.as_ref().unwrap().0.id();
+        assert!(Command::new("sh").args(["-c", &format!("kill -{name} {id}")]).status().unwrap().success());
+    }
+
+    pub fn stop(&mut self) {
+        self.signal("TERM");
+        assert!(self.daemon.take().unwrap().0.wait().unwrap().success(), "{}", self.messages());
+    }
+
+    pub fn kill(&mut self) {
+        self.daemon = None;
+    }
+
+    /// A request to the admin API, without a token.
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let address = std::fs::read_to_string(self.path("data/address")).unwrap();
+        client().request(method, format!("http://{address}{path}"))
+    }
+
+    pub fn get(&self, path: &str) -> Value {
+        self.request(Method::GET, path).bearer_auth(ADMIN_TOKEN).send().unwrap().json().unwrap()
+    }
+
+    #[track_caller]
+    pub fn await_group(&self, what: &str, is_so: impl Fn(&Value) -> bool) -> Value {
+        wait_for(what, || Some(self.get("/v1/groups/web")).filter(&is_so))
+    }
+
+    /// What the cloud saw.
+    pub fn record(&self) -> Value {
+        client().get(self.endpoint.replace("/v1", "/sim/record")).send().unwrap().json().unwrap()
+    }
+
+    /// The servers that were created through the API, oldest first.
+    pub fn created(&self) -> Vec<Value> {
+        self.record()["servers"]
+            .as_object()
+            .unwrap()
+            .values()
+            .filter(|server| server["own"] == false)
+            .cloned()
+            .collect()
+    }
+
+    pub fn set_load(&self, demand: f64) {
+        let load = json!({ "site": "web", "demand": demand });
+        client()
+            .post(self.endpoint.replace("/v1", "/sim/load"))
+            .json(&load)
+            .send()
+            .unwrap()
+            .error_for_status()
+            .unwrap();
+    }
+}
+
+pub fn finish(command: &mut Command) -> Ran {
+    let output = command.output().unwrap();
+    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Ran { code: output.status.code(), out, err }
+}
