@@ -33,3 +33,9 @@ start_cloud() {
     HCLOUD_ENDPOINT="$(cat "$scratch/cloud.out")"
     export HCLOUD_ENDPOINT HCLOUD_TOKEN=simulated
 }
+
+free_port() {
+    python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'
+}
+
+export TIDEMARK_CONFIG="$scratch/tidemark.toml"

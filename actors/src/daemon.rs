@@ -49,7 +49,7 @@ pub struct Daemon {
 }
 
 impl Daemon {
-    /// `state` is the store's, with a fresh `log_id` if it is empty. The plan has passed [`preflight`].
+    /// `state` is the store's, with a fresh `log_id` if it is empty. The plan has passed [`preflight()`].
     pub async fn start(plan: &Plan, state: State, store: Box<dyn Store>, outside: Outside) -> Result<Self, StartError> {
         let now = outside.clock.now();
         if state.at > now + LONGEST_WAIT_FOR_THE_CLOCK {
@@ -81,7 +81,12 @@ impl Daemon {
     /// A plan that fails its checks changes nothing.
     pub async fn reload(&self, plan: &Plan) -> Result<(), StartError> {
         let groups = self.views.groups.iter().map(|group| (group.key().clone(), group.clone())).collect();
-        preflight(plan, &State { log_id: self.log_id.clone(), groups, ..State::default() }, &self.outside).await?;
+        preflight::before_reload(
+            plan,
+            &State { log_id: self.log_id.clone(), groups, ..State::default() },
+            &self.outside,
+        )
+        .await?;
         self.follow(plan).await
     }
 

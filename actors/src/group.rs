@@ -12,6 +12,9 @@ use crate::journal::{Basis, Entry, Journal};
 use crate::provisioner::Provisioner;
 use crate::{Outside, Stopped, Views};
 
+/// Caps count whole minutes, so a first decision late in its minute would shorten their windows.
+const LATEST_FIRST_SECOND: u32 = 25;
+
 /// The only way to add to a group's events, so its state is always that of the log.
 #[derive(Clone)]
 pub struct GroupHandle(Addr<GroupActor>);
@@ -24,7 +27,15 @@ impl GroupHandle {
             let handle = Self(context.address());
             views.handles.insert(name.clone(), handle.clone());
             let provisioner = Provisioner::start(name.clone(), handle, outside.clone(), views.clone());
-            GroupActor { name, outside: outside.clone(), journal: journal.clone(), views: views.clone(), provisioner }
+            let first_minute = (outside.clock.now() + Span(60 - LATEST_FIRST_SECOND)).minute();
+            GroupActor {
+                name,
+                first_minute,
+                outside: outside.clone(),
+                journal: journal.clone(),
+                views: views.clone(),
+                provisioner,
+            }
         });
     }
 
@@ -70,6 +81,7 @@ impl Message for Decide {
 
 struct GroupActor {
     name: GroupName,
+    first_minute: Minute,
     outside: Outside,
     journal: Journal,
     views: Arc<Views>,
@@ -98,7 +110,8 @@ impl GroupActor {
     }
 
     fn decision(&self, minute: Minute) -> Option<Entry> {
-        let is_due = |group: &Group| group.last_minute() < Some(minute) && minute >= group.at.minute();
+        let is_due =
+            |group: &Group| group.last_minute() < Some(minute) && minute >= group.at.minute().max(self.first_minute);
         let project =
             self.views.group(&self.name, |group| is_due(group).then(|| group.settings().project.clone()))??;
         let mut around = Surroundings { project: self.views.project(&project), project_servers: 0 };

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use actix::{Actor, Addr, Context, Handler, Message};
 use tidemark_engine::State;
+use tidemark_engine::words::{is_noteworthy, is_trouble, sentence};
 use tidemark_events::{Commit, Event, GroupName, ProjectName, Seq, Time};
 use tidemark_store::Store;
 use tokio::sync::oneshot;
@@ -138,9 +139,13 @@ impl JournalActor {
             self.views.projects.entry(project.clone()).or_default().apply(commit);
         }
         self.views.head.send_replace(self.head);
-        for event in commit.events.iter().filter(|event| tidemark_engine::words::is_noteworthy(event)) {
-            let subject = commit.group.as_deref().or(commit.project.as_deref()).unwrap_or("log");
-            tracing::info!("{subject}: {}", tidemark_engine::words::sentence(event));
+        let subject = commit.group.as_deref().or(commit.project.as_deref()).unwrap_or("log");
+        for event in &commit.events {
+            if is_trouble(event) {
+                tracing::warn!("{subject}: {}", sentence(event));
+            } else if is_noteworthy(event) {
+                tracing::info!("{subject}: {}", sentence(event));
+            }
         }
     }
 }

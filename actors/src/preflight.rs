@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tidemark_engine::settings::{change, misfits};
 use tidemark_engine::{Group, Inventory, Project, State, reconcile};
-use tidemark_events::{Commit, Event, GroupName, Mode, Problem, ProjectName, Span};
+use tidemark_events::{Commit, Event, GroupName, Mode, Problem, ProjectName, Settings, Span};
 use tidemark_hetzner::{Error, Handling};
 
 use crate::blueprint::{Inputs, Lookup, Unresolved};
@@ -15,8 +15,23 @@ use crate::{Outside, Plan, StartError};
 
 const TRIES: u32 = 3;
 
-/// A group that the log already has is not checked: trouble with it is a warning, not a refusal.
+/// A group that the log already has is not checked: trouble with it must not stop a restart.
 pub async fn preflight(plan: &Plan, state: &State, outside: &Outside) -> Result<(), StartError> {
+    check(plan, state, outside, |_, _| false).await
+}
+
+/// A running daemon loses nothing by refusing a file, so it also checks names that have changed.
+pub(crate) async fn before_reload(plan: &Plan, state: &State, outside: &Outside) -> Result<(), StartError> {
+    let names = |it: &Settings| (it.load_balancer.clone(), it.seed.clone(), it.template.clone());
+    check(plan, state, outside, |old, new| names(old) != names(new)).await
+}
+
+async fn check(
+    plan: &Plan,
+    state: &State,
+    outside: &Outside,
+    is_like_new: impl Fn(&Settings, &Settings) -> bool,
+) -> Result<(), StartError> {
     let mut problems = Vec::new();
     let mut newcomers: BTreeMap<ProjectName, Vec<Group>> = BTreeMap::new();
     for (name, keys) in &plan.groups {
@@ -24,12 +39,12 @@ pub async fn preflight(plan: &Plan, state: &State, outside: &Outside) -> Result<
         match change::from_file(known, keys, &plan.project_names()) {
             Err(found) => problems.extend(in_group(name, found)),
             Ok(change) => {
-                let group = change
-                    .filter(|_| known.is_none())
-                    .and_then(|event| Group::found(&state.log_id, &unrecorded(name, vec![event])));
-                group
-                    .into_iter()
-                    .for_each(|group| newcomers.entry(group.settings().project.clone()).or_default().push(group));
+                let group = change.and_then(|event| Group::found(&state.log_id, &unrecorded(name, vec![event])));
+                if let Some(group) =
+                    group.filter(|new| known.is_none_or(|old| is_like_new(old.settings(), new.settings())))
+                {
+                    newcomers.entry(group.settings().project.clone()).or_default().push(group);
+                }
             }
         }
     }
@@ -47,6 +62,7 @@ pub async fn preflight(plan: &Plan, state: &State, outside: &Outside) -> Result<
             group.apply(&unrecorded(group.name(), reconcile(&group, &inventory, &Default::default())));
             let mut found = examine(&group, &Lookup { outside, budget: &budget, purpose: Purpose::Act }).await;
             if let Some(other) = group.cloud.balancer.as_ref().and_then(|it| taken.insert(it.id, group.name().clone()))
+                && other != *group.name()
             {
                 found.push(Problem::new(
                     "load_balancer",

@@ -4,4 +4,5 @@
 mod bad_input;
 mod demo;
 mod scaling;
+mod sources;
 mod stage;

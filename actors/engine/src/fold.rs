@@ -42,6 +42,7 @@ impl Group {
                 self.take_readings(*source, *minute, series, misses)
             }
             Event::Decided(decision) => {
+                self.note_habits(decision);
                 if decision.size >= self.settings().max {
                     self.memory.replacements_owed = 0;
                 }

@@ -9,6 +9,7 @@ use tidemark_events::{
 };
 
 use crate::cost::Spending;
+use crate::habits::Habits;
 use crate::history::History;
 use crate::setback::Setback;
 use crate::{Member, Phase};
@@ -66,6 +67,7 @@ pub(crate) struct Memory {
     pub failed_boots: Option<Setback>,
     pub braked: bool,
     pub spending: Spending,
+    pub habits: Habits,
     /// When each metric that a rule reads was first wanted.
     pub watched_since: BTreeMap<Metric, Minute>,
 }

@@ -5,6 +5,7 @@ mod cost;
 mod decide;
 mod fold;
 mod group;
+mod habits;
 mod history;
 mod inventory;
 mod lifecycle;

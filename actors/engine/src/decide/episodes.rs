@@ -84,5 +84,6 @@ fn hold_back(group: &Group, decision: &Decision, test: &CapTest) -> HoldBack {
     };
     let Decision { needed, size, asked, granted, .. } = *decision;
     let CapTest { cap, used, limit, spent, ceiling, frees_at, .. } = *test;
+    let used = used.zip(limit).map(|(before, limit)| before.max(limit.min(before + granted)));
     HoldBack { cap, needed, size, asked, granted, used, limit, spent, ceiling, frees_at, detail }
 }

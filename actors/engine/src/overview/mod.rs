@@ -1,5 +1,6 @@
 //! A group as users see it. It is a projection of the log alone, as of the group's latest event.
 
+mod advice;
 mod warnings;
 
 use std::net::IpAddr;
@@ -113,10 +114,13 @@ impl Overview {
                 .iter()
                 .map(|(metric, since)| stale(group, metric, *since))
                 .collect(),
-            scale_in_blocked: last_decision.as_deref().and_then(|decision| scale_in_blocked(group, decision)),
+            scale_in_blocked: last_decision
+                .as_deref()
+                .filter(|_| group.memory.skipping.is_none())
+                .and_then(|decision| scale_in_blocked(group, decision)),
             hold_backs: group.episodes.hold_backs.iter().map(hold_back).collect(),
             warnings: warnings::of(group, project),
-            advice: Vec::new(),
+            advice: advice::of(group),
             cost_this_month: group.cost_this_month(group.at),
             currency: group.cloud.tariff.as_ref().map(|tariff| tariff.currency.clone()),
             last_decision,
@@ -136,7 +140,7 @@ impl Overview {
         notices.extend(self.scale_in_blocked.iter().map(|why| ("Blocked", format!("no scale-in, since {why}"))));
         notices
             .extend(self.hold_backs.iter().map(|it| ("Held back", format!("since {}, {}", it.since.clock(), it.text))));
-        notices.extend(self.advice.iter().map(|it| ("Advice", it.text.clone())));
+        notices.extend(self.advice.iter().map(|it| ("Advice", format!("{} [{}]", it.text, it.code))));
         notices.extend((!differing.is_empty()).then(|| ("Changed", format!("the file differs in {differing}"))));
         notices
     }
@@ -193,7 +197,9 @@ fn stale(group: &Group, metric: &Metric, since: Minute) -> StaleMetric {
         .keys()
         .filter(|it| group.reads(it) && !group.episodes.stale_since.contains_key(it))
         .collect();
-    let held_back = if others.is_empty() {
+    let held_back = if group.memory.skipping.is_some() {
+        "everything, since the group decides nothing".to_owned()
+    } else if others.is_empty() {
         "scale-in and scale-out; healing, the floor and orders go on".to_owned()
     } else {
         format!("scale-in, and scale-out on {metric}; {} can still add servers", words::list(others, "and"))

@@ -49,7 +49,14 @@ pub(super) fn of(group: &Group, project: &Project) -> Vec<Notice> {
         );
     }
     if cloud.seed_lost {
-        warn("seed_lost", "the seed cannot be found; its last known values stay in use".into());
+        let text = match &cloud.seed {
+            Some(seed) => format!("the seed {} cannot be found; its last known values stay in use", seed.name),
+            None => format!(
+                "the project has no server {:?}; correct seed",
+                group.settings().seed.as_deref().unwrap_or_default()
+            ),
+        };
+        warn("seed_lost", text);
     }
     for name in cloud.blueprint.iter().flat_map(|blueprint| &blueprint.unlisted_types) {
         warn("settings", format!("template: Hetzner lists no server type \"{name}\", so it is passed over"));

@@ -21,7 +21,8 @@ pub fn misfits(settings: &Settings, mark: &Mark, balancer: &Balancer) -> Vec<Pro
     }
     let template = settings.template.as_ref();
     if reads(Metric::Network)
-        && (balancer.private_targets || template.is_some_and(|it| it.use_private_ip == Some(true)))
+        && (balancer.private_targets
+            || template.is_some_and(|it| it.use_private_ip == Some(true) || it.public_ipv4 == Some(false)))
     {
         let message =
             format!("network covers only the public interface, and {name} uses private addresses; use bandwidth");

@@ -10,6 +10,14 @@ use tidemark_events::{Amount, Problem, Span};
 
 use crate::words::nearest;
 
+/// Keys that are often written under the wrong heading.
+const HOMES: [(&str, &[&str]); 4] = [
+    ("at the top of the file, before any heading", &["data_dir", "listen"]),
+    ("under [projects.NAME]", &["token_env", "token_file", "endpoint", "reserve", "max_servers"]),
+    ("directly under [groups.NAME]", &["mode", "load_balancer", "min", "max", "preset", "schedules"]),
+    ("under [groups.NAME.template]", &["image", "image_selector", "server_type", "location", "user_data_file"]),
+];
+
 /// One table of keys. When it is dropped, the keys that nobody asked for are reported as unknown.
 pub struct Table<'a> {
     path: String,
@@ -142,7 +150,9 @@ impl Drop for Table<'_> {
         let known = self.known.take();
         for key in self.keys().filter(|key| !known.contains(key)) {
             let hint = nearest(key, known.iter().copied()).map(|it| format!("; the nearest known key is `{it}`"));
-            self.refuse(key, format!("unknown key{}", hint.unwrap_or_default()));
+            let home =
+                HOMES.iter().find(|(_, keys)| keys.contains(&key)).map(|(home, _)| format!("; it belongs {home}"));
+            self.refuse(key, format!("unknown key{}", home.or(hint).unwrap_or_default()));
         }
     }
 }

@@ -32,6 +32,28 @@ pub fn is_noteworthy(event: &Event) -> bool {
     }
 }
 
+/// Whether something has gone wrong that a person may have to mend.
+pub fn is_trouble(event: &Event) -> bool {
+    match event {
+        Event::StrangersSeen { strangers } => !strangers.is_empty(),
+        Event::RenewalEnded { failure } => failure.is_some(),
+        Event::CreateRefused { refusal, .. } => *refusal != Refusal::Cancelled,
+        Event::ServerDeleted { by_tidemark, .. } => !by_tidemark,
+        Event::RateLimitHit { .. }
+        | Event::TokenRejected { .. }
+        | Event::BlueprintRefused { .. }
+        | Event::InventoryMissed { .. }
+        | Event::SeedLost
+        | Event::MetricsWentStale { .. }
+        | Event::BrakeEngaged { .. }
+        | Event::ServerFailed { .. }
+        | Event::StartFailed { .. }
+        | Event::StepFailed { .. }
+        | Event::WebhookSkipped { .. } => true,
+        _ => false,
+    }
+}
+
 /// One event on one line.
 pub fn sentence(event: &Event) -> String {
     match event {
@@ -64,7 +86,7 @@ pub fn sentence(event: &Event) -> String {
         Event::InventoryMissed { cause } => format!("servers and health could not be read: {cause}"),
         Event::BalancerSeen { balancer } => format!("the load balancer is {} (id {})", balancer.name, balancer.id),
         Event::SeedSeen { seed } => format!("the seed is {}, a {} in {}", seed.name, seed.server_type, seed.location),
-        Event::SeedLost => "the seed cannot be found; its last known values stay in use".into(),
+        Event::SeedLost => "the seed cannot be found".into(),
         Event::StrangersSeen { strangers } if strangers.is_empty() => "no server of another controller is left".into(),
         Event::StrangersSeen { strangers } => {
             let names = list(strangers.iter().map(|it| &it.facts.name), "and");

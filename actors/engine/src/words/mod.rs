@@ -9,7 +9,7 @@ use std::fmt::Display;
 use tidemark_events::{Amount, GroupName, Metric};
 
 pub use decision::{action, cap_test, decision, headroom_test, hold_back, removal, rule_test, skip, stops};
-pub use event::{is_noteworthy, sentence};
+pub use event::{is_noteworthy, is_trouble, sentence};
 pub use summary::{allowance, summary};
 
 /// "1 server", "2 servers".

@@ -22,8 +22,8 @@ use crate::Misuse;
 use crate::config::Config;
 
 const SITE: &str = "web";
-/// A watched demo begins as the morning's traffic does, and then has this many days of it.
-const WATCHED_FROM_MINUTE: u32 = 8 * 60;
+/// A watched demo begins just before the lunchtime rush, and then has this many days of it.
+const WATCHED_FROM_MINUTE: u32 = 11 * 60;
 const WATCHED_DAYS: u32 = 60;
 
 /// Run the real daemon against a simulated Hetzner on a fast clock. No token is needed

@@ -7,6 +7,7 @@ use chrono::{DateTime, Utc};
 use console::style;
 use tidemark_actors::{Clock, Outside, Views};
 use tidemark_engine::words::{is_noteworthy, sentence};
+use tidemark_events::Event;
 use tidemark_sim::cloud::Cloud;
 use tidemark_sim::rehearsal::{SharedCloud, Wire};
 use tidemark_store::{Log, commits};
@@ -33,7 +34,7 @@ impl Clock for DemoClock {
 }
 
 pub fn run(cloud: Cloud, mut config: Config, speed: f64) -> Result<()> {
-    output::log_to_stderr("warn");
+    output::log_to_stderr("error");
     if service::bind(DEFAULT_LISTEN).is_ok() {
         config.listen = DEFAULT_LISTEN;
     }
@@ -59,11 +60,20 @@ async fn print_timeline(views: Arc<Views>, log: Arc<dyn Log>) -> Result<()> {
     loop {
         for commit in commits(&*log, next) {
             let commit = commit?;
-            for event in commit.events.iter().filter(|event| commit.group.is_some() && is_noteworthy(event)) {
+            for event in commit
+                .events
+                .iter()
+                .filter(|event| commit.group.is_some() && (is_noteworthy(event) || is_hourly(event)))
+            {
                 out!("{}  {}", style(commit.at.minute()).dim(), sentence(event))?;
             }
             next = commit.next();
         }
         head.changed().await?;
     }
+}
+
+/// A quiet afternoon must not look like a hang.
+fn is_hourly(event: &Event) -> bool {
+    matches!(event, Event::Decided(decision) if decision.minute.0 % 60 == 0)
 }

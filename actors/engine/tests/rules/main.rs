@@ -1,0 +1,11 @@
+//! The rules of deciding, each as given, when, then.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod advice;
+mod caps;
+mod fleet;
+mod missing_data;
+mod policies;
+mod properties;
+mod scale_in;
+mod scale_out;
