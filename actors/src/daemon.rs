@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 use crate::budget::Budget;
 use crate::journal::{Entry, Journal};
 use crate::pollers::Poller;
-use crate::{GroupHandle, Outside, Plan, ProjectPlan, Stopped, Views, preflight};
+use crate::{Desk, GroupHandle, Outside, Plan, ProjectPlan, Stopped, Views, preflight};
 
 /// A clock that is further behind the log than this is wrong, or is not the one that wrote it.
 const LONGEST_WAIT_FOR_THE_CLOCK: Span = Span::hours(1);
@@ -88,6 +88,10 @@ impl Daemon {
         )
         .await?;
         self.follow(plan).await
+    }
+
+    pub fn desk(&self) -> Desk {
+        Desk { views: self.views.clone(), outside: self.outside.clone() }
     }
 
     /// Resolves with the write error that has stopped the journal.

@@ -17,7 +17,7 @@ const LATEST_FIRST_SECOND: u32 = 25;
 
 /// The only way to add to a group's events, so its state is always that of the log.
 #[derive(Clone)]
-pub struct GroupHandle(Addr<GroupActor>);
+pub(crate) struct GroupHandle(Addr<GroupActor>);
 
 impl GroupHandle {
     pub(crate) fn start(group: Group, outside: &Outside, journal: &Journal, views: &Arc<Views>) {

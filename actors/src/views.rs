@@ -57,7 +57,11 @@ impl Views {
         self.group(name, |group| Overview::of(group, &self.project(&group.settings().project)))
     }
 
-    pub fn handle(&self, name: &GroupName) -> Option<GroupHandle> {
+    pub fn overviews(&self) -> Vec<Overview> {
+        self.group_names().iter().filter_map(|name| self.overview(name)).collect()
+    }
+
+    pub(crate) fn handle(&self, name: &GroupName) -> Option<GroupHandle> {
         self.handles.get(name).map(|handle| handle.clone())
     }
 

@@ -68,8 +68,10 @@ impl Service {
             .with_context(|| format!("cannot write {}", address_file.display()))?;
         let started = Daemon::start(&config.plan, state, Box::new(store), outside).await;
         let daemon = started.map_err(|error| explained(error, &config))?;
-        let server =
-            admin::serve(Arc::new(Admin { views: daemon.views.clone(), log: daemon.log.clone(), tokens }), listener)?;
+        let server = admin::serve(
+            Arc::new(Admin { views: daemon.views.clone(), desk: daemon.desk(), log: daemon.log.clone(), tokens }),
+            listener,
+        )?;
         let handle = server.handle();
         actix::spawn(server);
         Ok(Self { daemon, address, config, server: handle, signals })

@@ -1,9 +1,7 @@
 //! Times as people type them.
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
-use tidemark_events::{Span, Time};
-
-const FORMATS: [&str; 2] = ["%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M"];
+use chrono::NaiveTime;
+use tidemark_events::{Span, Time, TypedDate};
 
 /// A time without a zone is UTC, as is every time that Tidemark prints.
 pub fn parse(text: &str, now: Time) -> Result<Time, String> {
@@ -17,21 +15,13 @@ pub fn parse(text: &str, now: Time) -> Result<Time, String> {
         let today = Time::from(now.utc().date_naive().and_time(clock).and_utc());
         Some(if today > now { today - Span::hours(24) } else { today })
     };
-    absolute(&typed).or_else(relative).or_else(last_such_time).ok_or_else(|| {
+    TypedDate::parse(&typed).map(TypedDate::or_utc).or_else(relative).or_else(last_such_time).ok_or_else(|| {
         format!("{text:?} is not a time; use 2027-03-01T18:00:00Z, \"2027-03-01 18:00\" (UTC), 18:00 or \"2h ago\"")
     })
 }
 
-fn absolute(typed: &str) -> Option<Time> {
-    let text = typed.trim_end_matches("utc").trim_end().replacen('t', " ", 1).replace('/', "-");
-    let in_format = |format: &str| {
-        let zoned = DateTime::parse_from_str(&text, &format!("{format}%#z")).map(|time| time.naive_utc());
-        zoned.or_else(|_| NaiveDateTime::parse_from_str(&text, format)).ok()
-    };
-    let midnight = || Some(NaiveDate::parse_from_str(&text, "%Y-%m-%d").ok()?.and_time(NaiveTime::MIN));
-    let time = Time::from(FORMATS.into_iter().find_map(in_format).or_else(midnight)?.and_utc());
-    // A short year, as in 01-03-27, could be read several ways.
-    (time.0 >= 0).then_some(time)
+pub fn span(text: &str) -> Result<Span, String> {
+    Span::parse(text).ok_or_else(|| format!("{text:?} is not a duration; use one with its unit, such as 20m"))
 }
 
 #[cfg(test)]

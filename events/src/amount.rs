@@ -40,7 +40,7 @@ impl fmt::Display for Amount {
     }
 }
 
-two_forms!(Amount, u64, f64, |amount: &Amount| amount.to_json(), Amount::from_f64);
+two_forms!(Amount, u64, f64, |amount: &Amount| amount.to_json(), Amount::from_f64, "not a number from 0 up");
 
 #[cfg(test)]
 mod tests {

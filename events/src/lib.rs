@@ -15,6 +15,7 @@ mod reading;
 mod server;
 mod settings;
 mod time;
+mod typed_date;
 
 pub use amount::*;
 pub use blueprint::*;
@@ -28,10 +29,11 @@ pub use reading::*;
 pub use server::*;
 pub use settings::*;
 pub use time::*;
+pub use typed_date::*;
 
 /// Gives a type one form for people (JSON) and a compact one for the log.
 macro_rules! two_forms {
-    ($type:ty, $stored:ty, $shown:ty, $show:expr, $read:expr) => {
+    ($type:ty, $stored:ty, $shown:ty, $show:expr, $read:expr, $expected:literal) => {
         impl serde::Serialize for $type {
             fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
                 if to.is_human_readable() { $show(self).serialize(to) } else { self.0.serialize(to) }
@@ -41,8 +43,7 @@ macro_rules! two_forms {
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
                 if from.is_human_readable() {
-                    $read(<$shown>::deserialize(from)?)
-                        .ok_or_else(|| serde::de::Error::custom(concat!("bad ", stringify!($type))))
+                    $read(<$shown>::deserialize(from)?).ok_or_else(|| serde::de::Error::custom($expected))
                 } else {
                     <$stored>::deserialize(from).map(Self)
                 }

@@ -137,6 +137,6 @@ impl fmt::Display for Span {
     }
 }
 
-two_forms!(Time, i64, String, Time::to_string, |text: String| Time::from_rfc3339(&text));
-two_forms!(Span, u32, String, Span::to_string, |text: String| Span::parse(&text));
-two_forms!(Minute, i64, Time, |minute: &Minute| minute.start(), |time: Time| Some(time.minute()));
+two_forms!(Time, i64, String, Time::to_string, |text: String| Time::from_rfc3339(&text), "not an RFC 3339 time");
+two_forms!(Span, u32, String, Span::to_string, |text: String| Span::parse(&text), "not a duration such as 20m");
+two_forms!(Minute, i64, Time, |minute: &Minute| minute.start(), |time: Time| Some(time.minute()), "not a minute");

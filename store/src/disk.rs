@@ -37,6 +37,15 @@ impl DiskStore {
         folder.join("log").exists()
     }
 
+    /// Whether a daemon holds the data folder.
+    pub fn is_in_use(folder: &Path) -> Result<bool, Error> {
+        match Lock::shared(folder) {
+            Err(Error::InUse(_)) => Ok(true),
+            Ok(_) | Err(Error::NoLog(_)) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
     /// Opens the log for writing, and creates it if there is none.
     pub fn open(folder: &Path, durability: Durability) -> Result<Self, Error> {
         let lock = Lock::exclusive(folder)?;

@@ -15,6 +15,8 @@ pub enum Error {
     Unreachable(String),
     #[error("the daemon holds the data folder, but does not answer at {0}; try again, or check that it runs")]
     Silent(std::net::SocketAddr),
+    #[error("the daemon is not running, so nothing was changed; start it with `tidemark run`")]
+    NotRunning,
     #[error("there is no log in {} yet; `tidemark run` starts one", .0.display())]
     NoLog(PathBuf),
 }

@@ -3,6 +3,8 @@
 
 mod bad_input;
 mod demo;
+mod manual;
 mod scaling;
+mod settings;
 mod sources;
 mod stage;

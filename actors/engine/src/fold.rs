@@ -12,6 +12,7 @@ impl Group {
         for record in commit.records() {
             (self.seq, self.at) = (record.seq, record.at);
             self.apply_event(record.event, record.at);
+            self.follow_orders(record.event, record.at);
         }
         self.history.settle();
     }
@@ -65,6 +66,10 @@ impl Group {
             Event::MetricsRestored { metric } => _ = self.episodes.stale_since.remove(metric),
             Event::BrakeEngaged { .. } => self.episodes.brake_since = Some(at.minute()),
             Event::BrakeLifted => self.episodes.brake_since = None,
+            Event::ScheduleStarted { servers, until } => {
+                (self.episodes.schedule, self.memory.last_change) = (Some((*servers, *until)), at.minute());
+            }
+            Event::ScheduleEnded => (self.episodes.schedule, self.memory.last_change) = (None, at.minute()),
             _ => self.apply_to_server(event, at),
         }
     }

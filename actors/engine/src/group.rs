@@ -11,6 +11,7 @@ use tidemark_events::{
 use crate::cost::Spending;
 use crate::habits::Habits;
 use crate::history::History;
+use crate::orders::Orders;
 use crate::setback::Setback;
 use crate::{Member, Phase};
 
@@ -29,6 +30,7 @@ pub struct Group {
     pub(crate) history: History,
     pub(crate) memory: Memory,
     pub(crate) episodes: Episodes,
+    pub(crate) orders: Orders,
 }
 
 /// What was last read from Hetzner, apart from servers and metrics.
@@ -66,6 +68,8 @@ pub(crate) struct Memory {
     pub refused: Option<Setback>,
     pub failed_boots: Option<Setback>,
     pub braked: bool,
+    /// The brake or a freeze had stopped the deadlines when health was last read.
+    pub deadlines_stopped: bool,
     pub spending: Spending,
     pub habits: Habits,
     /// When each metric that a rule reads was first wanted.
@@ -88,6 +92,8 @@ pub(crate) struct Episodes {
     pub hold_backs: Vec<(Minute, HoldBack)>,
     pub stale_since: BTreeMap<Metric, Minute>,
     pub brake_since: Option<Minute>,
+    /// The servers and the end of the schedule in force.
+    pub schedule: Option<(u32, Minute)>,
 }
 
 pub(crate) fn count<T>(items: impl Iterator<Item = T>) -> u32 {
@@ -109,6 +115,7 @@ impl Group {
             history: History::default(),
             memory: Memory::default(),
             episodes: Episodes::default(),
+            orders: Orders::default(),
         };
         group.apply(commit);
         Some(group)
@@ -226,9 +233,23 @@ impl Group {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Obstacle {
     Relabelled,
     Protected,
     Selected,
+}
+
+impl Obstacle {
+    /// Follows the server's name in a sentence.
+    pub fn explained(self) -> &'static str {
+        match self {
+            Self::Relabelled => {
+                "has lost Tidemark's labels, so it is never removed; restore them or delete it yourself"
+            }
+            Self::Protected => "is protected from deletion, so it stays until the protection is lifted",
+            Self::Selected => "matches a label selector of the load balancer, so it cannot be drained and stays",
+        }
+    }
 }

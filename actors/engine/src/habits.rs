@@ -51,7 +51,7 @@ impl Group {
         self.judge_trial(decision);
         let Decision { minute, size, granted, counted, .. } = *decision;
         let is_surplus = |cause| matches!(cause, RemoveCause::ScaleIn | RemoveCause::AboveMax);
-        let is_growth = granted > self.memory.replacements_owed;
+        let is_growth = granted > self.memory.replacements_owed && self.orders.renewal.is_none();
         if is_growth || decision.removed.iter().any(|it| is_surplus(it.cause)) {
             let reached_max = is_growth && size + granted == self.settings().max && size >= self.settings().min;
             let resizes = &mut self.memory.habits.resizes;

@@ -22,12 +22,13 @@ impl Group {
         }
         let (unhealthy, servers) = self.outage();
         let braked = unhealthy >= 2 && unhealthy * 2 > servers;
-        let lifted = self.memory.braked && !braked;
+        let stopped = braked || self.is_frozen(self.at);
+        let lifted = self.memory.deadlines_stopped && !stopped;
         if lifted {
             self.memory.last_change = minute;
         }
-        self.memory.braked = braked;
-        if braked || lifted {
+        (self.memory.braked, self.memory.deadlines_stopped) = (braked, stopped);
+        if stopped || lifted {
             self.restart_deadlines();
         } else {
             self.fail_the_overdue();
@@ -82,6 +83,7 @@ impl Group {
 
     fn fail_the_overdue(&mut self) {
         let settings = &self.config.settings;
+        let successor = self.orders.renewal.as_ref().and_then(|renewal| renewal.successor.as_ref());
         for member in &mut self.members {
             let stays = member.managed.is_none() || member.maintenance;
             let failed = match member.life {
@@ -91,7 +93,7 @@ impl Group {
             };
             if failed {
                 member.life = Life::Failed { announced: false };
-                self.memory.replacements_owed += u32::from(!stays);
+                self.memory.replacements_owed += u32::from(!stays && successor != Some(&member.name));
             }
         }
     }

@@ -10,6 +10,7 @@ use actix_web::{FromRequest, HttpRequest};
 use anyhow::{Context, Result};
 use secrecy::{ExposeSecret, SecretString};
 use subtle::ConstantTimeEq;
+use tidemark_events::{Channel, Requester};
 
 use super::{Refusal, Shared};
 use crate::Misuse;
@@ -17,6 +18,10 @@ use crate::Misuse;
 pub const ADMIN_TOKEN_VARIABLE: &str = "TIDEMARK_ADMIN_TOKEN";
 pub const READ_TOKEN_VARIABLE: &str = "TIDEMARK_READ_TOKEN";
 pub const ADMIN_TOKEN_FILE: &str = "admin-token";
+
+/// Who is asking, and through what, for the log. They are taken on trust from a holder of the admin token.
+pub const USER_HEADER: &str = "tidemark-user";
+pub const CHANNEL_HEADER: &str = "tidemark-via";
 
 pub struct Tokens {
     admin: SecretString,
@@ -94,5 +99,25 @@ impl FromRequest for Reader {
 
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
         ready(role(request).map(|_| Self))
+    }
+}
+
+/// The holder of the admin token.
+pub struct Operator(pub Requester);
+
+impl FromRequest for Operator {
+    type Error = Refusal;
+    type Future = Ready<Result<Self, Refusal>>;
+
+    fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
+        let header = |name| request.headers().get(name).and_then(|value| value.to_str().ok());
+        let who = header(USER_HEADER).unwrap_or("admin").chars().filter(|it| !it.is_control()).take(64).collect();
+        let via = if header(CHANNEL_HEADER) == Some("cli") { Channel::Cli } else { Channel::Api };
+        ready(role(request).and_then(|role| match role {
+            Role::Admin => Ok(Self(Requester { who, via })),
+            Role::Reader => {
+                Err(Refusal::new(StatusCode::FORBIDDEN, "the read token cannot change anything; use the admin token"))
+            }
+        }))
     }
 }

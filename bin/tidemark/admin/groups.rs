@@ -1,23 +1,66 @@
-use actix_web::http::StatusCode;
-use actix_web::{HttpResponse, web};
+//! Groups, and changes to their settings.
+
+use actix_web::http::header::{self, ETag, EntityTag};
+use actix_web::{HttpRequest, HttpResponse, web};
 use serde::Serialize;
+use tidemark_actors::Declined;
 use tidemark_engine::overview::Overview;
-use tidemark_engine::words::no_such_group;
+use tidemark_engine::settings::change::Request;
+use tidemark_events::GroupName;
+use utoipa::ToSchema;
 
-use super::auth::Reader;
-use super::{Answer, Refusal, Shared};
+use super::auth::{Operator, Reader};
+use super::{Answer, Shared, body};
 
-#[derive(Serialize)]
+pub type Name = web::Path<GroupName>;
+
+#[derive(Serialize, ToSchema)]
 struct Groups {
     groups: Vec<Overview>,
 }
 
+/// Every group
+#[utoipa::path(get, path = "/v1/groups", responses((status = OK, body = Groups)))]
 pub async fn list(_: Reader, admin: Shared) -> Answer {
-    let groups = admin.views.group_names().iter().filter_map(|name| admin.views.overview(name)).collect();
-    Ok(HttpResponse::Ok().json(Groups { groups }))
+    Ok(HttpResponse::Ok().json(Groups { groups: admin.views.overviews() }))
 }
 
-pub async fn show(_: Reader, admin: Shared, name: web::Path<String>) -> Answer {
-    let unknown = || Refusal::new(StatusCode::NOT_FOUND, no_such_group(&name, &admin.views.group_names()));
-    Ok(HttpResponse::Ok().json(admin.views.overview(&name.as_str().into()).ok_or_else(unknown)?))
+/// One group. Its ETag changes with its settings
+#[utoipa::path(get, path = "/v1/groups/{name}", responses((status = OK, body = Overview)))]
+pub async fn show(_: Reader, admin: Shared, name: Name) -> Answer {
+    let overview = admin.overview(&name)?;
+    Ok(HttpResponse::Ok().insert_header(ETag(EntityTag::new_strong(overview.settings_seq.to_string()))).json(overview))
+}
+
+/// Change settings, with the file's keys as a JSON merge patch
+#[utoipa::path(
+    patch, path = "/v1/groups/{name}", request_body = Object,
+    params(("If-Match" = Option<String>, Header, description = "The ETag that the change is based on")),
+    responses((status = OK, body = Overview)),
+)]
+pub async fn patch(by: Operator, admin: Shared, name: Name, http: HttpRequest, payload: web::Payload) -> Answer {
+    change(by, admin, name, &http, Request::Patch(body::json(payload).await?)).await
+}
+
+/// Return to the file's settings
+#[utoipa::path(post, path = "/v1/groups/{name}/reset", responses((status = OK, body = Overview)))]
+pub async fn reset(by: Operator, admin: Shared, name: Name, http: HttpRequest) -> Answer {
+    change(by, admin, name, &http, Request::Reset).await
+}
+
+/// Take this release's values for the group's preset
+#[utoipa::path(post, path = "/v1/groups/{name}/refresh-preset", responses((status = OK, body = Overview)))]
+pub async fn refresh_preset(by: Operator, admin: Shared, name: Name, http: HttpRequest) -> Answer {
+    change(by, admin, name, &http, Request::RefreshPreset).await
+}
+
+async fn change(Operator(by): Operator, admin: Shared, name: Name, http: &HttpRequest, request: Request) -> Answer {
+    let current = admin.desk.look(&name, |group| group.settings_seq)?;
+    let wanted =
+        http.headers().get(header::IF_MATCH).map(|tags| tags.to_str().unwrap_or_default()).filter(|tags| *tags != "*");
+    if wanted.is_some_and(|tags| tags.split(',').all(|tag| tag.trim().trim_matches('"') != current.to_string())) {
+        return Err(Declined::Outdated.into());
+    }
+    admin.desk.change(&name, request, by, wanted.map(|_| current)).await?;
+    show(Reader, admin, name).await
 }

@@ -5,11 +5,14 @@ mod output;
 
 mod assignment;
 mod clock;
+mod daemon;
 mod demo;
 mod events;
+mod orders;
 mod remote;
 mod replay;
 mod run;
+mod set;
 mod sim_cloud;
 mod source;
 mod status;
@@ -55,6 +58,9 @@ enum Command {
     Events(events::Events),
     Tail(events::Tail),
     Replay(replay::Replay),
+    Set(set::Set),
+    #[command(flatten)]
+    Order(orders::Order),
     SimCloud(sim_cloud::SimCloud),
 }
 
@@ -68,6 +74,8 @@ impl Cli {
             Command::Events(it) => it.run(common),
             Command::Tail(it) => it.run(common),
             Command::Replay(it) => it.run(common),
+            Command::Set(it) => it.run(common),
+            Command::Order(it) => it.run(common),
             Command::SimCloud(it) => it.run(),
         }
     }

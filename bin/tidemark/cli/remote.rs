@@ -15,7 +15,7 @@ use crate::service::ADDRESS_FILE;
 
 pub struct Remote {
     client: Client,
-    address: SocketAddr,
+    pub address: SocketAddr,
     token: String,
     head: AtomicU64,
 }

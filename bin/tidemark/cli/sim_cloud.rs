@@ -14,6 +14,7 @@ use tidemark_sim::rehearsal::SharedCloud;
 use super::clock::ClockFlags;
 use super::output::table;
 use super::trace_file::TraceFlags;
+use crate::times::span;
 
 /// Serve a simulated Hetzner Cloud, for rehearsals and other clients
 ///
@@ -71,10 +72,6 @@ pub struct SimCloud {
     clock: ClockFlags,
     #[command(flatten)]
     trace_flags: TraceFlags,
-}
-
-pub fn span(text: &str) -> Result<Span, String> {
-    Span::parse(text).ok_or_else(|| format!("{text:?} is not a duration; use one with its unit, such as 20m"))
 }
 
 fn fault(text: &str) -> Result<(NamedFault, Span, Option<Span>), String> {

@@ -31,22 +31,31 @@ impl Source {
     }
 
     pub fn of(config: &Config) -> Result<Self, Error> {
+        if let Some(remote) = Self::running(config)? {
+            return Ok(Self { log: Arc::new(remote), is_running: true });
+        }
+        match DiskStore::open_for_reading(&config.data_dir) {
+            Err(Error::InUse(_)) => Self::of(config),
+            log => Ok(Self { log: log?, is_running: false }),
+        }
+    }
+
+    /// `None` if no daemon holds the data folder.
+    pub fn running(config: &Config) -> Result<Option<Remote>, Error> {
+        let connect = || match DiskStore::is_in_use(&config.data_dir) {
+            Ok(false) => Ok(None),
+            Err(Error::Io { cause, path }) if cause.kind() != ErrorKind::PermissionDenied => {
+                Err(Error::Io { cause, path })
+            }
+            _ => Remote::connect(config).map(Some),
+        };
         for _ in 1..TRIES {
-            match Self::try_once(config) {
+            match connect() {
                 Err(Error::Silent(_)) => std::thread::sleep(RETRY_PAUSE),
                 outcome => return outcome,
             }
         }
-        Self::try_once(config)
-    }
-
-    fn try_once(config: &Config) -> Result<Self, Error> {
-        let remote = || Ok(Self { log: Arc::new(Remote::connect(config)?), is_running: true });
-        match DiskStore::open_for_reading(&config.data_dir) {
-            Err(Error::InUse(_)) => remote(),
-            Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::PermissionDenied => remote(),
-            log => Ok(Self { log: log?, is_running: false }),
-        }
+        connect()
     }
 
     /// A rehearsal's clock is ahead of the real one, and "2h ago" then means on that clock.

@@ -13,10 +13,12 @@ pub(super) struct Ask {
     pub unconditional: u32,
     /// Servers that can be taken back, which the caps on creation leave alone.
     pub takeable: u32,
+    /// A renewal may exceed `max` by one.
+    pub over_max: u32,
 }
 
 pub(super) fn grant(moment: Moment<'_>, ask: &Ask, decision: &Decision) -> (u32, Vec<CapTest>) {
-    let on_everything = [Some(max(moment, decision)), target_limit(moment)].map(|test| (test, 0));
+    let on_everything = [Some(max(moment, decision, ask.over_max)), target_limit(moment)].map(|test| (test, 0));
     let on_policy = [(rate_cap(moment), ask.unconditional)];
     let on_creation = on_creation(moment).map(|test| (test, ask.takeable));
     let mut granted = ask.servers;
@@ -50,7 +52,7 @@ impl Room {
 }
 
 fn on_creation(moment: Moment<'_>) -> [Option<Room>; 6] {
-    let Moment { group, around, minute } = moment;
+    let Moment { group, around, minute, .. } = moment;
     let settings = group.settings();
     let lacks_blueprint = settings.mode != Mode::Observe && group.cloud.blueprint.is_none();
     let [refused, failed_boots] = [&group.memory.refused, &group.memory.failed_boots].map(|setback| {
@@ -68,9 +70,13 @@ fn on_creation(moment: Moment<'_>) -> [Option<Room>; 6] {
 }
 
 /// Failed servers that stay count toward `max`, though they are no capacity.
-fn max(moment: Moment<'_>, decision: &Decision) -> Room {
+fn max(moment: Moment<'_>, decision: &Decision, extra: u32) -> Room {
     let stays = |member: &&Member| member.has_failed() && decision.removed.iter().all(|it| !member.is(&it.server));
-    Room::of(Cap::Max, decision.size + count(moment.group.members.iter().filter(stays)), moment.group.settings().max)
+    Room::of(
+        Cap::Max,
+        decision.size + count(moment.group.members.iter().filter(stays)),
+        moment.group.settings().max + extra,
+    )
 }
 
 fn target_limit(moment: Moment<'_>) -> Option<Room> {

@@ -11,6 +11,7 @@ const STALE_AFTER_MINUTES: u32 = 2;
 pub(super) fn announce(moment: Moment<'_>, decision: &Decision, events: &mut Vec<Event>) {
     let group = moment.group;
     stale_metrics(moment, events);
+    events.extend(schedule(moment));
     match (group.memory.braked, group.episodes.brake_since) {
         (true, None) => {
             let (unhealthy, servers) = group.outage();
@@ -22,6 +23,12 @@ pub(super) fn announce(moment: Moment<'_>, decision: &Decision, events: &mut Vec
     let newly_failed = group.members.iter().filter(|member| member.life == Life::Failed { announced: false });
     events.extend(newly_failed.map(|member| Event::ServerFailed { server: member.server() }));
     hold_backs(group, decision, events);
+}
+
+pub(super) fn schedule(moment: Moment<'_>) -> Option<Event> {
+    let in_force = moment.scheduled.map(|spell| (spell.servers, spell.until));
+    let news = in_force.map_or(Event::ScheduleEnded, |(servers, until)| Event::ScheduleStarted { servers, until });
+    (in_force != moment.group.episodes.schedule).then_some(news)
 }
 
 pub(super) fn stale_metrics(moment: Moment<'_>, events: &mut Vec<Event>) {

@@ -10,7 +10,7 @@ use crate::group::count;
 use crate::paid_hour::paid_until;
 use crate::{Group, Life, Member};
 
-pub(super) fn grow(moment: Moment<'_>, replacements: u32, decision: &mut Decision) -> Vec<Event> {
+pub(super) fn grow(moment: Moment<'_>, replacements: u32, is_shrinking: bool, decision: &mut Decision) -> Vec<Event> {
     let (group, size) = (moment.group, decision.size);
     let by_rules = decision.scale_out.iter().filter_map(|test| test.needs).max();
     let for_floor = decision.floor.saturating_sub(size - stopped_under_brake(group));
@@ -20,13 +20,14 @@ pub(super) fn grow(moment: Moment<'_>, replacements: u32, decision: &mut Decisio
         if decision.asked > 0 { size + decision.asked } else { by_rules.unwrap_or(0).max(decision.floor) };
 
     let idle = (decision.asked == 0).then(|| why_nothing_is_asked(&decision.scale_out));
-    decision.out_stopped_by = moment.standstill().into_iter().chain(idle).collect();
+    decision.out_stopped_by =
+        moment.standstill().into_iter().chain(is_shrinking.then_some(Stop::Shrinking)).chain(idle).collect();
     if !decision.out_stopped_by.is_empty() {
         return Vec::new();
     }
 
     let returning = takeable(moment);
-    let ask = Ask { servers: decision.asked, unconditional, takeable: count(returning.iter()) };
+    let ask = Ask { servers: decision.asked, unconditional, takeable: count(returning.iter()), over_max: 0 };
     (decision.granted, decision.caps) = caps::grant(moment, &ask, decision);
     if decision.granted < decision.asked {
         decision.out_stopped_by.push(Stop::Capped);
@@ -68,7 +69,8 @@ fn why_nothing_is_asked(tests: &[RuleTest]) -> Stop {
 /// Those with the most paid time left come first.
 fn takeable(moment: Moment<'_>) -> Vec<&Member> {
     let group = moment.group;
-    let mut members: Vec<&Member> = group.managed().filter(|member| group.may_take_back(member)).collect();
+    let may_return = |member: &&Member| group.may_take_back(member) && !group.is_frozen(moment.now());
+    let mut members: Vec<&Member> = group.managed().filter(may_return).collect();
     members.sort_by_key(|member| Reverse(member.facts.as_ref().map(|facts| paid_until(facts.created, moment.now()))));
     members
 }

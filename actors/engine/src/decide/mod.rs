@@ -4,17 +4,20 @@ mod caps;
 mod episodes;
 mod growth;
 mod healing;
+mod orders;
 mod shrink;
 
 use std::sync::Arc;
 
 use tidemark_events::{Decision, Event, Minute, Mode, Removal, RemoveCause, Skip, Stop, Time};
 
+pub(crate) use orders::surplus;
+
 use crate::group::count;
 use crate::paid_hour::paid_until;
 use crate::polling::DEADLINE_SECOND;
 use crate::window::{Direction, Window};
-use crate::{Group, Member, Project, REVISION};
+use crate::{Group, Member, Project, REVISION, Spell};
 
 /// A group whose inventory is older than this decides nothing.
 const OLDEST_INVENTORY_MINUTES: u32 = 3;
@@ -33,11 +36,12 @@ struct Moment<'a> {
     group: &'a Group,
     around: &'a Surroundings,
     minute: Minute,
+    scheduled: Option<Spell>,
 }
 
 /// The decision, then everything that follows from it, to be stored as one commit.
 pub fn decide(group: &Group, around: &Surroundings, minute: Minute) -> Vec<Event> {
-    let moment = Moment { group, around, minute };
+    let moment = Moment { group, around, minute, scheduled: group.scheduled(minute) };
     if let Some(cause) = moment.skip() {
         let mut events = vec![Event::DecisionSkipped { minute, cause }];
         episodes::stale_metrics(moment, &mut events);
@@ -46,7 +50,9 @@ pub fn decide(group: &Group, around: &Surroundings, minute: Minute) -> Vec<Event
     let mut decision = moment.open_decision();
     let healing = healing::plan(moment);
     decision.removed = healing.removals;
-    let additions = growth::grow(moment, healing.replacements, &mut decision);
+    let is_shrinking = orders::shrink(moment, &mut decision);
+    let additions = growth::grow(moment, healing.replacements, is_shrinking, &mut decision);
+    let renewal = orders::renew(moment, &mut decision);
     shrink::shrink(moment, &mut decision);
 
     let decision = Arc::new(decision);
@@ -57,6 +63,7 @@ pub fn decide(group: &Group, around: &Surroundings, minute: Minute) -> Vec<Event
         events.extend(removals.map(|it| Event::RemovalStarted { server: it.server.clone(), cause: it.cause }));
         events.extend(additions);
     }
+    events.extend(renewal.into_iter().chain(orders::end_retirement(group)));
     events
 }
 
@@ -78,13 +85,15 @@ impl Moment<'_> {
     fn standstill(self) -> Option<Stop> {
         if self.group.settings().mode == Mode::Paused {
             Some(Stop::Paused)
+        } else if self.group.orders.retirement.is_some() {
+            Some(Stop::Retiring)
         } else {
             (!self.group.cloud.strangers.is_empty()).then_some(Stop::Strangers)
         }
     }
 
     fn open_decision(self) -> Decision {
-        let Self { group, around, minute } = self;
+        let Self { group, around, minute, scheduled } = self;
         let test =
             |rule| Window::of(group, &around.project, rule, Direction::Out, minute).test(group, rule, Direction::Out);
         Decision {
@@ -94,11 +103,11 @@ impl Moment<'_> {
             mode: group.settings().mode,
             size: group.size(),
             counted: count(group.serving(minute)),
-            floor: group.settings().min,
+            floor: group.floor(scheduled, minute),
             scale_out: group.scale_out_rules().map(test).collect(),
             scale_in: Vec::new(),
             headroom: Vec::new(),
-            last_change: group.memory.last_change,
+            last_change: if episodes::schedule(self).is_some() { minute } else { group.memory.last_change },
             needed: 0,
             asked: 0,
             granted: 0,

@@ -1,12 +1,12 @@
 //! Whether one server may go, and which.
 
-use tidemark_events::{Decision, HeadroomTest, Metric, Minute, RemoveCause, Rule, Stop, Verdict};
+use tidemark_events::{Decision, HeadroomTest, Metric, Minute, RemoveCause, Rule, Stop, Time, Verdict};
 
 use super::Moment;
 use crate::history::Fine;
 use crate::paid_hour::{SHUTDOWN_LEAD, paid_until};
 use crate::window::{Direction, Window};
-use crate::{Member, Phase};
+use crate::{Group, Member, Phase};
 
 /// After a removal, the load must stay under this share of the threshold that would undo it.
 const HEADROOM_PERCENT: u32 = 90;
@@ -15,7 +15,7 @@ pub(super) fn shrink(moment: Moment<'_>, decision: &mut Decision) {
     let group = moment.group;
     let newest_figures = test_rules(moment, decision);
     decision.headroom = headroom(moment, decision.counted);
-    let candidate = candidates(moment).min_by_key(|member| removal_order(moment, member));
+    let candidate = candidates(moment).min_by_key(|member| removal_order(group, member, moment.now()));
 
     // Above a lowered `max`, only the guards apply.
     let max = group.settings().max;
@@ -24,6 +24,9 @@ pub(super) fn shrink(moment: Moment<'_>, decision: &mut Decision) {
     let mut stops: Vec<Stop> = moment.standstill().into_iter().collect();
     let mut stop_if = |condition: bool, stop| stops.extend(condition.then_some(stop));
     stop_if(group.memory.braked, Stop::Brake);
+    stop_if(group.is_frozen(moment.now()), Stop::Frozen);
+    stop_if(group.orders.renewal.is_some(), Stop::Renewing);
+    stop_if(decision.removed.iter().any(|it| it.cause == RemoveCause::Ordered), Stop::Shrinking);
     if !sheds {
         let rules = |verdict| decision.scale_in.iter().any(|test| test.verdict == verdict);
         let headroom = |verdict| decision.headroom.iter().any(|test| test.verdict == verdict);
@@ -84,13 +87,13 @@ fn headroom(moment: Moment<'_>, counted: u32) -> Vec<HeadroomTest> {
     group.scale_out_rules().map(test).collect()
 }
 
-pub(super) fn candidates(moment: Moment<'_>) -> impl Iterator<Item = &Member> {
+fn candidates(moment: Moment<'_>) -> impl Iterator<Item = &Member> {
     moment.group.serving(moment.minute).filter(move |member| moment.group.may_remove(member))
 }
 
 /// Outdated servers first, then the one that can be drained and deleted soonest without waste.
-pub(super) fn removal_order(moment: Moment<'_>, member: &Member) -> impl Ord + use<> {
-    let earliest_end = moment.now() + moment.group.settings().drain_window + SHUTDOWN_LEAD;
+pub(super) fn removal_order(group: &Group, member: &Member, now: Time) -> impl Ord + use<> {
+    let earliest_end = now + group.settings().drain_window + SHUTDOWN_LEAD;
     let hour_ends = member.facts.as_ref().map(|facts| paid_until(facts.created, earliest_end));
-    (!moment.group.is_outdated(member), hour_ends, member.id())
+    (!group.is_outdated(member), hour_ends, member.id())
 }

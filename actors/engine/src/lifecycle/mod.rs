@@ -27,17 +27,31 @@ pub fn next_step(group: &Group, member: &Member, now: Time) -> Option<Due> {
         _ if managed.unclaimed => at_once(Step::Claim),
         Life::Leaving { .. } if member.facts.is_none() => at_once(Step::Cancel),
         Life::Leaving { cause, exit } => leave(group, member, managed, cause, exit, now)?,
-        _ => at_once(enter(group, member, managed)?),
+        _ => {
+            at_once(enter(group, member, managed, now).filter(|_| !is_kept_as_it_is(group, member)).or(disown(group))?)
+        }
     };
     let retry_at = managed.trouble.as_ref().filter(|trouble| trouble.step == due.step).map(|trouble| trouble.retry_at);
     Some(Due { at: retry_at.map_or(due.at, |retry_at| due.at.max(retry_at)), ..due })
 }
 
-fn enter(group: &Group, member: &Member, managed: &Managed) -> Option<Step> {
+fn disown(group: &Group) -> Option<Step> {
+    group.orders.retirement.as_ref().filter(|retirement| retirement.keep).map(|_| Step::Disown)
+}
+
+/// A server that the user keeps is first put on the load balancer, unless it is overdue.
+fn is_kept_as_it_is(group: &Group, member: &Member) -> bool {
+    let deadline = group.settings().readiness_deadline.whole_minutes();
+    disown(group).is_some() && !matches!(member.life, Life::OnItsWay { minutes, .. } if minutes <= deadline)
+}
+
+fn enter(group: &Group, member: &Member, managed: &Managed, now: Time) -> Option<Step> {
     let Some(facts) = &member.facts else {
         return group.cloud.strangers.is_empty().then_some(Step::Create);
     };
-    if managed.start_failure.is_some() || member.target != Target::None {
+    // Under a freeze, a deploy tool may have taken it off the load balancer.
+    let is_left_off = managed.ever_attached && group.is_frozen(now);
+    if managed.start_failure.is_some() || member.target != Target::None || is_left_off {
         return None;
     }
     if !managed.actions.is_empty() {
@@ -95,8 +109,8 @@ fn was_surplus(cause: RemoveCause) -> bool {
 }
 
 impl Group {
-    pub(crate) fn removals_held(&self, _now: Time) -> bool {
-        self.memory.braked || !self.cloud.strangers.is_empty()
+    pub(crate) fn removals_held(&self, now: Time) -> bool {
+        self.memory.braked || self.is_frozen(now) || !self.cloud.strangers.is_empty()
     }
 
     pub(crate) fn may_take_back(&self, member: &Member) -> bool {

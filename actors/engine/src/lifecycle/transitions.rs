@@ -112,14 +112,18 @@ impl Group {
 
     fn close(&mut self, server: &ServerRef, event: &Event, at: Time) {
         let Some(member) = self.take_member(server) else { return };
+        let is_deleted = matches!(event, Event::ServerDeleted { .. });
         if member.is_capacity() {
-            self.memory.replacements_owed += u32::from(matches!(event, Event::ServerDeleted { .. }));
+            self.memory.replacements_owed += u32::from(is_deleted && !self.is_successor(&member.name));
             self.memory.last_change = at.minute();
         }
         if let Some(facts) = &member.facts {
             self.close_bill(facts, at);
             self.memory.departed.retain(|(_, went)| *went + Span::hours(1) > at);
             self.memory.departed.push((facts.id, at));
+        }
+        if !is_deleted {
+            self.members.push(Member { managed: None, ..member });
         }
     }
 
@@ -220,7 +224,9 @@ impl Managed {
             }
             Event::ServerStarted { .. } => self.actions.clear(),
             Event::StartFailed { message, .. } => self.start_failure = Some(message.clone()),
-            Event::ServerTakenBack { cause, .. } => (self.cause, self.requested) = (*cause, at),
+            Event::ServerTakenBack { cause, .. } => {
+                (self.cause, self.requested, self.ever_attached) = (*cause, at, false)
+            }
             Event::DrainCalled { .. } => self.drain_called = true,
             Event::ServerAttached { .. } | Event::ServerDetached { .. } => self.acted_at = at,
             _ => {}

@@ -3,6 +3,7 @@
 use tidemark_events::PresetValues;
 
 use super::Notice;
+use crate::group::{Addition, count};
 use crate::habits::REMEMBERED_MINUTES;
 use crate::settings::{is_ready_made, preset_values};
 use crate::{Group, words};
@@ -13,6 +14,7 @@ pub(super) fn of(group: &Group) -> Vec<Notice> {
         ("often_at_max", often_at_max(group)),
         ("growth_in_vain", growth_in_vain(group)),
         ("near_ceiling", near_ceiling(group)),
+        ("cost_guard_too_low", cost_guard_too_low(group)),
         ("preset_changed", preset_changed(group)),
     ];
     all.into_iter().filter_map(|(code, text)| Some(Notice { code, text: text? })).collect()
@@ -51,6 +53,23 @@ fn near_ceiling(group: &Group) -> Option<String> {
     (spent.times(5) >= ceiling.times(4)).then(|| {
         format!("managed servers have cost {spent} of {ceiling} this month, and none is created past that; look at monthly_ceiling")
     })
+}
+
+fn cost_guard_too_low(group: &Group) -> Option<String> {
+    let (settings, minute) = (group.settings(), group.at.minute());
+    let guard = settings.cost_guard?;
+    let is_recent = |it: &&Addition| it.creation && it.minute.is_none_or(|added| added + guard.within > minute);
+    let free = guard.servers.saturating_sub(count(group.memory.additions.iter().filter(is_recent)));
+    let floor = group.floor(group.scheduled(minute), minute);
+    // A later schedule may find the group at its smallest.
+    let smallest = settings.min.max(group.servers() - count(group.managed()));
+    let now = (floor > settings.min && floor > group.servers() + free).then_some(floor);
+    let later = group.spells(minute).filter(|it| it.from > minute && it.servers > smallest + guard.servers);
+    let servers = now.or(later.map(|spell| spell.servers).max())?;
+    Some(format!(
+        "a schedule or an order wants {servers} servers, and cost_guard ({}) would cut that short",
+        words::allowance(Some(guard))
+    ))
 }
 
 fn preset_changed(group: &Group) -> Option<String> {

@@ -1,6 +1,7 @@
 //! A group as users see it. It is a projection of the log alone, as of the group's latest event.
 
 mod advice;
+mod orders;
 mod warnings;
 
 use std::net::IpAddr;
@@ -12,24 +13,37 @@ use tidemark_events::{
     Decision, GroupName, Health, HoldBack, Metric, Minute, Mode, Money, ProjectName, Rule, Seq, ServerId, ServerName,
     Span, Stop, Time, Verdict,
 };
+use utoipa::ToSchema;
 
+pub use orders::{OrderView, Progress};
 pub use warnings::Notice;
 
 use crate::group::count;
 use crate::paid_hour::paid_until;
-use crate::{Exit, Group, Life, Member, Phase, Project, words};
+use crate::{Exit, Group, Life, Member, Phase, Project, Spell, words};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct Overview {
+    #[schema(value_type = String)]
     pub name: GroupName,
+    #[schema(value_type = String)]
     pub project: ProjectName,
+    #[schema(value_type = String)]
     pub mode: Mode,
+    #[schema(value_type = String)]
     pub as_of: Time,
+    #[schema(value_type = u64)]
     pub seq: Seq,
+    /// The event that made the settings what they are.
+    pub settings_seq: Seq,
     pub size: u32,
     pub counted: u32,
     pub floor: u32,
+    pub active_schedule: Option<Spell>,
+    pub next_schedule: Option<Spell>,
+    pub orders: Vec<OrderView>,
     pub servers: Vec<ServerView>,
+    #[schema(value_type = Object)]
     pub settings: Map<String, Value>,
     /// The keys whose value in force is not the file's.
     pub differs_from_file: Vec<String>,
@@ -40,44 +54,59 @@ pub struct Overview {
     pub hold_backs: Vec<HoldBackView>,
     pub warnings: Vec<Notice>,
     pub advice: Vec<Notice>,
+    #[schema(value_type = String)]
     pub cost_this_month: Money,
     pub currency: Option<String>,
+    #[schema(value_type = Option<Object>)]
     pub last_decision: Option<Arc<Decision>>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct ServerView {
+    #[schema(value_type = String)]
     pub name: ServerName,
+    #[schema(value_type = Option<u64>)]
     pub id: Option<ServerId>,
     pub managed: bool,
+    #[schema(value_type = String)]
     pub phase: Phase,
     /// Where it is within its phase.
     pub stage: Option<&'static str>,
+    #[schema(value_type = String)]
     pub health: Health,
     pub server_type: Option<String>,
     pub location: Option<String>,
+    #[schema(value_type = Option<String>)]
     pub public_ipv4: Option<IpAddr>,
+    #[schema(value_type = Option<String>)]
     pub public_ipv6: Option<IpAddr>,
+    #[schema(value_type = Option<String>)]
     pub private_ip: Option<IpAddr>,
+    #[schema(value_type = Option<String>)]
     pub created: Option<Time>,
+    #[schema(value_type = Option<String>)]
     pub paid_until: Option<Time>,
     pub outdated: bool,
     pub maintenance: bool,
     pub protected: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct StaleMetric {
+    #[schema(value_type = String)]
     pub metric: Metric,
+    #[schema(value_type = String)]
     pub since: Minute,
     pub cause: Option<String>,
     pub held_back: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct HoldBackView {
+    #[schema(value_type = String)]
     pub since: Minute,
     #[serde(flatten)]
+    #[schema(value_type = Object)]
     pub numbers: HoldBack,
     pub text: String,
 }
@@ -90,6 +119,7 @@ impl Overview {
             numbers: it.clone(),
             text: words::hold_back(it),
         };
+        let active_schedule = group.scheduled(minute);
         let last_decision = group.memory.last_decision.clone();
         Self {
             name: group.name().clone(),
@@ -97,9 +127,13 @@ impl Overview {
             mode: settings.mode,
             as_of: group.at,
             seq: group.seq,
+            settings_seq: group.settings_seq,
             size: group.size(),
             counted: count(group.serving(minute)),
-            floor: settings.min,
+            floor: group.floor(active_schedule, minute),
+            active_schedule,
+            next_schedule: group.next_scheduled(minute),
+            orders: orders::of(group),
             servers: group.members.iter().map(|member| ServerView::of(group, member)).collect(),
             settings: settings_in_force(group),
             differs_from_file: config
@@ -134,7 +168,12 @@ impl Overview {
             format!("{} has had no figure since {}{cause}. Held back: {}", it.metric, it.since, it.held_back)
         };
         let differing = words::list(&self.differs_from_file, "and");
+        let spell =
+            |it: &Spell| format!("{} from {} until {} UTC", words::counted(it.servers, "server"), it.start, it.until);
         let mut notices = Vec::new();
+        notices.extend(self.orders.iter().map(|it| ("Order", it.text.clone())));
+        notices.extend(self.active_schedule.iter().map(|it| ("Schedule", spell(it))));
+        notices.extend(self.next_schedule.iter().map(|it| ("Next", spell(it))));
         notices.extend(self.warnings.iter().map(|it| ("Warning", format!("{} [{}]", it.text, it.code))));
         notices.extend(self.stale_metrics.iter().map(|it| ("Stale", stale(it))));
         notices.extend(self.scale_in_blocked.iter().map(|why| ("Blocked", format!("no scale-in, since {why}"))));

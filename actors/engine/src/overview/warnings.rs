@@ -1,13 +1,14 @@
 //! Conditions that need a person. Each code has a section in the manual's page on warnings.
 
 use serde::Serialize;
-use tidemark_events::Mode;
+use tidemark_events::{Mode, Start};
+use utoipa::ToSchema;
 
-use crate::group::Obstacle;
+use crate::schedule::upcoming;
 use crate::settings::misfits;
 use crate::{Group, Member, Project, words};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
 pub struct Notice {
     pub code: &'static str,
     pub text: String,
@@ -47,6 +48,11 @@ pub(super) fn of(group: &Group, project: &Project) -> Vec<Notice> {
                 "{unhealthy} of {servers} servers are unhealthy at once, so the cause is shared; the brake is on and nothing is removed"
             ),
         );
+    }
+    for schedule in group.settings().schedules.iter().filter(|it| upcoming(it, group.at.minute()).is_none()) {
+        if let Start::At(date) = schedule.start {
+            warn("schedule_passed", format!("the schedule of {} has passed, and can be removed", date.minute()));
+        }
     }
     if cloud.seed_lost {
         let text = match &cloud.seed {
@@ -97,18 +103,7 @@ fn of_server(group: &Group, member: &Member) -> Option<(&'static str, String)> {
     }
     let acts = group.settings().mode != Mode::Observe;
     match group.obstacle(member).filter(|_| acts && managed.is_some_and(|managed| !managed.unclaimed)) {
-        Some(Obstacle::Relabelled) => Some((
-            "relabelled",
-            format!("{name} has lost Tidemark's labels, so it is never removed; restore them or delete it yourself"),
-        )),
-        Some(Obstacle::Protected) => Some((
-            "protected",
-            format!("{name} is protected from deletion, so it stays until the protection is lifted"),
-        )),
-        Some(Obstacle::Selected) => Some((
-            "selected",
-            format!("{name} matches a label selector of the load balancer, so it cannot be drained and stays"),
-        )),
+        Some(obstacle) => Some((obstacle.into(), format!("{name} {}", obstacle.explained()))),
         None => member.has_failed().then(|| {
             ("server_failed", format!("{name} has failed; it is no capacity, but counts toward max while it stays"))
         }),

@@ -5,6 +5,7 @@ mod fit;
 mod metrics;
 mod policy;
 mod presets;
+mod schedules;
 mod table;
 mod template;
 
@@ -57,7 +58,7 @@ pub fn resolve(keys: &Keys, projects: &[ProjectName], earlier: Option<&Settings>
             heal_after: table.span("heal_after", Span::minutes(1)..=DAY).unwrap_or(Span::minutes(3)),
             ready: probe(table, "ready"),
             drain: probe(table, "drain"),
-            schedules: Vec::new(),
+            schedules: schedules::read(table, max),
             template: template::read(table),
             memory_port,
             queries,

@@ -9,3 +9,4 @@ mod policies;
 mod properties;
 mod scale_in;
 mod scale_out;
+mod schedules;

@@ -10,9 +10,7 @@ use std::sync::Arc;
 
 use actix::{System, SystemRunner};
 use chrono::{DateTime, TimeDelta, Utc};
-use tidemark_actors::{Clock, Daemon, Outside, Plan, SimulatedClock, StartError, preflight, replay};
-use tidemark_engine::Group;
-use tidemark_events::{Event, GroupName, Seq, Time};
+use tidemark_actors::{Clock, Daemon, Desk, Outside, Plan, SimulatedClock, StartError, preflight, replay};
 use tidemark_store::{Log, Store};
 
 use crate::cloud::Cloud;
@@ -116,14 +114,16 @@ impl Rehearsal {
         Some(self.within(process, process.daemon.reload(&self.plan)))
     }
 
-    /// Records what `make` derives from a group, as the admin API does. `None` if the daemon cannot.
-    pub fn propose<E: Send + 'static>(
-        &self,
-        group: &GroupName,
-        make: impl FnOnce(&Group, Time) -> Result<Vec<Event>, E> + Send + 'static,
-    ) -> Option<Result<Seq, E>> {
+    /// Gives an order or changes settings, as the admin API does. `None` if the daemon is or gets stopped.
+    pub fn at_desk<T>(&self, work: impl AsyncFnOnce(Desk) -> T) -> Option<T> {
         let process = self.process.as_ref()?;
-        self.within(process, process.daemon.views.handle(group)?.propose(make)).ok()
+        self.within(process, async {
+            tokio::select! {
+                biased;
+                () = self.fuse.blown() => None,
+                outcome = work(process.daemon.desk()) => Some(outcome),
+            }
+        })
     }
 
     pub fn flush(&self) -> Result<(), tidemark_store::Error> {

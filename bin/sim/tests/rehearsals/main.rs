@@ -2,7 +2,13 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod budget;
+mod crashes;
+mod creating;
+mod healing;
+mod known_faults;
+mod leaving;
 mod missing_data;
+mod orders;
 mod sources;
 mod tokens;
 mod world;

@@ -3,11 +3,14 @@
 use std::sync::MutexGuard;
 
 use chrono::{DateTime, TimeDelta, Utc};
-use tidemark_actors::{Plan, replay};
+use tidemark_actors::{Declined, Plan, replay};
+use tidemark_engine::orders::{Command, Given};
 use tidemark_engine::overview::Overview;
 use tidemark_engine::settings::change::{self, Request};
 use tidemark_events::{Channel, Event, Keys, Requester, Time};
-use tidemark_sim::cloud::{Calls, Cloud, Effect, Fault, Load, NamedFault, Scenario, ServerRecord, Site, When};
+use tidemark_sim::cloud::{
+    Calls, Cloud, Effect, Fault, Load, NamedFault, Scenario, ServerRecord, Site, Snapshot, When,
+};
 use tidemark_sim::rehearsal::{Rehearsal, Wire};
 use tidemark_store::{MemoryStore, commits};
 
@@ -89,8 +92,20 @@ impl World {
 
     pub fn set(&self, toml: &str) {
         let request = Request::Patch(toml::from_str(toml).unwrap());
-        let change = move |group: &_, _| change::requested(group, &request, tester()).map(Vec::from_iter);
-        self.0.propose(&"web".into(), change).unwrap().unwrap();
+        self.0.at_desk(async |desk| desk.change(&"web".into(), request, tester(), None).await).unwrap().unwrap();
+    }
+
+    pub fn order(&self, command: Command) -> Result<Given, Declined> {
+        self.0.at_desk(async |desk| desk.order(&"web".into(), command, tester()).await).unwrap()
+    }
+
+    /// A snapshot that `image_selector = 'app=web'` finds.
+    pub fn publish(&self, broken: bool) -> u64 {
+        self.cloud().publish_snapshot(Snapshot {
+            labels: [("app".into(), "web".into())].into(),
+            broken,
+            ..Snapshot::default()
+        })
     }
 
     pub fn fail(&self, calls: Calls, minutes: i64, effect: Effect) {

@@ -1,0 +1,82 @@
+//! Schedules: when each raises the floor, in its own time zone.
+
+use chrono::{NaiveDateTime, TimeDelta, TimeZone};
+use chrono_tz::Tz;
+use croner::Cron;
+use croner::parser::{CronParser, Seconds, Year};
+use serde::{Deserialize, Serialize};
+use tidemark_events::{Minute, Schedule, Start, Time};
+use utoipa::ToSchema;
+
+use crate::Group;
+
+/// No zone moves its clocks by more.
+const LARGEST_SHIFT: TimeDelta = TimeDelta::hours(2);
+
+/// One run of a schedule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Spell {
+    pub servers: u32,
+    /// The floor rises here, a lead before the start.
+    #[schema(value_type = String)]
+    pub from: Minute,
+    #[schema(value_type = String)]
+    pub start: Minute,
+    #[schema(value_type = String)]
+    pub until: Minute,
+}
+
+pub(crate) fn cron(pattern: &str) -> Option<Cron> {
+    CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).build().parse(pattern).ok()
+}
+
+/// A time that the clocks skip falls right after the gap, and one that they repeat counts the first time.
+pub(crate) fn instant(local: NaiveDateTime, zone: Tz) -> Option<Time> {
+    let mut from_then = (0..=24 * 60).filter_map(|minutes| local.checked_add_signed(TimeDelta::minutes(minutes)));
+    from_then.find_map(|local| zone.from_local_datetime(&local).earliest()).map(|time| Time(time.timestamp()))
+}
+
+/// The first run that has not ended by `minute`.
+pub(crate) fn upcoming(schedule: &Schedule, minute: Minute) -> Option<Spell> {
+    let after = minute - schedule.duration.whole_minutes();
+    let start = match &schedule.start {
+        Start::At(time) => Some(time.minute()).filter(|start| *start > after)?,
+        Start::Cron { pattern, timezone } => {
+            // The pattern is matched against wall-clock times, so that daylight saving is handled in one place.
+            let zone: Tz = timezone.parse().ok()?;
+            let earliest = after.start().utc().with_timezone(&zone).naive_local() - LARGEST_SHIFT;
+            let starts = cron(pattern)?.iter_after(earliest.and_utc());
+            starts
+                .filter_map(|local| instant(local.naive_utc(), zone))
+                .map(Time::minute)
+                .find(|start| *start > after)?
+        }
+    };
+    let from = start - schedule.lead.whole_minutes();
+    Some(Spell { servers: schedule.servers, from, start, until: start + schedule.duration })
+}
+
+impl Group {
+    pub(crate) fn spells(&self, minute: Minute) -> impl Iterator<Item = Spell> {
+        self.settings().schedules.iter().filter_map(move |schedule| upcoming(schedule, minute))
+    }
+
+    /// Of several schedules, the highest wins.
+    pub(crate) fn scheduled(&self, minute: Minute) -> Option<Spell> {
+        self.spells(minute).filter(|spell| spell.from <= minute).max_by_key(|spell| (spell.servers, spell.until))
+    }
+
+    pub(crate) fn next_scheduled(&self, minute: Minute) -> Option<Spell> {
+        let next = |schedule| match upcoming(schedule, minute)? {
+            running if running.from <= minute => upcoming(schedule, running.until),
+            later => Some(later),
+        };
+        self.settings().schedules.iter().filter_map(next).min_by_key(|spell| spell.from)
+    }
+
+    /// The highest of `min`, the schedule and a `scale` order's hold.
+    pub(crate) fn floor(&self, scheduled: Option<Spell>, minute: Minute) -> u32 {
+        let raised = scheduled.map(|spell| spell.servers).max(self.hold_in(minute).map(|hold| hold.size));
+        raised.unwrap_or(0).max(self.settings().min)
+    }
+}

@@ -1,0 +1,111 @@
+//! Where operators' orders and changes of settings come in, whatever they came through.
+
+use std::sync::Arc;
+
+use tidemark_engine::Group;
+use tidemark_engine::orders::{Command, Given, Refused, give};
+use tidemark_engine::settings::change::{self, Request};
+use tidemark_events::{GroupName, Mode, Problem, Requester, Seq, Settings};
+
+use crate::blueprint::{self, Inputs, Lookup, Unresolved};
+use crate::budget::Purpose;
+use crate::{Outside, Stopped, Views};
+
+#[derive(Clone)]
+pub struct Desk {
+    pub(crate) views: Arc<Views>,
+    pub(crate) outside: Outside,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Declined {
+    #[error("{}", tidemark_engine::words::no_such_group(.0, .1))]
+    NoSuchGroup(GroupName, Vec<GroupName>),
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    NotNow(String),
+    #[error("{}", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))]
+    Settings(Vec<Problem>),
+    #[error("the settings have changed since they were read; read them again")]
+    Outdated,
+    #[error(transparent)]
+    Stopped(#[from] Stopped),
+}
+
+impl From<Refused> for Declined {
+    fn from(refused: Refused) -> Self {
+        match refused {
+            Refused::Invalid(why) => Self::Invalid(why),
+            Refused::NotNow(why) => Self::NotNow(why),
+        }
+    }
+}
+
+impl Desk {
+    pub fn look<T>(&self, name: &GroupName, look: impl FnOnce(&Group) -> T) -> Result<T, Declined> {
+        self.views.group(name, look).ok_or_else(|| Declined::NoSuchGroup(name.clone(), self.views.group_names()))
+    }
+
+    /// What the order would do. It is not given.
+    pub async fn weigh(&self, name: &GroupName, command: &Command, by: Requester) -> Result<Given, Declined> {
+        if matches!(command, Command::Replace { .. }) {
+            self.refresh_blueprint(name).await?;
+        }
+        Ok(self.look(name, |group| give(group, command, by, self.outside.clock.now()))??)
+    }
+
+    pub async fn order(&self, name: &GroupName, command: Command, by: Requester) -> Result<Given, Declined> {
+        self.weigh(name, &command, by.clone()).await?;
+        let (tell, told) = tokio::sync::oneshot::channel();
+        let events = move |group: &Group, now| {
+            let given = give(group, &command, by, now)?;
+            let events = given.events.clone();
+            let _ = tell.send(given);
+            Ok::<_, Refused>(events)
+        };
+        self.views.handle(name).ok_or(Stopped)?.propose(events).await??;
+        Ok(told.await.map_err(|_| Stopped)?)
+    }
+
+    /// With `basis`, the change is made only if the settings are still those of that event.
+    pub async fn change(
+        &self,
+        name: &GroupName,
+        request: Request,
+        by: Requester,
+        basis: Option<Seq>,
+    ) -> Result<(), Declined> {
+        let (inputs, proposed) = self.look(name, |group| (Inputs::of(group), change::propose(group, &request)))?;
+        self.try_template(inputs, proposed.map_err(Declined::Settings)?.0).await?;
+        let events = move |group: &Group, _| match basis {
+            Some(basis) if basis != group.settings_seq => Err(Declined::Outdated),
+            _ => change::requested(group, &request, by).map(Vec::from_iter).map_err(Declined::Settings),
+        };
+        self.views.handle(name).ok_or(Stopped)?.propose(events).await?.map(drop)
+    }
+
+    /// If Hetzner cannot be asked the change goes ahead, and the template is checked before its first use.
+    async fn try_template(&self, before: Inputs, settings: Settings) -> Result<(), Declined> {
+        let [old, new] =
+            [&before.settings, &settings].map(|it| (it.mode == Mode::Live, it.template.clone(), it.seed.clone()));
+        let is_testable = settings.mode == Mode::Live && old != new && old.2 == new.2 && before.seed.is_some();
+        let Some(budget) = self.views.budget(&settings.project).filter(|_| is_testable) else { return Ok(()) };
+        let lookup = Lookup { outside: &self.outside, budget: &budget, purpose: Purpose::Confirmation };
+        match lookup.resolve(&Inputs { settings, ..before }).await {
+            Err(Unresolved::Refused(problems)) => Err(Declined::Settings(problems)),
+            _ => Ok(()),
+        }
+    }
+
+    /// A snapshot that was published a moment ago must already make servers outdated.
+    async fn refresh_blueprint(&self, name: &GroupName) -> Result<(), Declined> {
+        let inputs = self.look(name, Inputs::of)?;
+        let (budget, handle) =
+            self.views.budget(&inputs.settings.project).zip(self.views.handle(name)).ok_or(Stopped)?;
+        let lookup = Lookup { outside: &self.outside, budget: &budget, purpose: Purpose::Confirmation };
+        let Some(resolved) = lookup.resolve(&inputs).await.transpose() else { return Ok(()) };
+        let recorded = blueprint::record(&handle, inputs, resolved).await;
+        recorded.map(drop).map_err(|error| Declined::NotNow(format!("the newest image cannot be looked up: {error}")))
+    }
+}

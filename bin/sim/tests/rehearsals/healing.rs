@@ -1,0 +1,105 @@
+use tidemark_sim::cloud::{Health, NamedFault, Site};
+
+use crate::world::{World, site};
+
+#[test]
+fn a_managed_server_that_fails_is_replaced_once() {
+    let mut world = World::with_managed(1, "");
+    let sick = world.created().remove(0).name;
+    world.cloud().set_health(&sick, Health::Unhealthy).unwrap();
+
+    world.pass(3);
+    assert_eq!(world.created().len(), 1);
+    world.pass(30);
+
+    assert_eq!((world.created().len(), world.overview().counted), (2, 3));
+    assert!(world.cloud().server(&sick).is_none());
+}
+
+#[test]
+fn a_failed_own_server_stays_and_gets_a_stand_in_within_max() {
+    for (max, stand_ins) in [(3, 0), (4, 1)] {
+        let mut world = World::of(site(3, 0.2), &format!("min = 3\nmax = {max}"));
+        world.pass(1);
+        world.cloud().power_off("web-2").unwrap();
+        world.pass(15);
+        assert_eq!((world.created().len(), world.warnings()), (stand_ins, vec!["server_failed"]));
+    }
+}
+
+#[test]
+fn unknown_health_starts_no_healing() {
+    let mut world = World::with_managed(1, "");
+    let name = world.created().remove(0).name;
+    world.cloud().set_health(&name, Health::Unknown).unwrap();
+    world.pass(30);
+    assert_eq!((world.created().len(), world.count("removal_started")), (1, 0));
+}
+
+#[test]
+fn a_managed_server_that_someone_deletes_is_recorded_and_replaced() {
+    let mut world = World::with_managed(1, "");
+    let name = world.created().remove(0).name;
+    world.cloud().delete_server(&name).unwrap();
+    world.pass(8);
+    assert_eq!((world.count("server_deleted"), world.living().len(), world.overview().counted), (1, 1, 3));
+}
+
+#[test]
+fn failed_servers_are_removed_one_at_a_time() {
+    let mut world = World::with_managed(4, "");
+    for server in &world.created()[..2] {
+        world.cloud().set_health(&server.name, Health::Unhealthy).unwrap();
+    }
+    world.pass(20);
+    let removals = world.events("removal_started");
+    assert!(removals[1].0 >= world.events("server_deleted")[0].0);
+    assert_eq!((world.created().len(), world.overview().counted), (6, 6));
+}
+
+#[test]
+fn a_shared_outage_of_an_idle_group_adds_and_removes_nothing() {
+    let mut world = World::with_managed(3, "");
+    let names: Vec<String> = world.overview().servers.iter().map(|server| server.name.to_string()).collect();
+    names.iter().for_each(|name| world.cloud().set_health(name, Health::Unhealthy).unwrap());
+    world.pass(20);
+    assert_eq!(world.warnings(), ["brake"]);
+
+    for name in &names {
+        world.cloud().set_health(name, Health::Healthy).unwrap();
+        world.pass(1);
+    }
+    world.pass(20);
+
+    assert_eq!((world.created().len(), world.count("removal_started"), world.overview().counted), (3, 0, 5));
+    assert_eq!(["brake_engaged", "brake_lifted"].map(|kind| world.count(kind)), [1, 1]);
+}
+
+#[test]
+fn servers_that_fail_from_overload_get_help() {
+    let mut world = World::of(Site { overload_fails_health: true, ..site(3, 1.5) }, "min = 3");
+    world.pass(5);
+    world.set_load(4.5);
+    world.pass(40);
+    assert!(world.overview().counted >= 6, "{:?}", world.overview());
+    assert_eq!((world.count("brake_engaged"), world.count("removal_started")), (1, 0));
+}
+
+#[test]
+fn half_an_hour_of_api_outage_just_after_a_create_deletes_nothing() {
+    let mut world = World::of(site(2, 0.2), "min = 3");
+    world.pass_until(2, |world| !world.created().is_empty());
+    world.suffer(NamedFault::ApiOutage, 30);
+    world.pass(38);
+    assert_eq!((world.created().len(), world.count("removal_started"), world.overview().counted), (1, 0, 3));
+}
+
+#[test]
+fn a_server_that_is_not_healthy_by_its_deadline_is_deleted_and_asked_for_again() {
+    let mut world = World::of(site(2, 0.2), "min = 3\nready = { port = 80, path = '/never' }");
+    world.pass(15);
+    assert_eq!(world.count("removal_started"), 0);
+    world.pass(6);
+    let created = world.created();
+    assert!(created.len() == 2 && created[0].deleted.is_some() && created[0].attachments.is_empty());
+}

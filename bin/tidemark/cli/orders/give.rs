@@ -1,0 +1,88 @@
+use std::io::{self, IsTerminal};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail, ensure};
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::Value;
+use tidemark_engine::overview::{OrderView, Progress};
+use tidemark_engine::words::list;
+
+use super::Manner;
+use crate::Misuse;
+use crate::admin::Receipt;
+use crate::cli::Common;
+use crate::cli::daemon::RunningGroup;
+
+const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
+/// A wait outlasts a restart of the daemon, but not its absence.
+const LONGEST_ABSENCE: Duration = Duration::from_secs(120);
+
+#[derive(Deserialize)]
+struct Standing {
+    orders: Vec<OrderView>,
+    hold_backs: Vec<Remark>,
+    warnings: Vec<Remark>,
+}
+
+#[derive(Deserialize)]
+struct Remark {
+    text: String,
+}
+
+impl Manner {
+    pub(super) fn give(&self, method: Method, order: &str, body: &Value, common: &Common) -> Result<()> {
+        let group = RunningGroup::named(&self.group, common)?;
+        if !self.yes {
+            confirm(&group.call(method.clone(), &format!("/{order}?dry_run=true"), body)?)?;
+        }
+        let receipt: Receipt = group.call(method.clone(), &format!("/{order}"), body)?;
+        common.print(&receipt, |it| {
+            let deleting =
+                if it.deletes.is_empty() { String::new() } else { format!(" Deleting {}.", list(&it.deletes, "and")) };
+            format!("{}: {}.{deleting}", self.group, it.effect)
+        })?;
+        if self.wait && receipt.given && method == Method::POST { wait(&group, order) } else { Ok(()) }
+    }
+}
+
+fn confirm(receipt: &Receipt) -> Result<()> {
+    if receipt.deletes.is_empty() {
+        return Ok(());
+    }
+    let warning = format!("This deletes {}: {}", list(&receipt.deletes, "and"), receipt.effect);
+    if !io::stdin().is_terminal() {
+        bail!(Misuse(format!("{warning}. There is no terminal to ask on; add --yes to go ahead")));
+    }
+    note!("{warning}. Go ahead? [y/N]");
+    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+    ensure!(matches!(&*answer.trim().to_lowercase(), "y" | "yes"), "nothing was ordered");
+    Ok(())
+}
+
+fn wait(group: &RunningGroup, order: &str) -> Result<()> {
+    let (mut last_seen, mut shown) = (Instant::now(), Vec::new());
+    loop {
+        match group.call::<Standing>(Method::GET, "", &Value::Null) {
+            Err(error) if last_seen.elapsed() > LONGEST_ABSENCE => {
+                return Err(error.context("the order stands, but cannot be followed"));
+            }
+            Err(_) => {}
+            Ok(standing) => {
+                let Some(view) = standing.orders.iter().find(|view| view.order == order) else {
+                    ensure!(order != "scale", "the hold was ended before the size was reached");
+                    return Ok(());
+                };
+                ensure!(view.progress != Progress::Failed, "{}", view.text);
+                let remarks = standing.hold_backs.into_iter().chain(standing.warnings).map(|remark| remark.text);
+                let lines: Vec<String> = [view.text.clone()].into_iter().chain(remarks).collect();
+                lines.iter().filter(|line| !shown.contains(*line)).for_each(|line| note!("{line}"));
+                if view.progress == Progress::Done {
+                    return Ok(());
+                }
+                (last_seen, shown) = (Instant::now(), lines);
+            }
+        }
+        std::thread::sleep(BETWEEN_LOOKS);
+    }
+}

@@ -1,0 +1,107 @@
+//! The orders' arguments. `give` sends one, asks first and waits.
+
+mod give;
+
+use anyhow::Result;
+use clap::builder::BoolishValueParser;
+use clap::{ArgAction, Args, Subcommand};
+use reqwest::Method;
+use serde_json::json;
+use tidemark_events::Span;
+
+use super::Common;
+use crate::times::span;
+
+#[derive(Subcommand)]
+pub enum Order {
+    /// Set a group's size now, and hold it as the floor for a time
+    #[command(after_help = "Example: tidemark scale web 8 --hold 2h --wait")]
+    Scale {
+        #[command(flatten)]
+        manner: Manner,
+        /// Within min and max
+        #[arg(value_name = "N", required_unless_present = "end")]
+        size: Option<u32>,
+        /// How long the size is the floor [default: 15m]
+        #[arg(long, value_name = "DURATION", value_parser = span)]
+        hold: Option<Span>,
+        /// End the hold early
+        #[arg(long, conflicts_with_all = ["size", "hold"])]
+        end: bool,
+    },
+    /// Keep one server from being removed or healed
+    #[command(after_help = "Example: tidemark maintenance web web-3f2a-7 on")]
+    Maintenance {
+        #[command(flatten)]
+        manner: Manner,
+        /// Its name or id
+        server: String,
+        #[arg(value_name = "on|off", action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+        on: bool,
+    },
+    /// Remove and heal nothing during a deploy. Scale-out goes on
+    #[command(after_help = "Example: tidemark freeze web --for 20m")]
+    Freeze {
+        #[command(flatten)]
+        manner: Manner,
+        /// How long it lasts
+        #[arg(long = "for", value_name = "DURATION", value_parser = span, required_unless_present = "end")]
+        length: Option<Span>,
+        /// End the freeze early
+        #[arg(long, conflicts_with = "length")]
+        end: bool,
+    },
+    /// Renew one server, or all outdated ones, in turn
+    #[command(after_help = "Example: tidemark replace web --yes --wait")]
+    Replace {
+        #[command(flatten)]
+        manner: Manner,
+        /// Its name or id [default: every outdated server]
+        server: Option<String>,
+    },
+    /// Take over servers that carry the group's label but are not in the log
+    #[command(after_help = "Example: tidemark adopt web")]
+    Adopt {
+        #[command(flatten)]
+        manner: Manner,
+    },
+    /// Delete a group's managed servers, and end in observe mode
+    #[command(after_help = "Example: tidemark retire web --keep --wait")]
+    Retire {
+        #[command(flatten)]
+        manner: Manner,
+        /// Keep the servers as your own, without Tidemark's labels
+        #[arg(long)]
+        keep: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct Manner {
+    group: String,
+    /// Do not ask before deleting
+    #[arg(long, short)]
+    yes: bool,
+    /// Show progress, and exit 0 only once the order is carried out
+    #[arg(long, short)]
+    wait: bool,
+}
+
+impl Order {
+    pub(super) fn run(self, common: &Common) -> Result<()> {
+        let method = |end| if end { Method::DELETE } else { Method::POST };
+        let (manner, method, order, body) = match self {
+            Self::Scale { manner, size, hold, end } => {
+                (manner, method(end), "scale", json!({ "size": size, "hold": hold }))
+            }
+            Self::Maintenance { manner, server, on } => {
+                (manner, Method::POST, "maintenance", json!({ "server": server, "on": on }))
+            }
+            Self::Freeze { manner, length, end } => (manner, method(end), "freeze", json!({ "for": length })),
+            Self::Replace { manner, server } => (manner, Method::POST, "replace", json!({ "server": server })),
+            Self::Adopt { manner } => (manner, Method::POST, "adopt", json!({})),
+            Self::Retire { manner, keep } => (manner, Method::POST, "retire", json!({ "keep": keep })),
+        };
+        manner.give(method, order, &body, common)
+    }
+}
