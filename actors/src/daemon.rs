@@ -10,6 +10,7 @@ use tokio::sync::oneshot;
 
 use crate::budget::Budget;
 use crate::journal::{Entry, Journal};
+use crate::notifier::{Notifier, Post};
 use crate::pollers::Poller;
 use crate::{Desk, GroupHandle, Outside, Plan, ProjectPlan, Stopped, Views, preflight};
 
@@ -45,6 +46,7 @@ pub struct Daemon {
     log_id: LogId,
     outside: Outside,
     journal: Journal,
+    notifier: Notifier,
     failure: oneshot::Receiver<tidemark_store::Error>,
 }
 
@@ -59,7 +61,9 @@ impl Daemon {
         views.head.send_replace(state.seq);
         let log = store.log();
         let (journal, failure) = Journal::start(store, &state, outside.clock.clone(), views.clone());
-        let mut daemon = Self { views, log, log_id: state.log_id.clone(), outside, journal, failure };
+        let post = Post { log: log.clone(), views: views.clone(), journal: journal.clone(), outside: outside.clone() };
+        let (log_id, notifier) = (state.log_id.clone(), Notifier::start(post));
+        let mut daemon = Self { views, log, log_id, outside, journal, notifier, failure };
         match daemon.open(plan, state).await {
             Err(StartError::Stopped(_)) => Err(daemon.failure().await.map_or(Stopped.into(), StartError::Store)),
             outcome => outcome.map(|()| daemon),
@@ -101,6 +105,7 @@ impl Daemon {
 
     /// Groups come first: until its project has a budget, no group can act on outdated settings.
     async fn follow(&self, plan: &Plan) -> Result<(), StartError> {
+        self.notifier.follow(plan.webhooks.clone()).await?;
         for name in self.views.group_names().iter().filter(|name| !plan.groups.contains_key(name)) {
             let handle = self.views.handle(name).ok_or(Stopped)?;
             handle.derive(|group| change::left_the_file(group).into_iter().collect()).await?;

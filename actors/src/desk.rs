@@ -43,6 +43,10 @@ impl From<Refused> for Declined {
 }
 
 impl Desk {
+    pub fn now(&self) -> tidemark_events::Time {
+        self.outside.clock.now()
+    }
+
     pub fn look<T>(&self, name: &GroupName, look: impl FnOnce(&Group) -> T) -> Result<T, Declined> {
         self.views.group(name, look).ok_or_else(|| Declined::NoSuchGroup(name.clone(), self.views.group_names()))
     }

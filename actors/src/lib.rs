@@ -1,6 +1,7 @@
 //! Tidemark's actors. They start from a clock, a transport and a store, so the same code runs
 //! against Hetzner in real time and against a simulation on a paused clock.
 
+pub mod audit;
 mod blueprint;
 mod budget;
 mod clock;
@@ -9,6 +10,7 @@ mod daemon;
 mod desk;
 mod group;
 mod journal;
+mod notifier;
 mod plan;
 mod pollers;
 mod preflight;
@@ -28,6 +30,7 @@ pub use daemon::{Daemon, StartError};
 pub use desk::{Declined, Desk};
 use group::GroupHandle;
 pub use journal::Stopped;
+pub use notifier::Webhook;
 pub use plan::{Plan, ProjectPlan, TokenSource};
 pub use preflight::preflight;
 pub use views::Views;

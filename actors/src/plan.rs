@@ -10,6 +10,7 @@ use tidemark_events::{GroupName, Keys, ProjectName};
 pub struct Plan {
     pub projects: BTreeMap<ProjectName, ProjectPlan>,
     pub groups: BTreeMap<GroupName, Keys>,
+    pub webhooks: Vec<crate::Webhook>,
 }
 
 #[derive(Clone, Debug)]

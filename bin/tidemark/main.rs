@@ -3,6 +3,8 @@
 mod admin;
 mod cli;
 mod config;
+mod filter;
+mod housekeeping;
 mod service;
 mod times;
 

@@ -2,17 +2,17 @@
 
 use std::io::ErrorKind;
 use std::net::{SocketAddr, TcpListener};
-use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use tidemark_actors::{Daemon, Outside, StartError, preflight, replay};
 use tidemark_engine::State;
 use tidemark_store::{DiskStore, Durability, Store};
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::task::JoinHandle;
 
-use crate::Misuse;
 use crate::admin::{self, Admin, Tokens};
 use crate::config::Config;
+use crate::{Misuse, housekeeping};
 
 /// In the data folder: where the running daemon listens.
 pub const ADDRESS_FILE: &str = "address";
@@ -23,6 +23,7 @@ pub struct Service {
     config: Config,
     server: actix_web::dev::ServerHandle,
     signals: [Signal; 3],
+    housekeeping: JoinHandle<Result<(), tidemark_store::Error>>,
 }
 
 pub fn bind(address: SocketAddr) -> Result<TcpListener> {
@@ -66,15 +67,14 @@ impl Service {
         let address_file = config.data_dir.join(ADDRESS_FILE);
         std::fs::write(&address_file, address.to_string())
             .with_context(|| format!("cannot write {}", address_file.display()))?;
+        let clock = outside.clock.clone();
         let started = Daemon::start(&config.plan, state, Box::new(store), outside).await;
         let daemon = started.map_err(|error| explained(error, &config))?;
-        let server = admin::serve(
-            Arc::new(Admin { views: daemon.views.clone(), desk: daemon.desk(), log: daemon.log.clone(), tokens }),
-            listener,
-        )?;
+        let server = admin::serve(Admin::of(&daemon, tokens), listener)?;
         let handle = server.handle();
         actix::spawn(server);
-        Ok(Self { daemon, address, config, server: handle, signals })
+        let housekeeping = actix::spawn(housekeeping::run(daemon.log.clone(), daemon.views.clone(), clock));
+        Ok(Self { daemon, address, config, server: handle, signals, housekeeping })
     }
 
     /// Runs until it is told to stop, or the log cannot be written. `reread` gives the file anew.
@@ -85,6 +85,7 @@ impl Service {
                 _ = terminate.recv() => break None,
                 _ = interrupt.recv() => break None,
                 failure = self.daemon.failure() => break failure,
+                Ok(damage) = &mut self.housekeeping => break damage.err(),
                 _ = hang_up.recv() => match self.reload(reread(&self.config)).await {
                     Ok(()) => tracing::info!("{} was read again", self.config.path.display()),
                     Err(error) => tracing::error!("nothing was changed: {error:#}"),
@@ -93,7 +94,7 @@ impl Service {
         };
         self.server.stop(false).await;
         failure
-            .map_or(Ok(()), |error| Err(anyhow!(error).context("Tidemark has stopped, since it cannot write its log")))
+            .map_or(Ok(()), |error| Err(anyhow!(error).context("Tidemark has stopped, since it cannot keep its log")))
     }
 
     async fn reload(&self, config: Result<Config>) -> Result<()> {

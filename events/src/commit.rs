@@ -45,6 +45,11 @@ impl Commit {
 }
 
 impl Record<'_> {
+    /// The group or the project that it is about.
+    pub fn subject(&self) -> Option<&str> {
+        self.group.map(|it| &**it).or(self.project.map(|it| &**it))
+    }
+
     /// The public form: one flat object, with the variant's name as `type`.
     pub fn to_json(&self) -> Map<String, Value> {
         let mut object = Map::new();

@@ -18,6 +18,11 @@ impl Money {
         Self(self.0.saturating_mul(count.into()))
     }
 
+    /// For charts and gauges. Sums are never computed in it.
+    pub fn to_f64(self) -> f64 {
+        self.0.try_into().unwrap_or(f64::MAX)
+    }
+
     pub fn plus(self, other: Self) -> Self {
         Self(self.0.saturating_add(other.0).normalize())
     }

@@ -4,11 +4,18 @@ use std::path::{Path, PathBuf};
 pub enum Error {
     #[error("the data folder {} is in use by another Tidemark; stop that one, or choose another data_dir", .0.display())]
     InUse(PathBuf),
-    #[error("the log is damaged: {0}. Nothing was changed. Restore a backup with `tidemark log restore`")]
+    #[error(
+        "the log is damaged: {0}. Nothing was changed. To recover, move the data folder aside and run \
+         `tidemark log restore BACKUP`; with no backup, start afresh and run `tidemark adopt GROUP`"
+    )]
     Damaged(String),
     #[error("the log was written by a newer release of Tidemark (format {0}); upgrade to open it")]
     NewerFormat(u8),
-    #[error("cannot use {}: {cause}", .path.display())]
+    #[error("the backup cannot be used: {0}. Nothing was restored")]
+    BadBackup(String),
+    #[error("{} already holds a log, which is never overwritten; move the folder aside first", .0.display())]
+    Occupied(PathBuf),
+    #[error("cannot use {}: {cause}{}", .path.display(), remedy(.cause))]
     Io { path: PathBuf, cause: std::io::Error },
     /// For a log that is read through the running daemon.
     #[error("{0}")]
@@ -21,7 +28,29 @@ pub enum Error {
     NoLog(PathBuf),
 }
 
+fn remedy(cause: &std::io::Error) -> &'static str {
+    use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+    match cause.kind() {
+        StorageFull | QuotaExceeded | FileTooLarge => {
+            "; free 100 MB on that disk and start again. In the data folder, only `snapshots` may be deleted"
+        }
+        _ => "",
+    }
+}
+
 impl Error {
+    pub fn missing(event: tidemark_events::Seq) -> Self {
+        Self::Damaged(format!("event {event} is missing"))
+    }
+
+    /// Says where the damage is.
+    pub(crate) fn within(path: &Path) -> impl Fn(Self) -> Self {
+        move |error| match error {
+            Self::Damaged(why) => Self::Damaged(format!("in {}, {why}", path.display())),
+            other => other,
+        }
+    }
+
     pub(crate) fn io(path: &Path) -> impl Fn(std::io::Error) -> Self {
         move |cause| Self::Io { path: path.to_owned(), cause }
     }

@@ -1,10 +1,13 @@
 //! The append-only log: on sled for the daemon, and in memory for simulations.
 
+pub mod backup;
+mod block;
 pub mod codec;
 mod disk;
 mod error;
 mod folder;
 mod memory;
+mod tail;
 
 use std::sync::Arc;
 
@@ -12,6 +15,7 @@ use tidemark_events::{Commit, Seq, Time};
 
 pub use disk::{DiskStore, Durability};
 pub use error::Error;
+pub use folder::replace_file;
 pub use memory::MemoryStore;
 
 /// The reading side. Any number of threads may read while the one writer appends.
@@ -22,6 +26,34 @@ pub trait Log: Send + Sync {
     /// Commits in order, from the one that holds event `from`: at least one unless `from` is past
     /// the head, and otherwise as many as are convenient.
     fn read(&self, from: Seq) -> Result<Vec<Commit>, Error>;
+
+    /// Tests the checksums of what was not read when the log was opened.
+    fn scrub(&self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// The newest intact snapshot of this edition that was taken by `until`. Snapshots are a cache.
+    fn snapshot(&self, _edition: &str, _until: Time) -> Option<Vec<u8>> {
+        None
+    }
+
+    fn keep_snapshot(&self, _edition: &str, _seq: Seq, _at: Time, _envelope: &[u8]) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// The last event that a named reader is done with.
+    fn cursor(&self, _name: &str) -> Result<Option<Seq>, Error> {
+        Ok(None)
+    }
+
+    fn keep_cursor(&self, _name: &str, _seq: Seq) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Forgets the cursors of all other readers.
+    fn retain_cursors(&self, _names: &[String]) -> Result<(), Error> {
+        Ok(())
+    }
 }
 
 /// The writing side.
@@ -54,7 +86,7 @@ pub fn commits(log: &dyn Log, from: Seq) -> impl Iterator<Item = Result<Commit, 
         }
         let commit = batch.next().filter(|commit: &Commit| (commit.first..commit.next()).contains(&wanted));
         next = commit.as_ref().map_or(next, Commit::next);
-        Some(commit.ok_or_else(|| Error::Damaged(format!("event {wanted} is missing"))))
+        Some(commit.ok_or_else(|| Error::missing(wanted)))
     })
 }
 

@@ -1,26 +1,31 @@
-use std::sync::{Arc, PoisonError, RwLock};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tidemark_events::{Commit, Seq};
 
+use crate::tail::{BYTES_PER_READ, Tail};
 use crate::{Error, Log, Store, codec};
-
-const COMMITS_PER_READ: usize = 256;
 
 /// The disk store's twin. It keeps encoded bytes, so that simulations exercise the codec too.
 /// Clones share one log, which thus outlives a simulated crash.
 #[derive(Clone, Default)]
-pub struct MemoryStore(Arc<RwLock<Vec<Stored>>>);
+pub struct MemoryStore(Arc<Mutex<Contents>>);
 
-struct Stored {
-    last: Seq,
-    bytes: Vec<u8>,
+#[derive(Default)]
+struct Contents {
+    tail: Tail,
+    cursors: BTreeMap<String, Seq>,
+}
+
+impl MemoryStore {
+    fn contents(&self) -> MutexGuard<'_, Contents> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 impl Store for MemoryStore {
     fn append(&mut self, commit: &Commit) -> Result<(), Error> {
-        let stored = Stored { last: commit.last(), bytes: codec::encode(commit)? };
-        self.0.write().unwrap_or_else(PoisonError::into_inner).push(stored);
-        Ok(())
+        codec::encode(commit).map(|envelope| self.contents().tail.push(commit, envelope))
     }
 
     fn log(&self) -> Arc<dyn Log> {
@@ -30,12 +35,19 @@ impl Store for MemoryStore {
 
 impl Log for MemoryStore {
     fn head(&self) -> Seq {
-        self.0.read().unwrap_or_else(PoisonError::into_inner).last().map_or(0, |stored| stored.last)
+        self.contents().tail.head().unwrap_or(0)
     }
 
     fn read(&self, from: Seq) -> Result<Vec<Commit>, Error> {
-        let all = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        let start = all.partition_point(|stored| stored.last < from);
-        all.iter().skip(start).take(COMMITS_PER_READ).map(|stored| codec::decode(&stored.bytes)).collect()
+        self.contents().tail.read(from, BYTES_PER_READ)
+    }
+
+    fn cursor(&self, name: &str) -> Result<Option<Seq>, Error> {
+        Ok(self.contents().cursors.get(name).copied())
+    }
+
+    fn keep_cursor(&self, name: &str, seq: Seq) -> Result<(), Error> {
+        self.contents().cursors.insert(name.into(), seq);
+        Ok(())
     }
 }

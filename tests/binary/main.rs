@@ -1,10 +1,14 @@
 //! End to end, through the binary. Every endpoint is a `sim-cloud` on loopback.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod api;
 mod bad_input;
 mod demo;
 mod manual;
+mod receiver;
 mod scaling;
 mod settings;
 mod sources;
 mod stage;
+mod store;
+mod webhooks;

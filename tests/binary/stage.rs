@@ -1,20 +1,22 @@
 //! A folder with a configuration, a simulated cloud in one process, and the daemon in another.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
 use reqwest::Method;
-use reqwest::blocking::{Client, RequestBuilder};
+use reqwest::blocking::{Client, RequestBuilder, Response};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub const TOKEN: &str = "hetzner0token0that0must0stay0secret0aaaaaaaaaaaaaaaaaaaaaaaaaaaa";
 pub const ADMIN_TOKEN: &str = "admin-token-for-tests";
 pub const READ_TOKEN: &str = "read-token-for-tests";
+pub const WEBHOOK_SECRET: &str = "signing-key-for-tests";
 pub const LIVE: &str = "mode = \"live\"\ntemplate = { image = \"debian-13\" }\n";
 const PATIENCE: Duration = Duration::from_secs(90);
 
@@ -130,6 +132,7 @@ impl Stage {
             ("HCLOUD_TOKEN", TOKEN),
             ("TIDEMARK_ADMIN_TOKEN", ADMIN_TOKEN),
             ("TIDEMARK_READ_TOKEN", READ_TOKEN),
+            ("WEBHOOK_SECRET", WEBHOOK_SECRET),
         ]);
         command
     }
@@ -149,11 +152,17 @@ impl Stage {
         lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
+    pub fn daemon_command(&self) -> Command {
+        let mut command = self.command(&["run"]);
+        command.args(&self.clock);
+        command
+    }
+
     /// Returns once the group's servers have been read.
     pub fn start(&mut self) {
         let _ = std::fs::remove_file(self.path("data/address"));
         let messages = File::options().create(true).append(true).open(self.path("daemon.txt")).unwrap();
-        self.daemon = Some(Process(self.command(&["run"]).args(&self.clock).stderr(messages).spawn().unwrap()));
+        self.daemon = Some(Process(self.daemon_command().stderr(messages).spawn().unwrap()));
         wait_for("the daemon", || {
             assert!(self.daemon.as_mut()?.0.try_wait().unwrap().is_none(), "{}", self.messages());
             std::fs::metadata(self.path("data/address")).ok().filter(|file| file.len() > 0)
@@ -181,12 +190,19 @@ impl Stage {
 
     /// A request to the admin API, without a token.
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        let address = std::fs::read_to_string(self.path("data/address")).unwrap();
-        client().request(method, format!("http://{address}{path}"))
+        client().request(method, format!("http://{}{path}", self.address()))
+    }
+
+    pub fn address(&self) -> String {
+        std::fs::read_to_string(self.path("data/address")).unwrap()
+    }
+
+    pub fn ask(&self, path: &str) -> Response {
+        self.request(Method::GET, path).bearer_auth(ADMIN_TOKEN).send().unwrap()
     }
 
     pub fn get(&self, path: &str) -> Value {
-        self.request(Method::GET, path).bearer_auth(ADMIN_TOKEN).send().unwrap().json().unwrap()
+        self.ask(path).json().unwrap()
     }
 
     #[track_caller]
@@ -226,4 +242,16 @@ pub fn finish(command: &mut Command) -> Ran {
     let output = command.output().unwrap();
     let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     Ran { code: output.status.code(), out, err }
+}
+
+/// Every file under a folder, by its path in it.
+pub fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let of_entry = |entry: std::fs::DirEntry| match std::fs::read(entry.path()) {
+        Ok(bytes) => vec![(entry.file_name().into(), bytes)],
+        Err(_) => files(&entry.path())
+            .into_iter()
+            .map(|(name, bytes)| (Path::new(&entry.file_name()).join(name), bytes))
+            .collect(),
+    };
+    std::fs::read_dir(folder).unwrap().flatten().flat_map(of_entry).collect()
 }

@@ -3,6 +3,7 @@
 
 mod cost;
 mod decide;
+pub mod explain;
 mod fold;
 mod group;
 mod habits;
@@ -20,6 +21,7 @@ mod selector;
 mod setback;
 pub mod settings;
 mod state;
+pub mod timeline;
 mod verify;
 mod vitals;
 mod window;

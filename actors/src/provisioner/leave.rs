@@ -21,7 +21,10 @@ impl Job {
 
     /// After a restart the POST is repeated, since it may never have been sent.
     pub(super) async fn await_drain(&self) -> Result<Event, Halt> {
-        let (facts, drain) = (self.facts()?, self.look(|group, _| Some(group.settings().drain.clone()))?);
+        let (facts, drain) = (
+            self.facts()?,
+            self.look(|group, member| Some(group.settings().drain.clone().filter(|_| group.owns(member))))?,
+        );
         let until = self.look(|_, member| match member.life {
             Life::Leaving { exit: Exit::Finishing { until }, .. } => Some(until),
             _ => None,

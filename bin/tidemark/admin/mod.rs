@@ -1,11 +1,17 @@
 //! The admin API. Reading routes use the views and the log, so they never wait for an actor.
 
+mod audit;
 mod auth;
 mod body;
+mod events;
 mod groups;
 mod log;
+mod metrics;
+mod openapi;
 mod orders;
+mod probes;
 mod problem;
+mod projects;
 
 use std::net::TcpListener;
 use std::sync::Arc;
@@ -13,10 +19,11 @@ use std::sync::Arc;
 use actix_web::dev::Server;
 use actix_web::http::{Method, StatusCode, header};
 use actix_web::{App, HttpResponse, HttpServer, Resource, ResponseError, Route, web};
-use tidemark_actors::{Declined, Desk, Views};
+use tidemark_actors::{Daemon, Declined, Desk, Views};
 use tidemark_engine::overview::Overview;
-use tidemark_events::GroupName;
+use tidemark_events::{GroupName, Time};
 use tidemark_store::Log;
+use tokio::sync::Semaphore;
 
 pub use auth::{
     ADMIN_TOKEN_FILE, ADMIN_TOKEN_VARIABLE, CHANNEL_HEADER, READ_TOKEN_VARIABLE, Tokens, USER_HEADER, random_hex,
@@ -29,26 +36,48 @@ pub struct Admin {
     pub desk: Desk,
     pub log: Arc<dyn Log>,
     pub tokens: Tokens,
+    streams: Arc<Semaphore>,
 }
 
 type Shared = web::Data<Admin>;
 type Answer = Result<HttpResponse, Refusal>;
 
 impl Admin {
+    pub fn of(daemon: &Daemon, tokens: Tokens) -> Self {
+        let streams = Arc::new(Semaphore::new(events::MOST_STREAMS));
+        Self { views: daemon.views.clone(), desk: daemon.desk(), log: daemon.log.clone(), tokens, streams }
+    }
+
+    /// A time in a query, where an unescaped `+` before the zone arrives as a space.
+    pub fn time(&self, key: &str, typed: Option<&str>) -> Result<Option<Time>, Refusal> {
+        let parse = |text: &str| crate::times::parse(text, self.desk.now());
+        let read = |text: &str| parse(text).or_else(|why| Time::from_rfc3339(&text.replace(' ', "+")).ok_or(why));
+        typed.map(read).transpose().map_err(|why| Refusal::bad_request(format!("{key}: {why}")))
+    }
+
     pub fn overview(&self, name: &GroupName) -> Result<Overview, Declined> {
         self.views.overview(name).ok_or_else(|| Declined::NoSuchGroup(name.clone(), self.views.group_names()))
     }
 }
 
-pub fn serve(admin: Arc<Admin>, listener: TcpListener) -> std::io::Result<Server> {
+/// Projections of the log run on this many threads, and queue for them.
+const PROJECTION_THREADS: usize = 2;
+
+pub fn serve(admin: Admin, listener: TcpListener) -> std::io::Result<Server> {
+    let admin = Shared::new(admin);
     let app = move || {
         App::new()
-            .app_data(Shared::from(admin.clone()))
+            .app_data(admin.clone())
             .app_data(web::QueryConfig::default().error_handler(|error, _| Refusal::bad_request(error).into()))
             .configure(routes)
             .default_service(web::to(problem::no_route))
     };
-    Ok(HttpServer::new(app).workers(1).disable_signals().listen(listener)?.run())
+    Ok(HttpServer::new(app)
+        .workers(1)
+        .worker_max_blocking_threads(PROJECTION_THREADS)
+        .disable_signals()
+        .listen(listener)?
+        .run())
 }
 
 fn routes(app: &mut web::ServiceConfig) {
@@ -58,9 +87,18 @@ fn routes(app: &mut web::ServiceConfig) {
         };
     }
     routes! {
-        "/healthz" GET async || "ok\n";
+        "/healthz" GET probes::healthz;
+        "/readyz" GET probes::readyz;
+        "/metrics" GET metrics::metrics;
+        "/openapi.json" GET openapi::describe;
+        "/v1/projects" GET projects::list;
+        "/v1/projects/{name}" GET projects::show;
+        "/v1/events" GET events::page;
+        "/v1/events/stream" GET events::stream;
         "/v1/groups" GET groups::list;
         "/v1/groups/{name}" GET groups::show, PATCH groups::patch;
+        "/v1/groups/{name}/timeline" GET audit::timeline;
+        "/v1/groups/{name}/explain" GET audit::explain;
         "/v1/groups/{name}/reset" POST groups::reset;
         "/v1/groups/{name}/refresh-preset" POST groups::refresh_preset;
         "/v1/groups/{name}/scale" POST orders::scale, DELETE orders::end_hold;
@@ -70,6 +108,7 @@ fn routes(app: &mut web::ServiceConfig) {
         "/v1/groups/{name}/adopt" POST orders::adopt;
         "/v1/groups/{name}/retire" POST orders::retire;
         "/v1/log" GET log::commits;
+        "/v1/log/snapshot" GET log::snapshot;
     }
 }
 

@@ -1,9 +1,11 @@
 //! Errors, as `application/problem+json`.
 
+use actix_web::error::BlockingError;
 use actix_web::http::{StatusCode, header};
 use actix_web::{HttpResponse, ResponseError};
 use serde::Serialize;
 use tidemark_actors::Declined;
+use tidemark_actors::audit::Unanswered;
 use tidemark_events::Problem;
 use utoipa::ToSchema;
 
@@ -36,6 +38,21 @@ impl Refusal {
 impl From<tidemark_store::Error> for Refusal {
     fn from(error: tidemark_store::Error) -> Self {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, error)
+    }
+}
+
+impl From<BlockingError> for Refusal {
+    fn from(_: BlockingError) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, tidemark_actors::Stopped)
+    }
+}
+
+impl From<Unanswered> for Refusal {
+    fn from(unanswered: Unanswered) -> Self {
+        match unanswered {
+            Unanswered::NotInLog(why) => Self::new(StatusCode::NOT_FOUND, why),
+            Unanswered::Store(error) => error.into(),
+        }
     }
 }
 

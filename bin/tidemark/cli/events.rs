@@ -5,20 +5,21 @@ use anyhow::Result;
 use clap::Args;
 use console::style;
 use tidemark_actors::replay;
-use tidemark_engine::words::{is_noteworthy, sentence, suggestion};
-use tidemark_events::{Event, Record, Seq};
+use tidemark_engine::words::{event_type, is_noteworthy, sentence};
+use tidemark_events::{Record, Seq};
 use tidemark_store::{Error, Log, commits, first_since};
 
 use super::Common;
 use super::source::{self, RETRY_PAUSE, Source};
 use crate::config::Config;
+use crate::filter::Filter;
 
 /// Print the log, one event a line
 #[derive(Args)]
 #[command(after_help = "Example: tidemark events --group web --type decided --since \"2h ago\"")]
 pub struct Events {
     #[command(flatten)]
-    filter: Filter,
+    flags: Flags,
     /// Wait for more, also across restarts of the daemon
     #[arg(long, short)]
     follow: bool,
@@ -29,11 +30,11 @@ pub struct Events {
 #[command(after_help = "Example: tidemark tail --type decided,server_deleted")]
 pub struct Tail {
     #[command(flatten)]
-    filter: Filter,
+    flags: Flags,
 }
 
 #[derive(Args)]
-struct Filter {
+struct Flags {
     /// Only this group's events
     #[arg(long, short)]
     group: Option<String>,
@@ -45,25 +46,19 @@ struct Filter {
     since: Option<String>,
 }
 
-pub fn event_type(typed: &str) -> Result<&'static str, String> {
-    let kinds = || Event::kinds().iter().copied();
-    let wanted = typed.trim().to_lowercase().replace('-', "_");
-    kinds().find(|kind| *kind == wanted).ok_or_else(|| format!("no event has this type{}", suggestion(typed, kinds())))
-}
-
 impl Events {
     pub(super) fn run(self, common: &Common) -> Result<()> {
-        self.filter.print(common, self.follow, |_| 1)
+        self.flags.print(common, self.follow, |_| 1)
     }
 }
 
 impl Tail {
     pub(super) fn run(self, common: &Common) -> Result<()> {
-        self.filter.print(common, true, |log| log.head().max(1))
+        self.flags.print(common, true, |log| log.head().max(1))
     }
 }
 
-impl Filter {
+impl Flags {
     fn print(&self, common: &Common, follow: bool, start: fn(&dyn Log) -> Seq) -> Result<()> {
         let config = Config::locate(&common.config)?;
         let mut source = Source::of(&config)?;
@@ -93,10 +88,11 @@ impl Filter {
     }
 
     fn print_from(&self, next: &mut Seq, log: &dyn Log, common: &Common) -> Result<()> {
+        let filter = Filter { group: self.group.clone(), types: self.types.clone() };
         let mut out = BufWriter::new(io::stdout().lock());
         for commit in commits(log, *next) {
             let commit = commit?;
-            for record in commit.records().filter(|record| record.seq >= *next && self.admits(record)) {
+            for record in commit.records().filter(|record| record.seq >= *next && filter.admits(record)) {
                 let text = if common.wants_json() { serde_json::to_string(&record.to_json())? } else { line(&record) };
                 writeln!(out, "{text}")?;
             }
@@ -104,15 +100,10 @@ impl Filter {
         }
         Ok(out.flush()?)
     }
-
-    fn admits(&self, record: &Record<'_>) -> bool {
-        self.group.as_deref().is_none_or(|name| record.group.is_some_and(|group| **group == *name))
-            && (self.types.is_empty() || self.types.contains(&record.event.kind()))
-    }
 }
 
 fn line(record: &Record<'_>) -> String {
-    let subject = record.group.map(|it| &**it).or(record.project.map(|it| &**it)).unwrap_or("-");
+    let subject = record.subject().unwrap_or("-");
     let kind = style(format!("{:<19}", record.event.kind()));
     let kind = if is_noteworthy(record.event) { kind.cyan().bold() } else { kind.dim() };
     format!("{:>7} {} {subject} {kind} {}", record.seq, style(record.at).dim(), sentence(record.event))

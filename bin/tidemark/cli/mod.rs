@@ -8,6 +8,8 @@ mod clock;
 mod daemon;
 mod demo;
 mod events;
+mod explain;
+mod log;
 mod orders;
 mod remote;
 mod replay;
@@ -16,6 +18,7 @@ mod set;
 mod sim_cloud;
 mod source;
 mod status;
+mod timeline;
 mod trace_file;
 
 use std::path::PathBuf;
@@ -57,10 +60,14 @@ enum Command {
     Status(status::Status),
     Events(events::Events),
     Tail(events::Tail),
+    Timeline(timeline::Tell),
+    Explain(explain::Explain),
     Replay(replay::Replay),
     Set(set::Set),
     #[command(flatten)]
     Order(orders::Order),
+    #[command(subcommand)]
+    Log(log::Log),
     SimCloud(sim_cloud::SimCloud),
 }
 
@@ -73,6 +80,9 @@ impl Cli {
             Command::Status(it) => it.run(common),
             Command::Events(it) => it.run(common),
             Command::Tail(it) => it.run(common),
+            Command::Timeline(it) => it.run(common),
+            Command::Explain(it) => it.run(common),
+            Command::Log(it) => it.run(common),
             Command::Replay(it) => it.run(common),
             Command::Set(it) => it.run(common),
             Command::Order(it) => it.run(common),

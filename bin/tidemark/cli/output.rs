@@ -30,6 +30,13 @@ impl Common {
     }
 }
 
+/// Lines beside a label. Empty ones are left out.
+pub fn labelled(label: &str, lines: &[String]) -> String {
+    let labels = [label].into_iter().chain(std::iter::repeat(""));
+    let lines = lines.iter().filter(|line| !line.is_empty()).zip(labels);
+    lines.map(|(line, label)| format!("  {:<9} {line}\n", console::style(label).dim())).collect()
+}
+
 /// Aligned columns without borders, indented by two.
 pub fn table<Row: IntoIterator<Item = String>>(header: &[&str], rows: impl IntoIterator<Item = Row>) -> String {
     let mut table = Table::new();

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::{Method, StatusCode};
-use tidemark_events::{Commit, Seq};
+use tidemark_events::{Commit, Seq, Time};
 use tidemark_store::{Error, Log, codec};
 
 use crate::admin::{ADMIN_TOKEN_FILE, ADMIN_TOKEN_VARIABLE, READ_TOKEN_VARIABLE};
@@ -82,5 +82,10 @@ impl Log for Remote {
 
     fn read(&self, from: Seq) -> Result<Vec<Commit>, Error> {
         self.fetch(&format!("/v1/log?from={from}"))
+    }
+
+    fn snapshot(&self, edition: &str, until: Time) -> Option<Vec<u8>> {
+        let request = self.request(Method::GET, &format!("/v1/log/snapshot?edition={edition}&until={}", until.0));
+        Some(self.send(request).ok()?.bytes().ok()?.into())
     }
 }

@@ -34,7 +34,7 @@ impl Run {
     }
 
     fn load(&self, common: &Common) -> Result<Config> {
-        let config = Config::load(&common.config)?;
+        let config = Config::load(&common.config)?.with_webhooks()?;
         let remote = config.plan.projects.iter().find(|(_, project)| !is_loopback(&project.endpoint));
         if let Some((name, project)) = remote.filter(|_| self.clock.are_given()) {
             let endpoint = &project.endpoint;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use chrono::Utc;
+use tidemark_actors::audit::{self, Unanswered};
 use tidemark_engine::words::no_such_group;
 use tidemark_engine::{Group, State};
 use tidemark_events::Time;
@@ -60,11 +61,18 @@ impl Source {
 
     /// A rehearsal's clock is ahead of the real one, and "2h ago" then means on that clock.
     pub fn time(&self, typed: &str) -> Result<Time> {
-        let newest = self.log.read(self.log.head())?.first().map(|commit| commit.at);
-        Ok(times::parse(typed, newest.unwrap_or_default().max(Utc::now().into())).map_err(Misuse)?)
+        Ok(times::parse(typed, audit::end(&*self.log)?.max(Utc::now().into())).map_err(Misuse)?)
     }
 }
 
 pub fn group<'a>(state: &'a State, name: &str) -> Result<&'a Group, Misuse> {
     state.groups.get(&name.into()).ok_or_else(|| Misuse(no_such_group(name, state.groups.keys())))
+}
+
+/// Asking for what the log does not hold is a wrong call.
+pub fn asked<T>(answer: Result<T, Unanswered>) -> Result<T> {
+    answer.map_err(|unanswered| match unanswered {
+        Unanswered::NotInLog(why) => Misuse(why).into(),
+        Unanswered::Store(error) => error.into(),
+    })
 }

@@ -7,7 +7,7 @@ use tidemark_engine::overview::{Overview, ServerView};
 use tidemark_engine::words;
 
 use super::Common;
-use super::output::table;
+use super::output::{labelled, table};
 use super::source::{self, Source};
 
 /// Show each group's size, servers and warnings
@@ -54,7 +54,7 @@ fn text(group: &Overview) -> String {
             .map(|it| ("Cost", format!("{} {it} this month, for managed servers", group.cost_this_month))),
     );
     facts.extend(group.notices());
-    let lines: String = facts.iter().map(|(label, text)| format!("  {:<9} {text}\n", style(label).dim())).collect();
+    let lines: String = facts.into_iter().map(|(label, text)| labelled(label, &[text])).collect();
     let servers =
         table(&["SERVER", "OWNER", "PHASE", "HEALTH", "TYPE", "ADDRESS", "PAID UNTIL"], group.servers.iter().map(row));
     format!("{heading}\n{lines}\n{servers}")

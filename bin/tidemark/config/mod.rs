@@ -1,6 +1,7 @@
 //! `tidemark.toml`. A group's own keys are the engine's to read, since the API takes them too.
 
 mod document;
+mod webhooks;
 
 use std::collections::BTreeMap;
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -27,6 +28,7 @@ pub struct Config {
     pub data_dir: PathBuf,
     pub listen: SocketAddr,
     pub plan: Plan,
+    webhooks: Vec<webhooks::Entry>,
     lines: BTreeMap<String, usize>,
 }
 
@@ -56,11 +58,22 @@ impl Config {
             listen: table
                 .get("listen", "an address and a port, such as \"127.0.0.1:7117\"", address)
                 .unwrap_or(DEFAULT_LISTEN),
-            plan: Plan { projects: projects(table, &folder), groups: named(table, "groups", group) },
+            plan: Plan {
+                projects: projects(table, &folder),
+                groups: named(table, "groups", group),
+                webhooks: Vec::new(),
+            },
+            webhooks: webhooks::read(table),
             folder: folder.clone(),
             lines: lines.clone(),
         };
         read_keys(&keys, read).map_err(|problems| document::refusal(path, &lines, &problems))
+    }
+
+    /// Reads the webhooks' addresses and secrets from the environment.
+    pub fn with_webhooks(mut self) -> Result<Self, Misuse> {
+        self.plan.webhooks = webhooks::resolve(&self.webhooks).map_err(|problem| self.refusal(&[problem]))?;
+        Ok(self)
     }
 
     /// The problems as one message, each with its line.

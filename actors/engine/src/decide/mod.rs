@@ -67,6 +67,13 @@ pub fn decide(group: &Group, around: &Surroundings, minute: Minute) -> Vec<Event
     events
 }
 
+impl Group {
+    /// Whether its servers and their health were read recently enough to decide on.
+    pub fn is_surveyed(&self, minute: Minute) -> bool {
+        self.cloud.read_in.is_some_and(|read| minute < read + OLDEST_INVENTORY_MINUTES)
+    }
+}
+
 impl Moment<'_> {
     /// A decision is replayed from its minute alone, so it takes the latest second it can have.
     fn now(self) -> Time {
@@ -77,8 +84,7 @@ impl Moment<'_> {
         if self.around.project.general_paused_since.is_some() {
             return Some(Skip::RateLimited);
         }
-        let is_recent = self.group.cloud.read_in.is_some_and(|read| self.minute < read + OLDEST_INVENTORY_MINUTES);
-        (!is_recent).then_some(Skip::NoRecentInventory)
+        (!self.group.is_surveyed(self.minute)).then_some(Skip::NoRecentInventory)
     }
 
     /// What keeps the group from doing anything at all.

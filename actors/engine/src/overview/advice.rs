@@ -42,7 +42,7 @@ fn growth_in_vain(group: &Group) -> Option<String> {
     let [before, after] = [it.before, it.after].map(|amount| words::figure(&it.metric, amount));
     Some(format!(
         "the servers added at {} did not lower {} ({before} before, {after} after); if more servers cannot help, \
-         scale on another metric with preset, or lower max",
+         choose another metric with the target or custom preset, or lower max",
         it.minute.clock(),
         it.metric
     ))

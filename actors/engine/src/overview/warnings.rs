@@ -1,4 +1,4 @@
-//! Conditions that need a person. Each code has a section in the manual's page on warnings.
+//! Conditions that need a person. Each code has a row in the manual's page on warnings.
 
 use serde::Serialize;
 use tidemark_events::{Mode, Start};

@@ -163,7 +163,7 @@ pub fn sentence(event: &Event) -> String {
         Event::ScheduleStarted { servers, until } => format!("a schedule raises the floor to {servers} until {until}"),
         Event::ScheduleEnded => "the schedule has ended".into(),
         Event::WebhookSkipped { webhook, event, cause } => {
-            format!("webhook {webhook} refused event {event} for good: {cause}")
+            format!("{webhook} refused event {event} for good: {cause}")
         }
     }
 }

@@ -2,14 +2,16 @@
 
 mod decision;
 mod event;
+mod guards;
 mod summary;
 
 use std::fmt::Display;
 
-use tidemark_events::{Amount, GroupName, Metric};
+use tidemark_events::{Amount, Event, GroupName, Metric};
 
 pub use decision::{action, cap_test, decision, headroom_test, hold_back, removal, rule_test, skip, stops};
 pub use event::{is_noteworthy, is_trouble, sentence};
+pub use guards::{growth_guards, shrink_guards};
 pub use summary::{allowance, summary};
 
 /// "1 server", "2 servers".
@@ -30,7 +32,7 @@ pub fn list(items: impl IntoIterator<Item = impl Display>, joint: &str) -> Strin
 
 /// An amount with its metric's unit.
 pub fn figure(metric: &Metric, amount: Amount) -> String {
-    let amount = if amount < Amount::whole(10) { amount } else { Amount(amount.0.saturating_add(5) / 10 * 10) };
+    let amount = rounded(amount);
     match metric {
         Metric::Cpu | Metric::Memory => format!("{amount}%"),
         Metric::Requests => format!("{amount}/s"),
@@ -52,4 +54,17 @@ pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> 
 
 pub fn no_such_group<'a>(typed: &str, known: impl IntoIterator<Item = &'a GroupName>) -> String {
     format!("there is no group {typed:?}{}", suggestion(typed, known.into_iter().map(|name| &**name)))
+}
+
+/// Two decimals, but for small amounts.
+pub fn rounded(amount: Amount) -> Amount {
+    if amount < Amount::whole(10) { amount } else { Amount(amount.0.saturating_add(5) / 10 * 10) }
+}
+
+pub fn event_type(typed: &str) -> Result<&'static str, String> {
+    let kinds = || Event::kinds().iter().copied();
+    let wanted = typed.trim().to_lowercase().replace('-', "_");
+    kinds()
+        .find(|kind| *kind == wanted)
+        .ok_or_else(|| format!("no event has the type {typed:?}{}", suggestion(typed, kinds())))
 }

@@ -66,7 +66,7 @@ fn a_date_without_a_zone_is_read_in_the_schedules_own() {
 fn scale_in_takes_over_a_cooldown_after_the_end() {
     let mut fleet = Fleet::of(1, 0, "schedules = [{ at = '2027-03-01T10:05:00Z', duration = '25m', servers = 3 }]");
     assert_eq!(fleet.changes(30, &idle()), [(1, 2)]);
-    assert_eq!(fleet.after(1, &idle()).in_stopped_by, [Stop::Cooldown]);
+    assert_eq!(fleet.after(1, &idle()).in_stopped_by, [Stop::Cooldown, Stop::NoNewFigure]);
     assert_eq!(fleet.changes(30, &idle()), [(5, -1), (10, -1)]);
     assert_eq!(fleet.overview().warnings[0].code, "schedule_passed");
 }

@@ -80,9 +80,10 @@ impl Catalogue {
             kind.render();
             kind
         });
-        let images = [(201, false), (202, true)].map(|(id, arm)| {
-            let contents = Snapshot { description: "Debian 13".into(), arm, ..Snapshot::default() };
-            Image::new(id, Some("debian-13"), 1_577_836_800, contents)
+        let images = [(201, "debian-13", false), (202, "debian-13", true), (203, "ubuntu-24.04", false)];
+        let images = images.map(|(id, name, arm)| {
+            let contents = Snapshot { description: name.into(), arm, ..Snapshot::default() };
+            Image::new(id, Some(name), 1_577_836_800, contents)
         });
         let locations = [0, 1, 2].map(|index| raw(&location(index)));
         Self { types: types.into(), locations, images: images.into() }
@@ -120,12 +121,14 @@ impl ServerType {
 
 impl Image {
     pub fn new(id: u64, name: Option<&'static str>, created: i64, contents: Snapshot) -> Self {
+        let (flavor, version) = name.and_then(|name| name.split_once('-')).unwrap_or(("debian", ""));
         let mut image = Self { id, name, created, contents, wire: Box::default() };
         image.wire = raw(&json!({
             "id": id, "type": image.kind(), "status": "available", "name": name,
             "description": image.contents.description, "image_size": name.is_none().then_some(1.5),
             "disk_size": 5, "created": rfc3339(created), "created_from": null, "bound_to": null,
-            "os_flavor": "debian", "os_version": name.map(|_| "13"), "rapid_deploy": name.is_some(),
+            "os_flavor": flavor,
+            "os_version": name.map(|_| version), "rapid_deploy": name.is_some(),
             "protection": {"delete": false}, "deprecated": null, "deleted": null,
             "labels": image.contents.labels, "architecture": image.architecture(),
         }));

@@ -1,6 +1,7 @@
 //! The real actors against the simulated cloud, on the simulated clock.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod audit;
 mod budget;
 mod crashes;
 mod creating;

@@ -41,6 +41,7 @@ impl World {
         let plan = Plan {
             projects: [("default".into(), Wire::project())].into(),
             groups: [("web".into(), group_keys(toml))].into(),
+            ..Plan::default()
         };
         Self(Rehearsal::new(Cloud::new(scenario, START.parse().unwrap()), plan, MemoryStore::default()))
     }

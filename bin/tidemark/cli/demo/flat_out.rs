@@ -50,6 +50,8 @@ pub fn run(cloud: Cloud, config: Config, minutes: usize, common: &Common) -> Res
         rehearsal.pass(TimeDelta::minutes((minutes - hour).min(60) as i64))?;
     }
     rehearsal.flush()?;
+    // Folding the log leaves the snapshots that a daemon would have made along the way.
+    tidemark_actors::replay::state(&*rehearsal.log(), None)?;
     let summary = summary(rehearsal.cloud.lock().record(), minutes, config);
     Ok(common.print(&summary, text)?)
 }
@@ -108,6 +110,6 @@ fn text(summary: &Summary) -> String {
          Hours billed:       {billed_hours}\nOverloaded minutes: {overloaded_minutes} of {minutes} ({share:.2}%)\n\n\
          The log is in {}. To read it:\n\n{}",
         summary.data_dir.display(),
-        commands_to_try(&summary.config, &["status", "events --type server_deleted", "replay --verify"]),
+        commands_to_try(&summary.config, &["status", "timeline web", "explain web", "replay --verify"]),
     )
 }

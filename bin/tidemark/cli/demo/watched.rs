@@ -41,7 +41,7 @@ pub fn run(cloud: Cloud, mut config: Config, speed: f64) -> Result<()> {
     let clock = Arc::new(DemoClock { origin: cloud.now(), started: std::time::Instant::now(), speed });
     let wire = Wire { cloud: SharedCloud::new(cloud), clock: clock.clone(), fuse: Arc::default() };
     let outside = Outside { clock, transport: Arc::new(wire), folder: config.folder.clone() };
-    let commands = commands_to_try(&config.path, &["status", "tail", "replay --verify"]);
+    let commands = commands_to_try(&config.path, &["status", "tail", "explain web", "replay --verify"]);
     actix::System::new().block_on(async {
         let service = Service::start(config, outside).await?;
         service::end_on_panic();

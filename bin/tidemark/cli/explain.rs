@@ -1,0 +1,59 @@
+use anyhow::Result;
+use clap::Args;
+use console::style;
+use tidemark_actors::audit::{self, Moment};
+use tidemark_engine::explain::{Explanation, Side};
+use tidemark_engine::words::list;
+use tidemark_events::Seq;
+
+use super::Common;
+use super::output::labelled;
+use super::source::{Source, asked};
+
+/// Say why a group did, or did not, scale in one minute
+#[derive(Args)]
+#[command(after_help = "Example: tidemark explain web --at 03:12")]
+pub struct Explain {
+    group: String,
+    /// Any time in that minute, UTC unless it has a zone [default: the latest decision]
+    #[arg(long, value_name = "TIME")]
+    at: Option<String>,
+    /// The sequence number of the decision, or of any event in that minute
+    #[arg(long, value_name = "N", conflicts_with = "at")]
+    seq: Option<Seq>,
+}
+
+impl Explain {
+    pub(super) fn run(self, common: &Common) -> Result<()> {
+        let source = Source::open(common)?;
+        let at = self.at.map(|at| source.time(&at)).transpose()?;
+        let moment = at.map(Moment::At).or(self.seq.map(Moment::Seq)).unwrap_or(Moment::Latest);
+        Ok(common.print(&asked(audit::explain(&*source.log, &self.group.as_str().into(), moment))?, text)?)
+    }
+}
+
+fn text(it: &Explanation) -> String {
+    let event = it.seq.map(|seq| format!(", event {seq}")).unwrap_or_default();
+    let heading = format!("{} at {} UTC{event}\n{}\n", style(&it.group).bold(), it.minute, it.outcome);
+    let others = it.servers.iter().filter(|server| !it.counted.contains(&server.name));
+    let others = list(others.map(|server| format!("{} ({})", server.name, server.standing())), "and");
+    let aftermath = it.aftermath.iter().map(|it| format!("{} {}", it.at.minute().clock(), it.text));
+    let unchecked = it.unchecked.then(|| "another revision of the engine made this decision".to_owned());
+    let sections = [
+        ("Policy", vec![it.policy.clone()]),
+        ("Counted", vec![list(&it.counted, "and")]),
+        ("Others", vec![others]),
+        ("Scale-out", side(&it.scale_out)),
+        ("Scale-in", side(&it.scale_in)),
+        ("Removed", it.chosen.clone()),
+        ("Then", aftermath.collect()),
+        ("Note", unchecked.into_iter().collect()),
+    ];
+    format!("{heading}\n{}", sections.map(|(label, lines)| labelled(label, &lines)).concat())
+}
+
+fn side(side: &Side) -> Vec<String> {
+    let rules = side.rules.iter().flat_map(|rule| [rule.text.clone(), format!("  {}", rule.figures_in_words())]);
+    let stops = side.stopped_by.iter().map(|why| format!("{} {why}", style("stopped:").bold()));
+    rules.chain(side.guards.iter().cloned()).chain(stops).collect()
+}

@@ -1,0 +1,94 @@
+//! Backup, restore and integrity.
+
+use std::fs::File;
+use std::io::{self, BufReader, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use clap::Subcommand;
+use serde_json::json;
+use tidemark_engine::words::counted;
+use tidemark_store::{backup, commits};
+
+use super::Common;
+use super::source::Source;
+use crate::Misuse;
+use crate::config::Config;
+
+/// Back up, restore or check the log
+#[derive(Subcommand)]
+pub enum Log {
+    /// Write the whole log as one compressed file, also while the daemon runs
+    #[command(after_help = "Example: tidemark log export tidemark.backup")]
+    Export {
+        /// Replaced only once the backup is whole [default: standard output]
+        file: Option<PathBuf>,
+    },
+    /// Put a backup into a data folder that has no log
+    #[command(after_help = "Example: tidemark log restore tidemark.backup")]
+    Restore {
+        /// What `log export` wrote [default: standard input]
+        file: Option<PathBuf>,
+    },
+    /// Read every event and test its checksum. Exit 1 on damage
+    #[command(after_help = "Example: tidemark log verify")]
+    Verify,
+}
+
+impl Log {
+    pub(super) fn run(self, common: &Common) -> Result<()> {
+        let named = |file: Option<PathBuf>| file.filter(|file| file != Path::new("-"));
+        match self {
+            Self::Export { file } => export(named(file), common),
+            Self::Restore { file } => restore(named(file), common),
+            Self::Verify => verify(common),
+        }
+    }
+}
+
+fn export(file: Option<PathBuf>, common: &Common) -> Result<()> {
+    if file.is_none() && io::stdout().is_terminal() {
+        bail!(Misuse("a backup is not text; name a file, or redirect the output".into()));
+    }
+    let log = Source::open(common)?.log;
+    let events = match file {
+        None => backup::export(&*log, io::stdout().lock())?,
+        Some(path) => {
+            let write = || {
+                let scratch = tempfile::NamedTempFile::new_in(std::path::absolute(&path)?.with_file_name(""))?;
+                let events = backup::export(&*log, scratch.as_file())?;
+                scratch.as_file().sync_all()?;
+                anyhow::Ok(scratch.persist(&path).map(|_| events)?)
+            };
+            write().with_context(|| format!("{} was not written", path.display()))?
+        }
+    };
+    note!("Exported {}.", counted(events, "event"));
+    Ok(())
+}
+
+fn restore(file: Option<PathBuf>, common: &Common) -> Result<()> {
+    let folder = Config::locate(&common.config)?.data_dir;
+    let events = match file {
+        None if io::stdin().is_terminal() => bail!(Misuse("name the backup file, or redirect it in".into())),
+        None => backup::restore(io::stdin().lock(), &folder)?,
+        Some(path) => {
+            let file = File::open(&path).map_err(|error| Misuse(format!("cannot read {}: {error}", path.display())))?;
+            backup::restore(BufReader::new(file), &folder)?
+        }
+    };
+    note!(
+        "Restored {} into {}. Servers created since the backup stop their group until you run `tidemark adopt`.",
+        counted(events, "event"),
+        folder.display()
+    );
+    Ok(())
+}
+
+fn verify(common: &Common) -> Result<()> {
+    let log = Source::open(common)?.log;
+    log.scrub()?;
+    let events = commits(&*log, 1).try_fold(0, |_, commit| commit.map(|commit| commit.last()))?;
+    let text = |_: &_| format!("The log is whole: {}, no gap, every checksum right.", counted(events, "event"));
+    Ok(common.print(&json!({ "events": events }), text)?)
+}

@@ -1,0 +1,40 @@
+use anyhow::Result;
+use clap::Args;
+use console::style;
+use tidemark_actors::audit;
+use tidemark_engine::timeline::{Entry, Timeline};
+
+use super::Common;
+use super::source::{Source, asked};
+
+/// Tell what happened to a group, in sentences
+#[derive(Args)]
+#[command(after_help = "Example: tidemark timeline web --since \"12h ago\"")]
+pub struct Tell {
+    group: String,
+    /// Start at this time [default: 7 days before the end]
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+    /// End at this time [default: the newest event]
+    #[arg(long, value_name = "TIME")]
+    until: Option<String>,
+}
+
+impl Tell {
+    pub(super) fn run(self, common: &Common) -> Result<()> {
+        let source = Source::open(common)?;
+        let [since, until] = [self.since, self.until].map(|time| time.map(|time| source.time(&time)).transpose());
+        Ok(common.print(&asked(audit::timeline(&*source.log, &self.group.as_str().into(), since?, until?))?, text)?)
+    }
+}
+
+fn text(timeline: &Timeline) -> String {
+    let line = |entry: &Entry| {
+        let sentence = style(entry.sentence());
+        format!("{}  {}\n", style(entry.at.minute()).dim(), if entry.trouble { sentence.yellow() } else { sentence })
+    };
+    match &*timeline.entries {
+        [] => format!("Nothing happened to {} from {} to {}.", timeline.group, timeline.since, timeline.until),
+        entries => entries.iter().map(line).collect(),
+    }
+}

@@ -1,0 +1,73 @@
+//! A whole log as one stream: a signature, its blocks, and an empty block that proves it complete.
+
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use tidemark_events::{Commit, Seq};
+
+use crate::block::{self, Header};
+use crate::disk::{Beside, LOG};
+use crate::folder::{Lock, sync};
+use crate::{DiskStore, Durability, Error, Log, Store, codec, commits};
+
+const SIGNATURE: &[u8; 16] = b"tidemark backup\n";
+const COMMITS_PER_BLOCK: usize = 2048;
+
+/// Returns the last event written.
+pub fn export(log: &dyn Log, mut to: impl Write) -> Result<Seq, Error> {
+    let failed = Error::io(Path::new("the backup"));
+    to.write_all(SIGNATURE).map_err(&failed)?;
+    let (mut all, mut last) = (commits(log, 1).fuse(), 0);
+    loop {
+        let run = all.by_ref().take(COMMITS_PER_BLOCK).collect::<Result<Vec<_>, _>>()?;
+        last = run.last().map_or(last, Commit::last);
+        to.write_all(&block::encode(last, &run)?).map_err(&failed)?;
+        if run.is_empty() {
+            return to.flush().map(|()| last).map_err(failed);
+        }
+    }
+}
+
+/// Fills a data folder that has no log. The log appears whole or not at all.
+pub fn restore(from: impl Read, folder: &Path) -> Result<Seq, Error> {
+    let _lock = Lock::exclusive(folder)?;
+    if DiskStore::exists(folder) {
+        return Err(Error::Occupied(folder.to_owned()));
+    }
+    let scratch = tempfile::tempdir_in(folder).map_err(Error::io(folder))?;
+    let head = fill(from, DiskStore::open(scratch.path(), Durability::Unsynced)?).map_err(|error| match error {
+        Error::Damaged(why) => Error::BadBackup(why),
+        other => other,
+    })?;
+    Beside::of(folder).clear()?;
+    std::fs::rename(scratch.path().join(LOG), folder.join(LOG))
+        .and_then(|()| sync(folder))
+        .map_err(Error::io(folder))?;
+    Ok(head)
+}
+
+fn fill(mut from: impl Read, mut store: DiskStore) -> Result<Seq, Error> {
+    let unreadable = |error: io::Error| Error::Damaged(format!("it is cut short or unreadable ({error})"));
+    let mut signature = [0; SIGNATURE.len()];
+    if from.read_exact(&mut signature).is_err() || signature != *SIGNATURE {
+        return Err(Error::Damaged("it was not written by `tidemark log export`".into()));
+    }
+    let mut head = 0;
+    loop {
+        let header = Header::read(&mut from).map_err(unreadable)?;
+        let run: Vec<Commit> = codec::decompress(&header.envelope(&mut from).map_err(unreadable)?)?;
+        for commit in &run {
+            if commit.first != head + 1 {
+                return Err(Error::missing(head + 1));
+            }
+            store.append(commit)?;
+            head = commit.last();
+        }
+        if head != header.last {
+            return Err(Error::missing(head + 1));
+        }
+        if run.is_empty() {
+            return store.flush().map(|()| head);
+        }
+    }
+}
