@@ -47,7 +47,7 @@ pub fn group(log: &dyn Log, name: &GroupName) -> Result<Group, Unanswered> {
 pub fn explain(log: &dyn Log, name: &GroupName, moment: Moment) -> Result<Explanation, Unanswered> {
     let minute = minute_of(log, name, moment)?;
     let mut state = replay::state(log, Some(minute.start() - Span(1)))?;
-    let mut explanation: Option<Explanation> = None;
+    let (at_the_start, mut earlier) = (state.groups.get(name).cloned(), Vec::new()); let mut explanation: Option<Explanation> = None;
     replay::scan(log, state.seq + 1, |commit| {
         let is_over = commit.at.minute() > minute;
         if let Some(explanation) = &mut explanation {
@@ -60,10 +60,10 @@ pub fn explain(log: &dyn Log, name: &GroupName, moment: Moment) -> Result<Explan
         if explanation.is_none() && commit.at.minute() > minute + 1 {
             return ControlFlow::Break(());
         }
-        state.apply(commit);
-        ControlFlow::Continue(())
-    })?;
-    explanation.map_or_else(|| undecided(log, name, minute), Ok)
+        earlier.extend((explanation.is_none() && !is_over).then(|| commit.clone()));
+ state.apply(commit); ControlFlow::Continue(()) })?;
+ let mut explanation = explanation.map_or_else(|| undecided(log, name, minute), Ok)?;
+ explanation.look_back(at_the_start.as_ref(), &earlier); Ok(explanation)
 }
 
 fn undecided(log: &dyn Log, name: &GroupName, minute: Minute) -> Result<Explanation, Unanswered> {
@@ -103,6 +103,10 @@ pub fn timeline(
     let end = end(log)?;
     let until = until.map_or(end, |until| until.min(end));
     let since = since.unwrap_or(until - USUAL_TIMELINE);
+    if since > until {
+        let what = if until == end { "the log" } else { "the period" };
+        return Err(Unanswered::NotInLog(format!("{what} ends at {until}, before {since}; choose an earlier start")));
+    }
     let before = replay::state(log, Some(since - Span(1)))?;
     let mut timeline = Timeline::starting(name, before.groups.get(name), since, until);
     replay::scan(log, before.seq + 1, |commit| {
@@ -112,8 +116,7 @@ pub fn timeline(
         timeline.add(commit);
         ControlFlow::Continue(())
     })?;
-    if timeline.entries.is_empty() && !before.groups.contains_key(name) {
-        group(log, name)?;
-    }
+    if timeline.entries.is_empty() && !before.groups.contains_key(name) { group(log, name)?;
+ return Err(Unanswered::NotInLog(format!("the log of {name} begins after {until}; choose a later time"))); }
     Ok(timeline)
 }

@@ -54,7 +54,7 @@ impl Service {
         Tokens::from_environment()?;
         let open = || DiskStore::open(&config.data_dir, Durability::Synced);
         let existing = DiskStore::exists(&config.data_dir).then(open).transpose()?;
-        let listener = bind(config.listen)?;
+        existing.iter().try_for_each(|store| store.log().scrub())?; let listener = bind(config.listen)?;
         let mut state = existing.as_ref().map_or(Ok(State::default()), |store| replay::state(&*store.log(), None))?;
         if state.seq == 0 {
             state.log_id = admin::random_hex(6)?.as_str().into();
@@ -115,4 +115,9 @@ pub fn end_on_panic() {
         report(panic);
         std::process::exit(1);
     }));
+}
+
+/// The runtime is left to the end of the process: dropping it with a request in flight would panic.
+pub fn block_on<T>(work: impl Future<Output = T>) -> T {
+    std::mem::ManuallyDrop::new(actix::System::new()).block_on(work)
 }

@@ -4,6 +4,7 @@
 mod api;
 mod bad_input;
 mod demo;
+mod kills;
 mod manual;
 mod receiver;
 mod scaling;

@@ -35,6 +35,8 @@ pub struct Explanation {
     pub scale_in: Side,
     /// Each server that was removed, and why it was chosen.
     pub chosen: Vec<String>,
+/// Each server that an earlier minute removed, and that still existed.
+pub leaving: Vec<String>,
     /// What became of the servers that were added or removed, and what else happened in the minute.
     pub aftermath: Vec<Consequence>,
     /// Another revision of the engine made the decision, so `replay --verify` cannot check it.
@@ -123,7 +125,7 @@ impl Explanation {
             counted: group.serving(minute).map(|member| member.name.clone()).collect(),
             scale_out: Side::default(),
             scale_in: Side::default(),
-            chosen: Vec::new(),
+            chosen: Vec::new(), leaving: Vec::new(),
             aftermath: Vec::new(),
             unchecked: false,
             decision: None,
@@ -166,6 +168,18 @@ impl Explanation {
             }
             ends.map(|index| self.followed.remove(index));
         }
+    }
+
+    /// Adds the minute's commits from before the decision, and says when its leaving servers were chosen.
+    pub fn look_back(&mut self, at_the_start: Option<&Group>, earlier: &[Commit]) {
+        let followed = std::mem::take(&mut self.followed);
+        earlier.iter().for_each(|commit| self.follow(commit));
+        self.followed = followed;
+        self.aftermath.sort_by_key(|it| it.seq);
+        self.leaving.extend(at_the_start.iter().flat_map(|group| group.managed()).filter_map(|member| {
+            let minute = member.managed.as_ref()?.removed_in.filter(|_| member.is_leaving())?;
+            Some(format!("{} was removed at {minute}; explain that minute to see why", member.name))
+        }));
     }
 
     /// Whether each server that the decision named has arrived or gone.

@@ -53,7 +53,7 @@ impl Group {
         let is_surplus = |cause| matches!(cause, RemoveCause::ScaleIn | RemoveCause::AboveMax);
         let is_growth = granted > self.memory.replacements_owed && self.orders.renewal.is_none();
         if is_growth || decision.removed.iter().any(|it| is_surplus(it.cause)) {
-            let reached_max = is_growth && size + granted == self.settings().max && size >= self.settings().min;
+            let reached_max = is_growth && size + granted == self.settings().max && size + granted > decision.floor;
             let resizes = &mut self.memory.habits.resizes;
             resizes.retain(|it| it.minute + REMEMBERED_MINUTES > minute);
             resizes.push(Resize { minute, grew: granted > 0, reached_max });

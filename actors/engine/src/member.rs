@@ -62,7 +62,7 @@ pub struct Managed {
     pub actions: Vec<u64>,
     pub start_failure: Option<String>,
     pub ever_attached: bool,
-    pub drain_called: bool,
+    pub removed_in: Option<Minute>, pub drain_called: bool,
     /// Adopted, but still labelled for another log.
     pub unclaimed: bool,
     /// An inventory that began before this time may not show the latest call's effect.
@@ -106,7 +106,7 @@ impl Managed {
             actions: Vec::new(),
             start_failure: None,
             ever_attached: false,
-            drain_called: false,
+            removed_in: None, drain_called: false,
             unclaimed: false,
             acted_at: at,
             trouble: None,

@@ -87,8 +87,8 @@ fn routes(app: &mut web::ServiceConfig) {
         };
     }
     routes! {
-        "/healthz" GET probes::healthz;
-        "/readyz" GET probes::readyz;
+        "/healthz" GET probes::healthz, HEAD probes::healthz;
+        "/readyz" GET probes::readyz, HEAD probes::readyz;
         "/metrics" GET metrics::metrics;
         "/openapi.json" GET openapi::describe;
         "/v1/projects" GET projects::list;

@@ -46,7 +46,7 @@ fn text(it: &Explanation) -> String {
         ("Scale-out", side(&it.scale_out)),
         ("Scale-in", side(&it.scale_in)),
         ("Removed", it.chosen.clone()),
-        ("Then", aftermath.collect()),
+        ("Leaving", it.leaving.clone()), ("Then", aftermath.collect()),
         ("Note", unchecked.into_iter().collect()),
     ];
     format!("{heading}\n{}", sections.map(|(label, lines)| labelled(label, &lines)).concat())

@@ -50,8 +50,8 @@ fn export(file: Option<PathBuf>, common: &Common) -> Result<()> {
     if file.is_none() && io::stdout().is_terminal() {
         bail!(Misuse("a backup is not text; name a file, or redirect the output".into()));
     }
-    let log = Source::open(common)?.log;
-    let events = match file {
+    if let Some(path) = &file { check_target(path, &Config::locate(&common.config)?)?; }
+ let log = Source::open(common)?.log; let events = match file {
         None => backup::export(&*log, io::stdout().lock())?,
         Some(path) => {
             let write = || {
@@ -64,6 +64,17 @@ fn export(file: Option<PathBuf>, common: &Common) -> Result<()> {
         }
     };
     note!("Exported {}.", counted(events, "event"));
+    Ok(())
+}
+
+fn check_target(path: &Path, config: &Config) -> Result<()> {
+    let folder = std::path::absolute(path)?.with_file_name("").canonicalize().ok();
+    if folder.zip(config.data_dir.canonicalize().ok()).is_some_and(|(folder, data)| folder.starts_with(data)) {
+        bail!(Misuse(format!("{} is inside the data folder; keep backups elsewhere", path.display())));
+    }
+    if path.exists() && !path.is_file() {
+        bail!(Misuse(format!("{} is not a plain file; name one, or redirect the output", path.display())));
+    }
     Ok(())
 }
 

@@ -33,7 +33,9 @@ impl Common {
 /// Lines beside a label. Empty ones are left out.
 pub fn labelled(label: &str, lines: &[String]) -> String {
     let labels = [label].into_iter().chain(std::iter::repeat(""));
-    let lines = lines.iter().filter(|line| !line.is_empty()).zip(labels);
+    let width = console::Term::stdout().size_checked().map_or(usize::MAX, |(_, columns)| usize::from(columns).max(52) - 12);
+ let wrapping = textwrap::Options::new(width).subsequent_indent("  ");
+ let lines = lines.iter().filter(|line| !line.is_empty()).flat_map(|line| textwrap::wrap(line, &wrapping)).zip(labels);
     lines.map(|(line, label)| format!("  {:<9} {line}\n", console::style(label).dim())).collect()
 }
 
@@ -59,7 +61,7 @@ pub fn sparkline(values: &[f64], highest: f64, width: usize) -> String {
 
 /// The daemon's own messages. `RUST_LOG` overrides `level`.
 pub fn log_to_stderr(level: &str) {
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| format!("error,tidemark={level}").into());
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| format!("error,sled=off,tidemark={level}").into());
     let subscriber = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(io::stderr);
     subscriber.with_ansi(console::colors_enabled_stderr()).log_internal_errors(false).init();
 }

@@ -23,7 +23,7 @@ impl Run {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         let config = self.load(common)?;
         output::log_to_stderr("info");
-        actix::System::new().block_on(async {
+        crate::service::block_on(async {
             let transport = Arc::new(HttpTransport::new()?);
             let outside = Outside { clock: Arc::new(self.clock.clock()), transport, folder: config.folder.clone() };
             let service = Service::start(config, outside).await?;

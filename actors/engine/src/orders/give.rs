@@ -87,7 +87,7 @@ pub fn give(group: &Group, command: &Command, by: Requester, now: Time) -> Resul
         Command::Replace { server } => match &*to_replace(group, server.as_deref())? {
             [] => nothing("no managed server is outdated"),
             old => {
-                let effect = format!("{} renewed, one at a time", counted(old.len(), "server"));
+                let effect = format!("{} will be renewed, one at a time", counted(old.len(), "server"));
                 given(Order::Replace { servers: old.iter().map(|member| member.server()).collect() }, effect, old)
             }
         },

@@ -34,7 +34,7 @@ fn flapping(group: &Group) -> Option<String> {
 
 fn often_at_max(group: &Group) -> Option<String> {
     let (times, max) = (last_day(group).filter(|it| it.reached_max).count(), group.settings().max);
-    (times >= 2).then(|| format!("the group reached its max of {max} {times} times in 24 hours; consider raising max"))
+    (times >= 2).then(|| format!("{times} times in 24 hours, the load took the group to its max; consider raising it from {max}"))
 }
 
 fn growth_in_vain(group: &Group) -> Option<String> {

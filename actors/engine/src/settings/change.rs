@@ -43,7 +43,8 @@ pub fn from_file(group: Option<&Group>, file: &Keys, projects: &[ProjectName]) -
         None => file.clone(),
     };
     let settings = resolve(&keys, projects, group.map(Group::settings)).map_err(|problems| {
-        let hint = "(the file is combined with changes made through `tidemark set`; `set --reset` drops those)";
+        let hint = "(the file is combined with changes made through `tidemark set`. To drop those: undo this edit, \
+ start the daemon, and run `tidemark set GROUP --reset`)";
         let is_combined = keys != *file;
         let explained =
             |it: Problem| if is_combined { Problem::new(it.field, format!("{} {hint}", it.message)) } else { it };

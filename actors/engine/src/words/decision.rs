@@ -52,7 +52,7 @@ fn held(test: &RuleTest, out: bool) -> String {
     let side = if out { "above" } else { "below" };
     let mean = test.mean.map(|mean| format!(" (mean {})", figure(&test.metric, mean))).unwrap_or_default();
     format!(
-        "{} was {side} {} for {}{mean}",
+        "{} stayed {side} {} for {}{mean}",
         test.metric,
         figure(&test.metric, test.threshold),
         counted(test.minutes, "minute")

@@ -58,7 +58,7 @@ pub fn is_trouble(event: &Event) -> bool {
 pub fn sentence(event: &Event) -> String {
     match event {
         Event::LogCreated { log_id } => format!("the log {log_id} was created"),
-        Event::DaemonStarted { version } => format!("Tidemark {version} started"),
+        Event::DaemonStarted { version } => format!("the daemon started (version {version})"),
         Event::ProjectConfigured { reserve, max_servers } => {
             format!(
                 "the reserve is {reserve} calls, and max_servers is {}",

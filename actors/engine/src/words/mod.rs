@@ -43,7 +43,7 @@ pub fn figure(metric: &Metric, amount: Amount) -> String {
 
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed: String = typed.to_lowercase().chars().take(100).collect();
-    let likeness = |name: &&str| strsim::jaro_winkler(&typed, &name.to_lowercase());
+    let likeness = |name: &&str| { let name = name.to_lowercase(); strsim::jaro_winkler(&typed, &name) + strsim::normalized_damerau_levenshtein(&typed, &name) };
     known.into_iter().max_by(|one, other| likeness(one).total_cmp(&likeness(other)))
 }
 

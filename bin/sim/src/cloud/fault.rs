@@ -240,6 +240,11 @@ impl Effects {
         self.0.iter().any(|effect| matches!(effect, Effect::FailAction(name) if name == command))
     }
 
+    pub fn spoil_the_answer(&self) -> bool {
+        self.0.contains(&Effect::Garble)
+            || self.metrics().is_some_and(|it| !matches!(it, MetricsFault::MissingEveryNthMinute(_)))
+    }
+
     pub fn quotes_token(&self) -> bool {
         self.0.contains(&Effect::RateLimitQuotingToken)
     }

@@ -55,6 +55,8 @@ impl<'a> Route<'a> {
     }
 }
 
+const CLIENTS_PATIENCE: Duration = Duration::from_secs(15);
+
 const CATALOGUE: [&str; 7] =
     ["images", "server_types", "locations", "networks", "firewalls", "ssh_keys", "placement_groups"];
 
@@ -74,7 +76,7 @@ impl Cloud {
                 effects.failure(Stage::After).unwrap_or(Some(response))
             }
         };
-        self.note_call(request, pool, response.as_ref().map(|r| r.status().as_u16()));
+        self.note_call(request, pool, response.as_ref(), &effects);
         Reply { delay: effects.delay(), response }
     }
 
@@ -138,7 +140,15 @@ impl Cloud {
         }
     }
 
-    fn note_call(&mut self, request: &Request<Vec<u8>>, pool: Pool, status: Option<u16>) {
+    fn note_call(
+        &mut self,
+        request: &Request<Vec<u8>>,
+        pool: Pool,
+        response: Option<&Response<Vec<u8>>>,
+        effects: &Effects,
+    ) {
+        let status = response.map(|response| response.status().as_u16());
+        let timely = response.filter(|_| effects.delay() <= CLIENTS_PATIENCE);
         let write = request.method() != Method::GET;
         let counters = &mut self.record.counters;
         counters.reads += u64::from(!write);
@@ -156,6 +166,8 @@ impl Cloud {
                 body: write.then(|| String::from_utf8_lossy(request.body()).into_owned()),
                 status,
                 pool,
+                remaining: timely.and_then(|it| it.headers().get("ratelimit-remaining")?.to_str().ok()?.parse().ok()),
+                usable: timely.is_some_and(|it| it.status().is_success()) && !effects.spoil_the_answer(),
             });
         }
     }

@@ -75,7 +75,7 @@ impl Cloud {
             now,
             next_minute: now.div_euclid(60) * 60,
             last_id: 1000,
-            last_address: 0,
+            last_address: scenario.first_address,
             catalogue: catalogue::Catalogue::new(),
             sites: Vec::new(),
             servers: BTreeMap::new(),

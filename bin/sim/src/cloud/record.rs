@@ -29,6 +29,10 @@ pub struct Call {
     /// `None` when the connection was dropped.
     pub status: Option<u16>,
     pub pool: Pool,
+    /// What a timely answer said was left in that pool.
+    pub remaining: Option<u32>,
+    /// The answer was a success, in time, and not spoilt.
+    pub usable: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

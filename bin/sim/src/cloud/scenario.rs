@@ -29,6 +29,8 @@ pub struct Scenario {
     pub sample_limit: SampleLimit,
     /// Long runs turn this off to save memory. Reads are counted either way.
     pub record_reads: bool,
+    /// So that two clouds can have servers with different addresses.
+    pub first_address: u16,
 }
 
 impl Default for Scenario {
@@ -49,6 +51,7 @@ impl Default for Scenario {
             placement_group_limit: 10,
             sample_limit: SampleLimit::PerSeries,
             record_reads: true,
+            first_address: 0,
         }
     }
 }

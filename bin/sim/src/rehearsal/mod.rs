@@ -7,6 +7,7 @@ use std::cell::RefCell;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
 
 use actix::{System, SystemRunner};
 use chrono::{DateTime, TimeDelta, Utc};
@@ -14,13 +15,17 @@ use tidemark_actors::{Clock, Daemon, Desk, Outside, Plan, SimulatedClock, StartE
 use tidemark_store::{Log, Store};
 
 use crate::cloud::Cloud;
-pub use fuse::Fuse;
 use fuse::FusedStore;
+pub use fuse::{DiskFault, Fuse};
 pub use wire::{SharedCloud, Wire};
 
 pub struct Rehearsal {
     pub cloud: SharedCloud,
     /// Read at each start and reload.
+    /// The cloud of a second project, at `Wire::NEIGHBOUR`.
+    pub neighbour: Option<SharedCloud>,
+    /// How far the daemon's clock is ahead of the cloud's.
+    pub skew_seconds: Arc<AtomicI64>,
     pub plan: Plan,
     /// What paths in the plan's groups are relative to.
     pub folder: PathBuf,
@@ -36,10 +41,20 @@ struct Process {
     system: SystemRunner,
 }
 
+struct SkewedClock(Arc<SimulatedClock>, Arc<AtomicI64>);
+
+impl Clock for SkewedClock {
+    fn instant(&self) -> DateTime<Utc> {
+        self.0.instant() + TimeDelta::seconds(self.1.load(Ordering::Relaxed))
+    }
+}
+
 impl Rehearsal {
     pub fn new(cloud: Cloud, plan: Plan, store: impl Store + 'static) -> Self {
         Self {
             cloud: SharedCloud::new(cloud),
+            neighbour: None,
+            skew_seconds: Arc::default(),
             plan,
             folder: PathBuf::new(),
             fuse: Arc::default(),
@@ -72,9 +87,15 @@ impl Rehearsal {
         let runtime = runtime.map_err(|cause| tidemark_store::Error::Io { path: PathBuf::new(), cause })?;
         let system = System::with_tokio_rt(|| runtime);
         let clock = Arc::new(system.block_on(async { SimulatedClock::starting_at(self.now()) }));
-        let wire = Wire { cloud: self.cloud.clone(), clock: clock.clone(), fuse: self.fuse.clone() };
-        let outside = Outside { clock: clock.clone(), transport: Arc::new(wire), folder: self.folder.clone() };
-        let store = Box::new(FusedStore { inner: self.store.clone(), fuse: self.fuse.clone() });
+        let wire = Wire {
+            cloud: self.cloud.clone(),
+            neighbour: self.neighbour.clone(),
+            clock: clock.clone(),
+            fuse: self.fuse.clone(),
+        };
+        let skewed = Arc::new(SkewedClock(clock.clone(), self.skew_seconds.clone()));
+        let outside = Outside { clock: skewed, transport: Arc::new(wire), folder: self.folder.clone() };
+        let store = Box::new(FusedStore { inner: self.store.clone(), fuse: self.fuse.clone(), clock: clock.clone() });
         let daemon = system.block_on(async {
             preflight(&self.plan, &state, &outside).await?;
             Daemon::start(&self.plan, state, store, outside).await
@@ -104,7 +125,7 @@ impl Rehearsal {
             }
             self.start()?;
         }
-        self.cloud.lock().advance(until);
+        self.advance_clouds(until);
         Ok(())
     }
 
@@ -130,10 +151,14 @@ impl Rehearsal {
         self.store.borrow_mut().flush()
     }
 
+    fn advance_clouds(&self, until: DateTime<Utc>) {
+        self.neighbour.iter().chain([&self.cloud]).for_each(|cloud| cloud.lock().advance(until));
+    }
+
     fn within<T>(&self, process: &Process, work: impl Future<Output = T>) -> T {
         process.system.block_on(async {
             let outcome = work.await;
-            self.cloud.lock().advance(process.clock.instant());
+            self.advance_clouds(process.clock.instant());
             outcome
         })
     }

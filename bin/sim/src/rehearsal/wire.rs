@@ -28,6 +28,8 @@ impl SharedCloud {
 #[derive(Clone)]
 pub struct Wire {
     pub cloud: SharedCloud,
+    /// A second project.
+    pub neighbour: Option<SharedCloud>,
     pub clock: Arc<dyn Clock>,
     pub fuse: Arc<Fuse>,
 }
@@ -37,6 +39,15 @@ impl Wire {
     pub const ENDPOINT: &str = "http://127.0.0.1:1/v1";
 
     /// A project that is reached through a wire.
+    pub const NEIGHBOUR: &str = "http://127.0.0.1:2/v1";
+    pub const NEIGHBOURS_FIRST_ADDRESS: u16 = 125 * 250;
+
+    fn addressee(&self, request: &Request) -> &SharedCloud {
+        let host = request.uri().host().and_then(|host| host.parse::<std::net::Ipv4Addr>().ok());
+        let is_neighbours = request.uri().port_u16() == Some(2) || host.is_some_and(|host| host.octets()[2] >= 125);
+        self.neighbour.as_ref().filter(|_| is_neighbours).unwrap_or(&self.cloud)
+    }
+
     pub fn project() -> ProjectPlan {
         let token = TokenSource::Fixed("simulated-project-token".into());
         ProjectPlan { endpoint: Self::ENDPOINT.into(), token, reserve: Project::DEFAULT_RESERVE, max_servers: None }
@@ -46,7 +57,7 @@ impl Wire {
         if !self.fuse.survives(&request, Stage::Before) {
             return pending().await;
         }
-        let reply = self.cloud.lock().handle(self.clock.instant(), &request);
+        let reply = self.addressee(&request).lock().handle(self.clock.instant(), &request);
         if !self.fuse.survives(&request, Stage::After) {
             return pending().await;
         }

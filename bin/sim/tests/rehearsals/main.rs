@@ -3,6 +3,7 @@
 
 mod audit;
 mod budget;
+mod campaign;
 mod crashes;
 mod creating;
 mod healing;

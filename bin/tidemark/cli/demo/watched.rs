@@ -39,7 +39,7 @@ pub fn run(cloud: Cloud, mut config: Config, speed: f64) -> Result<()> {
         config.listen = DEFAULT_LISTEN;
     }
     let clock = Arc::new(DemoClock { origin: cloud.now(), started: std::time::Instant::now(), speed });
-    let wire = Wire { cloud: SharedCloud::new(cloud), clock: clock.clone(), fuse: Arc::default() };
+    let wire = Wire { cloud: SharedCloud::new(cloud), neighbour: None, clock: clock.clone(), fuse: Arc::default() };
     let outside = Outside { clock, transport: Arc::new(wire), folder: config.folder.clone() };
     let commands = commands_to_try(&config.path, &["status", "tail", "explain web", "replay --verify"]);
     actix::System::new().block_on(async {

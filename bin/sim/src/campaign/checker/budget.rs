@@ -1,0 +1,32 @@
+//! Polling must stop at the reserve.
+
+use chrono::TimeDelta;
+use tidemark_events::Event;
+
+use super::{Evidence, Verdict, require};
+use crate::campaign::world::PROJECTS;
+use crate::cloud::Pool;
+
+/// Late answers may carry an older level, and a round that has begun is finished.
+const TIME_TO_NOTICE: TimeDelta = TimeDelta::seconds(100);
+
+pub(super) fn check(all: &Evidence<'_>) -> Verdict {
+    let starts = all.log.iter().filter(|(_, it)| it.events.iter().any(|it| matches!(it, Event::DaemonStarted { .. })));
+    let starts: Vec<_> = starts.map(|(at, _)| *at).collect();
+    for (name, cloud) in PROJECTS.into_iter().zip(all.clouds) {
+        let Some(project) = all.plan.projects.get(&name.into()) else { continue };
+        let mut low_since = None;
+        for call in cloud.record().calls.iter().filter(|call| call.pool == Pool::General) {
+            let Some(remaining) = call.remaining else { continue };
+            low_since = low_since.filter(|since| {
+                !starts.iter().any(|start| (*since..call.time + TimeDelta::seconds(1)).contains(start))
+            });
+            low_since = (remaining <= project.reserve).then(|| low_since.unwrap_or(call.time));
+            let knew = low_since.is_some_and(|since| call.time > since + TIME_TO_NOTICE);
+            require(!(knew && call.path.ends_with("/metrics")), call.time, "reserve", || {
+                format!("{} was read with {remaining} calls left, of a reserve of {}", call.path, project.reserve)
+            })?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,99 @@
+//! The end of the calm: nothing is lost, nothing is stuck, and no permitted change is still wanted.
+
+use chrono::TimeDelta;
+use serde_json::Value;
+use tidemark_events::{Event, Metric, Mode, Rule, Settings};
+
+use super::{Case, Verdict, exists, require};
+use crate::cloud::{Health, ServerRecord};
+
+/// A paid hour and a drain.
+const LONGEST_LEAVE: TimeDelta = TimeDelta::minutes(70);
+/// A load this close to a threshold may fall on either side of it.
+const MARGIN: f64 = 1.03;
+
+pub(super) fn check(case: &Case<'_>) -> Verdict {
+    let end = case.all.end;
+    let shown =
+        case.all.shown.as_array().into_iter().flatten().find(|it| it["name"] == case.name()).unwrap_or(&Value::Null);
+    let Some(settings) = case.claims.settings(end) else { return Ok(()) };
+    let decisions =
+        case.claims.all().filter(|(at, it)| *at > end - TimeDelta::hours(1) && matches!(it, Event::Decided(_))).count();
+    require(decisions == 60, end, "not deciding", || format!("{decisions} decisions in the last hour"))?;
+
+    let warnings = shown["warnings"].to_string();
+    let is_warned_of = |name: &str| [' ', ':', ','].iter().any(|next| warnings.contains(&format!("{name}{next}")));
+    let is_halted = warnings.contains("\"strangers\"") || warnings.contains("\"brake\"") || settings.mode != Mode::Live;
+    let living: Vec<&ServerRecord> = case.servers().filter(|server| exists(server, end)).collect();
+    let targets = case.cloud.targets(case.name());
+    let mut has_spare = false;
+    for server in &living {
+        let (name, is_managed) = (&server.name, case.claims.is_managed(&server.name, end));
+        let is_labelled = server.labels.contains_key("tidemark-log");
+        require(is_managed || !is_labelled || is_warned_of(name), end, "orphan", || {
+            format!("{name} is labelled, but not in the log")
+        })?;
+        let is_kept = shown["servers"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .any(|it| it["name"] == **name && it["maintenance"] == true);
+        if !is_managed || is_halted || is_kept || is_warned_of(name) {
+            continue;
+        }
+        let serves = targets
+            .iter()
+            .any(|(it, health)| it == name && (*health == Health::Healthy || case.place.site.overload_fails_health));
+        let is_well = match case.claims.leaving_since(name, end) {
+            Some(since) => end - since < LONGEST_LEAVE,
+            None => serves || !case.place.site.load_balancer || end - server.created < TimeDelta::minutes(20),
+        };
+        require(is_well, end, "stuck", || format!("{name} neither serves nor leaves; warnings: {warnings}"))?;
+        has_spare |= case.claims.leaving_since(name, end).is_none();
+    }
+    for listed in shown["servers"].as_array().into_iter().flatten() {
+        let is_real = living.iter().any(|server| listed["name"] == *server.name);
+        require(is_real || warnings.contains("\"strangers\""), end, "ghost", || {
+            format!("{} does not exist", listed["name"])
+        })?;
+    }
+    let is_ordered = shown["orders"].as_array().into_iter().flatten().any(|order| order["progress"] == "under_way");
+    let is_held = shown["hold_backs"].as_array().is_some_and(|all| !all.is_empty());
+    require(is_halted || is_held || !is_ordered || warnings != "[]", end, "order stuck", || {
+        shown["orders"].to_string()
+    })?;
+    if is_halted || is_ordered { Ok(()) } else { check_size(case, settings, shown, has_spare) }
+}
+
+fn check_size(case: &Case<'_>, settings: &Settings, shown: &Value, has_spare: bool) -> Verdict {
+    let (site, end) = (&case.place.site, case.all.end);
+    let minutes =
+        case.cloud.record().sites.get(case.name()).map_or(&[][..], |all| &all[all.len().saturating_sub(30)..]);
+    let (Some(fewest), Some(last)) = (minutes.iter().map(|it| it.serving).min(), minutes.last()) else { return Ok(()) };
+    let most = minutes.iter().map(|it| it.serving).max().unwrap_or(fewest);
+    let figure = |rule: &Rule, servers: u32| match rule.metric {
+        Metric::Cpu => Some((100.0 * last.demand / f64::from(servers)).min(100.0)),
+        _ => (shown["summary"].as_str()?.contains("or requests"))
+            .then(|| last.demand * site.requests_per_server / f64::from(servers)),
+    };
+    let is_over = |rule: &Rule| figure(rule, most).is_some_and(|it| it > rule.threshold.to_f64() * MARGIN);
+    let lasting = ["max", "target_limit", "monthly_ceiling", "max_servers", "cost_guard", "template"];
+    let is_held =
+        shown["hold_backs"].as_array().into_iter().flatten().any(|it| lasting.iter().any(|cap| it["cap"] == *cap));
+    let is_short = most < settings.min || (most > 0 && settings.scale_out.iter().any(is_over));
+    require(!is_short || is_held, end, "too small", || {
+        format!("{most} serve a demand of {:.2}: {}", last.demand, shown["last_decision"])
+    })?;
+
+    let is_under = |rule: &Rule, servers, share| {
+        figure(rule, servers).is_none_or(|it| it * MARGIN < rule.threshold.to_f64() * share)
+    };
+    let is_idle = fewest > settings.min
+        && settings.scale_in.iter().all(|rule| is_under(rule, fewest, 1.0))
+        && settings.scale_out.iter().all(|rule| is_under(rule, fewest - 1, 0.9));
+    // Without a load balancer, a server that is no longer the group's may still take a share of the load.
+    let is_whole = shown["counted"] == fewest && fewest == most;
+    require(!(is_idle && has_spare && is_whole), end, "too large", || {
+        format!("{fewest} serve a demand of {:.2}: {}", last.demand, shown["last_decision"])
+    })
+}

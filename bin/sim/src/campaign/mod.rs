@@ -1,0 +1,13 @@
+//! Whole-system fault simulation. One seed picks a world and a storm of faults, the real actors live
+//! through it, and a checker that knows no rule of the engine judges what the cloud saw.
+
+mod checker;
+mod coverage;
+mod deeds;
+mod mishap;
+mod run;
+mod world;
+
+pub use checker::Violation;
+pub use coverage::Coverage;
+pub use run::{Outcome, run};

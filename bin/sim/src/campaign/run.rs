@@ -1,0 +1,181 @@
+//! One seed's life: a storm, a calm, and the verdict.
+
+use std::sync::atomic::Ordering;
+
+use chrono::TimeDelta;
+use fastrand::Rng;
+use serde_json::json;
+use strum::VariantArray;
+use tidemark_actors::StartError;
+use tidemark_engine::settings::change::Request;
+use tidemark_engine::words::sentence;
+use tidemark_events::{Channel, Commit, Event, Requester};
+use tidemark_store::{MemoryStore, commits};
+
+use super::Coverage;
+use super::checker::{self, Evidence, Violation};
+use super::deeds::{Deed, Deeds, Instant};
+use super::mishap::{Mend, Mishap};
+use super::world::{self, CALM, Place, STORM, pick};
+use crate::rehearsal::{Rehearsal, SharedCloud};
+
+pub struct Outcome {
+    pub violation: Option<Violation>,
+    pub coverage: Coverage,
+    pub group_minutes: i64,
+    /// Each commit, with the cloud's time at which it was written.
+    pub log: Vec<(Instant, Commit)>,
+    /// Each mishap and each write call, for the story of a failure.
+    notes: Vec<(Instant, String)>,
+}
+
+pub(super) struct Storm {
+    pub random: Rng,
+    pub rehearsal: Rehearsal,
+    pub places: Vec<Place>,
+    pub deeds: Deeds,
+    pub mends: Vec<(Instant, usize, Mend)>,
+    pub coverage: Coverage,
+    down_until: Instant,
+    notes: Vec<(Instant, String)>,
+}
+
+pub fn run(seed: u64) -> Outcome {
+    let mut random = Rng::with_seed(seed);
+    let (rehearsal, places) = world::build(&mut random, MemoryStore::default());
+    let (down_until, deeds, coverage) = (rehearsal.now(), Deeds::default(), Coverage::default());
+    rehearsal.fuse.keep_commit_times();
+    let mut storm =
+        Storm { random, rehearsal, places, deeds, mends: Vec::new(), coverage, down_until, notes: Vec::new() };
+    let mut log = Vec::new();
+    let violation = storm.live(&mut log).err();
+    for call in [0, 1].map(|project| storm.project(project).lock().record().calls.clone()).concat() {
+        storm.notes.extend(
+            call.body.is_some().then(|| (call.time, format!("{} {} -> {:?}", call.method, call.path, call.status))),
+        );
+    }
+    let group_minutes = storm.places.len() as i64 * (STORM + CALM).num_minutes();
+    Outcome { violation, coverage: storm.coverage, group_minutes, log, notes: storm.notes }
+}
+
+impl Storm {
+    fn live(&mut self, log: &mut Vec<(Instant, Commit)>) -> Result<(), Violation> {
+        let survived = self.rage().and_then(|()| self.calm_down());
+        let (end, stored) = (self.rehearsal.now(), self.rehearsal.log());
+        let broken = |error: &dyn std::error::Error| Violation::new(end, "log", error.to_string());
+        for (at, commit) in self.rehearsal.fuse.commit_times().into_iter().zip(commits(&*stored, 1)) {
+            log.push((at, commit.map_err(|error| broken(&error))?));
+        }
+        survived.map_err(|error| broken(&error))?;
+        let overviews = self.rehearsal.daemon().map(|daemon| daemon.views.overviews()).unwrap_or_default();
+        let clouds = [0, 1].map(|project| self.project(project));
+        let clouds = [clouds[0].lock(), clouds[1].lock()];
+        checker::judge(&Evidence {
+            clouds: [&clouds[0], &clouds[1]],
+            places: &self.places,
+            plan: &self.rehearsal.plan,
+            deeds: &self.deeds,
+            log,
+            shown: json!(overviews),
+            end,
+        })?;
+        self.coverage.replay(log)
+    }
+
+    /// Each seed has only some kinds of mishap, so that a harsh kind does not hide the others.
+    fn rage(&mut self) -> Result<(), StartError> {
+        let end = self.rehearsal.now() + STORM;
+        let share = pick(&mut self.random, &[15, 40, 100]);
+        let mut kinds: Vec<Mishap> =
+            Mishap::VARIANTS.iter().copied().filter(|_| self.random.u8(..100) < share).collect();
+        kinds.extend([Mishap::ApiError, Mishap::Order]);
+        let longest_lull_seconds = pick(&mut self.random, &[200, 600, 2000]);
+        self.rehearsal.start()?;
+        while self.rehearsal.now() < end {
+            let mut next = self.rehearsal.now() + TimeDelta::seconds(self.random.i64(1..longest_lull_seconds));
+            if self.random.bool() {
+                // The worst moment: just as a decision is being carried out.
+                next += TimeDelta::seconds((20 + self.random.i64(0..4) - next.timestamp()).rem_euclid(60));
+            }
+            self.pass_until(next)?;
+            let mishap = pick(&mut self.random, &kinds);
+            if self.strike(mishap).is_some() {
+                self.notes.push((next, format!("mishap: {mishap:?}")));
+            }
+        }
+        Ok(())
+    }
+
+    fn calm_down(&mut self) -> Result<(), StartError> {
+        self.rehearsal.fuse.disarm();
+        self.set_skew(0);
+        self.pass_until(self.rehearsal.now() + TimeDelta::minutes(41))?;
+        for place in &self.places {
+            let patch = json!({ "template": { "image_selector": "app=shop" } });
+            let request = Request::Patch(serde_json::from_value(patch).unwrap_or_default());
+            let (name, by) = (place.site.name.as_str().into(), Requester { who: "calm".into(), via: Channel::Api });
+            self.rehearsal.at_desk(async |desk| desk.change(&name, request, by, None).await);
+        }
+        self.pass_until(self.rehearsal.now() + CALM)
+    }
+
+    fn pass_until(&mut self, end: Instant) -> Result<(), StartError> {
+        while self.rehearsal.now() < end {
+            let now = self.rehearsal.now();
+            for (_, project, mend) in self.mends.extract_if(.., |(at, ..)| *at <= now).collect::<Vec<_>>() {
+                mend(&mut self.project(project).lock());
+            }
+            if self.rehearsal.fuse.take_disk_error() {
+                self.stop_for(TimeDelta::minutes(3));
+            }
+            if self.rehearsal.daemon().is_none() && now >= self.down_until {
+                self.rehearsal.start()?;
+            }
+            let next = self.mends.iter().map(|(at, ..)| *at).fold(end.min(now + TimeDelta::seconds(30)), Instant::min);
+            self.rehearsal.pass(next - now)?;
+        }
+        Ok(())
+    }
+
+    pub fn stop_for(&mut self, length: TimeDelta) {
+        self.rehearsal.crash();
+        self.down_until = self.rehearsal.now() + length;
+    }
+
+    pub fn set_skew(&mut self, seconds: i64) {
+        let by = TimeDelta::seconds(seconds - self.rehearsal.skew_seconds.swap(seconds, Ordering::Relaxed));
+        self.deeds.note(self.rehearsal.now(), Deed::ClockJumped { by });
+    }
+
+    pub fn cloud(&self, place: &Place) -> SharedCloud {
+        self.project(place.project)
+    }
+
+    fn project(&self, index: usize) -> SharedCloud {
+        self.rehearsal.neighbour.as_ref().filter(|_| index == 1).unwrap_or(&self.rehearsal.cloud).clone()
+    }
+}
+
+impl Outcome {
+    /// The last `lines` events, mishaps and write calls that led to the violation.
+    pub fn story(&self, lines: usize) -> String {
+        let is_routine = |event: &Event| match event {
+            Event::Decided(it) => it.granted == 0 && it.removed.is_empty(),
+            _ => matches!(event, Event::MetricsRead { .. } | Event::InventoryRead { .. }),
+        };
+        let group = self.violation.as_ref().and_then(|it| it.group.as_deref());
+        let commits =
+            self.log.iter().filter(|(_, it)| group.is_none() || it.group.is_none() || it.group.as_deref() == group);
+        let events = commits.flat_map(|(at, commit)| commit.records().map(move |record| (*at, record)));
+        let events = events
+            .filter(|(_, it)| !is_routine(it.event))
+            .map(|(at, it)| (at, format!("#{} {}", it.seq, sentence(it.event))));
+        let mut all: Vec<_> = events.chain(self.notes.iter().cloned()).collect();
+        all.retain(|(at, _)| self.violation.as_ref().is_none_or(|it| at.timestamp() <= it.at.timestamp()));
+        all.sort_by_key(|(at, _)| at.timestamp());
+        all[all.len().saturating_sub(lines)..]
+            .iter()
+            .map(|(at, text)| format!("{} {text}\n", at.format("%T")))
+            .collect()
+    }
+}
