@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 
 use tidemark_engine::explain::Explanation;
+use tidemark_engine::past::Past;
 use tidemark_engine::timeline::Timeline;
 use tidemark_engine::words::no_such_group;
 use tidemark_engine::{Group, State};
@@ -15,6 +16,9 @@ use crate::replay;
 pub const USUAL_TIMELINE: Span = Span::hours(7 * 24);
 /// What became of a decision's servers is followed this far.
 const LONGEST_AFTERMATH: Span = Span::hours(3 * 24);
+
+/// A minute's readings are taken as final after this long.
+const LATE_MINUTES: u32 = 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Unanswered {
@@ -47,7 +51,8 @@ pub fn group(log: &dyn Log, name: &GroupName) -> Result<Group, Unanswered> {
 pub fn explain(log: &dyn Log, name: &GroupName, moment: Moment) -> Result<Explanation, Unanswered> {
     let minute = minute_of(log, name, moment)?;
     let mut state = replay::state(log, Some(minute.start() - Span(1)))?;
-    let (at_the_start, mut earlier) = (state.groups.get(name).cloned(), Vec::new()); let mut explanation: Option<Explanation> = None;
+    let (at_the_start, mut earlier) = (state.groups.get(name).cloned(), Vec::new());
+    let mut explanation: Option<Explanation> = None;
     replay::scan(log, state.seq + 1, |commit| {
         let is_over = commit.at.minute() > minute;
         if let Some(explanation) = &mut explanation {
@@ -61,9 +66,12 @@ pub fn explain(log: &dyn Log, name: &GroupName, moment: Moment) -> Result<Explan
             return ControlFlow::Break(());
         }
         earlier.extend((explanation.is_none() && !is_over).then(|| commit.clone()));
- state.apply(commit); ControlFlow::Continue(()) })?;
- let mut explanation = explanation.map_or_else(|| undecided(log, name, minute), Ok)?;
- explanation.look_back(at_the_start.as_ref(), &earlier); Ok(explanation)
+        state.apply(commit);
+        ControlFlow::Continue(())
+    })?;
+    let mut explanation = explanation.map_or_else(|| undecided(log, name, minute), Ok)?;
+    explanation.look_back(at_the_start.as_ref(), &earlier);
+    Ok(explanation)
 }
 
 fn undecided(log: &dyn Log, name: &GroupName, minute: Minute) -> Result<Explanation, Unanswered> {
@@ -116,7 +124,26 @@ pub fn timeline(
         timeline.add(commit);
         ControlFlow::Continue(())
     })?;
-    if timeline.entries.is_empty() && !before.groups.contains_key(name) { group(log, name)?;
- return Err(Unanswered::NotInLog(format!("the log of {name} begins after {until}; choose a later time"))); }
+    if timeline.entries.is_empty() && !before.groups.contains_key(name) {
+        group(log, name)?;
+        return Err(Unanswered::NotInLog(format!("the log of {name} begins after {until}; choose a later time")));
+    }
     Ok(timeline)
+}
+
+/// The load that the log recorded in the minutes of `past`, laid over what it holds already.
+pub fn recorded_load(log: &dyn Log, name: &GroupName, mut past: Past) -> Result<Past, Error> {
+    let (from, mut next, end) = (past.from, past.from, past.from + past.servers.len() as u32);
+    let mut take_until = |state: &State, last: Minute| {
+        if let Some(group) = state.groups.get(name) {
+            next.through(last.min(end)).for_each(|minute| past.take_recorded(group, minute));
+        }
+        next = next.max(last + 1);
+    };
+    let start = replay::state(log, Some(from.start()))?;
+    let state = replay::fold(log, start, Some((end + LATE_MINUTES).start()), |before, commit| {
+        take_until(before, commit.at.minute() - LATE_MINUTES);
+    })?;
+    take_until(&state, end);
+    Ok(past)
 }

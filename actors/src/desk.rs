@@ -51,6 +51,24 @@ impl Desk {
         self.views.group(name, look).ok_or_else(|| Declined::NoSuchGroup(name.clone(), self.views.group_names()))
     }
 
+    /// One step of fetching the group's history, out of this daemon's budget.
+    pub async fn history(
+        &self,
+        name: &GroupName,
+        data_dir: &std::path::Path,
+        step: crate::Step,
+    ) -> Result<crate::Fetched, Declined> {
+        let group = self.look(name, Group::clone)?;
+        if group.cloud.read_in.is_none() {
+            return Ok(crate::Fetched::Failed {
+                cause: "the group's servers have not been read yet".into(),
+                may_pass: true,
+            });
+        }
+        let budget = self.views.budget(&group.settings().project).ok_or(Stopped)?;
+        Ok(crate::history::advance(&budget, &group, data_dir, step).await)
+    }
+
     /// What the order would do. It is not given.
     pub async fn weigh(&self, name: &GroupName, command: &Command, by: Requester) -> Result<Given, Declined> {
         if matches!(command, Command::Replace { .. }) {

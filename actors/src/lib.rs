@@ -9,6 +9,7 @@ mod convert;
 mod daemon;
 mod desk;
 mod group;
+mod history;
 mod journal;
 mod notifier;
 mod plan;
@@ -17,6 +18,8 @@ mod preflight;
 mod probe;
 mod provisioner;
 pub mod replay;
+pub mod scout;
+mod stock;
 mod views;
 
 use std::path::PathBuf;
@@ -29,10 +32,12 @@ pub use clock::{Clock, SimulatedClock, SystemClock};
 pub use daemon::{Daemon, StartError};
 pub use desk::{Declined, Desk};
 use group::GroupHandle;
+pub use history::{Fetched, Gathered, KEPT_DAYS, Step};
 pub use journal::Stopped;
 pub use notifier::Webhook;
 pub use plan::{Plan, ProjectPlan, TokenSource};
 pub use preflight::preflight;
+pub use stock::Availability;
 pub use views::Views;
 
 /// The world outside the process, but for the store.

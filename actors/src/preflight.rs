@@ -3,17 +3,13 @@
 use std::collections::BTreeMap;
 
 use tidemark_engine::settings::{change, misfits};
-use tidemark_engine::{Group, Inventory, Project, State, reconcile};
-use tidemark_events::{Commit, Event, GroupName, Mode, Problem, ProjectName, Settings, Span};
+use tidemark_engine::{Group, Inventory, State};
+use tidemark_events::{GroupName, Mode, Problem, ProjectName, Settings};
 use tidemark_hetzner::{Error, Handling};
 
-use crate::blueprint::{Inputs, Lookup, Unresolved};
-use crate::budget::{Budget, Purpose};
 use crate::daemon::in_group;
-use crate::pollers::inventory::{list_balancers, list_servers};
+use crate::scout::{Scout, survey, unrecorded};
 use crate::{Outside, Plan, StartError};
-
-const TRIES: u32 = 3;
 
 /// A group that the log already has is not checked: trouble with it must not stop a restart.
 pub async fn preflight(plan: &Plan, state: &State, outside: &Outside) -> Result<(), StartError> {
@@ -39,7 +35,8 @@ async fn check(
         match change::from_file(known, keys, &plan.project_names()) {
             Err(found) => problems.extend(in_group(name, found)),
             Ok(change) => {
-                let group = change.and_then(|event| Group::found(&state.log_id, &unrecorded(name, vec![event])));
+                let group =
+                    change.and_then(|event| Group::found(&state.log_id, &unrecorded(name, state.at, vec![event])));
                 if let Some(group) =
                     group.filter(|new| known.is_none_or(|old| is_like_new(old.settings(), new.settings())))
                 {
@@ -49,9 +46,9 @@ async fn check(
         }
     }
     for (name, project) in &plan.projects {
-        let budget = Budget::start(name, project, &Project::default(), outside, None).map_err(StartError::Token)?;
+        let scout = Scout::start(name, project, outside).map_err(StartError::Token)?;
         let Some(groups) = newcomers.remove(name) else { continue };
-        let Some(inventory) = take_inventory(name, &budget, &groups, outside).await? else { continue };
+        let Some(inventory) = take_inventory(name, &scout, &groups).await? else { continue };
         let known = state
             .groups
             .values()
@@ -59,8 +56,8 @@ async fn check(
         let mut taken: BTreeMap<u64, GroupName> =
             known.filter_map(|it| Some((it.cloud.balancer.as_ref()?.id, it.name().clone()))).collect();
         for mut group in groups {
-            group.apply(&unrecorded(group.name(), reconcile(&group, &inventory, &Default::default())));
-            let mut found = examine(&group, &Lookup { outside, budget: &budget, purpose: Purpose::Act }).await;
+            survey(&mut group, &inventory);
+            let mut found = examine(&group, &scout).await;
             if let Some(other) = group.cloud.balancer.as_ref().and_then(|it| taken.insert(it.id, group.name().clone()))
                 && other != *group.name()
             {
@@ -75,30 +72,13 @@ async fn check(
     if problems.is_empty() { Ok(()) } else { Err(StartError::Settings(problems)) }
 }
 
-fn unrecorded(group: &GroupName, events: Vec<Event>) -> Commit {
-    Commit { first: 1, at: Default::default(), project: None, group: Some(group.clone()), events }
-}
-
 /// `None` if Hetzner is there but having trouble, which the daemon is built to sit out.
 async fn take_inventory(
     project: &ProjectName,
-    budget: &Budget,
+    scout: &Scout,
     groups: &[Group],
-    outside: &Outside,
 ) -> Result<Option<Inventory>, StartError> {
-    let read = async || {
-        let servers = list_servers(budget, Purpose::Act).await?;
-        let needed = groups.iter().any(|group| group.settings().load_balancer.is_some());
-        let balancers = if needed { list_balancers(budget, Purpose::Act).await? } else { Vec::new() };
-        Ok::<_, Error>(Inventory { began: outside.clock.now(), servers, balancers, ..Inventory::default() })
-    };
-    let mut outcome = read().await;
-    for _ in 1..TRIES {
-        if outcome.as_ref().is_err_and(|error| error.handling() == Handling::Retry) {
-            outside.clock.sleep(Span(1)).await;
-            outcome = read().await;
-        }
-    }
+    let outcome = scout.inventory(groups.iter().any(|group| group.settings().load_balancer.is_some())).await;
     let Err(error) = outcome else { return Ok(outcome.ok()) };
     match (error.handling(), &error) {
         (Handling::BadToken, _) => Err(StartError::Token(format!(
@@ -114,7 +94,7 @@ async fn take_inventory(
     }
 }
 
-async fn examine(group: &Group, lookup: &Lookup<'_>) -> Vec<Problem> {
+async fn examine(group: &Group, scout: &Scout) -> Vec<Problem> {
     if let Some(cause) = &group.cloud.trouble {
         return vec![Problem::new("load_balancer", cause)];
     }
@@ -122,7 +102,7 @@ async fn examine(group: &Group, lookup: &Lookup<'_>) -> Vec<Problem> {
     let all_misfits = group.cloud.balancer.iter().flat_map(|balancer| misfits(group.settings(), &group.mark, balancer));
     let mut problems: Vec<Problem> = all_misfits.filter(|problem| !problem.field.starts_with("template")).collect();
     // What only going live needs is a warning until then.
-    if is_live && let Err(Unresolved::Refused(more)) = lookup.resolve(&Inputs::of(group)).await {
+    if is_live && let Ok(Err(more)) = scout.blueprint(group).await {
         problems.extend(more);
     }
     problems

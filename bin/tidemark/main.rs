@@ -2,9 +2,12 @@
 
 mod admin;
 mod cli;
+mod comparison;
 mod config;
 mod filter;
 mod housekeeping;
+mod html;
+mod preview;
 mod service;
 mod times;
 

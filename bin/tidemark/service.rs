@@ -54,7 +54,8 @@ impl Service {
         Tokens::from_environment()?;
         let open = || DiskStore::open(&config.data_dir, Durability::Synced);
         let existing = DiskStore::exists(&config.data_dir).then(open).transpose()?;
-        existing.iter().try_for_each(|store| store.log().scrub())?; let listener = bind(config.listen)?;
+        existing.iter().try_for_each(|store| store.log().scrub())?;
+        let listener = bind(config.listen)?;
         let mut state = existing.as_ref().map_or(Ok(State::default()), |store| replay::state(&*store.log(), None))?;
         if state.seq == 0 {
             state.log_id = admin::random_hex(6)?.as_str().into();
@@ -70,7 +71,7 @@ impl Service {
         let clock = outside.clock.clone();
         let started = Daemon::start(&config.plan, state, Box::new(store), outside).await;
         let daemon = started.map_err(|error| explained(error, &config))?;
-        let server = admin::serve(Admin::of(&daemon, tokens), listener)?;
+        let server = admin::serve(Admin::of(&daemon, tokens, &config.data_dir), listener)?;
         let handle = server.handle();
         actix::spawn(server);
         let housekeeping = actix::spawn(housekeeping::run(daemon.log.clone(), daemon.views.clone(), clock));

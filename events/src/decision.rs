@@ -25,6 +25,8 @@ pub struct Decision {
     pub removed: Vec<Removal>,
     pub out_stopped_by: Vec<Stop>,
     pub in_stopped_by: Vec<Stop>,
+    /// Under `auto`, unless the load is unknown.
+    pub forecast: Option<crate::Forecast>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -138,6 +140,10 @@ pub enum Stop {
     Frozen,
     Renewing,
     Shrinking,
+    /// The forecast needs every counted server.
+    Needed,
+    /// No surplus server is near the end of its paid hour.
+    PaidHour,
 }
 
 /// Why a minute has no decision.

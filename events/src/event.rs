@@ -213,6 +213,7 @@ pub enum Event {
         event: crate::Seq,
         cause: String,
     },
+    HistoryRead(Box<crate::PastLoad>),
 }
 
 impl Event {

@@ -35,6 +35,14 @@ pub struct Settings {
     pub template: Option<Template>,
     pub memory_port: Option<u16>,
     pub queries: BTreeMap<QueryName, Query>,
+    pub auto: Option<Auto>,
+}
+
+/// Both in percent: the CPU to stay under, and the share of minutes that may exceed it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Auto {
+    pub limit: Amount,
+    pub allowance: Amount,
 }
 
 #[derive(Clone, Copy, Debug, Display, EnumString, VariantNames, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,6 +64,7 @@ pub enum Preset {
     Custom,
     Target,
     Usage,
+    Auto,
 }
 
 /// A preset's numbers. A group keeps them until its user asks for a release's newer ones.

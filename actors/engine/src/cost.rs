@@ -19,7 +19,7 @@ pub(crate) fn month_start(now: Time) -> Time {
     today.with_day(1).unwrap_or(today).and_time(NaiveTime::MIN).and_utc().into()
 }
 
-pub(crate) fn next_month_start(now: Time) -> Time {
+pub fn next_month_start(now: Time) -> Time {
     month_start(month_start(now) + Span::hours(32 * 24))
 }
 
@@ -44,9 +44,14 @@ impl Group {
         let last_month = month_start(now) - Span(1);
         let earlier = if facts.created <= last_month { hours_started(facts.created, last_month) } else { 0 };
         let hours = hours_started(facts.created, now).saturating_sub(earlier);
-        let tariff = self.cloud.tariff.as_ref().filter(|_| facts.public_ipv4.is_some());
-        let address = tariff.and_then(|tariff| tariff.ipv4.get(&facts.location).copied());
+
         let capped = |price: Price| price.hourly.times(hours).min(price.monthly);
-        facts.price.into_iter().chain(address).map(capped).fold(Money::default(), Money::plus)
+        self.prices_of(facts).map(capped).fold(Money::default(), Money::plus)
+    }
+
+    /// The server's own price, then that of its IPv4 address.
+    pub fn prices_of(&self, facts: &Facts) -> impl Iterator<Item = Price> + use<> {
+        let tariff = self.cloud.tariff.as_ref().filter(|_| facts.public_ipv4.is_some());
+        facts.price.into_iter().chain(tariff.and_then(|tariff| tariff.ipv4.get(&facts.location).copied()))
     }
 }

@@ -31,12 +31,14 @@ pub struct Explanation {
     pub servers: Vec<ServerView>,
     #[schema(value_type = Vec<String>)]
     pub counted: Vec<ServerName>,
+    /// Under `auto`: the load, the forecast, the headroom, and where each came from.
+    pub forecast: Vec<String>,
     pub scale_out: Side,
     pub scale_in: Side,
     /// Each server that was removed, and why it was chosen.
     pub chosen: Vec<String>,
-/// Each server that an earlier minute removed, and that still existed.
-pub leaving: Vec<String>,
+    /// Each server that an earlier minute removed, and that still existed.
+    pub leaving: Vec<String>,
     /// What became of the servers that were added or removed, and what else happened in the minute.
     pub aftermath: Vec<Consequence>,
     /// Another revision of the engine made the decision, so `replay --verify` cannot check it.
@@ -123,9 +125,11 @@ impl Explanation {
             settings: settings_in_force(group),
             servers: group.members.iter().map(|member| ServerView::of(group, member)).collect(),
             counted: group.serving(minute).map(|member| member.name.clone()).collect(),
+            forecast: Vec::new(),
             scale_out: Side::default(),
             scale_in: Side::default(),
-            chosen: Vec::new(), leaving: Vec::new(),
+            chosen: Vec::new(),
+            leaving: Vec::new(),
             aftermath: Vec::new(),
             unchecked: false,
             decision: None,
@@ -147,6 +151,12 @@ impl Explanation {
                 stopped_by: words::stops(decision, false),
             },
             chosen: decision.removed.iter().map(words::removal).collect(),
+            forecast: decision
+                .forecast
+                .as_ref()
+                .zip(group.settings().auto)
+                .map(|(it, auto)| words::forecast(it, auto.limit))
+                .unwrap_or_default(),
             unchecked: decision.revision != REVISION,
             decision: Some(decision.clone()),
             ..Self::undecided(group, decision.minute)

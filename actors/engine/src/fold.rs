@@ -37,6 +37,7 @@ impl Group {
             Event::InventoryMissed { cause } => cloud.trouble = Some(cause.clone()),
             Event::BalancerSeen { balancer } => cloud.balancer = Some(balancer.clone()),
             Event::SeedSeen { seed } => (cloud.seed, cloud.seed_lost) = (Some(seed.clone()), false),
+            Event::HistoryRead(past) => self.warm_forecast(past),
             Event::SeedLost => cloud.seed_lost = true,
             Event::StrangersSeen { strangers } => cloud.strangers = strangers.clone(),
             Event::MetricsRead { source, minute, series, misses } => {
@@ -44,6 +45,9 @@ impl Group {
             }
             Event::Decided(decision) => {
                 self.note_habits(decision);
+                if let Some(forecast) = &decision.forecast {
+                    self.learn(forecast);
+                }
                 if decision.size >= self.settings().max {
                     self.memory.replacements_owed = 0;
                 }
@@ -112,7 +116,9 @@ impl Group {
                 None if self.is_total(&series.metric) => Subject::WholeGroup,
                 None => Subject::EachServer,
             };
-            let cores = self.members.iter().find(|it| it.id() == series.server).and_then(cores);
+            // A CPU series of no server is a simulation's, and is already for one vCPU.
+            let cores =
+                series.server.map_or(Some(1), |id| self.members.iter().find(|it| it.id() == Some(id)).and_then(cores));
             for (minute, value) in series.from.through(polled).zip(&series.values) {
                 if let Some(value) = value.and_then(|value| comparable(&series.metric, value, cores)) {
                     self.history.record(&series.metric, subject, minute, value, minute == polled);
@@ -128,7 +134,7 @@ fn cores(member: &Member) -> Option<u32> {
 }
 
 /// Hetzner gives 100 for each busy vCPU, and sometimes a little more.
-fn comparable(metric: &Metric, value: Amount, cores: Option<u32>) -> Option<Fine> {
+pub(crate) fn comparable(metric: &Metric, value: Amount, cores: Option<u32>) -> Option<Fine> {
     match metric {
         Metric::Cpu => Some(Fine::from(value).divided(cores?).min(Amount::whole(100).into())),
         _ => Some(value.into()),

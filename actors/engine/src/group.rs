@@ -31,6 +31,7 @@ pub struct Group {
     pub(crate) memory: Memory,
     pub(crate) episodes: Episodes,
     pub(crate) orders: Orders,
+    pub(crate) forecaster: crate::forecast::Forecaster,
 }
 
 /// What was last read from Hetzner, apart from servers and metrics.
@@ -116,6 +117,7 @@ impl Group {
             memory: Memory::default(),
             episodes: Episodes::default(),
             orders: Orders::default(),
+            forecaster: Default::default(),
         };
         group.apply(commit);
         Some(group)
@@ -183,7 +185,7 @@ impl Group {
     }
 
     pub(crate) fn drops_requests(&self) -> bool {
-        crate::settings::is_ready_made(self.settings().preset) && !self.counts_requests()
+        crate::settings::brings_its_rules(self.settings().preset) && !self.counts_requests()
     }
 
     /// Whether a rule reads this metric. Every scale-in metric also has a scale-out rule.

@@ -68,6 +68,8 @@ pub(crate) struct Counted {
     pub servers: Arc<[ServerId]>,
     /// Under the brake, with none serving, running servers stand in, but only for scale-out.
     pub standing_in: bool,
+    /// They take a share of the load, but do not count yet.
+    pub warming: Vec<ServerId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -158,6 +160,20 @@ impl History {
 
     pub fn figure(&self, metric: &Metric, minute: Minute) -> Option<Figure> {
         self.cell(metric, minute)?.figure
+    }
+
+    /// The minute's load, with the share of warming servers. None adds more than a counted one bears.
+    pub fn with_warming(&self, metric: &Metric, minute: Minute) -> Option<Fine> {
+        let cell = self.cell(metric, minute)?;
+        let figure = cell.figure?;
+        let share = |id: &ServerId| match &cell.readings {
+            Readings::Total(_) => 0,
+            Readings::Each(value) => value.0,
+            Readings::PerServer(all) => {
+                all.iter().find(|it| it.0 == *id).map_or(figure.value, |it| it.1.min(figure.value)).0
+            }
+        };
+        Some(Fine(figure.load.0 + self.counted(minute)?.warming.iter().map(share).sum::<u128>()))
     }
 
     pub fn counted(&self, minute: Minute) -> Option<&Counted> {

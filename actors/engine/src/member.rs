@@ -62,7 +62,8 @@ pub struct Managed {
     pub actions: Vec<u64>,
     pub start_failure: Option<String>,
     pub ever_attached: bool,
-    pub removed_in: Option<Minute>, pub drain_called: bool,
+    pub removed_in: Option<Minute>,
+    pub drain_called: bool,
     /// Adopted, but still labelled for another log.
     pub unclaimed: bool,
     /// An inventory that began before this time may not show the latest call's effect.
@@ -106,7 +107,8 @@ impl Managed {
             actions: Vec::new(),
             start_failure: None,
             ever_attached: false,
-            removed_in: None, drain_called: false,
+            removed_in: None,
+            drain_called: false,
             unclaimed: false,
             acted_at: at,
             trouble: None,
@@ -173,6 +175,12 @@ impl Member {
 
     pub fn is_being_deleted(&self) -> bool {
         matches!(self.life, Life::Leaving { exit: Exit::Stopping { .. }, .. })
+    }
+
+    /// From its request until `healthy`. `None` if it was taken back or adopted, and so did not boot.
+    pub(crate) fn boot_minutes(&self, healthy: Minute) -> Option<u32> {
+        let (requested, created) = (self.managed.as_ref()?.requested, self.facts.as_ref()?.created);
+        u32::try_from(healthy.0 - requested.minute().0).ok().filter(|_| requested < created + Span::minutes(1))
     }
 
     pub fn power(&self) -> Option<Power> {

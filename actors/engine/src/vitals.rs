@@ -53,7 +53,10 @@ impl Group {
             (earlier, Health::Healthy) => {
                 match earlier {
                     _ if member.managed.is_none() => {}
-                    Life::OnItsWay { .. } => self.memory.failed_boots = None,
+                    Life::OnItsWay { .. } => {
+                        self.memory.failed_boots = None;
+                        member.boot_minutes(minute).into_iter().for_each(|minutes| self.forecaster.note_boot(minutes));
+                    }
                     Life::Failed { .. } => {
                         self.memory.replacements_owed = self.memory.replacements_owed.saturating_sub(1)
                     }
@@ -82,13 +85,19 @@ impl Group {
     }
 
     fn fail_the_overdue(&mut self) {
+        // One that cannot be deleted for being late would otherwise be capacity for ever.
+        let is_stuck =
+            |index: &usize| self.members[*index].is_on_its_way() && self.obstacle(&self.members[*index]).is_some();
+        let stuck: Vec<usize> = (0..self.members.len()).filter(is_stuck).collect();
         let settings = &self.config.settings;
         let successor = self.orders.renewal.as_ref().and_then(|renewal| renewal.successor.as_ref());
-        for member in &mut self.members {
+        for (index, member) in self.members.iter_mut().enumerate() {
             let stays = member.managed.is_none() || member.maintenance;
             let failed = match member.life {
                 Life::Unhealthy { minutes } => minutes >= settings.heal_after.whole_minutes(),
-                Life::OnItsWay { minutes, .. } => stays && minutes > settings.readiness_deadline.whole_minutes(),
+                Life::OnItsWay { minutes, .. } => {
+                    (stays || stuck.contains(&index)) && minutes > settings.readiness_deadline.whole_minutes()
+                }
                 _ => false,
             };
             if failed {
@@ -118,6 +127,8 @@ impl Group {
             servers.extend(in_service.filter_map(Member::id));
         }
         servers.sort_unstable();
-        Counted { servers: servers.into(), standing_in }
+        let is_warming = |it: &&Member| !standing_in && self.phase(it, minute) == crate::Phase::Warming;
+        let warming = self.members.iter().filter(is_warming).filter_map(Member::id).collect();
+        Counted { servers: servers.into(), standing_in, warming }
     }
 }

@@ -134,7 +134,7 @@ impl Figures {
 
 impl Group {
     /// Whether the metric is read for the whole group and then divided among its servers.
-    pub(crate) fn is_total(&self, metric: &Metric) -> bool {
+    pub fn is_total(&self, metric: &Metric) -> bool {
         match metric {
             Metric::Query(name) => self.settings().queries.get(name).is_some_and(|query| !query.per_server),
             _ => metric.source() == Source::LoadBalancer,

@@ -11,7 +11,7 @@ use tidemark_engine::Group;
 use tidemark_events::{Balancer, Blueprint, Event, GroupName, Mark, Mode, Problem, Seed, Settings, Span, Time};
 use tidemark_hetzner::{Error, calls};
 
-pub(crate) use resolve::Lookup;
+pub(crate) use resolve::{Lookup, choices};
 pub(crate) use user_data::UserData;
 
 use crate::budget::{Budget, Purpose};

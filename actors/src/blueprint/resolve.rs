@@ -150,9 +150,8 @@ fn placements(
     problems: &mut Vec<Problem>,
 ) -> (Vec<Placement>, Vec<String>) {
     let seed = inputs.seed.as_ref();
-    let server_type = template.server_type.as_ref().or(seed.map(|seed| &seed.server_type));
-    let location = template.location.as_ref().or(seed.map(|seed| &seed.location));
-    let (Some(server_type), Some(location)) = (server_type, location) else {
+    let choices = choices(Some(template), seed);
+    let Some(&(server_type, _)) = choices.first() else {
         let message = match &inputs.settings.seed {
             Some(seed) => format!("the project has no server \"{seed}\"; name one of yours, or set template.server_type and template.location"),
             None => "the group has no server to model new ones on; name one, or set template.server_type and template.location".into(),
@@ -160,17 +159,14 @@ fn placements(
         problems.push(Problem::new("seed", message));
         return Default::default();
     };
-    let fallbacks = template
-        .fallback
-        .iter()
-        .map(|it| (it.server_type.as_ref().unwrap_or(server_type), it.location.as_ref().unwrap_or(location)));
+
     let locations = || {
         offers
             .iter()
             .flat_map(|it| it.locations.iter().map(|it| &*it.name).chain(it.prices.iter().map(|it| &*it.location)))
     };
     let (mut placements, mut unlisted) = (Vec::new(), Vec::new());
-    for (server_type, location) in [(server_type, location)].into_iter().chain(fallbacks) {
+    for (server_type, location) in choices {
         let is_seeds = seed.is_some_and(|seed| seed.location == *location);
         if !is_seeds && locations().next().is_some() && locations().all(|known| known != location) {
             problems.push(Problem::new(
@@ -195,4 +191,18 @@ fn placements(
         problems.push(Problem::new("template.server_type", message));
     }
     (placements, unlisted)
+}
+
+/// Each server type and location to try, in order. Empty if neither the template nor a seed names one.
+pub(crate) fn choices<'a>(
+    template: Option<&'a Template>,
+    seed: Option<&'a tidemark_events::Seed>,
+) -> Vec<(&'a String, &'a String)> {
+    let server_type = template.and_then(|it| it.server_type.as_ref()).or(seed.map(|seed| &seed.server_type));
+    let location = template.and_then(|it| it.location.as_ref()).or(seed.map(|seed| &seed.location));
+    let Some((server_type, location)) = server_type.zip(location) else { return Vec::new() };
+    let fallbacks = template.iter().flat_map(|it| &it.fallback);
+    let fallbacks =
+        fallbacks.map(|it| (it.server_type.as_ref().unwrap_or(server_type), it.location.as_ref().unwrap_or(location)));
+    [(server_type, location)].into_iter().chain(fallbacks).collect()
 }

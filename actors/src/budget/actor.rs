@@ -117,6 +117,10 @@ impl BudgetActor {
         }
     }
 
+    pub fn general_level(&mut self) -> super::PoolLevel {
+        self.general.level
+    }
+
     pub fn allot(&mut self, wishes: Vec<Wish>) -> Vec<Wish> {
         let now = self.outside.clock.now();
         self.turns.grant(wishes, |purpose| self.general.room(purpose, self.plan.reserve, now))

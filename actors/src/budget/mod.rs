@@ -111,6 +111,10 @@ impl Budget {
         listing.all(async |page| self.call(purpose, page).await).await
     }
 
+    pub async fn general_level(&self) -> Option<PoolLevel> {
+        self.ask(BudgetActor::general_level).await
+    }
+
     pub async fn standing(&self) -> Standing {
         self.ask(BudgetActor::standing).await.unwrap_or_default()
     }

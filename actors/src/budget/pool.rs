@@ -15,15 +15,18 @@ pub(crate) enum Purpose {
     Confirmation,
     BalancerMetrics,
     ServerMetrics,
+    /// Weeks of metrics, for a report or a new forecast.
+    History,
 }
 
 impl Purpose {
     /// What must be left above the reserve, so that the more important reads give way last.
-    fn margin(self) -> u32 {
+    fn margin(self, limit: u32) -> u32 {
         match self {
             Self::Act | Self::Inventory | Self::Confirmation => 0,
             Self::BalancerMetrics => 10,
             Self::ServerMetrics => 30,
+            Self::History => 30 + limit / 6,
         }
     }
 }
@@ -63,7 +66,7 @@ impl Bucket {
         match purpose {
             Purpose::Act => available,
             _ if self.low => 0,
-            _ => available.saturating_sub(reserve + purpose.margin()),
+            _ => available.saturating_sub(reserve + purpose.margin(self.level.limit)),
         }
     }
 

@@ -72,21 +72,21 @@ impl Read {
     }
 }
 
-fn server_of(measured: Measured) -> Option<ServerId> {
+pub(crate) fn server_of(measured: Measured) -> Option<ServerId> {
     match measured {
         Measured::Server(id) => Some(ServerId(id)),
         Measured::LoadBalancer(_) => None,
     }
 }
 
-/// The type to ask for, the series that add up to the metric, and their units in one of its own.
-pub(crate) fn wire_names(metric: &Metric) -> (&'static str, &'static [&'static str], f64) {
+/// The type to ask for, the series that add up to the metric, and how many series the type has.
+pub(crate) fn wire_names(metric: &Metric) -> (&'static str, &'static [&'static str], u32) {
     match metric {
-        Metric::Network => ("network", &["network.0.bandwidth.in", "network.0.bandwidth.out"], BYTES_PER_MEGABYTE),
-        Metric::Requests => ("requests_per_second", &["requests_per_second"], 1.0),
-        Metric::Connections => ("open_connections", &["open_connections"], 1.0),
-        Metric::Bandwidth => ("bandwidth", &["bandwidth.in", "bandwidth.out"], BYTES_PER_MEGABYTE),
-        _ => ("cpu", &["cpu"], 1.0),
+        Metric::Network => ("network", &["network.0.bandwidth.in", "network.0.bandwidth.out"], 4),
+        Metric::Requests => ("requests_per_second", &["requests_per_second"], 1),
+        Metric::Connections => ("open_connections", &["open_connections"], 1),
+        Metric::Bandwidth => ("bandwidth", &["bandwidth.in", "bandwidth.out"], 2),
+        _ => ("cpu", &["cpu"], 1),
     }
 }
 
@@ -100,7 +100,8 @@ pub(crate) fn values(
     if answer.step != 60.0 {
         return Err(format!("Hetzner answered with a step of {} s instead of 60", answer.step));
     }
-    let (_, parts, units) = wire_names(metric);
+    let parts = wire_names(metric).1;
+    let units = if matches!(metric, Metric::Network | Metric::Bandwidth) { BYTES_PER_MEGABYTE } else { 1.0 };
     let mut sums = vec![Some(0.0); from.through(until).count()];
     for part in parts {
         let mut values = vec![None; sums.len()];

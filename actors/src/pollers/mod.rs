@@ -1,7 +1,7 @@
 //! One poller for each project. Every minute it starts a read of each source of each group, and
 //! turns answers, and failures to answer, into events. It decides nothing.
 
-mod hetzner_metrics;
+pub(crate) mod hetzner_metrics;
 pub(crate) mod inventory;
 mod node_exporter;
 mod prometheus;
@@ -31,6 +31,8 @@ pub(crate) struct Polling {
     /// Locked while the inventory is being read, so that a slow read is not joined by the next.
     survey: tokio::sync::Mutex<inventory::Progress>,
     upkeep: RefCell<Upkeep>,
+    /// The groups whose history has been asked for since the start.
+    warmed: RefCell<std::collections::BTreeSet<tidemark_events::GroupName>>,
 }
 
 pub(crate) struct Poller {
@@ -48,6 +50,7 @@ impl Poller {
             views,
             survey: Default::default(),
             upkeep: Default::default(),
+            warmed: Default::default(),
         };
         Self { polling: Rc::new(polling), last_round: None }.start();
     }

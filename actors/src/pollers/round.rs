@@ -47,6 +47,10 @@ pub(super) async fn run(polling: Rc<Polling>, minute: Minute, is_first: bool) {
             upkeep
         );
         handle.reads_are_in(minute);
+        let wants_history = views.group(name, |group| group.wants_history() && group.is_surveyed(minute));
+        if wants_history == Some(true) && polling.warmed.borrow_mut().insert(name.clone()) {
+            actix::spawn(crate::history::warm(name.clone(), outside.clone(), budget.clone(), views.clone()));
+        }
     };
     join_all(groups.iter().zip(plans).map(|(name, reads)| read_group(name, reads))).await;
     set_interval(&polling, &groups, standing.limit);

@@ -2,6 +2,7 @@
 
 pub mod campaign;
 pub mod cloud;
+pub mod model;
 pub mod parallel;
 pub mod rehearsal;
 pub mod trace;

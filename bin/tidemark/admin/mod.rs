@@ -6,6 +6,7 @@ mod body;
 mod events;
 mod groups;
 mod log;
+mod lookahead;
 mod metrics;
 mod openapi;
 mod orders;
@@ -36,6 +37,7 @@ pub struct Admin {
     pub desk: Desk,
     pub log: Arc<dyn Log>,
     pub tokens: Tokens,
+    data_dir: std::path::PathBuf,
     streams: Arc<Semaphore>,
 }
 
@@ -43,9 +45,16 @@ type Shared = web::Data<Admin>;
 type Answer = Result<HttpResponse, Refusal>;
 
 impl Admin {
-    pub fn of(daemon: &Daemon, tokens: Tokens) -> Self {
+    pub fn of(daemon: &Daemon, tokens: Tokens, data_dir: &std::path::Path) -> Self {
         let streams = Arc::new(Semaphore::new(events::MOST_STREAMS));
-        Self { views: daemon.views.clone(), desk: daemon.desk(), log: daemon.log.clone(), tokens, streams }
+        Self {
+            views: daemon.views.clone(),
+            desk: daemon.desk(),
+            log: daemon.log.clone(),
+            tokens,
+            data_dir: data_dir.into(),
+            streams,
+        }
     }
 
     /// A time in a query, where an unescaped `+` before the zone arrives as a space.
@@ -99,6 +108,8 @@ fn routes(app: &mut web::ServiceConfig) {
         "/v1/groups/{name}" GET groups::show, PATCH groups::patch;
         "/v1/groups/{name}/timeline" GET audit::timeline;
         "/v1/groups/{name}/explain" GET audit::explain;
+        "/v1/groups/{name}/preview" POST lookahead::preview;
+        "/v1/groups/{name}/history" POST lookahead::history;
         "/v1/groups/{name}/reset" POST groups::reset;
         "/v1/groups/{name}/refresh-preset" POST groups::refresh_preset;
         "/v1/groups/{name}/scale" POST orders::scale, DELETE orders::end_hold;

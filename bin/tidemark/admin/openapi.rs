@@ -19,6 +19,7 @@ use super::{Refusal, audit, events, groups, metrics, orders, probes, projects};
         groups::refresh_preset,
         audit::timeline,
         audit::explain,
+        super::lookahead::preview,
         orders::scale,
         orders::end_hold,
         orders::freeze,

@@ -68,8 +68,9 @@ impl Flags {
         let mut next = match self.since.as_deref().map(|since| (since, since.parse::<Seq>())) {
             None => start(&*source.log),
             Some((_, Ok(seq))) if seq > source.log.head() => {
- return Err(crate::Misuse(format!("the log ends at event {}, before {seq}", source.log.head())).into()); }
- Some((_, Ok(seq))) => seq.saturating_add(1),
+                return Err(crate::Misuse(format!("the log ends at event {}, before {seq}", source.log.head())).into());
+            }
+            Some((_, Ok(seq))) => seq.saturating_add(1),
             Some((time, Err(_))) => first_since(&*source.log, source.time(time)?)?,
         };
         loop {

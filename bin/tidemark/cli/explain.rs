@@ -43,10 +43,12 @@ fn text(it: &Explanation) -> String {
         ("Policy", vec![it.policy.clone()]),
         ("Counted", vec![list(&it.counted, "and")]),
         ("Others", vec![others]),
+        ("Forecast", it.forecast.clone()),
         ("Scale-out", side(&it.scale_out)),
         ("Scale-in", side(&it.scale_in)),
         ("Removed", it.chosen.clone()),
-        ("Leaving", it.leaving.clone()), ("Then", aftermath.collect()),
+        ("Leaving", it.leaving.clone()),
+        ("Then", aftermath.collect()),
         ("Note", unchecked.into_iter().collect()),
     ];
     format!("{heading}\n{}", sections.map(|(label, lines)| labelled(label, &lines)).concat())

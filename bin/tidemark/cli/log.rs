@@ -50,8 +50,11 @@ fn export(file: Option<PathBuf>, common: &Common) -> Result<()> {
     if file.is_none() && io::stdout().is_terminal() {
         bail!(Misuse("a backup is not text; name a file, or redirect the output".into()));
     }
-    if let Some(path) = &file { check_target(path, &Config::locate(&common.config)?)?; }
- let log = Source::open(common)?.log; let events = match file {
+    if let Some(path) = &file {
+        check_target(path, &Config::locate(&common.config)?)?;
+    }
+    let log = Source::open(common)?.log;
+    let events = match file {
         None => backup::export(&*log, io::stdout().lock())?,
         Some(path) => {
             let write = || {

@@ -4,22 +4,32 @@
 mod output;
 
 mod assignment;
+mod check;
 mod clock;
+mod completions;
 mod daemon;
 mod demo;
 mod events;
 mod explain;
+mod history;
+mod init;
 mod log;
 mod orders;
+mod page;
+mod preview;
 mod remote;
 mod replay;
+mod report;
 mod run;
 mod set;
 mod sim_cloud;
+mod simulate;
 mod source;
 mod status;
+mod survey;
 mod timeline;
 mod trace_file;
+mod tune;
 
 use std::path::PathBuf;
 
@@ -56,6 +66,8 @@ enum Format {
 #[derive(Subcommand)]
 enum Command {
     Demo(demo::Demo),
+    Init(init::Init),
+    Check(check::Check),
     Run(run::Run),
     Status(status::Status),
     Events(events::Events),
@@ -66,9 +78,14 @@ enum Command {
     Set(set::Set),
     #[command(flatten)]
     Order(orders::Order),
+    Preview(preview::Preview),
+    Report(report::Make),
+    Tune(tune::Tune),
+    Simulate(simulate::Simulate),
     #[command(subcommand)]
     Log(log::Log),
     SimCloud(sim_cloud::SimCloud),
+    Completions(completions::Completions),
 }
 
 impl Cli {
@@ -87,6 +104,13 @@ impl Cli {
             Command::Set(it) => it.run(common),
             Command::Order(it) => it.run(common),
             Command::SimCloud(it) => it.run(),
+            Command::Completions(it) => it.run(),
+            Command::Init(it) => it.run(common),
+            Command::Check(it) => it.run(common),
+            Command::Preview(it) => it.run(common),
+            Command::Report(it) => it.run(common),
+            Command::Tune(it) => it.run(common),
+            Command::Simulate(it) => it.run(common),
         }
     }
 }

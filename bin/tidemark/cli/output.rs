@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use comfy_table::{Table, presets};
+use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use tracing_subscriber::EnvFilter;
 
@@ -33,10 +34,12 @@ impl Common {
 /// Lines beside a label. Empty ones are left out.
 pub fn labelled(label: &str, lines: &[String]) -> String {
     let labels = [label].into_iter().chain(std::iter::repeat(""));
-    let width = console::Term::stdout().size_checked().map_or(usize::MAX, |(_, columns)| usize::from(columns).max(52) - 12);
- let wrapping = textwrap::Options::new(width).subsequent_indent("  ");
- let lines = lines.iter().filter(|line| !line.is_empty()).flat_map(|line| textwrap::wrap(line, &wrapping)).zip(labels);
-    lines.map(|(line, label)| format!("  {:<9} {line}\n", console::style(label).dim())).collect()
+    let width =
+        console::Term::stdout().size_checked().map_or(usize::MAX, |(_, columns)| usize::from(columns).max(54) - 14);
+    let wrapping = textwrap::Options::new(width).subsequent_indent("  ");
+    let lines =
+        lines.iter().filter(|line| !line.is_empty()).flat_map(|line| textwrap::wrap(line, &wrapping)).zip(labels);
+    lines.map(|(line, label)| format!("  {:<11} {line}\n", console::style(label).dim())).collect()
 }
 
 /// Aligned columns without borders, indented by two.
@@ -61,7 +64,20 @@ pub fn sparkline(values: &[f64], highest: f64, width: usize) -> String {
 
 /// The daemon's own messages. `RUST_LOG` overrides `level`.
 pub fn log_to_stderr(level: &str) {
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| format!("error,sled=off,tidemark={level}").into());
+    let filter =
+        EnvFilter::try_from_default_env().unwrap_or_else(|_| format!("error,sled=off,tidemark={level}").into());
     let subscriber = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(io::stderr);
     subscriber.with_ansi(console::colors_enabled_stderr()).log_internal_errors(false).init();
+}
+
+pub fn compared(it: &crate::comparison::Comparison, notes: &[String]) -> String {
+    let header: Vec<&str> = [""].into_iter().chain(it.columns.iter().map(String::as_str)).collect();
+    let rows = it.rows.iter().map(|(label, cells)| [label.clone()].into_iter().chain(cells.clone()));
+    format!("{}\n{}", table(&header, rows), labelled("Note", notes))
+}
+
+/// It is drawn only on a terminal, and goes when it is dropped.
+pub fn progress(length: u64, doing: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} {bar:30} {percent}%").unwrap_or(ProgressStyle::default_bar());
+    ProgressBar::new(length).with_style(style).with_message(doing)
 }

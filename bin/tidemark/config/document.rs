@@ -24,7 +24,9 @@ impl Document {
         let read =
             std::fs::File::open(path).and_then(|it| it.take((LARGEST_FILE_MIB << 20) + 1).read_to_end(&mut bytes));
         read.map_err(|error| match error.kind() {
-            ErrorKind::NotFound => Misuse(format!("there is no {name}; write one, or name another with --config")),
+            ErrorKind::NotFound => {
+                Misuse(format!("there is no {name}; write one with `tidemark init`, or name another with --config"))
+            }
             _ => Misuse(format!("cannot read {name}: {error}")),
         })?;
         if bytes.len() as u64 > LARGEST_FILE_MIB << 20 {

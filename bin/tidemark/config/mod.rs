@@ -108,12 +108,21 @@ fn group<'a>(groups: &Table<'a>, name: &'a str) -> Option<Keys> {
 fn projects(root: &Table<'_>, folder: &Path) -> BTreeMap<tidemark_events::ProjectName, ProjectPlan> {
     let mut projects = named(root, "projects", |all, name| Some(project(&all.table(name, "[projects.shop]")?, folder)));
     if projects.is_empty() {
-        match read_keys(&Default::default(), |empty| project(empty, folder)) {
+        match from_environment() {
             Ok(project) => _ = projects.insert("default".into(), project),
             Err(problems) => problems.into_iter().for_each(|it| root.refuse(&it.field, it.message)),
         }
     }
     projects
+}
+
+fn from_environment() -> Result<ProjectPlan, Vec<Problem>> {
+    read_keys(&Default::default(), |empty| project(empty, Path::new("")))
+}
+
+/// The project of a file that names none.
+pub fn default_project() -> Result<ProjectPlan, Misuse> {
+    from_environment().map_err(|problems| Misuse(problems.into_iter().map(|it| it.message).collect()))
 }
 
 fn project(fields: &Table<'_>, folder: &Path) -> ProjectPlan {

@@ -61,8 +61,9 @@ impl DiskStore {
     pub fn open(folder: &Path, durability: Durability) -> Result<Self, Error> {
         let lock = Lock::exclusive(folder)?;
         if !Self::exists(folder) {
-// They would describe a log that is gone.
-Beside::of(folder).clear()?; let scratch = tempfile::tempdir_in(folder).map_err(Error::io(folder))?;
+            // They would describe a log that is gone.
+            Beside::of(folder).clear()?;
+            let scratch = tempfile::tempdir_in(folder).map_err(Error::io(folder))?;
             Marker::create(scratch.path())?;
             std::fs::rename(scratch.path(), folder.join(LOG)).and_then(|()| sync(folder)).map_err(Error::io(folder))?;
         }

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use tidemark_events::{AddCause, Decision, Event, RuleTest, ServerName, ServerRef, Stop, Verdict};
+use tidemark_events::{AddCause, Decision, Event, ServerName, ServerRef, Stop, Verdict};
 
 use super::Moment;
 use super::caps::{self, Ask};
@@ -13,13 +13,14 @@ use crate::{Group, Life, Member};
 pub(super) fn grow(moment: Moment<'_>, replacements: u32, is_shrinking: bool, decision: &mut Decision) -> Vec<Event> {
     let (group, size) = (moment.group, decision.size);
     let by_rules = decision.scale_out.iter().filter_map(|test| test.needs).max();
+    let by_rules = decision.forecast.as_ref().map(|forecast| forecast.needs).or(by_rules);
     let for_floor = decision.floor.saturating_sub(size - stopped_under_brake(group));
     let unconditional = for_floor.max(replacements);
     decision.asked = by_rules.unwrap_or(0).saturating_sub(size).max(unconditional);
     decision.needed =
         if decision.asked > 0 { size + decision.asked } else { by_rules.unwrap_or(0).max(decision.floor) };
 
-    let idle = (decision.asked == 0).then(|| why_nothing_is_asked(&decision.scale_out));
+    let idle = (decision.asked == 0).then(|| why_nothing_is_asked(decision));
     decision.out_stopped_by =
         moment.standstill().into_iter().chain(is_shrinking.then_some(Stop::Shrinking)).chain(idle).collect();
     if !decision.out_stopped_by.is_empty() {
@@ -55,9 +56,9 @@ fn stopped_under_brake(group: &Group) -> u32 {
     if group.memory.braked { count(group.members.iter().filter(is_stopped)) } else { 0 }
 }
 
-fn why_nothing_is_asked(tests: &[RuleTest]) -> Stop {
-    let any = |verdict| tests.iter().any(|test| test.verdict == verdict);
-    if any(Verdict::Holds) {
+fn why_nothing_is_asked(decision: &Decision) -> Stop {
+    let any = |verdict| decision.scale_out.iter().any(|test| test.verdict == verdict);
+    if decision.forecast.is_some() || any(Verdict::Holds) {
         Stop::EnoughAlready
     } else if any(Verdict::DoesNotHold) {
         Stop::RuleDoesNotHold

@@ -1,5 +1,6 @@
 //! One minute's decision: the rules propose, and the shared guards have the last word.
 
+mod auto;
 mod caps;
 mod episodes;
 mod growth;
@@ -102,6 +103,12 @@ impl Moment<'_> {
         let Self { group, around, minute, scheduled } = self;
         let test =
             |rule| Window::of(group, &around.project, rule, Direction::Out, minute).test(group, rule, Direction::Out);
+        let forecast = auto::forecast(self);
+        let scale_out = match (group.settings().auto, &forecast) {
+            (None, _) => group.scale_out_rules().map(test).collect(),
+            (Some(_), None) => auto::unmeasured(self, Direction::Out, false),
+            (Some(_), Some(_)) => Vec::new(),
+        };
         Decision {
             minute,
             revision: REVISION,
@@ -110,7 +117,8 @@ impl Moment<'_> {
             size: group.size(),
             counted: count(group.serving(minute)),
             floor: group.floor(scheduled, minute),
-            scale_out: group.scale_out_rules().map(test).collect(),
+            scale_out,
+            forecast,
             scale_in: Vec::new(),
             headroom: Vec::new(),
             last_change: if episodes::schedule(self).is_some() { minute } else { group.memory.last_change },

@@ -1,4 +1,4 @@
-//! Whether one server may go, and which.
+//! Whether a server may go, and which.
 
 use tidemark_events::{Decision, HeadroomTest, Metric, Minute, RemoveCause, Rule, Stop, Time, Verdict};
 
@@ -12,17 +12,18 @@ use crate::{Group, Member, Phase};
 const HEADROOM_PERCENT: u32 = 90;
 
 pub(super) fn shrink(moment: Moment<'_>, decision: &mut Decision) {
-    let group = moment.group;
+    let (group, settings) = (moment.group, moment.group.settings());
     let newest_figures = test_rules(moment, decision);
     decision.headroom = headroom(moment, decision.counted);
-    let candidate = candidates(moment).min_by_key(|member| removal_order(group, member, moment.now()));
-
+    if settings.auto.is_some() {
+        decision.scale_in = super::auto::unmeasured(moment, Direction::In, decision.forecast.is_some());
+    }
     // Above a lowered `max`, only the guards apply.
-    let max = group.settings().max;
-    let sheds = decision.size > max;
-    let floor = decision.floor.min(max);
+    let sheds = decision.size > settings.max;
+    let released = (settings.auto.is_some() && !sheds).then(|| super::auto::release(moment, decision));
+
     let mut stops: Vec<Stop> = moment.standstill().into_iter().collect();
-    let mut stop_if = |condition: bool, stop| stops.extend(condition.then_some(stop));
+    let mut stop_if = |condition: bool, stop| stops.extend((condition && !stops.contains(&stop)).then_some(stop));
     stop_if(group.memory.braked, Stop::Brake);
     stop_if(group.is_frozen(moment.now()), Stop::Frozen);
     stop_if(group.orders.renewal.is_some(), Stop::Renewing);
@@ -31,24 +32,30 @@ pub(super) fn shrink(moment: Moment<'_>, decision: &mut Decision) {
         let rules = |verdict| decision.scale_in.iter().any(|test| test.verdict == verdict);
         let headroom = |verdict| decision.headroom.iter().any(|test| test.verdict == verdict);
         let is_settling = |member| matches!(group.phase(member, moment.minute), Phase::OnItsWay | Phase::Warming);
-        stop_if(decision.scale_in.is_empty(), Stop::NoRule);
+        let (by_rules, is_healing) = (released.is_none(), !decision.removed.is_empty());
+        stop_if(by_rules && decision.scale_in.is_empty(), Stop::NoRule);
         stop_if(rules(Verdict::Unmeasured) || headroom(Verdict::Unmeasured), Stop::Unmeasured);
         stop_if(rules(Verdict::DoesNotHold), Stop::RuleDoesNotHold);
         stop_if(
             decision.asked > 0 || decision.scale_out.iter().any(|test| test.verdict == Verdict::Holds),
             Stop::Growing,
         );
-        let is_healing = !decision.removed.is_empty();
-        stop_if(is_healing || moment.minute < decision.last_change + group.settings().cooldown, Stop::Cooldown);
+        stop_if(is_healing || moment.minute < decision.last_change + settings.cooldown, Stop::Cooldown);
         stop_if(newest_figures.is_some_and(|newest| newest <= decision.last_change), Stop::NoNewFigure);
-        stop_if(group.members.iter().any(is_settling), Stop::Settling);
+        stop_if(by_rules && group.members.iter().any(is_settling), Stop::Settling);
         stop_if(headroom(Verdict::DoesNotHold), Stop::NoHeadroom);
     }
-    stop_if(decision.counted <= floor, Stop::Floor);
-    stop_if(candidate.is_none(), Stop::NoCandidate);
+    stop_if(decision.counted <= decision.floor.min(settings.max), Stop::Floor);
+    stop_if(candidates(moment).next().is_none(), Stop::NoCandidate);
+    if let Some(Err(stop)) = released {
+        stop_if(true, stop);
+    }
 
-    if let Some(member) = candidate.filter(|_| stops.is_empty()) {
-        decision.removed.push(moment.removal(member, if sheds { RemoveCause::AboveMax } else { RemoveCause::ScaleIn }));
+    if stops.is_empty() {
+        let first = || candidates(moment).min_by_key(|member| removal_order(group, member, moment.now()));
+        let going = released.and_then(Result::ok).unwrap_or_else(|| first().into_iter().collect());
+        let cause = if sheds { RemoveCause::AboveMax } else { RemoveCause::ScaleIn };
+        decision.removed.extend(going.into_iter().map(|member| moment.removal(member, cause)));
     }
     decision.in_stopped_by = stops;
 }
@@ -87,7 +94,7 @@ fn headroom(moment: Moment<'_>, counted: u32) -> Vec<HeadroomTest> {
     group.scale_out_rules().map(test).collect()
 }
 
-fn candidates(moment: Moment<'_>) -> impl Iterator<Item = &Member> {
+pub(super) fn candidates(moment: Moment<'_>) -> impl Iterator<Item = &Member> {
     moment.group.serving(moment.minute).filter(move |member| moment.group.may_remove(member))
 }
 

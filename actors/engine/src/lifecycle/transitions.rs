@@ -227,7 +227,8 @@ impl Managed {
             Event::ServerTakenBack { cause, .. } => {
                 (self.cause, self.requested, self.ever_attached) = (*cause, at, false)
             }
-            Event::RemovalStarted { .. } => self.removed_in = Some(at.minute()), Event::DrainCalled { .. } => self.drain_called = true,
+            Event::RemovalStarted { .. } => self.removed_in = Some(at.minute()),
+            Event::DrainCalled { .. } => self.drain_called = true,
             Event::ServerAttached { .. } | Event::ServerDetached { .. } => self.acted_at = at,
             _ => {}
         }

@@ -27,14 +27,17 @@ fn last_day(group: &Group) -> impl Iterator<Item = &crate::habits::Resize> {
 fn flapping(group: &Group) -> Option<String> {
     let directions: Vec<bool> = last_day(group).map(|it| it.grew).collect();
     let (changes, turns) = (directions.len(), directions.windows(2).filter(|pair| pair[0] != pair[1]).count());
-    (changes >= 6 && turns >= 3).then(|| {
+    // Following the load hour by hour is what `auto` is for.
+    (changes >= 6 && turns >= 3 && group.settings().auto.is_none()).then(|| {
         format!("the size changed {changes} times in 24 hours and turned {turns} times; if the load did not, lengthen cooldown")
     })
 }
 
 fn often_at_max(group: &Group) -> Option<String> {
     let (times, max) = (last_day(group).filter(|it| it.reached_max).count(), group.settings().max);
-    (times >= 2).then(|| format!("{times} times in 24 hours, the load took the group to its max; consider raising it from {max}"))
+    (times >= 2).then(|| {
+        format!("{times} times in 24 hours, the load took the group to its max; consider raising it from {max}")
+    })
 }
 
 fn growth_in_vain(group: &Group) -> Option<String> {

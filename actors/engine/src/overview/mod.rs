@@ -253,8 +253,14 @@ fn stale(group: &Group, metric: &Metric, since: Minute) -> StaleMetric {
 
 fn scale_in_blocked(group: &Group, decision: &Decision) -> Option<String> {
     let index = decision.in_stopped_by.iter().position(|stop| *stop == Stop::Unmeasured)?;
-    let unmeasured = decision.headroom.iter().filter(|test| test.verdict == Verdict::Unmeasured);
-    let causes = unmeasured.filter_map(|test| group.cloud.misses.get(&test.metric)).map(|miss| {
+    let tests = decision
+        .headroom
+        .iter()
+        .map(|it| (&it.metric, it.verdict))
+        .chain(decision.scale_in.iter().map(|it| (&it.metric, it.verdict)));
+    let unmeasured: std::collections::BTreeSet<_> =
+        tests.filter(|it| it.1 == Verdict::Unmeasured).map(|it| it.0).collect();
+    let causes = unmeasured.into_iter().filter_map(|metric| group.cloud.misses.get(metric)).map(|miss| {
         let named = group.members.iter().filter(|member| member.id().is_some_and(|id| miss.servers.contains(&id)));
         let from = words::list(named.map(|member| &member.name), "and");
         format!("; {}{}{from}: {}", miss.metric, if from.is_empty() { "" } else { " of " }, miss.cause)
@@ -291,6 +297,10 @@ pub fn settings_in_force(group: &Group) -> Map<String, Value> {
     ];
     let mut keys = group.config.keys.0.clone();
     keys.extend(resolved.map(|(key, value)| (key.to_owned(), value)));
+    if let Some(auto) = settings.auto {
+        keys.retain(|key, _| key != "scale_out" && key != "scale_in");
+        keys.insert("auto".into(), json!(auto));
+    }
     keys.entry("monthly_ceiling").or_insert("off".into());
     keys
 }

@@ -2,12 +2,13 @@
 
 use tidemark_events::{Balancer, Mark, Metric, Preset, Problem, Settings};
 
-use super::is_ready_made;
+use super::brings_its_rules;
 use crate::Selector;
 
 pub fn misfits(settings: &Settings, mark: &Mark, balancer: &Balancer) -> Vec<Problem> {
     let name = &balancer.name;
-    let reads = |metric| !is_ready_made(settings.preset) && settings.scale_out.iter().any(|rule| rule.metric == metric);
+    let reads =
+        |metric| !brings_its_rules(settings.preset) && settings.scale_out.iter().any(|rule| rule.metric == metric);
     let field = match settings.preset {
         Preset::Target => "target.metric",
         Preset::Usage => "usage.metric",

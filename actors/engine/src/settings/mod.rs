@@ -12,8 +12,8 @@ mod template;
 use tidemark_events::{Allowance, Keys, Mode, Money, Preset, Probe, Problem, ProjectName, Settings, Span};
 
 pub use fit::misfits;
-pub(crate) use presets::is_ready_made;
 pub use presets::values as preset_values;
+pub(crate) use presets::{brings_its_rules, is_ready_made};
 pub use table::{Table, read_keys};
 
 use crate::Selector;
@@ -63,6 +63,7 @@ pub fn resolve(keys: &Keys, projects: &[ProjectName], earlier: Option<&Settings>
             memory_port,
             queries,
             preset_values: values,
+            auto: (preset == Preset::Auto).then(|| policy::auto(table)),
         };
         (settings.scale_out, settings.scale_in) = policy::rules(table, &settings);
         if settings.mode == Mode::Live && !table.has("template") {

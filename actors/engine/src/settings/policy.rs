@@ -15,8 +15,13 @@ const LARGEST: Amount = Amount::whole(1_000_000_000_000);
 const ANY_AMOUNT: RangeInclusive<Amount> = Amount(1)..=LARGEST;
 
 /// The keys that only one preset reads.
-pub(super) const OWN_KEYS: [(&str, Preset); 4] =
-    [("scale_out", Preset::Custom), ("scale_in", Preset::Custom), ("target", Preset::Target), ("usage", Preset::Usage)];
+pub(super) const OWN_KEYS: [(&str, Preset); 5] = [
+    ("scale_out", Preset::Custom),
+    ("scale_in", Preset::Custom),
+    ("target", Preset::Target),
+    ("usage", Preset::Usage),
+    ("auto", Preset::Auto),
+];
 
 pub(super) fn requests_per_server(table: &Table<'_>) -> Amount {
     table.amount("requests_per_server", Amount(100)..=LARGEST).unwrap_or(Amount::whole(500))
@@ -39,15 +44,33 @@ pub(super) fn rules(table: &Table<'_>, settings: &Settings) -> Rules {
         Preset::Custom => custom(table, settings),
         Preset::Target => target(table, settings).unwrap_or_default(),
         Preset::Usage => usage(table, settings),
+        Preset::Auto => (read_by_auto(settings), Vec::new()),
     }
 }
 
+pub(super) fn auto(table: &Table<'_>) -> tidemark_events::Auto {
+    let fields = table.table("auto", "{ limit = 90, allowance = 0.1 }");
+    let percent = |key, range| fields.as_ref()?.amount(key, range);
+    tidemark_events::Auto {
+        limit: percent("limit", Amount::whole(10)..=Amount::whole(100)).unwrap_or(Amount::whole(90)),
+        allowance: percent("allowance", Amount(1)..=Amount::whole(10)).unwrap_or(Amount(100)),
+    }
+}
+
+/// They never fire. They say what is read, what can go stale, and what must be measured for a removal.
+fn read_by_auto(settings: &Settings) -> Vec<Rule> {
+    let limit = settings.auto.map_or(0, |auto| auto.limit.0 / 1000);
+    of_cpu_and_requests(settings, limit as u32, 3)
+}
+
+fn of_cpu_and_requests(settings: &Settings, percent: u32, minutes: u32) -> Vec<Rule> {
+    [(Metric::Cpu, Amount::whole(100)), (Metric::Requests, settings.requests_per_server)]
+        .map(|(metric, flat_out)| Rule { metric, threshold: flat_out.percent(percent), minutes, smoothed: false })
+        .to_vec()
+}
+
 fn ready_made(settings: &Settings) -> Rules {
-    let rules = |percent, minutes| {
-        [(Metric::Cpu, Amount::whole(100)), (Metric::Requests, settings.requests_per_server)]
-            .map(|(metric, flat_out)| Rule { metric, threshold: flat_out.percent(percent), minutes, smoothed: false })
-            .to_vec()
-    };
+    let rules = |percent, minutes| of_cpu_and_requests(settings, percent, minutes);
     let values = &settings.preset_values;
     (rules(values.out_percent, values.out_minutes), rules(values.in_percent, values.in_minutes))
 }

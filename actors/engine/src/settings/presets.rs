@@ -3,7 +3,12 @@ use tidemark_events::{Allowance, Preset, PresetValues, Span};
 /// Change this with any number below: groups show it beside the values that they keep.
 const DATE: &str = "2026-12-25";
 
-/// Whether the preset brings its own rules, rather than taking the user's.
+/// Whether the preset chooses the metrics, rather than the user.
+pub(crate) fn brings_its_rules(preset: Preset) -> bool {
+    is_ready_made(preset) || preset == Preset::Auto
+}
+
+/// Whether the preset's own thresholds are in force.
 pub(crate) fn is_ready_made(preset: Preset) -> bool {
     matches!(preset, Preset::Balanced | Preset::Conservative | Preset::Aggressive)
 }
@@ -15,6 +20,7 @@ pub fn values(preset: Preset) -> PresetValues {
         Preset::Balanced | Preset::Custom | Preset::Target => ((75, 3), (35, 10), 5, 2, per(1, 5), per(20, 60)),
         Preset::Conservative => ((85, 5), (25, 20), 15, 3, per(1, 10), per(10, 60)),
         Preset::Aggressive => ((60, 2), (35, 5), 3, 1, per(4, 5), per(50, 60)),
+        Preset::Auto => return PresetValues { cooldown: Span(0), ..values(Preset::Usage) },
         Preset::Usage => return PresetValues { rate_cap: None, ..values(Preset::Aggressive) },
     };
     let (cooldown, warm_up) = (Span::minutes(cooldown), Span::minutes(warm_up));

@@ -21,7 +21,10 @@ fn schedule(fields: &Table<'_>, max: u32) -> Option<Schedule> {
     let lead = fields.span("lead", Span(0)..=DAY).unwrap_or(Span::minutes(5));
     let servers = fields.count("servers", 1..=MOST_SERVERS);
     if let Some(servers) = servers.filter(|servers| *servers > max) {
-        fields.refuse("servers", format!("{servers} is above max ({max}); raise max, lower this, or remove the schedule"));
+        fields.refuse(
+            "servers",
+            format!("{servers} is above max ({max}); raise max, lower this, or remove the schedule"),
+        );
     }
     let schedule = Schedule { start: start(fields)?, duration: duration?, servers: servers?, lead };
     if matches!(schedule.start, Start::Cron { .. }) && upcoming(&schedule, Minute(0)).is_none() {

@@ -23,17 +23,20 @@ pub fn decision(decision: &Decision) -> String {
         let tests = tests.iter().filter(|test| test.verdict == Verdict::Holds).map(|test| held(test, out));
         list(tests, "and")
     };
+    let forecast = decision.forecast.as_ref();
     let why = if decision.granted > 0 {
+        let by_forecast = forecast.filter(|it| it.needs == decision.needed).map(super::forecast::in_brief);
         let by_rules = decision.scale_out.iter().any(|test| test.needs == Some(decision.needed));
         let cause = match () {
             () if by_rules => holding(&decision.scale_out, true),
             () if decision.floor >= decision.needed => format!("the floor is {}", decision.floor),
             () => "a server is being replaced".to_owned(),
         };
-        format!("{cause}, so it needs {}", decision.needed)
+        format!("{}, so it needs {}", by_forecast.unwrap_or(cause), decision.needed)
     } else if let Some(removal) = decision.removed.last() {
         if removal.cause == RemoveCause::ScaleIn {
-            holding(&decision.scale_in, false)
+            let by_forecast = forecast.map(|it| format!("{}, so it needs {}", super::forecast::in_brief(it), it.needs));
+            by_forecast.unwrap_or_else(|| holding(&decision.scale_in, false))
         } else {
             cause(removal.cause).to_owned()
         }
@@ -135,6 +138,8 @@ fn stop(stop: Stop, out: bool, decision: &Decision) -> String {
         }
         Stop::NoCandidate => "no serving server is one that Tidemark created and may remove".into(),
         Stop::Brake => "most servers are unhealthy at once, so the brake is on".into(),
+        Stop::Needed => "the forecast needs every counted server".into(),
+        Stop::PaidHour => "surplus servers serve on until their paid hour is nearly over".into(),
         Stop::Frozen => "the group is frozen".into(),
         Stop::Renewing => "servers are being replaced".into(),
         Stop::Shrinking => "an order is shrinking the group".into(),

@@ -161,6 +161,10 @@ pub fn sentence(event: &Event) -> String {
         Event::RenewalEnded { failure: None } => "all servers were replaced".into(),
         Event::RenewalEnded { failure: Some(failure) } => format!("replacing servers has stopped: {failure}"),
         Event::ScheduleStarted { servers, until } => format!("a schedule raises the floor to {servers} until {until}"),
+        Event::HistoryRead(past) => {
+            let known = [&past.cpu, &past.requests].map(|series| series.iter().flatten().count());
+            format!("the forecast was given {} of Hetzner's history", counted(known[0].max(known[1]), "minute"))
+        }
         Event::ScheduleEnded => "the schedule has ended".into(),
         Event::WebhookSkipped { webhook, event, cause } => {
             format!("{webhook} refused event {event} for good: {cause}")

@@ -2,6 +2,7 @@
 
 mod decision;
 mod event;
+mod forecast;
 mod guards;
 mod summary;
 
@@ -11,6 +12,7 @@ use tidemark_events::{Amount, Event, GroupName, Metric};
 
 pub use decision::{action, cap_test, decision, headroom_test, hold_back, removal, rule_test, skip, stops};
 pub use event::{is_noteworthy, is_trouble, sentence};
+pub use forecast::forecast;
 pub use guards::{growth_guards, shrink_guards};
 pub use summary::{allowance, summary};
 
@@ -43,7 +45,10 @@ pub fn figure(metric: &Metric, amount: Amount) -> String {
 
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed: String = typed.to_lowercase().chars().take(100).collect();
-    let likeness = |name: &&str| { let name = name.to_lowercase(); strsim::jaro_winkler(&typed, &name) + strsim::normalized_damerau_levenshtein(&typed, &name) };
+    let likeness = |name: &&str| {
+        let name = name.to_lowercase();
+        strsim::jaro_winkler(&typed, &name) + strsim::normalized_damerau_levenshtein(&typed, &name)
+    };
     known.into_iter().max_by(|one, other| likeness(one).total_cmp(&likeness(other)))
 }
 

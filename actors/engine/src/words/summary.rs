@@ -19,13 +19,20 @@ pub fn summary(group: &Group) -> String {
         none if none.is_empty() => "It has no scale-in rule, so it never shrinks by itself.".to_owned(),
         rules => format!("It removes one when {rules}, and nothing has changed for {}.", settings.cooldown),
     };
-    let dropped = if group.drops_requests() {
-        " Nothing counts its requests, so the preset's requests rules are dropped."
-    } else {
-        ""
+    let policy = match settings.auto {
+        Some(auto) => format!(
+            "It adds servers when its forecast needs them to keep the CPU under {}% in all but {}% of minutes{pace}. It removes those that it does not need just before their paid hour ends.",
+            auto.limit, auto.allowance
+        ),
+        None => format!("It adds servers when {adds}{pace}. {removes}"),
+    };
+    let dropped = match (group.drops_requests(), settings.auto) {
+        (false, _) => "",
+        (true, None) => " Nothing counts its requests, so the preset's requests rules are dropped.",
+        (true, Some(_)) => " Nothing counts its requests, so it goes by the CPU alone.",
     };
     format!(
-        "Keeps {range}. It adds servers when {adds}{pace}. {removes} At {max} it stops adding and records what it \
+        "Keeps {range}. {policy} At {max} it stops adding and records what it \
          holds back; at {min} it stops removing, and below that it adds at once.{dropped}"
     )
 }

@@ -102,6 +102,8 @@ pub(super) fn policy(random: &mut Rng) -> Value {
     let policies = [
         json!({ "preset": "balanced" }),
         json!({ "preset": "conservative" }),
+        json!({ "preset": "auto" }),
+        json!({ "preset": "auto", "auto": { "limit": 70 } }),
         json!({ "preset": "aggressive" }),
         json!({ "preset": "custom", "scale_out": out, "scale_in": r#in }),
         json!({ "preset": "target", "target": { "metric": "cpu", "value": 60 } }),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use chrono::TimeDelta;
-use indicatif::ProgressBar;
+
 use serde::Serialize;
 use tidemark_sim::cloud::{Cloud, Minute, Record};
 use tidemark_sim::rehearsal::Rehearsal;
@@ -46,7 +46,9 @@ pub fn run(cloud: Cloud, config: Config, minutes: usize, common: &Common) -> Res
     let store = DiskStore::open(&config.data_dir, Durability::Unsynced)?;
     let mut rehearsal = Rehearsal::new(cloud, config.plan.clone(), store);
     rehearsal.start().map_err(|error| explained(error, &config))?;
-    for hour in ProgressBar::new(minutes.div_ceil(60) as u64).wrap_iter((0..minutes).step_by(60)) {
+    for hour in
+        crate::cli::output::progress(minutes.div_ceil(60) as u64, "Simulating").wrap_iter((0..minutes).step_by(60))
+    {
         rehearsal.pass(TimeDelta::minutes((minutes - hour).min(60) as i64))?;
     }
     rehearsal.flush()?;

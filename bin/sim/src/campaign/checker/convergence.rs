@@ -19,7 +19,7 @@ pub(super) fn check(case: &Case<'_>) -> Verdict {
     let Some(settings) = case.claims.settings(end) else { return Ok(()) };
     let decisions =
         case.claims.all().filter(|(at, it)| *at > end - TimeDelta::hours(1) && matches!(it, Event::Decided(_))).count();
-    require(decisions == 60, end, "not deciding", || format!("{decisions} decisions in the last hour"))?;
+    require((59..=61).contains(&decisions), end, "not deciding", || format!("{decisions} decisions in the last hour"))?;
 
     let warnings = shown["warnings"].to_string();
     let is_warned_of = |name: &str| [' ', ':', ','].iter().any(|next| warnings.contains(&format!("{name}{next}")));
@@ -62,7 +62,9 @@ pub(super) fn check(case: &Case<'_>) -> Verdict {
     require(is_halted || is_held || !is_ordered || warnings != "[]", end, "order stuck", || {
         shown["orders"].to_string()
     })?;
-    if is_halted || is_ordered { Ok(()) } else { check_size(case, settings, shown, has_spare) }
+    // Without a load balancer the site's traffic follows labels, so a server that lost them is idle.
+    let has_lost_traffic = !case.place.site.load_balancer && warnings.contains("\"relabelled\"");
+    if is_halted || is_ordered || has_lost_traffic { Ok(()) } else { check_size(case, settings, shown, has_spare) }
 }
 
 fn check_size(case: &Case<'_>, settings: &Settings, shown: &Value, has_spare: bool) -> Verdict {

@@ -1,0 +1,44 @@
+//! Whether Hetzner's list says that a group's server types can be ordered. Only a create proves it.
+
+use serde::{Deserialize, Serialize};
+use tidemark_engine::Group;
+use tidemark_events::Time;
+use tidemark_hetzner::wire::Offer;
+use tidemark_hetzner::{Error, calls};
+
+use crate::budget::{Budget, Purpose};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Availability {
+    pub server_type: String,
+    pub location: String,
+    pub can_be_ordered: bool,
+    pub text: String,
+}
+
+/// The first choice, then each fallback.
+pub(crate) async fn of(
+    budget: &Budget,
+    purpose: Purpose,
+    group: &Group,
+    now: Time,
+) -> Result<Vec<Availability>, Error> {
+    let offers = budget.list(purpose, calls::server_types()).await?;
+    let choices = crate::blueprint::choices(group.settings().template.as_ref(), group.cloud.seed.as_ref());
+    Ok(choices.into_iter().map(|(server_type, location)| availability(&offers, server_type, location, now)).collect())
+}
+
+fn availability(offers: &[Offer], server_type: &str, location: &str, now: Time) -> Availability {
+    let offer = offers.iter().find(|it| it.name == server_type || server_type.parse() == Ok(it.id));
+    let stock = offer.and_then(|offer| offer.locations.iter().find(|it| it.name == location));
+    let ends = stock.and_then(|it| it.deprecation.as_ref()?.unavailable_after);
+    let (can_be_ordered, state) = match (stock, ends) {
+        (None, _) => (false, "is not offered".into()),
+        (_, Some(end)) if Time::from(end) <= now => (false, "has been retired".into()),
+        (Some(stock), _) if stock.available == Some(false) => (false, "is out of stock".into()),
+        (_, Some(end)) => (true, format!("can be ordered until {}", end.date_naive())),
+        _ => (true, "can be ordered".into()),
+    };
+    let text = format!("{server_type} in {location} {state}");
+    Availability { server_type: server_type.into(), location: location.into(), can_be_ordered, text }
+}

@@ -1,0 +1,91 @@
+//! One synchronous loop over the real engine, and all that is computed with it.
+
+pub mod baselines;
+mod figures;
+mod fleet;
+pub mod outlook;
+pub mod report;
+pub mod tune;
+mod workload;
+
+use serde_json::json;
+use tidemark_engine::Group;
+use tidemark_engine::settings::{change, resolve};
+use tidemark_events::{Keys, Minute, Price, Problem, Settings};
+
+pub use figures::{Figures, Row, Run};
+use fleet::Fleet;
+pub use workload::Workload;
+
+/// The benchmark's model gives a policy this long to settle.
+pub const SETTLING_MINUTES: usize = 1440;
+pub const USUAL_BOOT_MINUTES: u32 = 2;
+
+/// A group, and the simplified cloud that it runs in.
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub settings: Settings,
+    /// They serve throughout.
+    pub own: u32,
+    pub boot_minutes: u32,
+    /// Of one server, and of its address.
+    pub prices: Vec<Price>,
+    pub counts_requests: bool,
+    pub max_targets: Option<u32>,
+}
+
+impl Model {
+    /// The benchmark's model, with some keys changed.
+    pub fn standard(patch: &Keys) -> Result<Self, Vec<Problem>> {
+        let base = json!({ "load_balancer": "simulated", "min": 2, "max": 60, "warm_up": "0s" });
+        let keys = change::patched(&Keys(base.as_object().cloned().unwrap_or_default()), patch);
+        let settings = resolve(&keys, &["simulated".into()], None)?;
+        let (own, counts_requests) = (settings.min, settings.load_balancer.is_some());
+        Ok(Self {
+            settings,
+            own,
+            boot_minutes: USUAL_BOOT_MINUTES,
+            prices: Vec::new(),
+            counts_requests,
+            max_targets: None,
+        })
+    }
+
+    pub fn of(group: &Group) -> Self {
+        let bearers = group.bearers();
+        let is_seed = |name: &str| group.cloud.seed.as_ref().is_some_and(|seed| seed.name == name);
+        let typical = bearers.iter().find(|facts| is_seed(&facts.name)).or(bearers.first());
+        let balancer = group.cloud.balancer.as_ref();
+        Self {
+            settings: group.settings().clone(),
+            own: group.members.iter().filter(|member| member.managed.is_none() && member.is_running()).count() as u32,
+            boot_minutes: USUAL_BOOT_MINUTES,
+            prices: typical.map(|facts| group.prices_of(facts).collect()).unwrap_or_default(),
+            counts_requests: group.counts_requests(),
+            max_targets: balancer.and_then(|it| Some(it.max_targets?.saturating_sub(it.other_targets))),
+        }
+    }
+
+    /// A decision sees the minutes up to its own, and takes effect at the start of the next.
+    pub fn run(&self, workload: &Workload) -> Run {
+        let mut run = Run { start: workload.start, rows: Vec::with_capacity(workload.demand.len()), cost: 0.0 };
+        let Some(mut fleet) = Fleet::new(self, workload) else { return run };
+        for (index, demand) in workload.demand.iter().enumerate() {
+            let minute: Minute = workload.start + index as u32;
+            fleet.carry_out(minute);
+            let row = Row { demand: *demand, ..fleet.row(minute) };
+            fleet.observe(minute, workload.readings(index, row.serving, minute));
+            let (added, removed) = fleet.decide(minute);
+            let is_over_threshold = workload.is_past_a_threshold(fleet.group(), index, row.serving);
+            run.rows.push(Row { added, removed, is_over_threshold, ..row });
+        }
+        run.cost = fleet.cost() + f64::from(self.own) * steady_cost(&self.prices, run.rows.len());
+        run
+    }
+}
+
+/// What a server that runs all the time costs in these minutes, with its monthly price spread over 30 days.
+pub fn steady_cost(prices: &[Price], minutes: usize) -> f64 {
+    let hourly = |price: &Price| price.hourly.to_f64().min(price.monthly.to_f64() / 720.0);
+    prices.iter().map(hourly).sum::<f64>() * minutes as f64 / 60.0
+}

@@ -1,0 +1,109 @@
+//! The load that a model is run on, and the readings that it gives on any number of servers.
+
+use tidemark_engine::Group;
+use tidemark_engine::past::Past;
+use tidemark_events::{Amount, Metric, Minute, Series, Settings};
+
+use crate::trace::Trace;
+
+#[derive(Clone, Debug)]
+pub struct Workload {
+    pub start: Minute,
+    /// In servers' worth. `None` in a gap.
+    pub demand: Vec<Option<f64>>,
+    pub servers_at_the_start: u32,
+    metrics: Vec<Course>,
+}
+
+/// One metric, minute by minute.
+#[derive(Clone, Debug)]
+struct Course {
+    metric: Metric,
+    spread: Spread,
+    values: Vec<Option<f64>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Spread {
+    /// Read for the whole group.
+    Total,
+    /// Read on each server, which bears its share.
+    Shared,
+    /// The same on each server, however many there are.
+    Fixed,
+}
+
+impl Workload {
+    /// In a gap, demand stays at its last value. Requests are in step with it.
+    pub fn of_trace(trace: &Trace, peak_servers: f64, settings: &Settings) -> Self {
+        let demand: Vec<_> = trace.demand(peak_servers).into_iter().map(Some).collect();
+        let course = |metric, spread, flat_out: f64| Course {
+            metric,
+            spread,
+            values: demand.iter().map(|demand| Some((*demand)? * flat_out)).collect(),
+        };
+        let requests = course(Metric::Requests, Spread::Total, settings.requests_per_server.to_f64());
+        let metrics = vec![course(Metric::Cpu, Spread::Shared, 100.0), requests];
+        Self { start: trace.start, demand, servers_at_the_start: 0, metrics }
+    }
+
+    /// Gaps stay missing. Demand is what the CPU showed.
+    pub fn of_past(past: &Past, group: &Group) -> Self {
+        let indices = || 0..past.servers.len();
+        let course = |metric: &Metric| {
+            let spread = match metric {
+                Metric::Memory => Spread::Fixed,
+                _ if group.is_total(metric) => Spread::Total,
+                _ => Spread::Shared,
+            };
+            let value = |index| match spread {
+                Spread::Fixed => past.per_server(metric, index),
+                _ => past.load(metric, index).map(Amount::to_f64),
+            };
+            Course { metric: metric.clone(), spread, values: indices().map(value).collect() }
+        };
+        Self {
+            start: past.from,
+            demand: indices().map(|index| Some(past.load(&Metric::Cpu, index)?.to_f64() / 100.0)).collect(),
+            servers_at_the_start: past.servers.first().copied().unwrap_or(0),
+            metrics: past.loads.keys().map(course).collect(),
+        }
+    }
+
+    /// The metrics that the settings' rules read, and that it does not have.
+    pub fn lacks(&self, settings: &Settings) -> Vec<Metric> {
+        let read = settings.scale_out.iter().map(|rule| rule.metric.clone());
+        let mut lacking: Vec<_> = read.filter(|metric| self.metrics.iter().all(|it| it.metric != *metric)).collect();
+        lacking.dedup();
+        lacking
+    }
+
+    pub(super) fn readings(&self, index: usize, serving: u32, minute: Minute) -> Vec<Series> {
+        let series = |course: &Course| {
+            let value =
+                if course.spread == Spread::Total { course.values[index] } else { course.figure(index, serving) };
+            Some(Series {
+                metric: course.metric.clone(),
+                server: None,
+                from: minute,
+                values: vec![Amount::from_f64(value?)],
+            })
+        };
+        self.metrics.iter().filter_map(series).collect()
+    }
+
+    pub(super) fn is_past_a_threshold(&self, group: &Group, index: usize, serving: u32) -> bool {
+        group.scale_out_rules().any(|rule| {
+            let figure =
+                self.metrics.iter().find(|it| it.metric == rule.metric).and_then(|it| it.figure(index, serving));
+            figure.and_then(Amount::from_f64).is_some_and(|figure| figure > rule.threshold)
+        })
+    }
+}
+
+impl Course {
+    fn figure(&self, index: usize, serving: u32) -> Option<f64> {
+        let value = self.values[index].filter(|_| serving > 0)?;
+        Some(if self.spread == Spread::Fixed { value } else { value / f64::from(serving) })
+    }
+}

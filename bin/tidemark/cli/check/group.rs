@@ -1,0 +1,132 @@
+use tidemark_actors::scout::Scout;
+use tidemark_engine::Group;
+use tidemark_engine::settings::misfits;
+use tidemark_engine::words::{counted, list};
+use tidemark_events::{Health, Mode, Problem};
+use tidemark_hetzner::Error;
+
+use super::{Findings, Outcome};
+
+const PLACEMENT_GROUP_LIMIT: u32 = 10;
+
+/// What only going live needs is a warning until then.
+fn until_live(group: &Group) -> Outcome {
+    if group.settings().mode == Mode::Observe { Outcome::Warned } else { Outcome::Failed }
+}
+
+pub(super) async fn check(found: &mut Findings, group: &Group, all: &[Group], scout: &Scout) -> Result<(), Error> {
+    if let Some(cause) = &group.cloud.trouble {
+        found.add(group.name(), "servers", Outcome::Failed, cause);
+        return Ok(());
+    }
+    servers(found, group);
+    balancer(found, group, all);
+    template(found, group, scout).await?;
+
+    let stock = scout.stock(group).await?;
+    let (text, remedy) =
+        (list(stock.iter().map(|it| &it.text), "and"), "add a template.fallback, or choose another type");
+    match stock.iter().position(|it| it.can_be_ordered) {
+        Some(0) => found.add(group.name(), "stock", Outcome::Passed, text),
+        Some(_) => found.add(group.name(), "stock", Outcome::Warned, format!("{text}; a fallback would be used")),
+        None if stock.is_empty() => found.add(
+            group.name(),
+            "stock",
+            until_live(group),
+            "no type is known; set seed, or template.server_type and location",
+        ),
+        None => found.add(group.name(), "stock", until_live(group), format!("{text}; {remedy}")),
+    }
+    Ok(())
+}
+
+fn servers(found: &mut Findings, group: &Group) {
+    let (name, healthy) = (group.name(), group.members.iter().filter(|it| it.health == Health::Healthy).count());
+    let text = format!("{}, {healthy} healthy", counted(group.servers(), "server"));
+    match healthy {
+        0 => found.add(
+            name,
+            "servers",
+            Outcome::Warned,
+            format!("{text}; look at the targets or at members, and at the health check"),
+        ),
+        _ => found.add(name, "servers", Outcome::Passed, text),
+    }
+    if let Some(seed) = group.settings().seed.as_ref().filter(|_| group.cloud.seed_lost) {
+        found.add(name, "seed", Outcome::Warned, format!("the project has no server {seed:?}; name one of yours"));
+    }
+    if !group.cloud.strangers.is_empty() {
+        let names = list(group.cloud.strangers.iter().map(|it| &it.facts.name), "and");
+        found.add(name, "ownership", until_live(group), format!("this log did not create {names}, despite the group's label; remove them, or run `tidemark adopt {name}`"));
+    }
+}
+
+fn balancer(found: &mut Findings, group: &Group, all: &[Group]) {
+    let (name, max) = (group.name(), group.settings().max);
+    let Some(balancer) = &group.cloud.balancer else { return };
+    let is_twin =
+        |other: &&Group| other.name() < name && other.cloud.balancer.as_ref().is_some_and(|it| it.id == balancer.id);
+    if let Some(other) = all.iter().find(is_twin) {
+        found.add(
+            name,
+            "load balancer",
+            Outcome::Failed,
+            format!("it is already that of {}; each group needs its own", other.name()),
+        );
+    }
+    for problem in
+        misfits(group.settings(), &group.mark, balancer).iter().filter(|it| !it.field.starts_with("template"))
+    {
+        found.add(name, "metrics", Outcome::Failed, problem.to_string());
+    }
+    let Some(room) = balancer.max_targets.map(|limit| limit.saturating_sub(balancer.other_targets)) else { return };
+    let text = format!("{} takes {}, and max is {max}", balancer.name, counted(room, "server"));
+    match max <= room {
+        true => found.add(name, "target limit", Outcome::Passed, text),
+        false => found.add(
+            name,
+            "target limit",
+            until_live(group),
+            format!("{text}; lower max, or choose a larger load balancer type"),
+        ),
+    }
+}
+
+async fn template(found: &mut Findings, group: &Group, scout: &Scout) -> Result<(), Error> {
+    let test = |problem: &Problem| match problem.field.trim_start_matches("template.") {
+        "image" | "image_selector" => "image",
+        "networks" | "use_private_ip" => "networks",
+        _ => "template",
+    };
+    let name = group.name();
+    match scout.blueprint(group).await? {
+        Err(problems) => problems.iter().for_each(|it| found.add(name, test(it), until_live(group), it.to_string())),
+        Ok(None) => {
+            let remedy = "going live needs one, such as template = { image_selector = \"app=web\" }; networks are tested with it";
+            found.add(name, "image", until_live(group), format!("there is no template; {remedy}"));
+        }
+        Ok(Some(blueprint)) => {
+            let images = list(blueprint.placements.iter().map(|it| format!("{it} from image {}", it.image)), "or else");
+            found.add(name, "image", Outcome::Passed, images);
+            let fittings = blueprint.fittings;
+            let (networks, firewalls) =
+                (counted(fittings.networks.len(), "network"), counted(fittings.firewalls.len(), "firewall"));
+            let address = if fittings.use_private_ip { "private" } else { "public" };
+            found.add(
+                name,
+                "networks",
+                Outcome::Passed,
+                format!("{networks} and {firewalls}; reached on the {address} address"),
+            );
+            if fittings.placement_group.is_some() && group.settings().max > PLACEMENT_GROUP_LIMIT {
+                found.add(
+                    name,
+                    "template",
+                    Outcome::Warned,
+                    format!("a placement group holds {PLACEMENT_GROUP_LIMIT} servers; lower max, or leave it out"),
+                );
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,147 @@
+use std::collections::BTreeSet;
+use std::io::Write;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+use serde_json::json;
+use tidemark_actors::scout::{self, Scout};
+use tidemark_engine::past::Past;
+use tidemark_engine::words::counted;
+use tidemark_engine::{Group, Inventory, State};
+use tidemark_events::{Balancer, Metric};
+
+use super::{Common, survey};
+use crate::{Misuse, config};
+
+const RECENT_MINUTES: u32 = 1440;
+/// Below this, the CPU shows mostly the system's own work.
+const IDLE_PERCENT: f64 = 10.0;
+const LEAST_BUSY_MINUTES: usize = 30;
+
+/// Find the project's load balancers, and write a configuration that only observes
+#[derive(Args)]
+#[command(after_help = "Example: HCLOUD_TOKEN=... tidemark init")]
+pub struct Init {}
+
+impl Init {
+    pub(super) fn run(self, common: &Common) -> Result<()> {
+        let path = &common.config;
+        let exists =
+            || Misuse(format!("{} exists, and is never overwritten; name another file with --config", path.display()));
+        ensure!(path.symlink_metadata().is_err(), exists());
+        let groups = crate::service::block_on(find_groups())?;
+        let tables: String = groups.iter().map(|(_, table)| table.as_str()).collect();
+        let text =
+            format!("# In observe mode Tidemark records what it would do, and changes nothing at Hetzner.\n{tables}");
+        let written = std::fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
+        written.with_context(|| format!("cannot write {}", path.display()))?;
+
+        let names: Vec<&str> = groups.iter().map(|(name, _)| name.as_str()).collect();
+        let flag = if path.as_os_str() == "tidemark.toml" { String::new() } else { format!(" --config {path:?}") };
+        let next = |_: &_| {
+            format!(
+                "Wrote {}. Next:\n\n  tidemark check{flag}\n  tidemark report {} --html report.html{flag}",
+                path.display(),
+                names[0]
+            )
+        };
+        Ok(common.print(&json!({ "config": path.to_string_lossy(), "groups": names }), next)?)
+    }
+}
+
+/// Each group's name and table.
+async fn find_groups() -> Result<Vec<(String, String)>> {
+    let scout =
+        Scout::start(&"default".into(), &config::default_project()?, &survey::outside("".as_ref())?).map_err(Misuse)?;
+    let inventory = scout.inventory(true).await.map_err(survey::explained)?;
+    if inventory.balancers.is_empty() {
+        bail!(
+            "the project has no load balancer; write tidemark.toml yourself, with [groups.web] and members = \"role=web\""
+        );
+    }
+    let (mut groups, mut taken) = (Vec::new(), BTreeSet::new());
+    for balancer in inventory.balancers.iter().map(|it| &it.balancer) {
+        let name = Some(group_name(&balancer.name)).filter(|name| !name.is_empty() && taken.insert(name.clone()));
+        let name = name.unwrap_or_else(|| format!("group-{}", balancer.id));
+        let group = behind(balancer, &name, &inventory)?;
+        let estimate = match group.counts_requests() {
+            true => scout
+                .recent(&group, RECENT_MINUTES)
+                .await
+                .map_err(|error| error.to_string())
+                .and_then(|past| requests_per_server(&past)),
+            false => Err("the load balancer counts no requests".into()),
+        };
+        note!("{name}: {} behind {}", counted(group.servers(), "server"), balancer.name);
+        if let Err(why) = &estimate {
+            note!("{name}: requests_per_server keeps its default, since {why}");
+        }
+        groups.push((name, table(&group, balancer, estimate)));
+    }
+    Ok(groups)
+}
+
+fn behind(balancer: &Balancer, name: &str, inventory: &Inventory) -> Result<Group> {
+    let keys = serde_json::from_value(json!({ "load_balancer": balancer.id }))?;
+    let group = scout::as_configured(&State::default(), &name.into(), &keys, &["default".into()]);
+    let mut group = group.map_err(super::assignment::refusal)?;
+    scout::survey(&mut group, inventory);
+    Ok(group)
+}
+
+fn group_name(balancer: &str) -> String {
+    let lower = balancer.to_lowercase();
+    let words = lower.split(|letter: char| !letter.is_ascii_alphanumeric());
+    let name = words.filter(|word| !["", "lb", "loadbalancer"].contains(word)).collect::<Vec<_>>().join("-");
+    name[..name.len().min(40)].trim_end_matches('-').to_owned()
+}
+
+/// What one server would answer at 100% CPU.
+fn requests_per_server(past: &Past) -> Result<f64, String> {
+    let minutes = (0..past.servers.len()).filter(|index| !past.is_saturated(*index));
+    let pairs = minutes
+        .filter_map(|index| Some((past.per_server(&Metric::Cpu, index)?, past.per_server(&Metric::Requests, index)?)));
+    let busy: Vec<(f64, f64)> = pairs.filter(|(cpu, requests)| *cpu >= IDLE_PERCENT && *requests > 0.0).collect();
+    if busy.len() < LEAST_BUSY_MINUTES {
+        return Err("in the last day the servers were too near idle, or saturated, to estimate it".into());
+    }
+    let (cpu, requests) = busy.iter().fold((0.0, 0.0), |sum, minute| (sum.0 + minute.0, sum.1 + minute.1));
+    Ok((100.0 * requests / cpu).round().max(1.0))
+}
+
+fn table(group: &Group, balancer: &Balancer, estimate: Result<f64, String>) -> String {
+    let quoted = |text: &str| toml::Value::from(text).to_string();
+    let seed = group.cloud.seed.as_ref().map(|seed| {
+        format!("seed = {}  # new servers take its type, location, networks and firewalls\n", quoted(&seed.name))
+    });
+    let requests = match estimate {
+        Ok(requests) => {
+            format!("requests_per_server = {requests}  # a second at 100% CPU, estimated from the last day")
+        }
+        Err(why) => format!("# requests_per_server = 500  # the default, since {why}"),
+    };
+    let servers = group.servers();
+    let max = (servers * 3)
+        .clamp(5, 1000)
+        .min(balancer.max_targets.map_or(u32::MAX, |it| it.saturating_sub(balancer.other_targets)));
+    let min = servers.clamp(1, 2);
+    format!(
+        "\n[groups.{name}]\nmode = \"observe\"  # \"live\" acts, and needs a template and a read-write token\nload_balancer = {balancer}\n{seed}\
+         min = {min}\nmax = {max}  # your own servers count too, and are never removed\n\
+         preset = \"balanced\"  # or conservative, aggressive, auto\n{requests}\n\
+         # template = {{ image_selector = \"app={name}\" }}  # the newest snapshot with that label\n",
+        name = group.name(),
+        balancer = quoted(&balancer.name),
+        seed = seed.unwrap_or_default(),
+        max = max.max(min),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_group_is_named_after_its_load_balancer() {
+        let names = ["web-lb", "LB_Shop.eu", "lb", "größe <b>"].map(super::group_name);
+        assert_eq!(names, ["web", "shop-eu", "", "gr-e-b"]);
+    }
+}

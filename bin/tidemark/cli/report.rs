@@ -1,0 +1,141 @@
+use anyhow::{Context, Result};
+use clap::Args;
+use tidemark_engine::words::{counted, list, rounded};
+use tidemark_sim::model::outlook::Range;
+use tidemark_sim::model::report::{PerServer, Report, Scenario};
+
+use super::page::PageFlag;
+use super::{Common, history, output};
+use crate::comparison::{self, Column, Comparison, money, range};
+use crate::html::report::Document;
+
+/// Show what a group's policy would have done in the last 30 days. A read-only token is enough
+#[derive(Args)]
+#[command(after_help = "Example: tidemark report web --html report.html")]
+pub struct Make {
+    group: String,
+    #[command(flatten)]
+    page: PageFlag,
+}
+
+impl Make {
+    pub(super) fn run(self, common: &Common) -> Result<()> {
+        super::page::spare(&common.config, &[self.page.path()])?;
+        let (group, gathered) = history::gather(&self.group, common)?;
+        let report = Report::of(&group, gathered)
+            .context("Hetzner has no CPU readings of the group; does it have a running server?")?;
+        self.page.write(|| document(&report))?;
+        Ok(common.print(&report, text)?)
+    }
+}
+
+fn text(it: &Report) -> String {
+    let facts: String = facts(it).into_iter().map(|(label, text)| output::labelled(label, &[text])).collect();
+    let period = comparison::period(it.from, it.minutes);
+    format!("{}: {period}\n{}\n\n{facts}\n{}", it.group, lead(it), output::compared(&figures(it), &it.notes))
+}
+
+fn lead(it: &Report) -> String {
+    let (before, after, currency) = (&it.as_it_was, &it.with_tidemark, it.currency.as_deref());
+    let handed_over = it.handed_over.as_ref().map(|it| {
+        format!(
+            " With only {} of your own, it changes by {}.",
+            counted(it.own_servers, "server"),
+            money(it.cost_change, currency, true)
+        )
+    });
+    format!(
+        "The group had at most {}, and was past its scale-out threshold for {}. Tidemark would have run up to {}, and the cost changes by {}.{}",
+        counted(before.peak_size, "server"),
+        counted(before.minutes_over_threshold, "minute"),
+        range(after.outlook.peak_size),
+        money(after.cost_change, currency, true),
+        handed_over.unwrap_or_default(),
+    )
+}
+
+fn facts(it: &Report) -> Vec<(&'static str, String)> {
+    let per_server = |it: &Option<PerServer>, unit: &str| {
+        it.as_ref().map_or("not measured".into(), |it| {
+            format!("usually {}{unit} per server, at most {}", rounded(it.usual), rounded(it.highest))
+        })
+    };
+    let saturated = match it.saturated_days.len() {
+        0 => "the CPU was never saturated".into(),
+        days => format!("saturated on {}: {}", counted(days, "day"), list(&it.saturated_days, "and")),
+    };
+    let stock = if it.stock.is_empty() {
+        "no seed or template names a type".into()
+    } else {
+        list(it.stock.iter().map(|it| &it.text), "and")
+    };
+    vec![
+        ("Policy", it.policy.clone()),
+        ("CPU", saturated),
+        ("Requests", per_server(&it.requests_per_server, " a second")),
+        ("Connections", per_server(&it.connections_per_server, " open")),
+        ("Stock", stock),
+    ]
+}
+
+fn figures(it: &Report) -> Comparison {
+    let (before, currency) = (&it.as_it_was, it.currency.as_deref());
+    let as_it_was = vec![
+        ("Your own servers", it.with_tidemark.own_servers.to_string()),
+        ("Peak size", before.peak_size.to_string()),
+        ("Usual size", before.usual_size.to_string()),
+        ("Server hours", before.server_hours.to_string()),
+        ("Cost", money(Range { low: before.cost, high: before.cost }, currency, false)),
+        ("Minutes over the threshold", before.minutes_over_threshold.to_string()),
+    ];
+    let column = |it: &Scenario| -> Column {
+        let own = [("Your own servers", it.own_servers.to_string())];
+        let change = [
+            ("Servers short at the peak", range(it.capacity_shortfall)),
+            ("Change in cost", money(it.cost_change, currency, true)),
+        ];
+        own.into_iter().chain(comparison::outlook(&it.outlook, currency)).chain(change).collect()
+    };
+    let columns = [("As it was", as_it_was), ("With Tidemark", column(&it.with_tidemark))];
+    Comparison::of(
+        columns.into_iter().chain(it.handed_over.as_ref().map(|it| ("Fewer of your own", column(it)))).collect(),
+    )
+}
+
+fn document(it: &Report) -> Document<'_> {
+    let (before, after, currency) = (&it.as_it_was, &it.with_tidemark, it.currency.as_deref());
+    let shown =
+        it.handed_over.as_ref().map_or(("With Tidemark", after), |it| ("With Tidemark and fewer of your own", it));
+    let cost = |label: &str, it: &Scenario| {
+        [
+            label.into(),
+            money(it.cost_change, currency, true),
+            format!("from {:.2}, with {} of your own", before.cost, counted(it.own_servers, "server")),
+        ]
+    };
+    let tiles = [
+        [
+            "Fleet at the peak".into(),
+            format!("{} servers", range(after.outlook.peak_size)),
+            format!("it had {}, so {} short", before.peak_size, range(after.capacity_shortfall)),
+        ],
+        [
+            "Days of saturated CPU".into(),
+            it.saturated_days.len().to_string(),
+            format!("{} in all", counted(before.saturated_minutes, "minute")),
+        ],
+        cost("Change in cost", after),
+    ];
+    Document {
+        title: format!("What autoscaling would have done for {}", it.group),
+        period: comparison::period(it.from, it.minutes),
+        lead: lead(it),
+        tiles: tiles.into_iter().chain(it.handed_over.as_ref().map(|it| cost("With fewer of your own", it))).collect(),
+        run: (shown.0, &shown.1.outlook.run),
+        other: Some(("As it was", &before.run)),
+        currency,
+        figures: figures(it),
+        facts: facts(it),
+        notes: &it.notes,
+    }
+}

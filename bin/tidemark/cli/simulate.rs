@@ -1,0 +1,105 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+use serde::Serialize;
+use tidemark_engine::words::list;
+use tidemark_events::{Keys, Metric, Span};
+use tidemark_sim::model::{Figures, Model, Run, Workload};
+
+use super::Common;
+use super::assignment::{self, Assignment};
+use super::page::{self, PageFlag};
+use super::trace_file::TraceFlags;
+use crate::Misuse;
+use crate::comparison::{self, Comparison};
+use crate::html::report::Document;
+
+/// Run a policy on a load trace. No configuration is needed
+#[derive(Args)]
+#[command(after_help = "Example: tidemark simulate load.csv --peak-servers 20 --set preset=auto --html load.html")]
+pub struct Simulate {
+    /// A CSV file of times and loads
+    trace: PathBuf,
+    /// Change a setting; the defaults are balanced, min=2, max=60 and warm_up=0s
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    settings: Vec<Assignment>,
+    /// How long after its creation a server serves
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = crate::times::span)]
+    boot_time: Span,
+    /// Also write a row for every minute
+    #[arg(long, value_name = "FILE")]
+    minutes_csv: Option<PathBuf>,
+    #[command(flatten)]
+    page: PageFlag,
+    #[command(flatten)]
+    trace_flags: TraceFlags,
+}
+
+#[derive(Serialize)]
+struct Simulated {
+    #[serde(flatten)]
+    figures: Figures,
+    overloaded_percent: f64,
+    unscored_minutes: usize,
+}
+
+/// The benchmark's model with some keys changed, and a trace as its load.
+pub fn prepare(path: &Path, flags: &TraceFlags, patch: &Keys) -> Result<(Model, Workload), Misuse> {
+    let model = Model::standard(patch).map_err(assignment::refusal)?;
+    let workload = Workload::of_trace(&flags.read(path)?, flags.peak_servers, &model.settings);
+    match &*workload.lacks(&model.settings) {
+        [] => Ok((model, workload)),
+        lacking => {
+            let (given, lacking) = (list([Metric::Cpu, Metric::Requests], "and"), list(lacking, "or"));
+            Err(Misuse(format!("a trace gives {given}, but no {lacking}; use `tidemark preview` on a running group")))
+        }
+    }
+}
+
+impl Simulate {
+    pub(super) fn run(self, common: &Common) -> Result<()> {
+        page::spare(&self.trace, &[self.minutes_csv.as_deref(), self.page.path()])?;
+        let (model, workload) = prepare(&self.trace, &self.trace_flags, &assignment::patch(&self.settings))?;
+        let run = Model { boot_minutes: self.boot_time.whole_minutes(), ..model.clone() }.run(&workload);
+        let figures = run.scored();
+        let unscored_minutes = run.rows.len() - figures.minutes as usize;
+        let scoring = match unscored_minutes {
+            0 => "The trace is no longer than a day, so the policy's settling in is scored too.",
+            _ => "The first day is not scored.",
+        };
+        let notes = [format!("This is a simulation, with boots of {}. {scoring}", self.boot_time)];
+        let (preset, period) = (model.settings.preset.to_string(), comparison::period(run.start, run.rows.len()));
+        let table = || Comparison::of(vec![(&preset, comparison::figures(&figures))]);
+
+        self.minutes_csv.iter().try_for_each(|path| page::write(path, minutes_csv(&run)))?;
+        self.page.write(|| Document {
+            title: format!("The {preset} policy on {}", self.trace.file_name().unwrap_or_default().display()),
+            period: period.clone(),
+            lead: format!(
+                "The load is scaled so that its busiest minute needs {} servers flat out.",
+                self.trace_flags.peak_servers
+            ),
+            tiles: comparison::figures(&figures)[1..5]
+                .iter()
+                .map(|(label, value)| [(*label).into(), value.clone(), String::new()])
+                .collect(),
+            run: ("Serving", &run),
+            other: None,
+            currency: None,
+            figures: table(),
+            facts: Vec::new(),
+            notes: &notes,
+        })?;
+        let simulated = Simulated { figures, overloaded_percent: figures.overloaded_percent(), unscored_minutes };
+        Ok(common.print(&simulated, |_| format!("{period}\n\n{}", super::output::compared(&table(), &notes)))?)
+    }
+}
+
+fn minutes_csv(run: &Run) -> String {
+    let rows = run.rows.iter().zip(0..).map(|(row, index)| {
+        let (time, demand) = ((run.start + index).start(), row.demand.unwrap_or_default());
+        format!("{time},{demand},{},{},{}\n", row.serving, row.existing, row.hours_started)
+    });
+    ["timestamp,demand,serving,existing,hours_started\n".to_owned()].into_iter().chain(rows).collect()
+}

@@ -1,0 +1,185 @@
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use clap::Args;
+use serde::Serialize;
+use serde_json::Value;
+use tidemark_engine::settings::change::{self, Request};
+use tidemark_engine::settings::is_valid_name;
+use tidemark_events::Keys;
+use tidemark_sim::model::outlook::caveats;
+use tidemark_sim::model::tune::{self, Trial, Tuning};
+use tidemark_sim::model::{Model, Workload};
+
+use super::assignment::{self, Assignment};
+use super::page::{self, PageFlag};
+use super::trace_file::TraceFlags;
+use super::{Common, history, output, simulate};
+use crate::comparison::{self, Column, Comparison};
+use crate::html::report::Document;
+
+/// Search for the cheapest settings that keep within an overload allowance
+#[derive(Args)]
+#[command(after_help = "Example: tidemark tune web --allowance 0.1\n         tidemark tune load.csv --peak-servers 20")]
+pub struct Tune {
+    /// A group, whose last 30 days are used, or a trace's file
+    #[arg(value_name = "GROUP|TRACE", required_unless_present = "trace")]
+    subject: Option<String>,
+    /// A trace whose file name looks like a group's
+    #[arg(long, value_name = "FILE", conflicts_with = "subject")]
+    trace: Option<PathBuf>,
+    /// The share of minutes that may be overloaded
+    #[arg(long, value_name = "PERCENT", default_value = "0.1", value_parser = percent)]
+    allowance: f64,
+    /// Change a setting first, such as min or max
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    settings: Vec<Assignment>,
+    #[command(flatten)]
+    page: PageFlag,
+    #[command(flatten)]
+    trace_flags: TraceFlags,
+}
+
+#[derive(Serialize)]
+struct Tuned {
+    #[serde(flatten)]
+    tuning: Tuning,
+    /// The winner as `KEY=VALUE`, for `set` and `--set`.
+    set: Vec<String>,
+    notes: Vec<String>,
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    text.trim_end_matches('%')
+        .parse()
+        .ok()
+        .filter(|it| (0.0..=10.0).contains(it))
+        .ok_or("use a percentage from 0 to 10")
+}
+
+impl Tune {
+    pub(super) fn run(self, common: &Common) -> Result<()> {
+        let subject = self.subject.clone().unwrap_or_default();
+        let trace = self.trace.clone().or((!is_valid_name(&subject)).then(|| subject.clone().into()));
+        page::spare(trace.as_ref().unwrap_or(&common.config), &[self.page.path()])?;
+        let first = assignment::patch(&self.settings);
+        let (tuning, notes) = match &trace {
+            Some(path) => {
+                let (_, workload) = simulate::prepare(path, &self.trace_flags, &first)?;
+                (self.search(&workload, |keys| Model::standard(&change::patched(&first, keys)).ok())?, Vec::new())
+            }
+            None => self.on_group(&subject, &first, common)?,
+        };
+        let settings = change::patched(&first, &tuning.best.settings);
+        let tuned = Tuned {
+            set: assignments("", &settings.0),
+            notes: [verdict(&tuning)].into_iter().chain(notes).collect(),
+            tuning,
+        };
+        let pasted = match &trace {
+            Some(path) => {
+                let flags: String = tuned.set.iter().map(|it| format!(" --set {it}")).collect();
+                format!(
+                    "tidemark simulate {:?} --peak-servers {}{flags}",
+                    path.display(),
+                    self.trace_flags.peak_servers
+                )
+            }
+            None => format!("tidemark set {subject} {}", tuned.set.join(" ")),
+        };
+        self.page.write(|| document(&tuned, &pasted))?;
+        let in_file: String = settings
+            .0
+            .iter()
+            .filter_map(|(key, it)| Some(format!("  {key} = {}\n", toml::Value::try_from(it).ok()?)))
+            .collect();
+        let text = |it: &Tuned| {
+            format!(
+                "{}\nIn the group's table of the file:\n\n{in_file}\nOr as a command:\n\n  {pasted}",
+                output::compared(&figures(&it.tuning), &it.notes)
+            )
+        };
+        Ok(common.print(&tuned, text)?)
+    }
+
+    fn on_group(&self, name: &str, first: &Keys, common: &Common) -> Result<(Tuning, Vec<String>)> {
+        let (group, gathered) = history::gather(name, common)?;
+        let propose =
+            |keys: &Keys| change::propose(&group, &Request::Patch(change::patched(first, keys))).map(|it| it.0);
+        propose(&Keys::default()).map_err(assignment::refusal)?;
+        let past = gathered
+            .past
+            .trimmed()
+            .with_context(|| format!("tune needs {} days of load, and there is none", tune::LEAST_DAYS))?;
+        let (saved, workload) = (Model::of(&group), Workload::of_past(&past, &group));
+        let tuning = self.search(&workload, |keys| Some(Model { settings: propose(keys).ok()?, ..saved.clone() }))?;
+        Ok((tuning, caveats(&[], &past, &workload)))
+    }
+
+    fn search(&self, workload: &Workload, model: impl Fn(&Keys) -> Option<Model> + Sync) -> Result<Tuning> {
+        let progress = output::progress(tune::candidates(self.allowance).len() as u64, "Trying settings");
+        tune::tune(workload, self.allowance, model, || progress.inc(1)).map_err(|why| anyhow!(why))
+    }
+}
+
+fn assignments(prefix: &str, keys: &serde_json::Map<String, Value>) -> Vec<String> {
+    let each = keys.iter().flat_map(|(key, value)| match value {
+        Value::Object(inner) => assignments(&format!("{prefix}{key}."), inner),
+        Value::String(text) => vec![format!("{prefix}{key}={text}")],
+        other => vec![format!("{prefix}{key}={other}")],
+    });
+    each.collect()
+}
+
+fn verdict(it: &Tuning) -> String {
+    let days = |minutes: u32| format!("{:.1}", f64::from(minutes) / 1440.0);
+    let (allowance, searched, held_out) =
+        (it.allowance_percent, days(it.best.searched.minutes), days(it.best.held_out.minutes));
+    let found = match it.within_allowance_when_searched {
+        true => format!("This is the cheapest that kept within {allowance}%"),
+        false => {
+            format!("None kept within {allowance}%, so this is the least overloaded; a higher min or max may help")
+        }
+    };
+    let held = if it.within_allowance_when_held_out {
+        "it kept within the allowance"
+    } else {
+        "it did NOT keep within the allowance"
+    };
+    format!(
+        "{} settings were simulated with 2-minute boots, and compared on {searched} days. {found}. On the last {held_out} days, which took no part in the choice, {held}.",
+        it.tried
+    )
+}
+
+fn figures(it: &Tuning) -> Comparison {
+    let column = |it: &Trial| -> Column {
+        vec![
+            ("Searched days: billed hours", it.searched.billed_hours.to_string()),
+            ("Searched days: overloaded minutes", comparison::overloaded(&it.searched)),
+            ("Held-out days: billed hours", it.held_out.billed_hours.to_string()),
+            ("Held-out days: overloaded minutes", comparison::overloaded(&it.held_out)),
+            ("Together: billed hours", it.whole.billed_hours.to_string()),
+            ("Together: overloaded minutes", comparison::overloaded(&it.whole)),
+        ]
+    };
+    Comparison::of(vec![("Current", column(&it.current)), ("Tuned", column(&it.best))])
+}
+
+fn document<'a>(it: &'a Tuned, pasted: &str) -> Document<'a> {
+    let (figures, run) = (figures(&it.tuning), &it.tuning.best.run);
+    let tile =
+        |(label, cells): &(String, Vec<String>)| [label.clone(), cells[1].clone(), format!("current: {}", cells[0])];
+    Document {
+        title: "Tuned settings".into(),
+        period: comparison::period(run.start, run.rows.len()),
+        lead: it.set.join(", "),
+        tiles: figures.rows[..4].iter().map(tile).collect(),
+        run: ("Tuned", run),
+        other: Some(("Current", &it.tuning.current.run)),
+        currency: None,
+        figures,
+        facts: vec![("To use them", pasted.into())],
+        notes: &it.notes,
+    }
+}
