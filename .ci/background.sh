@@ -3,7 +3,7 @@ set -euo pipefail
 
 scratch="$(mktemp -d)"
 started=()
-trap 'kill "${started[@]}" 2>/dev/null; wait; rm -rf "$scratch"' EXIT
+trap 'kill "${started[@]}" 2>/dev/null || true; wait; rm -rf "$scratch"' EXIT
 
 # background NAME COMMAND...: its output goes to $scratch/NAME.out and NAME.err.
 background() {

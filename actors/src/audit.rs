@@ -3,7 +3,6 @@
 use std::ops::ControlFlow;
 
 use tidemark_engine::explain::Explanation;
-use tidemark_engine::past::Past;
 use tidemark_engine::timeline::Timeline;
 use tidemark_engine::words::no_such_group;
 use tidemark_engine::{Group, State};
@@ -16,9 +15,6 @@ use crate::replay;
 pub const USUAL_TIMELINE: Span = Span::hours(7 * 24);
 /// What became of a decision's servers is followed this far.
 const LONGEST_AFTERMATH: Span = Span::hours(3 * 24);
-
-/// A minute's readings are taken as final after this long.
-const LATE_MINUTES: u32 = 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Unanswered {
@@ -129,21 +125,4 @@ pub fn timeline(
         return Err(Unanswered::NotInLog(format!("the log of {name} begins after {until}; choose a later time")));
     }
     Ok(timeline)
-}
-
-/// The load that the log recorded in the minutes of `past`, laid over what it holds already.
-pub fn recorded_load(log: &dyn Log, name: &GroupName, mut past: Past) -> Result<Past, Error> {
-    let (from, mut next, end) = (past.from, past.from, past.from + past.servers.len() as u32);
-    let mut take_until = |state: &State, last: Minute| {
-        if let Some(group) = state.groups.get(name) {
-            next.through(last.min(end)).for_each(|minute| past.take_recorded(group, minute));
-        }
-        next = next.max(last + 1);
-    };
-    let start = replay::state(log, Some(from.start()))?;
-    let state = replay::fold(log, start, Some((end + LATE_MINUTES).start()), |before, commit| {
-        take_until(before, commit.at.minute() - LATE_MINUTES);
-    })?;
-    take_until(&state, end);
-    Ok(past)
 }

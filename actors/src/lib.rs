@@ -17,6 +17,7 @@ mod pollers;
 mod preflight;
 mod probe;
 mod provisioner;
+pub mod recorded;
 pub mod replay;
 pub mod scout;
 mod stock;

@@ -4,6 +4,7 @@ mod admin;
 mod cli;
 mod comparison;
 mod config;
+mod dashboard;
 mod filter;
 mod housekeeping;
 mod html;

@@ -20,6 +20,8 @@ pub const ADDRESS_FILE: &str = "address";
 pub struct Service {
     pub daemon: Daemon,
     pub address: SocketAddr,
+    /// Opens the dashboard signed in.
+    pub link: String,
     config: Config,
     server: actix_web::dev::ServerHandle,
     signals: [Signal; 3],
@@ -71,11 +73,13 @@ impl Service {
         let clock = outside.clock.clone();
         let started = Daemon::start(&config.plan, state, Box::new(store), outside).await;
         let daemon = started.map_err(|error| explained(error, &config))?;
+        let link =
+            format!("http://{address}/sign-in?pass={}", tokens.pass(admin::auth::Role::Admin).unwrap_or_default());
         let server = admin::serve(Admin::of(&daemon, tokens, &config.data_dir), listener)?;
         let handle = server.handle();
         actix::spawn(server);
         let housekeeping = actix::spawn(housekeeping::run(daemon.log.clone(), daemon.views.clone(), clock));
-        Ok(Self { daemon, address, config, server: handle, signals, housekeeping })
+        Ok(Self { daemon, address, link, config, server: handle, signals, housekeeping })
     }
 
     /// Runs until it is told to stop, or the log cannot be written. `reread` gives the file anew.

@@ -3,8 +3,10 @@
 
 mod api;
 mod bad_input;
+mod dashboard;
 mod demo;
 mod kills;
+mod looking;
 mod manual;
 mod receiver;
 mod scaling;

@@ -91,15 +91,23 @@ impl Stage {
         }
     }
 
+    pub fn in_real_time(self) -> Self {
+        Self { clock: Vec::new(), ..self }
+    }
+
     pub fn with_cloud(flags: &[&str]) -> Self {
         let mut stage = Self::empty();
-        let mut command = stage.command(&["sim-cloud", "--listen", "127.0.0.1:0"]);
-        let mut cloud = Process(
-            command.args(flags).args(&stage.clock).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap(),
-        );
-        stage.endpoint = BufReader::new(cloud.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        stage._cloud = Some(cloud);
+        stage.start_cloud(flags);
         stage
+    }
+
+    pub fn start_cloud(&mut self, flags: &[&str]) {
+        let mut command = self.command(&["sim-cloud", "--listen", "127.0.0.1:0"]);
+        let mut cloud = Process(
+            command.args(flags).args(&self.clock).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap(),
+        );
+        self.endpoint = BufReader::new(cloud.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        self._cloud = Some(cloud);
     }
 
     pub fn running(flags: &[&str], keys: &str) -> Self {

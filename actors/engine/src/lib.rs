@@ -2,6 +2,7 @@
 //! makes a minute's decision, and [`next_step`] says what a server needs next.
 
 mod cost;
+pub mod course;
 mod decide;
 pub mod explain;
 mod fold;

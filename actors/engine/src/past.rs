@@ -31,7 +31,7 @@ impl Past {
         let mut by_metric: BTreeMap<&Metric, BTreeMap<Option<ServerId>, &Series>> = BTreeMap::new();
         all.iter().for_each(|series| _ = by_metric.entry(&series.metric).or_default().insert(series.server, series));
         for (index, minute) in from.through(until).enumerate() {
-            let existing = || servers.iter().filter(|facts| facts.created <= minute.start());
+            let existing = || servers.iter().filter(|facts| facts.created < minute.start());
             past.servers[index] = count(existing());
             for (metric, sources) in &by_metric {
                 let value = |server| {

@@ -95,7 +95,8 @@ fn file_name(of: Measured) -> String {
 fn kept(folder: &Path, of: Measured, blank: &Source) -> Source {
     let stored = std::fs::read(folder.join(file_name(of))).ok().and_then(|it| codec::decompress::<Source>(&it).ok());
     let metrics = |source: &Source| source.series.iter().map(|it| it.metric.clone()).collect::<Vec<_>>();
-    let mut source = stored.filter(|it| it.next > blank.next && metrics(it) == metrics(blank)).unwrap_or(blank.clone());
+    let mut source =
+        stored.filter(|it| it.next >= blank.next && metrics(it) == metrics(blank)).unwrap_or(blank.clone());
     for series in &mut source.series {
         let expired = usize::try_from(blank.next.0 - series.from.0).unwrap_or(0).min(series.values.len());
         series.values.drain(..expired);

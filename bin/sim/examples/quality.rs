@@ -12,10 +12,18 @@ use tidemark_sim::trace::{Hints, Trace};
 struct Arguments {
     /// Every CSV file in it is a trace
     folder: PathBuf,
+    /// A cheaper baseline that was found elsewhere, to divide by instead
+    #[arg(long, value_name = "TRACE=HOURS", value_parser = hours_of_trace)]
+    cheapest: Vec<(String, u32)>,
+}
+
+fn hours_of_trace(text: &str) -> Result<(String, u32), &'static str> {
+    text.split_once('=').and_then(|(trace, hours)| Some((trace.into(), hours.parse().ok()?))).ok_or("use TRACE=HOURS")
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let mut paths: Vec<PathBuf> = std::fs::read_dir(Arguments::parse().folder)?.flatten().map(|it| it.path()).collect();
+    let Arguments { folder, cheapest } = Arguments::parse();
+    let mut paths: Vec<PathBuf> = std::fs::read_dir(folder)?.flatten().map(|it| it.path()).collect();
     paths.retain(|path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("csv")));
     paths.sort();
     if paths.is_empty() {
@@ -30,14 +38,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         let quality = Quality::of(&Trace::read(path, &Hints::default())?).ok_or("the settings are not valid")?;
         let peers = quality.peers.map(|(_, hours)| hours.map_or("none".into(), |hours| hours.to_string())).join(" | ");
         let shown = |it: Figures| format!("{} ({:.2}%)", it.billed_hours, it.overloaded_percent());
-        let name = path.file_stem().unwrap_or_default().display();
-        println!(
-            "| {name} | {peers} | {} | {} | {:.2} |",
-            shown(quality.balanced),
-            shown(quality.auto),
-            quality.score()
-        );
-        (logarithms, overloaded) = (logarithms + quality.score().ln(), overloaded + quality.auto.overloaded_percent());
+        let name = path.file_stem().unwrap_or_default().to_string_lossy();
+        let score = quality.score(cheapest.iter().find(|it| it.0 == name).map(|it| it.1));
+        println!("| {name} | {peers} | {} | {} | {:.2} |", shown(quality.balanced), shown(quality.auto), score);
+        (logarithms, overloaded) = (logarithms + score.ln(), overloaded + quality.auto.overloaded_percent());
     }
     let traces = paths.len() as f64;
     println!(

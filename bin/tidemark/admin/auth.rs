@@ -8,7 +8,9 @@ use actix_web::dev::Payload;
 use actix_web::http::{StatusCode, header};
 use actix_web::{FromRequest, HttpRequest};
 use anyhow::{Context, Result};
+use hmac::{Hmac, Mac};
 use secrecy::{ExposeSecret, SecretString};
+use sha2::Sha256;
 use subtle::ConstantTimeEq;
 use tidemark_events::{Channel, Requester};
 
@@ -23,6 +25,9 @@ pub const ADMIN_TOKEN_FILE: &str = "admin-token";
 pub const USER_HEADER: &str = "tidemark-user";
 pub const CHANNEL_HEADER: &str = "tidemark-via";
 
+pub const COOKIE: &str = "tidemark_session";
+const PASS_SECONDS: i64 = 7 * 86_400;
+
 pub struct Tokens {
     admin: SecretString,
     read: Option<SecretString>,
@@ -32,6 +37,14 @@ pub struct Tokens {
 pub enum Role {
     Reader,
     Admin,
+}
+
+impl Role {
+    pub fn may_write(self) -> Result<(), Refusal> {
+        let refusal =
+            || Refusal::new(StatusCode::FORBIDDEN, "the read token cannot change anything; use the admin token");
+        (self == Self::Admin).then_some(()).ok_or_else(refusal)
+    }
 }
 
 pub fn random_hex(bytes: usize) -> Result<String> {
@@ -74,6 +87,25 @@ impl Tokens {
         Ok(Self { admin: admin.into(), read: read.map(Into::into) })
     }
 
+    /// What the dashboard's cookie holds in place of the token. It outlasts a restart, but not the token.
+    pub fn pass(&self, role: Role) -> Option<String> {
+        self.signed(role, chrono::Utc::now().timestamp() + PASS_SECONDS)
+    }
+
+    pub fn role_of_pass(&self, pass: &str) -> Option<Role> {
+        let expires =
+            pass.split_once('.')?.0.parse().ok().filter(|expires| *expires > chrono::Utc::now().timestamp())?;
+        let is_its =
+            |role: &Role| self.signed(*role, expires).is_some_and(|it| it.as_bytes().ct_eq(pass.as_bytes()).into());
+        [Role::Admin, Role::Reader].into_iter().find(is_its)
+    }
+
+    fn signed(&self, role: Role, expires: i64) -> Option<String> {
+        let token = if role == Role::Admin { &self.admin } else { self.read.as_ref()? };
+        let signer = Hmac::<Sha256>::new_from_slice(token.expose_secret().as_bytes()).ok()?;
+        Some(format!("{expires}.{}", hex::encode(signer.chain_update(expires.to_be_bytes()).finalize().into_bytes())))
+    }
+
     pub fn role(&self, presented: &str) -> Option<Role> {
         let is = |token: &SecretString| bool::from(token.expose_secret().as_bytes().ct_eq(presented.as_bytes()));
         let (is_admin, is_reader) = (is(&self.admin), self.read.as_ref().is_some_and(is));
@@ -81,11 +113,29 @@ impl Tokens {
     }
 }
 
-fn role(request: &HttpRequest) -> Result<Role, Refusal> {
+/// A browser sends its cookie along with other sites' forms too, and names their origin.
+pub fn check_origin(request: &HttpRequest) -> Result<(), Refusal> {
+    let origin = request.headers().get(header::ORIGIN).and_then(|origin| origin.to_str().ok()?.split_once("://"));
+    if request.method().is_safe() || origin.is_some_and(|(_, host)| host == request.connection_info().host()) {
+        return Ok(());
+    }
+    Err(Refusal::new(
+        StatusCode::FORBIDDEN,
+        "the request does not come from the dashboard; a proxy must pass on the Host header",
+    ))
+}
+
+pub fn role(request: &HttpRequest) -> Result<Role, Refusal> {
     let bearer = || {
         let (scheme, token) = request.headers().get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
         request.app_data::<Shared>()?.tokens.role(token.trim()).filter(|_| scheme.eq_ignore_ascii_case("bearer"))
     };
+    let by_cookie = || request.app_data::<Shared>()?.tokens.role_of_pass(request.cookie(COOKIE)?.value());
+    if !request.headers().contains_key(header::AUTHORIZATION)
+        && let Some(role) = by_cookie()
+    {
+        return check_origin(request).map(|()| role);
+    }
     bearer()
         .ok_or_else(|| Refusal::new(StatusCode::UNAUTHORIZED, "send a valid token as `Authorization: Bearer TOKEN`"))
 }
@@ -113,11 +163,6 @@ impl FromRequest for Operator {
         let header = |name| request.headers().get(name).and_then(|value| value.to_str().ok());
         let who = header(USER_HEADER).unwrap_or("admin").chars().filter(|it| !it.is_control()).take(64).collect();
         let via = if header(CHANNEL_HEADER) == Some("cli") { Channel::Cli } else { Channel::Api };
-        ready(role(request).and_then(|role| match role {
-            Role::Admin => Ok(Self(Requester { who, via })),
-            Role::Reader => {
-                Err(Refusal::new(StatusCode::FORBIDDEN, "the read token cannot change anything; use the admin token"))
-            }
-        }))
+        ready(role(request).and_then(Role::may_write).map(|()| Self(Requester { who, via })))
     }
 }

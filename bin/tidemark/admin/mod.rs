@@ -1,18 +1,18 @@
 //! The admin API. Reading routes use the views and the log, so they never wait for an actor.
 
 mod audit;
-mod auth;
+pub mod auth;
 mod body;
 mod events;
 mod groups;
 mod log;
-mod lookahead;
+pub mod lookahead;
 mod metrics;
 mod openapi;
 mod orders;
 mod probes;
 mod problem;
-mod projects;
+pub mod projects;
 
 use std::net::TcpListener;
 use std::sync::Arc;
@@ -30,7 +30,7 @@ pub use auth::{
     ADMIN_TOKEN_FILE, ADMIN_TOKEN_VARIABLE, CHANNEL_HEADER, READ_TOKEN_VARIABLE, Tokens, USER_HEADER, random_hex,
 };
 pub use orders::Receipt;
-use problem::Refusal;
+pub use problem::Refusal;
 
 pub struct Admin {
     pub views: Arc<Views>,
@@ -41,7 +41,7 @@ pub struct Admin {
     streams: Arc<Semaphore>,
 }
 
-type Shared = web::Data<Admin>;
+pub type Shared = web::Data<Admin>;
 type Answer = Result<HttpResponse, Refusal>;
 
 impl Admin {
@@ -78,7 +78,13 @@ pub fn serve(admin: Admin, listener: TcpListener) -> std::io::Result<Server> {
         App::new()
             .app_data(admin.clone())
             .app_data(web::QueryConfig::default().error_handler(|error, _| Refusal::bad_request(error).into()))
+            .app_data(
+                web::FormConfig::default()
+                    .limit(body::LARGEST_BODY_BYTES)
+                    .error_handler(|error, _| Refusal::bad_request(error).into()),
+            )
             .configure(routes)
+            .configure(crate::dashboard::routes)
             .default_service(web::to(problem::no_route))
     };
     Ok(HttpServer::new(app)

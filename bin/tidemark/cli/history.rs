@@ -8,7 +8,7 @@ use chrono::Utc;
 use http::Method;
 use serde_json::json;
 use tidemark_actors::scout::{self, Scout};
-use tidemark_actors::{Fetched, Gathered, Step, audit};
+use tidemark_actors::{Fetched, Gathered, Step, recorded};
 use tidemark_engine::words::no_such_group;
 use tidemark_engine::{Group, State};
 use tidemark_events::{Minute, Time};
@@ -36,7 +36,7 @@ pub(super) fn gather(name: &str, common: &Common) -> Result<(Group, Gathered)> {
     };
     if let Some(log) = log {
         // Hetzner forgets a deleted server's readings, and the log does not.
-        gathered.past = audit::recorded_load(&*log, group.name(), gathered.past)?;
+        gathered.past = recorded::load(&*log, group.name(), gathered.past)?;
     }
     Ok((group, gathered))
 }

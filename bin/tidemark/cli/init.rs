@@ -13,7 +13,8 @@ use tidemark_events::{Balancer, Metric};
 use super::{Common, survey};
 use crate::{Misuse, config};
 
-const RECENT_MINUTES: u32 = 1440;
+/// As much as one call returns.
+const RECENT_MINUTES: u32 = 500;
 /// Below this, the CPU shows mostly the system's own work.
 const IDLE_PERCENT: f64 = 10.0;
 const LEAST_BUSY_MINUTES: usize = 30;
@@ -103,7 +104,7 @@ fn requests_per_server(past: &Past) -> Result<f64, String> {
         .filter_map(|index| Some((past.per_server(&Metric::Cpu, index)?, past.per_server(&Metric::Requests, index)?)));
     let busy: Vec<(f64, f64)> = pairs.filter(|(cpu, requests)| *cpu >= IDLE_PERCENT && *requests > 0.0).collect();
     if busy.len() < LEAST_BUSY_MINUTES {
-        return Err("in the last day the servers were too near idle, or saturated, to estimate it".into());
+        return Err("in the last 8 hours the servers were too near idle, or saturated, to estimate it".into());
     }
     let (cpu, requests) = busy.iter().fold((0.0, 0.0), |sum, minute| (sum.0 + minute.0, sum.1 + minute.1));
     Ok((100.0 * requests / cpu).round().max(1.0))
@@ -116,7 +117,7 @@ fn table(group: &Group, balancer: &Balancer, estimate: Result<f64, String>) -> S
     });
     let requests = match estimate {
         Ok(requests) => {
-            format!("requests_per_server = {requests}  # a second at 100% CPU, estimated from the last day")
+            format!("requests_per_server = {requests}  # a second at 100% CPU, estimated from the last 8 hours")
         }
         Err(why) => format!("# requests_per_server = 500  # the default, since {why}"),
     };

@@ -3,7 +3,6 @@
 #[macro_use]
 mod output;
 
-mod assignment;
 mod check;
 mod clock;
 mod completions;
@@ -33,6 +32,7 @@ mod tune;
 
 use std::path::PathBuf;
 
+use crate::config::assignment;
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 

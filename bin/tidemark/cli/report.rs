@@ -36,33 +36,46 @@ fn text(it: &Report) -> String {
 }
 
 fn lead(it: &Report) -> String {
-    let (before, after, currency) = (&it.as_it_was, &it.with_tidemark, it.currency.as_deref());
-    let handed_over = it.handed_over.as_ref().map(|it| {
-        format!(
-            " With only {} of your own, it changes by {}.",
-            counted(it.own_servers, "server"),
-            money(it.cost_change, currency, true)
-        )
-    });
+    let (before, after) = (&it.as_it_was, &it.with_tidemark);
+    let outcome = |scenario: &Scenario| {
+        let (change, overloaded) =
+            (dearer(scenario.cost_change, it.currency.as_deref()), range(scenario.outlook.overloaded_minutes));
+        format!("would have cost {change}, with {}", counted(overloaded, "overloaded minute"))
+    };
+    let handed_over = it
+        .handed_over
+        .as_ref()
+        .map(|it| format!(" Had only {} been your own, it {}.", counted(it.own_servers, "server"), outcome(it)));
     format!(
-        "The group had at most {}, and was past its scale-out threshold for {}. Tidemark would have run up to {}, and the cost changes by {}.{}",
+        "The group had at most {}, and was past its scale-out threshold for {}. With Tidemark it would have peaked at {}, and {}.{}",
         counted(before.peak_size, "server"),
         counted(before.minutes_over_threshold, "minute"),
         range(after.outlook.peak_size),
-        money(after.cost_change, currency, true),
+        outcome(after),
         handed_over.unwrap_or_default(),
     )
 }
 
+fn dearer(change: Range<f64>, currency: Option<&str>) -> String {
+    match (change.low, change.high) {
+        (0.0, 0.0) => "the same".into(),
+        (_, ..=0.0) => {
+            format!("{} less", money(Range { low: change.high.abs(), high: change.low.abs() }, currency, false))
+        }
+        (0.0.., _) => format!("{} more", money(change, currency, false)),
+        _ => format!("about the same ({})", money(change, currency, true)),
+    }
+}
+
 fn facts(it: &Report) -> Vec<(&'static str, String)> {
     let per_server = |it: &Option<PerServer>, unit: &str| {
-        it.as_ref().map_or("not measured".into(), |it| {
-            format!("usually {}{unit} per server, at most {}", rounded(it.usual), rounded(it.highest))
+        it.as_ref().map_or("Not measured".into(), |it| {
+            format!("Usually {}{unit} per server, at most {}", rounded(it.usual), rounded(it.highest))
         })
     };
     let saturated = match it.saturated_days.len() {
-        0 => "the CPU was never saturated".into(),
-        days => format!("saturated on {}: {}", counted(days, "day"), list(&it.saturated_days, "and")),
+        0 => "Never saturated".into(),
+        days => format!("Saturated on {}: {}", counted(days, "day"), list(&it.saturated_days, "and")),
     };
     let stock = if it.stock.is_empty() {
         "no seed or template names a type".into()
@@ -109,7 +122,7 @@ fn document(it: &Report) -> Document<'_> {
     let cost = |label: &str, it: &Scenario| {
         [
             label.into(),
-            money(it.cost_change, currency, true),
+            dearer(it.cost_change, currency),
             format!("from {:.2}, with {} of your own", before.cost, counted(it.own_servers, "server")),
         ]
     };
@@ -124,13 +137,16 @@ fn document(it: &Report) -> Document<'_> {
             it.saturated_days.len().to_string(),
             format!("{} in all", counted(before.saturated_minutes, "minute")),
         ],
-        cost("Change in cost", after),
+        cost("Cost", after),
     ];
     Document {
         title: format!("What autoscaling would have done for {}", it.group),
         period: comparison::period(it.from, it.minutes),
         lead: lead(it),
-        tiles: tiles.into_iter().chain(it.handed_over.as_ref().map(|it| cost("With fewer of your own", it))).collect(),
+        tiles: tiles
+            .into_iter()
+            .chain(it.handed_over.as_ref().map(|it| cost("Cost with fewer of your own", it)))
+            .collect(),
         run: (shown.0, &shown.1.outlook.run),
         other: Some(("As it was", &before.run)),
         currency,

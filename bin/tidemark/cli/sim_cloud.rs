@@ -29,7 +29,10 @@ pub struct SimCloud {
     /// How many servers are behind the load balancer at the start
     #[arg(long, value_name = "N", default_value = "2", value_parser = clap::value_parser!(u16).range(0..=1000))]
     servers: u16,
-    /// Their type
+    /// How many load balancers there are: web-lb, web2-lb and so on, each with that many servers
+    #[arg(long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u8).range(1..=20))]
+    sites: u8,
+    /// The servers' type
     #[arg(long, default_value = "cx23", value_parser = ["cx23", "cx33", "cpx22", "cax11"])]
     server_type: String,
     /// How they are targeted
@@ -44,7 +47,10 @@ pub struct SimCloud {
     /// A steady load, where 1 keeps one server fully busy
     #[arg(long, value_name = "SERVERS", default_value = "0.8", value_parser = super::trace_file::servers)]
     load: f64,
-    /// Play this trace instead
+    /// Make each CPU reading wrong by up to this much
+    #[arg(long, value_name = "PERCENT", default_value = "0", value_parser = clap::value_parser!(u8).range(0..=100))]
+    noise: u8,
+    /// Play this trace instead of a steady load
     #[arg(long, value_name = "FILE", conflicts_with = "load")]
     trace: Option<PathBuf>,
     /// Put this much of the trace in the past, as history
@@ -123,12 +129,14 @@ impl SimCloud {
             load: trace.map_or(Load::Constant(self.load), played),
             ..Site::default()
         };
+        let others = (2..=self.sites).map(|number| Site { name: format!("web{number}"), ..site.clone() });
         Ok(Scenario {
             token: self.token.clone(),
             read_only: self.read_only.then_some(ReadOnly::Forbidden),
             sample_limit: if self.samples_per_answer { SampleLimit::PerAnswer } else { SampleLimit::PerSeries },
             boot_time: Duration::from_secs(self.boot_time.0.into()),
-            sites: vec![site],
+            sites: [site.clone()].into_iter().chain(others).collect(),
+            cpu_noise: f64::from(self.noise) / 100.0,
             ..Scenario::default()
         })
     }

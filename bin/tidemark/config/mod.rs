@@ -1,5 +1,6 @@
 //! `tidemark.toml`. A group's own keys are the engine's to read, since the API takes them too.
 
+pub mod assignment;
 mod document;
 mod webhooks;
 

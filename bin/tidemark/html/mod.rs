@@ -8,7 +8,6 @@ use maud::{DOCTYPE, Markup, html};
 use crate::comparison::Comparison;
 
 pub const STYLE: &str = include_str!("style.css");
-pub const ICON: &str = include_str!("icon.svg");
 
 pub fn page(title: &str, head: Markup, body: Markup) -> Markup {
     html! {

@@ -45,7 +45,7 @@ impl Document<'_> {
     }
 
     fn charts(&self) -> [Chart; 3] {
-        let (label, run) = self.run;
+        let run = self.run.1;
         let runs = || self.other.map(|it| (it, "other")).into_iter().chain([(self.run, "size")]);
         let chart = |title: String, lines| Chart { title, start: run.start, lines, ..Chart::default() };
         let sizes = |of: fn(&tidemark_sim::model::Row) -> u32| {
@@ -54,10 +54,8 @@ impl Document<'_> {
             })
         };
         let load = Line::new("Load", "load", run.rows.iter().map(|row| row.demand));
-        let overloaded = (
-            Key(format!("Overloaded ({})", label.to_lowercase()), "bad"),
-            stretches(run.rows.iter().map(|row| row.is_overloaded())),
-        );
+        let overloaded =
+            (Key("Overloaded".into(), "bad brief"), stretches(run.rows.iter().map(|row| row.is_overloaded())));
         let costs = runs().map(|((label, run), tone)| Line::new(label, tone, self.running_cost(run)));
         [
             Chart {

@@ -36,8 +36,9 @@ pub(super) fn shrink(moment: Moment<'_>, decision: &mut Decision) {
         stop_if(by_rules && decision.scale_in.is_empty(), Stop::NoRule);
         stop_if(rules(Verdict::Unmeasured) || headroom(Verdict::Unmeasured), Stop::Unmeasured);
         stop_if(rules(Verdict::DoesNotHold), Stop::RuleDoesNotHold);
+        // A replacement that a cap withholds must not keep an idle group large.
         stop_if(
-            decision.asked > 0 || decision.scale_out.iter().any(|test| test.verdict == Verdict::Holds),
+            decision.granted > 0 || decision.scale_out.iter().any(|test| test.verdict == Verdict::Holds),
             Stop::Growing,
         );
         stop_if(is_healing || moment.minute < decision.last_change + settings.cooldown, Stop::Cooldown);

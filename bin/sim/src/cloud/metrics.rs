@@ -65,7 +65,12 @@ impl Cloud {
         let cores = f64::from(self.catalogue.types[server.kind].cores);
         self.metrics(query, &SERVER_SERIES, effects, |minute| {
             let usage = self.usage(server, minute).filter(|usage| usage.running)?;
-            Some(Reading { cpu: f64::from(usage.busy) * 100.0 * cores, requests: usage.requests_per_second.into() })
+            let noise =
+                self.scenario.cpu_noise * (2.0 * fastrand::Rng::with_seed(id << 32 ^ minute as u64).f64() - 1.0);
+            Some(Reading {
+                cpu: f64::from(usage.busy) * (1.0 + noise) * 100.0 * cores,
+                requests: usage.requests_per_second.into(),
+            })
         })
     }
 

@@ -31,6 +31,8 @@ pub struct Scenario {
     pub record_reads: bool,
     /// So that two clouds can have servers with different addresses.
     pub first_address: u16,
+    /// Each server's CPU is off by up to this share, up or down.
+    pub cpu_noise: f64,
 }
 
 impl Default for Scenario {
@@ -52,6 +54,7 @@ impl Default for Scenario {
             sample_limit: SampleLimit::PerSeries,
             record_reads: true,
             first_address: 0,
+            cpu_noise: 0.0,
         }
     }
 }

@@ -57,8 +57,9 @@ impl Quality {
         })
     }
 
-    pub fn score(&self) -> f64 {
-        let cheapest = self.peers.iter().filter_map(|(_, hours)| *hours).min();
+    /// `auto`'s hours over those of the cheapest peer, or over `elsewhere` if that is lower.
+    pub fn score(&self, elsewhere: Option<u32>) -> f64 {
+        let cheapest = self.peers.iter().filter_map(|(_, hours)| *hours).chain(elsewhere).min();
         f64::from(self.auto.billed_hours) / cheapest.map_or(f64::NAN, f64::from)
     }
 }

@@ -2,14 +2,18 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod audit;
+mod auto;
 mod budget;
 mod campaign;
 mod crashes;
 mod creating;
+mod found;
 mod healing;
+mod history;
 mod known_faults;
 mod leaving;
 mod missing_data;
+mod model;
 mod orders;
 mod sources;
 mod tokens;

@@ -42,6 +42,9 @@ pub struct Demo {
     /// How much faster than real time a demo without --days runs
     #[arg(long, value_name = "N", default_value = "240", value_parser = clock::speed, conflicts_with = "days")]
     clock_speed: f64,
+    /// Make each CPU reading wrong by up to this much
+    #[arg(long, value_name = "PERCENT", default_value = "0", value_parser = clap::value_parser!(u8).range(0..=100))]
+    noise: u8,
     /// Keep the configuration and the log here [default: a new temporary folder]
     #[arg(long, value_name = "FOLDER")]
     folder: Option<PathBuf>,
@@ -61,7 +64,12 @@ impl Demo {
         let minutes = minutes.min(demand.len());
         let load = Load::PerMinute { start: trace.start.start().utc(), values: demand };
         let site = Site { max_targets: 1000, load, ..Site::named(SITE) };
-        let scenario = Scenario { sites: vec![site], record_reads: false, ..Scenario::default() };
+        let scenario = Scenario {
+            sites: vec![site],
+            record_reads: false,
+            cpu_noise: f64::from(self.noise) / 100.0,
+            ..Scenario::default()
+        };
         let cloud = Cloud::new(scenario, trace.start.start().utc());
         let config = simulated(&self.write_config(&keys)?)?;
         match self.days {

@@ -62,9 +62,7 @@ pub(super) fn check(case: &Case<'_>) -> Verdict {
     require(is_halted || is_held || !is_ordered || warnings != "[]", end, "order stuck", || {
         shown["orders"].to_string()
     })?;
-    // Without a load balancer the site's traffic follows labels, so a server that lost them is idle.
-    let has_lost_traffic = !case.place.site.load_balancer && warnings.contains("\"relabelled\"");
-    if is_halted || is_ordered || has_lost_traffic { Ok(()) } else { check_size(case, settings, shown, has_spare) }
+    if is_halted || is_ordered { Ok(()) } else { check_size(case, settings, shown, has_spare) }
 }
 
 fn check_size(case: &Case<'_>, settings: &Settings, shown: &Value, has_spare: bool) -> Verdict {
@@ -73,6 +71,13 @@ fn check_size(case: &Case<'_>, settings: &Settings, shown: &Value, has_spare: bo
         case.cloud.record().sites.get(case.name()).map_or(&[][..], |all| &all[all.len().saturating_sub(30)..]);
     let (Some(fewest), Some(last)) = (minutes.iter().map(|it| it.serving).min(), minutes.last()) else { return Ok(()) };
     let most = minutes.iter().map(|it| it.serving).max().unwrap_or(fewest);
+    // Without a load balancer or a probe, nothing shows that a running server takes no traffic.
+    let is_unseen = !site.load_balancer && shown["counted"] != most;
+    // The brake needs two servers in service, so one that overload makes unhealthy is taken to be broken.
+    let is_misread = site.overload_fails_health && last.demand > most.into() && shown["counted"] == 0;
+    if is_unseen || is_misread {
+        return Ok(());
+    }
     let figure = |rule: &Rule, servers: u32| match rule.metric {
         Metric::Cpu => Some((100.0 * last.demand / f64::from(servers)).min(100.0)),
         _ => (shown["summary"].as_str()?.contains("or requests"))
@@ -91,11 +96,25 @@ fn check_size(case: &Case<'_>, settings: &Settings, shown: &Value, has_spare: bo
         figure(rule, servers).is_none_or(|it| it * MARGIN < rule.threshold.to_f64() * share)
     };
     let is_idle = fewest > settings.min
-        && settings.scale_in.iter().all(|rule| is_under(rule, fewest, 1.0))
-        && settings.scale_out.iter().all(|rule| is_under(rule, fewest - 1, 0.9));
+        && match settings.auto {
+            Some(_) => fewest > most_needed_lately(case),
+            None => {
+                settings.scale_in.iter().all(|rule| is_under(rule, fewest, 1.0))
+                    && settings.scale_out.iter().all(|rule| is_under(rule, fewest - 1, 0.9))
+            }
+        };
     // Without a load balancer, a server that is no longer the group's may still take a share of the load.
     let is_whole = shown["counted"] == fewest && fewest == most;
     require(!(is_idle && has_spare && is_whole), end, "too large", || {
         format!("{fewest} serve a demand of {:.2}: {}", last.demand, shown["last_decision"])
     })
+}
+
+/// Under `auto`, a server stays for the hour in which a forecast needed it.
+fn most_needed_lately(case: &Case<'_>) -> u32 {
+    let lately = case.claims.all().filter(|(at, _)| *at > case.all.end - LONGEST_LEAVE);
+    lately
+        .filter_map(|(_, event)| if let Event::Decided(it) = event { Some(it.needed) } else { None })
+        .max()
+        .unwrap_or(0)
 }

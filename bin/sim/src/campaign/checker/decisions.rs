@@ -61,12 +61,16 @@ fn check_data(case: &Case<'_>, decision: &Decision, settings: &Settings, at: Ins
     let balancer_read =
         recent.iter().any(|it| it.usable && it.path.contains("balancers") && it.path.ends_with("/metrics"));
     if decision.removed.iter().any(|removal| removal.cause == RemoveCause::ScaleIn) {
-        let reads_requests = decision.scale_in.iter().any(|test| test.metric == Metric::Requests);
+        let reads_requests = decision.scale_in.iter().any(|test| test.metric == Metric::Requests)
+            || (settings.auto.is_some()
+                && case.place.site.load_balancer
+                && case.place.site.protocol == crate::cloud::Protocol::Http);
         let is_founded = servers_read >= decision.counted as usize && (balancer_read || !reads_requests);
         require(is_founded, at, "absent data", || {
             format!("it shrank with readings of {servers_read} of {} servers", decision.counted)
         })?;
-        require(decision.counted > settings.min, at, "min", || "it shrank below min".into())?;
+        let shed = decision.removed.iter().filter(|removal| removal.cause == RemoveCause::ScaleIn).count() as u32;
+        require(decision.counted >= settings.min + shed, at, "min", || "it shrank below min".into())?;
     }
     let for_load = |event: &Event| {
         matches!(
@@ -120,7 +124,10 @@ fn members<'a>(case: &'a Case<'_>, at: Instant) -> impl Iterator<Item = &'a Serv
 }
 
 fn requested_at(case: &Case<'_>, at: Instant) -> usize {
-    case.claims.all().filter(|(when, event)| *when == at && matches!(event, Event::ServerRequested { .. })).count()
+    let now = || case.claims.all().filter(|(when, _)| *when == at).map(|(_, event)| event);
+    let is_refused =
+        |wanted| now().any(|event| matches!(event, Event::CreateRefused { server, .. } if server == wanted));
+    now().filter(|event| matches!(event, Event::ServerRequested { server, .. } if !is_refused(server))).count()
 }
 
 fn check_room(case: &Case<'_>, settings: &Settings, cause: AddCause, at: Instant) -> Verdict {

@@ -1,0 +1,29 @@
+//! Faults that the campaign found.
+
+use tidemark_engine::Phase;
+
+use crate::world::{World, site};
+
+#[test]
+fn a_protected_server_that_never_gets_ready_stops_being_capacity() {
+    let world = World::stopped(crate::world::scenario(site(2, 0.2)), "min = 3\ntemplate.image_selector = 'app=web'");
+    world.publish(true);
+    let mut world = world.started();
+    world.pass(2);
+    let name = world.created()[0].name.clone();
+    world.cloud().protect(&name, true).unwrap();
+    world.publish(false);
+    world.pass(25);
+    let overview = world.overview();
+    assert_eq!((overview.counted, overview.servers[2].phase), (3, Phase::Failed));
+}
+
+#[test]
+fn a_replacement_that_a_cap_withholds_does_not_keep_an_idle_group_large() {
+    let mut world = World::with_managed(3, "cost_guard = { servers = 3, within = '24h' }");
+    world.set("min = 2");
+    let name = world.created()[0].name.clone();
+    world.cloud().delete_server(&name).unwrap();
+    world.pass(30);
+    assert_eq!((world.overview().size, world.overview().hold_backs.len()), (2, 0));
+}

@@ -1,0 +1,105 @@
+//! Why a group did, or did not, scale in one minute.
+
+use actix_web::web;
+use maud::{Markup, html};
+use serde::Deserialize;
+use tidemark_actors::audit::{self, Moment};
+use tidemark_actors::{recorded, replay};
+use tidemark_engine::explain::{Explanation, Side};
+use tidemark_events::GroupName;
+
+use super::parts::{self, Field};
+use super::visitor::Visitor;
+use super::{Answer, group, see};
+use crate::admin::{Refusal, Shared};
+use crate::html::chart::{Chart, Key};
+
+const MINUTES_AROUND: u32 = 30;
+
+#[derive(Deserialize)]
+pub struct Which {
+    #[serde(default)]
+    at: String,
+}
+
+pub async fn show(visitor: Visitor, admin: Shared, name: web::Path<GroupName>, which: web::Query<Which>) -> Answer {
+    let overview = admin.overview(&name)?;
+    let at = admin.time("at", Some(&*which.at).filter(|typed| !typed.trim().is_empty()));
+    let found = web::block(move || explained(&admin, &name, at?.map_or(Moment::Latest, Moment::At))).await?;
+    let body = match found {
+        // "2h ago" would mean another minute to whoever is sent the address.
+        Ok((it, _)) if which.at != it.minute.start().to_string() => {
+            return Ok(see(&parts::explain_link(&it.group, it.minute)).finish());
+        }
+        Ok((it, charts)) => reasons(&it, &charts),
+        Err(refusal) => html! { section.card { (chooser(&which.at, Some(refusal.to_string()))) } },
+    };
+    Ok(parts::group_page(visitor, &overview, "Why", body))
+}
+
+fn explained(admin: &Shared, name: &GroupName, moment: Moment) -> Result<(Explanation, Vec<Chart>), Refusal> {
+    let it = audit::explain(&*admin.log, name, moment)?;
+    let course = recorded::course(&*admin.log, name, it.minute - MINUTES_AROUND, it.minute + MINUTES_AROUND)?;
+    let then = replay::state(&*admin.log, Some(it.minute.second(59)))?;
+    let mut charts = then.groups.get(name).map(|group| group::charts(group, &course)).unwrap_or_default();
+    let this = MINUTES_AROUND as usize..MINUTES_AROUND as usize + 1;
+    charts.iter_mut().for_each(|chart| chart.bands.push((Key("This minute".into(), "other"), vec![this.clone()])));
+    Ok((it, charts))
+}
+
+fn chooser(typed: &str, problem: Option<String>) -> Markup {
+    let field = Field {
+        id: "at",
+        name: "at",
+        label: "Minute, in UTC",
+        value: typed,
+        placeholder: "03:12, or 2h ago",
+        problem,
+        ..Field::default()
+    };
+    html! { form.inline { (field) button { "Explain" } } }
+}
+
+fn reasons(it: &Explanation, charts: &[Chart]) -> Markup {
+    let section = |title: &str, lines: &[String]| {
+        html! {
+            @if !lines.is_empty() { section.card { h2 { (title) } ul.reasons { @for line in lines { li { (line) } } } } }
+        }
+    };
+    let aftermath: Vec<String> =
+        it.aftermath.iter().map(|it| format!("{} {}", it.at.minute().clock(), it.text)).collect();
+    html! {
+        section.card {
+            div.row {
+                h2 { (it.minute) " UTC" @if let Some(seq) = it.seq { span.soft { " · event " (seq) } } }
+                nav.ranges aria-label="Other minutes" {
+                    a rel="prev" href=(parts::explain_link(&it.group, it.minute - 1)) { "← Earlier" }
+                    a rel="next" href=(parts::explain_link(&it.group, it.minute + 1)) { "Later →" }
+                }
+            }
+            p.lead #outcome { (parts::capitalised(&it.outcome)) "." }
+            @if it.unchecked { p.soft { "Another revision of the engine made this decision." } }
+            (chooser(&it.minute.to_string(), None))
+        }
+        (section("Forecast", &it.forecast))
+        @if it.decision.is_some() { div.columns { (side("Scale-out", &it.scale_out)) (side("Scale-in", &it.scale_in)) } }
+        (section("Removed", &it.chosen))
+        (section("Leaving", &it.leaving))
+        (section("What followed", &aftermath))
+        section.card { @for chart in charts { (chart) } }
+        section.card { h2 { "Servers and policy before the decision" } p.soft { (it.policy) } (parts::servers(&it.servers, it.minute)) }
+    }
+}
+
+fn side(title: &str, side: &Side) -> Markup {
+    html! {
+        section.card {
+            h2 { (title) }
+            ul.reasons {
+                @for rule in &side.rules { li { (rule.text) div.detail.readings { (rule.figures_in_words()) } } }
+                @for guard in &side.guards { li { (guard) } }
+                @for why in &side.stopped_by { li { span.badge.warn { "stopped" } " " (why) } }
+            }
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! The dashboard. Pages are rendered here, and `live.js` fetches them again as events arrive.
+
+mod group;
+mod groups;
+mod minute;
+mod orders;
+mod parts;
+mod settings;
+mod sign_in;
+mod visitor;
+
+use actix_web::http::header;
+use actix_web::{HttpResponse, web};
+
+use crate::html;
+
+type Answer = Result<HttpResponse, visitor::Failure>;
+
+pub fn routes(app: &mut web::ServiceConfig) {
+    let asset = |kind: &'static str, text: &'static [&'static str]| {
+        web::get().to(move || std::future::ready(HttpResponse::Ok().content_type(kind).body(text.concat())))
+    };
+    app.route("/assets/style.css", asset("text/css; charset=utf-8", &[html::STYLE, include_str!("dashboard.css")]))
+        .route("/assets/live.js", asset("text/javascript; charset=utf-8", &[include_str!("live.js")]))
+        .route("/assets/icon.svg", asset("image/svg+xml", &[include_str!("icon.svg")]))
+        .service(web::resource("/sign-in").get(sign_in::show).post(sign_in::enter))
+        .service(web::resource("/sign-out").post(sign_in::leave))
+        .service(web::resource("/").get(groups::show))
+        .service(web::resource("/groups/{name}").get(group::show))
+        .service(web::resource("/groups/{name}/explain").get(minute::show))
+        .service(web::resource("/groups/{name}/settings").get(settings::show).post(settings::submit))
+        .service(web::resource("/groups/{name}/orders").get(orders::show).post(orders::submit));
+}
+
+fn see(path: &str) -> actix_web::HttpResponseBuilder {
+    let mut response = HttpResponse::SeeOther();
+    response.insert_header((header::LOCATION, path));
+    response
+}

@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Builds a release archive and a Debian package for this machine, in target/dist. It needs dpkg-dev.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+umask 022
+
+cargo build --release --locked --bin tidemark
+target="$(realpath "${CARGO_TARGET_DIR:-target}")"
+binary="$target/release/tidemark"
+version="$("$binary" --version | cut -d ' ' -f 2)"
+work="$(mktemp -d)"
+trap 'rm -rf "$work"' EXIT
+mkdir -p "$target/dist"
+
+name="tidemark-$version-$(uname -m)-linux"
+install -D -s "$binary" "$work/$name/tidemark"
+install -D -m 0644 -t "$work/$name/deploy" deploy/{tidemark.service,tidemark.toml,alerts.yml}
+cp -r README.md ARCHITECTURE.md LICENSE docs "$work/$name"
+tar --create --gzip --owner 0 --group 0 --file "$target/dist/$name.tar.gz" --directory "$work" "$name"
+
+root="$work/debian/tidemark"
+install -D "$work/$name/tidemark" "$root/usr/bin/tidemark"
+install -D -m 0644 deploy/tidemark.service "$root/lib/systemd/system/tidemark.service"
+install -D -m 0644 deploy/tidemark.toml "$root/etc/tidemark/tidemark.toml"
+install -D -m 0644 deploy/alerts.yml "$root/usr/share/tidemark/alerts.yml"
+install -D -m 0644 LICENSE "$root/usr/share/doc/tidemark/copyright"
+cp -r README.md ARCHITECTURE.md docs "$root/usr/share/doc/tidemark"
+"$binary" completions bash | install -D -m 0644 /dev/stdin "$root/usr/share/bash-completion/completions/tidemark"
+"$binary" completions zsh | install -D -m 0644 /dev/stdin "$root/usr/share/zsh/vendor-completions/_tidemark"
+install -D -t "$root/DEBIAN" deploy/debian/{postinst,prerm,postrm}
+echo /etc/tidemark/tidemark.toml >"$root/DEBIAN/conffiles"
+
+touch "$work/debian/control"
+libraries="$(cd "$work" && dpkg-shlibdeps -O "$root/usr/bin/tidemark")"
+cat >"$root/DEBIAN/control" <<END
+Package: tidemark
+Version: $version
+Architecture: $(dpkg --print-architecture)
+Maintainer: ${DEBFULLNAME:-The Tidemark developers} <${DEBEMAIL:-root@localhost}>
+Depends: ${libraries#*=}, passwd
+Section: admin
+Priority: optional
+Description: autoscaler for plain Hetzner Cloud servers
+ Sizes groups of servers behind a load balancer to their load, and records
+ every decision in a log that can be replayed.
+END
+dpkg-deb --root-owner-group --build "$root" "$target/dist" >&2
+ls "$target"/dist/*
