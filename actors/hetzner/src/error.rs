@@ -17,6 +17,8 @@ pub enum Error {
     Malformed(String),
     #[error("the API budget is kept for creating and deleting servers")]
     NoBudget,
+    #[error("the token has not yet been seen to be this project's")]
+    UntrustedToken,
 }
 
 /// An error answer. Its text is free of the token and of control characters.

@@ -81,10 +81,12 @@ impl BudgetActor {
     }
 
     /// With another project's token every server would look deleted, so one on trial may only list.
-    pub fn grant(&mut self, pool: Pool, purpose: Purpose) -> Option<Key> {
+    pub fn grant(&mut self, pool: Pool, purpose: Purpose) -> Result<Key, Error> {
         let (reserve, now) = (self.plan.reserve, self.outside.clock.now());
-        let is_trusted = self.credentials.is_accepted() || purpose == Purpose::Inventory;
-        (is_trusted && self.bucket(pool).take(purpose, reserve, now)).then(|| self.credentials.key.clone())
+        if !self.credentials.is_accepted() && purpose != Purpose::Inventory {
+            return Err(Error::UntrustedToken);
+        }
+        self.bucket(pool).take(purpose, reserve, now).then(|| self.credentials.key.clone()).ok_or(Error::NoBudget)
     }
 
     pub fn settle(&mut self, pool: Pool, spent: Option<Spent>) {

@@ -100,9 +100,9 @@ impl Budget {
                 budget.grant(pool, purpose).map(|key| Permit { key, pool, actor, spent: None })
             };
             match self.ask(permit).await {
-                Some(Some(permit)) => return permit.spend(call).await,
-                Some(None) if purpose == Purpose::Act => self.clock.sleep(ACT_PATIENCE).await,
-                _ => return Err(Error::NoBudget),
+                Some(Ok(permit)) => return permit.spend(call).await,
+                Some(Err(_)) if purpose == Purpose::Act => self.clock.sleep(ACT_PATIENCE).await,
+                refusal => return Err(refusal.and_then(Result::err).unwrap_or(Error::NoBudget)),
             }
         }
     }

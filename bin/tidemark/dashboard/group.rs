@@ -55,10 +55,9 @@ pub async fn show(visitor: Visitor, admin: Shared, name: web::Path<GroupName>, z
 
 fn state(it: &Overview) -> Markup {
     let decision = it.last_decision.as_deref();
-    let decided = decision.map_or("none yet".into(), |it| format!("at {} UTC", it.minute.clock()));
+    let decided = decision.map_or("none yet".into(), |it| format!("{} UTC", parts::when(it.minute)));
     let leaving = it.servers.iter().filter(|server| server.phase == tidemark_engine::Phase::Leaving).count();
     html! {
-        p.soft { (it.summary) }
         (parts::notices(it))
         div.tiles {
             (tile("Size", &it.size.to_string(), &format!("{} counted, {leaving} leaving", it.counted)))
@@ -66,6 +65,7 @@ fn state(it: &Overview) -> Markup {
             (tile("Cost this month", &parts::cost(it), "managed servers"))
             (tile("Last decision", &decision.map_or("-".into(), brief), &decided))
         }
+        p.soft { (it.summary) }
     }
 }
 
@@ -127,7 +127,7 @@ fn timeline(it: &Timeline) -> Markup {
             ol.timeline.scroll.long #entries tabindex="0" {
                 @for entry in it.entries.iter().rev().take(ENTRIES_SHOWN) {
                     li.trouble[entry.trouble] {
-                        a href=(parts::explain_link(&it.group, entry.at.minute())) { (entry.at.utc().format("%-d %b %H:%M")) }
+                        a href=(parts::explain_link(&it.group, entry.at.minute())) { (parts::when(entry.at.minute())) }
                         span { (entry.sentence()) }
                     }
                 }

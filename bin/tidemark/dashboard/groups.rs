@@ -39,7 +39,7 @@ fn group(it: &Overview) -> Markup {
                 span { b { (parts::cost(it)) } span.soft { " this month" } }
             }
             @if let Some(decision) = &it.last_decision {
-                p.soft { a href=(parts::explain_link(&it.name, decision.minute)) { (decision.minute.clock()) " UTC" } " " (words::decision(decision)) }
+                p.soft { a href=(parts::explain_link(&it.name, decision.minute)) { (parts::when(decision.minute)) " UTC" } " " (words::decision(decision)) }
             }
             (parts::notices(it))
         }

@@ -69,7 +69,10 @@ async function refresh() {
 function follow(query) {
   stream?.close();
   stream = document.hidden ? null : new EventSource(`/v1/events/stream?${query}`);
-  stream?.addEventListener("open", refresh);
+  stream?.addEventListener("open", () => {
+    if (!document.body.classList.contains("lost")) showConnection(true);
+    refresh();
+  });
   stream?.addEventListener("message", refresh);
   stream?.addEventListener("error", () => showConnection(false));
 }

@@ -43,7 +43,7 @@ fn explained(admin: &Shared, name: &GroupName, moment: Moment) -> Result<(Explan
     let then = replay::state(&*admin.log, Some(it.minute.second(59)))?;
     let mut charts = then.groups.get(name).map(|group| group::charts(group, &course)).unwrap_or_default();
     let this = MINUTES_AROUND as usize..MINUTES_AROUND as usize + 1;
-    charts.iter_mut().for_each(|chart| chart.bands.push((Key("This minute".into(), "other"), vec![this.clone()])));
+    charts.iter_mut().for_each(|chart| chart.bands.push((Key("This minute".into(), "chosen"), vec![this.clone()])));
     Ok((it, charts))
 }
 

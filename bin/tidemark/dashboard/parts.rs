@@ -75,6 +75,10 @@ pub fn cost(group: &Overview) -> String {
     group.currency.as_ref().map_or("not known yet".into(), |currency| format!("{} {currency}", group.cost_this_month))
 }
 
+pub fn when(minute: Minute) -> String {
+    minute.start().utc().format("%-d %b %H:%M").to_string()
+}
+
 pub fn explain_link(group: &str, minute: Minute) -> String {
     format!("/groups/{group}/explain?at={}", minute.start())
 }

@@ -7,8 +7,8 @@ use maud::{Markup, html};
 use serde_json::{Map, Value};
 use strum::VariantNames;
 use tidemark_actors::Declined;
-use tidemark_engine::overview::Overview;
-use tidemark_engine::settings::change::{self, Request};
+use tidemark_engine::overview::{Overview, proposed_in_force};
+use tidemark_engine::settings::change::Request;
 use tidemark_events::{GroupName, Keys, Mode, Preset, Problem};
 use tidemark_sim::model::outlook::Preview;
 
@@ -47,7 +47,7 @@ type Typed = BTreeMap<String, String>;
 enum Stage {
     Untouched,
     Refused(Vec<Problem>),
-    Previewed(Keys, Result<Box<Preview>, Refusal>),
+    Previewed { patch: Keys, then_in_force: Map<String, Value>, preview: Result<Box<Preview>, Refusal> },
 }
 
 pub async fn show(visitor: Visitor, admin: Shared, name: web::Path<GroupName>) -> Answer {
@@ -76,9 +76,12 @@ pub async fn submit(visitor: Visitor, admin: Shared, name: web::Path<GroupName>,
                 Err(other) => return Err(other.into()),
             }
         }
-        Ok(patch) => match admin.desk.look(&name, |group| change::propose(group, &Request::Patch(patch.clone())))? {
+        Ok(patch) => match admin.desk.look(&name, |group| proposed_in_force(group, &Request::Patch(patch.clone())))? {
             Err(problems) => Stage::Refused(problems),
-            Ok(_) => Stage::Previewed(patch.clone(), lookahead::previewed(admin, &name, patch).await.map(Box::new)),
+            Ok(then_in_force) => {
+                let preview = lookahead::previewed(admin, &name, patch.clone()).await.map(Box::new);
+                Stage::Previewed { patch, then_in_force, preview }
+            }
         },
     };
     Ok(parts::group_page(visitor, &overview, "Settings", form(&overview, &typed, &stage)))
@@ -150,6 +153,7 @@ fn form(group: &Overview, typed: &Typed, stage: &Stage) -> Markup {
             .map(|it| if it.field == key { it.message.clone() } else { it.to_string() });
         each.reduce(|one, other| format!("{one}; {other}"))
     };
+    let defaults = if let Stage::Previewed { then_in_force, .. } = stage { then_in_force } else { &group.settings };
     let choices = |key| match key {
         "mode" => Mode::VARIANTS,
         "preset" => Preset::VARIANTS,
@@ -165,12 +169,12 @@ fn form(group: &Overview, typed: &Typed, stage: &Stage) -> Markup {
                 div.fields {
                     @for key in FIELDS {
                         div.whole[key.ends_with("cap") || key.ends_with("guard")] data-preset=[key.split_once('.').map(|it| it.0)] {
-                            (Field { id: key, name: key, label: key, value: text(key), placeholder: &shown(&group.settings, key), choices: choices(key), is_long: false, problem: problem(key) })
+                            (Field { id: key, name: key, label: key, value: text(key), placeholder: &shown(defaults, key), choices: choices(key), is_long: false, problem: problem(key) })
                         }
                     }
                     (Field { id: MORE, name: MORE, label: "Other keys, one KEY=VALUE a line", value: text(MORE), placeholder: "heal_after=5m", choices: &[], is_long: true, problem: problem(MORE) })
                 }
-                button.primary[!matches!(stage, Stage::Previewed(..))] name="preview" { "Preview" }
+                button.primary[!matches!(stage, Stage::Previewed { .. })] name="preview" { "Preview" }
             }
             section.card #preview { h2 { "Preview" } (preview(stage)) }
         }
@@ -179,7 +183,7 @@ fn form(group: &Overview, typed: &Typed, stage: &Stage) -> Markup {
 }
 
 fn preview(stage: &Stage) -> Markup {
-    let Stage::Previewed(patch, preview) = stage else {
+    let Stage::Previewed { patch, preview, .. } = stage else {
         return html! { p.soft { "A change is first simulated on up to 14 days of this group's load. You can then save it." } };
     };
     let change = |(key, value): (&String, &Value)| {

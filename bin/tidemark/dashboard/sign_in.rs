@@ -58,6 +58,7 @@ fn form(entry: &Entry, problem: Option<&str>) -> HttpResponse {
     let body = html! {
         form.card.narrow method="post" action="/sign-in" data-next=(entry.next()) {
             h1 { "Sign in" }
+            input hidden name="user" value="tidemark" autocomplete="username";
             input type="hidden" name="next" value=(entry.next());
             div.field {
                 label for="token" { "Token" }

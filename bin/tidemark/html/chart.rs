@@ -134,6 +134,9 @@ impl Render for Chart {
                         @for (Key(_, tone), stretches) in bands() {
                             @for stretch in stretches { rect.band.(tone) x=(x(stretch.start)) width=(x(stretch.len())) height="100%" {} }
                         }
+                        @if self.lines.iter().all(|line| line.values.iter().all(Option::is_none)) {
+                            text x="50%" y="40%" text-anchor="middle" { "Nothing was read in this period" }
+                        }
                         svg viewBox={ "0 0 " (minutes) " 1000" } preserveAspectRatio="none" overflow="visible" {
                             @for line in &self.lines {
                                 @for (first, steps) in line.stretches(top) {

@@ -10,8 +10,8 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use tidemark_events::{
-    Decision, GroupName, Health, HoldBack, Metric, Minute, Mode, Money, ProjectName, Rule, Seq, ServerId, ServerName,
-    Span, Stop, Time, Verdict,
+    Decision, GroupName, Health, HoldBack, Metric, Minute, Mode, Money, Problem, ProjectName, Rule, Seq, ServerId,
+    ServerName, SettingsChange, Span, Stop, Time, Verdict,
 };
 use utoipa::ToSchema;
 
@@ -20,6 +20,7 @@ pub use warnings::Notice;
 
 use crate::group::count;
 use crate::paid_hour::paid_until;
+use crate::settings::change;
 use crate::{Exit, Group, Life, Member, Phase, Project, Spell, words};
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -139,7 +140,7 @@ impl Overview {
             differs_from_file: config
                 .file_keys
                 .as_ref()
-                .map(|file| crate::settings::change::differing_keys(file, &config.keys))
+                .map(|file| change::differing_keys(file, &config.keys))
                 .unwrap_or_default(),
             summary: words::summary(group),
             stale_metrics: group
@@ -303,4 +304,11 @@ pub fn settings_in_force(group: &Group) -> Map<String, Value> {
     }
     keys.entry("monthly_ceiling").or_insert("off".into());
     keys
+}
+
+/// What would be in force after the request.
+pub fn proposed_in_force(group: &Group, request: &change::Request) -> Result<Map<String, Value>, Vec<Problem>> {
+    let (settings, keys) = change::propose(group, request)?;
+    let config = Arc::new(SettingsChange { settings, keys, ..(*group.config).clone() });
+    Ok(settings_in_force(&Group { config, ..group.clone() }))
 }
