@@ -38,4 +38,19 @@ free_port() {
     python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'
 }
 
+# A daemon with the live group web, listening at $address.
+start_live_group() {
+    address="127.0.0.1:$(free_port)"
+    cat >"$TIDEMARK_CONFIG" <<END
+listen = "$address"
+[groups.web]
+load_balancer = "web-lb"
+mode = "live"
+template = { image = "debian-13" }
+END
+    export TIDEMARK_ADMIN_TOKEN=admin-token TIDEMARK_READ_TOKEN=read-token
+    background daemon tidemark run "${clock[@]}"
+    await curl --fail "http://$address/readyz"
+}
+
 export TIDEMARK_CONFIG="$scratch/tidemark.toml"

@@ -2,18 +2,8 @@
 source .ci/background.sh
 start_cloud
 
-address="127.0.0.1:$(free_port)"
-cat >"$TIDEMARK_CONFIG" <<END
-listen = "$address"
-[groups.web]
-load_balancer = "web-lb"
-mode = "live"
-template = { image = "debian-13" }
-END
-export TIDEMARK_ADMIN_TOKEN=admin-token
+start_live_group
 authorization="Authorization: Bearer $TIDEMARK_ADMIN_TOKEN"
-background daemon tidemark run "${clock[@]}"
-await curl --fail "http://$address/readyz"
 
 curl --fail --silent --header "$authorization" "http://$address/metrics" | tee "$scratch/metrics" | promtool check metrics
 grep '^tidemark_group_size{group="web",project="default"} 2' "$scratch/metrics"

@@ -33,7 +33,7 @@ pub use clock::{Clock, SimulatedClock, SystemClock};
 pub use daemon::{Daemon, StartError};
 pub use desk::{Declined, Desk};
 use group::GroupHandle;
-pub use history::{Fetched, Gathered, KEPT_DAYS, Step};
+pub use history::{Fetched, Gathered, Step, kept_history};
 pub use journal::Stopped;
 pub use notifier::Webhook;
 pub use plan::{Plan, ProjectPlan, TokenSource};

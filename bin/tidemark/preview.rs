@@ -1,20 +1,18 @@
-//! A preview on the load in the log, for the command, the route and the dashboard.
+//! A preview on the load in the log, and before that on what a report has fetched. It is for the command, the route and the dashboard.
 
 use tidemark_actors::audit::Unanswered;
+use tidemark_actors::{kept_history, recorded};
 use tidemark_engine::Group;
-use tidemark_engine::past::Past;
 use tidemark_events::Settings;
 use tidemark_sim::model::outlook::{PREVIEW_DAYS, Preview};
 use tidemark_store::Log;
 
-pub fn of(log: &dyn Log, group: &Group, proposed: Settings) -> Result<Preview, Unanswered> {
+pub fn of(log: &dyn Log, data_dir: &std::path::Path, group: &Group, proposed: Settings) -> Result<Preview, Unanswered> {
     let (name, until) = (group.name(), group.at.minute());
-    let past =
-        tidemark_actors::recorded::load(log, name, Past::blank(until + 1 - PREVIEW_DAYS * 1440, until))?.trimmed();
+    let fetched = kept_history(group, data_dir, until + 1 - PREVIEW_DAYS * 1440, until);
+    let past = recorded::load(log, name, fetched)?.trimmed();
     let none = || {
-        Unanswered::NotInLog(format!(
-            "the log has no load of {name} yet; `tidemark report {name}` uses Hetzner's history"
-        ))
+        Unanswered::NotInLog(format!("the log has no load of {name} yet; `tidemark report {name}` fetches Hetzner's"))
     };
     Ok(Preview::of(group, proposed, &past.ok_or_else(none)?))
 }

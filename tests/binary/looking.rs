@@ -122,6 +122,7 @@ fn the_getting_started_page_leads_from_a_token_to_a_live_group() {
     );
     stage.start();
     stage.await_group("a decision", |group| !group["last_decision"].is_null());
+    assert_eq!(stage.json(&["preview", "web"])["minutes"], 14 * 1440);
     after.iter().for_each(|command| _ = manual::run(&stage, command));
     assert_eq!(stage.get("/v1/groups/web")["mode"], "live");
 }

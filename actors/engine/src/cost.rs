@@ -19,7 +19,7 @@ pub(crate) fn month_start(now: Time) -> Time {
     today.with_day(1).unwrap_or(today).and_time(NaiveTime::MIN).and_utc().into()
 }
 
-pub fn next_month_start(now: Time) -> Time {
+pub(crate) fn next_month_start(now: Time) -> Time {
     month_start(month_start(now) + Span::hours(32 * 24))
 }
 

@@ -30,7 +30,6 @@ mod vitals;
 mod window;
 pub mod words;
 
-pub use cost::next_month_start;
 pub use decide::{Surroundings, decide};
 pub use forecast::WARMING_DAYS;
 pub use group::Group;

@@ -6,10 +6,12 @@ use serde::{Deserialize, Serialize};
 use tidemark_events::{Amount, Facts, Metric, Minute, PastLoad, Series, ServerId};
 
 use crate::fold::comparable;
-use crate::forecast::PINNED_PERCENT;
+use crate::forecast::{IDLE_PERCENT, PINNED_PERCENT};
 use crate::group::count;
 use crate::history::Fine;
 use crate::{Group, Member};
+
+const LEAST_TELLING_MINUTES: usize = 30;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Past {
@@ -76,6 +78,16 @@ impl Past {
 
     pub fn is_saturated(&self, index: usize) -> bool {
         self.per_server(&Metric::Cpu, index).is_some_and(|percent| percent >= PINNED_PERCENT as f64)
+    }
+
+    /// What one server would answer at 100% CPU, by the minutes that were neither idle nor saturated.
+    pub fn requests_per_server(&self) -> Option<f64> {
+        let minutes = (0..self.servers.len()).filter(|index| !self.is_saturated(*index));
+        let pairs = minutes
+            .filter_map(|index| self.per_server(&Metric::Cpu, index).zip(self.per_server(&Metric::Requests, index)));
+        let telling = pairs.filter(|(cpu, requests)| *cpu >= IDLE_PERCENT as f64 && *requests > 0.0);
+        let (minutes, cpu, requests) = telling.fold((0, 0.0, 0.0), |sum, it| (sum.0 + 1, sum.1 + it.0, sum.2 + it.1));
+        (minutes >= LEAST_TELLING_MINUTES).then(|| 100.0 * requests / cpu)
     }
 
     /// Without the minutes before the first CPU reading and after the last. `None` if there is none.

@@ -15,7 +15,7 @@ use crate::budget::{Budget, Purpose};
 use crate::stock::{self, Availability};
 
 /// As long as Hetzner keeps metrics.
-pub const KEPT_DAYS: u32 = 30;
+const KEPT_DAYS: u32 = 30;
 const CALLS_PER_STEP: usize = 24;
 
 /// The next piece of work. A run repeats steps until it is done, so that it can show progress.
@@ -59,17 +59,17 @@ impl From<Error> for Fetched {
 }
 
 pub(crate) async fn advance(budget: &Budget, group: &Group, data_dir: &Path, step: Step) -> Fetched {
-    let (from, folder) = (step.until + 1 - KEPT_DAYS * 1440, data_dir.join("history").join(&**group.name()));
+    let (from, folder) = (step.until + 1 - KEPT_DAYS * 1440, folder(data_dir, group));
     let sources = Source::all(group, from);
     let Some((of, blank)) = sources.get(step.source) else {
         let stock = match stock::of(budget, Purpose::History, group, step.until.start()).await {
             Ok(stock) => stock,
             Err(error) => return error.into(),
         };
-        let series: Vec<Series> = sources.iter().flat_map(|(of, blank)| kept(&folder, *of, blank).series).collect();
+
         remove_others(&folder, &sources);
-        let servers = group.bearers();
-        return Fetched::Whole(Gathered { past: Past::of(&servers, &series, from, step.until), servers, stock }.into());
+        let past = kept_history(group, data_dir, from, step.until);
+        return Fetched::Whole(Gathered { past, servers: group.bearers(), stock }.into());
     };
 
     let mut source = kept(&folder, *of, blank);
@@ -82,6 +82,17 @@ pub(crate) async fn advance(budget: &Budget, group: &Group, data_dir: &Path, ste
     let percent = ((step.source * 100 + share) / sources.len()) as u32;
     let next = Step { source: step.source + usize::from(source.next > step.until), ..step };
     outcome.map_or_else(Fetched::from, |()| Fetched::Partly { next, percent })
+}
+
+/// What earlier runs have fetched of these minutes. It makes no call.
+pub fn kept_history(group: &Group, data_dir: &Path, from: Minute, until: Minute) -> Past {
+    let (folder, sources) = (folder(data_dir, group), Source::all(group, from));
+    let series: Vec<Series> = sources.iter().flat_map(|(of, blank)| kept(&folder, *of, blank).series).collect();
+    Past::of(&group.bearers(), &series, from, until)
+}
+
+fn folder(data_dir: &Path, group: &Group) -> std::path::PathBuf {
+    data_dir.join("history").join(&**group.name())
 }
 
 fn file_name(of: Measured) -> String {

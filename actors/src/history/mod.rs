@@ -13,7 +13,7 @@ use tidemark_hetzner::calls::{self, Measured};
 use crate::budget::{Budget, Purpose};
 use crate::pollers::hetzner_metrics::{server_of, values, wire_names};
 pub(crate) use archive::advance;
-pub use archive::{Fetched, Gathered, KEPT_DAYS, Step};
+pub use archive::{Fetched, Gathered, Step, kept_history};
 pub(crate) use warming::warm;
 
 /// Past this, Hetzner widens the step.

@@ -21,7 +21,7 @@ pub async fn preview(_: Reader, admin: Shared, name: Name, payload: web::Payload
 pub async fn previewed(admin: Shared, name: &GroupName, patch: Keys) -> Result<Preview, Refusal> {
     let group = admin.desk.look(name, Group::clone)?;
     let (proposed, _) = change::propose(&group, &Request::Patch(patch)).map_err(Declined::Settings)?;
-    Ok(web::block(move || crate::preview::of(&*admin.log, &group, proposed)).await??)
+    Ok(web::block(move || crate::preview::of(&*admin.log, &admin.data_dir, &group, proposed)).await??)
 }
 
 /// For `report` and `tune`, so that they spend from this daemon's budget.

@@ -48,7 +48,7 @@ fn text(it: &Explanation) -> String {
         ("Scale-in", side(&it.scale_in)),
         ("Removed", it.chosen.clone()),
         ("Leaving", it.leaving.clone()),
-        ("Then", aftermath.collect()),
+        ("Events", aftermath.collect()),
         ("Note", unchecked.into_iter().collect()),
     ];
     format!("{heading}\n{}", sections.map(|(label, lines)| labelled(label, &lines)).concat())

@@ -15,9 +15,6 @@ use crate::{Misuse, config};
 
 /// As much as one call returns.
 const RECENT_MINUTES: u32 = 500;
-/// Below this, the CPU shows mostly the system's own work.
-const IDLE_PERCENT: f64 = 10.0;
-const LEAST_BUSY_MINUTES: usize = 30;
 
 /// Find the project's load balancers, and write a configuration that only observes
 #[derive(Args)]
@@ -97,17 +94,12 @@ fn group_name(balancer: &str) -> String {
     name[..name.len().min(40)].trim_end_matches('-').to_owned()
 }
 
-/// What one server would answer at 100% CPU.
 fn requests_per_server(past: &Past) -> Result<f64, String> {
-    let minutes = (0..past.servers.len()).filter(|index| !past.is_saturated(*index));
-    let pairs = minutes
-        .filter_map(|index| Some((past.per_server(&Metric::Cpu, index)?, past.per_server(&Metric::Requests, index)?)));
-    let busy: Vec<(f64, f64)> = pairs.filter(|(cpu, requests)| *cpu >= IDLE_PERCENT && *requests > 0.0).collect();
-    if busy.len() < LEAST_BUSY_MINUTES {
-        return Err("in the last 8 hours the servers were too near idle, or saturated, to estimate it".into());
-    }
-    let (cpu, requests) = busy.iter().fold((0.0, 0.0), |sum, minute| (sum.0 + minute.0, sum.1 + minute.1));
-    Ok((100.0 * requests / cpu).round().max(1.0))
+    let why = match past.loads.contains_key(&Metric::Cpu) {
+        true => "in the last 8 hours the servers were too near idle, or saturated, to estimate it",
+        false => "Hetzner has no CPU readings of the last 8 hours",
+    };
+    past.requests_per_server().map(|requests| requests.round().max(1.0)).ok_or(why.into())
 }
 
 fn table(group: &Group, balancer: &Balancer, estimate: Result<f64, String>) -> String {

@@ -26,12 +26,13 @@ pub struct Preview {
 impl Preview {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         super::page::spare(&common.config, &[self.page.path()])?;
-        let log = Source::open(common)?.log;
+        let config = crate::config::Config::locate(&common.config)?;
+        let log = Source::of(&config)?.log;
         let state = replay::state(&*log, None)?;
         let group = source::group(&state, &self.group)?;
         let request = Request::Patch(assignment::patch(&self.settings));
         let (proposed, _) = change::propose(group, &request).map_err(assignment::refusal)?;
-        let preview = asked(crate::preview::of(&*log, group, proposed))?;
+        let preview = asked(crate::preview::of(&*log, &config.data_dir, group, proposed))?;
         self.page.write(|| document(&preview))?;
         let period = comparison::period(preview.from, preview.minutes);
         Ok(common.print(&preview, |it| {
@@ -51,7 +52,7 @@ fn document(it: &outlook::Preview) -> Document<'_> {
             .into(),
         tiles: [0, 2, 3, 5].map(|row| tile(&figures.rows[row])).into(),
         run: ("Proposed", &it.proposed.run),
-        other: Some(("Saved", &it.saved.run)),
+        others: vec![("Saved", &it.saved.run)],
         currency: it.currency.as_deref(),
         figures,
         facts: Vec::new(),

@@ -117,8 +117,7 @@ fn figures(it: &Report) -> Comparison {
 
 fn document(it: &Report) -> Document<'_> {
     let (before, after, currency) = (&it.as_it_was, &it.with_tidemark, it.currency.as_deref());
-    let shown =
-        it.handed_over.as_ref().map_or(("With Tidemark", after), |it| ("With Tidemark and fewer of your own", it));
+    let handed_over = it.handed_over.as_ref().map(|it| ("Fewer of your own", &it.outlook.run));
     let cost = |label: &str, it: &Scenario| {
         [
             label.into(),
@@ -147,8 +146,8 @@ fn document(it: &Report) -> Document<'_> {
             .into_iter()
             .chain(it.handed_over.as_ref().map(|it| cost("Cost with fewer of your own", it)))
             .collect(),
-        run: (shown.0, &shown.1.outlook.run),
-        other: Some(("As it was", &before.run)),
+        run: ("With Tidemark", &after.outlook.run),
+        others: [("As it was", &before.run)].into_iter().chain(handed_over).collect(),
         currency,
         figures: figures(it),
         facts: facts(it),

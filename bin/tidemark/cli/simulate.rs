@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
 use tidemark_engine::words::list;
-use tidemark_events::{Keys, Metric, Span};
+use tidemark_events::{Keys, Span};
 use tidemark_sim::model::{Figures, Model, Run, Workload};
 
 use super::Common;
@@ -48,13 +48,16 @@ struct Simulated {
 pub fn prepare(path: &Path, flags: &TraceFlags, patch: &Keys) -> Result<(Model, Workload), Misuse> {
     let model = Model::standard(patch).map_err(assignment::refusal)?;
     let workload = Workload::of_trace(&flags.read(path)?, flags.peak_servers, &model.settings);
-    match &*workload.lacks(&model.settings) {
-        [] => Ok((model, workload)),
-        lacking => {
-            let (given, lacking) = (list([Metric::Cpu, Metric::Requests], "and"), list(lacking, "or"));
-            Err(Misuse(format!("a trace gives {given}, but no {lacking}; use `tidemark preview` on a running group")))
-        }
+    let lacking = list(workload.lacks(&model.settings), "or");
+    if !lacking.is_empty() {
+        return Err(Misuse(format!(
+            "a trace gives cpu and requests, but no {lacking}; use `tidemark preview` on a running group"
+        )));
     }
+    if model.settings.monthly_ceiling.is_some() {
+        note!("A trace has no prices, so monthly_ceiling has no effect here.");
+    }
+    Ok((model, workload))
 }
 
 impl Simulate {
@@ -85,7 +88,7 @@ impl Simulate {
                 .map(|(label, value)| [(*label).into(), value.clone(), String::new()])
                 .collect(),
             run: ("Serving", &run),
-            other: None,
+            others: Vec::new(),
             currency: None,
             figures: table(),
             facts: Vec::new(),

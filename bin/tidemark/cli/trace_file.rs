@@ -35,6 +35,10 @@ impl TraceFlags {
         for assumption in &trace.notes {
             note!("{}: {assumption}", path.display());
         }
+        let (missing, minutes) = (trace.load.iter().filter(|load| load.is_none()).count(), trace.load.len());
+        if missing > 0 {
+            note!("{}: {missing} of {minutes} minutes have no row, and keep the load before them", path.display());
+        }
         Ok(trace)
     }
 }

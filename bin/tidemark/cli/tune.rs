@@ -73,7 +73,7 @@ impl Tune {
         let settings = change::patched(&first, &tuning.best.settings);
         let tuned = Tuned {
             set: assignments("", &settings.0),
-            notes: [verdict(&tuning)].into_iter().chain(notes).collect(),
+            notes: [verdict(&tuning), meaning(&tuning).into()].into_iter().chain(notes).collect(),
             tuning,
         };
         let pasted = match &trace {
@@ -152,6 +152,17 @@ fn verdict(it: &Tuning) -> String {
     )
 }
 
+fn meaning(it: &Tuning) -> &'static str {
+    match it.is_unverifiable {
+        true => {
+            "Do not rely on this: the CPU hid the load in more minutes than the allowance. Add servers, and tune again later."
+        }
+        false => {
+            "Overloaded means a demand above 100% CPU. If your site slows down before that, choose a lower limit or target."
+        }
+    }
+}
+
 fn figures(it: &Tuning) -> Comparison {
     let column = |it: &Trial| -> Column {
         vec![
@@ -176,7 +187,7 @@ fn document<'a>(it: &'a Tuned, pasted: &str) -> Document<'a> {
         lead: it.set.join(", "),
         tiles: figures.rows[..4].iter().map(tile).collect(),
         run: ("Tuned", run),
-        other: Some(("Current", &it.tuning.current.run)),
+        others: vec![("Current", &it.tuning.current.run)],
         currency: None,
         figures,
         facts: vec![("To use them", pasted.into())],

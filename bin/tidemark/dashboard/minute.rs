@@ -85,7 +85,7 @@ fn reasons(it: &Explanation, charts: &[Chart]) -> Markup {
         @if it.decision.is_some() { div.columns { (side("Scale-out", &it.scale_out)) (side("Scale-in", &it.scale_in)) } }
         (section("Removed", &it.chosen))
         (section("Leaving", &it.leaving))
-        (section("What followed", &aftermath))
+        (section("In this minute, and what became of its servers", &aftermath))
         section.card { @for chart in charts { (chart) } }
         section.card { h2 { "Servers and policy before the decision" } p.soft { (it.policy) } (parts::servers(&it.servers, it.minute)) }
     }

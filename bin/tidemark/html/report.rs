@@ -15,7 +15,7 @@ pub struct Document<'a> {
     /// What the charts are about.
     pub run: (&'a str, &'a Run),
     /// What it is compared with.
-    pub other: Option<(&'a str, &'a Run)>,
+    pub others: Vec<(&'a str, &'a Run)>,
     /// Without one, cost is drawn in billed hours.
     pub currency: Option<&'a str>,
     pub figures: Comparison,
@@ -45,8 +45,8 @@ impl Document<'_> {
     }
 
     fn charts(&self) -> [Chart; 3] {
-        let run = self.run.1;
-        let runs = || self.other.map(|it| (it, "other")).into_iter().chain([(self.run, "size")]);
+        let (label, run) = self.run;
+        let runs = || self.others.iter().copied().zip(["other", "good"]).chain([(self.run, "size")]);
         let chart = |title: String, lines| Chart { title, start: run.start, lines, ..Chart::default() };
         let sizes = |of: fn(&tidemark_sim::model::Row) -> u32| {
             runs().map(move |((label, run), tone)| {
@@ -54,8 +54,10 @@ impl Document<'_> {
             })
         };
         let load = Line::new("Load", "load", run.rows.iter().map(|row| row.demand));
-        let overloaded =
-            (Key("Overloaded".into(), "bad brief"), stretches(run.rows.iter().map(|row| row.is_overloaded())));
+        let overloaded = (
+            Key(format!("Overloaded: {label}"), "bad brief"),
+            stretches(run.rows.iter().map(|row| row.is_overloaded())),
+        );
         let costs = runs().map(|((label, run), tone)| Line::new(label, tone, self.running_cost(run)));
         [
             Chart {

@@ -9,7 +9,7 @@ use crate::Group;
 /// A mean CPU from here up may hide any amount of load.
 pub const PINNED_PERCENT: u64 = 98;
 /// Below this, the CPU shows mostly the system's own work, and says little of what a request costs.
-const IDLE_PERCENT: u64 = 10;
+pub const IDLE_PERCENT: u64 = 10;
 const ASSUMED_PERCENT_WHEN_PINNED: i64 = 125;
 const SAMPLE_MINUTES: u32 = 30;
 /// Far above any group, and low enough that nothing overflows.

@@ -15,7 +15,7 @@ use crate::Group;
 use days::Days;
 use errors::Errors;
 use load::CostOfRequests;
-pub use load::PINNED_PERCENT;
+pub use load::{IDLE_PERCENT, PINNED_PERCENT};
 use tracker::{Guess, Tracker};
 
 /// Load is counted in millionths of what one server carries flat out.

@@ -59,18 +59,22 @@ pub(super) fn auto(table: &Table<'_>) -> tidemark_events::Auto {
 
 /// They never fire. They say what is read, what can go stale, and what must be measured for a removal.
 fn read_by_auto(settings: &Settings) -> Vec<Rule> {
-    let limit = settings.auto.map_or(0, |auto| auto.limit.0 / 1000);
-    of_cpu_and_requests(settings, limit as u32, 3)
+    of_cpu_and_requests(settings, settings.auto.map_or(Amount(0), |auto| auto.limit), 3)
 }
 
-fn of_cpu_and_requests(settings: &Settings, percent: u32, minutes: u32) -> Vec<Rule> {
+fn of_cpu_and_requests(settings: &Settings, percent: Amount, minutes: u32) -> Vec<Rule> {
     [(Metric::Cpu, Amount::whole(100)), (Metric::Requests, settings.requests_per_server)]
-        .map(|(metric, flat_out)| Rule { metric, threshold: flat_out.percent(percent), minutes, smoothed: false })
+        .map(|(metric, flat_out)| Rule {
+            metric,
+            threshold: Amount(flat_out.percent(percent.0 as u32).0 / 1000),
+            minutes,
+            smoothed: false,
+        })
         .to_vec()
 }
 
 fn ready_made(settings: &Settings) -> Rules {
-    let rules = |percent, minutes| of_cpu_and_requests(settings, percent, minutes);
+    let rules = |percent: u32, minutes| of_cpu_and_requests(settings, Amount::whole(percent.into()), minutes);
     let values = &settings.preset_values;
     (rules(values.out_percent, values.out_minutes), rules(values.in_percent, values.in_minutes))
 }

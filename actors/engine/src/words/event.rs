@@ -16,6 +16,7 @@ pub fn is_noteworthy(event: &Event) -> bool {
         | Event::InventoryMissed { .. }
         | Event::BalancerSeen { .. }
         | Event::SeedSeen { .. }
+        | Event::HistoryRead(_)
         | Event::ServerChanged { .. }
         | Event::HealthChanged { .. }
         | Event::MetricsRead { .. }

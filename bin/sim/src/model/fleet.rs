@@ -17,9 +17,8 @@ pub(super) struct Fleet<'a> {
     /// Reused, since most of a minute's time would otherwise go into making commits.
     commit: Commit,
     last_id: u64,
-    /// Of the calendar months that are over.
-    earlier_cost: Money,
-    next_month: Time,
+    /// The minutes that each deleted server existed.
+    ended: Vec<usize>,
 }
 
 impl<'a> Fleet<'a> {
@@ -32,8 +31,8 @@ impl<'a> Fleet<'a> {
         let mut commit = Commit { first: 1, at: start, project: None, group: Some(PLACE.into()), events };
         let group = Group::found(&PLACE.into(), &commit)?;
         commit.events.clear();
-        let (around, earlier_cost) = Default::default();
-        let mut fleet = Self { model, group, around, commit, last_id: 0, earlier_cost, next_month: start };
+        let (around, ended) = Default::default();
+        let mut fleet = Self { model, group, around, commit, last_id: 0, ended };
 
         fleet.record(start, surroundings(model));
         for number in 0..workload.servers_at_the_start.max(model.own) {
@@ -83,10 +82,6 @@ impl<'a> Fleet<'a> {
     /// Everything that is due by the start of the minute.
     pub fn carry_out(&mut self, minute: Minute) {
         let now = minute.start();
-        if now >= self.next_month {
-            self.earlier_cost = self.earlier_cost.plus(self.group.cost_this_month(now - Span(1)));
-            self.next_month = tidemark_engine::next_month_start(now);
-        }
         let is_moving = |member: &&Member| !matches!(member.life, Life::Healthy { .. });
         let due = |group: &Group| {
             let mut steps = group.managed().filter(is_moving).filter_map(|it| Some((it, next_step(group, it, now)?)));
@@ -120,7 +115,10 @@ impl<'a> Fleet<'a> {
             Step::Detach => Event::ServerDetached { server },
             Step::Release => Event::ServerReleased { server },
             Step::Shutdown => Event::ShutdownSent { server },
-            Step::Delete => Event::ServerDeleted { server, by_tidemark: true },
+            Step::Delete => {
+                self.ended.extend(self.group.member(&server).map(|it| age(it, now.minute())));
+                Event::ServerDeleted { server, by_tidemark: true }
+            }
             Step::Cancel | Step::FollowActions | Step::AwaitRunning | Step::Claim | Step::Disown => return None,
         })
     }
@@ -152,10 +150,14 @@ impl<'a> Fleet<'a> {
         changes
     }
 
-    /// Of the managed servers.
-    pub fn cost(&self) -> f64 {
-        self.earlier_cost.plus(self.group.cost_this_month(self.group.at)).to_f64()
+    /// The minutes that each server has existed for.
+    pub fn lives(&self, end: Minute) -> impl Iterator<Item = usize> {
+        self.ended.iter().copied().chain(self.group.members.iter().map(move |member| age(member, end)))
     }
+}
+
+fn age(member: &Member, now: Minute) -> usize {
+    member.facts.as_ref().map_or(0, |facts| (now.0 - facts.created.minute().0) as usize)
 }
 
 fn surroundings(model: &Model) -> Vec<Event> {

@@ -66,6 +66,14 @@ impl Model {
         }
     }
 
+    /// Of a server that exists for so many of a run's minutes. One that outlives the run is priced like one of the user's.
+    fn cost(&self, minutes: usize, of: usize) -> f64 {
+        let hours = minutes.div_ceil(60) as f64;
+        let billed =
+            |price: &Price| (price.hourly.to_f64() * hours).min(price.monthly.to_f64() * (hours / 720.0).max(1.0));
+        if minutes < of { self.prices.iter().map(billed).sum() } else { steady_cost(&self.prices, minutes) }
+    }
+
     /// A decision sees the minutes up to its own, and takes effect at the start of the next.
     pub fn run(&self, workload: &Workload) -> Run {
         let mut run = Run { start: workload.start, rows: Vec::with_capacity(workload.demand.len()), cost: 0.0 };
@@ -79,7 +87,8 @@ impl Model {
             let is_over_threshold = workload.is_past_a_threshold(fleet.group(), index, row.serving);
             run.rows.push(Row { added, removed, is_over_threshold, ..row });
         }
-        run.cost = fleet.cost() + f64::from(self.own) * steady_cost(&self.prices, run.rows.len());
+        run.cost =
+            fleet.lives(workload.start + run.rows.len() as u32).map(|minutes| self.cost(minutes, run.rows.len())).sum();
         run
     }
 }

@@ -97,6 +97,9 @@ impl Preview {
 /// What a reader must know before trusting figures that come from this past.
 pub fn caveats(models: &[&Model], past: &Past, workload: &Workload) -> Vec<String> {
     let mut notes = Vec::new();
+    if past.servers.len() < 1440 {
+        notes.push("Less than a day of load says little about a policy.".into());
+    }
     let missing = workload.demand.iter().filter(|demand| demand.is_none()).count();
     if missing > 0 {
         let missing = counted(missing, "minute");
@@ -105,9 +108,13 @@ pub fn caveats(models: &[&Model], past: &Past, workload: &Workload) -> Vec<Strin
     let saturated = (0..past.servers.len()).filter(|index| past.is_saturated(*index)).count();
     if saturated > 0 {
         let minutes = counted(saturated, "minute");
-        notes.push(format!(
-            "The CPU was saturated for {minutes}. The true load was higher then, so sizes and costs are too low."
-        ));
+        let consequence = match workload.understated_minutes {
+            0 => "and is estimated from the requests".into(),
+            unseen => format!(
+                "and in {unseen} of them no requests show it, so sizes, costs and overloaded minutes are too low"
+            ),
+        };
+        notes.push(format!("The CPU was saturated for {minutes}. The true load was higher then, {consequence}."));
     }
     let is_read = |model: &Model, metric: &Metric| *metric != Metric::Requests || model.counts_requests;
     let lacking =

@@ -31,6 +31,8 @@ pub struct Tuning {
     pub best: Trial,
     pub within_allowance_when_searched: bool,
     pub within_allowance_when_held_out: bool,
+    /// So many minutes hide their load that the two verdicts mean nothing.
+    pub is_unverifiable: bool,
 }
 
 /// Each names every limit that it depends on, so that it means the same wherever it is pasted.
@@ -71,7 +73,7 @@ pub fn tune(
     if known < LEAST_DAYS * 1440 {
         let days = (known as f64 / 144.0).floor() / 10.0;
         return Err(format!(
-            "tune needs {LEAST_DAYS} days of load, and there are {days}: one to settle, two to search and one to check"
+            "tune needs {LEAST_DAYS} days of load, and has {days}: one to settle, two to search and one to check"
         ));
     }
     let scored = workload.demand.len() - SETTLING_MINUTES;
@@ -96,6 +98,7 @@ pub fn tune(
     Ok(Tuning {
         allowance_percent,
         tried: all.len(),
+        is_unverifiable: workload.understated_minutes as f64 * 100.0 > allowance_percent * known as f64,
         within_allowance_when_searched: is_within(&best.searched),
         within_allowance_when_held_out: is_within(&best.held_out),
         current,

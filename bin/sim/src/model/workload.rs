@@ -12,6 +12,8 @@ pub struct Workload {
     /// In servers' worth. `None` in a gap.
     pub demand: Vec<Option<f64>>,
     pub servers_at_the_start: u32,
+    /// Minutes of saturated CPU whose demand nothing else showed.
+    pub understated_minutes: usize,
     metrics: Vec<Course>,
 }
 
@@ -44,12 +46,17 @@ impl Workload {
         };
         let requests = course(Metric::Requests, Spread::Total, settings.requests_per_server.to_f64());
         let metrics = vec![course(Metric::Cpu, Spread::Shared, 100.0), requests];
-        Self { start: trace.start, demand, servers_at_the_start: 0, metrics }
+        Self { start: trace.start, demand, servers_at_the_start: 0, understated_minutes: 0, metrics }
     }
 
-    /// Gaps stay missing. Demand is what the CPU showed.
+    /// Gaps stay missing. Demand is what the CPU showed or, where that was saturated, what the requests did.
     pub fn of_past(past: &Past, group: &Group) -> Self {
-        let indices = || 0..past.servers.len();
+        let (indices, flat_out) = (|| 0..past.servers.len(), past.requests_per_server());
+        let by_requests = |index| Some(past.load(&Metric::Requests, index)?.to_f64() / flat_out?);
+        let demand = |index| {
+            let shown = past.load(&Metric::Cpu, index)?.to_f64() / 100.0;
+            Some(by_requests(index).filter(|_| past.is_saturated(index)).map_or(shown, |it| it.max(shown)))
+        };
         let course = |metric: &Metric| {
             let spread = match metric {
                 Metric::Memory => Spread::Fixed,
@@ -57,6 +64,7 @@ impl Workload {
                 _ => Spread::Shared,
             };
             let value = |index| match spread {
+                _ if *metric == Metric::Cpu => demand(index).map(|it| it * 100.0),
                 Spread::Fixed => past.per_server(metric, index),
                 _ => past.load(metric, index).map(Amount::to_f64),
             };
@@ -64,18 +72,19 @@ impl Workload {
         };
         Self {
             start: past.from,
-            demand: indices().map(|index| Some(past.load(&Metric::Cpu, index)?.to_f64() / 100.0)).collect(),
+            demand: indices().map(demand).collect(),
+            understated_minutes: indices()
+                .filter(|index| past.is_saturated(*index) && by_requests(*index).is_none())
+                .count(),
             servers_at_the_start: past.servers.first().copied().unwrap_or(0),
             metrics: past.loads.keys().map(course).collect(),
         }
     }
 
     /// The metrics that the settings' rules read, and that it does not have.
-    pub fn lacks(&self, settings: &Settings) -> Vec<Metric> {
+    pub fn lacks(&self, settings: &Settings) -> std::collections::BTreeSet<Metric> {
         let read = settings.scale_out.iter().map(|rule| rule.metric.clone());
-        let mut lacking: Vec<_> = read.filter(|metric| self.metrics.iter().all(|it| it.metric != *metric)).collect();
-        lacking.dedup();
-        lacking
+        read.filter(|metric| self.metrics.iter().all(|it| it.metric != *metric)).collect()
     }
 
     pub(super) fn readings(&self, index: usize, serving: u32, minute: Minute) -> Vec<Series> {

@@ -49,10 +49,12 @@ pub(super) fn columns(text: &str, wanted: Option<&str>) -> Result<Columns, Strin
     let separator = SEPARATORS.into_iter().rev().max_by_key(data_rows).unwrap_or(b',');
     let all: Vec<Row> = rows(&text, separator).collect();
 
-    let no_data = "no row has both a time and a load; a trace has rows such as 2026-03-01T12:00:00Z,420";
     let width = |row: &Row| row.cells.len();
-    let (sample, time) =
-        all.iter().enumerate().find_map(|(index, row)| Some((index, row.time_column()?))).ok_or(no_data)?;
+    let (sample, time) = all
+        .iter()
+        .enumerate()
+        .find_map(|(index, row)| Some((index, row.time_column()?)))
+        .ok_or_else(|| no_data(&lines))?;
     let is_heading = |row: &Row| !row.text(time).starts_with(|it: char| it.is_ascii_digit()) || width(row) < 2;
     let header = all[..sample].iter().rposition(is_heading);
     let (header, data) = (header.map(|index| &all[index]), &all[header.map_or(0, |index| index + 1)..]);
@@ -67,6 +69,18 @@ pub(super) fn columns(text: &str, wanted: Option<&str>) -> Result<Columns, Strin
         |row: &&Row| (Cell { line: row.line, text: when(row) }, Cell { line: row.line, text: row.text(value).into() });
     let (times, values) = data.map(cells).unzip();
     Ok(Columns { separator, times, values })
+}
+
+fn no_data(lines: &[&str]) -> String {
+    let why = "no row has both a time and a load; a trace has rows such as 2026-03-01T12:00:00Z,420";
+    let first = lines
+        .iter()
+        .zip(1..)
+        .find(|(text, _)| text.trim_start_matches(['"', ' ']).starts_with(|it: char| it.is_ascii_digit()));
+    let named = |(text, line): (&&str, u64)| Cell { line, text: (*text).into() }.refused("cannot be read");
+    first.map_or(why.into(), |first| {
+        format!("{}, and {why}, with no unit, and with an offset in place of a zone's name", named(first))
+    })
 }
 
 fn value_column(

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use tidemark_actors::{Fetched, Gathered, Step};
 use tidemark_events::{Metric, Time};
-use tidemark_sim::cloud::{Calls, Effect, MetricsFault, Pool, SampleLimit, Scenario};
+use tidemark_sim::cloud::{Calls, Effect, Load, MetricsFault, Pool, SampleLimit, Scenario, Site};
+use tidemark_sim::model::outlook::Range;
 use tidemark_sim::model::report::Report;
 
 use crate::world::{World, scenario, site};
@@ -74,4 +75,23 @@ fn a_report_names_gaps_young_servers_and_saturation_and_invents_nothing() {
     for words in ["4320 minutes without a CPU reading", "Younger than 30 days: web-new", "true load was higher"] {
         assert!(report.notes.concat().contains(words), "{:?}", report.notes);
     }
+}
+
+fn report(site: Site) -> Report {
+    let (world, folder) = running(scenario(site));
+    let group = world.0.daemon().unwrap().views.group(&"web".into(), Clone::clone).unwrap();
+    Report::of(&group, gather(&world, folder.path()).0).unwrap()
+}
+
+#[test]
+fn requests_show_the_overload_that_a_saturated_cpu_hid() {
+    let load = Load::function(|time| if time.timestamp() % 86_400 < 60 { 7.0 } else { 1.0 });
+    let report = report(Site { load, ..site(2, 0.0) });
+    assert_eq!(report.with_tidemark.outlook.overloaded_minutes, Range { low: 30, high: 30 });
+    assert!(report.notes.concat().contains("estimated from the requests"));
+}
+
+#[test]
+fn the_same_servers_cost_the_same_whoever_owns_them() {
+    assert_eq!(report(site(4, 2.4)).handed_over.unwrap().cost_change, Range { low: 0.0, high: 0.0 });
 }

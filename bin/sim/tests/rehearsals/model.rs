@@ -128,5 +128,5 @@ fn a_stricter_allowance_buys_more_headroom() {
 fn tune_says_how_much_history_it_needs() {
     let workload = Workload::of_trace(&Trace::generated(start(), 3), 20.0, &model("").settings);
     let why = tune::tune(&workload, 0.1, |keys: &Keys| Model::standard(keys).ok(), || ()).unwrap_err();
-    assert!(why.contains("needs 4 days of load, and there are 3"), "{why}");
+    assert!(why.contains("needs 4 days of load, and has 3"), "{why}");
 }

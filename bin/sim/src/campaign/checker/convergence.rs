@@ -22,6 +22,7 @@ pub(super) fn check(case: &Case<'_>) -> Verdict {
     require((59..=61).contains(&decisions), end, "not deciding", || format!("{decisions} decisions in the last hour"))?;
 
     let warnings = shown["warnings"].to_string();
+    require(!warnings.contains("\"step_failing\""), end, "stuck", || format!("a step still fails: {warnings}"))?;
     let is_warned_of = |name: &str| [' ', ':', ','].iter().any(|next| warnings.contains(&format!("{name}{next}")));
     let is_halted = warnings.contains("\"strangers\"") || warnings.contains("\"brake\"") || settings.mode != Mode::Live;
     let living: Vec<&ServerRecord> = case.servers().filter(|server| exists(server, end)).collect();
