@@ -1,7 +1,7 @@
 //! What happened to a group, in sentences. A condition that lasts is one entry.
 
 use serde::Serialize;
-use tidemark_events::{Cap, Commit, Event, GroupName, Metric, Mode, Pool, ProjectName, Record, Time};
+use tidemark_events::{Cap, Commit, Event, GroupName, Metric, Minute, Mode, Pool, ProjectName, Record, Time};
 use utoipa::ToSchema;
 
 use crate::{Group, words};
@@ -19,15 +19,17 @@ pub struct Timeline {
     project: Option<ProjectName>,
     #[serde(skip)]
     open: Vec<(Episode, usize)>,
+    #[serde(skip)]
+    last_minute: Option<Minute>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Entry {
-    /// Null for an episode that began before the timeline.
+    /// Null for an episode that began before the timeline, and for `not_running`.
     pub seq: Option<u64>,
     #[schema(value_type = String)]
     pub at: Time,
-    /// The type of the event that began it.
+    /// The type of the event that began it, or `not_running` for minutes without any.
     #[serde(rename = "type")]
     pub kind: &'static str,
     pub text: String,
@@ -55,7 +57,15 @@ impl Timeline {
     /// `before` is the group as it was at `since`, if it existed.
     pub fn starting(name: &GroupName, before: Option<&Group>, since: Time, until: Time) -> Self {
         let project = before.map(|group| group.settings().project.clone());
-        let mut timeline = Self { group: name.clone(), since, until, entries: Vec::new(), project, open: Vec::new() };
+        let mut timeline = Self {
+            group: name.clone(),
+            since,
+            until,
+            entries: Vec::new(),
+            project,
+            open: Vec::new(),
+            last_minute: before.and_then(Group::last_minute),
+        };
         let Some(group) = before else { return timeline };
         let episodes = &group.episodes;
         let held = episodes.hold_backs.iter().map(|(since, it)| (*since, Event::HoldBackStarted(it.clone().into())));
@@ -77,7 +87,34 @@ impl Timeline {
             None if self.project.is_some() && (commit.project.is_none() || commit.project == self.project) => {}
             _ => return,
         }
+        self.note_silence(commit);
         commit.records().for_each(|record| self.take(record));
+    }
+
+    /// Minutes in which the daemon did not run leave no event of their own.
+    fn note_silence(&mut self, commit: &Commit) {
+        let minute = match commit.events.first() {
+            Some(Event::Decided(it)) => it.minute,
+            Some(Event::DecisionSkipped { minute, .. }) => *minute,
+            _ => return,
+        };
+        let Some(first) = self.last_minute.replace(minute).map(|last| last + 1).filter(|first| *first + 1 < minute)
+        else {
+            return;
+        };
+        let text = format!(
+            "no decision since {first}, for {}: Tidemark was stopped or stalled",
+            words::counted(minute.0 - first.0, "minute")
+        );
+        self.entries.push(Entry {
+            seq: None,
+            at: commit.at,
+            kind: "not_running",
+            text,
+            trouble: true,
+            until: None,
+            ongoing: false,
+        });
     }
 
     fn take(&mut self, record: Record<'_>) {

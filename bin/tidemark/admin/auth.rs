@@ -25,7 +25,6 @@ pub const ADMIN_TOKEN_FILE: &str = "admin-token";
 pub const USER_HEADER: &str = "tidemark-user";
 pub const CHANNEL_HEADER: &str = "tidemark-via";
 
-pub const COOKIE: &str = "tidemark_session";
 const PASS_SECONDS: i64 = 7 * 86_400;
 
 pub struct Tokens {
@@ -113,6 +112,11 @@ impl Tokens {
     }
 }
 
+/// A host's ports share their cookies, so two daemons on one host need two names.
+pub fn cookie_name(request: &HttpRequest) -> String {
+    format!("tidemark_session_{}", request.app_config().local_addr().port())
+}
+
 /// A browser sends its cookie along with other sites' forms too, and names their origin.
 pub fn check_origin(request: &HttpRequest) -> Result<(), Refusal> {
     let origin = request.headers().get(header::ORIGIN).and_then(|origin| origin.to_str().ok()?.split_once("://"));
@@ -130,7 +134,8 @@ pub fn role(request: &HttpRequest) -> Result<Role, Refusal> {
         let (scheme, token) = request.headers().get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
         request.app_data::<Shared>()?.tokens.role(token.trim()).filter(|_| scheme.eq_ignore_ascii_case("bearer"))
     };
-    let by_cookie = || request.app_data::<Shared>()?.tokens.role_of_pass(request.cookie(COOKIE)?.value());
+    let by_cookie =
+        || request.app_data::<Shared>()?.tokens.role_of_pass(request.cookie(&cookie_name(request))?.value());
     if !request.headers().contains_key(header::AUTHORIZATION)
         && let Some(role) = by_cookie()
     {

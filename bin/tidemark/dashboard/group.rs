@@ -84,7 +84,11 @@ pub(super) fn charts(group: &Group, course: &Course) -> Vec<Chart> {
         let band = |label: &str, tone, is_so: fn(&Standing) -> bool| {
             (Key(label.into(), tone), stretches(course.minutes.iter().map(is_so)))
         };
-        let bands = vec![band("Held back", "warn", |it| it.is_held_back), band("Stale", "bad", |it| it.is_stale)];
+        let bands = vec![
+            band("Held back", "warn", |it| it.is_held_back),
+            band("Stale, or read late", "bad", |it| it.is_stale),
+            (Key("No decision".into(), "other"), undecided(course)),
+        ];
         Chart {
             title,
             start: course.from,
@@ -119,6 +123,12 @@ pub(super) fn charts(group: &Group, course: &Course) -> Vec<Chart> {
         Vec::new(),
     );
     metrics.into_iter().map(of_metric).chain([size]).collect()
+}
+
+/// Between the first decision and the last.
+fn undecided(course: &Course) -> Vec<std::ops::Range<usize>> {
+    let all = stretches(course.minutes.iter().map(|it| it.size.is_none()));
+    all.into_iter().filter(|it| it.start > 0 && it.end < course.minutes.len()).collect()
 }
 
 fn timeline(it: &Timeline) -> Markup {

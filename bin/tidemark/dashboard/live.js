@@ -119,4 +119,6 @@ const next = document.querySelector("form[data-next]")?.getAttribute("data-next"
 if (next && (await fetch(next, { redirect: "manual" })).ok) location.replace(next);
 
 // On a narrow screen, a form's outcome is below the fold.
-document.querySelector("[aria-invalid], #preview table")?.scrollIntoView({ block: "nearest" });
+document.querySelector("#preview table")?.scrollIntoView({ block: "nearest" });
+const marked = document.querySelector("[aria-invalid]");
+if (marked instanceof HTMLElement) marked.focus();

@@ -20,12 +20,14 @@ const MINUTES_AROUND: u32 = 30;
 pub struct Which {
     #[serde(default)]
     at: String,
+    seq: Option<u64>,
 }
 
 pub async fn show(visitor: Visitor, admin: Shared, name: web::Path<GroupName>, which: web::Query<Which>) -> Answer {
     let overview = admin.overview(&name)?;
     let at = admin.time("at", Some(&*which.at).filter(|typed| !typed.trim().is_empty()));
-    let found = web::block(move || explained(&admin, &name, at?.map_or(Moment::Latest, Moment::At))).await?;
+    let otherwise = which.seq.map_or(Moment::Latest, Moment::Seq);
+    let found = web::block(move || explained(&admin, &name, at?.map_or(otherwise, Moment::At))).await?;
     let body = match found {
         // "2h ago" would mean another minute to whoever is sent the address.
         Ok((it, _)) if which.at != it.minute.start().to_string() => {
@@ -86,7 +88,10 @@ fn reasons(it: &Explanation, charts: &[Chart]) -> Markup {
         (section("Removed", &it.chosen))
         (section("Leaving", &it.leaving))
         (section("In this minute, and what became of its servers", &aftermath))
-        section.card { @for chart in charts { (chart) } }
+        section.card {
+            p.detail { "The charts include readings that arrived later. The figures above are those that the decision had." }
+            @for chart in charts { (chart) }
+        }
         section.card { h2 { "Servers and policy before the decision" } p.soft { (it.policy) } (parts::servers(&it.servers, it.minute)) }
     }
 }

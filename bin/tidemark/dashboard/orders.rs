@@ -97,7 +97,7 @@ fn confirmation(typed: &Typed, weighed: &Given) -> Markup {
     html! {
         form.card method="post" {
             h2 { "Give this order?" }
-            p.lead { "Once it is given, " (weighed.effect) "." }
+            p.lead { "Its effect: " (weighed.effect) "." }
             @if !deletes.is_empty() { p.problem { "This deletes " (deletes) "." } }
             @for (name, value) in kept { input type="hidden" name=(name) value=(value); }
             p.buttons { button.primary.danger[!deletes.is_empty()] { "Confirm" } a href="orders" { "Cancel" } }

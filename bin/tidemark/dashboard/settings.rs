@@ -202,7 +202,7 @@ fn preview(stage: &Stage) -> Markup {
         }
         @if !patch.0.is_empty() {
             input type="hidden" name="previewed" value=(Value::from(patch.0.clone()));
-            p { button.primary name="save" { "Save" } }
+            p.buttons { button.primary name="save" { "Save" } span.badge.warn { "Not saved yet" } }
         }
     }
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{Answer, parts, see};
 use crate::admin::Shared;
-use crate::admin::auth::{self, COOKIE};
+use crate::admin::auth;
 
 #[derive(Deserialize)]
 pub struct Entry {
@@ -27,7 +27,12 @@ impl Entry {
 
 fn cookie(pass: String, request: &HttpRequest) -> Cookie<'static> {
     let is_secure = request.connection_info().scheme() == "https";
-    Cookie::build(COOKIE, pass).path("/").http_only(true).same_site(SameSite::Strict).secure(is_secure).finish()
+    Cookie::build(auth::cookie_name(request), pass)
+        .path("/")
+        .http_only(true)
+        .same_site(SameSite::Strict)
+        .secure(is_secure)
+        .finish()
 }
 
 pub async fn show(admin: Shared, request: HttpRequest, entry: web::Query<Entry>) -> HttpResponse {

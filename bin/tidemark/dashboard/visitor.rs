@@ -60,7 +60,7 @@ impl ResponseError for Failure {
             }
             Self::Refused(refusal) => {
                 let title = refusal.status_code().canonical_reason().unwrap_or_default();
-                let body = html! { h1 { (title) } p.lead { (parts::capitalised(&refusal.to_string())) "." } p { a href="/" { "All groups" } } };
+                let body = html! { h1 { (title) } p.lead { (parts::capitalised(&refusal.to_string())) } p { a href="/" { "All groups" } } };
                 parts::respond(refusal.status_code(), parts::frame(title, None, None, body))
             }
         }

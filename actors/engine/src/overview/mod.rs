@@ -10,8 +10,8 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use tidemark_events::{
-    Decision, GroupName, Health, HoldBack, Metric, Minute, Mode, Money, Problem, ProjectName, Rule, Seq, ServerId,
-    ServerName, SettingsChange, Span, Stop, Time, Verdict,
+    Decision, Event, GroupName, Health, HoldBack, Metric, Minute, Mode, Money, Problem, ProjectName, Rule, Seq,
+    ServerId, ServerName, Span, Stop, Time, Verdict,
 };
 use utoipa::ToSchema;
 
@@ -308,7 +308,9 @@ pub fn settings_in_force(group: &Group) -> Map<String, Value> {
 
 /// What would be in force after the request.
 pub fn proposed_in_force(group: &Group, request: &change::Request) -> Result<Map<String, Value>, Vec<Problem>> {
-    let (settings, keys) = change::propose(group, request)?;
-    let config = Arc::new(SettingsChange { settings, keys, ..(*group.config).clone() });
+    let config = match change::requested(group, request, group.config.by.clone())? {
+        Some(Event::SettingsChanged(config)) => config,
+        _ => group.config.clone(),
+    };
     Ok(settings_in_force(&Group { config, ..group.clone() }))
 }

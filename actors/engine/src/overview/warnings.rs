@@ -94,7 +94,11 @@ fn strangers(group: &Group) -> String {
 fn of_server(group: &Group, member: &Member) -> Option<(&'static str, String)> {
     let name = &member.name;
     let managed = member.managed.as_ref();
-    if let Some(trouble) = managed.and_then(|managed| managed.trouble.as_ref()) {
+    // A step that is no longer tried must not hide the reason for that.
+    let wanted = crate::next_step(group, member, group.at).map(|due| due.step);
+    if let Some(trouble) =
+        managed.and_then(|managed| managed.trouble.as_ref()).filter(|trouble| Some(trouble.step) == wanted)
+    {
         let tries = words::counted(trouble.failures, "time");
         return Some((
             "step_failing",

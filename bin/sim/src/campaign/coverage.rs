@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use strum::VariantArray;
+use crate::cloud::Effect;
+use crate::rehearsal::Fuse;
+use strum::{VariantArray, VariantNames};
 use tidemark_engine::{Exit, Life, State, Verification};
 use tidemark_events::{Commit, Event, ServerName};
 
@@ -31,7 +33,11 @@ pub struct Coverage(BTreeMap<(&'static str, String), u64>);
 
 impl Coverage {
     pub(super) fn note(&mut self, section: &'static str, name: impl Into<String>) {
-        *self.0.entry((section, name.into())).or_default() += 1;
+        self.count(section, name, 1);
+    }
+
+    pub(super) fn count(&mut self, section: &'static str, name: impl Into<String>, times: u64) {
+        *self.0.entry((section, name.into())).or_default() += times;
     }
 
     pub fn add(&mut self, other: Self) {
@@ -65,7 +71,9 @@ impl Coverage {
         let errors = ERRORS.iter().flat_map(|(_, code)| [format!("{code} before"), format!("{code} after")]);
         let errors = errors.filter(|it| !it.ends_with("defined before") && !it.ends_with("target_not_found before"));
         let mishaps = Mishap::VARIANTS.iter().map(|mishap| <&str>::from(mishap).to_owned());
-        let faults = mishaps.chain(errors).chain(KNOWN.map(|fault| fault.to_string())).map(|name| ("fault", name));
+        let begun = mishaps.chain(KNOWN.map(|fault| fault.to_string())).map(|name| ("mishap", name));
+        let effects = Effect::VARIANTS.iter().chain(Fuse::STRIKES).map(|name| (*name).to_owned());
+        let faults = begun.chain(errors.chain(effects).map(|name| ("hit", name)));
         let events = Event::kinds().iter().map(|kind| ("event", (*kind).to_owned()));
         let steps = TRANSITIONS
             .iter()

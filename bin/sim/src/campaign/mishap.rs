@@ -86,7 +86,7 @@ pub(super) const ERRORS: [(u16, &str); 33] = [
     (418, "never_heard_of_it"),
 ];
 
-pub(super) const KNOWN: [NamedFault; 11] = {
+pub(super) const KNOWN: [NamedFault; 14] = {
     use NamedFault::*;
     [
         GeneralPoolEmpty,
@@ -100,6 +100,9 @@ pub(super) const KNOWN: [NamedFault; 11] = {
         SchemaDrift,
         ApiOutage,
         SlowCreateAnswer,
+        PageTwoFails,
+        PlacementGroupFull,
+        PrimaryIpQuota,
     ]
 };
 
@@ -135,7 +138,10 @@ impl Storm {
             | Mishap::LostAnswer
             | Mishap::SlowAnswer
             | Mishap::GarbledAnswer
-            | Mishap::BadReadings => self.spoil_calls(mishap, &place, length),
+            | Mishap::BadReadings => {
+                self.spoil_calls(mishap, &place, length);
+                None
+            }
             Mishap::Known => {
                 let (fault, now) = (pick(&mut self.random, &KNOWN), self.rehearsal.now());
                 self.cloud(&place).lock().start_fault(fault, now, Some(now + length));
@@ -151,15 +157,15 @@ impl Storm {
         [Some(<&str>::from(mishap).to_owned()), name]
             .into_iter()
             .flatten()
-            .for_each(|it| self.coverage.note("fault", it));
+            .for_each(|it| self.coverage.note("mishap", it));
         Some(())
     }
 
-    fn spoil_calls(&mut self, mishap: Mishap, place: &Place, length: TimeDelta) -> Option<String> {
+    fn spoil_calls(&mut self, mishap: Mishap, place: &Place, length: TimeDelta) {
         let random = &mut self.random;
         let (method, path) = pick(random, &ROUTES);
         let mut calls = if random.u8(..5) == 0 { Calls::all() } else { Calls::to(method, path) };
-        let (mut stage, mut name) = (pick(random, &[Stage::Before, Stage::After]), None);
+        let mut stage = pick(random, &[Stage::Before, Stage::After]);
         let effect = match mishap {
             Mishap::ApiError => {
                 let (status, code) = pick(random, &ERRORS);
@@ -169,7 +175,7 @@ impl Storm {
                     "target_already_defined" | "load_balancer_target_not_found" => stage = Stage::After,
                     _ => {}
                 }
-                name = Some(format!("{code} {stage:?}").to_lowercase());
+
                 Effect::Error { status, code: code.into(), stage }
             }
             Mishap::LostAnswer => pick(random, &[Effect::Drop(stage), Effect::Bare { status: 502, stage }]),
@@ -186,7 +192,6 @@ impl Storm {
         let when =
             When { every_nth: pick(random, &[None, None, Some(2), Some(5)]), ..When::between(now, now + length) };
         self.cloud(place).lock().inject(Fault { calls, when, effect });
-        name
     }
 
     fn hit_the_process(&mut self, mishap: Mishap, length: TimeDelta) {

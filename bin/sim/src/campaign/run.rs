@@ -54,6 +54,12 @@ pub fn run(seed: u64) -> Outcome {
             call.body.is_some().then(|| (call.time, format!("{} {} -> {:?}", call.method, call.path, call.status))),
         );
     }
+    for (name, calls) in
+        [0, 1].map(|project| storm.project(project).lock().record().faults_met.clone()).into_iter().flatten()
+    {
+        storm.coverage.count("hit", name, calls);
+    }
+    storm.rehearsal.fuse.struck().into_iter().for_each(|name| storm.coverage.note("hit", name));
     let group_minutes = storm.places.len() as i64 * (STORM + CALM).num_minutes();
     Outcome { violation, coverage: storm.coverage, group_minutes, log, notes: storm.notes }
 }
@@ -111,7 +117,7 @@ impl Storm {
         self.set_skew(0);
         self.pass_until(self.rehearsal.now() + TimeDelta::minutes(41))?;
         for place in &self.places {
-            let patch = json!({ "template": { "image_selector": "app=shop" } });
+            let patch = json!({ "mode": "live", "template": { "image_selector": "app=shop" } });
             let request = Request::Patch(serde_json::from_value(patch).unwrap_or_default());
             let (name, by) = (place.site.name.as_str().into(), Requester { who: "calm".into(), via: Channel::Api });
             self.rehearsal.at_desk(async |desk| desk.change(&name, request, by, None).await);

@@ -46,7 +46,8 @@ pub enum Stage {
 }
 
 /// Several effects can meet in one call. Of two failures, the one injected first wins.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, strum::IntoStaticStr, strum::VariantNames)]
+#[strum(serialize_all = "snake_case")]
 pub enum Effect {
     Error {
         status: u16,
@@ -177,6 +178,12 @@ impl Cloud {
             }
         }
         self.record.counters.faulted += u64::from(!effects.is_empty());
+        for effect in &effects {
+            *self.record.faults_met.entry(<&str>::from(effect).into()).or_default() += 1;
+            if let Effect::Error { code, stage, .. } = effect {
+                *self.record.faults_met.entry(format!("{code} {stage:?}").to_lowercase()).or_default() += 1;
+            }
+        }
         Effects(effects)
     }
 }

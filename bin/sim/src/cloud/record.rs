@@ -11,6 +11,8 @@ use super::{Cloud, Health, Labels, Pool};
 pub struct Record {
     pub calls: Vec<Call>,
     pub counters: Counters,
+    /// How many calls met each kind of effect, and each injected error.
+    pub faults_met: BTreeMap<String, u64>,
     /// Every server that ever existed, by id.
     pub servers: BTreeMap<u64, ServerRecord>,
     /// Every minute since the simulation began, by site name.

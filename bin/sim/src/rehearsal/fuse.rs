@@ -37,10 +37,19 @@ struct Wiring {
     on_call: Option<OnCall>,
     on_commit: Option<OnCommit>,
     disk_error: bool,
+    struck: Vec<&'static str>,
     commit_times: Option<Vec<DateTime<Utc>>>,
 }
 
 impl Fuse {
+    pub const STRIKES: &[&str] =
+        &["crash before a call", "crash after a call", "crash before a flush", "crash after a flush", "disk error"];
+
+    /// Each time that a trigger fired, as one of `STRIKES`.
+    pub fn struck(&self) -> Vec<&'static str> {
+        self.wiring().struck.clone()
+    }
+
     /// `trigger` sees each call just before and just after the cloud does.
     pub fn blow_on_call(&self, trigger: impl FnMut(&Request, Stage) -> bool + Send + 'static) {
         self.wiring().on_call = Some(Box::new(trigger));
@@ -71,6 +80,7 @@ impl Fuse {
 
     pub(super) fn survives(&self, request: &Request, stage: Stage) -> bool {
         if !self.is_blown() && self.wiring().on_call.as_mut().is_some_and(|trigger| trigger(request, stage)) {
+            self.wiring().struck.push(Self::STRIKES[stage as usize]);
             self.blown.send_replace(true);
         }
         !self.is_blown()
@@ -111,6 +121,7 @@ impl Store for FusedStore {
             self.inner.borrow_mut().append(commit)?;
             wiring.commit_times.iter_mut().for_each(|times| times.push(self.clock.instant()));
         }
+        wiring.struck.extend(fault.map(|fault| Fuse::STRIKES[2 + fault as usize]));
         match fault {
             None => return Ok(()),
             Some(DiskFault::Error) => wiring.disk_error = true,

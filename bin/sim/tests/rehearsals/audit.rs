@@ -77,3 +77,16 @@ fn an_outage_and_repeated_advice_are_one_entry_each() {
     world.pass(15);
     assert_eq!(entries(&world, "decision_skipped", None).iter().map(|it| it.ongoing).collect::<Vec<_>>(), [false]);
 }
+
+#[test]
+fn the_timeline_tells_of_minutes_in_which_the_daemon_did_not_run() {
+    let mut world = World::of(site(2, 0.8), "");
+    world.pass(3);
+    world.0.crash();
+    world.pass(12);
+    world.0.start().unwrap();
+    world.pass(2);
+    let entries = audit::timeline(&*world.0.log(), &"web".into(), None, None).unwrap().entries;
+    let silences: Vec<_> = entries.iter().filter(|it| it.kind == "not_running").map(|it| &it.text).collect();
+    assert_eq!(silences, ["no decision since 2027-03-01 10:03, for 12 minutes: Tidemark was stopped or stalled"]);
+}

@@ -1,6 +1,7 @@
 //! Faults that the campaign found.
 
 use tidemark_engine::Phase;
+use tidemark_sim::cloud::{Calls, Effect, Stage};
 
 use crate::world::{World, site};
 
@@ -26,4 +27,16 @@ fn a_replacement_that_a_cap_withholds_does_not_keep_an_idle_group_large() {
     world.cloud().delete_server(&name).unwrap();
     world.pass(30);
     assert_eq!((world.overview().size, world.overview().hold_backs.len()), (2, 0));
+}
+
+#[test]
+fn a_step_that_is_no_longer_tried_is_not_warned_of_in_place_of_the_reason() {
+    let mut world = World::with_managed(1, "");
+    world.fail(Calls::to("POST", "/load_balancers/*/actions/remove_target"), 60, Effect::Drop(Stage::Before));
+    world.set("min = 2");
+    world.pass_until(20, |world| world.warnings() == ["step_failing"]);
+    let name = world.created()[0].name.clone();
+    world.cloud().protect(&name, true).unwrap();
+    world.pass(3);
+    assert_eq!(world.warnings(), ["protected"]);
 }

@@ -5,6 +5,7 @@ use serde_json::Value;
 use tidemark_events::{Event, Metric, Mode, Rule, Settings};
 
 use super::{Case, Verdict, exists, require};
+use crate::campaign::world::PROJECTS;
 use crate::cloud::{Health, ServerRecord};
 
 /// A paid hour and a drain.
@@ -27,6 +28,12 @@ pub(super) fn check(case: &Case<'_>) -> Verdict {
     let is_halted = warnings.contains("\"strangers\"") || warnings.contains("\"brake\"") || settings.mode != Mode::Live;
     let living: Vec<&ServerRecord> = case.servers().filter(|server| exists(server, end)).collect();
     let targets = case.cloud.targets(case.name());
+    let is_off = |server: &&&ServerRecord| case.cloud.server_status(&server.name) != Some("running");
+    let ailing =
+        targets.iter().filter(|(_, health)| *health != Health::Healthy).count() + living.iter().filter(is_off).count();
+    require(ailing >= 2 || !warnings.contains("\"brake\""), end, "brake", || {
+        format!("it is still on, with {ailing} servers ailing")
+    })?;
     let mut has_spare = false;
     for server in &living {
         let (name, is_managed) = (&server.name, case.claims.is_managed(&server.name, end));
@@ -60,9 +67,15 @@ pub(super) fn check(case: &Case<'_>) -> Verdict {
     }
     let is_ordered = shown["orders"].as_array().into_iter().flatten().any(|order| order["progress"] == "under_way");
     let is_held = shown["hold_backs"].as_array().is_some_and(|all| !all.is_empty());
-    require(is_halted || is_held || !is_ordered || warnings != "[]", end, "order stuck", || {
-        shown["orders"].to_string()
-    })?;
+    require(
+        is_halted
+            || is_held
+            || !is_ordered
+            || ["\"protected\"", "\"relabelled\""].iter().any(|code| warnings.contains(code)),
+        end,
+        "order stuck",
+        || shown["orders"].to_string(),
+    )?;
     if is_halted || is_ordered { Ok(()) } else { check_size(case, settings, shown, has_spare) }
 }
 
@@ -85,7 +98,7 @@ fn check_size(case: &Case<'_>, settings: &Settings, shown: &Value, has_spare: bo
             .then(|| last.demand * site.requests_per_server / f64::from(servers)),
     };
     let is_over = |rule: &Rule| figure(rule, most).is_some_and(|it| it > rule.threshold.to_f64() * MARGIN);
-    let lasting = ["max", "target_limit", "monthly_ceiling", "max_servers", "cost_guard", "template"];
+    let lasting = caps_reached(case, settings);
     let is_held =
         shown["hold_backs"].as_array().into_iter().flatten().any(|it| lasting.iter().any(|cap| it["cap"] == *cap));
     let is_short = most < settings.min || (most > 0 && settings.scale_out.iter().any(is_over));
@@ -118,4 +131,26 @@ fn most_needed_lately(case: &Case<'_>) -> u32 {
         .filter_map(|(_, event)| if let Event::Decided(it) = event { Some(it.needed) } else { None })
         .max()
         .unwrap_or(0)
+}
+
+/// The caps that may still withhold a server, by the cloud's own count.
+fn caps_reached(case: &Case<'_>, settings: &Settings) -> Vec<&'static str> {
+    let (end, record) = (case.all.end, case.cloud.record());
+    let living = case.servers().filter(|server| exists(server, end)).count();
+    let in_project = record.servers.values().filter(|server| exists(server, end)).count();
+    let max_servers = case.all.plan.projects.get(&PROJECTS[case.place.project].into()).and_then(|it| it.max_servers);
+    let bought_within = |seconds: u32| {
+        case.servers().filter(move |it| !it.own && (end - it.created).num_seconds() <= i64::from(seconds) + 60)
+    };
+    let spent: f64 = case.servers().map(|it| it.billed_hours as f64 * it.hourly_price).sum();
+    let caps = [
+        ("max", living >= settings.max as usize),
+        ("target_limit", living >= case.place.site.max_targets),
+        ("max_servers", max_servers.is_some_and(|limit| in_project >= limit as usize)),
+        ("cost_guard", settings.cost_guard.is_some_and(|it| bought_within(it.within.0).count() >= it.servers as usize)),
+        // The cloud's price leaves out the address.
+        ("monthly_ceiling", settings.monthly_ceiling.is_some_and(|it| spent * 1.2 >= it.to_f64())),
+        ("template", case.servers().all(|it| !it.own || !exists(it, end))),
+    ];
+    caps.into_iter().filter_map(|(cap, is_reached)| is_reached.then_some(cap)).collect()
 }

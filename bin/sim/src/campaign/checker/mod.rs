@@ -6,6 +6,7 @@ mod calls;
 mod claims;
 mod convergence;
 mod decisions;
+mod honesty;
 
 use std::fmt;
 
@@ -91,8 +92,10 @@ pub(super) fn judge(all: &Evidence<'_>) -> Verdict {
     let cases: Vec<Case<'_>> = all.places.iter().map(case).collect();
     budget::check(all)?;
     for case in &cases {
-        let verdict =
-            calls::check(case).and_then(|()| decisions::check(case, &cases)).and_then(|()| convergence::check(case));
+        let verdict = calls::check(case)
+            .and_then(|()| honesty::check(case))
+            .and_then(|()| decisions::check(case, &cases))
+            .and_then(|()| convergence::check(case));
         verdict.map_err(|violation| Violation { group: Some(case.name().into()), ..violation })?;
     }
     Ok(())
