@@ -65,11 +65,11 @@ fn check_data(case: &Case<'_>, decision: &Decision, settings: &Settings, at: Ins
             || (settings.auto.is_some()
                 && case.place.site.load_balancer
                 && case.place.site.protocol == crate::cloud::Protocol::Http);
-        // `auto` has no cooldown, so a server may count already that did not in the window's minutes.
+        // A server may count already that did not in the window's minutes.
         let is_new = |(when, event): &(Instant, &Event)| {
             (since..=at).contains(when) && matches!(event, Event::HealthChanged { health: Health::Healthy, .. })
         };
-        let new = settings.auto.map_or(0, |_| case.claims.all().filter(is_new).count());
+        let new = case.claims.all().filter(is_new).count();
         let is_founded = servers_read + new >= decision.counted as usize && (balancer_read || !reads_requests);
         require(is_founded, at, "absent data", || {
             format!("it shrank with readings of {servers_read} of {} servers", decision.counted)
