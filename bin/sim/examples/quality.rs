@@ -15,6 +15,9 @@ struct Arguments {
     /// A cheaper baseline that was found elsewhere, to divide by instead
     #[arg(long, value_name = "TRACE=HOURS", value_parser = hours_of_trace)]
     cheapest: Vec<(String, u32)>,
+    /// Also draw the scores, as SVG
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
 }
 
 fn hours_of_trace(text: &str) -> Result<(String, u32), &'static str> {
@@ -22,7 +25,7 @@ fn hours_of_trace(text: &str) -> Result<(String, u32), &'static str> {
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let Arguments { folder, cheapest } = Arguments::parse();
+    let Arguments { folder, cheapest, chart } = Arguments::parse();
     let mut paths: Vec<PathBuf> = std::fs::read_dir(folder)?.flatten().map(|it| it.path()).collect();
     paths.retain(|path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("csv")));
     paths.sort();
@@ -33,7 +36,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         "| Trace | Fixed | HPA model | Nomad model | `target` | `balanced` (overloaded) | `auto` (overloaded) | Score |"
     );
     println!("|---|---|---|---|---|---|---|---|");
-    let (mut logarithms, mut overloaded) = (0.0, 0.0);
+    let (mut scores, mut overloaded) = (Vec::new(), 0.0);
     for path in &paths {
         let quality = Quality::of(&Trace::read(path, &Hints::default())?).ok_or("the settings are not valid")?;
         let peers = quality.peers.map(|(_, hours)| hours.map_or("none".into(), |hours| hours.to_string())).join(" | ");
@@ -41,13 +44,30 @@ fn main() -> Result<(), Box<dyn Error>> {
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         let score = quality.score(cheapest.iter().find(|it| it.0 == name).map(|it| it.1));
         println!("| {name} | {peers} | {} | {} | {:.2} |", shown(quality.balanced), shown(quality.auto), score);
-        (logarithms, overloaded) = (logarithms + score.ln(), overloaded + quality.auto.overloaded_percent());
+        overloaded += quality.auto.overloaded_percent();
+        scores.push((name.into_owned(), score));
     }
-    let traces = paths.len() as f64;
+    let (traces, logarithms) = (paths.len() as f64, scores.iter().map(|it| it.1.ln()).sum::<f64>());
     println!(
         "\nGeometric mean {:.3}, overloaded in {:.3}% of minutes on average.",
         (logarithms / traces).exp(),
         overloaded / traces
     );
-    Ok(())
+    Ok(chart.map_or(Ok(()), |path| std::fs::write(path, bars(&scores)))?)
+}
+
+fn bars(scores: &[(String, f64)]) -> String {
+    let bar = |((name, score), row): (&(String, f64), usize)| {
+        let (name, y, width) = (name.replace(['<', '&'], "_"), 40 + 26 * row, 400.0 * score);
+        format!(
+            "<text x='120' y='{y}' dy='14' text-anchor='end'>{name}</text><rect x='130' y='{y}' width='{width:.0}' height='19' fill='#0b6e8a'/>\
+             <text x='{width:.0}' y='{y}' dx='124' dy='14' text-anchor='end' fill='#fff'>{score:.2}</text>\n"
+        )
+    };
+    let (bars, height) = (scores.iter().zip(0..).map(bar).collect::<String>(), 50 + 26 * scores.len());
+    format!(
+        "<svg xmlns='http://www.w3.org/2000/svg' width='620' height='{height}' font-family='sans-serif' font-size='13'>\n\
+         <rect width='620' height='{height}' fill='#fff'/><text x='130' y='24'>Hours billed under auto</text>\n{bars}\
+         <path d='M530 30V{height}' stroke='#b45f06'/><text x='530' y='24' text-anchor='middle'>cheapest baseline</text></svg>\n"
+    )
 }

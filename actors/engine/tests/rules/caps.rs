@@ -1,6 +1,6 @@
 use tidemark_events::{Balancer, Cap, Event, Price, Span, Tariff, Time};
 
-use crate::fleet::{Fleet, TEN, balancer, money, requests};
+use crate::fleet::{Fleet, TEN, balancer, cpu, money, requests};
 
 /// Two servers that need twelve.
 fn pressed(keys: &str, prepare: impl FnOnce(&mut Fleet)) -> Fleet {
@@ -79,4 +79,12 @@ fn a_deleted_server_stays_on_the_months_bill() {
     fleet.set("max = 1");
     fleet.after(120, &[]);
     assert_eq!(fleet.overview().cost_this_month, money("0.03"));
+}
+
+#[test]
+fn a_hold_back_has_the_caps_use_after_the_grant_and_its_limit() {
+    let mut fleet = Fleet::of(4, 0, "max = 5");
+    fleet.poll(3, &[cpu(100.0)]);
+    let numbers = &fleet.overview().hold_backs[0].numbers;
+    assert_eq!((numbers.granted, numbers.used, numbers.limit), (1, Some(5), Some(5)));
 }

@@ -93,3 +93,11 @@ fn only_a_429_from_the_general_pool_pauses_decisions() {
     fleet.record_for_project(Event::RateLimitHit { pool: Pool::General });
     assert!(matches!(fleet.decide()[0], Event::DecisionSkipped { cause: Skip::RateLimited, .. }));
 }
+
+#[test]
+fn a_metric_is_stale_since_its_first_missing_minute() {
+    let mut fleet = Fleet::of(2, 0, "");
+    fleet.after(3, &idle());
+    fleet.after(3, &[requests(10.0)]);
+    assert_eq!(fleet.overview().stale_metrics[0].since, fleet.minute - 3);
+}

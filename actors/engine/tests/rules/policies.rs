@@ -2,7 +2,7 @@ use tidemark_engine::settings::{misfits, resolve};
 use tidemark_engine::words::allowance;
 use tidemark_events::{Balancer, Mark, Rule, Settings};
 
-use crate::fleet::{balancer, group_keys, keys};
+use crate::fleet::{Fleet, balancer, cpu, group_keys, keys};
 
 fn settings(toml: &str) -> Settings {
     resolve(&group_keys(toml), &["default".into()], None).unwrap()
@@ -136,4 +136,12 @@ fn a_rule_on_a_metric_that_the_group_cannot_have_is_refused() {
     assert_eq!(bad_fields(&(target("connections") + "members = 'role=worker'")), ["target.metric"]);
     assert!(misfit("requests", Balancer { counts_requests: false, ..balancer() }).contains("counts no requests"));
     assert!(misfit("network", Balancer { private_targets: true, ..balancer() }).contains("use bandwidth"));
+}
+
+#[test]
+fn usage_tests_the_headroom_on_the_averaged_load() {
+    let mut fleet = Fleet::of(4, 0, "preset = 'usage'");
+    let decisions = [20.0, 40.0].repeat(8).into_iter().map(|percent| fleet.poll(1, &[cpu(percent)]));
+    let decisions: Vec<_> = decisions.collect();
+    assert_eq!(decisions[15].headroom[0].after_removal, Some(tidemark_events::Amount::whole(30 * 4 / 3)));
 }

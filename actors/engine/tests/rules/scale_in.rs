@@ -108,3 +108,10 @@ fn with_no_scale_in_rule_it_never_shrinks() {
     let mut fleet = Fleet::of(1, 5, "preset = 'custom'\nscale_out = [{ metric = 'cpu', above = 75, window = '3m' }]");
     assert_eq!(fleet.after(30, &idle()).in_stopped_by, [Stop::NoRule]);
 }
+
+#[test]
+fn a_scale_out_rule_that_holds_stops_a_removal_although_nothing_is_granted() {
+    let mut fleet = Fleet::of(2, 3, "max = 5");
+    let decision = fleet.poll(3, &[cpu(90.0)]);
+    assert!(decision.granted == 0 && decision.in_stopped_by.contains(&Stop::Growing));
+}

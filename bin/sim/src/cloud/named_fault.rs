@@ -98,7 +98,10 @@ impl Cloud {
             self.inject(fault);
         }
         for undo in self.pull_levers(fault) {
-            if let Some(until) = until {
+            // A fault that is in force already must not be what a later end goes back to.
+            let was_in_force = matches!(undo, Undo::PrimaryIpQuota(Some(0)) | Undo::PlacementGroupLimit(0))
+                || matches!(undo, Undo::BootTime(time) if time == self.scenario.boot_time);
+            if let Some(until) = until.filter(|_| !was_in_force) {
                 self.timeline.schedule(until, Event::EndFault(undo));
             }
         }

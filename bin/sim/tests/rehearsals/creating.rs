@@ -1,5 +1,5 @@
 use tidemark_events::Cap;
-use tidemark_sim::cloud::{Calls, Effect, Site, Snapshot, Stock, Targeting};
+use tidemark_sim::cloud::{Calls, Effect, NamedFault, Site, Snapshot, Stock, Targeting};
 
 use crate::world::{World, scenario, site};
 
@@ -109,4 +109,23 @@ fn a_vanished_seed_keeps_its_values_and_is_a_warning() {
     world.cloud().delete_server("web-1").unwrap();
     world.pass(3);
     assert_eq!((&*world.created()[0].server_type, world.warnings()), ("cx33", vec!["seed_lost"]));
+}
+
+#[test]
+fn a_create_that_is_being_retried_prolongs_no_other_hold_back() {
+    let mut world = World::of(site(2, 3.0), "max = 3\nrate_cap = 'off'");
+    world.fail(Calls::to("POST", "/servers"), 30, Effect::error(503, "unavailable"));
+    world.pass_until(5, |world| !world.overview().hold_backs.is_empty());
+    world.set("max = 9");
+    world.pass(2);
+    assert!(world.overview().hold_backs.is_empty() && world.created().is_empty());
+}
+
+#[test]
+fn a_server_whose_start_failed_goes_at_the_next_decision() {
+    let mut world = World::stopped(scenario(site(2, 0.2)), "min = 3");
+    world.suffer(NamedFault::StartFails, 2);
+    world = world.started();
+    world.pass(8);
+    assert!(world.events("removal_started")[0].0.0 - world.events("start_failed")[0].0.0 <= 60);
 }

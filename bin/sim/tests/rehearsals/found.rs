@@ -1,7 +1,7 @@
 //! Faults that the campaign found.
 
 use tidemark_engine::Phase;
-use tidemark_sim::cloud::{Calls, Effect, Stage};
+use tidemark_sim::cloud::{Calls, Effect, NamedFault, Stage};
 
 use crate::world::{World, site};
 
@@ -14,7 +14,9 @@ fn a_protected_server_that_never_gets_ready_stops_being_capacity() {
     let name = world.created()[0].name.clone();
     world.cloud().protect(&name, true).unwrap();
     world.publish(false);
-    world.pass(25);
+    world.pass(5);
+    assert_eq!(world.overview().servers[2].phase, Phase::OnItsWay);
+    world.pass(20);
     let overview = world.overview();
     assert_eq!((overview.counted, overview.servers[2].phase), (3, Phase::Failed));
 }
@@ -39,4 +41,15 @@ fn a_step_that_is_no_longer_tried_is_not_warned_of_in_place_of_the_reason() {
     world.cloud().protect(&name, true).unwrap();
     world.pass(3);
     assert_eq!(world.warnings(), ["protected"]);
+}
+
+#[test]
+fn two_overlapping_faults_of_one_kind_end() {
+    let mut world = World::of(site(2, 0.2), "");
+    world.suffer(NamedFault::PrimaryIpQuota, 2);
+    world.suffer(NamedFault::PrimaryIpQuota, 4);
+    world.pass(5);
+    world.set("min = 3");
+    world.pass(2);
+    assert_eq!(world.created().len(), 1);
 }

@@ -103,3 +103,37 @@ fn a_server_that_is_not_healthy_by_its_deadline_is_deleted_and_asked_for_again()
     let created = world.created();
     assert!(created.len() == 2 && created[0].deleted.is_some() && created[0].attachments.is_empty());
 }
+
+#[test]
+fn a_failed_server_that_is_leaving_makes_room_under_max_for_its_replacement() {
+    let mut world = World::with_managed(1, "max = 3");
+    let name = world.created()[0].name.clone();
+    world.cloud().set_health(&name, Health::Unhealthy).unwrap();
+    world.pass(6);
+    assert_eq!(world.events("removal_started")[0].0, world.events("server_requested")[1].0);
+}
+
+#[test]
+fn an_own_server_that_recovers_stands_in_for_no_lost_managed_one() {
+    let mut world = World::with_managed(2, "cost_guard = { servers = 2, within = '24h' }");
+    world.set_load(1.4);
+    world.set("min = 2");
+    let name = world.created()[0].name.clone();
+    world.cloud().delete_server(&name).unwrap();
+    for health in [Health::Unhealthy, Health::Healthy] {
+        world.cloud().set_health("web-1", health).unwrap();
+        world.pass(7);
+    }
+    assert_eq!((world.count("server_failed"), world.overview().hold_backs.len()), (1, 1));
+}
+
+#[test]
+fn a_failed_server_is_still_owed_after_it_has_left() {
+    let mut world = World::with_managed(2, "cost_guard = { servers = 2, within = '24h' }");
+    world.set_load(1.4);
+    world.set("min = 2");
+    let name = world.created()[0].name.clone();
+    world.cloud().set_health(&name, Health::Unhealthy).unwrap();
+    world.pass(15);
+    assert_eq!((world.living().len(), world.overview().hold_backs.len()), (1, 1));
+}

@@ -80,3 +80,17 @@ fn after_a_lost_data_folder_the_group_stops_until_its_servers_are_adopted() {
     world.pass_until(90, |world| world.living().is_empty());
     assert!(world.warnings().is_empty());
 }
+
+#[test]
+fn a_freeze_keeps_a_released_server_but_not_one_that_was_told_to_finish() {
+    for (keys, last_step, living) in
+        [("", "server_released", 1), ("drain = { port = 80, path = '/drain' }", "drain_called", 0)]
+    {
+        let mut world = World::with_managed(1, keys);
+        world.set("min = 2");
+        world.pass_until(20, |world| world.count(last_step) == 1);
+        world.order(tidemark_engine::orders::Command::Freeze { length: tidemark_events::Span::hours(2) }).unwrap();
+        world.pass(70);
+        assert_eq!(world.living().len(), living, "{keys}");
+    }
+}

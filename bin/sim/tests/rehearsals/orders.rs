@@ -179,3 +179,27 @@ fn a_refused_order_says_why_and_leaves_no_event() {
     }
     assert_eq!(world.count("order_given"), 0);
 }
+
+#[test]
+fn a_successor_is_not_asked_for_in_a_minute_that_grows() {
+    let mut world = World::with_managed(1, "");
+    let server = Some(world.created()[0].name.clone());
+    world.order(Command::Replace { server }).unwrap();
+    world.set("min = 4");
+    world.pass(1);
+    assert_eq!(world.count("server_requested"), 2);
+    world.pass(1);
+    assert_eq!(world.count("server_requested"), 3);
+}
+
+#[test]
+fn a_freeze_does_not_keep_an_adopted_server_from_its_first_traffic() {
+    let mut world = World::with_managed(1, "");
+    let name = world.created()[0].name.clone();
+    world.cloud().copy_server(&name, "web-copy").unwrap();
+    world.pass(2);
+    world.order(Command::Freeze { length: Span::hours(1) }).unwrap();
+    world.order(Command::Adopt).unwrap();
+    world.pass(3);
+    assert!(world.cloud().targets("web").iter().any(|(name, _)| name == "web-copy"));
+}
