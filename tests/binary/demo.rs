@@ -32,3 +32,10 @@ fn a_demo_grows_and_shrinks_and_an_altered_decision_in_its_log_is_caught() {
     assert!(replay.out.contains(&format!("Event {} ", altered.unwrap())), "{}", replay.out);
     replay.refused(1, "1 decision in the log could not be reproduced");
 }
+
+#[test]
+fn a_demo_without_a_load_balancer_sends_its_load_to_new_servers_too() {
+    let flags = ["--days", "1", "--peak-servers", "5", "--set", "members=role=web", "--set", "preset=auto"];
+    let summary = Stage::empty().json(&[&["demo", "--folder", "."], &flags[..]].concat());
+    assert!(summary["servers_added"].as_u64() > Some(2) && summary["overloaded_minutes"] == 0, "{summary}");
+}

@@ -63,7 +63,8 @@ impl Demo {
         }
         let minutes = minutes.min(demand.len());
         let load = Load::PerMinute { start: trace.start.start().utc(), values: demand };
-        let site = Site { max_targets: 1000, load, ..Site::named(SITE) };
+        let site =
+            Site { max_targets: 1000, load, load_balancer: keys.0.contains_key("load_balancer"), ..Site::named(SITE) };
         let scenario = Scenario {
             sites: vec![site],
             record_reads: false,
