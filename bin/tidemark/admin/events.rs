@@ -64,6 +64,16 @@ fn filter(admin: &Shared, group: Option<String>, types: Option<&str>) -> Result<
     Ok(Filter { group, types: types.map_err(Refusal::bad_request)? })
 }
 
+/// A reader that is ahead of the log followed another one, or this one before a restore.
+fn check_reached(admin: &Shared, after: Seq) -> Result<(), Refusal> {
+    let head = admin.log.head();
+    if after > head {
+        Err(Refusal::new(StatusCode::CONFLICT, format!("the log ends at event {head}, before {after}")))
+    } else {
+        Ok(())
+    }
+}
+
 /// A page of events
 #[utoipa::path(get, path = "/v1/events", params(Paging), responses((status = OK, body = Page)))]
 pub async fn page(_: Reader, admin: Shared, query: Query<Paging>) -> Answer {
@@ -72,6 +82,7 @@ pub async fn page(_: Reader, admin: Shared, query: Query<Paging>) -> Answer {
     if !(1..=LARGEST_PAGE).contains(&limit) {
         return Err(Refusal::bad_request(format!("limit is from 1 to {LARGEST_PAGE}, not {limit}")));
     }
+    check_reached(&admin, after)?;
     let filter = filter(&admin, group, r#type.as_deref())?;
     Ok(HttpResponse::Ok().json(web::block(move || read_page(&*admin.log, after, limit, &filter)).await??))
 }
@@ -102,11 +113,8 @@ pub async fn stream(_: Reader, admin: Shared, query: Query<Following>, http: Htt
         let id = id.to_str().ok().and_then(|id| id.trim().parse().ok());
         id.ok_or_else(|| Refusal::bad_request("Last-Event-ID is not a sequence number"))
     });
-    let head = admin.log.head();
-    let after = resumed.transpose()?.or(after).unwrap_or(head);
-    if after > head {
-        return Err(Refusal::new(StatusCode::CONFLICT, format!("the log ends at event {head}, before {after}")));
-    }
+    let after = resumed.transpose()?.or(after).unwrap_or(admin.log.head());
+    check_reached(&admin, after)?;
     let filter = filter(&admin, group, r#type.as_deref())?;
     let full = |_| Refusal::new(StatusCode::TOO_MANY_REQUESTS, format!("{MOST_STREAMS} streams are open; close one"));
     let place = admin.streams.clone().try_acquire_owned().map_err(full)?;

@@ -34,7 +34,7 @@ pub async fn show(_: Reader, admin: Shared, name: Name) -> Answer {
 
 /// Change settings, with the file's keys as a JSON merge patch
 #[utoipa::path(
-    patch, path = "/v1/groups/{name}", request_body = Object,
+    patch, path = "/v1/groups/{name}", request_body = Option<Object>,
     params(("If-Match" = Option<String>, Header, description = "The ETag that the change is based on")),
     responses((status = OK, body = Overview)),
 )]
