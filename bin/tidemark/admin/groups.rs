@@ -1,5 +1,6 @@
 //! Groups, and changes to their settings.
 
+use actix_web::http::StatusCode;
 use actix_web::http::header::{self, ETag, EntityTag};
 use actix_web::{HttpRequest, HttpResponse, web};
 use serde::Serialize;
@@ -13,6 +14,14 @@ use super::auth::{Operator, Reader};
 use super::{Answer, Shared, body};
 
 pub type Name = web::Path<GroupName>;
+
+/// A group's answer. It holds until the group or its project has another event.
+#[derive(Clone)]
+pub struct Rendered {
+    basis: [tidemark_events::Seq; 2],
+    settings_seq: tidemark_events::Seq,
+    json: web::Bytes,
+}
 
 #[derive(Serialize, ToSchema)]
 struct Groups {
@@ -28,8 +37,22 @@ pub async fn list(_: Reader, admin: Shared) -> Answer {
 /// One group. Its ETag changes with its settings
 #[utoipa::path(get, path = "/v1/groups/{name}", responses((status = OK, body = Overview)))]
 pub async fn show(_: Reader, admin: Shared, name: Name) -> Answer {
-    let overview = admin.overview(&name)?;
-    Ok(HttpResponse::Ok().insert_header(ETag(EntityTag::new_strong(overview.settings_seq.to_string()))).json(overview))
+    let (seq, project) = admin.desk.look(&name, |group| (group.seq, group.settings().project.clone()))?;
+    let basis = [seq, admin.views.project(&project).seq];
+    let Rendered { settings_seq, json, .. } =
+        match admin.rendered.get(&name).filter(|it| it.basis == basis).map(|it| it.clone()) {
+            Some(rendered) => rendered,
+            None => {
+                let overview = admin.overview(&name)?;
+                let json = serde_json::to_vec(&overview)
+                    .map_err(|error| super::Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
+                let rendered = Rendered { basis, settings_seq: overview.settings_seq, json: json.into() };
+                admin.rendered.insert(name.into_inner(), rendered.clone());
+                rendered
+            }
+        };
+    let tag = ETag(EntityTag::new_strong(settings_seq.to_string()));
+    Ok(HttpResponse::Ok().insert_header(tag).content_type("application/json").body(json))
 }
 
 /// Change settings, with the file's keys as a JSON merge patch

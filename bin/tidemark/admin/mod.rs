@@ -39,6 +39,7 @@ pub struct Admin {
     pub tokens: Tokens,
     data_dir: std::path::PathBuf,
     streams: Arc<Semaphore>,
+    rendered: dashmap::DashMap<GroupName, groups::Rendered>,
 }
 
 pub type Shared = web::Data<Admin>;
@@ -54,6 +55,7 @@ impl Admin {
             tokens,
             data_dir: data_dir.into(),
             streams,
+            rendered: Default::default(),
         }
     }
 

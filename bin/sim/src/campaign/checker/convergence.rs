@@ -1,6 +1,6 @@
 //! The end of the calm: nothing is lost, nothing is stuck, and no permitted change is still wanted.
 
-use chrono::TimeDelta;
+use chrono::{Datelike, TimeDelta};
 use serde_json::Value;
 use tidemark_events::{Event, Metric, Mode, Rule, Settings};
 
@@ -89,7 +89,9 @@ fn check_size(case: &Case<'_>, settings: &Settings, shown: &Value, has_spare: bo
     let is_unseen = !site.load_balancer && shown["counted"] != most;
     // The brake needs two servers in service, so one that overload makes unhealthy is taken to be broken.
     let is_misread = site.overload_fails_health && last.demand > most.into() && shown["counted"] == 0;
-    if is_unseen || is_misread {
+    // A new month lifts the ceiling, and the group then needs time to grow.
+    let is_new_month = settings.monthly_ceiling.is_some() && end.month() != (end - LONGEST_LEAVE).month();
+    if is_unseen || is_misread || is_new_month {
         return Ok(());
     }
     let figure = |rule: &Rule, servers: u32| match rule.metric {
