@@ -79,7 +79,8 @@ fn undecided(log: &dyn Log, name: &GroupName, minute: Minute) -> Result<Explanat
     Ok(Explanation::undecided(then, minute))
 }
 
-fn minute_of(log: &dyn Log, name: &GroupName, moment: Moment) -> Result<Minute, Unanswered> {
+/// Fails where the log has no such minute.
+pub fn minute_of(log: &dyn Log, name: &GroupName, moment: Moment) -> Result<Minute, Unanswered> {
     let end = end(log)?;
     match moment {
         Moment::Latest => group(log, name).map(|group| group.last_minute().unwrap_or(group.at.minute())),

@@ -19,7 +19,7 @@ const LONGEST_WAIT_FOR_THE_CLOCK: Span = Span::hours(1);
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
-    #[error("{}", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))]
+    #[error("{}", Problem::lines(.0))]
     Settings(Vec<Problem>),
     #[error("{0}")]
     Token(String),
@@ -33,10 +33,6 @@ pub enum StartError {
     Store(#[from] tidemark_store::Error),
     #[error(transparent)]
     Stopped(#[from] Stopped),
-}
-
-pub(crate) fn in_group(name: &GroupName, problems: Vec<Problem>) -> impl Iterator<Item = Problem> {
-    problems.into_iter().map(move |problem| Problem::new(format!("groups.{name}.{}", problem.field), problem.message))
 }
 
 /// The running actors. They live as long as the actix system that they were started in.
@@ -112,7 +108,7 @@ impl Daemon {
         }
         for (name, keys) in &plan.groups {
             let outcome = self.follow_group(name, keys.clone(), plan.project_names()).await?;
-            outcome.map_err(|problems| StartError::Settings(in_group(name, problems).collect()))?;
+            outcome.map_err(|all| StartError::Settings(all.into_iter().map(|it| it.in_group(name)).collect()))?;
         }
         for (name, project) in &plan.projects {
             self.follow_project(name, project).await?;

@@ -25,7 +25,7 @@ pub enum Declined {
     Invalid(String),
     #[error("{0}")]
     NotNow(String),
-    #[error("{}", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))]
+    #[error("{}", Problem::lines(.0))]
     Settings(Vec<Problem>),
     #[error("the settings have changed since they were read; read them again")]
     Outdated,

@@ -8,6 +8,7 @@ mod clock;
 mod convert;
 mod daemon;
 mod desk;
+mod fingerprint;
 mod group;
 mod history;
 mod journal;
@@ -20,6 +21,7 @@ mod provisioner;
 pub mod recorded;
 pub mod replay;
 pub mod scout;
+mod series;
 mod stock;
 mod views;
 

@@ -44,11 +44,11 @@ impl TokenSource {
             }
             Self::File(path) => {
                 let place = format!("the token_file {}", path.display());
-                let text = std::fs::read_to_string(path).map_err(|error| format!("cannot read {place}: {error}"))?;
-                (place, text)
+                let bytes = std::fs::read(path).map_err(|error| format!("cannot read {place}: {error}"))?;
+                (place, encoding_rs::UTF_8.decode(&bytes).0.into())
             }
         };
-        match text.trim_start_matches('\u{feff}').trim() {
+        match text.trim() {
             "" => Err(format!("{place} holds no token; {REMEDY}")),
             token if token.len() <= 1024 && token.chars().all(|it| it.is_ascii_graphic()) => Ok(token.into()),
             _ => Err(format!("{place} must hold the token and nothing else")),

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use tidemark_engine::settings::{change, misfits};
+use tidemark_engine::settings::{change, shared_balancer, unreadable_metrics};
 use tidemark_engine::{Group, Inventory, State};
-use tidemark_events::{GroupName, Mode, Problem, ProjectName, Settings};
+use tidemark_events::{Mode, Problem, ProjectName, Settings};
 use tidemark_hetzner::{Error, Handling};
 
-use crate::daemon::in_group;
 use crate::scout::{Scout, survey, unrecorded};
 use crate::{Outside, Plan, StartError};
 
@@ -33,7 +32,7 @@ async fn check(
     for (name, keys) in &plan.groups {
         let known = state.groups.get(name);
         match change::from_file(known, keys, &plan.project_names()) {
-            Err(found) => problems.extend(in_group(name, found)),
+            Err(found) => problems.extend(found.into_iter().map(|it| it.in_group(name))),
             Ok(change) => {
                 let group =
                     change.and_then(|event| Group::found(&state.log_id, &unrecorded(name, state.at, vec![event])));
@@ -53,20 +52,13 @@ async fn check(
             .groups
             .values()
             .filter(|group| group.settings().project == *name && plan.groups.contains_key(group.name()));
-        let mut taken: BTreeMap<u64, GroupName> =
-            known.filter_map(|it| Some((it.cloud.balancer.as_ref()?.id, it.name().clone()))).collect();
+        let mut earlier: Vec<Group> = known.cloned().collect();
         for mut group in groups {
             survey(&mut group, &inventory);
-            let mut found = examine(&group, &scout).await;
-            if let Some(other) = group.cloud.balancer.as_ref().and_then(|it| taken.insert(it.id, group.name().clone()))
-                && other != *group.name()
-            {
-                found.push(Problem::new(
-                    "load_balancer",
-                    format!("is already that of the group {other}; each group needs its own"),
-                ));
-            }
-            problems.extend(in_group(group.name(), found));
+            let found = examine(&group, &scout).await.into_iter().chain(shared_balancer(&group, &earlier));
+            problems.extend(found.map(|it| it.in_group(group.name())));
+            earlier.retain(|it| it.name() != group.name());
+            earlier.push(group);
         }
     }
     if problems.is_empty() { Ok(()) } else { Err(StartError::Settings(problems)) }
@@ -99,8 +91,8 @@ async fn examine(group: &Group, scout: &Scout) -> Vec<Problem> {
         return vec![Problem::new("load_balancer", cause)];
     }
     let is_live = group.settings().mode == Mode::Live;
-    let all_misfits = group.cloud.balancer.iter().flat_map(|balancer| misfits(group.settings(), &group.mark, balancer));
-    let mut problems: Vec<Problem> = all_misfits.filter(|problem| !problem.field.starts_with("template")).collect();
+    let mut problems: Vec<_> =
+        group.cloud.balancer.iter().flat_map(|it| unreadable_metrics(group.settings(), it)).collect();
     // What only going live needs is a warning until then.
     if is_live && let Ok(Err(more)) = scout.blueprint(group).await {
         problems.extend(more);

@@ -29,7 +29,7 @@ pub(crate) async fn of(
 }
 
 fn availability(offers: &[Offer], server_type: &str, location: &str, now: Time) -> Availability {
-    let offer = offers.iter().find(|it| it.name == server_type || server_type.parse() == Ok(it.id));
+    let offer = offers.iter().find(|it| it.is(server_type));
     let stock = offer.and_then(|offer| offer.locations.iter().find(|it| it.name == location));
     let ends = stock.and_then(|it| it.deprecation.as_ref()?.unavailable_after);
     let (can_be_ordered, state) = match (stock, ends) {

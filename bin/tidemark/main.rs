@@ -9,6 +9,8 @@ mod filter;
 mod housekeeping;
 mod html;
 mod preview;
+mod random;
+mod runtime;
 mod service;
 mod times;
 

@@ -1,4 +1,4 @@
-//! A preview on the load in the log, and before that on what a report has fetched. It is for the command, the route and the dashboard.
+//! A preview on the load in the log, and before that on what a report has fetched.
 
 use tidemark_actors::audit::Unanswered;
 use tidemark_actors::{kept_history, recorded};

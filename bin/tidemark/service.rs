@@ -12,6 +12,7 @@ use tokio::task::JoinHandle;
 
 use crate::admin::{self, Admin, Tokens};
 use crate::config::Config;
+use crate::random::random_hex;
 use crate::{Misuse, housekeeping};
 
 /// In the data folder: where the running daemon listens.
@@ -60,7 +61,7 @@ impl Service {
         let listener = bind(config.listen)?;
         let mut state = existing.as_ref().map_or(Ok(State::default()), |store| replay::state(&*store.log(), None))?;
         if state.seq == 0 {
-            state.log_id = admin::random_hex(6)?.as_str().into();
+            state.log_id = random_hex(6)?.as_str().into();
         }
         preflight(&config.plan, &state, &outside).await.map_err(|error| explained(error, &config))?;
 
@@ -110,19 +111,4 @@ impl Service {
         }
         Ok(())
     }
-}
-
-/// A panicked actor is not restarted and drops its messages in silence, so the process has to end.
-/// The next start recovers from the log.
-pub fn end_on_panic() {
-    let report = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        report(panic);
-        std::process::exit(1);
-    }));
-}
-
-/// The runtime is left to the end of the process: dropping it with a request in flight would panic.
-pub fn block_on<T>(work: impl Future<Output = T>) -> T {
-    std::mem::ManuallyDrop::new(actix::System::new()).block_on(work)
 }

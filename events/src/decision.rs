@@ -29,6 +29,13 @@ pub struct Decision {
     pub forecast: Option<crate::Forecast>,
 }
 
+impl Decision {
+    /// Whether it adds or removes a server, or in observe mode would.
+    pub fn acts(&self) -> bool {
+        self.granted > 0 || !self.removed.is_empty()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RuleTest {
     pub metric: Metric,

@@ -5,6 +5,13 @@ use serde_json::{Map, Value};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Keys(pub Map<String, Value>);
 
+/// What is not an object has no keys.
+impl From<Value> for Keys {
+    fn from(value: Value) -> Self {
+        if let Value::Object(keys) = value { Self(keys) } else { Self::default() }
+    }
+}
+
 impl Serialize for Keys {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         if to.is_human_readable() {

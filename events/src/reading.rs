@@ -1,11 +1,11 @@
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::{Amount, Minute, QueryName, ServerId};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(into = "String", from = "String")]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(into = "String")]
 pub enum Metric {
     Cpu,
     Requests,
@@ -56,10 +56,35 @@ impl Metric {
     }
 }
 
+impl From<&str> for Metric {
+    fn from(name: &str) -> Self {
+        let built_in = Self::BUILT_IN.into_iter().find(|it| it.name().eq_ignore_ascii_case(name));
+        built_in.unwrap_or_else(|| Self::Query(name.into()))
+    }
+}
+
 impl From<String> for Metric {
     fn from(name: String) -> Self {
-        let built_in = Self::BUILT_IN.into_iter().find(|it| it.name().eq_ignore_ascii_case(&name));
-        built_in.unwrap_or_else(|| Self::Query(name.as_str().into()))
+        name.as_str().into()
+    }
+}
+
+/// A year's log names a metric some 15 million times, so no name is copied.
+impl<'de> Deserialize<'de> for Metric {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        struct Name;
+        impl de::Visitor<'_> for Name {
+            type Value = Metric;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("the name of a metric")
+            }
+
+            fn visit_str<E>(self, name: &str) -> Result<Metric, E> {
+                Ok(name.into())
+            }
+        }
+        from.deserialize_str(Name)
     }
 }
 

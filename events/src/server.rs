@@ -104,6 +104,13 @@ pub struct Balancer {
     pub networks: Vec<u64>,
 }
 
+impl Balancer {
+    /// How many servers of the group it can take, if it has a limit.
+    pub fn room(&self) -> Option<u32> {
+        Some(self.max_targets?.saturating_sub(self.other_targets))
+    }
+}
+
 /// A server that carries this group's label, but that this log did not create.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stranger {
@@ -133,6 +140,13 @@ pub enum RemoveCause {
     StartFailed,
     Renewed,
     Retired,
+}
+
+impl RemoveCause {
+    /// Nothing is wrong with the server: the group has more than it wants.
+    pub fn is_surplus(self) -> bool {
+        matches!(self, Self::ScaleIn | Self::AboveMax | Self::Ordered)
+    }
 }
 
 /// One piece of the provisioner's work on a server.

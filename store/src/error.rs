@@ -32,7 +32,7 @@ fn remedy(cause: &std::io::Error) -> &'static str {
     use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
     match cause.kind() {
         StorageFull | QuotaExceeded | FileTooLarge => {
-            "; free 100 MB on that disk and start again. In the data folder, only `snapshots` may be deleted"
+            "; free 100 MB on that disk and start again. In the data folder, only `snapshots` and `history` may be deleted"
         }
         _ => "",
     }

@@ -45,6 +45,9 @@ pub struct Explanation {
     pub unchecked: bool,
     #[schema(value_type = Option<Object>)]
     pub decision: Option<Arc<Decision>>,
+    /// The group as the decision found it.
+    #[serde(skip)]
+    pub before: Box<Group>,
     #[serde(skip)]
     followed: Vec<Followed>,
 }
@@ -133,6 +136,7 @@ impl Explanation {
             aftermath: Vec::new(),
             unchecked: false,
             decision: None,
+            before: group.clone().into(),
             followed: Vec::new(),
         }
     }

@@ -3,16 +3,17 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tidemark_events::{
-    Balancer, Blueprint, Commit, Decision, Event, Facts, GroupName, HoldBack, LogId, Mark, Metric, Minute, Miss,
-    Problem, Rule, Seed, Seq, ServerId, ServerName, ServerRef, Settings, SettingsChange, Skip, Stranger, Target,
-    Tariff, Time,
+    Balancer, Blueprint, Commit, Decision, Event, GroupName, HoldBack, LogId, Mark, Metric, Minute, Miss, Problem,
+    Rule, Seed, Seq, ServerId, ServerName, ServerRef, Settings, SettingsChange, Skip, Stranger, Tariff, Time,
 };
 
 use crate::cost::Spending;
+use crate::forecast::Forecaster;
 use crate::habits::Habits;
 use crate::history::History;
 use crate::orders::Orders;
 use crate::setback::Setback;
+use crate::slots::Addition;
 use crate::{Member, Phase};
 
 /// What the log says of one group.
@@ -31,7 +32,7 @@ pub struct Group {
     pub(crate) memory: Memory,
     pub(crate) episodes: Episodes,
     pub(crate) orders: Orders,
-    pub(crate) forecaster: crate::forecast::Forecaster,
+    pub(crate) forecaster: Forecaster,
 }
 
 /// What was last read from Hetzner, apart from servers and metrics.
@@ -75,16 +76,6 @@ pub(crate) struct Memory {
     pub habits: Habits,
     /// When each metric that a rule reads was first wanted.
     pub watched_since: BTreeMap<Metric, Minute>,
-}
-
-/// A slot of the rate cap, of the cost guard, or of both.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Addition {
-    pub server: ServerName,
-    /// `None` while the create is still being tried, which keeps its slots taken.
-    pub minute: Option<Minute>,
-    pub by_policy: bool,
-    pub creation: bool,
 }
 
 /// Conditions whose start is in the log and whose end is not.
@@ -193,33 +184,6 @@ impl Group {
         self.scale_out_rules().any(|rule| rule.metric == *metric)
     }
 
-    /// Whether the log and the server's labels both say that it is this group's.
-    pub fn owns(&self, member: &Member) -> bool {
-        member.managed.is_some() && member.facts.as_ref().is_some_and(|facts| facts.mark.as_ref() == Some(&self.mark))
-    }
-
-    /// Why a managed server cannot be taken away now.
-    pub fn obstacle(&self, member: &Member) -> Option<Obstacle> {
-        let facts = member.facts.as_ref()?;
-        if !self.owns(member) {
-            Some(Obstacle::Relabelled)
-        } else if facts.protected {
-            Some(Obstacle::Protected)
-        } else {
-            (member.target == Target::Selected).then_some(Obstacle::Selected)
-        }
-    }
-
-    /// The same tests against facts that were fetched a moment ago.
-    pub fn may_destroy(&self, member: &Member, fresh: &Facts) -> bool {
-        let member = Member { facts: Some(fresh.clone()), ..member.clone() };
-        self.owns(&member) && self.obstacle(&member).is_none()
-    }
-
-    pub(crate) fn may_remove(&self, member: &Member) -> bool {
-        self.owns(member) && !member.maintenance && self.obstacle(member).is_none()
-    }
-
     /// Whether it was made from another image or template than a new server would be.
     pub fn is_outdated(&self, member: &Member) -> bool {
         let (Some(today), Some(managed), Some(facts)) = (&self.cloud.blueprint, &member.managed, &member.facts) else {
@@ -231,27 +195,6 @@ impl Group {
                 .placements
                 .iter()
                 .any(|placement| facts.image == Some(placement.image) && facts.server_type == placement.server_type),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-pub enum Obstacle {
-    Relabelled,
-    Protected,
-    Selected,
-}
-
-impl Obstacle {
-    /// Follows the server's name in a sentence.
-    pub fn explained(self) -> &'static str {
-        match self {
-            Self::Relabelled => {
-                "has lost Tidemark's labels, so it is never removed; restore them or delete it yourself"
-            }
-            Self::Protected => "is protected from deletion, so it stays until the protection is lifted",
-            Self::Selected => "matches a label selector of the load balancer, so it cannot be drained and stays",
         }
     }
 }

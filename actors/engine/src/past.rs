@@ -80,6 +80,10 @@ impl Past {
         self.per_server(&Metric::Cpu, index).is_some_and(|percent| percent >= PINNED_PERCENT as f64)
     }
 
+    pub fn saturated(&self) -> impl Iterator<Item = usize> {
+        (0..self.servers.len()).filter(|index| self.is_saturated(*index))
+    }
+
     /// What one server would answer at 100% CPU, by the minutes that were neither idle nor saturated.
     pub fn requests_per_server(&self) -> Option<f64> {
         let minutes = (0..self.servers.len()).filter(|index| !self.is_saturated(*index));

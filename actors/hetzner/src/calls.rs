@@ -76,6 +76,9 @@ pub enum Measured {
     LoadBalancer(u64),
 }
 
+/// Past so many points, Hetzner widens the step.
+pub const MOST_SAMPLES: u32 = 500;
+
 /// One point a minute from `start` to `end`, for every type at once.
 pub fn metrics(of: Measured, types: &[&str], start: DateTime<Utc>, end: DateTime<Utc>) -> Call<Metrics> {
     let [start, end] = [start, end].map(|time| time.to_rfc3339_opts(SecondsFormat::Secs, true));

@@ -1,20 +1,13 @@
-use std::collections::HashMap;
-use std::hash::BuildHasher;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::FutureExt;
-use futures::future::{BoxFuture, OptionFuture};
-use tokio::sync::Semaphore;
+use futures::future::BoxFuture;
 
 pub type Request = http::Request<Vec<u8>>;
 pub type Response = http::Response<Vec<u8>>;
 
 /// A page of 50 servers is about 300 kB, and node_exporter's whole output about 100 kB.
 pub const LARGEST_ANSWER_BYTES: usize = 8 << 20;
-
-/// For each token. Every read takes a connection, and a project's servers are all read in one second.
-const SERVER_READS_AT_ONCE: usize = 16;
 
 /// No variant holds the address: a webhook's is a secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -34,8 +27,6 @@ pub trait Transport: Send + Sync {
 
 pub struct HttpTransport {
     client: reqwest::Client,
-    /// By the hash of a token.
-    server_reads: Mutex<HashMap<u64, Arc<Semaphore>>>,
 }
 
 impl HttpTransport {
@@ -45,28 +36,15 @@ impl HttpTransport {
             // A redirect could lead a probe, or a token, to a host that the user never named.
             .redirect(reqwest::redirect::Policy::none())
             .build()
-            .map(|client| Self { client, server_reads: Mutex::default() })
+            .map(|client| Self { client })
             .map_err(connection_failed)
-    }
-
-    /// Only reads of a server's metrics wait for each other, so that slow ones delay nothing else.
-    fn queue_for(&self, request: &Request) -> Option<Arc<Semaphore>> {
-        let path = request.uri().path();
-        let token = request
-            .headers()
-            .get(http::header::AUTHORIZATION)
-            .filter(|_| path.contains("/servers/") && path.ends_with("/metrics"))?;
-        let mut queues = self.server_reads.lock().ok()?;
-        let key = queues.hasher().hash_one(token);
-        Some(queues.entry(key).or_insert_with(|| Semaphore::new(SERVER_READS_AT_ONCE).into()).clone())
     }
 }
 
 impl Transport for HttpTransport {
     fn send(&self, request: Request, timeout: Duration) -> BoxFuture<'static, Result<Response, TransportError>> {
-        let (client, queue) = (self.client.clone(), self.queue_for(&request));
+        let client = self.client.clone();
         async move {
-            let _turn = OptionFuture::from(queue.map(Semaphore::acquire_owned)).await;
             let exchange = tokio::time::timeout(timeout, exchange(client, request));
             exchange.await.map_err(|_| TransportError::TimedOut(timeout))?
         }

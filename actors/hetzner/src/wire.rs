@@ -95,6 +95,12 @@ pub struct Offer {
     pub locations: Vec<Stock>,
 }
 
+impl Offer {
+    pub fn is(&self, name_or_id: &str) -> bool {
+        self.name == name_or_id || name_or_id.parse() == Ok(self.id)
+    }
+}
+
 #[derive(Clone, Debug, Deserialize)]
 pub struct Stock {
     pub name: String,

@@ -1,24 +1,22 @@
 //! Keeps each group's blueprint and prices in step with its template and with Hetzner.
 
+mod fittings;
 mod image;
+mod placements;
 mod resolve;
+mod upkeep;
 mod user_data;
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
-
 use tidemark_engine::Group;
-use tidemark_events::{Balancer, Blueprint, Event, GroupName, Mark, Mode, Problem, Seed, Settings, Span, Time};
-use tidemark_hetzner::{Error, calls};
+use tidemark_events::{Balancer, Blueprint, Event, Mark, Problem, Seed, Settings};
+use tidemark_hetzner::Error;
 
-pub(crate) use resolve::{Lookup, choices};
+pub(crate) use placements::choices;
+pub(crate) use resolve::Lookup;
+pub(crate) use upkeep::{Upkeep, keep_up};
 pub(crate) use user_data::UserData;
 
-use crate::budget::{Budget, Purpose};
-use crate::{GroupHandle, Outside, Views, convert};
-
-const RENEW_EVERY: Span = Span::minutes(5);
-const RESOLVE_EVERY: Span = Span::hours(6);
+use crate::GroupHandle;
 
 /// Everything in the log that a blueprint depends on.
 #[derive(Clone, PartialEq)]
@@ -60,57 +58,6 @@ impl From<Problem> for Unresolved {
     }
 }
 
-/// When each group's look-ups are next due. A restart loses this, and simply looks again.
-#[derive(Default)]
-pub(crate) struct Upkeep(BTreeMap<GroupName, Schedule>);
-
-#[derive(Clone, Default)]
-struct Schedule {
-    resolved_from: Option<(Inputs, Option<Time>)>,
-    resolve_at: Time,
-    renew_at: Time,
-    prices_at: Time,
-}
-
-pub(crate) async fn keep_up(
-    upkeep: &RefCell<Upkeep>,
-    outside: &Outside,
-    budget: &Budget,
-    views: &Views,
-    name: &GroupName,
-) {
-    let known = views.group(name, |group| {
-        group.cloud.read_in.map(|_| ((Inputs::of(group), group.last_refusal()), group.cloud.blueprint.clone()))
-    });
-    let (Some((basis, blueprint)), Some(handle)) = (known.flatten(), views.handle(name)) else { return };
-    let now = outside.clock.now();
-    let mut schedule = upkeep.borrow_mut().0.remove(name).unwrap_or_default();
-    let (inputs, refusal) = &basis;
-    // A live group cannot create without a blueprint, so its first may come out of the reserve.
-    let is_urgent =
-        blueprint.is_none() && inputs.settings.mode == Mode::Live && schedule.resolved_from.as_ref() != Some(&basis);
-    let lookup = Lookup { outside, budget, purpose: if is_urgent { Purpose::Act } else { Purpose::ServerMetrics } };
-    let has_changed =
-        schedule.resolved_from.as_ref().is_none_or(|(earlier, refused)| earlier != inputs || refusal > refused);
-    if has_changed || now >= schedule.resolve_at {
-        if let Some(resolved) = lookup.resolve(inputs).await.transpose()
-            && let Ok(is_usable) = record(&handle, inputs.clone(), resolved).await
-        {
-            schedule.resolve_at = now + if is_usable { RESOLVE_EVERY } else { RENEW_EVERY };
-            (schedule.resolved_from, schedule.renew_at) = (Some(basis), now + RENEW_EVERY);
-        }
-    } else if let Some(blueprint) = blueprint.filter(|_| now >= schedule.renew_at) {
-        schedule.renew_at = now + RENEW_EVERY;
-        if matches!(record(&handle, inputs.clone(), lookup.renew(inputs, blueprint).await).await, Ok(false)) {
-            schedule.resolve_at = schedule.renew_at;
-        }
-    }
-    if now >= schedule.prices_at {
-        schedule.prices_at = now + if read_prices(budget, &handle).await { RESOLVE_EVERY } else { RENEW_EVERY };
-    }
-    upkeep.borrow_mut().0.insert(name.clone(), schedule);
-}
-
 /// Records what changed, unless the template did meanwhile. Returns whether there is a blueprint.
 pub(crate) async fn record(
     handle: &GroupHandle,
@@ -134,12 +81,4 @@ pub(crate) async fn record(
     };
     let _ = handle.derive(move |group| is_news(group, &event).then_some(event).into_iter().collect()).await;
     Ok(is_usable)
-}
-
-async fn read_prices(budget: &Budget, handle: &GroupHandle) -> bool {
-    let Ok(pricing) = budget.call(Purpose::ServerMetrics, calls::pricing()).await else { return false };
-    let tariff = convert::tariff(&pricing);
-    let news =
-        move |group: &Group| (group.cloud.tariff.as_ref() != Some(&tariff)).then_some(Event::TariffRead { tariff });
-    handle.derive(|group| news(group).into_iter().collect()).await.is_ok()
 }

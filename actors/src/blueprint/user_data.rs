@@ -1,8 +1,9 @@
 use std::io::Read;
 use std::path::Path;
 
-use sha2::{Digest, Sha256};
 use tidemark_events::{Problem, Template};
+
+use crate::fingerprint::fingerprint;
 
 const LARGEST_BYTES: u64 = 32 * 1024;
 
@@ -24,13 +25,13 @@ impl UserData {
                 "{name} is over Hetzner's limit of 32 KiB; move the bulk into a snapshot, or download it at boot"
             )));
         }
-        let text =
-            String::from_utf8(bytes).map_err(|_| problem(format!("{name} is not UTF-8 text; save it as UTF-8")))?;
-        // cloud-init ignores a file whose first line is not exactly its header.
-        Ok(Some(Self(text.trim_start_matches('\u{feff}').to_owned())))
+        match encoding_rs::UTF_8.decode(&bytes) {
+            (text, _, false) => Ok(Some(Self(text.into()))),
+            _ => Err(problem(format!("{name} is not UTF-8 text; save it as UTF-8"))),
+        }
     }
 
     pub fn digest(&self) -> String {
-        hex::encode(&Sha256::digest(&self.0)[..6])
+        fingerprint(&[&self.0])
     }
 }

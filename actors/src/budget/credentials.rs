@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use secrecy::ExposeSecret;
-use sha2::{Digest, Sha256};
 use tidemark_hetzner::{Client, Transport};
 
 use crate::ProjectPlan;
+use crate::fingerprint::fingerprint;
 
 #[derive(Clone)]
 pub(super) struct Key {
@@ -27,9 +27,8 @@ pub(super) struct Credentials {
 impl Key {
     pub fn read(plan: &ProjectPlan, transport: &Arc<dyn Transport>) -> Result<Self, String> {
         let token = plan.token.read()?;
-        let digest = Sha256::new().chain_update(&plan.endpoint).chain_update(token.expose_secret()).finalize();
         Ok(Self {
-            fingerprint: hex::encode(&digest[..6]),
+            fingerprint: fingerprint(&[&plan.endpoint, token.expose_secret()]),
             client: Client::new(transport.clone(), &plan.endpoint, token),
         })
     }

@@ -8,16 +8,14 @@ use serde::{Deserialize, Serialize};
 use tidemark_engine::Group;
 use tidemark_events::{Metric, Minute, Series};
 use tidemark_hetzner::Error;
-use tidemark_hetzner::calls::{self, Measured};
+use tidemark_hetzner::calls::{self, MOST_SAMPLES, Measured};
 
 use crate::budget::{Budget, Purpose};
-use crate::pollers::hetzner_metrics::{server_of, values, wire_names};
+use crate::series::{server_of, values, wire_names};
 pub(crate) use archive::advance;
 pub use archive::{Fetched, Gathered, Step, kept_history};
 pub(crate) use warming::warm;
 
-/// Past this, Hetzner widens the step.
-const MOST_SAMPLES: u32 = 500;
 const CALLS_AT_ONCE: usize = 4;
 
 /// One server or load balancer, and what has been read of it so far, without a hole.

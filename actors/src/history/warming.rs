@@ -6,9 +6,9 @@ use tidemark_engine::past::Past;
 use tidemark_engine::{Group, WARMING_DAYS};
 use tidemark_events::{Event, GroupName, Series, Span};
 use tidemark_hetzner::Handling;
-use tidemark_hetzner::calls::Measured;
+use tidemark_hetzner::calls::{MOST_SAMPLES, Measured};
 
-use super::{MOST_SAMPLES, Source};
+use super::Source;
 use crate::budget::Budget;
 use crate::{Outside, Views};
 

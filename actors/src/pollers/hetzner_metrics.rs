@@ -1,7 +1,8 @@
 //! Server metrics and load balancer metrics.
 
+use futures::future::OptionFuture;
 use tidemark_engine::{Group, Member, Project};
-use tidemark_events::{Amount, GroupName, Metric, Minute, ServerId, Source, Time};
+use tidemark_events::{Amount, GroupName, Metric, Minute, Source};
 use tidemark_hetzner::calls::{self, Measured};
 use tidemark_hetzner::{Error, Metrics};
 
@@ -9,8 +10,7 @@ use super::Polling;
 use super::readings::{Answer, gather, record};
 use crate::GroupHandle;
 use crate::budget::{Purpose, Wish};
-
-const BYTES_PER_MEGABYTE: f64 = 1e6;
+use crate::series::{server_of, values, wire_names};
 
 /// The calls for one source of one group.
 pub(super) struct Read {
@@ -59,6 +59,7 @@ impl Read {
         let types: Vec<&str> = self.metrics.iter().map(|metric| wire_names(metric).0).collect();
         let purpose = self.wish().purpose;
         let call = async |&(of, from): &(Measured, Minute)| {
+            let _turn = OptionFuture::from(server_of(of).map(|_| polling.server_reads.acquire())).await;
             let call = calls::metrics(of, &types, from.start().utc(), self.minute.start().utc());
             let answer = polling.budget.call(purpose, call).await.map_err(|error| error.to_string());
             let each = |metric: &Metric| {
@@ -70,50 +71,6 @@ impl Read {
         };
         gather(polling, handle, self.source, self.minute, self.calls.iter().map(call)).await;
     }
-}
-
-pub(crate) fn server_of(measured: Measured) -> Option<ServerId> {
-    match measured {
-        Measured::Server(id) => Some(ServerId(id)),
-        Measured::LoadBalancer(_) => None,
-    }
-}
-
-/// The type to ask for, the series that add up to the metric, and how many series the type has.
-pub(crate) fn wire_names(metric: &Metric) -> (&'static str, &'static [&'static str], u32) {
-    match metric {
-        Metric::Network => ("network", &["network.0.bandwidth.in", "network.0.bandwidth.out"], 4),
-        Metric::Requests => ("requests_per_second", &["requests_per_second"], 1),
-        Metric::Connections => ("open_connections", &["open_connections"], 1),
-        Metric::Bandwidth => ("bandwidth", &["bandwidth.in", "bandwidth.out"], 2),
-        _ => ("cpu", &["cpu"], 1),
-    }
-}
-
-/// A value for each minute from `from` to `until`. A sum is missing if any of its parts is.
-pub(crate) fn values(
-    answer: &Metrics,
-    metric: &Metric,
-    from: Minute,
-    until: Minute,
-) -> Result<Vec<Option<Amount>>, String> {
-    if answer.step != 60.0 {
-        return Err(format!("Hetzner answered with a step of {} s instead of 60", answer.step));
-    }
-    let parts = wire_names(metric).1;
-    let units = if matches!(metric, Metric::Network | Metric::Bandwidth) { BYTES_PER_MEGABYTE } else { 1.0 };
-    let mut sums = vec![Some(0.0); from.through(until).count()];
-    for part in parts {
-        let mut values = vec![None; sums.len()];
-        for (seconds, value) in answer.points(part) {
-            let index = usize::try_from(Time(seconds.round() as i64).minute().0.saturating_sub(from.0));
-            if let Some(slot) = index.ok().and_then(|index| values.get_mut(index)) {
-                *slot = Some(value).filter(|value| *value >= 0.0);
-            }
-        }
-        sums = sums.into_iter().zip(values).map(|(sum, value)| Some(sum? + value?)).collect();
-    }
-    Ok(sums.into_iter().map(|sum| Amount::from_f64(sum? / units)).collect())
 }
 
 fn new_values(

@@ -1,7 +1,7 @@
 //! One poller for each project. Every minute it starts a read of each source of each group, and
 //! turns answers, and failures to answer, into events. It decides nothing.
 
-pub(crate) mod hetzner_metrics;
+mod hetzner_metrics;
 pub(crate) mod inventory;
 mod node_exporter;
 mod prometheus;
@@ -9,17 +9,22 @@ mod readings;
 mod round;
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use actix::{Actor, AsyncContext, Context};
 use tidemark_engine::polling::POLL_SECOND;
-use tidemark_events::{Minute, ProjectName};
+use tidemark_events::{GroupName, Minute, ProjectName};
+use tokio::sync::{Mutex, Semaphore};
 
 use crate::blueprint::Upkeep;
 use crate::budget::Budget;
 use crate::journal::Journal;
 use crate::{Outside, Views};
+
+/// Every read takes a connection, and a project's servers are all read in one second.
+const SERVER_READS_AT_ONCE: usize = 16;
 
 /// What the reads of one project share.
 pub(crate) struct Polling {
@@ -29,10 +34,12 @@ pub(crate) struct Polling {
     journal: Journal,
     views: Arc<Views>,
     /// Locked while the inventory is being read, so that a slow read is not joined by the next.
-    survey: tokio::sync::Mutex<inventory::Progress>,
+    survey: Mutex<inventory::Progress>,
+    /// Only reads of servers' metrics wait for each other, so that slow ones delay nothing else.
+    server_reads: Semaphore,
     upkeep: RefCell<Upkeep>,
     /// The groups whose history has been asked for since the start.
-    warmed: RefCell<std::collections::BTreeSet<tidemark_events::GroupName>>,
+    warmed: RefCell<BTreeSet<GroupName>>,
 }
 
 pub(crate) struct Poller {
@@ -49,6 +56,7 @@ impl Poller {
             journal,
             views,
             survey: Default::default(),
+            server_reads: Semaphore::new(SERVER_READS_AT_ONCE),
             upkeep: Default::default(),
             warmed: Default::default(),
         };

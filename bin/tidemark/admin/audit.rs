@@ -44,14 +44,10 @@ pub async fn timeline(_: Reader, admin: Shared, name: Name, period: Query<Period
 /// Why it did, or did not, scale in one minute
 #[utoipa::path(get, path = "/v1/groups/{name}/explain", params(Which), responses((status = OK, body = Explanation)))]
 pub async fn explain(_: Reader, admin: Shared, name: Name, which: Query<Which>) -> Answer {
-    Ok(HttpResponse::Ok().json(explanation(admin, name, &which).await?))
-}
-
-pub async fn explanation(admin: Shared, name: Name, which: &Which) -> Result<Explanation, Refusal> {
     admin.desk.look(&name, |_| ())?;
     let moment = match (admin.time("at", which.at.as_deref())?, which.seq) {
         (Some(_), Some(_)) => return Err(Refusal::bad_request("give either at or seq")),
         (at, seq) => at.map(Moment::At).or(seq.map(Moment::Seq)).unwrap_or(Moment::Latest),
     };
-    Ok(web::block(move || audit::explain(&*admin.log, &name, moment)).await??)
+    Ok(HttpResponse::Ok().json(web::block(move || audit::explain(&*admin.log, &name, moment)).await??))
 }

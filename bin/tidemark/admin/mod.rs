@@ -13,6 +13,8 @@ mod orders;
 mod probes;
 mod problem;
 pub mod projects;
+mod settings;
+mod tokens;
 
 use std::net::TcpListener;
 use std::sync::Arc;
@@ -26,11 +28,10 @@ use tidemark_events::{GroupName, Time};
 use tidemark_store::Log;
 use tokio::sync::Semaphore;
 
-pub use auth::{
-    ADMIN_TOKEN_FILE, ADMIN_TOKEN_VARIABLE, CHANNEL_HEADER, READ_TOKEN_VARIABLE, Tokens, USER_HEADER, random_hex,
-};
+pub use auth::{CHANNEL_HEADER, USER_HEADER};
 pub use orders::Receipt;
 pub use problem::Refusal;
+pub use tokens::{ADMIN_TOKEN_FILE, ADMIN_TOKEN_VARIABLE, READ_TOKEN_VARIABLE, Tokens};
 
 pub struct Admin {
     pub views: Arc<Views>,
@@ -113,13 +114,13 @@ fn routes(app: &mut web::ServiceConfig) {
         "/v1/events" GET events::page;
         "/v1/events/stream" GET events::stream;
         "/v1/groups" GET groups::list;
-        "/v1/groups/{name}" GET groups::show, PATCH groups::patch;
+        "/v1/groups/{name}" GET groups::show, PATCH settings::patch;
         "/v1/groups/{name}/timeline" GET audit::timeline;
         "/v1/groups/{name}/explain" GET audit::explain;
         "/v1/groups/{name}/preview" POST lookahead::preview;
         "/v1/groups/{name}/history" POST lookahead::history;
-        "/v1/groups/{name}/reset" POST groups::reset;
-        "/v1/groups/{name}/refresh-preset" POST groups::refresh_preset;
+        "/v1/groups/{name}/reset" POST settings::reset;
+        "/v1/groups/{name}/refresh-preset" POST settings::refresh_preset;
         "/v1/groups/{name}/scale" POST orders::scale, DELETE orders::end_hold;
         "/v1/groups/{name}/freeze" POST orders::freeze, DELETE orders::end_freeze;
         "/v1/groups/{name}/maintenance" POST orders::maintenance;

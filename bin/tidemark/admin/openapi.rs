@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use utoipa::OpenApi;
 
 use super::auth::Reader;
-use super::{Refusal, audit, events, groups, metrics, orders, probes, projects};
+use super::{Refusal, audit, events, groups, lookahead, metrics, orders, probes, projects, settings};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -14,12 +14,12 @@ use super::{Refusal, audit, events, groups, metrics, orders, probes, projects};
     paths(
         groups::list,
         groups::show,
-        groups::patch,
-        groups::reset,
-        groups::refresh_preset,
+        settings::patch,
+        settings::reset,
+        settings::refresh_preset,
         audit::timeline,
         audit::explain,
-        super::lookahead::preview,
+        lookahead::preview,
         orders::scale,
         orders::end_hold,
         orders::freeze,

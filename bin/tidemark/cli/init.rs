@@ -6,15 +6,14 @@ use clap::Args;
 use serde_json::json;
 use tidemark_actors::scout::{self, Scout};
 use tidemark_engine::past::Past;
+use tidemark_engine::settings::{LONGEST_NAME, MOST_SERVERS};
 use tidemark_engine::words::counted;
 use tidemark_engine::{Group, Inventory, State};
 use tidemark_events::{Balancer, Metric};
+use tidemark_hetzner::calls::MOST_SAMPLES;
 
 use super::{Common, survey};
 use crate::{Misuse, config};
-
-/// As much as one call returns.
-const RECENT_MINUTES: u32 = 500;
 
 /// Find the project's load balancers, and write a configuration that only observes
 #[derive(Args)]
@@ -27,7 +26,7 @@ impl Init {
         let exists =
             || Misuse(format!("{} exists, and is never overwritten; name another file with --config", path.display()));
         ensure!(path.symlink_metadata().is_err(), exists());
-        let groups = crate::service::block_on(find_groups())?;
+        let groups = crate::runtime::block_on(find_groups())?;
         let tables: String = groups.iter().map(|(_, table)| table.as_str()).collect();
         let text =
             format!("# In observe mode Tidemark records what it would do, and changes nothing at Hetzner.\n{tables}");
@@ -64,7 +63,7 @@ async fn find_groups() -> Result<Vec<(String, String)>> {
         let group = behind(balancer, &name, &inventory)?;
         let estimate = match group.counts_requests() {
             true => scout
-                .recent(&group, RECENT_MINUTES)
+                .recent(&group, MOST_SAMPLES)
                 .await
                 .map_err(|error| error.to_string())
                 .and_then(|past| requests_per_server(&past)),
@@ -80,7 +79,7 @@ async fn find_groups() -> Result<Vec<(String, String)>> {
 }
 
 fn behind(balancer: &Balancer, name: &str, inventory: &Inventory) -> Result<Group> {
-    let keys = serde_json::from_value(json!({ "load_balancer": balancer.id }))?;
+    let keys = json!({ "load_balancer": balancer.id }).into();
     let group = scout::as_configured(&State::default(), &name.into(), &keys, &["default".into()]);
     let mut group = group.map_err(super::assignment::refusal)?;
     scout::survey(&mut group, inventory);
@@ -91,7 +90,7 @@ fn group_name(balancer: &str) -> String {
     let lower = balancer.to_lowercase();
     let words = lower.split(|letter: char| !letter.is_ascii_alphanumeric());
     let name = words.filter(|word| !["", "lb", "loadbalancer"].contains(word)).collect::<Vec<_>>().join("-");
-    name[..name.len().min(40)].trim_end_matches('-').to_owned()
+    name[..name.len().min(LONGEST_NAME)].trim_end_matches('-').to_owned()
 }
 
 fn requests_per_server(past: &Past) -> Result<f64, String> {
@@ -114,9 +113,7 @@ fn table(group: &Group, balancer: &Balancer, estimate: Result<f64, String>) -> S
         Err(why) => format!("# requests_per_server = 500  # the default, since {why}"),
     };
     let servers = group.servers();
-    let max = (servers * 3)
-        .clamp(5, 1000)
-        .min(balancer.max_targets.map_or(u32::MAX, |it| it.saturating_sub(balancer.other_targets)));
+    let max = (servers * 3).clamp(5, MOST_SERVERS).min(balancer.room().unwrap_or(u32::MAX));
     let min = servers.clamp(1, 2);
     format!(
         "\n[groups.{name}]\nmode = \"observe\"  # \"live\" acts, and needs a template and a read-write token\nload_balancer = {balancer}\n{seed}\

@@ -32,9 +32,10 @@ mod tune;
 
 use std::path::PathBuf;
 
-use crate::config::assignment;
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::config::assignment;
 
 /// An autoscaler for plain Hetzner Cloud servers that can account for every minute.
 #[derive(Parser)]

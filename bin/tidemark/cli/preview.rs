@@ -9,6 +9,7 @@ use super::page::PageFlag;
 use super::source::{self, Source, asked};
 use super::{Common, output};
 use crate::comparison::{self, Comparison};
+use crate::html::Tile;
 use crate::html::report::Document;
 
 /// Compare a change of settings with the saved ones, on up to 14 days of recorded load
@@ -43,14 +44,12 @@ impl Preview {
 
 fn document(it: &outlook::Preview) -> Document<'_> {
     let figures = Comparison::of_preview(it);
-    let tile =
-        |(label, cells): &(String, Vec<String>)| [label.clone(), cells[1].clone(), format!("saved: {}", cells[0])];
     Document {
         title: format!("A change of settings for {}", it.group),
         period: comparison::period(it.from, it.minutes),
         lead: "The saved and the proposed settings on the load that was recorded. The charts show the slow boot."
             .into(),
-        tiles: [0, 2, 3, 5].map(|row| tile(&figures.rows[row])).into(),
+        tiles: Tile::of_rows(&figures, [0, 2, 3, 5]),
         run: ("Proposed", &it.proposed.run),
         others: vec![("Saved", &it.saved.run)],
         currency: it.currency.as_deref(),

@@ -7,6 +7,7 @@ use tidemark_sim::model::report::{PerServer, Report, Scenario};
 use super::page::PageFlag;
 use super::{Common, history, output};
 use crate::comparison::{self, Column, Comparison, money, range};
+use crate::html::Tile;
 use crate::html::report::Document;
 
 /// Show what a group's policy would have done in the last 30 days. A read-only token is enough
@@ -119,23 +120,14 @@ fn document(it: &Report) -> Document<'_> {
     let (before, after, currency) = (&it.as_it_was, &it.with_tidemark, it.currency.as_deref());
     let handed_over = it.handed_over.as_ref().map(|it| ("Fewer of your own", &it.outlook.run));
     let cost = |label: &str, it: &Scenario| {
-        [
-            label.into(),
-            dearer(it.cost_change, currency),
-            format!("from {:.2}, with {} of your own", before.cost, counted(it.own_servers, "server")),
-        ]
+        let detail = format!("from {:.2}, with {} of your own", before.cost, counted(it.own_servers, "server"));
+        Tile::new(label, dearer(it.cost_change, currency), detail)
     };
+    let shortfall = format!("it had {}, so {} short", before.peak_size, range(after.capacity_shortfall));
+    let saturated = format!("{} in all", counted(before.saturated_minutes, "minute"));
     let tiles = [
-        [
-            "Fleet at the peak".into(),
-            format!("{} servers", range(after.outlook.peak_size)),
-            format!("it had {}, so {} short", before.peak_size, range(after.capacity_shortfall)),
-        ],
-        [
-            "Days of saturated CPU".into(),
-            it.saturated_days.len().to_string(),
-            format!("{} in all", counted(before.saturated_minutes, "minute")),
-        ],
+        Tile::new("Fleet at the peak", format!("{} servers", range(after.outlook.peak_size)), shortfall),
+        Tile::new("Days of saturated CPU", it.saturated_days.len(), saturated),
         cost("Cost", after),
     ];
     Document {

@@ -9,7 +9,8 @@ use super::clock::ClockFlags;
 use super::{Common, output};
 use crate::Misuse;
 use crate::config::{Config, is_loopback};
-use crate::service::{Service, end_on_panic};
+use crate::runtime::{block_on, end_on_panic};
+use crate::service::Service;
 
 /// Run the daemon. SIGTERM stops it, and SIGHUP reloads the file
 #[derive(Args)]
@@ -23,7 +24,7 @@ impl Run {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         let config = self.load(common)?;
         output::log_to_stderr("info");
-        crate::service::block_on(async {
+        block_on(async {
             let transport = Arc::new(HttpTransport::new()?);
             let outside = Outside { clock: Arc::new(self.clock.clock()), transport, folder: config.folder.clone() };
             let service = Service::start(config, outside).await?;

@@ -13,6 +13,7 @@ use super::page::{self, PageFlag};
 use super::trace_file::TraceFlags;
 use crate::Misuse;
 use crate::comparison::{self, Comparison};
+use crate::html::Tile;
 use crate::html::report::Document;
 
 /// Run a policy on a load trace. No configuration is needed
@@ -85,7 +86,7 @@ impl Simulate {
             ),
             tiles: comparison::figures(&figures)[1..5]
                 .iter()
-                .map(|(label, value)| [(*label).into(), value.clone(), String::new()])
+                .map(|(label, value)| Tile::new(label, value, ""))
                 .collect(),
             run: ("Serving", &run),
             others: Vec::new(),

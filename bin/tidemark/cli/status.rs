@@ -61,14 +61,13 @@ fn text(group: &Overview) -> String {
 }
 
 fn row(server: &ServerView) -> [String; 7] {
-    let address = server.public_ipv4.or(server.private_ip).or(server.public_ipv6);
     [
         server.name.to_string(),
         if server.managed { "managed" } else { "own" }.into(),
         server.standing(),
         server.health.to_string(),
         server.server_type.clone().unwrap_or_default(),
-        address.map(|address| address.to_string()).unwrap_or_default(),
+        server.address().map(|address| address.to_string()).unwrap_or_default(),
         server.paid_until.map(|time| time.minute().clock().to_string()).unwrap_or_default(),
     ]
 }

@@ -44,11 +44,11 @@ pub fn patch(assignments: &[Assignment]) -> Keys {
         });
         *slot = value.clone();
     }
-    Keys(root.as_object().cloned().unwrap_or_default())
+    root.into()
 }
 
 pub fn refusal(problems: Vec<Problem>) -> Misuse {
-    Misuse(problems.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))
+    Misuse(Problem::lines(&problems))
 }
 
 #[cfg(test)]

@@ -2,23 +2,22 @@
 
 pub mod assignment;
 mod document;
+mod projects;
 mod webhooks;
 
 use std::collections::BTreeMap;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 
-use tidemark_actors::{Plan, ProjectPlan, TokenSource};
-use tidemark_engine::Project;
+use tidemark_actors::Plan;
 use tidemark_engine::settings::{Table, is_valid_name, read_keys, resolve};
 use tidemark_events::{Keys, Problem};
-use url::{Host, Url};
 
 use crate::Misuse;
 use document::Document;
 pub use document::to_json;
+pub use projects::{default_project, is_loopback};
 
-const HETZNER: &str = "https://api.hetzner.cloud/v1";
 pub const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 7117);
 const MOST_ENTRIES: usize = 2000;
 
@@ -38,10 +37,8 @@ impl Config {
     pub fn load(path: &Path) -> Result<Self, Misuse> {
         let config = Self::locate(path)?;
         let projects = config.plan.project_names();
-        let of_group = |(name, keys)| {
-            let problems = resolve(keys, &projects, None).err().unwrap_or_default();
-            problems.into_iter().map(move |it| Problem::new(format!("groups.{name}.{}", it.field), it.message))
-        };
+        let of_group =
+            |(name, keys)| resolve(keys, &projects, None).err().into_iter().flatten().map(move |it| it.in_group(name));
         let mut problems: Vec<Problem> = config.plan.groups.iter().flat_map(of_group).collect();
         if config.plan.groups.is_empty() && !config.lines.contains_key("groups") {
             problems.push(Problem::new("groups", "is missing; add [groups.web] with load_balancer = \"web-lb\""));
@@ -60,7 +57,7 @@ impl Config {
                 .get("listen", "an address and a port, such as \"127.0.0.1:7117\"", address)
                 .unwrap_or(DEFAULT_LISTEN),
             plan: Plan {
-                projects: projects(table, &folder),
+                projects: projects::read(table, &folder),
                 groups: named(table, "groups", group),
                 webhooks: Vec::new(),
             },
@@ -106,66 +103,9 @@ fn group<'a>(groups: &Table<'a>, name: &'a str) -> Option<Keys> {
     groups.get(name, "a table of its own for each group, such as [groups.web]", |it| it.as_object().cloned().map(Keys))
 }
 
-fn projects(root: &Table<'_>, folder: &Path) -> BTreeMap<tidemark_events::ProjectName, ProjectPlan> {
-    let mut projects = named(root, "projects", |all, name| Some(project(&all.table(name, "[projects.shop]")?, folder)));
-    if projects.is_empty() {
-        match from_environment() {
-            Ok(project) => _ = projects.insert("default".into(), project),
-            Err(problems) => problems.into_iter().for_each(|it| root.refuse(&it.field, it.message)),
-        }
-    }
-    projects
-}
-
-fn from_environment() -> Result<ProjectPlan, Vec<Problem>> {
-    read_keys(&Default::default(), |empty| project(empty, Path::new("")))
-}
-
-/// The project of a file that names none.
-pub fn default_project() -> Result<ProjectPlan, Misuse> {
-    from_environment().map_err(|problems| Misuse(problems.into_iter().map(|it| it.message).collect()))
-}
-
-fn project(fields: &Table<'_>, folder: &Path) -> ProjectPlan {
-    if fields.has("token_env") & fields.has("token_file") {
-        fields.refuse("token_file", "cannot be combined with token_env; keep one of them");
-    }
-    let variable = variable_name(fields, "token_env").unwrap_or("HCLOUD_TOKEN".into());
-    let token =
-        fields.text("token_file").map_or(TokenSource::Environment(variable), |it| TokenSource::File(folder.join(it)));
-    let valid = format!("an address such as {HETZNER}");
-    let from_environment = || {
-        let text = std::env::var("HCLOUD_ENDPOINT").ok().filter(|text| !text.is_empty())?;
-        endpoint(&text).or_else(|| {
-            fields.refuse("endpoint", format!("HCLOUD_ENDPOINT is not valid; use {valid}"));
-            None
-        })
-    };
-    ProjectPlan {
-        endpoint: fields.get_quietly("endpoint", &valid, endpoint).or_else(from_environment).unwrap_or(HETZNER.into()),
-        token,
-        reserve: fields.count("reserve", 0..=3000).unwrap_or(Project::DEFAULT_RESERVE),
-        max_servers: (!fields.is_off("max_servers")).then(|| fields.count("max_servers", 1..=100_000)).flatten(),
-    }
-}
-
 /// A secret pasted here by mistake must not be quoted back. Hetzner's tokens have 64 characters.
 fn variable_name(fields: &Table<'_>, key: &'static str) -> Option<String> {
     let is_name =
         |text: &str| (1..64).contains(&text.len()) && text.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
     fields.get_quietly(key, "the name of an environment variable, not its value", |it| is_name(it).then(|| it.into()))
-}
-
-fn endpoint(text: &str) -> Option<String> {
-    let url = Url::parse(text.trim()).ok()?;
-    let is_plain = url.username().is_empty() && url.password().is_none() && url.query().is_none();
-    (is_plain && matches!(url.scheme(), "http" | "https")).then(|| url.as_str().trim_end_matches('/').to_owned())
-}
-
-pub fn is_loopback(endpoint: &str) -> bool {
-    Url::parse(endpoint).is_ok_and(|url| match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    })
 }

@@ -6,8 +6,8 @@ use maud::{Markup, html};
 use tidemark_engine::overview::Overview;
 use tidemark_engine::words::{self, counted};
 
-use super::parts;
 use super::visitor::Visitor;
+use super::{frame, labels};
 use crate::admin::Shared;
 use crate::admin::projects::ProjectView;
 
@@ -27,21 +27,21 @@ pub async fn show(visitor: Visitor, admin: Shared) -> HttpResponse {
             }
         }
     };
-    parts::respond(StatusCode::OK, parts::frame("Groups", Some(visitor), Some(""), body))
+    frame::respond(StatusCode::OK, frame::page("Groups", Some(visitor), Some(""), body))
 }
 
 fn group(it: &Overview) -> Markup {
     html! {
         section.card {
             div.row {
-                h2 { a href={ "/groups/" (it.name) } { (it.name) } " " (parts::mode(it.mode)) }
+                h2 { a href={ "/groups/" (it.name) } { (it.name) } " " (labels::mode(it.mode)) }
                 span { b { (counted(it.size, "server")) } span.soft { " of " (it.settings["min"]) " to " (it.settings["max"]) } }
-                span { b { (parts::cost(it)) } span.soft { " this month" } }
+                span { b { (labels::cost(it)) } span.soft { " this month" } }
             }
             @if let Some(decision) = &it.last_decision {
-                p.soft { a href=(parts::explain_link(&it.name, decision.minute)) { (parts::when(decision.minute)) " UTC" } " " (words::decision(decision)) }
+                p.soft { a href=(labels::explain_link(&it.name, decision.minute)) { (labels::when(decision.minute)) " UTC" } " " (words::decision(decision)) }
             }
-            (parts::notices(it))
+            (labels::notices(it))
         }
     }
 }

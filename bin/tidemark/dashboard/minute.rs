@@ -4,13 +4,14 @@ use actix_web::web;
 use maud::{Markup, html};
 use serde::Deserialize;
 use tidemark_actors::audit::{self, Moment};
-use tidemark_actors::{recorded, replay};
+use tidemark_actors::recorded;
 use tidemark_engine::explain::{Explanation, Side};
-use tidemark_events::GroupName;
+use tidemark_events::{GroupName, Minute};
+use tidemark_store::Log;
 
-use super::parts::{self, Field};
+use super::field::Field;
 use super::visitor::Visitor;
-use super::{Answer, group, see};
+use super::{Answer, charts, frame, labels, see, servers};
 use crate::admin::{Refusal, Shared};
 use crate::html::chart::{Chart, Key};
 
@@ -27,26 +28,30 @@ pub async fn show(visitor: Visitor, admin: Shared, name: web::Path<GroupName>, w
     let overview = admin.overview(&name)?;
     let at = admin.time("at", Some(&*which.at).filter(|typed| !typed.trim().is_empty()));
     let otherwise = which.seq.map_or(Moment::Latest, Moment::Seq);
-    let found = web::block(move || explained(&admin, &name, at?.map_or(otherwise, Moment::At))).await?;
-    let body = match found {
+    let page = async {
+        let (moment, log) = (at?.map_or(otherwise, Moment::At), admin.log.clone());
+        let group = overview.name.clone();
+        let minute = web::block(move || audit::minute_of(&*log, &group, moment)).await??;
         // "2h ago" would mean another minute to whoever is sent the address.
-        Ok((it, _)) if which.at != it.minute.start().to_string() => {
-            return Ok(see(&parts::explain_link(&it.group, it.minute)).finish());
+        if which.at != minute.start().to_string() {
+            return Ok(see(&labels::explain_link(&name, minute)).finish());
         }
-        Ok((it, charts)) => reasons(&it, &charts),
-        Err(refusal) => html! { section.card { (chooser(&which.at, Some(refusal.to_string()))) } },
+        let body = web::block(move || explained(&*admin.log, &name, minute)).await??;
+        Ok::<_, Refusal>(frame::group_page(visitor, &overview, "Why", body))
     };
-    Ok(parts::group_page(visitor, &overview, "Why", body))
+    Ok(page.await.unwrap_or_else(|refusal| {
+        let body = html! { section.card { (chooser(&which.at, Some(refusal.to_string()))) } };
+        frame::group_page(visitor, &overview, "Why", body)
+    }))
 }
 
-fn explained(admin: &Shared, name: &GroupName, moment: Moment) -> Result<(Explanation, Vec<Chart>), Refusal> {
-    let it = audit::explain(&*admin.log, name, moment)?;
-    let course = recorded::course(&*admin.log, name, it.minute - MINUTES_AROUND, it.minute + MINUTES_AROUND)?;
-    let then = replay::state(&*admin.log, Some(it.minute.second(59)))?;
-    let mut charts = then.groups.get(name).map(|group| group::charts(group, &course)).unwrap_or_default();
+fn explained(log: &dyn Log, name: &GroupName, minute: Minute) -> Result<Markup, Refusal> {
+    let it = audit::explain(log, name, Moment::At(minute.start()))?;
+    let course = recorded::course(log, name, minute - MINUTES_AROUND, minute + MINUTES_AROUND)?;
+    let mut charts = charts::of(&it.before, &course);
     let this = MINUTES_AROUND as usize..MINUTES_AROUND as usize + 1;
     charts.iter_mut().for_each(|chart| chart.bands.push((Key("This minute".into(), "chosen"), vec![this.clone()])));
-    Ok((it, charts))
+    Ok(reasons(&it, &charts))
 }
 
 fn chooser(typed: &str, problem: Option<String>) -> Markup {
@@ -75,11 +80,11 @@ fn reasons(it: &Explanation, charts: &[Chart]) -> Markup {
             div.row {
                 h2 { (it.minute) " UTC" @if let Some(seq) = it.seq { span.soft { " · event " (seq) } } }
                 nav.ranges aria-label="Other minutes" {
-                    a rel="prev" href=(parts::explain_link(&it.group, it.minute - 1)) { "← Earlier" }
-                    a rel="next" href=(parts::explain_link(&it.group, it.minute + 1)) { "Later →" }
+                    a rel="prev" href=(labels::explain_link(&it.group, it.minute - 1)) { "← Earlier" }
+                    a rel="next" href=(labels::explain_link(&it.group, it.minute + 1)) { "Later →" }
                 }
             }
-            p.lead #outcome { (parts::capitalised(&it.outcome)) "." }
+            p.lead #outcome { (labels::capitalised(&it.outcome)) "." }
             @if it.unchecked { p.soft { "Another revision of the engine made this decision." } }
             (chooser(&it.minute.to_string(), None))
         }
@@ -92,7 +97,7 @@ fn reasons(it: &Explanation, charts: &[Chart]) -> Markup {
             p.detail { "The charts include readings that arrived later. The figures above are those that the decision had." }
             @for chart in charts { (chart) }
         }
-        section.card { h2 { "Servers and policy before the decision" } p.soft { (it.policy) } (parts::servers(&it.servers, it.minute)) }
+        section.card { h2 { "Servers and policy before the decision" } p.soft { (it.policy) } (servers::table(&it.servers, it.minute)) }
     }
 }
 

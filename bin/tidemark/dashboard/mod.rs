@@ -1,10 +1,14 @@
 //! The dashboard. Pages are rendered here, and `live.js` fetches them again as events arrive.
 
+mod charts;
+mod field;
+mod frame;
 mod group;
 mod groups;
+mod labels;
 mod minute;
 mod orders;
-mod parts;
+mod servers;
 mod settings;
 mod sign_in;
 mod visitor;

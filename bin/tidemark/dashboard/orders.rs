@@ -4,14 +4,14 @@ use actix_web::web;
 use maud::{Markup, html};
 use serde::Deserialize;
 use tidemark_actors::Declined;
-use tidemark_engine::orders::{Command, Given};
+use tidemark_engine::orders::{Command, Given, check_length};
 use tidemark_engine::overview::Overview;
 use tidemark_engine::words::list;
 use tidemark_events::GroupName;
 
-use super::parts::{self, Field};
+use super::field::Field;
 use super::visitor::Visitor;
-use super::{Answer, see};
+use super::{Answer, frame, labels, see};
 use crate::admin::Shared;
 use crate::times::span;
 
@@ -31,7 +31,8 @@ type Fault = (&'static str, String);
 
 impl Typed {
     fn command(&self) -> Result<Command, Fault> {
-        let (length, server) = (|| span(&self.length).map_err(|why| ("length", why)), self.server.clone());
+        let (length, server) =
+            (|| span(&self.length).and_then(check_length).map_err(|why| ("length", why)), self.server.clone());
         Ok(match &*self.order {
             "scale" => {
                 let size = self.size.trim().parse().map_err(|_| ("size", "use a whole number".to_owned()))?;
@@ -50,20 +51,15 @@ impl Typed {
     }
 
     fn fault(&self, declined: &Declined) -> Fault {
-        let why = declined.to_string();
-        let field = match declined {
-            Declined::Invalid(_) if why.starts_with("hold:") || self.order == "freeze" => "length",
-            Declined::Invalid(_) if self.order == "scale" => "size",
-            _ => "",
-        };
-        (field, why)
+        let is_the_size = self.order == "scale" && matches!(declined, Declined::Invalid(_));
+        (if is_the_size { "size" } else { "" }, declined.to_string())
     }
 }
 
 pub async fn show(visitor: Visitor, admin: Shared, name: web::Path<GroupName>) -> Answer {
     visitor.as_operator()?;
     let overview = admin.overview(&name)?;
-    Ok(parts::group_page(visitor, &overview, "Orders", forms(&overview, &Typed::default(), None)))
+    Ok(frame::group_page(visitor, &overview, "Orders", forms(&overview, &Typed::default(), None)))
 }
 
 pub async fn submit(visitor: Visitor, admin: Shared, name: web::Path<GroupName>, typed: web::Form<Typed>) -> Answer {
@@ -82,7 +78,7 @@ pub async fn submit(visitor: Visitor, admin: Shared, name: web::Path<GroupName>,
         Ok(Some(weighed)) => confirmation(&typed, &weighed),
         Err(fault) => forms(&overview, &typed, Some(fault)),
     };
-    Ok(parts::group_page(visitor, &overview, "Orders", body))
+    Ok(frame::group_page(visitor, &overview, "Orders", body))
 }
 
 fn confirmation(typed: &Typed, weighed: &Given) -> Markup {
@@ -118,7 +114,7 @@ fn forms(group: &Overview, typed: &Typed, fault: Option<Fault>) -> Markup {
                 h2 { (title) }
                 p.detail { (about) }
                 div.fields { (fields) }
-                @if let Some(why) = problem(card, "") { p.problem role="alert" { (parts::capitalised(&why)) "." } }
+                @if let Some(why) = problem(card, "") { p.problem role="alert" { (labels::capitalised(&why)) "." } }
                 p.buttons { @for (order, label) in buttons { button name="order" value=(order) { (label) } } }
             }
         }
@@ -128,7 +124,7 @@ fn forms(group: &Overview, typed: &Typed, fault: Option<Fault>) -> Markup {
     let of_server =
         [("server-on", "Start maintenance"), ("server-off", "End maintenance"), ("server-replace", "Replace")];
     html! {
-        div #notices data-live { (parts::notices(group)) }
+        div #notices data-live { (labels::notices(group)) }
         div.columns {
             (card("scale", "Scale", "Sets the size now, and holds it as the floor.", scale, &[("scale", "Scale"), ("scale-end", "End the hold")]))
             (card("freeze", "Freeze", "For a deploy: nothing is removed or healed.", field("freeze", "length", "For", "20m", &typed.length, &[]), &[("freeze", "Freeze"), ("freeze-end", "End the freeze")]))

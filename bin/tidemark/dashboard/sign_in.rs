@@ -4,7 +4,7 @@ use actix_web::{HttpRequest, HttpResponse, web};
 use maud::html;
 use serde::Deserialize;
 
-use super::{Answer, parts, see};
+use super::{Answer, frame, see};
 use crate::admin::Shared;
 use crate::admin::auth;
 
@@ -75,5 +75,5 @@ fn form(entry: &Entry, problem: Option<&str>) -> HttpResponse {
             button.primary { "Sign in" }
         }
     };
-    parts::respond(StatusCode::OK, parts::frame("Sign in", None, None, body))
+    frame::respond(StatusCode::OK, frame::page("Sign in", None, None, body))
 }

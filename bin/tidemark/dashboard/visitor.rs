@@ -8,7 +8,7 @@ use actix_web::{FromRequest, HttpRequest, HttpResponse, ResponseError};
 use maud::html;
 use tidemark_events::{Channel, Requester};
 
-use super::{parts, see};
+use super::{frame, labels, see};
 use crate::admin::Refusal;
 use crate::admin::auth::{self, Role};
 
@@ -60,8 +60,8 @@ impl ResponseError for Failure {
             }
             Self::Refused(refusal) => {
                 let title = refusal.status_code().canonical_reason().unwrap_or_default();
-                let body = html! { h1 { (title) } p.lead { (parts::capitalised(&refusal.to_string())) } p { a href="/" { "All groups" } } };
-                parts::respond(refusal.status_code(), parts::frame(title, None, None, body))
+                let body = html! { h1 { (title) } p.lead { (labels::capitalised(&refusal.to_string())) } p { a href="/" { "All groups" } } };
+                frame::respond(refusal.status_code(), frame::page(title, None, None, body))
             }
         }
     }

@@ -3,7 +3,7 @@
 pub mod chart;
 pub mod report;
 
-use maud::{DOCTYPE, Markup, html};
+use maud::{DOCTYPE, Markup, Render, html};
 
 use crate::comparison::Comparison;
 
@@ -25,8 +25,32 @@ pub fn page(title: &str, head: Markup, body: Markup) -> Markup {
 }
 
 /// A headline figure.
-pub fn tile(label: &str, value: &str, detail: &str) -> Markup {
-    html! { div.tile { div.label { (label) } div.value { (value) } div.detail { (detail) } } }
+pub struct Tile {
+    label: String,
+    value: String,
+    detail: String,
+}
+
+impl Tile {
+    pub fn new(label: impl ToString, value: impl ToString, detail: impl ToString) -> Self {
+        Self { label: label.to_string(), value: value.to_string(), detail: detail.to_string() }
+    }
+
+    /// Some rows' figures in the last column, each with that of the first beneath.
+    pub fn of_rows(figures: &Comparison, rows: [usize; 4]) -> Vec<Self> {
+        let of_row = |index: usize| {
+            let (label, cells) = figures.rows.get(index)?;
+            let before = format!("{}: {}", figures.columns.first()?.to_lowercase(), cells.first()?);
+            Some(Self::new(label, cells.last()?, before))
+        };
+        rows.into_iter().filter_map(of_row).collect()
+    }
+}
+
+impl Render for Tile {
+    fn render(&self) -> Markup {
+        html! { div.tile { div.label { (self.label) } div.value { (self.value) } div.detail { (self.detail) } } }
+    }
 }
 
 pub fn comparison(it: &Comparison) -> Markup {

@@ -3,6 +3,7 @@
 use maud::{Markup, PreEscaped, html};
 use tidemark_sim::model::Run;
 
+use super::Tile;
 use super::chart::{Chart, Key, Line, stretches};
 use crate::comparison::Comparison;
 
@@ -10,8 +11,7 @@ pub struct Document<'a> {
     pub title: String,
     pub period: String,
     pub lead: String,
-    /// Each a label, a value and a detail.
-    pub tiles: Vec<[String; 3]>,
+    pub tiles: Vec<Tile>,
     /// What the charts are about.
     pub run: (&'a str, &'a Run),
     /// What it is compared with.
@@ -31,7 +31,7 @@ impl Document<'_> {
                 h1 { (self.title) }
                 p.soft { (self.period) }
                 p.lead { (self.lead) }
-                div.tiles { @for [label, value, detail] in &self.tiles { (super::tile(label, value, detail)) } }
+                div.tiles { @for tile in &self.tiles { (tile) } }
                 section.card { @for chart in self.charts() { (chart) } }
                 section.card { h2 { "Figures" } (super::comparison(&self.figures)) }
                 section.card {

@@ -5,7 +5,8 @@ use tidemark_events::{Allowance, Cap, CapTest, Decision, Minute, Mode, Target};
 use super::Moment;
 use crate::Member;
 use crate::cost::next_month_start;
-use crate::group::{Addition, count};
+use crate::group::count;
+use crate::slots::Addition;
 
 pub(super) struct Ask {
     pub servers: u32,
@@ -93,9 +94,7 @@ fn rate_cap(moment: Moment<'_>) -> Option<Room> {
 
 fn sliding(moment: Moment<'_>, cap: Cap, allowance: Allowance, uses_a_slot: fn(&Addition) -> bool) -> Room {
     let now = moment.minute;
-    let additions = moment.group.memory.additions.iter().filter(|addition| uses_a_slot(addition));
-    let frees =
-        additions.map(|addition| addition.minute.unwrap_or(now) + allowance.within).filter(|frees| *frees > now);
+    let frees = moment.group.slots_taken(allowance, uses_a_slot, now);
     let mut room = Room::of(cap, count(frees.clone()), allowance.servers);
     room.test.frees_at = Some(frees.min().unwrap_or(now + allowance.within));
     room

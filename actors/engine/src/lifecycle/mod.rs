@@ -101,11 +101,7 @@ fn wants_shutdown(trouble: &crate::member::Trouble) -> bool {
 
 /// The wait costs nothing, and is worth it only for a server that returning load could use.
 fn waits_out_its_hour(group: &Group, managed: &Managed, cause: RemoveCause) -> bool {
-    was_surplus(cause) && !managed.drain_called && group.settings().load_balancer.is_some()
-}
-
-fn was_surplus(cause: RemoveCause) -> bool {
-    matches!(cause, RemoveCause::ScaleIn | RemoveCause::AboveMax | RemoveCause::Ordered)
+    cause.is_surplus() && !managed.drain_called && group.settings().load_balancer.is_some()
 }
 
 impl Group {
@@ -115,7 +111,7 @@ impl Group {
 
     pub(crate) fn may_take_back(&self, member: &Member) -> bool {
         let Life::Leaving { cause, exit } = member.life else { return false };
-        was_surplus(cause)
+        cause.is_surplus()
             && !matches!(exit, Exit::Stopping { .. })
             && member.managed.as_ref().is_some_and(|managed| !managed.drain_called)
             && member.is_running()

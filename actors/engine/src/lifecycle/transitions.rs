@@ -2,9 +2,9 @@ use tidemark_events::{
     AddCause, Cap, Event, Facts, Health, Minute, Refusal, RemoveCause, ServerRef, Span, Step, Target, Time,
 };
 
-use crate::group::Addition;
 use crate::member::Trouble;
 use crate::setback::Setback;
+use crate::slots::Addition;
 use crate::{Exit, Group, Life, Managed, Member};
 
 /// For requests in flight when a server that has finished its work leaves the load balancer.

@@ -63,8 +63,10 @@ pub fn give(group: &Group, command: &Command, by: Requester, now: Time) -> Resul
     Ok(match command {
         &Command::Scale { size, hold } => {
             let (until, going) = (end("hold", hold, now)?, scale(group, size, now)?);
+            let is_cut = group.cost_guard_cuts(size, now.minute());
+            let caveat = if is_cut { ", but cost_guard holds some of them back for now" } else { "" };
             let effect = format!(
-                "the size goes from {} to {size}, and stays at least that until {}",
+                "the size goes from {} to {size}, and stays at least that until {}{caveat}",
                 group.size(),
                 until.minute()
             );
@@ -150,11 +152,16 @@ fn frozen(group: &Group) -> Refused {
     ))
 }
 
+/// A hold or a freeze always ends by itself.
+pub fn check_length(length: Span) -> Result<Span, String> {
+    (Span::minutes(1)..=LONGEST)
+        .contains(&length)
+        .then_some(length)
+        .ok_or(format!("{length} is not from 1m to 31 days"))
+}
+
 fn end(field: &str, length: Span, now: Time) -> Result<Time, Refused> {
-    let is_valid = (Span::minutes(1)..=LONGEST).contains(&length);
-    is_valid
-        .then(|| now + length)
-        .ok_or_else(|| Refused::Invalid(format!("{field}: {length} is not from 1m to 31 days")))
+    check_length(length).map(|length| now + length).map_err(|why| Refused::Invalid(format!("{field}: {why}")))
 }
 
 /// The servers that would go.

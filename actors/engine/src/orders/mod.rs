@@ -5,7 +5,7 @@ mod give;
 use serde::{Deserialize, Serialize};
 use tidemark_events::{AddCause, Event, Minute, Mode, Order, RemoveCause, Requester, ServerName, ServerRef, Time};
 
-pub use give::{Command, Given, Refused, USUAL_HOLD, give};
+pub use give::{Command, Given, Refused, USUAL_HOLD, check_length, give};
 
 use crate::{Group, Life};
 

@@ -3,7 +3,7 @@
 use tidemark_events::PresetValues;
 
 use super::Notice;
-use crate::group::{Addition, count};
+use crate::group::count;
 use crate::habits::REMEMBERED_MINUTES;
 use crate::settings::{is_ready_made, preset_values};
 use crate::{Group, words};
@@ -61,12 +61,10 @@ fn near_ceiling(group: &Group) -> Option<String> {
 fn cost_guard_too_low(group: &Group) -> Option<String> {
     let (settings, minute) = (group.settings(), group.at.minute());
     let guard = settings.cost_guard?;
-    let is_recent = |it: &&Addition| it.creation && it.minute.is_none_or(|added| added + guard.within > minute);
-    let free = guard.servers.saturating_sub(count(group.memory.additions.iter().filter(is_recent)));
     let floor = group.floor(group.scheduled(minute), minute);
     // A later schedule may find the group at its smallest.
     let smallest = settings.min.max(group.servers() - count(group.managed()));
-    let now = (floor > settings.min && floor > group.servers() + free).then_some(floor);
+    let now = (floor > settings.min && group.cost_guard_cuts(floor, minute)).then_some(floor);
     let later = group.spells(minute).filter(|it| it.from > minute && it.servers > smallest + guard.servers);
     let servers = now.or(later.map(|spell| spell.servers).max())?;
     Some(format!(

@@ -1,7 +1,7 @@
 //! Conditions that need a person. Each code has a row in the manual's page on warnings.
 
 use serde::Serialize;
-use tidemark_events::{Mode, Start};
+use tidemark_events::{Event, Mode, Start};
 use utoipa::ToSchema;
 
 use crate::schedule::upcoming;
@@ -19,13 +19,13 @@ pub(super) fn of(group: &Group, project: &Project) -> Vec<Notice> {
     let mut warn = |code, text: String| notices.push(Notice { code, text });
     let cloud = &group.cloud;
     if let Some(cause) = &project.token_trouble {
-        warn("token", format!("the token cannot be used: {cause}"));
+        warn("token", words::sentence(&Event::TokenRejected { cause: cause.clone() }));
     }
     if let Some(cause) = group.memory.skipping {
         warn("not_deciding", format!("the group decides nothing: {}", words::skip(cause)));
     }
     if let Some(cause) = &cloud.trouble {
-        warn("inventory", format!("servers and health could not be read: {cause}"));
+        warn("inventory", words::sentence(&Event::InventoryMissed { cause: cause.clone() }));
     }
     if project.stretched {
         let interval = words::counted(project.interval_minutes, "minute");
@@ -42,12 +42,7 @@ pub(super) fn of(group: &Group, project: &Project) -> Vec<Notice> {
     }
     if group.memory.braked {
         let (unhealthy, servers) = group.outage();
-        warn(
-            "brake",
-            format!(
-                "{unhealthy} of {servers} servers are unhealthy at once, so the cause is shared; the brake is on and nothing is removed"
-            ),
-        );
+        warn("brake", words::sentence(&Event::BrakeEngaged { unhealthy, servers }));
     }
     for schedule in group.settings().schedules.iter().filter(|it| upcoming(it, group.at.minute()).is_none()) {
         if let Start::At(date) = schedule.start {

@@ -2,23 +2,16 @@
 
 use std::sync::Arc;
 
-use serde_json::{Map, Value, json};
+use serde_json::json;
 use tidemark_events::{Channel, Event, Keys, Mode, Problem, ProjectName, Requester, Settings, SettingsChange};
 
-use super::policy::OWN_KEYS;
+use super::patch::{difference, merged, without_other_presets};
+pub use super::patch::{differing_keys, patched};
 use super::{misfits, resolve};
 use crate::Group;
 
 /// The event to record, or `None` where nothing would change.
 pub type Change = Result<Option<Event>, Vec<Problem>>;
-
-/// Setting one key of a pair takes the other away.
-const RIVALS: [(&str, &str); 4] = [
-    ("load_balancer", "members"),
-    ("image", "image_selector"),
-    ("behavior", "scale_out_seconds"),
-    ("behavior", "scale_in_seconds"),
-];
 
 /// What the user asks of a group's settings.
 #[derive(Clone, Debug)]
@@ -44,7 +37,7 @@ pub fn from_file(group: Option<&Group>, file: &Keys, projects: &[ProjectName]) -
     };
     let settings = resolve(&keys, projects, group.map(Group::settings)).map_err(|problems| {
         let hint = "(the file is combined with changes made through `tidemark set`. To drop those: undo this edit, \
- start the daemon, and run `tidemark set GROUP --reset`)";
+                    start the daemon, and run `tidemark set GROUP --reset`)";
         let is_combined = keys != *file;
         let explained =
             |it: Problem| if is_combined { Problem::new(it.field, format!("{} {hint}", it.message)) } else { it };
@@ -87,10 +80,6 @@ pub fn propose(group: &Group, request: &Request) -> Result<(Settings, Keys), Vec
     Ok((resolve(&keys, std::slice::from_ref(&config.settings.project), kept)?, keys))
 }
 
-pub fn patched(keys: &Keys, patch: &Keys) -> Keys {
-    without_other_presets(merged(keys, &patch.0), Some(patch))
-}
-
 fn finish(group: Option<&Group>, settings: Settings, keys: Keys, file_keys: Option<Keys>, by: Requester) -> Change {
     if let Some(group) = group {
         let config = &group.config;
@@ -130,58 +119,4 @@ fn conflicts(group: &Group, new: &Settings) -> Vec<Problem> {
         problems.push(Problem::new("load_balancer", message));
     }
     problems
-}
-
-/// The top-level keys whose values differ.
-pub fn differing_keys(one: &Keys, other: &Keys) -> Vec<String> {
-    difference(&one.0, &other.0).into_iter().map(|(key, _)| key).collect()
-}
-
-/// The merge patch that turns `old` into `new`.
-fn difference(old: &Map<String, Value>, new: &Map<String, Value>) -> Map<String, Value> {
-    let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));
-    let changed = new.iter().filter(|(key, value)| old.get(*key) != Some(value)).map(|(key, value)| {
-        let patch = match (old.get(key), value) {
-            (Some(Value::Object(old)), Value::Object(new)) => difference(old, new).into(),
-            _ => value.clone(),
-        };
-        (key.clone(), patch)
-    });
-    changed.chain(removed).collect()
-}
-
-fn merged(keys: &Keys, patch: &Map<String, Value>) -> Keys {
-    let mut keys = keys.clone();
-    merge(&mut keys.0, patch);
-    keys
-}
-
-fn merge(table: &mut Map<String, Value>, patch: &Map<String, Value>) {
-    for (set, rival) in RIVALS.into_iter().flat_map(|(one, other)| [(one, other), (other, one)]) {
-        if patch.get(set).is_some_and(|value| !value.is_null()) {
-            table.shift_remove(rival);
-        }
-    }
-    for (key, value) in patch {
-        match value {
-            Value::Null => _ = table.shift_remove(key),
-            Value::Object(fields) => {
-                let mut inner = table.get(key).and_then(Value::as_object).cloned().unwrap_or_default();
-                merge(&mut inner, fields);
-                table.insert(key.clone(), inner.into());
-            }
-            value => _ = table.insert(key.clone(), value.clone()),
-        }
-    }
-}
-
-/// A change of preset leaves the old one's keys behind. Those that `patch` names stay, to be refused.
-fn without_other_presets(mut keys: Keys, patch: Option<&Keys>) -> Keys {
-    let preset = keys.0.get("preset").and_then(Value::as_str).unwrap_or_default().trim().to_lowercase();
-    for (key, owner) in OWN_KEYS {
-        if owner.to_string() != preset && patch.is_none_or(|patch| !patch.0.contains_key(key)) {
-            keys.0.shift_remove(key);
-        }
-    }
-    keys
 }

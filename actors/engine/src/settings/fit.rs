@@ -3,9 +3,13 @@
 use tidemark_events::{Balancer, Mark, Metric, Preset, Problem, Settings};
 
 use super::brings_its_rules;
-use crate::Selector;
+use crate::{Group, Selector};
 
 pub fn misfits(settings: &Settings, mark: &Mark, balancer: &Balancer) -> Vec<Problem> {
+    unreadable_metrics(settings, balancer).into_iter().chain(undrainable_labels(settings, mark, balancer)).collect()
+}
+
+pub fn unreadable_metrics(settings: &Settings, balancer: &Balancer) -> Vec<Problem> {
     let name = &balancer.name;
     let reads =
         |metric| !brings_its_rules(settings.preset) && settings.scale_out.iter().any(|rule| rule.metric == metric);
@@ -29,16 +33,25 @@ pub fn misfits(settings: &Settings, mark: &Mark, balancer: &Balancer) -> Vec<Pro
             format!("network covers only the public interface, and {name} uses private addresses; use bandwidth");
         problems.push(Problem::new(field, message));
     }
-    let labels = template.map(|template| mark.added_to(&template.labels));
-    let matches =
-        |text: &&String| Selector::parse(text).zip(labels.as_ref()).is_some_and(|(it, labels)| it.matches(labels));
-    if let Some(selector) = balancer.selectors.iter().find(matches) {
-        let message = format!(
-            "they match the selector \"{selector}\" of {name}, so a new server could never be drained; give the load \
-             balancer a label of its own: label your servers lb={name}, target \"lb={name}\" in place of \"{selector}\", \
-             and keep that label out of the template"
-        );
-        problems.push(Problem::new("template.labels", message));
-    }
     problems
+}
+
+pub fn undrainable_labels(settings: &Settings, mark: &Mark, balancer: &Balancer) -> Option<Problem> {
+    let (name, labels) = (&balancer.name, mark.added_to(&settings.template.as_ref()?.labels));
+    let selector =
+        balancer.selectors.iter().find(|text| Selector::parse(text).is_some_and(|it| it.matches(&labels)))?;
+    let message = format!(
+        "they match the selector \"{selector}\" of {name}, so a new server could never be drained; give the load \
+         balancer a label of its own: label your servers lb={name}, target \"lb={name}\" in place of \"{selector}\", \
+         and keep that label out of the template"
+    );
+    Some(Problem::new("template.labels", message))
+}
+
+/// Two groups behind one load balancer would each count the other's servers as their user's.
+pub fn shared_balancer(group: &Group, others: &[Group]) -> Option<Problem> {
+    let id = |group: &Group| group.cloud.balancer.as_ref().map(|balancer| balancer.id);
+    let other = others.iter().find(|it| it.name() != group.name() && id(it).is_some() && id(it) == id(group))?;
+    let message = format!("is already that of the group {}; each group needs its own", other.name());
+    Some(Problem::new("load_balancer", message))
 }

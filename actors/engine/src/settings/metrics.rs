@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use tidemark_events::{Metric, Query, QueryName};
-use url::Url;
 
-use super::{Table, is_valid_name};
+use super::{Table, is_valid_name, plain_address};
 
 const MOST_QUERIES: usize = 20;
 const EXAMPLE: &str = "{ prometheus = \"http://prometheus:9090\", query = \"sum(jobs_waiting)\" }";
@@ -23,18 +22,13 @@ pub(super) fn read(table: &Table<'_>) -> (Option<u16>, BTreeMap<QueryName, Query
 
 fn query<'a>(metrics: &Table<'a>, name: &'a str) -> Option<Query> {
     let fields = metrics.table(name, EXAMPLE)?;
-    if !is_valid_name(name) || !matches!(Metric::from(name.to_owned()), Metric::Query(_)) {
+    if !is_valid_name(name) || !matches!(Metric::from(name), Metric::Query(_)) {
         metrics.refuse(name, "needs a name of its own, of up to 40 letters, digits, - and _");
     }
     fields.require(&["prometheus", "query"], EXAMPLE);
     // Settings are stored in the log and shown to every reader, so they must hold no credentials.
     let prometheus =
-        fields.get_quietly("prometheus", "an http or https address without user, password or query", |text| {
-            let url = Url::parse(text).ok()?;
-            let is_plain = url.username().is_empty() && url.password().is_none() && url.query().is_none();
-            (is_plain && matches!(url.scheme(), "http" | "https"))
-                .then(|| url.as_str().trim_end_matches('/').to_owned())
-        });
+        fields.get_quietly("prometheus", "an http or https address without user, password or query", plain_address);
     Some(Query {
         prometheus: prometheus.unwrap_or_default(),
         query: fields.text("query").unwrap_or_default(),

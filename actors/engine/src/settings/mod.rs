@@ -3,6 +3,7 @@
 pub mod change;
 mod fit;
 mod metrics;
+mod patch;
 mod policy;
 mod presets;
 mod schedules;
@@ -11,20 +12,21 @@ mod template;
 
 use tidemark_events::{Allowance, Keys, Mode, Money, Preset, Probe, Problem, ProjectName, Settings, Span};
 
-pub use fit::misfits;
+pub use fit::{misfits, shared_balancer, undrainable_labels, unreadable_metrics};
 pub use presets::values as preset_values;
 pub(crate) use presets::{brings_its_rules, is_ready_made};
-pub use table::{Table, read_keys};
+pub use table::{Table, plain_address, read_keys};
 
 use crate::Selector;
 use crate::selector::is_word;
 
 pub const MOST_SERVERS: u32 = 1000;
+pub const LONGEST_NAME: usize = 40;
 const DAY: Span = Span::hours(24);
 
 /// Group and project names end up in labels, server names and URLs.
 pub fn is_valid_name(name: &str) -> bool {
-    name.len() <= 40 && is_word(name, "-_")
+    name.len() <= LONGEST_NAME && is_word(name, "-_")
 }
 
 /// `earlier` settings keep their preset's values, so that a new release changes no running group.

@@ -7,6 +7,7 @@ use std::str::FromStr;
 use serde_json::{Map, Value};
 use strum::VariantNames;
 use tidemark_events::{Amount, Problem, Span};
+use url::Url;
 
 use crate::words::nearest;
 
@@ -168,4 +169,11 @@ pub(super) fn text(value: &Value) -> Option<String> {
 
 pub(super) fn number(value: &Value) -> Option<f64> {
     value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())
+}
+
+/// An HTTP or HTTPS address with no credentials or query in it, and no slash at its end.
+pub fn plain_address(text: &str) -> Option<String> {
+    let url = Url::parse(text.trim()).ok()?;
+    let is_plain = url.username().is_empty() && url.password().is_none() && url.query().is_none();
+    (is_plain && matches!(url.scheme(), "http" | "https")).then(|| url.as_str().trim_end_matches('/').to_owned())
 }

@@ -1,9 +1,8 @@
-use tidemark_events::{
-    Cap, CapTest, Decision, HeadroomTest, HoldBack, Minute, Mode, Money, Removal, RemoveCause, RuleTest, Skip, Stop,
-    Verdict,
-};
+use std::collections::BTreeSet;
 
-use super::{counted, figure, list};
+use tidemark_events::{Decision, HeadroomTest, Metric, Mode, Removal, RemoveCause, RuleTest, Skip, Stop, Verdict};
+
+use super::{cap_test, counted, figure, list};
 
 /// What a decision does, in a few words.
 pub fn action(decision: &Decision) -> String {
@@ -95,22 +94,22 @@ pub fn stops(decision: &Decision, out: bool) -> Vec<String> {
     stops.iter().map(|it| stop(*it, out, decision)).collect()
 }
 
+/// The metrics whose missing minutes stopped one direction.
+pub(crate) fn unmeasured(decision: &Decision, out: bool) -> BTreeSet<&Metric> {
+    let rules = if out { &decision.scale_out } else { &decision.scale_in };
+    let headroom = decision.headroom.iter().filter(|_| !out).map(|it| (&it.metric, it.verdict));
+    let tests = rules.iter().map(|it| (&it.metric, it.verdict)).chain(headroom);
+    tests.filter(|(_, verdict)| *verdict == Verdict::Unmeasured).map(|(metric, _)| metric).collect()
+}
+
 fn stop(stop: Stop, out: bool, decision: &Decision) -> String {
     let tests = if out { &decision.scale_out } else { &decision.scale_in };
-    let with = |verdict| tests.iter().filter(move |test| test.verdict == verdict);
     match stop {
         Stop::NoRule => "there is no scale-in rule".into(),
-        Stop::Unmeasured => {
-            let headroom = decision.headroom.iter().filter(|test| !out && test.verdict == Verdict::Unmeasured);
-            let mut metrics: Vec<_> =
-                with(Verdict::Unmeasured).map(|it| &it.metric).chain(headroom.map(|it| &it.metric)).collect();
-            metrics.sort();
-            metrics.dedup();
-            format!("too many minutes of {} are missing", list(metrics, "and"))
-        }
+        Stop::Unmeasured => format!("too many minutes of {} are missing", list(unmeasured(decision, out), "and")),
         Stop::RuleDoesNotHold => {
             let (side, extreme) = if out { ("above", "lowest") } else { ("below", "highest") };
-            let each = with(Verdict::DoesNotHold).map(|test| {
+            let each = tests.iter().filter(|test| test.verdict == Verdict::DoesNotHold).map(|test| {
                 let closest = test.closest.map(|it| figure(&test.metric, it)).unwrap_or_default();
                 format!(
                     "{} did not stay {side} {} ({extreme} {closest})",
@@ -168,8 +167,7 @@ pub(super) fn cause(cause: RemoveCause) -> &'static str {
 
 /// Why this server, and not another.
 pub fn removal(removal: &Removal) -> String {
-    let was_chosen = matches!(removal.cause, RemoveCause::ScaleIn | RemoveCause::AboveMax | RemoveCause::Ordered);
-    let choice = match removal.paid_until.filter(|_| was_chosen) {
+    let choice = match removal.paid_until.filter(|_| removal.cause.is_surplus()) {
         None => String::new(),
         Some(_) if removal.outdated => "; chosen because it is outdated".to_owned(),
         Some(end) => format!(
@@ -178,45 +176,4 @@ pub fn removal(removal: &Removal) -> String {
         ),
     };
     format!("{}: {}{choice}", removal.server, cause(removal.cause))
-}
-
-pub(super) fn cap_name(cap: Cap) -> &'static str {
-    match cap {
-        Cap::Max => "max",
-        Cap::TargetLimit => "the load balancer's target limit",
-        Cap::RateCap => "the rate cap",
-        Cap::CostGuard => "the cost guard",
-        Cap::MonthlyCeiling => "the monthly ceiling",
-        Cap::MaxServers => "the project's max_servers",
-        Cap::NoStock => "lack of stock",
-        Cap::Quota => "a Hetzner quota",
-        Cap::Rejected => "a create that Hetzner rejected",
-        Cap::FailedBoots => "the back-off after failed boots",
-        Cap::Template => "a template that cannot be used yet",
-    }
-}
-
-fn cap_numbers(servers: Option<(u32, u32)>, money: Option<(Money, Money)>, frees_at: Option<Minute>) -> String {
-    let servers = servers.map(|(used, limit)| format!("{used} of {limit} used"));
-    let money = money.map(|(spent, ceiling)| format!("{spent} of {ceiling} spent"));
-    let frees =
-        frees_at.map(|at| if money.is_some() { format!("frees {at}") } else { format!("frees at {}", at.clock()) });
-    let parts: Vec<String> = servers.into_iter().chain(money).chain(frees).collect();
-    if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
-}
-
-pub fn cap_test(test: &CapTest) -> String {
-    let frees_at = test.frees_at.filter(|_| test.withheld > 0);
-    let numbers = cap_numbers(test.used.zip(test.limit), test.spent.zip(test.ceiling), frees_at);
-    format!("{}{numbers} withholds {}", cap_name(test.cap), test.withheld)
-}
-
-pub fn hold_back(it: &HoldBack) -> String {
-    let numbers = cap_numbers(it.used.zip(it.limit), it.spent.zip(it.ceiling), it.frees_at);
-    let detail = it.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
-    let HoldBack { needed, size, asked, granted, .. } = it;
-    format!(
-        "held back by {}{numbers}: needs {needed}, has {size}, asked for {asked}, granted {granted}{detail}",
-        cap_name(it.cap)
-    )
 }

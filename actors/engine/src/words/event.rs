@@ -1,59 +1,8 @@
 use tidemark_events::{AddCause, Event, Miss, Order, Refusal, Requester, Series, SettingsChange, Target};
 
-use super::decision::{cap_name, cause, decision, hold_back, skip};
+use super::caps::{cap_name, hold_back};
+use super::decision::{cause, decision, skip};
 use super::{counted, list};
-
-/// Whether a person following the group would want to hear of it.
-pub fn is_noteworthy(event: &Event) -> bool {
-    match event {
-        Event::Decided(decision) => decision.granted > 0 || !decision.removed.is_empty(),
-        Event::StepFailed { lasting, .. } => *lasting,
-        Event::LogCreated { .. }
-        | Event::ProjectConfigured { .. }
-        | Event::BlueprintResolved { .. }
-        | Event::TariffRead { .. }
-        | Event::InventoryRead { .. }
-        | Event::InventoryMissed { .. }
-        | Event::BalancerSeen { .. }
-        | Event::SeedSeen { .. }
-        | Event::HistoryRead(_)
-        | Event::ServerChanged { .. }
-        | Event::HealthChanged { .. }
-        | Event::MetricsRead { .. }
-        | Event::DecisionSkipped { .. }
-        | Event::HoldBackChanged(_)
-        | Event::ServerRequested { .. }
-        | Event::ServerStarted { .. }
-        | Event::RemovalStarted { .. }
-        | Event::DrainCalled { .. }
-        | Event::ServerDetached { .. }
-        | Event::ShutdownRequested { .. }
-        | Event::ShutdownSent { .. } => false,
-        _ => true,
-    }
-}
-
-/// Whether something has gone wrong that a person may have to mend.
-pub fn is_trouble(event: &Event) -> bool {
-    match event {
-        Event::StrangersSeen { strangers } => !strangers.is_empty(),
-        Event::RenewalEnded { failure } => failure.is_some(),
-        Event::CreateRefused { refusal, .. } => *refusal != Refusal::Cancelled,
-        Event::ServerDeleted { by_tidemark, .. } => !by_tidemark,
-        Event::RateLimitHit { .. }
-        | Event::TokenRejected { .. }
-        | Event::BlueprintRefused { .. }
-        | Event::InventoryMissed { .. }
-        | Event::SeedLost
-        | Event::MetricsWentStale { .. }
-        | Event::BrakeEngaged { .. }
-        | Event::ServerFailed { .. }
-        | Event::StartFailed { .. }
-        | Event::StepFailed { .. }
-        | Event::WebhookSkipped { .. } => true,
-        _ => false,
-    }
-}
 
 /// One event on one line.
 pub fn sentence(event: &Event) -> String {

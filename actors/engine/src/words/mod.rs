@@ -1,20 +1,25 @@
 //! Everything that the engine says in plain words, so that each thing is said one way.
 
+mod caps;
 mod decision;
 mod event;
 mod forecast;
 mod guards;
 mod summary;
+mod weight;
 
 use std::fmt::Display;
 
 use tidemark_events::{Amount, Event, GroupName, Metric};
 
-pub use decision::{action, cap_test, decision, headroom_test, hold_back, removal, rule_test, skip, stops};
-pub use event::{is_noteworthy, is_trouble, sentence};
+pub use caps::{cap_test, hold_back};
+pub(crate) use decision::unmeasured;
+pub use decision::{action, decision, headroom_test, removal, rule_test, skip, stops};
+pub use event::sentence;
 pub use forecast::forecast;
 pub use guards::{growth_guards, shrink_guards};
 pub use summary::{allowance, summary};
+pub use weight::{is_noteworthy, is_trouble};
 
 /// "1 server", "2 servers".
 pub fn counted(number: impl Display, noun: &str) -> String {

@@ -5,9 +5,11 @@ mod checker;
 mod coverage;
 mod deeds;
 mod mishap;
-mod run;
+mod outcome;
+mod storm;
 mod world;
 
 pub use checker::Violation;
 pub use coverage::Coverage;
-pub use run::{Outcome, run};
+pub use outcome::Outcome;
+pub use storm::run;

@@ -4,6 +4,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use fastrand::Rng;
 use serde_json::{Value, json};
 use tidemark_actors::{Plan, ProjectPlan, Webhook};
+use tidemark_engine::settings::change::patched;
 use tidemark_events::Keys;
 use tidemark_store::MemoryStore;
 
@@ -108,6 +109,7 @@ pub(super) fn policy(random: &mut Rng) -> Value {
         json!({ "preset": "custom", "scale_out": out, "scale_in": r#in }),
         json!({ "preset": "target", "target": { "metric": "cpu", "value": 60 } }),
         json!({ "preset": "usage", "usage": { "metric": "cpu", "behavior": "responsive" } }),
+        json!({ "preset": "usage", "usage": { "metric": "cpu+memory" }, "metrics": { "memory": { "port": 9100 } } }),
     ];
     pick(random, &policies)
 }
@@ -145,12 +147,5 @@ fn keys(random: &mut Rng, Place { project, site, ballast }: &Place, start: DateT
             "fallback": pick(random, &[json!([]), json!([{ "server_type": "cpx22" }, { "location": "nbg1" }])]),
         },
     });
-    Keys(
-        [keys, policy(random)]
-            .iter()
-            .filter_map(Value::as_object)
-            .flatten()
-            .map(|(k, v)| (k.clone(), v.clone()))
-            .collect(),
-    )
+    patched(&keys.into(), &policy(random).into())
 }

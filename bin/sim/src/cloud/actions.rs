@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::answer::{Answer, ApiError, text, wrapped};
-use super::fault::Effects;
+use super::effects::Effects;
 use super::query::Query;
 use super::{Cloud, rfc3339};
 

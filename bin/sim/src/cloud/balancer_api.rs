@@ -9,7 +9,7 @@ use super::actions::Resource;
 use super::answer::{Answer, ApiError, wrapped};
 use super::balancer::{Balancer, Fixed, LISTEN_PORT, SelectorTarget};
 use super::catalogue::INCLUDED_TRAFFIC;
-use super::fault::Effects;
+use super::effects::Effects;
 use super::labels::Selector;
 use super::query::{Query, parse_body};
 use super::server::{Server, Status};

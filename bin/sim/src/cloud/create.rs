@@ -6,7 +6,7 @@ use serde_json::json;
 use super::actions::Resource;
 use super::answer::{Answer, ApiError, document};
 use super::catalogue::{FIREWALL, LOCATIONS, NETWORK, PLACEMENT_GROUP, SSH_KEY};
-use super::fault::Effects;
+use super::effects::Effects;
 use super::query::parse_body;
 use super::server::{ADDRESSES, Blueprint, Status};
 use super::timeline::Event;

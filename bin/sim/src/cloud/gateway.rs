@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use http::{Method, Request, Response, header::AUTHORIZATION};
 
 use super::answer::{Answer, ApiError};
-use super::fault::Effects;
+use super::effects::Effects;
 use super::query::Query;
 use super::{Call, Cloud, Pool, ReadOnly, Reply, Stage, guest};
 

@@ -8,6 +8,8 @@ use super::answer::text;
 use super::server::Status;
 use super::{Cloud, seconds, utc};
 
+pub const USUAL_MEMORY_USE: f64 = 0.3;
+
 /// The request's host, if it lies in the ranges that servers get their addresses from.
 pub(super) fn address(request: &Request<Vec<u8>>) -> Option<Ipv4Addr> {
     let address: Ipv4Addr = request.uri().host()?.parse().ok()?;
@@ -40,7 +42,7 @@ impl Cloud {
             ("GET", "/metrics") => {
                 let gigabytes = self.catalogue.types[server.kind].memory_gigabytes;
                 let total = f64::from(gigabytes) * f64::from(1 << 30);
-                let available = (total * (1.0 - server.memory_used.unwrap_or(0.3))).round();
+                let available = (total * (1.0 - server.memory_used.unwrap_or(USUAL_MEMORY_USE))).round();
                 let gauge = |name, value: f64| format!("# TYPE {name} gauge\n{name} {value:e}\n");
                 let available = gauge("node_memory_MemAvailable_bytes", available);
                 text(200, available + &gauge("node_memory_MemTotal_bytes", total))

@@ -37,7 +37,7 @@ impl Cloud {
         Ok(())
     }
 
-    /// From 0 to 1. Servers begin at 0.3.
+    /// From 0 to 1.
     pub fn set_memory_use(&mut self, server: &str, fraction: f64) -> Result<(), NoSuch> {
         self.server_mut(server)?.memory_used = Some(fraction.clamp(0.0, 1.0));
         Ok(())
@@ -135,11 +135,6 @@ impl Cloud {
         Ok(id)
     }
 
-    pub fn delete_load_balancer(&mut self, site: &str) -> Result<(), NoSuch> {
-        self.close_balancer(found(self.load_balancer_id(site), "load balancer for", site)?);
-        Ok(())
-    }
-
     pub fn publish_snapshot(&mut self, snapshot: Snapshot) -> u64 {
         let id = self.next_id();
         self.catalogue.images.push(Image::new(id, None, self.now, snapshot));
@@ -158,16 +153,8 @@ impl Cloud {
         self.scenario.boot_time = time;
     }
 
-    pub fn set_drain_time(&mut self, time: Duration) {
-        self.scenario.drain_time = time;
-    }
-
     pub fn set_server_quota(&mut self, quota: Option<usize>) {
         self.scenario.server_quota = quota;
-    }
-
-    pub fn set_primary_ip_quota(&mut self, quota: Option<usize>) {
-        self.scenario.primary_ip_quota = quota;
     }
 
     /// A rival takes every request above `level`, until it is called off with `None`.
@@ -189,9 +176,5 @@ impl Cloud {
 
     pub fn set_read_only(&mut self, read_only: Option<ReadOnly>) {
         self.scenario.read_only = read_only;
-    }
-
-    pub fn set_record_reads(&mut self, record: bool) {
-        self.scenario.record_reads = record;
     }
 }

@@ -6,7 +6,7 @@ use chrono::DateTime;
 use serde::Serialize;
 
 use super::answer::{Answer, ApiError, wrapped};
-use super::fault::Effects;
+use super::effects::Effects;
 use super::query::Query;
 use super::server::{Server, Usage};
 use super::{Cloud, MetricsFault, Protocol, SampleLimit, rfc3339, utc};

@@ -80,6 +80,9 @@ pub struct ServerRecord {
     pub billed_hours: u64,
     /// Net, without the IPv4 address.
     pub hourly_price: f64,
+    /// Its CPU in each minute that it ran, summed over its cores and without noise. Kept with the reads.
+    #[serde(skip)]
+    pub cpu_percent: BTreeMap<i64, f64>,
 }
 
 /// One spell as a target, whether direct or through a label selector.
@@ -117,7 +120,7 @@ impl Cloud {
     /// The status that the API gives for the living server of that name.
     pub fn server_status(&self, name: &str) -> Option<&'static str> {
         let server = self.servers.values().find(|server| server.name == name)?;
-        Some(server.status.name())
+        Some(server.status.into())
     }
 
     pub fn load_balancer_id(&self, site: &str) -> Option<u64> {

@@ -1,6 +1,6 @@
 //! A server's life, from being placed to being removed.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::net::Ipv4Addr;
 
 use super::catalogue::{FIREWALL, LOCATIONS, NETWORK, PLACEMENT_GROUP};
@@ -9,25 +9,14 @@ use super::{Cloud, Health, Labels, ServerRecord, seconds, utc};
 /// Addresses end in 1 to 250, and are used again once they run out.
 pub(super) const ADDRESSES: u16 = 250 * 250;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub(super) enum Status {
     Initializing,
     Starting,
     Running,
     Stopping,
     Off,
-}
-
-impl Status {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Initializing => "initializing",
-            Self::Starting => "starting",
-            Self::Running => "running",
-            Self::Stopping => "stopping",
-            Self::Off => "off",
-        }
-    }
 }
 
 /// What was ordered. `kind`, `location` and `image` index the catalogue.
@@ -136,6 +125,7 @@ impl Cloud {
             deleted: None,
             billed_hours: 1,
             hourly_price: kind.hourly_price,
+            cpu_percent: BTreeMap::new(),
         };
         let server = Server {
             id,

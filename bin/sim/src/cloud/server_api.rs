@@ -8,7 +8,7 @@ use serde_json::{Value, value::RawValue};
 use super::actions::Resource;
 use super::answer::{Answer, ApiError, wrapped};
 use super::catalogue::{FIREWALL, INCLUDED_TRAFFIC, NETWORK};
-use super::fault::Effects;
+use super::effects::Effects;
 use super::query::{Query, parse_body};
 use super::server::{Server, Status};
 use super::timeline::Event;
@@ -101,7 +101,7 @@ impl Cloud {
         WireServer {
             id: server.id,
             name: &server.name,
-            status: server.status.name(),
+            status: server.status.into(),
             created: rfc3339(server.created),
             public_net: PublicNet {
                 ipv4: server.public_ip().map(|ip| PrimaryIp {
@@ -158,7 +158,7 @@ impl Cloud {
         let selector = query.selector()?;
         let listed = self.servers.values().filter(|server| {
             query.admits("name", &server.name)
-                && query.admits("status", server.status.name())
+                && query.admits("status", server.status.into())
                 && selector.matches(&server.labels)
         });
         let mut listed: Vec<_> = listed.collect();

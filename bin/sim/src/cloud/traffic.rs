@@ -129,7 +129,14 @@ impl Cloud {
                 server.history.pop_front();
             }
             let usage = usage.get(&server.id).copied().unwrap_or_default();
-            server.history.push_back(Usage { running: server.status == Status::Running, ..usage });
+            let running = server.status == Status::Running;
+            server.history.push_back(Usage { running, ..usage });
+            if let Some(record) =
+                self.record.servers.get_mut(&server.id).filter(|_| running && self.scenario.record_reads)
+            {
+                let cores = f64::from(self.catalogue.types[server.kind].cores);
+                record.cpu_percent.insert(time.div_euclid(60), f64::from(usage.busy) * 100.0 * cores);
+            }
         }
     }
 

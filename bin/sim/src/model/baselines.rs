@@ -2,7 +2,6 @@
 //! They are not the real programs.
 
 use serde_json::json;
-use tidemark_events::Keys;
 
 use super::{Figures, Model, Row, Run, USUAL_BOOT_MINUTES, Workload};
 use crate::parallel;
@@ -33,12 +32,14 @@ pub struct Quality {
 impl Quality {
     pub fn of(trace: &Trace) -> Option<Self> {
         let run = |keys: serde_json::Value| {
-            let model = Model::standard(&Keys(keys.as_object()?.clone())).ok()?;
+            let model = Model::standard(&keys.into()).ok()?;
             Some(model.run(&Workload::of_trace(trace, PEAK_SERVERS, &model.settings)).scored())
         };
         let (demand, percents) = (trace.demand(PEAK_SERVERS), (20..=95).collect::<Vec<u32>>());
         let cheapest = |peer| {
-            let each = parallel::map(&percents, |percent| match peer {
+            // A fixed fleet has no target to sweep.
+            let percents = if peer == Peer::Fixed { &percents[..1] } else { &percents };
+            let each = parallel::map(percents, |percent| match peer {
                 Peer::Target => {
                     run(json!({ "preset": "target", "target": { "metric": "requests", "value": percent * 5 } }))
                 }

@@ -11,7 +11,7 @@ mod workload;
 use serde_json::json;
 use tidemark_engine::Group;
 use tidemark_engine::settings::{change, resolve};
-use tidemark_events::{Keys, Minute, Price, Problem, Settings};
+use tidemark_events::{Balancer, Keys, Minute, Price, Problem, Settings};
 
 pub use figures::{Figures, Row, Run};
 use fleet::Fleet;
@@ -38,7 +38,7 @@ impl Model {
     /// The benchmark's model, with some keys changed.
     pub fn standard(patch: &Keys) -> Result<Self, Vec<Problem>> {
         let base = json!({ "load_balancer": "simulated", "min": 2, "max": 60, "warm_up": "0s" });
-        let keys = change::patched(&Keys(base.as_object().cloned().unwrap_or_default()), patch);
+        let keys = change::patched(&base.into(), patch);
         let settings = resolve(&keys, &["simulated".into()], None)?;
         let (own, counts_requests) = (settings.min, settings.load_balancer.is_some());
         Ok(Self {
@@ -55,14 +55,13 @@ impl Model {
         let bearers = group.bearers();
         let is_seed = |name: &str| group.cloud.seed.as_ref().is_some_and(|seed| seed.name == name);
         let typical = bearers.iter().find(|facts| is_seed(&facts.name)).or(bearers.first());
-        let balancer = group.cloud.balancer.as_ref();
         Self {
             settings: group.settings().clone(),
             own: group.members.iter().filter(|member| member.managed.is_none() && member.is_running()).count() as u32,
             boot_minutes: USUAL_BOOT_MINUTES,
             prices: typical.map(|facts| group.prices_of(facts).collect()).unwrap_or_default(),
             counts_requests: group.counts_requests(),
-            max_targets: balancer.and_then(|it| Some(it.max_targets?.saturating_sub(it.other_targets))),
+            max_targets: group.cloud.balancer.as_ref().and_then(Balancer::room),
         }
     }
 

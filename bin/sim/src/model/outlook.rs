@@ -100,12 +100,12 @@ pub fn caveats(models: &[&Model], past: &Past, workload: &Workload) -> Vec<Strin
     if past.servers.len() < 1440 {
         notes.push("Less than a day of load says little about a policy.".into());
     }
-    let missing = workload.demand.iter().filter(|demand| demand.is_none()).count();
+    let missing = workload.missing_minutes();
     if missing > 0 {
         let missing = counted(missing, "minute");
         notes.push(format!("The history has gaps: {missing} without a CPU reading, which were left missing."));
     }
-    let saturated = (0..past.servers.len()).filter(|index| past.is_saturated(*index)).count();
+    let saturated = past.saturated().count();
     if saturated > 0 {
         let minutes = counted(saturated, "minute");
         let consequence = match workload.understated_minutes {

@@ -90,15 +90,14 @@ impl Report {
                 counted(settings.max, "server")
             ));
         }
-        let saturated = (0..minutes).filter(|index| past.is_saturated(*index));
-        let dates = saturated.map(|index| (past.from + index as u32).start().utc().date_naive().to_string());
+        let dates = past.saturated().map(|index| (past.from + index as u32).start().utc().date_naive().to_string());
         Some(Self {
             group: group.name().clone(),
             policy: words::summary(group),
             from: past.from,
             until: past.from + minutes as u32 - 1,
             minutes,
-            missing_minutes: workload.demand.iter().filter(|demand| demand.is_none()).count(),
+            missing_minutes: workload.missing_minutes(),
             currency: group.cloud.tariff.as_ref().map(|tariff| tariff.currency.clone()),
             with_tidemark,
             handed_over: (model.own > settings.min).then(|| scenario(settings.min)),
@@ -131,7 +130,7 @@ impl AsItWas {
             server_hours: billed_hours,
             cost: cents(cost),
             minutes_over_threshold,
-            saturated_minutes: (0..rows.len()).filter(|index| past.is_saturated(*index)).count(),
+            saturated_minutes: past.saturated().count(),
             run: Run { start: past.from, rows, cost },
         }
     }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use tidemark_engine::settings::change::patched;
 use tidemark_events::Keys;
 
 use super::{Figures, Model, Run, SETTLING_MINUTES, Workload};
@@ -38,15 +39,7 @@ pub struct Tuning {
 /// Each names every limit that it depends on, so that it means the same wherever it is pasted.
 pub fn candidates(allowance_percent: f64) -> Vec<Keys> {
     let paced = |policy: Value, cooldown: &str| {
-        let limits = json!({ "rate_cap": "off", "cooldown": cooldown });
-        Keys(
-            [policy, limits]
-                .iter()
-                .filter_map(Value::as_object)
-                .flatten()
-                .map(|(k, v)| (k.clone(), v.clone()))
-                .collect(),
-        )
+        patched(&policy.into(), &json!({ "rate_cap": "off", "cooldown": cooldown }).into())
     };
     let presets = ["balanced", "conservative", "aggressive"].map(|preset| json!({ "preset": preset }));
     let targets =

@@ -73,12 +73,14 @@ impl Workload {
         Self {
             start: past.from,
             demand: indices().map(demand).collect(),
-            understated_minutes: indices()
-                .filter(|index| past.is_saturated(*index) && by_requests(*index).is_none())
-                .count(),
+            understated_minutes: past.saturated().filter(|index| by_requests(*index).is_none()).count(),
             servers_at_the_start: past.servers.first().copied().unwrap_or(0),
             metrics: past.loads.keys().map(course).collect(),
         }
+    }
+
+    pub(super) fn missing_minutes(&self) -> usize {
+        self.demand.iter().filter(|demand| demand.is_none()).count()
     }
 
     /// The metrics that the settings' rules read, and that it does not have.

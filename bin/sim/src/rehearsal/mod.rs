@@ -21,11 +21,11 @@ pub use wire::{SharedCloud, Wire};
 
 pub struct Rehearsal {
     pub cloud: SharedCloud,
-    /// Read at each start and reload.
     /// The cloud of a second project, at `Wire::NEIGHBOUR`.
     pub neighbour: Option<SharedCloud>,
     /// How far the daemon's clock is ahead of the cloud's.
     pub skew_seconds: Arc<AtomicI64>,
+    /// Read at each start and reload.
     pub plan: Plan,
     /// What paths in the plan's groups are relative to.
     pub folder: PathBuf,

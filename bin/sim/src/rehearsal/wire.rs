@@ -38,7 +38,6 @@ impl Wire {
     /// Nothing listens here, so a configuration that names it can reach no real project.
     pub const ENDPOINT: &str = "http://127.0.0.1:1/v1";
 
-    /// A project that is reached through a wire.
     pub const NEIGHBOUR: &str = "http://127.0.0.1:2/v1";
     pub const NEIGHBOURS_FIRST_ADDRESS: u16 = 125 * 250;
 
@@ -48,6 +47,7 @@ impl Wire {
         self.neighbour.as_ref().filter(|_| is_neighbours).unwrap_or(&self.cloud)
     }
 
+    /// A project that is reached through a wire.
     pub fn project() -> ProjectPlan {
         let token = TokenSource::Fixed("simulated-project-token".into());
         ProjectPlan { endpoint: Self::ENDPOINT.into(), token, reserve: Project::DEFAULT_RESERVE, max_servers: None }

@@ -1,4 +1,6 @@
-use tidemark_sim::cloud::{Pool, Scenario, Site};
+use std::time::Duration;
+
+use tidemark_sim::cloud::{Calls, Effect, Pool, Scenario, Site};
 
 use crate::world::{World, group_keys, scenario, site};
 
@@ -26,6 +28,32 @@ fn twenty_five_servers_cost_at_most_1700_calls_an_hour() {
 fn two_hundred_servers_stay_within_three_quarters_of_the_limit() {
     let (calls, interval) = calls_in_the_first_hour(200);
     assert!(calls <= 2700 && interval == 6, "{calls} calls, every {interval} minutes");
+}
+
+#[test]
+fn a_raised_limit_is_seen_and_ends_the_stretching() {
+    let mut world = World::of(site(200, 100.0), "max = 250");
+    world.pass(3);
+    assert_eq!(world.warnings(), ["polling_stretched"]);
+    world.cloud().set_rate_limit(Pool::General, 7200);
+    world.pass(3);
+    assert!(world.warnings().is_empty());
+}
+
+#[test]
+fn sixteen_servers_are_read_at_a_time_and_the_load_balancer_does_not_wait_for_them() {
+    let mut world = World::of(site(25, 12.0), "max = 25");
+    world.pass(2);
+    world.fail(Calls::to("GET", "/servers/*/metrics"), 1, Effect::Delay(Duration::from_secs(5)));
+    let before = world.cloud().record().calls.len();
+    world.pass(1);
+
+    let calls = world.cloud().record().calls[before..].to_vec();
+    let at = |second, of: &str| {
+        let reads = calls.iter().filter(|call| call.path.starts_with(of) && call.path.ends_with("/metrics"));
+        reads.filter(|call| call.time.timestamp() % 60 == second).count()
+    };
+    assert_eq!([at(20, "/v1/servers"), at(25, "/v1/servers"), at(20, "/v1/load_balancers")], [16, 9, 1]);
 }
 
 #[test]

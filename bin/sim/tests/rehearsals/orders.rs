@@ -55,6 +55,14 @@ fn scale_goes_up_and_down_at_once_and_holds_across_a_restart() {
 }
 
 #[test]
+fn scale_says_when_the_cost_guard_will_cut_it_short() {
+    let mut world = World::of(site(2, 0.2), "cost_guard = { servers = 3, within = '1h' }");
+    world.pass(1);
+    let is_cut = |size| world.order(scale(size)).unwrap().effect.contains("cost_guard");
+    assert_eq!([5, 6].map(is_cut), [false, true]);
+}
+
+#[test]
 fn a_freeze_spares_an_unhealthy_server_and_lets_the_group_grow() {
     let mut world = World::with_managed(1, "");
     let name = world.created().remove(0).name;

@@ -41,3 +41,15 @@ fn another_projects_token_is_refused_and_takes_no_server_for_gone() {
     assert!(world.overview().warnings[0].text.contains("another project's"), "{:?}", world.overview().warnings);
     assert_eq!((world.overview().size, world.cloud().record().counters.writes), (3, 0));
 }
+
+#[test]
+fn a_token_file_is_read_as_windows_saves_it() {
+    let utf_16 = "\u{feff}first\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [utf_16, "\u{feff}first\r\n".as_bytes().to_vec()] {
+        let (mut world, file) = with_token_file();
+        std::fs::write(&file, bytes).unwrap();
+        world.0.start().unwrap();
+        world.pass(2);
+        assert!(world.warnings().is_empty(), "{:?}", world.warnings());
+    }
+}

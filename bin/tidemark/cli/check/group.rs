@@ -1,11 +1,13 @@
+//! The tests of one group.
+
 use tidemark_actors::scout::Scout;
 use tidemark_engine::Group;
-use tidemark_engine::settings::misfits;
+use tidemark_engine::settings::{shared_balancer, unreadable_metrics};
 use tidemark_engine::words::{counted, list};
 use tidemark_events::{Health, Mode, Problem};
 use tidemark_hetzner::Error;
 
-use super::{Findings, Outcome};
+use super::findings::{Findings, Outcome};
 
 const PLACEMENT_GROUP_LIMIT: u32 = 10;
 
@@ -14,13 +16,13 @@ fn until_live(group: &Group) -> Outcome {
     if group.settings().mode == Mode::Observe { Outcome::Warned } else { Outcome::Failed }
 }
 
-pub(super) async fn check(found: &mut Findings, group: &Group, all: &[Group], scout: &Scout) -> Result<(), Error> {
+pub(super) async fn check(found: &mut Findings, group: &Group, earlier: &[Group], scout: &Scout) -> Result<(), Error> {
     if let Some(cause) = &group.cloud.trouble {
         found.add(group.name(), "servers", Outcome::Failed, cause);
         return Ok(());
     }
     servers(found, group);
-    balancer(found, group, all);
+    balancer(found, group, earlier);
     template(found, group, scout).await?;
 
     let stock = scout.stock(group).await?;
@@ -61,25 +63,16 @@ fn servers(found: &mut Findings, group: &Group) {
     }
 }
 
-fn balancer(found: &mut Findings, group: &Group, all: &[Group]) {
+fn balancer(found: &mut Findings, group: &Group, earlier: &[Group]) {
     let (name, max) = (group.name(), group.settings().max);
     let Some(balancer) = &group.cloud.balancer else { return };
-    let is_twin =
-        |other: &&Group| other.name() < name && other.cloud.balancer.as_ref().is_some_and(|it| it.id == balancer.id);
-    if let Some(other) = all.iter().find(is_twin) {
-        found.add(
-            name,
-            "load balancer",
-            Outcome::Failed,
-            format!("it is already that of {}; each group needs its own", other.name()),
-        );
+    if let Some(problem) = shared_balancer(group, earlier) {
+        found.add(name, "load balancer", Outcome::Failed, format!("it {}", problem.message));
     }
-    for problem in
-        misfits(group.settings(), &group.mark, balancer).iter().filter(|it| !it.field.starts_with("template"))
-    {
+    for problem in unreadable_metrics(group.settings(), balancer) {
         found.add(name, "metrics", Outcome::Failed, problem.to_string());
     }
-    let Some(room) = balancer.max_targets.map(|limit| limit.saturating_sub(balancer.other_targets)) else { return };
+    let Some(room) = balancer.room() else { return };
     let text = format!("{} takes {}, and max is {max}", balancer.name, counted(room, "server"));
     match max <= room {
         true => found.add(name, "target limit", Outcome::Passed, text),

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use chrono::TimeDelta;
-
 use serde::Serialize;
 use tidemark_sim::cloud::{Cloud, Minute, Record};
 use tidemark_sim::rehearsal::Rehearsal;

@@ -91,7 +91,7 @@ impl Demo {
     fn group_keys(&self) -> Result<Keys> {
         let base =
             json!({ "mode": "live", "load_balancer": "web-lb", "max": 60, "template": { "image": "debian-13" } });
-        let keys = change::patched(&serde_json::from_value(base)?, &assignment::patch(&self.settings));
+        let keys = change::patched(&base.into(), &assignment::patch(&self.settings));
         resolve(&keys, &["default".into()], None).map_err(assignment::refusal)?;
         Ok(keys)
     }

@@ -44,7 +44,7 @@ pub fn run(cloud: Cloud, mut config: Config, speed: f64) -> Result<()> {
     let commands = commands_to_try(&config.path, &["status", "tail", "explain web", "replay --verify"]);
     actix::System::new().block_on(async {
         let service = Service::start(config, outside).await?;
-        service::end_on_panic();
+        crate::runtime::end_on_panic();
         note!("Tidemark is scaling a simulated shop, {speed} times as fast as real time. Ctrl-C stops it.");
         note!("Its dashboard, signed in:\n\n  {}\n", service.link);
         note!("In a second terminal, try:\n\n{commands}");

@@ -3,13 +3,16 @@
 
 mod budget;
 mod calls;
+mod caps;
 mod claims;
 mod convergence;
 mod decisions;
 mod honesty;
+mod size;
 
 use std::fmt;
 
+use chrono::TimeDelta;
 use serde_json::Value;
 use tidemark_actors::Plan;
 use tidemark_events::Commit;
@@ -18,6 +21,9 @@ use super::deeds::{Deeds, Instant};
 use super::world::Place;
 use crate::cloud::{Cloud, ServerRecord};
 use claims::Claims;
+
+/// The oldest that any read behind a decision can be, slow answers included.
+const FRESH: TimeDelta = TimeDelta::minutes(5);
 
 #[derive(Debug)]
 pub struct Violation {
@@ -94,7 +100,8 @@ pub(super) fn judge(all: &Evidence<'_>) -> Verdict {
     for case in &cases {
         let verdict = calls::check(case)
             .and_then(|()| honesty::check(case))
-            .and_then(|()| decisions::check(case, &cases))
+            .and_then(|()| decisions::check(case))
+            .and_then(|()| caps::check(case, &cases))
             .and_then(|()| convergence::check(case));
         verdict.map_err(|violation| Violation { group: Some(case.name().into()), ..violation })?;
     }

@@ -8,26 +8,16 @@ use serde_json::json;
 use strum::VariantArray;
 use tidemark_actors::StartError;
 use tidemark_engine::settings::change::Request;
-use tidemark_engine::words::sentence;
-use tidemark_events::{Channel, Commit, Event, Requester};
+use tidemark_events::{Channel, Commit, Requester};
 use tidemark_store::{MemoryStore, commits};
 
 use super::Coverage;
+use super::Outcome;
 use super::checker::{self, Evidence, Violation};
 use super::deeds::{Deed, Deeds, Instant};
 use super::mishap::{Mend, Mishap};
 use super::world::{self, CALM, Place, STORM, pick};
 use crate::rehearsal::{Rehearsal, SharedCloud};
-
-pub struct Outcome {
-    pub violation: Option<Violation>,
-    pub coverage: Coverage,
-    pub group_minutes: i64,
-    /// Each commit, with the cloud's time at which it was written.
-    pub log: Vec<(Instant, Commit)>,
-    /// Each mishap and each write call, for the story of a failure.
-    notes: Vec<(Instant, String)>,
-}
 
 pub(super) struct Storm {
     pub random: Rng,
@@ -118,7 +108,7 @@ impl Storm {
         self.pass_until(self.rehearsal.now() + TimeDelta::minutes(41))?;
         for place in &self.places {
             let patch = json!({ "mode": "live", "template": { "image_selector": "app=shop" } });
-            let request = Request::Patch(serde_json::from_value(patch).unwrap_or_default());
+            let request = Request::Patch(patch.into());
             let (name, by) = (place.site.name.as_str().into(), Requester { who: "calm".into(), via: Channel::Api });
             self.rehearsal.at_desk(async |desk| desk.change(&name, request, by, None).await);
         }
@@ -159,29 +149,5 @@ impl Storm {
 
     fn project(&self, index: usize) -> SharedCloud {
         self.rehearsal.neighbour.as_ref().filter(|_| index == 1).unwrap_or(&self.rehearsal.cloud).clone()
-    }
-}
-
-impl Outcome {
-    /// The last `lines` events, mishaps and write calls that led to the violation.
-    pub fn story(&self, lines: usize) -> String {
-        let is_routine = |event: &Event| match event {
-            Event::Decided(it) => it.granted == 0 && it.removed.is_empty(),
-            _ => matches!(event, Event::MetricsRead { .. } | Event::InventoryRead { .. }),
-        };
-        let group = self.violation.as_ref().and_then(|it| it.group.as_deref());
-        let commits =
-            self.log.iter().filter(|(_, it)| group.is_none() || it.group.is_none() || it.group.as_deref() == group);
-        let events = commits.flat_map(|(at, commit)| commit.records().map(move |record| (*at, record)));
-        let events = events
-            .filter(|(_, it)| !is_routine(it.event))
-            .map(|(at, it)| (at, format!("#{} {}", it.seq, sentence(it.event))));
-        let mut all: Vec<_> = events.chain(self.notes.iter().cloned()).collect();
-        all.retain(|(at, _)| self.violation.as_ref().is_none_or(|it| at.timestamp() <= it.at.timestamp()));
-        all.sort_by_key(|(at, _)| at.timestamp());
-        all[all.len().saturating_sub(lines)..]
-            .iter()
-            .map(|(at, text)| format!("{} {text}\n", at.format("%T")))
-            .collect()
     }
 }

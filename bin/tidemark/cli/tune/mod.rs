@@ -1,3 +1,5 @@
+mod summary;
+
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
@@ -8,15 +10,14 @@ use tidemark_engine::settings::change::{self, Request};
 use tidemark_engine::settings::is_valid_name;
 use tidemark_events::Keys;
 use tidemark_sim::model::outlook::caveats;
-use tidemark_sim::model::tune::{self, Trial, Tuning};
+use tidemark_sim::model::tune::{self, Tuning};
 use tidemark_sim::model::{Model, Workload};
 
 use super::assignment::{self, Assignment};
 use super::page::{self, PageFlag};
 use super::trace_file::TraceFlags;
 use super::{Common, history, output, simulate};
-use crate::comparison::{self, Column, Comparison};
-use crate::html::report::Document;
+use summary::{document, figures, meaning, verdict};
 
 /// Search for the cheapest settings that keep within an overload allowance
 #[derive(Args)]
@@ -129,68 +130,4 @@ fn assignments(prefix: &str, keys: &serde_json::Map<String, Value>) -> Vec<Strin
         other => vec![format!("{prefix}{key}={other}")],
     });
     each.collect()
-}
-
-fn verdict(it: &Tuning) -> String {
-    let days = |minutes: u32| format!("{:.1}", f64::from(minutes) / 1440.0);
-    let (allowance, searched, held_out) =
-        (it.allowance_percent, days(it.best.searched.minutes), days(it.best.held_out.minutes));
-    let found = match it.within_allowance_when_searched {
-        true => format!("This is the cheapest that kept within {allowance}%"),
-        false => {
-            format!("None kept within {allowance}%, so this is the least overloaded; a higher min or max may help")
-        }
-    };
-    let held = if it.within_allowance_when_held_out {
-        "it kept within the allowance"
-    } else {
-        "it did NOT keep within the allowance"
-    };
-    format!(
-        "{} settings were simulated with 2-minute boots, and compared on {searched} days. {found}. On the last {held_out} days, which took no part in the choice, {held}.",
-        it.tried
-    )
-}
-
-fn meaning(it: &Tuning) -> &'static str {
-    match it.is_unverifiable {
-        true => {
-            "Do not rely on this: the CPU hid the load in more minutes than the allowance. Add servers, and tune again later."
-        }
-        false => {
-            "Overloaded means a demand above 100% CPU. If your site slows down before that, choose a lower limit or target."
-        }
-    }
-}
-
-fn figures(it: &Tuning) -> Comparison {
-    let column = |it: &Trial| -> Column {
-        vec![
-            ("Searched days: billed hours", it.searched.billed_hours.to_string()),
-            ("Searched days: overloaded minutes", comparison::overloaded(&it.searched)),
-            ("Held-out days: billed hours", it.held_out.billed_hours.to_string()),
-            ("Held-out days: overloaded minutes", comparison::overloaded(&it.held_out)),
-            ("Together: billed hours", it.whole.billed_hours.to_string()),
-            ("Together: overloaded minutes", comparison::overloaded(&it.whole)),
-        ]
-    };
-    Comparison::of(vec![("Current", column(&it.current)), ("Tuned", column(&it.best))])
-}
-
-fn document<'a>(it: &'a Tuned, pasted: &str) -> Document<'a> {
-    let (figures, run) = (figures(&it.tuning), &it.tuning.best.run);
-    let tile =
-        |(label, cells): &(String, Vec<String>)| [label.clone(), cells[1].clone(), format!("current: {}", cells[0])];
-    Document {
-        title: "Tuned settings".into(),
-        period: comparison::period(run.start, run.rows.len()),
-        lead: it.set.join(", "),
-        tiles: figures.rows[..4].iter().map(tile).collect(),
-        run: ("Tuned", run),
-        others: vec![("Current", &it.tuning.current.run)],
-        currency: None,
-        figures,
-        facts: vec![("To use them", pasted.into())],
-        notes: &it.notes,
-    }
 }

@@ -1,0 +1,83 @@
+//! What other people and tools do to the project.
+
+use std::time::Duration;
+
+use chrono::TimeDelta;
+
+use super::Mishap;
+use crate::campaign::deeds::Deed;
+use crate::campaign::storm::Storm;
+use crate::campaign::world::{self, Place, pick};
+use crate::cloud::{Cloud, Health, Pool, ServerRecord};
+
+/// How a mishap that lasts is ended.
+pub type Mend = Box<dyn FnOnce(&mut Cloud)>;
+
+fn mend(work: impl FnOnce(&mut Cloud) + 'static) -> Option<Mend> {
+    Some(Box::new(work))
+}
+
+impl Storm {
+    pub(super) fn meddle(&mut self, mishap: Mishap, place: &Place, length: TimeDelta) -> Option<()> {
+        let ServerRecord { id, name, labels, own, .. } = self.victim(place)?;
+        let (shared, site, now) = (self.cloud(place), place.site.name.clone(), self.rehearsal.now());
+        let (cloud, random) = (&mut *shared.lock(), &mut self.random);
+        // Some things are never put right, and must then end in a warning.
+        let (is_mended, fresh) = (random.u8(..6) > 0, format!("{site}-extra-{}", now.timestamp()));
+        let until = now + if is_mended { length } else { TimeDelta::days(1) };
+        let mending = match mishap {
+            Mishap::Rival => {
+                let pool = pick(random, &[Pool::General, Pool::General, Pool::Actions]);
+                cloud.hold_pool(pool, Some(pick(random, &[0, 5, 40, 150, 200])));
+                mend(move |cloud| cloud.hold_pool(pool, None))
+            }
+            Mishap::Quota => {
+                cloud.set_server_quota(Some(0));
+                mend(|cloud| cloud.set_server_quota(None))
+            }
+            Mishap::NewImage => {
+                cloud.publish_snapshot(world::snapshot(random.u8(..3) == 0));
+                cloud.set_boot_time(Duration::from_secs(pick(random, &[60, 60, 600, 1200])));
+                mend(|cloud| {
+                    cloud.publish_snapshot(world::snapshot(false));
+                    cloud.set_boot_time(Duration::from_secs(60));
+                })
+            }
+            Mishap::SickServer => {
+                cloud.set_health(&name, pick(random, &[Health::Unhealthy, Health::Unhealthy, Health::Unknown])).ok()?;
+                mend(move |cloud| _ = cloud.set_health(&name, Health::Healthy))
+            }
+            Mishap::SharedOutage if !self.deeds.is_in_outage(&site, now) => {
+                cloud.set_site_healthy(&site, false).ok()?;
+                self.deeds.note(now, Deed::Outage { site: site.clone(), until: now + length });
+                mend(move |cloud| _ = cloud.set_site_healthy(&site, true))
+            }
+            Mishap::PowerOff if !own => cloud.power_off(&name).ok().map(|()| None)?,
+            Mishap::Deletion => cloud.delete_server(&name).ok().map(|()| None)?,
+            Mishap::Protection => {
+                cloud.protect(&name, true).ok()?;
+                mend(move |cloud| _ = cloud.protect(&name, !is_mended))
+            }
+            Mishap::Relabelling if !own && !labels.is_empty() => {
+                cloud.relabel(&name, Default::default()).ok()?;
+                self.deeds.note(now, Deed::Relabelled { project: place.project, server: id, until });
+                mend(move |cloud| _ = is_mended.then(|| cloud.relabel(&name, labels)))
+            }
+            Mishap::Copy if !own => {
+                cloud.copy_server(&name, &fresh).ok()?;
+                mend(move |cloud| _ = is_mended.then(|| cloud.delete_server(&fresh)))
+            }
+            Mishap::OwnServerJoins if cloud.targets(&site).len() < place.site.max_targets => {
+                cloud.add_own_server(&site, &fresh).ok()?;
+                mend(move |cloud| _ = cloud.delete_server(&fresh))
+            }
+            Mishap::TargetRemoved if !own => cloud.remove_target(&site, &name).ok().map(|()| None)?,
+            Mishap::BalancerReplaced if place.site.load_balancer => {
+                cloud.replace_load_balancer(&site).ok().map(|_| None)?
+            }
+            _ => return None,
+        };
+        self.mends.extend(mending.map(|mend| (now + length, place.project, mend)));
+        Some(())
+    }
+}

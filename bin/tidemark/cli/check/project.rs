@@ -1,0 +1,68 @@
+//! The tests of one project: its token and its budget, then each of its groups.
+
+use tidemark_actors::scout::{self, Scout};
+use tidemark_actors::{Outside, ProjectPlan};
+use tidemark_engine::words::counted;
+use tidemark_engine::{Group, polling};
+use tidemark_events::ProjectName;
+
+use super::findings::{Findings, Outcome};
+use super::group;
+use crate::cli::survey;
+
+pub(super) async fn check(
+    found: &mut Findings,
+    name: &ProjectName,
+    plan: &ProjectPlan,
+    mut groups: Vec<Group>,
+    outside: &Outside,
+) {
+    let scout = match Scout::start(name, plan, outside) {
+        Ok(scout) => scout,
+        Err(why) => return found.add(name, "token", Outcome::Failed, why),
+    };
+    let inventory = match scout.inventory(true).await {
+        Ok(inventory) => inventory,
+        Err(error) => return found.add(name, "token", Outcome::Failed, format!("{error}; {}", survey::remedy(&error))),
+    };
+    let seen = format!(
+        "{} and {}",
+        counted(inventory.servers.len(), "server"),
+        counted(inventory.balancers.len(), "load balancer")
+    );
+    found.add(
+        name,
+        "token",
+        Outcome::Passed,
+        format!("it sees {seen}; whether it may write shows only at the first create"),
+    );
+
+    if let Some(level) = scout.level().await {
+        let servers = groups.iter().map(|group| group.settings().max).sum();
+        let interval = polling::interval(servers, 2 + groups.len() as u32, level.limit);
+        let (left, every) = (
+            format!("{} of {} calls an hour are left", level.remaining, level.limit),
+            counted(interval.minutes, "minute"),
+        );
+        let (outcome, text) = match () {
+            () if level.remaining <= plan.reserve => (
+                Outcome::Failed,
+                format!("{left}, within the reserve of {}; find the tool that spends them", plan.reserve),
+            ),
+            () if interval.stretched => (
+                Outcome::Warned,
+                format!("{left}; at max, CPU is read only every {every}. Ask Hetzner for a higher limit"),
+            ),
+            () => (Outcome::Passed, format!("{left}; at max, CPU is read every {every}")),
+        };
+        found.add(name, "budget", outcome, text);
+    }
+    for group in &mut groups {
+        scout::survey(group, &inventory);
+    }
+    for (index, it) in groups.iter().enumerate() {
+        if let Err(error) = group::check(found, it, &groups[..index], &scout).await {
+            found.add(it.name(), "template", Outcome::Failed, format!("{error}; {}", survey::remedy(&error)));
+        }
+    }
+}

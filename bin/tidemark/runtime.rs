@@ -1,0 +1,16 @@
+//! How the actors' runtime begins and ends.
+
+/// A panicked actor is not restarted and drops its messages in silence, so the process has to end.
+/// The next start recovers from the log.
+pub fn end_on_panic() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::exit(1);
+    }));
+}
+
+/// The runtime is left to the end of the process: dropping it with a request in flight would panic.
+pub fn block_on<T>(work: impl Future<Output = T>) -> T {
+    std::mem::ManuallyDrop::new(actix::System::new()).block_on(work)
+}
