@@ -11,9 +11,13 @@ fn codes(fleet: &Fleet) -> Vec<&'static str> {
 
 fn carry_until(fleet: &mut Fleet, size: u32) {
     let load = if size > fleet.group().size() { 0.7 * f64::from(size) } else { 0.1 };
-    while fleet.group().size() != size {
+    for _ in 0..600 {
+        if fleet.group().size() == size {
+            return;
+        }
         fleet.carry(load);
     }
+    panic!("the size is {}, not {size}", fleet.group().size());
 }
 
 #[test]

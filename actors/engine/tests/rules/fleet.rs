@@ -131,7 +131,7 @@ impl Fleet {
         self.record([Event::ServerChanged { facts }]);
     }
 
-    fn facts(&mut self, name: &str, mark: Option<&Mark>) -> Box<Facts> {
+    pub fn facts(&mut self, name: &str, mark: Option<&Mark>) -> Box<Facts> {
         self.last_id += 1;
         let facts = json!({
             "id": self.last_id, "name": name, "created": self.minute.second(30), "power": "running", "cores": self.cores,

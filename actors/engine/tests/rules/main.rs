@@ -4,6 +4,7 @@
 mod advice;
 mod caps;
 mod fleet;
+mod lifecycle;
 mod missing_data;
 mod policies;
 mod properties;

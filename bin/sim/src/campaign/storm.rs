@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use chrono::TimeDelta;
+use chrono::{Datelike, NaiveTime, TimeDelta};
 use fastrand::Rng;
 use serde_json::json;
 use strum::VariantArray;
@@ -33,10 +33,10 @@ pub(super) struct Storm {
 pub fn run(seed: u64) -> Outcome {
     let mut random = Rng::with_seed(seed);
     let (rehearsal, places) = world::build(&mut random, MemoryStore::default());
-    let (down_until, deeds, coverage) = (rehearsal.now(), Deeds::default(), Coverage::default());
+    let (began, deeds, coverage) = (rehearsal.now(), Deeds::default(), Coverage::default());
     rehearsal.fuse.keep_commit_times();
     let mut storm =
-        Storm { random, rehearsal, places, deeds, mends: Vec::new(), coverage, down_until, notes: Vec::new() };
+        Storm { random, rehearsal, places, deeds, mends: Vec::new(), coverage, down_until: began, notes: Vec::new() };
     let mut log = Vec::new();
     let violation = storm.live(&mut log).err();
     for call in [0, 1].map(|project| storm.project(project).lock().record().calls.clone()).concat() {
@@ -50,7 +50,7 @@ pub fn run(seed: u64) -> Outcome {
         storm.coverage.count("hit", name, calls);
     }
     storm.rehearsal.fuse.struck().into_iter().for_each(|name| storm.coverage.note("hit", name));
-    let group_minutes = storm.places.len() as i64 * (STORM + CALM).num_minutes();
+    let group_minutes = storm.places.len() as i64 * (storm.rehearsal.now() - began).num_minutes();
     Outcome { violation, coverage: storm.coverage, group_minutes, log, notes: storm.notes }
 }
 
@@ -112,7 +112,10 @@ impl Storm {
             let (name, by) = (place.site.name.as_str().into(), Requester { who: "calm".into(), via: Channel::Api });
             self.rehearsal.at_desk(async |desk| desk.change(&name, request, by, None).await);
         }
-        self.pass_until(self.rehearsal.now() + CALM)
+        let (began, ends) = (self.rehearsal.now(), self.rehearsal.now() + CALM);
+        // A new month lifts the ceilings, and what they held up then needs its own time to settle.
+        let midnight = ends.with_time(NaiveTime::MIN).single().filter(|_| ends.month() != began.month());
+        self.pass_until(midnight.map_or(ends, |midnight| midnight + CALM))
     }
 
     fn pass_until(&mut self, end: Instant) -> Result<(), StartError> {

@@ -42,6 +42,10 @@ impl<'a> Claims<'a> {
         self.last(at, says).is_some_and(|it| it.1)
     }
 
+    pub fn was_adopted(&self, name: &str) -> bool {
+        self.all().any(|(_, event)| matches!(event, Event::ServerAdopted { facts } if *facts.name == *name))
+    }
+
     pub fn leaving_since(&self, name: &str, at: Instant) -> Option<Instant> {
         let says = |event: &Event| match event {
             Event::RemovalStarted { server, .. } => (*server.name == *name).then_some(true),

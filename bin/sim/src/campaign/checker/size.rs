@@ -1,12 +1,13 @@
 //! The end of the calm: the size fits the load, unless a cap is reached.
 
-use chrono::Datelike;
+use chrono::{Datelike, TimeDelta};
 use serde_json::Value;
 use tidemark_events::{Event, Metric, Rule, Settings};
 
 use super::convergence::LONGEST_LEAVE;
 use super::{Case, Verdict, exists, require};
 use crate::campaign::world::PROJECTS;
+use crate::cloud::ServerRecord;
 use crate::cloud::USUAL_MEMORY_USE;
 
 /// A load this close to a threshold may fall on either side of it.
@@ -22,9 +23,7 @@ pub(super) fn check(case: &Case<'_>, settings: &Settings, shown: &Value, has_spa
     let is_unseen = !site.load_balancer && shown["counted"] != most;
     // The brake needs two servers in service, so one that overload makes unhealthy is taken to be broken.
     let is_misread = site.overload_fails_health && last.demand > most.into() && shown["counted"] == 0;
-    // A new month lifts the ceiling, and the group then needs time to grow.
-    let is_new_month = settings.monthly_ceiling.is_some() && end.month() != (end - LONGEST_LEAVE).month();
-    if is_unseen || is_misread || is_new_month {
+    if is_unseen || is_misread {
         return Ok(());
     }
     let figure = |rule: &Rule, servers: u32| match rule.metric {
@@ -78,7 +77,15 @@ fn caps_reached(case: &Case<'_>, settings: &Settings) -> Vec<&'static str> {
     let bought_within = |seconds: u32| {
         case.servers().filter(move |it| !it.own && (end - it.created).num_seconds() <= i64::from(seconds) + 60)
     };
-    let spent: f64 = case.servers().map(|it| it.billed_hours as f64 * it.hourly_price).sum();
+    let hours_this_month = |it: &ServerRecord| {
+        let starts = (0..).map(|hour| it.created + TimeDelta::hours(hour));
+        starts
+            .take_while(|start| *start <= it.deleted.unwrap_or(end))
+            .filter(|start| start.month() == end.month())
+            .count()
+    };
+    let managed = case.servers().filter(|it| !it.own || case.claims.was_adopted(&it.name));
+    let spent: f64 = managed.map(|it| hours_this_month(it) as f64 * it.hourly_price).sum();
     let caps = [
         ("max", living >= settings.max as usize),
         ("target_limit", living >= case.place.site.max_targets),
