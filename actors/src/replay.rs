@@ -1,6 +1,7 @@
 //! Answers from the log alone, with no token and no network.
 
 use std::ops::ControlFlow;
+use std::sync::mpsc;
 
 use tidemark_engine::{REVISION, State, Verification};
 use tidemark_events::{Commit, Seq, Time};
@@ -8,8 +9,8 @@ use tidemark_store::{Error, Log, codec, commits};
 
 /// A snapshot is taken at the end of each day, and this often within a busy one.
 pub const EVENTS_PER_SNAPSHOT: Seq = 50_000;
-const READ_AHEAD_BATCHES: usize = 4;
-const COMMITS_PER_BATCH: usize = 512;
+const READ_AHEAD_BATCHES: usize = 8;
+const COMMITS_PER_BATCH: usize = 128;
 
 /// The state at the head of the log, or as it was at `until`. Snapshots that are missing on the way
 /// there are made.
@@ -55,17 +56,28 @@ pub fn fold(
 
 /// Decoding costs as much as folding, so another thread reads ahead.
 pub fn scan(log: &dyn Log, from: Seq, mut visit: impl FnMut(&Commit) -> ControlFlow<()>) -> Result<(), Error> {
-    let (send, batches) = std::sync::mpsc::sync_channel::<Vec<_>>(READ_AHEAD_BATCHES);
+    let (send, batches) = mpsc::sync_channel::<Vec<Commit>>(READ_AHEAD_BATCHES);
+    // A batch is freed by the thread that made it, or the two would queue for the allocator's lock.
+    let (give_back, spent) = mpsc::channel();
     std::thread::scope(|scope| {
-        scope.spawn(move || {
+        let reader = scope.spawn(move || {
             let mut all = commits(log, from).peekable();
-            while all.peek().is_some() && send.send(all.by_ref().take(COMMITS_PER_BATCH).collect()).is_ok() {}
-        });
-        for commit in batches.into_iter().flatten() {
-            if visit(&commit?).is_break() {
-                break;
+            while all.peek().is_some() {
+                spent.try_iter().for_each(drop::<Vec<Commit>>);
+                let mut batch = Vec::with_capacity(COMMITS_PER_BATCH);
+                let outcome = all.by_ref().take(COMMITS_PER_BATCH).try_for_each(|it| it.map(|it| batch.push(it)));
+                if send.send(batch).is_err() || outcome.is_err() {
+                    return outcome;
+                }
             }
+            Ok(())
+        });
+        for batch in batches {
+            if batch.iter().try_for_each(&mut visit).is_break() {
+                return Ok(());
+            }
+            let _ = give_back.send(batch);
         }
-        Ok(())
+        reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }

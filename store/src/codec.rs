@@ -9,7 +9,8 @@ use crate::Error;
 const FORMAT: u8 = 1;
 /// A corrupt length must be an error, not an allocation that aborts the process.
 pub(crate) const LARGEST_VALUE_BYTES: usize = 256 << 20;
-const COMPRESSION_LEVEL: i32 = 9;
+/// Readings are mostly noise, so higher levels save no space, and take ten times the memory.
+const COMPRESSION_LEVEL: i32 = 1;
 
 fn config() -> impl Config {
     config::standard().with_limit::<LARGEST_VALUE_BYTES>()
