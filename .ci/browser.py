@@ -58,6 +58,7 @@ def change_a_setting(page: Page) -> None:
     page.get_by_label("max", exact=True).fill("9")
     page.get_by_role("button", name="Preview").click()
     expect(page.get_by_role("columnheader", name="Proposed")).to_be_visible()
+    expect(page.locator("#preview")).to_be_focused()
     assert page.request.get("/v1/groups/web").json()["settings"]["max"] == 5
     page.get_by_role("button", name="Save").click()
     expect(page.locator("#state")).to_contain_text("Keeps 2 to 9 servers")
@@ -68,6 +69,17 @@ def give_an_order(page: Page) -> None:
     page.get_by_role("button", name="Freeze", exact=True).click()
     page.get_by_role("button", name="Confirm").click()
     expect(page.locator("#state")).to_contain_text("frozen until")
+
+
+def copy_some_text(page: Page) -> None:
+    """Only the part that holds the selection waits, and the badge says so."""
+    page.locator("#heading").select_text()
+    assert page.request.patch("/v1/groups/web", data={"mode": "paused", "max": 8}, headers={"origin": DASHBOARD}).ok
+    expect(page.locator("#state")).to_contain_text("Keeps 2 to 8 servers")
+    expect(page.locator("#connection")).to_have_text("Paused while text is selected")
+    page.evaluate("getSelection().removeAllRanges()")
+    expect(page.locator("#heading")).to_contain_text("paused")
+    expect(page.locator("#connection")).to_have_text("Connected")
 
 
 def be_refused(page: Page) -> None:
@@ -89,6 +101,7 @@ def main() -> None:
         click_a_minute(page, link)
         change_a_setting(page)
         give_an_order(page)
+        copy_some_text(page)
         be_refused(signed_in(browser, "TIDEMARK_READ_TOKEN"))
         assert not console_errors, console_errors
 

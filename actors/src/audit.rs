@@ -73,10 +73,19 @@ pub fn explain(log: &dyn Log, name: &GroupName, moment: Moment) -> Result<Explan
 fn undecided(log: &dyn Log, name: &GroupName, minute: Minute) -> Result<Explanation, Unanswered> {
     let state: State = replay::state(log, Some(minute.second(59)))?;
     let Some(then) = state.groups.get(name) else {
-        group(log, name)?;
-        return Err(Unanswered::NotInLog(format!("the log of {name} begins after {minute}; choose a later time")));
+        return too_early(log, name, state);
     };
     Ok(Explanation::undecided(then, minute))
+}
+
+/// Says when the group begins, from a state that does not have it yet.
+fn too_early<T>(log: &dyn Log, name: &GroupName, mut state: State) -> Result<T, Unanswered> {
+    group(log, name)?;
+    replay::scan(log, state.seq + 1, |commit| {
+        state.apply(commit);
+        if state.groups.contains_key(name) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
+    Err(Unanswered::NotInLog(format!("the log of {name} begins at {}; choose a later time", state.at)))
 }
 
 /// Fails where the log has no such minute.
@@ -122,8 +131,7 @@ pub fn timeline(
         ControlFlow::Continue(())
     })?;
     if timeline.entries.is_empty() && !before.groups.contains_key(name) {
-        group(log, name)?;
-        return Err(Unanswered::NotInLog(format!("the log of {name} begins after {until}; choose a later time")));
+        return too_early(log, name, before);
     }
     Ok(timeline)
 }

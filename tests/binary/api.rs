@@ -93,7 +93,7 @@ fn a_bad_query_gets_a_4xx_that_names_the_cause() {
         ("/v1/events?afer=1", 400, "afer"),
         ("/v1/events?type=decide", 400, "did you mean \"decided\""),
         ("/v1/groups/web/explain?at=soon", 400, "not a time"),
-        ("/v1/groups/web/explain?at=2001-01-01", 404, "begins after"),
+        ("/v1/groups/web/explain?at=2001-01-01", 404, "begins at 20"),
         ("/v1/groups/wbe/timeline", 404, "did you mean \"web\""),
         ("/v1/projects/shop", 404, "no project"),
     ] {

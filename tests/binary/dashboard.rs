@@ -92,3 +92,23 @@ fn markup_stays_text_and_a_bad_form_keeps_what_was_typed() {
     );
     assert!(page.contains(r#"name="min" value="3""#) && page.matches("aria-invalid").count() == 1);
 }
+
+#[test]
+fn a_bad_address_or_order_is_answered_with_a_page_that_says_why() {
+    let stage = Stage::running(&[], LIVE);
+    let admin = Visit::signed_in(&stage, ADMIN_TOKEN);
+    for (path, status) in [("/groups/web/explain?seq=abc", 400), ("/groups/web/nope", 404), ("/groups/web/", 200)] {
+        let answer = admin.get(path);
+        assert_eq!(answer.status(), status, "{path}");
+        assert_eq!(answer.headers()["content-type"], "text/html; charset=utf-8", "{path}");
+    }
+    stage.run(&["scale", "web", "3", "--wait"]).ok();
+    for (order, why) in [
+        (&[("order", "server-replace"), ("server", "web-1")][..], ">web-1 is your own server"),
+        (&[("order", "server-off"), ("server", "web-1")], ">web-1 is not in maintenance"),
+        (&[("order", "scale"), ("size", "99"), ("length", "5m")], "<code>tidemark set</code>"),
+    ] {
+        let page = admin.post("/groups/web/orders", order).text().unwrap();
+        assert!(page.contains(why), "{page}");
+    }
+}

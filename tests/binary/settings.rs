@@ -31,6 +31,7 @@ fn an_order_that_deletes_is_refused_without_a_terminal_or_yes() {
     stage.run(&["scale", "wep", "3"]).refused(2, "did you mean \"web\"");
 
     stage.run(&["retire", "web"]).refused(2, "add --yes");
+    stage.run(&["retire", "web"]).refused(2, "This deletes 1 server (web-");
     assert_eq!(stage.events("order_given").iter().map(|it| &it["by"]["via"]).collect::<Vec<_>>(), ["cli"]);
 
     stage.run(&["retire", "web", "--yes", "--wait"]).ok();

@@ -37,6 +37,8 @@ pub(super) struct BudgetActor {
     reports: Option<(Journal, Arc<Views>)>,
     general: Bucket,
     action: Bucket,
+    /// Until then the levels are guesses, and are not shown.
+    has_heard_of_a_pool: bool,
     turns: Turns,
     credentials: Credentials,
     token_trouble: Option<String>,
@@ -70,6 +72,7 @@ impl BudgetActor {
         Ok(Self {
             general: Bucket::new(GENERAL_LIMIT, known.general_paused_since.is_some(), now),
             action: Bucket::new(ACTION_LIMIT, known.actions_paused_since.is_some(), now),
+            has_heard_of_a_pool: false,
             turns: Turns::default(),
             token_trouble: known.token_trouble.clone(),
             credentials,
@@ -105,7 +108,9 @@ impl BudgetActor {
         let limited = handling == Some(Handling::RateLimited);
         let pool = if is_general { Pool::General } else { pool };
         // A failure without headers says nothing of the pool, so it cannot end a pause.
-        if limited || spent.rate_limit.is_some() || handling.is_none() || !self.bucket(pool).low {
+        let tells_of_the_pool = limited || spent.rate_limit.is_some() || handling.is_none();
+        self.has_heard_of_a_pool |= tells_of_the_pool;
+        if tells_of_the_pool || !self.bucket(pool).low {
             self.update(pool, |bucket, reserve, now| bucket.settle(spent.rate_limit, limited, reserve, now));
         }
     }
@@ -183,7 +188,7 @@ impl BudgetActor {
             (true, false) => self.report(Event::RateLimitCleared { pool }),
             _ => {}
         }
-        if let Some((_, views)) = &self.reports {
+        if let Some((_, views)) = self.reports.as_ref().filter(|_| self.has_heard_of_a_pool) {
             views
                 .levels
                 .insert(self.name.clone(), BudgetLevels { general: self.general.level, action: self.action.level });

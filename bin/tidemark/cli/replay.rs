@@ -40,8 +40,9 @@ impl Replay {
             true => replay::verify(&*source.log, until).map(|(state, verification)| (state, Some(verification)))?,
             false => (replay::state(&*source.log, until)?, None),
         };
-        if let Some(until) = until.filter(|_| state.seq == 0) {
-            return Err(Misuse(format!("the log begins after {until}; choose a later time")).into());
+        if until.is_some() && state.seq == 0 {
+            let first = source.log.read(1)?.first().map(|commit| commit.at).unwrap_or_default();
+            return Err(Misuse(format!("the log begins at {first}; choose a later time")).into());
         }
         let mismatched = verification.as_ref().map_or(0, |it| it.mismatched);
         common.print(&Replayed { seq: state.seq, at: state.at, verification, groups: state.overviews() }, text)?;

@@ -32,7 +32,7 @@ impl Render for Field<'_> {
                         @for choice in self.choices { option value=(choice) selected[*choice == value] { (choice) } }
                     }
                 }
-                @if let Some(problem) = &self.problem { p.problem id=[&described] role="alert" { (problem) } }
+                @if let Some(problem) = &self.problem { p.problem id=[&described] role="alert" { (super::labels::prose(problem)) } }
             }
         }
     }

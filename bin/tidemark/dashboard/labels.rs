@@ -30,11 +30,16 @@ pub fn capitalised(text: &str) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
+/// A message that the command line shares, with what it puts in backticks set as code.
+pub fn prose(text: &str) -> Markup {
+    html! { @for (index, part) in text.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
+}
+
 pub fn notices(group: &Overview) -> Markup {
     let tone = |label| match label {
         "Warning" | "Stale" => "bad",
         "Held back" | "Blocked" | "Advice" => "warn",
         _ => "other",
     };
-    html! { ul.notices { @for (label, text) in group.notices() { li { span.badge.(tone(label)) { (label) } span { (text) } } } } }
+    html! { ul.notices { @for (label, text) in group.notices() { li { span.badge.(tone(label)) { (label) } span { (prose(&text)) } } } } }
 }

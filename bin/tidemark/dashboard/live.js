@@ -9,26 +9,32 @@ const PATIENCE_MS = 10_000;
 let stream = null;
 let isBehind = false;
 let isRefreshing = false;
+let isHeldBySelection = false;
 
 /** @param {boolean} isLive */
 function showConnection(isLive) {
   const badge = document.getElementById("connection");
-  const text = isLive ? "Connected" : "Connection lost";
+  const [text, tone] = !isLive ? ["Connection lost", "bad"] : isHeldBySelection ? ["Paused while text is selected", "warn"] : ["Connected", "good"];
   if (badge && badge.textContent !== text) {
     badge.textContent = text;
-    badge.className = `badge ${isLive ? "good" : "bad"}`;
+    badge.className = `badge ${tone}`;
   }
   document.getElementById("lost")?.toggleAttribute("hidden", isLive);
   document.body.classList.toggle("lost", !isLive);
 }
 
 /**
- * Replaces a part, and keeps its scroll positions and the keyboard's place in it.
+ * Replaces a part, and keeps its scroll positions and the keyboard's place in it. One that is being copied from waits.
  * @param {Element} old
  * @param {Element} fresh
  */
 function replace(old, fresh) {
-  if (old.isEqualNode(fresh) || document.getSelection()?.toString()) return;
+  if (old.isEqualNode(fresh)) return;
+  const selection = document.getSelection();
+  if (selection?.toString() && selection.containsNode(old, true)) {
+    isHeldBySelection = true;
+    return;
+  }
   const scrolled = [...old.querySelectorAll(".scroll[id]")].map(({ id, scrollTop }) => ({ id, scrollTop }));
   const focused = [...old.querySelectorAll("a, [tabindex]")].findIndex((it) => it === document.activeElement);
   old.replaceWith(fresh);
@@ -42,6 +48,7 @@ async function fetchAgain() {
   if (new URL(response.url).pathname === "/sign-in") return location.assign(response.url);
   if (!response.ok) throw new Error(response.statusText);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  isHeldBySelection = false;
   for (const old of document.querySelectorAll("[data-live]")) {
     const fresh = page.getElementById(old.id);
     if (fresh) replace(old, fresh);
@@ -110,6 +117,7 @@ const query = document.querySelector("main")?.dataset.stream;
 if (query !== undefined) {
   follow(query);
   document.addEventListener("visibilitychange", () => follow(query));
+  document.addEventListener("selectionchange", () => isHeldBySelection && refresh());
   // A connection can die without a sign, and a stream that was refused is not retried.
   setInterval(() => (stream?.readyState === EventSource.CLOSED ? follow(query) : stream && refresh()), QUIET_CHECK_MS);
 }
@@ -118,7 +126,6 @@ if (query !== undefined) {
 const next = document.querySelector("form[data-next]")?.getAttribute("data-next");
 if (next && (await fetch(next, { redirect: "manual" })).ok) location.replace(next);
 
-// On a narrow screen, a form's outcome is below the fold.
-document.querySelector("#preview table")?.scrollIntoView({ block: "nearest" });
-const marked = document.querySelector("[aria-invalid]");
-if (marked instanceof HTMLElement) marked.focus();
+// A form's outcome may be below the fold, and many Tabs away.
+const outcome = document.querySelector("[aria-invalid], #preview[tabindex]");
+if (outcome instanceof HTMLElement) outcome.focus();

@@ -70,7 +70,9 @@ fn chooser(typed: &str, problem: Option<String>) -> Markup {
 fn reasons(it: &Explanation, charts: &[Chart]) -> Markup {
     let section = |title: &str, lines: &[String]| {
         html! {
-            @if !lines.is_empty() { section.card { h2 { (title) } ul.reasons { @for line in lines { li { (line) } } } } }
+            @if !lines.is_empty() {
+                section.card { h2 { (title) } ul.reasons.scroll.long tabindex="0" { @for line in lines { li { (line) } } } }
+            }
         }
     };
     let aftermath: Vec<String> =

@@ -13,12 +13,14 @@ mod settings;
 mod sign_in;
 mod visitor;
 
-use actix_web::http::header;
-use actix_web::{HttpResponse, web};
+use actix_web::http::{StatusCode, header};
+use actix_web::{HttpResponse, Scope, web};
 
+use crate::admin::Refusal;
 use crate::html;
+use visitor::{Failure, Visitor};
 
-type Answer = Result<HttpResponse, visitor::Failure>;
+type Answer = Result<HttpResponse, Failure>;
 
 pub fn routes(app: &mut web::ServiceConfig) {
     let asset = |kind: &'static str, text: &'static [&'static str]| {
@@ -30,10 +32,21 @@ pub fn routes(app: &mut web::ServiceConfig) {
         .service(web::resource("/sign-in").get(sign_in::show).post(sign_in::enter))
         .service(web::resource("/sign-out").post(sign_in::leave))
         .service(web::resource("/").get(groups::show))
-        .service(web::resource("/groups/{name}").get(group::show))
-        .service(web::resource("/groups/{name}/explain").get(minute::show))
-        .service(web::resource("/groups/{name}/settings").get(settings::show).post(settings::submit))
-        .service(web::resource("/groups/{name}/orders").get(orders::show).post(orders::submit));
+        .service(group_pages());
+}
+
+/// Here a bad address is answered with a page, not with the API's JSON.
+fn group_pages() -> Scope {
+    let no_page = async |_: Visitor| Answer::Err(Refusal::new(StatusCode::NOT_FOUND, "there is no such page").into());
+    web::scope("/groups")
+        .app_data(
+            web::QueryConfig::default().error_handler(|error, _| Failure::from(Refusal::bad_request(error)).into()),
+        )
+        .service(web::resource(["/{name}", "/{name}/"]).get(group::show))
+        .service(web::resource("/{name}/explain").get(minute::show))
+        .service(web::resource("/{name}/settings").get(settings::show).post(settings::submit))
+        .service(web::resource("/{name}/orders").get(orders::show).post(orders::submit))
+        .default_service(web::to(no_page))
 }
 
 fn see(path: &str) -> actix_web::HttpResponseBuilder {

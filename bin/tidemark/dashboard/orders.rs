@@ -6,7 +6,7 @@ use serde::Deserialize;
 use tidemark_actors::Declined;
 use tidemark_engine::orders::{Command, Given, check_length};
 use tidemark_engine::overview::Overview;
-use tidemark_engine::words::list;
+use tidemark_engine::words::{list, servers_by_name};
 use tidemark_events::GroupName;
 
 use super::field::Field;
@@ -94,7 +94,7 @@ fn confirmation(typed: &Typed, weighed: &Given) -> Markup {
         form.card method="post" {
             h2 { "Give this order?" }
             p.lead { "Its effect: " (weighed.effect) "." }
-            @if !deletes.is_empty() { p.problem { "This deletes " (deletes) "." } }
+            @if !deletes.is_empty() { p.problem { "This deletes " (servers_by_name(&weighed.deletes)) "." } }
             @for (name, value) in kept { input type="hidden" name=(name) value=(value); }
             p.buttons { button.primary.danger[!deletes.is_empty()] { "Confirm" } a href="orders" { "Cancel" } }
         }
@@ -114,7 +114,7 @@ fn forms(group: &Overview, typed: &Typed, fault: Option<Fault>) -> Markup {
                 h2 { (title) }
                 p.detail { (about) }
                 div.fields { (fields) }
-                @if let Some(why) = problem(card, "") { p.problem role="alert" { (labels::capitalised(&why)) "." } }
+                @if let Some(why) = problem(card, "") { p.problem role="alert" { (labels::prose(&why)) } }
                 p.buttons { @for (order, label) in buttons { button name="order" value=(order) { (label) } } }
             }
         }

@@ -73,7 +73,10 @@ pub fn give(group: &Group, command: &Command, by: Requester, now: Time) -> Resul
             given(Order::Scale { size, until }, effect, &going)
         }
         Command::EndHold if group.hold_in(now.minute()).is_none() => nothing("there is no hold to end"),
-        Command::EndHold => given(Order::EndHold, "the hold has ended".into(), &[]),
+        Command::EndHold => given(Order::EndHold, "the hold ends now".into(), &[]),
+        Command::Maintenance { server, on: false } if !staying(group, server)?.maintenance => {
+            nothing(&format!("{server} is not in maintenance"))
+        }
         &Command::Maintenance { ref server, on } => {
             let server = staying(group, server)?.server();
             let effect =
@@ -85,7 +88,7 @@ pub fn give(group: &Group, command: &Command, by: Requester, now: Time) -> Resul
             given(Order::Freeze { until }, format!("nothing is removed or healed until {}", until.minute()), &[])
         }
         Command::EndFreeze if !group.is_frozen(now) => nothing("there is no freeze to end"),
-        Command::EndFreeze => given(Order::EndFreeze, "the freeze has ended".into(), &[]),
+        Command::EndFreeze => given(Order::EndFreeze, "the freeze ends now".into(), &[]),
         Command::Replace { server } => match &*to_replace(group, server.as_deref())? {
             [] => nothing("no managed server is outdated"),
             old => {

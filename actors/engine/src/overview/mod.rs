@@ -135,13 +135,13 @@ impl Overview {
             |it: &Spell| format!("{} from {} until {} UTC", words::counted(it.servers, "server"), it.start, it.until);
         let mut notices = Vec::new();
         notices.extend(self.orders.iter().map(|it| ("Order", it.text.clone())));
-        notices.extend(self.active_schedule.iter().map(|it| ("Schedule", spell(it))));
-        notices.extend(self.next_schedule.iter().map(|it| ("Next", spell(it))));
         notices.extend(self.warnings.iter().map(|it| ("Warning", format!("{} [{}]", it.text, it.code))));
         notices.extend(self.stale_metrics.iter().map(|it| ("Stale", stale(it))));
         notices.extend(self.scale_in_blocked.iter().map(|why| ("Blocked", format!("no scale-in, since {why}"))));
         notices
             .extend(self.hold_backs.iter().map(|it| ("Held back", format!("since {}, {}", it.since.clock(), it.text))));
+        notices.extend(self.active_schedule.iter().map(|it| ("Schedule", spell(it))));
+        notices.extend(self.next_schedule.iter().map(|it| ("Next", spell(it))));
         notices.extend(self.advice.iter().map(|it| ("Advice", format!("{} [{}]", it.text, it.code))));
         notices.extend((!differing.is_empty()).then(|| ("Changed", format!("the file differs in {differing}"))));
         notices

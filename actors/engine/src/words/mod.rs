@@ -10,7 +10,7 @@ mod weight;
 
 use std::fmt::Display;
 
-use tidemark_events::{Amount, Event, GroupName, Metric};
+use tidemark_events::{Amount, Event, GroupName, Metric, ServerName};
 
 pub use caps::{cap_test, hold_back};
 pub(crate) use decision::unmeasured;
@@ -35,6 +35,11 @@ pub fn list(items: impl IntoIterator<Item = impl Display>, joint: &str) -> Strin
         Some((last, rest)) if !rest.is_empty() => format!("{} {joint} {last}", rest.join(", ")),
         _ => items.concat(),
     }
+}
+
+/// "2 servers (a and b)".
+pub fn servers_by_name(names: &[ServerName]) -> String {
+    format!("{} ({})", counted(names.len(), "server"), list(names, "and"))
 }
 
 /// An amount with its metric's unit.

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use tidemark_sim::cloud::{Calls, Effect, Pool, Scenario, Site};
+use tidemark_sim::cloud::{Calls, Effect, Pool, Scenario, Site, Stage};
 
 use crate::world::{World, group_keys, scenario, site};
 
@@ -16,6 +16,20 @@ fn calls_in_the_first_hour(servers: usize) -> (u64, u32) {
     assert_eq!(world.count("metrics_went_stale"), 0);
     println!("{servers} servers: {calls} general-pool calls in the first hour");
     (calls, world.0.daemon().unwrap().views.project(&"default".into()).interval_minutes)
+}
+
+#[test]
+fn no_budget_is_shown_until_hetzner_has_answered() {
+    let limit = |world: &World| world.0.daemon().unwrap().views.levels(&"default".into()).map(|it| it.general.limit);
+    let mut world = World::of(site(2, 1.0), "");
+    world.pass(2);
+    world.0.crash();
+    world.fail(Calls::all(), 5, Effect::Drop(Stage::Before));
+    let mut world = world.started();
+    world.pass(4);
+    assert_eq!(limit(&world), None);
+    world.pass(3);
+    assert_eq!(limit(&world), Some(3600));
 }
 
 #[test]

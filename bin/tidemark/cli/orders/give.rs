@@ -6,7 +6,7 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::Value;
 use tidemark_engine::overview::{OrderView, Progress};
-use tidemark_engine::words::list;
+use tidemark_engine::words::{list, servers_by_name};
 
 use super::Manner;
 use crate::Misuse;
@@ -50,7 +50,7 @@ fn confirm(receipt: &Receipt) -> Result<()> {
     if receipt.deletes.is_empty() {
         return Ok(());
     }
-    let warning = format!("This deletes {}: {}", list(&receipt.deletes, "and"), receipt.effect);
+    let warning = format!("This deletes {}: {}", servers_by_name(&receipt.deletes), receipt.effect);
     if !io::stdin().is_terminal() {
         bail!(Misuse(format!("{warning}. There is no terminal to ask on; add --yes to go ahead")));
     }

@@ -10,6 +10,7 @@ use super::Stage;
 use super::fields::{FIELDS, MORE, Typed, home, shown};
 use crate::comparison::{self, Comparison};
 use crate::dashboard::field::Field;
+use crate::dashboard::labels::prose;
 
 pub(super) fn form(group: &Overview, typed: &Typed, stage: &Stage) -> Markup {
     let text = |key: &str| typed.get(key).map_or("", String::as_str);
@@ -22,6 +23,7 @@ pub(super) fn form(group: &Overview, typed: &Typed, stage: &Stage) -> Markup {
         each.reduce(|one, other| format!("{one}; {other}"))
     };
     let defaults = if let Stage::Previewed { then_in_force, .. } = stage { then_in_force } else { &group.settings };
+    let is_previewed = matches!(stage, Stage::Previewed { .. });
     let choices = |key| match key {
         "mode" => Mode::VARIANTS,
         "preset" => Preset::VARIANTS,
@@ -42,9 +44,9 @@ pub(super) fn form(group: &Overview, typed: &Typed, stage: &Stage) -> Markup {
                     }
                     (Field { id: MORE, name: MORE, label: "Other keys, one KEY=VALUE a line", value: text(MORE), placeholder: "heal_after=5m", choices: &[], is_long: true, problem: problem(MORE) })
                 }
-                button.primary[!matches!(stage, Stage::Previewed { .. })] name="preview" { "Preview" }
+                button.primary[!is_previewed] name="preview" { "Preview" }
             }
-            section.card #preview { h2 { "Preview" } (preview(stage)) }
+            section.card #preview tabindex=[is_previewed.then_some(-1)] { h2 { "Preview" } (preview(stage)) }
         }
         (in_force(group))
     }
@@ -66,7 +68,7 @@ fn preview(stage: &Stage) -> Markup {
         ul.reasons { @for it in &patch.0 { li { code { (change(it)) } } } }
         @match preview {
             Ok(it) => { p.detail { (comparison::period(it.from, it.minutes)) } (crate::html::comparison(&Comparison::of_preview(it))) (crate::html::notes(&it.notes)) },
-            Err(why) => p.soft { "There is no preview: " (why) "." },
+            Err(why) => p.soft { "There is no preview: " (prose(&why.to_string())) "." },
         }
         @if !patch.0.is_empty() {
             input type="hidden" name="previewed" value=(Value::from(patch.0.clone()));
