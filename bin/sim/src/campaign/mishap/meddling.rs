@@ -8,7 +8,7 @@ use super::Mishap;
 use crate::campaign::deeds::Deed;
 use crate::campaign::storm::Storm;
 use crate::campaign::world::{self, Place, pick};
-use crate::cloud::{Cloud, Health, Pool, ServerRecord};
+use crate::cloud::{Calls, Cloud, Effect, Fault, Health, Pool, ServerRecord, When};
 
 /// How a mishap that lasts is ended.
 pub type Mend = Box<dyn FnOnce(&mut Cloud)>;
@@ -60,6 +60,11 @@ impl Storm {
             }
             Mishap::Relabelling if !own && !labels.is_empty() => {
                 cloud.relabel(&name, Default::default()).ok()?;
+                if random.bool() {
+                    // With no list to show the change, only the look before a destructive call can.
+                    let (calls, when) = (Calls::to("GET", "/servers"), When::between(now, now + length));
+                    cloud.inject(Fault { calls, when, effect: Effect::error(503, "unavailable") });
+                }
                 self.deeds.note(now, Deed::Relabelled { project: place.project, server: id, until });
                 mend(move |cloud| _ = is_mended.then(|| cloud.relabel(&name, labels)))
             }
