@@ -113,12 +113,18 @@ fn a_failed_server_that_is_leaving_makes_room_under_max_for_its_replacement() {
     assert_eq!(world.events("removal_started")[0].0, world.events("server_requested")[1].0);
 }
 
-#[test]
-fn an_own_server_that_recovers_stands_in_for_no_lost_managed_one() {
-    let mut world = World::with_managed(2, "cost_guard = { servers = 2, within = '24h' }");
+/// No rule and no floor asks for a server, so a hold-back can only be a replacement. Also names a managed server.
+fn with_the_cost_guard_spent() -> (World, String) {
+    let world = World::with_managed(2, "cost_guard = { servers = 2, within = '24h' }");
     world.set_load(1.4);
     world.set("min = 2");
     let name = world.created()[0].name.clone();
+    (world, name)
+}
+
+#[test]
+fn an_own_server_that_recovers_stands_in_for_no_lost_managed_one() {
+    let (mut world, name) = with_the_cost_guard_spent();
     world.cloud().delete_server(&name).unwrap();
     for health in [Health::Unhealthy, Health::Healthy] {
         world.cloud().set_health("web-1", health).unwrap();
@@ -129,10 +135,7 @@ fn an_own_server_that_recovers_stands_in_for_no_lost_managed_one() {
 
 #[test]
 fn a_failed_server_is_still_owed_after_it_has_left() {
-    let mut world = World::with_managed(2, "cost_guard = { servers = 2, within = '24h' }");
-    world.set_load(1.4);
-    world.set("min = 2");
-    let name = world.created()[0].name.clone();
+    let (mut world, name) = with_the_cost_guard_spent();
     world.cloud().set_health(&name, Health::Unhealthy).unwrap();
     world.pass(15);
     assert_eq!((world.living().len(), world.overview().hold_backs.len()), (1, 1));
