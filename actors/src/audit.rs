@@ -35,13 +35,19 @@ pub enum Moment {
 
 /// The time of the log's last event.
 pub fn end(log: &dyn Log) -> Result<Time, Error> {
-    Ok(log.read(log.head())?.first().map(|commit| commit.at).unwrap_or_default())
+    Ok(log
+        .read(log.head())?
+        .first()
+        .map(|commit| commit.at)
+        .unwrap_or_default())
 }
 
 /// The group as the log's end has it.
 pub fn group(log: &dyn Log, name: &GroupName) -> Result<Group, Unanswered> {
     let mut groups = replay::state(log, None)?.groups;
-    groups.remove(name).ok_or_else(|| Unanswered::NotInLog(no_such_group(name, groups.keys())))
+    groups
+        .remove(name)
+        .ok_or_else(|| Unanswered::NotInLog(no_such_group(name, groups.keys())))
 }
 
 pub fn explain(log: &dyn Log, name: &GroupName, moment: Moment) -> Result<Explanation, Unanswered> {
@@ -53,8 +59,13 @@ pub fn explain(log: &dyn Log, name: &GroupName, moment: Moment) -> Result<Explan
         let is_over = commit.at.minute() > minute;
         if let Some(explanation) = &mut explanation {
             explanation.follow(commit);
-            let is_told = (is_over && explanation.is_complete()) || commit.at > minute.start() + LONGEST_AFTERMATH;
-            return if is_told { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+            let is_told = (is_over && explanation.is_complete())
+                || commit.at > minute.start() + LONGEST_AFTERMATH;
+            return if is_told {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            };
         }
         explanation = Explanation::of(&state, name, minute, commit);
         // A decision made in a minute's last second is written in the next.
@@ -83,28 +94,44 @@ fn too_early<T>(log: &dyn Log, name: &GroupName, mut state: State) -> Result<T, 
     group(log, name)?;
     replay::scan(log, state.seq + 1, |commit| {
         state.apply(commit);
-        if state.groups.contains_key(name) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if state.groups.contains_key(name) {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     })?;
-    Err(Unanswered::NotInLog(format!("the log of {name} begins at {}; choose a later time", state.at)))
+    Err(Unanswered::NotInLog(format!(
+        "the log of {name} begins at {}; choose a later time",
+        state.at
+    )))
 }
 
 /// Fails where the log has no such minute.
 pub fn minute_of(log: &dyn Log, name: &GroupName, moment: Moment) -> Result<Minute, Unanswered> {
     let end = end(log)?;
     match moment {
-        Moment::Latest => group(log, name).map(|group| group.last_minute().unwrap_or(group.at.minute())),
-        Moment::At(time) if time.minute() <= end.minute() + 1 => Ok(time.minute()),
-        Moment::At(time) => {
-            Err(Unanswered::NotInLog(format!("the log ends at {end}, before {time}; choose an earlier time")))
+        Moment::Latest => {
+            group(log, name).map(|group| group.last_minute().unwrap_or(group.at.minute()))
         }
+        Moment::At(time) if time.minute() <= end.minute() + 1 => Ok(time.minute()),
+        Moment::At(time) => Err(Unanswered::NotInLog(format!(
+            "the log ends at {end}, before {time}; choose an earlier time"
+        ))),
         Moment::Seq(seq) if (1..=log.head()).contains(&seq) => {
-            let commit = log.read(seq)?.into_iter().next().ok_or(Error::missing(seq))?;
+            let commit = log
+                .read(seq)?
+                .into_iter()
+                .next()
+                .ok_or(Error::missing(seq))?;
             Ok(match commit.events.first() {
                 Some(Event::Decided(decision)) => decision.minute,
                 _ => commit.at.minute(),
             })
         }
-        Moment::Seq(seq) => Err(Unanswered::NotInLog(format!("the log has events 1 to {}, not {seq}", log.head()))),
+        Moment::Seq(seq) => Err(Unanswered::NotInLog(format!(
+            "the log has events 1 to {}, not {seq}",
+            log.head()
+        ))),
     }
 }
 
@@ -118,8 +145,14 @@ pub fn timeline(
     let until = until.map_or(end, |until| until.min(end));
     let since = since.unwrap_or(until - USUAL_TIMELINE);
     if since > until {
-        let what = if until == end { "the log" } else { "the period" };
-        return Err(Unanswered::NotInLog(format!("{what} ends at {until}, before {since}; choose an earlier start")));
+        let what = if until == end {
+            "the log"
+        } else {
+            "the period"
+        };
+        return Err(Unanswered::NotInLog(format!(
+            "{what} ends at {until}, before {since}; choose an earlier start"
+        )));
     }
     let before = replay::state(log, Some(since - Span(1)))?;
     let mut timeline = Timeline::starting(name, before.groups.get(name), since, until);

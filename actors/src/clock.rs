@@ -18,7 +18,9 @@ pub trait Clock: Send + Sync {
     /// The runtime's time until then, and a little more, so that a sleeper never wakes early.
     fn time_until(&self, time: Time) -> Duration {
         let left = (time.utc() - self.instant()).to_std();
-        left.map_or(Duration::ZERO, |left| left.div_f64(self.speed()) + Duration::from_millis(1))
+        left.map_or(Duration::ZERO, |left| {
+            left.div_f64(self.speed()) + Duration::from_millis(1)
+        })
     }
 
     fn sleep_until(&self, time: Time) -> tokio::time::Sleep {
@@ -37,13 +39,18 @@ pub struct SystemClock {
 }
 
 impl SystemClock {
-    pub const REAL: Self = Self { origin: DateTime::UNIX_EPOCH, speed: 1.0 };
+    pub const REAL: Self = Self {
+        origin: DateTime::UNIX_EPOCH,
+        speed: 1.0,
+    };
 }
 
 impl Clock for SystemClock {
     fn instant(&self) -> DateTime<Utc> {
         let micros = (Utc::now() - self.origin).num_microseconds().unwrap_or(0) as f64 * self.speed;
-        self.origin.checked_add_signed(TimeDelta::microseconds(micros as i64)).unwrap_or(self.origin)
+        self.origin
+            .checked_add_signed(TimeDelta::microseconds(micros as i64))
+            .unwrap_or(self.origin)
     }
 
     fn speed(&self) -> f64 {
@@ -60,7 +67,10 @@ pub struct SimulatedClock {
 impl SimulatedClock {
     /// Must be called inside the runtime that it is to follow.
     pub fn starting_at(origin: DateTime<Utc>) -> Self {
-        Self { origin, started: tokio::time::Instant::now() }
+        Self {
+            origin,
+            started: tokio::time::Instant::now(),
+        }
     }
 }
 

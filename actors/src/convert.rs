@@ -4,16 +4,24 @@ use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv6Addr};
 
 use tidemark_engine::{Listed, ListedBalancer, ListedTarget};
-use tidemark_events::{Balancer, Facts, Health, Mark, Money, Power, Price, ServerId, Target, Tariff};
+use tidemark_events::{
+    Balancer, Facts, Health, Mark, Money, Power, Price, ServerId, Target, Tariff,
+};
 use tidemark_hetzner::wire;
 
 /// Hetzner's text ends up on terminals and in messages, where control characters must not.
 pub(crate) fn plain(text: &str) -> String {
-    text.chars().filter(|letter| !letter.is_control()).take(255).collect()
+    text.chars()
+        .filter(|letter| !letter.is_control())
+        .take(255)
+        .collect()
 }
 
 pub(crate) fn facts(server: &wire::Server) -> Facts {
-    let location = server.location.as_ref().map_or("", |location| &location.name);
+    let location = server
+        .location
+        .as_ref()
+        .map_or("", |location| &location.name);
     let net = &server.public_net;
     Facts {
         id: ServerId(server.id),
@@ -29,12 +37,29 @@ pub(crate) fn facts(server: &wire::Server) -> Facts {
         server_type: plain(&server.server_type.name),
         location: plain(location),
         image: server.image.as_ref().map(|image| image.id),
-        public_ipv4: net.ipv4.as_ref().and_then(|it| it.ip.as_ref()?.parse().ok()),
-        public_ipv6: net.ipv6.as_ref().and_then(|it| first_address(it.ip.as_ref()?)),
-        private_ip: server.private_net.iter().find_map(|it| it.ip.as_ref()?.parse().ok()),
+        public_ipv4: net
+            .ipv4
+            .as_ref()
+            .and_then(|it| it.ip.as_ref()?.parse().ok()),
+        public_ipv6: net
+            .ipv6
+            .as_ref()
+            .and_then(|it| first_address(it.ip.as_ref()?)),
+        private_ip: server
+            .private_net
+            .iter()
+            .find_map(|it| it.ip.as_ref()?.parse().ok()),
         protected: server.protection.delete,
-        firewalls_applied: net.firewalls.iter().all(|firewall| firewall.status.as_deref() != Some("pending")),
-        price: server.server_type.prices.iter().find(|it| it.location == location).and_then(price),
+        firewalls_applied: net
+            .firewalls
+            .iter()
+            .all(|firewall| firewall.status.as_deref() != Some("pending")),
+        price: server
+            .server_type
+            .prices
+            .iter()
+            .find(|it| it.location == location)
+            .and_then(price),
         mark: Mark::read(&server.labels),
     }
 }
@@ -47,20 +72,32 @@ fn first_address(network: &str) -> Option<IpAddr> {
 
 pub(crate) fn price(listed: &wire::LocalPrice) -> Option<Price> {
     let net = |price: &Option<wire::NetPrice>| Money::parse(&price.as_ref()?.net);
-    Some(Price { hourly: net(&listed.price_hourly)?, monthly: net(&listed.price_monthly)? })
+    Some(Price {
+        hourly: net(&listed.price_hourly)?,
+        monthly: net(&listed.price_monthly)?,
+    })
 }
 
 pub(crate) fn tariff(pricing: &wire::Pricing) -> Tariff {
-    let ipv4 = pricing.primary_ips.iter().filter(|it| it.kind == "ipv4").flat_map(|it| &it.prices);
+    let ipv4 = pricing
+        .primary_ips
+        .iter()
+        .filter(|it| it.kind == "ipv4")
+        .flat_map(|it| &it.prices);
     Tariff {
         currency: plain(&pricing.currency),
-        ipv4: ipv4.filter_map(|it| Some((it.location.clone(), price(it)?))).collect(),
+        ipv4: ipv4
+            .filter_map(|it| Some((it.location.clone(), price(it)?)))
+            .collect(),
     }
 }
 
 pub(crate) fn listed(server: wire::Server) -> (ServerId, Listed) {
-    let sorted =
-        |ids: &mut dyn Iterator<Item = u64>| ids.collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+    let sorted = |ids: &mut dyn Iterator<Item = u64>| {
+        ids.collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .collect()
+    };
     let listed = Listed {
         facts: facts(&server),
         networks: sorted(&mut server.private_net.iter().filter_map(|it| it.network)),
@@ -97,12 +134,26 @@ pub(crate) fn balancer(wire: &wire::LoadBalancer) -> ListedBalancer {
     let balancer = Balancer {
         id: wire.id,
         name: plain(&wire.name),
-        counts_requests: wire.services.iter().any(|service| matches!(service.protocol.as_str(), "http" | "https")),
+        counts_requests: wire
+            .services
+            .iter()
+            .any(|service| matches!(service.protocol.as_str(), "http" | "https")),
         private_targets: !targets.is_empty() && targets.values().all(|target| target.private),
-        max_targets: wire.load_balancer_type.as_ref().and_then(|kind| kind.max_targets),
+        max_targets: wire
+            .load_balancer_type
+            .as_ref()
+            .and_then(|kind| kind.max_targets),
         other_targets,
-        selectors: wire.targets.iter().filter_map(|it| Some(plain(&it.label_selector.as_ref()?.selector))).collect(),
-        networks: wire.private_net.iter().filter_map(|it| it.network).collect(),
+        selectors: wire
+            .targets
+            .iter()
+            .filter_map(|it| Some(plain(&it.label_selector.as_ref()?.selector)))
+            .collect(),
+        networks: wire
+            .private_net
+            .iter()
+            .filter_map(|it| it.network)
+            .collect(),
     };
     ListedBalancer { balancer, targets }
 }
@@ -114,8 +165,16 @@ fn combined(one: ListedTarget, other: ListedTarget) -> ListedTarget {
         (Health::Healthy, Health::Healthy) => Health::Healthy,
         _ => Health::Unhealthy,
     };
-    let target = if one.target == Target::Selected { one.target } else { other.target };
-    ListedTarget { health, target, private: one.private }
+    let target = if one.target == Target::Selected {
+        one.target
+    } else {
+        other.target
+    };
+    ListedTarget {
+        health,
+        target,
+        private: one.private,
+    }
 }
 
 /// Healthy means healthy on every service.
@@ -123,7 +182,8 @@ fn health(balancer: &wire::LoadBalancer, target: &wire::Target) -> Health {
     let statuses = || target.health_status.iter().map(|it| it.status.as_deref());
     if statuses().any(|status| status == Some("unhealthy")) {
         Health::Unhealthy
-    } else if statuses().count() >= balancer.services.len().max(1) && statuses().all(|status| status == Some("healthy"))
+    } else if statuses().count() >= balancer.services.len().max(1)
+        && statuses().all(|status| status == Some("healthy"))
     {
         Health::Healthy
     } else {

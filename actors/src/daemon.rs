@@ -23,8 +23,13 @@ pub enum StartError {
     Settings(Vec<Problem>),
     #[error("{0}")]
     Token(String),
-    #[error("cannot check the new groups of project {project}: {error}; check the network and the endpoint")]
-    Unreachable { project: ProjectName, error: tidemark_hetzner::Error },
+    #[error(
+        "cannot check the new groups of project {project}: {error}; check the network and the endpoint"
+    )]
+    Unreachable {
+        project: ProjectName,
+        error: tidemark_hetzner::Error,
+    },
     #[error(
         "the log's last event is at {log}, but the clock says {now}; set the clock, or pass the clock flags that this log was written with"
     )]
@@ -48,29 +53,61 @@ pub struct Daemon {
 
 impl Daemon {
     /// `state` is the store's, with a fresh `log_id` if it is empty. The plan has passed [`preflight()`].
-    pub async fn start(plan: &Plan, state: State, store: Box<dyn Store>, outside: Outside) -> Result<Self, StartError> {
+    pub async fn start(
+        plan: &Plan,
+        state: State,
+        store: Box<dyn Store>,
+        outside: Outside,
+    ) -> Result<Self, StartError> {
         let now = outside.clock.now();
         if state.at > now + LONGEST_WAIT_FOR_THE_CLOCK {
             return Err(StartError::ClockBehind { log: state.at, now });
         }
-        let views = Arc::new(Views { projects: state.projects.clone().into_iter().collect(), ..Views::default() });
+        let views = Arc::new(Views {
+            projects: state.projects.clone().into_iter().collect(),
+            ..Views::default()
+        });
         views.head.send_replace(state.seq);
         let log = store.log();
-        let (journal, failure) = Journal::start(store, &state, outside.clock.clone(), views.clone());
-        let post = Post { log: log.clone(), views: views.clone(), journal: journal.clone(), outside: outside.clone() };
+        let (journal, failure) =
+            Journal::start(store, &state, outside.clock.clone(), views.clone());
+        let post = Post {
+            log: log.clone(),
+            views: views.clone(),
+            journal: journal.clone(),
+            outside: outside.clone(),
+        };
         let (log_id, notifier) = (state.log_id.clone(), Notifier::start(post));
-        let mut daemon = Self { views, log, log_id, outside, journal, notifier, failure };
+        let mut daemon = Self {
+            views,
+            log,
+            log_id,
+            outside,
+            journal,
+            notifier,
+            failure,
+        };
         match daemon.open(plan, state).await {
-            Err(StartError::Stopped(_)) => Err(daemon.failure().await.map_or(Stopped.into(), StartError::Store)),
+            Err(StartError::Stopped(_)) => Err(daemon
+                .failure()
+                .await
+                .map_or(Stopped.into(), StartError::Store)),
             outcome => outcome.map(|()| daemon),
         }
     }
 
     async fn open(&self, plan: &Plan, state: State) -> Result<(), StartError> {
-        let created = (state.seq == 0).then(|| Event::LogCreated { log_id: state.log_id });
-        let started = Event::DaemonStarted { version: env!("CARGO_PKG_VERSION").into() };
+        let created = (state.seq == 0).then(|| Event::LogCreated {
+            log_id: state.log_id,
+        });
+        let started = Event::DaemonStarted {
+            version: env!("CARGO_PKG_VERSION").into(),
+        };
         self.journal
-            .append(Entry { events: created.into_iter().chain([started]).collect(), ..Entry::default() })
+            .append(Entry {
+                events: created.into_iter().chain([started]).collect(),
+                ..Entry::default()
+            })
             .await?;
         for group in state.groups.into_values() {
             GroupHandle::start(group, &self.outside, &self.journal, &self.views);
@@ -80,10 +117,19 @@ impl Daemon {
 
     /// A plan that fails its checks changes nothing.
     pub async fn reload(&self, plan: &Plan) -> Result<(), StartError> {
-        let groups = self.views.groups.iter().map(|group| (group.key().clone(), group.clone())).collect();
+        let groups = self
+            .views
+            .groups
+            .iter()
+            .map(|group| (group.key().clone(), group.clone()))
+            .collect();
         preflight::before_reload(
             plan,
-            &State { log_id: self.log_id.clone(), groups, ..State::default() },
+            &State {
+                log_id: self.log_id.clone(),
+                groups,
+                ..State::default()
+            },
             &self.outside,
         )
         .await?;
@@ -91,7 +137,10 @@ impl Daemon {
     }
 
     pub fn desk(&self) -> Desk {
-        Desk { views: self.views.clone(), outside: self.outside.clone() }
+        Desk {
+            views: self.views.clone(),
+            outside: self.outside.clone(),
+        }
     }
 
     /// Resolves with the write error that has stopped the journal.
@@ -102,13 +151,24 @@ impl Daemon {
     /// Groups come first: until its project has a budget, no group can act on outdated settings.
     async fn follow(&self, plan: &Plan) -> Result<(), StartError> {
         self.notifier.follow(plan.webhooks.clone()).await?;
-        for name in self.views.group_names().iter().filter(|name| !plan.groups.contains_key(name)) {
+        for name in self
+            .views
+            .group_names()
+            .iter()
+            .filter(|name| !plan.groups.contains_key(name))
+        {
             let handle = self.views.handle(name).ok_or(Stopped)?;
-            handle.derive(|group| change::left_the_file(group).into_iter().collect()).await?;
+            handle
+                .derive(|group| change::left_the_file(group).into_iter().collect())
+                .await?;
         }
         for (name, keys) in &plan.groups {
-            let outcome = self.follow_group(name, keys.clone(), plan.project_names()).await?;
-            outcome.map_err(|all| StartError::Settings(all.into_iter().map(|it| it.in_group(name)).collect()))?;
+            let outcome = self
+                .follow_group(name, keys.clone(), plan.project_names())
+                .await?;
+            outcome.map_err(|all| {
+                StartError::Settings(all.into_iter().map(|it| it.in_group(name)).collect())
+            })?;
         }
         for (name, project) in &plan.projects {
             self.follow_project(name, project).await?;
@@ -123,7 +183,9 @@ impl Daemon {
         projects: Vec<ProjectName>,
     ) -> Result<Result<(), Vec<Problem>>, Stopped> {
         if let Some(handle) = self.views.handle(name) {
-            let change = move |group: &Group, _| change::from_file(Some(group), &keys, &projects).map(Vec::from_iter);
+            let change = move |group: &Group, _| {
+                change::from_file(Some(group), &keys, &projects).map(Vec::from_iter)
+            };
             return Ok(handle.propose(change).await?.map(drop));
         }
         let first = match change::from_file(None, &keys, &projects) {
@@ -131,27 +193,61 @@ impl Daemon {
             other => return Ok(other.map(drop)),
         };
         let project = Some(first.settings.project.clone());
-        let entry =
-            Entry { project, group: Some(name.clone()), events: vec![Event::SettingsChanged(first)], basis: None };
-        let group = self.journal.append(entry).await?.and_then(|commit| Group::found(&self.log_id, &commit));
-        GroupHandle::start(group.ok_or(Stopped)?, &self.outside, &self.journal, &self.views);
+        let entry = Entry {
+            project,
+            group: Some(name.clone()),
+            events: vec![Event::SettingsChanged(first)],
+            basis: None,
+        };
+        let group = self
+            .journal
+            .append(entry)
+            .await?
+            .and_then(|commit| Group::found(&self.log_id, &commit));
+        GroupHandle::start(
+            group.ok_or(Stopped)?,
+            &self.outside,
+            &self.journal,
+            &self.views,
+        );
         Ok(Ok(()))
     }
 
-    async fn follow_project(&self, name: &ProjectName, plan: &ProjectPlan) -> Result<(), StartError> {
+    async fn follow_project(
+        &self,
+        name: &ProjectName,
+        plan: &ProjectPlan,
+    ) -> Result<(), StartError> {
         let known = self.views.project(name);
-        if known.seq == 0 || (known.reserve, known.max_servers) != (plan.reserve, plan.max_servers) {
-            let events = vec![Event::ProjectConfigured { reserve: plan.reserve, max_servers: plan.max_servers }];
-            self.journal.append(Entry { project: Some(name.clone()), events, ..Entry::default() }).await?;
+        if known.seq == 0 || (known.reserve, known.max_servers) != (plan.reserve, plan.max_servers)
+        {
+            let events = vec![Event::ProjectConfigured {
+                reserve: plan.reserve,
+                max_servers: plan.max_servers,
+            }];
+            self.journal
+                .append(Entry {
+                    project: Some(name.clone()),
+                    events,
+                    ..Entry::default()
+                })
+                .await?;
         }
         if let Some(budget) = self.views.budget(name) {
             budget.reconfigure(plan.clone()).await;
             return Ok(());
         }
         let reports = Some((self.journal.clone(), self.views.clone()));
-        let budget = Budget::start(name, plan, &known, &self.outside, reports).map_err(StartError::Token)?;
+        let budget =
+            Budget::start(name, plan, &known, &self.outside, reports).map_err(StartError::Token)?;
         self.views.budgets.insert(name.clone(), budget.clone());
-        Poller::spawn(name.clone(), self.outside.clone(), budget, self.journal.clone(), self.views.clone());
+        Poller::spawn(
+            name.clone(),
+            self.outside.clone(),
+            budget,
+            self.journal.clone(),
+            self.views.clone(),
+        );
         Ok(())
     }
 }

@@ -48,7 +48,9 @@ impl Desk {
     }
 
     pub fn look<T>(&self, name: &GroupName, look: impl FnOnce(&Group) -> T) -> Result<T, Declined> {
-        self.views.group(name, look).ok_or_else(|| Declined::NoSuchGroup(name.clone(), self.views.group_names()))
+        self.views
+            .group(name, look)
+            .ok_or_else(|| Declined::NoSuchGroup(name.clone(), self.views.group_names()))
     }
 
     /// One step of fetching the group's history, out of this daemon's budget.
@@ -65,19 +67,34 @@ impl Desk {
                 may_pass: true,
             });
         }
-        let budget = self.views.budget(&group.settings().project).ok_or(Stopped)?;
+        let budget = self
+            .views
+            .budget(&group.settings().project)
+            .ok_or(Stopped)?;
         Ok(crate::history::advance(&budget, &group, data_dir, step).await)
     }
 
     /// What the order would do. It is not given.
-    pub async fn weigh(&self, name: &GroupName, command: &Command, by: Requester) -> Result<Given, Declined> {
+    pub async fn weigh(
+        &self,
+        name: &GroupName,
+        command: &Command,
+        by: Requester,
+    ) -> Result<Given, Declined> {
         if matches!(command, Command::Replace { .. }) {
             self.refresh_blueprint(name).await?;
         }
-        Ok(self.look(name, |group| give(group, command, by, self.outside.clock.now()))??)
+        Ok(self.look(name, |group| {
+            give(group, command, by, self.outside.clock.now())
+        })??)
     }
 
-    pub async fn order(&self, name: &GroupName, command: Command, by: Requester) -> Result<Given, Declined> {
+    pub async fn order(
+        &self,
+        name: &GroupName,
+        command: Command,
+        by: Requester,
+    ) -> Result<Given, Declined> {
         self.weigh(name, &command, by.clone()).await?;
         let (tell, told) = tokio::sync::oneshot::channel();
         let events = move |group: &Group, now| {
@@ -86,7 +103,11 @@ impl Desk {
             let _ = tell.send(given);
             Ok::<_, Refused>(events)
         };
-        self.views.handle(name).ok_or(Stopped)?.propose(events).await??;
+        self.views
+            .handle(name)
+            .ok_or(Stopped)?
+            .propose(events)
+            .await??;
         Ok(told.await.map_err(|_| Stopped)?)
     }
 
@@ -98,22 +119,39 @@ impl Desk {
         by: Requester,
         basis: Option<Seq>,
     ) -> Result<(), Declined> {
-        let (inputs, proposed) = self.look(name, |group| (Inputs::of(group), change::propose(group, &request)))?;
-        self.try_template(inputs, proposed.map_err(Declined::Settings)?.0).await?;
+        let (inputs, proposed) = self.look(name, |group| {
+            (Inputs::of(group), change::propose(group, &request))
+        })?;
+        self.try_template(inputs, proposed.map_err(Declined::Settings)?.0)
+            .await?;
         let events = move |group: &Group, _| match basis {
             Some(basis) if basis != group.settings_seq => Err(Declined::Outdated),
-            _ => change::requested(group, &request, by).map(Vec::from_iter).map_err(Declined::Settings),
+            _ => change::requested(group, &request, by)
+                .map(Vec::from_iter)
+                .map_err(Declined::Settings),
         };
-        self.views.handle(name).ok_or(Stopped)?.propose(events).await?.map(drop)
+        self.views
+            .handle(name)
+            .ok_or(Stopped)?
+            .propose(events)
+            .await?
+            .map(drop)
     }
 
     /// If Hetzner cannot be asked the change goes ahead, and the template is checked before its first use.
     async fn try_template(&self, before: Inputs, settings: Settings) -> Result<(), Declined> {
-        let [old, new] =
-            [&before.settings, &settings].map(|it| (it.mode == Mode::Live, it.template.clone(), it.seed.clone()));
-        let is_testable = settings.mode == Mode::Live && old != new && old.2 == new.2 && before.seed.is_some();
-        let Some(budget) = self.views.budget(&settings.project).filter(|_| is_testable) else { return Ok(()) };
-        let lookup = Lookup { outside: &self.outside, budget: &budget, purpose: Purpose::Confirmation };
+        let [old, new] = [&before.settings, &settings]
+            .map(|it| (it.mode == Mode::Live, it.template.clone(), it.seed.clone()));
+        let is_testable =
+            settings.mode == Mode::Live && old != new && old.2 == new.2 && before.seed.is_some();
+        let Some(budget) = self.views.budget(&settings.project).filter(|_| is_testable) else {
+            return Ok(());
+        };
+        let lookup = Lookup {
+            outside: &self.outside,
+            budget: &budget,
+            purpose: Purpose::Confirmation,
+        };
         match lookup.resolve(&Inputs { settings, ..before }).await {
             Err(Unresolved::Refused(problems)) => Err(Declined::Settings(problems)),
             _ => Ok(()),
@@ -123,11 +161,22 @@ impl Desk {
     /// A snapshot that was published a moment ago must already make servers outdated.
     async fn refresh_blueprint(&self, name: &GroupName) -> Result<(), Declined> {
         let inputs = self.look(name, Inputs::of)?;
-        let (budget, handle) =
-            self.views.budget(&inputs.settings.project).zip(self.views.handle(name)).ok_or(Stopped)?;
-        let lookup = Lookup { outside: &self.outside, budget: &budget, purpose: Purpose::Confirmation };
-        let Some(resolved) = lookup.resolve(&inputs).await.transpose() else { return Ok(()) };
+        let (budget, handle) = self
+            .views
+            .budget(&inputs.settings.project)
+            .zip(self.views.handle(name))
+            .ok_or(Stopped)?;
+        let lookup = Lookup {
+            outside: &self.outside,
+            budget: &budget,
+            purpose: Purpose::Confirmation,
+        };
+        let Some(resolved) = lookup.resolve(&inputs).await.transpose() else {
+            return Ok(());
+        };
         let recorded = blueprint::record(&handle, inputs, resolved).await;
-        recorded.map(drop).map_err(|error| Declined::NotNow(format!("the newest image cannot be looked up: {error}")))
+        recorded.map(drop).map_err(|error| {
+            Declined::NotNow(format!("the newest image cannot be looked up: {error}"))
+        })
     }
 }

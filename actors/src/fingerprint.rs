@@ -3,7 +3,12 @@
 use sha2::{Digest, Sha256};
 
 pub(crate) fn fingerprint(parts: &[&str]) -> String {
-    hex::encode(&parts.iter().fold(Sha256::new(), Digest::chain_update).finalize()[..6])
+    hex::encode(
+        &parts
+            .iter()
+            .fold(Sha256::new(), Digest::chain_update)
+            .finalize()[..6],
+    )
 }
 
 #[cfg(test)]

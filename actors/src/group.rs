@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use actix::{Actor, ActorFutureExt, Addr, AsyncContext, AtomicResponse, Context, Handler, Message, WrapFuture};
+use actix::{
+    Actor, ActorFutureExt, Addr, AsyncContext, AtomicResponse, Context, Handler, Message,
+    WrapFuture,
+};
 use tidemark_engine::polling::DEADLINE_SECOND;
 use tidemark_engine::{Group, Surroundings, decide};
 use tidemark_events::{Event, GroupName, Minute, Seq, Span, Time};
@@ -26,7 +29,8 @@ impl GroupHandle {
         GroupActor::create(|context| {
             let handle = Self(context.address());
             views.handles.insert(name.clone(), handle.clone());
-            let provisioner = Provisioner::start(name.clone(), handle, outside.clone(), views.clone());
+            let provisioner =
+                Provisioner::start(name.clone(), handle, outside.clone(), views.clone());
             let first_minute = (outside.clock.now() + Span(60 - LATEST_FIRST_SECOND)).minute();
             GroupActor {
                 name,
@@ -46,13 +50,26 @@ impl GroupHandle {
         make: impl FnOnce(&Group, Time) -> Result<Vec<Event>, E> + Send + 'static,
     ) -> Result<Result<Seq, E>, Stopped> {
         let (refuse, mut refusal) = oneshot::channel();
-        let make = move |group: &Group, now| make(group, now).map_err(|error| refuse.send(error)).unwrap_or_default();
-        let seq = self.0.send(Propose(Box::new(make))).await.map_err(|_| Stopped)??;
+        let make = move |group: &Group, now| {
+            make(group, now)
+                .map_err(|error| refuse.send(error))
+                .unwrap_or_default()
+        };
+        let seq = self
+            .0
+            .send(Propose(Box::new(make)))
+            .await
+            .map_err(|_| Stopped)??;
         Ok(refusal.try_recv().map_or(Ok(seq), Err))
     }
 
-    pub(crate) async fn derive(&self, make: impl FnOnce(&Group) -> Vec<Event> + Send + 'static) -> Result<(), Stopped> {
-        self.propose::<()>(|group, _| Ok(make(group))).await.map(drop)
+    pub(crate) async fn derive(
+        &self,
+        make: impl FnOnce(&Group) -> Vec<Event> + Send + 'static,
+    ) -> Result<(), Stopped> {
+        self.propose::<()>(|group, _| Ok(make(group)))
+            .await
+            .map(drop)
     }
 
     pub(crate) async fn record(&self, event: Event) -> Result<(), Stopped> {
@@ -99,42 +116,69 @@ impl Actor for GroupActor {
 impl GroupActor {
     fn await_deadline(&self, context: &mut Context<Self>) {
         let minute = (self.outside.clock.now() + Span(60 - DEADLINE_SECOND as u32)).minute();
-        context.run_later(self.outside.clock.time_until(minute.second(DEADLINE_SECOND)), move |actor, context| {
-            context.notify(Decide(minute));
-            actor.await_deadline(context);
-        });
+        context.run_later(
+            self.outside
+                .clock
+                .time_until(minute.second(DEADLINE_SECOND)),
+            move |actor, context| {
+                context.notify(Decide(minute));
+                actor.await_deadline(context);
+            },
+        );
     }
 
     fn entry(&self, group: &Group, events: Vec<Event>, basis: Option<Basis>) -> Entry {
-        Entry { project: Some(group.settings().project.clone()), group: Some(self.name.clone()), events, basis }
+        Entry {
+            project: Some(group.settings().project.clone()),
+            group: Some(self.name.clone()),
+            events,
+            basis,
+        }
     }
 
     fn decision(&self, minute: Minute) -> Option<Entry> {
-        let is_due =
-            |group: &Group| group.last_minute() < Some(minute) && minute >= group.at.minute().max(self.first_minute);
-        let project =
-            self.views.group(&self.name, |group| is_due(group).then(|| group.settings().project.clone()))??;
-        let mut around = Surroundings { project: self.views.project(&project), project_servers: 0 };
+        let is_due = |group: &Group| {
+            group.last_minute() < Some(minute) && minute >= group.at.minute().max(self.first_minute)
+        };
+        let project = self.views.group(&self.name, |group| {
+            is_due(group).then(|| group.settings().project.clone())
+        })??;
+        let mut around = Surroundings {
+            project: self.views.project(&project),
+            project_servers: 0,
+        };
         let mut siblings = Vec::new();
         if around.project.max_servers.is_some() {
             for name in self.views.groups_of(&project) {
-                let (servers, seq) = self.views.group(&name, |group| (group.servers(), group.seq))?;
+                let (servers, seq) = self
+                    .views
+                    .group(&name, |group| (group.servers(), group.seq))?;
                 around.project_servers += servers;
                 siblings.push((name, seq));
             }
         }
         self.views.group(&self.name, |group| {
-            let basis = Basis { group: group.seq, project: around.project.seq, siblings };
+            let basis = Basis {
+                group: group.seq,
+                project: around.project.seq,
+                siblings,
+            };
             self.entry(group, decide(group, &around, minute), Some(basis))
         })
     }
 
     /// Appends and folds. The result is `None` if the journal found the entry out of date.
     fn commit(&self, entry: Entry) -> impl Future<Output = Result<Option<Seq>, Stopped>> + use<> {
-        let (journal, views, name, provisioner) =
-            (self.journal.clone(), self.views.clone(), self.name.clone(), self.provisioner.clone());
+        let (journal, views, name, provisioner) = (
+            self.journal.clone(),
+            self.views.clone(),
+            self.name.clone(),
+            self.provisioner.clone(),
+        );
         async move {
-            let Some(commit) = journal.append(entry).await? else { return Ok(None) };
+            let Some(commit) = journal.append(entry).await? else {
+                return Ok(None);
+            };
             views.groups.get_mut(&name).ok_or(Stopped)?.apply(&commit);
             provisioner.wake();
             Ok(Some(commit.last()))
@@ -147,8 +191,11 @@ impl Handler<Propose> for GroupActor {
 
     fn handle(&mut self, Propose(make): Propose, _: &mut Context<Self>) -> Self::Result {
         let now = self.outside.clock.now();
-        let proposal = self.views.group(&self.name, |group| (group.seq, self.entry(group, make(group, now), None)));
-        let pending = proposal.map(|(seq, entry)| (seq, (!entry.events.is_empty()).then(|| self.commit(entry))));
+        let proposal = self.views.group(&self.name, |group| {
+            (group.seq, self.entry(group, make(group, now), None))
+        });
+        let pending = proposal
+            .map(|(seq, entry)| (seq, (!entry.events.is_empty()).then(|| self.commit(entry))));
         let outcome = async move {
             match pending.ok_or(Stopped)? {
                 (_, Some(commit)) => commit.await?.ok_or(Stopped),
@@ -164,13 +211,20 @@ impl Handler<Decide> for GroupActor {
 
     fn handle(&mut self, Decide(minute): Decide, context: &mut Context<Self>) {
         // A minute that has passed is not decided afterwards.
-        let Some(entry) = (self.outside.clock.now().minute() == minute).then(|| self.decision(minute)).flatten() else {
+        let Some(entry) = (self.outside.clock.now().minute() == minute)
+            .then(|| self.decision(minute))
+            .flatten()
+        else {
             return;
         };
-        context.wait(self.commit(entry).into_actor(self).map(move |outcome, _, context| {
-            if matches!(outcome, Ok(None)) {
-                context.address().do_send(Decide(minute));
-            }
-        }));
+        context.wait(
+            self.commit(entry)
+                .into_actor(self)
+                .map(move |outcome, _, context| {
+                    if matches!(outcome, Ok(None)) {
+                        context.address().do_send(Decide(minute));
+                    }
+                }),
+        );
     }
 }

@@ -48,8 +48,15 @@ impl Journal {
         views: Arc<Views>,
     ) -> (Self, oneshot::Receiver<tidemark_store::Error>) {
         let (alarm, failure) = oneshot::channel();
-        let written =
-            state.groups.iter().map(|(name, group)| (name.clone(), Written { any: group.seq, server_count: 0 }));
+        let written = state.groups.iter().map(|(name, group)| {
+            (
+                name.clone(),
+                Written {
+                    any: group.seq,
+                    server_count: 0,
+                },
+            )
+        });
         let actor = JournalActor {
             store,
             clock,
@@ -69,7 +76,11 @@ impl Journal {
 
     /// Queued in order behind whatever was sent before.
     pub fn note(&self, project: &ProjectName, event: Event) {
-        self.0.do_send(Entry { project: Some(project.clone()), events: vec![event], ..Entry::default() });
+        self.0.do_send(Entry {
+            project: Some(project.clone()),
+            events: vec![event],
+            ..Entry::default()
+        });
     }
 }
 
@@ -105,8 +116,13 @@ impl Handler<Entry> for JournalActor {
         }
         // Readers search the log by time, so its times never go back, whatever the clock does.
         let at = self.at.max(self.clock.now());
-        let commit =
-            Commit { first: self.head + 1, at, project: entry.project, group: entry.group, events: entry.events };
+        let commit = Commit {
+            first: self.head + 1,
+            at,
+            project: entry.project,
+            group: entry.group,
+            events: entry.events,
+        };
         if let Err(error) = self.store.append(&commit) {
             self.alarm.take().map(|alarm| alarm.send(error));
             return Err(Stopped);
@@ -119,13 +135,23 @@ impl Handler<Entry> for JournalActor {
 
 impl JournalActor {
     fn is_outdated(&self, entry: &Entry) -> bool {
-        let (Some(basis), Some(group), Some(project)) = (&entry.basis, &entry.group, &entry.project) else {
+        let (Some(basis), Some(group), Some(project)) =
+            (&entry.basis, &entry.group, &entry.project)
+        else {
             return false;
         };
         let written = |name| self.written.get(name).copied().unwrap_or_default();
         written(group).any != basis.group
-            || self.views.projects.get(project).map_or(0, |project| project.seq) != basis.project
-            || basis.siblings.iter().any(|(name, seen)| written(name).server_count > *seen)
+            || self
+                .views
+                .projects
+                .get(project)
+                .map_or(0, |project| project.seq)
+                != basis.project
+            || basis
+                .siblings
+                .iter()
+                .any(|(name, seen)| written(name).server_count > *seen)
     }
 
     fn publish(&mut self, commit: &Commit) {
@@ -136,10 +162,18 @@ impl JournalActor {
                 written.server_count = commit.last();
             }
         } else if let Some(project) = &commit.project {
-            self.views.projects.entry(project.clone()).or_default().apply(commit);
+            self.views
+                .projects
+                .entry(project.clone())
+                .or_default()
+                .apply(commit);
         }
         self.views.head.send_replace(self.head);
-        let subject = commit.group.as_deref().or(commit.project.as_deref()).unwrap_or("log");
+        let subject = commit
+            .group
+            .as_deref()
+            .or(commit.project.as_deref())
+            .unwrap_or("log");
         for event in &commit.events {
             if is_trouble(event) {
                 tracing::warn!("{subject}: {}", sentence(event));

@@ -36,21 +36,26 @@ impl Plan {
 
 impl TokenSource {
     pub fn read(&self) -> Result<SecretString, String> {
-        const REMEDY: &str = "create an API token in the Hetzner Console, under Security, and put it there";
+        const REMEDY: &str =
+            "create an API token in the Hetzner Console, under Security, and put it there";
         let (place, text) = match self {
             Self::Fixed(token) => return Ok(token.clone()),
-            Self::Environment(name) => {
-                (format!("the environment variable {name}"), std::env::var(name).unwrap_or_default())
-            }
+            Self::Environment(name) => (
+                format!("the environment variable {name}"),
+                std::env::var(name).unwrap_or_default(),
+            ),
             Self::File(path) => {
                 let place = format!("the token_file {}", path.display());
-                let bytes = std::fs::read(path).map_err(|error| format!("cannot read {place}: {error}"))?;
+                let bytes =
+                    std::fs::read(path).map_err(|error| format!("cannot read {place}: {error}"))?;
                 (place, encoding_rs::UTF_8.decode(&bytes).0.into())
             }
         };
         match text.trim() {
             "" => Err(format!("{place} holds no token; {REMEDY}")),
-            token if token.len() <= 1024 && token.chars().all(|it| it.is_ascii_graphic()) => Ok(token.into()),
+            token if token.len() <= 1024 && token.chars().all(|it| it.is_ascii_graphic()) => {
+                Ok(token.into())
+            }
             _ => Err(format!("{place} must hold the token and nothing else")),
         }
     }

@@ -16,8 +16,18 @@ pub async fn preflight(plan: &Plan, state: &State, outside: &Outside) -> Result<
 }
 
 /// A running daemon loses nothing by refusing a file, so it also checks names that have changed.
-pub(crate) async fn before_reload(plan: &Plan, state: &State, outside: &Outside) -> Result<(), StartError> {
-    let names = |it: &Settings| (it.load_balancer.clone(), it.seed.clone(), it.template.clone());
+pub(crate) async fn before_reload(
+    plan: &Plan,
+    state: &State,
+    outside: &Outside,
+) -> Result<(), StartError> {
+    let names = |it: &Settings| {
+        (
+            it.load_balancer.clone(),
+            it.seed.clone(),
+            it.template.clone(),
+        )
+    };
     check(plan, state, outside, |old, new| names(old) != names(new)).await
 }
 
@@ -34,34 +44,48 @@ async fn check(
         match change::from_file(known, keys, &plan.project_names()) {
             Err(found) => problems.extend(found.into_iter().map(|it| it.in_group(name))),
             Ok(change) => {
-                let group =
-                    change.and_then(|event| Group::found(&state.log_id, &unrecorded(name, state.at, vec![event])));
-                if let Some(group) =
-                    group.filter(|new| known.is_none_or(|old| is_like_new(old.settings(), new.settings())))
-                {
-                    newcomers.entry(group.settings().project.clone()).or_default().push(group);
+                let group = change.and_then(|event| {
+                    Group::found(&state.log_id, &unrecorded(name, state.at, vec![event]))
+                });
+                if let Some(group) = group.filter(|new| {
+                    known.is_none_or(|old| is_like_new(old.settings(), new.settings()))
+                }) {
+                    newcomers
+                        .entry(group.settings().project.clone())
+                        .or_default()
+                        .push(group);
                 }
             }
         }
     }
     for (name, project) in &plan.projects {
         let scout = Scout::start(name, project, outside).map_err(StartError::Token)?;
-        let Some(groups) = newcomers.remove(name) else { continue };
-        let Some(inventory) = take_inventory(name, &scout, &groups).await? else { continue };
-        let known = state
-            .groups
-            .values()
-            .filter(|group| group.settings().project == *name && plan.groups.contains_key(group.name()));
+        let Some(groups) = newcomers.remove(name) else {
+            continue;
+        };
+        let Some(inventory) = take_inventory(name, &scout, &groups).await? else {
+            continue;
+        };
+        let known = state.groups.values().filter(|group| {
+            group.settings().project == *name && plan.groups.contains_key(group.name())
+        });
         let mut earlier: Vec<Group> = known.cloned().collect();
         for mut group in groups {
             survey(&mut group, &inventory);
-            let found = examine(&group, &scout).await.into_iter().chain(shared_balancer(&group, &earlier));
+            let found = examine(&group, &scout)
+                .await
+                .into_iter()
+                .chain(shared_balancer(&group, &earlier));
             problems.extend(found.map(|it| it.in_group(group.name())));
             earlier.retain(|it| it.name() != group.name());
             earlier.push(group);
         }
     }
-    if problems.is_empty() { Ok(()) } else { Err(StartError::Settings(problems)) }
+    if problems.is_empty() {
+        Ok(())
+    } else {
+        Err(StartError::Settings(problems))
+    }
 }
 
 /// `None` if Hetzner is there but having trouble, which the daemon is built to sit out.
@@ -70,14 +94,25 @@ async fn take_inventory(
     scout: &Scout,
     groups: &[Group],
 ) -> Result<Option<Inventory>, StartError> {
-    let outcome = scout.inventory(groups.iter().any(|group| group.settings().load_balancer.is_some())).await;
-    let Err(error) = outcome else { return Ok(outcome.ok()) };
+    let outcome = scout
+        .inventory(
+            groups
+                .iter()
+                .any(|group| group.settings().load_balancer.is_some()),
+        )
+        .await;
+    let Err(error) = outcome else {
+        return Ok(outcome.ok());
+    };
     match (error.handling(), &error) {
         (Handling::BadToken, _) => Err(StartError::Token(format!(
             "the token of project {project} was rejected ({error}); create a new one in the Hetzner Console"
         ))),
         (Handling::Lasting | Handling::NotFound, _) | (_, Error::Transport(_)) => {
-            Err(StartError::Unreachable { project: project.clone(), error })
+            Err(StartError::Unreachable {
+                project: project.clone(),
+                error,
+            })
         }
         _ => {
             tracing::warn!(%project, "new groups start unchecked: {error}");
@@ -91,8 +126,12 @@ async fn examine(group: &Group, scout: &Scout) -> Vec<Problem> {
         return vec![Problem::new("load_balancer", cause)];
     }
     let is_live = group.settings().mode == Mode::Live;
-    let mut problems: Vec<_> =
-        group.cloud.balancer.iter().flat_map(|it| unreadable_metrics(group.settings(), it)).collect();
+    let mut problems: Vec<_> = group
+        .cloud
+        .balancer
+        .iter()
+        .flat_map(|it| unreadable_metrics(group.settings(), it))
+        .collect();
     // What only going live needs is a warning until then.
     if is_live && let Ok(Err(more)) = scout.blueprint(group).await {
         problems.extend(more);

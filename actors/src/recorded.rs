@@ -15,14 +15,23 @@ const LATE_MINUTES: u32 = 10;
 pub fn load(log: &dyn Log, name: &GroupName, mut past: Past) -> Result<Past, Error> {
     let (from, until) = (past.from, past.from + past.servers.len() as u32 - 1);
     walk(log, name, from, until, |group, first, last| {
-        first.through(last).for_each(|it| past.take_recorded(group, it))
+        first
+            .through(last)
+            .for_each(|it| past.take_recorded(group, it))
     })?;
     Ok(past)
 }
 
-pub fn course(log: &dyn Log, name: &GroupName, from: Minute, until: Minute) -> Result<Course, Error> {
+pub fn course(
+    log: &dyn Log,
+    name: &GroupName,
+    from: Minute,
+    until: Minute,
+) -> Result<Course, Error> {
     let mut course = Course::blank(from, until);
-    walk(log, name, from, until, |group, first, last| course.take(group, first.through(last)))?;
+    walk(log, name, from, until, |group, first, last| {
+        course.take(group, first.through(last))
+    })?;
     Ok(course)
 }
 
@@ -37,15 +46,24 @@ fn walk(
 ) -> Result<(), Error> {
     let mut next = from;
     let mut show = |state: &State, last: Minute| {
-        state.groups.get(name).into_iter().for_each(|group| visit(group, next, last.min(until)));
+        state
+            .groups
+            .get(name)
+            .into_iter()
+            .for_each(|group| visit(group, next, last.min(until)));
         next = next.max(last + 1);
     };
     let start = replay::state(log, Some(from.start()))?;
-    let end = replay::fold(log, start, Some((until + LATE_MINUTES).start()), |before, commit| {
-        if commit.group.as_ref() == Some(name) {
-            show(before, commit.at.minute() - LATE_MINUTES);
-        }
-    })?;
+    let end = replay::fold(
+        log,
+        start,
+        Some((until + LATE_MINUTES).start()),
+        |before, commit| {
+            if commit.group.as_ref() == Some(name) {
+                show(before, commit.at.minute() - LATE_MINUTES);
+            }
+        },
+    )?;
     show(&end, until);
     Ok(())
 }

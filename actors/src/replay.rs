@@ -17,12 +17,18 @@ const COMMITS_PER_BATCH: usize = 128;
 pub fn state(log: &dyn Log, until: Option<Time>) -> Result<State, Error> {
     let edition = format!("v{}r{REVISION}", env!("CARGO_PKG_VERSION"));
     let snapshot = log.snapshot(&edition, until.unwrap_or(Time(i64::MAX)));
-    let start: State = snapshot.and_then(|envelope| codec::decompress(&envelope).ok()).unwrap_or_default();
+    let start: State = snapshot
+        .and_then(|envelope| codec::decompress(&envelope).ok())
+        .unwrap_or_default();
     let mut kept = start.seq;
     fold(log, start, until, |state, next| {
-        if state.seq > kept && (next.at.day() > state.at.day() || state.seq >= kept + EVENTS_PER_SNAPSHOT) {
+        if state.seq > kept
+            && (next.at.day() > state.at.day() || state.seq >= kept + EVENTS_PER_SNAPSHOT)
+        {
             kept = state.seq;
-            if let Err(error) = codec::compress(state).and_then(|it| log.keep_snapshot(&edition, kept, state.at, &it)) {
+            if let Err(error) = codec::compress(state)
+                .and_then(|it| log.keep_snapshot(&edition, kept, state.at, &it))
+            {
                 tracing::warn!("a snapshot was not kept: {error}");
             }
         }
@@ -32,7 +38,9 @@ pub fn state(log: &dyn Log, until: Option<Time>) -> Result<State, Error> {
 /// Recomputes every decision from the very first event, trusting no snapshot.
 pub fn verify(log: &dyn Log, until: Option<Time>) -> Result<(State, Verification), Error> {
     let mut verification = Verification::default();
-    let state = fold(log, State::default(), until, |before, commit| verification.check(before, commit))?;
+    let state = fold(log, State::default(), until, |before, commit| {
+        verification.check(before, commit)
+    })?;
     Ok((state, verification))
 }
 
@@ -55,7 +63,11 @@ pub fn fold(
 }
 
 /// Decoding costs as much as folding, so another thread reads ahead.
-pub fn scan(log: &dyn Log, from: Seq, mut visit: impl FnMut(&Commit) -> ControlFlow<()>) -> Result<(), Error> {
+pub fn scan(
+    log: &dyn Log,
+    from: Seq,
+    mut visit: impl FnMut(&Commit) -> ControlFlow<()>,
+) -> Result<(), Error> {
     let (send, batches) = mpsc::sync_channel::<Vec<Commit>>(READ_AHEAD_BATCHES);
     // A batch is freed by the thread that made it, or the two would queue for the allocator's lock.
     let (give_back, spent) = mpsc::channel();
@@ -65,7 +77,10 @@ pub fn scan(log: &dyn Log, from: Seq, mut visit: impl FnMut(&Commit) -> ControlF
             while all.peek().is_some() {
                 spent.try_iter().for_each(drop::<Vec<Commit>>);
                 let mut batch = Vec::with_capacity(COMMITS_PER_BATCH);
-                let outcome = all.by_ref().take(COMMITS_PER_BATCH).try_for_each(|it| it.map(|it| batch.push(it)));
+                let outcome = all
+                    .by_ref()
+                    .take(COMMITS_PER_BATCH)
+                    .try_for_each(|it| it.map(|it| batch.push(it)));
                 if send.send(batch).is_err() || outcome.is_err() {
                     return outcome;
                 }
@@ -78,6 +93,8 @@ pub fn scan(log: &dyn Log, from: Seq, mut visit: impl FnMut(&Commit) -> ControlF
             }
             let _ = give_back.send(batch);
         }
-        reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        reader
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }

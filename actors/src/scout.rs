@@ -5,7 +5,9 @@ use std::path::Path;
 use tidemark_engine::past::Past;
 use tidemark_engine::settings::change;
 use tidemark_engine::{Group, Inventory, Project, State, reconcile};
-use tidemark_events::{Blueprint, Commit, Event, GroupName, Keys, Problem, ProjectName, Series, Span, Time};
+use tidemark_events::{
+    Blueprint, Commit, Event, GroupName, Keys, Problem, ProjectName, Series, Span, Time,
+};
 use tidemark_hetzner::{Error, Handling, calls};
 
 use crate::blueprint::{Inputs, Lookup, Unresolved};
@@ -30,38 +32,75 @@ pub fn as_configured(
     projects: &[ProjectName],
 ) -> Result<Group, Vec<Problem>> {
     let known = state.groups.get(name);
-    let change = unrecorded(name, state.at, change::from_file(known, keys, projects)?.into_iter().collect());
+    let change = unrecorded(
+        name,
+        state.at,
+        change::from_file(known, keys, projects)?
+            .into_iter()
+            .collect(),
+    );
     let changed = known.cloned().map(|mut group| {
         group.apply(&change);
         group
     });
-    changed.or_else(|| Group::found(&state.log_id, &change)).ok_or_else(Vec::new)
+    changed
+        .or_else(|| Group::found(&state.log_id, &change))
+        .ok_or_else(Vec::new)
 }
 
 pub(crate) fn unrecorded(group: &GroupName, at: Time, events: Vec<Event>) -> Commit {
-    Commit { first: 1, at, project: None, group: Some(group.clone()), events }
+    Commit {
+        first: 1,
+        at,
+        project: None,
+        group: Some(group.clone()),
+        events,
+    }
 }
 
 /// Brings the group up to date with the inventory.
 pub fn survey(group: &mut Group, inventory: &Inventory) {
-    group.apply(&unrecorded(group.name(), inventory.began, reconcile(group, inventory, &Default::default())));
+    group.apply(&unrecorded(
+        group.name(),
+        inventory.began,
+        reconcile(group, inventory, &Default::default()),
+    ));
 }
 
 impl Scout {
     /// The error says why the token cannot be read.
-    pub fn start(name: &ProjectName, plan: &ProjectPlan, outside: &Outside) -> Result<Self, String> {
-        Ok(Self { budget: Budget::start(name, plan, &Project::default(), outside, None)?, outside: outside.clone() })
+    pub fn start(
+        name: &ProjectName,
+        plan: &ProjectPlan,
+        outside: &Outside,
+    ) -> Result<Self, String> {
+        Ok(Self {
+            budget: Budget::start(name, plan, &Project::default(), outside, None)?,
+            outside: outside.clone(),
+        })
     }
 
     pub async fn inventory(&self, with_balancers: bool) -> Result<Inventory, Error> {
         let read = async || {
             let servers = list_servers(&self.budget, Purpose::Act).await?;
-            let balancers = if with_balancers { list_balancers(&self.budget, Purpose::Act).await? } else { Vec::new() };
-            Ok::<_, Error>(Inventory { began: self.outside.clock.now(), servers, balancers, ..Inventory::default() })
+            let balancers = if with_balancers {
+                list_balancers(&self.budget, Purpose::Act).await?
+            } else {
+                Vec::new()
+            };
+            Ok::<_, Error>(Inventory {
+                began: self.outside.clock.now(),
+                servers,
+                balancers,
+                ..Inventory::default()
+            })
         };
         let mut outcome = read().await;
         for _ in 1..TRIES {
-            if outcome.as_ref().is_err_and(|error| error.handling() == Handling::Retry) {
+            if outcome
+                .as_ref()
+                .is_err_and(|error| error.handling() == Handling::Retry)
+            {
                 self.outside.clock.sleep(Span(1)).await;
                 outcome = read().await;
             }
@@ -70,8 +109,15 @@ impl Scout {
     }
 
     /// The inner error is what is wrong with the template. `None` for a group without one.
-    pub async fn blueprint(&self, group: &Group) -> Result<Result<Option<Blueprint>, Vec<Problem>>, Error> {
-        let lookup = Lookup { outside: &self.outside, budget: &self.budget, purpose: Purpose::Act };
+    pub async fn blueprint(
+        &self,
+        group: &Group,
+    ) -> Result<Result<Option<Blueprint>, Vec<Problem>>, Error> {
+        let lookup = Lookup {
+            outside: &self.outside,
+            budget: &self.budget,
+            purpose: Purpose::Act,
+        };
         match lookup.resolve(&Inputs::of(group)).await {
             Ok(blueprint) => Ok(Ok(blueprint)),
             Err(Unresolved::Refused(problems)) => Ok(Err(problems)),
@@ -81,7 +127,11 @@ impl Scout {
 
     pub async fn read_prices(&self, group: &mut Group) -> Result<(), Error> {
         let tariff = convert::tariff(&self.budget.call(Purpose::Act, calls::pricing()).await?);
-        group.apply(&unrecorded(group.name(), group.at, vec![Event::TariffRead { tariff }]));
+        group.apply(&unrecorded(
+            group.name(),
+            group.at,
+            vec![Event::TariffRead { tariff }],
+        ));
         Ok(())
     }
 
@@ -96,15 +146,24 @@ impl Scout {
     /// The last `minutes`, which are not kept.
     pub async fn recent(&self, group: &Group, minutes: u32) -> Result<Past, Error> {
         let until = self.outside.clock.now().minute() - 1;
-        let series: Vec<Series> = history::read(&self.budget, group, until + 1 - minutes, until).await?;
-        Ok(Past::of(&group.bearers(), &series, until + 1 - minutes, until))
+        let series: Vec<Series> =
+            history::read(&self.budget, group, until + 1 - minutes, until).await?;
+        Ok(Past::of(
+            &group.bearers(),
+            &series,
+            until + 1 - minutes,
+            until,
+        ))
     }
 
     pub async fn history(&self, group: &Group, data_dir: &Path, step: Step) -> Fetched {
         let fetched = history::advance(&self.budget, group, data_dir, step).await;
         if matches!(fetched, Fetched::NoBudget) {
             // Nothing else here would learn that the pool has refilled.
-            let _ = self.budget.call(Purpose::Inventory, calls::locations().page(1)).await;
+            let _ = self
+                .budget
+                .call(Purpose::Inventory, calls::locations().page(1))
+                .await;
         }
         fetched
     }

@@ -24,8 +24,14 @@ pub(crate) async fn of(
     now: Time,
 ) -> Result<Vec<Availability>, Error> {
     let offers = budget.list(purpose, calls::server_types()).await?;
-    let choices = crate::blueprint::choices(group.settings().template.as_ref(), group.cloud.seed.as_ref());
-    Ok(choices.into_iter().map(|(server_type, location)| availability(&offers, server_type, location, now)).collect())
+    let choices = crate::blueprint::choices(
+        group.settings().template.as_ref(),
+        group.cloud.seed.as_ref(),
+    );
+    Ok(choices
+        .into_iter()
+        .map(|(server_type, location)| availability(&offers, server_type, location, now))
+        .collect())
 }
 
 fn availability(offers: &[Offer], server_type: &str, location: &str, now: Time) -> Availability {
@@ -40,5 +46,10 @@ fn availability(offers: &[Offer], server_type: &str, location: &str, now: Time) 
         _ => (true, "can be ordered".into()),
     };
     let text = format!("{server_type} in {location} {state}");
-    Availability { server_type: server_type.into(), location: location.into(), can_be_ordered, text }
+    Availability {
+        server_type: server_type.into(),
+        location: location.into(),
+        can_be_ordered,
+        text,
+    }
 }

@@ -29,7 +29,12 @@ impl Views {
 
     /// Sorted, since a simulation must run the same way every time.
     fn names_where(&self, wanted: impl Fn(&Group) -> bool) -> Vec<GroupName> {
-        let mut names: Vec<_> = self.groups.iter().filter(|it| wanted(it)).map(|it| it.key().clone()).collect();
+        let mut names: Vec<_> = self
+            .groups
+            .iter()
+            .filter(|it| wanted(it))
+            .map(|it| it.key().clone())
+            .collect();
         names.sort();
         names
     }
@@ -46,7 +51,10 @@ impl Views {
     }
 
     pub fn project(&self, name: &ProjectName) -> Project {
-        self.projects.get(name).map(|project| project.clone()).unwrap_or_default()
+        self.projects
+            .get(name)
+            .map(|project| project.clone())
+            .unwrap_or_default()
     }
 
     pub fn levels(&self, name: &ProjectName) -> Option<BudgetLevels> {
@@ -54,11 +62,16 @@ impl Views {
     }
 
     pub fn overview(&self, name: &GroupName) -> Option<Overview> {
-        self.group(name, |group| Overview::of(group, &self.project(&group.settings().project)))
+        self.group(name, |group| {
+            Overview::of(group, &self.project(&group.settings().project))
+        })
     }
 
     pub fn overviews(&self) -> Vec<Overview> {
-        self.group_names().iter().filter_map(|name| self.overview(name)).collect()
+        self.group_names()
+            .iter()
+            .filter_map(|name| self.overview(name))
+            .collect()
     }
 
     pub(crate) fn handle(&self, name: &GroupName) -> Option<GroupHandle> {

@@ -14,12 +14,25 @@ pub type Column = Vec<(&'static str, String)>;
 
 pub fn range<T: Display>(range: Range<T>) -> String {
     let (low, high) = (range.low.to_string(), range.high.to_string());
-    if low == high { low } else { format!("{low} to {high}") }
+    if low == high {
+        low
+    } else {
+        format!("{low} to {high}")
+    }
 }
 
 pub fn money(sums: Range<f64>, currency: Option<&str>, signed: bool) -> String {
-    let sum = |sum: f64| if signed { format!("{sum:+.2}") } else { format!("{sum:.2}") };
-    let both = range(Range { low: sum(sums.low), high: sum(sums.high) });
+    let sum = |sum: f64| {
+        if signed {
+            format!("{sum:+.2}")
+        } else {
+            format!("{sum:.2}")
+        }
+    };
+    let both = range(Range {
+        low: sum(sums.low),
+        high: sum(sums.high),
+    });
     currency.map_or("unknown".into(), |currency| format!("{both} {currency}"))
 }
 
@@ -29,7 +42,10 @@ pub fn outlook(it: &Outlook, currency: Option<&str>) -> Column {
         ("Usual size", range(it.usual_size)),
         ("Server hours", range(it.server_hours)),
         ("Cost", money(it.cost, currency, false)),
-        ("Minutes over the threshold", range(it.minutes_over_threshold)),
+        (
+            "Minutes over the threshold",
+            range(it.minutes_over_threshold),
+        ),
         ("Overloaded minutes", range(it.overloaded_minutes)),
         ("Servers added", range(it.additions)),
         ("Servers removed", range(it.removals)),
@@ -37,7 +53,11 @@ pub fn outlook(it: &Outlook, currency: Option<&str>) -> Column {
 }
 
 pub fn overloaded(it: &Figures) -> String {
-    format!("{} ({:.2}%)", it.overloaded_minutes, it.overloaded_percent())
+    format!(
+        "{} ({:.2}%)",
+        it.overloaded_minutes,
+        it.overloaded_percent()
+    )
 }
 
 pub fn figures(it: &Figures) -> Column {
@@ -55,17 +75,38 @@ pub fn figures(it: &Figures) -> Column {
 impl Comparison {
     /// The last column names the rows. A figure that another lacks is left empty.
     pub fn of(columns: Vec<(&str, Column)>) -> Self {
-        let cell =
-            |column: &Column, label| column.iter().find(|it| it.0 == label).map(|it| it.1.clone()).unwrap_or_default();
-        let labels = columns.last().into_iter().flat_map(|(_, column)| column).map(|(label, _)| *label);
-        let rows =
-            labels.map(|label| (label.to_owned(), columns.iter().map(|(_, it)| cell(it, label)).collect())).collect();
-        Self { columns: columns.iter().map(|(name, _)| (*name).to_owned()).collect(), rows }
+        let cell = |column: &Column, label| {
+            column
+                .iter()
+                .find(|it| it.0 == label)
+                .map(|it| it.1.clone())
+                .unwrap_or_default()
+        };
+        let labels = columns
+            .last()
+            .into_iter()
+            .flat_map(|(_, column)| column)
+            .map(|(label, _)| *label);
+        let rows = labels
+            .map(|label| {
+                (
+                    label.to_owned(),
+                    columns.iter().map(|(_, it)| cell(it, label)).collect(),
+                )
+            })
+            .collect();
+        Self {
+            columns: columns.iter().map(|(name, _)| (*name).to_owned()).collect(),
+            rows,
+        }
     }
 
     pub fn of_preview(it: &Preview) -> Self {
         let currency = it.currency.as_deref();
-        Self::of(vec![("Saved", outlook(&it.saved, currency)), ("Proposed", outlook(&it.proposed, currency))])
+        Self::of(vec![
+            ("Saved", outlook(&it.saved, currency)),
+            ("Proposed", outlook(&it.proposed, currency)),
+        ])
     }
 }
 
@@ -75,5 +116,8 @@ pub fn period(from: tidemark_events::Minute, minutes: usize) -> String {
         120..2880 => format!("{:.1} hours", minutes as f64 / 60.0),
         _ => format!("{:.1} days", minutes as f64 / 1440.0),
     };
-    format!("{length}, from {from} to {} UTC", from + minutes.saturating_sub(1) as u32)
+    format!(
+        "{length}, from {from} to {} UTC",
+        from + minutes.saturating_sub(1) as u32
+    )
 }

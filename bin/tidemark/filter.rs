@@ -11,7 +11,9 @@ pub struct Filter {
 
 impl Filter {
     pub fn admits(&self, record: &Record<'_>) -> bool {
-        self.group.as_deref().is_none_or(|name| record.group.is_some_and(|group| **group == *name))
+        self.group
+            .as_deref()
+            .is_none_or(|name| record.group.is_some_and(|group| **group == *name))
             && (self.types.is_empty() || self.types.contains(&record.event.kind()))
     }
 }

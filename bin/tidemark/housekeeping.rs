@@ -11,8 +11,12 @@ pub async fn run(log: Arc<dyn Log>, views: Arc<Views>, clock: Arc<dyn Clock>) ->
     let mut head = views.subscribe();
     loop {
         let (day, seq) = (clock.now().day(), log.head());
-        let _ = head.wait_for(|head| clock.now().day() != day || *head > seq + EVENTS_PER_SNAPSHOT).await;
+        let _ = head
+            .wait_for(|head| clock.now().day() != day || *head > seq + EVENTS_PER_SNAPSHOT)
+            .await;
         let log = log.clone();
-        tokio::task::spawn_blocking(move || replay::state(&*log, None).map(drop)).await.unwrap_or(Ok(()))?;
+        tokio::task::spawn_blocking(move || replay::state(&*log, None).map(drop))
+            .await
+            .unwrap_or(Ok(()))?;
     }
 }

@@ -7,12 +7,19 @@ use tidemark_events::Settings;
 use tidemark_sim::model::outlook::{PREVIEW_DAYS, Preview};
 use tidemark_store::Log;
 
-pub fn of(log: &dyn Log, data_dir: &std::path::Path, group: &Group, proposed: Settings) -> Result<Preview, Unanswered> {
+pub fn of(
+    log: &dyn Log,
+    data_dir: &std::path::Path,
+    group: &Group,
+    proposed: Settings,
+) -> Result<Preview, Unanswered> {
     let (name, until) = (group.name(), group.at.minute());
     let fetched = kept_history(group, data_dir, until + 1 - PREVIEW_DAYS * 1440, until);
     let past = recorded::load(log, name, fetched)?.trimmed();
     let none = || {
-        Unanswered::NotInLog(format!("the log has no load of {name} yet; `tidemark report {name}` fetches Hetzner's"))
+        Unanswered::NotInLog(format!(
+            "the log has no load of {name} yet; `tidemark report {name}` fetches Hetzner's"
+        ))
     };
     Ok(Preview::of(group, proposed, &past.ok_or_else(none)?))
 }

@@ -49,8 +49,11 @@ pub fn explained(error: StartError, config: &Config) -> anyhow::Error {
 impl Service {
     /// Everything is checked before the data folder is created or added to.
     pub async fn start(config: Config, outside: Outside) -> Result<Self> {
-        let signals =
-            [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, signal(SignalKind::hangup())?];
+        let signals = [
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::hangup())?,
+        ];
         for project in config.plan.projects.values() {
             project.token.read().map_err(Misuse)?;
         }
@@ -59,28 +62,52 @@ impl Service {
         let existing = DiskStore::exists(&config.data_dir).then(open).transpose()?;
         existing.iter().try_for_each(|store| store.log().scrub())?;
         let listener = bind(config.listen)?;
-        let mut state = existing.as_ref().map_or(Ok(State::default()), |store| replay::state(&*store.log(), None))?;
+        let mut state = existing.as_ref().map_or(Ok(State::default()), |store| {
+            replay::state(&*store.log(), None)
+        })?;
         if state.seq == 0 {
             state.log_id = random_hex(6)?.as_str().into();
         }
-        preflight(&config.plan, &state, &outside).await.map_err(|error| explained(error, &config))?;
+        preflight(&config.plan, &state, &outside)
+            .await
+            .map_err(|error| explained(error, &config))?;
 
         let store = existing.map_or_else(open, Ok)?;
-        anyhow::ensure!(store.log().head() == state.seq, "another Tidemark wrote to the data folder meanwhile");
-        let (tokens, address) = (Tokens::load_or_create(&config.data_dir)?, listener.local_addr()?);
+        anyhow::ensure!(
+            store.log().head() == state.seq,
+            "another Tidemark wrote to the data folder meanwhile"
+        );
+        let (tokens, address) = (
+            Tokens::load_or_create(&config.data_dir)?,
+            listener.local_addr()?,
+        );
         let address_file = config.data_dir.join(ADDRESS_FILE);
         std::fs::write(&address_file, address.to_string())
             .with_context(|| format!("cannot write {}", address_file.display()))?;
         let clock = outside.clock.clone();
         let started = Daemon::start(&config.plan, state, Box::new(store), outside).await;
         let daemon = started.map_err(|error| explained(error, &config))?;
-        let link =
-            format!("http://{address}/sign-in?pass={}", tokens.pass(admin::auth::Role::Admin).unwrap_or_default());
+        let link = format!(
+            "http://{address}/sign-in?pass={}",
+            tokens.pass(admin::auth::Role::Admin).unwrap_or_default()
+        );
         let server = admin::serve(Admin::of(&daemon, tokens, &config.data_dir), listener)?;
         let handle = server.handle();
         actix::spawn(server);
-        let housekeeping = actix::spawn(housekeeping::run(daemon.log.clone(), daemon.views.clone(), clock));
-        Ok(Self { daemon, address, link, config, server: handle, signals, housekeeping })
+        let housekeeping = actix::spawn(housekeeping::run(
+            daemon.log.clone(),
+            daemon.views.clone(),
+            clock,
+        ));
+        Ok(Self {
+            daemon,
+            address,
+            link,
+            config,
+            server: handle,
+            signals,
+            housekeeping,
+        })
     }
 
     /// Runs until it is told to stop, or the log cannot be written. `reread` gives the file anew.
@@ -99,13 +126,17 @@ impl Service {
             }
         };
         self.server.stop(false).await;
-        failure
-            .map_or(Ok(()), |error| Err(anyhow!(error).context("Tidemark has stopped, since it cannot keep its log")))
+        failure.map_or(Ok(()), |error| {
+            Err(anyhow!(error).context("Tidemark has stopped, since it cannot keep its log"))
+        })
     }
 
     async fn reload(&self, config: Result<Config>) -> Result<()> {
         let config = config?;
-        self.daemon.reload(&config.plan).await.map_err(|error| explained(error, &config))?;
+        self.daemon
+            .reload(&config.plan)
+            .await
+            .map_err(|error| explained(error, &config))?;
         if (&config.data_dir, config.listen) != (&self.config.data_dir, self.config.listen) {
             tracing::warn!("data_dir and listen change only with a restart");
         }

@@ -13,7 +13,11 @@ pub fn parse(text: &str, now: Time) -> Result<Time, String> {
     let last_such_time = || {
         let clock = NaiveTime::parse_from_str(&typed, "%H:%M").ok()?;
         let today = Time::from(now.utc().date_naive().and_time(clock).and_utc());
-        Some(if today > now { today - Span::hours(24) } else { today })
+        Some(if today > now {
+            today - Span::hours(24)
+        } else {
+            today
+        })
     };
     TypedDate::parse(&typed).map(TypedDate::or_utc).or_else(relative).or_else(last_such_time).ok_or_else(|| {
         format!("{text:?} is not a time; use 2027-03-01T18:00:00Z, \"2027-03-01 18:00\" (UTC), 18:00 or \"2h ago\"")
@@ -21,7 +25,8 @@ pub fn parse(text: &str, now: Time) -> Result<Time, String> {
 }
 
 pub fn span(text: &str) -> Result<Span, String> {
-    Span::parse(text).ok_or_else(|| format!("{text:?} is not a duration; use one with its unit, such as 20m"))
+    Span::parse(text)
+        .ok_or_else(|| format!("{text:?} is not a duration; use one with its unit, such as 20m"))
 }
 
 #[cfg(test)]
@@ -42,7 +47,11 @@ mod tests {
             "18:00",
         ];
         for text in spellings {
-            assert_eq!(parse(text, now).map(|time| time.to_string()), Ok("2027-03-01T18:00:00Z".into()), "{text}");
+            assert_eq!(
+                parse(text, now).map(|time| time.to_string()),
+                Ok("2027-03-01T18:00:00Z".into()),
+                "{text}"
+            );
         }
         for text in ["", "soon", "01-03-27", "2027-02-30", "7h"] {
             assert!(parse(text, now).is_err(), "{text}");

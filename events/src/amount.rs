@@ -16,7 +16,9 @@ impl Amount {
 
     /// `None` for what cannot be a reading: negative, not finite, or absurdly large.
     pub fn from_f64(value: f64) -> Option<Self> {
-        (0.0..=Self::LARGEST).contains(&value).then(|| Self((value * 1000.0).round() as u64))
+        (0.0..=Self::LARGEST)
+            .contains(&value)
+            .then(|| Self((value * 1000.0).round() as u64))
     }
 
     pub fn to_f64(self) -> f64 {
@@ -30,7 +32,11 @@ impl Amount {
     }
 
     fn to_json(self) -> serde_json::Value {
-        if self.0.is_multiple_of(1000) { (self.0 / 1000).into() } else { self.to_f64().into() }
+        if self.0.is_multiple_of(1000) {
+            (self.0 / 1000).into()
+        } else {
+            self.to_f64().into()
+        }
     }
 }
 
@@ -40,7 +46,14 @@ impl fmt::Display for Amount {
     }
 }
 
-two_forms!(Amount, u64, f64, |amount: &Amount| amount.to_json(), Amount::from_f64, "not a number from 0 up");
+two_forms!(
+    Amount,
+    u64,
+    f64,
+    |amount: &Amount| amount.to_json(),
+    Amount::from_f64,
+    "not a number from 0 up"
+);
 
 #[cfg(test)]
 mod tests {

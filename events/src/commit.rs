@@ -34,13 +34,16 @@ impl Commit {
     }
 
     pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
-        self.events.iter().zip(self.first..).map(|(event, seq)| Record {
-            seq,
-            at: self.at,
-            project: self.project.as_ref(),
-            group: self.group.as_ref(),
-            event,
-        })
+        self.events
+            .iter()
+            .zip(self.first..)
+            .map(|(event, seq)| Record {
+                seq,
+                at: self.at,
+                project: self.project.as_ref(),
+                group: self.group.as_ref(),
+                event,
+            })
     }
 }
 
@@ -56,8 +59,14 @@ impl Record<'_> {
         object.insert("seq".into(), self.seq.into());
         object.insert("at".into(), self.at.to_string().into());
         object.insert("type".into(), self.event.kind().into());
-        object.extend(self.project.map(|name| ("project".into(), Value::from(&**name))));
-        object.extend(self.group.map(|name| ("group".into(), Value::from(&**name))));
+        object.extend(
+            self.project
+                .map(|name| ("project".into(), Value::from(&**name))),
+        );
+        object.extend(
+            self.group
+                .map(|name| ("group".into(), Value::from(&**name))),
+        );
         if let Ok(Value::Object(mut tagged)) = serde_json::to_value(self.event)
             && let Some(Value::Object(fields)) = tagged.remove(self.event.kind())
         {

@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr, VariantNames};
 
 use crate::{
-    AddCause, Balancer, Blueprint, Cap, Decision, Facts, Health, HoldBack, Keys, LogId, Make, Metric, Minute, Miss,
-    Placement, Problem, Refusal, RemoveCause, Seed, Series, ServerRef, Settings, Skip, Source, Step, Stranger, Target,
-    Tariff, Time,
+    AddCause, Balancer, Blueprint, Cap, Decision, Facts, Health, HoldBack, Keys, LogId, Make,
+    Metric, Minute, Miss, Placement, Problem, Refusal, RemoveCause, Seed, Series, ServerRef,
+    Settings, Skip, Source, Step, Stranger, Target, Tariff, Time,
 };
 
 /// Everything that can be in the log. New variants go at the end.

@@ -8,7 +8,11 @@ pub struct Keys(pub Map<String, Value>);
 /// What is not an object has no keys.
 impl From<Value> for Keys {
     fn from(value: Value) -> Self {
-        if let Value::Object(keys) = value { Self(keys) } else { Self::default() }
+        if let Value::Object(keys) = value {
+            Self(keys)
+        } else {
+            Self::default()
+        }
     }
 }
 
@@ -17,7 +21,9 @@ impl Serialize for Keys {
         if to.is_human_readable() {
             return self.0.serialize(to);
         }
-        serde_json::to_string(&self.0).map_err(serde::ser::Error::custom)?.serialize(to)
+        serde_json::to_string(&self.0)
+            .map_err(serde::ser::Error::custom)?
+            .serialize(to)
     }
 }
 
@@ -27,6 +33,8 @@ impl<'de> Deserialize<'de> for Keys {
             return Map::deserialize(from).map(Self);
         }
         let text = String::deserialize(from)?;
-        serde_json::from_str(&text).map(Self).map_err(serde::de::Error::custom)
+        serde_json::from_str(&text)
+            .map(Self)
+            .map_err(serde::de::Error::custom)
     }
 }

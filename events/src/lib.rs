@@ -40,14 +40,19 @@ macro_rules! two_forms {
     ($type:ty, $stored:ty, $shown:ty, $show:expr, $read:expr, $expected:literal) => {
         impl serde::Serialize for $type {
             fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-                if to.is_human_readable() { $show(self).serialize(to) } else { self.0.serialize(to) }
+                if to.is_human_readable() {
+                    $show(self).serialize(to)
+                } else {
+                    self.0.serialize(to)
+                }
             }
         }
 
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
                 if from.is_human_readable() {
-                    $read(<$shown>::deserialize(from)?).ok_or_else(|| serde::de::Error::custom($expected))
+                    $read(<$shown>::deserialize(from)?)
+                        .ok_or_else(|| serde::de::Error::custom($expected))
                 } else {
                     <$stored>::deserialize(from).map(Self)
                 }

@@ -15,17 +15,26 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(field: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { field: field.into(), message: message.into() }
+        Self {
+            field: field.into(),
+            message: message.into(),
+        }
     }
 
     /// The same problem, with its field as the configuration file has it.
     pub fn in_group(self, name: &GroupName) -> Self {
-        Self { field: format!("groups.{name}.{}", self.field), ..self }
+        Self {
+            field: format!("groups.{name}.{}", self.field),
+            ..self
+        }
     }
 
     /// One on each line.
     pub fn lines(all: &[Self]) -> String {
-        all.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
+        all.iter()
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 }
 

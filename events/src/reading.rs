@@ -27,8 +27,14 @@ pub enum Source {
 }
 
 impl Metric {
-    pub const BUILT_IN: [Metric; 6] =
-        [Self::Cpu, Self::Requests, Self::Connections, Self::Network, Self::Bandwidth, Self::Memory];
+    pub const BUILT_IN: [Metric; 6] = [
+        Self::Cpu,
+        Self::Requests,
+        Self::Connections,
+        Self::Network,
+        Self::Bandwidth,
+        Self::Memory,
+    ];
 
     pub fn name(&self) -> &str {
         match self {
@@ -58,7 +64,9 @@ impl Metric {
 
 impl From<&str> for Metric {
     fn from(name: &str) -> Self {
-        let built_in = Self::BUILT_IN.into_iter().find(|it| it.name().eq_ignore_ascii_case(name));
+        let built_in = Self::BUILT_IN
+            .into_iter()
+            .find(|it| it.name().eq_ignore_ascii_case(name));
         built_in.unwrap_or_else(|| Self::Query(name.into()))
     }
 }

@@ -28,7 +28,10 @@ pub struct Facts {
 
 impl Facts {
     pub fn server(&self) -> ServerRef {
-        ServerRef { name: self.name.clone(), id: Some(self.id) }
+        ServerRef {
+            name: self.name.clone(),
+            id: Some(self.id),
+        }
     }
 
     /// Where probes and scrapes go: the private address where there is one.
@@ -50,12 +53,22 @@ impl Mark {
 
     pub fn read(labels: &BTreeMap<String, String>) -> Option<Self> {
         let (group, log) = (labels.get(Self::GROUP_LABEL)?, labels.get(Self::LOG_LABEL)?);
-        Some(Self { group: group.as_str().into(), log: log.as_str().into() })
+        Some(Self {
+            group: group.as_str().into(),
+            log: log.as_str().into(),
+        })
     }
 
     pub fn added_to(&self, labels: &BTreeMap<String, String>) -> BTreeMap<String, String> {
-        let own = [(Self::GROUP_LABEL, &*self.group), (Self::LOG_LABEL, &*self.log)];
-        labels.clone().into_iter().chain(own.map(|(key, value)| (key.to_owned(), value.to_owned()))).collect()
+        let own = [
+            (Self::GROUP_LABEL, &*self.group),
+            (Self::LOG_LABEL, &*self.log),
+        ];
+        labels
+            .clone()
+            .into_iter()
+            .chain(own.map(|(key, value)| (key.to_owned(), value.to_owned())))
+            .collect()
     }
 }
 

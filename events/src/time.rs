@@ -32,7 +32,9 @@ impl Time {
     }
 
     pub fn from_rfc3339(text: &str) -> Option<Self> {
-        DateTime::parse_from_rfc3339(text).ok().map(|time| Self(time.timestamp()))
+        DateTime::parse_from_rfc3339(text)
+            .ok()
+            .map(|time| Self(time.timestamp()))
     }
 }
 
@@ -133,7 +135,9 @@ impl fmt::Display for Minute {
 
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let written = |seconds: u32| humantime::format_duration(std::time::Duration::from_secs(seconds.into()));
+        let written = |seconds: u32| {
+            humantime::format_duration(std::time::Duration::from_secs(seconds.into()))
+        };
         // humantime's month has 30.44 days, which would turn 40 days into five odd parts.
         match (self.0 / 86_400, self.0 % 86_400) {
             (..30, _) => written(self.0).fmt(f),
@@ -143,9 +147,30 @@ impl fmt::Display for Span {
     }
 }
 
-two_forms!(Time, i64, String, Time::to_string, |text: String| Time::from_rfc3339(&text), "not an RFC 3339 time");
-two_forms!(Span, u32, String, Span::to_string, |text: String| Span::parse(&text), "not a duration such as 20m");
-two_forms!(Minute, i64, Time, |minute: &Minute| minute.start(), |time: Time| Some(time.minute()), "not a minute");
+two_forms!(
+    Time,
+    i64,
+    String,
+    Time::to_string,
+    |text: String| Time::from_rfc3339(&text),
+    "not an RFC 3339 time"
+);
+two_forms!(
+    Span,
+    u32,
+    String,
+    Span::to_string,
+    |text: String| Span::parse(&text),
+    "not a duration such as 20m"
+);
+two_forms!(
+    Minute,
+    i64,
+    Time,
+    |minute: &Minute| minute.start(),
+    |time: Time| Some(time.minute()),
+    "not a minute"
+);
 
 #[cfg(test)]
 mod tests {
@@ -153,8 +178,13 @@ mod tests {
 
     #[test]
     fn a_span_is_written_without_months_and_reads_back() {
-        let spans =
-            [("90s", "1m 30s"), ("24h", "1day"), ("31d", "31days"), ("40d 90m", "40days 1h 30m"), ("400d", "400days")];
+        let spans = [
+            ("90s", "1m 30s"),
+            ("24h", "1day"),
+            ("31d", "31days"),
+            ("40d 90m", "40days 1h 30m"),
+            ("400d", "400days"),
+        ];
         for (typed, written) in spans {
             let span = Span::parse(typed).unwrap();
             assert_eq!(span.to_string(), written);

@@ -15,16 +15,32 @@ pub enum TypedDate {
 impl TypedDate {
     /// The year comes first, since no other order is unambiguous.
     pub fn parse(typed: &str) -> Option<Self> {
-        let text = typed.trim().to_lowercase().replace(" utc", "z").replacen('t', " ", 1).replace('/', "-");
+        let text = typed
+            .trim()
+            .to_lowercase()
+            .replace(" utc", "z")
+            .replacen('t', " ", 1)
+            .replace('/', "-");
         let in_format = |format: &str| {
-            let zoned =
-                DateTime::parse_from_str(&text, &format!("{format}%#z")).map(|it| Self::Zoned(it.to_utc().into()));
-            zoned.or_else(|_| NaiveDateTime::parse_from_str(&text, format).map(Self::Local)).ok()
+            let zoned = DateTime::parse_from_str(&text, &format!("{format}%#z"))
+                .map(|it| Self::Zoned(it.to_utc().into()));
+            zoned
+                .or_else(|_| NaiveDateTime::parse_from_str(&text, format).map(Self::Local))
+                .ok()
         };
-        let midnight =
-            || Some(Self::Local(NaiveDate::parse_from_str(&text, "%Y-%m-%d").ok()?.and_time(NaiveTime::MIN)));
+        let midnight = || {
+            Some(Self::Local(
+                NaiveDate::parse_from_str(&text, "%Y-%m-%d")
+                    .ok()?
+                    .and_time(NaiveTime::MIN),
+            ))
+        };
         // A short year, as in 01-03-27, could be read several ways.
-        FORMATS.into_iter().find_map(in_format).or_else(midnight).filter(|date| date.or_utc().0 >= 0)
+        FORMATS
+            .into_iter()
+            .find_map(in_format)
+            .or_else(midnight)
+            .filter(|date| date.or_utc().0 >= 0)
     }
 
     pub fn or_utc(self) -> Time {

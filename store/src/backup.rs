@@ -19,7 +19,10 @@ pub fn export(log: &dyn Log, mut to: impl Write) -> Result<Seq, Error> {
     to.write_all(SIGNATURE).map_err(&failed)?;
     let (mut all, mut last) = (commits(log, 1).fuse(), 0);
     loop {
-        let run = all.by_ref().take(COMMITS_PER_BLOCK).collect::<Result<Vec<_>, _>>()?;
+        let run = all
+            .by_ref()
+            .take(COMMITS_PER_BLOCK)
+            .collect::<Result<Vec<_>, _>>()?;
         last = run.last().map_or(last, Commit::last);
         to.write_all(&block::encode(last, &run)?).map_err(&failed)?;
         if run.is_empty() {
@@ -35,10 +38,13 @@ pub fn restore(from: impl Read, folder: &Path) -> Result<Seq, Error> {
         return Err(Error::Occupied(folder.to_owned()));
     }
     let scratch = tempfile::tempdir_in(folder).map_err(Error::io(folder))?;
-    let head = fill(from, DiskStore::open(scratch.path(), Durability::Unsynced)?).map_err(|error| match error {
-        Error::Damaged(why) => Error::BadBackup(why),
-        other => other,
-    })?;
+    let head =
+        fill(from, DiskStore::open(scratch.path(), Durability::Unsynced)?).map_err(|error| {
+            match error {
+                Error::Damaged(why) => Error::BadBackup(why),
+                other => other,
+            }
+        })?;
     Beside::of(folder).clear()?;
     std::fs::rename(scratch.path().join(LOG), folder.join(LOG))
         .and_then(|()| sync(folder))
@@ -47,10 +53,13 @@ pub fn restore(from: impl Read, folder: &Path) -> Result<Seq, Error> {
 }
 
 fn fill(mut from: impl Read, mut store: DiskStore) -> Result<Seq, Error> {
-    let unreadable = |error: io::Error| Error::Damaged(format!("it is cut short or unreadable ({error})"));
+    let unreadable =
+        |error: io::Error| Error::Damaged(format!("it is cut short or unreadable ({error})"));
     let mut signature = [0; SIGNATURE.len()];
     if from.read_exact(&mut signature).is_err() || signature != *SIGNATURE {
-        return Err(Error::Damaged("it was not written by `tidemark log export`".into()));
+        return Err(Error::Damaged(
+            "it was not written by `tidemark log export`".into(),
+        ));
     }
     let mut head = 0;
     loop {

@@ -14,7 +14,12 @@ pub(crate) struct Header {
 
 pub(crate) fn encode(last: Seq, commits: &[Commit]) -> Result<Vec<u8>, Error> {
     let envelope = codec::compress(commits)?;
-    Ok([&last.to_be_bytes()[..], &(envelope.len() as u32).to_be_bytes(), &envelope].concat())
+    Ok([
+        &last.to_be_bytes()[..],
+        &(envelope.len() as u32).to_be_bytes(),
+        &envelope,
+    ]
+    .concat())
 }
 
 impl Header {
@@ -22,7 +27,10 @@ impl Header {
         let (mut last, mut bytes) = ([0; 8], [0; 4]);
         from.read_exact(&mut last)?;
         from.read_exact(&mut bytes)?;
-        Ok(Self { last: Seq::from_be_bytes(last), bytes: u32::from_be_bytes(bytes) })
+        Ok(Self {
+            last: Seq::from_be_bytes(last),
+            bytes: u32::from_be_bytes(bytes),
+        })
     }
 
     pub fn envelope(&self, from: &mut impl Read) -> io::Result<Vec<u8>> {

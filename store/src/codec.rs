@@ -25,7 +25,10 @@ pub fn decode<T: DeserializeOwned>(envelope: &[u8]) -> Result<T, Error> {
 }
 
 pub fn compress<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, Error> {
-    Ok(wrap(FORMAT, &zstd::bulk::compress(&to_bytes(value)?, COMPRESSION_LEVEL).map_err(undecodable)?))
+    Ok(wrap(
+        FORMAT,
+        &zstd::bulk::compress(&to_bytes(value)?, COMPRESSION_LEVEL).map_err(undecodable)?,
+    ))
 }
 
 pub fn decompress<T: DeserializeOwned>(envelope: &[u8]) -> Result<T, Error> {
@@ -39,12 +42,17 @@ pub(crate) fn wrap(format: u8, payload: &[u8]) -> Vec<u8> {
 /// The checksum comes first, so that a flipped format byte is damage and not a newer release.
 pub(crate) fn unwrap(envelope: &[u8]) -> Result<&[u8], Error> {
     let damaged = |why: &str| Error::Damaged(format!("a record {why}"));
-    let (&[format, ref sum @ ..], payload) =
-        envelope.split_first_chunk::<5>().ok_or_else(|| damaged("is cut short"))?;
+    let (&[format, ref sum @ ..], payload) = envelope
+        .split_first_chunk::<5>()
+        .ok_or_else(|| damaged("is cut short"))?;
     if *sum != checksum(format, payload) {
         return Err(damaged("fails its checksum"));
     }
-    if format == FORMAT { Ok(payload) } else { Err(Error::NewerFormat(format)) }
+    if format == FORMAT {
+        Ok(payload)
+    } else {
+        Err(Error::NewerFormat(format))
+    }
 }
 
 fn to_bytes<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, Error> {
@@ -52,7 +60,9 @@ fn to_bytes<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, Error> {
 }
 
 fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
-    bincode::serde::decode_from_slice(bytes, config()).map(|(value, _)| value).map_err(undecodable)
+    bincode::serde::decode_from_slice(bytes, config())
+        .map(|(value, _)| value)
+        .map_err(undecodable)
 }
 
 fn undecodable(error: impl std::fmt::Display) -> Error {

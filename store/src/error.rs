@@ -16,11 +16,16 @@ pub enum Error {
     #[error("{} already holds a log, which is never overwritten; move the folder aside first", .0.display())]
     Occupied(PathBuf),
     #[error("cannot use {}: {cause}{}", .path.display(), remedy(.cause))]
-    Io { path: PathBuf, cause: std::io::Error },
+    Io {
+        path: PathBuf,
+        cause: std::io::Error,
+    },
     /// For a log that is read through the running daemon.
     #[error("{0}")]
     Unreachable(String),
-    #[error("the daemon holds the data folder, but does not answer at {0}; try again, or check that it runs")]
+    #[error(
+        "the daemon holds the data folder, but does not answer at {0}; try again, or check that it runs"
+    )]
     Silent(std::net::SocketAddr),
     #[error("the daemon is not running, so nothing was changed; start it with `tidemark run`")]
     NotRunning,
@@ -52,6 +57,9 @@ impl Error {
     }
 
     pub(crate) fn io(path: &Path) -> impl Fn(std::io::Error) -> Self {
-        move |cause| Self::Io { path: path.to_owned(), cause }
+        move |cause| Self::Io {
+            path: path.to_owned(),
+            cause,
+        }
     }
 }

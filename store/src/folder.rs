@@ -24,12 +24,18 @@ impl Drop for Lock {
 impl Lock {
     /// Creates the folder, and waits for readers, who only stay while they take a copy.
     pub fn exclusive(folder: &Path) -> Result<Self, Error> {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(Error::io(folder))?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder)
+            .map_err(Error::io(folder))?;
         let lock = Self::shared(folder)?;
         for _ in 0..200 {
             match lock.folder.try_lock() {
                 Ok(()) => return Ok(lock),
-                Err(TryLockError::WouldBlock) => std::thread::sleep(std::time::Duration::from_millis(25)),
+                Err(TryLockError::WouldBlock) => {
+                    std::thread::sleep(std::time::Duration::from_millis(25))
+                }
                 Err(TryLockError::Error(cause)) => return Err(Error::io(folder)(cause)),
             }
         }
@@ -51,7 +57,11 @@ impl Lock {
 
 /// A folder that does not exist has none.
 pub(crate) fn names_in(folder: &Path) -> Result<Vec<String>, Error> {
-    let names = |entries: std::fs::ReadDir| entries.map(|it| Ok(it?.file_name().to_string_lossy().into())).collect();
+    let names = |entries: std::fs::ReadDir| {
+        entries
+            .map(|it| Ok(it?.file_name().to_string_lossy().into()))
+            .collect()
+    };
     match std::fs::read_dir(folder) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
         entries => entries.and_then(names).map_err(Error::io(folder)),
@@ -66,7 +76,9 @@ pub(crate) fn copy_tree(from: &Path, to: &Path) -> Result<(), Error> {
             copy_tree(&from, &to)?;
         } else {
             let mut original = File::open(&from).map_err(Error::io(&from))?;
-            File::create(&to).and_then(|mut copy| io::copy(&mut original, &mut copy)).map_err(Error::io(&to))?;
+            File::create(&to)
+                .and_then(|mut copy| io::copy(&mut original, &mut copy))
+                .map_err(Error::io(&to))?;
         }
     }
     Ok(())
@@ -80,8 +92,13 @@ pub(crate) fn sync(path: &Path) -> io::Result<()> {
 pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<(), Error> {
     let write = || {
         let folder = std::path::absolute(path)?.with_file_name("");
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-        let mut scratch = tempfile::Builder::new().prefix(SCRATCH_PREFIX).tempfile_in(&folder)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&folder)?;
+        let mut scratch = tempfile::Builder::new()
+            .prefix(SCRATCH_PREFIX)
+            .tempfile_in(&folder)?;
         scratch.write_all(bytes)?;
         scratch.as_file().sync_data()?;
         scratch.persist(path)?;

@@ -37,7 +37,13 @@ pub trait Log: Send + Sync {
         None
     }
 
-    fn keep_snapshot(&self, _edition: &str, _seq: Seq, _at: Time, _envelope: &[u8]) -> Result<(), Error> {
+    fn keep_snapshot(
+        &self,
+        _edition: &str,
+        _seq: Seq,
+        _at: Time,
+        _envelope: &[u8],
+    ) -> Result<(), Error> {
         Ok(())
     }
 
@@ -84,7 +90,9 @@ pub fn commits(log: &dyn Log, from: Seq) -> impl Iterator<Item = Result<Commit, 
                 Err(error) => return Some(Err(error)),
             };
         }
-        let commit = batch.next().filter(|commit: &Commit| (commit.first..commit.next()).contains(&wanted));
+        let commit = batch
+            .next()
+            .filter(|commit: &Commit| (commit.first..commit.next()).contains(&wanted));
         next = commit.as_ref().map_or(next, Commit::next);
         Some(commit.ok_or_else(|| Error::missing(wanted)))
     })
@@ -95,7 +103,9 @@ pub fn first_since(log: &dyn Log, time: Time) -> Result<Seq, Error> {
     let (mut low, mut high) = (1, log.head() + 1);
     while low < high {
         let batch = log.read(low.midpoint(high))?;
-        let (Some(first), Some(last)) = (batch.first(), batch.last()) else { break };
+        let (Some(first), Some(last)) = (batch.first(), batch.last()) else {
+            break;
+        };
         match batch.iter().find(|commit| commit.at >= time) {
             Some(found) if found.first > first.first => return Ok(found.first),
             Some(found) => high = found.first,

@@ -23,7 +23,11 @@ struct Stored {
 impl Tail {
     pub fn push(&mut self, commit: &Commit, envelope: Vec<u8>) {
         (self.bytes, self.newest) = (self.bytes + envelope.len(), commit.at);
-        self.commits.push(Stored { first: commit.first, last: commit.last(), envelope });
+        self.commits.push(Stored {
+            first: commit.first,
+            last: commit.last(),
+            envelope,
+        });
     }
 
     pub fn head(&self) -> Option<Seq> {
@@ -38,7 +42,9 @@ impl Tail {
     /// Each commit's first event and envelope, from the one that holds event `from`.
     pub fn envelopes(&self, from: Seq) -> impl Iterator<Item = (Seq, &[u8])> {
         let start = self.commits.partition_point(|stored| stored.last < from);
-        self.commits[start..].iter().map(|stored| (stored.first, &*stored.envelope))
+        self.commits[start..]
+            .iter()
+            .map(|stored| (stored.first, &*stored.envelope))
     }
 
     pub fn read(&self, from: Seq, about_bytes: usize) -> Result<Vec<Commit>, Error> {
@@ -47,6 +53,9 @@ impl Tail {
             bytes += envelope.len();
             bytes - envelope.len() < about_bytes
         };
-        self.envelopes(from).take_while(fits).map(|(_, envelope)| codec::decode(envelope)).collect()
+        self.envelopes(from)
+            .take_while(fits)
+            .map(|(_, envelope)| codec::decode(envelope))
+            .collect()
     }
 }

@@ -9,10 +9,18 @@ use crate::stage::{ADMIN_TOKEN, Process, READ_TOKEN, Stage, wait_for};
 
 /// The ids of the next `count` events of a stream, which is then cut.
 fn follow(stage: &Stage, last_seen: u64, count: usize) -> Vec<u64> {
-    let request = stage.request(Method::GET, "/v1/events/stream").bearer_auth(READ_TOKEN);
-    let lines = BufReader::new(request.header("Last-Event-ID", last_seen).send().unwrap()).lines().map(Result::unwrap);
-    let events = lines.filter_map(|line| serde_json::from_str::<Value>(line.strip_prefix("data: ")?).ok());
-    events.map(|event| event["seq"].as_u64().unwrap()).take(count).collect()
+    let request = stage
+        .request(Method::GET, "/v1/events/stream")
+        .bearer_auth(READ_TOKEN);
+    let lines = BufReader::new(request.header("Last-Event-ID", last_seen).send().unwrap())
+        .lines()
+        .map(Result::unwrap);
+    let events =
+        lines.filter_map(|line| serde_json::from_str::<Value>(line.strip_prefix("data: ")?).ok());
+    events
+        .map(|event| event["seq"].as_u64().unwrap())
+        .take(count)
+        .collect()
 }
 
 #[test]
@@ -32,9 +40,19 @@ fn a_stream_that_is_cut_and_resumed_sees_each_event_once() {
 #[test]
 fn tail_has_no_gap_or_repeat_across_a_restart() {
     let mut stage = Stage::running(&[], "");
-    let mut tail = Process(stage.command(&["tail", "--output", "json"]).stdout(Stdio::piped()).spawn().unwrap());
+    let mut tail = Process(
+        stage
+            .command(&["tail", "--output", "json"])
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap(),
+    );
     let lines = BufReader::new(tail.0.stdout.take().unwrap()).lines();
-    let mut seqs = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap()["seq"].as_u64().unwrap());
+    let mut seqs = lines.map(|line| {
+        serde_json::from_str::<Value>(&line.unwrap()).unwrap()["seq"]
+            .as_u64()
+            .unwrap()
+    });
     let first = seqs.next().unwrap();
     stage.kill();
     stage.start();
@@ -45,7 +63,13 @@ fn tail_has_no_gap_or_repeat_across_a_restart() {
 #[test]
 fn readers_that_never_read_hold_up_no_decision_and_are_limited() {
     let deaf = TcpListener::bind("127.0.0.1:0").unwrap();
-    let stage = Stage::running(&[], &format!("[[webhooks]]\nurl = \"http://{}/\"", deaf.local_addr().unwrap()));
+    let stage = Stage::running(
+        &[],
+        &format!(
+            "[[webhooks]]\nurl = \"http://{}/\"",
+            deaf.local_addr().unwrap()
+        ),
+    );
     let request = format!(
         "GET /v1/events/stream?after=0 HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {READ_TOKEN}\r\n\r\n"
     );
@@ -58,27 +82,54 @@ fn readers_that_never_read_hold_up_no_decision_and_are_limited() {
     let streams: Vec<_> = (0..64).map(connect).collect();
     assert_eq!(stage.ask("/v1/events/stream").status(), 429);
     let decided = stage.events("decided").len();
-    wait_for("more decisions", || (stage.events("decided").len() > decided + 5).then_some(()));
+    wait_for("more decisions", || {
+        (stage.events("decided").len() > decided + 5).then_some(())
+    });
     drop(streams);
-    wait_for("a free stream", || (stage.ask("/v1/events/stream").status() == 200).then_some(()));
+    wait_for("a free stream", || {
+        (stage.ask("/v1/events/stream").status() == 200).then_some(())
+    });
 }
 
 #[test]
 fn a_patch_needs_the_admin_token_and_good_values_and_survives_a_kill() {
     let mut stage = Stage::running(&[], "");
-    let patch = |token, body: Value| stage.request(Method::PATCH, "/v1/groups/web").bearer_auth(token).json(&body);
-    let status = |request: reqwest::blocking::RequestBuilder| request.send().unwrap().status().as_u16();
-    assert_eq!(status(stage.request(Method::PATCH, "/v1/groups/web").body("{}")), 401);
-    assert_eq!(status(patch(READ_TOKEN, json!({ "max": 9 }))), 403);
-    assert_eq!(status(patch(ADMIN_TOKEN, json!({ "max": 9 })).header("If-Match", "\"0\"")), 412);
-    assert_eq!(status(patch(ADMIN_TOKEN, json!({ "seed": "x".repeat(70_000) }))), 413);
-    let refused = patch(ADMIN_TOKEN, json!({ "max": "many", "colldown": "5m" })).send().unwrap();
+    let patch = |token, body: Value| {
+        stage
+            .request(Method::PATCH, "/v1/groups/web")
+            .bearer_auth(token)
+            .json(&body)
+    };
+    let status =
+        |request: reqwest::blocking::RequestBuilder| request.send().unwrap().status().as_u16();
     assert_eq!(
-        (refused.status().as_u16(), refused.headers()["content-type"].as_bytes()),
+        status(stage.request(Method::PATCH, "/v1/groups/web").body("{}")),
+        401
+    );
+    assert_eq!(status(patch(READ_TOKEN, json!({ "max": 9 }))), 403);
+    assert_eq!(
+        status(patch(ADMIN_TOKEN, json!({ "max": 9 })).header("If-Match", "\"0\"")),
+        412
+    );
+    assert_eq!(
+        status(patch(ADMIN_TOKEN, json!({ "seed": "x".repeat(70_000) }))),
+        413
+    );
+    let refused = patch(ADMIN_TOKEN, json!({ "max": "many", "colldown": "5m" }))
+        .send()
+        .unwrap();
+    assert_eq!(
+        (
+            refused.status().as_u16(),
+            refused.headers()["content-type"].as_bytes()
+        ),
         (422, &b"application/problem+json"[..])
     );
     let errors = refused.json::<Value>().unwrap()["errors"].take();
-    assert_eq!([&errors[0]["field"], &errors[1]["field"]], ["max", "colldown"]);
+    assert_eq!(
+        [&errors[0]["field"], &errors[1]["field"]],
+        ["max", "colldown"]
+    );
     assert_eq!(status(patch(ADMIN_TOKEN, json!({ "max": 9 }))), 200);
     stage.kill();
     stage.start();
@@ -104,23 +155,46 @@ fn a_bad_query_gets_a_4xx_that_names_the_cause() {
         );
     }
     let page = stage.get("/v1/events?after=2&limit=3");
-    assert_eq!([&page["events"][0]["seq"], &page["events"][2]["seq"], &page["next"]], [3, 5, 5]);
+    assert_eq!(
+        [
+            &page["events"][0]["seq"],
+            &page["events"][2]["seq"],
+            &page["next"]
+        ],
+        [3, 5, 5]
+    );
 }
 
 #[test]
 fn answers_are_the_same_with_the_daemon_running_and_stopped() {
     let mut stage = Stage::running(&[], "");
-    let decision = wait_for("decisions", || stage.events("decided").get(3).map(|_| stage.events("decided")[1].clone()));
-    let (at, seq) = (decision["at"].as_str().unwrap(), decision["seq"].to_string());
-    let questions =
-        [["explain", "web", "--at", at], ["explain", "web", "--seq", &seq], ["timeline", "web", "--until", at]];
+    let decision = wait_for("decisions", || {
+        stage
+            .events("decided")
+            .get(3)
+            .map(|_| stage.events("decided")[1].clone())
+    });
+    let (at, seq) = (
+        decision["at"].as_str().unwrap(),
+        decision["seq"].to_string(),
+    );
+    let questions = [
+        ["explain", "web", "--at", at],
+        ["explain", "web", "--seq", &seq],
+        ["timeline", "web", "--until", at],
+    ];
     let running = questions.map(|question| stage.json(&question));
     assert_eq!(running[0], running[1]);
-    assert_eq!(running[0], stage.get(&format!("/v1/groups/web/explain?at={at}")));
+    assert_eq!(
+        running[0],
+        stage.get(&format!("/v1/groups/web/explain?at={at}"))
+    );
     stage.run(&["log", "export", "while-running.backup"]).ok();
     stage.stop();
     assert_eq!(questions.map(|question| stage.json(&question)), running);
-    stage.run(&["log", "restore", "while-running.backup"]).refused(1, "never overwritten");
+    stage
+        .run(&["log", "restore", "while-running.backup"])
+        .refused(1, "never overwritten");
     std::fs::rename(stage.path("data"), stage.path("aside")).unwrap();
     stage.run(&["log", "restore", "while-running.backup"]).ok();
     assert_eq!(questions.map(|question| stage.json(&question)), running);

@@ -10,22 +10,34 @@ fn each_mistake_gets_one_message_and_leaves_no_data_folder() {
 
     refused(2, "there is no tidemark.toml");
     stage.configure("coldown = \"5m\"");
-    refused(2, "line 4: groups.web.coldown: unknown key; the nearest known key is `cooldown`");
+    refused(
+        2,
+        "line 4: groups.web.coldown: unknown key; the nearest known key is `cooldown`",
+    );
     stage.configure("min = 7");
     refused(2, "min (7) is above max (5)");
-    stage.write("tidemark.toml", "listen = \"127.0.0.1:0\"\n[groups.web]\nload_balancer = \"weblb\"");
+    stage.write(
+        "tidemark.toml",
+        "listen = \"127.0.0.1:0\"\n[groups.web]\nload_balancer = \"weblb\"",
+    );
     refused(2, "did you mean \"web-lb\"?");
 
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let listen = taken.local_addr().unwrap();
-    stage.write("tidemark.toml", &format!("listen = \"{listen}\"\n[groups.web]\nload_balancer = \"web-lb\""));
+    stage.write(
+        "tidemark.toml",
+        &format!("listen = \"{listen}\"\n[groups.web]\nload_balancer = \"web-lb\""),
+    );
     refused(1, "already in use");
-    finish(stage.command(&["run"]).env_remove("HCLOUD_TOKEN")).refused(2, "HCLOUD_TOKEN holds no token");
+    finish(stage.command(&["run"]).env_remove("HCLOUD_TOKEN"))
+        .refused(2, "HCLOUD_TOKEN holds no token");
 }
 
 #[test]
 fn a_second_daemon_is_refused_the_data_folder() {
-    Stage::running(&[], "").run(&["run"]).refused(1, "in use by another Tidemark");
+    Stage::running(&[], "")
+        .run(&["run"])
+        .refused(1, "in use by another Tidemark");
 }
 
 #[test]
@@ -36,5 +48,7 @@ fn a_known_group_starts_without_its_api() {
     stage.endpoint = Stage::empty().endpoint;
     stage.start();
 
-    stage.await_group("a warning", |group| group["warnings"].to_string().contains("could not be read"));
+    stage.await_group("a warning", |group| {
+        group["warnings"].to_string().contains("could not be read")
+    });
 }

@@ -14,9 +14,16 @@ fn survive(kills: u32) {
     for kill in 0..kills {
         stage.set_load(if kill % 16 < 6 { 4.0 } else { 0.1 });
         let stream = BufReader::new(stage.ask(&format!("/v1/events/stream?after={}", seen.len())));
-        let data = |line: String| Some(line.strip_prefix("data: ")?.to_owned()).filter(|it| it.ends_with('}'));
-        let subscriber =
-            std::thread::spawn(move || stream.lines().map_while(Result::ok).filter_map(data).collect::<Vec<_>>());
+        let data = |line: String| {
+            Some(line.strip_prefix("data: ")?.to_owned()).filter(|it| it.ends_with('}'))
+        };
+        let subscriber = std::thread::spawn(move || {
+            stream
+                .lines()
+                .map_while(Result::ok)
+                .filter_map(data)
+                .collect::<Vec<_>>()
+        });
         std::thread::sleep(Duration::from_millis(random.u64(..1200)));
         stage.kill();
         seen.extend(subscriber.join().unwrap());
@@ -24,20 +31,42 @@ fn survive(kills: u32) {
     }
     let created = stage.created().len();
     stage.run(&["retire", "web", "--yes", "--wait"]).ok();
-    wait_for("every server to go", || stage.created().iter().all(|server| !server["deleted"].is_null()).then_some(()));
+    wait_for("every server to go", || {
+        stage
+            .created()
+            .iter()
+            .all(|server| !server["deleted"].is_null())
+            .then_some(())
+    });
     stage.stop();
 
     let log = stage.run(&["events", "--output", "json"]).ok();
-    assert!(log.lines().take(seen.len()).eq(&seen), "an event that a subscriber saw is lost");
-    let names: Vec<String> = stage.created().iter().map(|server| server["name"].to_string()).collect();
-    let logged: BTreeSet<String> =
-        stage.events("server_deleted").iter().map(|it| it["server"]["name"].to_string()).collect();
     assert!(
-        created > 0 && names.len() == logged.len() && names.iter().all(|name| logged.contains(name)),
+        log.lines().take(seen.len()).eq(&seen),
+        "an event that a subscriber saw is lost"
+    );
+    let names: Vec<String> = stage
+        .created()
+        .iter()
+        .map(|server| server["name"].to_string())
+        .collect();
+    let logged: BTreeSet<String> = stage
+        .events("server_deleted")
+        .iter()
+        .map(|it| it["server"]["name"].to_string())
+        .collect();
+    assert!(
+        created > 0
+            && names.len() == logged.len()
+            && names.iter().all(|name| logged.contains(name)),
         "{names:?} {logged:?}"
     );
     stage.run(&["replay", "--verify"]).ok();
-    println!("{kills} kills, {} events seen by a subscriber, {} servers created and deleted", seen.len(), names.len());
+    println!(
+        "{kills} kills, {} events seen by a subscriber, {} servers created and deleted",
+        seen.len(),
+        names.len()
+    );
 }
 
 #[test]

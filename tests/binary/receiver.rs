@@ -23,24 +23,45 @@ impl Receiver {
     /// `status` is told how many requests came before.
     pub fn start(status: impl Fn(usize) -> u16 + Send + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}/hooks/address-that-must-stay-secret", listener.local_addr().unwrap());
+        let url = format!(
+            "http://{}/hooks/address-that-must-stay-secret",
+            listener.local_addr().unwrap()
+        );
         let deliveries = Arc::<Mutex<Vec<Delivery>>>::default();
         let shared = deliveries.clone();
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten().map(BufReader::new) {
-                let head: Vec<String> =
-                    stream.by_ref().lines().map_while(Result::ok).take_while(|it| !it.is_empty()).collect();
-                let header = |name: &str| head.iter().find_map(|line| Some(line.strip_prefix(name)?.to_owned()));
-                let mut bytes = vec![0; header("content-length: ").map_or(0, |length| length.parse().unwrap())];
-                let Some(body) = stream.read_exact(&mut bytes).ok().and_then(|()| serde_json::from_slice(&bytes).ok())
+                let head: Vec<String> = stream
+                    .by_ref()
+                    .lines()
+                    .map_while(Result::ok)
+                    .take_while(|it| !it.is_empty())
+                    .collect();
+                let header = |name: &str| {
+                    head.iter()
+                        .find_map(|line| Some(line.strip_prefix(name)?.to_owned()))
+                };
+                let mut bytes =
+                    vec![0; header("content-length: ").map_or(0, |length| length.parse().unwrap())];
+                let Some(body) = stream
+                    .read_exact(&mut bytes)
+                    .ok()
+                    .and_then(|()| serde_json::from_slice(&bytes).ok())
                 else {
                     continue;
                 };
                 let mut all = shared.lock().unwrap();
                 let status = status(all.len());
-                all.push(Delivery { signature: header("tidemark-signature: "), bytes, body, status });
-                let _ =
-                    write!(stream.get_mut(), "HTTP/1.1 {status} x\r\ncontent-length: 0\r\nconnection: close\r\n\r\n");
+                all.push(Delivery {
+                    signature: header("tidemark-signature: "),
+                    bytes,
+                    body,
+                    status,
+                });
+                let _ = write!(
+                    stream.get_mut(),
+                    "HTTP/1.1 {status} x\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
+                );
             }
         });
         Self { url, deliveries }

@@ -7,9 +7,13 @@ use crate::stage::Stage;
 fn a_source_that_hangs_or_never_ends_delays_no_other() {
     let [hanging, endless] = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
     let query = |name, at: &TcpListener| {
-        format!("metrics.{name} = {{ prometheus = \"http://{}\", query = \"q\" }}\n", at.local_addr().unwrap())
+        format!(
+            "metrics.{name} = {{ prometheus = \"http://{}\", query = \"q\" }}\n",
+            at.local_addr().unwrap()
+        )
     };
-    let rules = ["cpu", "hanging", "endless"].map(|it| format!("{{ metric = \"{it}\", above = 90, window = \"2m\" }}"));
+    let rules = ["cpu", "hanging", "endless"]
+        .map(|it| format!("{{ metric = \"{it}\", above = 90, window = \"2m\" }}"));
     let keys = format!("preset = \"custom\"\nscale_out = [{}]\n", rules.join(", "))
         + &query("hanging", &hanging)
         + &query("endless", &endless);
@@ -23,7 +27,9 @@ fn a_source_that_hangs_or_never_ends_delays_no_other() {
     let stage = Stage::running(&[], &keys);
 
     let group = stage.await_group("both causes", |group| {
-        ["no answer within 10 s", "larger than 8 MiB"].iter().all(|it| group["stale_metrics"].to_string().contains(it))
+        ["no answer within 10 s", "larger than 8 MiB"]
+            .iter()
+            .all(|it| group["stale_metrics"].to_string().contains(it))
     });
 
     assert_eq!(group["last_decision"]["scale_out"][0]["mean"], 40);

@@ -75,13 +75,24 @@ pub fn time(value: &Value) -> DateTime<Utc> {
 }
 
 pub fn client() -> Client {
-    Client::builder().no_proxy().tls_built_in_root_certs(false).build().unwrap()
+    Client::builder()
+        .no_proxy()
+        .tls_built_in_root_certs(false)
+        .build()
+        .unwrap()
 }
 
 impl Stage {
     /// Nothing listens at its endpoint.
     pub fn empty() -> Self {
-        let clock = ["--clock-speed", "120", "--clock-origin", &Utc::now().to_rfc3339()].map(str::to_owned).to_vec();
+        let clock = [
+            "--clock-speed",
+            "120",
+            "--clock-origin",
+            &Utc::now().to_rfc3339(),
+        ]
+        .map(str::to_owned)
+        .to_vec();
         Self {
             folder: TempDir::new().unwrap(),
             endpoint: "http://127.0.0.1:1/v1".into(),
@@ -92,7 +103,10 @@ impl Stage {
     }
 
     pub fn in_real_time(self) -> Self {
-        Self { clock: Vec::new(), ..self }
+        Self {
+            clock: Vec::new(),
+            ..self
+        }
     }
 
     pub fn with_cloud(flags: &[&str]) -> Self {
@@ -104,9 +118,19 @@ impl Stage {
     pub fn start_cloud(&mut self, flags: &[&str]) {
         let mut command = self.command(&["sim-cloud", "--listen", "127.0.0.1:0"]);
         let mut cloud = Process(
-            command.args(flags).args(&self.clock).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap(),
+            command
+                .args(flags)
+                .args(&self.clock)
+                .stdout(Stdio::piped())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
         );
-        self.endpoint = BufReader::new(cloud.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        self.endpoint = BufReader::new(cloud.0.stdout.take().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap();
         self._cloud = Some(cloud);
     }
 
@@ -135,13 +159,18 @@ impl Stage {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tidemark"));
-        command.args(arguments).current_dir(self.folder.path()).env_clear().stdin(Stdio::null()).envs([
-            ("HCLOUD_ENDPOINT", &*self.endpoint),
-            ("HCLOUD_TOKEN", TOKEN),
-            ("TIDEMARK_ADMIN_TOKEN", ADMIN_TOKEN),
-            ("TIDEMARK_READ_TOKEN", READ_TOKEN),
-            ("WEBHOOK_SECRET", WEBHOOK_SECRET),
-        ]);
+        command
+            .args(arguments)
+            .current_dir(self.folder.path())
+            .env_clear()
+            .stdin(Stdio::null())
+            .envs([
+                ("HCLOUD_ENDPOINT", &*self.endpoint),
+                ("HCLOUD_TOKEN", TOKEN),
+                ("TIDEMARK_ADMIN_TOKEN", ADMIN_TOKEN),
+                ("TIDEMARK_READ_TOKEN", READ_TOKEN),
+                ("WEBHOOK_SECRET", WEBHOOK_SECRET),
+            ]);
         command
     }
 
@@ -156,8 +185,13 @@ impl Stage {
 
     #[track_caller]
     pub fn events(&self, kind: &str) -> Vec<Value> {
-        let lines = self.run(&["events", "--type", kind, "--output", "json"]).ok();
-        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        let lines = self
+            .run(&["events", "--type", kind, "--output", "json"])
+            .ok();
+        lines
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 
     pub fn daemon_command(&self) -> Command {
@@ -169,11 +203,23 @@ impl Stage {
     /// Returns once the group's servers have been read.
     pub fn start(&mut self) {
         let _ = std::fs::remove_file(self.path("data/address"));
-        let messages = File::options().create(true).append(true).open(self.path("daemon.txt")).unwrap();
-        self.daemon = Some(Process(self.daemon_command().stderr(messages).spawn().unwrap()));
+        let messages = File::options()
+            .create(true)
+            .append(true)
+            .open(self.path("daemon.txt"))
+            .unwrap();
+        self.daemon = Some(Process(
+            self.daemon_command().stderr(messages).spawn().unwrap(),
+        ));
         wait_for("the daemon", || {
-            assert!(self.daemon.as_mut()?.0.try_wait().unwrap().is_none(), "{}", self.messages());
-            std::fs::metadata(self.path("data/address")).ok().filter(|file| file.len() > 0)
+            assert!(
+                self.daemon.as_mut()?.0.try_wait().unwrap().is_none(),
+                "{}",
+                self.messages()
+            );
+            std::fs::metadata(self.path("data/address"))
+                .ok()
+                .filter(|file| file.len() > 0)
         });
         self.await_group("its servers", |group| group["size"] != 0);
     }
@@ -184,12 +230,22 @@ impl Stage {
 
     pub fn signal(&self, name: &str) {
         let id = self.daemon.as_ref().unwrap().0.id();
-        assert!(Command::new("sh").args(["-c", &format!("kill -{name} {id}")]).status().unwrap().success());
+        assert!(
+            Command::new("sh")
+                .args(["-c", &format!("kill -{name} {id}")])
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     pub fn stop(&mut self) {
         self.signal("TERM");
-        assert!(self.daemon.take().unwrap().0.wait().unwrap().success(), "{}", self.messages());
+        assert!(
+            self.daemon.take().unwrap().0.wait().unwrap().success(),
+            "{}",
+            self.messages()
+        );
     }
 
     pub fn kill(&mut self) {
@@ -206,7 +262,10 @@ impl Stage {
     }
 
     pub fn ask(&self, path: &str) -> Response {
-        self.request(Method::GET, path).bearer_auth(ADMIN_TOKEN).send().unwrap()
+        self.request(Method::GET, path)
+            .bearer_auth(ADMIN_TOKEN)
+            .send()
+            .unwrap()
     }
 
     pub fn get(&self, path: &str) -> Value {
@@ -220,7 +279,12 @@ impl Stage {
 
     /// What the cloud saw.
     pub fn record(&self) -> Value {
-        client().get(self.endpoint.replace("/v1", "/sim/record")).send().unwrap().json().unwrap()
+        client()
+            .get(self.endpoint.replace("/v1", "/sim/record"))
+            .send()
+            .unwrap()
+            .json()
+            .unwrap()
     }
 
     /// The servers that were created through the API, oldest first.
@@ -249,7 +313,11 @@ impl Stage {
 pub fn finish(command: &mut Command) -> Ran {
     let output = command.output().unwrap();
     let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    Ran { code: output.status.code(), out, err }
+    Ran {
+        code: output.status.code(),
+        out,
+        err,
+    }
 }
 
 /// Every file under a folder, by its path in it.
@@ -261,5 +329,9 @@ pub fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
             .map(|(name, bytes)| (Path::new(&entry.file_name()).join(name), bytes))
             .collect(),
     };
-    std::fs::read_dir(folder).unwrap().flatten().flat_map(of_entry).collect()
+    std::fs::read_dir(folder)
+        .unwrap()
+        .flatten()
+        .flat_map(of_entry)
+        .collect()
 }

@@ -16,15 +16,18 @@ use crate::stage::{Process, Stage, files, wait_for};
 
 /// Writes 50 minutes around midnight, with a restart and a change of settings, in today's format.
 fn write_history(folder: &Path) {
-    let keys =
-        |min| json!({ "mode": "live", "load_balancer": "web-lb", "min": min, "template": { "image": "debian-13" } });
+    let keys = |min| json!({ "mode": "live", "load_balancer": "web-lb", "min": min, "template": { "image": "debian-13" } });
     let plan = |min| Plan {
         projects: [("default".into(), Wire::project())].into(),
         groups: [("web".into(), serde_json::from_value(keys(min)).unwrap())].into(),
         ..Plan::default()
     };
     let cloud = Cloud::new(Scenario::default(), "2026-11-30T23:30:00Z".parse().unwrap());
-    let mut rehearsal = Rehearsal::new(cloud, plan(3), DiskStore::open(folder, Durability::Synced).unwrap());
+    let mut rehearsal = Rehearsal::new(
+        cloud,
+        plan(3),
+        DiskStore::open(folder, Durability::Synced).unwrap(),
+    );
     for min in [3, 2] {
         rehearsal.plan = plan(min);
         rehearsal.start().unwrap();
@@ -58,11 +61,18 @@ fn a_log_of_each_format_still_opens_whole() {
         assert_eq!(stage.json(&["log", "verify"])["events"], 224);
         assert_eq!(stage.json(&["replay", "--verify"])["mismatched"], 0);
         assert_eq!(stage.events("decided").len(), 50);
-        assert!(stage.run(&["explain", "web", "--at", "2026-12-01 00:00"]).ok().contains("remove web-"));
+        assert!(
+            stage
+                .run(&["explain", "web", "--at", "2026-12-01 00:00"])
+                .ok()
+                .contains("remove web-")
+        );
     };
     check();
     std::fs::remove_dir_all(stage.path("data")).unwrap();
-    stage.run(&["log", "restore", fixture.join("backup").to_str().unwrap()]).ok();
+    stage
+        .run(&["log", "restore", fixture.join("backup").to_str().unwrap()])
+        .ok();
     check();
 }
 
@@ -91,7 +101,9 @@ fn deleting_the_snapshots_changes_no_answer() {
 #[test]
 fn each_of_200_flips_and_cuts_is_reported_or_harmless() {
     let whole = history();
-    let ask = |stage: &Stage| [&["events", "--output", "json"][..], &["status"]].map(|question| stage.run(question));
+    let ask = |stage: &Stage| {
+        [&["events", "--output", "json"][..], &["status"]].map(|question| stage.run(question))
+    };
     let truth = ask(&with_files(&whole)).map(|ran| ran.ok());
     let (mut random, mut reported) = (fastrand::Rng::with_seed(6), 0);
     for round in 0..200 {
@@ -107,14 +119,24 @@ fn each_of_200_flips_and_cuts_is_reported_or_harmless() {
         let stage = with_files(&damaged);
         let answers = ask(&stage);
         for (ran, truth) in answers.iter().zip(&truth) {
-            let is_reported = ran.code == Some(1) && ran.err.contains("log restore") && !ran.err.contains("panicked");
-            assert!(is_reported || (ran.code == Some(0) && ran.out == *truth), "{what}: {:?} {}", ran.code, ran.err);
+            let is_reported = ran.code == Some(1)
+                && ran.err.contains("log restore")
+                && !ran.err.contains("panicked");
+            assert!(
+                is_reported || (ran.code == Some(0) && ran.out == *truth),
+                "{what}: {:?} {}",
+                ran.code,
+                ran.err
+            );
         }
         if answers[1].code == Some(1) {
             stage.run(&["run"]).refused(1, "damaged");
         }
         reported += usize::from(answers[0].code == Some(1));
-        assert!(files(&stage.path("data")) == damaged, "{what}: the folder was changed");
+        assert!(
+            files(&stage.path("data")) == damaged,
+            "{what}: the folder was changed"
+        );
     }
     assert!(reported > 50, "{reported}");
 }
@@ -130,14 +152,27 @@ fn a_disk_that_takes_no_more_stops_the_daemon_and_loses_nothing() {
         .args(["-c", "trap '' XFSZ; ulimit -f 40; exec \"$0\" \"$@\""])
         .arg(plain.get_program())
         .args(plain.get_args());
-    limited.envs(plain.get_envs().map(|(key, value)| (key, value.unwrap()))).current_dir(stage.folder.path());
+    limited
+        .envs(plain.get_envs().map(|(key, value)| (key, value.unwrap())))
+        .current_dir(stage.folder.path());
     let mut daemon = Process(limited.stderr(Stdio::piped()).spawn().unwrap());
-    wait_for("the daemon", || std::fs::metadata(stage.path("data/address")).ok().filter(|file| file.len() > 0));
-    let lines = BufReader::new(stage.ask("/v1/events/stream?after=0")).lines().map_while(Result::ok);
-    let seen: Vec<String> = lines.filter_map(|line| Some(line.strip_prefix("data: ")?.to_owned())).collect();
+    wait_for("the daemon", || {
+        std::fs::metadata(stage.path("data/address"))
+            .ok()
+            .filter(|file| file.len() > 0)
+    });
+    let lines = BufReader::new(stage.ask("/v1/events/stream?after=0"))
+        .lines()
+        .map_while(Result::ok);
+    let seen: Vec<String> = lines
+        .filter_map(|line| Some(line.strip_prefix("data: ")?.to_owned()))
+        .collect();
     let messages = std::io::read_to_string(daemon.0.stderr.take().unwrap()).unwrap();
     assert_eq!(daemon.0.wait().unwrap().code(), Some(1), "{messages}");
-    assert!(messages.contains("free 100 MB") && !messages.contains("panicked"), "{messages}");
+    assert!(
+        messages.contains("free 100 MB") && !messages.contains("panicked"),
+        "{messages}"
+    );
     stage.start();
     let log = stage.run(&["events", "--output", "json"]).ok();
     assert!(seen.len() > 5 && log.lines().take(seen.len()).eq(&seen));

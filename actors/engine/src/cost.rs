@@ -16,7 +16,12 @@ pub(crate) struct Spending {
 
 pub(crate) fn month_start(now: Time) -> Time {
     let today = now.utc().date_naive();
-    today.with_day(1).unwrap_or(today).and_time(NaiveTime::MIN).and_utc().into()
+    today
+        .with_day(1)
+        .unwrap_or(today)
+        .and_time(NaiveTime::MIN)
+        .and_utc()
+        .into()
 }
 
 pub(crate) fn next_month_start(now: Time) -> Time {
@@ -26,32 +31,54 @@ pub(crate) fn next_month_start(now: Time) -> Time {
 impl Group {
     pub fn cost_this_month(&self, now: Time) -> Money {
         let living = self.managed().filter_map(|member| member.facts.as_ref());
-        living.fold(self.cost_of_the_deleted(now), |sum, facts| sum.plus(self.cost_of(facts, now)))
+        living.fold(self.cost_of_the_deleted(now), |sum, facts| {
+            sum.plus(self.cost_of(facts, now))
+        })
     }
 
     pub(crate) fn close_bill(&mut self, facts: &Facts, now: Time) {
         let of_the_deleted = self.cost_of_the_deleted(now).plus(self.cost_of(facts, now));
-        self.memory.spending = Spending { month: month_start(now), of_the_deleted };
+        self.memory.spending = Spending {
+            month: month_start(now),
+            of_the_deleted,
+        };
     }
 
     fn cost_of_the_deleted(&self, now: Time) -> Money {
         let spending = &self.memory.spending;
-        if spending.month == month_start(now) { spending.of_the_deleted } else { Money::default() }
+        if spending.month == month_start(now) {
+            spending.of_the_deleted
+        } else {
+            Money::default()
+        }
     }
 
     /// An hour belongs to the month in which it starts.
     fn cost_of(&self, facts: &Facts, now: Time) -> Money {
         let last_month = month_start(now) - Span(1);
-        let earlier = if facts.created <= last_month { hours_started(facts.created, last_month) } else { 0 };
+        let earlier = if facts.created <= last_month {
+            hours_started(facts.created, last_month)
+        } else {
+            0
+        };
         let hours = hours_started(facts.created, now).saturating_sub(earlier);
 
         let capped = |price: Price| price.hourly.times(hours).min(price.monthly);
-        self.prices_of(facts).map(capped).fold(Money::default(), Money::plus)
+        self.prices_of(facts)
+            .map(capped)
+            .fold(Money::default(), Money::plus)
     }
 
     /// The server's own price, then that of its IPv4 address.
     pub fn prices_of(&self, facts: &Facts) -> impl Iterator<Item = Price> + use<> {
-        let tariff = self.cloud.tariff.as_ref().filter(|_| facts.public_ipv4.is_some());
-        facts.price.into_iter().chain(tariff.and_then(|tariff| tariff.ipv4.get(&facts.location).copied()))
+        let tariff = self
+            .cloud
+            .tariff
+            .as_ref()
+            .filter(|_| facts.public_ipv4.is_some());
+        facts
+            .price
+            .into_iter()
+            .chain(tariff.and_then(|tariff| tariff.ipv4.get(&facts.location).copied()))
     }
 }

@@ -24,17 +24,30 @@ pub struct Standing {
 
 impl Course {
     pub fn blank(from: Minute, until: Minute) -> Self {
-        Self { from, figures: BTreeMap::new(), minutes: vec![Standing::default(); from.through(until).count()] }
+        Self {
+            from,
+            figures: BTreeMap::new(),
+            minutes: vec![Standing::default(); from.through(until).count()],
+        }
     }
 
     fn index(&self, minute: Minute) -> Option<usize> {
-        usize::try_from(minute.0 - self.from.0).ok().filter(|index| *index < self.minutes.len())
+        usize::try_from(minute.0 - self.from.0)
+            .ok()
+            .filter(|index| *index < self.minutes.len())
     }
 
     /// Notes the group's latest minute, and the figures of those whose readings are `settled`.
     pub fn take(&mut self, group: &Group, settled: impl Iterator<Item = Minute>) {
-        if let Some((minute, index)) = group.last_minute().and_then(|minute| Some((minute, self.index(minute)?))) {
-            let decision = group.memory.last_decision.as_ref().filter(|it| it.minute == minute);
+        if let Some((minute, index)) = group
+            .last_minute()
+            .and_then(|minute| Some((minute, self.index(minute)?)))
+        {
+            let decision = group
+                .memory
+                .last_decision
+                .as_ref()
+                .filter(|it| it.minute == minute);
             self.minutes[index] = Standing {
                 size: decision.map(|_| group.size()),
                 counted: decision.map(|it| it.counted),
@@ -43,10 +56,18 @@ impl Course {
             };
         }
         for minute in settled {
-            let Some(index) = self.index(minute) else { continue };
+            let Some(index) = self.index(minute) else {
+                continue;
+            };
             for metric in group.scale_out_rules().map(|rule| &rule.metric) {
-                let figures = self.figures.entry(metric.clone()).or_insert_with(|| vec![None; self.minutes.len()]);
-                figures[index] = group.history.figure(metric, minute).map(|figure| figure.value.amount());
+                let figures = self
+                    .figures
+                    .entry(metric.clone())
+                    .or_insert_with(|| vec![None; self.minutes.len()]);
+                figures[index] = group
+                    .history
+                    .figure(metric, minute)
+                    .map(|figure| figure.value.amount());
             }
         }
     }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::{Map, Value};
 use tidemark_events::{
-    Amount, Commit, Decision, Event, GroupName, Health, Metric, Minute, RuleTest, Seq, ServerName, Time,
+    Amount, Commit, Decision, Event, GroupName, Health, Metric, Minute, RuleTest, Seq, ServerName,
+    Time,
 };
 use utoipa::ToSchema;
 
@@ -95,19 +96,32 @@ struct Followed {
 impl Explanation {
     /// `None` unless `commit` is the group's decision for `minute`, or its record of having none.
     pub fn of(before: &State, name: &GroupName, minute: Minute, commit: &Commit) -> Option<Self> {
-        let group = before.groups.get(name).filter(|_| commit.group.as_ref() == Some(name))?;
+        let group = before
+            .groups
+            .get(name)
+            .filter(|_| commit.group.as_ref() == Some(name))?;
         let (first, rest) = commit.events.split_first()?;
         let mut explanation = match first {
             Event::Decided(decision) if decision.minute == minute => Self::decided(group, decision),
-            Event::DecisionSkipped { minute: skipped, .. } if *skipped == minute => Self::undecided(group, minute),
+            Event::DecisionSkipped {
+                minute: skipped, ..
+            } if *skipped == minute => Self::undecided(group, minute),
             _ => return None,
         };
         (explanation.seq, explanation.outcome) = (Some(commit.first), words::sentence(first));
         for (event, seq) in rest.iter().zip(commit.first + 1..) {
-            let is_joining = matches!(event, Event::ServerRequested { .. } | Event::ServerTakenBack { .. });
-            if let Some(server) = event.server().filter(|_| is_joining || matches!(event, Event::RemovalStarted { .. }))
+            let is_joining = matches!(
+                event,
+                Event::ServerRequested { .. } | Event::ServerTakenBack { .. }
+            );
+            if let Some(server) = event
+                .server()
+                .filter(|_| is_joining || matches!(event, Event::RemovalStarted { .. }))
             {
-                explanation.followed.push(Followed { server: server.name.clone(), is_joining });
+                explanation.followed.push(Followed {
+                    server: server.name.clone(),
+                    is_joining,
+                });
             }
             if words::is_noteworthy(event) {
                 explanation.note(seq, commit.at, event);
@@ -118,16 +132,28 @@ impl Explanation {
 
     /// A minute of which the log holds neither a decision nor a reason for having none.
     pub fn undecided(group: &Group, minute: Minute) -> Self {
-        let last = group.last_minute().map(|last| format!("; the last one before it is of {last}")).unwrap_or_default();
+        let last = group
+            .last_minute()
+            .map(|last| format!("; the last one before it is of {last}"))
+            .unwrap_or_default();
         Self {
             group: group.name().clone(),
             minute,
             seq: None,
-            outcome: format!("no decision: Tidemark was stopped, starting, or had not reached it yet{last}"),
+            outcome: format!(
+                "no decision: Tidemark was stopped, starting, or had not reached it yet{last}"
+            ),
             policy: words::summary(group),
             settings: settings_in_force(group),
-            servers: group.members.iter().map(|member| ServerView::of(group, member)).collect(),
-            counted: group.serving(minute).map(|member| member.name.clone()).collect(),
+            servers: group
+                .members
+                .iter()
+                .map(|member| ServerView::of(group, member))
+                .collect(),
+            counted: group
+                .serving(minute)
+                .map(|member| member.name.clone())
+                .collect(),
             forecast: Vec::new(),
             scale_out: Side::default(),
             scale_in: Side::default(),
@@ -142,7 +168,12 @@ impl Explanation {
     }
 
     fn decided(group: &Group, decision: &Arc<Decision>) -> Self {
-        let views = |tests: &[RuleTest], direction| tests.iter().map(|it| rule_view(group, it, direction)).collect();
+        let views = |tests: &[RuleTest], direction| {
+            tests
+                .iter()
+                .map(|it| rule_view(group, it, direction))
+                .collect()
+        };
         Self {
             scale_out: Side {
                 rules: views(&decision.scale_out, Direction::Out),
@@ -174,10 +205,14 @@ impl Explanation {
         }
         for record in commit.records() {
             let event = record.event;
-            let index = self.followed.iter().position(|it| event.server().is_some_and(|named| named.name == it.server));
+            let index = self
+                .followed
+                .iter()
+                .position(|it| event.server().is_some_and(|named| named.name == it.server));
             let ends = index.filter(|index| self.followed[*index].ends_with(event));
             let is_news = words::is_noteworthy(event) && !matches!(event, Event::Decided(_));
-            if ends.is_some() || (is_news && (index.is_some() || record.at.minute() == self.minute)) {
+            if ends.is_some() || (is_news && (index.is_some() || record.at.minute() == self.minute))
+            {
                 self.note(record.seq, record.at, event);
             }
             ends.map(|index| self.followed.remove(index));
@@ -190,10 +225,22 @@ impl Explanation {
         earlier.iter().for_each(|commit| self.follow(commit));
         self.followed = followed;
         self.aftermath.sort_by_key(|it| it.seq);
-        self.leaving.extend(at_the_start.iter().flat_map(|group| group.managed()).filter_map(|member| {
-            let minute = member.managed.as_ref()?.removed_in.filter(|_| member.is_leaving())?;
-            Some(format!("{} was removed at {minute}; explain that minute to see why", member.name))
-        }));
+        self.leaving.extend(
+            at_the_start
+                .iter()
+                .flat_map(|group| group.managed())
+                .filter_map(|member| {
+                    let minute = member
+                        .managed
+                        .as_ref()?
+                        .removed_in
+                        .filter(|_| member.is_leaving())?;
+                    Some(format!(
+                        "{} was removed at {minute}; explain that minute to see why",
+                        member.name
+                    ))
+                }),
+        );
     }
 
     /// Whether each server that the decision named has arrived or gone.
@@ -202,15 +249,25 @@ impl Explanation {
     }
 
     fn note(&mut self, seq: Seq, at: Time, event: &Event) {
-        self.aftermath.push(Consequence { seq, at, text: words::sentence(event) });
+        self.aftermath.push(Consequence {
+            seq,
+            at,
+            text: words::sentence(event),
+        });
     }
 }
 
 impl Followed {
     fn ends_with(&self, event: &Event) -> bool {
         match event {
-            Event::HealthChanged { health: Health::Healthy, .. } | Event::RemovalStarted { .. } => self.is_joining,
-            Event::ServerTakenBack { .. } | Event::ServerDeleted { .. } | Event::CreateRefused { .. } => true,
+            Event::HealthChanged {
+                health: Health::Healthy,
+                ..
+            }
+            | Event::RemovalStarted { .. } => self.is_joining,
+            Event::ServerTakenBack { .. }
+            | Event::ServerDeleted { .. }
+            | Event::CreateRefused { .. } => true,
             _ => false,
         }
     }
@@ -219,23 +276,43 @@ impl Followed {
 impl RuleView {
     /// The figures in order, with a dash for each that is missing.
     pub fn figures_in_words(&self) -> String {
-        let each = self.figures.iter().map(|it| it.value.map_or("-".into(), |it| words::rounded(it).to_string()));
+        let each = self.figures.iter().map(|it| {
+            it.value
+                .map_or("-".into(), |it| words::rounded(it).to_string())
+        });
         let span = self.figures.first().zip(self.figures.last());
-        let span = span.map(|(first, last)| format!("{} to {}", first.minute.clock(), last.minute.clock()));
-        format!("{}: {}", span.unwrap_or_default(), each.collect::<Vec<_>>().join("  "))
+        let span = span
+            .map(|(first, last)| format!("{} to {}", first.minute.clock(), last.minute.clock()));
+        format!(
+            "{}: {}",
+            span.unwrap_or_default(),
+            each.collect::<Vec<_>>().join("  ")
+        )
     }
 }
 
 fn rule_view(group: &Group, test: &RuleTest, direction: Direction) -> RuleView {
-    let rule = group.settings().scale_out.iter().find(|rule| rule.metric == test.metric);
+    let rule = group
+        .settings()
+        .scale_out
+        .iter()
+        .find(|rule| rule.metric == test.metric);
     let each = |minute| Figure {
         minute,
-        value: rule.and_then(|rule| figure(group, rule, direction, minute)).map(|it| it.value.amount()),
-        counted: group.history.counted(minute).map_or(0, |counted| counted.servers.len()),
+        value: rule
+            .and_then(|rule| figure(group, rule, direction, minute))
+            .map(|it| it.value.amount()),
+        counted: group
+            .history
+            .counted(minute)
+            .map_or(0, |counted| counted.servers.len()),
     };
     RuleView {
         text: words::rule_test(test, direction == Direction::Out),
         metric: test.metric.clone(),
-        figures: (test.until + 1 - test.minutes).through(test.until).map(each).collect(),
+        figures: (test.until + 1 - test.minutes)
+            .through(test.until)
+            .map(each)
+            .collect(),
     }
 }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use tidemark_events::{Amount, Commit, Event, Metric, Minute, Miss, Series, SettingsChange, Source, Time};
+use tidemark_events::{
+    Amount, Commit, Event, Metric, Minute, Miss, Series, SettingsChange, Source, Time,
+};
 
 use crate::history::{Fine, Subject};
 use crate::{Group, Member};
@@ -40,9 +42,12 @@ impl Group {
             Event::HistoryRead(past) => self.warm_forecast(past),
             Event::SeedLost => cloud.seed_lost = true,
             Event::StrangersSeen { strangers } => cloud.strangers = strangers.clone(),
-            Event::MetricsRead { source, minute, series, misses } => {
-                self.take_readings(*source, *minute, series, misses)
-            }
+            Event::MetricsRead {
+                source,
+                minute,
+                series,
+                misses,
+            } => self.take_readings(*source, *minute, series, misses),
             Event::Decided(decision) => {
                 self.note_habits(decision);
                 if let Some(forecast) = &decision.forecast {
@@ -57,13 +62,24 @@ impl Group {
             Event::DecisionSkipped { minute, cause } => {
                 (self.memory.last_minute, self.memory.skipping) = (Some(*minute), Some(*cause));
             }
-            Event::HoldBackStarted(hold_back) => self.episodes.hold_backs.push((at.minute(), (**hold_back).clone())),
+            Event::HoldBackStarted(hold_back) => self
+                .episodes
+                .hold_backs
+                .push((at.minute(), (**hold_back).clone())),
             Event::HoldBackChanged(hold_back) => {
-                for (_, open) in self.episodes.hold_backs.iter_mut().filter(|(_, open)| open.cap == hold_back.cap) {
+                for (_, open) in self
+                    .episodes
+                    .hold_backs
+                    .iter_mut()
+                    .filter(|(_, open)| open.cap == hold_back.cap)
+                {
                     *open = (**hold_back).clone();
                 }
             }
-            Event::HoldBackEnded { cap } => self.episodes.hold_backs.retain(|(_, open)| open.cap != *cap),
+            Event::HoldBackEnded { cap } => self
+                .episodes
+                .hold_backs
+                .retain(|(_, open)| open.cap != *cap),
             Event::MetricsWentStale { metric, since, .. } => {
                 _ = self.episodes.stale_since.insert(metric.clone(), *since)
             }
@@ -71,9 +87,12 @@ impl Group {
             Event::BrakeEngaged { .. } => self.episodes.brake_since = Some(at.minute()),
             Event::BrakeLifted => self.episodes.brake_since = None,
             Event::ScheduleStarted { servers, until } => {
-                (self.episodes.schedule, self.memory.last_change) = (Some((*servers, *until)), at.minute());
+                (self.episodes.schedule, self.memory.last_change) =
+                    (Some((*servers, *until)), at.minute());
             }
-            Event::ScheduleEnded => (self.episodes.schedule, self.memory.last_change) = (None, at.minute()),
+            Event::ScheduleEnded => {
+                (self.episodes.schedule, self.memory.last_change) = (None, at.minute())
+            }
             _ => self.apply_to_server(event, at),
         }
     }
@@ -95,18 +114,33 @@ impl Group {
             self.cloud.blueprint = None;
             self.cloud.template_problems.clear();
         }
-        for (name, _) in old.queries.iter().filter(|(name, query)| new.queries.get(*name) != Some(query)) {
+        for (name, _) in old
+            .queries
+            .iter()
+            .filter(|(name, query)| new.queries.get(*name) != Some(query))
+        {
             self.history.forget_metric(&Metric::Query(name.clone()));
         }
         let watched = &self.memory.watched_since;
-        let since = |metric: &Metric| (metric.clone(), watched.get(metric).copied().unwrap_or(minute));
-        self.memory.watched_since = new.scale_out.iter().map(|rule| since(&rule.metric)).collect();
+        let since = |metric: &Metric| {
+            (
+                metric.clone(),
+                watched.get(metric).copied().unwrap_or(minute),
+            )
+        };
+        self.memory.watched_since = new
+            .scale_out
+            .iter()
+            .map(|rule| since(&rule.metric))
+            .collect();
     }
 
     fn take_readings(&mut self, source: Source, polled: Minute, all: &[Series], misses: &[Miss]) {
         self.open_history(polled);
         // A poll that the budget put off asked no server, and is due again next minute.
-        if source == Source::Servers && (!all.is_empty() || misses.iter().any(|miss| !miss.servers.is_empty())) {
+        if source == Source::Servers
+            && (!all.is_empty() || misses.iter().any(|miss| !miss.servers.is_empty()))
+        {
             self.cloud.servers_polled_in = self.cloud.servers_polled_in.max(Some(polled));
         }
         for series in all {
@@ -117,26 +151,45 @@ impl Group {
                 None => Subject::EachServer,
             };
             // A CPU series of no server is a simulation's, and is already for one vCPU.
-            let cores =
-                series.server.map_or(Some(1), |id| self.members.iter().find(|it| it.id() == Some(id)).and_then(cores));
+            let cores = series.server.map_or(Some(1), |id| {
+                self.members
+                    .iter()
+                    .find(|it| it.id() == Some(id))
+                    .and_then(cores)
+            });
             for (minute, value) in series.from.through(polled).zip(&series.values) {
-                if let Some(value) = value.and_then(|value| comparable(&series.metric, value, cores)) {
-                    self.history.record(&series.metric, subject, minute, value, minute == polled);
+                if let Some(value) =
+                    value.and_then(|value| comparable(&series.metric, value, cores))
+                {
+                    self.history
+                        .record(&series.metric, subject, minute, value, minute == polled);
                 }
             }
         }
-        self.cloud.misses.extend(misses.iter().map(|miss| (miss.metric.clone(), miss.clone())));
+        self.cloud.misses.extend(
+            misses
+                .iter()
+                .map(|miss| (miss.metric.clone(), miss.clone())),
+        );
     }
 }
 
 fn cores(member: &Member) -> Option<u32> {
-    member.facts.as_ref().map(|facts| facts.cores).filter(|cores| *cores > 0)
+    member
+        .facts
+        .as_ref()
+        .map(|facts| facts.cores)
+        .filter(|cores| *cores > 0)
 }
 
 /// Hetzner gives 100 for each busy vCPU, and sometimes a little more.
 pub(crate) fn comparable(metric: &Metric, value: Amount, cores: Option<u32>) -> Option<Fine> {
     match metric {
-        Metric::Cpu => Some(Fine::from(value).divided(cores?).min(Amount::whole(100).into())),
+        Metric::Cpu => Some(
+            Fine::from(value)
+                .divided(cores?)
+                .min(Amount::whole(100).into()),
+        ),
         _ => Some(value.into()),
     }
 }

@@ -3,8 +3,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tidemark_events::{
-    Balancer, Blueprint, Commit, Decision, Event, GroupName, HoldBack, LogId, Mark, Metric, Minute, Miss, Problem,
-    Rule, Seed, Seq, ServerId, ServerName, ServerRef, Settings, SettingsChange, Skip, Stranger, Tariff, Time,
+    Balancer, Blueprint, Commit, Decision, Event, GroupName, HoldBack, LogId, Mark, Metric, Minute,
+    Miss, Problem, Rule, Seed, Seq, ServerId, ServerName, ServerRef, Settings, SettingsChange,
+    Skip, Stranger, Tariff, Time,
 };
 
 use crate::cost::Spending;
@@ -95,9 +96,14 @@ pub(crate) fn count<T>(items: impl Iterator<Item = T>) -> u32 {
 impl Group {
     /// A group begins with its first settings.
     pub fn found(log_id: &LogId, commit: &Commit) -> Option<Self> {
-        let Some(Event::SettingsChanged(config)) = commit.events.first() else { return None };
+        let Some(Event::SettingsChanged(config)) = commit.events.first() else {
+            return None;
+        };
         let mut group = Self {
-            mark: Mark { group: commit.group.clone()?, log: log_id.clone() },
+            mark: Mark {
+                group: commit.group.clone()?,
+                log: log_id.clone(),
+            },
             config: config.clone(),
             settings_seq: 0,
             seq: 0,
@@ -137,7 +143,9 @@ impl Group {
     }
 
     pub fn managed(&self) -> impl Iterator<Item = &Member> {
-        self.members.iter().filter(|member| member.managed.is_some())
+        self.members
+            .iter()
+            .filter(|member| member.managed.is_some())
     }
 
     /// Every server, in whatever phase.
@@ -154,11 +162,18 @@ impl Group {
     }
 
     pub fn serving(&self, minute: Minute) -> impl Iterator<Item = &Member> {
-        self.members.iter().filter(move |member| self.phase(member, minute) == Phase::Serving)
+        self.members
+            .iter()
+            .filter(move |member| self.phase(member, minute) == Phase::Serving)
     }
 
     pub fn counts_requests(&self) -> bool {
-        self.settings().load_balancer.is_some() && self.cloud.balancer.as_ref().is_none_or(|it| it.counts_requests)
+        self.settings().load_balancer.is_some()
+            && self
+                .cloud
+                .balancer
+                .as_ref()
+                .is_none_or(|it| it.counts_requests)
     }
 
     pub fn scale_out_rules(&self) -> impl Iterator<Item = &Rule> {
@@ -172,7 +187,9 @@ impl Group {
     /// A preset's `requests` rules lapse where nothing counts requests. The user's own never do.
     fn in_force<'a>(&self, rules: &'a [Rule]) -> impl Iterator<Item = &'a Rule> + use<'a> {
         let dropped = self.drops_requests();
-        rules.iter().filter(move |rule| !(dropped && rule.metric == Metric::Requests))
+        rules
+            .iter()
+            .filter(move |rule| !(dropped && rule.metric == Metric::Requests))
     }
 
     pub(crate) fn drops_requests(&self) -> bool {
@@ -186,15 +203,18 @@ impl Group {
 
     /// Whether it was made from another image or template than a new server would be.
     pub fn is_outdated(&self, member: &Member) -> bool {
-        let (Some(today), Some(managed), Some(facts)) = (&self.cloud.blueprint, &member.managed, &member.facts) else {
+        let (Some(today), Some(managed), Some(facts)) =
+            (&self.cloud.blueprint, &member.managed, &member.facts)
+        else {
             return false;
         };
         match &managed.make {
-            Some(make) => make.fittings != today.fittings || !today.placements.contains(&make.placement),
-            None => !today
-                .placements
-                .iter()
-                .any(|placement| facts.image == Some(placement.image) && facts.server_type == placement.server_type),
+            Some(make) => {
+                make.fittings != today.fittings || !today.placements.contains(&make.placement)
+            }
+            None => !today.placements.iter().any(|placement| {
+                facts.image == Some(placement.image) && facts.server_type == placement.server_type
+            }),
         }
     }
 }

@@ -24,7 +24,10 @@ impl Fine {
     }
 
     pub fn amount(self) -> Amount {
-        Amount(u64::try_from((self.0 + FINE_PER_THOUSANDTH / 2) / FINE_PER_THOUSANDTH).unwrap_or(u64::MAX))
+        Amount(
+            u64::try_from((self.0 + FINE_PER_THOUSANDTH / 2) / FINE_PER_THOUSANDTH)
+                .unwrap_or(u64::MAX),
+        )
     }
 }
 
@@ -105,16 +108,29 @@ impl History {
     /// Sets who counts in `minute`, which has a row already or is the one after the newest.
     pub fn count(&mut self, minute: Minute, counted: Counted) {
         if minute == self.end() {
-            self.rows.push_back(Row { counted, cells: Vec::new(), changed: false });
+            self.rows.push_back(Row {
+                counted,
+                cells: Vec::new(),
+                changed: false,
+            });
         } else if let Some(row) = self.row_mut(minute).filter(|row| row.counted != counted) {
             (row.counted, row.changed) = (counted, true);
         }
     }
 
     /// A `provisional` reading that arrives late must not replace the final one.
-    pub fn record(&mut self, metric: &Metric, subject: Subject, minute: Minute, value: Fine, provisional: bool) {
+    pub fn record(
+        &mut self,
+        metric: &Metric,
+        subject: Subject,
+        minute: Minute,
+        value: Fine,
+        provisional: bool,
+    ) {
         let is_newest = minute + 1 >= self.end();
-        let Some(row) = self.row_mut(minute) else { return };
+        let Some(row) = self.row_mut(minute) else {
+            return;
+        };
         let replace = !provisional || is_newest;
         row.changed = true;
         let servers = row.counted.servers.len();
@@ -128,15 +144,20 @@ impl History {
             }
         };
         let Some(cell) = row.cells.iter_mut().find(|cell| cell.metric == *metric) else {
-            return row.cells.push(Cell { metric: metric.clone(), readings: first_reading(), figure: None });
+            return row.cells.push(Cell {
+                metric: metric.clone(),
+                readings: first_reading(),
+                figure: None,
+            });
         };
         match (&mut cell.readings, subject) {
-            (Readings::PerServer(readings), Subject::Server(id)) => match readings.binary_search_by_key(&id, |it| it.0)
-            {
-                Ok(index) if replace => readings[index].1 = value,
-                Ok(_) => {}
-                Err(index) => readings.insert(index, (id, value)),
-            },
+            (Readings::PerServer(readings), Subject::Server(id)) => {
+                match readings.binary_search_by_key(&id, |it| it.0) {
+                    Ok(index) if replace => readings[index].1 = value,
+                    Ok(_) => {}
+                    Err(index) => readings.insert(index, (id, value)),
+                }
+            }
             (readings, _) if replace => *readings = first_reading(),
             _ => {}
         }
@@ -170,10 +191,21 @@ impl History {
             Readings::Total(_) => 0,
             Readings::Each(value) => value.0,
             Readings::PerServer(all) => {
-                all.iter().find(|it| it.0 == *id).map_or(figure.value, |it| it.1.min(figure.value)).0
+                all.iter()
+                    .find(|it| it.0 == *id)
+                    .map_or(figure.value, |it| it.1.min(figure.value))
+                    .0
             }
         };
-        Some(Fine(figure.load.0 + self.counted(minute)?.warming.iter().map(share).sum::<u128>()))
+        Some(Fine(
+            figure.load.0
+                + self
+                    .counted(minute)?
+                    .warming
+                    .iter()
+                    .map(share)
+                    .sum::<u128>(),
+        ))
     }
 
     pub fn counted(&self, minute: Minute) -> Option<&Counted> {
@@ -181,14 +213,22 @@ impl History {
     }
 
     pub fn newest_figure(&self, metric: &Metric) -> Option<Minute> {
-        self.minutes().rfind(|minute| self.figure(metric, *minute).is_some())
+        self.minutes()
+            .rfind(|minute| self.figure(metric, *minute).is_some())
     }
 
     /// The newest minute for which this source has been read.
     pub fn newest_reading(&self, metric: &Metric, server: Option<ServerId>) -> Option<Minute> {
-        self.minutes().rfind(|minute| match (self.cell(metric, *minute).map(|cell| &cell.readings), server) {
-            (Some(Readings::PerServer(readings)), Some(id)) => readings.binary_search_by_key(&id, |it| it.0).is_ok(),
-            (readings, _) => readings.is_some(),
+        self.minutes().rfind(|minute| {
+            match (
+                self.cell(metric, *minute).map(|cell| &cell.readings),
+                server,
+            ) {
+                (Some(Readings::PerServer(readings)), Some(id)) => {
+                    readings.binary_search_by_key(&id, |it| it.0).is_ok()
+                }
+                (readings, _) => readings.is_some(),
+            }
         })
     }
 
@@ -197,29 +237,48 @@ impl History {
     }
 
     fn cell(&self, metric: &Metric, minute: Minute) -> Option<&Cell> {
-        self.row(minute)?.cells.iter().find(|cell| cell.metric == *metric)
+        self.row(minute)?
+            .cells
+            .iter()
+            .find(|cell| cell.metric == *metric)
     }
 
     fn row(&self, minute: Minute) -> Option<&Row> {
-        self.rows.get(usize::try_from(minute.0 - self.first.0).ok()?)
+        self.rows
+            .get(usize::try_from(minute.0 - self.first.0).ok()?)
     }
 
     fn row_mut(&mut self, minute: Minute) -> Option<&mut Row> {
-        self.rows.get_mut(usize::try_from(minute.0 - self.first.0).ok()?)
+        self.rows
+            .get_mut(usize::try_from(minute.0 - self.first.0).ok()?)
     }
 }
 
 fn figure(readings: &Readings, counted: &Counted) -> Option<Figure> {
-    let servers = u32::try_from(counted.servers.len()).ok().filter(|servers| *servers > 0)?;
+    let servers = u32::try_from(counted.servers.len())
+        .ok()
+        .filter(|servers| *servers > 0)?;
     let complete = !counted.standing_in;
-    let from_mean = |value: Fine, complete| Figure { value, load: Fine(value.0 * u128::from(servers)), complete };
+    let from_mean = |value: Fine, complete| Figure {
+        value,
+        load: Fine(value.0 * u128::from(servers)),
+        complete,
+    };
     match readings {
-        Readings::Total(load) => Some(Figure { value: load.divided(servers), load: *load, complete }),
+        Readings::Total(load) => Some(Figure {
+            value: load.divided(servers),
+            load: *load,
+            complete,
+        }),
         Readings::Each(value) => Some(from_mean(*value, complete)),
         Readings::PerServer(readings) => {
-            let present = readings.iter().filter(|(id, _)| counted.servers.binary_search(id).is_ok());
-            let (read, sum) = present.fold((0, 0), |(read, sum), (_, value)| (read + 1, sum + value.0));
-            (read * 2 > servers).then(|| from_mean(Fine(sum).divided(read), complete && read == servers))
+            let present = readings
+                .iter()
+                .filter(|(id, _)| counted.servers.binary_search(id).is_ok());
+            let (read, sum) =
+                present.fold((0, 0), |(read, sum), (_, value)| (read + 1, sum + value.0));
+            (read * 2 > servers)
+                .then(|| from_mean(Fine(sum).divided(read), complete && read == servers))
         }
     }
 }

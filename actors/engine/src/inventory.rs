@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tidemark_events::{Balancer, Event, Facts, Health, Power, Seed, ServerId, Span, Stranger, Target, Time};
+use tidemark_events::{
+    Balancer, Event, Facts, Health, Power, Seed, ServerId, Span, Stranger, Target, Time,
+};
 
 use crate::{Group, Member, Selector};
 
@@ -42,33 +44,66 @@ pub struct ListedTarget {
 
 impl Inventory {
     pub fn balancer(&self, name_or_id: &str) -> Result<&ListedBalancer, String> {
-        let by_name = self.balancers.iter().find(|it| it.balancer.name == name_or_id);
-        by_name.or_else(|| self.balancers.iter().find(|it| name_or_id.parse() == Ok(it.balancer.id))).ok_or_else(|| {
-            let names = self.balancers.iter().map(|it| it.balancer.name.as_str());
-            format!("the project has no load balancer \"{name_or_id}\"{}", crate::words::suggestion(name_or_id, names))
-        })
+        let by_name = self
+            .balancers
+            .iter()
+            .find(|it| it.balancer.name == name_or_id);
+        by_name
+            .or_else(|| {
+                self.balancers
+                    .iter()
+                    .find(|it| name_or_id.parse() == Ok(it.balancer.id))
+            })
+            .ok_or_else(|| {
+                let names = self.balancers.iter().map(|it| it.balancer.name.as_str());
+                format!(
+                    "the project has no load balancer \"{name_or_id}\"{}",
+                    crate::words::suggestion(name_or_id, names)
+                )
+            })
     }
 }
 
 /// The events that bring the log up to date. `not_ready` are the servers that failed their probe.
-pub fn reconcile(group: &Group, inventory: &Inventory, not_ready: &BTreeSet<ServerId>) -> Vec<Event> {
+pub fn reconcile(
+    group: &Group,
+    inventory: &Inventory,
+    not_ready: &BTreeSet<ServerId>,
+) -> Vec<Event> {
     let settings = group.settings();
-    let balancer = match settings.load_balancer.as_deref().map(|name| inventory.balancer(name)).transpose() {
+    let balancer = match settings
+        .load_balancer
+        .as_deref()
+        .map(|name| inventory.balancer(name))
+        .transpose()
+    {
         Ok(balancer) => balancer,
         Err(cause) => return vec![Event::InventoryMissed { cause }],
     };
     let selector = settings.members.as_deref().and_then(Selector::parse);
-    let survey = Survey { group, inventory, balancer, selector, not_ready };
+    let survey = Survey {
+        group,
+        inventory,
+        balancer,
+        selector,
+        not_ready,
+    };
     let mut events = Vec::new();
-    if let Some(listed) = balancer.filter(|listed| group.cloud.balancer.as_ref() != Some(&listed.balancer)) {
-        events.push(Event::BalancerSeen { balancer: listed.balancer.clone() });
+    if let Some(listed) =
+        balancer.filter(|listed| group.cloud.balancer.as_ref() != Some(&listed.balancer))
+    {
+        events.push(Event::BalancerSeen {
+            balancer: listed.balancer.clone(),
+        });
     }
     for member in &group.members {
         survey.compare(member, &mut events);
     }
     survey.find_newcomers(&mut events);
     events.extend(survey.seed_change());
-    events.push(Event::InventoryRead { minute: inventory.began.minute() });
+    events.push(Event::InventoryRead {
+        minute: inventory.began.minute(),
+    });
     events
 }
 
@@ -83,30 +118,51 @@ struct Survey<'a> {
 impl Survey<'_> {
     fn compare(&self, member: &Member, events: &mut Vec<Event>) {
         let Some(id) = member.id() else { return };
-        if member.managed.as_ref().is_some_and(|managed| managed.acted_at >= self.inventory.began) {
+        if member
+            .managed
+            .as_ref()
+            .is_some_and(|managed| managed.acted_at >= self.inventory.began)
+        {
             return;
         }
         let (is_own, listed) = (member.managed.is_none(), self.inventory.servers.get(&id));
         let is_gone = self.inventory.gone.contains(&id);
         if is_own && (is_gone || listed.is_some_and(|listed| !self.belongs(listed))) {
-            return events.push(Event::ServerLeft { server: member.server() });
+            return events.push(Event::ServerLeft {
+                server: member.server(),
+            });
         }
         if is_gone {
             let by_tidemark = member.is_being_deleted();
-            return events.push(Event::ServerDeleted { server: member.server(), by_tidemark });
+            return events.push(Event::ServerDeleted {
+                server: member.server(),
+                by_tidemark,
+            });
         }
         if let Some(listed) = listed.filter(|listed| member.facts.as_ref() != Some(&listed.facts)) {
-            events.push(Event::ServerChanged { facts: Box::new(listed.facts.clone()) });
+            events.push(Event::ServerChanged {
+                facts: Box::new(listed.facts.clone()),
+            });
         }
-        let (health, target) = listed.map_or((Health::Unknown, member.target), |listed| self.standing(&listed.facts));
+        let (health, target) = listed.map_or((Health::Unknown, member.target), |listed| {
+            self.standing(&listed.facts)
+        });
         if (health, target) != (member.health, member.target) {
-            events.push(Event::HealthChanged { server: member.server(), health, target });
+            events.push(Event::HealthChanged {
+                server: member.server(),
+                health,
+                target,
+            });
         }
     }
 
     fn find_newcomers(&self, events: &mut Vec<Event>) {
         let group = self.group;
-        let known: BTreeMap<ServerId, &Member> = group.members.iter().filter_map(|it| Some((it.id()?, it))).collect();
+        let known: BTreeMap<ServerId, &Member> = group
+            .members
+            .iter()
+            .filter_map(|it| Some((it.id()?, it)))
+            .collect();
         let mut strangers = Vec::new();
         for listed @ Listed { facts, .. } in self.inventory.servers.values() {
             let member = known.get(&facts.id);
@@ -115,25 +171,50 @@ impl Survey<'_> {
             }
             let is_ours = facts.mark.as_ref() == Some(&group.mark);
             // A server that is being created, or that went since this read began, is no newcomer.
-            let is_requested = group.managed().any(|it| it.facts.is_none() && it.name == facts.name);
-            let went_since = |(id, at): &(ServerId, Time)| *id == facts.id && *at >= self.inventory.began - LIST_LAG;
+            let is_requested = group
+                .managed()
+                .any(|it| it.facts.is_none() && it.name == facts.name);
+            let went_since = |(id, at): &(ServerId, Time)| {
+                *id == facts.id && *at >= self.inventory.began - LIST_LAG
+            };
             if (is_ours && is_requested) || group.memory.departed.iter().any(went_since) {
                 continue;
             }
             if is_ours && group.memory.abandoned.contains(&facts.name) {
-                events.push(Event::ServerAdopted { facts: Box::new(facts.clone()) });
+                events.push(Event::ServerAdopted {
+                    facts: Box::new(facts.clone()),
+                });
                 continue;
             }
-            if facts.mark.as_ref().is_some_and(|mark| mark.group == *group.name()) {
-                strangers.push(Stranger { facts: facts.clone(), same_log: is_ours });
+            if facts
+                .mark
+                .as_ref()
+                .is_some_and(|mark| mark.group == *group.name())
+            {
+                strangers.push(Stranger {
+                    facts: facts.clone(),
+                    same_log: is_ours,
+                });
             }
             if member.is_none() && self.belongs(listed) {
                 let (health, target) = self.standing(facts);
-                events.push(Event::ServerJoined { facts: Box::new(facts.clone()), health, target });
+                events.push(Event::ServerJoined {
+                    facts: Box::new(facts.clone()),
+                    health,
+                    target,
+                });
             }
         }
-        let unconfirmed = |id| !self.inventory.servers.contains_key(id) && !self.inventory.gone.contains(id);
-        strangers.extend(group.cloud.strangers.iter().filter(|it| unconfirmed(&it.facts.id)).cloned());
+        let unconfirmed =
+            |id| !self.inventory.servers.contains_key(id) && !self.inventory.gone.contains(id);
+        strangers.extend(
+            group
+                .cloud
+                .strangers
+                .iter()
+                .filter(|it| unconfirmed(&it.facts.id))
+                .cloned(),
+        );
         if strangers != group.cloud.strangers {
             events.push(Event::StrangersSeen { strangers });
         }
@@ -142,12 +223,17 @@ impl Survey<'_> {
     fn belongs(&self, listed: &Listed) -> bool {
         match self.balancer {
             Some(balancer) => balancer.targets.contains_key(&listed.facts.id),
-            None => self.selector.as_ref().is_some_and(|selector| selector.matches(&listed.labels)),
+            None => self
+                .selector
+                .as_ref()
+                .is_some_and(|selector| selector.matches(&listed.labels)),
         }
     }
 
     fn standing(&self, facts: &Facts) -> (Health, Target) {
-        let targeted = self.balancer.and_then(|balancer| balancer.targets.get(&facts.id));
+        let targeted = self
+            .balancer
+            .and_then(|balancer| balancer.targets.get(&facts.id));
         let health = match (facts.power, targeted) {
             (Power::Off | Power::Starting, _) => Health::Unhealthy,
             (_, Some(targeted)) => targeted.health,
@@ -156,7 +242,10 @@ impl Survey<'_> {
             (Power::Running, None) if self.not_ready.contains(&facts.id) => Health::Unhealthy,
             (Power::Running, None) => Health::Healthy,
         };
-        (health, targeted.map_or(Target::None, |targeted| targeted.target))
+        (
+            health,
+            targeted.map_or(Target::None, |targeted| targeted.target),
+        )
     }
 
     /// With no `seed` set, it is the oldest own server, and stays that while it exists.
@@ -164,9 +253,16 @@ impl Survey<'_> {
         let cloud = &self.group.cloud;
         let mut servers = self.inventory.servers.values();
         let found = match &self.group.settings().seed {
-            Some(wanted) => servers.find(|it| *it.facts.name == **wanted || wanted.parse() == Ok(it.facts.id.0)),
+            Some(wanted) => {
+                servers.find(|it| *it.facts.name == **wanted || wanted.parse() == Ok(it.facts.id.0))
+            }
             None => {
-                let is_current = |it: &Listed| cloud.seed.as_ref().is_some_and(|seed| seed.name == *it.facts.name);
+                let is_current = |it: &Listed| {
+                    cloud
+                        .seed
+                        .as_ref()
+                        .is_some_and(|seed| seed.name == *it.facts.name)
+                };
                 let own = servers.filter(|it| it.facts.mark.is_none() && self.belongs(it));
                 own.min_by_key(|it| (!is_current(it), it.facts.created, it.facts.id))
             }
@@ -175,7 +271,9 @@ impl Survey<'_> {
             let is_missed = cloud.seed.is_some() || self.group.settings().seed.is_some();
             return (is_missed && !cloud.seed_lost).then_some(Event::SeedLost);
         };
-        let targeted = self.balancer.and_then(|balancer| balancer.targets.get(&listed.facts.id));
+        let targeted = self
+            .balancer
+            .and_then(|balancer| balancer.targets.get(&listed.facts.id));
         let was_private = cloud.seed.as_ref().map(|seed| seed.private_target);
         let seed = Seed {
             name: listed.facts.name.to_string(),
@@ -184,7 +282,10 @@ impl Survey<'_> {
             networks: listed.networks.clone(),
             firewalls: listed.firewalls.clone(),
             public_ipv4: listed.facts.public_ipv4.is_some(),
-            private_target: targeted.map(|it| it.private).or(was_private).unwrap_or(listed.facts.public_ipv4.is_none()),
+            private_target: targeted
+                .map(|it| it.private)
+                .or(was_private)
+                .unwrap_or(listed.facts.public_ipv4.is_none()),
         };
         (cloud.seed_lost || cloud.seed.as_ref() != Some(&seed)).then_some(Event::SeedSeen { seed })
     }

@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
 use strum::Display;
 use tidemark_events::{
-    AddCause, Facts, Health, Make, Minute, Power, RemoveCause, ServerId, ServerName, ServerRef, Span, Step, Target,
-    Time,
+    AddCause, Facts, Health, Make, Minute, Power, RemoveCause, ServerId, ServerName, ServerRef,
+    Span, Step, Target, Time,
 };
 
 /// One server of a group.
@@ -94,7 +94,10 @@ pub enum Phase {
 }
 
 impl Life {
-    pub(crate) const SETTING_OUT: Life = Life::OnItsWay { minutes: 0, minutes_off: 0 };
+    pub(crate) const SETTING_OUT: Life = Life::OnItsWay {
+        minutes: 0,
+        minutes_off: 0,
+    };
 }
 
 impl Managed {
@@ -134,7 +137,10 @@ impl Member {
     }
 
     pub fn server(&self) -> ServerRef {
-        ServerRef { name: self.name.clone(), id: self.id() }
+        ServerRef {
+            name: self.name.clone(),
+            id: self.id(),
+        }
     }
 
     pub fn is(&self, server: &ServerRef) -> bool {
@@ -174,13 +180,24 @@ impl Member {
     }
 
     pub fn is_being_deleted(&self) -> bool {
-        matches!(self.life, Life::Leaving { exit: Exit::Stopping { .. }, .. })
+        matches!(
+            self.life,
+            Life::Leaving {
+                exit: Exit::Stopping { .. },
+                ..
+            }
+        )
     }
 
     /// From its request until `healthy`. `None` if it was taken back or adopted, and so did not boot.
     pub(crate) fn boot_minutes(&self, healthy: Minute) -> Option<u32> {
-        let (requested, created) = (self.managed.as_ref()?.requested, self.facts.as_ref()?.created);
-        u32::try_from(healthy.0 - requested.minute().0).ok().filter(|_| requested < created + Span::minutes(1))
+        let (requested, created) = (
+            self.managed.as_ref()?.requested,
+            self.facts.as_ref()?.created,
+        );
+        u32::try_from(healthy.0 - requested.minute().0)
+            .ok()
+            .filter(|_| requested < created + Span::minutes(1))
     }
 
     pub fn power(&self) -> Option<Power> {

@@ -19,8 +19,12 @@ impl Obstacle {
             Self::Relabelled => {
                 "has lost Tidemark's labels, so it is never removed; restore them or delete it yourself"
             }
-            Self::Protected => "is protected from deletion, so it stays until the protection is lifted",
-            Self::Selected => "matches a label selector of the load balancer, so it cannot be drained and stays",
+            Self::Protected => {
+                "is protected from deletion, so it stays until the protection is lifted"
+            }
+            Self::Selected => {
+                "matches a label selector of the load balancer, so it cannot be drained and stays"
+            }
         }
     }
 }
@@ -28,7 +32,11 @@ impl Obstacle {
 impl Group {
     /// Whether the log and the server's labels both say that it is this group's.
     pub fn owns(&self, member: &Member) -> bool {
-        member.managed.is_some() && member.facts.as_ref().is_some_and(|facts| facts.mark.as_ref() == Some(&self.mark))
+        member.managed.is_some()
+            && member
+                .facts
+                .as_ref()
+                .is_some_and(|facts| facts.mark.as_ref() == Some(&self.mark))
     }
 
     /// Why a managed server cannot be taken away now.
@@ -45,7 +53,10 @@ impl Group {
 
     /// The same tests against facts that were fetched a moment ago.
     pub fn may_destroy(&self, member: &Member, fresh: &Facts) -> bool {
-        let member = Member { facts: Some(fresh.clone()), ..member.clone() };
+        let member = Member {
+            facts: Some(fresh.clone()),
+            ..member.clone()
+        };
         self.owns(&member) && self.obstacle(&member).is_none()
     }
 

@@ -24,25 +24,51 @@ pub struct Past {
 
 impl Past {
     pub fn blank(from: Minute, until: Minute) -> Self {
-        Self { from, servers: vec![0; from.through(until).count()], loads: BTreeMap::new() }
+        Self {
+            from,
+            servers: vec![0; from.through(until).count()],
+            loads: BTreeMap::new(),
+        }
     }
 
     /// A minute has a load only if each of `servers` that existed in it has a reading.
     pub fn of(servers: &[Facts], all: &[Series], from: Minute, until: Minute) -> Self {
         let mut past = Self::blank(from, until);
         let mut by_metric: BTreeMap<&Metric, BTreeMap<Option<ServerId>, &Series>> = BTreeMap::new();
-        all.iter().for_each(|series| _ = by_metric.entry(&series.metric).or_default().insert(series.server, series));
+        all.iter().for_each(|series| {
+            _ = by_metric
+                .entry(&series.metric)
+                .or_default()
+                .insert(series.server, series)
+        });
         for (index, minute) in from.through(until).enumerate() {
-            let existing = || servers.iter().filter(|facts| facts.created < minute.start());
+            let existing = || {
+                servers
+                    .iter()
+                    .filter(|facts| facts.created < minute.start())
+            };
             past.servers[index] = count(existing());
             for (metric, sources) in &by_metric {
                 let value = |server| {
                     let series = sources.get(&server)?;
-                    *series.values.get(usize::try_from(minute.0 - series.from.0).ok()?)?
+                    *series
+                        .values
+                        .get(usize::try_from(minute.0 - series.from.0).ok()?)?
                 };
-                let share = |facts: &Facts| Some(comparable(metric, value(Some(facts.id))?, Some(facts.cores))?.0);
-                let sum = || existing().map(share).sum::<Option<u128>>().filter(|_| existing().next().is_some());
-                let load = if sources.contains_key(&None) { value(None) } else { sum().map(|sum| Fine(sum).amount()) };
+                let share = |facts: &Facts| {
+                    Some(comparable(metric, value(Some(facts.id))?, Some(facts.cores))?.0)
+                };
+                let sum = || {
+                    existing()
+                        .map(share)
+                        .sum::<Option<u128>>()
+                        .filter(|_| existing().next().is_some())
+                };
+                let load = if sources.contains_key(&None) {
+                    value(None)
+                } else {
+                    sum().map(|sum| Fine(sum).amount())
+                };
                 past.set(metric, index, load);
             }
         }
@@ -51,20 +77,37 @@ impl Past {
 
     /// Takes one minute from the group's own readings, where they are complete.
     pub fn take_recorded(&mut self, group: &Group, minute: Minute) {
-        let index = usize::try_from(minute.0 - self.from.0).ok().filter(|index| *index < self.servers.len());
-        let Some((index, counted)) = index.zip(group.history.counted(minute)) else { return };
+        let index = usize::try_from(minute.0 - self.from.0)
+            .ok()
+            .filter(|index| *index < self.servers.len());
+        let Some((index, counted)) = index.zip(group.history.counted(minute)) else {
+            return;
+        };
         let queries = group.settings().queries.keys().cloned().map(Metric::Query);
         for metric in Metric::BUILT_IN.into_iter().chain(queries) {
-            if group.history.figure(&metric, minute).is_some_and(|figure| figure.complete) {
+            if group
+                .history
+                .figure(&metric, minute)
+                .is_some_and(|figure| figure.complete)
+            {
                 self.servers[index] = count(counted.servers.iter().chain(&counted.warming));
-                self.set(&metric, index, group.history.with_warming(&metric, minute).map(Fine::amount));
+                self.set(
+                    &metric,
+                    index,
+                    group
+                        .history
+                        .with_warming(&metric, minute)
+                        .map(Fine::amount),
+                );
             }
         }
     }
 
     fn set(&mut self, metric: &Metric, index: usize, load: Option<Amount>) {
         if load.is_some() {
-            self.loads.entry(metric.clone()).or_insert_with(|| vec![None; self.servers.len()])[index] = load;
+            self.loads
+                .entry(metric.clone())
+                .or_insert_with(|| vec![None; self.servers.len()])[index] = load;
         }
     }
 
@@ -73,11 +116,15 @@ impl Past {
     }
 
     pub fn per_server(&self, metric: &Metric, index: usize) -> Option<f64> {
-        Some(self.load(metric, index)?.to_f64() / f64::from(*self.servers.get(index).filter(|it| **it > 0)?))
+        Some(
+            self.load(metric, index)?.to_f64()
+                / f64::from(*self.servers.get(index).filter(|it| **it > 0)?),
+        )
     }
 
     pub fn is_saturated(&self, index: usize) -> bool {
-        self.per_server(&Metric::Cpu, index).is_some_and(|percent| percent >= PINNED_PERCENT as f64)
+        self.per_server(&Metric::Cpu, index)
+            .is_some_and(|percent| percent >= PINNED_PERCENT as f64)
     }
 
     pub fn saturated(&self) -> impl Iterator<Item = usize> {
@@ -87,10 +134,15 @@ impl Past {
     /// What one server would answer at 100% CPU, by the minutes that were neither idle nor saturated.
     pub fn requests_per_server(&self) -> Option<f64> {
         let minutes = (0..self.servers.len()).filter(|index| !self.is_saturated(*index));
-        let pairs = minutes
-            .filter_map(|index| self.per_server(&Metric::Cpu, index).zip(self.per_server(&Metric::Requests, index)));
-        let telling = pairs.filter(|(cpu, requests)| *cpu >= IDLE_PERCENT as f64 && *requests > 0.0);
-        let (minutes, cpu, requests) = telling.fold((0, 0.0, 0.0), |sum, it| (sum.0 + 1, sum.1 + it.0, sum.2 + it.1));
+        let pairs = minutes.filter_map(|index| {
+            self.per_server(&Metric::Cpu, index)
+                .zip(self.per_server(&Metric::Requests, index))
+        });
+        let telling =
+            pairs.filter(|(cpu, requests)| *cpu >= IDLE_PERCENT as f64 && *requests > 0.0);
+        let (minutes, cpu, requests) = telling.fold((0, 0.0, 0.0), |sum, it| {
+            (sum.0 + 1, sum.1 + it.0, sum.2 + it.1)
+        });
         (minutes >= LEAST_TELLING_MINUTES).then(|| 100.0 * requests / cpu)
     }
 
@@ -98,21 +150,37 @@ impl Past {
     pub fn trimmed(mut self) -> Option<Self> {
         let cpu = self.loads.get(&Metric::Cpu)?;
         let kept = cpu.iter().position(Option::is_some)?..=cpu.iter().rposition(Option::is_some)?;
-        self.loads.values_mut().for_each(|loads| *loads = loads[kept.clone()].to_vec());
-        Some(Self { from: self.from + *kept.start() as u32, servers: self.servers[kept].to_vec(), ..self })
+        self.loads
+            .values_mut()
+            .for_each(|loads| *loads = loads[kept.clone()].to_vec());
+        Some(Self {
+            from: self.from + *kept.start() as u32,
+            servers: self.servers[kept].to_vec(),
+            ..self
+        })
     }
 
     pub fn for_warming(mut self) -> PastLoad {
         let mut series = |metric| self.loads.remove(&metric).unwrap_or_default();
         let (cpu, requests) = (series(Metric::Cpu), series(Metric::Requests));
-        PastLoad { until: self.from + self.servers.len() as u32 - 1, cpu, requests }
+        PastLoad {
+            until: self.from + self.servers.len() as u32 - 1,
+            cpu,
+            requests,
+        }
     }
 }
 
 impl Group {
     /// The servers whose history is the group's: those that carry its load now.
     pub fn bearers(&self) -> Vec<Facts> {
-        let bears = |member: &&Member| member.is_running() && !member.is_leaving() && !member.is_on_its_way();
-        self.members.iter().filter(bears).filter_map(|member| member.facts.clone()).collect()
+        let bears = |member: &&Member| {
+            member.is_running() && !member.is_leaving() && !member.is_on_its_way()
+        };
+        self.members
+            .iter()
+            .filter(bears)
+            .filter_map(|member| member.facts.clone())
+            .collect()
     }
 }

@@ -28,8 +28,13 @@ pub fn interval(servers: u32, other_calls: u32, hourly_limit: u32) -> Interval {
     };
     let for_servers = (u64::from(hourly_limit) * 3 / 4).saturating_sub(u64::from(other_calls) * 60);
     let fitting = (u64::from(servers) * 60).div_ceil(for_servers.max(1));
-    let minutes = u32::try_from(fitting).unwrap_or(u32::MAX).clamp(usual, LONGEST_INTERVAL_MINUTES);
-    Interval { minutes, stretched: minutes > usual }
+    let minutes = u32::try_from(fitting)
+        .unwrap_or(u32::MAX)
+        .clamp(usual, LONGEST_INTERVAL_MINUTES);
+    Interval {
+        minutes,
+        stretched: minutes > usual,
+    }
 }
 
 impl Group {
@@ -39,23 +44,41 @@ impl Group {
     }
 
     pub fn server_metrics_due(&self, project: &Project, now: Minute) -> bool {
-        self.cloud.servers_polled_in.is_none_or(|polled| polled + project.interval_minutes <= now || now < polled)
+        self.cloud
+            .servers_polled_in
+            .is_none_or(|polled| polled + project.interval_minutes <= now || now < polled)
     }
 
     /// Servers that count, may count by the time the answer is in, or counted in an unread minute.
     pub fn servers_to_read(&self, now: Minute) -> impl Iterator<Item = &Member> {
-        let unread = self.cloud.servers_polled_in.map_or(now, |polled| (polled + 1).max(now - self.longest_window()));
+        let unread = self
+            .cloud
+            .servers_polled_in
+            .map_or(now, |polled| (polled + 1).max(now - self.longest_window()));
         self.members.iter().filter(move |member| {
-            let counted =
-                |minute| self.history.counted(minute).zip(member.id()).is_some_and(|(it, id)| it.servers.contains(&id));
+            let counted = |minute| {
+                self.history
+                    .counted(minute)
+                    .zip(member.id())
+                    .is_some_and(|(it, id)| it.servers.contains(&id))
+            };
             (member.is_running() && member.is_capacity()) || unread.through(now).any(counted)
         })
     }
 
     /// Where a read starts: at the newest minute already read, since that one was provisional.
-    pub fn read_from(&self, metric: &Metric, server: Option<ServerId>, now: Minute, first_read: bool) -> Minute {
+    pub fn read_from(
+        &self,
+        metric: &Metric,
+        server: Option<ServerId>,
+        now: Minute,
+        first_read: bool,
+    ) -> Minute {
         let furthest = now - self.longest_window().min(LONGEST_READ_MINUTES);
-        let newest = self.history.newest_reading(metric, server).filter(|_| !first_read);
+        let newest = self
+            .history
+            .newest_reading(metric, server)
+            .filter(|_| !first_read);
         newest.map_or(furthest, |newest| newest.clamp(furthest, now - 1))
     }
 }
@@ -73,8 +96,26 @@ mod tests {
     #[test]
     fn it_stretches_past_three_quarters_of_the_limit() {
         // 2,700 calls less 6 a minute leave 2,340, which read 195 servers every 5 minutes.
-        assert_eq!(interval(195, 6, 3600), Interval { minutes: 5, stretched: false });
-        assert_eq!(interval(196, 6, 3600), Interval { minutes: 6, stretched: true });
-        assert_eq!(interval(196, 6, 7200), Interval { minutes: 5, stretched: false });
+        assert_eq!(
+            interval(195, 6, 3600),
+            Interval {
+                minutes: 5,
+                stretched: false
+            }
+        );
+        assert_eq!(
+            interval(196, 6, 3600),
+            Interval {
+                minutes: 6,
+                stretched: true
+            }
+        );
+        assert_eq!(
+            interval(196, 6, 7200),
+            Interval {
+                minutes: 5,
+                stretched: false
+            }
+        );
     }
 }

@@ -24,10 +24,16 @@ impl Project {
         self.seq = commit.last();
         for event in &commit.events {
             match event {
-                Event::ProjectConfigured { reserve, max_servers } => {
+                Event::ProjectConfigured {
+                    reserve,
+                    max_servers,
+                } => {
                     (self.reserve, self.max_servers) = (*reserve, *max_servers);
                 }
-                Event::PollingChanged { interval_minutes, stretched } => {
+                Event::PollingChanged {
+                    interval_minutes,
+                    stretched,
+                } => {
                     (self.interval_minutes, self.stretched) = (*interval_minutes, *stretched);
                 }
                 Event::RateLimitHit { pool } => *self.pause(*pool) = Some(commit.at),

@@ -27,13 +27,21 @@ pub struct Spell {
 }
 
 pub(crate) fn cron(pattern: &str) -> Option<Cron> {
-    CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).build().parse(pattern).ok()
+    CronParser::builder()
+        .seconds(Seconds::Disallowed)
+        .year(Year::Disallowed)
+        .build()
+        .parse(pattern)
+        .ok()
 }
 
 /// A time that the clocks skip falls right after the gap, and one that they repeat counts the first time.
 pub(crate) fn instant(local: NaiveDateTime, zone: Tz) -> Option<Time> {
-    let mut from_then = (0..=24 * 60).filter_map(|minutes| local.checked_add_signed(TimeDelta::minutes(minutes)));
-    from_then.find_map(|local| zone.from_local_datetime(&local).earliest()).map(|time| Time(time.timestamp()))
+    let mut from_then =
+        (0..=24 * 60).filter_map(|minutes| local.checked_add_signed(TimeDelta::minutes(minutes)));
+    from_then
+        .find_map(|local| zone.from_local_datetime(&local).earliest())
+        .map(|time| Time(time.timestamp()))
 }
 
 /// The first run that has not ended by `minute`.
@@ -53,17 +61,27 @@ pub(crate) fn upcoming(schedule: &Schedule, minute: Minute) -> Option<Spell> {
         }
     };
     let from = start - schedule.lead.whole_minutes();
-    Some(Spell { servers: schedule.servers, from, start, until: start + schedule.duration })
+    Some(Spell {
+        servers: schedule.servers,
+        from,
+        start,
+        until: start + schedule.duration,
+    })
 }
 
 impl Group {
     pub(crate) fn spells(&self, minute: Minute) -> impl Iterator<Item = Spell> {
-        self.settings().schedules.iter().filter_map(move |schedule| upcoming(schedule, minute))
+        self.settings()
+            .schedules
+            .iter()
+            .filter_map(move |schedule| upcoming(schedule, minute))
     }
 
     /// Of several schedules, the highest wins.
     pub(crate) fn scheduled(&self, minute: Minute) -> Option<Spell> {
-        self.spells(minute).filter(|spell| spell.from <= minute).max_by_key(|spell| (spell.servers, spell.until))
+        self.spells(minute)
+            .filter(|spell| spell.from <= minute)
+            .max_by_key(|spell| (spell.servers, spell.until))
     }
 
     pub(crate) fn next_scheduled(&self, minute: Minute) -> Option<Spell> {
@@ -71,12 +89,18 @@ impl Group {
             running if running.from <= minute => upcoming(schedule, running.until),
             later => Some(later),
         };
-        self.settings().schedules.iter().filter_map(next).min_by_key(|spell| spell.from)
+        self.settings()
+            .schedules
+            .iter()
+            .filter_map(next)
+            .min_by_key(|spell| spell.from)
     }
 
     /// The highest of `min`, the schedule and a `scale` order's hold.
     pub(crate) fn floor(&self, scheduled: Option<Spell>, minute: Minute) -> u32 {
-        let raised = scheduled.map(|spell| spell.servers).max(self.hold_in(minute).map(|hold| hold.size));
+        let raised = scheduled
+            .map(|spell| spell.servers)
+            .max(self.hold_in(minute).map(|hold| hold.size));
         raised.unwrap_or(0).max(self.settings().min)
     }
 }

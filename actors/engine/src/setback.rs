@@ -17,7 +17,13 @@ pub(crate) struct Setback {
 
 impl Setback {
     /// Servers that were requested before the last setback began failed with it, not after it.
-    pub fn after(earlier: Option<Self>, cap: Cap, detail: &str, requested: Time, now: Time) -> Self {
+    pub fn after(
+        earlier: Option<Self>,
+        cap: Cap,
+        detail: &str,
+        requested: Time,
+        now: Time,
+    ) -> Self {
         let in_a_row = match earlier.filter(|it| it.is_remembered(now.minute())) {
             Some(earlier) if requested <= earlier.since => earlier.in_a_row,
             Some(earlier) => earlier.in_a_row.saturating_add(1),
@@ -30,7 +36,13 @@ impl Setback {
             _ => (2, 15),
         };
         let wait_minutes: u32 = (first << in_a_row.min(8)).min(longest);
-        Self { cap, detail: detail.to_owned(), since: now, until: now.minute() + wait_minutes, in_a_row }
+        Self {
+            cap,
+            detail: detail.to_owned(),
+            since: now,
+            until: now.minute() + wait_minutes,
+            in_a_row,
+        }
     }
 
     pub fn is_remembered(&self, now: Minute) -> bool {

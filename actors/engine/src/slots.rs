@@ -24,14 +24,23 @@ impl Group {
         uses_a_slot: fn(&Addition) -> bool,
         now: Minute,
     ) -> impl Iterator<Item = Minute> + Clone {
-        let additions = self.memory.additions.iter().filter(move |addition| uses_a_slot(addition));
-        additions.map(move |it| it.minute.unwrap_or(now) + allowance.within).filter(move |frees| *frees > now)
+        let additions = self
+            .memory
+            .additions
+            .iter()
+            .filter(move |addition| uses_a_slot(addition));
+        additions
+            .map(move |it| it.minute.unwrap_or(now) + allowance.within)
+            .filter(move |frees| *frees > now)
     }
 
     /// Whether the cost guard would keep the group from having so many servers at once.
     pub(crate) fn cost_guard_cuts(&self, servers: u32, now: Minute) -> bool {
         self.settings().cost_guard.is_some_and(|guard| {
-            let free = guard.servers.saturating_sub(count(self.slots_taken(guard, |it| it.creation, now)));
+            let free =
+                guard
+                    .servers
+                    .saturating_sub(count(self.slots_taken(guard, |it| it.creation, now)));
             servers > self.size() + count(self.managed().filter(|it| self.may_take_back(it))) + free
         })
     }

@@ -38,12 +38,18 @@ impl State {
     }
 
     pub fn overviews(&self) -> Vec<Overview> {
-        self.groups.values().map(|group| self.overview(group)).collect()
+        self.groups
+            .values()
+            .map(|group| self.overview(group))
+            .collect()
     }
 
     pub fn surroundings(&self, group: &Group) -> Surroundings {
         let name = &group.settings().project;
-        let siblings = self.groups.values().filter(|other| other.settings().project == *name);
+        let siblings = self
+            .groups
+            .values()
+            .filter(|other| other.settings().project == *name);
         Surroundings {
             project: self.projects.get(name).cloned().unwrap_or_default(),
             project_servers: siblings.map(Group::servers).sum(),

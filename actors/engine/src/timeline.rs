@@ -1,7 +1,9 @@
 //! What happened to a group, in sentences. A condition that lasts is one entry.
 
 use serde::Serialize;
-use tidemark_events::{Cap, Commit, Event, GroupName, Metric, Minute, Mode, Pool, ProjectName, Record, Time};
+use tidemark_events::{
+    Cap, Commit, Event, GroupName, Metric, Minute, Mode, Pool, ProjectName, Record, Time,
+};
 use utoipa::ToSchema;
 
 use crate::{Group, words};
@@ -68,23 +70,46 @@ impl Timeline {
         };
         let Some(group) = before else { return timeline };
         let episodes = &group.episodes;
-        let held = episodes.hold_backs.iter().map(|(since, it)| (*since, Event::HoldBackStarted(it.clone().into())));
+        let held = episodes
+            .hold_backs
+            .iter()
+            .map(|(since, it)| (*since, Event::HoldBackStarted(it.clone().into())));
         let stale = episodes.stale_since.iter();
-        let stale =
-            stale.map(|(it, &since)| (since, Event::MetricsWentStale { metric: it.clone(), since, cause: None }));
+        let stale = stale.map(|(it, &since)| {
+            (
+                since,
+                Event::MetricsWentStale {
+                    metric: it.clone(),
+                    since,
+                    cause: None,
+                },
+            )
+        });
         let (unhealthy, servers) = group.outage();
-        let brake = episodes.brake_since.map(|since| (since, Event::BrakeEngaged { unhealthy, servers }));
+        let brake = episodes
+            .brake_since
+            .map(|since| (since, Event::BrakeEngaged { unhealthy, servers }));
         for (since, event) in held.chain(stale).chain(brake) {
-            timeline.take(Record { seq: 0, at: since.start(), project: None, group: None, event: &event });
+            timeline.take(Record {
+                seq: 0,
+                at: since.start(),
+                project: None,
+                group: None,
+                event: &event,
+            });
         }
-        timeline.entries.iter_mut().for_each(|entry| entry.seq = None);
+        timeline
+            .entries
+            .iter_mut()
+            .for_each(|entry| entry.seq = None);
         timeline
     }
 
     pub fn add(&mut self, commit: &Commit) {
         match &commit.group {
             Some(name) if *name == self.group => self.project.clone_from(&commit.project),
-            None if self.project.is_some() && (commit.project.is_none() || commit.project == self.project) => {}
+            None if self.project.is_some()
+                && (commit.project.is_none() || commit.project == self.project) => {}
             _ => return,
         }
         self.note_silence(commit);
@@ -98,7 +123,11 @@ impl Timeline {
             Some(Event::DecisionSkipped { minute, .. }) => *minute,
             _ => return,
         };
-        let Some(first) = self.last_minute.replace(minute).map(|last| last + 1).filter(|first| *first + 1 < minute)
+        let Some(first) = self
+            .last_minute
+            .replace(minute)
+            .map(|last| last + 1)
+            .filter(|first| *first + 1 < minute)
         else {
             return;
         };
@@ -133,7 +162,8 @@ impl Timeline {
             Event::Decided(decision) => {
                 let advises = decision.mode == Mode::Observe && words::is_noteworthy(record.event);
                 let would = advises.then(|| Episode::Would(words::action(decision)));
-                let is_over = |it: &Episode| matches!(it, Episode::Would(_)) && Some(it) != would.as_ref();
+                let is_over =
+                    |it: &Episode| matches!(it, Episode::Would(_)) && Some(it) != would.as_ref();
                 self.close(record.at, |it| *it == Episode::Undecided || is_over(it));
                 (would, None)
             }
@@ -146,7 +176,9 @@ impl Timeline {
                 self.open.push((episode, self.entries.len()));
                 self.push(record, true);
             }
-            None if !has_ended_one && words::is_noteworthy(record.event) => self.push(record, false),
+            None if !has_ended_one && words::is_noteworthy(record.event) => {
+                self.push(record, false)
+            }
             None => {}
         }
     }
@@ -160,8 +192,20 @@ impl Timeline {
     }
 
     fn push(&mut self, Record { seq, at, event, .. }: Record<'_>, ongoing: bool) {
-        let (kind, text, trouble) = (event.kind(), words::sentence(event), words::is_trouble(event));
-        self.entries.push(Entry { seq: Some(seq), at, kind, text, trouble, until: None, ongoing });
+        let (kind, text, trouble) = (
+            event.kind(),
+            words::sentence(event),
+            words::is_trouble(event),
+        );
+        self.entries.push(Entry {
+            seq: Some(seq),
+            at,
+            kind,
+            text,
+            trouble,
+            until: None,
+            ongoing,
+        });
     }
 }
 
@@ -170,7 +214,12 @@ impl Entry {
     pub fn sentence(&self) -> String {
         let minutes = |until: Time| words::counted(until.minute().0 - self.at.minute().0, "minute");
         match self.until {
-            Some(until) => format!("{}; for {}, until {}", self.text, minutes(until), until.minute().clock()),
+            Some(until) => format!(
+                "{}; for {}, until {}",
+                self.text,
+                minutes(until),
+                until.minute().clock()
+            ),
             None if self.ongoing => format!("{}; not over yet", self.text),
             None => self.text.clone(),
         }

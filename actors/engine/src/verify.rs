@@ -28,18 +28,29 @@ pub struct Mismatch {
 impl Verification {
     /// Checks a commit, with all that the decision in it led to, against the state before it.
     pub fn check(&mut self, before: &State, commit: &Commit) {
-        let (Some(Event::Decided(decision)), Some(name)) = (commit.events.first(), &commit.group) else { return };
+        let (Some(Event::Decided(decision)), Some(name)) = (commit.events.first(), &commit.group)
+        else {
+            return;
+        };
         if decision.revision != REVISION {
             return self.unchecked += 1;
         }
         self.checked += 1;
         let group = before.groups.get(name);
-        let recomputed = group.map(|it| decide(it, &before.surroundings(it), decision.minute)).unwrap_or_default();
+        let recomputed = group
+            .map(|it| decide(it, &before.surroundings(it), decision.minute))
+            .unwrap_or_default();
         if recomputed != commit.events {
             self.mismatched += 1;
             if self.mismatches.len() < MISMATCHES_LISTED {
                 let (seq, group, recorded) = (commit.first, name.clone(), commit.events.clone());
-                self.mismatches.push(Mismatch { seq, group, minute: decision.minute, recorded, recomputed });
+                self.mismatches.push(Mismatch {
+                    seq,
+                    group,
+                    minute: decision.minute,
+                    recorded,
+                    recomputed,
+                });
             }
         }
     }

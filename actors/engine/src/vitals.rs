@@ -41,8 +41,20 @@ impl Group {
     /// Unhealthy servers, out of those in service. Servers on their way are left out, or adding
     /// some during an outage would lift the brake.
     pub(crate) fn outage(&self) -> (u32, u32) {
-        let unhealthy = count(self.members.iter().filter(|it| matches!(it.life, Life::Unhealthy { .. })));
-        (unhealthy, unhealthy + count(self.members.iter().filter(|it| matches!(it.life, Life::Healthy { .. }))))
+        let unhealthy = count(
+            self.members
+                .iter()
+                .filter(|it| matches!(it.life, Life::Unhealthy { .. })),
+        );
+        (
+            unhealthy,
+            unhealthy
+                + count(
+                    self.members
+                        .iter()
+                        .filter(|it| matches!(it.life, Life::Healthy { .. })),
+                ),
+        )
     }
 
     fn follow_health(&mut self, index: usize, minute: Minute, is_new_minute: bool) {
@@ -55,20 +67,36 @@ impl Group {
                     _ if member.managed.is_none() => {}
                     Life::OnItsWay { .. } => {
                         self.memory.failed_boots = None;
-                        member.boot_minutes(minute).into_iter().for_each(|minutes| self.forecaster.note_boot(minutes));
+                        member
+                            .boot_minutes(minute)
+                            .into_iter()
+                            .for_each(|minutes| self.forecaster.note_boot(minutes));
                     }
                     Life::Failed { .. } => {
-                        self.memory.replacements_owed = self.memory.replacements_owed.saturating_sub(1)
+                        self.memory.replacements_owed =
+                            self.memory.replacements_owed.saturating_sub(1)
                     }
                     _ => {}
                 }
                 Life::Healthy { since: minute }
             }
             (Life::Healthy { .. }, _) => Life::Unhealthy { minutes: 0 },
-            (Life::Unhealthy { minutes }, Health::Unhealthy) => Life::Unhealthy { minutes: minutes + elapsed },
-            (Life::OnItsWay { minutes, minutes_off }, _) => Life::OnItsWay {
+            (Life::Unhealthy { minutes }, Health::Unhealthy) => Life::Unhealthy {
                 minutes: minutes + elapsed,
-                minutes_off: if member.power() == Some(Power::Off) { minutes_off + elapsed } else { 0 },
+            },
+            (
+                Life::OnItsWay {
+                    minutes,
+                    minutes_off,
+                },
+                _,
+            ) => Life::OnItsWay {
+                minutes: minutes + elapsed,
+                minutes_off: if member.power() == Some(Power::Off) {
+                    minutes_off + elapsed
+                } else {
+                    0
+                },
             },
             (Life::Unhealthy { .. } | Life::Failed { .. }, _) => return,
         };
@@ -77,7 +105,10 @@ impl Group {
     pub(crate) fn restart_deadlines(&mut self) {
         for member in &mut self.members {
             match &mut member.life {
-                Life::OnItsWay { minutes, minutes_off } => (*minutes, *minutes_off) = (0, 0),
+                Life::OnItsWay {
+                    minutes,
+                    minutes_off,
+                } => (*minutes, *minutes_off) = (0, 0),
                 Life::Unhealthy { minutes } => *minutes = 0,
                 _ => {}
             }
@@ -86,23 +117,30 @@ impl Group {
 
     fn fail_the_overdue(&mut self) {
         // One that cannot be deleted for being late would otherwise be capacity for ever.
-        let is_stuck =
-            |index: &usize| self.members[*index].is_on_its_way() && self.obstacle(&self.members[*index]).is_some();
+        let is_stuck = |index: &usize| {
+            self.members[*index].is_on_its_way() && self.obstacle(&self.members[*index]).is_some()
+        };
         let stuck: Vec<usize> = (0..self.members.len()).filter(is_stuck).collect();
         let settings = &self.config.settings;
-        let successor = self.orders.renewal.as_ref().and_then(|renewal| renewal.successor.as_ref());
+        let successor = self
+            .orders
+            .renewal
+            .as_ref()
+            .and_then(|renewal| renewal.successor.as_ref());
         for (index, member) in self.members.iter_mut().enumerate() {
             let stays = member.managed.is_none() || member.maintenance;
             let failed = match member.life {
                 Life::Unhealthy { minutes } => minutes >= settings.heal_after.whole_minutes(),
                 Life::OnItsWay { minutes, .. } => {
-                    (stays || stuck.contains(&index)) && minutes > settings.readiness_deadline.whole_minutes()
+                    (stays || stuck.contains(&index))
+                        && minutes > settings.readiness_deadline.whole_minutes()
                 }
                 _ => false,
             };
             if failed {
                 member.life = Life::Failed { announced: false };
-                self.memory.replacements_owed += u32::from(!stays && successor != Some(&member.name));
+                self.memory.replacements_owed +=
+                    u32::from(!stays && successor != Some(&member.name));
             }
         }
     }
@@ -112,7 +150,9 @@ impl Group {
         if until < self.history.end() {
             return;
         }
-        self.history.forget_before(until - (self.longest_window().max(LEAST_HISTORY_MINUTES) + OLDEST_END_MINUTES));
+        self.history.forget_before(
+            until - (self.longest_window().max(LEAST_HISTORY_MINUTES) + OLDEST_END_MINUTES),
+        );
         for minute in self.history.end().through(until) {
             self.history.count(minute, self.counted_in(minute));
         }
@@ -122,13 +162,25 @@ impl Group {
         let mut servers: Vec<ServerId> = self.serving(minute).filter_map(Member::id).collect();
         let standing_in = servers.is_empty() && self.memory.braked;
         if standing_in {
-            let in_service =
-                self.members.iter().filter(|it| it.is_running() && it.is_capacity() && !it.is_on_its_way());
+            let in_service = self
+                .members
+                .iter()
+                .filter(|it| it.is_running() && it.is_capacity() && !it.is_on_its_way());
             servers.extend(in_service.filter_map(Member::id));
         }
         servers.sort_unstable();
-        let is_warming = |it: &&Member| !standing_in && self.phase(it, minute) == crate::Phase::Warming;
-        let warming = self.members.iter().filter(is_warming).filter_map(Member::id).collect();
-        Counted { servers: servers.into(), standing_in, warming }
+        let is_warming =
+            |it: &&Member| !standing_in && self.phase(it, minute) == crate::Phase::Warming;
+        let warming = self
+            .members
+            .iter()
+            .filter(is_warming)
+            .filter_map(Member::id)
+            .collect();
+        Counted {
+            servers: servers.into(),
+            standing_in,
+            warming,
+        }
     }
 }

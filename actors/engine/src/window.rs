@@ -34,9 +34,16 @@ pub(crate) struct Figures {
 }
 
 /// The newest minute that the metric's polling schedule should have delivered.
-pub(crate) fn expected_until(group: &Group, project: &Project, metric: &Metric, now: Minute) -> Minute {
+pub(crate) fn expected_until(
+    group: &Group,
+    project: &Project,
+    metric: &Metric,
+    now: Minute,
+) -> Minute {
     match group.cloud.servers_polled_in {
-        Some(polled) if metric.source() == Source::Servers && now < polled + project.interval_minutes => {
+        Some(polled)
+            if metric.source() == Source::Servers && now < polled + project.interval_minutes =>
+        {
             polled.min(now)
         }
         _ => now,
@@ -44,24 +51,54 @@ pub(crate) fn expected_until(group: &Group, project: &Project, metric: &Metric, 
 }
 
 /// One minute's figure as a rule sees it.
-pub(crate) fn figure(group: &Group, rule: &Rule, direction: Direction, minute: Minute) -> Option<Figure> {
-    let usable =
-        |minute| group.history.figure(&rule.metric, minute).filter(|it| it.complete || direction == Direction::Out);
+pub(crate) fn figure(
+    group: &Group,
+    rule: &Rule,
+    direction: Direction,
+    minute: Minute,
+) -> Option<Figure> {
+    let usable = |minute| {
+        group
+            .history
+            .figure(&rule.metric, minute)
+            .filter(|it| it.complete || direction == Direction::Out)
+    };
     let figure = usable(minute)?;
-    let Some(before) = rule.smoothed.then(|| usable(minute - 1)).flatten() else { return Some(figure) };
+    let Some(before) = rule.smoothed.then(|| usable(minute - 1)).flatten() else {
+        return Some(figure);
+    };
     let mean = |one: Fine, other: Fine| Fine(one.0.midpoint(other.0));
-    Some(Figure { value: mean(figure.value, before.value), load: mean(figure.load, before.load), ..figure })
+    Some(Figure {
+        value: mean(figure.value, before.value),
+        load: mean(figure.load, before.load),
+        ..figure
+    })
 }
 
 impl Window {
-    pub fn of(group: &Group, project: &Project, rule: &Rule, direction: Direction, now: Minute) -> Self {
+    pub fn of(
+        group: &Group,
+        project: &Project,
+        rule: &Rule,
+        direction: Direction,
+        now: Minute,
+    ) -> Self {
         let until = expected_until(group, project, &rule.metric, now);
         let minutes = (until + 1 - rule.minutes).through(until);
-        let present = minutes.filter_map(|minute| Some(Figures::of(minute, figure(group, rule, direction, minute)?)));
+        let present = minutes.filter_map(|minute| {
+            Some(Figures::of(minute, figure(group, rule, direction, minute)?))
+        });
         let figures = present.reduce(Figures::followed_by);
         let missing = rule.minutes - figures.map_or(0, |figures| figures.minutes);
-        let measured = figures.is_some() && missing <= MOST_MISSING_MINUTES && now <= until + OLDEST_END_MINUTES;
-        Self { until, missing, measured, figures }
+        let measured = figures.is_some()
+            && missing <= MOST_MISSING_MINUTES
+            && now <= until + OLDEST_END_MINUTES;
+        Self {
+            until,
+            missing,
+            measured,
+            figures,
+        }
     }
 
     pub fn verdict(&self, holds: impl FnOnce(Figures) -> bool) -> Verdict {
@@ -78,7 +115,13 @@ impl Window {
             Direction::Out => figures.lowest > threshold,
             Direction::In => figures.highest < threshold,
         });
-        let closest = |figures: Figures| if direction == Direction::Out { figures.lowest } else { figures.highest };
+        let closest = |figures: Figures| {
+            if direction == Direction::Out {
+                figures.lowest
+            } else {
+                figures.highest
+            }
+        };
         let growing = direction == Direction::Out && verdict == Verdict::Holds;
         RuleTest {
             metric: rule.metric.clone(),
@@ -87,9 +130,14 @@ impl Window {
             until: self.until,
             missing: self.missing,
             closest: self.figures.map(|figures| closest(figures).amount()),
-            mean: self.figures.map(|figures| Fine(figures.sum).divided(figures.minutes).amount()),
+            mean: self
+                .figures
+                .map(|figures| Fine(figures.sum).divided(figures.minutes).amount()),
             verdict,
-            needs: self.figures.filter(|_| growing).map(|figures| figures.servers_needed(group, rule)),
+            needs: self
+                .figures
+                .filter(|_| growing)
+                .map(|figures| figures.servers_needed(group, rule)),
         }
     }
 }
@@ -125,7 +173,11 @@ impl Figures {
         let load_sum = if group.is_total(&rule.metric) {
             self.load_sum
         } else {
-            self.sum * group.history.counted(self.newest).map_or(0, |counted| counted.servers.len() as u128)
+            self.sum
+                * group
+                    .history
+                    .counted(self.newest)
+                    .map_or(0, |counted| counted.servers.len() as u128)
         };
         let per_server = Fine::from(rule.threshold).0 * u128::from(self.minutes);
         u32::try_from(load_sum.div_ceil(per_server.max(1))).unwrap_or(u32::MAX)
@@ -136,13 +188,24 @@ impl Group {
     /// Whether the metric is read for the whole group and then divided among its servers.
     pub fn is_total(&self, metric: &Metric) -> bool {
         match metric {
-            Metric::Query(name) => self.settings().queries.get(name).is_some_and(|query| !query.per_server),
+            Metric::Query(name) => self
+                .settings()
+                .queries
+                .get(name)
+                .is_some_and(|query| !query.per_server),
             _ => metric.source() == Source::LoadBalancer,
         }
     }
 
     pub(crate) fn longest_window(&self) -> u32 {
-        let rules = self.settings().scale_out.iter().chain(&self.settings().scale_in);
-        rules.map(|rule| rule.minutes + u32::from(rule.smoothed)).max().unwrap_or(1)
+        let rules = self
+            .settings()
+            .scale_out
+            .iter()
+            .chain(&self.settings().scale_in);
+        rules
+            .map(|rule| rule.minutes + u32::from(rule.smoothed))
+            .max()
+            .unwrap_or(1)
     }
 }

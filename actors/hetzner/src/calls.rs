@@ -7,7 +7,9 @@ use serde_json::json;
 
 use crate::client::json;
 use crate::paging::Meta;
-use crate::wire::{Action, Created, Image, Labels, LoadBalancer, Named, NewServer, Offer, Pricing, Server};
+use crate::wire::{
+    Action, Created, Image, Labels, LoadBalancer, Named, NewServer, Offer, Pricing, Server,
+};
 use crate::{Call, Listing, Meter, Metrics, Page};
 
 /// Reads the one field that Hetzner wraps an answer in.
@@ -66,8 +68,14 @@ pub fn pricing() -> Call<Pricing> {
 
 pub fn actions(ids: &[u64]) -> Call<Vec<Action>> {
     let query: Vec<String> = ids.iter().map(|id| format!("id={id}")).collect();
-    let call = Call::get(format!("/actions?{}", query.join("&")), field!(actions: Vec<Action>));
-    Call { meter: Meter::Action, ..call }
+    let call = Call::get(
+        format!("/actions?{}", query.join("&")),
+        field!(actions: Vec<Action>),
+    );
+    Call {
+        meter: Meter::Action,
+        ..call
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,7 +88,12 @@ pub enum Measured {
 pub const MOST_SAMPLES: u32 = 500;
 
 /// One point a minute from `start` to `end`, for every type at once.
-pub fn metrics(of: Measured, types: &[&str], start: DateTime<Utc>, end: DateTime<Utc>) -> Call<Metrics> {
+pub fn metrics(
+    of: Measured,
+    types: &[&str],
+    start: DateTime<Utc>,
+    end: DateTime<Utc>,
+) -> Call<Metrics> {
     let [start, end] = [start, end].map(|time| time.to_rfc3339_opts(SecondsFormat::Secs, true));
     let query = format!("type={}&start={start}&end={end}&step=60", types.join(","));
     let path = match of {
@@ -92,8 +105,15 @@ pub fn metrics(of: Measured, types: &[&str], start: DateTime<Utc>, end: DateTime
 
 impl<T> Call<T> {
     fn writing(self, method: Method, meter: Meter, body: Option<impl Serialize>) -> Self {
-        let body = body.and_then(|body| serde_json::to_vec(&body).ok()).unwrap_or_default();
-        Self { method, meter, body, ..self }
+        let body = body
+            .and_then(|body| serde_json::to_vec(&body).ok())
+            .unwrap_or_default();
+        Self {
+            method,
+            meter,
+            body,
+            ..self
+        }
     }
 }
 
@@ -103,7 +123,11 @@ pub fn create_server(server: &NewServer<'_>) -> Call<Created> {
 
 /// Replaces the whole set.
 pub fn set_labels(id: u64, labels: &Labels) -> Call<Server> {
-    server(id).writing(Method::PUT, Meter::General, Some(json!({ "labels": labels })))
+    server(id).writing(
+        Method::PUT,
+        Meter::General,
+        Some(json!({ "labels": labels })),
+    )
 }
 
 pub fn delete_server(id: u64) -> Call<Option<Action>> {
@@ -115,26 +139,31 @@ pub fn delete_server(id: u64) -> Call<Option<Action>> {
 }
 
 pub fn shut_down(id: u64) -> Call<Action> {
-    Call::get(format!("/servers/{id}/actions/shutdown"), field!(action: Action)).writing(
-        Method::POST,
-        Meter::Action,
-        None::<()>,
+    Call::get(
+        format!("/servers/{id}/actions/shutdown"),
+        field!(action: Action),
     )
+    .writing(Method::POST, Meter::Action, None::<()>)
 }
 
 pub fn add_target(balancer: u64, server: u64, use_private_ip: bool) -> Call<Action> {
-    let target = json!({ "type": "server", "server": { "id": server }, "use_private_ip": use_private_ip });
+    let target =
+        json!({ "type": "server", "server": { "id": server }, "use_private_ip": use_private_ip });
     balancer_action(balancer, "add_target", target)
 }
 
 pub fn remove_target(balancer: u64, server: u64) -> Call<Action> {
-    balancer_action(balancer, "remove_target", json!({ "type": "server", "server": { "id": server } }))
+    balancer_action(
+        balancer,
+        "remove_target",
+        json!({ "type": "server", "server": { "id": server } }),
+    )
 }
 
 fn balancer_action(balancer: u64, action: &str, body: serde_json::Value) -> Call<Action> {
-    Call::get(format!("/load_balancers/{balancer}/actions/{action}"), field!(action: Action)).writing(
-        Method::POST,
-        Meter::LikelyAction,
-        Some(body),
+    Call::get(
+        format!("/load_balancers/{balancer}/actions/{action}"),
+        field!(action: Action),
     )
+    .writing(Method::POST, Meter::LikelyAction, Some(body))
 }

@@ -32,7 +32,13 @@ pub struct Call<T> {
 
 impl<T> Call<T> {
     pub(crate) fn get(path: String, read: fn(&[u8]) -> serde_json::Result<T>) -> Self {
-        Self { meter: Meter::General, method: Method::GET, path, body: Vec::new(), read }
+        Self {
+            meter: Meter::General,
+            method: Method::GET,
+            path,
+            body: Vec::new(),
+            read,
+        }
     }
 
     pub fn is_write(&self) -> bool {
@@ -65,14 +71,23 @@ pub struct Client {
 
 impl Client {
     pub fn new(transport: Arc<dyn Transport>, endpoint: &str, token: SecretString) -> Self {
-        Self { transport, endpoint: endpoint.trim_end_matches('/').into(), token: Arc::new(token) }
+        Self {
+            transport,
+            endpoint: endpoint.trim_end_matches('/').into(),
+            token: Arc::new(token),
+        }
     }
 
     pub async fn send<T>(&self, call: Call<T>) -> Outcome<T> {
         let read = call.read;
         let response = match self.exchange(call).await {
             Ok(response) => response,
-            Err(error) => return Outcome { result: Err(error.into()), rate_limit: None },
+            Err(error) => {
+                return Outcome {
+                    result: Err(error.into()),
+                    rate_limit: None,
+                };
+            }
         };
         let token = self.token.expose_secret();
         let result = if response.status().is_success() {
@@ -80,19 +95,31 @@ impl Client {
         } else {
             Err(ApiError::read(response.status(), response.body(), token).into())
         };
-        Outcome { result, rate_limit: rate_limit(&response) }
+        Outcome {
+            result,
+            rate_limit: rate_limit(&response),
+        }
     }
 
     async fn exchange<T>(&self, call: Call<T>) -> Result<Response, TransportError> {
-        let timeout = if call.is_write() { WRITE_TIMEOUT } else { READ_TIMEOUT };
+        let timeout = if call.is_write() {
+            WRITE_TIMEOUT
+        } else {
+            READ_TIMEOUT
+        };
         let mut request = http::Request::builder()
             .method(&call.method)
             .uri(format!("{}{}", self.endpoint, call.path))
-            .header(header::AUTHORIZATION, format!("Bearer {}", self.token.expose_secret()));
+            .header(
+                header::AUTHORIZATION,
+                format!("Bearer {}", self.token.expose_secret()),
+            );
         if !call.body.is_empty() {
             request = request.header(header::CONTENT_TYPE, "application/json");
         }
-        let request = request.body(call.body).map_err(|error| TransportError::Connection(error.to_string()))?;
+        let request = request
+            .body(call.body)
+            .map_err(|error| TransportError::Connection(error.to_string()))?;
         let response = self.transport.send(request, timeout).await?;
         tracing::debug!(
             method = %call.method,
@@ -118,5 +145,8 @@ fn header_text<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
 fn rate_limit(response: &Response) -> Option<RateLimit> {
     let number = |name| header_text(response, name)?.trim().parse().ok();
     let limit = number("ratelimit-limit").filter(|limit| *limit > 0)?;
-    Some(RateLimit { limit, remaining: number("ratelimit-remaining")? })
+    Some(RateLimit {
+        limit,
+        remaining: number("ratelimit-remaining")?,
+    })
 }

@@ -50,19 +50,30 @@ pub enum Handling {
 
 impl Error {
     pub fn handling(&self) -> Handling {
-        let Self::Api(ApiError { status, code, message }) = self else {
+        let Self::Api(ApiError {
+            status,
+            code,
+            message,
+        }) = self
+        else {
             return Handling::Retry;
         };
         match (*status, code.as_str()) {
             (429, _) | (_, "rate_limit_exceeded") => Handling::RateLimited,
-            (_, "token_readonly" | "forbidden" | "resource_locked" | "unknown_error") => Handling::Lasting,
+            (_, "token_readonly" | "forbidden" | "resource_locked" | "unknown_error") => {
+                Handling::Lasting
+            }
             (401, _) | (_, "unauthorized") => Handling::BadToken,
             (_, "not_found") => Handling::NotFound,
             (_, "uniqueness_error") => Handling::NameTaken,
-            (_, "resource_unavailable" | "placement_error" | "invalid_server_type") => Handling::NoStock,
+            (_, "resource_unavailable" | "placement_error" | "invalid_server_type") => {
+                Handling::NoStock
+            }
             (_, "invalid_input") if message.contains("unsupported location") => Handling::NoStock,
             (_, "resource_limit_exceeded") => Handling::Quota,
-            (_, "target_already_defined" | "load_balancer_target_not_found") => Handling::AlreadyDone,
+            (_, "target_already_defined" | "load_balancer_target_not_found") => {
+                Handling::AlreadyDone
+            }
             (
                 _,
                 "conflict"
@@ -93,10 +104,22 @@ struct Fields {
 
 impl ApiError {
     pub(crate) fn read(status: http::StatusCode, body: &[u8], token: &str) -> Self {
-        let Fields { code, message, details } = serde_json::from_slice::<Body>(body).unwrap_or_default().error;
-        let mut message = message.unwrap_or_else(|| status.canonical_reason().unwrap_or("").to_owned());
-        let lists = ["limits", "fields"].into_iter().filter_map(|list| details[list].as_array());
-        let named: Vec<&str> = lists.flatten().filter_map(|item| item["name"].as_str()).collect();
+        let Fields {
+            code,
+            message,
+            details,
+        } = serde_json::from_slice::<Body>(body)
+            .unwrap_or_default()
+            .error;
+        let mut message =
+            message.unwrap_or_else(|| status.canonical_reason().unwrap_or("").to_owned());
+        let lists = ["limits", "fields"]
+            .into_iter()
+            .filter_map(|list| details[list].as_array());
+        let named: Vec<&str> = lists
+            .flatten()
+            .filter_map(|item| item["name"].as_str())
+            .collect();
         if !named.is_empty() {
             message = format!("{message} ({})", named.join(", "));
         }
@@ -111,7 +134,10 @@ impl ApiError {
 /// Makes Hetzner's text safe to log: short, on one line, and without any part of the token.
 pub(crate) fn scrub(text: &str, token: &str) -> String {
     let printable = |letter: char| if letter.is_control() { ' ' } else { letter };
-    let letters: Vec<char> = text.chars().take(LONGEST_MESSAGE_CHARS + QUOTED_TOKEN_CHARS).collect();
+    let letters: Vec<char> = text
+        .chars()
+        .take(LONGEST_MESSAGE_CHARS + QUOTED_TOKEN_CHARS)
+        .collect();
     let mut shown: Vec<char> = letters.iter().copied().map(printable).collect();
     for (start, run) in letters.windows(QUOTED_TOKEN_CHARS).enumerate() {
         if token.contains(&String::from_iter(run)) {

@@ -44,7 +44,10 @@ impl<T> Listing<T> {
     }
 
     /// Every entry, or an error: part of a list is never passed off as the whole.
-    pub async fn all(&self, send: impl AsyncFn(Call<Page<T>>) -> Result<Page<T>, Error>) -> Result<Vec<T>, Error> {
+    pub async fn all(
+        &self,
+        send: impl AsyncFn(Call<Page<T>>) -> Result<Page<T>, Error>,
+    ) -> Result<Vec<T>, Error> {
         let mut items = Vec::new();
         let mut number = 1;
         loop {
@@ -53,7 +56,11 @@ impl<T> Listing<T> {
             match page.meta.and_then(|meta| meta.pagination?.next_page) {
                 None => return Ok(items),
                 Some(next) if next > number && next <= MOST_PAGES => number = next,
-                Some(next) => return Err(Error::Malformed(format!("page {next} follows page {number}"))),
+                Some(next) => {
+                    return Err(Error::Malformed(format!(
+                        "page {next} follows page {number}"
+                    )));
+                }
             }
         }
     }

@@ -22,7 +22,11 @@ pub enum TransportError {
 
 /// Carries bytes over HTTP, for Hetzner and for everything else that Tidemark calls.
 pub trait Transport: Send + Sync {
-    fn send(&self, request: Request, timeout: Duration) -> BoxFuture<'static, Result<Response, TransportError>>;
+    fn send(
+        &self,
+        request: Request,
+        timeout: Duration,
+    ) -> BoxFuture<'static, Result<Response, TransportError>>;
 }
 
 pub struct HttpTransport {
@@ -42,11 +46,17 @@ impl HttpTransport {
 }
 
 impl Transport for HttpTransport {
-    fn send(&self, request: Request, timeout: Duration) -> BoxFuture<'static, Result<Response, TransportError>> {
+    fn send(
+        &self,
+        request: Request,
+        timeout: Duration,
+    ) -> BoxFuture<'static, Result<Response, TransportError>> {
         let client = self.client.clone();
         async move {
             let exchange = tokio::time::timeout(timeout, exchange(client, request));
-            exchange.await.map_err(|_| TransportError::TimedOut(timeout))?
+            exchange
+                .await
+                .map_err(|_| TransportError::TimedOut(timeout))?
         }
         .boxed()
     }

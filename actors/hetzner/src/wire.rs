@@ -8,7 +8,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 pub type Labels = BTreeMap<String, String>;
 
 /// For fields that may be absent or null alike.
-fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(from: D) -> Result<T, D::Error> {
+fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
+    from: D,
+) -> Result<T, D::Error> {
     Option::deserialize(from).map(Option::unwrap_or_default)
 }
 

@@ -17,9 +17,17 @@ impl Lookup<'_> {
         problems: &mut Vec<Problem>,
     ) -> Result<Fittings, Error> {
         let seed = inputs.seed.as_ref();
-        let mut ids = async |field, listing, names: &[String]| self.ids(field, listing, names, problems).await;
-        let public_ipv4 = template.public_ipv4.or(seed.map(|seed| seed.public_ipv4)).unwrap_or(true);
-        let balancer_is_private = inputs.balancer.as_ref().is_some_and(|balancer| balancer.private_targets);
+        let mut ids = async |field, listing, names: &[String]| {
+            self.ids(field, listing, names, problems).await
+        };
+        let public_ipv4 = template
+            .public_ipv4
+            .or(seed.map(|seed| seed.public_ipv4))
+            .unwrap_or(true);
+        let balancer_is_private = inputs
+            .balancer
+            .as_ref()
+            .is_some_and(|balancer| balancer.private_targets);
         Ok(Fittings {
             networks: match &template.networks {
                 Some(names) => ids("networks", calls::networks(), names).await?,
@@ -30,15 +38,19 @@ impl Lookup<'_> {
                 None => seed.map(|seed| seed.firewalls.clone()).unwrap_or_default(),
             },
             ssh_keys: ids("ssh_keys", calls::ssh_keys(), &template.ssh_keys).await?,
-            placement_group: ids("placement_group", calls::placement_groups(), template.placement_group.as_slice())
-                .await?
-                .pop(),
+            placement_group: ids(
+                "placement_group",
+                calls::placement_groups(),
+                template.placement_group.as_slice(),
+            )
+            .await?
+            .pop(),
             labels: template.labels.clone(),
             user_data_digest: None,
             public_ipv4,
-            use_private_ip: template
-                .use_private_ip
-                .unwrap_or(!public_ipv4 || seed.map_or(balancer_is_private, |seed| seed.private_target)),
+            use_private_ip: template.use_private_ip.unwrap_or(
+                !public_ipv4 || seed.map_or(balancer_is_private, |seed| seed.private_target),
+            ),
         })
     }
 
@@ -49,10 +61,18 @@ impl Lookup<'_> {
         names: &[String],
         problems: &mut Vec<Problem>,
     ) -> Result<Vec<u64>, Error> {
-        let all = if names.is_empty() { Vec::new() } else { self.budget.list(self.purpose, listing).await? };
+        let all = if names.is_empty() {
+            Vec::new()
+        } else {
+            self.budget.list(self.purpose, listing).await?
+        };
         let mut ids = BTreeSet::new();
         for name in names {
-            match all.iter().find(|it| it.name == *name).or_else(|| all.iter().find(|it| name.parse() == Ok(it.id))) {
+            match all
+                .iter()
+                .find(|it| it.name == *name)
+                .or_else(|| all.iter().find(|it| name.parse() == Ok(it.id)))
+            {
                 Some(found) => _ = ids.insert(found.id),
                 None => {
                     let hint = suggestion(name, all.iter().map(|it| it.name.as_str()));
@@ -68,16 +88,25 @@ impl Lookup<'_> {
 }
 
 pub(super) fn check_reachable(fittings: &Fittings, inputs: &Inputs, problems: &mut Vec<Problem>) {
-    let mut refuse = |field: &str, message: String| problems.push(Problem::new(format!("template.{field}"), message));
+    let mut refuse = |field: &str, message: String| {
+        problems.push(Problem::new(format!("template.{field}"), message))
+    };
     if !fittings.public_ipv4 && fittings.networks.is_empty() {
         return refuse(
             "networks",
             "a server without a public IPv4 address needs a network; name one, or set public_ipv4 = true".into(),
         );
     }
-    let Some(balancer) = &inputs.balancer else { return };
+    let Some(balancer) = &inputs.balancer else {
+        return;
+    };
     let name = &balancer.name;
-    if fittings.use_private_ip && !fittings.networks.iter().any(|network| balancer.networks.contains(network)) {
+    if fittings.use_private_ip
+        && !fittings
+            .networks
+            .iter()
+            .any(|network| balancer.networks.contains(network))
+    {
         refuse(
             "networks",
             format!(
@@ -87,7 +116,9 @@ pub(super) fn check_reachable(fittings: &Fittings, inputs: &Inputs, problems: &m
     } else if !fittings.use_private_ip && !fittings.public_ipv4 {
         refuse(
             "use_private_ip",
-            format!("must be true, since {name} cannot otherwise reach a server without a public IPv4 address"),
+            format!(
+                "must be true, since {name} cannot otherwise reach a server without a public IPv4 address"
+            ),
         );
     }
 }

@@ -6,19 +6,41 @@ use super::{Lookup, Unresolved};
 
 impl Lookup<'_> {
     /// The image that a server of this architecture is made from today.
-    pub(super) async fn image(&self, template: &Template, architecture: &str) -> Result<u64, Unresolved> {
-        let fits = |image: &Image| image.architecture.as_deref().is_none_or(|it| it == architecture);
+    pub(super) async fn image(
+        &self,
+        template: &Template,
+        architecture: &str,
+    ) -> Result<u64, Unresolved> {
+        let fits = |image: &Image| {
+            image
+                .architecture
+                .as_deref()
+                .is_none_or(|it| it == architecture)
+        };
         let remedy = "choose a server type and an image of the same architecture";
         if let Some(selector) = &template.image_selector {
-            let listing =
-                calls::images().with("type", "snapshot").with("status", "available").with("label_selector", selector);
-            let newest_first = listing.with("architecture", architecture).with("sort", "created:desc");
-            let images = self.budget.call(self.purpose, newest_first.page(1)).await?.into_items();
-            let usable = images
-                .into_iter()
-                .filter(|it| fits(it) && it.status.as_deref().is_none_or(|status| status == "available"));
-            let message =
-                format!("no available {architecture} snapshot matches \"{selector}\"; label one, or {remedy}");
+            let listing = calls::images()
+                .with("type", "snapshot")
+                .with("status", "available")
+                .with("label_selector", selector);
+            let newest_first = listing
+                .with("architecture", architecture)
+                .with("sort", "created:desc");
+            let images = self
+                .budget
+                .call(self.purpose, newest_first.page(1))
+                .await?
+                .into_items();
+            let usable = images.into_iter().filter(|it| {
+                fits(it)
+                    && it
+                        .status
+                        .as_deref()
+                        .is_none_or(|status| status == "available")
+            });
+            let message = format!(
+                "no available {architecture} snapshot matches \"{selector}\"; label one, or {remedy}"
+            );
             return Ok(usable
                 .max_by_key(|it| (it.created, it.id))
                 .ok_or(Problem::new("template.image_selector", message))?
@@ -32,7 +54,12 @@ impl Lookup<'_> {
             },
             Err(_) => {
                 self.budget
-                    .list(self.purpose, calls::images().with("name", name).with("include_deprecated", "true"))
+                    .list(
+                        self.purpose,
+                        calls::images()
+                            .with("name", name)
+                            .with("include_deprecated", "true"),
+                    )
                     .await?
             }
         };

@@ -79,6 +79,13 @@ pub(crate) async fn record(
         Event::BlueprintRefused { problems } => group.cloud.template_problems != *problems,
         _ => false,
     };
-    let _ = handle.derive(move |group| is_news(group, &event).then_some(event).into_iter().collect()).await;
+    let _ = handle
+        .derive(move |group| {
+            is_news(group, &event)
+                .then_some(event)
+                .into_iter()
+                .collect()
+        })
+        .await;
     Ok(is_usable)
 }

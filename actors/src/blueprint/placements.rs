@@ -25,9 +25,12 @@ pub(super) fn placements(
     };
 
     let locations = || {
-        offers
-            .iter()
-            .flat_map(|it| it.locations.iter().map(|it| &*it.name).chain(it.prices.iter().map(|it| &*it.location)))
+        offers.iter().flat_map(|it| {
+            it.locations
+                .iter()
+                .map(|it| &*it.name)
+                .chain(it.prices.iter().map(|it| &*it.location))
+        })
     };
     let (mut placements, mut unlisted) = (Vec::new(), Vec::new());
     for (server_type, location) in choices {
@@ -35,7 +38,10 @@ pub(super) fn placements(
         if !is_seeds && locations().next().is_some() && locations().all(|known| known != location) {
             problems.push(Problem::new(
                 "template.location",
-                format!("Hetzner has no location \"{location}\"{}", suggestion(location, locations())),
+                format!(
+                    "Hetzner has no location \"{location}\"{}",
+                    suggestion(location, locations())
+                ),
             ));
         }
         match offers.iter().find(|it| it.is(server_type)) {
@@ -51,19 +57,36 @@ pub(super) fn placements(
     }
     if placements.is_empty() {
         let hint = suggestion(server_type, offers.iter().map(|it| it.name.as_str()));
-        let message = format!("Hetzner offers no type \"{server_type}\": it is misspelt or retired{hint}");
+        let message =
+            format!("Hetzner offers no type \"{server_type}\": it is misspelt or retired{hint}");
         problems.push(Problem::new("template.server_type", message));
     }
     (placements, unlisted)
 }
 
 /// Each server type and location to try, in order. Empty if neither the template nor a seed names one.
-pub(crate) fn choices<'a>(template: Option<&'a Template>, seed: Option<&'a Seed>) -> Vec<(&'a String, &'a String)> {
-    let server_type = template.and_then(|it| it.server_type.as_ref()).or(seed.map(|seed| &seed.server_type));
-    let location = template.and_then(|it| it.location.as_ref()).or(seed.map(|seed| &seed.location));
-    let Some((server_type, location)) = server_type.zip(location) else { return Vec::new() };
+pub(crate) fn choices<'a>(
+    template: Option<&'a Template>,
+    seed: Option<&'a Seed>,
+) -> Vec<(&'a String, &'a String)> {
+    let server_type = template
+        .and_then(|it| it.server_type.as_ref())
+        .or(seed.map(|seed| &seed.server_type));
+    let location = template
+        .and_then(|it| it.location.as_ref())
+        .or(seed.map(|seed| &seed.location));
+    let Some((server_type, location)) = server_type.zip(location) else {
+        return Vec::new();
+    };
     let fallbacks = template.iter().flat_map(|it| &it.fallback);
-    let fallbacks =
-        fallbacks.map(|it| (it.server_type.as_ref().unwrap_or(server_type), it.location.as_ref().unwrap_or(location)));
-    [(server_type, location)].into_iter().chain(fallbacks).collect()
+    let fallbacks = fallbacks.map(|it| {
+        (
+            it.server_type.as_ref().unwrap_or(server_type),
+            it.location.as_ref().unwrap_or(location),
+        )
+    });
+    [(server_type, location)]
+        .into_iter()
+        .chain(fallbacks)
+        .collect()
 }

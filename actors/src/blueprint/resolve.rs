@@ -21,14 +21,33 @@ pub(crate) struct Lookup<'a> {
 impl Lookup<'_> {
     /// `None` for a group without a template.
     pub async fn resolve(&self, inputs: &Inputs) -> Result<Option<Blueprint>, Unresolved> {
-        let Some(template) = &inputs.settings.template else { return Ok(None) };
-        let mut problems: Vec<Problem> =
-            inputs.balancer.iter().filter_map(|it| undrainable_labels(&inputs.settings, &inputs.mark, it)).collect();
+        let Some(template) = &inputs.settings.template else {
+            return Ok(None);
+        };
+        let mut problems: Vec<Problem> = inputs
+            .balancer
+            .iter()
+            .filter_map(|it| undrainable_labels(&inputs.settings, &inputs.mark, it))
+            .collect();
         let fittings = self.fittings(template, inputs, &mut problems).await?;
         check_reachable(&fittings, inputs, &mut problems);
-        let offers = self.budget.list(self.purpose, calls::server_types()).await?;
+        let offers = self
+            .budget
+            .list(self.purpose, calls::server_types())
+            .await?;
         let (placements, unlisted_types) = placements(template, inputs, &offers, &mut problems);
-        match self.with_latest(template, Blueprint { placements, unlisted_types, fittings }, true).await {
+        match self
+            .with_latest(
+                template,
+                Blueprint {
+                    placements,
+                    unlisted_types,
+                    fittings,
+                },
+                true,
+            )
+            .await
+        {
             Err(Unresolved::Refused(more)) => problems.extend(more),
             blueprint if problems.is_empty() => return blueprint.map(Some),
             _ => {}
@@ -37,9 +56,16 @@ impl Lookup<'_> {
     }
 
     /// Looks only at what changes with a deploy: the newest snapshot and the user data.
-    pub async fn renew(&self, inputs: &Inputs, blueprint: Blueprint) -> Result<Blueprint, Unresolved> {
-        let Some(template) = &inputs.settings.template else { return Ok(blueprint) };
-        self.with_latest(template, blueprint, template.image_selector.is_some()).await
+    pub async fn renew(
+        &self,
+        inputs: &Inputs,
+        blueprint: Blueprint,
+    ) -> Result<Blueprint, Unresolved> {
+        let Some(template) = &inputs.settings.template else {
+            return Ok(blueprint);
+        };
+        self.with_latest(template, blueprint, template.image_selector.is_some())
+            .await
     }
 
     async fn with_latest(
@@ -48,7 +74,8 @@ impl Lookup<'_> {
         mut blueprint: Blueprint,
         images_too: bool,
     ) -> Result<Blueprint, Unresolved> {
-        blueprint.fittings.user_data_digest = UserData::read(&self.outside.folder, template)?.map(|data| data.digest());
+        blueprint.fittings.user_data_digest =
+            UserData::read(&self.outside.folder, template)?.map(|data| data.digest());
         let mut images = BTreeMap::new();
         for placement in blueprint.placements.iter_mut().filter(|_| images_too) {
             placement.image = match images.get(&placement.architecture) {

@@ -34,41 +34,83 @@ pub(crate) async fn keep_up(
     name: &GroupName,
 ) {
     let known = views.group(name, |group| {
-        group.cloud.read_in.map(|_| ((Inputs::of(group), group.last_refusal()), group.cloud.blueprint.clone()))
+        group.cloud.read_in.map(|_| {
+            (
+                (Inputs::of(group), group.last_refusal()),
+                group.cloud.blueprint.clone(),
+            )
+        })
     });
-    let (Some((basis, blueprint)), Some(handle)) = (known.flatten(), views.handle(name)) else { return };
+    let (Some((basis, blueprint)), Some(handle)) = (known.flatten(), views.handle(name)) else {
+        return;
+    };
     let now = outside.clock.now();
     let mut schedule = upkeep.borrow_mut().0.remove(name).unwrap_or_default();
     let (inputs, refusal) = &basis;
     // A live group cannot create without a blueprint, so its first may come out of the reserve.
-    let is_urgent =
-        blueprint.is_none() && inputs.settings.mode == Mode::Live && schedule.resolved_from.as_ref() != Some(&basis);
-    let lookup = Lookup { outside, budget, purpose: if is_urgent { Purpose::Act } else { Purpose::ServerMetrics } };
-    let has_changed =
-        schedule.resolved_from.as_ref().is_none_or(|(earlier, refused)| earlier != inputs || refusal > refused);
+    let is_urgent = blueprint.is_none()
+        && inputs.settings.mode == Mode::Live
+        && schedule.resolved_from.as_ref() != Some(&basis);
+    let lookup = Lookup {
+        outside,
+        budget,
+        purpose: if is_urgent {
+            Purpose::Act
+        } else {
+            Purpose::ServerMetrics
+        },
+    };
+    let has_changed = schedule
+        .resolved_from
+        .as_ref()
+        .is_none_or(|(earlier, refused)| earlier != inputs || refusal > refused);
     if has_changed || now >= schedule.resolve_at {
         if let Some(resolved) = lookup.resolve(inputs).await.transpose()
             && let Ok(is_usable) = record(&handle, inputs.clone(), resolved).await
         {
-            schedule.resolve_at = now + if is_usable { RESOLVE_EVERY } else { RENEW_EVERY };
+            schedule.resolve_at = now
+                + if is_usable {
+                    RESOLVE_EVERY
+                } else {
+                    RENEW_EVERY
+                };
             (schedule.resolved_from, schedule.renew_at) = (Some(basis), now + RENEW_EVERY);
         }
     } else if let Some(blueprint) = blueprint.filter(|_| now >= schedule.renew_at) {
         schedule.renew_at = now + RENEW_EVERY;
-        if matches!(record(&handle, inputs.clone(), lookup.renew(inputs, blueprint).await).await, Ok(false)) {
+        if matches!(
+            record(
+                &handle,
+                inputs.clone(),
+                lookup.renew(inputs, blueprint).await
+            )
+            .await,
+            Ok(false)
+        ) {
             schedule.resolve_at = schedule.renew_at;
         }
     }
     if now >= schedule.prices_at {
-        schedule.prices_at = now + if read_prices(budget, &handle).await { RESOLVE_EVERY } else { RENEW_EVERY };
+        schedule.prices_at = now
+            + if read_prices(budget, &handle).await {
+                RESOLVE_EVERY
+            } else {
+                RENEW_EVERY
+            };
     }
     upkeep.borrow_mut().0.insert(name.clone(), schedule);
 }
 
 async fn read_prices(budget: &Budget, handle: &GroupHandle) -> bool {
-    let Ok(pricing) = budget.call(Purpose::ServerMetrics, calls::pricing()).await else { return false };
+    let Ok(pricing) = budget.call(Purpose::ServerMetrics, calls::pricing()).await else {
+        return false;
+    };
     let tariff = convert::tariff(&pricing);
-    let news =
-        move |group: &Group| (group.cloud.tariff.as_ref() != Some(&tariff)).then_some(Event::TariffRead { tariff });
-    handle.derive(|group| news(group).into_iter().collect()).await.is_ok()
+    let news = move |group: &Group| {
+        (group.cloud.tariff.as_ref() != Some(&tariff)).then_some(Event::TariffRead { tariff })
+    };
+    handle
+        .derive(|group| news(group).into_iter().collect())
+        .await
+        .is_ok()
 }

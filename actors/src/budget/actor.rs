@@ -65,7 +65,10 @@ impl BudgetActor {
         reports: Option<(Journal, Arc<Views>)>,
     ) -> Result<Self, String> {
         let now = outside.clock.now();
-        let mut credentials = Credentials::new(Key::read(&plan, &outside.transport)?, known.accepted_token.clone());
+        let mut credentials = Credentials::new(
+            Key::read(&plan, &outside.transport)?,
+            known.accepted_token.clone(),
+        );
         if reports.is_none() {
             credentials.accept();
         }
@@ -89,12 +92,19 @@ impl BudgetActor {
         if !self.credentials.is_accepted() && purpose != Purpose::Inventory {
             return Err(Error::UntrustedToken);
         }
-        self.bucket(pool).take(purpose, reserve, now).then(|| self.credentials.key.clone()).ok_or(Error::NoBudget)
+        self.bucket(pool)
+            .take(purpose, reserve, now)
+            .then(|| self.credentials.key.clone())
+            .ok_or(Error::NoBudget)
     }
 
     pub fn settle(&mut self, pool: Pool, spent: Option<Spent>) {
         self.bucket(pool).give_back();
-        let Some(spent) = spent.filter(|spent| spent.fingerprint == self.credentials.key.fingerprint) else { return };
+        let Some(spent) =
+            spent.filter(|spent| spent.fingerprint == self.credentials.key.fingerprint)
+        else {
+            return;
+        };
         let handling = spent.error.as_ref().map(Error::handling);
         if let (Some(Handling::BadToken), Some(error)) = (handling, &spent.error) {
             if self.token_trouble.is_none() {
@@ -102,16 +112,21 @@ impl BudgetActor {
             }
             return self.read_token_again();
         }
-        let general_limit = Some(self.general.level.limit).filter(|limit| *limit != self.action.level.limit);
-        let is_general =
-            spent.meter == Meter::LikelyAction && spent.rate_limit.is_some_and(|it| Some(it.limit) == general_limit);
+        let general_limit =
+            Some(self.general.level.limit).filter(|limit| *limit != self.action.level.limit);
+        let is_general = spent.meter == Meter::LikelyAction
+            && spent
+                .rate_limit
+                .is_some_and(|it| Some(it.limit) == general_limit);
         let limited = handling == Some(Handling::RateLimited);
         let pool = if is_general { Pool::General } else { pool };
         // A failure without headers says nothing of the pool, so it cannot end a pause.
         let tells_of_the_pool = limited || spent.rate_limit.is_some() || handling.is_none();
         self.has_heard_of_a_pool |= tells_of_the_pool;
         if tells_of_the_pool || !self.bucket(pool).low {
-            self.update(pool, |bucket, reserve, now| bucket.settle(spent.rate_limit, limited, reserve, now));
+            self.update(pool, |bucket, reserve, now| {
+                bucket.settle(spent.rate_limit, limited, reserve, now)
+            });
         }
     }
 
@@ -119,7 +134,9 @@ impl BudgetActor {
         self.update(Pool::Action, Bucket::trust_the_refill);
         Standing {
             fingerprint: self.credentials.key.fingerprint.clone(),
-            uncertain: self.general.low || !self.credentials.is_accepted() || self.token_trouble.is_some(),
+            uncertain: self.general.low
+                || !self.credentials.is_accepted()
+                || self.token_trouble.is_some(),
             limit: self.general.level.limit,
         }
     }
@@ -130,7 +147,9 @@ impl BudgetActor {
 
     pub fn allot(&mut self, wishes: Vec<Wish>) -> Vec<Wish> {
         let now = self.outside.clock.now();
-        self.turns.grant(wishes, |purpose| self.general.room(purpose, self.plan.reserve, now))
+        self.turns.grant(wishes, |purpose| {
+            self.general.room(purpose, self.plan.reserve, now)
+        })
     }
 
     pub fn vouch(&mut self, fingerprint: &str, sees_the_project: bool) -> bool {
@@ -147,8 +166,12 @@ impl BudgetActor {
             return false;
         }
         self.credentials.accept();
-        if !self.credentials.is_falling_back() && (self.token_trouble.take().is_some() || !was_accepted) {
-            self.report(Event::TokenAccepted { fingerprint: fingerprint.to_owned() });
+        if !self.credentials.is_falling_back()
+            && (self.token_trouble.take().is_some() || !was_accepted)
+        {
+            self.report(Event::TokenAccepted {
+                fingerprint: fingerprint.to_owned(),
+            });
         }
         true
     }
@@ -189,9 +212,13 @@ impl BudgetActor {
             _ => {}
         }
         if let Some((_, views)) = self.reports.as_ref().filter(|_| self.has_heard_of_a_pool) {
-            views
-                .levels
-                .insert(self.name.clone(), BudgetLevels { general: self.general.level, action: self.action.level });
+            views.levels.insert(
+                self.name.clone(),
+                BudgetLevels {
+                    general: self.general.level,
+                    action: self.action.level,
+                },
+            );
         }
     }
 

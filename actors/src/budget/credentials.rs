@@ -36,7 +36,12 @@ impl Key {
 
 impl Credentials {
     pub fn new(key: Key, accepted: Option<String>) -> Self {
-        Self { key, accepted, fallback: None, refused: None }
+        Self {
+            key,
+            accepted,
+            fallback: None,
+            refused: None,
+        }
     }
 
     pub fn is_accepted(&self) -> bool {
@@ -54,7 +59,11 @@ impl Credentials {
         }
         let was_accepted = self.is_accepted();
         let earlier = std::mem::replace(&mut self.key, key);
-        self.fallback = if was_accepted { Some(earlier) } else { self.fallback.take() };
+        self.fallback = if was_accepted {
+            Some(earlier)
+        } else {
+            self.fallback.take()
+        };
         self.refused = None;
     }
 

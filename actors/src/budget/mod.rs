@@ -59,8 +59,12 @@ impl Permit {
         let meter = call.meter;
         let outcome = self.key.client.send(call).await;
         let error = outcome.result.as_ref().err().cloned();
-        self.spent =
-            Some(Spent { meter, rate_limit: outcome.rate_limit, error, fingerprint: self.key.fingerprint.clone() });
+        self.spent = Some(Spent {
+            meter,
+            rate_limit: outcome.rate_limit,
+            error,
+            fingerprint: self.key.fingerprint.clone(),
+        });
         outcome.result
     }
 }
@@ -68,7 +72,8 @@ impl Permit {
 impl Drop for Permit {
     fn drop(&mut self) {
         let (pool, spent) = (self.pool, self.spent.take());
-        self.actor.do_send(Run(Box::new(move |actor| actor.settle(pool, spent))));
+        self.actor
+            .do_send(Run(Box::new(move |actor| actor.settle(pool, spent))));
     }
 }
 
@@ -82,22 +87,38 @@ impl Budget {
         reports: Option<(Journal, Arc<Views>)>,
     ) -> Result<Self, String> {
         let actor = BudgetActor::new(name.clone(), plan.clone(), known, outside.clone(), reports)?;
-        Ok(Self { actor: actor.start(), clock: outside.clock.clone() })
+        Ok(Self {
+            actor: actor.start(),
+            clock: outside.clock.clone(),
+        })
     }
 
-    async fn ask<T: Send + 'static>(&self, question: impl FnOnce(&mut BudgetActor) -> T + Send + 'static) -> Option<T> {
+    async fn ask<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&mut BudgetActor) -> T + Send + 'static,
+    ) -> Option<T> {
         let (reply, answer) = tokio::sync::oneshot::channel();
-        self.actor.do_send(Run(Box::new(move |actor| _ = reply.send(question(actor)))));
+        self.actor
+            .do_send(Run(Box::new(move |actor| _ = reply.send(question(actor)))));
         answer.await.ok()
     }
 
     /// A read that finds no budget fails at once. A create or a delete waits for it.
     pub async fn call<T>(&self, purpose: Purpose, call: Call<T>) -> Result<T, Error> {
-        let pool = if call.meter == Meter::General { Pool::General } else { Pool::Action };
+        let pool = if call.meter == Meter::General {
+            Pool::General
+        } else {
+            Pool::Action
+        };
         loop {
             let actor = self.actor.clone();
             let permit = move |budget: &mut BudgetActor| {
-                budget.grant(pool, purpose).map(|key| Permit { key, pool, actor, spent: None })
+                budget.grant(pool, purpose).map(|key| Permit {
+                    key,
+                    pool,
+                    actor,
+                    spent: None,
+                })
             };
             match self.ask(permit).await {
                 Some(Ok(permit)) => return permit.spend(call).await,
@@ -108,7 +129,9 @@ impl Budget {
     }
 
     pub async fn list<T>(&self, purpose: Purpose, listing: Listing<T>) -> Result<Vec<T>, Error> {
-        listing.all(async |page| self.call(purpose, page).await).await
+        listing
+            .all(async |page| self.call(purpose, page).await)
+            .await
     }
 
     pub async fn general_level(&self) -> Option<PoolLevel> {
@@ -121,12 +144,16 @@ impl Budget {
 
     /// The wishes that may go ahead this minute. Each call still takes its own permit.
     pub async fn allot(&self, wishes: Vec<Wish>) -> Vec<Wish> {
-        self.ask(|actor| actor.allot(wishes)).await.unwrap_or_default()
+        self.ask(|actor| actor.allot(wishes))
+            .await
+            .unwrap_or_default()
     }
 
     /// Whether what was listed with this token may be believed.
     pub async fn vouch(&self, fingerprint: String, sees_the_project: bool) -> bool {
-        self.ask(move |actor| actor.vouch(&fingerprint, sees_the_project)).await.unwrap_or(false)
+        self.ask(move |actor| actor.vouch(&fingerprint, sees_the_project))
+            .await
+            .unwrap_or(false)
     }
 
     pub async fn reconfigure(&self, plan: ProjectPlan) {

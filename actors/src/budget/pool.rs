@@ -50,12 +50,27 @@ pub(super) struct Bucket {
 
 impl Bucket {
     pub fn new(limit: u32, paused: bool, now: Time) -> Self {
-        let level = PoolLevel { limit, remaining: if paused { 0 } else { limit }, as_of: now, paused };
-        Self { level, in_flight: 0, low: paused, probed_in: None }
+        let level = PoolLevel {
+            limit,
+            remaining: if paused { 0 } else { limit },
+            as_of: now,
+            paused,
+        };
+        Self {
+            level,
+            in_flight: 0,
+            low: paused,
+            probed_in: None,
+        }
     }
 
     fn refilled(&self, now: Time) -> u32 {
-        let PoolLevel { limit, remaining, as_of, .. } = self.level;
+        let PoolLevel {
+            limit,
+            remaining,
+            as_of,
+            ..
+        } = self.level;
         let refill = (now.0 - as_of.0).clamp(0, 3600) * i64::from(limit) / 3600;
         u32::try_from(i64::from(remaining) + refill).map_or(limit, |level| level.min(limit))
     }
@@ -71,7 +86,8 @@ impl Bucket {
     }
 
     pub fn take(&mut self, purpose: Purpose, reserve: u32, now: Time) -> bool {
-        let is_first_look = purpose == Purpose::Inventory && self.probed_in.replace(now.minute()) != Some(now.minute());
+        let is_first_look = purpose == Purpose::Inventory
+            && self.probed_in.replace(now.minute()) != Some(now.minute());
         let granted = is_first_look || self.room(purpose, reserve, now) > 0;
         self.in_flight += u32::from(granted);
         granted
@@ -83,15 +99,26 @@ impl Bucket {
 
     /// Follows an answer, or the lack of one.
     pub fn settle(&mut self, seen: Option<RateLimit>, limited: bool, reserve: u32, now: Time) {
-        let guessed = if limited { 0 } else { self.refilled(now).saturating_sub(1) };
+        let guessed = if limited {
+            0
+        } else {
+            self.refilled(now).saturating_sub(1)
+        };
         let limit = seen.map_or(self.level.limit, |seen| seen.limit);
-        let remaining = seen.filter(|_| !limited).map_or(guessed, |seen| seen.remaining);
+        let remaining = seen
+            .filter(|_| !limited)
+            .map_or(guessed, |seen| seen.remaining);
         // Answers overtake each other, and one from before the 429 must not end the pause.
         if self.level.paused && now <= self.level.as_of && remaining > self.level.remaining {
             return;
         }
         self.low = remaining <= reserve;
-        self.level = PoolLevel { limit, remaining, as_of: now, paused: limited || (self.level.paused && self.low) };
+        self.level = PoolLevel {
+            limit,
+            remaining,
+            as_of: now,
+            paused: limited || (self.level.paused && self.low),
+        };
     }
 
     /// For the action pool, which no routine call looks at.

@@ -34,7 +34,14 @@ impl Turns {
     /// fit, or small groups would keep taking what a large one is waiting for.
     pub fn grant(&mut self, mut wishes: Vec<Wish>, room: impl Fn(Purpose) -> u32) -> Vec<Wish> {
         let key = |wish: &Wish| (wish.group.clone(), wish.purpose);
-        wishes.sort_by_key(|wish| (wish.purpose, self.queue.get(&key(wish)).map_or(0, |place| place.last_turn)));
+        wishes.sort_by_key(|wish| {
+            (
+                wish.purpose,
+                self.queue
+                    .get(&key(wish))
+                    .map_or(0, |place| place.last_turn),
+            )
+        });
         let (mut granted, mut spent) = (Vec::new(), 0);
         for wish in wishes {
             let place = self.queue.entry(key(&wish)).or_default();
@@ -45,7 +52,10 @@ impl Turns {
                 break;
             }
             self.served += 1;
-            *place = Place { last_turn: self.served, rounds_in_the_way: 0 };
+            *place = Place {
+                last_turn: self.served,
+                rounds_in_the_way: 0,
+            };
             if fits {
                 spent += wish.calls;
                 granted.push(wish);
@@ -60,27 +70,50 @@ mod tests {
     use super::*;
 
     fn rounds(wishes: &[(&str, Purpose, u32)], room: u32, rounds: usize) -> Vec<String> {
-        let wishes: Vec<_> =
-            wishes.iter().map(|&(group, purpose, calls)| Wish { group: group.into(), purpose, calls }).collect();
+        let wishes: Vec<_> = wishes
+            .iter()
+            .map(|&(group, purpose, calls)| Wish {
+                group: group.into(),
+                purpose,
+                calls,
+            })
+            .collect();
         let mut turns = Turns::default();
-        (0..rounds).map(|_| turns.grant(wishes.clone(), |_| room).iter().map(|wish| &*wish.group).collect()).collect()
+        (0..rounds)
+            .map(|_| {
+                turns
+                    .grant(wishes.clone(), |_| room)
+                    .iter()
+                    .map(|wish| &*wish.group)
+                    .collect()
+            })
+            .collect()
     }
 
     #[test]
     fn groups_take_turns_when_only_one_fits() {
-        let wishes = [("a", Purpose::ServerMetrics, 10), ("b", Purpose::ServerMetrics, 10)];
+        let wishes = [
+            ("a", Purpose::ServerMetrics, 10),
+            ("b", Purpose::ServerMetrics, 10),
+        ];
         assert_eq!(rounds(&wishes, 15, 4), ["a", "b", "a", "b"]);
     }
 
     #[test]
     fn server_metrics_give_way_to_load_balancer_metrics() {
-        let wishes = [("a", Purpose::ServerMetrics, 10), ("b", Purpose::BalancerMetrics, 1)];
+        let wishes = [
+            ("a", Purpose::ServerMetrics, 10),
+            ("b", Purpose::BalancerMetrics, 1),
+        ];
         assert_eq!(rounds(&wishes, 10, 1), ["b"]);
     }
 
     #[test]
     fn a_group_that_never_fits_does_not_starve_a_small_one() {
-        let wishes = [("a", Purpose::ServerMetrics, 50), ("b", Purpose::ServerMetrics, 2)];
+        let wishes = [
+            ("a", Purpose::ServerMetrics, 50),
+            ("b", Purpose::ServerMetrics, 2),
+        ];
         assert_eq!(rounds(&wishes, 10, 4), ["", "", "", "b"]);
     }
 }

@@ -52,13 +52,23 @@ pub struct Gathered {
 impl From<Error> for Fetched {
     fn from(error: Error) -> Self {
         match error.handling() {
-            handling if handling == Handling::RateLimited || error == Error::NoBudget => Self::NoBudget,
-            handling => Self::Failed { cause: error.to_string(), may_pass: handling == Handling::Retry },
+            handling if handling == Handling::RateLimited || error == Error::NoBudget => {
+                Self::NoBudget
+            }
+            handling => Self::Failed {
+                cause: error.to_string(),
+                may_pass: handling == Handling::Retry,
+            },
         }
     }
 }
 
-pub(crate) async fn advance(budget: &Budget, group: &Group, data_dir: &Path, step: Step) -> Fetched {
+pub(crate) async fn advance(
+    budget: &Budget,
+    group: &Group,
+    data_dir: &Path,
+    step: Step,
+) -> Fetched {
     let (from, folder) = (step.until + 1 - KEPT_DAYS * 1440, folder(data_dir, group));
     let sources = Source::all(group, from);
     let Some((of, blank)) = sources.get(step.source) else {
@@ -69,25 +79,43 @@ pub(crate) async fn advance(budget: &Budget, group: &Group, data_dir: &Path, ste
 
         remove_others(&folder, &sources);
         let past = kept_history(group, data_dir, from, step.until);
-        return Fetched::Whole(Gathered { past, servers: group.bearers(), stock }.into());
+        return Fetched::Whole(
+            Gathered {
+                past,
+                servers: group.bearers(),
+                stock,
+            }
+            .into(),
+        );
     };
 
     let mut source = kept(&folder, *of, blank);
     let outcome = source.extend(budget, *of, step.until, CALLS_PER_STEP).await;
-    if let Err(error) = codec::compress(&source).and_then(|it| replace_file(&folder.join(file_name(*of)), &it)) {
-        return Fetched::Failed { cause: error.to_string(), may_pass: false };
+    if let Err(error) =
+        codec::compress(&source).and_then(|it| replace_file(&folder.join(file_name(*of)), &it))
+    {
+        return Fetched::Failed {
+            cause: error.to_string(),
+            may_pass: false,
+        };
     }
-    let share =
-        (source.next.0 - from.0).clamp(0, (KEPT_DAYS * 1440).into()) as usize * 100 / (KEPT_DAYS * 1440) as usize;
+    let share = (source.next.0 - from.0).clamp(0, (KEPT_DAYS * 1440).into()) as usize * 100
+        / (KEPT_DAYS * 1440) as usize;
     let percent = ((step.source * 100 + share) / sources.len()) as u32;
-    let next = Step { source: step.source + usize::from(source.next > step.until), ..step };
+    let next = Step {
+        source: step.source + usize::from(source.next > step.until),
+        ..step
+    };
     outcome.map_or_else(Fetched::from, |()| Fetched::Partly { next, percent })
 }
 
 /// What earlier runs have fetched of these minutes. It makes no call.
 pub fn kept_history(group: &Group, data_dir: &Path, from: Minute, until: Minute) -> Past {
     let (folder, sources) = (folder(data_dir, group), Source::all(group, from));
-    let series: Vec<Series> = sources.iter().flat_map(|(of, blank)| kept(&folder, *of, blank).series).collect();
+    let series: Vec<Series> = sources
+        .iter()
+        .flat_map(|(of, blank)| kept(&folder, *of, blank).series)
+        .collect();
     Past::of(&group.bearers(), &series, from, until)
 }
 
@@ -104,12 +132,23 @@ fn file_name(of: Measured) -> String {
 
 /// The files are a cache: one that is damaged, too old or of other metrics is started afresh.
 fn kept(folder: &Path, of: Measured, blank: &Source) -> Source {
-    let stored = std::fs::read(folder.join(file_name(of))).ok().and_then(|it| codec::decompress::<Source>(&it).ok());
-    let metrics = |source: &Source| source.series.iter().map(|it| it.metric.clone()).collect::<Vec<_>>();
-    let mut source =
-        stored.filter(|it| it.next >= blank.next && metrics(it) == metrics(blank)).unwrap_or(blank.clone());
+    let stored = std::fs::read(folder.join(file_name(of)))
+        .ok()
+        .and_then(|it| codec::decompress::<Source>(&it).ok());
+    let metrics = |source: &Source| {
+        source
+            .series
+            .iter()
+            .map(|it| it.metric.clone())
+            .collect::<Vec<_>>()
+    };
+    let mut source = stored
+        .filter(|it| it.next >= blank.next && metrics(it) == metrics(blank))
+        .unwrap_or(blank.clone());
     for series in &mut source.series {
-        let expired = usize::try_from(blank.next.0 - series.from.0).unwrap_or(0).min(series.values.len());
+        let expired = usize::try_from(blank.next.0 - series.from.0)
+            .unwrap_or(0)
+            .min(series.values.len());
         series.values.drain(..expired);
         series.from = series.from + expired as u32;
     }
@@ -118,7 +157,10 @@ fn kept(folder: &Path, of: Measured, blank: &Source) -> Source {
 
 fn remove_others(folder: &Path, sources: &[(Measured, Source)]) {
     for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
-        if sources.iter().all(|(of, _)| entry.file_name() != *file_name(*of)) {
+        if sources
+            .iter()
+            .all(|(of, _)| entry.file_name() != *file_name(*of))
+        {
             let _ = std::fs::remove_file(entry.path());
         }
     }

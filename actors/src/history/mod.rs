@@ -36,39 +36,90 @@ impl Source {
                 Metric::Network | Metric::Bandwidth => group.reads(it),
                 _ => true,
             });
-            let series =
-                wanted.map(|it| Series { metric: it.clone(), server: server_of(of), from, values: Vec::new() });
-            (of, Self { series: series.collect(), next: from, minutes_per_call: MOST_SAMPLES })
+            let series = wanted.map(|it| Series {
+                metric: it.clone(),
+                server: server_of(of),
+                from,
+                values: Vec::new(),
+            });
+            (
+                of,
+                Self {
+                    series: series.collect(),
+                    next: from,
+                    minutes_per_call: MOST_SAMPLES,
+                },
+            )
         };
         let servers = group.bearers().into_iter().map(|facts| {
-            blank(Measured::Server(facts.id.0), &[Metric::Cpu, Metric::Network], from.max(facts.created.minute()))
+            blank(
+                Measured::Server(facts.id.0),
+                &[Metric::Cpu, Metric::Network],
+                from.max(facts.created.minute()),
+            )
         });
         let of_balancer = [Metric::Requests, Metric::Connections, Metric::Bandwidth];
-        let balancer = group.cloud.balancer.iter().map(|it| blank(Measured::LoadBalancer(it.id), &of_balancer, from));
+        let balancer = group
+            .cloud
+            .balancer
+            .iter()
+            .map(|it| blank(Measured::LoadBalancer(it.id), &of_balancer, from));
         servers.chain(balancer).collect()
     }
 
     /// Reads on toward `until`. What arrived before an error is kept.
-    async fn extend(&mut self, budget: &Budget, of: Measured, until: Minute, most_calls: usize) -> Result<(), Error> {
-        let types: Vec<&str> = self.series.iter().map(|it| wire_names(&it.metric).0).collect();
+    async fn extend(
+        &mut self,
+        budget: &Budget,
+        of: Measured,
+        until: Minute,
+        most_calls: usize,
+    ) -> Result<(), Error> {
+        let types: Vec<&str> = self
+            .series
+            .iter()
+            .map(|it| wire_names(&it.metric).0)
+            .collect();
         let (length, types) = (self.minutes_per_call, &types);
-        let starts = self.next.through(until).step_by(length as usize).take(most_calls);
+        let starts = self
+            .next
+            .through(until)
+            .step_by(length as usize)
+            .take(most_calls);
         let read = |from: Minute| async move {
             let last = until.min(from + (length - 1));
             (
                 from,
                 last,
-                budget.call(Purpose::History, calls::metrics(of, types, from.start().utc(), last.start().utc())).await,
+                budget
+                    .call(
+                        Purpose::History,
+                        calls::metrics(of, types, from.start().utc(), last.start().utc()),
+                    )
+                    .await,
             )
         };
         let mut answers = stream::iter(starts).map(read).buffered(CALLS_AT_ONCE);
         while let Some((from, last, answer)) = answers.next().await {
             let answer = answer?;
-            let read: Result<Vec<_>, _> =
-                self.series.iter().map(|it| values(&answer, &it.metric, from, last)).collect();
-            let shared = MOST_SAMPLES / self.series.iter().map(|it| wire_names(&it.metric).2).sum::<u32>().max(1);
+            let read: Result<Vec<_>, _> = self
+                .series
+                .iter()
+                .map(|it| values(&answer, &it.metric, from, last))
+                .collect();
+            let shared = MOST_SAMPLES
+                / self
+                    .series
+                    .iter()
+                    .map(|it| wire_names(&it.metric).2)
+                    .sum::<u32>()
+                    .max(1);
             match read {
-                Ok(read) => self.series.iter_mut().zip(read).for_each(|(series, more)| series.values.extend(more)),
+                Ok(read) => self
+                    .series
+                    .iter_mut()
+                    .zip(read)
+                    .for_each(|(series, more)| series.values.extend(more)),
                 // The limit may count the samples of all series together.
                 Err(_) if shared < length => {
                     self.minutes_per_call = shared;
@@ -82,7 +133,12 @@ impl Source {
     }
 }
 
-pub(crate) async fn read(budget: &Budget, group: &Group, from: Minute, until: Minute) -> Result<Vec<Series>, Error> {
+pub(crate) async fn read(
+    budget: &Budget,
+    group: &Group,
+    from: Minute,
+    until: Minute,
+) -> Result<Vec<Series>, Error> {
     let mut series = Vec::new();
     for (of, mut source) in Source::all(group, from) {
         while source.next <= until {

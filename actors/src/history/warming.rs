@@ -16,15 +16,33 @@ const PAUSE: Span = Span::minutes(5);
 const MOST_PAUSES: u32 = 24;
 
 /// It gives up after two hours of refusals. The group then learns from its own readings.
-pub(crate) async fn warm(name: GroupName, outside: Outside, budget: Budget, views: Arc<Views>) -> Option<()> {
+pub(crate) async fn warm(
+    name: GroupName,
+    outside: Outside,
+    budget: Budget,
+    views: Arc<Views>,
+) -> Option<()> {
     let until = outside.clock.now().minute() - 1;
     let from = until + 1 - WARMING_DAYS * 1440;
     let plan = |group: &Group| {
         // With requests, the servers are needed only to show what a request costs.
-        let servers_from = if group.counts_requests() { until + 1 - MOST_SAMPLES } else { from };
+        let servers_from = if group.counts_requests() {
+            until + 1 - MOST_SAMPLES
+        } else {
+            from
+        };
         let is_server = |(of, _): &(Measured, Source)| matches!(of, Measured::Server(_));
-        let balancer = Source::all(group, from).into_iter().filter(|it| !is_server(it) && group.counts_requests());
-        (group.bearers(), Source::all(group, servers_from).into_iter().filter(is_server).chain(balancer).collect())
+        let balancer = Source::all(group, from)
+            .into_iter()
+            .filter(|it| !is_server(it) && group.counts_requests());
+        (
+            group.bearers(),
+            Source::all(group, servers_from)
+                .into_iter()
+                .filter(is_server)
+                .chain(balancer)
+                .collect(),
+        )
     };
     let (servers, mut sources): (_, Vec<_>) = views.group(&name, plan)?;
     let mut pauses = 0;
@@ -41,7 +59,18 @@ pub(crate) async fn warm(name: GroupName, outside: Outside, budget: Budget, view
             }
         }
     }
-    let series: Vec<Series> = sources.into_iter().flat_map(|(_, source)| source.series).collect();
-    let event = Event::HistoryRead(Past::of(&servers, &series, from, until).for_warming().into());
-    views.handle(&name)?.derive(|group| group.wants_history().then_some(event).into_iter().collect()).await.ok()
+    let series: Vec<Series> = sources
+        .into_iter()
+        .flat_map(|(_, source)| source.series)
+        .collect();
+    let event = Event::HistoryRead(
+        Past::of(&servers, &series, from, until)
+            .for_warming()
+            .into(),
+    );
+    views
+        .handle(&name)?
+        .derive(|group| group.wants_history().then_some(event).into_iter().collect())
+        .await
+        .ok()
 }

@@ -28,7 +28,10 @@ impl Delivery {
         let cursor = match log.cursor(&name) {
             Ok(cursor) => cursor.unwrap_or(Seq::MAX).min(log.head()),
             Err(_) => {
-                tracing::warn!("the cursor of {} cannot be read, so the last day's events are sent again", self.name);
+                tracing::warn!(
+                    "the cursor of {} cannot be read, so the last day's events are sent again",
+                    self.name
+                );
                 first_since(log, self.post.outside.clock.now() - Span::hours(24))? - 1
             }
         };
@@ -36,7 +39,8 @@ impl Delivery {
     }
 
     pub async fn run(self, mut cursor: Seq) {
-        let (mut head, mut kept, mut selection) = (self.post.views.subscribe(), cursor, Selection::default());
+        let (mut head, mut kept, mut selection) =
+            (self.post.views.subscribe(), cursor, Selection::default());
         while head.wait_for(|head| *head > cursor).await.is_ok() {
             if let Err(error) = self.catch_up(&mut cursor, &mut kept, &mut selection).await {
                 tracing::warn!("{} waits: {error}", self.name);
@@ -46,7 +50,12 @@ impl Delivery {
         }
     }
 
-    async fn catch_up(&self, cursor: &mut Seq, kept: &mut Seq, selection: &mut Selection) -> Result<(), Error> {
+    async fn catch_up(
+        &self,
+        cursor: &mut Seq,
+        kept: &mut Seq,
+        selection: &mut Selection,
+    ) -> Result<(), Error> {
         let after = *cursor;
         for commit in self.post.log.read(after + 1)? {
             for record in commit.records().filter(|record| record.seq > after) {
@@ -56,7 +65,9 @@ impl Delivery {
                 }
                 *cursor = record.seq;
                 if is_wanted || *cursor >= *kept + EVENTS_BETWEEN_CURSORS {
-                    self.post.log.keep_cursor(&self.webhook.fingerprint(), *cursor)?;
+                    self.post
+                        .log
+                        .keep_cursor(&self.webhook.fingerprint(), *cursor)?;
                     *kept = *cursor;
                 }
             }
@@ -68,14 +79,25 @@ impl Delivery {
         let mut wait = Span(1);
         while let Some(request) = message::request(&self.webhook, record) {
             // A transport's error may quote the address, so only the status is ever told.
-            let status = self.post.outside.transport.send(request, TIMEOUT).await.ok().map(|answer| answer.status());
+            let status = self
+                .post
+                .outside
+                .transport
+                .send(request, TIMEOUT)
+                .await
+                .ok()
+                .map(|answer| answer.status());
             match status {
                 Some(status) if status.is_success() => return,
                 Some(status) if is_for_good(status) => return self.skip(record, status).await,
                 _ => {}
             }
             let cause = status.map_or("no answer".into(), |status| status.to_string());
-            tracing::warn!("{} did not take event {} ({cause}); trying again in {wait}", self.name, record.seq);
+            tracing::warn!(
+                "{} did not take event {} ({cause}); trying again in {wait}",
+                self.name,
+                record.seq
+            );
             self.post.outside.clock.sleep(wait).await;
             wait = Span(wait.0 * 2).min(LONGEST_BACK_OFF);
         }
@@ -84,13 +106,27 @@ impl Delivery {
     /// A refused notice of a refusal is dropped, or it would feed itself.
     async fn skip(&self, record: &Record<'_>, status: StatusCode) {
         if !matches!(record.event, Event::WebhookSkipped { .. }) {
-            let event =
-                Event::WebhookSkipped { webhook: self.name.clone(), event: record.seq, cause: status.to_string() };
-            let _ = self.post.journal.append(Entry { events: vec![event], ..Entry::default() }).await;
+            let event = Event::WebhookSkipped {
+                webhook: self.name.clone(),
+                event: record.seq,
+                cause: status.to_string(),
+            };
+            let _ = self
+                .post
+                .journal
+                .append(Entry {
+                    events: vec![event],
+                    ..Entry::default()
+                })
+                .await;
         }
     }
 }
 
 fn is_for_good(status: StatusCode) -> bool {
-    !status.is_server_error() && !matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS)
+    !status.is_server_error()
+        && !matches!(
+            status,
+            StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS
+        )
 }

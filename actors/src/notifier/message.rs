@@ -33,9 +33,16 @@ impl Selection {
 
 /// The event is nested, since Mattermost refuses a body with a `type` that it does not know.
 pub(super) fn request(webhook: &Webhook, record: &Record<'_>) -> Option<Request> {
-    let text = inert(&format!("{}: {}", record.subject().unwrap_or("Tidemark"), sentence(record.event)));
-    let body = json!({ "text": text, "seq": record.seq, "event": record.to_json() }).to_string().into_bytes();
-    let mut request = http::Request::post(webhook.url.expose_secret()).header("content-type", "application/json");
+    let text = inert(&format!(
+        "{}: {}",
+        record.subject().unwrap_or("Tidemark"),
+        sentence(record.event)
+    ));
+    let body = json!({ "text": text, "seq": record.seq, "event": record.to_json() })
+        .to_string()
+        .into_bytes();
+    let mut request =
+        http::Request::post(webhook.url.expose_secret()).header("content-type", "application/json");
     if let Some(secret) = &webhook.secret {
         let signer = Hmac::<Sha256>::new_from_slice(secret.expose_secret().as_bytes()).ok()?;
         let signature = hex::encode(signer.chain_update(&body).finalize().into_bytes());
@@ -48,18 +55,25 @@ pub(super) fn request(webhook: &Webhook, record: &Record<'_>) -> Option<Request>
 /// zero-width space breaks mentions and links.
 fn inert(text: &str) -> String {
     let letters: Vec<char> = text.chars().collect();
-    let is_word = |index: usize| letters.get(index).is_some_and(|letter| letter.is_alphanumeric());
-    let each = letters.iter().enumerate().map(|(index, letter)| match letter {
-        '&' => "&amp;".into(),
-        '<' => "&lt;".into(),
-        '>' => "&gt;".into(),
-        '@' | ']' => format!("{letter}\u{200b}"),
-        '*' => "∗".into(),
-        '~' => "∼".into(),
-        '`' => "'".into(),
-        '_' if !is_word(index.wrapping_sub(1)) || !is_word(index + 1) => "ˍ".into(),
-        _ => letter.to_string(),
-    });
+    let is_word = |index: usize| {
+        letters
+            .get(index)
+            .is_some_and(|letter| letter.is_alphanumeric())
+    };
+    let each = letters
+        .iter()
+        .enumerate()
+        .map(|(index, letter)| match letter {
+            '&' => "&amp;".into(),
+            '<' => "&lt;".into(),
+            '>' => "&gt;".into(),
+            '@' | ']' => format!("{letter}\u{200b}"),
+            '*' => "∗".into(),
+            '~' => "∼".into(),
+            '`' => "'".into(),
+            '_' if !is_word(index.wrapping_sub(1)) || !is_word(index + 1) => "ˍ".into(),
+            _ => letter.to_string(),
+        });
     each.collect()
 }
 

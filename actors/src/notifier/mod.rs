@@ -42,7 +42,13 @@ pub(crate) struct Notifier(Addr<NotifierActor>);
 
 impl Notifier {
     pub fn start(post: Post) -> Self {
-        Self(NotifierActor { post, deliveries: Vec::new() }.start())
+        Self(
+            NotifierActor {
+                post,
+                deliveries: Vec::new(),
+            }
+            .start(),
+        )
     }
 
     /// From now on, these are the webhooks.
@@ -70,12 +76,24 @@ impl Handler<Follow> for NotifierActor {
     type Result = Result<(), Error>;
 
     fn handle(&mut self, Follow(webhooks): Follow, context: &mut Context<Self>) -> Self::Result {
-        self.deliveries.drain(..).for_each(|delivery| _ = context.cancel_future(delivery));
-        self.post.log.retain_cursors(&webhooks.iter().map(Webhook::fingerprint).collect::<Vec<_>>())?;
+        self.deliveries
+            .drain(..)
+            .for_each(|delivery| _ = context.cancel_future(delivery));
+        self.post.log.retain_cursors(
+            &webhooks
+                .iter()
+                .map(Webhook::fingerprint)
+                .collect::<Vec<_>>(),
+        )?;
         for (index, webhook) in webhooks.into_iter().enumerate() {
-            let delivery = Delivery { post: self.post.clone(), name: format!("webhooks[{index}]"), webhook };
+            let delivery = Delivery {
+                post: self.post.clone(),
+                name: format!("webhooks[{index}]"),
+                webhook,
+            };
             let cursor = delivery.resume()?;
-            self.deliveries.push(context.spawn(delivery.run(cursor).into_actor(self)));
+            self.deliveries
+                .push(context.spawn(delivery.run(cursor).into_actor(self)));
         }
         Ok(())
     }

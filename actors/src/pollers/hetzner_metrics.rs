@@ -24,27 +24,65 @@ pub(super) struct Read {
 impl Read {
     pub fn plan(group: &Group, project: &Project, minute: Minute, is_first: bool) -> Vec<Self> {
         let read = |source, metrics: Vec<Metric>, subjects: Vec<Measured>| {
-            let from = |of| metrics.iter().map(|metric| group.read_from(metric, server_of(of), minute, is_first)).min();
-            let calls: Vec<_> = subjects.into_iter().filter_map(|of| Some((of, from(of)?))).collect();
-            (!calls.is_empty()).then(|| Self { group: group.name().clone(), source, minute, metrics, calls })
+            let from = |of| {
+                metrics
+                    .iter()
+                    .map(|metric| group.read_from(metric, server_of(of), minute, is_first))
+                    .min()
+            };
+            let calls: Vec<_> = subjects
+                .into_iter()
+                .filter_map(|of| Some((of, from(of)?)))
+                .collect();
+            (!calls.is_empty()).then(|| Self {
+                group: group.name().clone(),
+                source,
+                minute,
+                metrics,
+                calls,
+            })
         };
         let is_due = is_first || group.server_metrics_due(project, minute);
-        let servers =
-            group.servers_to_read(minute).filter(|_| is_due).filter_map(Member::id).map(|id| Measured::Server(id.0));
-        let of_servers = [Metric::Cpu].into_iter().chain(Some(Metric::Network).filter(|it| group.reads(it)));
-        let balancer = group.cloud.balancer.iter().map(|balancer| Measured::LoadBalancer(balancer.id));
+        let servers = group
+            .servers_to_read(minute)
+            .filter(|_| is_due)
+            .filter_map(Member::id)
+            .map(|id| Measured::Server(id.0));
+        let of_servers = [Metric::Cpu]
+            .into_iter()
+            .chain(Some(Metric::Network).filter(|it| group.reads(it)));
+        let balancer = group
+            .cloud
+            .balancer
+            .iter()
+            .map(|balancer| Measured::LoadBalancer(balancer.id));
         let of_balancer = group
             .counts_requests()
             .then_some(Metric::Requests)
             .into_iter()
             .chain([Metric::Connections, Metric::Bandwidth]);
         let servers = read(Source::Servers, of_servers.collect(), servers.collect());
-        servers.into_iter().chain(read(Source::LoadBalancer, of_balancer.collect(), balancer.collect())).collect()
+        servers
+            .into_iter()
+            .chain(read(
+                Source::LoadBalancer,
+                of_balancer.collect(),
+                balancer.collect(),
+            ))
+            .collect()
     }
 
     pub fn wish(&self) -> Wish {
-        let purpose = if self.source == Source::Servers { Purpose::ServerMetrics } else { Purpose::BalancerMetrics };
-        Wish { group: self.group.clone(), purpose, calls: self.calls.len() as u32 }
+        let purpose = if self.source == Source::Servers {
+            Purpose::ServerMetrics
+        } else {
+            Purpose::BalancerMetrics
+        };
+        Wish {
+            group: self.group.clone(),
+            purpose,
+            calls: self.calls.len() as u32,
+        }
     }
 
     pub async fn run(self, polling: &Polling, handle: &GroupHandle, is_granted: bool) {
@@ -54,22 +92,50 @@ impl Read {
                 server: None,
                 values: Err(Error::NoBudget.to_string()),
             };
-            return record(handle, self.source, self.minute, self.metrics.iter().map(put_off).collect()).await;
+            return record(
+                handle,
+                self.source,
+                self.minute,
+                self.metrics.iter().map(put_off).collect(),
+            )
+            .await;
         }
-        let types: Vec<&str> = self.metrics.iter().map(|metric| wire_names(metric).0).collect();
+        let types: Vec<&str> = self
+            .metrics
+            .iter()
+            .map(|metric| wire_names(metric).0)
+            .collect();
         let purpose = self.wish().purpose;
         let call = async |&(of, from): &(Measured, Minute)| {
-            let _turn = OptionFuture::from(server_of(of).map(|_| polling.server_reads.acquire())).await;
+            let _turn =
+                OptionFuture::from(server_of(of).map(|_| polling.server_reads.acquire())).await;
             let call = calls::metrics(of, &types, from.start().utc(), self.minute.start().utc());
-            let answer = polling.budget.call(purpose, call).await.map_err(|error| error.to_string());
+            let answer = polling
+                .budget
+                .call(purpose, call)
+                .await
+                .map_err(|error| error.to_string());
             let each = |metric: &Metric| {
-                let values =
-                    answer.as_ref().map_err(String::clone).and_then(|it| new_values(it, metric, from, self.minute));
-                Answer { metric: metric.clone(), server: server_of(of), values }
+                let values = answer
+                    .as_ref()
+                    .map_err(String::clone)
+                    .and_then(|it| new_values(it, metric, from, self.minute));
+                Answer {
+                    metric: metric.clone(),
+                    server: server_of(of),
+                    values,
+                }
             };
             self.metrics.iter().map(each).collect()
         };
-        gather(polling, handle, self.source, self.minute, self.calls.iter().map(call)).await;
+        gather(
+            polling,
+            handle,
+            self.source,
+            self.minute,
+            self.calls.iter().map(call),
+        )
+        .await;
     }
 }
 
@@ -80,6 +146,9 @@ fn new_values(
     until: Minute,
 ) -> Result<(Minute, Vec<Option<Amount>>), String> {
     let values = values(answer, metric, from, until)?;
-    let first = values.iter().position(Option::is_some).ok_or("Hetzner's answer has no usable value")?;
+    let first = values
+        .iter()
+        .position(Option::is_some)
+        .ok_or("Hetzner's answer has no usable value")?;
     Ok((from + first as u32, values[first..].to_vec()))
 }

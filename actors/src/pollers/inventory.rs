@@ -23,14 +23,27 @@ pub(super) struct Progress {
     pub balancers_listed: u32,
 }
 
-pub(crate) async fn list_servers(budget: &Budget, purpose: Purpose) -> Result<BTreeMap<ServerId, Listed>, Error> {
+pub(crate) async fn list_servers(
+    budget: &Budget,
+    purpose: Purpose,
+) -> Result<BTreeMap<ServerId, Listed>, Error> {
     // In id order, a server that is created meanwhile shifts no page.
-    let servers = budget.list(purpose, calls::servers().with("sort", "id:asc")).await?;
+    let servers = budget
+        .list(purpose, calls::servers().with("sort", "id:asc"))
+        .await?;
     Ok(servers.into_iter().map(convert::listed).collect())
 }
 
-pub(crate) async fn list_balancers(budget: &Budget, purpose: Purpose) -> Result<Vec<ListedBalancer>, Error> {
-    Ok(budget.list(purpose, calls::load_balancers()).await?.iter().map(convert::balancer).collect())
+pub(crate) async fn list_balancers(
+    budget: &Budget,
+    purpose: Purpose,
+) -> Result<Vec<ListedBalancer>, Error> {
+    Ok(budget
+        .list(purpose, calls::load_balancers())
+        .await?
+        .iter()
+        .map(convert::balancer)
+        .collect())
 }
 
 /// What the log knows to be in the project.
@@ -43,31 +56,54 @@ struct Known {
 
 impl Known {
     fn add(&mut self, group: &Group) {
-        self.servers.extend(group.members.iter().filter_map(Member::id));
-        self.servers.extend(group.cloud.strangers.iter().map(|stranger| stranger.facts.id));
-        self.balancers.extend(group.cloud.balancer.as_ref().map(|balancer| balancer.id));
+        self.servers
+            .extend(group.members.iter().filter_map(Member::id));
+        self.servers.extend(
+            group
+                .cloud
+                .strangers
+                .iter()
+                .map(|stranger| stranger.facts.id),
+        );
+        self.balancers
+            .extend(group.cloud.balancer.as_ref().map(|balancer| balancer.id));
         self.needs_balancers |= group.settings().load_balancer.is_some();
     }
 
     fn is_in(&self, inventory: &Inventory) -> bool {
         (self.servers.is_empty() && self.balancers.is_empty())
-            || self.servers.iter().any(|id| inventory.servers.contains_key(id))
-            || inventory.balancers.iter().any(|it| self.balancers.contains(&it.balancer.id))
+            || self
+                .servers
+                .iter()
+                .any(|id| inventory.servers.contains_key(id))
+            || inventory
+                .balancers
+                .iter()
+                .any(|it| self.balancers.contains(&it.balancer.id))
     }
 }
 
 pub(super) async fn survey(polling: Rc<Polling>, fingerprint: String) {
-    let Ok(mut progress) = polling.survey.try_lock() else { return };
+    let Ok(mut progress) = polling.survey.try_lock() else {
+        return;
+    };
     let groups = polling.views.groups_of(&polling.project);
     let mut known = Known::default();
     for name in &groups {
         polling.views.group(name, |group| known.add(group));
     }
     let inventory = match read(&polling, &mut progress, &known, &fingerprint).await {
-        Ok(inventory) => vouched(&polling.budget, inventory, &known, fingerprint).await.map(Arc::new),
+        Ok(inventory) => vouched(&polling.budget, inventory, &known, fingerprint)
+            .await
+            .map(Arc::new),
         Err(error) => Err(error.to_string()),
     };
-    join_all(groups.iter().map(|name| deliver(&polling, name, inventory.clone()))).await;
+    join_all(
+        groups
+            .iter()
+            .map(|name| deliver(&polling, name, inventory.clone())),
+    )
+    .await;
 }
 
 async fn read(
@@ -77,20 +113,37 @@ async fn read(
     fingerprint: &str,
 ) -> Result<Inventory, Error> {
     let now = polling.outside.clock.now();
-    let is_usable = |(token, began, _): &(String, Time, _)| token == fingerprint && now <= *began + HELD_OVER_FOR;
+    let is_usable = |(token, began, _): &(String, Time, _)| {
+        token == fingerprint && now <= *began + HELD_OVER_FOR
+    };
     let (began, servers) = match progress.held_over.take().filter(is_usable) {
         Some((_, began, servers)) => (began, servers),
-        None => (now, list_servers(&polling.budget, Purpose::Inventory).await?),
+        None => (
+            now,
+            list_servers(&polling.budget, Purpose::Inventory).await?,
+        ),
     };
-    let balancers =
-        if known.needs_balancers { list_balancers(&polling.budget, Purpose::Inventory).await } else { Ok(Vec::new()) };
-    if balancers.as_ref().is_err_and(|error| *error == Error::NoBudget) {
+    let balancers = if known.needs_balancers {
+        list_balancers(&polling.budget, Purpose::Inventory).await
+    } else {
+        Ok(Vec::new())
+    };
+    if balancers
+        .as_ref()
+        .is_err_and(|error| *error == Error::NoBudget)
+    {
         progress.held_over = Some((fingerprint.to_owned(), began, servers));
         return Err(Error::NoBudget);
     }
     let balancers = balancers?;
-    (progress.servers_listed, progress.balancers_listed) = (servers.len() as u32, balancers.len() as u32);
-    Ok(Inventory { began, servers, gone: BTreeSet::new(), balancers })
+    (progress.servers_listed, progress.balancers_listed) =
+        (servers.len() as u32, balancers.len() as u32);
+    Ok(Inventory {
+        began,
+        servers,
+        gone: BTreeSet::new(),
+        balancers,
+    })
 }
 
 /// Checks the token, then asks after each known server that the list lacks.
@@ -103,9 +156,18 @@ async fn vouched(
     if !budget.vouch(fingerprint, known.is_in(&inventory)).await {
         return Err("the token is not known to be this project's".into());
     }
-    let missing: Vec<ServerId> =
-        known.servers.iter().copied().filter(|id| !inventory.servers.contains_key(id)).collect();
-    let answers = join_all(missing.iter().map(|id| budget.call(Purpose::Confirmation, calls::server(id.0)))).await;
+    let missing: Vec<ServerId> = known
+        .servers
+        .iter()
+        .copied()
+        .filter(|id| !inventory.servers.contains_key(id))
+        .collect();
+    let answers = join_all(
+        missing
+            .iter()
+            .map(|id| budget.call(Purpose::Confirmation, calls::server(id.0))),
+    )
+    .await;
     for (id, answer) in missing.into_iter().zip(answers) {
         match answer {
             Ok(server) => inventory.servers.extend([convert::listed(server)]),
@@ -117,25 +179,50 @@ async fn vouched(
 }
 
 async fn deliver(polling: &Polling, name: &GroupName, inventory: Result<Arc<Inventory>, String>) {
-    let Some(handle) = polling.views.handle(name) else { return };
+    let Some(handle) = polling.views.handle(name) else {
+        return;
+    };
     let _ = match inventory {
         Ok(inventory) => {
             let not_ready = not_ready(polling, name, &inventory).await;
-            handle.derive(move |group| reconcile(group, &inventory, &not_ready)).await
+            handle
+                .derive(move |group| reconcile(group, &inventory, &not_ready))
+                .await
         }
         Err(cause) => handle.record(Event::InventoryMissed { cause }).await,
     };
 }
 
 /// Without a load balancer, the `ready` probe is a managed server's health check.
-async fn not_ready(polling: &Polling, name: &GroupName, inventory: &Inventory) -> BTreeSet<ServerId> {
+async fn not_ready(
+    polling: &Polling,
+    name: &GroupName,
+    inventory: &Inventory,
+) -> BTreeSet<ServerId> {
     let wanted = polling.views.group(name, |group| {
-        let probe = group.settings().ready.clone().filter(|_| group.settings().load_balancer.is_none())?;
-        Some((probe, group.managed().filter(|it| !it.is_leaving()).filter_map(Member::id).collect::<Vec<_>>()))
+        let probe = group
+            .settings()
+            .ready
+            .clone()
+            .filter(|_| group.settings().load_balancer.is_none())?;
+        Some((
+            probe,
+            group
+                .managed()
+                .filter(|it| !it.is_leaving())
+                .filter_map(Member::id)
+                .collect::<Vec<_>>(),
+        ))
     });
-    let Some((ready, ids)) = wanted.flatten() else { return BTreeSet::new() };
-    let running = ids.iter().filter_map(|id| inventory.servers.get(id)).filter(|it| it.facts.power == Power::Running);
-    let probes =
-        running.map(async |it| (!probe::is_ready(&polling.outside, &it.facts, &ready).await).then_some(it.facts.id));
+    let Some((ready, ids)) = wanted.flatten() else {
+        return BTreeSet::new();
+    };
+    let running = ids
+        .iter()
+        .filter_map(|id| inventory.servers.get(id))
+        .filter(|it| it.facts.power == Power::Running);
+    let probes = running.map(async |it| {
+        (!probe::is_ready(&polling.outside, &it.facts, &ready).await).then_some(it.facts.id)
+    });
     join_all(probes).await.into_iter().flatten().collect()
 }

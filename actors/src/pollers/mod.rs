@@ -48,7 +48,13 @@ pub(crate) struct Poller {
 }
 
 impl Poller {
-    pub fn spawn(project: ProjectName, outside: Outside, budget: Budget, journal: Journal, views: Arc<Views>) {
+    pub fn spawn(
+        project: ProjectName,
+        outside: Outside,
+        budget: Budget,
+        journal: Journal,
+        views: Arc<Views>,
+    ) {
         let polling = Polling {
             project,
             outside,
@@ -60,7 +66,11 @@ impl Poller {
             upkeep: Default::default(),
             warmed: Default::default(),
         };
-        Self { polling: Rc::new(polling), last_round: None }.start();
+        Self {
+            polling: Rc::new(polling),
+            last_round: None,
+        }
+        .start();
     }
 
     fn tick(&mut self, context: &mut Context<Self>) {

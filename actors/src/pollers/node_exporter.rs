@@ -7,23 +7,43 @@ use super::Polling;
 use super::readings::{Answer, gather};
 use crate::{GroupHandle, probe};
 
-pub(super) async fn poll(polling: &Polling, name: &GroupName, handle: &GroupHandle, minute: Minute) {
+pub(super) async fn poll(
+    polling: &Polling,
+    name: &GroupName,
+    handle: &GroupHandle,
+    minute: Minute,
+) {
     let wanted = polling.views.group(name, |group| {
         let port = group.settings().memory_port?;
-        let running = group.members.iter().filter(|member| member.is_running() && member.is_capacity());
-        Some((port, running.filter_map(|member| member.facts.clone()).collect::<Vec<_>>()))
+        let running = group
+            .members
+            .iter()
+            .filter(|member| member.is_running() && member.is_capacity());
+        Some((
+            port,
+            running
+                .filter_map(|member| member.facts.clone())
+                .collect::<Vec<_>>(),
+        ))
     });
-    let Some((port, servers)) = wanted.flatten() else { return };
-    let exporter = Probe { port, path: "/metrics".into() };
+    let Some((port, servers)) = wanted.flatten() else {
+        return;
+    };
+    let exporter = Probe {
+        port,
+        path: "/metrics".into(),
+    };
     let scrape = async |server: &Facts| {
-        let value = probe::call(&polling.outside, Method::GET, server, &exporter).await.and_then(|response| {
-            let status = response.status();
-            if status.is_success() {
-                memory_in_use(&String::from_utf8_lossy(response.body()))
-            } else {
-                Err(format!("it answered {status}"))
-            }
-        });
+        let value = probe::call(&polling.outside, Method::GET, server, &exporter)
+            .await
+            .and_then(|response| {
+                let status = response.status();
+                if status.is_success() {
+                    memory_in_use(&String::from_utf8_lossy(response.body()))
+                } else {
+                    Err(format!("it answered {status}"))
+                }
+            });
         vec![Answer::single(
             Metric::Memory,
             Some(server.id),
@@ -31,19 +51,37 @@ pub(super) async fn poll(polling: &Polling, name: &GroupName, handle: &GroupHand
             value.map_err(|cause| format!("node_exporter: {cause}")),
         )]
     };
-    gather(polling, handle, Source::NodeExporter, minute, servers.iter().map(scrape)).await;
+    gather(
+        polling,
+        handle,
+        Source::NodeExporter,
+        minute,
+        servers.iter().map(scrape),
+    )
+    .await;
 }
 
 fn memory_in_use(text: &str) -> Result<Amount, String> {
     let gauge = |name: &str| {
-        let value = text.lines().filter_map(|line| line.strip_prefix(name)).find_map(|rest| {
-            let after_labels =
-                if rest.starts_with('{') { rest.rsplit_once('}')?.1 } else { rest.strip_prefix([' ', '\t'])? };
-            after_labels.split_whitespace().next()?.parse::<f64>().ok()
-        });
-        value.filter(|value| value.is_finite() && *value >= 0.0).ok_or_else(|| format!("its answer has no {name}"))
+        let value = text
+            .lines()
+            .filter_map(|line| line.strip_prefix(name))
+            .find_map(|rest| {
+                let after_labels = if rest.starts_with('{') {
+                    rest.rsplit_once('}')?.1
+                } else {
+                    rest.strip_prefix([' ', '\t'])?
+                };
+                after_labels.split_whitespace().next()?.parse::<f64>().ok()
+            });
+        value
+            .filter(|value| value.is_finite() && *value >= 0.0)
+            .ok_or_else(|| format!("its answer has no {name}"))
     };
-    let (available, total) = (gauge("node_memory_MemAvailable_bytes")?, gauge("node_memory_MemTotal_bytes")?);
+    let (available, total) = (
+        gauge("node_memory_MemAvailable_bytes")?,
+        gauge("node_memory_MemTotal_bytes")?,
+    );
     Amount::from_f64(100.0 * (1.0 - available / total))
         .ok_or_else(|| format!("{available} of {total} bytes cannot be available"))
 }
@@ -60,7 +98,14 @@ mod tests {
 
     #[test]
     fn an_absent_gauge_or_no_memory_at_all_is_no_reading() {
-        assert!(memory_in_use("node_memory_MemTotal_bytes 4e+09\n").unwrap_err().contains("MemAvailable"));
-        assert!(memory_in_use("node_memory_MemTotal_bytes 0\nnode_memory_MemAvailable_bytes 0\n").is_err());
+        assert!(
+            memory_in_use("node_memory_MemTotal_bytes 4e+09\n")
+                .unwrap_err()
+                .contains("MemAvailable")
+        );
+        assert!(
+            memory_in_use("node_memory_MemTotal_bytes 0\nnode_memory_MemAvailable_bytes 0\n")
+                .is_err()
+        );
     }
 }

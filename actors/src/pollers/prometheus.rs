@@ -10,12 +10,24 @@ use super::readings::{Answer, gather};
 use crate::convert::plain;
 use crate::{GroupHandle, probe};
 
-pub(super) async fn poll(polling: &Polling, name: &GroupName, handle: &GroupHandle, minute: Minute) {
-    let queries = polling.views.group(name, |group| group.settings().queries.clone()).unwrap_or_default();
+pub(super) async fn poll(
+    polling: &Polling,
+    name: &GroupName,
+    handle: &GroupHandle,
+    minute: Minute,
+) {
+    let queries = polling
+        .views
+        .group(name, |group| group.settings().queries.clone())
+        .unwrap_or_default();
     let ask = async |(name, query): (&QueryName, &Query)| {
-        let encoded = url::form_urlencoded::Serializer::new(String::new()).append_pair("query", &query.query).finish();
+        let encoded = url::form_urlencoded::Serializer::new(String::new())
+            .append_pair("query", &query.query)
+            .finish();
         let url = format!("{}/api/v1/query?{encoded}", query.prometheus);
-        let value = probe::fetch(&polling.outside, Method::GET, &url).await.and_then(|response| one_value(&response));
+        let value = probe::fetch(&polling.outside, Method::GET, &url)
+            .await
+            .and_then(|response| one_value(&response));
         vec![Answer::single(
             Metric::Query(name.clone()),
             None,
@@ -23,29 +35,45 @@ pub(super) async fn poll(polling: &Polling, name: &GroupName, handle: &GroupHand
             value.map_err(|cause| format!("Prometheus: {cause}")),
         )]
     };
-    gather(polling, handle, Source::Prometheus, minute, queries.iter().map(ask)).await;
+    gather(
+        polling,
+        handle,
+        Source::Prometheus,
+        minute,
+        queries.iter().map(ask),
+    )
+    .await;
 }
 
 fn one_value(response: &Response) -> Result<Amount, String> {
     let answer: Value = serde_json::from_slice(response.body()).unwrap_or_default();
     if answer["status"] != "success" {
-        return Err(answer["error"]
-            .as_str()
-            .map_or_else(|| format!("it answered {} without a result", response.status()), plain));
+        return Err(answer["error"].as_str().map_or_else(
+            || format!("it answered {} without a result", response.status()),
+            plain,
+        ));
     }
     let result = &answer["data"]["result"];
-    let sample = match (answer["data"]["resultType"].as_str(), result.as_array().map(Vec::as_slice)) {
+    let sample = match (
+        answer["data"]["resultType"].as_str(),
+        result.as_array().map(Vec::as_slice),
+    ) {
         (Some("scalar"), _) => result,
         (Some("vector"), Some([only])) => &only["value"],
         (Some("vector"), Some([])) => return Err("the query gives no value".into()),
         (Some("vector"), Some(many)) => {
-            return Err(format!("the query gives {} values; wrap it in sum() or max()", many.len()));
+            return Err(format!(
+                "the query gives {} values; wrap it in sum() or max()",
+                many.len()
+            ));
         }
         _ => return Err("the query gives a range or a text; it must give one number".into()),
     };
     let text = sample[1].as_str().unwrap_or("nothing");
-    text.parse()
-        .ok()
-        .and_then(Amount::from_f64)
-        .ok_or_else(|| format!("the query gives {}, which is not a number from 0 up", plain(text)))
+    text.parse().ok().and_then(Amount::from_f64).ok_or_else(|| {
+        format!(
+            "the query gives {}, which is not a number from 0 up",
+            plain(text)
+        )
+    })
 }

@@ -21,8 +21,17 @@ pub(super) struct Answer {
 }
 
 impl Answer {
-    pub fn single(metric: Metric, server: Option<ServerId>, minute: Minute, value: Result<Amount, String>) -> Self {
-        Self { metric, server, values: value.map(|value| (minute, vec![Some(value)])) }
+    pub fn single(
+        metric: Metric,
+        server: Option<ServerId>,
+        minute: Minute,
+        value: Result<Amount, String>,
+    ) -> Self {
+        Self {
+            metric,
+            server,
+            values: value.map(|value| (minute, vec![Some(value)])),
+        }
     }
 }
 
@@ -34,25 +43,63 @@ pub(super) async fn gather(
     calls: impl IntoIterator<Item = impl Future<Output = Vec<Answer>>>,
 ) {
     let mut answers = pin!(stream::iter(calls).buffer_unordered(CALLS_AT_ONCE).fuse());
-    let cut_off = polling.outside.clock.sleep_until(minute.second(CUT_OFF_SECOND));
-    record(handle, source, minute, answers.as_mut().take_until(cut_off).concat().await).await;
+    let cut_off = polling
+        .outside
+        .clock
+        .sleep_until(minute.second(CUT_OFF_SECOND));
+    record(
+        handle,
+        source,
+        minute,
+        answers.as_mut().take_until(cut_off).concat().await,
+    )
+    .await;
     record(handle, source, minute, answers.concat().await).await;
 }
 
-pub(super) async fn record(handle: &GroupHandle, source: Source, minute: Minute, mut answers: Vec<Answer>) {
+pub(super) async fn record(
+    handle: &GroupHandle,
+    source: Source,
+    minute: Minute,
+    mut answers: Vec<Answer>,
+) {
     if answers.is_empty() {
         return;
     }
     answers.sort_by(|one, other| (&one.metric, one.server).cmp(&(&other.metric, other.server)));
     let (mut series, mut misses) = (Vec::new(), Vec::<Miss>::new());
-    for Answer { metric, server, values } in answers {
+    for Answer {
+        metric,
+        server,
+        values,
+    } in answers
+    {
         match values {
-            Ok((from, values)) => series.push(Series { metric, server, from, values }),
-            Err(cause) => match misses.iter_mut().find(|miss| miss.metric == metric && miss.cause == cause) {
+            Ok((from, values)) => series.push(Series {
+                metric,
+                server,
+                from,
+                values,
+            }),
+            Err(cause) => match misses
+                .iter_mut()
+                .find(|miss| miss.metric == metric && miss.cause == cause)
+            {
                 Some(miss) => miss.servers.extend(server),
-                None => misses.push(Miss { metric, servers: server.into_iter().collect(), cause }),
+                None => misses.push(Miss {
+                    metric,
+                    servers: server.into_iter().collect(),
+                    cause,
+                }),
             },
         }
     }
-    let _ = handle.record(Event::MetricsRead { source, minute, series, misses }).await;
+    let _ = handle
+        .record(Event::MetricsRead {
+            source,
+            minute,
+            series,
+            misses,
+        })
+        .await;
 }

@@ -15,31 +15,54 @@ use crate::blueprint;
 use crate::budget::Wish;
 
 pub(super) async fn run(polling: Rc<Polling>, minute: Minute, is_first: bool) {
-    let Polling { views, budget, outside, .. } = &*polling;
+    let Polling {
+        views,
+        budget,
+        outside,
+        ..
+    } = &*polling;
     let groups = views.groups_of(&polling.project);
     if groups.is_empty() {
         return;
     }
     let standing = budget.standing().await;
-    let survey = actix::spawn(inventory::survey(polling.clone(), standing.fingerprint)).map(drop).shared();
-    let is_unknown =
-        |name| views.group(name, |group| group.cloud.read_in.is_none() && group.cloud.trouble.is_none()) == Some(true);
+    let survey = actix::spawn(inventory::survey(polling.clone(), standing.fingerprint))
+        .map(drop)
+        .shared();
+    let is_unknown = |name| {
+        views.group(name, |group| {
+            group.cloud.read_in.is_none() && group.cloud.trouble.is_none()
+        }) == Some(true)
+    };
     if is_first || standing.uncertain || groups.iter().any(is_unknown) {
-        select(survey.clone(), Box::pin(outside.clock.sleep_until(minute.second(DEADLINE_SECOND)))).await;
+        select(
+            survey.clone(),
+            Box::pin(outside.clock.sleep_until(minute.second(DEADLINE_SECOND))),
+        )
+        .await;
     }
 
     let project = views.project(&polling.project);
-    let plan =
-        |name: &GroupName| views.group(name, |group| Read::plan(group, &project, minute, is_first)).unwrap_or_default();
+    let plan = |name: &GroupName| {
+        views
+            .group(name, |group| Read::plan(group, &project, minute, is_first))
+            .unwrap_or_default()
+    };
     let plans: Vec<Vec<Read>> = groups.iter().map(plan).collect();
-    let granted: Vec<Wish> = budget.allot(plans.iter().flatten().map(Read::wish).collect()).await;
+    let granted: Vec<Wish> = budget
+        .allot(plans.iter().flatten().map(Read::wish).collect())
+        .await;
     let read_group = async |name: &GroupName, reads: Vec<Read>| {
-        let Some(handle) = views.handle(name) else { return };
+        let Some(handle) = views.handle(name) else {
+            return;
+        };
         let from_hetzner = reads.into_iter().map(|read| {
             let is_granted = granted.contains(&read.wish());
             read.run(&polling, &handle, is_granted)
         });
-        let upkeep = survey.clone().then(|()| blueprint::keep_up(&polling.upkeep, outside, budget, views, name));
+        let upkeep = survey
+            .clone()
+            .then(|()| blueprint::keep_up(&polling.upkeep, outside, budget, views, name));
         futures::join!(
             join_all(from_hetzner),
             node_exporter::poll(&polling, name, &handle, minute),
@@ -47,27 +70,51 @@ pub(super) async fn run(polling: Rc<Polling>, minute: Minute, is_first: bool) {
             upkeep
         );
         handle.reads_are_in(minute);
-        let wants_history = views.group(name, |group| group.wants_history() && group.is_surveyed(minute));
+        let wants_history = views.group(name, |group| {
+            group.wants_history() && group.is_surveyed(minute)
+        });
         if wants_history == Some(true) && polling.warmed.borrow_mut().insert(name.clone()) {
-            actix::spawn(crate::history::warm(name.clone(), outside.clone(), budget.clone(), views.clone()));
+            actix::spawn(crate::history::warm(
+                name.clone(),
+                outside.clone(),
+                budget.clone(),
+                views.clone(),
+            ));
         }
     };
-    join_all(groups.iter().zip(plans).map(|(name, reads)| read_group(name, reads))).await;
+    join_all(
+        groups
+            .iter()
+            .zip(plans)
+            .map(|(name, reads)| read_group(name, reads)),
+    )
+    .await;
     set_interval(&polling, &groups, standing.limit);
 }
 
 fn set_interval(polling: &Polling, groups: &[GroupName], hourly_limit: u32) {
-    let Ok(progress) = polling.survey.try_lock() else { return };
-    let sum = |count: fn(&Group) -> u32| groups.iter().filter_map(|name| polling.views.group(name, count)).sum::<u32>();
+    let Ok(progress) = polling.survey.try_lock() else {
+        return;
+    };
+    let sum = |count: fn(&Group) -> u32| {
+        groups
+            .iter()
+            .filter_map(|name| polling.views.group(name, count))
+            .sum::<u32>()
+    };
     let balancers = sum(|group| group.settings().load_balancer.is_some().into());
     let pages = |entries: u32| entries.div_ceil(PAGE_SIZE).max(1);
     // Images, prices and the like take a group at most one call in four minutes.
     let upkeep = (groups.len() as u32).div_ceil(4);
-    let other_calls = pages(progress.servers_listed) + pages(progress.balancers_listed) + balancers + upkeep;
+    let other_calls =
+        pages(progress.servers_listed) + pages(progress.balancers_listed) + balancers + upkeep;
     let wanted = interval(sum(Group::staying), other_calls, hourly_limit);
     let project = polling.views.project(&polling.project);
     if (project.interval_minutes, project.stretched) != (wanted.minutes, wanted.stretched) {
-        let event = Event::PollingChanged { interval_minutes: wanted.minutes, stretched: wanted.stretched };
+        let event = Event::PollingChanged {
+            interval_minutes: wanted.minutes,
+            stretched: wanted.stretched,
+        };
         polling.journal.note(&polling.project, event);
     }
 }

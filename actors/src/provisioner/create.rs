@@ -17,12 +17,16 @@ impl Job {
         }
         let inputs = self.look(|group, _| Some(Inputs::of(group)))?;
         let blueprint = self.latest_blueprint(&inputs).await?;
-        let tried = self.look(|_, member| Some(member.managed.as_ref()?.placements_tried as usize))?;
+        let tried =
+            self.look(|_, member| Some(member.managed.as_ref()?.placements_tried as usize))?;
         let last = blueprint.placements.len().saturating_sub(1);
-        let placement = blueprint.placements.get(tried.min(last)).ok_or(Halt::NotNow)?;
+        let placement = blueprint
+            .placements
+            .get(tried.min(last))
+            .ok_or(Halt::NotNow)?;
         let template = inputs.settings.template.as_ref().ok_or(Halt::NotNow)?;
-        let user_data =
-            UserData::read(&self.outside.folder, template).map_err(|problem| self.rejected(problem.to_string()))?;
+        let user_data = UserData::read(&self.outside.folder, template)
+            .map_err(|problem| self.rejected(problem.to_string()))?;
         let fittings = &blueprint.fittings;
         let server = NewServer {
             name: &self.server.name,
@@ -31,18 +35,33 @@ impl Job {
             image: placement.image,
             labels: inputs.mark.added_to(&fittings.labels),
             networks: &fittings.networks,
-            firewalls: fittings.firewalls.iter().map(|&firewall| NewFirewall { firewall }).collect(),
+            firewalls: fittings
+                .firewalls
+                .iter()
+                .map(|&firewall| NewFirewall { firewall })
+                .collect(),
             ssh_keys: &fittings.ssh_keys,
             placement_group: fittings.placement_group,
             user_data: user_data.as_ref().map(|data| data.0.as_str()),
             // A server that is meant to be private gets no public address of either kind.
-            public_net: NewPublicNet { enable_ipv4: fittings.public_ipv4, enable_ipv6: fittings.public_ipv4 },
+            public_net: NewPublicNet {
+                enable_ipv4: fittings.public_ipv4,
+                enable_ipv6: fittings.public_ipv4,
+            },
         };
         self.ensure_due()?;
         match self.call(calls::create_server(&server)).await {
             Ok(created) => {
-                let actions = created.action.iter().chain(&created.next_actions).map(|action| action.id).collect();
-                let make = Make { placement: placement.clone(), fittings: fittings.clone() };
+                let actions = created
+                    .action
+                    .iter()
+                    .chain(&created.next_actions)
+                    .map(|action| action.id)
+                    .collect();
+                let make = Make {
+                    placement: placement.clone(),
+                    fittings: fittings.clone(),
+                };
                 Ok(self.created(convert::facts(&created.server), Some(make), actions))
             }
             Err(error) => self.refusal(error, placement, &blueprint, tried < last),
@@ -50,19 +69,39 @@ impl Job {
     }
 
     pub(super) async fn cancel(&self) -> Result<Event, Halt> {
-        Ok(self.look_up().await?.unwrap_or_else(|| self.refused(Refusal::Cancelled, String::new())))
+        Ok(self
+            .look_up()
+            .await?
+            .unwrap_or_else(|| self.refused(Refusal::Cancelled, String::new())))
     }
 
     async fn look_up(&self) -> Result<Option<Event>, Halt> {
-        let listed = self.budget.list(Purpose::Act, calls::servers().with("name", &self.server.name)).await?;
-        let Some(facts) = listed.iter().map(convert::facts).find(|facts| facts.name == self.server.name) else {
+        let listed = self
+            .budget
+            .list(
+                Purpose::Act,
+                calls::servers().with("name", &self.server.name),
+            )
+            .await?;
+        let Some(facts) = listed
+            .iter()
+            .map(convert::facts)
+            .find(|facts| facts.name == self.server.name)
+        else {
             return Ok(None);
         };
         self.look(|group, _| {
             if facts.mark.as_ref() != Some(&group.mark) {
-                return Some(self.refused(Refusal::Rejected, "a server that is not Tidemark's has that name".into()));
+                return Some(self.refused(
+                    Refusal::Rejected,
+                    "a server that is not Tidemark's has that name".into(),
+                ));
             }
-            let make = group.cloud.blueprint.as_ref().and_then(|blueprint| make_of(&facts, blueprint));
+            let make = group
+                .cloud
+                .blueprint
+                .as_ref()
+                .and_then(|blueprint| make_of(&facts, blueprint));
             Some(self.created(facts, make, Vec::new()))
         })
         .map(Some)
@@ -71,20 +110,34 @@ impl Job {
     /// A snapshot that was published a moment ago must be the one that is used.
     async fn latest_blueprint(&self, inputs: &Inputs) -> Result<Blueprint, Halt> {
         if let Ok(blueprint) = self.look(|group, _| group.cloud.blueprint.clone()) {
-            let lookup = Lookup { outside: &self.outside, budget: &self.budget, purpose: Purpose::Act };
-            blueprint::record(&self.handle, inputs.clone(), lookup.renew(inputs, blueprint).await).await?;
+            let lookup = Lookup {
+                outside: &self.outside,
+                budget: &self.budget,
+                purpose: Purpose::Act,
+            };
+            blueprint::record(
+                &self.handle,
+                inputs.clone(),
+                lookup.renew(inputs, blueprint).await,
+            )
+            .await?;
         }
-        let cloud = self
-            .look(|group, _| Some((group.cloud.blueprint.clone(), group.cloud.template_problems.first().cloned())))?;
+        let cloud = self.look(|group, _| {
+            Some((
+                group.cloud.blueprint.clone(),
+                group.cloud.template_problems.first().cloned(),
+            ))
+        })?;
         match cloud {
             (Some(blueprint), _) => Ok(blueprint),
             (None, Some(problem)) => Err(self.rejected(problem.to_string())),
             (None, None) if inputs.settings.template.is_none() => {
                 Err(self.rejected("the group has no template".into()))
             }
-            (None, None) => {
-                Err(Halt::Failed { message: "the template has not been looked up yet".into(), lasting: false })
-            }
+            (None, None) => Err(Halt::Failed {
+                message: "the template has not been looked up yet".into(),
+                lasting: false,
+            }),
         }
     }
 
@@ -95,28 +148,50 @@ impl Job {
         blueprint: &Blueprint,
         has_fallback: bool,
     ) -> Result<Event, Halt> {
-        let may_be_full = blueprint.fittings.placement_group.is_some() && error.to_string().contains("placement");
-        let message =
-            format!("{error}{}", if may_be_full { " (a placement group holds at most 10 servers)" } else { "" });
-        match error.handling() {
-            Handling::NoStock if has_fallback => {
-                Ok(Event::PlacementRefused { server: self.server.clone(), placement: placement.clone(), message })
+        let may_be_full =
+            blueprint.fittings.placement_group.is_some() && error.to_string().contains("placement");
+        let message = format!(
+            "{error}{}",
+            if may_be_full {
+                " (a placement group holds at most 10 servers)"
+            } else {
+                ""
             }
-            Handling::NoStock => Ok(self.refused(Refusal::NoStock, format!("no {placement}: {message}"))),
+        );
+        match error.handling() {
+            Handling::NoStock if has_fallback => Ok(Event::PlacementRefused {
+                server: self.server.clone(),
+                placement: placement.clone(),
+                message,
+            }),
+            Handling::NoStock => {
+                Ok(self.refused(Refusal::NoStock, format!("no {placement}: {message}")))
+            }
             Handling::Quota => Ok(self.refused(Refusal::Quota, message)),
             Handling::Lasting | Handling::NotFound | Handling::AlreadyDone => {
                 Ok(self.refused(Refusal::Rejected, message))
             }
-            Handling::Retry | Handling::RateLimited | Handling::NameTaken | Handling::BadToken => Err(error.into()),
+            Handling::Retry | Handling::RateLimited | Handling::NameTaken | Handling::BadToken => {
+                Err(error.into())
+            }
         }
     }
 
     fn created(&self, facts: Facts, make: Option<Make>, actions: Vec<u64>) -> Event {
-        Event::ServerCreated { server: self.server.clone(), facts: Box::new(facts), make: make.map(Box::new), actions }
+        Event::ServerCreated {
+            server: self.server.clone(),
+            facts: Box::new(facts),
+            make: make.map(Box::new),
+            actions,
+        }
     }
 
     fn refused(&self, refusal: Refusal, message: String) -> Event {
-        Event::CreateRefused { server: self.server.clone(), refusal, message }
+        Event::CreateRefused {
+            server: self.server.clone(),
+            refusal,
+            message,
+        }
     }
 
     fn rejected(&self, message: String) -> Halt {
@@ -127,7 +202,11 @@ impl Job {
 /// What a server whose create's answer was lost must have been made from.
 fn make_of(facts: &Facts, blueprint: &Blueprint) -> Option<Make> {
     let is_its = |it: &&Placement| {
-        (&it.server_type, &it.location, Some(it.image)) == (&facts.server_type, &facts.location, facts.image)
+        (&it.server_type, &it.location, Some(it.image))
+            == (&facts.server_type, &facts.location, facts.image)
     };
-    Some(Make { placement: blueprint.placements.iter().find(is_its)?.clone(), fittings: blueprint.fittings.clone() })
+    Some(Make {
+        placement: blueprint.placements.iter().find(is_its)?.clone(),
+        fittings: blueprint.fittings.clone(),
+    })
 }

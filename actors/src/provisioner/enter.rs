@@ -16,7 +16,10 @@ impl Job {
         let actions = self.read_actions(&ids).await?;
         let server = self.server.clone();
         match actions.iter().find_map(Action::failure) {
-            Some(message) => Ok(Event::StartFailed { server, message: convert::plain(&message) }),
+            Some(message) => Ok(Event::StartFailed {
+                server,
+                message: convert::plain(&message),
+            }),
             None if actions.iter().all(Action::has_ended) => Ok(Event::ServerStarted { server }),
             None => Err(Halt::NotNow),
         }
@@ -25,7 +28,9 @@ impl Job {
     pub(super) async fn await_running(&self) -> Result<Event, Halt> {
         let facts = convert::facts(&self.fetch().await?);
         if facts != self.facts()? {
-            return Ok(Event::ServerChanged { facts: Box::new(facts) });
+            return Ok(Event::ServerChanged {
+                facts: Box::new(facts),
+            });
         }
         self.outside.clock.sleep(BOOT_PAUSE).await;
         Err(Halt::NotNow)
@@ -41,8 +46,17 @@ impl Job {
         self.ensure_due()?;
         let call = self.look(|group, member| {
             let balancer = group.cloud.balancer.as_ref()?;
-            let made_with = member.managed.as_ref()?.make.as_ref().map(|make| &make.fittings);
-            let fittings = made_with.or(group.cloud.blueprint.as_ref().map(|blueprint| &blueprint.fittings));
+            let made_with = member
+                .managed
+                .as_ref()?
+                .make
+                .as_ref()
+                .map(|make| &make.fittings);
+            let fittings = made_with.or(group
+                .cloud
+                .blueprint
+                .as_ref()
+                .map(|blueprint| &blueprint.fittings));
             Some(calls::add_target(
                 balancer.id,
                 facts.id.0,
@@ -50,7 +64,9 @@ impl Job {
             ))
         })?;
         self.change_target(call).await?;
-        Ok(Event::ServerAttached { server: self.server.clone() })
+        Ok(Event::ServerAttached {
+            server: self.server.clone(),
+        })
     }
 
     pub(super) async fn change_target(&self, call: Call<Action>) -> Result<(), Halt> {

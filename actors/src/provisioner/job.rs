@@ -39,8 +39,14 @@ pub(super) enum Halt {
 
 impl From<Error> for Halt {
     fn from(error: Error) -> Self {
-        let lasting = matches!(error.handling(), Handling::Lasting | Handling::Quota | Handling::BadToken);
-        Self::Failed { message: error.to_string(), lasting }
+        let lasting = matches!(
+            error.handling(),
+            Handling::Lasting | Handling::Quota | Handling::BadToken
+        );
+        Self::Failed {
+            message: error.to_string(),
+            lasting,
+        }
     }
 }
 
@@ -69,7 +75,9 @@ impl Job {
             Step::CallDrain => self.call_drain().await,
             Step::AwaitDrain => self.await_drain().await,
             Step::Detach => self.detach().await,
-            Step::Release => Ok(Event::ServerReleased { server: server.clone() }),
+            Step::Release => Ok(Event::ServerReleased {
+                server: server.clone(),
+            }),
             Step::Shutdown => self.shut_down().await,
             Step::Delete => self.delete().await,
             Step::Claim => self.claim().await,
@@ -78,9 +86,12 @@ impl Job {
         let event = match outcome {
             Ok(event) => event,
             Err(Halt::Found(event)) => *event,
-            Err(Halt::Failed { message, lasting }) => {
-                Event::StepFailed { server: server.clone(), step: self.step, message, lasting }
-            }
+            Err(Halt::Failed { message, lasting }) => Event::StepFailed {
+                server: server.clone(),
+                step: self.step,
+                message,
+                lasting,
+            },
             Err(Halt::NotNow) => {
                 self.outside.clock.sleep(PAUSE).await;
                 return Ok(());
@@ -88,11 +99,18 @@ impl Job {
             Err(Halt::Stopped) => return Err(Stopped),
         };
         // A poll may have seen the server go first.
-        self.handle.derive(move |group| group.member(&server).map(|_| event).into_iter().collect()).await
+        self.handle
+            .derive(move |group| group.member(&server).map(|_| event).into_iter().collect())
+            .await
     }
 
     pub fn look<T>(&self, look: impl FnOnce(&Group, &Member) -> Option<T>) -> Result<T, Halt> {
-        self.views.group(&self.group, |group| look(group, group.member(&self.server)?)).flatten().ok_or(Halt::NotNow)
+        self.views
+            .group(&self.group, |group| {
+                look(group, group.member(&self.server)?)
+            })
+            .flatten()
+            .ok_or(Halt::NotNow)
     }
 
     pub fn facts(&self) -> Result<Facts, Halt> {
@@ -100,15 +118,26 @@ impl Job {
     }
 
     pub fn ensure_due(&self) -> Result<(), Halt> {
-        self.look(|group, _| is_due(group, &self.server, self.step, self.outside.clock.now()).then_some(()))
+        self.look(|group, _| {
+            is_due(group, &self.server, self.step, self.outside.clock.now()).then_some(())
+        })
     }
 
     /// Makes an intent durable before its call, unless a decision has overtaken the step.
     pub async fn announce(&self, intent: Event) -> Result<(), Halt> {
         let (server, step) = (self.server.clone(), self.step);
-        let if_due =
-            move |group: &Group, now| if is_due(group, &server, step, now) { Ok(vec![intent]) } else { Err(()) };
-        self.handle.propose(if_due).await?.map(drop).map_err(|()| Halt::NotNow)
+        let if_due = move |group: &Group, now| {
+            if is_due(group, &server, step, now) {
+                Ok(vec![intent])
+            } else {
+                Err(())
+            }
+        };
+        self.handle
+            .propose(if_due)
+            .await?
+            .map(drop)
+            .map_err(|()| Halt::NotNow)
     }
 
     pub async fn call<T>(&self, call: Call<T>) -> Result<T, Error> {
@@ -120,7 +149,13 @@ impl Job {
         match self.call(calls::server(self.facts()?.id.0)).await {
             Err(error) if error.handling() == Handling::NotFound => {
                 let by_tidemark = self.look(|_, member| Some(member.is_being_deleted()))?;
-                Err(Halt::Found(Event::ServerDeleted { server: self.server.clone(), by_tidemark }.into()))
+                Err(Halt::Found(
+                    Event::ServerDeleted {
+                        server: self.server.clone(),
+                        by_tidemark,
+                    }
+                    .into(),
+                ))
             }
             answer => Ok(answer?),
         }
@@ -130,15 +165,26 @@ impl Job {
     pub async fn verify_ours(&self) -> Result<Facts, Halt> {
         let facts = convert::facts(&self.fetch().await?);
         if !self.look(|group, member| Some(group.may_destroy(member, &facts)))? {
-            return Err(Halt::Found(Event::ServerChanged { facts: Box::new(facts) }.into()));
+            return Err(Halt::Found(
+                Event::ServerChanged {
+                    facts: Box::new(facts),
+                }
+                .into(),
+            ));
         }
         self.ensure_due()?;
         Ok(facts)
     }
 
     pub async fn read_actions(&self, ids: &[u64]) -> Result<Vec<Action>, Error> {
-        let actions = self.budget.call(Purpose::Inventory, calls::actions(ids)).await?;
-        match ids.iter().find(|id| actions.iter().all(|action| action.id != **id)) {
+        let actions = self
+            .budget
+            .call(Purpose::Inventory, calls::actions(ids))
+            .await?;
+        match ids
+            .iter()
+            .find(|id| actions.iter().all(|action| action.id != **id))
+        {
             Some(id) => Err(Error::Malformed(format!("it lacks action {id}"))),
             None => Ok(actions),
         }
@@ -151,12 +197,20 @@ impl Job {
             }
             self.outside.clock.sleep(Span(1 + poll)).await;
             let id = action.id;
-            action = self.read_actions(&[id]).await?.into_iter().find(|it| it.id == id).unwrap_or(action);
+            action = self
+                .read_actions(&[id])
+                .await?
+                .into_iter()
+                .find(|it| it.id == id)
+                .unwrap_or(action);
         }
-        let unfinished = (!action.has_ended()).then(|| format!("{} has not finished", action.command));
-        action
-            .failure()
-            .or(unfinished)
-            .map_or(Ok(()), |message| Err(Halt::Failed { message: convert::plain(&message), lasting: false }))
+        let unfinished =
+            (!action.has_ended()).then(|| format!("{} has not finished", action.command));
+        action.failure().or(unfinished).map_or(Ok(()), |message| {
+            Err(Halt::Failed {
+                message: convert::plain(&message),
+                lasting: false,
+            })
+        })
     }
 }

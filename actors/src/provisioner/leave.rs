@@ -15,7 +15,10 @@ const LOOKS_AFTER_DELETE: u32 = 6;
 impl Job {
     pub(super) async fn call_drain(&self) -> Result<Event, Halt> {
         self.verify_ours().await?;
-        self.announce(Event::DrainCalled { server: self.server.clone() }).await?;
+        self.announce(Event::DrainCalled {
+            server: self.server.clone(),
+        })
+        .await?;
         self.await_drain().await
     }
 
@@ -23,20 +26,44 @@ impl Job {
     pub(super) async fn await_drain(&self) -> Result<Event, Halt> {
         let (facts, drain) = (
             self.facts()?,
-            self.look(|group, member| Some(group.settings().drain.clone().filter(|_| group.owns(member))))?,
+            self.look(|group, member| {
+                Some(
+                    group
+                        .settings()
+                        .drain
+                        .clone()
+                        .filter(|_| group.owns(member)),
+                )
+            })?,
         );
         let until = self.look(|_, member| match member.life {
-            Life::Leaving { exit: Exit::Finishing { until }, .. } => Some(until),
+            Life::Leaving {
+                exit: Exit::Finishing { until },
+                ..
+            } => Some(until),
             _ => None,
         })?;
-        let status =
-            async |method| Some(probe::call(&self.outside, method, &facts, drain.as_ref()?).await.ok()?.status());
+        let status = async |method| {
+            Some(
+                probe::call(&self.outside, method, &facts, drain.as_ref()?)
+                    .await
+                    .ok()?
+                    .status(),
+            )
+        };
         let mut answered = false;
         loop {
-            answered = answered || status(Method::POST).await.is_some_and(|status| status.is_success());
+            answered = answered
+                || status(Method::POST)
+                    .await
+                    .is_some_and(|status| status.is_success());
             let finished = answered && status(Method::GET).await == Some(StatusCode::OK);
             if finished || self.outside.clock.now() >= until {
-                return Ok(Event::DrainEnded { server: self.server.clone(), answered, finished });
+                return Ok(Event::DrainEnded {
+                    server: self.server.clone(),
+                    answered,
+                    finished,
+                });
             }
             self.outside.clock.sleep(PAUSE).await;
         }
@@ -46,13 +73,17 @@ impl Job {
         let facts = self.verify_ours().await?;
         if self.look(|group, _| Some(group.settings().load_balancer.is_some()))? {
             let balancer = self.look(|group, _| Some(group.cloud.balancer.as_ref()?.id))?;
-            let removed = self.change_target(calls::remove_target(balancer, facts.id.0)).await;
+            let removed = self
+                .change_target(calls::remove_target(balancer, facts.id.0))
+                .await;
             // Hetzner has several errors for a target that is not there, so look rather than guess.
             if removed.is_err() && self.is_targeted(&facts).await? {
                 removed?;
             }
         }
-        Ok(Event::ServerDetached { server: self.server.clone() })
+        Ok(Event::ServerDetached {
+            server: self.server.clone(),
+        })
     }
 
     async fn is_targeted(&self, facts: &Facts) -> Result<bool, Halt> {
@@ -61,16 +92,23 @@ impl Job {
             ..Default::default()
         };
         let name = self.look(|group, _| group.settings().load_balancer.clone())?;
-        Ok(inventory.balancer(&name).is_ok_and(|balancer| balancer.targets.contains_key(&facts.id)))
+        Ok(inventory
+            .balancer(&name)
+            .is_ok_and(|balancer| balancer.targets.contains_key(&facts.id)))
     }
 
     pub(super) async fn shut_down(&self) -> Result<Event, Halt> {
         let facts = self.verify_ours().await?;
         if !self.look(|_, member| Some(member.is_being_deleted()))? {
-            self.announce(Event::ShutdownRequested { server: self.server.clone() }).await?;
+            self.announce(Event::ShutdownRequested {
+                server: self.server.clone(),
+            })
+            .await?;
         }
         self.call(calls::shut_down(facts.id.0)).await?;
-        Ok(Event::ShutdownSent { server: self.server.clone() })
+        Ok(Event::ShutdownSent {
+            server: self.server.clone(),
+        })
     }
 
     /// It ends only when Hetzner no longer knows the server, which `fetch` then reports.

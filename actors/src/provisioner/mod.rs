@@ -9,7 +9,9 @@ mod leave;
 
 use std::sync::Arc;
 
-use actix::{Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, Message, SpawnHandle, WrapFuture};
+use actix::{
+    Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, Message, SpawnHandle, WrapFuture,
+};
 use tidemark_engine::{Group, next_step};
 use tidemark_events::{GroupName, ServerRef, Step, Time};
 
@@ -20,8 +22,23 @@ use job::Job;
 pub(crate) struct Provisioner(Addr<ProvisionerActor>);
 
 impl Provisioner {
-    pub fn start(group: GroupName, handle: GroupHandle, outside: Outside, views: Arc<Views>) -> Self {
-        Self(ProvisionerActor { group, handle, outside, views, busy: Vec::new(), alarm: None }.start())
+    pub fn start(
+        group: GroupName,
+        handle: GroupHandle,
+        outside: Outside,
+        views: Arc<Views>,
+    ) -> Self {
+        Self(
+            ProvisionerActor {
+                group,
+                handle,
+                outside,
+                views,
+                busy: Vec::new(),
+                alarm: None,
+            }
+            .start(),
+        )
     }
 
     /// The group's state has changed.
@@ -64,28 +81,43 @@ impl Handler<Wake> for ProvisionerActor {
 impl ProvisionerActor {
     fn look_for_work(&mut self, context: &mut Context<Self>) {
         let now = self.outside.clock.now();
-        let Some((jobs, next)) = self.views.group(&self.group, |group| self.jobs(group, now)) else { return };
+        let Some((jobs, next)) = self.views.group(&self.group, |group| self.jobs(group, now))
+        else {
+            return;
+        };
         for job in jobs {
             let server = job.server.clone();
             self.busy.push(server.clone());
-            context.spawn(job.run().into_actor(self).map(move |outcome, actor, context| {
-                // Once the log cannot be written, the server stays busy and nothing more is done.
-                if outcome.is_ok() {
-                    actor.busy.retain(|busy| *busy != server);
-                    actor.look_for_work(context);
-                }
-            }));
+            context.spawn(
+                job.run()
+                    .into_actor(self)
+                    .map(move |outcome, actor, context| {
+                        // Once the log cannot be written, the server stays busy and nothing more is done.
+                        if outcome.is_ok() {
+                            actor.busy.retain(|busy| *busy != server);
+                            actor.look_for_work(context);
+                        }
+                    }),
+            );
         }
         self.set_alarm(next, context);
     }
 
     /// The jobs that are due, and when the next will be.
     fn jobs(&self, group: &Group, now: Time) -> (Vec<Job>, Option<Time>) {
-        let idle = group.managed().filter(|member| !self.busy.iter().any(|busy| member.is(busy)));
-        let (due, later): (Vec<_>, Vec<_>) =
-            idle.filter_map(|it| Some((it, next_step(group, it, now)?))).partition(|(_, due)| due.at <= now);
-        let jobs = due.into_iter().filter_map(|(member, due)| self.job(group, member.server(), due.step));
-        (jobs.collect(), later.into_iter().map(|(_, due)| due.at).min())
+        let idle = group
+            .managed()
+            .filter(|member| !self.busy.iter().any(|busy| member.is(busy)));
+        let (due, later): (Vec<_>, Vec<_>) = idle
+            .filter_map(|it| Some((it, next_step(group, it, now)?)))
+            .partition(|(_, due)| due.at <= now);
+        let jobs = due
+            .into_iter()
+            .filter_map(|(member, due)| self.job(group, member.server(), due.step));
+        (
+            jobs.collect(),
+            later.into_iter().map(|(_, due)| due.at).min(),
+        )
     }
 
     fn job(&self, group: &Group, server: ServerRef, step: Step) -> Option<Job> {
@@ -104,6 +136,7 @@ impl ProvisionerActor {
         if let Some(timer) = self.alarm.take() {
             context.cancel_future(timer);
         }
-        self.alarm = at.map(|at| context.run_later(self.outside.clock.time_until(at), Self::look_for_work));
+        self.alarm =
+            at.map(|at| context.run_later(self.outside.clock.time_until(at), Self::look_for_work));
     }
 }

@@ -22,18 +22,32 @@ struct Campaign {
 }
 
 fn main() -> ExitCode {
-    let Campaign { first, seeds, story } = Campaign::parse();
+    let Campaign {
+        first,
+        seeds,
+        story,
+    } = Campaign::parse();
     let style = ProgressStyle::with_template("{bar:40} {pos}/{len} seeds, {eta} left");
-    let progress = ProgressBar::new(seeds).with_style(style.unwrap_or(ProgressStyle::default_bar()));
+    let progress =
+        ProgressBar::new(seeds).with_style(style.unwrap_or(ProgressStyle::default_bar()));
     let outcomes = parallel::map(&(first..first + seeds).collect::<Vec<_>>(), |seed| {
         let outcome = run(*seed);
         if let Some(violation) = &outcome.violation {
-            let again = format!("cargo run --release --example campaign -- --first {seed} --seeds 1");
-            progress
-                .suspend(|| println!("{}seed {seed} FAILED: {violation}\n  repeat it: {again}", outcome.story(story)));
+            let again =
+                format!("cargo run --release --example campaign -- --first {seed} --seeds 1");
+            progress.suspend(|| {
+                println!(
+                    "{}seed {seed} FAILED: {violation}\n  repeat it: {again}",
+                    outcome.story(story)
+                )
+            });
         }
         progress.inc(1);
-        (outcome.violation.is_some(), outcome.group_minutes, outcome.coverage)
+        (
+            outcome.violation.is_some(),
+            outcome.group_minutes,
+            outcome.coverage,
+        )
     });
     progress.finish_and_clear();
     let (mut coverage, mut failed, mut minutes) = (Coverage::default(), 0, 0);
@@ -41,11 +55,19 @@ fn main() -> ExitCode {
         (failed, minutes) = (failed + u32::from(has_failed), minutes + group_minutes);
         coverage.add(covered);
     }
-    let gaps = if seeds >= SEEDS_FOR_COVERAGE { coverage.gaps() } else { Vec::new() };
+    let gaps = if seeds >= SEEDS_FOR_COVERAGE {
+        coverage.gaps()
+    } else {
+        Vec::new()
+    };
     if seeds > 1 {
         print!("{coverage}");
     }
-    gaps.iter().for_each(|gap| println!("never occurred: {gap}"));
-    println!("{seeds} seeds, {:.1} group-years, {failed} failed", minutes as f64 / 525_600.0);
+    gaps.iter()
+        .for_each(|gap| println!("never occurred: {gap}"));
+    println!(
+        "{seeds} seeds, {:.1} group-years, {failed} failed",
+        minutes as f64 / 525_600.0
+    );
     ExitCode::from(u8::from(failed > 0 || !gaps.is_empty()))
 }

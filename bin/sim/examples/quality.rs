@@ -21,13 +21,25 @@ struct Arguments {
 }
 
 fn hours_of_trace(text: &str) -> Result<(String, u32), &'static str> {
-    text.split_once('=').and_then(|(trace, hours)| Some((trace.into(), hours.parse().ok()?))).ok_or("use TRACE=HOURS")
+    text.split_once('=')
+        .and_then(|(trace, hours)| Some((trace.into(), hours.parse().ok()?)))
+        .ok_or("use TRACE=HOURS")
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let Arguments { folder, cheapest, chart } = Arguments::parse();
-    let mut paths: Vec<PathBuf> = std::fs::read_dir(folder)?.flatten().map(|it| it.path()).collect();
-    paths.retain(|path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("csv")));
+    let Arguments {
+        folder,
+        cheapest,
+        chart,
+    } = Arguments::parse();
+    let mut paths: Vec<PathBuf> = std::fs::read_dir(folder)?
+        .flatten()
+        .map(|it| it.path())
+        .collect();
+    paths.retain(|path| {
+        path.extension()
+            .is_some_and(|it| it.eq_ignore_ascii_case("csv"))
+    });
     paths.sort();
     if paths.is_empty() {
         return Err("the folder has no CSV file".into());
@@ -38,16 +50,28 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("|---|---|---|---|---|---|---|---|");
     let (mut scores, mut overloaded) = (Vec::new(), 0.0);
     for path in &paths {
-        let quality = Quality::of(&Trace::read(path, &Hints::default())?).ok_or("the settings are not valid")?;
-        let peers = quality.peers.map(|(_, hours)| hours.map_or("none".into(), |hours| hours.to_string())).join(" | ");
+        let quality = Quality::of(&Trace::read(path, &Hints::default())?)
+            .ok_or("the settings are not valid")?;
+        let peers = quality
+            .peers
+            .map(|(_, hours)| hours.map_or("none".into(), |hours| hours.to_string()))
+            .join(" | ");
         let shown = |it: Figures| format!("{} ({:.2}%)", it.billed_hours, it.overloaded_percent());
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         let score = quality.score(cheapest.iter().find(|it| it.0 == name).map(|it| it.1));
-        println!("| {name} | {peers} | {} | {} | {:.2} |", shown(quality.balanced), shown(quality.auto), score);
+        println!(
+            "| {name} | {peers} | {} | {} | {:.2} |",
+            shown(quality.balanced),
+            shown(quality.auto),
+            score
+        );
         overloaded += quality.auto.overloaded_percent();
         scores.push((name.into_owned(), score));
     }
-    let (traces, logarithms) = (paths.len() as f64, scores.iter().map(|it| it.1.ln()).sum::<f64>());
+    let (traces, logarithms) = (
+        paths.len() as f64,
+        scores.iter().map(|it| it.1.ln()).sum::<f64>(),
+    );
     println!(
         "\nGeometric mean {:.3}, overloaded in {:.3}% of minutes on average.",
         (logarithms / traces).exp(),
@@ -64,7 +88,10 @@ fn bars(scores: &[(String, f64)]) -> String {
              <text x='{width:.0}' y='{y}' dx='124' dy='14' text-anchor='end' fill='#fff'>{score:.2}</text>\n"
         )
     };
-    let (bars, height) = (scores.iter().zip(0..).map(bar).collect::<String>(), 50 + 26 * scores.len());
+    let (bars, height) = (
+        scores.iter().zip(0..).map(bar).collect::<String>(),
+        50 + 26 * scores.len(),
+    );
     format!(
         "<svg xmlns='http://www.w3.org/2000/svg' width='620' height='{height}' font-family='sans-serif' font-size='13'>\n\
          <rect width='620' height='{height}' fill='#fff'/><text x='130' y='24'>Hours billed under auto</text>\n{bars}\

@@ -37,8 +37,12 @@ pub struct Which {
 #[utoipa::path(get, path = "/v1/groups/{name}/timeline", params(Period), responses((status = OK, body = Timeline)))]
 pub async fn timeline(_: Reader, admin: Shared, name: Name, period: Query<Period>) -> Answer {
     admin.desk.look(&name, |_| ())?;
-    let (since, until) = (admin.time("since", period.since.as_deref())?, admin.time("until", period.until.as_deref())?);
-    Ok(HttpResponse::Ok().json(web::block(move || audit::timeline(&*admin.log, &name, since, until)).await??))
+    let (since, until) = (
+        admin.time("since", period.since.as_deref())?,
+        admin.time("until", period.until.as_deref())?,
+    );
+    Ok(HttpResponse::Ok()
+        .json(web::block(move || audit::timeline(&*admin.log, &name, since, until)).await??))
 }
 
 /// Why it did, or did not, scale in one minute
@@ -47,7 +51,11 @@ pub async fn explain(_: Reader, admin: Shared, name: Name, which: Query<Which>) 
     admin.desk.look(&name, |_| ())?;
     let moment = match (admin.time("at", which.at.as_deref())?, which.seq) {
         (Some(_), Some(_)) => return Err(Refusal::bad_request("give either at or seq")),
-        (at, seq) => at.map(Moment::At).or(seq.map(Moment::Seq)).unwrap_or(Moment::Latest),
+        (at, seq) => at
+            .map(Moment::At)
+            .or(seq.map(Moment::Seq))
+            .unwrap_or(Moment::Latest),
     };
-    Ok(HttpResponse::Ok().json(web::block(move || audit::explain(&*admin.log, &name, moment)).await??))
+    Ok(HttpResponse::Ok()
+        .json(web::block(move || audit::explain(&*admin.log, &name, moment)).await??))
 }

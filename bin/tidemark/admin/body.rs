@@ -11,11 +11,21 @@ pub const LARGEST_BODY_BYTES: usize = 64 << 10;
 
 /// No body counts as `{}`, and the content type is not looked at, so that a plain `curl -d` works.
 pub async fn json<T: DeserializeOwned>(payload: Payload) -> Result<T, Refusal> {
-    let too_large =
-        |_| Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, format!("a body has at most {} KiB", LARGEST_BODY_BYTES >> 10));
-    let bytes = payload.to_bytes_limited(LARGEST_BODY_BYTES).await.map_err(too_large)?.map_err(Refusal::bad_request)?;
-    let object: Map<String, Value> = serde_json::from_slice(if bytes.is_empty() { b"{}" } else { &bytes })
-        .map_err(|error| Refusal::bad_request(format!("the body is not a JSON object: {error}")))?;
+    let too_large = |_| {
+        Refusal::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("a body has at most {} KiB", LARGEST_BODY_BYTES >> 10),
+        )
+    };
+    let bytes = payload
+        .to_bytes_limited(LARGEST_BODY_BYTES)
+        .await
+        .map_err(too_large)?
+        .map_err(Refusal::bad_request)?;
+    let object: Map<String, Value> =
+        serde_json::from_slice(if bytes.is_empty() { b"{}" } else { &bytes }).map_err(|error| {
+            Refusal::bad_request(format!("the body is not a JSON object: {error}"))
+        })?;
     serde_path_to_error::deserialize(Value::from(object))
         .map_err(|error| Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, error))
 }

@@ -23,14 +23,23 @@ pub struct Wanted {
 
 pub async fn commits(_: Reader, admin: Shared, query: web::Query<From>) -> Answer {
     let read = move || {
-        let commits = query.from.map(|from| admin.log.read(from)).transpose()?.unwrap_or_default();
+        let commits = query
+            .from
+            .map(|from| admin.log.read(from))
+            .transpose()?
+            .unwrap_or_default();
         codec::encode(&(admin.log.head(), commits))
     };
-    Ok(HttpResponse::Ok().content_type(BYTES).body(web::block(read).await??))
+    Ok(HttpResponse::Ok()
+        .content_type(BYTES)
+        .body(web::block(read).await??))
 }
 
 /// An empty body where there is none.
 pub async fn snapshot(_: Reader, admin: Shared, wanted: web::Query<Wanted>) -> Answer {
-    let snapshot = web::block(move || admin.log.snapshot(&wanted.edition, Time(wanted.until))).await?;
-    Ok(HttpResponse::Ok().content_type(BYTES).body(snapshot.unwrap_or_default()))
+    let snapshot =
+        web::block(move || admin.log.snapshot(&wanted.edition, Time(wanted.until))).await?;
+    Ok(HttpResponse::Ok()
+        .content_type(BYTES)
+        .body(snapshot.unwrap_or_default()))
 }

@@ -20,15 +20,25 @@ pub async fn preview(_: Reader, admin: Shared, name: Name, payload: web::Payload
 
 pub async fn previewed(admin: Shared, name: &GroupName, patch: Keys) -> Result<Preview, Refusal> {
     let group = admin.desk.look(name, Group::clone)?;
-    let (proposed, _) = change::propose(&group, &Request::Patch(patch)).map_err(Declined::Settings)?;
-    Ok(web::block(move || crate::preview::of(&*admin.log, &admin.data_dir, &group, proposed)).await??)
+    let (proposed, _) =
+        change::propose(&group, &Request::Patch(patch)).map_err(Declined::Settings)?;
+    Ok(
+        web::block(move || crate::preview::of(&*admin.log, &admin.data_dir, &group, proposed))
+            .await??,
+    )
 }
 
 /// For `report` and `tune`, so that they spend from this daemon's budget.
 pub async fn history(_: Operator, admin: Shared, name: Name, payload: web::Payload) -> Answer {
-    let (step, now) = (body::json::<Step>(payload).await?, admin.desk.now().minute());
+    let (step, now) = (
+        body::json::<Step>(payload).await?,
+        admin.desk.now().minute(),
+    );
     if !(now - 7 * 1440..=now).contains(&step.until) {
-        return Err(Refusal::bad_request(format!("until must be within the last 7 days, not {}", step.until)));
+        return Err(Refusal::bad_request(format!(
+            "until must be within the last 7 days, not {}",
+            step.until
+        )));
     }
     Ok(HttpResponse::Ok().json(admin.desk.history(&name, &admin.data_dir, step).await?))
 }

@@ -63,12 +63,19 @@ impl Admin {
     /// A time in a query, where an unescaped `+` before the zone arrives as a space.
     pub fn time(&self, key: &str, typed: Option<&str>) -> Result<Option<Time>, Refusal> {
         let parse = |text: &str| crate::times::parse(text, self.desk.now());
-        let read = |text: &str| parse(text).or_else(|why| Time::from_rfc3339(&text.replace(' ', "+")).ok_or(why));
-        typed.map(read).transpose().map_err(|why| Refusal::bad_request(format!("{key}: {why}")))
+        let read = |text: &str| {
+            parse(text).or_else(|why| Time::from_rfc3339(&text.replace(' ', "+")).ok_or(why))
+        };
+        typed
+            .map(read)
+            .transpose()
+            .map_err(|why| Refusal::bad_request(format!("{key}: {why}")))
     }
 
     pub fn overview(&self, name: &GroupName) -> Result<Overview, Declined> {
-        self.views.overview(name).ok_or_else(|| Declined::NoSuchGroup(name.clone(), self.views.group_names()))
+        self.views
+            .overview(name)
+            .ok_or_else(|| Declined::NoSuchGroup(name.clone(), self.views.group_names()))
     }
 }
 
@@ -80,7 +87,10 @@ pub fn serve(admin: Admin, listener: TcpListener) -> std::io::Result<Server> {
     let app = move || {
         App::new()
             .app_data(admin.clone())
-            .app_data(web::QueryConfig::default().error_handler(|error, _| Refusal::bad_request(error).into()))
+            .app_data(
+                web::QueryConfig::default()
+                    .error_handler(|error, _| Refusal::bad_request(error).into()),
+            )
             .app_data(
                 web::FormConfig::default()
                     .limit(body::LARGEST_BODY_BYTES)
@@ -133,12 +143,24 @@ fn routes(app: &mut web::ServiceConfig) {
 }
 
 fn resource(path: &str, routes: Vec<(Method, Route)>) -> Resource {
-    let allowed = routes.iter().map(|(method, _)| method.as_str()).collect::<Vec<_>>().join(", ");
+    let allowed = routes
+        .iter()
+        .map(|(method, _)| method.as_str())
+        .collect::<Vec<_>>()
+        .join(", ");
     let other_method = move || {
-        let mut response = Refusal::new(StatusCode::METHOD_NOT_ALLOWED, format!("use {allowed}")).error_response();
-        allowed.parse().map(|allowed| response.headers_mut().insert(header::ALLOW, allowed)).ok();
+        let mut response =
+            Refusal::new(StatusCode::METHOD_NOT_ALLOWED, format!("use {allowed}")).error_response();
+        allowed
+            .parse()
+            .map(|allowed| response.headers_mut().insert(header::ALLOW, allowed))
+            .ok();
         std::future::ready(response)
     };
     let resource = web::resource(path).default_service(web::to(other_method));
-    routes.into_iter().fold(resource, |resource, (method, route)| resource.route(route.method(method)))
+    routes
+        .into_iter()
+        .fold(resource, |resource, (method, route)| {
+            resource.route(route.method(method))
+        })
 }

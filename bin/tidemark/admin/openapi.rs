@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 use utoipa::OpenApi;
 
 use super::auth::Reader;
-use super::{Refusal, audit, events, groups, lookahead, metrics, orders, probes, projects, settings};
+use super::{
+    Refusal, audit, events, groups, lookahead, metrics, orders, probes, projects, settings,
+};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -45,12 +47,15 @@ struct Api;
 pub async fn describe(_: Reader) -> HttpResponse {
     let mut api = json!(Api::openapi());
     api["security"] = json!([{ "token": [] }]);
-    api["components"]["securitySchemes"] = json!({ "token": { "type": "http", "scheme": "bearer" } });
+    api["components"]["securitySchemes"] =
+        json!({ "token": { "type": "http", "scheme": "bearer" } });
     for (path, item) in api["paths"].as_object_mut().into_iter().flatten() {
-        item.as_object_mut().into_iter().flatten().for_each(|(_, operation)| add_refusals(operation));
+        item.as_object_mut()
+            .into_iter()
+            .flatten()
+            .for_each(|(_, operation)| add_refusals(operation));
         if path.contains("{name}") {
-            item["parameters"] =
-                json!([{ "name": "name", "in": "path", "required": true, "schema": { "type": "string" } }]);
+            item["parameters"] = json!([{ "name": "name", "in": "path", "required": true, "schema": { "type": "string" } }]);
         }
     }
     HttpResponse::Ok().json(api)
@@ -59,7 +64,11 @@ pub async fn describe(_: Reader) -> HttpResponse {
 /// Every route refuses in the same form.
 fn add_refusals(operation: &mut Value) {
     let content = json!({ "application/problem+json": { "schema": { "$ref": "#/components/schemas/Refusal" } } });
-    for (statuses, description) in [("4XX", "The request is refused"), ("5XX", "The daemon cannot answer now")] {
-        operation["responses"][statuses] = json!({ "description": description, "content": content });
+    for (statuses, description) in [
+        ("4XX", "The request is refused"),
+        ("5XX", "The daemon cannot answer now"),
+    ] {
+        operation["responses"][statuses] =
+            json!({ "description": description, "content": content });
     }
 }

@@ -69,9 +69,25 @@ struct Retire {
 
 /// Set the size, and hold it as the floor for a time
 #[utoipa::path(post, path = "/v1/groups/{name}/scale", params(Manner), request_body = Scale, responses((status = OK, body = Receipt)))]
-pub async fn scale(by: Operator, admin: Shared, name: Name, manner: Query<Manner>, payload: Payload) -> Answer {
+pub async fn scale(
+    by: Operator,
+    admin: Shared,
+    name: Name,
+    manner: Query<Manner>,
+    payload: Payload,
+) -> Answer {
     let Scale { size, hold } = body::json(payload).await?;
-    give(by, admin, name, manner, Command::Scale { size, hold: hold.unwrap_or(USUAL_HOLD) }).await
+    give(
+        by,
+        admin,
+        name,
+        manner,
+        Command::Scale {
+            size,
+            hold: hold.unwrap_or(USUAL_HOLD),
+        },
+    )
+    .await
 }
 
 /// End a hold early
@@ -82,7 +98,13 @@ pub async fn end_hold(by: Operator, admin: Shared, name: Name, manner: Query<Man
 
 /// Remove and heal nothing for a time
 #[utoipa::path(post, path = "/v1/groups/{name}/freeze", params(Manner), request_body = Freeze, responses((status = OK, body = Receipt)))]
-pub async fn freeze(by: Operator, admin: Shared, name: Name, manner: Query<Manner>, payload: Payload) -> Answer {
+pub async fn freeze(
+    by: Operator,
+    admin: Shared,
+    name: Name,
+    manner: Query<Manner>,
+    payload: Payload,
+) -> Answer {
     let Freeze { length } = body::json(payload).await?;
     give(by, admin, name, manner, Command::Freeze { length }).await
 }
@@ -95,14 +117,26 @@ pub async fn end_freeze(by: Operator, admin: Shared, name: Name, manner: Query<M
 
 /// Keep one server from being removed or healed
 #[utoipa::path(post, path = "/v1/groups/{name}/maintenance", params(Manner), request_body = Maintenance, responses((status = OK, body = Receipt)))]
-pub async fn maintenance(by: Operator, admin: Shared, name: Name, manner: Query<Manner>, payload: Payload) -> Answer {
+pub async fn maintenance(
+    by: Operator,
+    admin: Shared,
+    name: Name,
+    manner: Query<Manner>,
+    payload: Payload,
+) -> Answer {
     let Maintenance { server, on } = body::json(payload).await?;
     give(by, admin, name, manner, Command::Maintenance { server, on }).await
 }
 
 /// Renew servers in turn
 #[utoipa::path(post, path = "/v1/groups/{name}/replace", params(Manner), request_body = Option<Replace>, responses((status = OK, body = Receipt)))]
-pub async fn replace(by: Operator, admin: Shared, name: Name, manner: Query<Manner>, payload: Payload) -> Answer {
+pub async fn replace(
+    by: Operator,
+    admin: Shared,
+    name: Name,
+    manner: Query<Manner>,
+    payload: Payload,
+) -> Answer {
     let Replace { server } = body::json(payload).await?;
     give(by, admin, name, manner, Command::Replace { server }).await
 }
@@ -115,16 +149,32 @@ pub async fn adopt(by: Operator, admin: Shared, name: Name, manner: Query<Manner
 
 /// Delete or give up the managed servers, and end in observe mode
 #[utoipa::path(post, path = "/v1/groups/{name}/retire", params(Manner), request_body = Option<Retire>, responses((status = OK, body = Receipt)))]
-pub async fn retire(by: Operator, admin: Shared, name: Name, manner: Query<Manner>, payload: Payload) -> Answer {
+pub async fn retire(
+    by: Operator,
+    admin: Shared,
+    name: Name,
+    manner: Query<Manner>,
+    payload: Payload,
+) -> Answer {
     let Retire { keep } = body::json(payload).await?;
     give(by, admin, name, manner, Command::Retire { keep }).await
 }
 
-async fn give(Operator(by): Operator, admin: Shared, name: Name, manner: Query<Manner>, command: Command) -> Answer {
+async fn give(
+    Operator(by): Operator,
+    admin: Shared,
+    name: Name,
+    manner: Query<Manner>,
+    command: Command,
+) -> Answer {
     let outcome = match manner.dry_run {
         true => admin.desk.weigh(&name, &command, by).await?,
         false => admin.desk.order(&name, command, by).await?,
     };
     let given = !manner.dry_run && !outcome.events.is_empty();
-    Ok(HttpResponse::Ok().json(Receipt { given, effect: outcome.effect, deletes: outcome.deletes }))
+    Ok(HttpResponse::Ok().json(Receipt {
+        given,
+        effect: outcome.effect,
+        deletes: outcome.deletes,
+    }))
 }

@@ -15,9 +15,23 @@ pub async fn healthz() -> &'static str {
 #[utoipa::path(get, path = "/readyz", security(()), responses((status = OK, body = String)))]
 pub async fn readyz(admin: Shared) -> Answer {
     let minute = admin.desk.now().minute();
-    let is_ready = |name| admin.views.group(name, |it| it.config.file_keys.is_none() || it.is_surveyed(minute));
-    if admin.views.group_names().iter().all(|name| is_ready(name) == Some(true)) {
-        return Ok(HttpResponse::Ok().content_type("text/plain; charset=utf-8").body("ready\n"));
+    let is_ready = |name| {
+        admin.views.group(name, |it| {
+            it.config.file_keys.is_none() || it.is_surveyed(minute)
+        })
+    };
+    if admin
+        .views
+        .group_names()
+        .iter()
+        .all(|name| is_ready(name) == Some(true))
+    {
+        return Ok(HttpResponse::Ok()
+            .content_type("text/plain; charset=utf-8")
+            .body("ready\n"));
     }
-    Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "a group's servers have not been read in the last 3 minutes"))
+    Err(Refusal::new(
+        StatusCode::SERVICE_UNAVAILABLE,
+        "a group's servers have not been read in the last 3 minutes",
+    ))
 }

@@ -27,7 +27,12 @@ pub struct Refusal {
 impl Refusal {
     pub fn new(status: StatusCode, detail: impl ToString) -> Self {
         let title = status.canonical_reason().unwrap_or_default();
-        Self { title, status: status.as_u16(), detail: detail.to_string(), errors: Vec::new() }
+        Self {
+            title,
+            status: status.as_u16(),
+            detail: detail.to_string(),
+            errors: Vec::new(),
+        }
     }
 
     pub fn bad_request(detail: impl ToString) -> Self {
@@ -66,7 +71,10 @@ impl From<Declined> for Refusal {
             Declined::Outdated => (StatusCode::PRECONDITION_FAILED, Vec::new()),
             Declined::Stopped(_) => (StatusCode::SERVICE_UNAVAILABLE, Vec::new()),
         };
-        Self { errors, ..Self::new(status, declined) }
+        Self {
+            errors,
+            ..Self::new(status, declined)
+        }
     }
 }
 
@@ -85,5 +93,8 @@ impl ResponseError for Refusal {
 }
 
 pub async fn no_route(_: Reader) -> Answer {
-    Err(Refusal::new(StatusCode::NOT_FOUND, "there is no such route"))
+    Err(Refusal::new(
+        StatusCode::NOT_FOUND,
+        "there is no such route",
+    ))
 }

@@ -46,7 +46,11 @@ struct Projects {
 
 impl ProjectView {
     pub fn all(views: &Views) -> Vec<Self> {
-        views.project_names().into_iter().map(|name| Self::of(views, name)).collect()
+        views
+            .project_names()
+            .into_iter()
+            .map(|name| Self::of(views, name))
+            .collect()
     }
 
     fn of(views: &Views, name: ProjectName) -> Self {
@@ -57,7 +61,10 @@ impl ProjectView {
             action: levels.map(|levels| levels.action),
             reserve: project.reserve,
             max_servers: project.max_servers,
-            polling: Polling { interval_minutes: project.interval_minutes, stretched: project.stretched },
+            polling: Polling {
+                interval_minutes: project.interval_minutes,
+                stretched: project.stretched,
+            },
             paused: project.general_paused_since.is_some(),
             paused_since: project.general_paused_since,
             token_trouble: project.token_trouble,
@@ -69,7 +76,9 @@ impl ProjectView {
 /// Every project
 #[utoipa::path(get, path = "/v1/projects", operation_id = "list_projects", responses((status = OK, body = Projects)))]
 pub async fn list(_: Reader, admin: Shared) -> Answer {
-    Ok(HttpResponse::Ok().json(Projects { projects: ProjectView::all(&admin.views) }))
+    Ok(HttpResponse::Ok().json(Projects {
+        projects: ProjectView::all(&admin.views),
+    }))
 }
 
 /// One project's budget pools, polling schedule and pause
@@ -78,7 +87,10 @@ pub async fn show(_: Reader, admin: Shared, name: web::Path<ProjectName>) -> Ans
     let (name, known) = (name.into_inner(), admin.views.project_names());
     if !known.contains(&name) {
         let hint = suggestion(&name, known.iter().map(|name| &**name));
-        return Err(Refusal::new(StatusCode::NOT_FOUND, format!("there is no project \"{name}\"{hint}")));
+        return Err(Refusal::new(
+            StatusCode::NOT_FOUND,
+            format!("there is no project \"{name}\"{hint}"),
+        ));
     }
     Ok(HttpResponse::Ok().json(ProjectView::of(&admin.views, name)))
 }

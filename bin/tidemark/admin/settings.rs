@@ -16,8 +16,21 @@ use super::{Answer, Shared, body};
     params(("If-Match" = Option<String>, Header, description = "The ETag that the change is based on")),
     responses((status = OK, body = Overview)),
 )]
-pub async fn patch(by: Operator, admin: Shared, name: Name, http: HttpRequest, payload: web::Payload) -> Answer {
-    change(by, admin, name, &http, Request::Patch(body::json(payload).await?)).await
+pub async fn patch(
+    by: Operator,
+    admin: Shared,
+    name: Name,
+    http: HttpRequest,
+    payload: web::Payload,
+) -> Answer {
+    change(
+        by,
+        admin,
+        name,
+        &http,
+        Request::Patch(body::json(payload).await?),
+    )
+    .await
 }
 
 /// Return to the file's settings
@@ -32,13 +45,28 @@ pub async fn refresh_preset(by: Operator, admin: Shared, name: Name, http: HttpR
     change(by, admin, name, &http, Request::RefreshPreset).await
 }
 
-async fn change(Operator(by): Operator, admin: Shared, name: Name, http: &HttpRequest, request: Request) -> Answer {
+async fn change(
+    Operator(by): Operator,
+    admin: Shared,
+    name: Name,
+    http: &HttpRequest,
+    request: Request,
+) -> Answer {
     let current = admin.desk.look(&name, |group| group.settings_seq)?;
-    let wanted =
-        http.headers().get(header::IF_MATCH).map(|tags| tags.to_str().unwrap_or_default()).filter(|tags| *tags != "*");
-    if wanted.is_some_and(|tags| tags.split(',').all(|tag| tag.trim().trim_matches('"') != current.to_string())) {
+    let wanted = http
+        .headers()
+        .get(header::IF_MATCH)
+        .map(|tags| tags.to_str().unwrap_or_default())
+        .filter(|tags| *tags != "*");
+    if wanted.is_some_and(|tags| {
+        tags.split(',')
+            .all(|tag| tag.trim().trim_matches('"') != current.to_string())
+    }) {
         return Err(Declined::Outdated.into());
     }
-    admin.desk.change(&name, request, by, wanted.map(|_| current)).await?;
+    admin
+        .desk
+        .change(&name, request, by, wanted.map(|_| current))
+        .await?;
     show(Reader, admin, name).await
 }

@@ -29,12 +29,14 @@ impl Tokens {
         let read = |name: &str| match std::env::var(name).unwrap_or_default().trim() {
             "" => Ok(None),
             token if token.chars().all(|it| it.is_ascii_graphic()) => Ok(Some(token.to_owned())),
-            _ => Err(Misuse(format!("{name} must be printable ASCII without spaces"))),
+            _ => Err(Misuse(format!(
+                "{name} must be printable ASCII without spaces"
+            ))),
         };
         match [read(ADMIN_TOKEN_VARIABLE)?, read(READ_TOKEN_VARIABLE)?] {
-            [Some(admin), Some(read)] if admin == read => {
-                Err(Misuse(format!("{READ_TOKEN_VARIABLE} must differ from {ADMIN_TOKEN_VARIABLE}")))
-            }
+            [Some(admin), Some(read)] if admin == read => Err(Misuse(format!(
+                "{READ_TOKEN_VARIABLE} must differ from {ADMIN_TOKEN_VARIABLE}"
+            ))),
             tokens => Ok(tokens),
         }
     }
@@ -47,14 +49,20 @@ impl Tokens {
             Err(error) if error.kind() != ErrorKind::NotFound => Err(anyhow::Error::from(error)),
             _ => {
                 // A temporary file is born with mode 0600.
-                let (token, mut file) = (random_hex(32)?, tempfile::NamedTempFile::new_in(data_dir)?);
+                let (token, mut file) =
+                    (random_hex(32)?, tempfile::NamedTempFile::new_in(data_dir)?);
                 writeln!(file, "{token}")?;
                 file.persist(&path)?;
                 Ok(token)
             }
         };
-        let admin = admin.map_or_else(from_file, Ok).with_context(|| format!("cannot use {}", path.display()))?;
-        Ok(Self { admin: admin.into(), read: read.map(Into::into) })
+        let admin = admin
+            .map_or_else(from_file, Ok)
+            .with_context(|| format!("cannot use {}", path.display()))?;
+        Ok(Self {
+            admin: admin.into(),
+            read: read.map(Into::into),
+        })
     }
 
     /// What the dashboard's cookie holds in place of the token. It outlasts a restart, but not the token.
@@ -63,22 +71,44 @@ impl Tokens {
     }
 
     pub fn role_of_pass(&self, pass: &str) -> Option<Role> {
-        let expires =
-            pass.split_once('.')?.0.parse().ok().filter(|expires| *expires > chrono::Utc::now().timestamp())?;
-        let is_its =
-            |role: &Role| self.signed(*role, expires).is_some_and(|it| it.as_bytes().ct_eq(pass.as_bytes()).into());
+        let expires = pass
+            .split_once('.')?
+            .0
+            .parse()
+            .ok()
+            .filter(|expires| *expires > chrono::Utc::now().timestamp())?;
+        let is_its = |role: &Role| {
+            self.signed(*role, expires)
+                .is_some_and(|it| it.as_bytes().ct_eq(pass.as_bytes()).into())
+        };
         [Role::Admin, Role::Reader].into_iter().find(is_its)
     }
 
     fn signed(&self, role: Role, expires: i64) -> Option<String> {
-        let token = if role == Role::Admin { &self.admin } else { self.read.as_ref()? };
+        let token = if role == Role::Admin {
+            &self.admin
+        } else {
+            self.read.as_ref()?
+        };
         let signer = Hmac::<Sha256>::new_from_slice(token.expose_secret().as_bytes()).ok()?;
-        Some(format!("{expires}.{}", hex::encode(signer.chain_update(expires.to_be_bytes()).finalize().into_bytes())))
+        Some(format!(
+            "{expires}.{}",
+            hex::encode(
+                signer
+                    .chain_update(expires.to_be_bytes())
+                    .finalize()
+                    .into_bytes()
+            )
+        ))
     }
 
     pub fn role(&self, presented: &str) -> Option<Role> {
-        let is = |token: &SecretString| bool::from(token.expose_secret().as_bytes().ct_eq(presented.as_bytes()));
+        let is = |token: &SecretString| {
+            bool::from(token.expose_secret().as_bytes().ct_eq(presented.as_bytes()))
+        };
         let (is_admin, is_reader) = (is(&self.admin), self.read.as_ref().is_some_and(is));
-        is_admin.then_some(Role::Admin).or(is_reader.then_some(Role::Reader))
+        is_admin
+            .then_some(Role::Admin)
+            .or(is_reader.then_some(Role::Reader))
     }
 }

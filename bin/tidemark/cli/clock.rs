@@ -19,17 +19,27 @@ impl ClockFlags {
 
     pub fn clock(&self) -> SystemClock {
         let origin = self.clock_origin.unwrap_or_else(Utc::now);
-        self.clock_speed.map_or(SystemClock::REAL, |speed| SystemClock { origin, speed })
+        self.clock_speed
+            .map_or(SystemClock::REAL, |speed| SystemClock { origin, speed })
     }
 }
 
 pub fn speed(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|speed| (1.0..=3600.0).contains(speed)).ok_or("use a number from 1 to 3600")
+    text.parse()
+        .ok()
+        .filter(|speed| (1.0..=3600.0).contains(speed))
+        .ok_or("use a number from 1 to 3600")
 }
 
 /// Fractions of a second are kept: at speed, two processes would otherwise be minutes apart.
 fn origin(text: &str) -> Result<DateTime<Utc>, String> {
     let now = Utc::now();
-    let origin = text.parse().or_else(|_| crate::times::parse(text, now.into()).map(|time| time.utc()))?;
-    if (now - origin).abs().num_days() > 30 { Err("use a time within 30 days of now".into()) } else { Ok(origin) }
+    let origin = text
+        .parse()
+        .or_else(|_| crate::times::parse(text, now.into()).map(|time| time.utc()))?;
+    if (now - origin).abs().num_days() > 30 {
+        Err("use a time within 30 days of now".into())
+    } else {
+        Ok(origin)
+    }
 }

@@ -15,7 +15,12 @@ impl Completions {
     pub(super) fn run(self) -> Result<()> {
         // The generator panics if its output is closed.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut super::Cli::command(), "tidemark", &mut script);
+        clap_complete::generate(
+            self.shell,
+            &mut super::Cli::command(),
+            "tidemark",
+            &mut script,
+        );
         Ok(io::stdout().write_all(&script)?)
     }
 }

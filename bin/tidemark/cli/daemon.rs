@@ -25,24 +25,46 @@ impl RunningGroup {
         if !is_valid_name(name) {
             bail!(Misuse(no_such_group(name, config.plan.groups.keys())));
         }
-        Ok(Self { config, name: name.into() })
+        Ok(Self {
+            config,
+            name: name.into(),
+        })
     }
 
     /// The daemon is looked for anew each time, since it may have restarted on another port.
-    pub fn call<T: DeserializeOwned>(&self, method: Method, route: &str, body: &Value) -> Result<T> {
+    pub fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        route: &str,
+        body: &Value,
+    ) -> Result<T> {
         let remote = Source::running(&self.config)?.ok_or(Error::NotRunning)?;
-        let user = ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
-        let request =
-            remote.request(method.clone(), &format!("/v1/groups/{}{route}", self.name)).header(CHANNEL_HEADER, "cli");
-        let request =
-            user.filter(|user| user.is_ascii()).into_iter().fold(request, |it, user| it.header(USER_HEADER, user));
-        let response = remote.send(if method == Method::GET { request } else { request.json(body) })?;
+        let user = ["SUDO_USER", "USER", "LOGNAME"]
+            .into_iter()
+            .find_map(|name| std::env::var(name).ok());
+        let request = remote
+            .request(method.clone(), &format!("/v1/groups/{}{route}", self.name))
+            .header(CHANNEL_HEADER, "cli");
+        let request = user
+            .filter(|user| user.is_ascii())
+            .into_iter()
+            .fold(request, |it, user| it.header(USER_HEADER, user));
+        let response = remote.send(if method == Method::GET {
+            request
+        } else {
+            request.json(body)
+        })?;
         let status = response.status();
         let answer: Value = response.json().map_err(|_| Error::Silent(remote.address))?;
-        let detail = answer["detail"].as_str().unwrap_or(status.as_str()).to_owned();
+        let detail = answer["detail"]
+            .as_str()
+            .unwrap_or(status.as_str())
+            .to_owned();
         match status {
             StatusCode::OK => Ok(serde_json::from_value(answer)?),
-            StatusCode::NOT_FOUND | StatusCode::UNPROCESSABLE_ENTITY | StatusCode::BAD_REQUEST => bail!(Misuse(detail)),
+            StatusCode::NOT_FOUND | StatusCode::UNPROCESSABLE_ENTITY | StatusCode::BAD_REQUEST => {
+                bail!(Misuse(detail))
+            }
             _ => Err(anyhow!(detail)),
         }
     }

@@ -62,13 +62,25 @@ impl Flags {
     fn print(&self, common: &Common, follow: bool, start: fn(&dyn Log) -> Seq) -> Result<()> {
         let config = Config::locate(&common.config)?;
         let mut source = Source::of(&config)?;
-        if let Some(name) = self.group.as_deref().filter(|name| !config.plan.groups.contains_key(&(*name).into())) {
+        if let Some(name) = self
+            .group
+            .as_deref()
+            .filter(|name| !config.plan.groups.contains_key(&(*name).into()))
+        {
             source::group(&replay::state(&*source.log, None)?, name)?;
         }
-        let mut next = match self.since.as_deref().map(|since| (since, since.parse::<Seq>())) {
+        let mut next = match self
+            .since
+            .as_deref()
+            .map(|since| (since, since.parse::<Seq>()))
+        {
             None => start(&*source.log),
             Some((_, Ok(seq))) if seq > source.log.head() => {
-                return Err(crate::Misuse(format!("the log ends at event {}, before {seq}", source.log.head())).into());
+                return Err(crate::Misuse(format!(
+                    "the log ends at event {}, before {seq}",
+                    source.log.head()
+                ))
+                .into());
             }
             Some((_, Ok(seq))) => seq.saturating_add(1),
             Some((time, Err(_))) => first_since(&*source.log, source.time(time)?)?,
@@ -79,7 +91,11 @@ impl Flags {
                 Ok(()) if follow => source.is_running,
                 outcome => return outcome,
             };
-            std::thread::sleep(if is_connected { RETRY_PAUSE } else { Duration::from_secs(1) });
+            std::thread::sleep(if is_connected {
+                RETRY_PAUSE
+            } else {
+                Duration::from_secs(1)
+            });
             // Asking the daemon past its head is how its newer head is learnt.
             if !is_connected || source.log.read(next).is_err() {
                 source = match Source::of(&config) {
@@ -91,12 +107,22 @@ impl Flags {
     }
 
     fn print_from(&self, next: &mut Seq, log: &dyn Log, common: &Common) -> Result<()> {
-        let filter = Filter { group: self.group.clone(), types: self.types.clone() };
+        let filter = Filter {
+            group: self.group.clone(),
+            types: self.types.clone(),
+        };
         let mut out = BufWriter::new(io::stdout().lock());
         for commit in commits(log, *next) {
             let commit = commit?;
-            for record in commit.records().filter(|record| record.seq >= *next && filter.admits(record)) {
-                let text = if common.wants_json() { serde_json::to_string(&record.to_json())? } else { line(&record) };
+            for record in commit
+                .records()
+                .filter(|record| record.seq >= *next && filter.admits(record))
+            {
+                let text = if common.wants_json() {
+                    serde_json::to_string(&record.to_json())?
+                } else {
+                    line(&record)
+                };
                 writeln!(out, "{text}")?;
             }
             *next = commit.next();
@@ -108,6 +134,15 @@ impl Flags {
 fn line(record: &Record<'_>) -> String {
     let subject = record.subject().unwrap_or("-");
     let kind = style(format!("{:<19}", record.event.kind()));
-    let kind = if is_noteworthy(record.event) { kind.cyan().bold() } else { kind.dim() };
-    format!("{:>7} {} {subject} {kind} {}", record.seq, style(record.at).dim(), sentence(record.event))
+    let kind = if is_noteworthy(record.event) {
+        kind.cyan().bold()
+    } else {
+        kind.dim()
+    };
+    format!(
+        "{:>7} {} {subject} {kind} {}",
+        record.seq,
+        style(record.at).dim(),
+        sentence(record.event)
+    )
 }

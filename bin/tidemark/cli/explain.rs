@@ -27,18 +27,47 @@ impl Explain {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         let source = Source::open(common)?;
         let at = self.at.map(|at| source.time(&at)).transpose()?;
-        let moment = at.map(Moment::At).or(self.seq.map(Moment::Seq)).unwrap_or(Moment::Latest);
-        Ok(common.print(&asked(audit::explain(&*source.log, &self.group.as_str().into(), moment))?, text)?)
+        let moment = at
+            .map(Moment::At)
+            .or(self.seq.map(Moment::Seq))
+            .unwrap_or(Moment::Latest);
+        Ok(common.print(
+            &asked(audit::explain(
+                &*source.log,
+                &self.group.as_str().into(),
+                moment,
+            ))?,
+            text,
+        )?)
     }
 }
 
 fn text(it: &Explanation) -> String {
-    let event = it.seq.map(|seq| format!(", event {seq}")).unwrap_or_default();
-    let heading = format!("{} at {} UTC{event}\n{}\n", style(&it.group).bold(), it.minute, it.outcome);
-    let others = it.servers.iter().filter(|server| !it.counted.contains(&server.name));
-    let others = list(others.map(|server| format!("{} ({})", server.name, server.standing())), "and");
-    let aftermath = it.aftermath.iter().map(|it| format!("{} {}", it.at.minute().clock(), it.text));
-    let unchecked = it.unchecked.then(|| "another revision of the engine made this decision".to_owned());
+    let event = it
+        .seq
+        .map(|seq| format!(", event {seq}"))
+        .unwrap_or_default();
+    let heading = format!(
+        "{} at {} UTC{event}\n{}\n",
+        style(&it.group).bold(),
+        it.minute,
+        it.outcome
+    );
+    let others = it
+        .servers
+        .iter()
+        .filter(|server| !it.counted.contains(&server.name));
+    let others = list(
+        others.map(|server| format!("{} ({})", server.name, server.standing())),
+        "and",
+    );
+    let aftermath = it
+        .aftermath
+        .iter()
+        .map(|it| format!("{} {}", it.at.minute().clock(), it.text));
+    let unchecked = it
+        .unchecked
+        .then(|| "another revision of the engine made this decision".to_owned());
     let sections = [
         ("Policy", vec![it.policy.clone()]),
         ("Counted", vec![list(&it.counted, "and")]),
@@ -51,11 +80,25 @@ fn text(it: &Explanation) -> String {
         ("Events", aftermath.collect()),
         ("Note", unchecked.into_iter().collect()),
     ];
-    format!("{heading}\n{}", sections.map(|(label, lines)| labelled(label, &lines)).concat())
+    format!(
+        "{heading}\n{}",
+        sections
+            .map(|(label, lines)| labelled(label, &lines))
+            .concat()
+    )
 }
 
 fn side(side: &Side) -> Vec<String> {
-    let rules = side.rules.iter().flat_map(|rule| [rule.text.clone(), format!("  {}", rule.figures_in_words())]);
-    let stops = side.stopped_by.iter().map(|why| format!("{} {why}", style("stopped:").bold()));
-    rules.chain(side.guards.iter().cloned()).chain(stops).collect()
+    let rules = side
+        .rules
+        .iter()
+        .flat_map(|rule| [rule.text.clone(), format!("  {}", rule.figures_in_words())]);
+    let stops = side
+        .stopped_by
+        .iter()
+        .map(|why| format!("{} {why}", style("stopped:").bold()));
+    rules
+        .chain(side.guards.iter().cloned())
+        .chain(stops)
+        .collect()
 }

@@ -29,8 +29,16 @@ pub(super) fn gather(name: &str, common: &Common) -> Result<(Group, Gathered)> {
     let until = Time::from(Utc::now()).max(state.at).minute() - 1;
     let (group, mut gathered) = match Source::running(&config)? {
         Some(_) => {
-            let (group, running) = (source::group(&state, name)?.clone(), RunningGroup::named(name, common)?);
-            (group, fetch(state.at.minute() - 1, |step| running.call(Method::POST, "/history", &json!(step)))?)
+            let (group, running) = (
+                source::group(&state, name)?.clone(),
+                RunningGroup::named(name, common)?,
+            );
+            (
+                group,
+                fetch(state.at.minute() - 1, |step| {
+                    running.call(Method::POST, "/history", &json!(step))
+                })?,
+            )
         }
         None => directly(name, &config, &state, until)?,
     };
@@ -41,25 +49,45 @@ pub(super) fn gather(name: &str, common: &Common) -> Result<(Group, Gathered)> {
     Ok((group, gathered))
 }
 
-fn directly(name: &str, config: &Config, state: &State, until: Minute) -> Result<(Group, Gathered)> {
+fn directly(
+    name: &str,
+    config: &Config,
+    state: &State,
+    until: Minute,
+) -> Result<(Group, Gathered)> {
     let (name, plan) = (name.into(), &config.plan);
-    let keys = plan.groups.get(&name).ok_or_else(|| Misuse(no_such_group(&name, plan.groups.keys())))?;
-    let mut group =
-        scout::as_configured(state, &name, keys, &plan.project_names()).map_err(super::assignment::refusal)?;
+    let keys = plan
+        .groups
+        .get(&name)
+        .ok_or_else(|| Misuse(no_such_group(&name, plan.groups.keys())))?;
+    let mut group = scout::as_configured(state, &name, keys, &plan.project_names())
+        .map_err(super::assignment::refusal)?;
     let system = ManuallyDrop::new(actix::System::new());
     let scout = system.block_on(async {
         let project = &group.settings().project;
-        let scout =
-            Scout::start(project, &plan.projects[project], &survey::outside(&config.folder)?).map_err(Misuse)?;
-        let inventory = scout.inventory(group.settings().load_balancer.is_some()).await.map_err(survey::explained)?;
+        let scout = Scout::start(
+            project,
+            &plan.projects[project],
+            &survey::outside(&config.folder)?,
+        )
+        .map_err(Misuse)?;
+        let inventory = scout
+            .inventory(group.settings().load_balancer.is_some())
+            .await
+            .map_err(survey::explained)?;
         scout::survey(&mut group, &inventory);
         if let Some(cause) = &group.cloud.trouble {
             bail!(Misuse(cause.clone()));
         }
-        scout.read_prices(&mut group).await.map_err(survey::explained)?;
+        scout
+            .read_prices(&mut group)
+            .await
+            .map_err(survey::explained)?;
         Ok(scout)
     })?;
-    let gathered = fetch(until, |step| Ok(system.block_on(scout.history(&group, &config.data_dir, step))))?;
+    let gathered = fetch(until, |step| {
+        Ok(system.block_on(scout.history(&group, &config.data_dir, step)))
+    })?;
     Ok((group, gathered))
 }
 

@@ -23,18 +23,28 @@ pub struct Init {}
 impl Init {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         let path = &common.config;
-        let exists =
-            || Misuse(format!("{} exists, and is never overwritten; name another file with --config", path.display()));
+        let exists = || {
+            Misuse(format!(
+                "{} exists, and is never overwritten; name another file with --config",
+                path.display()
+            ))
+        };
         ensure!(path.symlink_metadata().is_err(), exists());
         let groups = crate::runtime::block_on(find_groups())?;
         let tables: String = groups.iter().map(|(_, table)| table.as_str()).collect();
-        let text =
-            format!("# In observe mode Tidemark records what it would do, and changes nothing at Hetzner.\n{tables}");
-        let written = std::fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
+        let text = format!(
+            "# In observe mode Tidemark records what it would do, and changes nothing at Hetzner.\n{tables}"
+        );
+        let written =
+            std::fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
         written.with_context(|| format!("cannot write {}", path.display()))?;
 
         let names: Vec<&str> = groups.iter().map(|(name, _)| name.as_str()).collect();
-        let flag = if path.as_os_str() == "tidemark.toml" { String::new() } else { format!(" --config {path:?}") };
+        let flag = if path.as_os_str() == "tidemark.toml" {
+            String::new()
+        } else {
+            format!(" --config {path:?}")
+        };
         let next = |_: &_| {
             format!(
                 "Wrote {}. Next:\n\n  tidemark check{flag}\n  tidemark report {} --html report.html{flag}",
@@ -42,14 +52,21 @@ impl Init {
                 names[0]
             )
         };
-        Ok(common.print(&json!({ "config": path.to_string_lossy(), "groups": names }), next)?)
+        Ok(common.print(
+            &json!({ "config": path.to_string_lossy(), "groups": names }),
+            next,
+        )?)
     }
 }
 
 /// Each group's name and table.
 async fn find_groups() -> Result<Vec<(String, String)>> {
-    let scout =
-        Scout::start(&"default".into(), &config::default_project()?, &survey::outside("".as_ref())?).map_err(Misuse)?;
+    let scout = Scout::start(
+        &"default".into(),
+        &config::default_project()?,
+        &survey::outside("".as_ref())?,
+    )
+    .map_err(Misuse)?;
     let inventory = scout.inventory(true).await.map_err(survey::explained)?;
     if inventory.balancers.is_empty() {
         bail!(
@@ -58,7 +75,8 @@ async fn find_groups() -> Result<Vec<(String, String)>> {
     }
     let (mut groups, mut taken) = (Vec::new(), BTreeSet::new());
     for balancer in inventory.balancers.iter().map(|it| &it.balancer) {
-        let name = Some(group_name(&balancer.name)).filter(|name| !name.is_empty() && taken.insert(name.clone()));
+        let name = Some(group_name(&balancer.name))
+            .filter(|name| !name.is_empty() && taken.insert(name.clone()));
         let name = name.unwrap_or_else(|| format!("group-{}", balancer.id));
         let group = behind(balancer, &name, &inventory)?;
         let estimate = match group.counts_requests() {
@@ -69,7 +87,11 @@ async fn find_groups() -> Result<Vec<(String, String)>> {
                 .and_then(|past| requests_per_server(&past)),
             false => Err("the load balancer counts no requests".into()),
         };
-        note!("{name}: {} behind {}", counted(group.servers(), "server"), balancer.name);
+        note!(
+            "{name}: {} behind {}",
+            counted(group.servers(), "server"),
+            balancer.name
+        );
         if let Err(why) = &estimate {
             note!("{name}: requests_per_server keeps its default, since {why}");
         }
@@ -89,8 +111,13 @@ fn behind(balancer: &Balancer, name: &str, inventory: &Inventory) -> Result<Grou
 fn group_name(balancer: &str) -> String {
     let lower = balancer.to_lowercase();
     let words = lower.split(|letter: char| !letter.is_ascii_alphanumeric());
-    let name = words.filter(|word| !["", "lb", "loadbalancer"].contains(word)).collect::<Vec<_>>().join("-");
-    name[..name.len().min(LONGEST_NAME)].trim_end_matches('-').to_owned()
+    let name = words
+        .filter(|word| !["", "lb", "loadbalancer"].contains(word))
+        .collect::<Vec<_>>()
+        .join("-");
+    name[..name.len().min(LONGEST_NAME)]
+        .trim_end_matches('-')
+        .to_owned()
 }
 
 fn requests_per_server(past: &Past) -> Result<f64, String> {
@@ -98,22 +125,31 @@ fn requests_per_server(past: &Past) -> Result<f64, String> {
         true => "in the last 8 hours the servers were too near idle, or saturated, to estimate it",
         false => "Hetzner has no CPU readings of the last 8 hours",
     };
-    past.requests_per_server().map(|requests| requests.round().max(1.0)).ok_or(why.into())
+    past.requests_per_server()
+        .map(|requests| requests.round().max(1.0))
+        .ok_or(why.into())
 }
 
 fn table(group: &Group, balancer: &Balancer, estimate: Result<f64, String>) -> String {
     let quoted = |text: &str| toml::Value::from(text).to_string();
     let seed = group.cloud.seed.as_ref().map(|seed| {
-        format!("seed = {}  # new servers take its type, location, networks and firewalls\n", quoted(&seed.name))
+        format!(
+            "seed = {}  # new servers take its type, location, networks and firewalls\n",
+            quoted(&seed.name)
+        )
     });
     let requests = match estimate {
         Ok(requests) => {
-            format!("requests_per_server = {requests}  # a second at 100% CPU, estimated from the last 8 hours")
+            format!(
+                "requests_per_server = {requests}  # a second at 100% CPU, estimated from the last 8 hours"
+            )
         }
         Err(why) => format!("# requests_per_server = 500  # the default, since {why}"),
     };
     let servers = group.servers();
-    let max = (servers * 3).clamp(5, MOST_SERVERS).min(balancer.room().unwrap_or(u32::MAX));
+    let max = (servers * 3)
+        .clamp(5, MOST_SERVERS)
+        .min(balancer.room().unwrap_or(u32::MAX));
     let min = servers.clamp(1, 2);
     format!(
         "\n[groups.{name}]\nmode = \"observe\"  # \"live\" acts, and needs a template and a read-write token\nload_balancer = {balancer}\n{seed}\

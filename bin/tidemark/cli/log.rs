@@ -48,7 +48,9 @@ impl Log {
 
 fn export(file: Option<PathBuf>, common: &Common) -> Result<()> {
     if file.is_none() && io::stdout().is_terminal() {
-        bail!(Misuse("a backup is not text; name a file, or redirect the output".into()));
+        bail!(Misuse(
+            "a backup is not text; name a file, or redirect the output".into()
+        ));
     }
     if let Some(path) = &file {
         check_target(path, &Config::locate(&common.config)?)?;
@@ -58,7 +60,9 @@ fn export(file: Option<PathBuf>, common: &Common) -> Result<()> {
         None => backup::export(&*log, io::stdout().lock())?,
         Some(path) => {
             let write = || {
-                let scratch = tempfile::NamedTempFile::new_in(std::path::absolute(&path)?.with_file_name(""))?;
+                let scratch = tempfile::NamedTempFile::new_in(
+                    std::path::absolute(&path)?.with_file_name(""),
+                )?;
                 let events = backup::export(&*log, scratch.as_file())?;
                 scratch.as_file().sync_all()?;
                 anyhow::Ok(scratch.persist(&path).map(|_| events)?)
@@ -71,12 +75,24 @@ fn export(file: Option<PathBuf>, common: &Common) -> Result<()> {
 }
 
 fn check_target(path: &Path, config: &Config) -> Result<()> {
-    let folder = std::path::absolute(path)?.with_file_name("").canonicalize().ok();
-    if folder.zip(config.data_dir.canonicalize().ok()).is_some_and(|(folder, data)| folder.starts_with(data)) {
-        bail!(Misuse(format!("{} is inside the data folder; keep backups elsewhere", path.display())));
+    let folder = std::path::absolute(path)?
+        .with_file_name("")
+        .canonicalize()
+        .ok();
+    if folder
+        .zip(config.data_dir.canonicalize().ok())
+        .is_some_and(|(folder, data)| folder.starts_with(data))
+    {
+        bail!(Misuse(format!(
+            "{} is inside the data folder; keep backups elsewhere",
+            path.display()
+        )));
     }
     if path.exists() && !path.is_file() {
-        bail!(Misuse(format!("{} is not a plain file; name one, or redirect the output", path.display())));
+        bail!(Misuse(format!(
+            "{} is not a plain file; name one, or redirect the output",
+            path.display()
+        )));
     }
     Ok(())
 }
@@ -84,10 +100,13 @@ fn check_target(path: &Path, config: &Config) -> Result<()> {
 fn restore(file: Option<PathBuf>, common: &Common) -> Result<()> {
     let folder = Config::locate(&common.config)?.data_dir;
     let events = match file {
-        None if io::stdin().is_terminal() => bail!(Misuse("name the backup file, or redirect it in".into())),
+        None if io::stdin().is_terminal() => {
+            bail!(Misuse("name the backup file, or redirect it in".into()))
+        }
         None => backup::restore(io::stdin().lock(), &folder)?,
         Some(path) => {
-            let file = File::open(&path).map_err(|error| Misuse(format!("cannot read {}: {error}", path.display())))?;
+            let file = File::open(&path)
+                .map_err(|error| Misuse(format!("cannot read {}: {error}", path.display())))?;
             backup::restore(BufReader::new(file), &folder)?
         }
     };
@@ -103,6 +122,11 @@ fn verify(common: &Common) -> Result<()> {
     let log = Source::open(common)?.log;
     log.scrub()?;
     let events = commits(&*log, 1).try_fold(0, |_, commit| commit.map(|commit| commit.last()))?;
-    let text = |_: &_| format!("The log is whole: {}, no gap, every checksum right.", counted(events, "event"));
+    let text = |_: &_| {
+        format!(
+            "The log is whole: {}, no gap, every checksum right.",
+            counted(events, "event")
+        )
+    };
     Ok(common.print(&json!({ "events": events }), text)?)
 }

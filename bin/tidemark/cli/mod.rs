@@ -39,7 +39,11 @@ use crate::config::assignment;
 
 /// An autoscaler for plain Hetzner Cloud servers that can account for every minute.
 #[derive(Parser)]
-#[command(name = "tidemark", version, after_help = "To see it work, with no token: tidemark demo")]
+#[command(
+    name = "tidemark",
+    version,
+    after_help = "To see it work, with no token: tidemark demo"
+)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -51,10 +55,24 @@ pub struct Cli {
 #[command(next_help_heading = "Common options")]
 struct Common {
     /// The configuration file
-    #[arg(long, short, global = true, value_name = "FILE", default_value = "tidemark.toml", env = "TIDEMARK_CONFIG")]
+    #[arg(
+        long,
+        short,
+        global = true,
+        value_name = "FILE",
+        default_value = "tidemark.toml",
+        env = "TIDEMARK_CONFIG"
+    )]
     config: PathBuf,
     /// How data is printed
-    #[arg(long, short, global = true, value_enum, ignore_case = true, default_value = "text")]
+    #[arg(
+        long,
+        short,
+        global = true,
+        value_enum,
+        ignore_case = true,
+        default_value = "text"
+    )]
     output: Format,
 }
 

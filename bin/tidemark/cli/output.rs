@@ -26,7 +26,11 @@ impl Common {
 
     /// Prints `data` as JSON, or else as `text` words it.
     pub fn print<T: Serialize>(&self, data: &T, text: impl FnOnce(&T) -> String) -> io::Result<()> {
-        let printed = if self.wants_json() { serde_json::to_string_pretty(data)? } else { text(data) };
+        let printed = if self.wants_json() {
+            serde_json::to_string_pretty(data)?
+        } else {
+            text(data)
+        };
         writeln!(io::stdout(), "{}", printed.trim_end())
     }
 }
@@ -34,22 +38,36 @@ impl Common {
 /// Lines beside a label. Empty ones are left out.
 pub fn labelled(label: &str, lines: &[String]) -> String {
     let labels = [label].into_iter().chain(std::iter::repeat(""));
-    let width =
-        console::Term::stdout().size_checked().map_or(usize::MAX, |(_, columns)| usize::from(columns).max(54) - 14);
+    let width = console::Term::stdout()
+        .size_checked()
+        .map_or(usize::MAX, |(_, columns)| usize::from(columns).max(54) - 14);
     let wrapping = textwrap::Options::new(width).subsequent_indent("  ");
-    let lines =
-        lines.iter().filter(|line| !line.is_empty()).flat_map(|line| textwrap::wrap(line, &wrapping)).zip(labels);
-    lines.map(|(line, label)| format!("  {:<11} {line}\n", console::style(label).dim())).collect()
+    let lines = lines
+        .iter()
+        .filter(|line| !line.is_empty())
+        .flat_map(|line| textwrap::wrap(line, &wrapping))
+        .zip(labels);
+    lines
+        .map(|(line, label)| format!("  {:<11} {line}\n", console::style(label).dim()))
+        .collect()
 }
 
 /// Aligned columns without borders, indented by two.
-pub fn table<Row: IntoIterator<Item = String>>(header: &[&str], rows: impl IntoIterator<Item = Row>) -> String {
+pub fn table<Row: IntoIterator<Item = String>>(
+    header: &[&str],
+    rows: impl IntoIterator<Item = Row>,
+) -> String {
     let mut table = Table::new();
     table.load_preset(presets::NOTHING).set_header(header);
     for row in rows {
         table.add_row(row.into_iter().collect::<Vec<_>>());
     }
-    table.trim_fmt().lines().filter(|line| !line.is_empty()).map(|line| format!(" {line}\n")).collect()
+    table
+        .trim_fmt()
+        .lines()
+        .filter(|line| !line.is_empty())
+        .map(|line| format!(" {line}\n"))
+        .collect()
 }
 
 /// One bar for each stretch of `values`, as high as that stretch's highest.
@@ -59,25 +77,43 @@ pub fn sparkline(values: &[f64], highest: f64, width: usize) -> String {
         let share = stretch.iter().copied().fold(0.0, f64::max) / highest;
         BARS[((share * 7.0).round() as usize).min(7)]
     };
-    values.chunks(values.len().div_ceil(width).max(1)).map(bar).collect()
+    values
+        .chunks(values.len().div_ceil(width).max(1))
+        .map(bar)
+        .collect()
 }
 
 /// The daemon's own messages. `RUST_LOG` overrides `level`.
 pub fn log_to_stderr(level: &str) {
-    let filter =
-        EnvFilter::try_from_default_env().unwrap_or_else(|_| format!("error,sled=off,tidemark={level}").into());
-    let subscriber = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(io::stderr);
-    subscriber.with_ansi(console::colors_enabled_stderr()).log_internal_errors(false).init();
+    let filter = EnvFilter::try_from_default_env()
+        .unwrap_or_else(|_| format!("error,sled=off,tidemark={level}").into());
+    let subscriber = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_target(false)
+        .with_writer(io::stderr);
+    subscriber
+        .with_ansi(console::colors_enabled_stderr())
+        .log_internal_errors(false)
+        .init();
 }
 
 pub fn compared(it: &crate::comparison::Comparison, notes: &[String]) -> String {
-    let header: Vec<&str> = [""].into_iter().chain(it.columns.iter().map(String::as_str)).collect();
-    let rows = it.rows.iter().map(|(label, cells)| [label.clone()].into_iter().chain(cells.clone()));
+    let header: Vec<&str> = [""]
+        .into_iter()
+        .chain(it.columns.iter().map(String::as_str))
+        .collect();
+    let rows = it
+        .rows
+        .iter()
+        .map(|(label, cells)| [label.clone()].into_iter().chain(cells.clone()));
     format!("{}\n{}", table(&header, rows), labelled("Note", notes))
 }
 
 /// It is drawn only on a terminal, and goes when it is dropped.
 pub fn progress(length: u64, doing: &'static str) -> ProgressBar {
-    let style = ProgressStyle::with_template("{msg} {bar:30} {percent}%").unwrap_or(ProgressStyle::default_bar());
-    ProgressBar::new(length).with_style(style).with_message(doing)
+    let style = ProgressStyle::with_template("{msg} {bar:30} {percent}%")
+        .unwrap_or(ProgressStyle::default_bar());
+    ProgressBar::new(length)
+        .with_style(style)
+        .with_message(doing)
 }

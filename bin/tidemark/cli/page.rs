@@ -16,7 +16,9 @@ pub struct PageFlag {
 
 impl PageFlag {
     pub fn write<'a>(&self, document: impl FnOnce() -> Document<'a>) -> Result<()> {
-        self.path().map_or(Ok(()), |path| write(path, document().render().into_string()))
+        self.path().map_or(Ok(()), |path| {
+            write(path, document().render().into_string())
+        })
     }
 
     pub fn path(&self) -> Option<&Path> {
@@ -32,9 +34,17 @@ pub fn write(path: &Path, text: String) -> Result<()> {
 
 /// A slip of the shell's completion must not cost the user an input file.
 pub fn spare(input: &Path, outputs: &[Option<&Path>]) -> Result<(), crate::Misuse> {
-    let is_it = |output: &&Path| output.canonicalize().ok().is_some_and(|it| Some(it) == input.canonicalize().ok());
+    let is_it = |output: &&Path| {
+        output
+            .canonicalize()
+            .ok()
+            .is_some_and(|it| Some(it) == input.canonicalize().ok())
+    };
     match outputs.iter().flatten().copied().find(is_it) {
-        Some(path) => Err(crate::Misuse(format!("{} is read by this command; write to another file", path.display()))),
+        Some(path) => Err(crate::Misuse(format!(
+            "{} is read by this command; write to another file",
+            path.display()
+        ))),
         None => Ok(()),
     }
 }

@@ -37,7 +37,11 @@ impl Preview {
         self.page.write(|| document(&preview))?;
         let period = comparison::period(preview.from, preview.minutes);
         Ok(common.print(&preview, |it| {
-            format!("{}: {period}\n\n{}", it.group, output::compared(&Comparison::of_preview(it), &it.notes))
+            format!(
+                "{}: {period}\n\n{}",
+                it.group,
+                output::compared(&Comparison::of_preview(it), &it.notes)
+            )
         })?)
     }
 }

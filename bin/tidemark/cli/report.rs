@@ -31,22 +31,38 @@ impl Make {
 }
 
 fn text(it: &Report) -> String {
-    let facts: String = facts(it).into_iter().map(|(label, text)| output::labelled(label, &[text])).collect();
+    let facts: String = facts(it)
+        .into_iter()
+        .map(|(label, text)| output::labelled(label, &[text]))
+        .collect();
     let period = comparison::period(it.from, it.minutes);
-    format!("{}: {period}\n{}\n\n{facts}\n{}", it.group, lead(it), output::compared(&figures(it), &it.notes))
+    format!(
+        "{}: {period}\n{}\n\n{facts}\n{}",
+        it.group,
+        lead(it),
+        output::compared(&figures(it), &it.notes)
+    )
 }
 
 fn lead(it: &Report) -> String {
     let (before, after) = (&it.as_it_was, &it.with_tidemark);
     let outcome = |scenario: &Scenario| {
-        let (change, overloaded) =
-            (dearer(scenario.cost_change, it.currency.as_deref()), range(scenario.outlook.overloaded_minutes));
-        format!("would have cost {change}, with {}", counted(overloaded, "overloaded minute"))
+        let (change, overloaded) = (
+            dearer(scenario.cost_change, it.currency.as_deref()),
+            range(scenario.outlook.overloaded_minutes),
+        );
+        format!(
+            "would have cost {change}, with {}",
+            counted(overloaded, "overloaded minute")
+        )
     };
-    let handed_over = it
-        .handed_over
-        .as_ref()
-        .map(|it| format!(" Had only {} been your own, it {}.", counted(it.own_servers, "server"), outcome(it)));
+    let handed_over = it.handed_over.as_ref().map(|it| {
+        format!(
+            " Had only {} been your own, it {}.",
+            counted(it.own_servers, "server"),
+            outcome(it)
+        )
+    });
     format!(
         "The group had at most {}, and was past its scale-out threshold for {}. With Tidemark it would have peaked at {}, and {}.{}",
         counted(before.peak_size, "server"),
@@ -61,7 +77,17 @@ fn dearer(change: Range<f64>, currency: Option<&str>) -> String {
     match (change.low, change.high) {
         (0.0, 0.0) => "the same".into(),
         (_, ..=0.0) => {
-            format!("{} less", money(Range { low: change.high.abs(), high: change.low.abs() }, currency, false))
+            format!(
+                "{} less",
+                money(
+                    Range {
+                        low: change.high.abs(),
+                        high: change.low.abs()
+                    },
+                    currency,
+                    false
+                )
+            )
         }
         (0.0.., _) => format!("{} more", money(change, currency, false)),
         _ => format!("about the same ({})", money(change, currency, true)),
@@ -71,12 +97,20 @@ fn dearer(change: Range<f64>, currency: Option<&str>) -> String {
 fn facts(it: &Report) -> Vec<(&'static str, String)> {
     let per_server = |it: &Option<PerServer>, unit: &str| {
         it.as_ref().map_or("Not measured".into(), |it| {
-            format!("Usually {}{unit} per server, at most {}", rounded(it.usual), rounded(it.highest))
+            format!(
+                "Usually {}{unit} per server, at most {}",
+                rounded(it.usual),
+                rounded(it.highest)
+            )
         })
     };
     let saturated = match it.saturated_days.len() {
         0 => "Never saturated".into(),
-        days => format!("Saturated on {}: {}", counted(days, "day"), list(&it.saturated_days, "and")),
+        days => format!(
+            "Saturated on {}: {}",
+            counted(days, "day"),
+            list(&it.saturated_days, "and")
+        ),
     };
     let stock = if it.stock.is_empty() {
         "no seed or template names a type".into()
@@ -87,7 +121,10 @@ fn facts(it: &Report) -> Vec<(&'static str, String)> {
         ("Policy", it.policy.clone()),
         ("CPU", saturated),
         ("Requests", per_server(&it.requests_per_server, " a second")),
-        ("Connections", per_server(&it.connections_per_server, " open")),
+        (
+            "Connections",
+            per_server(&it.connections_per_server, " open"),
+        ),
         ("Stock", stock),
     ]
 }
@@ -99,8 +136,21 @@ fn figures(it: &Report) -> Comparison {
         ("Peak size", before.peak_size.to_string()),
         ("Usual size", before.usual_size.to_string()),
         ("Server hours", before.server_hours.to_string()),
-        ("Cost", money(Range { low: before.cost, high: before.cost }, currency, false)),
-        ("Minutes over the threshold", before.minutes_over_threshold.to_string()),
+        (
+            "Cost",
+            money(
+                Range {
+                    low: before.cost,
+                    high: before.cost,
+                },
+                currency,
+                false,
+            ),
+        ),
+        (
+            "Minutes over the threshold",
+            before.minutes_over_threshold.to_string(),
+        ),
     ];
     let column = |it: &Scenario| -> Column {
         let own = [("Your own servers", it.own_servers.to_string())];
@@ -108,25 +158,53 @@ fn figures(it: &Report) -> Comparison {
             ("Servers short at the peak", range(it.capacity_shortfall)),
             ("Change in cost", money(it.cost_change, currency, true)),
         ];
-        own.into_iter().chain(comparison::outlook(&it.outlook, currency)).chain(change).collect()
+        own.into_iter()
+            .chain(comparison::outlook(&it.outlook, currency))
+            .chain(change)
+            .collect()
     };
-    let columns = [("As it was", as_it_was), ("With Tidemark", column(&it.with_tidemark))];
+    let columns = [
+        ("As it was", as_it_was),
+        ("With Tidemark", column(&it.with_tidemark)),
+    ];
     Comparison::of(
-        columns.into_iter().chain(it.handed_over.as_ref().map(|it| ("Fewer of your own", column(it)))).collect(),
+        columns
+            .into_iter()
+            .chain(
+                it.handed_over
+                    .as_ref()
+                    .map(|it| ("Fewer of your own", column(it))),
+            )
+            .collect(),
     )
 }
 
 fn document(it: &Report) -> Document<'_> {
     let (before, after, currency) = (&it.as_it_was, &it.with_tidemark, it.currency.as_deref());
-    let handed_over = it.handed_over.as_ref().map(|it| ("Fewer of your own", &it.outlook.run));
+    let handed_over = it
+        .handed_over
+        .as_ref()
+        .map(|it| ("Fewer of your own", &it.outlook.run));
     let cost = |label: &str, it: &Scenario| {
-        let detail = format!("from {:.2}, with {} of your own", before.cost, counted(it.own_servers, "server"));
+        let detail = format!(
+            "from {:.2}, with {} of your own",
+            before.cost,
+            counted(it.own_servers, "server")
+        );
         Tile::new(label, dearer(it.cost_change, currency), detail)
     };
-    let shortfall = format!("it had {}, so {} short", before.peak_size, range(after.capacity_shortfall));
+    let shortfall = format!(
+        "it had {}, so {} short",
+        before.peak_size,
+        range(after.capacity_shortfall)
+    );
     let saturated = format!("{} in all", counted(before.saturated_minutes, "minute"));
     let tiles = [
-        Tile::new("Fleet at the peak", format!("{} servers", range(after.outlook.peak_size)), shortfall),
+        Tile::new(
+            "Fleet at the peak",
+            format!("{} servers", range(after.outlook.peak_size)),
+            shortfall,
+        ),
         Tile::new("Days of saturated CPU", it.saturated_days.len(), saturated),
         cost("Cost", after),
     ];
@@ -136,10 +214,17 @@ fn document(it: &Report) -> Document<'_> {
         lead: lead(it),
         tiles: tiles
             .into_iter()
-            .chain(it.handed_over.as_ref().map(|it| cost("Cost with fewer of your own", it)))
+            .chain(
+                it.handed_over
+                    .as_ref()
+                    .map(|it| cost("Cost with fewer of your own", it)),
+            )
             .collect(),
         run: ("With Tidemark", &after.outlook.run),
-        others: [("As it was", &before.run)].into_iter().chain(handed_over).collect(),
+        others: [("As it was", &before.run)]
+            .into_iter()
+            .chain(handed_over)
+            .collect(),
         currency,
         figures: figures(it),
         facts: facts(it),

@@ -14,7 +14,9 @@ use crate::service::Service;
 
 /// Run the daemon. SIGTERM stops it, and SIGHUP reloads the file
 #[derive(Args)]
-#[command(after_help = "Example: HCLOUD_TOKEN=... tidemark run --config /etc/tidemark/tidemark.toml")]
+#[command(
+    after_help = "Example: HCLOUD_TOKEN=... tidemark run --config /etc/tidemark/tidemark.toml"
+)]
 pub struct Run {
     #[command(flatten)]
     clock: ClockFlags,
@@ -26,7 +28,11 @@ impl Run {
         output::log_to_stderr("info");
         block_on(async {
             let transport = Arc::new(HttpTransport::new()?);
-            let outside = Outside { clock: Arc::new(self.clock.clock()), transport, folder: config.folder.clone() };
+            let outside = Outside {
+                clock: Arc::new(self.clock.clock()),
+                transport,
+                folder: config.folder.clone(),
+            };
             let service = Service::start(config, outside).await?;
             end_on_panic();
             tracing::info!("listening on http://{}", service.address);
@@ -36,10 +42,16 @@ impl Run {
 
     fn load(&self, common: &Common) -> Result<Config> {
         let config = Config::load(&common.config)?.with_webhooks()?;
-        let remote = config.plan.projects.iter().find(|(_, project)| !is_loopback(&project.endpoint));
+        let remote = config
+            .plan
+            .projects
+            .iter()
+            .find(|(_, project)| !is_loopback(&project.endpoint));
         if let Some((name, project)) = remote.filter(|_| self.clock.are_given()) {
             let endpoint = &project.endpoint;
-            let why = format!("--clock-speed needs every endpoint on loopback, but project {name} uses {endpoint}");
+            let why = format!(
+                "--clock-speed needs every endpoint on loopback, but project {name} uses {endpoint}"
+            );
             return Err(Misuse(format!("{why}; point it at `tidemark sim-cloud`")).into());
         }
         Ok(config)

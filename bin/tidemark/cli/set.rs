@@ -30,10 +30,15 @@ impl Set {
         let overview: Value = match (self.reset, self.refresh_preset) {
             (true, _) => group.call(Method::POST, "/reset", &json!({})),
             (_, true) => group.call(Method::POST, "/refresh-preset", &json!({})),
-            _ => group.call(Method::PATCH, "", &assignment::patch(&self.settings).0.into()),
+            _ => group.call(
+                Method::PATCH,
+                "",
+                &assignment::patch(&self.settings).0.into(),
+            ),
         }?;
         let text = |overview: &Value| {
-            let [mode, summary] = ["mode", "summary"].map(|key| overview[key].as_str().unwrap_or_default());
+            let [mode, summary] =
+                ["mode", "summary"].map(|key| overview[key].as_str().unwrap_or_default());
             format!("{} ({mode}): {summary}", self.group)
         };
         Ok(common.print(&overview, text)?)

@@ -8,7 +8,9 @@ use chrono::{DateTime, TimeDelta, Utc};
 use clap::Args;
 use tidemark_actors::Clock;
 use tidemark_events::Span;
-use tidemark_sim::cloud::{Cloud, Load, NamedFault, Protocol, ReadOnly, SampleLimit, Scenario, Site, Targeting, serve};
+use tidemark_sim::cloud::{
+    Cloud, Load, NamedFault, Protocol, ReadOnly, SampleLimit, Scenario, Site, Targeting, serve,
+};
 use tidemark_sim::rehearsal::SharedCloud;
 
 use super::clock::ClockFlags;
@@ -22,7 +24,9 @@ use crate::times::span;
 /// `POST /sim/load` with {"site":"web","demand":3.5} changes the load, and `GET /sim/record` shows
 /// every call and every server.
 #[derive(Args)]
-#[command(after_help = "Example: tidemark sim-cloud --servers 4 --load 3.84 --fault no-stock@10m+30m")]
+#[command(
+    after_help = "Example: tidemark sim-cloud --servers 4 --load 3.84 --fault no-stock@10m+30m"
+)]
 pub struct SimCloud {
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7118")]
     listen: SocketAddr,
@@ -81,9 +85,15 @@ pub struct SimCloud {
 }
 
 fn fault(text: &str) -> Result<(NamedFault, Span, Option<Span>), String> {
-    let (rest, length) = text.split_once('+').map_or((text, None), |(rest, length)| (rest, Some(length)));
+    let (rest, length) = text
+        .split_once('+')
+        .map_or((text, None), |(rest, length)| (rest, Some(length)));
     let (name, start) = rest.split_once('@').unwrap_or((rest, "0s"));
-    Ok((name.parse().map_err(|error| format!("{error}"))?, span(start)?, length.map(span).transpose()?))
+    Ok((
+        name.parse().map_err(|error| format!("{error}"))?,
+        span(start)?,
+        length.map(span).transpose()?,
+    ))
 }
 
 fn delta(span: Span) -> TimeDelta {
@@ -93,34 +103,67 @@ fn delta(span: Span) -> TimeDelta {
 impl SimCloud {
     pub(super) fn run(self) -> Result<()> {
         if self.list_faults {
-            let rows = NamedFault::ALL.iter().map(|fault| [fault.to_string(), fault.description().to_owned()]);
-            return Ok(out!("{}", table(&["FAULT", "WHAT HAPPENS"], rows).trim_end())?);
+            let rows = NamedFault::ALL
+                .iter()
+                .map(|fault| [fault.to_string(), fault.description().to_owned()]);
+            return Ok(out!(
+                "{}",
+                table(&["FAULT", "WHAT HAPPENS"], rows).trim_end()
+            )?);
         }
         let clock = self.clock.clock();
         let now = clock.instant();
         let mut cloud = Cloud::new(self.scenario(now)?, now);
         for &(fault, start, length) in &self.faults {
-            cloud.start_fault(fault, now + delta(start), length.map(|length| now + delta(start) + delta(length)));
+            cloud.start_fault(
+                fault,
+                now + delta(start),
+                length.map(|length| now + delta(start) + delta(length)),
+            );
         }
-        let listener = std::net::TcpListener::bind(self.listen)
-            .with_context(|| format!("cannot listen on {}; choose another address with --listen", self.listen))?;
+        let listener = std::net::TcpListener::bind(self.listen).with_context(|| {
+            format!(
+                "cannot listen on {}; choose another address with --listen",
+                self.listen
+            )
+        })?;
         out!("http://{}/v1", listener.local_addr()?)?;
-        note!("The simulated Hetzner Cloud is at that address; set it as HCLOUD_ENDPOINT. Ctrl-C stops it.");
-        let serving = async { serve(SharedCloud::new(cloud).0, listener, Arc::new(move || clock.instant()))?.await };
+        note!(
+            "The simulated Hetzner Cloud is at that address; set it as HCLOUD_ENDPOINT. Ctrl-C stops it."
+        );
+        let serving = async {
+            serve(
+                SharedCloud::new(cloud).0,
+                listener,
+                Arc::new(move || clock.instant()),
+            )?
+            .await
+        };
         Ok(actix::System::new().block_on(serving)?)
     }
 
     fn scenario(&self, now: DateTime<Utc>) -> Result<Scenario> {
-        let trace = self.trace.as_ref().map(|path| self.trace_flags.read(path)).transpose()?;
+        let trace = self
+            .trace
+            .as_ref()
+            .map(|path| self.trace_flags.read(path))
+            .transpose()?;
         let played = |trace: tidemark_sim::trace::Trace| Load::PerMinute {
-            start: tidemark_events::Time::from(now - delta(self.history)).minute().start().utc(),
+            start: tidemark_events::Time::from(now - delta(self.history))
+                .minute()
+                .start()
+                .utc(),
             values: trace.demand(self.trace_flags.peak_servers),
         };
         let site = Site {
             own_servers: self.servers.into(),
             server_type: self.server_type.clone(),
             max_targets: self.max_targets,
-            protocol: if self.tcp { Protocol::Tcp } else { Protocol::Http },
+            protocol: if self.tcp {
+                Protocol::Tcp
+            } else {
+                Protocol::Http
+            },
             targeting: match self.targeting.as_str() {
                 "selector" => Targeting::LabelSelector,
                 "both" => Targeting::Both,
@@ -129,11 +172,18 @@ impl SimCloud {
             load: trace.map_or(Load::Constant(self.load), played),
             ..Site::default()
         };
-        let others = (2..=self.sites).map(|number| Site { name: format!("web{number}"), ..site.clone() });
+        let others = (2..=self.sites).map(|number| Site {
+            name: format!("web{number}"),
+            ..site.clone()
+        });
         Ok(Scenario {
             token: self.token.clone(),
             read_only: self.read_only.then_some(ReadOnly::Forbidden),
-            sample_limit: if self.samples_per_answer { SampleLimit::PerAnswer } else { SampleLimit::PerSeries },
+            sample_limit: if self.samples_per_answer {
+                SampleLimit::PerAnswer
+            } else {
+                SampleLimit::PerSeries
+            },
             boot_time: Duration::from_secs(self.boot_time.0.into()),
             sites: [site.clone()].into_iter().chain(others).collect(),
             cpu_noise: f64::from(self.noise) / 100.0,

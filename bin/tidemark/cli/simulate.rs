@@ -18,7 +18,9 @@ use crate::html::report::Document;
 
 /// Run a policy on a load trace. No configuration is needed
 #[derive(Args)]
-#[command(after_help = "Example: tidemark simulate load.csv --peak-servers 20 --set preset=auto --html load.html")]
+#[command(
+    after_help = "Example: tidemark simulate load.csv --peak-servers 20 --set preset=auto --html load.html"
+)]
 pub struct Simulate {
     /// A CSV file of times and loads
     trace: PathBuf,
@@ -63,22 +65,44 @@ pub fn prepare(path: &Path, flags: &TraceFlags, patch: &Keys) -> Result<(Model, 
 
 impl Simulate {
     pub(super) fn run(self, common: &Common) -> Result<()> {
-        page::spare(&self.trace, &[self.minutes_csv.as_deref(), self.page.path()])?;
-        let (model, workload) = prepare(&self.trace, &self.trace_flags, &assignment::patch(&self.settings))?;
-        let run = Model { boot_minutes: self.boot_time.whole_minutes(), ..model.clone() }.run(&workload);
+        page::spare(
+            &self.trace,
+            &[self.minutes_csv.as_deref(), self.page.path()],
+        )?;
+        let (model, workload) = prepare(
+            &self.trace,
+            &self.trace_flags,
+            &assignment::patch(&self.settings),
+        )?;
+        let run = Model {
+            boot_minutes: self.boot_time.whole_minutes(),
+            ..model.clone()
+        }
+        .run(&workload);
         let figures = run.scored();
         let unscored_minutes = run.rows.len() - figures.minutes as usize;
         let scoring = match unscored_minutes {
             0 => "The trace is no longer than a day, so the policy's settling in is scored too.",
             _ => "The first day is not scored.",
         };
-        let notes = [format!("This is a simulation, with boots of {}. {scoring}", self.boot_time)];
-        let (preset, period) = (model.settings.preset.to_string(), comparison::period(run.start, run.rows.len()));
+        let notes = [format!(
+            "This is a simulation, with boots of {}. {scoring}",
+            self.boot_time
+        )];
+        let (preset, period) = (
+            model.settings.preset.to_string(),
+            comparison::period(run.start, run.rows.len()),
+        );
         let table = || Comparison::of(vec![(&preset, comparison::figures(&figures))]);
 
-        self.minutes_csv.iter().try_for_each(|path| page::write(path, minutes_csv(&run)))?;
+        self.minutes_csv
+            .iter()
+            .try_for_each(|path| page::write(path, minutes_csv(&run)))?;
         self.page.write(|| Document {
-            title: format!("The {preset} policy on {}", self.trace.file_name().unwrap_or_default().display()),
+            title: format!(
+                "The {preset} policy on {}",
+                self.trace.file_name().unwrap_or_default().display()
+            ),
             period: period.clone(),
             lead: format!(
                 "The load is scaled so that its busiest minute needs {} servers flat out.",
@@ -95,15 +119,27 @@ impl Simulate {
             facts: Vec::new(),
             notes: &notes,
         })?;
-        let simulated = Simulated { figures, overloaded_percent: figures.overloaded_percent(), unscored_minutes };
-        Ok(common.print(&simulated, |_| format!("{period}\n\n{}", super::output::compared(&table(), &notes)))?)
+        let simulated = Simulated {
+            figures,
+            overloaded_percent: figures.overloaded_percent(),
+            unscored_minutes,
+        };
+        Ok(common.print(&simulated, |_| {
+            format!("{period}\n\n{}", super::output::compared(&table(), &notes))
+        })?)
     }
 }
 
 fn minutes_csv(run: &Run) -> String {
     let rows = run.rows.iter().zip(0..).map(|(row, index)| {
         let (time, demand) = ((run.start + index).start(), row.demand.unwrap_or_default());
-        format!("{time},{demand},{},{},{}\n", row.serving, row.existing, row.hours_started)
+        format!(
+            "{time},{demand},{},{},{}\n",
+            row.serving, row.existing, row.hours_started
+        )
     });
-    ["timestamp,demand,serving,existing,hours_started\n".to_owned()].into_iter().chain(rows).collect()
+    ["timestamp,demand,serving,existing,hours_started\n".to_owned()]
+        .into_iter()
+        .chain(rows)
+        .collect()
 }

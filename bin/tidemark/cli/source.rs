@@ -33,11 +33,17 @@ impl Source {
 
     pub fn of(config: &Config) -> Result<Self, Error> {
         if let Some(remote) = Self::running(config)? {
-            return Ok(Self { log: Arc::new(remote), is_running: true });
+            return Ok(Self {
+                log: Arc::new(remote),
+                is_running: true,
+            });
         }
         match DiskStore::open_for_reading(&config.data_dir) {
             Err(Error::InUse(_)) => Self::of(config),
-            log => Ok(Self { log: log?, is_running: false }),
+            log => Ok(Self {
+                log: log?,
+                is_running: false,
+            }),
         }
     }
 
@@ -66,7 +72,10 @@ impl Source {
 }
 
 pub fn group<'a>(state: &'a State, name: &str) -> Result<&'a Group, Misuse> {
-    state.groups.get(&name.into()).ok_or_else(|| Misuse(no_such_group(name, state.groups.keys())))
+    state
+        .groups
+        .get(&name.into())
+        .ok_or_else(|| Misuse(no_such_group(name, state.groups.keys())))
 }
 
 /// Asking for what the log does not hold is a wrong call.

@@ -40,23 +40,52 @@ pub fn all(groups: &[Overview]) -> String {
 }
 
 fn text(group: &Overview) -> String {
-    let Overview { name, mode, size, counted, floor, as_of, .. } = group;
-    let heading =
-        format!("{} ({mode}): size {size}, {counted} counted, floor {floor}, as of {as_of}", style(name).bold());
+    let Overview {
+        name,
+        mode,
+        size,
+        counted,
+        floor,
+        as_of,
+        ..
+    } = group;
+    let heading = format!(
+        "{} ({mode}): size {size}, {counted} counted, floor {floor}, as of {as_of}",
+        style(name).bold()
+    );
     let mut facts = vec![("Policy", group.summary.clone())];
-    facts.extend(
-        group.last_decision.as_deref().map(|it| ("Decided", format!("{} {}", it.minute.clock(), words::decision(it)))),
-    );
-    facts.extend(
-        group
-            .currency
-            .as_ref()
-            .map(|it| ("Cost", format!("{} {it} this month, for managed servers", group.cost_this_month))),
-    );
+    facts.extend(group.last_decision.as_deref().map(|it| {
+        (
+            "Decided",
+            format!("{} {}", it.minute.clock(), words::decision(it)),
+        )
+    }));
+    facts.extend(group.currency.as_ref().map(|it| {
+        (
+            "Cost",
+            format!(
+                "{} {it} this month, for managed servers",
+                group.cost_this_month
+            ),
+        )
+    }));
     facts.extend(group.notices());
-    let lines: String = facts.into_iter().map(|(label, text)| labelled(label, &[text])).collect();
-    let servers =
-        table(&["SERVER", "OWNER", "PHASE", "HEALTH", "TYPE", "ADDRESS", "PAID UNTIL"], group.servers.iter().map(row));
+    let lines: String = facts
+        .into_iter()
+        .map(|(label, text)| labelled(label, &[text]))
+        .collect();
+    let servers = table(
+        &[
+            "SERVER",
+            "OWNER",
+            "PHASE",
+            "HEALTH",
+            "TYPE",
+            "ADDRESS",
+            "PAID UNTIL",
+        ],
+        group.servers.iter().map(row),
+    );
     format!("{heading}\n{lines}\n{servers}")
 }
 
@@ -67,7 +96,13 @@ fn row(server: &ServerView) -> [String; 7] {
         server.standing(),
         server.health.to_string(),
         server.server_type.clone().unwrap_or_default(),
-        server.address().map(|address| address.to_string()).unwrap_or_default(),
-        server.paid_until.map(|time| time.minute().clock().to_string()).unwrap_or_default(),
+        server
+            .address()
+            .map(|address| address.to_string())
+            .unwrap_or_default(),
+        server
+            .paid_until
+            .map(|time| time.minute().clock().to_string())
+            .unwrap_or_default(),
     ]
 }

@@ -41,5 +41,9 @@ pub fn remedy(error: &Error) -> &'static str {
 
 pub fn explained(error: Error) -> anyhow::Error {
     let text = format!("{error}; {}", remedy(&error));
-    if error.handling() == Handling::BadToken { Misuse(text).into() } else { anyhow!(text) }
+    if error.handling() == Handling::BadToken {
+        Misuse(text).into()
+    } else {
+        anyhow!(text)
+    }
 }

@@ -23,18 +23,38 @@ pub struct Tell {
 impl Tell {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         let source = Source::open(common)?;
-        let [since, until] = [self.since, self.until].map(|time| time.map(|time| source.time(&time)).transpose());
-        Ok(common.print(&asked(audit::timeline(&*source.log, &self.group.as_str().into(), since?, until?))?, text)?)
+        let [since, until] =
+            [self.since, self.until].map(|time| time.map(|time| source.time(&time)).transpose());
+        Ok(common.print(
+            &asked(audit::timeline(
+                &*source.log,
+                &self.group.as_str().into(),
+                since?,
+                until?,
+            ))?,
+            text,
+        )?)
     }
 }
 
 fn text(timeline: &Timeline) -> String {
     let line = |entry: &Entry| {
         let sentence = style(entry.sentence());
-        format!("{}  {}\n", style(entry.at.minute()).dim(), if entry.trouble { sentence.yellow() } else { sentence })
+        format!(
+            "{}  {}\n",
+            style(entry.at.minute()).dim(),
+            if entry.trouble {
+                sentence.yellow()
+            } else {
+                sentence
+            }
+        )
     };
     match &*timeline.entries {
-        [] => format!("Nothing happened to {} from {} to {}.", timeline.group, timeline.since, timeline.until),
+        [] => format!(
+            "Nothing happened to {} from {} to {}.",
+            timeline.group, timeline.since, timeline.until
+        ),
         entries => entries.iter().map(line).collect(),
     }
 }

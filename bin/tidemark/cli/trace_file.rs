@@ -25,19 +25,32 @@ pub struct TraceFlags {
 }
 
 pub fn servers(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|servers| *servers > 0.0 && *servers <= 1000.0).ok_or("use a number above 0, up to 1000")
+    text.parse()
+        .ok()
+        .filter(|servers| *servers > 0.0 && *servers <= 1000.0)
+        .ok_or("use a number above 0, up to 1000")
 }
 
 impl TraceFlags {
     pub fn read(&self, path: &Path) -> Result<Trace, Misuse> {
-        let hints = Hints { column: self.column.clone(), date_order: self.date_order, decimal: self.decimal };
+        let hints = Hints {
+            column: self.column.clone(),
+            date_order: self.date_order,
+            decimal: self.decimal,
+        };
         let trace = Trace::read(path, &hints).map_err(Misuse)?;
         for assumption in &trace.notes {
             note!("{}: {assumption}", path.display());
         }
-        let (missing, minutes) = (trace.load.iter().filter(|load| load.is_none()).count(), trace.load.len());
+        let (missing, minutes) = (
+            trace.load.iter().filter(|load| load.is_none()).count(),
+            trace.load.len(),
+        );
         if missing > 0 {
-            note!("{}: {missing} of {minutes} minutes have no row, and keep the load before them", path.display());
+            note!(
+                "{}: {missing} of {minutes} minutes have no row, and keep the load before them",
+                path.display()
+            );
         }
         Ok(trace)
     }

@@ -19,14 +19,22 @@ impl std::str::FromStr for Assignment {
 
     /// What is not TOML or JSON is a text, so that `cooldown=5m` needs no quotes. No value removes the key.
     fn from_str(text: &str) -> Result<Self, String> {
-        let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE, such as max=10")?;
+        let (key, value) = text
+            .split_once('=')
+            .ok_or("write it as KEY=VALUE, such as max=10")?;
         let path: Vec<String> = key.trim().split('.').map(str::to_owned).collect();
         if path.iter().any(String::is_empty) || path.len() > DEEPEST {
-            return Err(format!("{key:?} is not a key; use one such as max or target.value"));
+            return Err(format!(
+                "{key:?} is not a key; use one such as max or target.value"
+            ));
         }
         let value = match value.trim() {
             "" => Value::Null,
-            value => value.parse().map(to_json).or_else(|_| serde_json::from_str(value)).unwrap_or(value.into()),
+            value => value
+                .parse()
+                .map(to_json)
+                .or_else(|_| serde_json::from_str(value))
+                .unwrap_or(value.into()),
         };
         Ok(Self { path, value })
     }
@@ -59,10 +67,20 @@ mod tests {
 
     #[test]
     fn values_are_typed_as_in_the_file_and_dotted_keys_nest() {
-        let typed = ["max=10", "cooldown=5m", "target.value=60.5", "target.metric=cpu", "ready={port=80}", "seed="];
+        let typed = [
+            "max=10",
+            "cooldown=5m",
+            "target.value=60.5",
+            "target.metric=cpu",
+            "ready={port=80}",
+            "seed=",
+        ];
         let expected = json!({
             "max": 10, "cooldown": "5m", "target": { "value": 60.5, "metric": "cpu" }, "ready": { "port": 80 }, "seed": null,
         });
-        assert_eq!(Value::from(patch(&typed.map(|text| text.parse().unwrap())).0), expected);
+        assert_eq!(
+            Value::from(patch(&typed.map(|text| text.parse().unwrap())).0),
+            expected
+        );
     }
 }

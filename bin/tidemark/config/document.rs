@@ -21,16 +21,20 @@ pub struct Document {
 impl Document {
     pub fn read(path: &Path) -> Result<Self, Misuse> {
         let (mut bytes, name) = (Vec::new(), path.display());
-        let read =
-            std::fs::File::open(path).and_then(|it| it.take((LARGEST_FILE_MIB << 20) + 1).read_to_end(&mut bytes));
+        let read = std::fs::File::open(path).and_then(|it| {
+            it.take((LARGEST_FILE_MIB << 20) + 1)
+                .read_to_end(&mut bytes)
+        });
         read.map_err(|error| match error.kind() {
-            ErrorKind::NotFound => {
-                Misuse(format!("there is no {name}; write one with `tidemark init`, or name another with --config"))
-            }
+            ErrorKind::NotFound => Misuse(format!(
+                "there is no {name}; write one with `tidemark init`, or name another with --config"
+            )),
             _ => Misuse(format!("cannot read {name}: {error}")),
         })?;
         if bytes.len() as u64 > LARGEST_FILE_MIB << 20 {
-            return Err(Misuse(format!("{name} is over {LARGEST_FILE_MIB} MiB, so it is no configuration")));
+            return Err(Misuse(format!(
+                "{name} is over {LARGEST_FILE_MIB} MiB, so it is no configuration"
+            )));
         }
         let text = encoding_rs::UTF_8.decode(&bytes).0;
         let starts: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset).collect();
@@ -38,13 +42,29 @@ impl Document {
         // The parser's own message would quote the line, which may hold a secret.
         let malformed = |error: toml::de::Error| {
             let line = error.span().map_or(1, |span| line_at(span.start));
-            Misuse(format!("{name}, line {line}: not valid TOML: {}", error.message()))
+            Misuse(format!(
+                "{name}, line {line}: not valid TOML: {}",
+                error.message()
+            ))
         };
         let table: toml::Table = text.parse().map_err(malformed)?;
         let mut offsets = BTreeMap::new();
-        index(&DeValue::Table(DeTable::parse(&text).map_err(malformed)?.into_inner()), "", &mut offsets);
-        let lines = offsets.into_iter().map(|(path, offset)| (path, line_at(offset))).collect();
-        Ok(Self { keys: table.into_iter().map(|(key, value)| (key, to_json(value))).collect(), lines })
+        index(
+            &DeValue::Table(DeTable::parse(&text).map_err(malformed)?.into_inner()),
+            "",
+            &mut offsets,
+        );
+        let lines = offsets
+            .into_iter()
+            .map(|(path, offset)| (path, line_at(offset)))
+            .collect();
+        Ok(Self {
+            keys: table
+                .into_iter()
+                .map(|(key, value)| (key, to_json(value)))
+                .collect(),
+            lines,
+        })
     }
 }
 
@@ -55,8 +75,12 @@ fn index(value: &DeValue<'_>, path: &str, offsets: &mut BTreeMap<String, usize>)
         .into_iter()
         .flatten()
         .map(|(key, it)| (format!("{path}{dot}{}", key.get_ref()), key.span(), it));
-    let items =
-        value.as_array().into_iter().flatten().enumerate().map(|(at, it)| (format!("{path}[{at}]"), it.span(), it));
+    let items = value
+        .as_array()
+        .into_iter()
+        .flatten()
+        .enumerate()
+        .map(|(at, it)| (format!("{path}[{at}]"), it.span(), it));
     for (path, span, inner) in keys.chain(items) {
         index(inner.get_ref(), &path, offsets);
         offsets.insert(path, span.start);
@@ -70,7 +94,10 @@ pub fn to_json(value: toml::Value) -> Value {
         toml::Value::Float(number) if number.is_finite() => number.into(),
         toml::Value::Boolean(flag) => flag.into(),
         toml::Value::Array(items) => items.into_iter().map(to_json).collect(),
-        toml::Value::Table(table) => table.into_iter().map(|(key, value)| (key, to_json(value))).collect(),
+        toml::Value::Table(table) => table
+            .into_iter()
+            .map(|(key, value)| (key, to_json(value)))
+            .collect(),
         other => other.to_string().into(),
     }
 }
@@ -78,13 +105,23 @@ pub fn to_json(value: toml::Value) -> Value {
 /// A key that is missing gets the line of the table that lacks it.
 pub fn refusal(path: &Path, lines: &BTreeMap<String, usize>, problems: &[Problem]) -> Misuse {
     let line = |field: &str| {
-        let mut parents = std::iter::successors(Some(field), |field| Some(&field[..field.rfind(['.', '['])?]));
+        let mut parents = std::iter::successors(Some(field), |field| {
+            Some(&field[..field.rfind(['.', '['])?])
+        });
         parents.find_map(|field| lines.get(field).copied())
     };
-    let mut placed: Vec<_> = problems.iter().map(|problem| (line(&problem.field), problem)).collect();
+    let mut placed: Vec<_> = problems
+        .iter()
+        .map(|problem| (line(&problem.field), problem))
+        .collect();
     placed.sort_by_key(|(line, _)| *line);
     let each = placed.iter().map(|(line, problem)| {
-        format!("{}{}: {problem}", path.display(), line.map(|line| format!(", line {line}")).unwrap_or_default())
+        format!(
+            "{}{}: {problem}",
+            path.display(),
+            line.map(|line| format!(", line {line}"))
+                .unwrap_or_default()
+        )
     });
     Misuse(each.collect::<Vec<_>>().join("\n"))
 }

@@ -18,7 +18,8 @@ use document::Document;
 pub use document::to_json;
 pub use projects::{default_project, is_loopback};
 
-pub const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 7117);
+pub const DEFAULT_LISTEN: SocketAddr =
+    SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 7117);
 const MOST_ENTRIES: usize = 2000;
 
 pub struct Config {
@@ -37,13 +38,25 @@ impl Config {
     pub fn load(path: &Path) -> Result<Self, Misuse> {
         let config = Self::locate(path)?;
         let projects = config.plan.project_names();
-        let of_group =
-            |(name, keys)| resolve(keys, &projects, None).err().into_iter().flatten().map(move |it| it.in_group(name));
+        let of_group = |(name, keys)| {
+            resolve(keys, &projects, None)
+                .err()
+                .into_iter()
+                .flatten()
+                .map(move |it| it.in_group(name))
+        };
         let mut problems: Vec<Problem> = config.plan.groups.iter().flat_map(of_group).collect();
         if config.plan.groups.is_empty() && !config.lines.contains_key("groups") {
-            problems.push(Problem::new("groups", "is missing; add [groups.web] with load_balancer = \"web-lb\""));
+            problems.push(Problem::new(
+                "groups",
+                "is missing; add [groups.web] with load_balancer = \"web-lb\"",
+            ));
         }
-        if problems.is_empty() { Ok(config) } else { Err(config.refusal(&problems)) }
+        if problems.is_empty() {
+            Ok(config)
+        } else {
+            Err(config.refusal(&problems))
+        }
     }
 
     /// Enough to find the log and the daemon, so that a mistake in a group keeps nobody from reading.
@@ -54,7 +67,11 @@ impl Config {
             path: path.to_owned(),
             data_dir: folder.join(table.text("data_dir").unwrap_or("data".into())),
             listen: table
-                .get("listen", "an address and a port, such as \"127.0.0.1:7117\"", address)
+                .get(
+                    "listen",
+                    "an address and a port, such as \"127.0.0.1:7117\"",
+                    address,
+                )
                 .unwrap_or(DEFAULT_LISTEN),
             plan: Plan {
                 projects: projects::read(table, &folder),
@@ -70,7 +87,8 @@ impl Config {
 
     /// Reads the webhooks' addresses and secrets from the environment.
     pub fn with_webhooks(mut self) -> Result<Self, Misuse> {
-        self.plan.webhooks = webhooks::resolve(&self.webhooks).map_err(|problem| self.refusal(&[problem]))?;
+        self.plan.webhooks =
+            webhooks::resolve(&self.webhooks).map_err(|problem| self.refusal(&[problem]))?;
         Ok(self)
     }
 
@@ -89,23 +107,46 @@ fn named<'a, N: Ord + From<&'a str>, T>(
     key: &'static str,
     read: impl Fn(&Table<'a>, &'a str) -> Option<T>,
 ) -> BTreeMap<N, T> {
-    let Some(table) = root.table(key, &format!("[{key}.NAME]")) else { return BTreeMap::new() };
+    let Some(table) = root.table(key, &format!("[{key}.NAME]")) else {
+        return BTreeMap::new();
+    };
     if table.keys().count() > MOST_ENTRIES {
-        root.refuse(key, format!("has over {MOST_ENTRIES} entries; split them over several daemons"));
+        root.refuse(
+            key,
+            format!("has over {MOST_ENTRIES} entries; split them over several daemons"),
+        );
     }
     for name in table.keys().filter(|name| !is_valid_name(name)) {
-        table.refuse(name, "a name has up to 40 letters, digits, - and _, with a letter or digit at both ends");
+        table.refuse(
+            name,
+            "a name has up to 40 letters, digits, - and _, with a letter or digit at both ends",
+        );
     }
-    table.keys().filter_map(|name| Some((name.into(), read(&table, name)?))).collect()
+    table
+        .keys()
+        .filter_map(|name| Some((name.into(), read(&table, name)?)))
+        .collect()
 }
 
 fn group<'a>(groups: &Table<'a>, name: &'a str) -> Option<Keys> {
-    groups.get(name, "a table of its own for each group, such as [groups.web]", |it| it.as_object().cloned().map(Keys))
+    groups.get(
+        name,
+        "a table of its own for each group, such as [groups.web]",
+        |it| it.as_object().cloned().map(Keys),
+    )
 }
 
 /// A secret pasted here by mistake must not be quoted back. Hetzner's tokens have 64 characters.
 fn variable_name(fields: &Table<'_>, key: &'static str) -> Option<String> {
-    let is_name =
-        |text: &str| (1..64).contains(&text.len()) && text.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
-    fields.get_quietly(key, "the name of an environment variable, not its value", |it| is_name(it).then(|| it.into()))
+    let is_name = |text: &str| {
+        (1..64).contains(&text.len())
+            && text
+                .chars()
+                .all(|it| it.is_ascii_alphanumeric() || it == '_')
+    };
+    fields.get_quietly(
+        key,
+        "the name of an environment variable, not its value",
+        |it| is_name(it).then(|| it.into()),
+    )
 }

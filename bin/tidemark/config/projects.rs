@@ -15,11 +15,15 @@ use crate::Misuse;
 const HETZNER: &str = "https://api.hetzner.cloud/v1";
 
 pub(super) fn read(root: &Table<'_>, folder: &Path) -> BTreeMap<ProjectName, ProjectPlan> {
-    let mut projects = named(root, "projects", |all, name| Some(project(&all.table(name, "[projects.shop]")?, folder)));
+    let mut projects = named(root, "projects", |all, name| {
+        Some(project(&all.table(name, "[projects.shop]")?, folder))
+    });
     if projects.is_empty() {
         match from_environment() {
             Ok(project) => _ = projects.insert("default".into(), project),
-            Err(problems) => problems.into_iter().for_each(|it| root.refuse(&it.field, it.message)),
+            Err(problems) => problems
+                .into_iter()
+                .for_each(|it| root.refuse(&it.field, it.message)),
         }
     }
     projects
@@ -31,21 +35,33 @@ fn from_environment() -> Result<ProjectPlan, Vec<Problem>> {
 
 /// The project of a file that names none.
 pub fn default_project() -> Result<ProjectPlan, Misuse> {
-    from_environment().map_err(|problems| Misuse(problems.into_iter().map(|it| it.message).collect()))
+    from_environment()
+        .map_err(|problems| Misuse(problems.into_iter().map(|it| it.message).collect()))
 }
 
 fn project(fields: &Table<'_>, folder: &Path) -> ProjectPlan {
     if fields.has("token_env") & fields.has("token_file") {
-        fields.refuse("token_file", "cannot be combined with token_env; keep one of them");
+        fields.refuse(
+            "token_file",
+            "cannot be combined with token_env; keep one of them",
+        );
     }
     let variable = variable_name(fields, "token_env").unwrap_or("HCLOUD_TOKEN".into());
-    let token =
-        fields.text("token_file").map_or(TokenSource::Environment(variable), |it| TokenSource::File(folder.join(it)));
+    let token = fields
+        .text("token_file")
+        .map_or(TokenSource::Environment(variable), |it| {
+            TokenSource::File(folder.join(it))
+        });
     let valid = format!("an address such as {HETZNER}");
     let from_environment = || {
-        let text = std::env::var("HCLOUD_ENDPOINT").ok().filter(|text| !text.is_empty())?;
+        let text = std::env::var("HCLOUD_ENDPOINT")
+            .ok()
+            .filter(|text| !text.is_empty())?;
         plain_address(&text).or_else(|| {
-            fields.refuse("endpoint", format!("HCLOUD_ENDPOINT is not valid; use {valid}"));
+            fields.refuse(
+                "endpoint",
+                format!("HCLOUD_ENDPOINT is not valid; use {valid}"),
+            );
             None
         })
     };
@@ -55,8 +71,12 @@ fn project(fields: &Table<'_>, folder: &Path) -> ProjectPlan {
             .or_else(from_environment)
             .unwrap_or(HETZNER.into()),
         token,
-        reserve: fields.count("reserve", 0..=3000).unwrap_or(Project::DEFAULT_RESERVE),
-        max_servers: (!fields.is_off("max_servers")).then(|| fields.count("max_servers", 1..=100_000)).flatten(),
+        reserve: fields
+            .count("reserve", 0..=3000)
+            .unwrap_or(Project::DEFAULT_RESERVE),
+        max_servers: (!fields.is_off("max_servers"))
+            .then(|| fields.count("max_servers", 1..=100_000))
+            .flatten(),
     }
 }
 

@@ -11,7 +11,10 @@ use crate::html::chart::{Chart, Key, Line, stretches};
 pub(super) fn of(group: &Group, course: &Course) -> Vec<Chart> {
     let chart = |title: String, lines, marks| {
         let band = |label: &str, tone, is_so: fn(&Standing) -> bool| {
-            (Key(label.into(), tone), stretches(course.minutes.iter().map(is_so)))
+            (
+                Key(label.into(), tone),
+                stretches(course.minutes.iter().map(is_so)),
+            )
         };
         let bands = vec![
             band("Held back", "warn", |it| it.is_held_back),
@@ -35,20 +38,49 @@ pub(super) fn of(group: &Group, course: &Course) -> Vec<Chart> {
         let values = (0..course.minutes.len()).map(|index| figures?[index].map(Amount::to_f64));
         let mark = |label: &str, tone, rule: &Rule| {
             (rule.metric == *metric).then(|| {
-                (Key(format!("{label} {}", words::figure(metric, rule.threshold)), tone), rule.threshold.to_f64())
+                (
+                    Key(
+                        format!("{label} {}", words::figure(metric, rule.threshold)),
+                        tone,
+                    ),
+                    rule.threshold.to_f64(),
+                )
             })
         };
-        let above = if group.settings().auto.is_some() { "Limit" } else { "Adds above" };
-        let out = group.scale_out_rules().filter_map(|rule| mark(above, "bad", rule));
-        let marks = out.chain(group.scale_in_rules().filter_map(|rule| mark("Removes below", "good", rule))).collect();
-        chart(format!("{metric} per server"), vec![Line::new("Reading", "load", values)], marks)
+        let above = if group.settings().auto.is_some() {
+            "Limit"
+        } else {
+            "Adds above"
+        };
+        let out = group
+            .scale_out_rules()
+            .filter_map(|rule| mark(above, "bad", rule));
+        let marks = out
+            .chain(
+                group
+                    .scale_in_rules()
+                    .filter_map(|rule| mark("Removes below", "good", rule)),
+            )
+            .collect();
+        chart(
+            format!("{metric} per server"),
+            vec![Line::new("Reading", "load", values)],
+            marks,
+        )
     };
     let sizes = |label, tone, of: fn(&Standing) -> Option<u32>| {
-        Line::new(label, tone, course.minutes.iter().map(|it| of(it).map(f64::from)))
+        Line::new(
+            label,
+            tone,
+            course.minutes.iter().map(|it| of(it).map(f64::from)),
+        )
     };
     let size = chart(
         "Servers".into(),
-        vec![sizes("Counted", "other", |it| it.counted), sizes("Size", "size", |it| it.size)],
+        vec![
+            sizes("Counted", "other", |it| it.counted),
+            sizes("Size", "size", |it| it.size),
+        ],
         Vec::new(),
     );
     metrics.into_iter().map(of_metric).chain([size]).collect()
@@ -57,5 +89,7 @@ pub(super) fn of(group: &Group, course: &Course) -> Vec<Chart> {
 /// Between the first decision and the last.
 fn undecided(course: &Course) -> Vec<std::ops::Range<usize>> {
     let all = stretches(course.minutes.iter().map(|it| it.size.is_none()));
-    all.into_iter().filter(|it| it.start > 0 && it.end < course.minutes.len()).collect()
+    all.into_iter()
+        .filter(|it| it.start > 0 && it.end < course.minutes.len())
+        .collect()
 }

@@ -17,9 +17,18 @@ pub struct Field<'a> {
 
 impl Render for Field<'_> {
     fn render(&self) -> Markup {
-        let Self { id, name, label, value, placeholder, .. } = *self;
-        let (invalid, described) =
-            (self.problem.as_ref().map(|_| "true"), self.problem.as_ref().map(|_| format!("{id}-problem")));
+        let Self {
+            id,
+            name,
+            label,
+            value,
+            placeholder,
+            ..
+        } = *self;
+        let (invalid, described) = (
+            self.problem.as_ref().map(|_| "true"),
+            self.problem.as_ref().map(|_| format!("{id}-problem")),
+        );
         html! {
             div.field.whole[self.is_long] {
                 label for=(id) { (label) }

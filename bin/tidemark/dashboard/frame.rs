@@ -47,7 +47,12 @@ pub fn page(title: &str, visitor: Option<Visitor>, stream: Option<&str>, body: M
 
 /// A page about one group, under its name and its tabs.
 pub fn group_page(visitor: Visitor, group: &Overview, tab: &str, body: Markup) -> HttpResponse {
-    let tabs = [("Overview", ""), ("Why", "/explain"), ("Settings", "/settings"), ("Orders", "/orders")];
+    let tabs = [
+        ("Overview", ""),
+        ("Why", "/explain"),
+        ("Settings", "/settings"),
+        ("Orders", "/orders"),
+    ];
     let body = html! {
         h1 #heading data-live { (group.name) " " (mode(group.mode)) }
         nav.tabs aria-label="This group" {
@@ -57,6 +62,12 @@ pub fn group_page(visitor: Visitor, group: &Overview, tab: &str, body: Markup) -
         }
         (body)
     };
-    let (title, stream) = (format!("{} · {tab}", group.name), format!("group={}", group.name));
-    respond(StatusCode::OK, page(&title, Some(visitor), Some(&stream), body))
+    let (title, stream) = (
+        format!("{} · {tab}", group.name),
+        format!("group={}", group.name),
+    );
+    respond(
+        StatusCode::OK,
+        page(&title, Some(visitor), Some(&stream), body),
+    )
 }

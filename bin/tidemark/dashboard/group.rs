@@ -14,7 +14,13 @@ use super::{Answer, charts, frame, labels, servers};
 use crate::admin::{Refusal, Shared};
 use crate::html::Tile;
 
-const RANGES: [(&str, u32); 5] = [("1h", 60), ("6h", 360), ("24h", 1440), ("7d", 10_080), ("14d", 20_160)];
+const RANGES: [(&str, u32); 5] = [
+    ("1h", 60),
+    ("6h", 360),
+    ("24h", 1440),
+    ("7d", 10_080),
+    ("14d", 20_160),
+];
 const USUAL_RANGE: (&str, u32) = RANGES[1];
 const ENTRIES_SHOWN: usize = 100;
 
@@ -23,14 +29,28 @@ pub struct Zoom {
     range: Option<String>,
 }
 
-pub async fn show(visitor: Visitor, admin: Shared, name: web::Path<GroupName>, zoom: web::Query<Zoom>) -> Answer {
-    let (range, minutes) = RANGES.into_iter().find(|it| Some(it.0) == zoom.range.as_deref()).unwrap_or(USUAL_RANGE);
-    let (overview, group) = (admin.overview(&name)?, admin.desk.look(&name, Group::clone)?);
+pub async fn show(
+    visitor: Visitor,
+    admin: Shared,
+    name: web::Path<GroupName>,
+    zoom: web::Query<Zoom>,
+) -> Answer {
+    let (range, minutes) = RANGES
+        .into_iter()
+        .find(|it| Some(it.0) == zoom.range.as_deref())
+        .unwrap_or(USUAL_RANGE);
+    let (overview, group) = (
+        admin.overview(&name)?,
+        admin.desk.look(&name, Group::clone)?,
+    );
     let until = admin.desk.now().minute();
     let from = until + 1 - minutes;
     let read = move || {
         let course = recorded::course(&*admin.log, &name, from, until)?;
-        Ok::<_, Refusal>((course, audit::timeline(&*admin.log, &name, Some(from.start()), None).ok()))
+        Ok::<_, Refusal>((
+            course,
+            audit::timeline(&*admin.log, &name, Some(from.start()), None).ok(),
+        ))
     };
     let (course, entries) = web::block(read).await??;
     let body = html! {
@@ -52,8 +72,14 @@ pub async fn show(visitor: Visitor, admin: Shared, name: web::Path<GroupName>, z
 
 fn state(it: &Overview) -> Markup {
     let decision = it.last_decision.as_deref();
-    let decided = decision.map_or("none yet".into(), |it| format!("{} UTC", labels::when(it.minute)));
-    let leaving = it.servers.iter().filter(|server| server.phase == tidemark_engine::Phase::Leaving).count();
+    let decided = decision.map_or("none yet".into(), |it| {
+        format!("{} UTC", labels::when(it.minute))
+    });
+    let leaving = it
+        .servers
+        .iter()
+        .filter(|server| server.phase == tidemark_engine::Phase::Leaving)
+        .count();
     html! {
         (labels::notices(it))
         div.tiles {
@@ -67,7 +93,11 @@ fn state(it: &Overview) -> Markup {
 }
 
 fn brief(decision: &tidemark_events::Decision) -> String {
-    let would = if decision.mode == tidemark_events::Mode::Observe { "would " } else { "" };
+    let would = if decision.mode == tidemark_events::Mode::Observe {
+        "would "
+    } else {
+        ""
+    };
     match (decision.granted, decision.removed.len()) {
         (0, 0) => "no change".into(),
         (0, removed) => format!("{would}remove {removed}"),

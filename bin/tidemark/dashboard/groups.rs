@@ -27,7 +27,10 @@ pub async fn show(visitor: Visitor, admin: Shared) -> HttpResponse {
             }
         }
     };
-    frame::respond(StatusCode::OK, frame::page("Groups", Some(visitor), Some(""), body))
+    frame::respond(
+        StatusCode::OK,
+        frame::page("Groups", Some(visitor), Some(""), body),
+    )
 }
 
 fn group(it: &Overview) -> Markup {

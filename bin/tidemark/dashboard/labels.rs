@@ -14,7 +14,12 @@ pub fn mode(mode: Mode) -> Markup {
 }
 
 pub fn cost(group: &Overview) -> String {
-    group.currency.as_ref().map_or("not known yet".into(), |currency| format!("{} {currency}", group.cost_this_month))
+    group
+        .currency
+        .as_ref()
+        .map_or("not known yet".into(), |currency| {
+            format!("{} {currency}", group.cost_this_month)
+        })
 }
 
 pub fn when(minute: Minute) -> String {
@@ -27,7 +32,12 @@ pub fn explain_link(group: &str, minute: Minute) -> String {
 
 pub fn capitalised(text: &str) -> String {
     let mut letters = text.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+    letters
+        .next()
+        .into_iter()
+        .flat_map(char::to_uppercase)
+        .chain(letters)
+        .collect()
 }
 
 /// A message that the command line shares, with what it puts in backticks set as code.

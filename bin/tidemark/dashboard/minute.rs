@@ -24,9 +24,17 @@ pub struct Which {
     seq: Option<u64>,
 }
 
-pub async fn show(visitor: Visitor, admin: Shared, name: web::Path<GroupName>, which: web::Query<Which>) -> Answer {
+pub async fn show(
+    visitor: Visitor,
+    admin: Shared,
+    name: web::Path<GroupName>,
+    which: web::Query<Which>,
+) -> Answer {
     let overview = admin.overview(&name)?;
-    let at = admin.time("at", Some(&*which.at).filter(|typed| !typed.trim().is_empty()));
+    let at = admin.time(
+        "at",
+        Some(&*which.at).filter(|typed| !typed.trim().is_empty()),
+    );
     let otherwise = which.seq.map_or(Moment::Latest, Moment::Seq);
     let page = async {
         let (moment, log) = (at?.map_or(otherwise, Moment::At), admin.log.clone());
@@ -50,7 +58,11 @@ fn explained(log: &dyn Log, name: &GroupName, minute: Minute) -> Result<Markup, 
     let course = recorded::course(log, name, minute - MINUTES_AROUND, minute + MINUTES_AROUND)?;
     let mut charts = charts::of(&it.before, &course);
     let this = MINUTES_AROUND as usize..MINUTES_AROUND as usize + 1;
-    charts.iter_mut().for_each(|chart| chart.bands.push((Key("This minute".into(), "chosen"), vec![this.clone()])));
+    charts.iter_mut().for_each(|chart| {
+        chart
+            .bands
+            .push((Key("This minute".into(), "chosen"), vec![this.clone()]))
+    });
     Ok(reasons(&it, &charts))
 }
 
@@ -75,8 +87,11 @@ fn reasons(it: &Explanation, charts: &[Chart]) -> Markup {
             }
         }
     };
-    let aftermath: Vec<String> =
-        it.aftermath.iter().map(|it| format!("{} {}", it.at.minute().clock(), it.text)).collect();
+    let aftermath: Vec<String> = it
+        .aftermath
+        .iter()
+        .map(|it| format!("{} {}", it.at.minute().clock(), it.text))
+        .collect();
     html! {
         section.card {
             div.row {

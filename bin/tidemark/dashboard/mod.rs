@@ -24,28 +24,57 @@ type Answer = Result<HttpResponse, Failure>;
 
 pub fn routes(app: &mut web::ServiceConfig) {
     let asset = |kind: &'static str, text: &'static [&'static str]| {
-        web::get().to(move || std::future::ready(HttpResponse::Ok().content_type(kind).body(text.concat())))
+        web::get().to(move || {
+            std::future::ready(HttpResponse::Ok().content_type(kind).body(text.concat()))
+        })
     };
-    app.route("/assets/style.css", asset("text/css; charset=utf-8", &[html::STYLE, include_str!("dashboard.css")]))
-        .route("/assets/live.js", asset("text/javascript; charset=utf-8", &[include_str!("live.js")]))
-        .route("/assets/icon.svg", asset("image/svg+xml", &[include_str!("icon.svg")]))
-        .service(web::resource("/sign-in").get(sign_in::show).post(sign_in::enter))
-        .service(web::resource("/sign-out").post(sign_in::leave))
-        .service(web::resource("/").get(groups::show))
-        .service(group_pages());
+    app.route(
+        "/assets/style.css",
+        asset(
+            "text/css; charset=utf-8",
+            &[html::STYLE, include_str!("dashboard.css")],
+        ),
+    )
+    .route(
+        "/assets/live.js",
+        asset("text/javascript; charset=utf-8", &[include_str!("live.js")]),
+    )
+    .route(
+        "/assets/icon.svg",
+        asset("image/svg+xml", &[include_str!("icon.svg")]),
+    )
+    .service(
+        web::resource("/sign-in")
+            .get(sign_in::show)
+            .post(sign_in::enter),
+    )
+    .service(web::resource("/sign-out").post(sign_in::leave))
+    .service(web::resource("/").get(groups::show))
+    .service(group_pages());
 }
 
 /// Here a bad address is answered with a page, not with the API's JSON.
 fn group_pages() -> Scope {
-    let no_page = async |_: Visitor| Answer::Err(Refusal::new(StatusCode::NOT_FOUND, "there is no such page").into());
+    let no_page = async |_: Visitor| {
+        Answer::Err(Refusal::new(StatusCode::NOT_FOUND, "there is no such page").into())
+    };
     web::scope("/groups")
         .app_data(
-            web::QueryConfig::default().error_handler(|error, _| Failure::from(Refusal::bad_request(error)).into()),
+            web::QueryConfig::default()
+                .error_handler(|error, _| Failure::from(Refusal::bad_request(error)).into()),
         )
         .service(web::resource(["/{name}", "/{name}/"]).get(group::show))
         .service(web::resource("/{name}/explain").get(minute::show))
-        .service(web::resource("/{name}/settings").get(settings::show).post(settings::submit))
-        .service(web::resource("/{name}/orders").get(orders::show).post(orders::submit))
+        .service(
+            web::resource("/{name}/settings")
+                .get(settings::show)
+                .post(settings::submit),
+        )
+        .service(
+            web::resource("/{name}/orders")
+                .get(orders::show)
+                .post(orders::submit),
+        )
         .default_service(web::to(no_page))
 }
 

@@ -31,21 +31,41 @@ type Fault = (&'static str, String);
 
 impl Typed {
     fn command(&self) -> Result<Command, Fault> {
-        let (length, server) =
-            (|| span(&self.length).and_then(check_length).map_err(|why| ("length", why)), self.server.clone());
+        let (length, server) = (
+            || {
+                span(&self.length)
+                    .and_then(check_length)
+                    .map_err(|why| ("length", why))
+            },
+            self.server.clone(),
+        );
         Ok(match &*self.order {
             "scale" => {
-                let size = self.size.trim().parse().map_err(|_| ("size", "use a whole number".to_owned()))?;
-                Command::Scale { size, hold: length()? }
+                let size = self
+                    .size
+                    .trim()
+                    .parse()
+                    .map_err(|_| ("size", "use a whole number".to_owned()))?;
+                Command::Scale {
+                    size,
+                    hold: length()?,
+                }
             }
             "scale-end" => Command::EndHold,
             "freeze" => Command::Freeze { length: length()? },
             "freeze-end" => Command::EndFreeze,
-            "server-on" | "server-off" => Command::Maintenance { server, on: self.order == "server-on" },
-            "server-replace" => Command::Replace { server: Some(server) },
+            "server-on" | "server-off" => Command::Maintenance {
+                server,
+                on: self.order == "server-on",
+            },
+            "server-replace" => Command::Replace {
+                server: Some(server),
+            },
             "replace" => Command::Replace { server: None },
             "adopt" => Command::Adopt,
-            "retire" | "retire-keep" => Command::Retire { keep: self.order == "retire-keep" },
+            "retire" | "retire-keep" => Command::Retire {
+                keep: self.order == "retire-keep",
+            },
             _ => return Err(("", "there is no such order".into())),
         })
     }
@@ -59,22 +79,43 @@ impl Typed {
 pub async fn show(visitor: Visitor, admin: Shared, name: web::Path<GroupName>) -> Answer {
     visitor.as_operator()?;
     let overview = admin.overview(&name)?;
-    Ok(frame::group_page(visitor, &overview, "Orders", forms(&overview, &Typed::default(), None)))
+    Ok(frame::group_page(
+        visitor,
+        &overview,
+        "Orders",
+        forms(&overview, &Typed::default(), None),
+    ))
 }
 
-pub async fn submit(visitor: Visitor, admin: Shared, name: web::Path<GroupName>, typed: web::Form<Typed>) -> Answer {
+pub async fn submit(
+    visitor: Visitor,
+    admin: Shared,
+    name: web::Path<GroupName>,
+    typed: web::Form<Typed>,
+) -> Answer {
     let (by, overview) = (visitor.as_operator()?, admin.overview(&name)?);
     let outcome = async {
         let command = typed.command()?;
-        let weighed = admin.desk.weigh(&name, &command, by.clone()).await.map_err(|it| typed.fault(&it))?;
+        let weighed = admin
+            .desk
+            .weigh(&name, &command, by.clone())
+            .await
+            .map_err(|it| typed.fault(&it))?;
         if typed.confirmed != Some(list(&weighed.deletes, "and")) {
             return Ok::<_, Fault>(Some(weighed));
         }
-        admin.desk.order(&name, command, by).await.map(|_| None).map_err(|it| typed.fault(&it))
+        admin
+            .desk
+            .order(&name, command, by)
+            .await
+            .map(|_| None)
+            .map_err(|it| typed.fault(&it))
     };
     let body = match outcome.await {
         Ok(None) => return Ok(see(&format!("/groups/{}", overview.name)).finish()),
-        Ok(Some(weighed)) if weighed.events.is_empty() => forms(&overview, &typed, Some(("", weighed.effect))),
+        Ok(Some(weighed)) if weighed.events.is_empty() => {
+            forms(&overview, &typed, Some(("", weighed.effect)))
+        }
         Ok(Some(weighed)) => confirmation(&typed, &weighed),
         Err(fault) => forms(&overview, &typed, Some(fault)),
     };
@@ -103,7 +144,12 @@ fn confirmation(typed: &Typed, weighed: &Given) -> Markup {
 
 fn forms(group: &Overview, typed: &Typed, fault: Option<Fault>) -> Markup {
     let is_its = |card: &str| typed.order.split('-').next() == Some(card);
-    let problem = |card, field: &str| fault.clone().filter(|it| is_its(card) && it.0 == field).map(|it| it.1);
+    let problem = |card, field: &str| {
+        fault
+            .clone()
+            .filter(|it| is_its(card) && it.0 == field)
+            .map(|it| it.1)
+    };
     let field = |card, name, label, usual: &str, typed: &str, choices: &[&str]| {
         let value = if is_its(card) { typed } else { usual };
         html! { (Field { id: &format!("{card}-{name}"), name, label, value, choices, problem: problem(card, name), ..Field::default() }) }
@@ -121,8 +167,11 @@ fn forms(group: &Overview, typed: &Typed, fault: Option<Fault>) -> Markup {
     };
     let scale = html! { (field("scale", "size", "Size", &group.size.to_string(), &typed.size, &[])) (field("scale", "length", "Hold for", "15m", &typed.length, &[])) };
     let servers: Vec<&str> = group.servers.iter().map(|server| &*server.name).collect();
-    let of_server =
-        [("server-on", "Start maintenance"), ("server-off", "End maintenance"), ("server-replace", "Replace")];
+    let of_server = [
+        ("server-on", "Start maintenance"),
+        ("server-off", "End maintenance"),
+        ("server-replace", "Replace"),
+    ];
     html! {
         div #notices data-live { (labels::notices(group)) }
         div.columns {

@@ -20,7 +20,9 @@ pub struct Entry {
 impl Entry {
     /// Only a page of this dashboard, so that a link cannot lead a visitor elsewhere.
     fn next(&self) -> &str {
-        let is_ours = |path: &&str| path.starts_with("/groups/") && path.chars().all(|it| it.is_ascii_graphic());
+        let is_ours = |path: &&str| {
+            path.starts_with("/groups/") && path.chars().all(|it| it.is_ascii_graphic())
+        };
         self.next.as_deref().filter(is_ours).unwrap_or("/")
     }
 }
@@ -46,10 +48,19 @@ pub async fn show(admin: Shared, request: HttpRequest, entry: web::Query<Entry>)
 
 pub async fn enter(admin: Shared, request: HttpRequest, entry: web::Form<Entry>) -> Answer {
     auth::check_origin(&request)?;
-    Ok(match admin.tokens.role(entry.token.trim()).and_then(|role| admin.tokens.pass(role)) {
-        Some(pass) => see(entry.next()).cookie(cookie(pass, &request)).finish(),
-        None => form(&entry, Some("This is neither the admin token nor the read token.")),
-    })
+    Ok(
+        match admin
+            .tokens
+            .role(entry.token.trim())
+            .and_then(|role| admin.tokens.pass(role))
+        {
+            Some(pass) => see(entry.next()).cookie(cookie(pass, &request)).finish(),
+            None => form(
+                &entry,
+                Some("This is neither the admin token nor the read token."),
+            ),
+        },
+    )
 }
 
 pub async fn leave(request: HttpRequest) -> Answer {

@@ -35,7 +35,10 @@ impl Visitor {
     }
 
     pub fn as_operator(self) -> Result<Requester, Refusal> {
-        self.0.may_write().map(|()| Requester { who: "admin".into(), via: Channel::Dashboard })
+        self.0.may_write().map(|()| Requester {
+            who: "admin".into(),
+            via: Channel::Dashboard,
+        })
     }
 }
 
@@ -44,10 +47,16 @@ impl FromRequest for Visitor {
     type Future = Ready<Result<Self, Failure>>;
 
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
-        ready(auth::role(request).map(Self).map_err(|refusal| match refusal.status_code() {
-            StatusCode::UNAUTHORIZED => Failure::SignedOut { wanted: request.uri().to_string() },
-            _ => refusal.into(),
-        }))
+        ready(
+            auth::role(request)
+                .map(Self)
+                .map_err(|refusal| match refusal.status_code() {
+                    StatusCode::UNAUTHORIZED => Failure::SignedOut {
+                        wanted: request.uri().to_string(),
+                    },
+                    _ => refusal.into(),
+                }),
+        )
     }
 }
 
@@ -55,7 +64,9 @@ impl ResponseError for Failure {
     fn error_response(&self) -> HttpResponse {
         match self {
             Self::SignedOut { wanted } => {
-                let query = url::form_urlencoded::Serializer::new(String::new()).append_pair("next", wanted).finish();
+                let query = url::form_urlencoded::Serializer::new(String::new())
+                    .append_pair("next", wanted)
+                    .finish();
                 see(&format!("/sign-in?{query}")).finish()
             }
             Self::Refused(refusal) => {

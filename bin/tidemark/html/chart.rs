@@ -7,7 +7,9 @@ use maud::{Markup, Render, html};
 use tidemark_events::Minute;
 
 const MOST_POINTS: usize = 720;
-const TICK_MINUTES: [i64; 14] = [5, 10, 15, 30, 60, 120, 240, 360, 720, 1440, 2880, 7200, 20_160, 86_400];
+const TICK_MINUTES: [i64; 14] = [
+    5, 10, 15, 30, 60, 120, 240, 360, 720, 1440, 2880, 7200, 20_160, 86_400,
+];
 
 #[derive(Default)]
 pub struct Chart {
@@ -32,15 +34,29 @@ pub struct Line {
 }
 
 impl Line {
-    pub fn new(label: &str, tone: &'static str, values: impl IntoIterator<Item = Option<f64>>) -> Self {
-        Self { key: Key(label.into(), tone), values: values.into_iter().collect(), is_filled: tone == "load" }
+    pub fn new(
+        label: &str,
+        tone: &'static str,
+        values: impl IntoIterator<Item = Option<f64>>,
+    ) -> Self {
+        Self {
+            key: Key(label.into(), tone),
+            values: values.into_iter().collect(),
+            is_filled: tone == "load",
+        }
     }
 
     /// Each unbroken stretch as steps. A point stands for the highest of its minutes.
     fn stretches(&self, top: f64) -> Vec<(usize, String)> {
         let width = self.values.len().div_ceil(MOST_POINTS).max(1);
-        let highest = self.values.chunks(width).map(|minutes| minutes.iter().flatten().copied().reduce(f64::max));
-        let points: Vec<_> = highest.enumerate().map(|(index, value)| (index * width, value)).collect();
+        let highest = self
+            .values
+            .chunks(width)
+            .map(|minutes| minutes.iter().flatten().copied().reduce(f64::max));
+        let points: Vec<_> = highest
+            .enumerate()
+            .map(|(index, value)| (index * width, value))
+            .collect();
         let draw = |stretch: &[(usize, Option<f64>)]| {
             let mut steps = String::new();
             for (minute, value) in stretch {
@@ -53,7 +69,10 @@ impl Line {
             }
             Some((stretch.first()?.0, steps))
         };
-        points.split(|point| point.1.is_none()).filter_map(draw).collect()
+        points
+            .split(|point| point.1.is_none())
+            .filter_map(draw)
+            .collect()
     }
 }
 
@@ -71,13 +90,23 @@ pub fn stretches(minutes: impl IntoIterator<Item = bool>) -> Vec<Range<usize>> {
 
 impl Chart {
     fn minutes(&self) -> usize {
-        self.lines.iter().map(|line| line.values.len()).max().unwrap_or(0).max(1)
+        self.lines
+            .iter()
+            .map(|line| line.values.len())
+            .max()
+            .unwrap_or(0)
+            .max(1)
     }
 
     /// The distance between grid lines, and how many there are above zero.
     fn scale(&self) -> (f64, u32) {
-        let values = self.lines.iter().flat_map(|line| line.values.iter().flatten());
-        let highest = values.chain(self.marks.iter().map(|(_, level)| level)).fold(0.0, |one, other| other.max(one));
+        let values = self
+            .lines
+            .iter()
+            .flat_map(|line| line.values.iter().flatten());
+        let highest = values
+            .chain(self.marks.iter().map(|(_, level)| level))
+            .fold(0.0, |one, other| other.max(one));
         let highest = if highest > 0.0 { highest } else { 4.0 };
         let power = 10_f64.powf((highest / 5.0).log10().floor());
         let step = [1.0, 2.0, 5.0, 10.0]
@@ -90,10 +119,21 @@ impl Chart {
 
     fn ticks(&self) -> impl Iterator<Item = (usize, String)> {
         let minutes = self.minutes();
-        let step = TICK_MINUTES.into_iter().find(|step| minutes as i64 / step <= 8).unwrap_or(262_080);
-        let due = (0..minutes).map(|index| (index, self.start + index as u32)).filter(move |(_, it)| it.0 % step == 0);
+        let step = TICK_MINUTES
+            .into_iter()
+            .find(|step| minutes as i64 / step <= 8)
+            .unwrap_or(262_080);
+        let due = (0..minutes)
+            .map(|index| (index, self.start + index as u32))
+            .filter(move |(_, it)| it.0 % step == 0);
         due.map(|(index, it)| {
-            (index, it.start().utc().format(if it.0 % 1440 == 0 { "%-d %b" } else { "%H:%M" }).to_string())
+            (
+                index,
+                it.start()
+                    .utc()
+                    .format(if it.0 % 1440 == 0 { "%-d %b" } else { "%H:%M" })
+                    .to_string(),
+            )
         })
     }
 }
@@ -112,7 +152,11 @@ impl Render for Chart {
         let top = step * f64::from(steps);
         let x = |index: usize| format!("{:.3}%", 100.0 * index as f64 / minutes as f64);
         let y = |value: f64| format!("{:.2}%", 100.0 * (1.0 - value / top));
-        let bands = || self.bands.iter().filter(|(_, stretches)| !stretches.is_empty());
+        let bands = || {
+            self.bands
+                .iter()
+                .filter(|(_, stretches)| !stretches.is_empty())
+        };
         html! {
             figure {
                 figcaption {
@@ -160,6 +204,9 @@ mod tests {
     #[test]
     fn a_missing_minute_breaks_the_line() {
         let line = Line::new("cpu", "load", [Some(1.0), Some(2.0), None, Some(4.0)]);
-        assert_eq!(line.stretches(4.0), [(0, "V750H1V500H2".into()), (3, "V0H4".into())]);
+        assert_eq!(
+            line.stretches(4.0),
+            [(0, "V750H1V500H2".into()), (3, "V0H4".into())]
+        );
     }
 }

@@ -33,14 +33,22 @@ pub struct Tile {
 
 impl Tile {
     pub fn new(label: impl ToString, value: impl ToString, detail: impl ToString) -> Self {
-        Self { label: label.to_string(), value: value.to_string(), detail: detail.to_string() }
+        Self {
+            label: label.to_string(),
+            value: value.to_string(),
+            detail: detail.to_string(),
+        }
     }
 
     /// Some rows' figures in the last column, each with that of the first beneath.
     pub fn of_rows(figures: &Comparison, rows: [usize; 4]) -> Vec<Self> {
         let of_row = |index: usize| {
             let (label, cells) = figures.rows.get(index)?;
-            let before = format!("{}: {}", figures.columns.first()?.to_lowercase(), cells.first()?);
+            let before = format!(
+                "{}: {}",
+                figures.columns.first()?.to_lowercase(),
+                cells.first()?
+            );
             Some(Self::new(label, cells.last()?, before))
         };
         rows.into_iter().filter_map(of_row).collect()

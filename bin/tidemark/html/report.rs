@@ -46,8 +46,19 @@ impl Document<'_> {
 
     fn charts(&self) -> [Chart; 3] {
         let (label, run) = self.run;
-        let runs = || self.others.iter().copied().zip(["other", "good"]).chain([(self.run, "size")]);
-        let chart = |title: String, lines| Chart { title, start: run.start, lines, ..Chart::default() };
+        let runs = || {
+            self.others
+                .iter()
+                .copied()
+                .zip(["other", "good"])
+                .chain([(self.run, "size")])
+        };
+        let chart = |title: String, lines| Chart {
+            title,
+            start: run.start,
+            lines,
+            ..Chart::default()
+        };
         let sizes = |of: fn(&tidemark_sim::model::Row) -> u32| {
             runs().map(move |((label, run), tone)| {
                 Line::new(label, tone, run.rows.iter().map(|row| Some(of(row).into())))
@@ -58,7 +69,8 @@ impl Document<'_> {
             Key(format!("Overloaded: {label}"), "bad brief"),
             stretches(run.rows.iter().map(|row| row.is_overloaded())),
         );
-        let costs = runs().map(|((label, run), tone)| Line::new(label, tone, self.running_cost(run)));
+        let costs =
+            runs().map(|((label, run), tone)| Line::new(label, tone, self.running_cost(run)));
         [
             Chart {
                 bands: vec![overloaded],
@@ -67,15 +79,26 @@ impl Document<'_> {
                     [load].into_iter().chain(sizes(|row| row.serving)).collect(),
                 )
             },
-            chart("Servers paid for".into(), sizes(|row| row.existing).collect()),
-            chart(format!("Cost so far, in {}", self.currency.unwrap_or("billed hours")), costs.collect()),
+            chart(
+                "Servers paid for".into(),
+                sizes(|row| row.existing).collect(),
+            ),
+            chart(
+                format!(
+                    "Cost so far, in {}",
+                    self.currency.unwrap_or("billed hours")
+                ),
+                costs.collect(),
+            ),
         ]
     }
 
     /// The whole cost, spread over the hours that were started.
     fn running_cost(&self, run: &Run) -> Vec<Option<f64>> {
         let hours: u32 = run.rows.iter().map(|row| row.hours_started).sum();
-        let per_hour = self.currency.map_or(1.0, |_| run.cost / f64::from(hours.max(1)));
+        let per_hour = self
+            .currency
+            .map_or(1.0, |_| run.cost / f64::from(hours.max(1)));
         let sums = run.rows.iter().scan(0, |sum, row| {
             *sum += row.hours_started;
             Some(Some(f64::from(*sum) * per_hour))

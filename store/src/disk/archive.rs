@@ -23,16 +23,27 @@ pub(super) struct Archive {
 impl Archive {
     /// In order, and without a gap from the first event on.
     pub fn all_in(folder: &Path) -> Result<Vec<Self>, Error> {
-        let mut all: Vec<Self> = names_in(folder)?.iter().filter_map(|name| Self::named(name)).collect();
+        let mut all: Vec<Self> = names_in(folder)?
+            .iter()
+            .filter_map(|name| Self::named(name))
+            .collect();
         all.sort();
-        all.iter()
-            .try_fold(1, |next, it| if it.first == next { Ok(it.last + 1) } else { Err(Error::missing(next)) })?;
+        all.iter().try_fold(1, |next, it| {
+            if it.first == next {
+                Ok(it.last + 1)
+            } else {
+                Err(Error::missing(next))
+            }
+        })?;
         Ok(all)
     }
 
     fn named(name: &str) -> Option<Self> {
         let (first, last) = name.strip_suffix(".archive")?.split_once('-')?;
-        Some(Self { first: first.parse().ok()?, last: last.parse().ok().filter(|last| *last < Seq::MAX)? })
+        Some(Self {
+            first: first.parse().ok()?,
+            last: last.parse().ok().filter(|last| *last < Seq::MAX)?,
+        })
     }
 
     pub fn path(self, folder: &Path) -> PathBuf {
@@ -64,7 +75,10 @@ impl Archive {
         let mut run: Vec<Commit> =
             codec::decompress(&find().map_err(unreadable(&path))?).map_err(Error::within(&path))?;
         run.retain(|commit| commit.last() >= from);
-        run.first().filter(|commit| commit.first <= from).ok_or(Error::missing(from)).map_err(Error::within(&path))?;
+        run.first()
+            .filter(|commit| commit.first <= from)
+            .ok_or(Error::missing(from))
+            .map_err(Error::within(&path))?;
         Ok(run)
     }
 
@@ -74,7 +88,8 @@ impl Archive {
         let mut file = File::open(&path).map_err(Error::io(&path))?;
         loop {
             let header = Header::read(&mut file).map_err(unreadable(&path))?;
-            codec::unwrap(&header.envelope(&mut file).map_err(unreadable(&path))?).map_err(Error::within(&path))?;
+            codec::unwrap(&header.envelope(&mut file).map_err(unreadable(&path))?)
+                .map_err(Error::within(&path))?;
             if header.last == self.last {
                 return Ok(());
             }

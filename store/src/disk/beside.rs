@@ -15,7 +15,10 @@ pub(crate) struct Beside {
 
 impl Beside {
     pub fn of(folder: &Path) -> Self {
-        Self { snapshots: folder.join("snapshots"), cursors: folder.join("webhooks") }
+        Self {
+            snapshots: folder.join("snapshots"),
+            cursors: folder.join("webhooks"),
+        }
     }
 
     pub fn clear(&self) -> Result<(), Error> {
@@ -25,26 +28,49 @@ impl Beside {
 
     pub fn snapshot(&self, edition: &str, head: Seq, until: Time) -> Option<Vec<u8>> {
         let place = |name: &str| {
-            let (seq, at) = name.strip_prefix(edition)?.strip_prefix('_')?.split_once('_')?;
-            Some((seq.parse::<Seq>().ok()?, Time(at.parse().ok()?))).filter(|(seq, at)| *seq <= head && *at <= until)
+            let (seq, at) = name
+                .strip_prefix(edition)?
+                .strip_prefix('_')?
+                .split_once('_')?;
+            Some((seq.parse::<Seq>().ok()?, Time(at.parse().ok()?)))
+                .filter(|(seq, at)| *seq <= head && *at <= until)
         };
         let names = names_in(&self.snapshots).ok()?;
-        let mut usable: Vec<_> = names.iter().filter_map(|name| Some((place(name)?, name))).collect();
+        let mut usable: Vec<_> = names
+            .iter()
+            .filter_map(|name| Some((place(name)?, name)))
+            .collect();
         usable.sort();
-        let mut contents = usable.iter().rev().filter_map(|(_, name)| std::fs::read(self.snapshots.join(name)).ok());
+        let mut contents = usable
+            .iter()
+            .rev()
+            .filter_map(|(_, name)| std::fs::read(self.snapshots.join(name)).ok());
         contents.find(|envelope| codec::unwrap(envelope).is_ok())
     }
 
-    pub fn keep_snapshot(&self, edition: &str, seq: Seq, at: Time, envelope: &[u8]) -> Result<(), Error> {
-        remove_all_but(&self.snapshots, |name| name.starts_with(&format!("{edition}_")))?;
-        replace_file(&self.snapshots.join(format!("{edition}_{seq:012}_{}", at.0)), envelope)
+    pub fn keep_snapshot(
+        &self,
+        edition: &str,
+        seq: Seq,
+        at: Time,
+        envelope: &[u8],
+    ) -> Result<(), Error> {
+        remove_all_but(&self.snapshots, |name| {
+            name.starts_with(&format!("{edition}_"))
+        })?;
+        replace_file(
+            &self.snapshots.join(format!("{edition}_{seq:012}_{}", at.0)),
+            envelope,
+        )
     }
 
     pub fn cursor(&self, name: &str) -> Result<Option<Seq>, Error> {
         let path = self.cursors.join(name);
         match std::fs::read(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            read => codec::decode(&read.map_err(Error::io(&path))?).map(Some).map_err(Error::within(&path)),
+            read => codec::decode(&read.map_err(Error::io(&path))?)
+                .map(Some)
+                .map_err(Error::within(&path)),
         }
     }
 
@@ -59,5 +85,7 @@ impl Beside {
 
 fn remove_all_but(folder: &Path, is_kept: impl Fn(&str) -> bool) -> Result<(), Error> {
     let mut unwanted = names_in(folder)?.into_iter().filter(|name| !is_kept(name));
-    unwanted.try_for_each(|name| std::fs::remove_file(folder.join(name))).map_err(Error::io(folder))
+    unwanted
+        .try_for_each(|name| std::fs::remove_file(folder.join(name)))
+        .map_err(Error::io(folder))
 }

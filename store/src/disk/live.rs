@@ -26,8 +26,15 @@ impl Live {
     }
 
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let opened = sled::Config::new().path(path).cache_capacity(CACHE_BYTES).flush_every_ms(None).open();
-        Ok(Self { db: opened.map_err(failed(path))?, path: path.to_owned() })
+        let opened = sled::Config::new()
+            .path(path)
+            .cache_capacity(CACHE_BYTES)
+            .flush_every_ms(None)
+            .open();
+        Ok(Self {
+            db: opened.map_err(failed(path))?,
+            path: path.to_owned(),
+        })
     }
 
     /// Opening sled repairs it by cutting it short, so a copy is opened and the original stays as it is.
@@ -43,7 +50,11 @@ impl Live {
     /// Walking by key keeps to the cache's size, which an iterator does not.
     fn commits_from(&self, mut next: Seq) -> Result<Tail, Error> {
         let mut tail = Tail::default();
-        while let Some(envelope) = self.db.get(next.to_be_bytes()).map_err(failed(&self.path))? {
+        while let Some(envelope) = self
+            .db
+            .get(next.to_be_bytes())
+            .map_err(failed(&self.path))?
+        {
             let commit: Commit = codec::decode(&envelope)?;
             if commit.first != next || commit.events.is_empty() {
                 return Err(Error::missing(next));
@@ -51,25 +62,41 @@ impl Live {
             next = commit.next();
             tail.push(&commit, envelope.to_vec());
         }
-        match self.db.get_gt(next.to_be_bytes()).map_err(failed(&self.path))? {
+        match self
+            .db
+            .get_gt(next.to_be_bytes())
+            .map_err(failed(&self.path))?
+        {
             Some(_) => Err(Error::missing(next)),
             None => Ok(tail),
         }
     }
 
     pub fn insert(&self, first: Seq, envelope: &[u8]) -> Result<(), Error> {
-        self.db.insert(first.to_be_bytes(), envelope).map(drop).map_err(failed(&self.path))
+        self.db
+            .insert(first.to_be_bytes(), envelope)
+            .map(drop)
+            .map_err(failed(&self.path))
     }
 
     /// sled's own flush does not survive a power loss, and leaves out the large pages in `blobs`.
     pub fn sync(&self) -> Result<(), Error> {
         self.db.flush().map_err(failed(&self.path))?;
         let blobs = self.path.join("blobs");
-        let large: Vec<PathBuf> = names_in(&blobs)?.iter().map(|name| blobs.join(name)).collect();
+        let large: Vec<PathBuf> = names_in(&blobs)?
+            .iter()
+            .map(|name| blobs.join(name))
+            .collect();
         let folder = (!large.is_empty()).then_some(blobs);
-        for path in large.into_iter().chain(folder).chain([self.path.join("db")]) {
+        for path in large
+            .into_iter()
+            .chain(folder)
+            .chain([self.path.join("db")])
+        {
             // sled may remove a blob that it has replaced.
-            sync(&path).or_else(|error| if path.exists() { Err(error) } else { Ok(()) }).map_err(Error::io(&path))?;
+            sync(&path)
+                .or_else(|error| if path.exists() { Err(error) } else { Ok(()) })
+                .map_err(Error::io(&path))?;
         }
         Ok(())
     }
@@ -77,7 +104,9 @@ impl Live {
 
 fn failed(path: &Path) -> impl Fn(sled::Error) -> Error {
     move |error| match error {
-        sled::Error::Io(cause) if !matches!(cause.kind(), UnexpectedEof | InvalidData | InvalidInput) => {
+        sled::Error::Io(cause)
+            if !matches!(cause.kind(), UnexpectedEof | InvalidData | InvalidInput) =>
+        {
             Error::io(path)(cause)
         }
         _ => Error::Damaged("the database cannot be read".into()),

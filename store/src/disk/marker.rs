@@ -28,21 +28,29 @@ impl Marker {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 Err(Error::Damaged(format!("{} is missing", path.display())))
             }
-            read => {
-                codec::decode(&read.map_err(Error::io(&path))?).map(Seq::from_be_bytes).map_err(Error::within(&path))
-            }
+            read => codec::decode(&read.map_err(Error::io(&path))?)
+                .map(Seq::from_be_bytes)
+                .map_err(Error::within(&path)),
         }
     }
 
     pub fn open(folder: &Path) -> Result<Self, Error> {
         let path = folder.join(NAME);
-        Ok(Self { file: File::options().write(true).open(&path).map_err(Error::io(&path))?, path })
+        Ok(Self {
+            file: File::options()
+                .write(true)
+                .open(&path)
+                .map_err(Error::io(&path))?,
+            path,
+        })
     }
 
     /// In place and within one sector, so it needs no free space and cannot be torn. It is moved only
     /// after the events are durable, so a power loss may leave it behind but never ahead.
     pub fn advance(&self, head: Seq) -> Result<(), Error> {
-        self.file.write_all_at(&contents(head)?, 0).map_err(Error::io(&self.path))
+        self.file
+            .write_all_at(&contents(head)?, 0)
+            .map_err(Error::io(&self.path))
     }
 
     pub fn sync(&self) -> Result<(), Error> {

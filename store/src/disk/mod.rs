@@ -65,10 +65,19 @@ impl DiskStore {
             Beside::of(folder).clear()?;
             let scratch = tempfile::tempdir_in(folder).map_err(Error::io(folder))?;
             Marker::create(scratch.path())?;
-            std::fs::rename(scratch.path(), folder.join(LOG)).and_then(|()| sync(folder)).map_err(Error::io(folder))?;
+            std::fs::rename(scratch.path(), folder.join(LOG))
+                .and_then(|()| sync(folder))
+                .map_err(Error::io(folder))?;
         }
         let log = Arc::new(DiskLog::load(folder, true)?);
-        Ok(Self { marker: Marker::open(&log.path)?, durable: log.head(), log, durability, live: None, _lock: lock })
+        Ok(Self {
+            marker: Marker::open(&log.path)?,
+            durable: log.head(),
+            log,
+            durability,
+            live: None,
+            _lock: lock,
+        })
     }
 
     /// The log of a daemon that is not running, as it is now.
@@ -81,7 +90,11 @@ impl DiskStore {
     }
 
     /// Makes the commits durable. Each is its first event's number and its envelope.
-    fn persist<'a>(&mut self, commits: impl Iterator<Item = (Seq, &'a [u8])>, head: Seq) -> Result<(), Error> {
+    fn persist<'a>(
+        &mut self,
+        commits: impl Iterator<Item = (Seq, &'a [u8])>,
+        head: Seq,
+    ) -> Result<(), Error> {
         let is_first = self.live.is_none();
         let live = self.live.take().map_or_else(|| self.open_live(), Ok)?;
         let live = self.live.insert(live);
@@ -101,7 +114,10 @@ impl DiskStore {
         let path = Live::path(folder, sealed + 1);
         self.remove_leftovers((self.durable > sealed).then_some(&path))?;
         let live = Live::open(&path)?;
-        [&path.join("conf"), &path, folder].into_iter().try_for_each(|it| sync(it)).map_err(Error::io(&path))?;
+        [&path.join("conf"), &path, folder]
+            .into_iter()
+            .try_for_each(|it| sync(it))
+            .map_err(Error::io(&path))?;
         Ok(live)
     }
 
@@ -122,7 +138,10 @@ impl DiskStore {
     /// database is removed only after that. `stepped` lets a test crash there.
     fn seal(&mut self, mut stepped: impl FnMut()) -> Result<(), Error> {
         let contents = self.log.contents();
-        let archive = Archive { first: contents.sealed() + 1, last: contents.head() };
+        let archive = Archive {
+            first: contents.sealed() + 1,
+            last: contents.head(),
+        };
         let bytes = archive.contents(&contents.tail)?;
         drop(contents);
         stepped();
@@ -143,7 +162,12 @@ impl DiskStore {
 
 impl Store for DiskStore {
     fn append(&mut self, commit: &Commit) -> Result<(), Error> {
-        if self.log.contents().tail.is_finished(commit.at, LARGEST_TAIL_BYTES) {
+        if self
+            .log
+            .contents()
+            .tail
+            .is_finished(commit.at, LARGEST_TAIL_BYTES)
+        {
             self.seal(|| {})?;
         }
         let envelope = codec::encode(commit)?;

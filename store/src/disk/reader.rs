@@ -40,7 +40,10 @@ impl DiskLog {
     pub fn load(folder: &Path, is_writable: bool) -> Result<Self, Error> {
         let path = folder.join(LOG);
         let written = Marker::read(&path)?;
-        let mut contents = Contents { archives: Archive::all_in(&path)?, tail: Tail::default() };
+        let mut contents = Contents {
+            archives: Archive::all_in(&path)?,
+            tail: Tail::default(),
+        };
         let first = contents.sealed() + 1;
         let live = Live::path(&path, first);
         match live.exists().then(|| Live::load(&live, first)) {
@@ -49,9 +52,17 @@ impl DiskLog {
             loaded => contents.tail = loaded.transpose()?.unwrap_or_default(),
         }
         if contents.head() < written {
-            return Err(Error::Damaged(format!("it ends at event {}, but {written} were written", contents.head())));
+            return Err(Error::Damaged(format!(
+                "it ends at event {}, but {written} were written",
+                contents.head()
+            )));
         }
-        Ok(Self { path, beside: Beside::of(folder), is_writable, contents: contents.into() })
+        Ok(Self {
+            path,
+            beside: Beside::of(folder),
+            is_writable,
+            contents: contents.into(),
+        })
     }
 
     pub fn contents(&self) -> RwLockReadGuard<'_, Contents> {
@@ -59,7 +70,9 @@ impl DiskLog {
     }
 
     pub fn contents_mut(&self) -> RwLockWriteGuard<'_, Contents> {
-        self.contents.write().unwrap_or_else(PoisonError::into_inner)
+        self.contents
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -70,7 +83,10 @@ impl Log for DiskLog {
 
     fn read(&self, from: Seq) -> Result<Vec<Commit>, Error> {
         let (contents, from) = (self.contents(), from.max(1));
-        let Some(&archive) = contents.archives.get(contents.archives.partition_point(|it| it.last < from)) else {
+        let Some(&archive) = contents
+            .archives
+            .get(contents.archives.partition_point(|it| it.last < from))
+        else {
             return contents.tail.read(from, BYTES_PER_READ);
         };
         drop(contents);
@@ -79,15 +95,27 @@ impl Log for DiskLog {
 
     fn scrub(&self) -> Result<(), Error> {
         let archives = self.contents().archives.clone();
-        archives.into_iter().try_for_each(|archive| archive.scrub(&self.path))
+        archives
+            .into_iter()
+            .try_for_each(|archive| archive.scrub(&self.path))
     }
 
     fn snapshot(&self, edition: &str, until: Time) -> Option<Vec<u8>> {
         self.beside.snapshot(edition, self.head(), until)
     }
 
-    fn keep_snapshot(&self, edition: &str, seq: Seq, at: Time, envelope: &[u8]) -> Result<(), Error> {
-        if self.is_writable { self.beside.keep_snapshot(edition, seq, at, envelope) } else { Ok(()) }
+    fn keep_snapshot(
+        &self,
+        edition: &str,
+        seq: Seq,
+        at: Time,
+        envelope: &[u8],
+    ) -> Result<(), Error> {
+        if self.is_writable {
+            self.beside.keep_snapshot(edition, seq, at, envelope)
+        } else {
+            Ok(())
+        }
     }
 
     fn cursor(&self, name: &str) -> Result<Option<Seq>, Error> {

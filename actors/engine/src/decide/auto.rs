@@ -15,25 +15,48 @@ use crate::window::{Direction, OLDEST_END_MINUTES, Window, expected_until};
 const SECONDS_TO_SPARE: RangeInclusive<i64> = 91..=210;
 
 pub(super) fn forecast(moment: Moment<'_>) -> Option<Forecast> {
-    let Moment { group, around, minute, .. } = moment;
+    let Moment {
+        group,
+        around,
+        minute,
+        ..
+    } = moment;
     group.settings().auto?;
     let until = expected_until(group, &around.project, &Metric::Cpu, minute);
-    group.forecast(until, minute, around.project.interval_minutes).filter(|_| minute <= until + OLDEST_END_MINUTES)
+    group
+        .forecast(until, minute, around.project.interval_minutes)
+        .filter(|_| minute <= until + OLDEST_END_MINUTES)
 }
 
 /// `auto` has rules only to say which metrics it reads. Those with too few figures are recorded.
-pub(super) fn unmeasured(moment: Moment<'_>, direction: Direction, has_forecast: bool) -> Vec<RuleTest> {
-    let Moment { group, around, minute, .. } = moment;
+pub(super) fn unmeasured(
+    moment: Moment<'_>,
+    direction: Direction,
+    has_forecast: bool,
+) -> Vec<RuleTest> {
+    let Moment {
+        group,
+        around,
+        minute,
+        ..
+    } = moment;
     let test = |rule: &Rule| {
         let window = Window::of(group, &around.project, rule, direction, minute);
-        let test = || RuleTest { verdict: Verdict::Unmeasured, needs: None, ..window.test(group, rule, direction) };
+        let test = || RuleTest {
+            verdict: Verdict::Unmeasured,
+            needs: None,
+            ..window.test(group, rule, direction)
+        };
         (!window.measured || !has_forecast).then(test)
     };
     group.scale_out_rules().filter_map(test).collect()
 }
 
 /// A surplus server is paid for, so it serves on until its hour is nearly over.
-pub(super) fn release<'a>(moment: Moment<'a>, decision: &Decision) -> Result<Vec<&'a Member>, Stop> {
+pub(super) fn release<'a>(
+    moment: Moment<'a>,
+    decision: &Decision,
+) -> Result<Vec<&'a Member>, Stop> {
     let (group, now) = (moment.group, moment.now());
     let needs = decision.forecast.as_ref().ok_or(Stop::Unmeasured)?.needs;
     if decision.counted <= needs {
@@ -41,10 +64,9 @@ pub(super) fn release<'a>(moment: Moment<'a>, decision: &Decision) -> Result<Vec
     }
     let drained = now + group.settings().drain_window;
     let is_due = |member: &&Member| {
-        member
-            .facts
-            .as_ref()
-            .is_some_and(|it| SECONDS_TO_SPARE.contains(&(paid_until(it.created, drained).0 - drained.0)))
+        member.facts.as_ref().is_some_and(|it| {
+            SECONDS_TO_SPARE.contains(&(paid_until(it.created, drained).0 - drained.0))
+        })
     };
     let mut due: Vec<&Member> = candidates(moment).filter(is_due).collect();
     if due.is_empty() {

@@ -19,13 +19,23 @@ pub(super) struct Ask {
 }
 
 pub(super) fn grant(moment: Moment<'_>, ask: &Ask, decision: &Decision) -> (u32, Vec<CapTest>) {
-    let on_everything = [Some(max(moment, decision, ask.over_max)), target_limit(moment)].map(|test| (test, 0));
+    let on_everything = [
+        Some(max(moment, decision, ask.over_max)),
+        target_limit(moment),
+    ]
+    .map(|test| (test, 0));
     let on_policy = [(rate_cap(moment), ask.unconditional)];
     let on_creation = on_creation(moment).map(|test| (test, ask.takeable));
     let mut granted = ask.servers;
     let mut tests = Vec::new();
-    for (cap, exempt) in on_everything.into_iter().chain(on_policy).chain(on_creation) {
-        let Some(Room { servers, test }) = cap.filter(|_| granted > exempt) else { continue };
+    for (cap, exempt) in on_everything
+        .into_iter()
+        .chain(on_policy)
+        .chain(on_creation)
+    {
+        let Some(Room { servers, test }) = cap.filter(|_| granted > exempt) else {
+            continue;
+        };
         let withheld = granted.saturating_sub(exempt.saturating_add(servers));
         granted -= withheld;
         tests.push(CapTest { withheld, ..test });
@@ -41,38 +51,75 @@ struct Room {
 
 impl Room {
     fn of(cap: Cap, used: u32, limit: u32) -> Self {
-        let test = CapTest { used: Some(used), limit: Some(limit), ..Self::all_or_none(cap, true, None).test };
-        Self { servers: limit.saturating_sub(used), test }
+        let test = CapTest {
+            used: Some(used),
+            limit: Some(limit),
+            ..Self::all_or_none(cap, true, None).test
+        };
+        Self {
+            servers: limit.saturating_sub(used),
+            test,
+        }
     }
 
     fn all_or_none(cap: Cap, open: bool, frees_at: Option<Minute>) -> Self {
         let frees_at = frees_at.filter(|_| !open);
-        let test = CapTest { cap, used: None, limit: None, spent: None, ceiling: None, frees_at, withheld: 0 };
-        Self { servers: if open { u32::MAX } else { 0 }, test }
+        let test = CapTest {
+            cap,
+            used: None,
+            limit: None,
+            spent: None,
+            ceiling: None,
+            frees_at,
+            withheld: 0,
+        };
+        Self {
+            servers: if open { u32::MAX } else { 0 },
+            test,
+        }
     }
 }
 
 fn on_creation(moment: Moment<'_>) -> [Option<Room>; 6] {
-    let Moment { group, around, minute, .. } = moment;
+    let Moment {
+        group,
+        around,
+        minute,
+        ..
+    } = moment;
     let settings = group.settings();
     let lacks_blueprint = settings.mode != Mode::Observe && group.cloud.blueprint.is_none();
-    let [refused, failed_boots] = [&group.memory.refused, &group.memory.failed_boots].map(|setback| {
-        let setback = setback.as_ref().filter(|setback| setback.is_remembered(minute))?;
-        Some(Room::all_or_none(setback.cap, minute >= setback.until, Some(setback.until)))
-    });
+    let [refused, failed_boots] =
+        [&group.memory.refused, &group.memory.failed_boots].map(|setback| {
+            let setback = setback
+                .as_ref()
+                .filter(|setback| setback.is_remembered(minute))?;
+            Some(Room::all_or_none(
+                setback.cap,
+                minute >= setback.until,
+                Some(setback.until),
+            ))
+        });
     [
         lacks_blueprint.then(|| Room::all_or_none(Cap::Template, false, None)),
         refused,
         failed_boots,
         monthly_ceiling(moment),
-        around.project.max_servers.map(|limit| Room::of(Cap::MaxServers, around.project_servers, limit)),
-        settings.cost_guard.map(|guard| sliding(moment, Cap::CostGuard, guard, |addition| addition.creation)),
+        around
+            .project
+            .max_servers
+            .map(|limit| Room::of(Cap::MaxServers, around.project_servers, limit)),
+        settings
+            .cost_guard
+            .map(|guard| sliding(moment, Cap::CostGuard, guard, |addition| addition.creation)),
     ]
 }
 
 /// Failed servers that stay count toward `max`, though they are no capacity.
 fn max(moment: Moment<'_>, decision: &Decision, extra: u32) -> Room {
-    let stays = |member: &&Member| member.has_failed() && decision.removed.iter().all(|it| !member.is(&it.server));
+    let stays = |member: &&Member| {
+        member.has_failed() && decision.removed.iter().all(|it| !member.is(&it.server))
+    };
     Room::of(
         Cap::Max,
         decision.size + count(moment.group.members.iter().filter(stays)),
@@ -89,10 +136,17 @@ fn target_limit(moment: Moment<'_>) -> Option<Room> {
 
 fn rate_cap(moment: Moment<'_>) -> Option<Room> {
     let cap = moment.group.settings().rate_cap?;
-    Some(sliding(moment, Cap::RateCap, cap, |addition| addition.by_policy))
+    Some(sliding(moment, Cap::RateCap, cap, |addition| {
+        addition.by_policy
+    }))
 }
 
-fn sliding(moment: Moment<'_>, cap: Cap, allowance: Allowance, uses_a_slot: fn(&Addition) -> bool) -> Room {
+fn sliding(
+    moment: Moment<'_>,
+    cap: Cap,
+    allowance: Allowance,
+    uses_a_slot: fn(&Addition) -> bool,
+) -> Room {
     let now = moment.minute;
     let frees = moment.group.slots_taken(allowance, uses_a_slot, now);
     let mut room = Room::of(cap, count(frees.clone()), allowance.servers);
@@ -103,8 +157,11 @@ fn sliding(moment: Moment<'_>, cap: Cap, allowance: Allowance, uses_a_slot: fn(&
 fn monthly_ceiling(moment: Moment<'_>) -> Option<Room> {
     let ceiling = moment.group.settings().monthly_ceiling?;
     let spent = moment.group.cost_this_month(moment.now());
-    let mut room =
-        Room::all_or_none(Cap::MonthlyCeiling, spent < ceiling, Some(next_month_start(moment.now()).minute()));
+    let mut room = Room::all_or_none(
+        Cap::MonthlyCeiling,
+        spent < ceiling,
+        Some(next_month_start(moment.now()).minute()),
+    );
     (room.test.spent, room.test.ceiling) = (Some(spent), Some(ceiling));
     Some(room)
 }

@@ -42,7 +42,12 @@ struct Moment<'a> {
 
 /// The decision, then everything that follows from it, to be stored as one commit.
 pub fn decide(group: &Group, around: &Surroundings, minute: Minute) -> Vec<Event> {
-    let moment = Moment { group, around, minute, scheduled: group.scheduled(minute) };
+    let moment = Moment {
+        group,
+        around,
+        minute,
+        scheduled: group.scheduled(minute),
+    };
     if let Some(cause) = moment.skip() {
         let mut events = vec![Event::DecisionSkipped { minute, cause }];
         episodes::stale_metrics(moment, &mut events);
@@ -61,7 +66,10 @@ pub fn decide(group: &Group, around: &Surroundings, minute: Minute) -> Vec<Event
     episodes::announce(moment, &decision, &mut events);
     if decision.mode != Mode::Observe {
         let removals = decision.removed.iter();
-        events.extend(removals.map(|it| Event::RemovalStarted { server: it.server.clone(), cause: it.cause }));
+        events.extend(removals.map(|it| Event::RemovalStarted {
+            server: it.server.clone(),
+            cause: it.cause,
+        }));
         events.extend(additions);
     }
     events.extend(renewal.into_iter().chain(orders::end_retirement(group)));
@@ -71,7 +79,9 @@ pub fn decide(group: &Group, around: &Surroundings, minute: Minute) -> Vec<Event
 impl Group {
     /// Whether its servers and their health were read recently enough to decide on.
     pub fn is_surveyed(&self, minute: Minute) -> bool {
-        self.cloud.read_in.is_some_and(|read| minute < read + OLDEST_INVENTORY_MINUTES)
+        self.cloud
+            .read_in
+            .is_some_and(|read| minute < read + OLDEST_INVENTORY_MINUTES)
     }
 }
 
@@ -100,9 +110,19 @@ impl Moment<'_> {
     }
 
     fn open_decision(self) -> Decision {
-        let Self { group, around, minute, scheduled } = self;
-        let test =
-            |rule| Window::of(group, &around.project, rule, Direction::Out, minute).test(group, rule, Direction::Out);
+        let Self {
+            group,
+            around,
+            minute,
+            scheduled,
+        } = self;
+        let test = |rule| {
+            Window::of(group, &around.project, rule, Direction::Out, minute).test(
+                group,
+                rule,
+                Direction::Out,
+            )
+        };
         let forecast = auto::forecast(self);
         let scale_out = match (group.settings().auto, &forecast) {
             (None, _) => group.scale_out_rules().map(test).collect(),
@@ -121,7 +141,11 @@ impl Moment<'_> {
             forecast,
             scale_in: Vec::new(),
             headroom: Vec::new(),
-            last_change: if episodes::schedule(self).is_some() { minute } else { group.memory.last_change },
+            last_change: if episodes::schedule(self).is_some() {
+                minute
+            } else {
+                group.memory.last_change
+            },
             needed: 0,
             asked: 0,
             granted: 0,
@@ -133,7 +157,15 @@ impl Moment<'_> {
     }
 
     fn removal(self, member: &Member, cause: RemoveCause) -> Removal {
-        let paid_until = member.facts.as_ref().map(|facts| paid_until(facts.created, self.now()));
-        Removal { server: member.server(), cause, outdated: self.group.is_outdated(member), paid_until }
+        let paid_until = member
+            .facts
+            .as_ref()
+            .map(|facts| paid_until(facts.created, self.now()));
+        Removal {
+            server: member.server(),
+            cause,
+            outdated: self.group.is_outdated(member),
+            paid_until,
+        }
     }
 }

@@ -1,6 +1,8 @@
 //! Whether a server may go, and which.
 
-use tidemark_events::{Decision, HeadroomTest, Metric, Minute, RemoveCause, Rule, Stop, Time, Verdict};
+use tidemark_events::{
+    Decision, HeadroomTest, Metric, Minute, RemoveCause, Rule, Stop, Time, Verdict,
+};
 
 use super::Moment;
 use crate::history::Fine;
@@ -16,47 +18,91 @@ pub(super) fn shrink(moment: Moment<'_>, decision: &mut Decision) {
     let newest_figures = test_rules(moment, decision);
     decision.headroom = headroom(moment, decision.counted);
     if settings.auto.is_some() {
-        decision.scale_in = super::auto::unmeasured(moment, Direction::In, decision.forecast.is_some());
+        decision.scale_in =
+            super::auto::unmeasured(moment, Direction::In, decision.forecast.is_some());
     }
     // Above a lowered `max`, only the guards apply.
     let sheds = decision.size > settings.max;
-    let released = (settings.auto.is_some() && !sheds).then(|| super::auto::release(moment, decision));
+    let released =
+        (settings.auto.is_some() && !sheds).then(|| super::auto::release(moment, decision));
 
     let mut stops: Vec<Stop> = moment.standstill().into_iter().collect();
-    let mut stop_if = |condition: bool, stop| stops.extend((condition && !stops.contains(&stop)).then_some(stop));
+    let mut stop_if =
+        |condition: bool, stop| stops.extend((condition && !stops.contains(&stop)).then_some(stop));
     stop_if(group.memory.braked, Stop::Brake);
     stop_if(group.is_frozen(moment.now()), Stop::Frozen);
     stop_if(group.orders.renewal.is_some(), Stop::Renewing);
-    stop_if(decision.removed.iter().any(|it| it.cause == RemoveCause::Ordered), Stop::Shrinking);
+    stop_if(
+        decision
+            .removed
+            .iter()
+            .any(|it| it.cause == RemoveCause::Ordered),
+        Stop::Shrinking,
+    );
     if !sheds {
         let rules = |verdict| decision.scale_in.iter().any(|test| test.verdict == verdict);
         let headroom = |verdict| decision.headroom.iter().any(|test| test.verdict == verdict);
-        let is_settling = |member| matches!(group.phase(member, moment.minute), Phase::OnItsWay | Phase::Warming);
+        let is_settling = |member| {
+            matches!(
+                group.phase(member, moment.minute),
+                Phase::OnItsWay | Phase::Warming
+            )
+        };
         let (by_rules, is_healing) = (released.is_none(), !decision.removed.is_empty());
         stop_if(by_rules && decision.scale_in.is_empty(), Stop::NoRule);
-        stop_if(rules(Verdict::Unmeasured) || headroom(Verdict::Unmeasured), Stop::Unmeasured);
+        stop_if(
+            rules(Verdict::Unmeasured) || headroom(Verdict::Unmeasured),
+            Stop::Unmeasured,
+        );
         stop_if(rules(Verdict::DoesNotHold), Stop::RuleDoesNotHold);
         // A replacement that a cap withholds must not keep an idle group large.
         stop_if(
-            decision.granted > 0 || decision.scale_out.iter().any(|test| test.verdict == Verdict::Holds),
+            decision.granted > 0
+                || decision
+                    .scale_out
+                    .iter()
+                    .any(|test| test.verdict == Verdict::Holds),
             Stop::Growing,
         );
-        stop_if(is_healing || moment.minute < decision.last_change + settings.cooldown, Stop::Cooldown);
-        stop_if(newest_figures.is_some_and(|newest| newest <= decision.last_change), Stop::NoNewFigure);
-        stop_if(by_rules && group.members.iter().any(is_settling), Stop::Settling);
+        stop_if(
+            is_healing || moment.minute < decision.last_change + settings.cooldown,
+            Stop::Cooldown,
+        );
+        stop_if(
+            newest_figures.is_some_and(|newest| newest <= decision.last_change),
+            Stop::NoNewFigure,
+        );
+        stop_if(
+            by_rules && group.members.iter().any(is_settling),
+            Stop::Settling,
+        );
         stop_if(headroom(Verdict::DoesNotHold), Stop::NoHeadroom);
     }
-    stop_if(decision.counted <= decision.floor.min(settings.max), Stop::Floor);
+    stop_if(
+        decision.counted <= decision.floor.min(settings.max),
+        Stop::Floor,
+    );
     stop_if(candidates(moment).next().is_none(), Stop::NoCandidate);
     if let Some(Err(stop)) = released {
         stop_if(true, stop);
     }
 
     if stops.is_empty() {
-        let first = || candidates(moment).min_by_key(|member| removal_order(group, member, moment.now()));
-        let going = released.and_then(Result::ok).unwrap_or_else(|| first().into_iter().collect());
-        let cause = if sheds { RemoveCause::AboveMax } else { RemoveCause::ScaleIn };
-        decision.removed.extend(going.into_iter().map(|member| moment.removal(member, cause)));
+        let first =
+            || candidates(moment).min_by_key(|member| removal_order(group, member, moment.now()));
+        let going = released
+            .and_then(Result::ok)
+            .unwrap_or_else(|| first().into_iter().collect());
+        let cause = if sheds {
+            RemoveCause::AboveMax
+        } else {
+            RemoveCause::ScaleIn
+        };
+        decision.removed.extend(
+            going
+                .into_iter()
+                .map(|member| moment.removal(member, cause)),
+        );
     }
     decision.in_stopped_by = stops;
 }
@@ -65,8 +111,16 @@ pub(super) fn shrink(moment: Moment<'_>, decision: &mut Decision) {
 fn test_rules(moment: Moment<'_>, decision: &mut Decision) -> Option<Minute> {
     let group = moment.group;
     let newest_figures = group.scale_in_rules().filter_map(|rule| {
-        let window = Window::of(group, &moment.around.project, rule, Direction::In, moment.minute);
-        decision.scale_in.push(window.test(group, rule, Direction::In));
+        let window = Window::of(
+            group,
+            &moment.around.project,
+            rule,
+            Direction::In,
+            moment.minute,
+        );
+        decision
+            .scale_in
+            .push(window.test(group, rule, Direction::In));
         window.figures.map(|figures| figures.newest)
     });
     newest_figures.min()
@@ -75,10 +129,21 @@ fn test_rules(moment: Moment<'_>, decision: &mut Decision) -> Option<Minute> {
 /// For each scale-out rule: would the last minutes have stayed clear of it with one server fewer?
 fn headroom(moment: Moment<'_>, counted: u32) -> Vec<HeadroomTest> {
     let group = moment.group;
-    let Some(minutes) = group.scale_in_rules().map(|rule| rule.minutes).max() else { return Vec::new() };
+    let Some(minutes) = group.scale_in_rules().map(|rule| rule.minutes).max() else {
+        return Vec::new();
+    };
     let test = |rule: &Rule| {
-        let stretched = Rule { minutes, ..rule.clone() };
-        let window = Window::of(group, &moment.around.project, &stretched, Direction::In, moment.minute);
+        let stretched = Rule {
+            minutes,
+            ..rule.clone()
+        };
+        let window = Window::of(
+            group,
+            &moment.around.project,
+            &stretched,
+            Direction::In,
+            moment.minute,
+        );
         // A removed server's memory does not move to the others.
         let after_removal = window.figures.and_then(|figures| match rule.metric {
             Metric::Memory => Some(figures.highest),
@@ -96,12 +161,18 @@ fn headroom(moment: Moment<'_>, counted: u32) -> Vec<HeadroomTest> {
 }
 
 pub(super) fn candidates(moment: Moment<'_>) -> impl Iterator<Item = &Member> {
-    moment.group.serving(moment.minute).filter(move |member| moment.group.may_remove(member))
+    moment
+        .group
+        .serving(moment.minute)
+        .filter(move |member| moment.group.may_remove(member))
 }
 
 /// Outdated servers first, then the one that can be drained and deleted soonest without waste.
 pub(super) fn removal_order(group: &Group, member: &Member, now: Time) -> impl Ord + use<> {
     let earliest_end = now + group.settings().drain_window + SHUTDOWN_LEAD;
-    let hour_ends = member.facts.as_ref().map(|facts| paid_until(facts.created, earliest_end));
+    let hour_ends = member
+        .facts
+        .as_ref()
+        .map(|facts| paid_until(facts.created, earliest_end));
     (!group.is_outdated(member), hour_ends, member.id())
 }

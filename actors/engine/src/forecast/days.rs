@@ -22,7 +22,10 @@ pub(super) struct Days {
 
 impl Days {
     pub fn note(&mut self, minute: Minute, level: i64) {
-        let (slot, most) = (minute.0.div_euclid(SLOT_MINUTES), i64::from(KEPT) * SLOTS_A_DAY + 1);
+        let (slot, most) = (
+            minute.0.div_euclid(SLOT_MINUTES),
+            i64::from(KEPT) * SLOTS_A_DAY + 1,
+        );
         for _ in 0..(slot - self.newest).min(most) {
             self.slots.truncate(most as usize);
             self.slots.push_front(None);
@@ -40,7 +43,9 @@ impl Days {
         let on_day = |ago: u32| {
             let slot = minute.0.div_euclid(SLOT_MINUTES) - i64::from(ago) * SLOTS_A_DAY;
             let then = self.level(slot)?;
-            let highest = (1..=slots_ahead).filter_map(|ahead| self.level(slot + ahead)).max()?;
+            let highest = (1..=slots_ahead)
+                .filter_map(|ahead| self.level(slot + ahead))
+                .max()?;
             Some((highest - then).clamp(0, then + BASE) * 1000 / (then + BASE))
         };
         let (mut thousandths, mut days) = ([0; KEPT as usize], 0);
@@ -48,7 +53,10 @@ impl Days {
             (thousandths[days], days) = (rise, days + 1);
         }
         thousandths[..days].sort_unstable();
-        (thousandths[days.saturating_sub(1) / 2] * (level + BASE) / 1000, days as u32)
+        (
+            thousandths[days.saturating_sub(1) / 2] * (level + BASE) / 1000,
+            days as u32,
+        )
     }
 
     fn level(&self, slot: i64) -> Option<i64> {

@@ -36,12 +36,17 @@ impl Tally {
     fn note(&mut self, shortfall: i64) {
         if shortfall > 0 {
             let dropped_bits = shortfall.ilog2().saturating_sub(4);
-            *self.0.entry(((shortfall >> dropped_bits) + 1) << dropped_bits).or_default() += MINUTE;
+            *self
+                .0
+                .entry(((shortfall >> dropped_bits) + 1) << dropped_bits)
+                .or_default() += MINUTE;
         }
     }
 
     fn fade(&mut self) {
-        self.0.values_mut().for_each(|minutes| *minutes -= *minutes / FADING);
+        self.0
+            .values_mut()
+            .for_each(|minutes| *minutes -= *minutes / FADING);
         self.0.retain(|_, minutes| *minutes > MINUTE / 100);
     }
 
@@ -81,19 +86,34 @@ impl Errors {
     /// Of the two ways to measure errors, the one that usually asks for less is followed.
     pub fn headroom(&self, tracker: &Tracker, lead: u32, auto: Auto) -> (i64, Headroom) {
         let tolerated = self.tolerated(lead, auto);
-        let (in_servers, in_noise) = (self.in_servers.exceeded_in(tolerated), self.in_noise.exceeded_in(tolerated));
+        let (in_servers, in_noise) = (
+            self.in_servers.exceeded_in(tolerated),
+            self.in_noise.exceeded_in(tolerated),
+        );
         let at = |noise: i64| in_noise.saturating_mul(noise) / SERVER;
         let (headroom, source) = match at(tracker.usual_noise()) <= in_servers {
             true => (at(tracker.noise()), Headroom::PastErrorsByNoise),
             false => (in_servers, Headroom::PastErrors),
         };
-        if headroom < tracker.noise() { (tracker.noise(), Headroom::Noise) } else { (headroom, source) }
+        if headroom < tracker.noise() {
+            (tracker.noise(), Headroom::Noise)
+        } else {
+            (headroom, source)
+        }
     }
 
     fn tolerated(&self, lead: u32, auto: Auto) -> i64 {
         let allowance = auto.allowance.0 as i64;
-        let (allowed, a_day, felt) = (self.minutes / MINUTE * allowance, (1440 * allowance).max(1), self.debt * 3 / 4);
-        let corrected = if felt > 0 { allowed * a_day / (a_day + felt) } else { allowed * (a_day - felt) / a_day };
+        let (allowed, a_day, felt) = (
+            self.minutes / MINUTE * allowance,
+            (1440 * allowance).max(1),
+            self.debt * 3 / 4,
+        );
+        let corrected = if felt > 0 {
+            allowed * a_day / (a_day + felt)
+        } else {
+            allowed * (a_day - felt) / a_day
+        };
         // A single step is missed until a server has booted, and must not set the headroom for days.
         let one_surprise = i64::from(lead + 1) * MINUTE.min(allowance * 1000);
         corrected.max(one_surprise)

@@ -34,38 +34,59 @@ pub(super) struct CostOfRequests {
 
 impl CostOfRequests {
     pub fn note(&mut self, sample: Option<(i64, Amount)>) {
-        let Some((load, requests)) = sample.filter(|(_, requests)| requests.0 > 0) else { return };
+        let Some((load, requests)) = sample.filter(|(_, requests)| requests.0 > 0) else {
+            return;
+        };
         self.samples = (self.samples + 1).min(SAMPLE_MINUTES);
         approach(&mut self.load, load, self.samples);
         approach(&mut self.requests, requests.0 as i64, self.samples);
     }
 
     fn load_of(self, requests: Amount) -> Option<i64> {
-        let load = (i128::from(requests.0) * i128::from(self.load)).checked_div(self.requests.into())?;
+        let load =
+            (i128::from(requests.0) * i128::from(self.load)).checked_div(self.requests.into())?;
         Some(load.min(LARGEST_LOAD.into()) as i64)
     }
 }
 
 fn from_percent(summed: Amount) -> i64 {
-    (summed.0 as i64).saturating_mul(SERVER / 100_000).min(LARGEST_LOAD)
+    (summed.0 as i64)
+        .saturating_mul(SERVER / 100_000)
+        .min(LARGEST_LOAD)
 }
 
 impl Group {
     pub(super) fn load_in(&self, minute: Minute) -> Option<Reading> {
         let counted = self.history.counted(minute)?;
         let servers = (counted.servers.len() + counted.warming.len()) as i64;
-        let requests = self.history.figure(&Metric::Requests, minute).filter(|_| self.counts_requests());
+        let requests = self
+            .history
+            .figure(&Metric::Requests, minute)
+            .filter(|_| self.counts_requests());
         let requests = requests.map(|figure| figure.load.amount());
         let by_requests = requests.and_then(|requests| {
-            let as_set =
-                CostOfRequests { load: SERVER, requests: self.settings().requests_per_server.0 as i64, samples: 0 };
-            self.forecaster.requests.load_of(requests).or_else(|| as_set.load_of(requests))
+            let as_set = CostOfRequests {
+                load: SERVER,
+                requests: self.settings().requests_per_server.0 as i64,
+                samples: 0,
+            };
+            self.forecaster
+                .requests
+                .load_of(requests)
+                .or_else(|| as_set.load_of(requests))
         });
         let Some(cpu) = self.history.figure(&Metric::Cpu, minute) else {
-            return Some(Reading { load: by_requests?, basis: Basis::Requests, servers, sample: None });
+            return Some(Reading {
+                load: by_requests?,
+                basis: Basis::Requests,
+                servers,
+                sample: None,
+            });
         };
-        let (mean, by_cpu) =
-            (cpu.value.amount(), from_percent(self.history.with_warming(&Metric::Cpu, minute)?.amount()));
+        let (mean, by_cpu) = (
+            cpu.value.amount(),
+            from_percent(self.history.with_warming(&Metric::Cpu, minute)?.amount()),
+        );
         let (load, basis) = match by_requests {
             _ if mean < Amount::whole(PINNED_PERCENT) => (by_cpu, Basis::Cpu),
             // Requests that explain much less than the CPU shows are not what keeps it busy.
@@ -73,7 +94,12 @@ impl Group {
             _ => (by_cpu * ASSUMED_PERCENT_WHEN_PINNED / 100, Basis::PinnedCpu),
         };
         let is_telling = basis == Basis::Cpu && mean >= Amount::whole(IDLE_PERCENT);
-        Some(Reading { load, basis, servers, sample: requests.filter(|_| is_telling).map(|it| (load, it)) })
+        Some(Reading {
+            load,
+            basis,
+            servers,
+            sample: requests.filter(|_| is_telling).map(|it| (load, it)),
+        })
     }
 }
 
@@ -81,10 +107,24 @@ impl Group {
 pub(super) fn of_the_past(past: &PastLoad) -> (Vec<(Minute, i64)>, CostOfRequests) {
     let mut cost = CostOfRequests::default();
     let newest_first = past.cpu.iter().rev().zip(past.requests.iter().rev());
-    let samples = newest_first.filter_map(|(cpu, requests)| Some((from_percent((*cpu)?), (*requests)?)));
-    samples.take(SAMPLE_MINUTES as usize).for_each(|sample| cost.note(Some(sample)));
-    let series = if cost.samples > 0 { &past.requests } else { &past.cpu };
-    let minutes = (past.until + 1 - series.len() as u32).through(past.until).zip(series);
+    let samples =
+        newest_first.filter_map(|(cpu, requests)| Some((from_percent((*cpu)?), (*requests)?)));
+    samples
+        .take(SAMPLE_MINUTES as usize)
+        .for_each(|sample| cost.note(Some(sample)));
+    let series = if cost.samples > 0 {
+        &past.requests
+    } else {
+        &past.cpu
+    };
+    let minutes = (past.until + 1 - series.len() as u32)
+        .through(past.until)
+        .zip(series);
     let load = |amount| cost.load_of(amount).unwrap_or(from_percent(amount));
-    (minutes.filter_map(|(minute, amount)| Some((minute, load((*amount)?)))).collect(), cost)
+    (
+        minutes
+            .filter_map(|(minute, amount)| Some((minute, load((*amount)?))))
+            .collect(),
+        cost,
+    )
 }

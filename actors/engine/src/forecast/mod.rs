@@ -64,9 +64,16 @@ impl Forecaster {
     /// From a decision to the first minute that its server serves.
     fn usual_boot_minutes(&self) -> u32 {
         let mut boots = [u32::MAX; BOOTS_KEPT];
-        boots.iter_mut().zip(&self.boot_minutes).for_each(|(slot, minutes)| *slot = *minutes);
+        boots
+            .iter_mut()
+            .zip(&self.boot_minutes)
+            .for_each(|(slot, minutes)| *slot = *minutes);
         boots.sort_unstable();
-        if self.boot_minutes.is_empty() { USUAL_BOOT_MINUTES } else { boots[self.boot_minutes.len() / 2] }
+        if self.boot_minutes.is_empty() {
+            USUAL_BOOT_MINUTES
+        } else {
+            boots[self.boot_minutes.len() / 2]
+        }
     }
 
     fn guess_for(&self, minute: Minute) -> Option<&Guess> {
@@ -82,7 +89,8 @@ impl Forecaster {
         self.tracker.follow(minute, load, guess.as_ref());
         self.days.note(minute, self.tracker.level());
         let rise = self.days.rise(minute, lead, self.tracker.level()).0;
-        self.guesses.push_back(self.tracker.guess(minute + lead, lead, rise));
+        self.guesses
+            .push_back(self.tracker.guess(minute + lead, lead, rise));
     }
 }
 
@@ -93,7 +101,12 @@ impl Group {
     }
 
     /// `None` unless the newest minute that is due has a load. `until` is the newest whose CPU is.
-    pub(crate) fn forecast(&self, until: Minute, now: Minute, polling_minutes: u32) -> Option<Forecast> {
+    pub(crate) fn forecast(
+        &self,
+        until: Minute,
+        now: Minute,
+        polling_minutes: u32,
+    ) -> Option<Forecast> {
         let (auto, known) = (self.settings().auto?, &self.forecaster);
         let mut tracker = known.tracker;
         for minute in self.unlearnt().through(now) {
@@ -101,10 +114,17 @@ impl Group {
                 tracker.follow(minute, reading.load, known.guess_for(minute));
             }
         }
-        let (newest, reading) = until.through(now).rev().find_map(|minute| Some((minute, self.load_in(minute)?)))?;
+        let (newest, reading) = until
+            .through(now)
+            .rev()
+            .find_map(|minute| Some((minute, self.load_in(minute)?)))?;
 
         // Without requests, nothing new is known until the next read of the CPU.
-        let blind_minutes = if self.counts_requests() { 0 } else { polling_minutes.saturating_sub(1) };
+        let blind_minutes = if self.counts_requests() {
+            0
+        } else {
+            polling_minutes.saturating_sub(1)
+        };
         let lead = (known.usual_boot_minutes() + blind_minutes).clamp(1, LONGEST_LEAD_MINUTES);
         let (rise, days) = known.days.rise(newest, lead, tracker.level());
         let guess = tracker.guess(newest + lead, lead, rise);
@@ -124,7 +144,8 @@ impl Group {
             headroom: shown(headroom),
             headroom_from,
             forecasts_judged: tracker.judged,
-            needs: u32::try_from((guess.load + headroom + capacity(auto) - 1) / capacity(auto)).unwrap_or(u32::MAX),
+            needs: u32::try_from((guess.load + headroom + capacity(auto) - 1) / capacity(auto))
+                .unwrap_or(u32::MAX),
         })
     }
 
@@ -134,12 +155,18 @@ impl Group {
 
     /// Takes in the minutes that a recorded forecast was made from.
     pub(crate) fn learn(&mut self, forecast: &Forecast) {
-        let Some(auto) = self.settings().auto else { return };
+        let Some(auto) = self.settings().auto else {
+            return;
+        };
         for minute in self.unlearnt().through(forecast.until) {
-            let Some(reading) = self.load_in(minute) else { continue };
+            let Some(reading) = self.load_in(minute) else {
+                continue;
+            };
             let known = &mut self.forecaster;
             known.learn(minute, reading.load, forecast.lead_minutes, auto);
-            known.errors.note_outcome(reading.load > reading.servers * capacity(auto), auto);
+            known
+                .errors
+                .note_outcome(reading.load > reading.servers * capacity(auto), auto);
             known.requests.note(reading.sample);
             known.learnt_until = minute;
         }
@@ -147,9 +174,15 @@ impl Group {
 
     /// History replaces what was learnt only if it is longer.
     pub(crate) fn warm_forecast(&mut self, past: &PastLoad) {
-        let Some(auto) = self.settings().auto else { return };
+        let Some(auto) = self.settings().auto else {
+            return;
+        };
         let boot_minutes = self.forecaster.boot_minutes.clone();
-        let mut warmed = Forecaster { boot_minutes, learnt_until: past.until, ..Forecaster::default() };
+        let mut warmed = Forecaster {
+            boot_minutes,
+            learnt_until: past.until,
+            ..Forecaster::default()
+        };
         let (loads, requests) = load::of_the_past(past);
         let lead = warmed.usual_boot_minutes().clamp(1, LONGEST_LEAD_MINUTES);
         for (minute, load) in loads {

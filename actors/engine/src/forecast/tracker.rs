@@ -41,14 +41,27 @@ pub(super) struct Guess {
 
 impl Tracker {
     pub fn follow(&mut self, minute: Minute, load: i64, guess: Option<&Guess>) {
-        if self.newest.replace(minute).is_none_or(|before| before + LONGEST_GAP_MINUTES < minute) {
-            (self.means, self.level, self.lagging_level, self.slope) = ([load; PACES.len()], load, load, 0);
+        if self
+            .newest
+            .replace(minute)
+            .is_none_or(|before| before + LONGEST_GAP_MINUTES < minute)
+        {
+            (self.means, self.level, self.lagging_level, self.slope) =
+                ([load; PACES.len()], load, load, 0);
         }
         if let Some(guess) = guess {
             self.judge(guess, load);
         }
-        self.means.iter_mut().zip(PACES).for_each(|(mean, minutes)| approach(mean, load, minutes));
-        let level = self.means.into_iter().zip(self.misses).min_by_key(|(_, miss)| *miss).map_or(load, |best| best.0);
+        self.means
+            .iter_mut()
+            .zip(PACES)
+            .for_each(|(mean, minutes)| approach(mean, load, minutes));
+        let level = self
+            .means
+            .into_iter()
+            .zip(self.misses)
+            .min_by_key(|(_, miss)| *miss)
+            .map_or(load, |best| best.0);
         approach(&mut self.slope, level - self.level, TREND_MINUTES);
         approach(&mut self.lagging_level, level, DIP_MINUTES);
         self.level = level;
@@ -59,8 +72,15 @@ impl Tracker {
         let largest = WILDEST * (2 * self.noise() + SERVER / 100);
         let miss = |expected: i64| (load - expected).abs().min(largest);
         let long = self.judged.min(LONG_MINUTES);
-        self.misses.iter_mut().zip(guess.means).for_each(|(mean, expected)| approach(mean, miss(expected), long));
-        approach(&mut self.recent_noise, miss(guess.load), self.judged.min(RECENT_MINUTES));
+        self.misses
+            .iter_mut()
+            .zip(guess.means)
+            .for_each(|(mean, expected)| approach(mean, miss(expected), long));
+        approach(
+            &mut self.recent_noise,
+            miss(guess.load),
+            self.judged.min(RECENT_MINUTES),
+        );
         approach(&mut self.usual_noise, miss(guess.load), long);
     }
 
@@ -88,6 +108,11 @@ impl Tracker {
 
     pub fn guess(&self, minute: Minute, lead: u32, daily_rise: i64) -> Guess {
         let load = self.steady_level() + self.trend(lead).max(daily_rise);
-        Guess { minute, load, noise: self.noise(), means: self.means }
+        Guess {
+            minute,
+            load,
+            noise: self.noise(),
+            means: self.means,
+        }
     }
 }

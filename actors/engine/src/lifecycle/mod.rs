@@ -21,28 +21,46 @@ pub struct Due {
 
 /// What the log says is wanted for this server and not yet done.
 pub fn next_step(group: &Group, member: &Member, now: Time) -> Option<Due> {
-    let managed = member.managed.as_ref().filter(|_| group.settings().mode != Mode::Observe)?;
+    let managed = member
+        .managed
+        .as_ref()
+        .filter(|_| group.settings().mode != Mode::Observe)?;
     let at_once = |step| Due { step, at: now };
     let due = match member.life {
         _ if managed.unclaimed => at_once(Step::Claim),
         Life::Leaving { .. } if member.facts.is_none() => at_once(Step::Cancel),
         Life::Leaving { cause, exit } => leave(group, member, managed, cause, exit, now)?,
-        _ => {
-            at_once(enter(group, member, managed, now).filter(|_| !is_kept_as_it_is(group, member)).or(disown(group))?)
-        }
+        _ => at_once(
+            enter(group, member, managed, now)
+                .filter(|_| !is_kept_as_it_is(group, member))
+                .or(disown(group))?,
+        ),
     };
-    let retry_at = managed.trouble.as_ref().filter(|trouble| trouble.step == due.step).map(|trouble| trouble.retry_at);
-    Some(Due { at: retry_at.map_or(due.at, |retry_at| due.at.max(retry_at)), ..due })
+    let retry_at = managed
+        .trouble
+        .as_ref()
+        .filter(|trouble| trouble.step == due.step)
+        .map(|trouble| trouble.retry_at);
+    Some(Due {
+        at: retry_at.map_or(due.at, |retry_at| due.at.max(retry_at)),
+        ..due
+    })
 }
 
 fn disown(group: &Group) -> Option<Step> {
-    group.orders.retirement.as_ref().filter(|retirement| retirement.keep).map(|_| Step::Disown)
+    group
+        .orders
+        .retirement
+        .as_ref()
+        .filter(|retirement| retirement.keep)
+        .map(|_| Step::Disown)
 }
 
 /// A server that the user keeps is first put on the load balancer, unless it is overdue.
 fn is_kept_as_it_is(group: &Group, member: &Member) -> bool {
     let deadline = group.settings().readiness_deadline.whole_minutes();
-    disown(group).is_some() && !matches!(member.life, Life::OnItsWay { minutes, .. } if minutes <= deadline)
+    disown(group).is_some()
+        && !matches!(member.life, Life::OnItsWay { minutes, .. } if minutes <= deadline)
 }
 
 fn enter(group: &Group, member: &Member, managed: &Managed, now: Time) -> Option<Step> {
@@ -64,7 +82,14 @@ fn enter(group: &Group, member: &Member, managed: &Managed, now: Time) -> Option
     (member.is_on_its_way() && facts.power != Power::Off).then_some(Step::AwaitRunning)
 }
 
-fn leave(group: &Group, member: &Member, managed: &Managed, cause: RemoveCause, exit: Exit, now: Time) -> Option<Due> {
+fn leave(
+    group: &Group,
+    member: &Member,
+    managed: &Managed,
+    cause: RemoveCause,
+    exit: Exit,
+    now: Time,
+) -> Option<Due> {
     let facts = member.facts.as_ref()?;
     let due = |step, at| Some(Due { step, at });
     // A server that was told to finish or to stop is of no more use, so nothing waits for it.
@@ -74,22 +99,29 @@ fn leave(group: &Group, member: &Member, managed: &Managed, cause: RemoveCause, 
         Exit::Finishing { .. } => due(Step::AwaitDrain, now),
         Exit::Draining { until } => due(Step::Release, until),
         _ if held || group.obstacle(member).is_some() => None,
-        Exit::Chosen if group.settings().drain.is_some() && member.is_running() => due(Step::CallDrain, now),
-        Exit::Chosen | Exit::Detaching { .. } => due(Step::Detach, now),
-        Exit::Released if waits_out_its_hour(group, managed, cause) => {
-            due(Step::Shutdown, paid_until(facts.created, now + DELETE_MARGIN) - SHUTDOWN_LEAD)
+        Exit::Chosen if group.settings().drain.is_some() && member.is_running() => {
+            due(Step::CallDrain, now)
         }
+        Exit::Chosen | Exit::Detaching { .. } => due(Step::Detach, now),
+        Exit::Released if waits_out_its_hour(group, managed, cause) => due(
+            Step::Shutdown,
+            paid_until(facts.created, now + DELETE_MARGIN) - SHUTDOWN_LEAD,
+        ),
         Exit::Released => due(Step::Shutdown, now),
         Exit::Stopping { .. } if facts.power == Power::Off => due(Step::Delete, now),
-        Exit::Stopping { signalled: false, .. } if managed.trouble.as_ref().is_none_or(wants_shutdown) => {
-            due(Step::Shutdown, now)
-        }
+        Exit::Stopping {
+            signalled: false, ..
+        } if managed.trouble.as_ref().is_none_or(wants_shutdown) => due(Step::Shutdown, now),
         Exit::Stopping { since, .. } => {
             let before_next_hour = paid_until(facts.created, since) - DELETE_MARGIN;
             let hurry = waits_out_its_hour(group, managed, cause);
             due(
                 Step::Delete,
-                if hurry { (since + SHUTDOWN_GRACE).min(before_next_hour) } else { since + SHUTDOWN_GRACE },
+                if hurry {
+                    (since + SHUTDOWN_GRACE).min(before_next_hour)
+                } else {
+                    since + SHUTDOWN_GRACE
+                },
             )
         }
     }
@@ -110,10 +142,15 @@ impl Group {
     }
 
     pub(crate) fn may_take_back(&self, member: &Member) -> bool {
-        let Life::Leaving { cause, exit } = member.life else { return false };
+        let Life::Leaving { cause, exit } = member.life else {
+            return false;
+        };
         cause.is_surplus()
             && !matches!(exit, Exit::Stopping { .. })
-            && member.managed.as_ref().is_some_and(|managed| !managed.drain_called)
+            && member
+                .managed
+                .as_ref()
+                .is_some_and(|managed| !managed.drain_called)
             && member.is_running()
             && self.owns(member)
             && !self.is_outdated(member)

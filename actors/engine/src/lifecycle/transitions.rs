@@ -1,5 +1,6 @@
 use tidemark_events::{
-    AddCause, Cap, Event, Facts, Health, Minute, Refusal, RemoveCause, ServerRef, Span, Step, Target, Time,
+    AddCause, Cap, Event, Facts, Health, Minute, Refusal, RemoveCause, ServerRef, Span, Step,
+    Target, Time,
 };
 
 use crate::member::Trouble;
@@ -14,7 +15,11 @@ const ABANDONED_NAMES_KEPT: usize = 64;
 impl Group {
     pub(crate) fn apply_to_server(&mut self, event: &Event, at: Time) {
         match event {
-            Event::ServerJoined { facts, health, target } => self.join(facts, *health, *target, at),
+            Event::ServerJoined {
+                facts,
+                health,
+                target,
+            } => self.join(facts, *health, *target, at),
             Event::ServerLeft { server } => {
                 self.take_member(server);
                 self.memory.last_change = at.minute();
@@ -22,20 +27,34 @@ impl Group {
             Event::ServerChanged { facts } => self.update(facts),
             Event::ServerRequested { server, cause } => {
                 let managed = Some(Managed::new(*cause, at));
-                self.members.push(Member { managed, ..Member::new(server.name.clone(), None) });
+                self.members.push(Member {
+                    managed,
+                    ..Member::new(server.name.clone(), None)
+                });
                 self.note_name(&server.name);
                 self.note_addition(server, *cause, None, at);
             }
-            Event::ServerTakenBack { server, cause } => self.note_addition(server, *cause, Some(at.minute()), at),
+            Event::ServerTakenBack { server, cause } => {
+                self.note_addition(server, *cause, Some(at.minute()), at)
+            }
             Event::ServerCreated { server, .. } => self.note_creation(server, at),
-            Event::CreateRefused { server, refusal, message } => self.abandon(server, *refusal, message, at),
+            Event::CreateRefused {
+                server,
+                refusal,
+                message,
+            } => self.abandon(server, *refusal, message, at),
             Event::RemovalStarted { server, cause } => self.note_removal(server, *cause, at),
-            Event::ServerDeleted { server, .. } | Event::ServerDisowned { server } => self.close(server, event, at),
+            Event::ServerDeleted { server, .. } | Event::ServerDisowned { server } => {
+                self.close(server, event, at)
+            }
             Event::ServerAdopted { facts } => self.adopt(facts, at),
             _ => {}
         }
         let window = self.settings().drain_window;
-        if let Some(member) = event.server().and_then(|server| self.members.iter_mut().find(|it| it.is(server))) {
+        if let Some(member) = event
+            .server()
+            .and_then(|server| self.members.iter_mut().find(|it| it.is(server)))
+        {
             member.follow(event, window, at);
         }
     }
@@ -47,43 +66,84 @@ impl Group {
             (None, Health::Healthy) => Life::Healthy { since: Minute(0) },
             (None, _) => Life::Unhealthy { minutes: 0 },
         };
-        self.members.push(Member { health, target, life, ..Member::new(facts.name.clone(), Some(facts.clone())) });
+        self.members.push(Member {
+            health,
+            target,
+            life,
+            ..Member::new(facts.name.clone(), Some(facts.clone()))
+        });
         self.memory.last_change = at.minute();
     }
 
     fn update(&mut self, facts: &Facts) {
-        let Some(member) = self.members.iter_mut().find(|it| it.id() == Some(facts.id)) else { return };
+        let Some(member) = self.members.iter_mut().find(|it| it.id() == Some(facts.id)) else {
+            return;
+        };
         (member.name, member.facts) = (facts.name.clone(), Some(facts.clone()));
         if let Some(managed) = &mut member.managed {
             managed.unclaimed &= facts.mark.as_ref() != Some(&self.mark);
         }
     }
 
-    fn note_addition(&mut self, server: &ServerRef, cause: AddCause, minute: Option<Minute>, at: Time) {
+    fn note_addition(
+        &mut self,
+        server: &ServerRef,
+        cause: AddCause,
+        minute: Option<Minute>,
+        at: Time,
+    ) {
         let settings = &self.config.settings;
-        let windows = [settings.rate_cap, settings.cost_guard].into_iter().flatten().map(|cap| cap.within);
+        let windows = [settings.rate_cap, settings.cost_guard]
+            .into_iter()
+            .flatten()
+            .map(|cap| cap.within);
         // An hour at least, so that a cap that is switched on or lengthened knows the recent past.
         let longest = windows.fold(Span::hours(1), Span::max);
         let memory = &mut self.memory;
-        memory.additions.retain(|addition| addition.minute.is_none_or(|minute| minute + longest > at.minute()));
+        memory.additions.retain(|addition| {
+            addition
+                .minute
+                .is_none_or(|minute| minute + longest > at.minute())
+        });
         let (by_policy, creation) = (cause == AddCause::Load, minute.is_none());
-        memory.additions.push(Addition { server: server.name.clone(), minute, by_policy, creation });
-        memory.replacements_owed = memory.replacements_owed.saturating_sub(u32::from(cause != AddCause::Renewal));
+        memory.additions.push(Addition {
+            server: server.name.clone(),
+            minute,
+            by_policy,
+            creation,
+        });
+        memory.replacements_owed = memory
+            .replacements_owed
+            .saturating_sub(u32::from(cause != AddCause::Renewal));
         memory.last_change = at.minute();
     }
 
     fn note_creation(&mut self, server: &ServerRef, at: Time) {
-        let requested = self.member(server).and_then(|member| member.managed.as_ref()).map(|it| it.requested);
-        self.memory.refused.take_if(|setback| Some(setback.since) < requested);
-        for addition in self.memory.additions.iter_mut().filter(|it| it.server == server.name) {
+        let requested = self
+            .member(server)
+            .and_then(|member| member.managed.as_ref())
+            .map(|it| it.requested);
+        self.memory
+            .refused
+            .take_if(|setback| Some(setback.since) < requested);
+        for addition in self
+            .memory
+            .additions
+            .iter_mut()
+            .filter(|it| it.server == server.name)
+        {
             addition.minute.get_or_insert(at.minute());
         }
     }
 
     fn abandon(&mut self, server: &ServerRef, refusal: Refusal, message: &str, at: Time) {
-        let Some(managed) = self.take_member(server).and_then(|member| member.managed) else { return };
+        let Some(managed) = self.take_member(server).and_then(|member| member.managed) else {
+            return;
+        };
         let memory = &mut self.memory;
-        memory.additions.retain(|addition| addition.server != server.name);
+        memory
+            .additions
+            .retain(|addition| addition.server != server.name);
         memory.abandoned.push_front(server.name.clone());
         memory.abandoned.truncate(ABANDONED_NAMES_KEPT);
         let cap = match refusal {
@@ -93,12 +153,23 @@ impl Group {
             Refusal::Cancelled => return,
         };
         memory.replacements_owed += u32::from(managed.cause == AddCause::Healing);
-        memory.refused = Some(Setback::after(memory.refused.take(), cap, message, managed.requested, at));
+        memory.refused = Some(Setback::after(
+            memory.refused.take(),
+            cap,
+            message,
+            managed.requested,
+            at,
+        ));
     }
 
     fn note_removal(&mut self, server: &ServerRef, cause: RemoveCause, at: Time) {
         self.memory.last_change = at.minute();
-        let Some(managed) = self.member(server).and_then(|member| member.managed.as_ref()) else { return };
+        let Some(managed) = self
+            .member(server)
+            .and_then(|member| member.managed.as_ref())
+        else {
+            return;
+        };
         let detail = match cause {
             RemoveCause::NotReady => format!("{server} was not healthy in time"),
             RemoveCause::StartFailed => format!("{server} did not start"),
@@ -107,23 +178,37 @@ impl Group {
         };
         let requested = managed.requested;
         let earlier = self.memory.failed_boots.take();
-        self.memory.failed_boots = Some(Setback::after(earlier, Cap::FailedBoots, &detail, requested, at));
+        self.memory.failed_boots = Some(Setback::after(
+            earlier,
+            Cap::FailedBoots,
+            &detail,
+            requested,
+            at,
+        ));
     }
 
     fn close(&mut self, server: &ServerRef, event: &Event, at: Time) {
-        let Some(member) = self.take_member(server) else { return };
+        let Some(member) = self.take_member(server) else {
+            return;
+        };
         let is_deleted = matches!(event, Event::ServerDeleted { .. });
         if member.is_capacity() {
-            self.memory.replacements_owed += u32::from(is_deleted && !self.is_successor(&member.name));
+            self.memory.replacements_owed +=
+                u32::from(is_deleted && !self.is_successor(&member.name));
             self.memory.last_change = at.minute();
         }
         if let Some(facts) = &member.facts {
             self.close_bill(facts, at);
-            self.memory.departed.retain(|(_, went)| *went + Span::hours(1) > at);
+            self.memory
+                .departed
+                .retain(|(_, went)| *went + Span::hours(1) > at);
             self.memory.departed.push((facts.id, at));
         }
         if !is_deleted {
-            self.members.push(Member { managed: None, ..member });
+            self.members.push(Member {
+                managed: None,
+                ..member
+            });
         }
     }
 
@@ -135,16 +220,24 @@ impl Group {
             ever_attached: member.target != Target::None,
             ..Managed::new(AddCause::Adoption, at)
         };
-        self.members.push(Member { managed: Some(managed), ..member });
+        self.members.push(Member {
+            managed: Some(managed),
+            ..member
+        });
         self.note_name(&facts.name);
-        self.cloud.strangers.retain(|stranger| stranger.facts.id != facts.id);
+        self.cloud
+            .strangers
+            .retain(|stranger| stranger.facts.id != facts.id);
         self.memory.abandoned.retain(|name| *name != facts.name);
         self.memory.last_change = at.minute();
     }
 
     /// Adopted servers count too: a restored log must not use their names again.
     fn note_name(&mut self, name: &str) {
-        let number = name.rsplit('-').next().and_then(|number| number.parse::<u32>().ok());
+        let number = name
+            .rsplit('-')
+            .next()
+            .and_then(|number| number.parse::<u32>().ok());
         self.memory.last_number = self.memory.last_number.max(number.map_or(0, u64::from));
     }
 
@@ -164,29 +257,56 @@ impl Member {
         match (event, exit) {
             (Event::HealthChanged { health, target, .. }, _) => {
                 (self.health, self.target) = (*health, *target);
-                if *target != Target::None && matches!(exit, Some(Exit::Draining { .. } | Exit::Released)) {
+                if *target != Target::None
+                    && matches!(exit, Some(Exit::Draining { .. } | Exit::Released))
+                {
                     self.move_to(Exit::Detaching { wait: drain_window });
                 }
             }
             (Event::ServerFailed { .. }, None) => self.life = Life::Failed { announced: true },
             (Event::ServerCreated { facts, .. }, _) => self.facts = Some((**facts).clone()),
-            (Event::ServerAttached { .. }, _) if self.target == Target::None => self.target = Target::Direct,
-            (Event::RemovalStarted { cause, .. }, _) => self.life = Life::Leaving { cause: *cause, exit: Exit::Chosen },
+            (Event::ServerAttached { .. }, _) if self.target == Target::None => {
+                self.target = Target::Direct
+            }
+            (Event::RemovalStarted { cause, .. }, _) => {
+                self.life = Life::Leaving {
+                    cause: *cause,
+                    exit: Exit::Chosen,
+                }
+            }
             (Event::ServerTakenBack { .. }, Some(_)) => self.life = Life::SETTING_OUT,
-            (Event::DrainCalled { .. }, Some(_)) => self.move_to(Exit::Finishing { until: at + drain_window }),
+            (Event::DrainCalled { .. }, Some(_)) => self.move_to(Exit::Finishing {
+                until: at + drain_window,
+            }),
             (Event::DrainEnded { answered, .. }, Some(_)) => {
                 // A server that never heard the call still needs its whole window.
-                let wait = if *answered { LAST_REQUESTS.min(drain_window) } else { drain_window };
+                let wait = if *answered {
+                    LAST_REQUESTS.min(drain_window)
+                } else {
+                    drain_window
+                };
                 self.move_to(Exit::Detaching { wait });
             }
             (Event::ServerDetached { .. }, _) => {
                 (self.health, self.target) = (Health::Unknown, Target::None);
-                let wait = if let Some(Exit::Detaching { wait }) = exit { wait } else { drain_window };
+                let wait = if let Some(Exit::Detaching { wait }) = exit {
+                    wait
+                } else {
+                    drain_window
+                };
                 self.move_to(Exit::Draining { until: at + wait });
             }
-            (Event::ServerReleased { .. }, Some(Exit::Draining { .. })) => self.move_to(Exit::Released),
-            (Event::ShutdownRequested { .. }, Some(_)) => self.move_to(Exit::Stopping { since: at, signalled: false }),
-            (Event::ShutdownSent { .. }, Some(_)) => self.move_to(Exit::Stopping { since: at, signalled: true }),
+            (Event::ServerReleased { .. }, Some(Exit::Draining { .. })) => {
+                self.move_to(Exit::Released)
+            }
+            (Event::ShutdownRequested { .. }, Some(_)) => self.move_to(Exit::Stopping {
+                since: at,
+                signalled: false,
+            }),
+            (Event::ShutdownSent { .. }, Some(_)) => self.move_to(Exit::Stopping {
+                since: at,
+                signalled: true,
+            }),
             _ => {}
         }
         if let Some(managed) = &mut self.managed {
@@ -206,17 +326,36 @@ impl Managed {
     fn follow(&mut self, event: &Event, at: Time) {
         match event {
             Event::HealthChanged { target, .. } => {
-                self.trouble.take_if(|trouble| trouble.step == Step::Attach && *target != Target::None);
+                self.trouble
+                    .take_if(|trouble| trouble.step == Step::Attach && *target != Target::None);
                 return;
             }
             Event::ServerFailed { .. } => return,
             // The server's own status will tell what its actions could not.
-            Event::StepFailed { step: Step::FollowActions, .. } => self.actions.clear(),
-            Event::StepFailed { step, message, lasting, .. } => {
-                let earlier = self.trouble.as_ref().filter(|trouble| trouble.step == *step);
-                let failures = earlier.map_or(0, |trouble| trouble.failures).saturating_add(1);
+            Event::StepFailed {
+                step: Step::FollowActions,
+                ..
+            } => self.actions.clear(),
+            Event::StepFailed {
+                step,
+                message,
+                lasting,
+                ..
+            } => {
+                let earlier = self
+                    .trouble
+                    .as_ref()
+                    .filter(|trouble| trouble.step == *step);
+                let failures = earlier
+                    .map_or(0, |trouble| trouble.failures)
+                    .saturating_add(1);
                 let retry_at = at + retry_wait(failures, *lasting);
-                return self.trouble = Some(Trouble { step: *step, message: message.clone(), failures, retry_at });
+                return self.trouble = Some(Trouble {
+                    step: *step,
+                    message: message.clone(),
+                    failures,
+                    retry_at,
+                });
             }
             Event::PlacementRefused { .. } => self.placements_tried += 1,
             Event::ServerCreated { make, actions, .. } => {

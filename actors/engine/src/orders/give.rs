@@ -59,12 +59,20 @@ pub fn give(group: &Group, command: &Command, by: Requester, now: Time) -> Resul
         effect,
         deletes: deleted.iter().map(|member| member.name.clone()).collect(),
     };
-    let nothing = |effect: &str| Given { events: Vec::new(), effect: effect.into(), deletes: Vec::new() };
+    let nothing = |effect: &str| Given {
+        events: Vec::new(),
+        effect: effect.into(),
+        deletes: Vec::new(),
+    };
     Ok(match command {
         &Command::Scale { size, hold } => {
             let (until, going) = (end("hold", hold, now)?, scale(group, size, now)?);
             let is_cut = group.cost_guard_cuts(size, now.minute());
-            let caveat = if is_cut { ", but cost_guard holds some of them back for now" } else { "" };
+            let caveat = if is_cut {
+                ", but cost_guard holds some of them back for now"
+            } else {
+                ""
+            };
             let effect = format!(
                 "the size goes from {} to {size}, and stays at least that until {}{caveat}",
                 group.size(),
@@ -72,52 +80,91 @@ pub fn give(group: &Group, command: &Command, by: Requester, now: Time) -> Resul
             );
             given(Order::Scale { size, until }, effect, &going)
         }
-        Command::EndHold if group.hold_in(now.minute()).is_none() => nothing("there is no hold to end"),
+        Command::EndHold if group.hold_in(now.minute()).is_none() => {
+            nothing("there is no hold to end")
+        }
         Command::EndHold => given(Order::EndHold, "the hold ends now".into(), &[]),
         Command::Maintenance { server, on: false } if !staying(group, server)?.maintenance => {
             nothing(&format!("{server} is not in maintenance"))
         }
         &Command::Maintenance { ref server, on } => {
             let server = staying(group, server)?.server();
-            let effect =
-                format!("{server} {}", if on { "is neither removed nor healed" } else { "is out of maintenance" });
+            let effect = format!(
+                "{server} {}",
+                if on {
+                    "is neither removed nor healed"
+                } else {
+                    "is out of maintenance"
+                }
+            );
             given(Order::Maintenance { server, on }, effect, &[])
         }
         &Command::Freeze { length } => {
             let until = end("for", length, now)?;
-            given(Order::Freeze { until }, format!("nothing is removed or healed until {}", until.minute()), &[])
+            given(
+                Order::Freeze { until },
+                format!("nothing is removed or healed until {}", until.minute()),
+                &[],
+            )
         }
         Command::EndFreeze if !group.is_frozen(now) => nothing("there is no freeze to end"),
         Command::EndFreeze => given(Order::EndFreeze, "the freeze ends now".into(), &[]),
         Command::Replace { server } => match &*to_replace(group, server.as_deref())? {
             [] => nothing("no managed server is outdated"),
             old => {
-                let effect = format!("{} will be renewed, one at a time", counted(old.len(), "server"));
-                given(Order::Replace { servers: old.iter().map(|member| member.server()).collect() }, effect, old)
+                let effect = format!(
+                    "{} will be renewed, one at a time",
+                    counted(old.len(), "server")
+                );
+                given(
+                    Order::Replace {
+                        servers: old.iter().map(|member| member.server()).collect(),
+                    },
+                    effect,
+                    old,
+                )
             }
         },
-        Command::Adopt if group.cloud.strangers.is_empty() => nothing("there is no server to adopt"),
+        Command::Adopt if group.cloud.strangers.is_empty() => {
+            nothing("there is no server to adopt")
+        }
         Command::Adopt => {
             let strangers = || group.cloud.strangers.iter().map(|stranger| &stranger.facts);
             let names = list(strangers().map(|facts| &facts.name), "and");
-            let mut given =
-                given(Order::Adopt, format!("this log manages {names}, and removes what is not needed"), &[]);
-            given.events.extend(strangers().map(|facts| Event::ServerAdopted { facts: Box::new(facts.clone()) }));
+            let mut given = given(
+                Order::Adopt,
+                format!("this log manages {names}, and removes what is not needed"),
+                &[],
+            );
+            given
+                .events
+                .extend(strangers().map(|facts| Event::ServerAdopted {
+                    facts: Box::new(facts.clone()),
+                }));
             given
         }
         &Command::Retire { keep } => {
             let is_kept = |member: &&Member| keep && member.facts.is_some() && !member.is_leaving();
             let going: Vec<_> = group.managed().filter(|member| !is_kept(member)).collect();
-            going.iter().try_for_each(|member| check_removable(group, member))?;
+            going
+                .iter()
+                .try_for_each(|member| check_removable(group, member))?;
             let left = counted(group.members.len() - going.len(), "server");
             let mut given = given(
                 Order::Retire { keep },
                 format!("the group ends in observe mode, with {left} of your own"),
                 &going,
             );
-            let removal =
-                |member: &&Member| Event::RemovalStarted { server: member.server(), cause: RemoveCause::Retired };
-            given.events.extend(going.iter().filter(|member| !member.is_leaving()).map(removal));
+            let removal = |member: &&Member| Event::RemovalStarted {
+                server: member.server(),
+                cause: RemoveCause::Retired,
+            };
+            given.events.extend(
+                going
+                    .iter()
+                    .filter(|member| !member.is_leaving())
+                    .map(removal),
+            );
             given
         }
     })
@@ -125,8 +172,10 @@ pub fn give(group: &Group, command: &Command, by: Requester, now: Time) -> Resul
 
 fn check_state(group: &Group, command: &Command, now: Time) -> Result<(), Refused> {
     let (name, mode) = (group.name(), group.settings().mode);
-    let (resizes, retires) =
-        (matches!(command, Command::Scale { .. } | Command::Replace { .. }), matches!(command, Command::Retire { .. }));
+    let (resizes, retires) = (
+        matches!(command, Command::Scale { .. } | Command::Replace { .. }),
+        matches!(command, Command::Retire { .. }),
+    );
     let writes = resizes || retires || matches!(command, Command::Adopt);
     let why = if (writes && mode == Mode::Observe) || (resizes && mode == Mode::Paused) {
         format!("the group's mode is {mode}; run `tidemark set {name} mode=live` first")
@@ -164,7 +213,9 @@ pub fn check_length(length: Span) -> Result<Span, String> {
 }
 
 fn end(field: &str, length: Span, now: Time) -> Result<Time, Refused> {
-    check_length(length).map(|length| now + length).map_err(|why| Refused::Invalid(format!("{field}: {why}")))
+    check_length(length)
+        .map(|length| now + length)
+        .map_err(|why| Refused::Invalid(format!("{field}: {why}")))
 }
 
 /// The servers that would go.
@@ -176,52 +227,74 @@ fn scale(group: &Group, size: u32, now: Time) -> Result<Vec<&Member>, Refused> {
             "{size} is outside min ({min}) and max ({max}); change those with `tidemark set`"
         )));
     }
-    if let Some(spell) = group.scheduled(now.minute()).filter(|spell| spell.servers > size) {
-        return Err(Refused::NotNow(format!("a schedule keeps {} servers until {}", spell.servers, spell.until)));
+    if let Some(spell) = group
+        .scheduled(now.minute())
+        .filter(|spell| spell.servers > size)
+    {
+        return Err(Refused::NotNow(format!(
+            "a schedule keeps {} servers until {}",
+            spell.servers, spell.until
+        )));
     }
     let going = surplus(group, size, now);
     match group.size() - count(going.iter()) {
         _ if !going.is_empty() && group.is_frozen(now) => Err(frozen(group)),
-        left if left > size => {
-            Err(Refused::NotNow(format!("{left} servers are your own, protected or in maintenance, and stay")))
-        }
+        left if left > size => Err(Refused::NotNow(format!(
+            "{left} servers are your own, protected or in maintenance, and stay"
+        ))),
         _ => Ok(going),
     }
 }
 
 fn to_replace<'a>(group: &'a Group, server: Option<&str>) -> Result<Vec<&'a Member>, Refused> {
     if group.cloud.blueprint.is_none() {
-        return Err(Refused::NotNow("the template cannot be used at present; `tidemark status` says why".into()));
+        return Err(Refused::NotNow(
+            "the template cannot be used at present; `tidemark status` says why".into(),
+        ));
     }
     let old = match server {
         Some(name) => vec![staying(group, name)?],
-        None => group.managed().filter(|member| !member.is_leaving() && group.is_outdated(member)).collect(),
+        None => group
+            .managed()
+            .filter(|member| !member.is_leaving() && group.is_outdated(member))
+            .collect(),
     };
-    old.iter().try_for_each(|member| check_removable(group, member))?;
+    old.iter()
+        .try_for_each(|member| check_removable(group, member))?;
     Ok(old)
 }
 
 fn check_removable(group: &Group, member: &Member) -> Result<(), Refused> {
     let name = &member.name;
     match group.obstacle(member) {
-        _ if member.managed.is_none() => {
-            Err(Refused::Invalid(format!("{name} is your own server, which Tidemark never removes")))
-        }
-        _ if member.maintenance => Err(Refused::NotNow(format!("{name} is in maintenance; end that first"))),
+        _ if member.managed.is_none() => Err(Refused::Invalid(format!(
+            "{name} is your own server, which Tidemark never removes"
+        ))),
+        _ if member.maintenance => Err(Refused::NotNow(format!(
+            "{name} is in maintenance; end that first"
+        ))),
         Some(obstacle) => Err(Refused::NotNow(format!("{name} {}", obstacle.explained()))),
         None => Ok(()),
     }
 }
 
 fn staying<'a>(group: &'a Group, typed: &str) -> Result<&'a Member, Refused> {
-    let is_it = |member: &&Member| *member.name == *typed || member.id().is_some_and(|id| typed.parse() == Ok(id.0));
+    let is_it = |member: &&Member| {
+        *member.name == *typed || member.id().is_some_and(|id| typed.parse() == Ok(id.0))
+    };
     match group.members.iter().find(is_it) {
-        Some(member) if member.is_leaving() => Err(Refused::NotNow(format!("{typed} is leaving already"))),
-        Some(member) if member.facts.is_none() => Err(Refused::NotNow(format!("{typed} has not been created yet"))),
+        Some(member) if member.is_leaving() => {
+            Err(Refused::NotNow(format!("{typed} is leaving already")))
+        }
+        Some(member) if member.facts.is_none() => {
+            Err(Refused::NotNow(format!("{typed} has not been created yet")))
+        }
         Some(member) => Ok(member),
         None => {
             let hint = suggestion(typed, group.members.iter().map(|member| &*member.name));
-            Err(Refused::Invalid(format!("the group has no server {typed:?}{hint}")))
+            Err(Refused::Invalid(format!(
+                "the group has no server {typed:?}{hint}"
+            )))
         }
     }
 }

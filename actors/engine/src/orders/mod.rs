@@ -3,7 +3,9 @@
 mod give;
 
 use serde::{Deserialize, Serialize};
-use tidemark_events::{AddCause, Event, Minute, Mode, Order, RemoveCause, Requester, ServerName, ServerRef, Time};
+use tidemark_events::{
+    AddCause, Event, Minute, Mode, Order, RemoveCause, Requester, ServerName, ServerRef, Time,
+};
 
 pub use give::{Command, Given, Refused, USUAL_HOLD, check_length, give};
 
@@ -46,7 +48,10 @@ pub(crate) struct Retirement {
 impl Group {
     /// A hold binds the decision of its last minute too, so that the shortest one still has an effect.
     pub(crate) fn hold_in(&self, minute: Minute) -> Option<&Hold> {
-        self.orders.hold.as_ref().filter(|hold| minute <= hold.until.minute())
+        self.orders
+            .hold
+            .as_ref()
+            .filter(|hold| minute <= hold.until.minute())
     }
 
     pub(crate) fn is_frozen(&self, now: Time) -> bool {
@@ -54,7 +59,10 @@ impl Group {
     }
 
     pub(crate) fn is_successor(&self, name: &ServerName) -> bool {
-        self.orders.renewal.as_ref().is_some_and(|renewal| renewal.successor.as_ref() == Some(name))
+        self.orders
+            .renewal
+            .as_ref()
+            .is_some_and(|renewal| renewal.successor.as_ref() == Some(name))
     }
 
     /// Runs after the rest of the group has taken the event in.
@@ -82,21 +90,43 @@ impl Group {
         self.memory.last_change = at.minute();
         let orders = &mut self.orders;
         match *order {
-            Order::Scale { size, until } => orders.hold = Some(Hold { size, until, shrinking: true, reached: false }),
+            Order::Scale { size, until } => {
+                orders.hold = Some(Hold {
+                    size,
+                    until,
+                    shrinking: true,
+                    reached: false,
+                })
+            }
             Order::EndHold => orders.hold = None,
             Order::Maintenance { ref server, on } => {
-                self.members.iter_mut().filter(|member| member.is(server)).for_each(|member| member.maintenance = on);
+                self.members
+                    .iter_mut()
+                    .filter(|member| member.is(server))
+                    .for_each(|member| member.maintenance = on);
             }
             Order::Freeze { until } => orders.frozen_until = Some(until),
-            Order::EndFreeze => orders.frozen_until = orders.frozen_until.map(|until| until.min(at)),
+            Order::EndFreeze => {
+                orders.frozen_until = orders.frozen_until.map(|until| until.min(at))
+            }
             Order::Replace { ref servers } => {
-                orders.renewal = Some(Renewal { pending: servers.clone(), successor: None, failure: None });
+                orders.renewal = Some(Renewal {
+                    pending: servers.clone(),
+                    successor: None,
+                    failure: None,
+                });
                 // Whoever orders it has usually just mended the image.
                 self.memory.failed_boots = None;
             }
             Order::Adopt => {}
             Order::Retire { keep } => {
-                (orders.hold, orders.retirement) = (None, Some(Retirement { keep, by: by.clone() }));
+                (orders.hold, orders.retirement) = (
+                    None,
+                    Some(Retirement {
+                        keep,
+                        by: by.clone(),
+                    }),
+                );
                 self.stop_renewal("the group is being retired".into());
                 for member in &mut self.members {
                     if let Life::Leaving { cause, .. } = &mut member.life {
@@ -108,15 +138,29 @@ impl Group {
     }
 
     fn follow_renewal(&mut self, event: &Event) {
-        let (Some(renewal), Some(server)) = (&mut self.orders.renewal, event.server()) else { return };
-        renewal.pending.retain(|old| self.members.iter().any(|member| member.is(old) && !member.is_leaving()));
+        let (Some(renewal), Some(server)) = (&mut self.orders.renewal, event.server()) else {
+            return;
+        };
+        renewal.pending.retain(|old| {
+            self.members
+                .iter()
+                .any(|member| member.is(old) && !member.is_leaving())
+        });
         let is_successor = renewal.successor.as_ref() == Some(&server.name);
         let failure = match event {
-            Event::ServerRequested { cause: AddCause::Renewal, .. } => {
+            Event::ServerRequested {
+                cause: AddCause::Renewal,
+                ..
+            } => {
                 return renewal.successor = Some(server.name.clone());
             }
-            Event::RemovalStarted { cause: RemoveCause::Renewed, .. } => return renewal.successor = None,
-            Event::CreateRefused { .. } | Event::RemovalStarted { .. } | Event::ServerDeleted { .. }
+            Event::RemovalStarted {
+                cause: RemoveCause::Renewed,
+                ..
+            } => return renewal.successor = None,
+            Event::CreateRefused { .. }
+            | Event::RemovalStarted { .. }
+            | Event::ServerDeleted { .. }
                 if is_successor =>
             {
                 event

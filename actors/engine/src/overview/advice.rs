@@ -17,16 +17,29 @@ pub(super) fn of(group: &Group) -> Vec<Notice> {
         ("cost_guard_too_low", cost_guard_too_low(group)),
         ("preset_changed", preset_changed(group)),
     ];
-    all.into_iter().filter_map(|(code, text)| Some(Notice { code, text: text? })).collect()
+    all.into_iter()
+        .filter_map(|(code, text)| Some(Notice { code, text: text? }))
+        .collect()
 }
 
 fn last_day(group: &Group) -> impl Iterator<Item = &crate::habits::Resize> {
-    group.memory.habits.resizes.iter().filter(|it| it.minute + REMEMBERED_MINUTES > group.at.minute())
+    group
+        .memory
+        .habits
+        .resizes
+        .iter()
+        .filter(|it| it.minute + REMEMBERED_MINUTES > group.at.minute())
 }
 
 fn flapping(group: &Group) -> Option<String> {
     let directions: Vec<bool> = last_day(group).map(|it| it.grew).collect();
-    let (changes, turns) = (directions.len(), directions.windows(2).filter(|pair| pair[0] != pair[1]).count());
+    let (changes, turns) = (
+        directions.len(),
+        directions
+            .windows(2)
+            .filter(|pair| pair[0] != pair[1])
+            .count(),
+    );
     // Following the load hour by hour is what `auto` is for.
     (changes >= 6 && turns >= 3 && group.settings().auto.is_none()).then(|| {
         format!("the size changed {changes} times in 24 hours and turned {turns} times; if the load did not, lengthen cooldown")
@@ -34,14 +47,22 @@ fn flapping(group: &Group) -> Option<String> {
 }
 
 fn often_at_max(group: &Group) -> Option<String> {
-    let (times, max) = (last_day(group).filter(|it| it.reached_max).count(), group.settings().max);
+    let (times, max) = (
+        last_day(group).filter(|it| it.reached_max).count(),
+        group.settings().max,
+    );
     (times >= 2).then(|| {
         format!("{times} times in 24 hours, the load took the group to its max; consider raising it from {max}")
     })
 }
 
 fn growth_in_vain(group: &Group) -> Option<String> {
-    let it = group.memory.habits.in_vain.as_ref().filter(|it| it.minute + REMEMBERED_MINUTES > group.at.minute())?;
+    let it = group
+        .memory
+        .habits
+        .in_vain
+        .as_ref()
+        .filter(|it| it.minute + REMEMBERED_MINUTES > group.at.minute())?;
     let [before, after] = [it.before, it.after].map(|amount| words::figure(&it.metric, amount));
     Some(format!(
         "the servers added at {} did not lower {} ({before} before, {after} after); if more servers cannot help, \
@@ -52,7 +73,10 @@ fn growth_in_vain(group: &Group) -> Option<String> {
 }
 
 fn near_ceiling(group: &Group) -> Option<String> {
-    let (spent, ceiling) = (group.cost_this_month(group.at), group.settings().monthly_ceiling?);
+    let (spent, ceiling) = (
+        group.cost_this_month(group.at),
+        group.settings().monthly_ceiling?,
+    );
     (spent.times(5) >= ceiling.times(4)).then(|| {
         format!("managed servers have cost {spent} of {ceiling} this month, and none is created past that; look at monthly_ceiling")
     })
@@ -65,7 +89,9 @@ fn cost_guard_too_low(group: &Group) -> Option<String> {
     // A later schedule may find the group at its smallest.
     let smallest = settings.min.max(group.servers() - count(group.managed()));
     let now = (floor > settings.min && group.cost_guard_cuts(floor, minute)).then_some(floor);
-    let later = group.spells(minute).filter(|it| it.from > minute && it.servers > smallest + guard.servers);
+    let later = group
+        .spells(minute)
+        .filter(|it| it.from > minute && it.servers > smallest + guard.servers);
     let servers = now.or(later.map(|spell| spell.servers).max())?;
     Some(format!(
         "a schedule or an order wants {servers} servers, and cost_guard ({}) would cut that short",
@@ -84,14 +110,27 @@ fn preset_changed(group: &Group) -> Option<String> {
             ("cost_guard", words::allowance(it.cost_guard)),
         ];
         let rules = [
-            ("scale-out", format!("above {}% for {}m", it.out_percent, it.out_minutes)),
-            ("scale-in", format!("below {}% for {}m", it.in_percent, it.in_minutes)),
+            (
+                "scale-out",
+                format!("above {}% for {}m", it.out_percent, it.out_minutes),
+            ),
+            (
+                "scale-in",
+                format!("below {}% for {}m", it.in_percent, it.in_minutes),
+            ),
         ];
-        rules.into_iter().filter(|_| is_ready_made(settings.preset)).chain(limits)
+        rules
+            .into_iter()
+            .filter(|_| is_ready_made(settings.preset))
+            .chain(limits)
     };
-    let differing = described(kept).zip(described(current)).filter(|(old, new)| old != new);
-    let differences =
-        words::list(differing.map(|((name, old), (_, new))| format!("{name} {new} instead of {old}")), "and");
+    let differing = described(kept)
+        .zip(described(current))
+        .filter(|(old, new)| old != new);
+    let differences = words::list(
+        differing.map(|((name, old), (_, new))| format!("{name} {new} instead of {old}")),
+        "and",
+    );
     (!differences.is_empty()).then(|| {
         format!(
             "the group keeps the {} preset as of {}; this release's has {differences}. `tidemark set {} --refresh-preset` takes it",

@@ -44,10 +44,16 @@ pub fn settings_in_force(group: &Group) -> Map<String, Value> {
 }
 
 /// What would be in force after the request.
-pub fn proposed_in_force(group: &Group, request: &change::Request) -> Result<Map<String, Value>, Vec<Problem>> {
+pub fn proposed_in_force(
+    group: &Group,
+    request: &change::Request,
+) -> Result<Map<String, Value>, Vec<Problem>> {
     let config = match change::requested(group, request, group.config.by.clone())? {
         Some(Event::SettingsChanged(config)) => config,
         _ => group.config.clone(),
     };
-    Ok(settings_in_force(&Group { config, ..group.clone() }))
+    Ok(settings_in_force(&Group {
+        config,
+        ..group.clone()
+    }))
 }

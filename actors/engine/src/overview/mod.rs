@@ -97,7 +97,11 @@ impl Overview {
             active_schedule,
             next_schedule: group.next_scheduled(minute),
             orders: orders::of(group),
-            servers: group.members.iter().map(|member| ServerView::of(group, member)).collect(),
+            servers: group
+                .members
+                .iter()
+                .map(|member| ServerView::of(group, member))
+                .collect(),
             settings: settings_in_force(group),
             differs_from_file: config
                 .file_keys
@@ -119,7 +123,11 @@ impl Overview {
             warnings: warnings::of(group, project),
             advice: advice::of(group),
             cost_this_month: group.cost_this_month(group.at),
-            currency: group.cloud.tariff.as_ref().map(|tariff| tariff.currency.clone()),
+            currency: group
+                .cloud
+                .tariff
+                .as_ref()
+                .map(|tariff| tariff.currency.clone()),
             last_decision,
         }
     }
@@ -127,23 +135,59 @@ impl Overview {
     /// Whatever is out of the ordinary, each with a label.
     pub fn notices(&self) -> Vec<(&'static str, String)> {
         let stale = |it: &StaleMetric| {
-            let cause = it.cause.as_ref().map(|cause| format!(" ({cause})")).unwrap_or_default();
-            format!("{} has had no figure since {}{cause}. Held back: {}", it.metric, it.since, it.held_back)
+            let cause = it
+                .cause
+                .as_ref()
+                .map(|cause| format!(" ({cause})"))
+                .unwrap_or_default();
+            format!(
+                "{} has had no figure since {}{cause}. Held back: {}",
+                it.metric, it.since, it.held_back
+            )
         };
         let differing = words::list(&self.differs_from_file, "and");
-        let spell =
-            |it: &Spell| format!("{} from {} until {} UTC", words::counted(it.servers, "server"), it.start, it.until);
+        let spell = |it: &Spell| {
+            format!(
+                "{} from {} until {} UTC",
+                words::counted(it.servers, "server"),
+                it.start,
+                it.until
+            )
+        };
         let mut notices = Vec::new();
         notices.extend(self.orders.iter().map(|it| ("Order", it.text.clone())));
-        notices.extend(self.warnings.iter().map(|it| ("Warning", format!("{} [{}]", it.text, it.code))));
+        notices.extend(
+            self.warnings
+                .iter()
+                .map(|it| ("Warning", format!("{} [{}]", it.text, it.code))),
+        );
         notices.extend(self.stale_metrics.iter().map(|it| ("Stale", stale(it))));
-        notices.extend(self.scale_in_blocked.iter().map(|why| ("Blocked", format!("no scale-in, since {why}"))));
-        notices
-            .extend(self.hold_backs.iter().map(|it| ("Held back", format!("since {}, {}", it.since.clock(), it.text))));
-        notices.extend(self.active_schedule.iter().map(|it| ("Schedule", spell(it))));
+        notices.extend(
+            self.scale_in_blocked
+                .iter()
+                .map(|why| ("Blocked", format!("no scale-in, since {why}"))),
+        );
+        notices.extend(self.hold_backs.iter().map(|it| {
+            (
+                "Held back",
+                format!("since {}, {}", it.since.clock(), it.text),
+            )
+        }));
+        notices.extend(
+            self.active_schedule
+                .iter()
+                .map(|it| ("Schedule", spell(it))),
+        );
         notices.extend(self.next_schedule.iter().map(|it| ("Next", spell(it))));
-        notices.extend(self.advice.iter().map(|it| ("Advice", format!("{} [{}]", it.text, it.code))));
-        notices.extend((!differing.is_empty()).then(|| ("Changed", format!("the file differs in {differing}"))));
+        notices.extend(
+            self.advice
+                .iter()
+                .map(|it| ("Advice", format!("{} [{}]", it.text, it.code))),
+        );
+        notices.extend(
+            (!differing.is_empty())
+                .then(|| ("Changed", format!("the file differs in {differing}"))),
+        );
         notices
     }
 }

@@ -42,10 +42,21 @@ pub struct ServerView {
 impl ServerView {
     /// The phase, and what else a reader should know, in words.
     pub fn standing(&self) -> String {
-        let flags = [(self.outdated, "outdated"), (self.maintenance, "in maintenance"), (self.protected, "protected")];
-        let flags = flags.into_iter().filter_map(|(is, word)| is.then_some(word));
+        let flags = [
+            (self.outdated, "outdated"),
+            (self.maintenance, "in maintenance"),
+            (self.protected, "protected"),
+        ];
+        let flags = flags
+            .into_iter()
+            .filter_map(|(is, word)| is.then_some(word));
         let phase = self.phase.to_string().replace('_', " ");
-        [&*phase].into_iter().chain(self.stage).chain(flags).collect::<Vec<_>>().join(", ")
+        [&*phase]
+            .into_iter()
+            .chain(self.stage)
+            .chain(flags)
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     /// The one address that a list shows.
@@ -68,7 +79,9 @@ impl ServerView {
             public_ipv6: facts.and_then(|it| it.public_ipv6),
             private_ip: facts.and_then(|it| it.private_ip),
             created: facts.map(|it| it.created),
-            paid_until: facts.filter(|_| member.managed.is_some()).map(|it| paid_until(it.created, group.at)),
+            paid_until: facts
+                .filter(|_| member.managed.is_some())
+                .map(|it| paid_until(it.created, group.at)),
             outdated: group.is_outdated(member),
             maintenance: member.maintenance,
             protected: facts.is_some_and(|it| it.protected),
@@ -81,8 +94,14 @@ fn stage(member: &Member) -> Option<&'static str> {
         Life::OnItsWay { .. } if member.facts.is_none() => "requested",
         Life::OnItsWay { .. } if !member.is_running() => "booting",
         Life::OnItsWay { .. } => "not yet healthy",
-        Life::Leaving { exit: Exit::Released, .. } => "released",
-        Life::Leaving { exit: Exit::Stopping { .. }, .. } => "being deleted",
+        Life::Leaving {
+            exit: Exit::Released,
+            ..
+        } => "released",
+        Life::Leaving {
+            exit: Exit::Stopping { .. },
+            ..
+        } => "being deleted",
         Life::Leaving { .. } => "draining",
         _ => return None,
     })

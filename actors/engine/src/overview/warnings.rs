@@ -19,39 +19,74 @@ pub(super) fn of(group: &Group, project: &Project) -> Vec<Notice> {
     let mut warn = |code, text: String| notices.push(Notice { code, text });
     let cloud = &group.cloud;
     if let Some(cause) = &project.token_trouble {
-        warn("token", words::sentence(&Event::TokenRejected { cause: cause.clone() }));
+        warn(
+            "token",
+            words::sentence(&Event::TokenRejected {
+                cause: cause.clone(),
+            }),
+        );
     }
     if let Some(cause) = group.memory.skipping {
-        warn("not_deciding", format!("the group decides nothing: {}", words::skip(cause)));
+        warn(
+            "not_deciding",
+            format!("the group decides nothing: {}", words::skip(cause)),
+        );
     }
     if let Some(cause) = &cloud.trouble {
-        warn("inventory", words::sentence(&Event::InventoryMissed { cause: cause.clone() }));
+        warn(
+            "inventory",
+            words::sentence(&Event::InventoryMissed {
+                cause: cause.clone(),
+            }),
+        );
     }
     if project.stretched {
         let interval = words::counted(project.interval_minutes, "minute");
         warn(
             "polling_stretched",
-            format!("polling is stretched to fit the API budget: server metrics are read every {interval}"),
+            format!(
+                "polling is stretched to fit the API budget: server metrics are read every {interval}"
+            ),
         );
     }
     if group.config.file_keys.is_none() {
-        warn("not_in_file", "the group is no longer in the configuration file; its servers stay".into());
+        warn(
+            "not_in_file",
+            "the group is no longer in the configuration file; its servers stay".into(),
+        );
     }
     if !cloud.strangers.is_empty() {
         warn("strangers", strangers(group));
     }
     if group.memory.braked {
         let (unhealthy, servers) = group.outage();
-        warn("brake", words::sentence(&Event::BrakeEngaged { unhealthy, servers }));
+        warn(
+            "brake",
+            words::sentence(&Event::BrakeEngaged { unhealthy, servers }),
+        );
     }
-    for schedule in group.settings().schedules.iter().filter(|it| upcoming(it, group.at.minute()).is_none()) {
+    for schedule in group
+        .settings()
+        .schedules
+        .iter()
+        .filter(|it| upcoming(it, group.at.minute()).is_none())
+    {
         if let Start::At(date) = schedule.start {
-            warn("schedule_passed", format!("the schedule of {} has passed, and can be removed", date.minute()));
+            warn(
+                "schedule_passed",
+                format!(
+                    "the schedule of {} has passed, and can be removed",
+                    date.minute()
+                ),
+            );
         }
     }
     if cloud.seed_lost {
         let text = match &cloud.seed {
-            Some(seed) => format!("the seed {} cannot be found; its last known values stay in use", seed.name),
+            Some(seed) => format!(
+                "the seed {} cannot be found; its last known values stay in use",
+                seed.name
+            ),
             None => format!(
                 "the project has no server {:?}; correct seed",
                 group.settings().seed.as_deref().unwrap_or_default()
@@ -59,14 +94,31 @@ pub(super) fn of(group: &Group, project: &Project) -> Vec<Notice> {
         };
         warn("seed_lost", text);
     }
-    for name in cloud.blueprint.iter().flat_map(|blueprint| &blueprint.unlisted_types) {
-        warn("settings", format!("template: Hetzner lists no server type \"{name}\", so it is passed over"));
+    for name in cloud
+        .blueprint
+        .iter()
+        .flat_map(|blueprint| &blueprint.unlisted_types)
+    {
+        warn(
+            "settings",
+            format!("template: Hetzner lists no server type \"{name}\", so it is passed over"),
+        );
     }
-    let misfits = cloud.balancer.iter().flat_map(|balancer| misfits(group.settings(), &group.mark, balancer));
-    for problem in misfits.filter(|it| !cloud.template_problems.contains(it)).chain(cloud.template_problems.clone()) {
+    let misfits = cloud
+        .balancer
+        .iter()
+        .flat_map(|balancer| misfits(group.settings(), &group.mark, balancer));
+    for problem in misfits
+        .filter(|it| !cloud.template_problems.contains(it))
+        .chain(cloud.template_problems.clone())
+    {
         warn("settings", problem.to_string());
     }
-    for (code, text) in group.members.iter().filter_map(|member| of_server(group, member)) {
+    for (code, text) in group
+        .members
+        .iter()
+        .filter_map(|member| of_server(group, member))
+    {
         warn(code, text);
     }
     notices
@@ -91,20 +143,32 @@ fn of_server(group: &Group, member: &Member) -> Option<(&'static str, String)> {
     let managed = member.managed.as_ref();
     // A step that is no longer tried must not hide the reason for that.
     let wanted = crate::next_step(group, member, group.at).map(|due| due.step);
-    if let Some(trouble) =
-        managed.and_then(|managed| managed.trouble.as_ref()).filter(|trouble| Some(trouble.step) == wanted)
+    if let Some(trouble) = managed
+        .and_then(|managed| managed.trouble.as_ref())
+        .filter(|trouble| Some(trouble.step) == wanted)
     {
         let tries = words::counted(trouble.failures, "time");
         return Some((
             "step_failing",
-            format!("the {} step for {name} has failed {tries}: {}", trouble.step, trouble.message),
+            format!(
+                "the {} step for {name} has failed {tries}: {}",
+                trouble.step, trouble.message
+            ),
         ));
     }
     let acts = group.settings().mode != Mode::Observe;
-    match group.obstacle(member).filter(|_| acts && managed.is_some_and(|managed| !managed.unclaimed)) {
+    match group
+        .obstacle(member)
+        .filter(|_| acts && managed.is_some_and(|managed| !managed.unclaimed))
+    {
         Some(obstacle) => Some((obstacle.into(), format!("{name} {}", obstacle.explained()))),
         None => member.has_failed().then(|| {
-            ("server_failed", format!("{name} has failed; it is no capacity, but counts toward max while it stays"))
+            (
+                "server_failed",
+                format!(
+                    "{name} has failed; it is no capacity, but counts toward max while it stays"
+                ),
+            )
         }),
     }
 }

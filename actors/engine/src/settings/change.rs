@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use tidemark_events::{Channel, Event, Keys, Mode, Problem, ProjectName, Requester, Settings, SettingsChange};
+use tidemark_events::{
+    Channel, Event, Keys, Mode, Problem, ProjectName, Requester, Settings, SettingsChange,
+};
 
 use super::patch::{difference, merged, without_other_presets};
 pub use super::patch::{differing_keys, patched};
@@ -23,12 +25,16 @@ pub enum Request {
 }
 
 fn by_file() -> Requester {
-    Requester { who: "configuration".into(), via: Channel::File }
+    Requester {
+        who: "configuration".into(),
+        via: Channel::File,
+    }
 }
 
 /// Takes from the file only what changed in it since it was last read.
 pub fn from_file(group: Option<&Group>, file: &Keys, projects: &[ProjectName]) -> Change {
-    let last_read = group.and_then(|group| Some((&group.config.keys, group.config.file_keys.as_ref()?)));
+    let last_read =
+        group.and_then(|group| Some((&group.config.keys, group.config.file_keys.as_ref()?)));
     let keys = match last_read {
         Some((in_force, last_read)) => {
             without_other_presets(merged(in_force, &difference(&last_read.0, &file.0)), None)
@@ -47,20 +53,44 @@ pub fn from_file(group: Option<&Group>, file: &Keys, projects: &[ProjectName]) -
 }
 
 pub fn left_the_file(group: &Group) -> Option<Event> {
-    group.config.file_keys.as_ref().map(|_| with_mode(group, Mode::Paused, None, by_file()))
+    group
+        .config
+        .file_keys
+        .as_ref()
+        .map(|_| with_mode(group, Mode::Paused, None, by_file()))
 }
 
-pub(crate) fn with_mode(group: &Group, mode: Mode, file_keys: Option<Keys>, by: Requester) -> Event {
+pub(crate) fn with_mode(
+    group: &Group,
+    mode: Mode,
+    file_keys: Option<Keys>,
+    by: Requester,
+) -> Event {
     let mut keys = group.config.keys.clone();
     keys.0.insert("mode".into(), json!(mode));
-    let settings = Settings { mode, ..group.settings().clone() };
+    let settings = Settings {
+        mode,
+        ..group.settings().clone()
+    };
     let changed = differing_keys(&group.config.keys, &keys);
-    Event::SettingsChanged(Arc::new(SettingsChange { settings, keys, file_keys, changed, by }))
+    Event::SettingsChanged(Arc::new(SettingsChange {
+        settings,
+        keys,
+        file_keys,
+        changed,
+        by,
+    }))
 }
 
 pub fn requested(group: &Group, request: &Request, by: Requester) -> Change {
     let (settings, keys) = propose(group, request)?;
-    finish(Some(group), settings, keys, group.config.file_keys.clone(), by)
+    finish(
+        Some(group),
+        settings,
+        keys,
+        group.config.file_keys.clone(),
+        by,
+    )
 }
 
 /// The settings that a request would lead to.
@@ -77,10 +107,19 @@ pub fn propose(group: &Group, request: &Request) -> Result<(Settings, Keys), Vec
         })?,
     };
     let kept = (!matches!(request, Request::RefreshPreset)).then_some(&config.settings);
-    Ok((resolve(&keys, std::slice::from_ref(&config.settings.project), kept)?, keys))
+    Ok((
+        resolve(&keys, std::slice::from_ref(&config.settings.project), kept)?,
+        keys,
+    ))
 }
 
-fn finish(group: Option<&Group>, settings: Settings, keys: Keys, file_keys: Option<Keys>, by: Requester) -> Change {
+fn finish(
+    group: Option<&Group>,
+    settings: Settings,
+    keys: Keys,
+    file_keys: Option<Keys>,
+    by: Requester,
+) -> Change {
     if let Some(group) = group {
         let config = &group.config;
         if (&config.settings, &config.keys, &config.file_keys) == (&settings, &keys, &file_keys) {
@@ -91,31 +130,63 @@ fn finish(group: Option<&Group>, settings: Settings, keys: Keys, file_keys: Opti
             return Err(problems);
         }
     }
-    let changed = group.map(|group| differing_keys(&group.config.keys, &keys)).unwrap_or_default();
-    Ok(Some(Event::SettingsChanged(Arc::new(SettingsChange { settings, keys, file_keys, changed, by }))))
+    let changed = group
+        .map(|group| differing_keys(&group.config.keys, &keys))
+        .unwrap_or_default();
+    Ok(Some(Event::SettingsChanged(Arc::new(SettingsChange {
+        settings,
+        keys,
+        file_keys,
+        changed,
+        by,
+    }))))
 }
 
 /// What the group's present state forbids.
 fn conflicts(group: &Group, new: &Settings) -> Vec<Problem> {
     let old = group.settings();
     let mut problems = Vec::new();
-    let moving = group.managed().find(|member| member.is_on_its_way() || member.is_leaving());
-    if let Some(member) = moving.filter(|_| new.mode == Mode::Observe && old.mode != Mode::Observe) {
-        let doing = if member.is_leaving() { "leaving" } else { "on its way" };
-        let message =
-            format!("cannot be observe while {} is {doing}; use paused, which finishes what is under way", member.name);
+    let moving = group
+        .managed()
+        .find(|member| member.is_on_its_way() || member.is_leaving());
+    if let Some(member) = moving.filter(|_| new.mode == Mode::Observe && old.mode != Mode::Observe)
+    {
+        let doing = if member.is_leaving() {
+            "leaving"
+        } else {
+            "on its way"
+        };
+        let message = format!(
+            "cannot be observe while {} is {doing}; use paused, which finishes what is under way",
+            member.name
+        );
         problems.push(Problem::new("mode", message));
     }
-    let Some(balancer) = group.cloud.balancer.as_ref().filter(|_| group.cloud.trouble.is_none()) else {
+    let Some(balancer) = group
+        .cloud
+        .balancer
+        .as_ref()
+        .filter(|_| group.cloud.trouble.is_none())
+    else {
         return problems;
     };
-    if new.load_balancer.as_ref().is_some_and(|it| *it == balancer.name || it.parse() == Ok(balancer.id)) {
+    if new
+        .load_balancer
+        .as_ref()
+        .is_some_and(|it| *it == balancer.name || it.parse() == Ok(balancer.id))
+    {
         // What was wrong before must not stand in the way of an unrelated change.
         let before = misfits(old, &group.mark, balancer);
-        problems.extend(misfits(new, &group.mark, balancer).into_iter().filter(|problem| !before.contains(problem)));
+        problems.extend(
+            misfits(new, &group.mark, balancer)
+                .into_iter()
+                .filter(|problem| !before.contains(problem)),
+        );
     } else if group.managed().next().is_some() {
-        let message =
-            format!("cannot change while managed servers are behind {}; run `tidemark retire` first", balancer.name);
+        let message = format!(
+            "cannot change while managed servers are behind {}; run `tidemark retire` first",
+            balancer.name
+        );
         problems.push(Problem::new("load_balancer", message));
     }
     problems

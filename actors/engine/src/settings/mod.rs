@@ -10,7 +10,9 @@ mod schedules;
 mod table;
 mod template;
 
-use tidemark_events::{Allowance, Keys, Mode, Money, Preset, Probe, Problem, ProjectName, Settings, Span};
+use tidemark_events::{
+    Allowance, Keys, Mode, Money, Preset, Probe, Problem, ProjectName, Settings, Span,
+};
 
 pub use fit::{misfits, shared_balancer, undrainable_labels, unreadable_metrics};
 pub use presets::values as preset_values;
@@ -30,10 +32,16 @@ pub fn is_valid_name(name: &str) -> bool {
 }
 
 /// `earlier` settings keep their preset's values, so that a new release changes no running group.
-pub fn resolve(keys: &Keys, projects: &[ProjectName], earlier: Option<&Settings>) -> Result<Settings, Vec<Problem>> {
+pub fn resolve(
+    keys: &Keys,
+    projects: &[ProjectName],
+    earlier: Option<&Settings>,
+) -> Result<Settings, Vec<Problem>> {
     read_keys(&keys.0, |table| {
         let preset = table.choice("preset").unwrap_or(Preset::Balanced);
-        let kept = earlier.filter(|earlier| earlier.preset == preset).map(|earlier| earlier.preset_values.clone());
+        let kept = earlier
+            .filter(|earlier| earlier.preset == preset)
+            .map(|earlier| earlier.preset_values.clone());
         let values = kept.unwrap_or_else(|| presets::values(preset));
         let (min, max) = range(table);
         let (load_balancer, members) = membership(table);
@@ -50,14 +58,24 @@ pub fn resolve(keys: &Keys, projects: &[ProjectName], earlier: Option<&Settings>
             requests_per_server: policy::requests_per_server(table),
             scale_out: Vec::new(),
             scale_in: Vec::new(),
-            cooldown: table.span("cooldown", Span(0)..=DAY).unwrap_or(values.cooldown),
-            warm_up: table.span("warm_up", Span(0)..=DAY).unwrap_or(values.warm_up),
+            cooldown: table
+                .span("cooldown", Span(0)..=DAY)
+                .unwrap_or(values.cooldown),
+            warm_up: table
+                .span("warm_up", Span(0)..=DAY)
+                .unwrap_or(values.warm_up),
             rate_cap: allowance(table, "rate_cap", values.rate_cap),
             cost_guard: allowance(table, "cost_guard", values.cost_guard),
             monthly_ceiling: monthly_ceiling(table),
-            drain_window: table.span("drain_window", Span(0)..=DAY).unwrap_or(Span::minutes(1)),
-            readiness_deadline: table.span("readiness_deadline", Span::minutes(1)..=DAY).unwrap_or(Span::minutes(15)),
-            heal_after: table.span("heal_after", Span::minutes(1)..=DAY).unwrap_or(Span::minutes(3)),
+            drain_window: table
+                .span("drain_window", Span(0)..=DAY)
+                .unwrap_or(Span::minutes(1)),
+            readiness_deadline: table
+                .span("readiness_deadline", Span::minutes(1)..=DAY)
+                .unwrap_or(Span::minutes(15)),
+            heal_after: table
+                .span("heal_after", Span::minutes(1)..=DAY)
+                .unwrap_or(Span::minutes(3)),
             ready: probe(table, "ready"),
             drain: probe(table, "drain"),
             schedules: schedules::read(table, max),
@@ -79,32 +97,56 @@ pub fn resolve(keys: &Keys, projects: &[ProjectName], earlier: Option<&Settings>
 }
 
 fn project(table: &Table<'_>, projects: &[ProjectName]) -> ProjectName {
-    let valid = format!("one of {}", projects.iter().map(|name| &**name).collect::<Vec<_>>().join(", "));
+    let valid = format!(
+        "one of {}",
+        projects
+            .iter()
+            .map(|name| &**name)
+            .collect::<Vec<_>>()
+            .join(", ")
+    );
     if !table.has("project") && projects.len() != 1 {
-        table.refuse("project", format!("is needed where there are several projects; use {valid}"));
+        table.refuse(
+            "project",
+            format!("is needed where there are several projects; use {valid}"),
+        );
     }
-    let named = table.get("project", &valid, |value| projects.iter().find(|name| value.as_str() == Some(name)));
+    let named = table.get("project", &valid, |value| {
+        projects.iter().find(|name| value.as_str() == Some(name))
+    });
     named.or(projects.first()).cloned().unwrap_or_default()
 }
 
 fn range(table: &Table<'_>) -> (u32, u32) {
-    let [min, max] = [("min", 2), ("max", 5)]
-        .map(|(key, default)| if table.has(key) { table.count(key, 1..=MOST_SERVERS) } else { Some(default) });
+    let [min, max] = [("min", 2), ("max", 5)].map(|(key, default)| {
+        if table.has(key) {
+            table.count(key, 1..=MOST_SERVERS)
+        } else {
+            Some(default)
+        }
+    });
     if let (Some(min), Some(max)) = (min, max)
         && min > max
     {
         let key = if table.has("min") { "min" } else { "max" };
-        table.refuse(key, format!("min ({min}) is above max ({max}); lower min or raise max"));
+        table.refuse(
+            key,
+            format!("min ({min}) is above max ({max}); lower min or raise max"),
+        );
     }
     (min.unwrap_or(1), max.unwrap_or(MOST_SERVERS))
 }
 
 fn membership(table: &Table<'_>) -> (Option<String>, Option<String>) {
     match (table.has("load_balancer"), table.has("members")) {
-        (false, false) => {
-            table.refuse("load_balancer", "is missing; name one, or set members = \"role=worker\" for a group without")
-        }
-        (true, true) => table.refuse("members", "cannot be combined with load_balancer; keep one of them"),
+        (false, false) => table.refuse(
+            "load_balancer",
+            "is missing; name one, or set members = \"role=worker\" for a group without",
+        ),
+        (true, true) => table.refuse(
+            "members",
+            "cannot be combined with load_balancer; keep one of them",
+        ),
         _ => {}
     }
     (table.text("load_balancer"), selector(table, "members"))
@@ -117,18 +159,31 @@ fn selector(table: &Table<'_>, key: &'static str) -> Option<String> {
 }
 
 /// A field that is left out keeps the preset's value.
-fn allowance(table: &Table<'_>, key: &'static str, default: Option<Allowance>) -> Option<Allowance> {
+fn allowance(
+    table: &Table<'_>,
+    key: &'static str,
+    default: Option<Allowance>,
+) -> Option<Allowance> {
     const EXAMPLE: &str = "{ servers = 1, within = \"5m\" }";
     if table.is_off(key) {
         return None;
     }
-    let Some(fields) = table.table(key, &format!("{EXAMPLE}, or \"off\"")) else { return default };
+    let Some(fields) = table.table(key, &format!("{EXAMPLE}, or \"off\"")) else {
+        return default;
+    };
     if default.is_none() {
         fields.require(&["servers", "within"], EXAMPLE);
     }
-    let servers = fields.count("servers", 1..=100_000).or(default.map(|it| it.servers));
-    let within = fields.span("within", Span::minutes(1)..=Span::hours(31 * 24)).or(default.map(|it| it.within));
-    Some(Allowance { servers: servers?, within: within? })
+    let servers = fields
+        .count("servers", 1..=100_000)
+        .or(default.map(|it| it.servers));
+    let within = fields
+        .span("within", Span::minutes(1)..=Span::hours(31 * 24))
+        .or(default.map(|it| it.within));
+    Some(Allowance {
+        servers: servers?,
+        within: within?,
+    })
 }
 
 fn monthly_ceiling(table: &Table<'_>) -> Option<Money> {
@@ -149,9 +204,18 @@ fn probe(table: &Table<'_>, key: &'static str) -> Option<Probe> {
     let fields = table.table(key, &example)?;
     fields.require(&["port", "path"], &example);
     let is_path = |path: &String| {
-        path.starts_with('/') && path.chars().all(|it| it.is_ascii_graphic() && !"\"<>\\`#".contains(it))
+        path.starts_with('/')
+            && path
+                .chars()
+                .all(|it| it.is_ascii_graphic() && !"\"<>\\`#".contains(it))
     };
-    let path =
-        fields.get("path", "a path that starts with / and has no spaces", |value| table::text(value).filter(is_path));
-    Some(Probe { port: fields.port("port")?, path: path? })
+    let path = fields.get(
+        "path",
+        "a path that starts with / and has no spaces",
+        |value| table::text(value).filter(is_path),
+    );
+    Some(Probe {
+        port: fields.port("port")?,
+        path: path?,
+    })
 }

@@ -1,58 +1,101 @@
 use std::collections::BTreeSet;
 
-use tidemark_events::{Decision, HeadroomTest, Metric, Mode, Removal, RemoveCause, RuleTest, Skip, Stop, Verdict};
+use tidemark_events::{
+    Decision, HeadroomTest, Metric, Mode, Removal, RemoveCause, RuleTest, Skip, Stop, Verdict,
+};
 
 use super::{cap_test, counted, figure, list};
 
 /// What a decision does, in a few words.
 pub fn action(decision: &Decision) -> String {
-    let (adds, removes) =
-        if decision.mode == Mode::Observe { ("would add", "would remove") } else { ("add", "remove") };
-    let added = (decision.granted > 0).then(|| format!("{adds} {}", counted(decision.granted, "server")));
-    let removed = list(decision.removed.iter().map(|removal| &removal.server), "and");
-    let parts: Vec<String> =
-        added.into_iter().chain((!removed.is_empty()).then(|| format!("{removes} {removed}"))).collect();
-    if parts.is_empty() { "no change".into() } else { parts.join(" and ") }
+    let (adds, removes) = if decision.mode == Mode::Observe {
+        ("would add", "would remove")
+    } else {
+        ("add", "remove")
+    };
+    let added =
+        (decision.granted > 0).then(|| format!("{adds} {}", counted(decision.granted, "server")));
+    let removed = list(
+        decision.removed.iter().map(|removal| &removal.server),
+        "and",
+    );
+    let parts: Vec<String> = added
+        .into_iter()
+        .chain((!removed.is_empty()).then(|| format!("{removes} {removed}")))
+        .collect();
+    if parts.is_empty() {
+        "no change".into()
+    } else {
+        parts.join(" and ")
+    }
 }
 
 /// A decision on one line: what it does, and the numbers that settled it.
 pub fn decision(decision: &Decision) -> String {
     let Decision { size, counted, .. } = decision;
     let holding = |tests: &[RuleTest], out| {
-        let tests = tests.iter().filter(|test| test.verdict == Verdict::Holds).map(|test| held(test, out));
+        let tests = tests
+            .iter()
+            .filter(|test| test.verdict == Verdict::Holds)
+            .map(|test| held(test, out));
         list(tests, "and")
     };
     let forecast = decision.forecast.as_ref();
     let why = if decision.granted > 0 {
-        let by_forecast = forecast.filter(|it| it.needs == decision.needed).map(super::forecast::in_brief);
-        let by_rules = decision.scale_out.iter().any(|test| test.needs == Some(decision.needed));
+        let by_forecast = forecast
+            .filter(|it| it.needs == decision.needed)
+            .map(super::forecast::in_brief);
+        let by_rules = decision
+            .scale_out
+            .iter()
+            .any(|test| test.needs == Some(decision.needed));
         let cause = match () {
             () if by_rules => holding(&decision.scale_out, true),
             () if decision.floor >= decision.needed => format!("the floor is {}", decision.floor),
             () => "a server is being replaced".to_owned(),
         };
-        format!("{}, so it needs {}", by_forecast.unwrap_or(cause), decision.needed)
+        format!(
+            "{}, so it needs {}",
+            by_forecast.unwrap_or(cause),
+            decision.needed
+        )
     } else if let Some(removal) = decision.removed.last() {
         if removal.cause == RemoveCause::ScaleIn {
-            let by_forecast = forecast.map(|it| format!("{}, so it needs {}", super::forecast::in_brief(it), it.needs));
+            let by_forecast = forecast.map(|it| {
+                format!(
+                    "{}, so it needs {}",
+                    super::forecast::in_brief(it),
+                    it.needs
+                )
+            });
             by_forecast.unwrap_or_else(|| holding(&decision.scale_in, false))
         } else {
             cause(removal.cause).to_owned()
         }
     } else {
-        let first = |all: &[Stop], out| all.first().map(|it| stop(*it, out, decision)).unwrap_or_default();
+        let first = |all: &[Stop], out| {
+            all.first()
+                .map(|it| stop(*it, out, decision))
+                .unwrap_or_default()
+        };
         format!(
             "not adding: {}; not removing: {}",
             first(&decision.out_stopped_by, true),
             first(&decision.in_stopped_by, false)
         )
     };
-    format!("{} (size {size}, {counted} counted): {why}", action(decision))
+    format!(
+        "{} (size {size}, {counted} counted): {why}",
+        action(decision)
+    )
 }
 
 fn held(test: &RuleTest, out: bool) -> String {
     let side = if out { "above" } else { "below" };
-    let mean = test.mean.map(|mean| format!(" (mean {})", figure(&test.metric, mean))).unwrap_or_default();
+    let mean = test
+        .mean
+        .map(|mean| format!(" (mean {})", figure(&test.metric, mean)))
+        .unwrap_or_default();
     format!(
         "{} stayed {side} {} for {}{mean}",
         test.metric,
@@ -62,12 +105,21 @@ fn held(test: &RuleTest, out: bool) -> String {
 }
 
 pub fn rule_test(test: &RuleTest, out: bool) -> String {
-    let (side, closest) = if out { ("above", "lowest") } else { ("below", "highest") };
+    let (side, closest) = if out {
+        ("above", "lowest")
+    } else {
+        ("below", "highest")
+    };
     let shown = |amount| figure(&test.metric, amount);
-    let figures =
-        test.closest.zip(test.mean).map(|(it, mean)| format!("{closest} {}, mean {}", shown(it), shown(mean)));
-    let missing = (test.missing > 0).then(|| format!("{} missing", counted(test.missing, "minute")));
-    let needs = test.needs.map(|servers| format!("needs {}", counted(servers, "server")));
+    let figures = test
+        .closest
+        .zip(test.mean)
+        .map(|(it, mean)| format!("{closest} {}, mean {}", shown(it), shown(mean)));
+    let missing =
+        (test.missing > 0).then(|| format!("{} missing", counted(test.missing, "minute")));
+    let needs = test
+        .needs
+        .map(|servers| format!("needs {}", counted(servers, "server")));
     let details: Vec<String> = figures.into_iter().chain(missing).chain(needs).collect();
     let verdict = match test.verdict {
         Verdict::Holds => "holds",
@@ -75,66 +127,134 @@ pub fn rule_test(test: &RuleTest, out: bool) -> String {
         Verdict::Unmeasured => "not measured",
     };
     let window = counted(test.minutes, "minute");
-    format!("{} {side} {} for {window}: {verdict} ({})", test.metric, shown(test.threshold), details.join(", "))
+    format!(
+        "{} {side} {} for {window}: {verdict} ({})",
+        test.metric,
+        shown(test.threshold),
+        details.join(", ")
+    )
 }
 
 pub fn headroom_test(test: &HeadroomTest) -> String {
     let limit = figure(&test.metric, test.limit);
-    let outcome = match (test.verdict, test.after_removal.map(|after| figure(&test.metric, after))) {
+    let outcome = match (
+        test.verdict,
+        test.after_removal.map(|after| figure(&test.metric, after)),
+    ) {
         (Verdict::Unmeasured, _) => "not measured".to_owned(),
         (_, None) => "no server would be left".to_owned(),
-        (Verdict::Holds, Some(after)) => format!("would have peaked at {after}, under the limit of {limit}"),
-        (Verdict::DoesNotHold, Some(after)) => format!("would have peaked at {after}, not under the limit of {limit}"),
+        (Verdict::Holds, Some(after)) => {
+            format!("would have peaked at {after}, under the limit of {limit}")
+        }
+        (Verdict::DoesNotHold, Some(after)) => {
+            format!("would have peaked at {after}, not under the limit of {limit}")
+        }
     };
     format!("{} with one server fewer: {outcome}", test.metric)
 }
 
 pub fn stops(decision: &Decision, out: bool) -> Vec<String> {
-    let stops = if out { &decision.out_stopped_by } else { &decision.in_stopped_by };
+    let stops = if out {
+        &decision.out_stopped_by
+    } else {
+        &decision.in_stopped_by
+    };
     stops.iter().map(|it| stop(*it, out, decision)).collect()
 }
 
 /// The metrics whose missing minutes stopped one direction.
 pub(crate) fn unmeasured(decision: &Decision, out: bool) -> BTreeSet<&Metric> {
-    let rules = if out { &decision.scale_out } else { &decision.scale_in };
-    let headroom = decision.headroom.iter().filter(|_| !out).map(|it| (&it.metric, it.verdict));
-    let tests = rules.iter().map(|it| (&it.metric, it.verdict)).chain(headroom);
-    tests.filter(|(_, verdict)| *verdict == Verdict::Unmeasured).map(|(metric, _)| metric).collect()
+    let rules = if out {
+        &decision.scale_out
+    } else {
+        &decision.scale_in
+    };
+    let headroom = decision
+        .headroom
+        .iter()
+        .filter(|_| !out)
+        .map(|it| (&it.metric, it.verdict));
+    let tests = rules
+        .iter()
+        .map(|it| (&it.metric, it.verdict))
+        .chain(headroom);
+    tests
+        .filter(|(_, verdict)| *verdict == Verdict::Unmeasured)
+        .map(|(metric, _)| metric)
+        .collect()
 }
 
 fn stop(stop: Stop, out: bool, decision: &Decision) -> String {
-    let tests = if out { &decision.scale_out } else { &decision.scale_in };
+    let tests = if out {
+        &decision.scale_out
+    } else {
+        &decision.scale_in
+    };
     match stop {
         Stop::NoRule => "there is no scale-in rule".into(),
-        Stop::Unmeasured => format!("too many minutes of {} are missing", list(unmeasured(decision, out), "and")),
+        Stop::Unmeasured => format!(
+            "too many minutes of {} are missing",
+            list(unmeasured(decision, out), "and")
+        ),
         Stop::RuleDoesNotHold => {
-            let (side, extreme) = if out { ("above", "lowest") } else { ("below", "highest") };
-            let each = tests.iter().filter(|test| test.verdict == Verdict::DoesNotHold).map(|test| {
-                let closest = test.closest.map(|it| figure(&test.metric, it)).unwrap_or_default();
-                format!(
-                    "{} did not stay {side} {} ({extreme} {closest})",
-                    test.metric,
-                    figure(&test.metric, test.threshold)
-                )
-            });
+            let (side, extreme) = if out {
+                ("above", "lowest")
+            } else {
+                ("below", "highest")
+            };
+            let each = tests
+                .iter()
+                .filter(|test| test.verdict == Verdict::DoesNotHold)
+                .map(|test| {
+                    let closest = test
+                        .closest
+                        .map(|it| figure(&test.metric, it))
+                        .unwrap_or_default();
+                    format!(
+                        "{} did not stay {side} {} ({extreme} {closest})",
+                        test.metric,
+                        figure(&test.metric, test.threshold)
+                    )
+                });
             list(each, "and")
         }
-        Stop::EnoughAlready => format!("it needs {} and has {} already", decision.needed, decision.size),
+        Stop::EnoughAlready => format!(
+            "it needs {} and has {} already",
+            decision.needed, decision.size
+        ),
         Stop::Capped => {
-            let caps = decision.caps.iter().filter(|test| test.withheld > 0).map(cap_test);
+            let caps = decision
+                .caps
+                .iter()
+                .filter(|test| test.withheld > 0)
+                .map(cap_test);
             format!("it needs {}, but {}", decision.needed, list(caps, "and"))
         }
         Stop::Paused => "the group is paused".into(),
         Stop::Strangers => "servers that this log did not create carry the group's label".into(),
         Stop::Retiring => "the group is being retired".into(),
         Stop::Growing => "the group needs to grow".into(),
-        Stop::Cooldown => format!("the cooldown since the change at {} has not passed", decision.last_change.clock()),
-        Stop::NoNewFigure => format!("no figure is newer than the change at {}", decision.last_change.clock()),
+        Stop::Cooldown => format!(
+            "the cooldown since the change at {} has not passed",
+            decision.last_change.clock()
+        ),
+        Stop::NoNewFigure => format!(
+            "no figure is newer than the change at {}",
+            decision.last_change.clock()
+        ),
         Stop::Settling => "a server is on its way or warming".into(),
-        Stop::Floor => format!("{} counted is not above the floor of {}", decision.counted, decision.floor),
-        Stop::NoHeadroom => {
-            list(decision.headroom.iter().filter(|it| it.verdict == Verdict::DoesNotHold).map(headroom_test), "and")
-        }
+        Stop::Floor => format!(
+            "{} counted is not above the floor of {}",
+            decision.counted, decision.floor
+        ),
+        Stop::NoHeadroom => list(
+            decision
+                .headroom
+                .iter()
+                .filter(|it| it.verdict == Verdict::DoesNotHold)
+                .map(headroom_test),
+            "and",
+        ),
         Stop::NoCandidate => "no serving server is one that Tidemark created and may remove".into(),
         Stop::Brake => "most servers are unhealthy at once, so the brake is on".into(),
         Stop::Needed => "the forecast needs every counted server".into(),
@@ -147,8 +267,12 @@ fn stop(stop: Stop, out: bool, decision: &Decision) -> String {
 
 pub fn skip(cause: Skip) -> &'static str {
     match cause {
-        Skip::NoRecentInventory => "the server list and health have not been read in the last 3 minutes",
-        Skip::RateLimited => "Hetzner's rate limit was hit, and the project is paused until it refills",
+        Skip::NoRecentInventory => {
+            "the server list and health have not been read in the last 3 minutes"
+        }
+        Skip::RateLimited => {
+            "Hetzner's rate limit was hit, and the project is paused until it refills"
+        }
     }
 }
 

@@ -14,7 +14,11 @@ fn expected(it: &Forecast) -> String {
 }
 
 pub(super) fn in_brief(it: &Forecast) -> String {
-    format!("the forecast is {} servers' worth, plus {} of headroom", expected(it), servers(it.headroom))
+    format!(
+        "the forecast is {} servers' worth, plus {} of headroom",
+        expected(it),
+        servers(it.headroom)
+    )
 }
 
 pub fn forecast(it: &Forecast, limit: Amount) -> Vec<String> {
@@ -30,9 +34,13 @@ pub fn forecast(it: &Forecast, limit: Amount) -> Vec<String> {
                 "it aims at two thirds of the limit until {LEAST_FORECASTS_JUDGED} forecasts are judged ({judged} so far)"
             )
         }
-        Headroom::PastErrors => format!("enough for past errors, but for the allowance ({judged} judged)"),
+        Headroom::PastErrors => {
+            format!("enough for past errors, but for the allowance ({judged} judged)")
+        }
         Headroom::PastErrorsByNoise => {
-            format!("enough for past errors at the present noise, but for the allowance ({judged} judged)")
+            format!(
+                "enough for past errors at the present noise, but for the allowance ({judged} judged)"
+            )
         }
         Headroom::Noise => "the present noise, since past errors ask for less".into(),
     };
@@ -48,6 +56,9 @@ pub fn forecast(it: &Forecast, limit: Amount) -> Vec<String> {
             counted(it.days, "earlier day"),
         ),
         format!("headroom {}: {source}", servers(it.headroom)),
-        format!("at a limit of {limit}% CPU, that needs {}", counted(it.needs, "server")),
+        format!(
+            "at a limit of {limit}% CPU, that needs {}",
+            counted(it.needs, "server")
+        ),
     ]
 }

@@ -5,16 +5,48 @@ use tidemark_events::{Decision, Span, Stop};
 use super::{cap_test, headroom_test};
 
 pub fn growth_guards(decision: &Decision) -> Vec<String> {
-    let Decision { size, floor, needed, asked, granted, .. } = decision;
-    let ask = format!("size {size}, floor {floor}: needs {needed}, asks for {asked}, is granted {granted}");
-    [ask].into_iter().chain(decision.caps.iter().map(cap_test)).collect()
+    let Decision {
+        size,
+        floor,
+        needed,
+        asked,
+        granted,
+        ..
+    } = decision;
+    let ask = format!(
+        "size {size}, floor {floor}: needs {needed}, asks for {asked}, is granted {granted}"
+    );
+    [ask]
+        .into_iter()
+        .chain(decision.caps.iter().map(cap_test))
+        .collect()
 }
 
 pub fn shrink_guards(decision: &Decision, cooldown: Span) -> Vec<String> {
-    let verdict = |stop, passed, failed| if decision.in_stopped_by.contains(&stop) { failed } else { passed };
-    let Decision { counted, floor, last_change, minute, .. } = decision;
-    let since = if minute.0 - last_change.0 < 1440 { last_change.clock().to_string() } else { last_change.to_string() };
-    let waited = if *minute >= *last_change + cooldown { "has passed" } else { "has not passed" };
+    let verdict = |stop, passed, failed| {
+        if decision.in_stopped_by.contains(&stop) {
+            failed
+        } else {
+            passed
+        }
+    };
+    let Decision {
+        counted,
+        floor,
+        last_change,
+        minute,
+        ..
+    } = decision;
+    let since = if minute.0 - last_change.0 < 1440 {
+        last_change.clock().to_string()
+    } else {
+        last_change.to_string()
+    };
+    let waited = if *minute >= *last_change + cooldown {
+        "has passed"
+    } else {
+        "has not passed"
+    };
     let guards = [
         format!("the cooldown of {cooldown} since the change at {since} {waited}"),
         format!(
@@ -22,5 +54,10 @@ pub fn shrink_guards(decision: &Decision, cooldown: Span) -> Vec<String> {
             verdict(Stop::Floor, "meets", "is under")
         ),
     ];
-    decision.headroom.iter().map(headroom_test).chain(guards).collect()
+    decision
+        .headroom
+        .iter()
+        .map(headroom_test)
+        .chain(guards)
+        .collect()
 }

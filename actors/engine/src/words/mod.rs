@@ -39,7 +39,11 @@ pub fn list(items: impl IntoIterator<Item = impl Display>, joint: &str) -> Strin
 
 /// "2 servers (a and b)".
 pub fn servers_by_name(names: &[ServerName]) -> String {
-    format!("{} ({})", counted(names.len(), "server"), list(names, "and"))
+    format!(
+        "{} ({})",
+        counted(names.len(), "server"),
+        list(names, "and")
+    )
 }
 
 /// An amount with its metric's unit.
@@ -59,27 +63,41 @@ pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
         let name = name.to_lowercase();
         strsim::jaro_winkler(&typed, &name) + strsim::normalized_damerau_levenshtein(&typed, &name)
     };
-    known.into_iter().max_by(|one, other| likeness(one).total_cmp(&likeness(other)))
+    known
+        .into_iter()
+        .max_by(|one, other| likeness(one).total_cmp(&likeness(other)))
 }
 
 /// The end of a message about a name that is not known.
 pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    nearest(typed, known).map(|name| format!("; did you mean \"{name}\"?")).unwrap_or_default()
+    nearest(typed, known)
+        .map(|name| format!("; did you mean \"{name}\"?"))
+        .unwrap_or_default()
 }
 
 pub fn no_such_group<'a>(typed: &str, known: impl IntoIterator<Item = &'a GroupName>) -> String {
-    format!("there is no group {typed:?}{}", suggestion(typed, known.into_iter().map(|name| &**name)))
+    format!(
+        "there is no group {typed:?}{}",
+        suggestion(typed, known.into_iter().map(|name| &**name))
+    )
 }
 
 /// Two decimals, but for small amounts.
 pub fn rounded(amount: Amount) -> Amount {
-    if amount < Amount::whole(10) { amount } else { Amount(amount.0.saturating_add(5) / 10 * 10) }
+    if amount < Amount::whole(10) {
+        amount
+    } else {
+        Amount(amount.0.saturating_add(5) / 10 * 10)
+    }
 }
 
 pub fn event_type(typed: &str) -> Result<&'static str, String> {
     let kinds = || Event::kinds().iter().copied();
     let wanted = typed.trim().to_lowercase().replace('-', "_");
-    kinds()
-        .find(|kind| *kind == wanted)
-        .ok_or_else(|| format!("no event has the type {typed:?}{}", suggestion(typed, kinds())))
+    kinds().find(|kind| *kind == wanted).ok_or_else(|| {
+        format!(
+            "no event has the type {typed:?}{}",
+            suggestion(typed, kinds())
+        )
+    })
 }

@@ -6,11 +6,20 @@ use tidemark_events::{Amount, Event, Span};
 use crate::fleet::{Fleet, cpu, requests};
 
 fn codes(fleet: &Fleet) -> Vec<&'static str> {
-    fleet.overview().advice.iter().map(|notice| notice.code).collect()
+    fleet
+        .overview()
+        .advice
+        .iter()
+        .map(|notice| notice.code)
+        .collect()
 }
 
 fn carry_until(fleet: &mut Fleet, size: u32) {
-    let load = if size > fleet.group().size() { 0.7 * f64::from(size) } else { 0.1 };
+    let load = if size > fleet.group().size() {
+        0.7 * f64::from(size)
+    } else {
+        0.1
+    };
     for _ in 0..600 {
         if fleet.group().size() == size {
             return;
@@ -73,18 +82,31 @@ fn a_group_keeps_an_older_releases_preset_until_it_is_refreshed() {
     let mut fleet = Fleet::of(2, 0, "");
     let mut older = (*fleet.group().config).clone();
     let values = &mut older.settings.preset_values;
-    (values.date, values.out_percent, values.cooldown) = ("2026-01-01".into(), 70, Span::minutes(9));
+    (values.date, values.out_percent, values.cooldown) =
+        ("2026-01-01".into(), 70, Span::minutes(9));
     fleet.record([Event::SettingsChanged(Arc::new(older.clone()))]);
 
     fleet.set("max = 9");
-    assert_eq!(fleet.group().settings().scale_out[0].threshold, Amount::whole(70));
+    assert_eq!(
+        fleet.group().settings().scale_out[0].threshold,
+        Amount::whole(70)
+    );
     let text = fleet.overview().advice.remove(0).text;
     assert!(
-        ["2026-01-01", "above 75% for 3m instead of above 70%", "5m instead of 9m"].iter().all(|it| text.contains(it)),
+        [
+            "2026-01-01",
+            "above 75% for 3m instead of above 70%",
+            "5m instead of 9m"
+        ]
+        .iter()
+        .all(|it| text.contains(it)),
         "{text}"
     );
 
     fleet.record(change::requested(fleet.group(), &Request::RefreshPreset, older.by).unwrap());
-    assert_eq!(fleet.group().settings().scale_out[0].threshold, Amount::whole(75));
+    assert_eq!(
+        fleet.group().settings().scale_out[0].threshold,
+        Amount::whole(75)
+    );
     assert!(codes(&fleet).is_empty());
 }

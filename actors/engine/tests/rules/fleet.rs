@@ -46,7 +46,9 @@ pub fn keys(toml: &str) -> Keys {
 }
 
 pub fn group_keys(toml: &str) -> Keys {
-    let base = keys("mode = 'live'\nload_balancer = 'lb'\nmin = 1\nmax = 100\ntemplate.image = 'debian-13'");
+    let base = keys(
+        "mode = 'live'\nload_balancer = 'lb'\nmin = 1\nmax = 100\ntemplate.image = 'debian-13'",
+    );
     change::patched(&base, &keys(toml))
 }
 
@@ -59,10 +61,17 @@ pub fn balancer() -> Balancer {
 }
 
 pub fn blueprint(image: u64) -> Event {
-    let placement =
-        Placement { server_type: "cx23".into(), location: "fsn1".into(), architecture: "x86".into(), image };
-    let blueprint =
-        Blueprint { placements: vec![placement], unlisted_types: Vec::new(), fittings: Fittings::default() };
+    let placement = Placement {
+        server_type: "cx23".into(),
+        location: "fsn1".into(),
+        architecture: "x86".into(),
+        image,
+    };
+    let blueprint = Blueprint {
+        placements: vec![placement],
+        unlisted_types: Vec::new(),
+        fittings: Fittings::default(),
+    };
     Event::BlueprintResolved { blueprint }
 }
 
@@ -73,18 +82,41 @@ pub fn money(text: &str) -> Money {
 impl Fleet {
     /// Its servers have served for two hours without a reading.
     pub fn of(own: u32, managed: u32, toml: &str) -> Self {
-        let mut fleet = Self { state: State::default(), minute: TEN - 125, log: Vec::new(), cores: 1, last_id: 0 };
-        fleet.record([change::from_file(None, &group_keys(toml), &["default".into()]).unwrap().unwrap()]);
-        fleet.record([blueprint(1), Event::BalancerSeen { balancer: balancer() }]);
+        let mut fleet = Self {
+            state: State::default(),
+            minute: TEN - 125,
+            log: Vec::new(),
+            cores: 1,
+            last_id: 0,
+        };
+        fleet.record([
+            change::from_file(None, &group_keys(toml), &["default".into()])
+                .unwrap()
+                .unwrap(),
+        ]);
+        fleet.record([
+            blueprint(1),
+            Event::BalancerSeen {
+                balancer: balancer(),
+            },
+        ]);
         for _ in 0..own {
             fleet.join();
         }
         for number in 0..managed {
-            let server = ServerRef { name: format!("old-{number}").as_str().into(), id: None };
-            fleet.record([Event::ServerRequested { server, cause: AddCause::Floor }]);
+            let server = ServerRef {
+                name: format!("old-{number}").as_str().into(),
+                id: None,
+            };
+            fleet.record([Event::ServerRequested {
+                server,
+                cause: AddCause::Floor,
+            }]);
         }
         fleet.provide();
-        fleet.record([Event::InventoryRead { minute: fleet.minute }]);
+        fleet.record([Event::InventoryRead {
+            minute: fleet.minute,
+        }]);
         fleet.minute = TEN;
         fleet
     }
@@ -110,19 +142,36 @@ impl Fleet {
     }
 
     fn commit(&mut self, group: Option<GroupName>, events: Vec<Event>) {
-        let (first, at, project) = (self.state.seq + 1, self.minute.second(30), Some("default".into()));
+        let (first, at, project) = (
+            self.state.seq + 1,
+            self.minute.second(30),
+            Some("default".into()),
+        );
         self.log.extend(events.clone());
-        self.state.apply(&Commit { first, at, project, group, events });
+        self.state.apply(&Commit {
+            first,
+            at,
+            project,
+            group,
+            events,
+        });
     }
 
     pub fn set(&mut self, toml: &str) {
-        let by = Requester { who: "test".into(), via: Channel::Api };
+        let by = Requester {
+            who: "test".into(),
+            via: Channel::Api,
+        };
         self.record(change::requested(self.group(), &Request::Patch(keys(toml)), by).unwrap());
     }
 
     pub fn join(&mut self) {
         let facts = self.facts(&format!("own-{}", self.last_id), None);
-        self.record([Event::ServerJoined { facts, health: Health::Healthy, target: Target::Direct }]);
+        self.record([Event::ServerJoined {
+            facts,
+            health: Health::Healthy,
+            target: Target::Direct,
+        }]);
     }
 
     pub fn alter(&mut self, index: usize, change: impl FnOnce(&mut Facts)) {
@@ -145,24 +194,42 @@ impl Fleet {
         for member in self.group().members.clone() {
             let server = member.server();
             if member.is_leaving() {
-                self.record([Event::ServerDeleted { server, by_tidemark: true }]);
+                self.record([Event::ServerDeleted {
+                    server,
+                    by_tidemark: true,
+                }]);
             } else if member.facts.is_none() {
                 let facts = self.facts(&member.name, Some(&self.group().mark.clone()));
-                let healthy =
-                    Event::HealthChanged { server: facts.server(), health: Health::Healthy, target: Target::Direct };
-                self.record([Event::ServerCreated { server, facts, make: None, actions: Vec::new() }, healthy]);
+                let healthy = Event::HealthChanged {
+                    server: facts.server(),
+                    health: Health::Healthy,
+                    target: Target::Direct,
+                };
+                self.record([
+                    Event::ServerCreated {
+                        server,
+                        facts,
+                        make: None,
+                        actions: Vec::new(),
+                    },
+                    healthy,
+                ]);
             }
         }
     }
 
     /// One minute, whose readings cover the last `span` minutes.
     pub fn poll(&mut self, span: u32, readings: &[Reading]) -> Arc<Decision> {
-        self.record([Event::InventoryRead { minute: self.minute }]);
+        self.record([Event::InventoryRead {
+            minute: self.minute,
+        }]);
         for reading in readings {
             let ids = || self.group().members.iter().map(Member::id);
             let (metric, values): (_, Vec<_>) = match reading {
                 Reading::Each(metric, value) => (metric, ids().map(|id| (id, *value)).collect()),
-                Reading::PerServer(metric, values) => (metric, ids().zip(values.iter().copied()).collect()),
+                Reading::PerServer(metric, values) => {
+                    (metric, ids().zip(values.iter().copied()).collect())
+                }
                 Reading::Total(metric, value) => (metric, vec![(None, *value)]),
             };
             let from = self.minute + 1 - span;
@@ -181,13 +248,19 @@ impl Fleet {
             }]);
         }
         let events = self.decide();
-        let Event::Decided(decision) = &events[0] else { panic!("{events:?}") };
+        let Event::Decided(decision) = &events[0] else {
+            panic!("{events:?}")
+        };
         decision.clone()
     }
 
     /// Ends the minute with whatever has been read.
     pub fn decide(&mut self) -> Vec<Event> {
-        let events = decide(self.group(), &self.state.surroundings(self.group()), self.minute);
+        let events = decide(
+            self.group(),
+            &self.state.surroundings(self.group()),
+            self.minute,
+        );
         self.record(events.clone());
         self.provide();
         self.minute = self.minute + 1;
@@ -196,19 +269,34 @@ impl Fleet {
 
     /// The decision of the last of `minutes`.
     pub fn after(&mut self, minutes: u32, readings: &[Reading]) -> Arc<Decision> {
-        (0..minutes).map(|_| self.poll(1, readings)).collect::<Vec<_>>().pop().unwrap()
+        (0..minutes)
+            .map(|_| self.poll(1, readings))
+            .collect::<Vec<_>>()
+            .pop()
+            .unwrap()
     }
 
     /// Which of the next `minutes`, counted from 1, changed the size, and by how much.
     pub fn changes(&mut self, minutes: u32, readings: &[Reading]) -> Vec<(u32, i64)> {
         let change = |it: Arc<Decision>| i64::from(it.granted) - it.removed.len() as i64;
-        (1..=minutes).map(|minute| (minute, change(self.poll(1, readings)))).filter(|it| it.1 != 0).collect()
+        (1..=minutes)
+            .map(|minute| (minute, change(self.poll(1, readings))))
+            .filter(|it| it.1 != 0)
+            .collect()
     }
 
     /// One minute of a load, in servers' worth, that spreads over the serving servers.
     pub fn carry(&mut self, load: f64) -> Arc<Decision> {
-        self.record([Event::InventoryRead { minute: self.minute }]);
+        self.record([Event::InventoryRead {
+            minute: self.minute,
+        }]);
         let serving = self.group().serving(self.minute).count() as f64;
-        self.poll(1, &[cpu((100.0 * load / serving).min(100.0)), requests(500.0 * load)])
+        self.poll(
+            1,
+            &[
+                cpu((100.0 * load / serving).min(100.0)),
+                requests(500.0 * load),
+            ],
+        )
     }
 }

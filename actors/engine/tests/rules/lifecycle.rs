@@ -1,18 +1,30 @@
 use std::collections::BTreeSet;
 
 use tidemark_engine::{Inventory, Listed, ListedBalancer, next_step, reconcile};
-use tidemark_events::{AddCause, Cap, Event, Facts, Health, Refusal, ServerRef, Span, Step, Target};
+use tidemark_events::{
+    AddCause, Cap, Event, Facts, Health, Refusal, ServerRef, Span, Step, Target,
+};
 
 use crate::fleet::{Fleet, balancer, idle};
 
 fn request(fleet: &mut Fleet, name: &str) -> (ServerRef, Box<Facts>) {
-    let server = ServerRef { name: name.into(), id: None };
-    fleet.record([Event::ServerRequested { server: server.clone(), cause: AddCause::Floor }]);
+    let server = ServerRef {
+        name: name.into(),
+        id: None,
+    };
+    fleet.record([Event::ServerRequested {
+        server: server.clone(),
+        cause: AddCause::Floor,
+    }]);
     (server, fleet.facts(name, Some(&fleet.group().mark.clone())))
 }
 
 fn refused(server: ServerRef) -> Event {
-    Event::CreateRefused { server, refusal: Refusal::NoStock, message: "sold out".into() }
+    Event::CreateRefused {
+        server,
+        refusal: Refusal::NoStock,
+        message: "sold out".into(),
+    }
 }
 
 #[test]
@@ -20,10 +32,24 @@ fn a_create_from_the_same_decision_as_a_refused_one_does_not_end_the_back_off() 
     let mut fleet = Fleet::of(1, 0, "min = 3");
     let [(unlucky, _), (server, facts)] = ["web-1", "web-2"].map(|name| request(&mut fleet, name));
 
-    fleet.record([refused(unlucky), Event::ServerCreated { server, facts, make: None, actions: Vec::new() }]);
+    fleet.record([
+        refused(unlucky),
+        Event::ServerCreated {
+            server,
+            facts,
+            make: None,
+            actions: Vec::new(),
+        },
+    ]);
 
     let decision = fleet.poll(1, &idle());
-    assert!(decision.caps.iter().any(|it| it.cap == Cap::NoStock && it.withheld == 1), "{decision:?}");
+    assert!(
+        decision
+            .caps
+            .iter()
+            .any(|it| it.cap == Cap::NoStock && it.withheld == 1),
+        "{decision:?}"
+    );
 }
 
 #[test]
@@ -31,26 +57,54 @@ fn servers_that_turn_up_one_by_one_after_their_creates_were_refused_are_each_ado
     let mut fleet = Fleet::of(0, 0, "");
     let requests = ["web-1", "web-2"].map(|name| request(&mut fleet, name));
     fleet.record(requests.iter().map(|(server, _)| refused(server.clone())));
-    let balancers = vec![ListedBalancer { balancer: balancer(), targets: Default::default() }];
-    let mut inventory = Inventory { began: fleet.minute.second(20), balancers, ..Inventory::default() };
+    let balancers = vec![ListedBalancer {
+        balancer: balancer(),
+        targets: Default::default(),
+    }];
+    let mut inventory = Inventory {
+        began: fleet.minute.second(20),
+        balancers,
+        ..Inventory::default()
+    };
 
     for (_, facts) in requests {
-        let listed = Listed { facts: *facts, labels: Default::default(), networks: Vec::new(), firewalls: Vec::new() };
+        let listed = Listed {
+            facts: *facts,
+            labels: Default::default(),
+            networks: Vec::new(),
+            firewalls: Vec::new(),
+        };
         inventory.servers.insert(listed.facts.id, listed);
         fleet.record(reconcile(fleet.group(), &inventory, &BTreeSet::new()));
     }
 
-    assert_eq!((fleet.count("server_adopted"), fleet.count("strangers_seen")), (2, 0));
+    assert_eq!(
+        (fleet.count("server_adopted"), fleet.count("strangers_seen")),
+        (2, 0)
+    );
 }
 
 #[test]
 fn a_change_of_health_does_not_shorten_the_wait_after_a_failed_step() {
     let mut fleet = Fleet::of(1, 1, "");
     let (server, now) = (fleet.group().members[1].server(), fleet.minute.second(30));
-    let off_the_balancer = |health| Event::HealthChanged { server: server.clone(), health, target: Target::None };
-    let failure = Event::StepFailed { server: server.clone(), step: Step::Attach, message: "no".into(), lasting: true };
+    let off_the_balancer = |health| Event::HealthChanged {
+        server: server.clone(),
+        health,
+        target: Target::None,
+    };
+    let failure = Event::StepFailed {
+        server: server.clone(),
+        step: Step::Attach,
+        message: "no".into(),
+        lasting: true,
+    };
 
-    fleet.record([off_the_balancer(Health::Unknown), failure, off_the_balancer(Health::Unhealthy)]);
+    fleet.record([
+        off_the_balancer(Health::Unknown),
+        failure,
+        off_the_balancer(Health::Unhealthy),
+    ]);
 
     let due = next_step(fleet.group(), &fleet.group().members[1], now).unwrap();
     assert_eq!((due.step, due.at), (Step::Attach, now + Span::minutes(1)));

@@ -11,7 +11,10 @@ const POLICIES: &[(&str, usize)] = &[
     ("preset = 'balanced'", 10),
     ("preset = 'conservative'", 20),
     ("preset = 'aggressive'", 5),
-    ("preset = 'target'\ntarget = { metric = 'cpu', value = 60 }", 10),
+    (
+        "preset = 'target'\ntarget = { metric = 'cpu', value = 60 }",
+        10,
+    ),
     ("preset = 'usage'\nusage.behavior = 'responsive'", 5),
 ];
 

@@ -41,7 +41,10 @@ impl Coverage {
     }
 
     pub fn add(&mut self, other: Self) {
-        other.0.into_iter().for_each(|(key, count)| *self.0.entry(key).or_default() += count);
+        other
+            .0
+            .into_iter()
+            .for_each(|(key, count)| *self.0.entry(key).or_default() += count);
     }
 
     /// Folds the log again, which also recomputes every decision.
@@ -50,42 +53,74 @@ impl Coverage {
         for (at, commit) in log {
             verification.check(&state, commit);
             if verification.mismatched > 0 {
-                return Err(Violation::new(*at, "replay", format!("event {} cannot be recomputed", commit.first)));
+                return Err(Violation::new(
+                    *at,
+                    "replay",
+                    format!("event {} cannot be recomputed", commit.first),
+                ));
             }
             let before = stages(&state, commit);
             state.apply(commit);
             let after = stages(&state, commit);
-            for name in before.keys().chain(after.keys().filter(|name| !before.contains_key(name))) {
-                let [from, to] = [&before, &after].map(|stages| stages.get(name).copied().unwrap_or("none"));
+            for name in before
+                .keys()
+                .chain(after.keys().filter(|name| !before.contains_key(name)))
+            {
+                let [from, to] =
+                    [&before, &after].map(|stages| stages.get(name).copied().unwrap_or("none"));
                 if from != to {
                     self.note("transition", format!("{from} -> {to}"));
                 }
             }
-            commit.events.iter().for_each(|event| self.note("event", event.kind()));
+            commit
+                .events
+                .iter()
+                .for_each(|event| self.note("event", event.kind()));
         }
         Ok(())
     }
 
     /// What should have occurred and never did.
     pub fn gaps(&self) -> Vec<String> {
-        let errors = ERRORS.iter().flat_map(|(_, code)| [format!("{code} before"), format!("{code} after")]);
-        let errors = errors.filter(|it| !it.ends_with("defined before") && !it.ends_with("target_not_found before"));
-        let mishaps = Mishap::VARIANTS.iter().map(|mishap| <&str>::from(mishap).to_owned());
-        let begun = mishaps.chain(KNOWN.map(|fault| fault.to_string())).map(|name| ("mishap", name));
-        let effects = Effect::VARIANTS.iter().chain(Fuse::STRIKES).map(|name| (*name).to_owned());
-        let faults = begun.chain(errors.chain(effects).map(|name| ("hit", name)));
-        let events = Event::kinds().iter().map(|kind| ("event", (*kind).to_owned()));
-        let steps = TRANSITIONS
+        let errors = ERRORS
             .iter()
-            .flat_map(|(from, all)| all.iter().map(move |to| ("transition", format!("{from} -> {to}"))));
-        let lacking = faults.chain(events).chain(steps).filter(|key| !self.0.contains_key(key));
-        lacking.map(|(section, name)| format!("{section} {name}")).collect()
+            .flat_map(|(_, code)| [format!("{code} before"), format!("{code} after")]);
+        let errors = errors.filter(|it| {
+            !it.ends_with("defined before") && !it.ends_with("target_not_found before")
+        });
+        let mishaps = Mishap::VARIANTS
+            .iter()
+            .map(|mishap| <&str>::from(mishap).to_owned());
+        let begun = mishaps
+            .chain(KNOWN.map(|fault| fault.to_string()))
+            .map(|name| ("mishap", name));
+        let effects = Effect::VARIANTS
+            .iter()
+            .chain(Fuse::STRIKES)
+            .map(|name| (*name).to_owned());
+        let faults = begun.chain(errors.chain(effects).map(|name| ("hit", name)));
+        let events = Event::kinds()
+            .iter()
+            .map(|kind| ("event", (*kind).to_owned()));
+        let steps = TRANSITIONS.iter().flat_map(|(from, all)| {
+            all.iter()
+                .map(move |to| ("transition", format!("{from} -> {to}")))
+        });
+        let lacking = faults
+            .chain(events)
+            .chain(steps)
+            .filter(|key| !self.0.contains_key(key));
+        lacking
+            .map(|(section, name)| format!("{section} {name}"))
+            .collect()
     }
 }
 
 impl fmt::Display for Coverage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|((section, name), count)| writeln!(f, "{count:>10}  {section} {name}"))
+        self.0
+            .iter()
+            .try_for_each(|((section, name), count)| writeln!(f, "{count:>10}  {section} {name}"))
     }
 }
 
@@ -95,13 +130,37 @@ fn stages(state: &State, commit: &Commit) -> BTreeMap<ServerName, &'static str> 
         Life::Healthy { .. } => "healthy",
         Life::Unhealthy { .. } => "unhealthy",
         Life::Failed { .. } => "failed",
-        Life::Leaving { exit: Exit::Chosen, .. } => "chosen",
-        Life::Leaving { exit: Exit::Finishing { .. }, .. } => "finishing",
-        Life::Leaving { exit: Exit::Detaching { .. }, .. } => "detaching",
-        Life::Leaving { exit: Exit::Draining { .. }, .. } => "draining",
-        Life::Leaving { exit: Exit::Released, .. } => "released",
-        Life::Leaving { exit: Exit::Stopping { .. }, .. } => "stopping",
+        Life::Leaving {
+            exit: Exit::Chosen, ..
+        } => "chosen",
+        Life::Leaving {
+            exit: Exit::Finishing { .. },
+            ..
+        } => "finishing",
+        Life::Leaving {
+            exit: Exit::Detaching { .. },
+            ..
+        } => "detaching",
+        Life::Leaving {
+            exit: Exit::Draining { .. },
+            ..
+        } => "draining",
+        Life::Leaving {
+            exit: Exit::Released,
+            ..
+        } => "released",
+        Life::Leaving {
+            exit: Exit::Stopping { .. },
+            ..
+        } => "stopping",
     };
-    let group = commit.group.as_ref().and_then(|name| state.groups.get(name));
-    group.iter().flat_map(|group| group.managed()).map(|member| (member.name.clone(), stage(member.life))).collect()
+    let group = commit
+        .group
+        .as_ref()
+        .and_then(|name| state.groups.get(name));
+    group
+        .iter()
+        .flat_map(|group| group.managed())
+        .map(|member| (member.name.clone(), stage(member.life)))
+        .collect()
 }

@@ -6,9 +6,18 @@ pub(super) type Instant = DateTime<Utc>;
 
 #[derive(Debug)]
 pub(super) enum Deed {
-    Outage { site: String, until: Instant },
-    Relabelled { project: usize, server: u64, until: Instant },
-    ClockJumped { by: TimeDelta },
+    Outage {
+        site: String,
+        until: Instant,
+    },
+    Relabelled {
+        project: usize,
+        server: u64,
+        until: Instant,
+    },
+    ClockJumped {
+        by: TimeDelta,
+    },
 }
 
 #[derive(Default)]
@@ -22,7 +31,10 @@ impl Deeds {
     /// When the site's outage began, if it has one.
     pub fn outage_since(&self, name: &str, now: Instant) -> Option<Instant> {
         let is_it = |at, deed: &Deed| matches!(deed, Deed::Outage { site, until } if site == name && (at..=*until).contains(&now));
-        self.0.iter().find(|(at, deed)| is_it(*at, deed)).map(|(at, _)| *at)
+        self.0
+            .iter()
+            .find(|(at, deed)| is_it(*at, deed))
+            .map(|(at, _)| *at)
     }
 
     pub fn is_in_outage(&self, name: &str, now: Instant) -> bool {
@@ -38,7 +50,18 @@ impl Deeds {
 
     /// Tidemark measures time by its own clock, so a jump excuses a wait that is short by as much.
     pub fn clock_slack(&self, from: Instant, to: Instant) -> TimeDelta {
-        let jumps = self.0.iter().filter(|(at, _)| (from - TimeDelta::minutes(25)..=to).contains(at));
-        jumps.filter_map(|(_, deed)| if let Deed::ClockJumped { by } = deed { Some(by.abs()) } else { None }).sum()
+        let jumps = self
+            .0
+            .iter()
+            .filter(|(at, _)| (from - TimeDelta::minutes(25)..=to).contains(at));
+        jumps
+            .filter_map(|(_, deed)| {
+                if let Deed::ClockJumped { by } = deed {
+                    Some(by.abs())
+                } else {
+                    None
+                }
+            })
+            .sum()
     }
 }

@@ -22,17 +22,26 @@ impl Outcome {
     pub fn story(&self, lines: usize) -> String {
         let is_routine = |event: &Event| match event {
             Event::Decided(it) => !it.acts(),
-            _ => matches!(event, Event::MetricsRead { .. } | Event::InventoryRead { .. }),
+            _ => matches!(
+                event,
+                Event::MetricsRead { .. } | Event::InventoryRead { .. }
+            ),
         };
         let group = self.violation.as_ref().and_then(|it| it.group.as_deref());
-        let commits =
-            self.log.iter().filter(|(_, it)| group.is_none() || it.group.is_none() || it.group.as_deref() == group);
-        let events = commits.flat_map(|(at, commit)| commit.records().map(move |record| (*at, record)));
+        let commits = self.log.iter().filter(|(_, it)| {
+            group.is_none() || it.group.is_none() || it.group.as_deref() == group
+        });
+        let events =
+            commits.flat_map(|(at, commit)| commit.records().map(move |record| (*at, record)));
         let events = events
             .filter(|(_, it)| !is_routine(it.event))
             .map(|(at, it)| (at, format!("#{} {}", it.seq, sentence(it.event))));
         let mut all: Vec<_> = events.chain(self.notes.iter().cloned()).collect();
-        all.retain(|(at, _)| self.violation.as_ref().is_none_or(|it| at.timestamp() <= it.at.timestamp()));
+        all.retain(|(at, _)| {
+            self.violation
+                .as_ref()
+                .is_none_or(|it| at.timestamp() <= it.at.timestamp())
+        });
         all.sort_by_key(|(at, _)| at.timestamp());
         all[all.len().saturating_sub(lines)..]
             .iter()

@@ -35,23 +35,50 @@ pub fn run(seed: u64) -> Outcome {
     let (rehearsal, places) = world::build(&mut random, MemoryStore::default());
     let (began, deeds, coverage) = (rehearsal.now(), Deeds::default(), Coverage::default());
     rehearsal.fuse.keep_commit_times();
-    let mut storm =
-        Storm { random, rehearsal, places, deeds, mends: Vec::new(), coverage, down_until: began, notes: Vec::new() };
+    let mut storm = Storm {
+        random,
+        rehearsal,
+        places,
+        deeds,
+        mends: Vec::new(),
+        coverage,
+        down_until: began,
+        notes: Vec::new(),
+    };
     let mut log = Vec::new();
     let violation = storm.live(&mut log).err();
-    for call in [0, 1].map(|project| storm.project(project).lock().record().calls.clone()).concat() {
-        storm.notes.extend(
-            call.body.is_some().then(|| (call.time, format!("{} {} -> {:?}", call.method, call.path, call.status))),
-        );
+    for call in [0, 1]
+        .map(|project| storm.project(project).lock().record().calls.clone())
+        .concat()
+    {
+        storm.notes.extend(call.body.is_some().then(|| {
+            (
+                call.time,
+                format!("{} {} -> {:?}", call.method, call.path, call.status),
+            )
+        }));
     }
-    for (name, calls) in
-        [0, 1].map(|project| storm.project(project).lock().record().faults_met.clone()).into_iter().flatten()
+    for (name, calls) in [0, 1]
+        .map(|project| storm.project(project).lock().record().faults_met.clone())
+        .into_iter()
+        .flatten()
     {
         storm.coverage.count("hit", name, calls);
     }
-    storm.rehearsal.fuse.struck().into_iter().for_each(|name| storm.coverage.note("hit", name));
+    storm
+        .rehearsal
+        .fuse
+        .struck()
+        .into_iter()
+        .for_each(|name| storm.coverage.note("hit", name));
     let group_minutes = storm.places.len() as i64 * (storm.rehearsal.now() - began).num_minutes();
-    Outcome { violation, coverage: storm.coverage, group_minutes, log, notes: storm.notes }
+    Outcome {
+        violation,
+        coverage: storm.coverage,
+        group_minutes,
+        log,
+        notes: storm.notes,
+    }
 }
 
 impl Storm {
@@ -59,11 +86,21 @@ impl Storm {
         let survived = self.rage().and_then(|()| self.calm_down());
         let (end, stored) = (self.rehearsal.now(), self.rehearsal.log());
         let broken = |error: &dyn std::error::Error| Violation::new(end, "log", error.to_string());
-        for (at, commit) in self.rehearsal.fuse.commit_times().into_iter().zip(commits(&*stored, 1)) {
+        for (at, commit) in self
+            .rehearsal
+            .fuse
+            .commit_times()
+            .into_iter()
+            .zip(commits(&*stored, 1))
+        {
             log.push((at, commit.map_err(|error| broken(&error))?));
         }
         survived.map_err(|error| broken(&error))?;
-        let overviews = self.rehearsal.daemon().map(|daemon| daemon.views.overviews()).unwrap_or_default();
+        let overviews = self
+            .rehearsal
+            .daemon()
+            .map(|daemon| daemon.views.overviews())
+            .unwrap_or_default();
         let clouds = [0, 1].map(|project| self.project(project));
         let clouds = [clouds[0].lock(), clouds[1].lock()];
         checker::judge(&Evidence {
@@ -82,16 +119,22 @@ impl Storm {
     fn rage(&mut self) -> Result<(), StartError> {
         let end = self.rehearsal.now() + STORM;
         let share = pick(&mut self.random, &[15, 40, 100]);
-        let mut kinds: Vec<Mishap> =
-            Mishap::VARIANTS.iter().copied().filter(|_| self.random.u8(..100) < share).collect();
+        let mut kinds: Vec<Mishap> = Mishap::VARIANTS
+            .iter()
+            .copied()
+            .filter(|_| self.random.u8(..100) < share)
+            .collect();
         kinds.extend([Mishap::ApiError, Mishap::Order]);
         let longest_lull_seconds = pick(&mut self.random, &[200, 600, 2000]);
         self.rehearsal.start()?;
         while self.rehearsal.now() < end {
-            let mut next = self.rehearsal.now() + TimeDelta::seconds(self.random.i64(1..longest_lull_seconds));
+            let mut next =
+                self.rehearsal.now() + TimeDelta::seconds(self.random.i64(1..longest_lull_seconds));
             if self.random.bool() {
                 // The worst moment: just as a decision is being carried out.
-                next += TimeDelta::seconds((20 + self.random.i64(0..4) - next.timestamp()).rem_euclid(60));
+                next += TimeDelta::seconds(
+                    (20 + self.random.i64(0..4) - next.timestamp()).rem_euclid(60),
+                );
             }
             self.pass_until(next)?;
             let mishap = pick(&mut self.random, &kinds);
@@ -109,19 +152,33 @@ impl Storm {
         for place in &self.places {
             let patch = json!({ "mode": "live", "template": { "image_selector": "app=shop" } });
             let request = Request::Patch(patch.into());
-            let (name, by) = (place.site.name.as_str().into(), Requester { who: "calm".into(), via: Channel::Api });
-            self.rehearsal.at_desk(async |desk| desk.change(&name, request, by, None).await);
+            let (name, by) = (
+                place.site.name.as_str().into(),
+                Requester {
+                    who: "calm".into(),
+                    via: Channel::Api,
+                },
+            );
+            self.rehearsal
+                .at_desk(async |desk| desk.change(&name, request, by, None).await);
         }
         let (began, ends) = (self.rehearsal.now(), self.rehearsal.now() + CALM);
         // A new month lifts the ceilings, and what they held up then needs its own time to settle.
-        let midnight = ends.with_time(NaiveTime::MIN).single().filter(|_| ends.month() != began.month());
+        let midnight = ends
+            .with_time(NaiveTime::MIN)
+            .single()
+            .filter(|_| ends.month() != began.month());
         self.pass_until(midnight.map_or(ends, |midnight| midnight + CALM))
     }
 
     fn pass_until(&mut self, end: Instant) -> Result<(), StartError> {
         while self.rehearsal.now() < end {
             let now = self.rehearsal.now();
-            for (_, project, mend) in self.mends.extract_if(.., |(at, ..)| *at <= now).collect::<Vec<_>>() {
+            for (_, project, mend) in self
+                .mends
+                .extract_if(.., |(at, ..)| *at <= now)
+                .collect::<Vec<_>>()
+            {
                 mend(&mut self.project(project).lock());
             }
             if self.rehearsal.fuse.take_disk_error() {
@@ -130,7 +187,11 @@ impl Storm {
             if self.rehearsal.daemon().is_none() && now >= self.down_until {
                 self.rehearsal.start()?;
             }
-            let next = self.mends.iter().map(|(at, ..)| *at).fold(end.min(now + TimeDelta::seconds(30)), Instant::min);
+            let next = self
+                .mends
+                .iter()
+                .map(|(at, ..)| *at)
+                .fold(end.min(now + TimeDelta::seconds(30)), Instant::min);
             self.rehearsal.pass(next - now)?;
         }
         Ok(())
@@ -142,8 +203,11 @@ impl Storm {
     }
 
     pub fn set_skew(&mut self, seconds: i64) {
-        let by = TimeDelta::seconds(seconds - self.rehearsal.skew_seconds.swap(seconds, Ordering::Relaxed));
-        self.deeds.note(self.rehearsal.now(), Deed::ClockJumped { by });
+        let by = TimeDelta::seconds(
+            seconds - self.rehearsal.skew_seconds.swap(seconds, Ordering::Relaxed),
+        );
+        self.deeds
+            .note(self.rehearsal.now(), Deed::ClockJumped { by });
     }
 
     pub fn cloud(&self, place: &Place) -> SharedCloud {
@@ -151,6 +215,11 @@ impl Storm {
     }
 
     fn project(&self, index: usize) -> SharedCloud {
-        self.rehearsal.neighbour.as_ref().filter(|_| index == 1).unwrap_or(&self.rehearsal.cloud).clone()
+        self.rehearsal
+            .neighbour
+            .as_ref()
+            .filter(|_| index == 1)
+            .unwrap_or(&self.rehearsal.cloud)
+            .clone()
     }
 }

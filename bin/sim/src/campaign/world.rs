@@ -31,9 +31,13 @@ pub(super) fn pick<T: Clone>(random: &mut Rng, among: &[T]) -> T {
 
 pub(super) fn build(random: &mut Rng, store: MemoryStore) -> (Rehearsal, Vec<Place>) {
     // Some worlds cross the end of a month.
-    let start = DateTime::UNIX_EPOCH + TimeDelta::days(20_877) + TimeDelta::seconds(random.i64(0..86_400));
+    let start =
+        DateTime::UNIX_EPOCH + TimeDelta::days(20_877) + TimeDelta::seconds(random.i64(0..86_400));
     let names = &["web", "api", "jobs"][..pick(random, &[1, 1, 2, 3])];
-    let places: Vec<Place> = names.iter().map(|name| place(random, name, start)).collect();
+    let places: Vec<Place> = names
+        .iter()
+        .map(|name| place(random, name, start))
+        .collect();
     let mut plan = Plan::default();
     for place in &places {
         let project = ProjectPlan {
@@ -42,15 +46,18 @@ pub(super) fn build(random: &mut Rng, store: MemoryStore) -> (Rehearsal, Vec<Pla
             max_servers: pick(random, &[None, None, Some(6), Some(12)]),
             ..Wire::project()
         };
-        plan.projects.insert(PROJECTS[place.project].into(), project);
-        plan.groups.insert(place.site.name.as_str().into(), keys(random, place, start));
+        plan.projects
+            .insert(PROJECTS[place.project].into(), project);
+        plan.groups
+            .insert(place.site.name.as_str().into(), keys(random, place, start));
     }
     let url = Wire::ENDPOINT.replace("/v1", "/refuses-all").into();
-    plan.webhooks.extend((random.u8(..20) == 0).then_some(Webhook {
-        url,
-        types: Some(vec!["server_deleted"]),
-        secret: None,
-    }));
+    plan.webhooks
+        .extend((random.u8(..20) == 0).then_some(Webhook {
+            url,
+            types: Some(vec!["server_deleted"]),
+            secret: None,
+        }));
 
     let [first, second] = [0, 1].map(|project| cloud(random, &places, project, start));
     let mut rehearsal = Rehearsal::new(first, plan, store);
@@ -60,7 +67,11 @@ pub(super) fn build(random: &mut Rng, store: MemoryStore) -> (Rehearsal, Vec<Pla
 
 fn cloud(random: &mut Rng, places: &[Place], project: usize, start: DateTime<Utc>) -> Cloud {
     let scenario = Scenario {
-        sites: places.iter().filter(|place| place.project == project).map(|place| place.site.clone()).collect(),
+        sites: places
+            .iter()
+            .filter(|place| place.project == project)
+            .map(|place| place.site.clone())
+            .collect(),
         boot_time: std::time::Duration::from_secs(random.u64(20..200)),
         first_address: [0, Wire::NEIGHBOURS_FIRST_ADDRESS][project],
         ..Scenario::default()
@@ -71,7 +82,11 @@ fn cloud(random: &mut Rng, places: &[Place], project: usize, start: DateTime<Utc
 }
 
 pub(super) fn snapshot(broken: bool) -> Snapshot {
-    Snapshot { labels: [("app".into(), "shop".into())].into(), broken, ..Snapshot::default() }
+    Snapshot {
+        labels: [("app".into(), "shop".into())].into(),
+        broken,
+        ..Snapshot::default()
+    }
 }
 
 fn place(random: &mut Rng, name: &str, start: DateTime<Utc>) -> Place {
@@ -82,24 +97,35 @@ fn place(random: &mut Rng, name: &str, start: DateTime<Utc>) -> Place {
         let demand = random.f64().powi(2) * (6.0 + f64::from(ballast));
         (minute < STORM.num_minutes()).then(|| (start + TimeDelta::minutes(minute), demand))
     });
-    let load = Load::Steps { initial: 0.8, steps: steps.collect() };
+    let load = Load::Steps {
+        initial: 0.8,
+        steps: steps.collect(),
+    };
     let site = Site {
         own_servers: random.usize(1..=3) + ballast as usize,
         load_balancer: random.u8(..6) > 0,
         max_targets: pick(random, &[5, 25, 25, 25]) + ballast as usize,
         protocol: pick(random, &[Protocol::Http, Protocol::Http, Protocol::Tcp]),
-        targeting: pick(random, &[Targeting::Direct, Targeting::LabelSelector, Targeting::Both]),
+        targeting: pick(
+            random,
+            &[Targeting::Direct, Targeting::LabelSelector, Targeting::Both],
+        ),
         private_targets: random.bool(),
         overload_fails_health: random.u8(..5) == 0,
         load,
         ..Site::named(name)
     };
-    Place { project: usize::from(name != "web" && random.bool()), site, ballast }
+    Place {
+        project: usize::from(name != "web" && random.bool()),
+        site,
+        ballast,
+    }
 }
 
 pub(super) fn policy(random: &mut Rng) -> Value {
-    let [out, r#in] = [("above", 70, "2m"), ("below", 30, "6m")]
-        .map(|(side, percent, window)| json!([{ "metric": "cpu", side: percent, "window": window }]));
+    let [out, r#in] = [("above", 70, "2m"), ("below", 30, "6m")].map(
+        |(side, percent, window)| json!([{ "metric": "cpu", side: percent, "window": window }]),
+    );
     let policies = [
         json!({ "preset": "balanced" }),
         json!({ "preset": "conservative" }),
@@ -114,9 +140,22 @@ pub(super) fn policy(random: &mut Rng) -> Value {
     pick(random, &policies)
 }
 
-fn keys(random: &mut Rng, Place { project, site, ballast }: &Place, start: DateTime<Utc>) -> Keys {
-    let probe =
-        |random: &mut Rng, path| if random.u8(..3) == 0 { json!({ "port": 80, "path": path }) } else { json!("off") };
+fn keys(
+    random: &mut Rng,
+    Place {
+        project,
+        site,
+        ballast,
+    }: &Place,
+    start: DateTime<Utc>,
+) -> Keys {
+    let probe = |random: &mut Rng, path| {
+        if random.u8(..3) == 0 {
+            json!({ "port": 80, "path": path })
+        } else {
+            json!("off")
+        }
+    };
     let cap = |servers, within| json!({ "servers": servers, "within": within });
     let peak = start + TimeDelta::minutes(random.i64(0..400));
     let schedules = [

@@ -27,7 +27,10 @@ impl Resource {
     }
 
     pub fn balancer(id: u64) -> Self {
-        Self { id, kind: "load_balancer" }
+        Self {
+            id,
+            kind: "load_balancer",
+        }
     }
 }
 
@@ -52,8 +55,13 @@ impl Action {
 
     pub fn wire(&self, now: i64) -> Value {
         let over = now >= self.ends;
-        let progress = if over { 100 } else { (now - self.started) * 100 / (self.ends - self.started) };
-        let error = (over && self.fails).then(|| json!({"code": "action_failed", "message": "Action failed"}));
+        let progress = if over {
+            100
+        } else {
+            (now - self.started) * 100 / (self.ends - self.started)
+        };
+        let error = (over && self.fails)
+            .then(|| json!({"code": "action_failed", "message": "Action failed"}));
         json!({
             "id": self.id, "command": self.command, "status": self.status(now),
             "progress": progress, "started": rfc3339(self.started),
@@ -71,7 +79,13 @@ pub(super) struct Actions {
 }
 
 impl Cloud {
-    pub(super) fn begin(&mut self, command: &'static str, resource: Resource, ends: i64, effects: &Effects) -> Action {
+    pub(super) fn begin(
+        &mut self,
+        command: &'static str,
+        resource: Resource,
+        ends: i64,
+        effects: &Effects,
+    ) -> Action {
         let actions = &mut self.actions;
         while let Some(oldest) = actions.by_id.first_entry()
             && oldest.get().ends < self.now - KEPT_SECONDS
@@ -80,10 +94,19 @@ impl Cloud {
         }
         let id = FIRST_ID + actions.begun;
         let fails = effects.fails_action(command);
-        let action = Action { id, command, resource, started: self.now, ends, fails };
+        let action = Action {
+            id,
+            command,
+            resource,
+            started: self.now,
+            ends,
+            fails,
+        };
         actions.begun += 1;
         actions.by_id.insert(id, action);
-        actions.by_server.retain(|server, _| self.servers.contains_key(server));
+        actions
+            .by_server
+            .retain(|server, _| self.servers.contains_key(server));
         if resource.kind == "server" {
             actions.by_server.entry(resource.id).or_default().push(id);
         }
@@ -105,8 +128,15 @@ impl Cloud {
         }
         let mut found = Vec::new();
         for id in query.all("id") {
-            let id: u64 = id.parse().map_err(|_| ApiError::invalid("id", "id must be a number"))?;
-            found.extend(self.actions.by_id.get(&id).map(|action| action.wire(self.now)));
+            let id: u64 = id
+                .parse()
+                .map_err(|_| ApiError::invalid("id", "id must be a number"))?;
+            found.extend(
+                self.actions
+                    .by_id
+                    .get(&id)
+                    .map(|action| action.wire(self.now)),
+            );
         }
         Ok(wrapped(200, "actions", found))
     }

@@ -25,7 +25,12 @@ pub(super) struct ApiError {
 
 impl ApiError {
     pub fn new(status: u16, code: &str, message: impl Into<String>) -> Self {
-        Self { status, code: code.into(), message: message.into(), details: None }
+        Self {
+            status,
+            code: code.into(),
+            message: message.into(),
+            details: None,
+        }
     }
 
     pub fn not_found(what: &str) -> Self {
@@ -33,16 +38,24 @@ impl ApiError {
     }
 
     pub fn invalid(field: &str, message: &str) -> Self {
-        Self::new(422, "invalid_input", message).details(json!({"fields": [{"name": field, "messages": [message]}]}))
+        Self::new(422, "invalid_input", message)
+            .details(json!({"fields": [{"name": field, "messages": [message]}]}))
     }
 
     pub fn limit(name: &str) -> Self {
-        Self::new(403, "resource_limit_exceeded", format!("{} reached", name.replace('_', " ")))
-            .details(json!({"limits": [{"name": name}]}))
+        Self::new(
+            403,
+            "resource_limit_exceeded",
+            format!("{} reached", name.replace('_', " ")),
+        )
+        .details(json!({"limits": [{"name": name}]}))
     }
 
     pub fn details(self, details: Value) -> Self {
-        Self { details: Some(Box::new(details)), ..self }
+        Self {
+            details: Some(Box::new(details)),
+            ..self
+        }
     }
 
     pub fn into_response(self) -> Response<Vec<u8>> {
@@ -56,13 +69,20 @@ impl ApiError {
 
 pub(super) fn bytes(status: u16, content_type: &'static str, body: Vec<u8>) -> Response<Vec<u8>> {
     let mut response = Response::new(body);
-    *response.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    *response.status_mut() =
+        StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    response
+        .headers_mut()
+        .insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response
 }
 
 pub(super) fn text(status: u16, body: impl Into<String>) -> Response<Vec<u8>> {
-    bytes(status, "text/plain; charset=utf-8", body.into().into_bytes())
+    bytes(
+        status,
+        "text/plain; charset=utf-8",
+        body.into().into_bytes(),
+    )
 }
 
 pub(super) fn document(status: u16, body: &impl Serialize) -> Response<Vec<u8>> {
@@ -74,7 +94,14 @@ pub(super) fn document(status: u16, body: &impl Serialize) -> Response<Vec<u8>> 
 
 /// `{"<key>": value}`, the shape of nearly every answer.
 pub(super) fn wrapped(status: u16, key: &str, value: impl Serialize) -> Response<Vec<u8>> {
-    document(status, &Envelope { key, value, meta: None::<()> })
+    document(
+        status,
+        &Envelope {
+            key,
+            value,
+            meta: None::<()>,
+        },
+    )
 }
 
 pub(super) struct Envelope<'a, T, M> {

@@ -95,9 +95,15 @@ impl Cloud {
             labels: raw(&json!({})),
         };
         let text = format!("role={}", site.name);
-        let selector = Selector::parse(&text).ok().filter(|_| site.targeting != Targeting::Direct);
+        let selector = Selector::parse(&text)
+            .ok()
+            .filter(|_| site.targeting != Targeting::Direct);
         let private = site.private_targets;
-        let selector = selector.map(|selector| SelectorTarget { text, selector, private });
+        let selector = selector.map(|selector| SelectorTarget {
+            text,
+            selector,
+            private,
+        });
         let balancer = Balancer {
             id,
             name: format!("{}-lb", site.name),
@@ -128,14 +134,24 @@ impl Cloud {
     pub(super) fn sync_targets(&mut self) {
         let now = utc(self.now);
         for balancer in self.balancers.values_mut() {
-            balancer.direct.retain(|id, _| self.servers.contains_key(id));
-            let selected =
-                self.servers.values().filter(|server| balancer.selectors.iter().any(|target| target.selects(server)));
-            let wanted: BTreeSet<u64> =
-                selected.map(|server| server.id).chain(balancer.direct.keys().copied()).collect();
+            balancer
+                .direct
+                .retain(|id, _| self.servers.contains_key(id));
+            let selected = self.servers.values().filter(|server| {
+                balancer
+                    .selectors
+                    .iter()
+                    .any(|target| target.selects(server))
+            });
+            let wanted: BTreeSet<u64> = selected
+                .map(|server| server.id)
+                .chain(balancer.direct.keys().copied())
+                .collect();
             let present: BTreeSet<u64> = balancer.members.keys().copied().collect();
             for id in wanted.symmetric_difference(&present) {
-                let Some(record) = self.record.servers.get_mut(id) else { continue };
+                let Some(record) = self.record.servers.get_mut(id) else {
+                    continue;
+                };
                 if balancer.members.remove(id).is_some() {
                     let mut spells = record.attachments.iter_mut();
                     if let Some(spell) = spells.rfind(|spell| spell.load_balancer == balancer.id) {
@@ -143,7 +159,11 @@ impl Cloud {
                     }
                 } else {
                     balancer.members.insert(*id, self.now);
-                    record.attachments.push(Attachment { load_balancer: balancer.id, attached: now, detached: None });
+                    record.attachments.push(Attachment {
+                        load_balancer: balancer.id,
+                        attached: now,
+                        detached: None,
+                    });
                 }
             }
         }
@@ -154,7 +174,10 @@ impl Cloud {
     }
 
     pub(super) fn was_checked(&self, balancer: &Balancer, server: &Server) -> bool {
-        balancer.members.get(&server.id).is_some_and(|since| *since <= self.last_check())
+        balancer
+            .members
+            .get(&server.id)
+            .is_some_and(|since| *since <= self.last_check())
     }
 
     pub(super) fn passes_checks(&self, balancer: &Balancer, server: &Server) -> bool {

@@ -32,8 +32,16 @@ struct WireBalancer<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum WireTarget<'a> {
-    Server { server: TargetServer, use_private_ip: bool, health_status: [Check; 1] },
-    LabelSelector { label_selector: Text<&'a str>, use_private_ip: bool, targets: Vec<Self> },
+    Server {
+        server: TargetServer,
+        use_private_ip: bool,
+        health_status: [Check; 1],
+    },
+    LabelSelector {
+        label_selector: Text<&'a str>,
+        use_private_ip: bool,
+        targets: Vec<Self>,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -74,30 +82,45 @@ enum Target {
 impl Cloud {
     fn wire_target(&self, balancer: &Balancer, server: &Server, private: bool) -> WireTarget<'_> {
         let status = self.reported_health(balancer, server);
-        let answers = self.sites[balancer.site].site.protocol == Protocol::Http && server.status == Status::Running;
+        let answers = self.sites[balancer.site].site.protocol == Protocol::Http
+            && server.status == Status::Running;
         let (detail, http_status_code) = match status {
             Health::Unhealthy if answers => (Some("unexpected_http_status"), Some(503)),
             Health::Unhealthy => (Some("layer4_no_connection"), None),
             _ => (None, None),
         };
         WireTarget::Server {
-            server: TargetServer { id: server.id, ip: server.target_ip(private) },
+            server: TargetServer {
+                id: server.id,
+                ip: server.target_ip(private),
+            },
             use_private_ip: private,
-            health_status: [Check { listen_port: LISTEN_PORT, status, detail, http_status_code }],
+            health_status: [Check {
+                listen_port: LISTEN_PORT,
+                status,
+                detail,
+                http_status_code,
+            }],
         }
     }
 
     fn wire_balancer<'a>(&'a self, balancer: &'a Balancer) -> WireBalancer<'a> {
-        let direct = balancer
-            .direct
-            .iter()
-            .filter_map(|(id, private)| Some(self.wire_target(balancer, self.servers.get(id)?, *private)));
+        let direct = balancer.direct.iter().filter_map(|(id, private)| {
+            Some(self.wire_target(balancer, self.servers.get(id)?, *private))
+        });
         let selected = balancer.selectors.iter().map(|target| {
-            let servers = self.servers.values().filter(|server| target.selects(server));
+            let servers = self
+                .servers
+                .values()
+                .filter(|server| target.selects(server));
             WireTarget::LabelSelector {
-                label_selector: Text { selector: target.text.as_str() },
+                label_selector: Text {
+                    selector: target.text.as_str(),
+                },
                 use_private_ip: target.private,
-                targets: servers.map(|s| self.wire_target(balancer, s, target.private)).collect(),
+                targets: servers
+                    .map(|s| self.wire_target(balancer, s, target.private))
+                    .collect(),
             }
         });
         WireBalancer {
@@ -114,19 +137,31 @@ impl Cloud {
     }
 
     pub(super) fn find_balancer(&self, id: u64) -> Result<&Balancer, ApiError> {
-        self.balancers.get(&id).ok_or_else(|| ApiError::not_found("load balancer"))
+        self.balancers
+            .get(&id)
+            .ok_or_else(|| ApiError::not_found("load balancer"))
     }
 
     pub(super) fn list_balancers(&self, query: &Query) -> Answer {
         let selected = query.selector()?.matches(&Labels::new());
         let all = self.balancers.values();
-        let mut listed: Vec<_> = all.filter(|b| selected && query.admits("name", &b.name)).collect();
-        query.sort(&mut listed, |balancer| (balancer.id, &balancer.name, balancer.created))?;
-        query.page("load_balancers", listed, |balancer| self.wire_balancer(balancer))
+        let mut listed: Vec<_> = all
+            .filter(|b| selected && query.admits("name", &b.name))
+            .collect();
+        query.sort(&mut listed, |balancer| {
+            (balancer.id, &balancer.name, balancer.created)
+        })?;
+        query.page("load_balancers", listed, |balancer| {
+            self.wire_balancer(balancer)
+        })
     }
 
     pub(super) fn get_balancer(&self, id: u64) -> Answer {
-        Ok(wrapped(200, "load_balancer", self.wire_balancer(self.find_balancer(id)?)))
+        Ok(wrapped(
+            200,
+            "load_balancer",
+            self.wire_balancer(self.find_balancer(id)?),
+        ))
     }
 
     pub(super) fn add_target_call(&mut self, id: u64, body: &[u8], effects: &Effects) -> Answer {
@@ -134,7 +169,11 @@ impl Cloud {
         let request: TargetRequest = parse_body(body)?;
         let private = request.use_private_ip.unwrap_or(false);
         if has_target(balancer, &request.target) {
-            return Err(ApiError::new(422, "target_already_defined", "target is already defined"));
+            return Err(ApiError::new(
+                422,
+                "target_already_defined",
+                "target is already defined",
+            ));
         }
         match request.target {
             Target::Server { server } => {
@@ -143,10 +182,16 @@ impl Cloud {
                     balancer.direct.insert(server.id, private);
                 })
             }
-            Target::LabelSelector { label_selector: Text { selector: text } } => {
+            Target::LabelSelector {
+                label_selector: Text { selector: text },
+            } => {
                 let selector = Selector::parse(&text)?;
                 self.change_targets(id, "add_target", effects, |balancer| {
-                    balancer.selectors.push(SelectorTarget { text, selector, private });
+                    balancer.selectors.push(SelectorTarget {
+                        text,
+                        selector,
+                        private,
+                    });
                 })
             }
         }
@@ -157,9 +202,15 @@ impl Cloud {
         let server = server.ok_or_else(|| ApiError::invalid("server", "server not found"))?;
         if server.target_ip(private).is_none() {
             let (code, message) = if private {
-                ("resolve_cloud_private_targets_error", "server is not attached to the network")
+                (
+                    "resolve_cloud_private_targets_error",
+                    "server is not attached to the network",
+                )
             } else {
-                ("resolve_cloud_public_targets_error", "server has no public IPv4 address")
+                (
+                    "resolve_cloud_public_targets_error",
+                    "server has no public IPv4 address",
+                )
             };
             return Err(ApiError::new(422, code, message));
         }
@@ -174,12 +225,18 @@ impl Cloud {
         let balancer = self.find_balancer(id)?;
         let TargetRequest { target, .. } = parse_body(body)?;
         if !has_target(balancer, &target) {
-            return Err(ApiError::new(422, "load_balancer_target_not_found", "target not found"));
+            return Err(ApiError::new(
+                422,
+                "load_balancer_target_not_found",
+                "target not found",
+            ));
         }
         self.change_targets(id, "remove_target", effects, |balancer| match target {
             Target::Server { server } => balancer.direct.retain(|id, _| *id != server.id),
             Target::LabelSelector { label_selector } => {
-                balancer.selectors.retain(|target| target.text != label_selector.selector);
+                balancer
+                    .selectors
+                    .retain(|target| target.text != label_selector.selector);
             }
         })
     }
@@ -203,8 +260,9 @@ impl Cloud {
 fn has_target(balancer: &Balancer, target: &Target) -> bool {
     match target {
         Target::Server { server } => balancer.direct.contains_key(&server.id),
-        Target::LabelSelector { label_selector } => {
-            balancer.selectors.iter().any(|target| target.text == label_selector.selector)
-        }
+        Target::LabelSelector { label_selector } => balancer
+            .selectors
+            .iter()
+            .any(|target| target.text == label_selector.selector),
     }
 }

@@ -80,13 +80,25 @@ impl Catalogue {
             kind.render();
             kind
         });
-        let images = [(201, "debian-13", false), (202, "debian-13", true), (203, "ubuntu-24.04", false)];
+        let images = [
+            (201, "debian-13", false),
+            (202, "debian-13", true),
+            (203, "ubuntu-24.04", false),
+        ];
         let images = images.map(|(id, name, arm)| {
-            let contents = Snapshot { description: name.into(), arm, ..Snapshot::default() };
+            let contents = Snapshot {
+                description: name.into(),
+                arm,
+                ..Snapshot::default()
+            };
             Image::new(id, Some(name), 1_577_836_800, contents)
         });
         let locations = [0, 1, 2].map(|index| raw(&location(index)));
-        Self { types: types.into(), locations, images: images.into() }
+        Self {
+            types: types.into(),
+            locations,
+            images: images.into(),
+        }
     }
 
     pub fn type_named(&self, name: &str) -> Option<usize> {
@@ -101,8 +113,8 @@ impl ServerType {
 
     pub fn render(&mut self) {
         let locations = self.stock.iter().enumerate().map(|(index, stock)| {
-            let deprecation =
-                (*stock == Stock::Retired).then(|| json!({"announced": LONG_AGO, "unavailable_after": LONG_AGO}));
+            let deprecation = (*stock == Stock::Retired)
+                .then(|| json!({"announced": LONG_AGO, "unavailable_after": LONG_AGO}));
             json!({
                 "id": index + 1, "name": LOCATIONS[index], "deprecation": deprecation,
                 "available": matches!(stock, Stock::Available | Stock::SoldOutUnlisted),
@@ -121,8 +133,16 @@ impl ServerType {
 
 impl Image {
     pub fn new(id: u64, name: Option<&'static str>, created: i64, contents: Snapshot) -> Self {
-        let (flavor, version) = name.and_then(|name| name.split_once('-')).unwrap_or(("debian", ""));
-        let mut image = Self { id, name, created, contents, wire: Box::default() };
+        let (flavor, version) = name
+            .and_then(|name| name.split_once('-'))
+            .unwrap_or(("debian", ""));
+        let mut image = Self {
+            id,
+            name,
+            created,
+            contents,
+            wire: Box::default(),
+        };
         image.wire = raw(&json!({
             "id": id, "type": image.kind(), "status": "available", "name": name,
             "description": image.contents.description, "image_size": name.is_none().then_some(1.5),
@@ -136,7 +156,11 @@ impl Image {
     }
 
     pub fn kind(&self) -> &'static str {
-        if self.name.is_some() { "system" } else { "snapshot" }
+        if self.name.is_some() {
+            "system"
+        } else {
+            "snapshot"
+        }
     }
 
     pub fn architecture(&self) -> &'static str {
@@ -149,8 +173,11 @@ pub(super) fn location_named(name: &str) -> Option<usize> {
 }
 
 pub(super) fn location(index: usize) -> Value {
-    let (city, country, latitude, longitude) =
-        [("Falkenstein", "DE", 50.5, 12.4), ("Nuremberg", "DE", 49.5, 11.1), ("Helsinki", "FI", 60.2, 24.9)][index];
+    let (city, country, latitude, longitude) = [
+        ("Falkenstein", "DE", 50.5, 12.4),
+        ("Nuremberg", "DE", 49.5, 11.1),
+        ("Helsinki", "FI", 60.2, 24.9),
+    ][index];
     json!({
         "id": index + 1, "name": LOCATIONS[index], "description": city, "country": country,
         "city": city, "latitude": latitude, "longitude": longitude, "network_zone": "eu-central",

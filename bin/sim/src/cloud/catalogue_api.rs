@@ -3,13 +3,20 @@
 use serde_json::{Value, json};
 
 use super::answer::{Answer, ApiError, wrapped};
-use super::catalogue::{FIREWALL, LOCATIONS, LONG_AGO, NETWORK, PLACEMENT_GROUP, SSH_KEY, amount, location, prices};
+use super::catalogue::{
+    FIREWALL, LOCATIONS, LONG_AGO, NETWORK, PLACEMENT_GROUP, SSH_KEY, amount, location, prices,
+};
 use super::query::Query;
 use super::server::Server;
 use super::{Cloud, Labels, Stock};
 
 impl Cloud {
-    pub(super) fn read_catalogue(&self, collection: &str, id: Option<u64>, query: &Query) -> Answer {
+    pub(super) fn read_catalogue(
+        &self,
+        collection: &str,
+        id: Option<u64>,
+        query: &Query,
+    ) -> Answer {
         let singular = collection.trim_end_matches('s');
         let mut entries = match collection {
             "images" => return self.read_images(id, query),
@@ -22,10 +29,15 @@ impl Cloud {
         };
         if let Some(id) = id {
             let entry = entries.iter().find(|entry| entry["id"] == id);
-            return Ok(wrapped(200, singular, entry.ok_or_else(|| ApiError::not_found(singular))?));
+            return Ok(wrapped(
+                200,
+                singular,
+                entry.ok_or_else(|| ApiError::not_found(singular))?,
+            ));
         }
         let selected = query.selector()?.matches(&Labels::new());
-        entries.retain(|entry| selected && query.admits("name", entry["name"].as_str().unwrap_or("")));
+        entries
+            .retain(|entry| selected && query.admits("name", entry["name"].as_str().unwrap_or("")));
         query.page(collection, entries, |entry| entry)
     }
 
@@ -36,7 +48,8 @@ impl Cloud {
             let kind = kind.ok_or_else(|| ApiError::not_found("server type"))?;
             return Ok(wrapped(200, "server_type", &kind.wire));
         }
-        let listed = types.filter(|kind| kind.stock != [Stock::Retired; 3] && query.admits("name", kind.name));
+        let listed = types
+            .filter(|kind| kind.stock != [Stock::Retired; 3] && query.admits("name", kind.name));
         query.page("server_types", listed.collect(), |kind| &kind.wire)
     }
 
@@ -57,7 +70,9 @@ impl Cloud {
                     && selector.matches(&image.contents.labels)
             })
             .collect();
-        query.sort(&mut listed, |image| (image.id, image.name.unwrap_or(""), image.created))?;
+        query.sort(&mut listed, |image| {
+            (image.id, image.name.unwrap_or(""), image.created)
+        })?;
         query.page("images", listed, |image| &image.wire)
     }
 
@@ -71,11 +86,9 @@ impl Cloud {
             });
             json!({"type": kind, "prices": prices})
         };
-        let types = self
-            .catalogue
-            .types
-            .iter()
-            .map(|kind| json!({"id": kind.id, "name": kind.name, "prices": prices(kind.hourly_price)}));
+        let types = self.catalogue.types.iter().map(
+            |kind| json!({"id": kind.id, "name": kind.name, "prices": prices(kind.hourly_price)}),
+        );
         let pricing = json!({
             "currency": self.scenario.currency, "vat_rate": "19.00",
             "primary_ips": [addresses("ipv4", 0.0008), addresses("ipv6", 0.0)],
@@ -90,7 +103,11 @@ impl Cloud {
     }
 
     pub(super) fn server_ids(&self, wanted: impl Fn(&Server) -> bool) -> Vec<u64> {
-        self.servers.values().filter(|server| wanted(server)).map(|server| server.id).collect()
+        self.servers
+            .values()
+            .filter(|server| wanted(server))
+            .map(|server| server.id)
+            .collect()
     }
 
     fn network(&self) -> Value {
@@ -109,7 +126,9 @@ impl Cloud {
 
     fn firewall(&self) -> Value {
         let servers = self.server_ids(|server| server.firewall_applied.is_some());
-        let applied_to = servers.iter().map(|id| json!({"type": "server", "server": {"id": id}}));
+        let applied_to = servers
+            .iter()
+            .map(|id| json!({"type": "server", "server": {"id": id}}));
         json!({
             "id": FIREWALL.0, "name": FIREWALL.1, "labels": {}, "created": LONG_AGO,
             "rules": [{

@@ -81,15 +81,21 @@ impl Cloud {
             next_actions.push(start.wire(now));
         }
         if starts {
-            self.timeline.schedule(made, Event::Status(id, Status::Starting));
-            self.timeline.schedule(booted, Event::Status(id, Status::Running));
+            self.timeline
+                .schedule(made, Event::Status(id, Status::Starting));
+            self.timeline
+                .schedule(booted, Event::Status(id, Status::Running));
         } else {
             self.timeline.schedule(made, Event::Status(id, Status::Off));
         }
         let busy_until = if starts { booted } else { made };
-        self.servers.entry(id).and_modify(|server| server.busy_until = busy_until);
+        self.servers
+            .entry(id)
+            .and_modify(|server| server.busy_until = busy_until);
         if network {
-            let joined = effects.network_attach_time().map_or(made + 4, |time| now + seconds(time));
+            let joined = effects
+                .network_attach_time()
+                .map_or(made + 4, |time| now + seconds(time));
             let attach = self.begin("attach_to_network", Resource::server(id), joined, effects);
             if !attach.fails {
                 self.timeline.schedule(joined, Event::JoinNetwork(id));
@@ -108,42 +114,84 @@ impl Cloud {
     fn resolve(&self, order: &Order) -> Result<Blueprint, ApiError> {
         let labels = order.labels.clone().unwrap_or_default();
         labels::validate(&labels)?;
-        if order.user_data.as_ref().is_some_and(|data| data.len() > 32 * 1024) {
-            return Err(ApiError::invalid("user_data", "user data is longer than 32 KiB"));
+        if order
+            .user_data
+            .as_ref()
+            .is_some_and(|data| data.len() > 32 * 1024)
+        {
+            return Err(ApiError::invalid(
+                "user_data",
+                "user data is longer than 32 KiB",
+            ));
         }
         self.check_name(&order.name, None)?;
 
         let types = &self.catalogue.types;
-        let kind = types.iter().position(|kind| order.server_type.is(kind.id, Some(kind.name)));
+        let kind = types
+            .iter()
+            .position(|kind| order.server_type.is(kind.id, Some(kind.name)));
         let kind = kind.ok_or_else(|| ApiError::not_found("server type"))?;
-        let image =
-            self.catalogue.images.iter().position(|image| {
-                order.image.is(image.id, image.name) && image.architecture() == types[kind].architecture
-            });
-        let image = image.ok_or_else(|| ApiError::invalid("image", "no such image for this architecture"))?;
+        let image = self.catalogue.images.iter().position(|image| {
+            order.image.is(image.id, image.name) && image.architecture() == types[kind].architecture
+        });
+        let image = image
+            .ok_or_else(|| ApiError::invalid("image", "no such image for this architecture"))?;
         let location = match &order.location {
             Some(wanted) => (0..LOCATIONS.len())
                 .find(|index| wanted.is(*index as u64 + 1, Some(LOCATIONS[*index])))
                 .ok_or_else(|| ApiError::not_found("location"))?,
-            None => types[kind].stock.iter().position(|s| *s == Stock::Available).unwrap_or(0),
+            None => types[kind]
+                .stock
+                .iter()
+                .position(|s| *s == Stock::Available)
+                .unwrap_or(0),
         };
 
         let networks = order.networks.as_deref().unwrap_or_default();
         let firewalls = order.firewalls.as_deref().unwrap_or_default();
         let unknown = [
-            ("SSH key", order.ssh_keys.iter().flatten().any(|k| !k.is(SSH_KEY.0, Some(SSH_KEY.1)))),
+            (
+                "SSH key",
+                order
+                    .ssh_keys
+                    .iter()
+                    .flatten()
+                    .any(|k| !k.is(SSH_KEY.0, Some(SSH_KEY.1))),
+            ),
             ("network", networks.iter().any(|id| *id != NETWORK.0)),
-            ("firewall", firewalls.iter().any(|entry| entry.firewall != FIREWALL.0)),
-            ("placement group", order.placement_group.is_some_and(|id| id != PLACEMENT_GROUP.0)),
-            ("volume", order.volumes.as_ref().is_some_and(|ids| !ids.is_empty())),
+            (
+                "firewall",
+                firewalls.iter().any(|entry| entry.firewall != FIREWALL.0),
+            ),
+            (
+                "placement group",
+                order
+                    .placement_group
+                    .is_some_and(|id| id != PLACEMENT_GROUP.0),
+            ),
+            (
+                "volume",
+                order.volumes.as_ref().is_some_and(|ids| !ids.is_empty()),
+            ),
         ];
         if let Some((what, _)) = unknown.iter().find(|(_, unknown)| *unknown) {
             return Err(ApiError::not_found(what));
         }
-        let ipv4 = order.public_net.as_ref().and_then(|net| net.enable_ipv4).unwrap_or(true);
-        let ipv6 = order.public_net.as_ref().and_then(|net| net.enable_ipv6).unwrap_or(true);
+        let ipv4 = order
+            .public_net
+            .as_ref()
+            .and_then(|net| net.enable_ipv4)
+            .unwrap_or(true);
+        let ipv6 = order
+            .public_net
+            .as_ref()
+            .and_then(|net| net.enable_ipv6)
+            .unwrap_or(true);
         if !ipv4 && !ipv6 && networks.is_empty() && order.start_after_create != Some(false) {
-            return Err(ApiError::invalid("public_net", "server needs at least one network"));
+            return Err(ApiError::invalid(
+                "public_net",
+                "server needs at least one network",
+            ));
         }
         Ok(Blueprint {
             name: order.name.clone(),
@@ -162,25 +210,45 @@ impl Cloud {
     fn check_room(&self, plan: &Blueprint) -> Result<(), ApiError> {
         let stock = self.catalogue.types[plan.kind].stock[plan.location];
         if stock == Stock::Retired {
-            return Err(ApiError::invalid("location", "unsupported location for server type"));
+            return Err(ApiError::invalid(
+                "location",
+                "unsupported location for server type",
+            ));
         }
         if self.servers.len() >= self.scenario.server_quota.unwrap_or(ADDRESSES.into()) {
             return Err(ApiError::limit("server_limit"));
         }
         let count = |ipv4, ipv6| usize::from(ipv4) + usize::from(ipv6);
-        let held: usize = self.servers.values().map(|server| count(server.ipv4, server.ipv6)).sum();
+        let held: usize = self
+            .servers
+            .values()
+            .map(|server| count(server.ipv4, server.ipv6))
+            .sum();
         let wanted = count(plan.ipv4, plan.ipv6);
-        if wanted > 0 && self.scenario.primary_ip_quota.is_some_and(|quota| held + wanted > quota) {
+        if wanted > 0
+            && self
+                .scenario
+                .primary_ip_quota
+                .is_some_and(|quota| held + wanted > quota)
+        {
             return Err(ApiError::limit("primary_ip_limit"));
         }
-        let placed = self.servers.values().filter(|server| server.in_placement_group).count();
+        let placed = self
+            .servers
+            .values()
+            .filter(|server| server.in_placement_group)
+            .count();
         if plan.placement_group && placed >= self.scenario.placement_group_limit {
             // The real code is not documented, so this is the catch-all.
             let message = "placement group already contains the maximum number of servers";
             return Err(ApiError::new(422, "service_error", message));
         }
         if stock != Stock::Available {
-            return Err(ApiError::new(412, "resource_unavailable", "server type is out of stock"));
+            return Err(ApiError::new(
+                412,
+                "resource_unavailable",
+                "server type is out of stock",
+            ));
         }
         Ok(())
     }

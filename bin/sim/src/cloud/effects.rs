@@ -15,9 +15,13 @@ impl Effects {
     /// What to send in place of the answer, if the call fails at this stage.
     pub fn failure(&self, at: Stage) -> Option<Option<Response<Vec<u8>>>> {
         self.0.iter().find_map(|effect| match effect {
-            Effect::Error { status, code, stage } if *stage == at => {
-                Some(Some(ApiError::new(*status, code, code.replace('_', " ")).into_response()))
-            }
+            Effect::Error {
+                status,
+                code,
+                stage,
+            } if *stage == at => Some(Some(
+                ApiError::new(*status, code, code.replace('_', " ")).into_response(),
+            )),
             Effect::Bare { status, stage } if *stage == at => {
                 let page = format!("<html><body><h1>{status}</h1></body></html>");
                 Some(Some(bytes(*status, "text/html", page.into_bytes())))
@@ -64,12 +68,16 @@ impl Effects {
     }
 
     pub fn fails_action(&self, command: &str) -> bool {
-        self.0.iter().any(|effect| matches!(effect, Effect::FailAction(name) if name == command))
+        self.0
+            .iter()
+            .any(|effect| matches!(effect, Effect::FailAction(name) if name == command))
     }
 
     pub fn spoil_the_answer(&self) -> bool {
         self.0.contains(&Effect::Garble)
-            || self.metrics().is_some_and(|it| !matches!(it, MetricsFault::MissingEveryNthMinute(_)))
+            || self
+                .metrics()
+                .is_some_and(|it| !matches!(it, MetricsFault::MissingEveryNthMinute(_)))
     }
 
     pub fn quotes_token(&self) -> bool {
@@ -79,21 +87,35 @@ impl Effects {
 
 /// Changes only what an autoscaler can do without, so that a tolerant client keeps working.
 fn drift(key: &str, value: &mut Value) {
-    const DROPPED: [&str; 6] =
-        ["deprecated", "included_traffic", "backup_window", "rescue_enabled", "iso", "floating_ip"];
+    const DROPPED: [&str; 6] = [
+        "deprecated",
+        "included_traffic",
+        "backup_window",
+        "rescue_enabled",
+        "iso",
+        "floating_ip",
+    ];
     match value {
         // The keys of these two are data, not fields.
         _ if matches!(key, "labels" | "time_series") => {}
         Value::Object(fields) => {
-            fields.retain(|name, _| !(DROPPED.contains(&name.as_str()) || (key == "server" && name == "ip")));
-            fields.iter_mut().for_each(|(name, field)| drift(name, field));
+            fields.retain(|name, _| {
+                !(DROPPED.contains(&name.as_str()) || (key == "server" && name == "ip"))
+            });
+            fields
+                .iter_mut()
+                .for_each(|(name, field)| drift(name, field));
             fields.insert("added_later".into(), json!({"values": [1, null]}));
             if key == "algorithm" {
                 fields.insert("type".into(), json!("added_later"));
             }
         }
         Value::Array(items) => items.iter_mut().for_each(|item| drift(key, item)),
-        _ if matches!(key, "os_flavor" | "cpu_type" | "storage_type" | "category" | "detail") => {
+        _ if matches!(
+            key,
+            "os_flavor" | "cpu_type" | "storage_type" | "category" | "detail"
+        ) =>
+        {
             *value = json!("added_later");
         }
         _ => {}

@@ -93,25 +93,42 @@ impl Calls {
     }
 
     pub fn to(method: &str, path: &str) -> Self {
-        Self { method: Some(method.into()), path: Some(path.into()), query: None }
+        Self {
+            method: Some(method.into()),
+            path: Some(path.into()),
+            query: None,
+        }
     }
 
     pub fn with_query(self, part: &str) -> Self {
-        Self { query: Some(part.into()), ..self }
+        Self {
+            query: Some(part.into()),
+            ..self
+        }
     }
 
     fn include(&self, request: &Request<Vec<u8>>) -> bool {
         let query = request.uri().query().unwrap_or("");
-        self.method.as_ref().is_none_or(|m| m.eq_ignore_ascii_case(request.method().as_str()))
-            && self.path.as_ref().is_none_or(|pattern| path_matches(pattern, request.uri().path()))
-            && self.query.as_ref().is_none_or(|part| format!("&{query}&").contains(part))
+        self.method
+            .as_ref()
+            .is_none_or(|m| m.eq_ignore_ascii_case(request.method().as_str()))
+            && self
+                .path
+                .as_ref()
+                .is_none_or(|pattern| path_matches(pattern, request.uri().path()))
+            && self
+                .query
+                .as_ref()
+                .is_none_or(|part| format!("&{query}&").contains(part))
     }
 }
 
 fn path_matches(pattern: &str, path: &str) -> bool {
     let [pattern, path] = [pattern, path].map(|text| text.trim_start_matches("/v1").split('/'));
     pattern.clone().count() == path.clone().count()
-        && pattern.zip(path).all(|(wanted, found)| wanted == "*" || wanted == found)
+        && pattern
+            .zip(path)
+            .all(|(wanted, found)| wanted == "*" || wanted == found)
 }
 
 impl When {
@@ -120,18 +137,29 @@ impl When {
     }
 
     pub fn times(count: u64) -> Self {
-        Self { at_most: Some(count), ..Self::default() }
+        Self {
+            at_most: Some(count),
+            ..Self::default()
+        }
     }
 
     pub fn between(from: DateTime<Utc>, until: DateTime<Utc>) -> Self {
-        Self { from: Some(from), until: Some(until), ..Self::default() }
+        Self {
+            from: Some(from),
+            until: Some(until),
+            ..Self::default()
+        }
     }
 }
 
 impl Effect {
     /// An API error in place of the call's work.
     pub fn error(status: u16, code: &str) -> Self {
-        Self::Error { status, code: code.into(), stage: Stage::Before }
+        Self::Error {
+            status,
+            code: code.into(),
+            stage: Stage::Before,
+        }
     }
 }
 
@@ -143,26 +171,42 @@ pub(super) struct Armed {
 
 impl Cloud {
     pub fn inject(&mut self, fault: Fault) {
-        self.faults.push(Armed { fault, matched: 0, fired: 0 });
+        self.faults.push(Armed {
+            fault,
+            matched: 0,
+            fired: 0,
+        });
     }
 
     pub(super) fn effects_for(&mut self, request: &Request<Vec<u8>>) -> Effects {
         let now = self.now();
         self.faults.retain(|Armed { fault, fired, .. }| {
-            fault.when.until.is_none_or(|until| now < until) && fault.when.at_most.is_none_or(|most| *fired < most)
+            fault.when.until.is_none_or(|until| now < until)
+                && fault.when.at_most.is_none_or(|most| *fired < most)
         });
         let mut effects = Vec::new();
-        for Armed { fault, matched, fired } in &mut self.faults {
+        for Armed {
+            fault,
+            matched,
+            fired,
+        } in &mut self.faults
+        {
             let path = request.uri().path();
             let concerned = match &fault.effect {
-                Effect::Metrics { server: Some(name), .. } => self
-                    .servers
-                    .values()
-                    .any(|server| server.name == *name && path == format!("/v1/servers/{}/metrics", server.id)),
+                Effect::Metrics {
+                    server: Some(name), ..
+                } => self.servers.values().any(|server| {
+                    server.name == *name && path == format!("/v1/servers/{}/metrics", server.id)
+                }),
                 Effect::Metrics { server: None, .. } => path.ends_with("/metrics"),
                 _ => true,
             };
-            let When { from, skip, every_nth, .. } = fault.when;
+            let When {
+                from,
+                skip,
+                every_nth,
+                ..
+            } = fault.when;
             if concerned && from.is_none_or(|from| from <= now) && fault.calls.include(request) {
                 *matched += 1;
                 if *matched > skip && (*matched - skip).is_multiple_of(every_nth.unwrap_or(1)) {
@@ -173,9 +217,17 @@ impl Cloud {
         }
         self.record.counters.faulted += u64::from(!effects.is_empty());
         for effect in &effects {
-            *self.record.faults_met.entry(<&str>::from(effect).into()).or_default() += 1;
+            *self
+                .record
+                .faults_met
+                .entry(<&str>::from(effect).into())
+                .or_default() += 1;
             if let Effect::Error { code, stage, .. } = effect {
-                *self.record.faults_met.entry(format!("{code} {stage:?}").to_lowercase()).or_default() += 1;
+                *self
+                    .record
+                    .faults_met
+                    .entry(format!("{code} {stage:?}").to_lowercase())
+                    .or_default() += 1;
             }
         }
         Effects(effects)

@@ -35,12 +35,19 @@ impl<'a> Route<'a> {
         let number = |id: &str| id.parse::<u64>().ok();
         Some(match segments[..] {
             ["actions"] => Self::Actions,
-            ["actions", id] | ["servers" | "load_balancers", "actions", id] => Self::Action(number(id)?),
+            ["actions", id] | ["servers" | "load_balancers", "actions", id] => {
+                Self::Action(number(id)?)
+            }
             ["servers"] => Self::Servers,
             ["servers", id] => Self::Server(number(id)?),
             ["servers", id, "metrics"] => Self::ServerMetrics(number(id)?),
             ["servers", id, "actions"] => Self::ServerActions(number(id)?),
-            ["servers", id, "actions", verb @ ("shutdown" | "poweroff" | "poweron")] => Self::Power(number(id)?, verb),
+            [
+                "servers",
+                id,
+                "actions",
+                verb @ ("shutdown" | "poweroff" | "poweron"),
+            ] => Self::Power(number(id)?, verb),
             ["load_balancers"] => Self::Balancers,
             ["load_balancers", id] => Self::Balancer(number(id)?),
             ["load_balancers", id, "metrics"] => Self::BalancerMetrics(number(id)?),
@@ -57,17 +64,31 @@ impl<'a> Route<'a> {
 
 const CLIENTS_PATIENCE: Duration = Duration::from_secs(15);
 
-const CATALOGUE: [&str; 7] =
-    ["images", "server_types", "locations", "networks", "firewalls", "ssh_keys", "placement_groups"];
+const CATALOGUE: [&str; 7] = [
+    "images",
+    "server_types",
+    "locations",
+    "networks",
+    "firewalls",
+    "ssh_keys",
+    "placement_groups",
+];
 
 impl Cloud {
     /// Answers a request to the API, or to a server if its host is a server's address.
     pub fn handle(&mut self, now: DateTime<Utc>, request: &Request<Vec<u8>>) -> Reply {
         self.advance(now);
         if let Some(address) = guest::address(request) {
-            return Reply { delay: Duration::ZERO, response: self.ask_server(address, request) };
+            return Reply {
+                delay: Duration::ZERO,
+                response: self.ask_server(address, request),
+            };
         }
-        let pool = if request.uri().path().contains("/actions") { Pool::Actions } else { Pool::General };
+        let pool = if request.uri().path().contains("/actions") {
+            Pool::Actions
+        } else {
+            Pool::General
+        };
         let effects = self.effects_for(request);
         let response = match effects.failure(Stage::Before) {
             Some(response) => response,
@@ -77,10 +98,18 @@ impl Cloud {
             }
         };
         self.note_call(request, pool, response.as_ref(), &effects);
-        Reply { delay: effects.delay(), response }
+        Reply {
+            delay: effects.delay(),
+            response,
+        }
     }
 
-    fn admit(&mut self, request: &Request<Vec<u8>>, pool: Pool, effects: &Effects) -> Response<Vec<u8>> {
+    fn admit(
+        &mut self,
+        request: &Request<Vec<u8>>,
+        pool: Pool,
+        effects: &Effects,
+    ) -> Response<Vec<u8>> {
         let Some(route) = Route::parse(request.uri().path()) else {
             return ApiError::not_found("route").into_response();
         };
@@ -89,18 +118,33 @@ impl Cloud {
         };
         let limited = |message| Err(ApiError::new(429, "rate_limit_exceeded", message));
         let answer = if effects.quotes_token() {
-            limited(format!("limit reached for {}", token.chars().take(32).collect::<String>()))
+            limited(format!(
+                "limit reached for {}",
+                token.chars().take(32).collect::<String>()
+            ))
         } else if !self.budgets.at(pool, self.now).take() {
             limited("limit of requests per hour reached".to_owned())
         } else {
-            match self.scenario.read_only.filter(|_| request.method() != Method::GET) {
-                Some(ReadOnly::Unauthorized) => Err(ApiError::new(401, "token_readonly", "the token is read-only")),
-                Some(ReadOnly::Forbidden) => Err(ApiError::new(403, "forbidden", "insufficient permissions")),
+            match self
+                .scenario
+                .read_only
+                .filter(|_| request.method() != Method::GET)
+            {
+                Some(ReadOnly::Unauthorized) => Err(ApiError::new(
+                    401,
+                    "token_readonly",
+                    "the token is read-only",
+                )),
+                Some(ReadOnly::Forbidden) => {
+                    Err(ApiError::new(403, "forbidden", "insufficient permissions"))
+                }
                 None => self.dispatch(route, request, effects),
             }
         };
         let mut response = answer.unwrap_or_else(ApiError::into_response);
-        self.budgets.at(pool, self.now).write_headers(response.headers_mut());
+        self.budgets
+            .at(pool, self.now)
+            .write_headers(response.headers_mut());
         let number = self.record.counters.reads + self.record.counters.writes;
         if let Ok(id) = format!("{number:016x}").try_into() {
             response.headers_mut().insert("x-correlation-id", id);
@@ -109,8 +153,17 @@ impl Cloud {
     }
 
     fn accepted_token<'r>(&self, request: &'r Request<Vec<u8>>) -> Option<&'r str> {
-        let token = request.headers().get(AUTHORIZATION)?.to_str().ok()?.strip_prefix("Bearer ")?;
-        let known = self.scenario.token.as_ref().is_none_or(|accepted| accepted == token);
+        let token = request
+            .headers()
+            .get(AUTHORIZATION)?
+            .to_str()
+            .ok()?
+            .strip_prefix("Bearer ")?;
+        let known = self
+            .scenario
+            .token
+            .as_ref()
+            .is_none_or(|accepted| accepted == token);
         (known && !token.trim().is_empty()).then_some(token)
     }
 
@@ -135,8 +188,16 @@ impl Cloud {
             ("GET", Route::Action(id)) => self.get_action(id),
             ("GET", Route::Catalogue(name, id)) => self.read_catalogue(name, id, query),
             ("GET", Route::Pricing) => self.pricing(),
-            (_, Route::Datacenters) => Err(ApiError::new(410, "deprecated_api_endpoint", "use locations instead")),
-            _ => Err(ApiError::new(405, "method_not_allowed", "method not allowed")),
+            (_, Route::Datacenters) => Err(ApiError::new(
+                410,
+                "deprecated_api_endpoint",
+                "use locations instead",
+            )),
+            _ => Err(ApiError::new(
+                405,
+                "method_not_allowed",
+                "method not allowed",
+            )),
         }
     }
 
@@ -166,8 +227,16 @@ impl Cloud {
                 body: write.then(|| String::from_utf8_lossy(request.body()).into_owned()),
                 status,
                 pool,
-                remaining: timely.and_then(|it| it.headers().get("ratelimit-remaining")?.to_str().ok()?.parse().ok()),
-                usable: timely.is_some_and(|it| it.status().is_success()) && !effects.spoil_the_answer(),
+                remaining: timely.and_then(|it| {
+                    it.headers()
+                        .get("ratelimit-remaining")?
+                        .to_str()
+                        .ok()?
+                        .parse()
+                        .ok()
+                }),
+                usable: timely.is_some_and(|it| it.status().is_success())
+                    && !effects.spoil_the_answer(),
             });
         }
     }

@@ -17,16 +17,28 @@ pub(super) fn address(request: &Request<Vec<u8>>) -> Option<Ipv4Addr> {
 }
 
 impl Cloud {
-    pub(super) fn ask_server(&mut self, address: Ipv4Addr, request: &Request<Vec<u8>>) -> Option<Response<Vec<u8>>> {
+    pub(super) fn ask_server(
+        &mut self,
+        address: Ipv4Addr,
+        request: &Request<Vec<u8>>,
+    ) -> Option<Response<Vec<u8>>> {
         self.record.counters.server_requests += 1;
         let server = self.servers.values_mut().find(|server| {
-            server.status == Status::Running && [server.public_ip(), server.private_ip()].contains(&Some(address))
+            server.status == Status::Running
+                && [server.public_ip(), server.private_ip()].contains(&Some(address))
         })?;
         let drained_by = self.now - seconds(self.scenario.drain_time);
         Some(match (request.method().as_str(), request.uri().path()) {
             ("GET", "/ready") => {
-                let site_down = self.sites.iter().any(|site| site.down && site.labels(server));
-                if server.app_is_up(self.now) && !site_down { text(200, "ready\n") } else { text(503, "not ready\n") }
+                let site_down = self
+                    .sites
+                    .iter()
+                    .any(|site| site.down && site.labels(server));
+                if server.app_is_up(self.now) && !site_down {
+                    text(200, "ready\n")
+                } else {
+                    text(503, "not ready\n")
+                }
             }
             ("POST", "/drain") => {
                 server.draining_since.get_or_insert(self.now);
@@ -42,7 +54,8 @@ impl Cloud {
             ("GET", "/metrics") => {
                 let gigabytes = self.catalogue.types[server.kind].memory_gigabytes;
                 let total = f64::from(gigabytes) * f64::from(1 << 30);
-                let available = (total * (1.0 - server.memory_used.unwrap_or(USUAL_MEMORY_USE))).round();
+                let available =
+                    (total * (1.0 - server.memory_used.unwrap_or(USUAL_MEMORY_USE))).round();
                 let gauge = |name, value: f64| format!("# TYPE {name} gauge\n{name} {value:e}\n");
                 let available = gauge("node_memory_MemAvailable_bytes", available);
                 text(200, available + &gauge("node_memory_MemTotal_bytes", total))

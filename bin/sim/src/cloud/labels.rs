@@ -27,9 +27,15 @@ fn is_key(key: &str) -> bool {
 
 pub(super) fn validate(labels: &Labels) -> Result<(), ApiError> {
     let valid = labels.iter().all(|(key, value)| {
-        is_key(key) && !key.starts_with("hetzner.cloud/") && (value.is_empty() || is_word(value, "-_."))
+        is_key(key)
+            && !key.starts_with("hetzner.cloud/")
+            && (value.is_empty() || is_word(value, "-_."))
     });
-    if valid { Ok(()) } else { Err(ApiError::invalid("labels", "invalid label")) }
+    if valid {
+        Ok(())
+    } else {
+        Err(ApiError::invalid("labels", "invalid label"))
+    }
 }
 
 #[derive(Clone)]
@@ -78,7 +84,12 @@ impl Selector {
 fn parse_term(term: &str) -> Option<(String, Test)> {
     let word = |text: &str| is_word(text.trim(), "-_.").then(|| text.trim().to_owned());
     let list = |text: &str| -> Option<Vec<String>> {
-        text.trim().strip_prefix('(')?.strip_suffix(')')?.split(',').map(word).collect()
+        text.trim()
+            .strip_prefix('(')?
+            .strip_suffix(')')?
+            .split(',')
+            .map(word)
+            .collect()
     };
     let (key, test) = if let Some((key, values)) = term.split_once(" notin ") {
         (key, Test::NotIn(list(values)?))

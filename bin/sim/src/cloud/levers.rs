@@ -14,16 +14,27 @@ pub struct NoSuch {
 }
 
 fn found<T>(value: Option<T>, kind: &'static str, name: &str) -> Result<T, NoSuch> {
-    value.ok_or_else(|| NoSuch { kind, name: name.into() })
+    value.ok_or_else(|| NoSuch {
+        kind,
+        name: name.into(),
+    })
 }
 
 impl Cloud {
     fn site_index(&self, name: &str) -> Result<usize, NoSuch> {
-        found(self.sites.iter().position(|state| state.site.name == name), "site", name)
+        found(
+            self.sites.iter().position(|state| state.site.name == name),
+            "site",
+            name,
+        )
     }
 
     fn server_mut(&mut self, name: &str) -> Result<&mut Server, NoSuch> {
-        found(self.servers.values_mut().find(|server| server.name == name), "server", name)
+        found(
+            self.servers.values_mut().find(|server| server.name == name),
+            "server",
+            name,
+        )
     }
 
     fn require_free(&self, name: &str) -> Result<(), NoSuch> {
@@ -109,8 +120,14 @@ impl Cloud {
     /// Removes a direct target. A label selector keeps what it matches.
     pub fn remove_target(&mut self, site: &str, server: &str) -> Result<(), NoSuch> {
         let id = self.server_mut(server)?.id;
-        let balancer = self.load_balancer_id(site).and_then(|id| self.balancers.get_mut(&id));
-        found(balancer.and_then(|balancer| balancer.direct.remove(&id)), "direct target", server)?;
+        let balancer = self
+            .load_balancer_id(site)
+            .and_then(|id| self.balancers.get_mut(&id));
+        found(
+            balancer.and_then(|balancer| balancer.direct.remove(&id)),
+            "direct target",
+            server,
+        )?;
         self.sync_targets();
         Ok(())
     }
@@ -124,12 +141,15 @@ impl Cloud {
         let id = self.open_balancer(index, self.now);
         let settings = &self.sites[index].site;
         if settings.targeting != super::Targeting::LabelSelector {
-            let own = self
-                .living_servers()
-                .into_iter()
-                .filter(|server| server.own && server.labels.get("role").is_some_and(|role| role == site));
-            let direct = own.map(|server| (server.id, settings.private_targets)).collect();
-            self.balancers.entry(id).and_modify(|balancer| balancer.direct = direct);
+            let own = self.living_servers().into_iter().filter(|server| {
+                server.own && server.labels.get("role").is_some_and(|role| role == site)
+            });
+            let direct = own
+                .map(|server| (server.id, settings.private_targets))
+                .collect();
+            self.balancers
+                .entry(id)
+                .and_modify(|balancer| balancer.direct = direct);
         }
         self.sync_targets();
         Ok(id)
@@ -137,7 +157,9 @@ impl Cloud {
 
     pub fn publish_snapshot(&mut self, snapshot: Snapshot) -> u64 {
         let id = self.next_id();
-        self.catalogue.images.push(Image::new(id, None, self.now, snapshot));
+        self.catalogue
+            .images
+            .push(Image::new(id, None, self.now, snapshot));
         id
     }
 

@@ -65,8 +65,8 @@ impl Cloud {
         let cores = f64::from(self.catalogue.types[server.kind].cores);
         self.metrics(query, &SERVER_SERIES, effects, |minute| {
             let usage = self.usage(server, minute).filter(|usage| usage.running)?;
-            let noise =
-                self.scenario.cpu_noise * (2.0 * fastrand::Rng::with_seed(id << 32 ^ minute as u64).f64() - 1.0);
+            let noise = self.scenario.cpu_noise
+                * (2.0 * fastrand::Rng::with_seed(id << 32 ^ minute as u64).f64() - 1.0);
             Some(Reading {
                 cpu: f64::from(usage.busy) * (1.0 + noise) * 100.0 * cores,
                 requests: usage.requests_per_second.into(),
@@ -81,7 +81,10 @@ impl Cloud {
             return Some(state.usage(demand / state.site.own_servers as f64));
         }
         let age = usize::try_from(self.now.div_euclid(60) - minute).ok()?;
-        server.history.get(server.history.len().checked_sub(age + 1)?).copied()
+        server
+            .history
+            .get(server.history.len().checked_sub(age + 1)?)
+            .copied()
     }
 
     pub(super) fn balancer_metrics(&self, id: u64, query: &Query, effects: &Effects) -> Answer {
@@ -105,11 +108,21 @@ impl Cloud {
         effects: &Effects,
         read: impl Fn(i64) -> Option<Reading>,
     ) -> Answer {
-        let types: Vec<&str> = query.all("type").flat_map(|types| types.split(',')).collect();
-        if types.is_empty() || types.iter().any(|kind| offered.iter().all(|s| s.0 != *kind)) {
+        let types: Vec<&str> = query
+            .all("type")
+            .flat_map(|types| types.split(','))
+            .collect();
+        if types.is_empty()
+            || types
+                .iter()
+                .any(|kind| offered.iter().all(|s| s.0 != *kind))
+        {
             return Err(ApiError::invalid("type", "invalid metric type"));
         }
-        let series: Vec<_> = offered.iter().filter(|series| types.contains(&series.0)).collect();
+        let series: Vec<_> = offered
+            .iter()
+            .filter(|series| types.contains(&series.0))
+            .collect();
         let (start, end) = (time(query, "start")?, time(query, "end")?);
         if end < start {
             return Err(ApiError::invalid("end", "end must not be before start"));
@@ -129,9 +142,18 @@ impl Cloud {
             let first = (last - (step / 60).max(1) + 1).max(oldest);
             let (mut cpu, mut requests, mut count) = (0.0, 0.0, 0.0);
             for reading in (first..=last).filter(recorded).filter_map(&read) {
-                (cpu, requests, count) = (cpu + reading.cpu, requests + reading.requests, count + 1.0);
+                (cpu, requests, count) =
+                    (cpu + reading.cpu, requests + reading.requests, count + 1.0);
             }
-            (count > 0.0).then(|| (time, Reading { cpu: cpu / count, requests: requests / count }))
+            (count > 0.0).then(|| {
+                (
+                    time,
+                    Reading {
+                        cpu: cpu / count,
+                        requests: requests / count,
+                    },
+                )
+            })
         };
         let times = (start..=end.min(self.now)).step_by(step as usize);
         let points: Vec<_> = times.filter_map(point).collect();
@@ -144,24 +166,42 @@ impl Cloud {
                 };
                 (*time, ((value * 1e4).round() / 1e4).to_string())
             });
-            (name, WireSeries { values: values.collect() })
+            (
+                name,
+                WireSeries {
+                    values: values.collect(),
+                },
+            )
         };
-        let series = series.into_iter().filter(|_| fault != Some(MetricsFault::NoSeries));
+        let series = series
+            .into_iter()
+            .filter(|_| fault != Some(MetricsFault::NoSeries));
         let time_series = series.map(render).collect();
-        let metrics = WireMetrics { start: rfc3339(start), end: rfc3339(end), step, time_series };
+        let metrics = WireMetrics {
+            start: rfc3339(start),
+            end: rfc3339(end),
+            step,
+            time_series,
+        };
         Ok(wrapped(200, "metrics", metrics))
     }
 
-    fn step(&self, query: &Query, span: i64, series: i64, fault: Option<MetricsFault>) -> Result<i64, ApiError> {
+    fn step(
+        &self,
+        query: &Query,
+        span: i64,
+        series: i64,
+        fault: Option<MetricsFault>,
+    ) -> Result<i64, ApiError> {
         let asked = match (fault, query.get("step")) {
             (Some(MetricsFault::Step(seconds)), _) => seconds.into(),
             (_, None) => span / 200,
-            (_, Some(step)) => {
-                step.parse::<f64>()
-                    .ok()
-                    .filter(|step| (1.0..1e9).contains(step))
-                    .ok_or_else(|| ApiError::invalid("step", "step must be a positive number"))? as i64
-            }
+            (_, Some(step)) => step
+                .parse::<f64>()
+                .ok()
+                .filter(|step| (1.0..1e9).contains(step))
+                .ok_or_else(|| ApiError::invalid("step", "step must be a positive number"))?
+                as i64,
         };
         let allowed = match self.scenario.sample_limit {
             SampleLimit::PerSeries => MAX_SAMPLES,

@@ -7,7 +7,9 @@ use chrono::{DateTime, Utc};
 use super::catalogue::location_named;
 use super::server::Blueprint;
 use super::timeline::Event;
-use super::{Calls, Cloud, Effect, Fault, Health, Labels, MetricsFault, Pool, Stage, Stock, When, utc};
+use super::{
+    Calls, Cloud, Effect, Fault, Health, Labels, MetricsFault, Pool, Stage, Stock, When, utc,
+};
 
 macro_rules! named_faults {
     ($($variant:ident $name:literal $description:literal)*) => {
@@ -57,7 +59,11 @@ named_faults! {
 pub struct UnknownFault(pub String);
 
 fn names() -> String {
-    NamedFault::ALL.iter().map(|fault| fault.name()).collect::<Vec<_>>().join(", ")
+    NamedFault::ALL
+        .iter()
+        .map(|fault| fault.name())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 impl FromStr for NamedFault {
@@ -78,7 +84,11 @@ impl fmt::Display for NamedFault {
 /// What to put back when a fault ends.
 pub(super) enum Undo {
     Rival,
-    Stock { kind: usize, location: usize, stock: Stock },
+    Stock {
+        kind: usize,
+        location: usize,
+        stock: Stock,
+    },
     BootTime(Duration),
     PlacementGroupLimit(usize),
     PrimaryIpQuota(Option<usize>),
@@ -87,20 +97,34 @@ pub(super) enum Undo {
 }
 
 impl Cloud {
-    pub fn start_fault(&mut self, fault: NamedFault, from: DateTime<Utc>, until: Option<DateTime<Utc>>) {
+    pub fn start_fault(
+        &mut self,
+        fault: NamedFault,
+        from: DateTime<Utc>,
+        until: Option<DateTime<Utc>>,
+    ) {
         let until = until.map(|until| until.timestamp());
-        self.timeline.schedule(from.timestamp(), Event::StartFault(fault, until));
+        self.timeline
+            .schedule(from.timestamp(), Event::StartFault(fault, until));
         self.advance(self.now());
     }
 
     pub(super) fn begin_named_fault(&mut self, fault: NamedFault, until: Option<i64>) {
-        for fault in call_faults(fault, When { until: until.map(utc), ..When::always() }) {
+        for fault in call_faults(
+            fault,
+            When {
+                until: until.map(utc),
+                ..When::always()
+            },
+        ) {
             self.inject(fault);
         }
         for undo in self.pull_levers(fault) {
             // A fault that is in force already must not be what a later end goes back to.
-            let was_in_force = matches!(undo, Undo::PrimaryIpQuota(Some(0)) | Undo::PlacementGroupLimit(0))
-                || matches!(undo, Undo::BootTime(time) if time == self.scenario.boot_time);
+            let was_in_force = matches!(
+                undo,
+                Undo::PrimaryIpQuota(Some(0)) | Undo::PlacementGroupLimit(0)
+            ) || matches!(undo, Undo::BootTime(time) if time == self.scenario.boot_time);
             if let Some(until) = until.filter(|_| !was_in_force) {
                 self.timeline.schedule(until, Event::EndFault(undo));
             }
@@ -112,7 +136,11 @@ impl Cloud {
         let scenario = &mut self.scenario;
         match fault {
             NamedFault::RivalSpendsBudget | NamedFault::GeneralPoolEmpty => {
-                let left = if fault == NamedFault::GeneralPoolEmpty { 0 } else { 20 };
+                let left = if fault == NamedFault::GeneralPoolEmpty {
+                    0
+                } else {
+                    20
+                };
                 self.hold_pool(Pool::General, Some(left));
                 vec![Undo::Rival]
             }
@@ -124,16 +152,26 @@ impl Cloud {
                     let stock = &mut self.catalogue.types[kind].stock[location];
                     if *stock == Stock::Available {
                         let stock = replace(stock, Stock::SoldOutUnlisted);
-                        undo.push(Undo::Stock { kind, location, stock });
+                        undo.push(Undo::Stock {
+                            kind,
+                            location,
+                            stock,
+                        });
                     }
                 }
                 undo
             }
             NamedFault::SlowBoot => {
-                vec![Undo::BootTime(replace(&mut scenario.boot_time, Duration::from_secs(720)))]
+                vec![Undo::BootTime(replace(
+                    &mut scenario.boot_time,
+                    Duration::from_secs(720),
+                ))]
             }
             NamedFault::PlacementGroupFull => {
-                vec![Undo::PlacementGroupLimit(replace(&mut scenario.placement_group_limit, 0))]
+                vec![Undo::PlacementGroupLimit(replace(
+                    &mut scenario.placement_group_limit,
+                    0,
+                ))]
             }
             NamedFault::PrimaryIpQuota => {
                 vec![Undo::PrimaryIpQuota(scenario.primary_ip_quota.replace(0))]
@@ -148,8 +186,12 @@ impl Cloud {
             }
             NamedFault::ServerFails => {
                 let serving = self.sites.iter().flat_map(|site| self.serving(site));
-                let Some(id) = serving.map(|server| server.id).max() else { return Vec::new() };
-                self.servers.entry(id).and_modify(|s| s.forced_health = Some(Health::Unhealthy));
+                let Some(id) = serving.map(|server| server.id).max() else {
+                    return Vec::new();
+                };
+                self.servers
+                    .entry(id)
+                    .and_modify(|s| s.forced_health = Some(Health::Unhealthy));
                 vec![Undo::ServerHealth(id)]
             }
             _ => Vec::new(),
@@ -178,7 +220,11 @@ impl Cloud {
     pub(super) fn undo(&mut self, undo: Undo) {
         match undo {
             Undo::Rival => self.hold_pool(Pool::General, None),
-            Undo::Stock { kind, location, stock } => {
+            Undo::Stock {
+                kind,
+                location,
+                stock,
+            } => {
                 self.catalogue.types[kind].stock[location] = stock;
                 self.catalogue.types[kind].render();
             }
@@ -187,32 +233,61 @@ impl Cloud {
             Undo::PrimaryIpQuota(quota) => self.scenario.primary_ip_quota = quota,
             Undo::SitesDown => self.sites.iter_mut().for_each(|site| site.down = false),
             Undo::ServerHealth(id) => {
-                self.servers.entry(id).and_modify(|server| server.forced_health = None);
+                self.servers
+                    .entry(id)
+                    .and_modify(|server| server.forced_health = None);
             }
         }
     }
 }
 
 fn call_faults(fault: NamedFault, when: When) -> Vec<Fault> {
-    let on = |calls, effect| Fault { calls, when, effect };
-    let every_other = |fault| Fault { when: When { every_nth: Some(2), ..when }, ..fault };
+    let on = |calls, effect| Fault {
+        calls,
+        when,
+        effect,
+    };
+    let every_other = |fault| Fault {
+        when: When {
+            every_nth: Some(2),
+            ..when
+        },
+        ..fault
+    };
     let create = |effect| on(Calls::to("POST", "/servers"), effect);
-    let metrics = |fault| on(Calls::all(), Effect::Metrics { fault, server: None });
+    let metrics = |fault| {
+        on(
+            Calls::all(),
+            Effect::Metrics {
+                fault,
+                server: None,
+            },
+        )
+    };
     let unavailable = Effect::error(503, "unavailable");
     match fault {
         NamedFault::TokenIn429 => vec![on(Calls::all(), Effect::RateLimitQuotingToken)],
         NamedFault::LostCreateAnswer => vec![
             every_other(create(Effect::Drop(Stage::After))),
-            create(Effect::Bare { status: 504, stage: Stage::After }),
+            create(Effect::Bare {
+                status: 504,
+                stage: Stage::After,
+            }),
         ],
         NamedFault::StartFails => vec![create(Effect::FailAction("start_server".into()))],
         NamedFault::DeleteFails => vec![on(Calls::to("DELETE", "/servers/*"), unavailable)],
         NamedFault::EmptyMetrics => {
-            vec![every_other(metrics(MetricsFault::NoSeries)), metrics(MetricsFault::EmptyValues)]
+            vec![
+                every_other(metrics(MetricsFault::NoSeries)),
+                metrics(MetricsFault::EmptyValues),
+            ]
         }
         NamedFault::PageTwoFails => vec![Fault {
             calls: Calls::to("GET", "/servers").with_query("&page=2&"),
-            when: When { at_most: Some(1), ..when },
+            when: When {
+                at_most: Some(1),
+                ..when
+            },
             effect: unavailable,
         }],
         NamedFault::SlowNetworkAttach => {

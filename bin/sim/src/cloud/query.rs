@@ -30,7 +30,10 @@ impl<'a> Query<'a> {
     }
 
     pub fn all<'q>(&'q self, key: &'q str) -> impl Iterator<Item = &'q str> {
-        self.0.iter().filter(move |(name, _)| name == key).map(|(_, value)| value.as_ref())
+        self.0
+            .iter()
+            .filter(move |(name, _)| name == key)
+            .map(|(_, value)| value.as_ref())
     }
 
     pub fn get<'q>(&'q self, key: &'q str) -> Option<&'q str> {
@@ -47,7 +50,11 @@ impl<'a> Query<'a> {
     }
 
     /// Orders by `sort`, given each item's id, name and creation time.
-    pub fn sort<T>(&self, items: &mut [&T], key: impl Fn(&T) -> (u64, &str, i64)) -> Result<(), ApiError> {
+    pub fn sort<T>(
+        &self,
+        items: &mut [&T],
+        key: impl Fn(&T) -> (u64, &str, i64),
+    ) -> Result<(), ApiError> {
         // The sorts are stable, so the one applied last decides first.
         for order in self.all("sort").collect::<Vec<_>>().into_iter().rev() {
             let (field, direction) = order.split_once(':').unwrap_or((order, "asc"));
@@ -61,7 +68,11 @@ impl<'a> Query<'a> {
                     "created" => (a.2, a.0).cmp(&(b.2, b.0)),
                     _ => a.0.cmp(&b.0),
                 };
-                if direction == "desc" { ordering.reverse() } else { ordering }
+                if direction == "desc" {
+                    ordering.reverse()
+                } else {
+                    ordering
+                }
             });
         }
         Ok(())
@@ -69,7 +80,12 @@ impl<'a> Query<'a> {
 
     /// Renders one page. Numbers out of range are corrected, not refused.
     pub fn page<T, W: Serialize>(&self, key: &str, items: Vec<T>, wire: impl Fn(T) -> W) -> Answer {
-        let number = |key| self.get(key)?.parse::<usize>().ok().filter(|number| *number > 0);
+        let number = |key| {
+            self.get(key)?
+                .parse::<usize>()
+                .ok()
+                .filter(|number| *number > 0)
+        };
         let page = number("page").unwrap_or(1);
         let per_page = number("per_page").unwrap_or(25).min(50);
         let last_page = items.len().div_ceil(per_page).max(1);
@@ -82,8 +98,20 @@ impl<'a> Query<'a> {
             total_entries: items.len(),
         };
         let skipped = (page - 1).saturating_mul(per_page);
-        let value: Vec<W> = items.into_iter().skip(skipped).take(per_page).map(wire).collect();
-        Ok(document(200, &Envelope { key, value, meta: Some(Meta { pagination }) }))
+        let value: Vec<W> = items
+            .into_iter()
+            .skip(skipped)
+            .take(per_page)
+            .map(wire)
+            .collect();
+        Ok(document(
+            200,
+            &Envelope {
+                key,
+                value,
+                meta: Some(Meta { pagination }),
+            },
+        ))
     }
 }
 

@@ -25,7 +25,12 @@ pub(super) struct Bucket {
 
 impl Bucket {
     fn new(per_hour: u32, now: i64) -> Self {
-        Self { per_hour, held_at: None, credit: i64::from(per_hour) * REQUEST, refilled: now }
+        Self {
+            per_hour,
+            held_at: None,
+            credit: i64::from(per_hour) * REQUEST,
+            refilled: now,
+        }
     }
 
     pub fn take(&mut self) -> bool {

@@ -109,12 +109,17 @@ impl Cloud {
     }
 
     pub fn living_servers(&self) -> Vec<&ServerRecord> {
-        self.servers.keys().filter_map(|id| self.record.servers.get(id)).collect()
+        self.servers
+            .keys()
+            .filter_map(|id| self.record.servers.get(id))
+            .collect()
     }
 
     /// The living server of that name.
     pub fn server(&self, name: &str) -> Option<&ServerRecord> {
-        self.living_servers().into_iter().find(|server| server.name == name)
+        self.living_servers()
+            .into_iter()
+            .find(|server| server.name == name)
     }
 
     /// The status that the API gives for the living server of that name.
@@ -124,16 +129,27 @@ impl Cloud {
     }
 
     pub fn load_balancer_id(&self, site: &str) -> Option<u64> {
-        self.sites.iter().find(|state| state.site.name == site)?.balancer
+        self.sites
+            .iter()
+            .find(|state| state.site.name == site)?
+            .balancer
     }
 
     /// The names and health of a site's targets, oldest server first, each once.
     pub fn targets(&self, site: &str) -> Vec<(String, Health)> {
-        let Some(balancer) = self.load_balancer_id(site).and_then(|id| self.balancers.get(&id)) else {
+        let Some(balancer) = self
+            .load_balancer_id(site)
+            .and_then(|id| self.balancers.get(&id))
+        else {
             return Vec::new();
         };
-        let servers = balancer.members.keys().filter_map(|id| self.servers.get(id));
-        servers.map(|server| (server.name.clone(), self.reported_health(balancer, server))).collect()
+        let servers = balancer
+            .members
+            .keys()
+            .filter_map(|id| self.servers.get(id));
+        servers
+            .map(|server| (server.name.clone(), self.reported_health(balancer, server)))
+            .collect()
     }
 
     pub(super) fn bill(&mut self) {

@@ -41,7 +41,10 @@ pub fn serve(
             .route("/sim/load", web::post().to(set_load))
             .default_service(web::to(forward))
     };
-    let server = HttpServer::new(app).workers(1).disable_signals().shutdown_timeout(1);
+    let server = HttpServer::new(app)
+        .workers(1)
+        .disable_signals()
+        .shutdown_timeout(1);
     Ok(server.listen(listener)?.run())
 }
 
@@ -60,13 +63,20 @@ async fn set_load(shared: web::Data<Shared>, body: web::Bytes) -> HttpResponse {
         Ok(load) if load.demand >= 0.0 => load,
         _ => return HttpResponse::BadRequest().body("send {\"site\":\"web\",\"demand\":1.5}\n"),
     };
-    match shared.current().set_load(&load.site, Load::Constant(load.demand)) {
+    match shared
+        .current()
+        .set_load(&load.site, Load::Constant(load.demand))
+    {
         Ok(()) => HttpResponse::NoContent().finish(),
         Err(error) => HttpResponse::NotFound().body(format!("{error}\n")),
     }
 }
 
-async fn forward(shared: web::Data<Shared>, request: HttpRequest, body: web::Bytes) -> HttpResponse {
+async fn forward(
+    shared: web::Data<Shared>,
+    request: HttpRequest,
+    body: web::Bytes,
+) -> HttpResponse {
     let Ok(request) = convert(&request, &body) else {
         return HttpResponse::BadRequest().finish();
     };
@@ -93,10 +103,18 @@ async fn forward(shared: web::Data<Shared>, request: HttpRequest, body: web::Byt
 
 /// actix has its own, older version of the `http` types.
 fn convert(request: &HttpRequest, body: &[u8]) -> http::Result<http::Request<Vec<u8>>> {
-    let host = request.headers().get(header::HOST).and_then(|host| host.to_str().ok());
-    let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
+    let host = request
+        .headers()
+        .get(header::HOST)
+        .and_then(|host| host.to_str().ok());
+    let path = request
+        .uri()
+        .path_and_query()
+        .map_or("/", |path| path.as_str());
     let uri = format!("http://{}{path}", host.unwrap_or("localhost"));
-    let mut converted = http::Request::builder().method(request.method().as_str()).uri(uri);
+    let mut converted = http::Request::builder()
+        .method(request.method().as_str())
+        .uri(uri);
     for (name, value) in request.headers() {
         converted = converted.header(name.as_str(), value.as_bytes());
     }

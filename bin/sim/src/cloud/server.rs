@@ -73,7 +73,12 @@ pub(super) struct Usage {
 
 impl Server {
     fn ip(&self, network: u8) -> Ipv4Addr {
-        Ipv4Addr::new(127, network, (self.address / 250) as u8, (self.address % 250) as u8 + 1)
+        Ipv4Addr::new(
+            127,
+            network,
+            (self.address / 250) as u8,
+            (self.address % 250) as u8 + 1,
+        )
     }
 
     pub fn public_ip(&self) -> Option<Ipv4Addr> {
@@ -85,7 +90,11 @@ impl Server {
     }
 
     pub fn target_ip(&self, private: bool) -> Option<Ipv4Addr> {
-        if private { self.private_ip() } else { self.public_ip() }
+        if private {
+            self.private_ip()
+        } else {
+            self.public_ip()
+        }
     }
 
     pub fn app_is_up(&self, at: i64) -> bool {
@@ -100,10 +109,17 @@ impl Cloud {
         let address = (0..ADDRESSES)
             .map(|offset| (u32::from(self.last_address) + u32::from(offset)) % u32::from(ADDRESSES))
             .map(|address| address as u16)
-            .find(|address| self.servers.values().all(|server| server.address != *address))
+            .find(|address| {
+                self.servers
+                    .values()
+                    .all(|server| server.address != *address)
+            })
             .unwrap_or(0);
         self.last_address = address + 1;
-        let (kind, image) = (&self.catalogue.types[plan.kind], &self.catalogue.images[plan.image]);
+        let (kind, image) = (
+            &self.catalogue.types[plan.kind],
+            &self.catalogue.images[plan.image],
+        );
         let record = ServerRecord {
             id,
             name: plan.name.clone(),
@@ -135,7 +151,11 @@ impl Cloud {
             image: plan.image,
             labels: plan.labels,
             created,
-            status: if own { Status::Running } else { Status::Initializing },
+            status: if own {
+                Status::Running
+            } else {
+                Status::Initializing
+            },
             address,
             ipv4: plan.ipv4,
             ipv6: plan.ipv6,
@@ -158,13 +178,18 @@ impl Cloud {
     }
 
     pub(super) fn set_status(&mut self, id: u64, status: Status) {
-        let Some(server) = self.servers.get_mut(&id).filter(|server| server.status != status) else {
+        let Some(server) = self
+            .servers
+            .get_mut(&id)
+            .filter(|server| server.status != status)
+        else {
             return;
         };
         let works = !self.catalogue.images[server.image].contents.broken;
         server.status = status;
         server.draining_since = None;
-        server.app_up = (status == Status::Running && works).then(|| self.now + seconds(self.scenario.app_start_time));
+        server.app_up = (status == Status::Running && works)
+            .then(|| self.now + seconds(self.scenario.app_start_time));
     }
 
     pub(super) fn set_labels(&mut self, id: u64, labels: Labels) {

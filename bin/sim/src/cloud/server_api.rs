@@ -89,7 +89,11 @@ impl Cloud {
         let kind = &self.catalogue.types[server.kind];
         let firewall = server.firewall_applied.map(|applied| Firewall {
             id: FIREWALL.0,
-            status: if applied <= self.now { "applied" } else { "pending" },
+            status: if applied <= self.now {
+                "applied"
+            } else {
+                "pending"
+            },
         });
         let private_net = server.private_ip().map(|ip| PrivateNet {
             network: NETWORK.0,
@@ -97,7 +101,10 @@ impl Cloud {
             alias_ips: NONE,
             mac_address: "86:00:00:00:00:01",
         });
-        let balancers = self.balancers.values().filter(|lb| lb.members.contains_key(&server.id));
+        let balancers = self
+            .balancers
+            .values()
+            .filter(|lb| lb.members.contains_key(&server.id));
         WireServer {
             id: server.id,
             name: &server.name,
@@ -131,7 +138,10 @@ impl Cloud {
             outgoing_traffic: (),
             ingoing_traffic: (),
             included_traffic: INCLUDED_TRAFFIC,
-            protection: Protection { delete: server.protected, rebuild: server.protected },
+            protection: Protection {
+                delete: server.protected,
+                rebuild: server.protected,
+            },
             labels: &server.labels,
             volumes: NONE,
             load_balancers: balancers.map(|balancer| balancer.id).collect(),
@@ -141,15 +151,25 @@ impl Cloud {
     }
 
     pub(super) fn find_server(&self, id: u64) -> Result<&Server, ApiError> {
-        self.servers.get(&id).ok_or_else(|| ApiError::not_found("server"))
+        self.servers
+            .get(&id)
+            .ok_or_else(|| ApiError::not_found("server"))
     }
 
     pub(super) fn check_name(&self, name: &str, holder: Option<u64>) -> Result<(), ApiError> {
         if !labels::is_hostname(name) {
             return Err(ApiError::invalid("name", "name must be a valid hostname"));
         }
-        if self.servers.values().any(|server| server.name == name && Some(server.id) != holder) {
-            return Err(ApiError::new(409, "uniqueness_error", "server name is already used"));
+        if self
+            .servers
+            .values()
+            .any(|server| server.name == name && Some(server.id) != holder)
+        {
+            return Err(ApiError::new(
+                409,
+                "uniqueness_error",
+                "server name is already used",
+            ));
         }
         Ok(())
     }
@@ -162,12 +182,18 @@ impl Cloud {
                 && selector.matches(&server.labels)
         });
         let mut listed: Vec<_> = listed.collect();
-        query.sort(&mut listed, |server| (server.id, &server.name, server.created))?;
+        query.sort(&mut listed, |server| {
+            (server.id, &server.name, server.created)
+        })?;
         query.page("servers", listed, |server| self.wire_server(server))
     }
 
     pub(super) fn get_server(&self, id: u64) -> Answer {
-        Ok(wrapped(200, "server", self.wire_server(self.find_server(id)?)))
+        Ok(wrapped(
+            200,
+            "server",
+            self.wire_server(self.find_server(id)?),
+        ))
     }
 
     pub(super) fn update_server(&mut self, id: u64, body: &[u8]) -> Answer {
@@ -176,8 +202,13 @@ impl Cloud {
         update.labels.iter().try_for_each(labels::validate)?;
         if let Some(name) = update.name {
             self.check_name(&name, Some(id))?;
-            self.servers.entry(id).and_modify(|server| server.name.clone_from(&name));
-            self.record.servers.entry(id).and_modify(|record| record.name = name);
+            self.servers
+                .entry(id)
+                .and_modify(|server| server.name.clone_from(&name));
+            self.record
+                .servers
+                .entry(id)
+                .and_modify(|record| record.name = name);
         }
         if let Some(labels) = update.labels {
             self.set_labels(id, labels);
@@ -187,7 +218,11 @@ impl Cloud {
 
     pub(super) fn delete_server_call(&mut self, id: u64, effects: &Effects) -> Answer {
         if self.find_server(id)?.protected {
-            return Err(ApiError::new(423, "protected", "server is delete protected"));
+            return Err(ApiError::new(
+                423,
+                "protected",
+                "server is delete protected",
+            ));
         }
         let action = self.begin("delete_server", Resource::server(id), self.now + 2, effects);
         if !action.fails {
@@ -199,7 +234,11 @@ impl Cloud {
     pub(super) fn power_server(&mut self, id: u64, verb: &str, effects: &Effects) -> Answer {
         let server = self.find_server(id)?;
         let from = server.busy_until.max(self.now);
-        let boot = if server.status == Status::Off { seconds(self.scenario.boot_time) } else { 1 };
+        let boot = if server.status == Status::Off {
+            seconds(self.scenario.boot_time)
+        } else {
+            1
+        };
         // A shutdown is only a signal: its action ends well before the server is off.
         let (command, action_takes, takes, outcome) = match verb {
             "shutdown" => ("shutdown_server", 1, 13, Status::Off),
@@ -209,10 +248,18 @@ impl Cloud {
         let action = self.begin(command, Resource::server(id), from + action_takes, effects);
         if !action.fails {
             self.timeline.schedule(from, Event::Transition(id, outcome));
-            self.timeline.schedule(from + takes, Event::Status(id, outcome));
-            self.servers.entry(id).and_modify(|server| server.busy_until = from + takes);
+            self.timeline
+                .schedule(from + takes, Event::Status(id, outcome));
+            self.servers
+                .entry(id)
+                .and_modify(|server| server.busy_until = from + takes);
         }
-        if let Some(record) = self.record.servers.get_mut(&id).filter(|_| outcome == Status::Off) {
+        if let Some(record) = self
+            .record
+            .servers
+            .get_mut(&id)
+            .filter(|_| outcome == Status::Off)
+        {
             record.shutdown.get_or_insert(utc(self.now));
         }
         Ok(wrapped(201, "action", action.wire(self.now)))

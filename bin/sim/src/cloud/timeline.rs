@@ -63,13 +63,26 @@ impl Cloud {
         match event {
             Event::Status(id, status) => self.set_status(id, status),
             Event::Transition(id, goal) => {
-                if self.servers.get(&id).is_some_and(|server| server.status != goal) {
+                if self
+                    .servers
+                    .get(&id)
+                    .is_some_and(|server| server.status != goal)
+                {
                     let off = goal == Status::Off;
-                    self.set_status(id, if off { Status::Stopping } else { Status::Starting });
+                    self.set_status(
+                        id,
+                        if off {
+                            Status::Stopping
+                        } else {
+                            Status::Starting
+                        },
+                    );
                 }
             }
             Event::JoinNetwork(id) => {
-                self.servers.entry(id).and_modify(|server| server.in_network = true);
+                self.servers
+                    .entry(id)
+                    .and_modify(|server| server.in_network = true);
                 self.sync_targets();
             }
             Event::StartFault(fault, until) => self.begin_named_fault(fault, until),

@@ -21,7 +21,9 @@ pub(super) struct SiteState {
 
 impl SiteState {
     pub fn labels(&self, server: &Server) -> bool {
-        ["role", "tidemark-group"].iter().any(|key| server.labels.get(*key) == Some(&self.site.name))
+        ["role", "tidemark-group"]
+            .iter()
+            .any(|key| server.labels.get(*key) == Some(&self.site.name))
     }
 
     pub fn usage(&self, share: f64) -> Usage {
@@ -50,11 +52,16 @@ impl Cloud {
         }
         for number in 1..=site.own_servers {
             let id = self.place_own_server(index, &format!("{}-{number}", site.name), long_ago);
-            self.servers.entry(id).and_modify(|server| server.founder_of = Some(index));
+            self.servers
+                .entry(id)
+                .and_modify(|server| server.founder_of = Some(index));
         }
         // They have been targets all along, so their health is known from the start.
         for balancer in self.balancers.values_mut() {
-            balancer.members.values_mut().for_each(|since| *since = long_ago);
+            balancer
+                .members
+                .values_mut()
+                .for_each(|since| *since = long_ago);
         }
     }
 
@@ -62,7 +69,11 @@ impl Cloud {
         let SiteState { site, balancer, .. } = &self.sites[site];
         let kind = self.catalogue.type_named(&site.server_type).unwrap_or(0);
         let architecture = self.catalogue.types[kind].architecture;
-        let image = self.catalogue.images.iter().position(|i| i.architecture() == architecture);
+        let image = self
+            .catalogue
+            .images
+            .iter()
+            .position(|i| i.architecture() == architecture);
         let plan = Blueprint {
             name: name.into(),
             kind,
@@ -92,7 +103,11 @@ impl Cloud {
             Some(balancer) => self.passes_checks(balancer, server),
             None => !state.site.load_balancer && state.labels(server) && server.app_is_up(self.now),
         };
-        self.servers.values().filter(|_| !state.down).filter(serves).collect()
+        self.servers
+            .values()
+            .filter(|_| !state.down)
+            .filter(serves)
+            .collect()
     }
 
     pub(super) fn sample_minute(&mut self, time: i64) {
@@ -104,7 +119,10 @@ impl Cloud {
             // Every server gets as many requests, so one with more cores is less busy.
             let share = demand / serving.len().max(1) as f64;
             let types = &self.catalogue.types;
-            let own = &types[self.catalogue.type_named(&state.site.server_type).unwrap_or(0)];
+            let own = &types[self
+                .catalogue
+                .type_named(&state.site.server_type)
+                .unwrap_or(0)];
             for server in &serving {
                 let size = f64::from(types[server.kind].cores) / f64::from(own.cores);
                 let added = state.usage(share / size);
@@ -113,12 +131,15 @@ impl Cloud {
                 total.requests_per_second += added.requests_per_second * size as f32;
             }
             let balancer = state.balancer.and_then(|id| self.balancers.get(&id));
-            let existing = self
-                .servers
-                .values()
-                .filter(|server| state.labels(server) || balancer.is_some_and(|b| b.members.contains_key(&server.id)));
-            let minute =
-                Minute { time: utc(time), demand, serving: serving.len() as u32, existing: existing.count() as u32 };
+            let existing = self.servers.values().filter(|server| {
+                state.labels(server) || balancer.is_some_and(|b| b.members.contains_key(&server.id))
+            });
+            let minute = Minute {
+                time: utc(time),
+                demand,
+                serving: serving.len() as u32,
+                existing: existing.count() as u32,
+            };
             if let Some(minutes) = self.record.sites.get_mut(&state.site.name) {
                 minutes.push(minute);
             }
@@ -131,17 +152,26 @@ impl Cloud {
             let usage = usage.get(&server.id).copied().unwrap_or_default();
             let running = server.status == Status::Running;
             server.history.push_back(Usage { running, ..usage });
-            if let Some(record) =
-                self.record.servers.get_mut(&server.id).filter(|_| running && self.scenario.record_reads)
+            if let Some(record) = self
+                .record
+                .servers
+                .get_mut(&server.id)
+                .filter(|_| running && self.scenario.record_reads)
             {
                 let cores = f64::from(self.catalogue.types[server.kind].cores);
-                record.cpu_percent.insert(time.div_euclid(60), f64::from(usage.busy) * 100.0 * cores);
+                record
+                    .cpu_percent
+                    .insert(time.div_euclid(60), f64::from(usage.busy) * 100.0 * cores);
             }
         }
     }
 
     /// What the load balancer says, which is not always where it sends traffic.
-    pub(super) fn reported_health(&self, balancer: &super::balancer::Balancer, server: &Server) -> Health {
+    pub(super) fn reported_health(
+        &self,
+        balancer: &super::balancer::Balancer,
+        server: &Server,
+    ) -> Health {
         let state = &self.sites[balancer.site];
         let failing = state.down || (state.overloaded && state.site.overload_fails_health);
         if server.forced_health == Some(Health::Unknown) || !self.was_checked(balancer, server) {

@@ -38,7 +38,8 @@ pub struct Figures {
 
 impl Row {
     pub fn is_overloaded(&self) -> bool {
-        self.demand.is_some_and(|demand| demand > self.serving.into())
+        self.demand
+            .is_some_and(|demand| demand > self.serving.into())
     }
 }
 
@@ -67,6 +68,11 @@ impl Figures {
 impl Run {
     /// Without the first day, unless there is no other.
     pub fn scored(&self) -> Figures {
-        Figures::of(self.rows.get(super::SETTLING_MINUTES..).filter(|rows| !rows.is_empty()).unwrap_or(&self.rows))
+        Figures::of(
+            self.rows
+                .get(super::SETTLING_MINUTES..)
+                .filter(|rows| !rows.is_empty())
+                .unwrap_or(&self.rows),
+        )
     }
 }

@@ -23,24 +23,55 @@ pub(super) struct Fleet<'a> {
 
 impl<'a> Fleet<'a> {
     pub fn new(model: &'a Model, workload: &Workload) -> Option<Self> {
-        let settings = Settings { mode: Mode::Live, ..model.settings.clone() };
-        let by = Requester { who: PLACE.into(), via: Channel::File };
-        let change = SettingsChange { settings, keys: Keys::default(), file_keys: None, changed: Vec::new(), by };
+        let settings = Settings {
+            mode: Mode::Live,
+            ..model.settings.clone()
+        };
+        let by = Requester {
+            who: PLACE.into(),
+            via: Channel::File,
+        };
+        let change = SettingsChange {
+            settings,
+            keys: Keys::default(),
+            file_keys: None,
+            changed: Vec::new(),
+            by,
+        };
         let start = workload.start.start();
         let events = vec![Event::SettingsChanged(Arc::new(change))];
-        let mut commit = Commit { first: 1, at: start, project: None, group: Some(PLACE.into()), events };
+        let mut commit = Commit {
+            first: 1,
+            at: start,
+            project: None,
+            group: Some(PLACE.into()),
+            events,
+        };
         let group = Group::found(&PLACE.into(), &commit)?;
         commit.events.clear();
         let (around, ended) = Default::default();
-        let mut fleet = Self { model, group, around, commit, last_id: 0, ended };
+        let mut fleet = Self {
+            model,
+            group,
+            around,
+            commit,
+            last_id: 0,
+            ended,
+        };
 
         fleet.record(start, surroundings(model));
         for number in 0..workload.servers_at_the_start.max(model.own) {
             let mut facts = fleet.facts(format!("first-{number}").as_str().into(), start);
             let is_own = number < model.own;
             facts.mark.take_if(|_| is_own);
-            let adopted = (!is_own).then(|| Event::ServerAdopted { facts: facts.clone() });
-            let joined = Event::ServerJoined { facts, health: Health::Healthy, target: Target::Direct };
+            let adopted = (!is_own).then(|| Event::ServerAdopted {
+                facts: facts.clone(),
+            });
+            let joined = Event::ServerJoined {
+                facts,
+                health: Health::Healthy,
+                target: Target::Direct,
+            };
             fleet.record(start, [joined].into_iter().chain(adopted));
         }
         Some(fleet)
@@ -84,20 +115,33 @@ impl<'a> Fleet<'a> {
         let now = minute.start();
         let is_moving = |member: &&Member| !matches!(member.life, Life::Healthy { .. });
         let due = |group: &Group| {
-            let mut steps = group.managed().filter(is_moving).filter_map(|it| Some((it, next_step(group, it, now)?)));
-            steps.find(|(_, due)| due.at <= now).map(|(member, due)| (member.server(), due))
+            let mut steps = group
+                .managed()
+                .filter(is_moving)
+                .filter_map(|it| Some((it, next_step(group, it, now)?)));
+            steps
+                .find(|(_, due)| due.at <= now)
+                .map(|(member, due)| (member.server(), due))
         };
         while let Some((server, due)) = due(&self.group) {
-            let Some(event) = self.outcome(server, due.step, now) else { break };
+            let Some(event) = self.outcome(server, due.step, now) else {
+                break;
+            };
             self.record(due.at, [event]);
         }
         let has_booted = |member: &&Member| {
             let created = member.facts.as_ref().map(|facts| facts.created.minute());
-            member.is_on_its_way() && created.is_some_and(|it| it + self.model.boot_minutes <= minute)
+            member.is_on_its_way()
+                && created.is_some_and(|it| it + self.model.boot_minutes <= minute)
         };
-        let healthy =
-            |it: &Member| Event::HealthChanged { server: it.server(), health: Health::Healthy, target: it.target };
-        self.commit.events.extend(self.group.members.iter().filter(has_booted).map(healthy));
+        let healthy = |it: &Member| Event::HealthChanged {
+            server: it.server(),
+            health: Health::Healthy,
+            target: it.target,
+        };
+        self.commit
+            .events
+            .extend(self.group.members.iter().filter(has_booted).map(healthy));
         self.record(now, [Event::InventoryRead { minute }]);
     }
 
@@ -111,15 +155,27 @@ impl<'a> Fleet<'a> {
             },
             Step::Attach => Event::ServerAttached { server },
             Step::CallDrain => Event::DrainCalled { server },
-            Step::AwaitDrain => Event::DrainEnded { server, answered: true, finished: true },
+            Step::AwaitDrain => Event::DrainEnded {
+                server,
+                answered: true,
+                finished: true,
+            },
             Step::Detach => Event::ServerDetached { server },
             Step::Release => Event::ServerReleased { server },
             Step::Shutdown => Event::ShutdownSent { server },
             Step::Delete => {
-                self.ended.extend(self.group.member(&server).map(|it| age(it, now.minute())));
-                Event::ServerDeleted { server, by_tidemark: true }
+                self.ended
+                    .extend(self.group.member(&server).map(|it| age(it, now.minute())));
+                Event::ServerDeleted {
+                    server,
+                    by_tidemark: true,
+                }
             }
-            Step::Cancel | Step::FollowActions | Step::AwaitRunning | Step::Claim | Step::Disown => return None,
+            Step::Cancel
+            | Step::FollowActions
+            | Step::AwaitRunning
+            | Step::Claim
+            | Step::Disown => return None,
         })
     }
 
@@ -128,15 +184,27 @@ impl<'a> Fleet<'a> {
         for member in &self.group.members {
             row.serving += u32::from(matches!(member.life, Life::Healthy { .. }));
             row.existing += 1;
-            row.hours_started +=
-                u32::from(member.facts.as_ref().is_some_and(|it| (minute.start().0 - it.created.0) % 3600 == 0));
+            row.hours_started += u32::from(
+                member
+                    .facts
+                    .as_ref()
+                    .is_some_and(|it| (minute.start().0 - it.created.0) % 3600 == 0),
+            );
         }
         row
     }
 
     pub fn observe(&mut self, minute: Minute, series: Vec<Series>) {
         let source = Source::LoadBalancer;
-        self.record(minute.start(), [Event::MetricsRead { source, minute, series, misses: Vec::new() }]);
+        self.record(
+            minute.start(),
+            [Event::MetricsRead {
+                source,
+                minute,
+                series,
+                misses: Vec::new(),
+            }],
+        );
     }
 
     /// How many servers it added and removed.
@@ -146,26 +214,49 @@ impl<'a> Fleet<'a> {
             Some(Event::Decided(decision)) => (decision.granted, decision.removed.len() as u32),
             _ => (0, 0),
         };
-        self.record(minute.second(tidemark_engine::polling::DEADLINE_SECOND), events);
+        self.record(
+            minute.second(tidemark_engine::polling::DEADLINE_SECOND),
+            events,
+        );
         changes
     }
 
     /// The minutes that each server has existed for.
     pub fn lives(&self, end: Minute) -> impl Iterator<Item = usize> {
-        self.ended.iter().copied().chain(self.group.members.iter().map(move |member| age(member, end)))
+        self.ended.iter().copied().chain(
+            self.group
+                .members
+                .iter()
+                .map(move |member| age(member, end)),
+        )
     }
 }
 
 fn age(member: &Member, now: Minute) -> usize {
-    member.facts.as_ref().map_or(0, |facts| (now.0 - facts.created.minute().0) as usize)
+    member
+        .facts
+        .as_ref()
+        .map_or(0, |facts| (now.0 - facts.created.minute().0) as usize)
 }
 
 fn surroundings(model: &Model) -> Vec<Event> {
-    let placement =
-        Placement { server_type: PLACE.into(), location: PLACE.into(), architecture: PLACE.into(), image: IMAGE };
-    let blueprint =
-        Blueprint { placements: vec![placement], unlisted_types: Vec::new(), fittings: Fittings::default() };
-    let ipv4 = model.prices.get(1).map(|price| (PLACE.to_owned(), *price)).into_iter().collect();
+    let placement = Placement {
+        server_type: PLACE.into(),
+        location: PLACE.into(),
+        architecture: PLACE.into(),
+        image: IMAGE,
+    };
+    let blueprint = Blueprint {
+        placements: vec![placement],
+        unlisted_types: Vec::new(),
+        fittings: Fittings::default(),
+    };
+    let ipv4 = model
+        .prices
+        .get(1)
+        .map(|price| (PLACE.to_owned(), *price))
+        .into_iter()
+        .collect();
     let balancer = model.settings.load_balancer.as_ref().map(|name| Balancer {
         id: 1,
         name: name.clone(),
@@ -178,7 +269,15 @@ fn surroundings(model: &Model) -> Vec<Event> {
     });
     let known = [
         Event::BlueprintResolved { blueprint },
-        Event::TariffRead { tariff: Tariff { currency: String::new(), ipv4 } },
+        Event::TariffRead {
+            tariff: Tariff {
+                currency: String::new(),
+                ipv4,
+            },
+        },
     ];
-    known.into_iter().chain(balancer.map(|balancer| Event::BalancerSeen { balancer })).collect()
+    known
+        .into_iter()
+        .chain(balancer.map(|balancer| Event::BalancerSeen { balancer }))
+        .collect()
 }

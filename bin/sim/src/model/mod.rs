@@ -53,13 +53,28 @@ impl Model {
 
     pub fn of(group: &Group) -> Self {
         let bearers = group.bearers();
-        let is_seed = |name: &str| group.cloud.seed.as_ref().is_some_and(|seed| seed.name == name);
-        let typical = bearers.iter().find(|facts| is_seed(&facts.name)).or(bearers.first());
+        let is_seed = |name: &str| {
+            group
+                .cloud
+                .seed
+                .as_ref()
+                .is_some_and(|seed| seed.name == name)
+        };
+        let typical = bearers
+            .iter()
+            .find(|facts| is_seed(&facts.name))
+            .or(bearers.first());
         Self {
             settings: group.settings().clone(),
-            own: group.members.iter().filter(|member| member.managed.is_none() && member.is_running()).count() as u32,
+            own: group
+                .members
+                .iter()
+                .filter(|member| member.managed.is_none() && member.is_running())
+                .count() as u32,
             boot_minutes: USUAL_BOOT_MINUTES,
-            prices: typical.map(|facts| group.prices_of(facts).collect()).unwrap_or_default(),
+            prices: typical
+                .map(|facts| group.prices_of(facts).collect())
+                .unwrap_or_default(),
             counts_requests: group.counts_requests(),
             max_targets: group.cloud.balancer.as_ref().and_then(Balancer::room),
         }
@@ -68,26 +83,47 @@ impl Model {
     /// Of a server that exists for so many of a run's minutes. One that outlives the run is priced like one of the user's.
     fn cost(&self, minutes: usize, of: usize) -> f64 {
         let hours = minutes.div_ceil(60) as f64;
-        let billed =
-            |price: &Price| (price.hourly.to_f64() * hours).min(price.monthly.to_f64() * (hours / 720.0).max(1.0));
-        if minutes < of { self.prices.iter().map(billed).sum() } else { steady_cost(&self.prices, minutes) }
+        let billed = |price: &Price| {
+            (price.hourly.to_f64() * hours).min(price.monthly.to_f64() * (hours / 720.0).max(1.0))
+        };
+        if minutes < of {
+            self.prices.iter().map(billed).sum()
+        } else {
+            steady_cost(&self.prices, minutes)
+        }
     }
 
     /// A decision sees the minutes up to its own, and takes effect at the start of the next.
     pub fn run(&self, workload: &Workload) -> Run {
-        let mut run = Run { start: workload.start, rows: Vec::with_capacity(workload.demand.len()), cost: 0.0 };
-        let Some(mut fleet) = Fleet::new(self, workload) else { return run };
+        let mut run = Run {
+            start: workload.start,
+            rows: Vec::with_capacity(workload.demand.len()),
+            cost: 0.0,
+        };
+        let Some(mut fleet) = Fleet::new(self, workload) else {
+            return run;
+        };
         for (index, demand) in workload.demand.iter().enumerate() {
             let minute: Minute = workload.start + index as u32;
             fleet.carry_out(minute);
-            let row = Row { demand: *demand, ..fleet.row(minute) };
+            let row = Row {
+                demand: *demand,
+                ..fleet.row(minute)
+            };
             fleet.observe(minute, workload.readings(index, row.serving, minute));
             let (added, removed) = fleet.decide(minute);
             let is_over_threshold = workload.is_past_a_threshold(fleet.group(), index, row.serving);
-            run.rows.push(Row { added, removed, is_over_threshold, ..row });
+            run.rows.push(Row {
+                added,
+                removed,
+                is_over_threshold,
+                ..row
+            });
         }
-        run.cost =
-            fleet.lives(workload.start + run.rows.len() as u32).map(|minutes| self.cost(minutes, run.rows.len())).sum();
+        run.cost = fleet
+            .lives(workload.start + run.rows.len() as u32)
+            .map(|minutes| self.cost(minutes, run.rows.len()))
+            .sum();
         run
     }
 }

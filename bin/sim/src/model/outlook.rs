@@ -10,8 +10,7 @@ use super::{Figures, Model, Run, Workload};
 
 pub const BOOT_MINUTES: [u32; 2] = [1, 5];
 pub const PREVIEW_DAYS: u32 = 14;
-pub(super) const LEFT_OUT: &str =
-    "This is a simulation, with boots of 1 and of 5 minutes. It leaves out healing, stock and other groups.";
+pub(super) const LEFT_OUT: &str = "This is a simulation, with boots of 1 and of 5 minutes. It leaves out healing, stock and other groups.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Range<T> {
@@ -21,11 +20,24 @@ pub struct Range<T> {
 
 impl<T: Copy + PartialOrd> Range<T> {
     fn between([one, other]: [T; 2]) -> Self {
-        if one <= other { Self { low: one, high: other } } else { Self { low: other, high: one } }
+        if one <= other {
+            Self {
+                low: one,
+                high: other,
+            }
+        } else {
+            Self {
+                low: other,
+                high: one,
+            }
+        }
     }
 
     pub fn map<U>(self, change: impl Fn(T) -> U) -> Range<U> {
-        Range { low: change(self.low), high: change(self.high) }
+        Range {
+            low: change(self.low),
+            high: change(self.high),
+        }
     }
 }
 
@@ -50,7 +62,13 @@ pub(super) fn cents(sum: f64) -> f64 {
 
 impl Outlook {
     pub fn of(model: &Model, workload: &Workload) -> Self {
-        let [quick, slow] = BOOT_MINUTES.map(|boot_minutes| Model { boot_minutes, ..model.clone() }.run(workload));
+        let [quick, slow] = BOOT_MINUTES.map(|boot_minutes| {
+            Model {
+                boot_minutes,
+                ..model.clone()
+            }
+            .run(workload)
+        });
         let both = [&quick, &slow].map(|run| Figures::of(&run.rows));
         let range = |of: fn(Figures) -> u32| Range::between(both.map(of));
         Self {
@@ -81,13 +99,24 @@ pub struct Preview {
 impl Preview {
     pub fn of(group: &Group, proposed: Settings, past: &Past) -> Self {
         let (saved, workload) = (Model::of(group), Workload::of_past(past, group));
-        let proposed = Model { settings: proposed, ..saved.clone() };
+        let proposed = Model {
+            settings: proposed,
+            ..saved.clone()
+        };
         Self {
             group: group.name().clone(),
             from: past.from,
             minutes: past.servers.len(),
-            currency: group.cloud.tariff.as_ref().map(|tariff| tariff.currency.clone()),
-            notes: [vec![LEFT_OUT.into()], caveats(&[&saved, &proposed], past, &workload)].concat(),
+            currency: group
+                .cloud
+                .tariff
+                .as_ref()
+                .map(|tariff| tariff.currency.clone()),
+            notes: [
+                vec![LEFT_OUT.into()],
+                caveats(&[&saved, &proposed], past, &workload),
+            ]
+            .concat(),
             saved: Outlook::of(&saved, &workload),
             proposed: Outlook::of(&proposed, &workload),
         }
@@ -103,7 +132,9 @@ pub fn caveats(models: &[&Model], past: &Past, workload: &Workload) -> Vec<Strin
     let missing = workload.missing_minutes();
     if missing > 0 {
         let missing = counted(missing, "minute");
-        notes.push(format!("The history has gaps: {missing} without a CPU reading, which were left missing."));
+        notes.push(format!(
+            "The history has gaps: {missing} without a CPU reading, which were left missing."
+        ));
     }
     let saturated = past.saturated().count();
     if saturated > 0 {
@@ -114,11 +145,18 @@ pub fn caveats(models: &[&Model], past: &Past, workload: &Workload) -> Vec<Strin
                 "and in {unseen} of them no requests show it, so sizes, costs and overloaded minutes are too low"
             ),
         };
-        notes.push(format!("The CPU was saturated for {minutes}. The true load was higher then, {consequence}."));
+        notes.push(format!(
+            "The CPU was saturated for {minutes}. The true load was higher then, {consequence}."
+        ));
     }
-    let is_read = |model: &Model, metric: &Metric| *metric != Metric::Requests || model.counts_requests;
-    let lacking =
-        models.iter().flat_map(|it| workload.lacks(&it.settings).into_iter().filter(|metric| is_read(it, metric)));
+    let is_read =
+        |model: &Model, metric: &Metric| *metric != Metric::Requests || model.counts_requests;
+    let lacking = models.iter().flat_map(|it| {
+        workload
+            .lacks(&it.settings)
+            .into_iter()
+            .filter(|metric| is_read(it, metric))
+    });
     let lacking = list(lacking.collect::<std::collections::BTreeSet<_>>(), "and");
     if !lacking.is_empty() {
         notes.push(format!(

@@ -65,20 +65,47 @@ pub struct PerServer {
 
 impl Report {
     /// `None` if no minute has a CPU reading.
-    pub fn of(group: &Group, Gathered { past, servers, stock }: Gathered) -> Option<Self> {
+    pub fn of(
+        group: &Group,
+        Gathered {
+            past,
+            servers,
+            stock,
+        }: Gathered,
+    ) -> Option<Self> {
         let (asked_from, asked_minutes) = (past.from, past.servers.len());
         let past = past.trimmed()?;
         let (model, workload) = (Model::of(group), Workload::of_past(&past, group));
         let as_it_was = AsItWas::of(&past, &workload, group, &model);
-        let scenario = |own| Scenario::of(Model { own, ..model.clone() }, &workload, &as_it_was);
+        let scenario = |own| {
+            Scenario::of(
+                Model {
+                    own,
+                    ..model.clone()
+                },
+                &workload,
+                &as_it_was,
+            )
+        };
 
-        let (minutes, mut notes) = (past.servers.len(), vec![super::outlook::LEFT_OUT.to_owned()]);
+        let (minutes, mut notes) = (
+            past.servers.len(),
+            vec![super::outlook::LEFT_OUT.to_owned()],
+        );
         notes.extend(caveats(&[&model], &past, &workload));
         if minutes + 60 < asked_minutes {
-            notes.push(format!("There are CPU readings for only {:.1} of the last 30 days.", minutes as f64 / 1440.0));
+            notes.push(format!(
+                "There are CPU readings for only {:.1} of the last 30 days.",
+                minutes as f64 / 1440.0
+            ));
         }
-        let young = servers.iter().filter(|facts| facts.created > asked_from.start());
-        let young = words::list(young.map(|it| format!("{} (created {})", it.name, it.created.minute())), "and");
+        let young = servers
+            .iter()
+            .filter(|facts| facts.created > asked_from.start());
+        let young = words::list(
+            young.map(|it| format!("{} (created {})", it.name, it.created.minute())),
+            "and",
+        );
         if !young.is_empty() {
             notes.push(format!("Younger than 30 days: {young}. Hetzner keeps no readings of deleted servers, so earlier load may be missing."));
         }
@@ -90,7 +117,13 @@ impl Report {
                 counted(settings.max, "server")
             ));
         }
-        let dates = past.saturated().map(|index| (past.from + index as u32).start().utc().date_naive().to_string());
+        let dates = past.saturated().map(|index| {
+            (past.from + index as u32)
+                .start()
+                .utc()
+                .date_naive()
+                .to_string()
+        });
         Some(Self {
             group: group.name().clone(),
             policy: words::summary(group),
@@ -98,7 +131,11 @@ impl Report {
             until: past.from + minutes as u32 - 1,
             minutes,
             missing_minutes: workload.missing_minutes(),
-            currency: group.cloud.tariff.as_ref().map(|tariff| tariff.currency.clone()),
+            currency: group
+                .cloud
+                .tariff
+                .as_ref()
+                .map(|tariff| tariff.currency.clone()),
             with_tidemark,
             handed_over: (model.own > settings.min).then(|| scenario(settings.min)),
             saturated_days: dates.collect::<BTreeSet<_>>().into_iter().collect(),
@@ -122,8 +159,17 @@ impl AsItWas {
             ..Row::default()
         };
         let rows: Vec<Row> = past.servers.iter().enumerate().map(row).collect();
-        let cost = steady_cost(&model.prices, past.servers.iter().map(|servers| *servers as usize).sum());
-        let Figures { peak_size, usual_size, billed_hours, minutes_over_threshold, .. } = Figures::of(&rows);
+        let cost = steady_cost(
+            &model.prices,
+            past.servers.iter().map(|servers| *servers as usize).sum(),
+        );
+        let Figures {
+            peak_size,
+            usual_size,
+            billed_hours,
+            minutes_over_threshold,
+            ..
+        } = Figures::of(&rows);
         Self {
             peak_size,
             usual_size,
@@ -131,7 +177,11 @@ impl AsItWas {
             cost: cents(cost),
             minutes_over_threshold,
             saturated_minutes: past.saturated().count(),
-            run: Run { start: past.from, rows, cost },
+            run: Run {
+                start: past.from,
+                rows,
+                cost,
+            },
         }
     }
 }
@@ -141,7 +191,9 @@ impl Scenario {
         let outlook = Outlook::of(&model, workload);
         Self {
             own_servers: model.own,
-            capacity_shortfall: outlook.peak_size.map(|size| size.saturating_sub(before.peak_size)),
+            capacity_shortfall: outlook
+                .peak_size
+                .map(|size| size.saturating_sub(before.peak_size)),
             cost_change: outlook.cost.map(|cost| cents(cost - before.cost)),
             outlook,
         }
@@ -150,9 +202,13 @@ impl Scenario {
 
 impl PerServer {
     fn of(past: &Past, metric: &Metric) -> Option<Self> {
-        let each = (0..past.servers.len()).filter_map(|index| Amount::from_f64(past.per_server(metric, index)?));
+        let each = (0..past.servers.len())
+            .filter_map(|index| Amount::from_f64(past.per_server(metric, index)?));
         let mut figures: Vec<Amount> = each.collect();
         figures.sort_unstable();
-        Some(Self { usual: *figures.get(figures.len() / 2)?, highest: *figures.last()? })
+        Some(Self {
+            usual: *figures.get(figures.len() / 2)?,
+            highest: *figures.last()?,
+        })
     }
 }

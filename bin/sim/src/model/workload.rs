@@ -42,11 +42,24 @@ impl Workload {
         let course = |metric, spread, flat_out: f64| Course {
             metric,
             spread,
-            values: demand.iter().map(|demand| Some((*demand)? * flat_out)).collect(),
+            values: demand
+                .iter()
+                .map(|demand| Some((*demand)? * flat_out))
+                .collect(),
         };
-        let requests = course(Metric::Requests, Spread::Total, settings.requests_per_server.to_f64());
+        let requests = course(
+            Metric::Requests,
+            Spread::Total,
+            settings.requests_per_server.to_f64(),
+        );
         let metrics = vec![course(Metric::Cpu, Spread::Shared, 100.0), requests];
-        Self { start: trace.start, demand, servers_at_the_start: 0, understated_minutes: 0, metrics }
+        Self {
+            start: trace.start,
+            demand,
+            servers_at_the_start: 0,
+            understated_minutes: 0,
+            metrics,
+        }
     }
 
     /// Gaps stay missing. Demand is what the CPU showed or, where that was saturated, what the requests did.
@@ -55,7 +68,11 @@ impl Workload {
         let by_requests = |index| Some(past.load(&Metric::Requests, index)?.to_f64() / flat_out?);
         let demand = |index| {
             let shown = past.load(&Metric::Cpu, index)?.to_f64() / 100.0;
-            Some(by_requests(index).filter(|_| past.is_saturated(index)).map_or(shown, |it| it.max(shown)))
+            Some(
+                by_requests(index)
+                    .filter(|_| past.is_saturated(index))
+                    .map_or(shown, |it| it.max(shown)),
+            )
         };
         let course = |metric: &Metric| {
             let spread = match metric {
@@ -68,12 +85,19 @@ impl Workload {
                 Spread::Fixed => past.per_server(metric, index),
                 _ => past.load(metric, index).map(Amount::to_f64),
             };
-            Course { metric: metric.clone(), spread, values: indices().map(value).collect() }
+            Course {
+                metric: metric.clone(),
+                spread,
+                values: indices().map(value).collect(),
+            }
         };
         Self {
             start: past.from,
             demand: indices().map(demand).collect(),
-            understated_minutes: past.saturated().filter(|index| by_requests(*index).is_none()).count(),
+            understated_minutes: past
+                .saturated()
+                .filter(|index| by_requests(*index).is_none())
+                .count(),
             servers_at_the_start: past.servers.first().copied().unwrap_or(0),
             metrics: past.loads.keys().map(course).collect(),
         }
@@ -86,13 +110,17 @@ impl Workload {
     /// The metrics that the settings' rules read, and that it does not have.
     pub fn lacks(&self, settings: &Settings) -> std::collections::BTreeSet<Metric> {
         let read = settings.scale_out.iter().map(|rule| rule.metric.clone());
-        read.filter(|metric| self.metrics.iter().all(|it| it.metric != *metric)).collect()
+        read.filter(|metric| self.metrics.iter().all(|it| it.metric != *metric))
+            .collect()
     }
 
     pub(super) fn readings(&self, index: usize, serving: u32, minute: Minute) -> Vec<Series> {
         let series = |course: &Course| {
-            let value =
-                if course.spread == Spread::Total { course.values[index] } else { course.figure(index, serving) };
+            let value = if course.spread == Spread::Total {
+                course.values[index]
+            } else {
+                course.figure(index, serving)
+            };
             Some(Series {
                 metric: course.metric.clone(),
                 server: None,
@@ -105,9 +133,14 @@ impl Workload {
 
     pub(super) fn is_past_a_threshold(&self, group: &Group, index: usize, serving: u32) -> bool {
         group.scale_out_rules().any(|rule| {
-            let figure =
-                self.metrics.iter().find(|it| it.metric == rule.metric).and_then(|it| it.figure(index, serving));
-            figure.and_then(Amount::from_f64).is_some_and(|figure| figure > rule.threshold)
+            let figure = self
+                .metrics
+                .iter()
+                .find(|it| it.metric == rule.metric)
+                .and_then(|it| it.figure(index, serving));
+            figure
+                .and_then(Amount::from_f64)
+                .is_some_and(|figure| figure > rule.threshold)
         })
     }
 }
@@ -115,6 +148,10 @@ impl Workload {
 impl Course {
     fn figure(&self, index: usize, serving: u32) -> Option<f64> {
         let value = self.values[index].filter(|_| serving > 0)?;
-        Some(if self.spread == Spread::Fixed { value } else { value / f64::from(serving) })
+        Some(if self.spread == Spread::Fixed {
+            value
+        } else {
+            value / f64::from(serving)
+        })
     }
 }

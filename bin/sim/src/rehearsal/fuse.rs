@@ -42,8 +42,13 @@ struct Wiring {
 }
 
 impl Fuse {
-    pub const STRIKES: &[&str] =
-        &["crash before a call", "crash after a call", "crash before a flush", "crash after a flush", "disk error"];
+    pub const STRIKES: &[&str] = &[
+        "crash before a call",
+        "crash after a call",
+        "crash before a flush",
+        "crash after a flush",
+        "disk error",
+    ];
 
     /// Each time that a trigger fired, as one of `STRIKES`.
     pub fn struck(&self) -> Vec<&'static str> {
@@ -55,7 +60,10 @@ impl Fuse {
         self.wiring().on_call = Some(Box::new(trigger));
     }
 
-    pub fn fail_on_commit(&self, trigger: impl FnMut(&Commit) -> Option<DiskFault> + Send + 'static) {
+    pub fn fail_on_commit(
+        &self,
+        trigger: impl FnMut(&Commit) -> Option<DiskFault> + Send + 'static,
+    ) {
         self.wiring().on_commit = Some(Box::new(trigger));
     }
 
@@ -79,7 +87,13 @@ impl Fuse {
     }
 
     pub(super) fn survives(&self, request: &Request, stage: Stage) -> bool {
-        if !self.is_blown() && self.wiring().on_call.as_mut().is_some_and(|trigger| trigger(request, stage)) {
+        if !self.is_blown()
+            && self
+                .wiring()
+                .on_call
+                .as_mut()
+                .is_some_and(|trigger| trigger(request, stage))
+        {
             self.wiring().struck.push(Self::STRIKES[stage as usize]);
             self.blown.send_replace(true);
         }
@@ -116,12 +130,20 @@ impl Store for FusedStore {
             return Err(crashed());
         }
         let mut wiring = self.fuse.wiring();
-        let fault = wiring.on_commit.as_mut().and_then(|trigger| trigger(commit));
+        let fault = wiring
+            .on_commit
+            .as_mut()
+            .and_then(|trigger| trigger(commit));
         if fault.is_none_or(|fault| fault == DiskFault::CrashAfter) {
             self.inner.borrow_mut().append(commit)?;
-            wiring.commit_times.iter_mut().for_each(|times| times.push(self.clock.instant()));
+            wiring
+                .commit_times
+                .iter_mut()
+                .for_each(|times| times.push(self.clock.instant()));
         }
-        wiring.struck.extend(fault.map(|fault| Fuse::STRIKES[2 + fault as usize]));
+        wiring
+            .struck
+            .extend(fault.map(|fault| Fuse::STRIKES[2 + fault as usize]));
         match fault {
             None => return Ok(()),
             Some(DiskFault::Error) => wiring.disk_error = true,

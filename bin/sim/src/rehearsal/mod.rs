@@ -11,7 +11,9 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use actix::{System, SystemRunner};
 use chrono::{DateTime, TimeDelta, Utc};
-use tidemark_actors::{Clock, Daemon, Desk, Outside, Plan, SimulatedClock, StartError, preflight, replay};
+use tidemark_actors::{
+    Clock, Daemon, Desk, Outside, Plan, SimulatedClock, StartError, preflight, replay,
+};
 use tidemark_store::{Log, Store};
 
 use crate::cloud::Cloud;
@@ -81,10 +83,18 @@ impl Rehearsal {
         self.fuse.mend();
         let mut state = replay::state(&*self.log(), None)?;
         if state.seq == 0 {
-            state.log_id = format!("{:08x}", (self.now().timestamp() as u32).swap_bytes()).as_str().into();
+            state.log_id = format!("{:08x}", (self.now().timestamp() as u32).swap_bytes())
+                .as_str()
+                .into();
         }
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
-        let runtime = runtime.map_err(|cause| tidemark_store::Error::Io { path: PathBuf::new(), cause })?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .start_paused(true)
+            .build();
+        let runtime = runtime.map_err(|cause| tidemark_store::Error::Io {
+            path: PathBuf::new(),
+            cause,
+        })?;
         let system = System::with_tokio_rt(|| runtime);
         let clock = Arc::new(system.block_on(async { SimulatedClock::starting_at(self.now()) }));
         let wire = Wire {
@@ -94,13 +104,25 @@ impl Rehearsal {
             fuse: self.fuse.clone(),
         };
         let skewed = Arc::new(SkewedClock(clock.clone(), self.skew_seconds.clone()));
-        let outside = Outside { clock: skewed, transport: Arc::new(wire), folder: self.folder.clone() };
-        let store = Box::new(FusedStore { inner: self.store.clone(), fuse: self.fuse.clone(), clock: clock.clone() });
+        let outside = Outside {
+            clock: skewed,
+            transport: Arc::new(wire),
+            folder: self.folder.clone(),
+        };
+        let store = Box::new(FusedStore {
+            inner: self.store.clone(),
+            fuse: self.fuse.clone(),
+            clock: clock.clone(),
+        });
         let daemon = system.block_on(async {
             preflight(&self.plan, &state, &outside).await?;
             Daemon::start(&self.plan, state, store, outside).await
         })?;
-        self.process = Some(Process { daemon, clock, system });
+        self.process = Some(Process {
+            daemon,
+            clock,
+            system,
+        });
         Ok(())
     }
 
@@ -152,7 +174,10 @@ impl Rehearsal {
     }
 
     fn advance_clouds(&self, until: DateTime<Utc>) {
-        self.neighbour.iter().chain([&self.cloud]).for_each(|cloud| cloud.lock().advance(until));
+        self.neighbour
+            .iter()
+            .chain([&self.cloud])
+            .for_each(|cloud| cloud.lock().advance(until));
     }
 
     fn within<T>(&self, process: &Process, work: impl Future<Output = T>) -> T {

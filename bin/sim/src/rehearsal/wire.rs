@@ -42,22 +42,41 @@ impl Wire {
     pub const NEIGHBOURS_FIRST_ADDRESS: u16 = 125 * 250;
 
     fn addressee(&self, request: &Request) -> &SharedCloud {
-        let host = request.uri().host().and_then(|host| host.parse::<std::net::Ipv4Addr>().ok());
-        let is_neighbours = request.uri().port_u16() == Some(2) || host.is_some_and(|host| host.octets()[2] >= 125);
-        self.neighbour.as_ref().filter(|_| is_neighbours).unwrap_or(&self.cloud)
+        let host = request
+            .uri()
+            .host()
+            .and_then(|host| host.parse::<std::net::Ipv4Addr>().ok());
+        let is_neighbours =
+            request.uri().port_u16() == Some(2) || host.is_some_and(|host| host.octets()[2] >= 125);
+        self.neighbour
+            .as_ref()
+            .filter(|_| is_neighbours)
+            .unwrap_or(&self.cloud)
     }
 
     /// A project that is reached through a wire.
     pub fn project() -> ProjectPlan {
         let token = TokenSource::Fixed("simulated-project-token".into());
-        ProjectPlan { endpoint: Self::ENDPOINT.into(), token, reserve: Project::DEFAULT_RESERVE, max_servers: None }
+        ProjectPlan {
+            endpoint: Self::ENDPOINT.into(),
+            token,
+            reserve: Project::DEFAULT_RESERVE,
+            max_servers: None,
+        }
     }
 
-    async fn exchange(self, request: Request, timeout: Duration) -> Result<Response, TransportError> {
+    async fn exchange(
+        self,
+        request: Request,
+        timeout: Duration,
+    ) -> Result<Response, TransportError> {
         if !self.fuse.survives(&request, Stage::Before) {
             return pending().await;
         }
-        let reply = self.addressee(&request).lock().handle(self.clock.instant(), &request);
+        let reply = self
+            .addressee(&request)
+            .lock()
+            .handle(self.clock.instant(), &request);
         if !self.fuse.survives(&request, Stage::After) {
             return pending().await;
         }
@@ -67,12 +86,18 @@ impl Wire {
         if reply.delay > timeout {
             return Err(TransportError::TimedOut(timeout));
         }
-        reply.response.ok_or_else(|| TransportError::Connection("connection closed".into()))
+        reply
+            .response
+            .ok_or_else(|| TransportError::Connection("connection closed".into()))
     }
 }
 
 impl Transport for Wire {
-    fn send(&self, request: Request, timeout: Duration) -> BoxFuture<'static, Result<Response, TransportError>> {
+    fn send(
+        &self,
+        request: Request,
+        timeout: Duration,
+    ) -> BoxFuture<'static, Result<Response, TransportError>> {
         self.clone().exchange(request, timeout).boxed()
     }
 }

@@ -17,6 +17,10 @@ impl Trace {
             let level = 0.06 + 0.4 * wave * wave + 0.25 * bump(12.3, 0.9) + 0.6 * bump(19.5, 1.6);
             Some(1000.0 * level * (0.97 + 0.06 * noise.f64()))
         });
-        Self { start, load: load.collect(), notes: Vec::new() }
+        Self {
+            start,
+            load: load.collect(),
+            notes: Vec::new(),
+        }
     }
 }

@@ -25,17 +25,30 @@ impl Row {
     fn time_column(&self) -> Option<usize> {
         let is_number = |column: &usize| numbers::is_number(self.text(*column));
         let columns = || 0..self.cells.len();
-        let time = columns().filter(|column| times::is_time(self.text(*column))).min_by_key(is_number)?;
-        columns().any(|column| column != time && is_number(&column)).then_some(time)
+        let time = columns()
+            .filter(|column| times::is_time(self.text(*column)))
+            .min_by_key(is_number)?;
+        columns()
+            .any(|column| column != time && is_number(&column))
+            .then_some(time)
     }
 }
 
 fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
-    let reader =
-        csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes());
+    let reader = csv::ReaderBuilder::new()
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(text.as_bytes());
     let all = reader.into_records().flatten().map(move |record| {
-        let cells = record.iter().map(str::trim).filter(|cell| separator != b' ' || !cell.is_empty());
-        Row { line: record.position().map_or(0, csv::Position::line), cells: cells.map(str::to_owned).collect() }
+        let cells = record
+            .iter()
+            .map(str::trim)
+            .filter(|cell| separator != b' ' || !cell.is_empty());
+        Row {
+            line: record.position().map_or(0, csv::Position::line),
+            cells: cells.map(str::to_owned).collect(),
+        }
     });
     all.filter(|row| row.cells.iter().any(|cell| !cell.is_empty()) && !row.text(0).starts_with('#'))
 }
@@ -43,10 +56,22 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
 pub(super) fn columns(text: &str, wanted: Option<&str>) -> Result<Columns, String> {
     // The reader's line numbers miss empty lines and lone carriage returns, so it gets neither.
     let lines: Vec<&str> = text.lines().flat_map(|line| line.split('\r')).collect();
-    let text = lines.iter().map(|line| if line.is_empty() { " " } else { line }).collect::<Vec<_>>().join("\n");
-    let data_rows =
-        |separator: &u8| rows(&text, *separator).take(ROWS_SAMPLED).filter_map(|it| it.time_column()).count();
-    let separator = SEPARATORS.into_iter().rev().max_by_key(data_rows).unwrap_or(b',');
+    let text = lines
+        .iter()
+        .map(|line| if line.is_empty() { " " } else { line })
+        .collect::<Vec<_>>()
+        .join("\n");
+    let data_rows = |separator: &u8| {
+        rows(&text, *separator)
+            .take(ROWS_SAMPLED)
+            .filter_map(|it| it.time_column())
+            .count()
+    };
+    let separator = SEPARATORS
+        .into_iter()
+        .rev()
+        .max_by_key(data_rows)
+        .unwrap_or(b',');
     let all: Vec<Row> = rows(&text, separator).collect();
 
     let width = |row: &Row| row.cells.len();
@@ -55,31 +80,68 @@ pub(super) fn columns(text: &str, wanted: Option<&str>) -> Result<Columns, Strin
         .enumerate()
         .find_map(|(index, row)| Some((index, row.time_column()?)))
         .ok_or_else(|| no_data(&lines))?;
-    let is_heading = |row: &Row| !row.text(time).starts_with(|it: char| it.is_ascii_digit()) || width(row) < 2;
+    let is_heading =
+        |row: &Row| !row.text(time).starts_with(|it: char| it.is_ascii_digit()) || width(row) < 2;
     let header = all[..sample].iter().rposition(is_heading);
-    let (header, data) = (header.map(|index| &all[index]), &all[header.map_or(0, |index| index + 1)..]);
-    let data: Vec<&Row> = data.iter().filter(|row| header.is_none_or(|header| header.cells != row.cells)).collect();
+    let (header, data) = (
+        header.map(|index| &all[index]),
+        &all[header.map_or(0, |index| index + 1)..],
+    );
+    let data: Vec<&Row> = data
+        .iter()
+        .filter(|row| header.is_none_or(|header| header.cells != row.cells))
+        .collect();
 
     let clock = Some(time + 1).filter(|column| times::is_time_of_day(all[sample].text(*column)));
     let header = header.filter(|header| width(header) >= 2 && separator != b' ');
     let value = value_column(&data, header, &[Some(time), clock], wanted)?;
-    let when = |row: &Row| clock.map_or(row.text(time).to_owned(), |it| format!("{} {}", row.text(time), row.text(it)));
-    let data = data.iter().filter(|row| !(row.text(time).is_empty() && row.text(value).is_empty()));
-    let cells =
-        |row: &&Row| (Cell { line: row.line, text: when(row) }, Cell { line: row.line, text: row.text(value).into() });
+    let when = |row: &Row| {
+        clock.map_or(row.text(time).to_owned(), |it| {
+            format!("{} {}", row.text(time), row.text(it))
+        })
+    };
+    let data = data
+        .iter()
+        .filter(|row| !(row.text(time).is_empty() && row.text(value).is_empty()));
+    let cells = |row: &&Row| {
+        (
+            Cell {
+                line: row.line,
+                text: when(row),
+            },
+            Cell {
+                line: row.line,
+                text: row.text(value).into(),
+            },
+        )
+    };
     let (times, values) = data.map(cells).unzip();
-    Ok(Columns { separator, times, values })
+    Ok(Columns {
+        separator,
+        times,
+        values,
+    })
 }
 
 fn no_data(lines: &[&str]) -> String {
-    let why = "no row has both a time and a load; a trace has rows such as 2026-03-01T12:00:00Z,420";
-    let first = lines
-        .iter()
-        .zip(1..)
-        .find(|(text, _)| text.trim_start_matches(['"', ' ']).starts_with(|it: char| it.is_ascii_digit()));
-    let named = |(text, line): (&&str, u64)| Cell { line, text: (*text).into() }.refused("cannot be read");
+    let why =
+        "no row has both a time and a load; a trace has rows such as 2026-03-01T12:00:00Z,420";
+    let first = lines.iter().zip(1..).find(|(text, _)| {
+        text.trim_start_matches(['"', ' '])
+            .starts_with(|it: char| it.is_ascii_digit())
+    });
+    let named = |(text, line): (&&str, u64)| {
+        Cell {
+            line,
+            text: (*text).into(),
+        }
+        .refused("cannot be read")
+    };
     first.map_or(why.into(), |first| {
-        format!("{}, and {why}, with no unit, and with an offset in place of a zone's name", named(first))
+        format!(
+            "{}, and {why}, with no unit, and with an offset in place of a zone's name",
+            named(first)
+        )
     })
 }
 
@@ -89,7 +151,14 @@ fn value_column(
     taken: &[Option<usize>],
     wanted: Option<&str>,
 ) -> Result<usize, String> {
-    let spills = |row: &&&Row| header.is_some_and(|it| row.cells.iter().skip(it.cells.len()).any(|it| !it.is_empty()));
+    let spills = |row: &&&Row| {
+        header.is_some_and(|it| {
+            row.cells
+                .iter()
+                .skip(it.cells.len())
+                .any(|it| !it.is_empty())
+        })
+    };
     if let Some(row) = data.iter().find(spills) {
         let line = row.line;
         return Err(format!(
@@ -98,16 +167,27 @@ fn value_column(
     }
     let width = data.iter().map(|row| row.cells.len()).max().unwrap_or(0);
     let has_numbers = |column: &usize| data.iter().any(|row| numbers::is_number(row.text(*column)));
-    let mut candidates: Vec<usize> = (0..width).filter(|it| !taken.contains(&Some(*it))).filter(has_numbers).collect();
-    let heading = |column: usize| header.map(|header| header.text(column)).filter(|name| !name.is_empty());
-    let name = |column: &usize| heading(*column).map_or((column + 1).to_string(), |name| format!("{name:?}"));
+    let mut candidates: Vec<usize> = (0..width)
+        .filter(|it| !taken.contains(&Some(*it)))
+        .filter(has_numbers)
+        .collect();
+    let heading = |column: usize| {
+        header
+            .map(|header| header.text(column))
+            .filter(|name| !name.is_empty())
+    };
+    let name = |column: &usize| {
+        heading(*column).map_or((column + 1).to_string(), |name| format!("{name:?}"))
+    };
     let names = candidates.iter().map(name).collect::<Vec<_>>().join(", ");
     if let Some(wanted) = wanted {
-        let named = candidates.iter().find(|it| heading(**it).is_some_and(|name| name.eq_ignore_ascii_case(wanted)));
+        let named = candidates
+            .iter()
+            .find(|it| heading(**it).is_some_and(|name| name.eq_ignore_ascii_case(wanted)));
         let found = named.or_else(|| candidates.iter().find(|it| wanted.parse() == Ok(**it + 1)));
-        return found
-            .copied()
-            .ok_or(format!("no column of numbers is called {wanted:?}; --column takes one of {names}"));
+        return found.copied().ok_or(format!(
+            "no column of numbers is called {wanted:?}; --column takes one of {names}"
+        ));
     }
     // Data frames save their row numbers in a first column without a name.
     if candidates.len() > 1 && candidates[0] == 0 && header.is_some() && heading(0).is_none() {
@@ -115,6 +195,8 @@ fn value_column(
     }
     match candidates[..] {
         [only] => Ok(only),
-        _ => Err(format!("several columns hold numbers ({names}); choose the load with --column")),
+        _ => Err(format!(
+            "several columns hold numbers ({names}); choose the load with --column"
+        )),
     }
 }

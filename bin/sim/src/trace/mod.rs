@@ -46,20 +46,30 @@ struct Cell {
 
 impl Cell {
     fn refused(&self, why: &str) -> String {
-        format!("line {}: {:?} {why}", self.line, self.text.chars().take(40).collect::<String>())
+        format!(
+            "line {}: {:?} {why}",
+            self.line,
+            self.text.chars().take(40).collect::<String>()
+        )
     }
 }
 
 impl Trace {
     pub fn read(path: &Path, hints: &Hints) -> Result<Self, String> {
         let mut bytes = Vec::new();
-        let read =
-            std::fs::File::open(path).and_then(|it| it.take((LARGEST_FILE_MIB << 20) + 1).read_to_end(&mut bytes));
+        let read = std::fs::File::open(path).and_then(|it| {
+            it.take((LARGEST_FILE_MIB << 20) + 1)
+                .read_to_end(&mut bytes)
+        });
         read.map_err(|error| format!("cannot read {}: {error}", path.display()))?;
         if bytes.len() as u64 > LARGEST_FILE_MIB << 20 {
-            return Err(format!("{} is over {LARGEST_FILE_MIB} MiB; export one row a minute", path.display()));
+            return Err(format!(
+                "{} is over {LARGEST_FILE_MIB} MiB; export one row a minute",
+                path.display()
+            ));
         }
-        Self::parse(&encoding_rs::UTF_8.decode(&bytes).0, hints).map_err(|why| format!("{}: {why}", path.display()))
+        Self::parse(&encoding_rs::UTF_8.decode(&bytes).0, hints)
+            .map_err(|why| format!("{}: {why}", path.display()))
     }
 
     pub fn parse(text: &str, hints: &Hints) -> Result<Self, String> {
@@ -70,27 +80,43 @@ impl Trace {
         let mut rows: Vec<(Time, Option<f64>)> = times.into_iter().zip(values).collect();
         rows.sort_by(|one, other| one.partial_cmp(other).unwrap_or(std::cmp::Ordering::Equal));
         rows.dedup();
-        let clashes = rows.windows(2).filter(|it| it[0].0 == it[1].0 && it[0].1.is_some()).count();
+        let clashes = rows
+            .windows(2)
+            .filter(|it| it[0].0 == it[1].0 && it[0].1.is_some())
+            .count();
         if clashes > 0 {
-            notes.push(format!("{} repeat a time with another value; their mean is used", counted(clashes, "row")));
+            notes.push(format!(
+                "{} repeat a time with another value; their mean is used",
+                counted(clashes, "row")
+            ));
         }
         Self::by_minute(&rows, notes)
     }
 
     fn by_minute(rows: &[(Time, Option<f64>)], notes: Vec<String>) -> Result<Self, String> {
-        let known = || rows.iter().filter_map(|(time, value)| Some((time.minute(), (*value)?)));
+        let known = || {
+            rows.iter()
+                .filter_map(|(time, value)| Some((time.minute(), (*value)?)))
+        };
         let (Some((start, _)), Some((last, _))) = (known().next(), known().next_back()) else {
             return Err("no row has a load".into());
         };
         let held = usual_interval_minutes(rows);
         if last.0 - start.0 + held > LONGEST_DAYS * 1440 {
-            return Err(format!("it spans {start} to {last}, over the limit of {LONGEST_DAYS} days; check those rows"));
+            return Err(format!(
+                "it spans {start} to {last}, over the limit of {LONGEST_DAYS} days; check those rows"
+            ));
         }
         let mut load = vec![None; (last.0 - start.0 + held) as usize];
-        for same_minute in known().collect::<Vec<_>>().chunk_by(|one, other| one.0 == other.0) {
+        for same_minute in known()
+            .collect::<Vec<_>>()
+            .chunk_by(|one, other| one.0 == other.0)
+        {
             let (minute, first) = same_minute[0];
             // Summed as differences, so that equal values give exactly that value.
-            let mean = first + same_minute.iter().map(|(_, it)| it - first).sum::<f64>() / same_minute.len() as f64;
+            let mean = first
+                + same_minute.iter().map(|(_, it)| it - first).sum::<f64>()
+                    / same_minute.len() as f64;
             load[(minute.0 - start.0) as usize..][..held as usize].fill(Some(mean));
         }
         if load.iter().flatten().all(|value| *value == 0.0) {
@@ -101,7 +127,11 @@ impl Trace {
 
     /// Each minute in servers' worth, with the busiest at `peak_servers`. A gap holds the last value.
     pub fn demand(&self, peak_servers: f64) -> Vec<f64> {
-        let peak = self.load.iter().flatten().fold(f64::MIN_POSITIVE, |peak, value| value.max(peak));
+        let peak = self
+            .load
+            .iter()
+            .flatten()
+            .fold(f64::MIN_POSITIVE, |peak, value| value.max(peak));
         let held = self.load.iter().scan(0.0, |last, value| {
             *last = value.unwrap_or(*last);
             Some(*last)
@@ -113,8 +143,16 @@ impl Trace {
 /// The commonest distance between rows, which is how long each one holds.
 fn usual_interval_minutes(rows: &[(Time, Option<f64>)]) -> i64 {
     let mut tally = BTreeMap::<i64, usize>::new();
-    for distance in rows.windows(2).map(|pair| pair[1].0.0 - pair[0].0.0).filter(|distance| *distance > 0) {
+    for distance in rows
+        .windows(2)
+        .map(|pair| pair[1].0.0 - pair[0].0.0)
+        .filter(|distance| *distance > 0)
+    {
         *tally.entry(((distance + 55) / 60).max(1)).or_default() += 1;
     }
-    tally.into_iter().rev().max_by_key(|(_, rows)| *rows).map_or(1, |(minutes, _)| minutes)
+    tally
+        .into_iter()
+        .rev()
+        .max_by_key(|(_, rows)| *rows)
+        .map_or(1, |(minutes, _)| minutes)
 }

@@ -6,7 +6,8 @@ fn read(text: &str) -> Result<Trace, String> {
 
 #[test]
 fn every_usual_spelling_gives_the_clean_files_load() {
-    let clean = read("timestamp,rps\n2026-03-25T13:00:00Z,1200.5\n2026-03-25T13:01:00Z,7\n").unwrap();
+    let clean =
+        read("timestamp,rps\n2026-03-25T13:00:00Z,1200.5\n2026-03-25T13:01:00Z,7\n").unwrap();
     assert_eq!(clean.load, [Some(1200.5), Some(7.0)]);
     for text in [
         "2026-03-25T13:00:00Z,1200.5\r\n\r\n2026-03-25T13:01:00Z,7\r\n,\r\n",
@@ -21,14 +22,23 @@ fn every_usual_spelling_gives_the_clean_files_load() {
         "t,v\n2026-03-25T13:00:00Z,1200\n2026-03-25T13:00:30Z,1201\n2026-03-25T13:01:00Z,7\n2026-03-25T13:01:30Z,7\n",
     ] {
         let trace = read(text).unwrap_or_else(|error| panic!("{text}: {error}"));
-        assert_eq!((trace.start, &trace.load), (clean.start, &clean.load), "{text}");
+        assert_eq!(
+            (trace.start, &trace.load),
+            (clean.start, &clean.load),
+            "{text}"
+        );
     }
 }
 
 #[test]
 fn rows_five_minutes_apart_hold_for_five_and_a_gap_stays_a_gap() {
-    let trace = read("2026-03-25 13:00,1\n2026-03-25 13:05,2\n2026-03-25 13:10,\n2026-03-25 13:15,4\n").unwrap();
-    assert_eq!(trace.load, [[Some(1.0); 5], [Some(2.0); 5], [None; 5], [Some(4.0); 5]].concat());
+    let trace =
+        read("2026-03-25 13:00,1\n2026-03-25 13:05,2\n2026-03-25 13:10,\n2026-03-25 13:15,4\n")
+            .unwrap();
+    assert_eq!(
+        trace.load,
+        [[Some(1.0); 5], [Some(2.0); 5], [None; 5], [Some(4.0); 5]].concat()
+    );
     assert_eq!(trace.demand(20.0)[12], 10.0);
     assert_eq!(trace.notes, ["times without a zone are read as UTC"]);
 }
@@ -37,11 +47,23 @@ fn rows_five_minutes_apart_hold_for_five_and_a_gap_stays_a_gap() {
 fn what_is_ambiguous_or_wrong_names_its_cause() {
     for (text, cause) in [
         ("03/04/2026 13:00,1\n", "--date-order"),
-        ("t,a,b\n2026-03-25 13:00,1,2\n", "(\"a\", \"b\"); choose the load with --column"),
-        ("t;v\n2026-03-25 13:00;1,200\n2026-03-25 13:01;900\n", "--decimal"),
+        (
+            "t,a,b\n2026-03-25 13:00,1,2\n",
+            "(\"a\", \"b\"); choose the load with --column",
+        ),
+        (
+            "t;v\n2026-03-25 13:00;1,200\n2026-03-25 13:01;900\n",
+            "--decimal",
+        ),
         ("t,v\n2026-03-25 13:00,1,5\n", "line 2 has more cells"),
-        ("t,v\r\n\r\n2026-03-25 13:00,1\r\n\r\n2026-03-25 13:01,-2\r\n", "line 5: \"-2\" is negative"),
-        ("t,v\n2026-03-25 13:00,lots\n2026-03-25 13:01,1\n", "line 2: \"lots\""),
+        (
+            "t,v\r\n\r\n2026-03-25 13:00,1\r\n\r\n2026-03-25 13:01,-2\r\n",
+            "line 5: \"-2\" is negative",
+        ),
+        (
+            "t,v\n2026-03-25 13:00,lots\n2026-03-25 13:01,1\n",
+            "line 2: \"lots\"",
+        ),
         ("t,v\n2026-03-25 13:00,1\nnoon,1\n", "line 3: \"noon\""),
         ("2020-03-25 13:00,1\n2026-03-25 13:00,1\n", "731 days"),
         ("2026-03-25 13:00,0\n", "zero"),
@@ -54,7 +76,18 @@ fn what_is_ambiguous_or_wrong_names_its_cause() {
 
 #[test]
 fn hints_settle_an_ambiguous_file() {
-    let hints = Hints { column: Some("B".into()), date_order: Some(DateOrder::Mdy), decimal: Some(DecimalMark::Point) };
-    let trace = Trace::parse("t;a;b\n03/04/2026 13:00;1;1,200\n03/04/2026 13:01;1;900\n", &hints).unwrap();
-    assert_eq!((trace.start.to_string(), trace.load), ("2026-03-04 13:00".into(), vec![Some(1200.0), Some(900.0)]));
+    let hints = Hints {
+        column: Some("B".into()),
+        date_order: Some(DateOrder::Mdy),
+        decimal: Some(DecimalMark::Point),
+    };
+    let trace = Trace::parse(
+        "t;a;b\n03/04/2026 13:00;1;1,200\n03/04/2026 13:01;1;900\n",
+        &hints,
+    )
+    .unwrap();
+    assert_eq!(
+        (trace.start.to_string(), trace.load),
+        ("2026-03-04 13:00".into(), vec![Some(1200.0), Some(900.0)])
+    );
 }

@@ -9,20 +9,39 @@ use crate::world::{World, site};
 const AUTO: &str = "preset = 'auto'";
 
 fn forecast(world: &World) -> Forecast {
-    world.overview().last_decision.unwrap().forecast.clone().unwrap()
+    world
+        .overview()
+        .last_decision
+        .unwrap()
+        .forecast
+        .clone()
+        .unwrap()
 }
 
 #[test]
 fn a_new_group_aims_at_two_thirds_until_it_has_read_the_last_week() {
     for protocol in [Protocol::Http, Protocol::Tcp] {
-        let mut world = World::of(Site { protocol, ..site(4, 2.0) }, AUTO);
+        let mut world = World::of(
+            Site {
+                protocol,
+                ..site(4, 2.0)
+            },
+            AUTO,
+        );
         world.pass(1);
-        assert_eq!((forecast(&world).headroom_from, forecast(&world).needs), (Headroom::TooLittleHistory, 4));
+        assert_eq!(
+            (forecast(&world).headroom_from, forecast(&world).needs),
+            (Headroom::TooLittleHistory, 4)
+        );
         world.pass(2);
         assert_eq!((forecast(&world).days, forecast(&world).needs), (7, 3));
-        let reasons = audit::explain(&*world.0.log(), &"web".into(), Moment::Latest).unwrap().forecast.join("\n");
+        let reasons = audit::explain(&*world.0.log(), &"web".into(), Moment::Latest)
+            .unwrap()
+            .forecast
+            .join("\n");
         assert!(
-            reasons.contains("a level of 2.00") && reasons.contains("headroom 0.00: the present noise"),
+            reasons.contains("a level of 2.00")
+                && reasons.contains("headroom 0.00: the present noise"),
             "{reasons}"
         );
         world.0.start().unwrap();
@@ -33,24 +52,43 @@ fn a_new_group_aims_at_two_thirds_until_it_has_read_the_last_week() {
 
 #[test]
 fn requests_show_the_load_behind_a_pinned_cpu() {
-    let mut world = World::of(Site { requests_per_server: 80.0, ..site(2, 1.0) }, AUTO);
+    let mut world = World::of(
+        Site {
+            requests_per_server: 80.0,
+            ..site(2, 1.0)
+        },
+        AUTO,
+    );
     world.pass(5);
     world.set_load(8.0);
     world.pass(2);
-    assert_eq!((forecast(&world).basis, forecast(&world).load.to_f64()), (Basis::Requests, 8.0));
+    assert_eq!(
+        (forecast(&world).basis, forecast(&world).load.to_f64()),
+        (Basis::Requests, 8.0)
+    );
     assert!(world.overview().size >= 9);
 }
 
 #[test]
 fn on_a_pinned_cpu_alone_it_grows_until_the_load_shows() {
-    let mut world = World::of(Site { protocol: Protocol::Tcp, ..site(2, 1.0) }, AUTO);
+    let mut world = World::of(
+        Site {
+            protocol: Protocol::Tcp,
+            ..site(2, 1.0)
+        },
+        AUTO,
+    );
     world.pass(5);
     world.set_load(8.0);
     world.pass(2);
     assert_eq!(forecast(&world).basis, Basis::PinnedCpu);
     world.pass_until(25, |world| world.overview().counted >= 9);
     world.pass(130);
-    assert!((9..=10).contains(&world.overview().size), "{:?}", forecast(&world));
+    assert!(
+        (9..=10).contains(&world.overview().size),
+        "{:?}",
+        forecast(&world)
+    );
 }
 
 #[test]
@@ -60,8 +98,17 @@ fn surplus_servers_serve_until_their_hour_is_nearly_over_and_then_go_together() 
     world.pass(46);
     assert_eq!(world.overview().counted, 5);
     world.pass(7);
-    assert!(world.created().iter().all(|server| server.deleted.is_some() && server.billed_hours == 1));
-    let chosen: Vec<_> = world.events("removal_started").into_iter().map(|(at, _)| at).collect();
+    assert!(
+        world
+            .created()
+            .iter()
+            .all(|server| server.deleted.is_some() && server.billed_hours == 1)
+    );
+    let chosen: Vec<_> = world
+        .events("removal_started")
+        .into_iter()
+        .map(|(at, _)| at)
+        .collect();
     assert_eq!(chosen, [chosen[0]; 3]);
 }
 
@@ -71,7 +118,10 @@ fn it_never_shrinks_on_missing_data() {
     world.set("min = 2");
     world.suffer(NamedFault::EmptyMetrics, 130);
     world.pass(130);
-    assert_eq!((world.overview().size, world.count("removal_started")), (5, 0));
+    assert_eq!(
+        (world.overview().size, world.count("removal_started")),
+        (5, 0)
+    );
     assert!(world.overview().scale_in_blocked.is_some());
     world.pass(60);
     assert_eq!(world.overview().size, 2);

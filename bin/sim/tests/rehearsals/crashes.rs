@@ -13,9 +13,11 @@ fn life(crash_at: usize, toml: &str) -> usize {
     world.0.fuse.blow_on_call(move |request, stage| {
         // The minutely polls are all alike, so each kind takes part once.
         let path = request.uri().path();
-        let is_poll =
-            path.ends_with("metrics") || path == "/v1/load_balancers" || request.uri().to_string().contains("sort=id");
-        (!is_poll || last_poll.insert(format!("{path}{stage:?}"))) && seen.fetch_add(1, Ordering::Relaxed) == crash_at
+        let is_poll = path.ends_with("metrics")
+            || path == "/v1/load_balancers"
+            || request.uri().to_string().contains("sort=id");
+        (!is_poll || last_poll.insert(format!("{path}{stage:?}")))
+            && seen.fetch_add(1, Ordering::Relaxed) == crash_at
     });
 
     world.set("min = 2");
@@ -24,14 +26,25 @@ fn life(crash_at: usize, toml: &str) -> usize {
     world.pass(60);
 
     let crashes = usize::from(crash_at < moments.load(Ordering::Relaxed));
-    let outcome = (world.created().len(), world.living().len(), world.cloud().targets("web").len());
+    let outcome = (
+        world.created().len(),
+        world.living().len(),
+        world.cloud().targets("web").len(),
+    );
     assert_eq!(
-        (outcome, world.overview().servers.len(), world.count("daemon_started")),
+        (
+            outcome,
+            world.overview().servers.len(),
+            world.count("daemon_started")
+        ),
         ((1, 0, 1), 1, 1 + crashes),
         "{crash_at}"
     );
     let server = world.created().remove(0);
-    assert!(server.attachments[0].detached < server.shutdown && server.billed_hours == 1, "{crash_at}: {server:?}");
+    assert!(
+        server.attachments[0].detached < server.shutdown && server.billed_hours == 1,
+        "{crash_at}: {server:?}"
+    );
     moments.load(Ordering::Relaxed)
 }
 
@@ -48,5 +61,7 @@ fn a_crash_before_or_after_any_call_leaves_no_orphan_no_double_and_no_target() {
 
 #[test]
 fn nor_does_one_around_a_probe() {
-    survives_every_crash("ready = { port = 80, path = '/ready' }\ndrain = { port = 80, path = '/drain' }");
+    survives_every_crash(
+        "ready = { port = 80, path = '/ready' }\ndrain = { port = 80, path = '/drain' }",
+    );
 }

@@ -7,7 +7,10 @@ use crate::world::{World, site};
 
 #[test]
 fn a_protected_server_that_never_gets_ready_stops_being_capacity() {
-    let world = World::stopped(crate::world::scenario(site(2, 0.2)), "min = 3\ntemplate.image_selector = 'app=web'");
+    let world = World::stopped(
+        crate::world::scenario(site(2, 0.2)),
+        "min = 3\ntemplate.image_selector = 'app=web'",
+    );
     world.publish(true);
     let mut world = world.started();
     world.pass(2);
@@ -18,7 +21,10 @@ fn a_protected_server_that_never_gets_ready_stops_being_capacity() {
     assert_eq!(world.overview().servers[2].phase, Phase::OnItsWay);
     world.pass(20);
     let overview = world.overview();
-    assert_eq!((overview.counted, overview.servers[2].phase), (3, Phase::Failed));
+    assert_eq!(
+        (overview.counted, overview.servers[2].phase),
+        (3, Phase::Failed)
+    );
 }
 
 #[test]
@@ -28,13 +34,20 @@ fn a_replacement_that_a_cap_withholds_does_not_keep_an_idle_group_large() {
     let name = world.created()[0].name.clone();
     world.cloud().delete_server(&name).unwrap();
     world.pass(30);
-    assert_eq!((world.overview().size, world.overview().hold_backs.len()), (2, 0));
+    assert_eq!(
+        (world.overview().size, world.overview().hold_backs.len()),
+        (2, 0)
+    );
 }
 
 #[test]
 fn a_step_that_is_no_longer_tried_is_not_warned_of_in_place_of_the_reason() {
     let mut world = World::with_managed(1, "");
-    world.fail(Calls::to("POST", "/load_balancers/*/actions/remove_target"), 60, Effect::Drop(Stage::Before));
+    world.fail(
+        Calls::to("POST", "/load_balancers/*/actions/remove_target"),
+        60,
+        Effect::Drop(Stage::Before),
+    );
     world.set("min = 2");
     world.pass_until(20, |world| world.warnings() == ["step_failing"]);
     let name = world.created()[0].name.clone();

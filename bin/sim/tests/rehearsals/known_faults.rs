@@ -41,8 +41,18 @@ fn a_full_action_pool_does_not_end_the_pause_of_the_general_one() {
 
     world.pass(29);
 
-    assert_eq!(["rate_limit_hit", "rate_limit_cleared"].map(|kind| world.count(kind)), [1, 0]);
-    assert!(world.cloud().record().calls.iter().all(|call| call.time < since || !call.path.ends_with("metrics")));
+    assert_eq!(
+        ["rate_limit_hit", "rate_limit_cleared"].map(|kind| world.count(kind)),
+        [1, 0]
+    );
+    assert!(
+        world
+            .cloud()
+            .record()
+            .calls
+            .iter()
+            .all(|call| call.time < since || !call.path.ends_with("metrics"))
+    );
 }
 
 #[test]
@@ -50,7 +60,11 @@ fn a_token_that_a_429_quotes_reaches_no_event() {
     let mut world = growing_under(NamedFault::TokenIn429, 5, "");
     world.pass(5);
     let log = world.0.log();
-    let everything = format!("{:?}{:?}", commits(&*log, 1).collect::<Vec<_>>(), world.overview());
+    let everything = format!(
+        "{:?}{:?}",
+        commits(&*log, 1).collect::<Vec<_>>(),
+        world.overview()
+    );
     assert!(everything.contains("RateLimitHit") && !everything.contains("simulated-project"));
 }
 
@@ -66,7 +80,13 @@ fn a_create_whose_answer_is_lost_ends_with_one_server() {
 fn without_stock_it_falls_back_in_order() {
     let fallback = "template.fallback = [{ location = 'nbg1' }, { server_type = 'cpx22' }]";
     let world = ends_with_one_server(growing_under(NamedFault::NoStock, 60, fallback), 8);
-    assert_eq!(sentence(&world.events("server_created")[0].1).split_once(", ").unwrap().1, "a cx23 in nbg1");
+    assert_eq!(
+        sentence(&world.events("server_created")[0].1)
+            .split_once(", ")
+            .unwrap()
+            .1,
+        "a cx23 in nbg1"
+    );
 }
 
 #[test]
@@ -75,10 +95,27 @@ fn without_stock_or_fallback_it_backs_off_to_five_minutes_in_one_episode() {
     world.pass(179);
 
     let tries = world.events("create_refused");
-    let waits: Vec<i64> = tries.windows(2).map(|pair| pair[1].0.minute().0 - pair[0].0.minute().0).collect();
-    assert_eq!((&waits[..5], waits.iter().max()), (&[1, 2, 4, 5, 5][..], Some(&5)));
-    assert_eq!((world.overview().hold_backs[0].numbers.cap, world.count("hold_back_started")), (Cap::NoStock, 1));
-    assert!(ends_with_one_server(world, 12).overview().hold_backs.is_empty());
+    let waits: Vec<i64> = tries
+        .windows(2)
+        .map(|pair| pair[1].0.minute().0 - pair[0].0.minute().0)
+        .collect();
+    assert_eq!(
+        (&waits[..5], waits.iter().max()),
+        (&[1, 2, 4, 5, 5][..], Some(&5))
+    );
+    assert_eq!(
+        (
+            world.overview().hold_backs[0].numbers.cap,
+            world.count("hold_back_started")
+        ),
+        (Cap::NoStock, 1)
+    );
+    assert!(
+        ends_with_one_server(world, 12)
+            .overview()
+            .hold_backs
+            .is_empty()
+    );
 }
 
 #[test]
@@ -90,8 +127,15 @@ fn a_boot_of_twelve_minutes_is_waited_for() {
 fn a_server_that_fails_to_start_is_deleted_and_asked_for_ever_more_slowly() {
     let mut world = growing_under(NamedFault::StartFails, 60, "");
     world.pass(60);
-    assert!((3..=7).contains(&world.created().len()), "{}", world.created().len());
-    assert!(world.created().iter().all(|it| it.deleted.is_some_and(|at| (at - it.created).num_minutes() < 6)));
+    assert!(
+        (3..=7).contains(&world.created().len()),
+        "{}",
+        world.created().len()
+    );
+    assert!(world.created().iter().all(|it| {
+        it.deleted
+            .is_some_and(|at| (at - it.created).num_minutes() < 6)
+    }));
     world.pass_until(40, |world| world.overview().counted == 3);
 }
 
@@ -101,12 +145,17 @@ fn a_failing_delete_and_a_crash_mid_drain_leave_no_server_behind() {
     world.suffer(NamedFault::DeleteFails, 70);
     let mut is_first = true;
     world.0.fuse.blow_on_call(move |request, stage| {
-        request.uri().path().ends_with("remove_target") && stage == Stage::After && std::mem::take(&mut is_first)
+        request.uri().path().ends_with("remove_target")
+            && stage == Stage::After
+            && std::mem::take(&mut is_first)
     });
     world.set("min = 2\nmax = 2");
 
     world.pass(69);
-    assert_eq!((world.warnings(), world.count("daemon_started")), (vec!["step_failing"], 2));
+    assert_eq!(
+        (world.warnings(), world.count("daemon_started")),
+        (vec!["step_failing"], 2)
+    );
     world.pass(3);
     assert!(world.living().is_empty());
 }
@@ -117,17 +166,28 @@ fn answers_without_points_or_series_remove_nothing() {
     world.suffer(NamedFault::EmptyMetrics, 60);
     world.set("min = 2");
     world.pass(59);
-    assert_eq!((world.overview().counted, world.overview().stale_metrics.len()), (3, 2));
+    assert_eq!(
+        (
+            world.overview().counted,
+            world.overview().stale_metrics.len()
+        ),
+        (3, 2)
+    );
 }
 
 #[test]
 fn times_are_sent_as_strict_rfc_3339() {
     let world = ends_with_one_server(growing_under(NamedFault::StrictTimes, 60, ""), 8);
     let calls = world.cloud().record().calls.clone();
-    let reads: Vec<_> = calls.iter().filter(|call| call.path.ends_with("metrics")).collect();
+    let reads: Vec<_> = calls
+        .iter()
+        .filter(|call| call.path.ends_with("metrics"))
+        .collect();
     assert!(
         !reads.is_empty()
-            && reads.iter().all(|call| call.status == Some(200) && call.query.matches(":00Z").count() == 2)
+            && reads
+                .iter()
+                .all(|call| call.status == Some(200) && call.query.matches(":00Z").count() == 2)
     );
 }
 
@@ -137,12 +197,25 @@ fn a_failed_second_page_loses_no_server() {
     world.pass(2);
     world.suffer(NamedFault::PageTwoFails, 10);
     world.pass(5);
-    assert_eq!((world.count("inventory_missed"), world.count("server_left"), world.overview().counted), (1, 0, 60));
+    assert_eq!(
+        (
+            world.count("inventory_missed"),
+            world.count("server_left"),
+            world.overview().counted
+        ),
+        (1, 0, 60)
+    );
 }
 
 #[test]
 fn a_private_target_is_added_once_the_network_is_attached() {
-    let world = World::of(Site { private_targets: true, ..site(2, 0.2) }, "min = 3");
+    let world = World::of(
+        Site {
+            private_targets: true,
+            ..site(2, 0.2)
+        },
+        "min = 3",
+    );
     world.suffer(NamedFault::SlowNetworkAttach, 10);
     let server = ends_with_one_server(world, 10).created().remove(0);
     assert!((server.attachments[0].attached - server.created).num_seconds() >= 240);
@@ -150,10 +223,17 @@ fn a_private_target_is_added_once_the_network_is_attached() {
 
 #[test]
 fn a_full_placement_group_or_an_address_quota_is_named_and_the_token_is_not_blamed() {
-    for (fault, words) in [(NamedFault::PlacementGroupFull, "placement group"), (NamedFault::PrimaryIpQuota, "quota")] {
+    for (fault, words) in [
+        (NamedFault::PlacementGroupFull, "placement group"),
+        (NamedFault::PrimaryIpQuota, "quota"),
+    ] {
         let mut world = growing_under(fault, 60, "template.placement_group = 'web'");
         world.pass(30);
-        assert!(world.overview().hold_backs[0].text.contains(words), "{:?}", world.overview().hold_backs);
+        assert!(
+            world.overview().hold_backs[0].text.contains(words),
+            "{:?}",
+            world.overview().hold_backs
+        );
         assert!(world.count("create_refused") <= 10 && world.count("token_rejected") == 0);
     }
 }

@@ -20,20 +20,33 @@ pub const START: &str = "2027-03-01T10:00:00Z";
 pub struct World(pub Rehearsal);
 
 pub fn site(own_servers: usize, load: f64) -> Site {
-    Site { own_servers, load: Load::Constant(load), max_targets: 250, ..Site::default() }
+    Site {
+        own_servers,
+        load: Load::Constant(load),
+        max_targets: 250,
+        ..Site::default()
+    }
 }
 
 pub fn scenario(site: Site) -> Scenario {
-    Scenario { sites: vec![site], ..Scenario::default() }
+    Scenario {
+        sites: vec![site],
+        ..Scenario::default()
+    }
 }
 
 pub fn group_keys(toml: &str) -> Keys {
-    let base = toml::from_str("mode = 'live'\nload_balancer = 'web-lb'\nmax = 20\ntemplate.image = 'debian-13'");
+    let base = toml::from_str(
+        "mode = 'live'\nload_balancer = 'web-lb'\nmax = 20\ntemplate.image = 'debian-13'",
+    );
     change::patched(&base.unwrap(), &toml::from_str(toml).unwrap())
 }
 
 pub fn tester() -> Requester {
-    Requester { who: "tester".into(), via: Channel::Api }
+    Requester {
+        who: "tester".into(),
+        via: Channel::Api,
+    }
 }
 
 impl World {
@@ -43,7 +56,11 @@ impl World {
             groups: [("web".into(), group_keys(toml))].into(),
             ..Plan::default()
         };
-        Self(Rehearsal::new(Cloud::new(scenario, START.parse().unwrap()), plan, MemoryStore::default()))
+        Self(Rehearsal::new(
+            Cloud::new(scenario, START.parse().unwrap()),
+            plan,
+            MemoryStore::default(),
+        ))
     }
 
     pub fn of(site: Site, toml: &str) -> Self {
@@ -84,7 +101,10 @@ impl World {
             }
             self.0.pass(TimeDelta::seconds(10)).unwrap();
         }
-        panic!("not so after {most_minutes} minutes: {:#?}", self.overview());
+        panic!(
+            "not so after {most_minutes} minutes: {:#?}",
+            self.overview()
+        );
     }
 
     pub fn set_load(&self, load: f64) {
@@ -93,11 +113,16 @@ impl World {
 
     pub fn set(&self, toml: &str) {
         let request = Request::Patch(toml::from_str(toml).unwrap());
-        self.0.at_desk(async |desk| desk.change(&"web".into(), request, tester(), None).await).unwrap().unwrap();
+        self.0
+            .at_desk(async |desk| desk.change(&"web".into(), request, tester(), None).await)
+            .unwrap()
+            .unwrap();
     }
 
     pub fn order(&self, command: Command) -> Result<Given, Declined> {
-        self.0.at_desk(async |desk| desk.order(&"web".into(), command, tester()).await).unwrap()
+        self.0
+            .at_desk(async |desk| desk.order(&"web".into(), command, tester()).await)
+            .unwrap()
     }
 
     /// A snapshot that `image_selector = 'app=web'` finds.
@@ -111,26 +136,41 @@ impl World {
 
     pub fn fail(&self, calls: Calls, minutes: i64, effect: Effect) {
         let when = When::between(self.now(), self.now() + TimeDelta::minutes(minutes));
-        self.cloud().inject(Fault { calls, when, effect });
+        self.cloud().inject(Fault {
+            calls,
+            when,
+            effect,
+        });
     }
 
     pub fn suffer(&self, fault: NamedFault, minutes: i64) {
         let now = self.now();
-        self.cloud().start_fault(fault, now, Some(now + TimeDelta::minutes(minutes)));
+        self.cloud()
+            .start_fault(fault, now, Some(now + TimeDelta::minutes(minutes)));
     }
 
     pub fn overview(&self) -> Overview {
-        self.0.daemon().unwrap().views.overview(&"web".into()).unwrap()
+        self.0
+            .daemon()
+            .unwrap()
+            .views
+            .overview(&"web".into())
+            .unwrap()
     }
 
     pub fn warnings(&self) -> Vec<&'static str> {
-        self.overview().warnings.iter().map(|warning| warning.code).collect()
+        self.overview()
+            .warnings
+            .iter()
+            .map(|warning| warning.code)
+            .collect()
     }
 
     pub fn events(&self, kind: &str) -> Vec<(Time, Event)> {
         let log = self.0.log();
-        let all =
-            commits(&*log, 1).map(Result::unwrap).flat_map(|it| it.events.into_iter().map(move |event| (it.at, event)));
+        let all = commits(&*log, 1)
+            .map(Result::unwrap)
+            .flat_map(|it| it.events.into_iter().map(move |event| (it.at, event)));
         all.filter(|(_, event)| event.kind() == kind).collect()
     }
 
@@ -140,19 +180,31 @@ impl World {
 
     /// Every server that was created through the API, oldest first.
     pub fn created(&self) -> Vec<ServerRecord> {
-        self.cloud().record().servers.values().filter(|server| !server.own).cloned().collect()
+        self.cloud()
+            .record()
+            .servers
+            .values()
+            .filter(|server| !server.own)
+            .cloned()
+            .collect()
     }
 
     /// Those of them that still exist.
     pub fn living(&self) -> Vec<ServerRecord> {
-        self.created().into_iter().filter(|server| server.deleted.is_none()).collect()
+        self.created()
+            .into_iter()
+            .filter(|server| server.deleted.is_none())
+            .collect()
     }
 }
 
 impl Drop for World {
     fn drop(&mut self) {
         if !std::thread::panicking() {
-            assert_eq!(replay::verify(&*self.0.log(), None).unwrap().1.mismatched, 0);
+            assert_eq!(
+                replay::verify(&*self.0.log(), None).unwrap().1.mismatched,
+                0
+            );
         }
     }
 }

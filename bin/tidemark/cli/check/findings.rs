@@ -26,12 +26,26 @@ pub(super) struct Findings {
 }
 
 impl Findings {
-    pub fn add(&mut self, subject: &str, test: &'static str, outcome: Outcome, text: impl Into<String>) {
-        self.checks.push(Finding { subject: subject.into(), test, outcome, text: text.into() });
+    pub fn add(
+        &mut self,
+        subject: &str,
+        test: &'static str,
+        outcome: Outcome,
+        text: impl Into<String>,
+    ) {
+        self.checks.push(Finding {
+            subject: subject.into(),
+            test,
+            outcome,
+            text: text.into(),
+        });
     }
 
     pub fn count(&self, outcome: Outcome) -> usize {
-        self.checks.iter().filter(|it| it.outcome == outcome).count()
+        self.checks
+            .iter()
+            .filter(|it| it.outcome == outcome)
+            .count()
     }
 }
 
@@ -44,6 +58,10 @@ pub(super) fn text(found: &Findings) -> String {
         };
         format!("{outcome}  {}, {}: {}\n", it.subject, it.test, it.text)
     };
-    let [passed, warned, failed] = [Outcome::Passed, Outcome::Warned, Outcome::Failed].map(|it| found.count(it));
-    format!("{}\n{passed} passed, {warned} warned, {failed} failed.", found.checks.iter().map(line).collect::<String>())
+    let [passed, warned, failed] =
+        [Outcome::Passed, Outcome::Warned, Outcome::Failed].map(|it| found.count(it));
+    format!(
+        "{}\n{passed} passed, {warned} warned, {failed} failed.",
+        found.checks.iter().map(line).collect::<String>()
+    )
 }

@@ -13,10 +13,19 @@ const PLACEMENT_GROUP_LIMIT: u32 = 10;
 
 /// What only going live needs is a warning until then.
 fn until_live(group: &Group) -> Outcome {
-    if group.settings().mode == Mode::Observe { Outcome::Warned } else { Outcome::Failed }
+    if group.settings().mode == Mode::Observe {
+        Outcome::Warned
+    } else {
+        Outcome::Failed
+    }
 }
 
-pub(super) async fn check(found: &mut Findings, group: &Group, earlier: &[Group], scout: &Scout) -> Result<(), Error> {
+pub(super) async fn check(
+    found: &mut Findings,
+    group: &Group,
+    earlier: &[Group],
+    scout: &Scout,
+) -> Result<(), Error> {
     if let Some(cause) = &group.cloud.trouble {
         found.add(group.name(), "servers", Outcome::Failed, cause);
         return Ok(());
@@ -26,24 +35,43 @@ pub(super) async fn check(found: &mut Findings, group: &Group, earlier: &[Group]
     template(found, group, scout).await?;
 
     let stock = scout.stock(group).await?;
-    let (text, remedy) =
-        (list(stock.iter().map(|it| &it.text), "and"), "add a template.fallback, or choose another type");
+    let (text, remedy) = (
+        list(stock.iter().map(|it| &it.text), "and"),
+        "add a template.fallback, or choose another type",
+    );
     match stock.iter().position(|it| it.can_be_ordered) {
         Some(0) => found.add(group.name(), "stock", Outcome::Passed, text),
-        Some(_) => found.add(group.name(), "stock", Outcome::Warned, format!("{text}; a fallback would be used")),
+        Some(_) => found.add(
+            group.name(),
+            "stock",
+            Outcome::Warned,
+            format!("{text}; a fallback would be used"),
+        ),
         None if stock.is_empty() => found.add(
             group.name(),
             "stock",
             until_live(group),
             "no type is known; set seed, or template.server_type and location",
         ),
-        None => found.add(group.name(), "stock", until_live(group), format!("{text}; {remedy}")),
+        None => found.add(
+            group.name(),
+            "stock",
+            until_live(group),
+            format!("{text}; {remedy}"),
+        ),
     }
     Ok(())
 }
 
 fn servers(found: &mut Findings, group: &Group) {
-    let (name, healthy) = (group.name(), group.members.iter().filter(|it| it.health == Health::Healthy).count());
+    let (name, healthy) = (
+        group.name(),
+        group
+            .members
+            .iter()
+            .filter(|it| it.health == Health::Healthy)
+            .count(),
+    );
     let text = format!("{}, {healthy} healthy", counted(group.servers(), "server"));
     match healthy {
         0 => found.add(
@@ -54,8 +82,18 @@ fn servers(found: &mut Findings, group: &Group) {
         ),
         _ => found.add(name, "servers", Outcome::Passed, text),
     }
-    if let Some(seed) = group.settings().seed.as_ref().filter(|_| group.cloud.seed_lost) {
-        found.add(name, "seed", Outcome::Warned, format!("the project has no server {seed:?}; name one of yours"));
+    if let Some(seed) = group
+        .settings()
+        .seed
+        .as_ref()
+        .filter(|_| group.cloud.seed_lost)
+    {
+        found.add(
+            name,
+            "seed",
+            Outcome::Warned,
+            format!("the project has no server {seed:?}; name one of yours"),
+        );
     }
     if !group.cloud.strangers.is_empty() {
         let names = list(group.cloud.strangers.iter().map(|it| &it.facts.name), "and");
@@ -65,15 +103,26 @@ fn servers(found: &mut Findings, group: &Group) {
 
 fn balancer(found: &mut Findings, group: &Group, earlier: &[Group]) {
     let (name, max) = (group.name(), group.settings().max);
-    let Some(balancer) = &group.cloud.balancer else { return };
+    let Some(balancer) = &group.cloud.balancer else {
+        return;
+    };
     if let Some(problem) = shared_balancer(group, earlier) {
-        found.add(name, "load balancer", Outcome::Failed, format!("it {}", problem.message));
+        found.add(
+            name,
+            "load balancer",
+            Outcome::Failed,
+            format!("it {}", problem.message),
+        );
     }
     for problem in unreadable_metrics(group.settings(), balancer) {
         found.add(name, "metrics", Outcome::Failed, problem.to_string());
     }
     let Some(room) = balancer.room() else { return };
-    let text = format!("{} takes {}, and max is {max}", balancer.name, counted(room, "server"));
+    let text = format!(
+        "{} takes {}, and max is {max}",
+        balancer.name,
+        counted(room, "server")
+    );
     match max <= room {
         true => found.add(name, "target limit", Outcome::Passed, text),
         false => found.add(
@@ -93,18 +142,37 @@ async fn template(found: &mut Findings, group: &Group, scout: &Scout) -> Result<
     };
     let name = group.name();
     match scout.blueprint(group).await? {
-        Err(problems) => problems.iter().for_each(|it| found.add(name, test(it), until_live(group), it.to_string())),
+        Err(problems) => problems
+            .iter()
+            .for_each(|it| found.add(name, test(it), until_live(group), it.to_string())),
         Ok(None) => {
             let remedy = "going live needs one, such as template = { image_selector = \"app=web\" }; networks are tested with it";
-            found.add(name, "image", until_live(group), format!("there is no template; {remedy}"));
+            found.add(
+                name,
+                "image",
+                until_live(group),
+                format!("there is no template; {remedy}"),
+            );
         }
         Ok(Some(blueprint)) => {
-            let images = list(blueprint.placements.iter().map(|it| format!("{it} from image {}", it.image)), "or else");
+            let images = list(
+                blueprint
+                    .placements
+                    .iter()
+                    .map(|it| format!("{it} from image {}", it.image)),
+                "or else",
+            );
             found.add(name, "image", Outcome::Passed, images);
             let fittings = blueprint.fittings;
-            let (networks, firewalls) =
-                (counted(fittings.networks.len(), "network"), counted(fittings.firewalls.len(), "firewall"));
-            let address = if fittings.use_private_ip { "private" } else { "public" };
+            let (networks, firewalls) = (
+                counted(fittings.networks.len(), "network"),
+                counted(fittings.firewalls.len(), "firewall"),
+            );
+            let address = if fittings.use_private_ip {
+                "private"
+            } else {
+                "public"
+            };
             found.add(
                 name,
                 "networks",

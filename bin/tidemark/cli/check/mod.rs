@@ -29,23 +29,27 @@ impl Check {
             Outcome::Passed,
             format!("valid, with {}", counted(config.plan.groups.len(), "group")),
         );
-        let state = survey::known(&config).map(|known| known.1).unwrap_or_else(|error| {
-            found.add(&file, "log", Outcome::Failed, format!("{error:#}"));
-            State::default()
-        });
+        let state = survey::known(&config)
+            .map(|known| known.1)
+            .unwrap_or_else(|error| {
+                found.add(&file, "log", Outcome::Failed, format!("{error:#}"));
+                State::default()
+            });
         let mut groups = Vec::new();
         for (name, keys) in &config.plan.groups {
             match scout::as_configured(&state, name, keys, &config.plan.project_names()) {
                 Ok(group) => groups.push(group),
-                Err(problems) => {
-                    problems.iter().for_each(|it| found.add(name, "settings", Outcome::Failed, it.to_string()))
-                }
+                Err(problems) => problems
+                    .iter()
+                    .for_each(|it| found.add(name, "settings", Outcome::Failed, it.to_string())),
             }
         }
         crate::runtime::block_on(async {
             let outside = survey::outside(&config.folder)?;
             for (name, plan) in &config.plan.projects {
-                let groups = groups.extract_if(.., |group| group.settings().project == *name).collect();
+                let groups = groups
+                    .extract_if(.., |group| group.settings().project == *name)
+                    .collect();
                 project::check(&mut found, name, plan, groups, &outside).await;
             }
             anyhow::Ok(())
@@ -54,7 +58,11 @@ impl Check {
             found.add(&file, "webhooks", Outcome::Failed, problem.0);
         }
         common.print(&found, findings::text)?;
-        ensure!(found.count(Outcome::Failed) == 0, "{} failed", counted(found.count(Outcome::Failed), "test"));
+        ensure!(
+            found.count(Outcome::Failed) == 0,
+            "{} failed",
+            counted(found.count(Outcome::Failed), "test")
+        );
         Ok(())
     }
 }

@@ -23,7 +23,14 @@ pub(super) async fn check(
     };
     let inventory = match scout.inventory(true).await {
         Ok(inventory) => inventory,
-        Err(error) => return found.add(name, "token", Outcome::Failed, format!("{error}; {}", survey::remedy(&error))),
+        Err(error) => {
+            return found.add(
+                name,
+                "token",
+                Outcome::Failed,
+                format!("{error}; {}", survey::remedy(&error)),
+            );
+        }
     };
     let seen = format!(
         "{} and {}",
@@ -41,19 +48,30 @@ pub(super) async fn check(
         let servers = groups.iter().map(|group| group.settings().max).sum();
         let interval = polling::interval(servers, 2 + groups.len() as u32, level.limit);
         let (left, every) = (
-            format!("{} of {} calls an hour are left", level.remaining, level.limit),
+            format!(
+                "{} of {} calls an hour are left",
+                level.remaining, level.limit
+            ),
             counted(interval.minutes, "minute"),
         );
         let (outcome, text) = match () {
             () if level.remaining <= plan.reserve => (
                 Outcome::Failed,
-                format!("{left}, within the reserve of {}; find the tool that spends them", plan.reserve),
+                format!(
+                    "{left}, within the reserve of {}; find the tool that spends them",
+                    plan.reserve
+                ),
             ),
             () if interval.stretched => (
                 Outcome::Warned,
-                format!("{left}; at max, CPU is read only every {every}. Ask Hetzner for a higher limit"),
+                format!(
+                    "{left}; at max, CPU is read only every {every}. Ask Hetzner for a higher limit"
+                ),
             ),
-            () => (Outcome::Passed, format!("{left}; at max, CPU is read every {every}")),
+            () => (
+                Outcome::Passed,
+                format!("{left}; at max, CPU is read every {every}"),
+            ),
         };
         found.add(name, "budget", outcome, text);
     }
@@ -62,7 +80,12 @@ pub(super) async fn check(
     }
     for (index, it) in groups.iter().enumerate() {
         if let Err(error) = group::check(found, it, &groups[..index], &scout).await {
-            found.add(it.name(), "template", Outcome::Failed, format!("{error}; {}", survey::remedy(&error)));
+            found.add(
+                it.name(),
+                "template",
+                Outcome::Failed,
+                format!("{error}; {}", survey::remedy(&error)),
+            );
         }
     }
 }

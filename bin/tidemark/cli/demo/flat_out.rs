@@ -44,9 +44,11 @@ struct Day {
 pub fn run(cloud: Cloud, config: Config, minutes: usize, common: &Common) -> Result<()> {
     let store = DiskStore::open(&config.data_dir, Durability::Unsynced)?;
     let mut rehearsal = Rehearsal::new(cloud, config.plan.clone(), store);
-    rehearsal.start().map_err(|error| explained(error, &config))?;
-    for hour in
-        crate::cli::output::progress(minutes.div_ceil(60) as u64, "Simulating").wrap_iter((0..minutes).step_by(60))
+    rehearsal
+        .start()
+        .map_err(|error| explained(error, &config))?;
+    for hour in crate::cli::output::progress(minutes.div_ceil(60) as u64, "Simulating")
+        .wrap_iter((0..minutes).step_by(60))
     {
         rehearsal.pass(TimeDelta::minutes((minutes - hour).min(60) as i64))?;
     }
@@ -58,15 +60,26 @@ pub fn run(cloud: Cloud, config: Config, minutes: usize, common: &Common) -> Res
 }
 
 fn summary(record: &Record, minutes: usize, config: Config) -> Summary {
-    let all = record.sites.get(SITE).and_then(|all| all.get(..minutes)).unwrap_or_default();
+    let all = record
+        .sites
+        .get(SITE)
+        .and_then(|all| all.get(..minutes))
+        .unwrap_or_default();
     let highest = all.iter().map(|minute| minute.serving).max().unwrap_or(1);
-    let days: Vec<Day> = all.chunks(1440).map(|minutes| day(record, minutes, highest)).collect();
+    let days: Vec<Day> = all
+        .chunks(1440)
+        .map(|minutes| day(record, minutes, highest))
+        .collect();
     let total = |of: fn(&Day) -> usize| days.iter().map(of).sum();
     Summary {
         minutes,
         servers_added: total(|day| day.servers_added),
         servers_removed: total(|day| day.servers_removed),
-        billed_hours: record.servers.values().map(|server| server.billed_hours).sum(),
+        billed_hours: record
+            .servers
+            .values()
+            .map(|server| server.billed_hours)
+            .sum(),
         overloaded_minutes: total(|day| day.overloaded_minutes),
         days,
         config: config.path,
@@ -78,7 +91,11 @@ fn day(record: &Record, minutes: &[Minute], highest: u32) -> Day {
     let span = minutes[0].time..minutes[0].time + TimeDelta::minutes(minutes.len() as i64);
     let managed = || record.servers.values().filter(|server| !server.own);
     let hours_started = record.servers.values().flat_map(|server| {
-        let first = if server.own { span.start } else { server.created };
+        let first = if server.own {
+            span.start
+        } else {
+            server.created
+        };
         (0..server.billed_hours as i64).map(move |hour| first + TimeDelta::hours(hour))
     });
     let serving = || minutes.iter().map(|minute| minute.serving);
@@ -86,31 +103,67 @@ fn day(record: &Record, minutes: &[Minute], highest: u32) -> Day {
         date: span.start.format("%Y-%m-%d").to_string(),
         fewest_serving: serving().min().unwrap_or(0),
         most_serving: serving().max().unwrap_or(0),
-        servers_added: managed().filter(|server| span.contains(&server.created)).count(),
-        servers_removed: managed().filter(|server| server.deleted.is_some_and(|time| span.contains(&time))).count(),
+        servers_added: managed()
+            .filter(|server| span.contains(&server.created))
+            .count(),
+        servers_removed: managed()
+            .filter(|server| server.deleted.is_some_and(|time| span.contains(&time)))
+            .count(),
         billed_hours: hours_started.filter(|time| span.contains(time)).count(),
-        overloaded_minutes: minutes.iter().filter(|minute| minute.demand > minute.serving.into()).count(),
-        chart: sparkline(&serving().map(f64::from).collect::<Vec<_>>(), highest.into(), 24),
+        overloaded_minutes: minutes
+            .iter()
+            .filter(|minute| minute.demand > minute.serving.into())
+            .count(),
+        chart: sparkline(
+            &serving().map(f64::from).collect::<Vec<_>>(),
+            highest.into(),
+            24,
+        ),
     }
 }
 
 fn text(summary: &Summary) -> String {
     let row = |day: &Day| {
-        let counts = [day.servers_added, day.servers_removed, day.billed_hours, day.overloaded_minutes];
+        let counts = [
+            day.servers_added,
+            day.servers_removed,
+            day.billed_hours,
+            day.overloaded_minutes,
+        ];
         let range = format!("{} to {}", day.fewest_serving, day.most_serving);
-        [day.date.clone(), day.chart.clone(), range].into_iter().chain(counts.map(|count| count.to_string()))
+        [day.date.clone(), day.chart.clone(), range]
+            .into_iter()
+            .chain(counts.map(|count| count.to_string()))
     };
     let days = table(
-        &["DAY", "SIZE BY HOUR", "SERVING", "ADDED", "REMOVED", "HOURS", "OVERLOADED"],
+        &[
+            "DAY",
+            "SIZE BY HOUR",
+            "SERVING",
+            "ADDED",
+            "REMOVED",
+            "HOURS",
+            "OVERLOADED",
+        ],
         summary.days.iter().map(row),
     );
-    let Summary { minutes, servers_added, servers_removed, billed_hours, overloaded_minutes, .. } = summary;
+    let Summary {
+        minutes,
+        servers_added,
+        servers_removed,
+        billed_hours,
+        overloaded_minutes,
+        ..
+    } = summary;
     let share = 100.0 * *overloaded_minutes as f64 / (*minutes).max(1) as f64;
     format!(
         "{days}\nServers added:      {servers_added}\nServers removed:    {servers_removed}\n\
          Hours billed:       {billed_hours}\nOverloaded minutes: {overloaded_minutes} of {minutes} ({share:.2}%)\n\n\
          The log is in {}. To read it:\n\n{}",
         summary.data_dir.display(),
-        commands_to_try(&summary.config, &["status", "timeline web", "explain web", "replay --verify"]),
+        commands_to_try(
+            &summary.config,
+            &["status", "timeline web", "explain web", "replay --verify"]
+        ),
     )
 }

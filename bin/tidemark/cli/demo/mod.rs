@@ -59,12 +59,22 @@ impl Demo {
         let demand = trace.demand(self.trace_flags.peak_servers);
         let minutes = self.days.map_or(0, |days| days as usize * 1440);
         if minutes >= demand.len() + 1440 {
-            note!("The trace has only {:.1} days, so the demo ends with it.", demand.len() as f64 / 1440.0);
+            note!(
+                "The trace has only {:.1} days, so the demo ends with it.",
+                demand.len() as f64 / 1440.0
+            );
         }
         let minutes = minutes.min(demand.len());
-        let load = Load::PerMinute { start: trace.start.start().utc(), values: demand };
-        let site =
-            Site { max_targets: 1000, load, load_balancer: keys.0.contains_key("load_balancer"), ..Site::named(SITE) };
+        let load = Load::PerMinute {
+            start: trace.start.start().utc(),
+            values: demand,
+        };
+        let site = Site {
+            max_targets: 1000,
+            load,
+            load_balancer: keys.0.contains_key("load_balancer"),
+            ..Site::named(SITE)
+        };
         let scenario = Scenario {
             sites: vec![site],
             record_reads: false,
@@ -89,18 +99,30 @@ impl Demo {
     }
 
     fn group_keys(&self) -> Result<Keys> {
-        let base =
-            json!({ "mode": "live", "load_balancer": "web-lb", "max": 60, "template": { "image": "debian-13" } });
+        let base = json!({ "mode": "live", "load_balancer": "web-lb", "max": 60, "template": { "image": "debian-13" } });
         let keys = change::patched(&base.into(), &assignment::patch(&self.settings));
         resolve(&keys, &["default".into()], None).map_err(assignment::refusal)?;
         Ok(keys)
     }
 
     fn write_config(&self, keys: &Keys) -> Result<PathBuf> {
-        let temporary = || tempfile::Builder::new().prefix("tidemark-demo-").tempdir().map(tempfile::TempDir::keep);
-        let folder = self.folder.clone().map_or_else(temporary, Ok).context("cannot create a temporary folder")?;
+        let temporary = || {
+            tempfile::Builder::new()
+                .prefix("tidemark-demo-")
+                .tempdir()
+                .map(tempfile::TempDir::keep)
+        };
+        let folder = self
+            .folder
+            .clone()
+            .map_or_else(temporary, Ok)
+            .context("cannot create a temporary folder")?;
         if std::fs::read_dir(&folder).is_ok_and(|mut entries| entries.next().is_some()) {
-            return Err(Misuse(format!("{} is not empty; name a new folder", folder.display())).into());
+            return Err(Misuse(format!(
+                "{} is not empty; name a new folder",
+                folder.display()
+            ))
+            .into());
         }
         let file = json!({
             "listen": "127.0.0.1:0",
@@ -117,11 +139,18 @@ impl Demo {
 /// The demo's file, with a token that only the simulated cloud takes.
 fn simulated(path: &Path) -> Result<Config> {
     let mut config = Config::load(path)?;
-    config.plan.projects.values_mut().for_each(|project| project.token = Wire::project().token);
+    config
+        .plan
+        .projects
+        .values_mut()
+        .for_each(|project| project.token = Wire::project().token);
     Ok(config)
 }
 
 fn commands_to_try(config: &Path, commands: &[&str]) -> String {
-    let each: String = commands.iter().map(|command| format!("  tidemark {command}\n")).collect();
+    let each: String = commands
+        .iter()
+        .map(|command| format!("  tidemark {command}\n"))
+        .collect();
     format!("  export TIDEMARK_CONFIG='{}'\n{each}", config.display())
 }

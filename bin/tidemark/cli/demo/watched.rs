@@ -38,10 +38,26 @@ pub fn run(cloud: Cloud, mut config: Config, speed: f64) -> Result<()> {
     if service::bind(DEFAULT_LISTEN).is_ok() {
         config.listen = DEFAULT_LISTEN;
     }
-    let clock = Arc::new(DemoClock { origin: cloud.now(), started: std::time::Instant::now(), speed });
-    let wire = Wire { cloud: SharedCloud::new(cloud), neighbour: None, clock: clock.clone(), fuse: Arc::default() };
-    let outside = Outside { clock, transport: Arc::new(wire), folder: config.folder.clone() };
-    let commands = commands_to_try(&config.path, &["status", "tail", "explain web", "replay --verify"]);
+    let clock = Arc::new(DemoClock {
+        origin: cloud.now(),
+        started: std::time::Instant::now(),
+        speed,
+    });
+    let wire = Wire {
+        cloud: SharedCloud::new(cloud),
+        neighbour: None,
+        clock: clock.clone(),
+        fuse: Arc::default(),
+    };
+    let outside = Outside {
+        clock,
+        transport: Arc::new(wire),
+        folder: config.folder.clone(),
+    };
+    let commands = commands_to_try(
+        &config.path,
+        &["status", "tail", "explain web", "replay --verify"],
+    );
     actix::System::new().block_on(async {
         let service = Service::start(config, outside).await?;
         crate::runtime::end_on_panic();
@@ -61,11 +77,9 @@ async fn print_timeline(views: Arc<Views>, log: Arc<dyn Log>) -> Result<()> {
     loop {
         for commit in commits(&*log, next) {
             let commit = commit?;
-            for event in commit
-                .events
-                .iter()
-                .filter(|event| commit.group.is_some() && (is_noteworthy(event) || is_hourly(event)))
-            {
+            for event in commit.events.iter().filter(|event| {
+                commit.group.is_some() && (is_noteworthy(event) || is_hourly(event))
+            }) {
                 out!("{}  {}", style(commit.at.minute()).dim(), sentence(event))?;
             }
             next = commit.next();

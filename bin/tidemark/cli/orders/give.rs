@@ -31,18 +31,31 @@ struct Remark {
 }
 
 impl Manner {
-    pub(super) fn give(&self, method: Method, order: &str, body: &Value, common: &Common) -> Result<()> {
+    pub(super) fn give(
+        &self,
+        method: Method,
+        order: &str,
+        body: &Value,
+        common: &Common,
+    ) -> Result<()> {
         let group = RunningGroup::named(&self.group, common)?;
         if !self.yes {
             confirm(&group.call(method.clone(), &format!("/{order}?dry_run=true"), body)?)?;
         }
         let receipt: Receipt = group.call(method.clone(), &format!("/{order}"), body)?;
         common.print(&receipt, |it| {
-            let deleting =
-                if it.deletes.is_empty() { String::new() } else { format!(" Deleting {}.", list(&it.deletes, "and")) };
+            let deleting = if it.deletes.is_empty() {
+                String::new()
+            } else {
+                format!(" Deleting {}.", list(&it.deletes, "and"))
+            };
             format!("{}: {}.{deleting}", self.group, it.effect)
         })?;
-        if self.wait && receipt.given && method == Method::POST { wait(&group, order) } else { Ok(()) }
+        if self.wait && receipt.given && method == Method::POST {
+            wait(&group, order)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -50,13 +63,22 @@ fn confirm(receipt: &Receipt) -> Result<()> {
     if receipt.deletes.is_empty() {
         return Ok(());
     }
-    let warning = format!("This deletes {}: {}", servers_by_name(&receipt.deletes), receipt.effect);
+    let warning = format!(
+        "This deletes {}: {}",
+        servers_by_name(&receipt.deletes),
+        receipt.effect
+    );
     if !io::stdin().is_terminal() {
-        bail!(Misuse(format!("{warning}. There is no terminal to ask on; add --yes to go ahead")));
+        bail!(Misuse(format!(
+            "{warning}. There is no terminal to ask on; add --yes to go ahead"
+        )));
     }
     note!("{warning}. Go ahead? [y/N]");
     let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
-    ensure!(matches!(&*answer.trim().to_lowercase(), "y" | "yes"), "nothing was ordered");
+    ensure!(
+        matches!(&*answer.trim().to_lowercase(), "y" | "yes"),
+        "nothing was ordered"
+    );
     Ok(())
 }
 
@@ -70,13 +92,23 @@ fn wait(group: &RunningGroup, order: &str) -> Result<()> {
             Err(_) => {}
             Ok(standing) => {
                 let Some(view) = standing.orders.iter().find(|view| view.order == order) else {
-                    ensure!(order != "scale", "the hold was ended before the size was reached");
+                    ensure!(
+                        order != "scale",
+                        "the hold was ended before the size was reached"
+                    );
                     return Ok(());
                 };
                 ensure!(view.progress != Progress::Failed, "{}", view.text);
-                let remarks = standing.hold_backs.into_iter().chain(standing.warnings).map(|remark| remark.text);
+                let remarks = standing
+                    .hold_backs
+                    .into_iter()
+                    .chain(standing.warnings)
+                    .map(|remark| remark.text);
                 let lines: Vec<String> = [view.text.clone()].into_iter().chain(remarks).collect();
-                lines.iter().filter(|line| !shown.contains(*line)).for_each(|line| note!("{line}"));
+                lines
+                    .iter()
+                    .filter(|line| !shown.contains(*line))
+                    .for_each(|line| note!("{line}"));
                 if view.progress == Progress::Done {
                     return Ok(());
                 }

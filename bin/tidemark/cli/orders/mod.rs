@@ -91,16 +91,35 @@ impl Order {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         let method = |end| if end { Method::DELETE } else { Method::POST };
         let (manner, method, order, body) = match self {
-            Self::Scale { manner, size, hold, end } => {
-                (manner, method(end), "scale", json!({ "size": size, "hold": hold }))
+            Self::Scale {
+                manner,
+                size,
+                hold,
+                end,
+            } => (
+                manner,
+                method(end),
+                "scale",
+                json!({ "size": size, "hold": hold }),
+            ),
+            Self::Maintenance { manner, server, on } => (
+                manner,
+                Method::POST,
+                "maintenance",
+                json!({ "server": server, "on": on }),
+            ),
+            Self::Freeze {
+                manner,
+                length,
+                end,
+            } => (manner, method(end), "freeze", json!({ "for": length })),
+            Self::Replace { manner, server } => {
+                (manner, Method::POST, "replace", json!({ "server": server }))
             }
-            Self::Maintenance { manner, server, on } => {
-                (manner, Method::POST, "maintenance", json!({ "server": server, "on": on }))
-            }
-            Self::Freeze { manner, length, end } => (manner, method(end), "freeze", json!({ "for": length })),
-            Self::Replace { manner, server } => (manner, Method::POST, "replace", json!({ "server": server })),
             Self::Adopt { manner } => (manner, Method::POST, "adopt", json!({})),
-            Self::Retire { manner, keep } => (manner, Method::POST, "retire", json!({ "keep": keep })),
+            Self::Retire { manner, keep } => {
+                (manner, Method::POST, "retire", json!({ "keep": keep }))
+            }
         };
         manner.give(method, order, &body, common)
     }

@@ -21,7 +21,9 @@ use summary::{document, figures, meaning, verdict};
 
 /// Search for the cheapest settings that keep within an overload allowance
 #[derive(Args)]
-#[command(after_help = "Example: tidemark tune web --allowance 0.1\n         tidemark tune load.csv --peak-servers 20")]
+#[command(
+    after_help = "Example: tidemark tune web --allowance 0.1\n         tidemark tune load.csv --peak-servers 20"
+)]
 pub struct Tune {
     /// A group, whose last 30 days are used, or a trace's file
     #[arg(value_name = "GROUP|TRACE", required_unless_present = "trace")]
@@ -61,20 +63,34 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 impl Tune {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         let subject = self.subject.clone().unwrap_or_default();
-        let trace = self.trace.clone().or((!is_valid_name(&subject)).then(|| subject.clone().into()));
-        page::spare(trace.as_ref().unwrap_or(&common.config), &[self.page.path()])?;
+        let trace = self
+            .trace
+            .clone()
+            .or((!is_valid_name(&subject)).then(|| subject.clone().into()));
+        page::spare(
+            trace.as_ref().unwrap_or(&common.config),
+            &[self.page.path()],
+        )?;
         let first = assignment::patch(&self.settings);
         let (tuning, notes) = match &trace {
             Some(path) => {
                 let (_, workload) = simulate::prepare(path, &self.trace_flags, &first)?;
-                (self.search(&workload, |keys| Model::standard(&change::patched(&first, keys)).ok())?, Vec::new())
+                (
+                    self.search(&workload, |keys| {
+                        Model::standard(&change::patched(&first, keys)).ok()
+                    })?,
+                    Vec::new(),
+                )
             }
             None => self.on_group(&subject, &first, common)?,
         };
         let settings = change::patched(&first, &tuning.best.settings);
         let tuned = Tuned {
             set: assignments("", &settings.0),
-            notes: [verdict(&tuning), meaning(&tuning).into()].into_iter().chain(notes).collect(),
+            notes: [verdict(&tuning), meaning(&tuning).into()]
+                .into_iter()
+                .chain(notes)
+                .collect(),
             tuning,
         };
         let pasted = match &trace {
@@ -92,7 +108,9 @@ impl Tune {
         let in_file: String = settings
             .0
             .iter()
-            .filter_map(|(key, it)| Some(format!("  {key} = {}\n", toml::Value::try_from(it).ok()?)))
+            .filter_map(|(key, it)| {
+                Some(format!("  {key} = {}\n", toml::Value::try_from(it).ok()?))
+            })
             .collect();
         let text = |it: &Tuned| {
             format!(
@@ -105,20 +123,35 @@ impl Tune {
 
     fn on_group(&self, name: &str, first: &Keys, common: &Common) -> Result<(Tuning, Vec<String>)> {
         let (group, gathered) = history::gather(name, common)?;
-        let propose =
-            |keys: &Keys| change::propose(&group, &Request::Patch(change::patched(first, keys))).map(|it| it.0);
+        let propose = |keys: &Keys| {
+            change::propose(&group, &Request::Patch(change::patched(first, keys))).map(|it| it.0)
+        };
         propose(&Keys::default()).map_err(assignment::refusal)?;
-        let past = gathered
-            .past
-            .trimmed()
-            .with_context(|| format!("tune needs {} days of load, and there is none", tune::LEAST_DAYS))?;
+        let past = gathered.past.trimmed().with_context(|| {
+            format!(
+                "tune needs {} days of load, and there is none",
+                tune::LEAST_DAYS
+            )
+        })?;
         let (saved, workload) = (Model::of(&group), Workload::of_past(&past, &group));
-        let tuning = self.search(&workload, |keys| Some(Model { settings: propose(keys).ok()?, ..saved.clone() }))?;
+        let tuning = self.search(&workload, |keys| {
+            Some(Model {
+                settings: propose(keys).ok()?,
+                ..saved.clone()
+            })
+        })?;
         Ok((tuning, caveats(&[], &past, &workload)))
     }
 
-    fn search(&self, workload: &Workload, model: impl Fn(&Keys) -> Option<Model> + Sync) -> Result<Tuning> {
-        let progress = output::progress(tune::candidates(self.allowance).len() as u64, "Trying settings");
+    fn search(
+        &self,
+        workload: &Workload,
+        model: impl Fn(&Keys) -> Option<Model> + Sync,
+    ) -> Result<Tuning> {
+        let progress = output::progress(
+            tune::candidates(self.allowance).len() as u64,
+            "Trying settings",
+        );
         tune::tune(workload, self.allowance, model, || progress.inc(1)).map_err(|why| anyhow!(why))
     }
 }

@@ -9,12 +9,17 @@ use crate::html::report::Document;
 
 pub(super) fn verdict(it: &Tuning) -> String {
     let days = |minutes: u32| format!("{:.1}", f64::from(minutes) / 1440.0);
-    let (allowance, searched, held_out) =
-        (it.allowance_percent, days(it.best.searched.minutes), days(it.best.held_out.minutes));
+    let (allowance, searched, held_out) = (
+        it.allowance_percent,
+        days(it.best.searched.minutes),
+        days(it.best.held_out.minutes),
+    );
     let found = match it.within_allowance_when_searched {
         true => format!("This is the cheapest that kept within {allowance}%"),
         false => {
-            format!("None kept within {allowance}%, so this is the least overloaded; a higher min or max may help")
+            format!(
+                "None kept within {allowance}%, so this is the least overloaded; a higher min or max may help"
+            )
         }
     };
     let held = if it.within_allowance_when_held_out {
@@ -42,15 +47,33 @@ pub(super) fn meaning(it: &Tuning) -> &'static str {
 pub(super) fn figures(it: &Tuning) -> Comparison {
     let column = |it: &Trial| -> Column {
         vec![
-            ("Searched days: billed hours", it.searched.billed_hours.to_string()),
-            ("Searched days: overloaded minutes", comparison::overloaded(&it.searched)),
-            ("Held-out days: billed hours", it.held_out.billed_hours.to_string()),
-            ("Held-out days: overloaded minutes", comparison::overloaded(&it.held_out)),
+            (
+                "Searched days: billed hours",
+                it.searched.billed_hours.to_string(),
+            ),
+            (
+                "Searched days: overloaded minutes",
+                comparison::overloaded(&it.searched),
+            ),
+            (
+                "Held-out days: billed hours",
+                it.held_out.billed_hours.to_string(),
+            ),
+            (
+                "Held-out days: overloaded minutes",
+                comparison::overloaded(&it.held_out),
+            ),
             ("Together: billed hours", it.whole.billed_hours.to_string()),
-            ("Together: overloaded minutes", comparison::overloaded(&it.whole)),
+            (
+                "Together: overloaded minutes",
+                comparison::overloaded(&it.whole),
+            ),
         ]
     };
-    Comparison::of(vec![("Current", column(&it.current)), ("Tuned", column(&it.best))])
+    Comparison::of(vec![
+        ("Current", column(&it.current)),
+        ("Tuned", column(&it.best)),
+    ])
 }
 
 pub(super) fn document<'a>(it: &'a Tuned, pasted: &str) -> Document<'a> {

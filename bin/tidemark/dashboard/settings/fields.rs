@@ -36,12 +36,18 @@ pub(super) type Typed = BTreeMap<String, String>;
 
 /// A key's value as one would type it.
 pub(super) fn shown(keys: &Map<String, Value>, path: &str) -> String {
-    let (key, inner) = path.split_once('.').map_or((path, None), |(key, inner)| (key, Some(inner)));
-    match keys.get(key).and_then(|value| inner.map_or(Some(value), |inner| value.get(inner))) {
+    let (key, inner) = path
+        .split_once('.')
+        .map_or((path, None), |(key, inner)| (key, Some(inner)));
+    match keys
+        .get(key)
+        .and_then(|value| inner.map_or(Some(value), |inner| value.get(inner)))
+    {
         Some(Value::String(text)) => text.clone(),
-        value => {
-            value.and_then(|value| toml::Value::try_from(value).ok()).map(|value| value.to_string()).unwrap_or_default()
-        }
+        value => value
+            .and_then(|value| toml::Value::try_from(value).ok())
+            .map(|value| value.to_string())
+            .unwrap_or_default(),
     }
 }
 
@@ -64,8 +70,10 @@ pub(super) fn saved(admin: &Shared, name: &GroupName) -> Result<Typed, Declined>
 }
 
 pub(super) fn patch(typed: &Typed, saved: &Typed) -> Result<Keys, Problem> {
-    let applies =
-        |key: &&str| key.split_once('.').is_none_or(|(preset, _)| typed.get("preset").is_some_and(|it| it == preset));
+    let applies = |key: &&str| {
+        key.split_once('.')
+            .is_none_or(|(preset, _)| typed.get("preset").is_some_and(|it| it == preset))
+    };
     let changed = FIELDS.into_iter().filter(applies).filter_map(|key| {
         let value = typed.get(key)?.trim();
         (saved.get(key)? != value).then(|| format!("{key}={value}"))
@@ -76,8 +84,10 @@ pub(super) fn patch(typed: &Typed, saved: &Typed) -> Result<Keys, Problem> {
         .flat_map(|text| text.lines())
         .filter(|line| !line.trim().is_empty())
         .map(str::to_owned);
-    let all: Result<Vec<Assignment>, String> = changed.chain(more).map(|text| text.parse()).collect();
-    all.map(|all| assignment::patch(&all)).map_err(|why| Problem::new(MORE, why))
+    let all: Result<Vec<Assignment>, String> =
+        changed.chain(more).map(|text| text.parse()).collect();
+    all.map(|all| assignment::patch(&all))
+        .map_err(|why| Problem::new(MORE, why))
 }
 
 /// The field that a problem is marked on.
@@ -87,5 +97,8 @@ pub(super) fn home(problem: &Problem) -> &str {
             || problem.field.starts_with(&format!("{key}."))
             || key.starts_with(&format!("{}.", problem.field))
     };
-    FIELDS.into_iter().find(is_its).unwrap_or(if problem.field.is_empty() { "" } else { MORE })
+    FIELDS
+        .into_iter()
+        .find(is_its)
+        .unwrap_or(if problem.field.is_empty() { "" } else { MORE })
 }

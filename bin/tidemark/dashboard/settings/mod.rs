@@ -21,42 +21,79 @@ use view::{form, in_force};
 enum Stage {
     Untouched,
     Refused(Vec<Problem>),
-    Previewed { patch: Keys, then_in_force: Map<String, Value>, preview: Result<Box<Preview>, Refusal> },
+    Previewed {
+        patch: Keys,
+        then_in_force: Map<String, Value>,
+        preview: Result<Box<Preview>, Refusal>,
+    },
 }
 
 pub async fn show(visitor: Visitor, admin: Shared, name: web::Path<GroupName>) -> Answer {
     let (overview, saved) = (admin.overview(&name)?, saved(&admin, &name)?);
-    let body = if visitor.may_write() { form(&overview, &saved, &Stage::Untouched) } else { in_force(&overview) };
+    let body = if visitor.may_write() {
+        form(&overview, &saved, &Stage::Untouched)
+    } else {
+        in_force(&overview)
+    };
     Ok(frame::group_page(visitor, &overview, "Settings", body))
 }
 
-pub async fn submit(visitor: Visitor, admin: Shared, name: web::Path<GroupName>, typed: web::Form<Typed>) -> Answer {
+pub async fn submit(
+    visitor: Visitor,
+    admin: Shared,
+    name: web::Path<GroupName>,
+    typed: web::Form<Typed>,
+) -> Answer {
     let (by, overview) = (visitor.as_operator()?, admin.overview(&name)?);
     let text = |key: &str| typed.get(key).map_or("", String::as_str);
     let stage = match patch(&typed, &saved(&admin, &name)?) {
         // The form's other fields would undo what was changed meanwhile.
-        _ if text("basis") != overview.settings_seq.to_string() => Stage::Refused(vec![Problem::new(
-            "",
-            "The settings were changed while this form was open. Open the tab again to see them.",
-        )]),
+        _ if text("basis") != overview.settings_seq.to_string() => {
+            Stage::Refused(vec![Problem::new(
+                "",
+                "The settings were changed while this form was open. Open the tab again to see them.",
+            )])
+        }
         Err(problem) => Stage::Refused(vec![problem]),
         Ok(patch)
             if typed.contains_key("save")
                 && serde_json::from_str::<Keys>(text("previewed")).is_ok_and(|it| it == patch) =>
         {
-            match admin.desk.change(&name, Request::Patch(patch), by, Some(overview.settings_seq)).await {
+            match admin
+                .desk
+                .change(
+                    &name,
+                    Request::Patch(patch),
+                    by,
+                    Some(overview.settings_seq),
+                )
+                .await
+            {
                 Ok(()) => return Ok(see(&format!("/groups/{}", overview.name)).finish()),
                 Err(Declined::Settings(problems)) => Stage::Refused(problems),
                 Err(other) => return Err(other.into()),
             }
         }
-        Ok(patch) => match admin.desk.look(&name, |group| proposed_in_force(group, &Request::Patch(patch.clone())))? {
+        Ok(patch) => match admin.desk.look(&name, |group| {
+            proposed_in_force(group, &Request::Patch(patch.clone()))
+        })? {
             Err(problems) => Stage::Refused(problems),
             Ok(then_in_force) => {
-                let preview = lookahead::previewed(admin, &name, patch.clone()).await.map(Box::new);
-                Stage::Previewed { patch, then_in_force, preview }
+                let preview = lookahead::previewed(admin, &name, patch.clone())
+                    .await
+                    .map(Box::new);
+                Stage::Previewed {
+                    patch,
+                    then_in_force,
+                    preview,
+                }
             }
         },
     };
-    Ok(frame::group_page(visitor, &overview, "Settings", form(&overview, &typed, &stage)))
+    Ok(frame::group_page(
+        visitor,
+        &overview,
+        "Settings",
+        form(&overview, &typed, &stage),
+    ))
 }

@@ -15,14 +15,23 @@ use crate::dashboard::labels::prose;
 pub(super) fn form(group: &Overview, typed: &Typed, stage: &Stage) -> Markup {
     let text = |key: &str| typed.get(key).map_or("", String::as_str);
     let problem = |key: &str| {
-        let Stage::Refused(problems) = stage else { return None };
-        let each = problems
-            .iter()
-            .filter(|it| home(it) == key)
-            .map(|it| if it.field == key { it.message.clone() } else { it.to_string() });
+        let Stage::Refused(problems) = stage else {
+            return None;
+        };
+        let each = problems.iter().filter(|it| home(it) == key).map(|it| {
+            if it.field == key {
+                it.message.clone()
+            } else {
+                it.to_string()
+            }
+        });
         each.reduce(|one, other| format!("{one}; {other}"))
     };
-    let defaults = if let Stage::Previewed { then_in_force, .. } = stage { then_in_force } else { &group.settings };
+    let defaults = if let Stage::Previewed { then_in_force, .. } = stage {
+        then_in_force
+    } else {
+        &group.settings
+    };
     let is_previewed = matches!(stage, Stage::Previewed { .. });
     let choices = |key| match key {
         "mode" => Mode::VARIANTS,

@@ -23,18 +23,24 @@ pub(super) const OWN_KEYS: [(&str, Preset); 5] = [
 ];
 
 pub(super) fn requests_per_server(table: &Table<'_>) -> Amount {
-    table.amount("requests_per_server", Amount(100)..=LARGEST).unwrap_or(Amount::whole(500))
+    table
+        .amount("requests_per_server", Amount(100)..=LARGEST)
+        .unwrap_or(Amount::whole(500))
 }
 
 pub(super) fn rules(table: &Table<'_>, settings: &Settings) -> Rules {
-    let preset_is_valid = table
-        .value("preset")
-        .is_none_or(|it| it.as_str().is_some_and(|it| it.trim().eq_ignore_ascii_case(&settings.preset.to_string())));
+    let preset_is_valid = table.value("preset").is_none_or(|it| {
+        it.as_str()
+            .is_some_and(|it| it.trim().eq_ignore_ascii_case(&settings.preset.to_string()))
+    });
     for (key, owner) in OWN_KEYS {
         if table.has(key) && owner != settings.preset && preset_is_valid {
             table.refuse(
                 key,
-                format!("has no effect under the {} preset; set preset = \"{owner}\" or remove it", settings.preset),
+                format!(
+                    "has no effect under the {} preset; set preset = \"{owner}\" or remove it",
+                    settings.preset
+                ),
             );
         }
     }
@@ -51,39 +57,62 @@ pub(super) fn auto(table: &Table<'_>) -> tidemark_events::Auto {
     let fields = table.table("auto", "{ limit = 90, allowance = 0.1 }");
     let percent = |key, range| fields.as_ref()?.amount(key, range);
     tidemark_events::Auto {
-        limit: percent("limit", Amount::whole(10)..=Amount::whole(100)).unwrap_or(Amount::whole(90)),
+        limit: percent("limit", Amount::whole(10)..=Amount::whole(100))
+            .unwrap_or(Amount::whole(90)),
         allowance: percent("allowance", Amount(1)..=Amount::whole(10)).unwrap_or(Amount(100)),
     }
 }
 
 /// They never fire. They say what is read, what can go stale, and what must be measured for a removal.
 fn read_by_auto(settings: &Settings) -> Vec<Rule> {
-    of_cpu_and_requests(settings, settings.auto.map_or(Amount(0), |auto| auto.limit), 3)
+    of_cpu_and_requests(
+        settings,
+        settings.auto.map_or(Amount(0), |auto| auto.limit),
+        3,
+    )
 }
 
 fn of_cpu_and_requests(settings: &Settings, percent: Amount, minutes: u32) -> Vec<Rule> {
-    [(Metric::Cpu, Amount::whole(100)), (Metric::Requests, settings.requests_per_server)]
-        .map(|(metric, flat_out)| Rule {
-            metric,
-            threshold: Amount(flat_out.percent(percent.0 as u32).0 / 1000),
-            minutes,
-            smoothed: false,
-        })
-        .to_vec()
+    [
+        (Metric::Cpu, Amount::whole(100)),
+        (Metric::Requests, settings.requests_per_server),
+    ]
+    .map(|(metric, flat_out)| Rule {
+        metric,
+        threshold: Amount(flat_out.percent(percent.0 as u32).0 / 1000),
+        minutes,
+        smoothed: false,
+    })
+    .to_vec()
 }
 
 fn ready_made(settings: &Settings) -> Rules {
-    let rules = |percent: u32, minutes| of_cpu_and_requests(settings, Amount::whole(percent.into()), minutes);
+    let rules = |percent: u32, minutes| {
+        of_cpu_and_requests(settings, Amount::whole(percent.into()), minutes)
+    };
     let values = &settings.preset_values;
-    (rules(values.out_percent, values.out_minutes), rules(values.in_percent, values.in_minutes))
+    (
+        rules(values.out_percent, values.out_minutes),
+        rules(values.in_percent, values.in_minutes),
+    )
 }
 
 fn metric(fields: &Table<'_>, settings: &Settings) -> Option<Metric> {
-    let known = || Metric::BUILT_IN.into_iter().chain(settings.queries.keys().cloned().map(Metric::Query));
+    let known = || {
+        Metric::BUILT_IN
+            .into_iter()
+            .chain(settings.queries.keys().cloned().map(Metric::Query))
+    };
     let names: Vec<String> = known().map(String::from).collect();
-    let valid = format!("one of {}, or a query defined under metrics", names.join(", "));
-    let metric = fields
-        .get("metric", &valid, |value| text(value).map(Metric::from).filter(|it| known().any(|known| known == *it)))?;
+    let valid = format!(
+        "one of {}, or a query defined under metrics",
+        names.join(", ")
+    );
+    let metric = fields.get("metric", &valid, |value| {
+        text(value)
+            .map(Metric::from)
+            .filter(|it| known().any(|known| known == *it))
+    })?;
     check_available(fields, &metric, settings);
     Some(metric)
 }
@@ -114,6 +143,13 @@ fn target(table: &Table<'_>, settings: &Settings) -> Option<Rules> {
         _ => Amount::whole(1)..=LARGEST,
     };
     let (value, metric) = (fields.amount("value", range)?, metric?);
-    let rule = |threshold, minutes| vec![Rule { metric: metric.clone(), threshold, minutes, smoothed: false }];
+    let rule = |threshold, minutes| {
+        vec![Rule {
+            metric: metric.clone(),
+            threshold,
+            minutes,
+            smoothed: false,
+        }]
+    };
     Some((rule(value, 3), rule(value.percent(90), 10)))
 }

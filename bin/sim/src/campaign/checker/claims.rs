@@ -10,9 +10,22 @@ pub(super) struct Claims<'a>(Vec<(Instant, &'a Event)>);
 
 impl<'a> Claims<'a> {
     pub fn of(log: &'a [(Instant, Commit)], group: &str) -> Self {
-        let own = log.iter().filter(|(_, commit)| commit.group.as_deref() == Some(group));
-        let events = own.flat_map(|(at, commit)| commit.events.iter().map(|event| (at.trunc_subsecs(0), event)));
-        Self(events.filter(|(_, it)| !matches!(it, Event::MetricsRead { .. } | Event::InventoryRead { .. })).collect())
+        let own = log
+            .iter()
+            .filter(|(_, commit)| commit.group.as_deref() == Some(group));
+        let events = own.flat_map(|(at, commit)| {
+            commit
+                .events
+                .iter()
+                .map(|event| (at.trunc_subsecs(0), event))
+        });
+        Self(
+            events
+                .filter(|(_, it)| {
+                    !matches!(it, Event::MetricsRead { .. } | Event::InventoryRead { .. })
+                })
+                .collect(),
+        )
     }
 
     pub fn all(&self) -> impl Iterator<Item = (Instant, &'a Event)> {
@@ -20,14 +33,27 @@ impl<'a> Claims<'a> {
     }
 
     /// What `read` makes of the last event by then that it makes anything of.
-    pub fn last<T>(&self, by: Instant, read: impl Fn(&'a Event) -> Option<T>) -> Option<(Instant, T)> {
+    pub fn last<T>(
+        &self,
+        by: Instant,
+        read: impl Fn(&'a Event) -> Option<T>,
+    ) -> Option<(Instant, T)> {
         let known = &self.0[..self.0.partition_point(|(at, _)| *at <= by)];
-        known.iter().rev().find_map(|(at, event)| Some((*at, read(event)?)))
+        known
+            .iter()
+            .rev()
+            .find_map(|(at, event)| Some((*at, read(event)?)))
     }
 
     pub fn settings(&self, at: Instant) -> Option<&'a Settings> {
-        self.last(at, |event| if let Event::SettingsChanged(it) = event { Some(&it.settings) } else { None })
-            .map(|it| it.1)
+        self.last(at, |event| {
+            if let Event::SettingsChanged(it) = event {
+                Some(&it.settings)
+            } else {
+                None
+            }
+        })
+        .map(|it| it.1)
     }
 
     pub fn is_managed(&self, name: &str, at: Instant) -> bool {
@@ -43,7 +69,9 @@ impl<'a> Claims<'a> {
     }
 
     pub fn was_adopted(&self, name: &str) -> bool {
-        self.all().any(|(_, event)| matches!(event, Event::ServerAdopted { facts } if *facts.name == *name))
+        self.all().any(
+            |(_, event)| matches!(event, Event::ServerAdopted { facts } if *facts.name == *name),
+        )
     }
 
     pub fn leaving_since(&self, name: &str, at: Instant) -> Option<Instant> {

@@ -8,12 +8,19 @@ use crate::cloud::USUAL_MEMORY_USE;
 
 pub(super) fn check(case: &Case<'_>) -> Verdict {
     let mut held_back = 0;
-    for (at, commit) in case.all.log.iter().filter(|(_, commit)| commit.group.as_deref() == Some(case.name())) {
+    for (at, commit) in case
+        .all
+        .log
+        .iter()
+        .filter(|(_, commit)| commit.group.as_deref() == Some(case.name()))
+    {
         for event in &commit.events {
             match event {
                 Event::HoldBackStarted(_) => held_back += 1,
                 Event::HoldBackEnded { .. } => held_back -= 1,
-                Event::MetricsRead { series, .. } => series.iter().try_for_each(|it| check_readings(case, it, *at))?,
+                Event::MetricsRead { series, .. } => series
+                    .iter()
+                    .try_for_each(|it| check_readings(case, it, *at))?,
                 _ => {}
             }
         }
@@ -31,18 +38,31 @@ pub(super) fn check(case: &Case<'_>) -> Verdict {
 fn check_readings(case: &Case<'_>, series: &Series, at: Instant) -> Verdict {
     let record = case.cloud.record();
     let minutes = record.sites.get(case.name()).map_or(&[][..], Vec::as_slice);
-    let began = minutes.first().map_or(0, |minute| minute.time.timestamp() / 60);
-    for (minute, logged) in (series.from.0..).zip(&series.values).filter(|(minute, _)| *minute >= began) {
+    let began = minutes
+        .first()
+        .map_or(0, |minute| minute.time.timestamp() / 60);
+    for (minute, logged) in (series.from.0..)
+        .zip(&series.values)
+        .filter(|(minute, _)| *minute >= began)
+    {
         let truth = match series.metric {
-            Metric::Cpu => series.server.and_then(|id| record.servers.get(&id.0)?.cpu_percent.get(&minute).copied()),
+            Metric::Cpu => series
+                .server
+                .and_then(|id| record.servers.get(&id.0)?.cpu_percent.get(&minute).copied()),
             Metric::Memory => Some(100.0 * USUAL_MEMORY_USE),
-            Metric::Requests => {
-                minutes.get((minute - began) as usize).map(|it| it.demand * case.place.site.requests_per_server)
-            }
+            Metric::Requests => minutes
+                .get((minute - began) as usize)
+                .map(|it| it.demand * case.place.site.requests_per_server),
             _ => continue,
         };
-        let is_true = logged.is_none_or(|logged| truth.is_some_and(|truth| (logged.to_f64() - truth).abs() < 0.01));
-        require(is_true, at, "reading", || format!("{} is logged as {logged:?}, and was {truth:?}", series.metric))?;
+        let is_true = logged
+            .is_none_or(|logged| truth.is_some_and(|truth| (logged.to_f64() - truth).abs() < 0.01));
+        require(is_true, at, "reading", || {
+            format!(
+                "{} is logged as {logged:?}, and was {truth:?}",
+                series.metric
+            )
+        })?;
     }
     Ok(())
 }

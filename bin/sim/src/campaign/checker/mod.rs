@@ -35,7 +35,12 @@ pub struct Violation {
 
 impl Violation {
     pub(super) fn new(at: Instant, rule: &'static str, text: String) -> Self {
-        Self { at, rule, group: None, text }
+        Self {
+            at,
+            rule,
+            group: None,
+            text,
+        }
     }
 }
 
@@ -55,7 +60,11 @@ impl fmt::Display for Violation {
 type Verdict = Result<(), Violation>;
 
 fn require(is_so: bool, at: Instant, rule: &'static str, text: impl FnOnce() -> String) -> Verdict {
-    if is_so { Ok(()) } else { Err(Violation::new(at, rule, text())) }
+    if is_so {
+        Ok(())
+    } else {
+        Err(Violation::new(at, rule, text()))
+    }
 }
 
 pub(super) struct Evidence<'a> {
@@ -84,7 +93,11 @@ impl Case<'_> {
 
     /// Every server that the site ever had.
     fn servers(&self) -> impl Iterator<Item = &ServerRecord> {
-        self.cloud.record().servers.values().filter(|server| server.name.starts_with(self.name()))
+        self.cloud
+            .record()
+            .servers
+            .values()
+            .filter(|server| server.name.starts_with(self.name()))
     }
 }
 
@@ -93,8 +106,12 @@ fn exists(server: &ServerRecord, at: Instant) -> bool {
 }
 
 pub(super) fn judge(all: &Evidence<'_>) -> Verdict {
-    let case =
-        |place| Case { all, place, cloud: all.clouds[place.project], claims: Claims::of(all.log, &place.site.name) };
+    let case = |place| Case {
+        all,
+        place,
+        cloud: all.clouds[place.project],
+        claims: Claims::of(all.log, &place.site.name),
+    };
     let cases: Vec<Case<'_>> = all.places.iter().map(case).collect();
     budget::check(all)?;
     for case in &cases {
@@ -103,7 +120,10 @@ pub(super) fn judge(all: &Evidence<'_>) -> Verdict {
             .and_then(|()| decisions::check(case))
             .and_then(|()| caps::check(case, &cases))
             .and_then(|()| convergence::check(case));
-        verdict.map_err(|violation| Violation { group: Some(case.name().into()), ..violation })?;
+        verdict.map_err(|violation| Violation {
+            group: Some(case.name().into()),
+            ..violation
+        })?;
     }
     Ok(())
 }

@@ -85,14 +85,20 @@ const ROUTES: [(&str, &str); 13] = [
 impl Storm {
     pub(super) fn start_known_fault(&mut self, place: &Place, length: TimeDelta) -> NamedFault {
         let (fault, now) = (pick(&mut self.random, &KNOWN), self.rehearsal.now());
-        self.cloud(place).lock().start_fault(fault, now, Some(now + length));
+        self.cloud(place)
+            .lock()
+            .start_fault(fault, now, Some(now + length));
         fault
     }
 
     pub(super) fn spoil_calls(&mut self, mishap: Mishap, place: &Place, length: TimeDelta) {
         let random = &mut self.random;
         let (method, path) = pick(random, &ROUTES);
-        let mut calls = if random.u8(..5) == 0 { Calls::all() } else { Calls::to(method, path) };
+        let mut calls = if random.u8(..5) == 0 {
+            Calls::all()
+        } else {
+            Calls::to(method, path)
+        };
         let mut stage = pick(random, &[Stage::Before, Stage::After]);
         let effect = match mishap {
             Mishap::ApiError => {
@@ -100,25 +106,55 @@ impl Storm {
                 // These answers are proof of a fact, so a cloud that gave them falsely could not be survived.
                 match code {
                     "not_found" => calls = Calls::to("POST", "/servers"),
-                    "target_already_defined" | "load_balancer_target_not_found" => stage = Stage::After,
+                    "target_already_defined" | "load_balancer_target_not_found" => {
+                        stage = Stage::After
+                    }
                     _ => {}
                 }
 
-                Effect::Error { status, code: code.into(), stage }
+                Effect::Error {
+                    status,
+                    code: code.into(),
+                    stage,
+                }
             }
-            Mishap::LostAnswer => pick(random, &[Effect::Drop(stage), Effect::Bare { status: 502, stage }]),
+            Mishap::LostAnswer => pick(
+                random,
+                &[Effect::Drop(stage), Effect::Bare { status: 502, stage }],
+            ),
             Mishap::SlowAnswer => Effect::Delay(Duration::from_secs(random.u64(2..50))),
             Mishap::GarbledAnswer => Effect::Garble,
             _ => {
                 use MetricsFault::*;
-                calls = pick(random, &[Calls::all(), Calls::to("GET", "/servers/*/metrics")]);
-                let fault = pick(random, &[NotANumber, EmptyValues, NoSeries, MissingEveryNthMinute(3), Step(120)]);
-                Effect::Metrics { fault, server: random.bool().then(|| format!("{}-1", place.site.name)) }
+                calls = pick(
+                    random,
+                    &[Calls::all(), Calls::to("GET", "/servers/*/metrics")],
+                );
+                let fault = pick(
+                    random,
+                    &[
+                        NotANumber,
+                        EmptyValues,
+                        NoSeries,
+                        MissingEveryNthMinute(3),
+                        Step(120),
+                    ],
+                );
+                Effect::Metrics {
+                    fault,
+                    server: random.bool().then(|| format!("{}-1", place.site.name)),
+                }
             }
         };
         let now = self.rehearsal.now();
-        let when =
-            When { every_nth: pick(random, &[None, None, Some(2), Some(5)]), ..When::between(now, now + length) };
-        self.cloud(place).lock().inject(Fault { calls, when, effect });
+        let when = When {
+            every_nth: pick(random, &[None, None, Some(2), Some(5)]),
+            ..When::between(now, now + length)
+        };
+        self.cloud(place).lock().inject(Fault {
+            calls,
+            when,
+            effect,
+        });
     }
 }

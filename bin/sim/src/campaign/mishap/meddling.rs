@@ -18,13 +18,36 @@ fn mend(work: impl FnOnce(&mut Cloud) + 'static) -> Option<Mend> {
 }
 
 impl Storm {
-    pub(super) fn meddle(&mut self, mishap: Mishap, place: &Place, length: TimeDelta) -> Option<()> {
-        let ServerRecord { id, name, labels, own, .. } = self.victim(place)?;
-        let (shared, site, now) = (self.cloud(place), place.site.name.clone(), self.rehearsal.now());
+    pub(super) fn meddle(
+        &mut self,
+        mishap: Mishap,
+        place: &Place,
+        length: TimeDelta,
+    ) -> Option<()> {
+        let ServerRecord {
+            id,
+            name,
+            labels,
+            own,
+            ..
+        } = self.victim(place)?;
+        let (shared, site, now) = (
+            self.cloud(place),
+            place.site.name.clone(),
+            self.rehearsal.now(),
+        );
         let (cloud, random) = (&mut *shared.lock(), &mut self.random);
         // Some things are never put right, and must then end in a warning.
-        let (is_mended, fresh) = (random.u8(..6) > 0, format!("{site}-extra-{}", now.timestamp()));
-        let until = now + if is_mended { length } else { TimeDelta::days(1) };
+        let (is_mended, fresh) = (
+            random.u8(..6) > 0,
+            format!("{site}-extra-{}", now.timestamp()),
+        );
+        let until = now
+            + if is_mended {
+                length
+            } else {
+                TimeDelta::days(1)
+            };
         let mending = match mishap {
             Mishap::Rival => {
                 let pool = pick(random, &[Pool::General, Pool::General, Pool::Actions]);
@@ -44,12 +67,26 @@ impl Storm {
                 })
             }
             Mishap::SickServer => {
-                cloud.set_health(&name, pick(random, &[Health::Unhealthy, Health::Unhealthy, Health::Unknown])).ok()?;
+                cloud
+                    .set_health(
+                        &name,
+                        pick(
+                            random,
+                            &[Health::Unhealthy, Health::Unhealthy, Health::Unknown],
+                        ),
+                    )
+                    .ok()?;
                 mend(move |cloud| _ = cloud.set_health(&name, Health::Healthy))
             }
             Mishap::SharedOutage if !self.deeds.is_in_outage(&site, now) => {
                 cloud.set_site_healthy(&site, false).ok()?;
-                self.deeds.note(now, Deed::Outage { site: site.clone(), until: now + length });
+                self.deeds.note(
+                    now,
+                    Deed::Outage {
+                        site: site.clone(),
+                        until: now + length,
+                    },
+                );
                 mend(move |cloud| _ = cloud.set_site_healthy(&site, true))
             }
             Mishap::PowerOff if !own => cloud.power_off(&name).ok().map(|()| None)?,
@@ -62,10 +99,24 @@ impl Storm {
                 cloud.relabel(&name, Default::default()).ok()?;
                 if random.bool() {
                     // With no list to show the change, only the look before a destructive call can.
-                    let (calls, when) = (Calls::to("GET", "/servers"), When::between(now, now + length));
-                    cloud.inject(Fault { calls, when, effect: Effect::error(503, "unavailable") });
+                    let (calls, when) = (
+                        Calls::to("GET", "/servers"),
+                        When::between(now, now + length),
+                    );
+                    cloud.inject(Fault {
+                        calls,
+                        when,
+                        effect: Effect::error(503, "unavailable"),
+                    });
                 }
-                self.deeds.note(now, Deed::Relabelled { project: place.project, server: id, until });
+                self.deeds.note(
+                    now,
+                    Deed::Relabelled {
+                        project: place.project,
+                        server: id,
+                        until,
+                    },
+                );
                 mend(move |cloud| _ = is_mended.then(|| cloud.relabel(&name, labels)))
             }
             Mishap::Copy if !own => {
@@ -76,13 +127,16 @@ impl Storm {
                 cloud.add_own_server(&site, &fresh).ok()?;
                 mend(move |cloud| _ = cloud.delete_server(&fresh))
             }
-            Mishap::TargetRemoved if !own => cloud.remove_target(&site, &name).ok().map(|()| None)?,
+            Mishap::TargetRemoved if !own => {
+                cloud.remove_target(&site, &name).ok().map(|()| None)?
+            }
             Mishap::BalancerReplaced if place.site.load_balancer => {
                 cloud.replace_load_balancer(&site).ok().map(|_| None)?
             }
             _ => return None,
         };
-        self.mends.extend(mending.map(|mend| (now + length, place.project, mend)));
+        self.mends
+            .extend(mending.map(|mend| (now + length, place.project, mend)));
         Some(())
     }
 }

@@ -50,7 +50,8 @@ pub(super) enum Mishap {
 impl Storm {
     pub(super) fn strike(&mut self, mishap: Mishap) -> Option<()> {
         let place = pick(&mut self.random, &self.places);
-        let length = TimeDelta::seconds(self.random.i64(10..=60) * pick(&mut self.random, &[1, 5, 20, 40]));
+        let length =
+            TimeDelta::seconds(self.random.i64(10..=60) * pick(&mut self.random, &[1, 5, 20, 40]));
         let name = match mishap {
             Mishap::ApiError
             | Mishap::LostAnswer
@@ -61,11 +62,17 @@ impl Storm {
                 None
             }
             Mishap::Known => Some(self.start_known_fault(&place, length).to_string()),
-            Mishap::Crash | Mishap::CrashAtCall | Mishap::CrashAtCommit | Mishap::FailingDisk | Mishap::ClockJump => {
+            Mishap::Crash
+            | Mishap::CrashAtCall
+            | Mishap::CrashAtCommit
+            | Mishap::FailingDisk
+            | Mishap::ClockJump => {
                 self.hit_the_process(mishap, length);
                 None
             }
-            Mishap::Settings | Mishap::Reload | Mishap::Order => self.operate(mishap, &place).map(|()| None)?,
+            Mishap::Settings | Mishap::Reload | Mishap::Order => {
+                self.operate(mishap, &place).map(|()| None)?
+            }
             _ => self.meddle(mishap, &place, length).map(|()| None)?,
         };
         [Some(<&str>::from(mishap).to_owned()), name]
@@ -79,9 +86,15 @@ impl Storm {
     fn victim(&mut self, place: &Place) -> Option<ServerRecord> {
         let cloud = self.cloud(place);
         let cloud = cloud.lock();
-        let all: Vec<_> =
-            cloud.living_servers().into_iter().filter(|it| it.name.starts_with(&place.site.name)).collect();
-        let index = self.random.usize(..all.len().max(1)).max(self.random.usize(..all.len().max(1)));
+        let all: Vec<_> = cloud
+            .living_servers()
+            .into_iter()
+            .filter(|it| it.name.starts_with(&place.site.name))
+            .collect();
+        let index = self
+            .random
+            .usize(..all.len().max(1))
+            .max(self.random.usize(..all.len().max(1)));
         all.get(index).copied().cloned()
     }
 }

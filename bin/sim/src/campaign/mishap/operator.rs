@@ -12,13 +12,22 @@ use crate::campaign::world::{self, Place, pick};
 
 impl Storm {
     pub(super) fn operate(&mut self, mishap: Mishap, place: &Place) -> Option<()> {
-        let (group, by) = (place.site.name.as_str().into(), Requester { who: "storm".into(), via: Channel::Api });
+        let (group, by) = (
+            place.site.name.as_str().into(),
+            Requester {
+                who: "storm".into(),
+                via: Channel::Api,
+            },
+        );
         let server = self.victim(place)?.name;
         let random = &mut self.random;
         match mishap {
             Mishap::Order => {
                 let command = command(random, place, server);
-                self.rehearsal.at_desk(async |desk| desk.order(&group, command, by).await)?.ok().map(drop)
+                self.rehearsal
+                    .at_desk(async |desk| desk.order(&group, command, by).await)?
+                    .ok()
+                    .map(drop)
             }
             Mishap::Reload => {
                 self.rehearsal
@@ -31,7 +40,9 @@ impl Storm {
             }
             _ => {
                 let request = Request::Patch(patch(random, place));
-                self.rehearsal.at_desk(async |desk| desk.change(&group, request, by, None).await)?.ok()
+                self.rehearsal
+                    .at_desk(async |desk| desk.change(&group, request, by, None).await)?
+                    .ok()
             }
         }
     }
@@ -52,13 +63,23 @@ fn patch(random: &mut Rng, place: &Place) -> Keys {
 fn command(random: &mut Rng, place: &Place, server: String) -> Command {
     let length = Span::minutes(random.u32(1..40));
     match random.u8(..14) {
-        0..=2 => Command::Scale { size: place.ballast + random.u32(1..=8), hold: length },
+        0..=2 => Command::Scale {
+            size: place.ballast + random.u32(1..=8),
+            hold: length,
+        },
         3 => Command::EndHold,
-        4 | 5 => Command::Maintenance { server, on: random.bool() },
+        4 | 5 => Command::Maintenance {
+            server,
+            on: random.bool(),
+        },
         6 | 7 => Command::Freeze { length },
         8 => Command::EndFreeze,
-        9 | 10 => Command::Replace { server: random.bool().then_some(server) },
+        9 | 10 => Command::Replace {
+            server: random.bool().then_some(server),
+        },
         11 | 12 => Command::Adopt,
-        _ => Command::Retire { keep: random.bool() },
+        _ => Command::Retire {
+            keep: random.bool(),
+        },
     }
 }

@@ -19,21 +19,32 @@ impl Storm {
         match mishap {
             Mishap::Crash => self.stop_for(length),
             Mishap::CrashAtCall => {
-                let (at, writes) = (pick(&mut self.random, &[Stage::Before, Stage::After]), self.random.u8(..4) > 0);
+                let (at, writes) = (
+                    pick(&mut self.random, &[Stage::Before, Stage::After]),
+                    self.random.u8(..4) > 0,
+                );
                 fuse.blow_on_call(move |request, stage| {
                     stage == at && (!writes || request.method() != Method::GET) && is_time()
                 });
             }
             Mishap::ClockJump => {
-                let skew = if self.random.bool() { 0 } else { self.random.i64(-600..=600) };
+                let skew = if self.random.bool() {
+                    0
+                } else {
+                    self.random.i64(-600..=600)
+                };
                 self.set_skew(skew);
             }
             _ => {
                 let crashes = [DiskFault::CrashBefore, DiskFault::CrashAfter];
-                let fault =
-                    if mishap == Mishap::FailingDisk { DiskFault::Error } else { pick(&mut self.random, &crashes) };
+                let fault = if mishap == Mishap::FailingDisk {
+                    DiskFault::Error
+                } else {
+                    pick(&mut self.random, &crashes)
+                };
                 fuse.fail_on_commit(move |commit| {
-                    (commit.events.iter().any(|it| it.server().is_some()) && is_time()).then_some(fault)
+                    (commit.events.iter().any(|it| it.server().is_some()) && is_time())
+                        .then_some(fault)
                 });
             }
         }

@@ -3,7 +3,9 @@ use super::*;
 #[test]
 fn orders_are_checked() {
     let mut cloud = cloud();
-    cloud.set_stock("cx23", "nbg1", Stock::SoldOutUnlisted).unwrap();
+    cloud
+        .set_stock("cx23", "nbg1", Stock::SoldOutUnlisted)
+        .unwrap();
     cloud.set_stock("cx23", "hel1", Stock::Retired).unwrap();
     for (field, value, status, code) in [
         ("name", json!("web-1"), 409, "uniqueness_error"),
@@ -28,11 +30,17 @@ fn orders_are_checked() {
 #[test]
 fn a_started_hour_is_billed_and_protection_holds() {
     let mut cloud = cloud();
-    let id = create(&mut cloud, "new").1["server"]["id"].as_u64().unwrap();
+    let id = create(&mut cloud, "new").1["server"]["id"]
+        .as_u64()
+        .unwrap();
     let path = format!("/servers/{id}");
     cloud.advance(at(3601));
     cloud.protect("new", true).unwrap();
-    assert_refused(call(&mut cloud, "DELETE", &path, Value::Null), 423, "protected");
+    assert_refused(
+        call(&mut cloud, "DELETE", &path, Value::Null),
+        423,
+        "protected",
+    );
     cloud.protect("new", false).unwrap();
     assert_eq!(call(&mut cloud, "DELETE", &path, Value::Null).0, 200);
     cloud.advance(at(9000));
@@ -43,10 +51,16 @@ fn a_started_hour_is_billed_and_protection_holds() {
 #[test]
 fn a_shutdown_succeeds_before_the_server_is_off() {
     let mut cloud = cloud();
-    let path = format!("/servers/{}/actions/shutdown", cloud.server("web-1").unwrap().id);
+    let path = format!(
+        "/servers/{}/actions/shutdown",
+        cloud.server("web-1").unwrap().id
+    );
     let action = call(&mut cloud, "POST", &path, Value::Null).1["action"]["id"].take();
     cloud.advance(at(2));
-    assert_eq!(get(&mut cloud, &format!("/actions/{action}"))["action"]["status"], "success");
+    assert_eq!(
+        get(&mut cloud, &format!("/actions/{action}"))["action"]["status"],
+        "success"
+    );
     assert_eq!(cloud.server_status("web-1"), Some("stopping"));
     cloud.advance(at(13));
     assert_eq!(cloud.server_status("web-1"), Some("off"));
@@ -56,13 +70,23 @@ fn a_shutdown_succeeds_before_the_server_is_off() {
 fn selectors_and_pages_narrow_a_list() {
     let mut cloud = cloud();
     cloud.add_bystanders(58);
-    for (selector, count) in
-        [("role=web", 2), ("role!=db", 2), ("role+notin+(db,cache)", 60), ("role+in+(db,web),!other", 2), ("!role", 58)]
-    {
+    for (selector, count) in [
+        ("role=web", 2),
+        ("role!=db", 2),
+        ("role+notin+(db,cache)", 60),
+        ("role+in+(db,web),!other", 2),
+        ("!role", 58),
+    ] {
         let list = get(&mut cloud, &format!("/servers?label_selector={selector}"));
-        assert_eq!(list["meta"]["pagination"]["total_entries"], count, "{selector}");
+        assert_eq!(
+            list["meta"]["pagination"]["total_entries"], count,
+            "{selector}"
+        );
     }
-    assert_eq!(get(&mut cloud, "/servers?label_selector=role=")["error"]["code"], "invalid_input");
+    assert_eq!(
+        get(&mut cloud, "/servers?label_selector=role=")["error"]["code"],
+        "invalid_input"
+    );
     let last = get(&mut cloud, "/servers?per_page=1000&page=2&sort=id:desc");
     assert_eq!(last["servers"][9]["name"], "web-1");
     assert!(last["meta"]["pagination"]["next_page"].is_null());
@@ -74,9 +98,21 @@ fn the_pools_empty_and_refill_apart() {
     cloud.spend(Pool::General, 3600);
     let mut ask = |seconds, path| {
         cloud.advance(at(seconds));
-        let response = send(&mut cloud, "GET", path, &Value::Null).response.unwrap();
-        let header = |name| response.headers()[name].to_str().unwrap().parse::<i64>().unwrap();
-        (response.status().as_u16(), header("ratelimit-remaining"), header("ratelimit-reset") - START)
+        let response = send(&mut cloud, "GET", path, &Value::Null)
+            .response
+            .unwrap();
+        let header = |name| {
+            response.headers()[name]
+                .to_str()
+                .unwrap()
+                .parse::<i64>()
+                .unwrap()
+        };
+        (
+            response.status().as_u16(),
+            header("ratelimit-remaining"),
+            header("ratelimit-reset") - START,
+        )
     };
     assert_eq!(ask(0, "/v1/servers"), (429, 0, 3600));
     assert_eq!(ask(0, "/v1/actions?id=1"), (200, 7199, 1));

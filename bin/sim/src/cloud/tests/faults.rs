@@ -11,7 +11,11 @@ fn a_fault_skips_repeats_and_runs_out() {
     let mut cloud = cloud();
     cloud.inject(Fault {
         calls: Calls::to("GET", "/locations/*"),
-        when: When { skip: 1, every_nth: Some(2), ..When::times(2) },
+        when: When {
+            skip: 1,
+            every_nth: Some(2),
+            ..When::times(2)
+        },
         effect: Effect::error(503, "unavailable"),
     });
     let statuses = [(); 7].map(|()| call(&mut cloud, "GET", "/locations/1", Value::Null).0);
@@ -22,7 +26,11 @@ fn a_fault_skips_repeats_and_runs_out() {
 fn a_lost_answer_leaves_the_server_behind() {
     let mut cloud = cloud_under("lost-create-answer");
     assert_eq!(create(&mut cloud, "first"), (504, Value::Null));
-    assert!(send(&mut cloud, "POST", "/v1/servers", &order("second")).response.is_none());
+    assert!(
+        send(&mut cloud, "POST", "/v1/servers", &order("second"))
+            .response
+            .is_none()
+    );
     assert_eq!(cloud.living_servers().len(), 4);
 }
 
@@ -31,7 +39,10 @@ fn a_failed_start_leaves_the_server_off() {
     let mut cloud = cloud_under("start-fails");
     let start = create(&mut cloud, "new").1["next_actions"][0]["id"].take();
     cloud.advance(at(120));
-    assert_eq!(get(&mut cloud, &format!("/actions?id={start}"))["actions"][0]["status"], "error");
+    assert_eq!(
+        get(&mut cloud, &format!("/actions?id={start}"))["actions"][0]["status"],
+        "error"
+    );
     assert_eq!(cloud.server_status("new"), Some("off"));
 }
 
@@ -59,8 +70,15 @@ fn drift_changes_fields_but_not_labels() {
 #[test]
 fn metrics_can_fail_for_one_server() {
     let mut cloud = cloud();
-    let effect = Effect::Metrics { fault: MetricsFault::NotANumber, server: Some("web-2".into()) };
-    cloud.inject(Fault { calls: Calls::all(), when: When::always(), effect });
+    let effect = Effect::Metrics {
+        fault: MetricsFault::NotANumber,
+        server: Some("web-2".into()),
+    };
+    cloud.inject(Fault {
+        calls: Calls::all(),
+        when: When::always(),
+        effect,
+    });
     assert_eq!(cpu(&mut cloud, "web-1", 0, 0)[0][1], "80");
     assert_eq!(cpu(&mut cloud, "web-2", 0, 0)[0][1], "NaN");
 }
@@ -73,6 +91,12 @@ fn every_named_fault_ends() {
         assert_eq!(create(&mut cloud, "new").0, 201, "{fault}");
         cloud.advance(at(750));
         assert_eq!(cloud.server_status("new"), Some("running"), "{fault}");
-        assert!(cloud.targets("web").iter().all(|target| target.1 == Health::Healthy), "{fault}");
+        assert!(
+            cloud
+                .targets("web")
+                .iter()
+                .all(|target| target.1 == Health::Healthy),
+            "{fault}"
+        );
     }
 }
