@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv6Addr};
 
 use tidemark_engine::{Listed, ListedBalancer, ListedTarget};
 use tidemark_events::{
-    Balancer, Facts, Health, Mark, Money, Power, Price, ServerId, Target, Tariff,
+    Balancer, Health, Money, Owner, Power, Price, ServerId, ServerInfo, Target, Tariff,
 };
 use tidemark_hetzner::wire;
 
@@ -17,13 +17,13 @@ pub(crate) fn plain(text: &str) -> String {
         .collect()
 }
 
-pub(crate) fn facts(server: &wire::Server) -> Facts {
+pub(crate) fn info(server: &wire::Server) -> ServerInfo {
     let location = server
         .location
         .as_ref()
         .map_or("", |location| &location.name);
     let net = &server.public_net;
-    Facts {
+    ServerInfo {
         id: ServerId(server.id),
         name: plain(&server.name).as_str().into(),
         created: server.created.into(),
@@ -60,7 +60,7 @@ pub(crate) fn facts(server: &wire::Server) -> Facts {
             .iter()
             .find(|it| it.location == location)
             .and_then(price),
-        mark: Mark::read(&server.labels),
+        owner: Owner::read(&server.labels),
     }
 }
 
@@ -99,12 +99,12 @@ pub(crate) fn listed(server: wire::Server) -> (ServerId, Listed) {
             .collect()
     };
     let listed = Listed {
-        facts: facts(&server),
+        info: info(&server),
         networks: sorted(&mut server.private_net.iter().filter_map(|it| it.network)),
         firewalls: sorted(&mut server.public_net.firewalls.iter().filter_map(|it| it.id)),
         labels: server.labels,
     };
-    (listed.facts.id, listed)
+    (listed.info.id, listed)
 }
 
 pub(crate) fn balancer(wire: &wire::LoadBalancer) -> ListedBalancer {

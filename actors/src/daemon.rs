@@ -10,9 +10,9 @@ use tokio::sync::oneshot;
 
 use crate::budget::Budget;
 use crate::journal::{Entry, Journal};
-use crate::notifier::{Notifier, Post};
+use crate::notifier::{Notifier, Shared as NotifierShared};
 use crate::pollers::Poller;
-use crate::{Desk, GroupHandle, Outside, Plan, ProjectPlan, Stopped, Views, preflight};
+use crate::{Commands, Environment, GroupHandle, Plan, ProjectPlan, Stopped, Views, preflight};
 
 /// A clock that is further behind the log than this is wrong, or is not the one that wrote it.
 const LONGEST_WAIT_FOR_THE_CLOCK: Span = Span::hours(1);
@@ -45,7 +45,7 @@ pub struct Daemon {
     pub views: Arc<Views>,
     pub log: Arc<dyn Log>,
     log_id: LogId,
-    outside: Outside,
+    environment: Environment,
     journal: Journal,
     notifier: Notifier,
     failure: oneshot::Receiver<tidemark_store::Error>,
@@ -57,9 +57,9 @@ impl Daemon {
         plan: &Plan,
         state: State,
         store: Box<dyn Store>,
-        outside: Outside,
+        environment: Environment,
     ) -> Result<Self, StartError> {
-        let now = outside.clock.now();
+        let now = environment.clock.now();
         if state.at > now + LONGEST_WAIT_FOR_THE_CLOCK {
             return Err(StartError::ClockBehind { log: state.at, now });
         }
@@ -70,19 +70,19 @@ impl Daemon {
         views.head.send_replace(state.seq);
         let log = store.log();
         let (journal, failure) =
-            Journal::start(store, &state, outside.clock.clone(), views.clone());
-        let post = Post {
+            Journal::start(store, &state, environment.clock.clone(), views.clone());
+        let shared = NotifierShared {
             log: log.clone(),
             views: views.clone(),
             journal: journal.clone(),
-            outside: outside.clone(),
+            environment: environment.clone(),
         };
-        let (log_id, notifier) = (state.log_id.clone(), Notifier::start(post));
+        let (log_id, notifier) = (state.log_id.clone(), Notifier::start(shared));
         let mut daemon = Self {
             views,
             log,
             log_id,
-            outside,
+            environment,
             journal,
             notifier,
             failure,
@@ -110,7 +110,7 @@ impl Daemon {
             })
             .await?;
         for group in state.groups.into_values() {
-            GroupHandle::start(group, &self.outside, &self.journal, &self.views);
+            GroupHandle::start(group, &self.environment, &self.journal, &self.views);
         }
         self.follow(plan).await
     }
@@ -130,16 +130,16 @@ impl Daemon {
                 groups,
                 ..State::default()
             },
-            &self.outside,
+            &self.environment,
         )
         .await?;
         self.follow(plan).await
     }
 
-    pub fn desk(&self) -> Desk {
-        Desk {
+    pub fn commands(&self) -> Commands {
+        Commands {
             views: self.views.clone(),
-            outside: self.outside.clone(),
+            environment: self.environment.clone(),
         }
     }
 
@@ -206,7 +206,7 @@ impl Daemon {
             .and_then(|commit| Group::found(&self.log_id, &commit));
         GroupHandle::start(
             group.ok_or(Stopped)?,
-            &self.outside,
+            &self.environment,
             &self.journal,
             &self.views,
         );
@@ -238,12 +238,12 @@ impl Daemon {
             return Ok(());
         }
         let reports = Some((self.journal.clone(), self.views.clone()));
-        let budget =
-            Budget::start(name, plan, &known, &self.outside, reports).map_err(StartError::Token)?;
+        let budget = Budget::start(name, plan, &known, &self.environment, reports)
+            .map_err(StartError::Token)?;
         self.views.budgets.insert(name.clone(), budget.clone());
         Poller::spawn(
             name.clone(),
-            self.outside.clone(),
+            self.environment.clone(),
             budget,
             self.journal.clone(),
             self.views.clone(),

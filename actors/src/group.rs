@@ -7,13 +7,13 @@ use actix::{
     WrapFuture,
 };
 use tidemark_engine::polling::DEADLINE_SECOND;
-use tidemark_engine::{Group, Surroundings, decide};
+use tidemark_engine::{Group, ProjectContext, decide};
 use tidemark_events::{Event, GroupName, Minute, Seq, Span, Time};
 use tokio::sync::oneshot;
 
 use crate::journal::{Basis, Entry, Journal};
 use crate::provisioner::Provisioner;
-use crate::{Outside, Stopped, Views};
+use crate::{Environment, Stopped, Views};
 
 /// Caps count whole minutes, so a first decision late in its minute would shorten their windows.
 const LATEST_FIRST_SECOND: u32 = 25;
@@ -23,19 +23,24 @@ const LATEST_FIRST_SECOND: u32 = 25;
 pub(crate) struct GroupHandle(Addr<GroupActor>);
 
 impl GroupHandle {
-    pub(crate) fn start(group: Group, outside: &Outside, journal: &Journal, views: &Arc<Views>) {
+    pub(crate) fn start(
+        group: Group,
+        environment: &Environment,
+        journal: &Journal,
+        views: &Arc<Views>,
+    ) {
         let name = group.name().clone();
         views.groups.insert(name.clone(), group);
         GroupActor::create(|context| {
             let handle = Self(context.address());
             views.handles.insert(name.clone(), handle.clone());
             let provisioner =
-                Provisioner::start(name.clone(), handle, outside.clone(), views.clone());
-            let first_minute = (outside.clock.now() + Span(60 - LATEST_FIRST_SECOND)).minute();
+                Provisioner::start(name.clone(), handle, environment.clone(), views.clone());
+            let first_minute = (environment.clock.now() + Span(60 - LATEST_FIRST_SECOND)).minute();
             GroupActor {
                 name,
                 first_minute,
-                outside: outside.clone(),
+                environment: environment.clone(),
                 journal: journal.clone(),
                 views: views.clone(),
                 provisioner,
@@ -43,21 +48,21 @@ impl GroupHandle {
         });
     }
 
-    /// Records what `make` derives from the group, with no other event in between. Returns the
-    /// group's latest sequence number, or why `make` refused.
+    /// Records what `derive` derives from the group, with no other event in between. Returns the
+    /// group's latest sequence number, or why `derive` refused.
     pub async fn propose<E: Send + 'static>(
         &self,
-        make: impl FnOnce(&Group, Time) -> Result<Vec<Event>, E> + Send + 'static,
+        derive: impl FnOnce(&Group, Time) -> Result<Vec<Event>, E> + Send + 'static,
     ) -> Result<Result<Seq, E>, Stopped> {
         let (refuse, mut refusal) = oneshot::channel();
-        let make = move |group: &Group, now| {
-            make(group, now)
+        let derive = move |group: &Group, now| {
+            derive(group, now)
                 .map_err(|error| refuse.send(error))
                 .unwrap_or_default()
         };
         let seq = self
             .0
-            .send(Propose(Box::new(make)))
+            .send(Propose(Box::new(derive)))
             .await
             .map_err(|_| Stopped)??;
         Ok(refusal.try_recv().map_or(Ok(seq), Err))
@@ -65,9 +70,9 @@ impl GroupHandle {
 
     pub(crate) async fn derive(
         &self,
-        make: impl FnOnce(&Group) -> Vec<Event> + Send + 'static,
+        derive: impl FnOnce(&Group) -> Vec<Event> + Send + 'static,
     ) -> Result<(), Stopped> {
-        self.propose::<()>(|group, _| Ok(make(group)))
+        self.propose::<()>(|group, _| Ok(derive(group)))
             .await
             .map(drop)
     }
@@ -99,7 +104,7 @@ impl Message for Decide {
 struct GroupActor {
     name: GroupName,
     first_minute: Minute,
-    outside: Outside,
+    environment: Environment,
     journal: Journal,
     views: Arc<Views>,
     provisioner: Provisioner,
@@ -115,9 +120,9 @@ impl Actor for GroupActor {
 
 impl GroupActor {
     fn await_deadline(&self, context: &mut Context<Self>) {
-        let minute = (self.outside.clock.now() + Span(60 - DEADLINE_SECOND as u32)).minute();
+        let minute = (self.environment.clock.now() + Span(60 - DEADLINE_SECOND as u32)).minute();
         context.run_later(
-            self.outside
+            self.environment
                 .clock
                 .time_until(minute.second(DEADLINE_SECOND)),
             move |actor, context| {
@@ -143,27 +148,27 @@ impl GroupActor {
         let project = self.views.group(&self.name, |group| {
             is_due(group).then(|| group.settings().project.clone())
         })??;
-        let mut around = Surroundings {
+        let mut context = ProjectContext {
             project: self.views.project(&project),
             project_servers: 0,
         };
         let mut siblings = Vec::new();
-        if around.project.max_servers.is_some() {
+        if context.project.max_servers.is_some() {
             for name in self.views.groups_of(&project) {
                 let (servers, seq) = self
                     .views
                     .group(&name, |group| (group.servers(), group.seq))?;
-                around.project_servers += servers;
+                context.project_servers += servers;
                 siblings.push((name, seq));
             }
         }
         self.views.group(&self.name, |group| {
             let basis = Basis {
                 group: group.seq,
-                project: around.project.seq,
+                project: context.project.seq,
                 siblings,
             };
-            self.entry(group, decide(group, &around, minute), Some(basis))
+            self.entry(group, decide(group, &context, minute), Some(basis))
         })
     }
 
@@ -189,10 +194,10 @@ impl GroupActor {
 impl Handler<Propose> for GroupActor {
     type Result = AtomicResponse<Self, Result<Seq, Stopped>>;
 
-    fn handle(&mut self, Propose(make): Propose, _: &mut Context<Self>) -> Self::Result {
-        let now = self.outside.clock.now();
+    fn handle(&mut self, Propose(derive): Propose, _: &mut Context<Self>) -> Self::Result {
+        let now = self.environment.clock.now();
         let proposal = self.views.group(&self.name, |group| {
-            (group.seq, self.entry(group, make(group, now), None))
+            (group.seq, self.entry(group, derive(group, now), None))
         });
         let pending = proposal
             .map(|(seq, entry)| (seq, (!entry.events.is_empty()).then(|| self.commit(entry))));
@@ -211,7 +216,7 @@ impl Handler<Decide> for GroupActor {
 
     fn handle(&mut self, Decide(minute): Decide, context: &mut Context<Self>) {
         // A minute that has passed is not decided afterwards.
-        let Some(entry) = (self.outside.clock.now().minute() == minute)
+        let Some(entry) = (self.environment.clock.now().minute() == minute)
             .then(|| self.decision(minute))
             .flatten()
         else {

@@ -5,12 +5,13 @@ pub mod audit;
 mod blueprint;
 mod budget;
 mod clock;
+mod commands;
 mod convert;
 mod daemon;
-mod desk;
 mod fingerprint;
 mod group;
 mod history;
+pub mod inspector;
 mod journal;
 mod notifier;
 mod plan;
@@ -20,7 +21,6 @@ mod probe;
 mod provisioner;
 pub mod recorded;
 pub mod replay;
-pub mod scout;
 mod series;
 mod stock;
 mod views;
@@ -32,8 +32,8 @@ use tidemark_hetzner::Transport;
 
 pub use budget::{BudgetLevels, PoolLevel};
 pub use clock::{Clock, SimulatedClock, SystemClock};
+pub use commands::{Commands, Declined};
 pub use daemon::{Daemon, StartError};
-pub use desk::{Declined, Desk};
 use group::GroupHandle;
 pub use history::{Fetched, Gathered, Step, kept_history};
 pub use journal::Stopped;
@@ -45,7 +45,7 @@ pub use views::Views;
 
 /// The world outside the process, but for the store.
 #[derive(Clone)]
-pub struct Outside {
+pub struct Environment {
     pub clock: Arc<dyn Clock>,
     pub transport: Arc<dyn Transport>,
     /// What the paths in a group's settings are relative to.

@@ -7,19 +7,23 @@ use tidemark_engine::{Group, Inventory, State};
 use tidemark_events::{Mode, Problem, ProjectName, Settings};
 use tidemark_hetzner::{Error, Handling};
 
-use crate::scout::{Scout, survey, unrecorded};
-use crate::{Outside, Plan, StartError};
+use crate::inspector::{Inspector, survey, unrecorded};
+use crate::{Environment, Plan, StartError};
 
 /// A group that the log already has is not checked: trouble with it must not stop a restart.
-pub async fn preflight(plan: &Plan, state: &State, outside: &Outside) -> Result<(), StartError> {
-    check(plan, state, outside, |_, _| false).await
+pub async fn preflight(
+    plan: &Plan,
+    state: &State,
+    environment: &Environment,
+) -> Result<(), StartError> {
+    check(plan, state, environment, |_, _| false).await
 }
 
 /// A running daemon loses nothing by refusing a file, so it also checks names that have changed.
 pub(crate) async fn before_reload(
     plan: &Plan,
     state: &State,
-    outside: &Outside,
+    environment: &Environment,
 ) -> Result<(), StartError> {
     let names = |it: &Settings| {
         (
@@ -28,13 +32,16 @@ pub(crate) async fn before_reload(
             it.template.clone(),
         )
     };
-    check(plan, state, outside, |old, new| names(old) != names(new)).await
+    check(plan, state, environment, |old, new| {
+        names(old) != names(new)
+    })
+    .await
 }
 
 async fn check(
     plan: &Plan,
     state: &State,
-    outside: &Outside,
+    environment: &Environment,
     is_like_new: impl Fn(&Settings, &Settings) -> bool,
 ) -> Result<(), StartError> {
     let mut problems = Vec::new();
@@ -59,11 +66,11 @@ async fn check(
         }
     }
     for (name, project) in &plan.projects {
-        let scout = Scout::start(name, project, outside).map_err(StartError::Token)?;
+        let inspector = Inspector::start(name, project, environment).map_err(StartError::Token)?;
         let Some(groups) = newcomers.remove(name) else {
             continue;
         };
-        let Some(inventory) = take_inventory(name, &scout, &groups).await? else {
+        let Some(inventory) = take_inventory(name, &inspector, &groups).await? else {
             continue;
         };
         let known = state.groups.values().filter(|group| {
@@ -72,7 +79,7 @@ async fn check(
         let mut earlier: Vec<Group> = known.cloned().collect();
         for mut group in groups {
             survey(&mut group, &inventory);
-            let found = examine(&group, &scout)
+            let found = examine(&group, &inspector)
                 .await
                 .into_iter()
                 .chain(shared_balancer(&group, &earlier));
@@ -91,10 +98,10 @@ async fn check(
 /// `None` if Hetzner is there but having trouble, which the daemon is built to sit out.
 async fn take_inventory(
     project: &ProjectName,
-    scout: &Scout,
+    inspector: &Inspector,
     groups: &[Group],
 ) -> Result<Option<Inventory>, StartError> {
-    let outcome = scout
+    let outcome = inspector
         .inventory(
             groups
                 .iter()
@@ -121,8 +128,8 @@ async fn take_inventory(
     }
 }
 
-async fn examine(group: &Group, scout: &Scout) -> Vec<Problem> {
-    if let Some(cause) = &group.cloud.trouble {
+async fn examine(group: &Group, inspector: &Inspector) -> Vec<Problem> {
+    if let Some(cause) = &group.cloud.inventory_error {
         return vec![Problem::new("load_balancer", cause)];
     }
     let is_live = group.settings().mode == Mode::Live;
@@ -133,7 +140,7 @@ async fn examine(group: &Group, scout: &Scout) -> Vec<Problem> {
         .flat_map(|it| unreadable_metrics(group.settings(), it))
         .collect();
     // What only going live needs is a warning until then.
-    if is_live && let Ok(Err(more)) = scout.blueprint(group).await {
+    if is_live && let Ok(Err(more)) = inspector.blueprint(group).await {
         problems.extend(more);
     }
     problems

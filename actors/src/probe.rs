@@ -4,15 +4,15 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use http::Method;
-use tidemark_events::{Facts, Probe};
+use tidemark_events::{Probe, ServerInfo};
 use tidemark_hetzner::Response;
 
-use crate::Outside;
+use crate::Environment;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) async fn fetch(
-    outside: &Outside,
+    environment: &Environment,
     method: Method,
     url: &str,
 ) -> Result<Response, String> {
@@ -21,7 +21,7 @@ pub(crate) async fn fetch(
         .uri(url)
         .body(Vec::new())
         .map_err(|error| error.to_string())?;
-    outside
+    environment
         .transport
         .send(request, TIMEOUT)
         .await
@@ -29,20 +29,29 @@ pub(crate) async fn fetch(
 }
 
 pub(crate) async fn call(
-    outside: &Outside,
+    environment: &Environment,
     method: Method,
-    server: &Facts,
+    server: &ServerInfo,
     probe: &Probe,
 ) -> Result<Response, String> {
     let address = SocketAddr::new(
         server.address().ok_or("the server has no address")?,
         probe.port,
     );
-    fetch(outside, method, &format!("http://{address}{}", probe.path)).await
+    fetch(
+        environment,
+        method,
+        &format!("http://{address}{}", probe.path),
+    )
+    .await
 }
 
-pub(crate) async fn is_ready(outside: &Outside, server: &Facts, probe: &Probe) -> bool {
-    call(outside, Method::GET, server, probe)
+pub(crate) async fn is_ready(
+    environment: &Environment,
+    server: &ServerInfo,
+    probe: &Probe,
+) -> bool {
+    call(environment, Method::GET, server, probe)
         .await
         .is_ok_and(|response| response.status().is_success())
 }

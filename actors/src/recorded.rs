@@ -1,6 +1,6 @@
 //! A group's readings over a stretch of the log.
 
-use tidemark_engine::course::Course;
+use tidemark_engine::chart_data::ChartData;
 use tidemark_engine::past::Past;
 use tidemark_engine::{Group, State};
 use tidemark_events::{GroupName, Minute};
@@ -22,17 +22,17 @@ pub fn load(log: &dyn Log, name: &GroupName, mut past: Past) -> Result<Past, Err
     Ok(past)
 }
 
-pub fn course(
+pub fn chart_data(
     log: &dyn Log,
     name: &GroupName,
     from: Minute,
     until: Minute,
-) -> Result<Course, Error> {
-    let mut course = Course::blank(from, until);
+) -> Result<ChartData, Error> {
+    let mut chart_data = ChartData::blank(from, until);
     walk(log, name, from, until, |group, first, last| {
-        course.take(group, first.through(last))
+        chart_data.take(group, first.through(last))
     })?;
-    Ok(course)
+    Ok(chart_data)
 }
 
 /// Shows `visit` the group before each of its commits, with the first and last minute that have

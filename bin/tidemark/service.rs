@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::net::{SocketAddr, TcpListener};
 
 use anyhow::{Context, Result, anyhow};
-use tidemark_actors::{Daemon, Outside, StartError, preflight, replay};
+use tidemark_actors::{Daemon, Environment, StartError, preflight, replay};
 use tidemark_engine::State;
 use tidemark_store::{DiskStore, Durability, Store};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -48,7 +48,7 @@ pub fn explained(error: StartError, config: &Config) -> anyhow::Error {
 
 impl Service {
     /// Everything is checked before the data folder is created or added to.
-    pub async fn start(config: Config, outside: Outside) -> Result<Self> {
+    pub async fn start(config: Config, environment: Environment) -> Result<Self> {
         let signals = [
             signal(SignalKind::terminate())?,
             signal(SignalKind::interrupt())?,
@@ -68,7 +68,7 @@ impl Service {
         if state.seq == 0 {
             state.log_id = random_hex(6)?.as_str().into();
         }
-        preflight(&config.plan, &state, &outside)
+        preflight(&config.plan, &state, &environment)
             .await
             .map_err(|error| explained(error, &config))?;
 
@@ -84,8 +84,8 @@ impl Service {
         let address_file = config.data_dir.join(ADDRESS_FILE);
         std::fs::write(&address_file, address.to_string())
             .with_context(|| format!("cannot write {}", address_file.display()))?;
-        let clock = outside.clock.clone();
-        let started = Daemon::start(&config.plan, state, Box::new(store), outside).await;
+        let clock = environment.clock.clone();
+        let started = Daemon::start(&config.plan, state, Box::new(store), environment).await;
         let daemon = started.map_err(|error| explained(error, &config))?;
         let link = format!(
             "http://{address}/sign-in?pass={}",

@@ -22,7 +22,8 @@ pub struct Blueprint {
     pub placements: Vec<Placement>,
     /// Types in the template that Hetzner no longer lists.
     pub unlisted_types: Vec<String>,
-    pub fittings: Fittings,
+    #[serde(rename = "fittings")]
+    pub options: ServerOptions,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,7 +36,7 @@ pub struct Placement {
 
 /// What a server gets wherever it is placed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Fittings {
+pub struct ServerOptions {
     pub networks: Vec<u64>,
     pub firewalls: Vec<u64>,
     pub ssh_keys: Vec<u64>,
@@ -49,9 +50,10 @@ pub struct Fittings {
 
 /// What one server was made from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Make {
+pub struct ServerSpec {
     pub placement: Placement,
-    pub fittings: Fittings,
+    #[serde(rename = "fittings")]
+    pub options: ServerOptions,
 }
 
 impl fmt::Display for Placement {

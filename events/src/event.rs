@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr, VariantNames};
 
 use crate::{
-    AddCause, Balancer, Blueprint, Cap, Decision, Facts, Health, HoldBack, Keys, LogId, Make,
-    Metric, Minute, Miss, Placement, Problem, Refusal, RemoveCause, Seed, Series, ServerRef,
-    Settings, Skip, Source, Step, Stranger, Target, Tariff, Time,
+    AddCause, Balancer, Blueprint, Cap, Decision, Health, HoldBack, Keys, LogId, Metric, Minute,
+    Miss, Placement, Problem, Refusal, RemoveCause, Seed, Series, ServerInfo, ServerRef,
+    ServerSpec, Settings, Skip, Source, Step, Stranger, Target, Tariff, Time,
 };
 
 /// Everything that can be in the log. New variants go at the end.
@@ -71,7 +71,8 @@ pub enum Event {
         strangers: Vec<Stranger>,
     },
     ServerJoined {
-        facts: Box<Facts>,
+        #[serde(rename = "facts")]
+        info: Box<ServerInfo>,
         health: Health,
         target: Target,
     },
@@ -79,7 +80,8 @@ pub enum Event {
         server: ServerRef,
     },
     ServerChanged {
-        facts: Box<Facts>,
+        #[serde(rename = "facts")]
+        info: Box<ServerInfo>,
     },
     HealthChanged {
         server: ServerRef,
@@ -136,8 +138,10 @@ pub enum Event {
     },
     ServerCreated {
         server: ServerRef,
-        facts: Box<Facts>,
-        make: Option<Box<Make>>,
+        #[serde(rename = "facts")]
+        info: Box<ServerInfo>,
+        #[serde(rename = "make")]
+        spec: Option<Box<ServerSpec>>,
         actions: Vec<u64>,
     },
     ServerStarted {
@@ -190,7 +194,8 @@ pub enum Event {
         lasting: bool,
     },
     ServerAdopted {
-        facts: Box<Facts>,
+        #[serde(rename = "facts")]
+        info: Box<ServerInfo>,
     },
     ServerDisowned {
         server: ServerRef,

@@ -8,7 +8,7 @@ use crate::{GroupName, LogId, Price, ServerId, ServerName, ServerRef, Time};
 
 /// What Hetzner says of a server.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Facts {
+pub struct ServerInfo {
     pub id: ServerId,
     pub name: ServerName,
     pub created: Time,
@@ -23,10 +23,11 @@ pub struct Facts {
     pub protected: bool,
     pub firewalls_applied: bool,
     pub price: Option<Price>,
-    pub mark: Option<Mark>,
+    #[serde(rename = "mark")]
+    pub owner: Option<Owner>,
 }
 
-impl Facts {
+impl ServerInfo {
     pub fn server(&self) -> ServerRef {
         ServerRef {
             name: self.name.clone(),
@@ -42,12 +43,12 @@ impl Facts {
 
 /// The two labels by which a server says who made it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Mark {
+pub struct Owner {
     pub group: GroupName,
     pub log: LogId,
 }
 
-impl Mark {
+impl Owner {
     pub const GROUP_LABEL: &str = "tidemark-group";
     pub const LOG_LABEL: &str = "tidemark-log";
 
@@ -127,7 +128,8 @@ impl Balancer {
 /// A server that carries this group's label, but that this log did not create.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stranger {
-    pub facts: Facts,
+    #[serde(rename = "facts")]
+    pub info: ServerInfo,
     /// It has this log's id, so it is a copy or the log was restored from a backup.
     pub same_log: bool,
 }

@@ -2,7 +2,7 @@
 
 use chrono::{Datelike, NaiveTime};
 use serde::{Deserialize, Serialize};
-use tidemark_events::{Facts, Money, Price, Span, Time};
+use tidemark_events::{Money, Price, ServerInfo, Span, Time};
 
 use crate::Group;
 use crate::paid_hour::hours_started;
@@ -30,14 +30,14 @@ pub(crate) fn next_month_start(now: Time) -> Time {
 
 impl Group {
     pub fn cost_this_month(&self, now: Time) -> Money {
-        let living = self.managed().filter_map(|member| member.facts.as_ref());
-        living.fold(self.cost_of_the_deleted(now), |sum, facts| {
-            sum.plus(self.cost_of(facts, now))
+        let living = self.managed().filter_map(|member| member.info.as_ref());
+        living.fold(self.cost_of_the_deleted(now), |sum, info| {
+            sum.plus(self.cost_of(info, now))
         })
     }
 
-    pub(crate) fn close_bill(&mut self, facts: &Facts, now: Time) {
-        let of_the_deleted = self.cost_of_the_deleted(now).plus(self.cost_of(facts, now));
+    pub(crate) fn close_bill(&mut self, info: &ServerInfo, now: Time) {
+        let of_the_deleted = self.cost_of_the_deleted(now).plus(self.cost_of(info, now));
         self.memory.spending = Spending {
             month: month_start(now),
             of_the_deleted,
@@ -54,31 +54,30 @@ impl Group {
     }
 
     /// An hour belongs to the month in which it starts.
-    fn cost_of(&self, facts: &Facts, now: Time) -> Money {
+    fn cost_of(&self, info: &ServerInfo, now: Time) -> Money {
         let last_month = month_start(now) - Span(1);
-        let earlier = if facts.created <= last_month {
-            hours_started(facts.created, last_month)
+        let earlier = if info.created <= last_month {
+            hours_started(info.created, last_month)
         } else {
             0
         };
-        let hours = hours_started(facts.created, now).saturating_sub(earlier);
+        let hours = hours_started(info.created, now).saturating_sub(earlier);
 
         let capped = |price: Price| price.hourly.times(hours).min(price.monthly);
-        self.prices_of(facts)
+        self.prices_of(info)
             .map(capped)
             .fold(Money::default(), Money::plus)
     }
 
     /// The server's own price, then that of its IPv4 address.
-    pub fn prices_of(&self, facts: &Facts) -> impl Iterator<Item = Price> + use<> {
+    pub fn prices_of(&self, info: &ServerInfo) -> impl Iterator<Item = Price> + use<> {
         let tariff = self
             .cloud
             .tariff
             .as_ref()
-            .filter(|_| facts.public_ipv4.is_some());
-        facts
-            .price
+            .filter(|_| info.public_ipv4.is_some());
+        info.price
             .into_iter()
-            .chain(tariff.and_then(|tariff| tariff.ipv4.get(&facts.location).copied()))
+            .chain(tariff.and_then(|tariff| tariff.ipv4.get(&info.location).copied()))
     }
 }

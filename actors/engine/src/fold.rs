@@ -33,10 +33,10 @@ impl Group {
             }
             Event::TariffRead { tariff } => cloud.tariff = Some(tariff.clone()),
             Event::InventoryRead { minute } => {
-                cloud.trouble = None;
-                self.take_vitals(*minute);
+                cloud.inventory_error = None;
+                self.take_health(*minute);
             }
-            Event::InventoryMissed { cause } => cloud.trouble = Some(cause.clone()),
+            Event::InventoryMissed { cause } => cloud.inventory_error = Some(cause.clone()),
             Event::BalancerSeen { balancer } => cloud.balancer = Some(balancer.clone()),
             Event::SeedSeen { seed } => (cloud.seed, cloud.seed_lost) = (Some(seed.clone()), false),
             Event::HistoryRead(past) => self.warm_forecast(past),
@@ -49,7 +49,7 @@ impl Group {
                 misses,
             } => self.take_readings(*source, *minute, series, misses),
             Event::Decided(decision) => {
-                self.note_habits(decision);
+                self.note_activity(decision);
                 if let Some(forecast) = &decision.forecast {
                     self.learn(forecast);
                 }
@@ -176,9 +176,9 @@ impl Group {
 
 fn cores(member: &Member) -> Option<u32> {
     member
-        .facts
+        .info
         .as_ref()
-        .map(|facts| facts.cores)
+        .map(|info| info.cores)
         .filter(|cores| *cores > 0)
 }
 

@@ -3,17 +3,17 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tidemark_events::{
-    Balancer, Blueprint, Commit, Decision, Event, GroupName, HoldBack, LogId, Mark, Metric, Minute,
-    Miss, Problem, Rule, Seed, Seq, ServerId, ServerName, ServerRef, Settings, SettingsChange,
+    Balancer, Blueprint, Commit, Decision, Event, GroupName, HoldBack, LogId, Metric, Minute, Miss,
+    Owner, Problem, Rule, Seed, Seq, ServerId, ServerName, ServerRef, Settings, SettingsChange,
     Skip, Stranger, Tariff, Time,
 };
 
+use crate::activity::Activity;
+use crate::backoff::Backoff;
 use crate::cost::Spending;
 use crate::forecast::Forecaster;
-use crate::habits::Habits;
 use crate::history::History;
 use crate::orders::Orders;
-use crate::setback::Setback;
 use crate::slots::Addition;
 use crate::{Member, Phase};
 
@@ -21,14 +21,14 @@ use crate::{Member, Phase};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Group {
     /// The labels of its managed servers.
-    pub mark: Mark,
+    pub owner: Owner,
     pub config: Arc<SettingsChange>,
     pub settings_seq: Seq,
     /// Its latest event.
     pub seq: Seq,
     pub at: Time,
     pub members: Vec<Member>,
-    pub cloud: Surveyed,
+    pub cloud: CloudView,
     pub(crate) history: History,
     pub(crate) memory: Memory,
     pub(crate) episodes: Episodes,
@@ -38,9 +38,9 @@ pub struct Group {
 
 /// What was last read from Hetzner, apart from servers and metrics.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Surveyed {
+pub struct CloudView {
     pub read_in: Option<Minute>,
-    pub trouble: Option<String>,
+    pub inventory_error: Option<String>,
     pub balancer: Option<Balancer>,
     pub seed: Option<Seed>,
     pub seed_lost: bool,
@@ -68,13 +68,13 @@ pub(crate) struct Memory {
     pub departed: Vec<(ServerId, Time)>,
     /// Failed or vanished managed servers that nothing has stood in for yet.
     pub replacements_owed: u32,
-    pub refused: Option<Setback>,
-    pub failed_boots: Option<Setback>,
+    pub refused: Option<Backoff>,
+    pub failed_boots: Option<Backoff>,
     pub braked: bool,
     /// The brake or a freeze had stopped the deadlines when health was last read.
     pub deadlines_stopped: bool,
     pub spending: Spending,
-    pub habits: Habits,
+    pub activity: Activity,
     /// When each metric that a rule reads was first wanted.
     pub watched_since: BTreeMap<Metric, Minute>,
 }
@@ -100,7 +100,7 @@ impl Group {
             return None;
         };
         let mut group = Self {
-            mark: Mark {
+            owner: Owner {
                 group: commit.group.clone()?,
                 log: log_id.clone(),
             },
@@ -109,7 +109,7 @@ impl Group {
             seq: 0,
             at: commit.at,
             members: Vec::new(),
-            cloud: Surveyed::default(),
+            cloud: CloudView::default(),
             history: History::default(),
             memory: Memory::default(),
             episodes: Episodes::default(),
@@ -121,7 +121,7 @@ impl Group {
     }
 
     pub fn name(&self) -> &GroupName {
-        &self.mark.group
+        &self.owner.group
     }
 
     pub fn settings(&self) -> &Settings {
@@ -135,7 +135,7 @@ impl Group {
 
     /// When Hetzner last refused a create, which may mean that the blueprint is out of date.
     pub fn last_refusal(&self) -> Option<Time> {
-        self.memory.refused.as_ref().map(|setback| setback.since)
+        self.memory.refused.as_ref().map(|backoff| backoff.since)
     }
 
     pub fn member(&self, server: &ServerRef) -> Option<&Member> {
@@ -203,17 +203,17 @@ impl Group {
 
     /// Whether it was made from another image or template than a new server would be.
     pub fn is_outdated(&self, member: &Member) -> bool {
-        let (Some(today), Some(managed), Some(facts)) =
-            (&self.cloud.blueprint, &member.managed, &member.facts)
+        let (Some(today), Some(managed), Some(info)) =
+            (&self.cloud.blueprint, &member.managed, &member.info)
         else {
             return false;
         };
-        match &managed.make {
-            Some(make) => {
-                make.fittings != today.fittings || !today.placements.contains(&make.placement)
+        match &managed.spec {
+            Some(spec) => {
+                spec.options != today.options || !today.placements.contains(&spec.placement)
             }
             None => !today.placements.iter().any(|placement| {
-                facts.image == Some(placement.image) && facts.server_type == placement.server_type
+                info.image == Some(placement.image) && info.server_type == placement.server_type
             }),
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tidemark_events::{
-    Balancer, Event, Facts, Health, Power, Seed, ServerId, Span, Stranger, Target, Time,
+    Balancer, Event, Health, Power, Seed, ServerId, ServerInfo, Span, Stranger, Target, Time,
 };
 
 use crate::{Group, Member, Selector};
@@ -23,7 +23,7 @@ pub struct Inventory {
 
 #[derive(Clone, Debug)]
 pub struct Listed {
-    pub facts: Facts,
+    pub info: ServerInfo,
     pub labels: BTreeMap<String, String>,
     pub networks: Vec<u64>,
     pub firewalls: Vec<u64>,
@@ -139,13 +139,13 @@ impl Survey<'_> {
                 by_tidemark,
             });
         }
-        if let Some(listed) = listed.filter(|listed| member.facts.as_ref() != Some(&listed.facts)) {
+        if let Some(listed) = listed.filter(|listed| member.info.as_ref() != Some(&listed.info)) {
             events.push(Event::ServerChanged {
-                facts: Box::new(listed.facts.clone()),
+                info: Box::new(listed.info.clone()),
             });
         }
         let (health, target) = listed.map_or((Health::Unknown, member.target), |listed| {
-            self.standing(&listed.facts)
+            self.standing(&listed.info)
         });
         if (health, target) != (member.health, member.target) {
             events.push(Event::HealthChanged {
@@ -164,42 +164,42 @@ impl Survey<'_> {
             .filter_map(|it| Some((it.id()?, it)))
             .collect();
         let mut strangers = Vec::new();
-        for listed @ Listed { facts, .. } in self.inventory.servers.values() {
-            let member = known.get(&facts.id);
+        for listed @ Listed { info, .. } in self.inventory.servers.values() {
+            let member = known.get(&info.id);
             if member.is_some_and(|member| member.managed.is_some()) {
                 continue;
             }
-            let is_ours = facts.mark.as_ref() == Some(&group.mark);
+            let is_ours = info.owner.as_ref() == Some(&group.owner);
             // A server that is being created, or that went since this read began, is no newcomer.
             let is_requested = group
                 .managed()
-                .any(|it| it.facts.is_none() && it.name == facts.name);
+                .any(|it| it.info.is_none() && it.name == info.name);
             let went_since = |(id, at): &(ServerId, Time)| {
-                *id == facts.id && *at >= self.inventory.began - LIST_LAG
+                *id == info.id && *at >= self.inventory.began - LIST_LAG
             };
             if (is_ours && is_requested) || group.memory.departed.iter().any(went_since) {
                 continue;
             }
-            if is_ours && group.memory.abandoned.contains(&facts.name) {
+            if is_ours && group.memory.abandoned.contains(&info.name) {
                 events.push(Event::ServerAdopted {
-                    facts: Box::new(facts.clone()),
+                    info: Box::new(info.clone()),
                 });
                 continue;
             }
-            if facts
-                .mark
+            if info
+                .owner
                 .as_ref()
-                .is_some_and(|mark| mark.group == *group.name())
+                .is_some_and(|owner| owner.group == *group.name())
             {
                 strangers.push(Stranger {
-                    facts: facts.clone(),
+                    info: info.clone(),
                     same_log: is_ours,
                 });
             }
             if member.is_none() && self.belongs(listed) {
-                let (health, target) = self.standing(facts);
+                let (health, target) = self.standing(info);
                 events.push(Event::ServerJoined {
-                    facts: Box::new(facts.clone()),
+                    info: Box::new(info.clone()),
                     health,
                     target,
                 });
@@ -212,7 +212,7 @@ impl Survey<'_> {
                 .cloud
                 .strangers
                 .iter()
-                .filter(|it| unconfirmed(&it.facts.id))
+                .filter(|it| unconfirmed(&it.info.id))
                 .cloned(),
         );
         if strangers != group.cloud.strangers {
@@ -222,7 +222,7 @@ impl Survey<'_> {
 
     fn belongs(&self, listed: &Listed) -> bool {
         match self.balancer {
-            Some(balancer) => balancer.targets.contains_key(&listed.facts.id),
+            Some(balancer) => balancer.targets.contains_key(&listed.info.id),
             None => self
                 .selector
                 .as_ref()
@@ -230,16 +230,16 @@ impl Survey<'_> {
         }
     }
 
-    fn standing(&self, facts: &Facts) -> (Health, Target) {
+    fn standing(&self, info: &ServerInfo) -> (Health, Target) {
         let targeted = self
             .balancer
-            .and_then(|balancer| balancer.targets.get(&facts.id));
-        let health = match (facts.power, targeted) {
+            .and_then(|balancer| balancer.targets.get(&info.id));
+        let health = match (info.power, targeted) {
             (Power::Off | Power::Starting, _) => Health::Unhealthy,
             (_, Some(targeted)) => targeted.health,
             (Power::Unknown, None) => Health::Unknown,
             (Power::Running, None) if self.balancer.is_some() => Health::Unknown,
-            (Power::Running, None) if self.not_ready.contains(&facts.id) => Health::Unhealthy,
+            (Power::Running, None) if self.not_ready.contains(&info.id) => Health::Unhealthy,
             (Power::Running, None) => Health::Healthy,
         };
         (
@@ -254,17 +254,17 @@ impl Survey<'_> {
         let mut servers = self.inventory.servers.values();
         let found = match &self.group.settings().seed {
             Some(wanted) => {
-                servers.find(|it| *it.facts.name == **wanted || wanted.parse() == Ok(it.facts.id.0))
+                servers.find(|it| *it.info.name == **wanted || wanted.parse() == Ok(it.info.id.0))
             }
             None => {
                 let is_current = |it: &Listed| {
                     cloud
                         .seed
                         .as_ref()
-                        .is_some_and(|seed| seed.name == *it.facts.name)
+                        .is_some_and(|seed| seed.name == *it.info.name)
                 };
-                let own = servers.filter(|it| it.facts.mark.is_none() && self.belongs(it));
-                own.min_by_key(|it| (!is_current(it), it.facts.created, it.facts.id))
+                let own = servers.filter(|it| it.info.owner.is_none() && self.belongs(it));
+                own.min_by_key(|it| (!is_current(it), it.info.created, it.info.id))
             }
         };
         let Some(listed) = found else {
@@ -273,19 +273,19 @@ impl Survey<'_> {
         };
         let targeted = self
             .balancer
-            .and_then(|balancer| balancer.targets.get(&listed.facts.id));
+            .and_then(|balancer| balancer.targets.get(&listed.info.id));
         let was_private = cloud.seed.as_ref().map(|seed| seed.private_target);
         let seed = Seed {
-            name: listed.facts.name.to_string(),
-            server_type: listed.facts.server_type.clone(),
-            location: listed.facts.location.clone(),
+            name: listed.info.name.to_string(),
+            server_type: listed.info.server_type.clone(),
+            location: listed.info.location.clone(),
             networks: listed.networks.clone(),
             firewalls: listed.firewalls.clone(),
-            public_ipv4: listed.facts.public_ipv4.is_some(),
+            public_ipv4: listed.info.public_ipv4.is_some(),
             private_target: targeted
                 .map(|it| it.private)
                 .or(was_private)
-                .unwrap_or(listed.facts.public_ipv4.is_none()),
+                .unwrap_or(listed.info.public_ipv4.is_none()),
         };
         (cloud.seed_lost || cloud.seed.as_ref() != Some(&seed)).then_some(Event::SeedSeen { seed })
     }

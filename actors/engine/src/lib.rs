@@ -1,14 +1,16 @@
 //! Tidemark's rules, with no I/O, clock or runtime: [`State::apply`] folds events, [`decide`]
 //! makes a minute's decision, and [`next_step`] says what a server needs next.
 
+mod activity;
+mod backoff;
+pub mod chart_data;
 mod cost;
-pub mod course;
 mod decide;
 pub mod explain;
 mod fold;
 mod forecast;
 mod group;
-mod habits;
+mod health;
 mod history;
 mod inventory;
 mod lifecycle;
@@ -22,17 +24,15 @@ pub mod polling;
 mod project;
 mod schedule;
 mod selector;
-mod setback;
 pub mod settings;
 mod slots;
 mod state;
 pub mod timeline;
 mod verify;
-mod vitals;
 mod window;
 pub mod words;
 
-pub use decide::{Surroundings, decide};
+pub use decide::{ProjectContext, decide};
 pub use forecast::WARMING_DAYS;
 pub use group::Group;
 pub use inventory::{Inventory, Listed, ListedBalancer, ListedTarget, reconcile};
@@ -40,7 +40,7 @@ pub use lifecycle::{Due, next_step};
 pub use member::{Exit, Life, Managed, Member, Phase};
 pub use ownership::Obstacle;
 pub use project::Project;
-pub use schedule::Spell;
+pub use schedule::ScheduleRun;
 pub use selector::Selector;
 pub use state::State;
 pub use verify::{Mismatch, Verification};

@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
 use strum::Display;
 use tidemark_events::{
-    AddCause, Facts, Health, Make, Minute, Power, RemoveCause, ServerId, ServerName, ServerRef,
-    Span, Step, Target, Time,
+    AddCause, Health, Minute, Power, RemoveCause, ServerId, ServerInfo, ServerName, ServerRef,
+    ServerSpec, Span, Step, Target, Time,
 };
 
 /// One server of a group.
@@ -10,7 +10,7 @@ use tidemark_events::{
 pub struct Member {
     pub name: ServerName,
     /// `None` until Hetzner has answered the request for it.
-    pub facts: Option<Facts>,
+    pub info: Option<ServerInfo>,
     pub health: Health,
     pub target: Target,
     pub life: Life,
@@ -58,7 +58,7 @@ pub struct Managed {
     pub requested: Time,
     /// How many placements had no stock.
     pub placements_tried: u32,
-    pub make: Option<Make>,
+    pub spec: Option<ServerSpec>,
     pub actions: Vec<u64>,
     pub start_failure: Option<String>,
     pub ever_attached: bool,
@@ -68,12 +68,12 @@ pub struct Managed {
     pub unclaimed: bool,
     /// An inventory that began before this time may not show the latest call's effect.
     pub acted_at: Time,
-    pub trouble: Option<Trouble>,
+    pub step_failure: Option<StepFailure>,
 }
 
 /// A step that keeps failing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Trouble {
+pub struct StepFailure {
     pub step: Step,
     pub message: String,
     pub failures: u32,
@@ -106,7 +106,7 @@ impl Managed {
             cause,
             requested: at,
             placements_tried: 0,
-            make: None,
+            spec: None,
             actions: Vec::new(),
             start_failure: None,
             ever_attached: false,
@@ -114,16 +114,16 @@ impl Managed {
             drain_called: false,
             unclaimed: false,
             acted_at: at,
-            trouble: None,
+            step_failure: None,
         }
     }
 }
 
 impl Member {
-    pub(crate) fn new(name: ServerName, facts: Option<Facts>) -> Self {
+    pub(crate) fn new(name: ServerName, info: Option<ServerInfo>) -> Self {
         Self {
             name,
-            facts,
+            info,
             health: Health::Unknown,
             target: Target::None,
             life: Life::SETTING_OUT,
@@ -133,7 +133,7 @@ impl Member {
     }
 
     pub fn id(&self) -> Option<ServerId> {
-        self.facts.as_ref().map(|facts| facts.id)
+        self.info.as_ref().map(|info| info.id)
     }
 
     pub fn server(&self) -> ServerRef {
@@ -193,7 +193,7 @@ impl Member {
     pub(crate) fn boot_minutes(&self, healthy: Minute) -> Option<u32> {
         let (requested, created) = (
             self.managed.as_ref()?.requested,
-            self.facts.as_ref()?.created,
+            self.info.as_ref()?.created,
         );
         u32::try_from(healthy.0 - requested.minute().0)
             .ok()
@@ -201,7 +201,7 @@ impl Member {
     }
 
     pub fn power(&self) -> Option<Power> {
-        self.facts.as_ref().map(|facts| facts.power)
+        self.info.as_ref().map(|info| info.power)
     }
 
     pub fn is_running(&self) -> bool {

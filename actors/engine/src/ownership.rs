@@ -1,6 +1,6 @@
 //! Which servers are Tidemark's to take away.
 
-use tidemark_events::{Facts, Target};
+use tidemark_events::{ServerInfo, Target};
 
 use crate::{Group, Member};
 
@@ -34,27 +34,27 @@ impl Group {
     pub fn owns(&self, member: &Member) -> bool {
         member.managed.is_some()
             && member
-                .facts
+                .info
                 .as_ref()
-                .is_some_and(|facts| facts.mark.as_ref() == Some(&self.mark))
+                .is_some_and(|info| info.owner.as_ref() == Some(&self.owner))
     }
 
     /// Why a managed server cannot be taken away now.
     pub fn obstacle(&self, member: &Member) -> Option<Obstacle> {
-        let facts = member.facts.as_ref()?;
+        let info = member.info.as_ref()?;
         if !self.owns(member) {
             Some(Obstacle::Relabelled)
-        } else if facts.protected {
+        } else if info.protected {
             Some(Obstacle::Protected)
         } else {
             (member.target == Target::Selected).then_some(Obstacle::Selected)
         }
     }
 
-    /// The same tests against facts that were fetched a moment ago.
-    pub fn may_destroy(&self, member: &Member, fresh: &Facts) -> bool {
+    /// The same tests against what Hetzner said a moment ago.
+    pub fn may_destroy(&self, member: &Member, fresh: &ServerInfo) -> bool {
         let member = Member {
-            facts: Some(fresh.clone()),
+            info: Some(fresh.clone()),
             ..member.clone()
         };
         self.owns(&member) && self.obstacle(&member).is_none()

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use tidemark_events::{Amount, Facts, Metric, Minute, PastLoad, Series, ServerId};
+use tidemark_events::{Amount, Metric, Minute, PastLoad, Series, ServerId, ServerInfo};
 
 use crate::fold::comparable;
 use crate::forecast::{IDLE_PERCENT, PINNED_PERCENT};
@@ -32,7 +32,7 @@ impl Past {
     }
 
     /// A minute has a load only if each of `servers` that existed in it has a reading.
-    pub fn of(servers: &[Facts], all: &[Series], from: Minute, until: Minute) -> Self {
+    pub fn of(servers: &[ServerInfo], all: &[Series], from: Minute, until: Minute) -> Self {
         let mut past = Self::blank(from, until);
         let mut by_metric: BTreeMap<&Metric, BTreeMap<Option<ServerId>, &Series>> = BTreeMap::new();
         all.iter().for_each(|series| {
@@ -42,11 +42,7 @@ impl Past {
                 .insert(series.server, series)
         });
         for (index, minute) in from.through(until).enumerate() {
-            let existing = || {
-                servers
-                    .iter()
-                    .filter(|facts| facts.created < minute.start())
-            };
+            let existing = || servers.iter().filter(|info| info.created < minute.start());
             past.servers[index] = count(existing());
             for (metric, sources) in &by_metric {
                 let value = |server| {
@@ -55,8 +51,8 @@ impl Past {
                         .values
                         .get(usize::try_from(minute.0 - series.from.0).ok()?)?
                 };
-                let share = |facts: &Facts| {
-                    Some(comparable(metric, value(Some(facts.id))?, Some(facts.cores))?.0)
+                let share = |info: &ServerInfo| {
+                    Some(comparable(metric, value(Some(info.id))?, Some(info.cores))?.0)
                 };
                 let sum = || {
                     existing()
@@ -173,14 +169,14 @@ impl Past {
 
 impl Group {
     /// The servers whose history is the group's: those that carry its load now.
-    pub fn bearers(&self) -> Vec<Facts> {
+    pub fn loaded_servers(&self) -> Vec<ServerInfo> {
         let bears = |member: &&Member| {
             member.is_running() && !member.is_leaving() && !member.is_on_its_way()
         };
         self.members
             .iter()
             .filter(bears)
-            .filter_map(|member| member.facts.clone())
+            .filter_map(|member| member.info.clone())
             .collect()
     }
 }

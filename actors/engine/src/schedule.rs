@@ -15,7 +15,8 @@ const LARGEST_SHIFT: TimeDelta = TimeDelta::hours(2);
 
 /// One run of a schedule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct Spell {
+#[schema(as = Spell)]
+pub struct ScheduleRun {
     pub servers: u32,
     /// The floor rises here, a lead before the start.
     #[schema(value_type = String)]
@@ -45,7 +46,7 @@ pub(crate) fn instant(local: NaiveDateTime, zone: Tz) -> Option<Time> {
 }
 
 /// The first run that has not ended by `minute`.
-pub(crate) fn upcoming(schedule: &Schedule, minute: Minute) -> Option<Spell> {
+pub(crate) fn upcoming(schedule: &Schedule, minute: Minute) -> Option<ScheduleRun> {
     let after = minute - schedule.duration.whole_minutes();
     let start = match &schedule.start {
         Start::At(time) => Some(time.minute()).filter(|start| *start > after)?,
@@ -61,7 +62,7 @@ pub(crate) fn upcoming(schedule: &Schedule, minute: Minute) -> Option<Spell> {
         }
     };
     let from = start - schedule.lead.whole_minutes();
-    Some(Spell {
+    Some(ScheduleRun {
         servers: schedule.servers,
         from,
         start,
@@ -70,7 +71,7 @@ pub(crate) fn upcoming(schedule: &Schedule, minute: Minute) -> Option<Spell> {
 }
 
 impl Group {
-    pub(crate) fn spells(&self, minute: Minute) -> impl Iterator<Item = Spell> {
+    pub(crate) fn schedule_runs(&self, minute: Minute) -> impl Iterator<Item = ScheduleRun> {
         self.settings()
             .schedules
             .iter()
@@ -78,13 +79,13 @@ impl Group {
     }
 
     /// Of several schedules, the highest wins.
-    pub(crate) fn scheduled(&self, minute: Minute) -> Option<Spell> {
-        self.spells(minute)
-            .filter(|spell| spell.from <= minute)
-            .max_by_key(|spell| (spell.servers, spell.until))
+    pub(crate) fn scheduled(&self, minute: Minute) -> Option<ScheduleRun> {
+        self.schedule_runs(minute)
+            .filter(|run| run.from <= minute)
+            .max_by_key(|run| (run.servers, run.until))
     }
 
-    pub(crate) fn next_scheduled(&self, minute: Minute) -> Option<Spell> {
+    pub(crate) fn next_scheduled(&self, minute: Minute) -> Option<ScheduleRun> {
         let next = |schedule| match upcoming(schedule, minute)? {
             running if running.from <= minute => upcoming(schedule, running.until),
             later => Some(later),
@@ -93,13 +94,13 @@ impl Group {
             .schedules
             .iter()
             .filter_map(next)
-            .min_by_key(|spell| spell.from)
+            .min_by_key(|run| run.from)
     }
 
     /// The highest of `min`, the schedule and a `scale` order's hold.
-    pub(crate) fn floor(&self, scheduled: Option<Spell>, minute: Minute) -> u32 {
+    pub(crate) fn floor(&self, scheduled: Option<ScheduleRun>, minute: Minute) -> u32 {
         let raised = scheduled
-            .map(|spell| spell.servers)
+            .map(|run| run.servers)
             .max(self.hold_in(minute).map(|hold| hold.size));
         raised.unwrap_or(0).max(self.settings().min)
     }

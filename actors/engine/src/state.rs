@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use tidemark_events::{Commit, Event, GroupName, LogId, ProjectName, Seq, Time};
 
 use crate::overview::Overview;
-use crate::{Group, Project, Surroundings};
+use crate::{Group, Project, ProjectContext};
 
 /// Everything that the log says, up to `seq`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -34,7 +34,7 @@ impl State {
     }
 
     pub fn overview(&self, group: &Group) -> Overview {
-        Overview::of(group, &self.surroundings(group).project)
+        Overview::of(group, &self.context(group).project)
     }
 
     pub fn overviews(&self) -> Vec<Overview> {
@@ -44,13 +44,13 @@ impl State {
             .collect()
     }
 
-    pub fn surroundings(&self, group: &Group) -> Surroundings {
+    pub fn context(&self, group: &Group) -> ProjectContext {
         let name = &group.settings().project;
         let siblings = self
             .groups
             .values()
             .filter(|other| other.settings().project == *name);
-        Surroundings {
+        ProjectContext {
             project: self.projects.get(name).cloned().unwrap_or_default(),
             project_servers: siblings.map(Group::servers).sum(),
         }

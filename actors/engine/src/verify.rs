@@ -38,7 +38,7 @@ impl Verification {
         self.checked += 1;
         let group = before.groups.get(name);
         let recomputed = group
-            .map(|it| decide(it, &before.surroundings(it), decision.minute))
+            .map(|it| decide(it, &before.context(it), decision.minute))
             .unwrap_or_default();
         if recomputed != commit.events {
             self.mismatched += 1;

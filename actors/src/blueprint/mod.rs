@@ -1,19 +1,19 @@
 //! Keeps each group's blueprint and prices in step with its template and with Hetzner.
 
-mod fittings;
 mod image;
+mod options;
 mod placements;
+mod refresh;
 mod resolve;
-mod upkeep;
 mod user_data;
 
 use tidemark_engine::Group;
-use tidemark_events::{Balancer, Blueprint, Event, Mark, Problem, Seed, Settings};
+use tidemark_events::{Balancer, Blueprint, Event, Owner, Problem, Seed, Settings};
 use tidemark_hetzner::Error;
 
 pub(crate) use placements::choices;
+pub(crate) use refresh::{Refresh, refresh_if_due};
 pub(crate) use resolve::Lookup;
-pub(crate) use upkeep::{Upkeep, keep_up};
 pub(crate) use user_data::UserData;
 
 use crate::GroupHandle;
@@ -22,7 +22,7 @@ use crate::GroupHandle;
 #[derive(Clone, PartialEq)]
 pub(crate) struct Inputs {
     pub settings: Settings,
-    pub mark: Mark,
+    pub owner: Owner,
     pub seed: Option<Seed>,
     pub balancer: Option<Balancer>,
 }
@@ -32,7 +32,7 @@ impl Inputs {
         let cloud = &group.cloud;
         Self {
             settings: group.settings().clone(),
-            mark: group.mark.clone(),
+            owner: group.owner.clone(),
             seed: cloud.seed.clone(),
             balancer: cloud.balancer.clone(),
         }

@@ -6,14 +6,14 @@ use tidemark_engine::settings::undrainable_labels;
 use tidemark_events::{Blueprint, Problem, Template};
 use tidemark_hetzner::calls;
 
-use super::fittings::check_reachable;
+use super::options::check_reachable;
 use super::placements::placements;
 use super::{Inputs, Unresolved, UserData};
-use crate::Outside;
+use crate::Environment;
 use crate::budget::{Budget, Purpose};
 
 pub(crate) struct Lookup<'a> {
-    pub outside: &'a Outside,
+    pub environment: &'a Environment,
     pub budget: &'a Budget,
     pub purpose: Purpose,
 }
@@ -27,10 +27,10 @@ impl Lookup<'_> {
         let mut problems: Vec<Problem> = inputs
             .balancer
             .iter()
-            .filter_map(|it| undrainable_labels(&inputs.settings, &inputs.mark, it))
+            .filter_map(|it| undrainable_labels(&inputs.settings, &inputs.owner, it))
             .collect();
-        let fittings = self.fittings(template, inputs, &mut problems).await?;
-        check_reachable(&fittings, inputs, &mut problems);
+        let options = self.options(template, inputs, &mut problems).await?;
+        check_reachable(&options, inputs, &mut problems);
         let offers = self
             .budget
             .list(self.purpose, calls::server_types())
@@ -42,7 +42,7 @@ impl Lookup<'_> {
                 Blueprint {
                     placements,
                     unlisted_types,
-                    fittings,
+                    options,
                 },
                 true,
             )
@@ -74,8 +74,8 @@ impl Lookup<'_> {
         mut blueprint: Blueprint,
         images_too: bool,
     ) -> Result<Blueprint, Unresolved> {
-        blueprint.fittings.user_data_digest =
-            UserData::read(&self.outside.folder, template)?.map(|data| data.digest());
+        blueprint.options.user_data_digest =
+            UserData::read(&self.environment.folder, template)?.map(|data| data.digest());
         let mut images = BTreeMap::new();
         for placement in blueprint.placements.iter_mut().filter(|_| images_too) {
             placement.image = match images.get(&placement.architecture) {

@@ -8,9 +8,9 @@ use tidemark_hetzner::{Error, Handling, Meter, RateLimit};
 use super::credentials::{Credentials, Key};
 use super::pool::Bucket;
 use super::turns::Turns;
-use super::{BudgetLevels, Purpose, Standing, Wish};
+use super::{BudgetLevels, BudgetStatus, PlannedRead, Purpose};
 use crate::journal::Journal;
-use crate::{Outside, ProjectPlan, Views};
+use crate::{Environment, ProjectPlan, Views};
 
 /// Hetzner's defaults, until the headers say otherwise.
 const GENERAL_LIMIT: u32 = 3600;
@@ -33,7 +33,7 @@ pub(super) struct Spent {
 pub(super) struct BudgetActor {
     name: ProjectName,
     plan: ProjectPlan,
-    outside: Outside,
+    environment: Environment,
     reports: Option<(Journal, Arc<Views>)>,
     general: Bucket,
     action: Bucket,
@@ -61,12 +61,12 @@ impl BudgetActor {
         name: ProjectName,
         plan: ProjectPlan,
         known: &Project,
-        outside: Outside,
+        environment: Environment,
         reports: Option<(Journal, Arc<Views>)>,
     ) -> Result<Self, String> {
-        let now = outside.clock.now();
+        let now = environment.clock.now();
         let mut credentials = Credentials::new(
-            Key::read(&plan, &outside.transport)?,
+            Key::read(&plan, &environment.transport)?,
             known.accepted_token.clone(),
         );
         if reports.is_none() {
@@ -81,14 +81,14 @@ impl BudgetActor {
             credentials,
             name,
             plan,
-            outside,
+            environment,
             reports,
         })
     }
 
     /// With another project's token every server would look deleted, so one on trial may only list.
     pub fn grant(&mut self, pool: Pool, purpose: Purpose) -> Result<Key, Error> {
-        let (reserve, now) = (self.plan.reserve, self.outside.clock.now());
+        let (reserve, now) = (self.plan.reserve, self.environment.clock.now());
         if !self.credentials.is_accepted() && purpose != Purpose::Inventory {
             return Err(Error::UntrustedToken);
         }
@@ -130,9 +130,9 @@ impl BudgetActor {
         }
     }
 
-    pub fn standing(&mut self) -> Standing {
+    pub fn status(&mut self) -> BudgetStatus {
         self.update(Pool::Action, Bucket::trust_the_refill);
-        Standing {
+        BudgetStatus {
             fingerprint: self.credentials.key.fingerprint.clone(),
             uncertain: self.general.low
                 || !self.credentials.is_accepted()
@@ -145,9 +145,9 @@ impl BudgetActor {
         self.general.level
     }
 
-    pub fn allot(&mut self, wishes: Vec<Wish>) -> Vec<Wish> {
-        let now = self.outside.clock.now();
-        self.turns.grant(wishes, |purpose| {
+    pub fn allot(&mut self, planned_reads: Vec<PlannedRead>) -> Vec<PlannedRead> {
+        let now = self.environment.clock.now();
+        self.turns.grant(planned_reads, |purpose| {
             self.general.room(purpose, self.plan.reserve, now)
         })
     }
@@ -182,7 +182,7 @@ impl BudgetActor {
     }
 
     fn read_token_again(&mut self) {
-        match Key::read(&self.plan, &self.outside.transport) {
+        match Key::read(&self.plan, &self.environment.transport) {
             Ok(key) => self.credentials.try_key(key),
             Err(cause) => tracing::warn!(project = %self.name, "{cause}"),
         }
@@ -202,7 +202,7 @@ impl BudgetActor {
     }
 
     fn update(&mut self, pool: Pool, change: impl FnOnce(&mut Bucket, u32, tidemark_events::Time)) {
-        let (reserve, now) = (self.plan.reserve, self.outside.clock.now());
+        let (reserve, now) = (self.plan.reserve, self.environment.clock.now());
         let bucket = self.bucket(pool);
         let was_paused = bucket.level.paused;
         change(bucket, reserve, now);

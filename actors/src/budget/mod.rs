@@ -15,10 +15,10 @@ use tidemark_hetzner::{Call, Error, Listing, Meter};
 
 pub use pool::PoolLevel;
 pub(crate) use pool::Purpose;
-pub(crate) use turns::Wish;
+pub(crate) use turns::PlannedRead;
 
 use crate::journal::Journal;
-use crate::{Clock, Outside, ProjectPlan, Views};
+use crate::{Clock, Environment, ProjectPlan, Views};
 use actor::{BudgetActor, Run, Spent};
 use credentials::Key;
 
@@ -39,7 +39,7 @@ pub(crate) struct Budget {
 
 /// What a round of polling needs to know before it starts.
 #[derive(Clone, Default)]
-pub(crate) struct Standing {
+pub(crate) struct BudgetStatus {
     pub fingerprint: String,
     /// Only the inventory's first call can tell whether other reads may go ahead.
     pub uncertain: bool,
@@ -83,13 +83,19 @@ impl Budget {
         name: &ProjectName,
         plan: &ProjectPlan,
         known: &Project,
-        outside: &Outside,
+        environment: &Environment,
         reports: Option<(Journal, Arc<Views>)>,
     ) -> Result<Self, String> {
-        let actor = BudgetActor::new(name.clone(), plan.clone(), known, outside.clone(), reports)?;
+        let actor = BudgetActor::new(
+            name.clone(),
+            plan.clone(),
+            known,
+            environment.clone(),
+            reports,
+        )?;
         Ok(Self {
             actor: actor.start(),
-            clock: outside.clock.clone(),
+            clock: environment.clock.clone(),
         })
     }
 
@@ -138,13 +144,13 @@ impl Budget {
         self.ask(BudgetActor::general_level).await
     }
 
-    pub async fn standing(&self) -> Standing {
-        self.ask(BudgetActor::standing).await.unwrap_or_default()
+    pub async fn status(&self) -> BudgetStatus {
+        self.ask(BudgetActor::status).await.unwrap_or_default()
     }
 
     /// The wishes that may go ahead this minute. Each call still takes its own permit.
-    pub async fn allot(&self, wishes: Vec<Wish>) -> Vec<Wish> {
-        self.ask(|actor| actor.allot(wishes))
+    pub async fn allot(&self, planned_reads: Vec<PlannedRead>) -> Vec<PlannedRead> {
+        self.ask(|actor| actor.allot(planned_reads))
             .await
             .unwrap_or_default()
     }

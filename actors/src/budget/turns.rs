@@ -11,7 +11,7 @@ const MOST_ROUNDS_IN_THE_WAY: u32 = 3;
 
 /// The calls that one source of one group needs. They go together or not at all.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Wish {
+pub(crate) struct PlannedRead {
     pub group: GroupName,
     pub purpose: Purpose,
     pub calls: u32,
@@ -32,22 +32,26 @@ struct Place {
 impl Turns {
     /// Grants by importance, then by who has waited longest. It stops at the first that does not
     /// fit, or small groups would keep taking what a large one is waiting for.
-    pub fn grant(&mut self, mut wishes: Vec<Wish>, room: impl Fn(Purpose) -> u32) -> Vec<Wish> {
-        let key = |wish: &Wish| (wish.group.clone(), wish.purpose);
-        wishes.sort_by_key(|wish| {
+    pub fn grant(
+        &mut self,
+        mut planned_reads: Vec<PlannedRead>,
+        room: impl Fn(Purpose) -> u32,
+    ) -> Vec<PlannedRead> {
+        let key = |planned: &PlannedRead| (planned.group.clone(), planned.purpose);
+        planned_reads.sort_by_key(|planned| {
             (
-                wish.purpose,
+                planned.purpose,
                 self.queue
-                    .get(&key(wish))
+                    .get(&key(planned))
                     .map_or(0, |place| place.last_turn),
             )
         });
         let (mut granted, mut spent) = (Vec::new(), 0);
-        for wish in wishes {
-            let place = self.queue.entry(key(&wish)).or_default();
-            let fits = spent + wish.calls <= room(wish.purpose);
+        for planned in planned_reads {
+            let place = self.queue.entry(key(&planned)).or_default();
+            let fits = spent + planned.calls <= room(planned.purpose);
             // With no room at all it is in nobody's way, and keeps its place.
-            place.rounds_in_the_way += u32::from(!fits && room(wish.purpose) > spent);
+            place.rounds_in_the_way += u32::from(!fits && room(planned.purpose) > spent);
             if !fits && place.rounds_in_the_way <= MOST_ROUNDS_IN_THE_WAY {
                 break;
             }
@@ -57,8 +61,8 @@ impl Turns {
                 rounds_in_the_way: 0,
             };
             if fits {
-                spent += wish.calls;
-                granted.push(wish);
+                spent += planned.calls;
+                granted.push(planned);
             }
         }
         granted
@@ -69,10 +73,10 @@ impl Turns {
 mod tests {
     use super::*;
 
-    fn rounds(wishes: &[(&str, Purpose, u32)], room: u32, rounds: usize) -> Vec<String> {
-        let wishes: Vec<_> = wishes
+    fn rounds(planned_reads: &[(&str, Purpose, u32)], room: u32, rounds: usize) -> Vec<String> {
+        let planned_reads: Vec<_> = planned_reads
             .iter()
-            .map(|&(group, purpose, calls)| Wish {
+            .map(|&(group, purpose, calls)| PlannedRead {
                 group: group.into(),
                 purpose,
                 calls,
@@ -82,9 +86,9 @@ mod tests {
         (0..rounds)
             .map(|_| {
                 turns
-                    .grant(wishes.clone(), |_| room)
+                    .grant(planned_reads.clone(), |_| room)
                     .iter()
-                    .map(|wish| &*wish.group)
+                    .map(|planned| &*planned.group)
                     .collect()
             })
             .collect()
@@ -92,28 +96,28 @@ mod tests {
 
     #[test]
     fn groups_take_turns_when_only_one_fits() {
-        let wishes = [
+        let planned_reads = [
             ("a", Purpose::ServerMetrics, 10),
             ("b", Purpose::ServerMetrics, 10),
         ];
-        assert_eq!(rounds(&wishes, 15, 4), ["a", "b", "a", "b"]);
+        assert_eq!(rounds(&planned_reads, 15, 4), ["a", "b", "a", "b"]);
     }
 
     #[test]
     fn server_metrics_give_way_to_load_balancer_metrics() {
-        let wishes = [
+        let planned_reads = [
             ("a", Purpose::ServerMetrics, 10),
             ("b", Purpose::BalancerMetrics, 1),
         ];
-        assert_eq!(rounds(&wishes, 10, 1), ["b"]);
+        assert_eq!(rounds(&planned_reads, 10, 1), ["b"]);
     }
 
     #[test]
     fn a_group_that_never_fits_does_not_starve_a_small_one() {
-        let wishes = [
+        let planned_reads = [
             ("a", Purpose::ServerMetrics, 50),
             ("b", Purpose::ServerMetrics, 2),
         ];
-        assert_eq!(rounds(&wishes, 10, 4), ["", "", "", "b"]);
+        assert_eq!(rounds(&planned_reads, 10, 4), ["", "", "", "b"]);
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use tidemark_engine::Group;
 use tidemark_engine::past::Past;
-use tidemark_events::{Facts, Minute, Series};
+use tidemark_events::{Minute, Series, ServerInfo};
 use tidemark_hetzner::calls::Measured;
 use tidemark_hetzner::{Error, Handling};
 use tidemark_store::{codec, replace_file};
@@ -45,7 +45,7 @@ pub enum Fetched {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Gathered {
     pub past: Past,
-    pub servers: Vec<Facts>,
+    pub servers: Vec<ServerInfo>,
     pub stock: Vec<Availability>,
 }
 
@@ -82,7 +82,7 @@ pub(crate) async fn advance(
         return Fetched::Whole(
             Gathered {
                 past,
-                servers: group.bearers(),
+                servers: group.loaded_servers(),
                 stock,
             }
             .into(),
@@ -116,7 +116,7 @@ pub fn kept_history(group: &Group, data_dir: &Path, from: Minute, until: Minute)
         .iter()
         .flat_map(|(of, blank)| kept(&folder, *of, blank).series)
         .collect();
-    Past::of(&group.bearers(), &series, from, until)
+    Past::of(&group.loaded_servers(), &series, from, until)
 }
 
 fn folder(data_dir: &Path, group: &Group) -> std::path::PathBuf {

@@ -51,11 +51,11 @@ impl Source {
                 },
             )
         };
-        let servers = group.bearers().into_iter().map(|facts| {
+        let servers = group.loaded_servers().into_iter().map(|info| {
             blank(
-                Measured::Server(facts.id.0),
+                Measured::Server(info.id.0),
                 &[Metric::Cpu, Metric::Network],
-                from.max(facts.created.minute()),
+                from.max(info.created.minute()),
             )
         });
         let of_balancer = [Metric::Requests, Metric::Connections, Metric::Bandwidth];

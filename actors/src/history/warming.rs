@@ -10,7 +10,7 @@ use tidemark_hetzner::calls::{MOST_SAMPLES, Measured};
 
 use super::Source;
 use crate::budget::Budget;
-use crate::{Outside, Views};
+use crate::{Environment, Views};
 
 const PAUSE: Span = Span::minutes(5);
 const MOST_PAUSES: u32 = 24;
@@ -18,11 +18,11 @@ const MOST_PAUSES: u32 = 24;
 /// It gives up after two hours of refusals. The group then learns from its own readings.
 pub(crate) async fn warm(
     name: GroupName,
-    outside: Outside,
+    environment: Environment,
     budget: Budget,
     views: Arc<Views>,
 ) -> Option<()> {
-    let until = outside.clock.now().minute() - 1;
+    let until = environment.clock.now().minute() - 1;
     let from = until + 1 - WARMING_DAYS * 1440;
     let plan = |group: &Group| {
         // With requests, the servers are needed only to show what a request costs.
@@ -36,7 +36,7 @@ pub(crate) async fn warm(
             .into_iter()
             .filter(|it| !is_server(it) && group.counts_requests());
         (
-            group.bearers(),
+            group.loaded_servers(),
             Source::all(group, servers_from)
                 .into_iter()
                 .filter(is_server)
@@ -54,7 +54,7 @@ pub(crate) async fn warm(
                 Err(_) if pauses == MOST_PAUSES => return None,
                 Err(_) => {
                     pauses += 1;
-                    outside.clock.sleep(PAUSE).await;
+                    environment.clock.sleep(PAUSE).await;
                 }
             }
         }

@@ -7,7 +7,7 @@ use tidemark_events::{Event, Record, Seq, Span};
 use tidemark_store::{Error, first_since};
 
 use super::message::{self, Selection};
-use super::{Post, Webhook};
+use super::{Shared, Webhook};
 use crate::journal::Entry;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -16,7 +16,7 @@ const LONGEST_BACK_OFF: Span = Span::minutes(5);
 const EVENTS_BETWEEN_CURSORS: Seq = 10_000;
 
 pub(super) struct Delivery {
-    pub post: Post,
+    pub shared: Shared,
     pub name: String,
     pub webhook: Webhook,
 }
@@ -24,7 +24,7 @@ pub(super) struct Delivery {
 impl Delivery {
     /// A new webhook starts at the head. One whose cursor is damaged gets the last day again.
     pub fn resume(&self) -> Result<Seq, Error> {
-        let (log, name) = (&*self.post.log, self.webhook.fingerprint());
+        let (log, name) = (&*self.shared.log, self.webhook.fingerprint());
         let cursor = match log.cursor(&name) {
             Ok(cursor) => cursor.unwrap_or(Seq::MAX).min(log.head()),
             Err(_) => {
@@ -32,7 +32,7 @@ impl Delivery {
                     "the cursor of {} cannot be read, so the last day's events are sent again",
                     self.name
                 );
-                first_since(log, self.post.outside.clock.now() - Span::hours(24))? - 1
+                first_since(log, self.shared.environment.clock.now() - Span::hours(24))? - 1
             }
         };
         log.keep_cursor(&name, cursor).map(|()| cursor)
@@ -40,11 +40,11 @@ impl Delivery {
 
     pub async fn run(self, mut cursor: Seq) {
         let (mut head, mut kept, mut selection) =
-            (self.post.views.subscribe(), cursor, Selection::default());
+            (self.shared.views.subscribe(), cursor, Selection::default());
         while head.wait_for(|head| *head > cursor).await.is_ok() {
             if let Err(error) = self.catch_up(&mut cursor, &mut kept, &mut selection).await {
                 tracing::warn!("{} waits: {error}", self.name);
-                self.post.outside.clock.sleep(LONGEST_BACK_OFF).await;
+                self.shared.environment.clock.sleep(LONGEST_BACK_OFF).await;
             }
             tokio::task::yield_now().await;
         }
@@ -57,7 +57,7 @@ impl Delivery {
         selection: &mut Selection,
     ) -> Result<(), Error> {
         let after = *cursor;
-        for commit in self.post.log.read(after + 1)? {
+        for commit in self.shared.log.read(after + 1)? {
             for record in commit.records().filter(|record| record.seq > after) {
                 let is_wanted = selection.admits(&self.webhook, &record);
                 if is_wanted {
@@ -65,7 +65,7 @@ impl Delivery {
                 }
                 *cursor = record.seq;
                 if is_wanted || *cursor >= *kept + EVENTS_BETWEEN_CURSORS {
-                    self.post
+                    self.shared
                         .log
                         .keep_cursor(&self.webhook.fingerprint(), *cursor)?;
                     *kept = *cursor;
@@ -80,8 +80,8 @@ impl Delivery {
         while let Some(request) = message::request(&self.webhook, record) {
             // A transport's error may quote the address, so only the status is ever told.
             let status = self
-                .post
-                .outside
+                .shared
+                .environment
                 .transport
                 .send(request, TIMEOUT)
                 .await
@@ -98,7 +98,7 @@ impl Delivery {
                 self.name,
                 record.seq
             );
-            self.post.outside.clock.sleep(wait).await;
+            self.shared.environment.clock.sleep(wait).await;
             wait = Span(wait.0 * 2).min(LONGEST_BACK_OFF);
         }
     }
@@ -112,7 +112,7 @@ impl Delivery {
                 cause: status.to_string(),
             };
             let _ = self
-                .post
+                .shared
                 .journal
                 .append(Entry {
                     events: vec![event],

@@ -12,7 +12,7 @@ use tidemark_store::{Error, Log};
 
 use crate::fingerprint::fingerprint;
 use crate::journal::Journal;
-use crate::{Outside, Views};
+use crate::{Environment, Views};
 use delivery::Delivery;
 
 #[derive(Clone, Debug)]
@@ -31,20 +31,20 @@ impl Webhook {
 }
 
 #[derive(Clone)]
-pub(crate) struct Post {
+pub(crate) struct Shared {
     pub log: Arc<dyn Log>,
     pub views: Arc<Views>,
     pub journal: Journal,
-    pub outside: Outside,
+    pub environment: Environment,
 }
 
 pub(crate) struct Notifier(Addr<NotifierActor>);
 
 impl Notifier {
-    pub fn start(post: Post) -> Self {
+    pub fn start(shared: Shared) -> Self {
         Self(
             NotifierActor {
-                post,
+                shared,
                 deliveries: Vec::new(),
             }
             .start(),
@@ -64,7 +64,7 @@ impl Message for Follow {
 }
 
 struct NotifierActor {
-    post: Post,
+    shared: Shared,
     deliveries: Vec<SpawnHandle>,
 }
 
@@ -79,7 +79,7 @@ impl Handler<Follow> for NotifierActor {
         self.deliveries
             .drain(..)
             .for_each(|delivery| _ = context.cancel_future(delivery));
-        self.post.log.retain_cursors(
+        self.shared.log.retain_cursors(
             &webhooks
                 .iter()
                 .map(Webhook::fingerprint)
@@ -87,7 +87,7 @@ impl Handler<Follow> for NotifierActor {
         )?;
         for (index, webhook) in webhooks.into_iter().enumerate() {
             let delivery = Delivery {
-                post: self.post.clone(),
+                shared: self.shared.clone(),
                 name: format!("webhooks[{index}]"),
                 webhook,
             };

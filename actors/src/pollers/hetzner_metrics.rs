@@ -9,7 +9,7 @@ use tidemark_hetzner::{Error, Metrics};
 use super::Polling;
 use super::readings::{Answer, gather, record};
 use crate::GroupHandle;
-use crate::budget::{Purpose, Wish};
+use crate::budget::{PlannedRead, Purpose};
 use crate::series::{server_of, values, wire_names};
 
 /// The calls for one source of one group.
@@ -72,13 +72,13 @@ impl Read {
             .collect()
     }
 
-    pub fn wish(&self) -> Wish {
+    pub fn planned(&self) -> PlannedRead {
         let purpose = if self.source == Source::Servers {
             Purpose::ServerMetrics
         } else {
             Purpose::BalancerMetrics
         };
-        Wish {
+        PlannedRead {
             group: self.group.clone(),
             purpose,
             calls: self.calls.len() as u32,
@@ -105,7 +105,7 @@ impl Read {
             .iter()
             .map(|metric| wire_names(metric).0)
             .collect();
-        let purpose = self.wish().purpose;
+        let purpose = self.planned().purpose;
         let call = async |&(of, from): &(Measured, Minute)| {
             let _turn =
                 OptionFuture::from(server_of(of).map(|_| polling.server_reads.acquire())).await;

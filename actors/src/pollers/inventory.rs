@@ -63,7 +63,7 @@ impl Known {
                 .cloud
                 .strangers
                 .iter()
-                .map(|stranger| stranger.facts.id),
+                .map(|stranger| stranger.info.id),
         );
         self.balancers
             .extend(group.cloud.balancer.as_ref().map(|balancer| balancer.id));
@@ -112,7 +112,7 @@ async fn read(
     known: &Known,
     fingerprint: &str,
 ) -> Result<Inventory, Error> {
-    let now = polling.outside.clock.now();
+    let now = polling.environment.clock.now();
     let is_usable = |(token, began, _): &(String, Time, _)| {
         token == fingerprint && now <= *began + HELD_OVER_FOR
     };
@@ -220,9 +220,9 @@ async fn not_ready(
     let running = ids
         .iter()
         .filter_map(|id| inventory.servers.get(id))
-        .filter(|it| it.facts.power == Power::Running);
+        .filter(|it| it.info.power == Power::Running);
     let probes = running.map(async |it| {
-        (!probe::is_ready(&polling.outside, &it.facts, &ready).await).then_some(it.facts.id)
+        (!probe::is_ready(&polling.environment, &it.info, &ready).await).then_some(it.info.id)
     });
     join_all(probes).await.into_iter().flatten().collect()
 }

@@ -18,10 +18,10 @@ use tidemark_engine::polling::POLL_SECOND;
 use tidemark_events::{GroupName, Minute, ProjectName};
 use tokio::sync::{Mutex, Semaphore};
 
-use crate::blueprint::Upkeep;
+use crate::blueprint::Refresh;
 use crate::budget::Budget;
 use crate::journal::Journal;
-use crate::{Outside, Views};
+use crate::{Environment, Views};
 
 /// Every read takes a connection, and a project's servers are all read in one second.
 const SERVER_READS_AT_ONCE: usize = 16;
@@ -29,7 +29,7 @@ const SERVER_READS_AT_ONCE: usize = 16;
 /// What the reads of one project share.
 pub(crate) struct Polling {
     project: ProjectName,
-    outside: Outside,
+    environment: Environment,
     budget: Budget,
     journal: Journal,
     views: Arc<Views>,
@@ -37,7 +37,7 @@ pub(crate) struct Polling {
     survey: Mutex<inventory::Progress>,
     /// Only reads of servers' metrics wait for each other, so that slow ones delay nothing else.
     server_reads: Semaphore,
-    upkeep: RefCell<Upkeep>,
+    refresh: RefCell<Refresh>,
     /// The groups whose history has been asked for since the start.
     warmed: RefCell<BTreeSet<GroupName>>,
 }
@@ -50,20 +50,20 @@ pub(crate) struct Poller {
 impl Poller {
     pub fn spawn(
         project: ProjectName,
-        outside: Outside,
+        environment: Environment,
         budget: Budget,
         journal: Journal,
         views: Arc<Views>,
     ) {
         let polling = Polling {
             project,
-            outside,
+            environment,
             budget,
             journal,
             views,
             survey: Default::default(),
             server_reads: Semaphore::new(SERVER_READS_AT_ONCE),
-            upkeep: Default::default(),
+            refresh: Default::default(),
             warmed: Default::default(),
         };
         Self {
@@ -74,7 +74,7 @@ impl Poller {
     }
 
     fn tick(&mut self, context: &mut Context<Self>) {
-        let clock = &self.polling.outside.clock;
+        let clock = &self.polling.environment.clock;
         let now = clock.now();
         let is_due = now >= now.minute().second(POLL_SECOND);
         // After the clock was set back, the minutes that come again are not read again.

@@ -1,7 +1,7 @@
 //! Memory in use, from node_exporter on each server.
 
 use http::Method;
-use tidemark_events::{Amount, Facts, GroupName, Metric, Minute, Probe, Source};
+use tidemark_events::{Amount, GroupName, Metric, Minute, Probe, ServerInfo, Source};
 
 use super::Polling;
 use super::readings::{Answer, gather};
@@ -22,7 +22,7 @@ pub(super) async fn poll(
         Some((
             port,
             running
-                .filter_map(|member| member.facts.clone())
+                .filter_map(|member| member.info.clone())
                 .collect::<Vec<_>>(),
         ))
     });
@@ -33,8 +33,8 @@ pub(super) async fn poll(
         port,
         path: "/metrics".into(),
     };
-    let scrape = async |server: &Facts| {
-        let value = probe::call(&polling.outside, Method::GET, server, &exporter)
+    let scrape = async |server: &ServerInfo| {
+        let value = probe::call(&polling.environment, Method::GET, server, &exporter)
             .await
             .and_then(|response| {
                 let status = response.status();

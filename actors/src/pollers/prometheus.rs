@@ -25,7 +25,7 @@ pub(super) async fn poll(
             .append_pair("query", &query.query)
             .finish();
         let url = format!("{}/api/v1/query?{encoded}", query.prometheus);
-        let value = probe::fetch(&polling.outside, Method::GET, &url)
+        let value = probe::fetch(&polling.environment, Method::GET, &url)
             .await
             .and_then(|response| one_value(&response));
         vec![Answer::single(

@@ -44,7 +44,7 @@ pub(super) async fn gather(
 ) {
     let mut answers = pin!(stream::iter(calls).buffer_unordered(CALLS_AT_ONCE).fuse());
     let cut_off = polling
-        .outside
+        .environment
         .clock
         .sleep_until(minute.second(CUT_OFF_SECOND));
     record(

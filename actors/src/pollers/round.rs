@@ -12,32 +12,36 @@ use tidemark_hetzner::PAGE_SIZE;
 use super::hetzner_metrics::Read;
 use super::{Polling, inventory, node_exporter, prometheus};
 use crate::blueprint;
-use crate::budget::Wish;
+use crate::budget::PlannedRead;
 
 pub(super) async fn run(polling: Rc<Polling>, minute: Minute, is_first: bool) {
     let Polling {
         views,
         budget,
-        outside,
+        environment,
         ..
     } = &*polling;
     let groups = views.groups_of(&polling.project);
     if groups.is_empty() {
         return;
     }
-    let standing = budget.standing().await;
-    let survey = actix::spawn(inventory::survey(polling.clone(), standing.fingerprint))
+    let status = budget.status().await;
+    let survey = actix::spawn(inventory::survey(polling.clone(), status.fingerprint))
         .map(drop)
         .shared();
     let is_unknown = |name| {
         views.group(name, |group| {
-            group.cloud.read_in.is_none() && group.cloud.trouble.is_none()
+            group.cloud.read_in.is_none() && group.cloud.inventory_error.is_none()
         }) == Some(true)
     };
-    if is_first || standing.uncertain || groups.iter().any(is_unknown) {
+    if is_first || status.uncertain || groups.iter().any(is_unknown) {
         select(
             survey.clone(),
-            Box::pin(outside.clock.sleep_until(minute.second(DEADLINE_SECOND))),
+            Box::pin(
+                environment
+                    .clock
+                    .sleep_until(minute.second(DEADLINE_SECOND)),
+            ),
         )
         .await;
     }
@@ -49,34 +53,34 @@ pub(super) async fn run(polling: Rc<Polling>, minute: Minute, is_first: bool) {
             .unwrap_or_default()
     };
     let plans: Vec<Vec<Read>> = groups.iter().map(plan).collect();
-    let granted: Vec<Wish> = budget
-        .allot(plans.iter().flatten().map(Read::wish).collect())
+    let granted: Vec<PlannedRead> = budget
+        .allot(plans.iter().flatten().map(Read::planned).collect())
         .await;
     let read_group = async |name: &GroupName, reads: Vec<Read>| {
         let Some(handle) = views.handle(name) else {
             return;
         };
         let from_hetzner = reads.into_iter().map(|read| {
-            let is_granted = granted.contains(&read.wish());
+            let is_granted = granted.contains(&read.planned());
             read.run(&polling, &handle, is_granted)
         });
-        let upkeep = survey
-            .clone()
-            .then(|()| blueprint::keep_up(&polling.upkeep, outside, budget, views, name));
+        let refresh = survey.clone().then(|()| {
+            blueprint::refresh_if_due(&polling.refresh, environment, budget, views, name)
+        });
         futures::join!(
             join_all(from_hetzner),
             node_exporter::poll(&polling, name, &handle, minute),
             prometheus::poll(&polling, name, &handle, minute),
-            upkeep
+            refresh
         );
         handle.reads_are_in(minute);
         let wants_history = views.group(name, |group| {
-            group.wants_history() && group.is_surveyed(minute)
+            group.wants_history() && group.has_recent_inventory(minute)
         });
         if wants_history == Some(true) && polling.warmed.borrow_mut().insert(name.clone()) {
             actix::spawn(crate::history::warm(
                 name.clone(),
-                outside.clone(),
+                environment.clone(),
                 budget.clone(),
                 views.clone(),
             ));
@@ -89,7 +93,7 @@ pub(super) async fn run(polling: Rc<Polling>, minute: Minute, is_first: bool) {
             .map(|(name, reads)| read_group(name, reads)),
     )
     .await;
-    set_interval(&polling, &groups, standing.limit);
+    set_interval(&polling, &groups, status.limit);
 }
 
 fn set_interval(polling: &Polling, groups: &[GroupName], hourly_limit: u32) {
@@ -105,9 +109,9 @@ fn set_interval(polling: &Polling, groups: &[GroupName], hourly_limit: u32) {
     let balancers = sum(|group| group.settings().load_balancer.is_some().into());
     let pages = |entries: u32| entries.div_ceil(PAGE_SIZE).max(1);
     // Images, prices and the like take a group at most one call in four minutes.
-    let upkeep = (groups.len() as u32).div_ceil(4);
+    let refresh = (groups.len() as u32).div_ceil(4);
     let other_calls =
-        pages(progress.servers_listed) + pages(progress.balancers_listed) + balancers + upkeep;
+        pages(progress.servers_listed) + pages(progress.balancers_listed) + balancers + refresh;
     let wanted = interval(sum(Group::staying), other_calls, hourly_limit);
     let project = polling.views.project(&polling.project);
     if (project.interval_minutes, project.stretched) != (wanted.minutes, wanted.stretched) {

@@ -1,6 +1,6 @@
 //! Turning a request into exactly one server, or none.
 
-use tidemark_events::{Blueprint, Event, Facts, Make, Placement, Refusal};
+use tidemark_events::{Blueprint, Event, Placement, Refusal, ServerInfo, ServerSpec};
 use tidemark_hetzner::wire::{NewFirewall, NewPublicNet, NewServer};
 use tidemark_hetzner::{Error, Handling, calls};
 
@@ -25,28 +25,28 @@ impl Job {
             .get(tried.min(last))
             .ok_or(Halt::NotNow)?;
         let template = inputs.settings.template.as_ref().ok_or(Halt::NotNow)?;
-        let user_data = UserData::read(&self.outside.folder, template)
+        let user_data = UserData::read(&self.environment.folder, template)
             .map_err(|problem| self.rejected(problem.to_string()))?;
-        let fittings = &blueprint.fittings;
+        let options = &blueprint.options;
         let server = NewServer {
             name: &self.server.name,
             server_type: &placement.server_type,
             location: &placement.location,
             image: placement.image,
-            labels: inputs.mark.added_to(&fittings.labels),
-            networks: &fittings.networks,
-            firewalls: fittings
+            labels: inputs.owner.added_to(&options.labels),
+            networks: &options.networks,
+            firewalls: options
                 .firewalls
                 .iter()
                 .map(|&firewall| NewFirewall { firewall })
                 .collect(),
-            ssh_keys: &fittings.ssh_keys,
-            placement_group: fittings.placement_group,
+            ssh_keys: &options.ssh_keys,
+            placement_group: options.placement_group,
             user_data: user_data.as_ref().map(|data| data.0.as_str()),
             // A server that is meant to be private gets no public address of either kind.
             public_net: NewPublicNet {
-                enable_ipv4: fittings.public_ipv4,
-                enable_ipv6: fittings.public_ipv4,
+                enable_ipv4: options.public_ipv4,
+                enable_ipv6: options.public_ipv4,
             },
         };
         self.ensure_due()?;
@@ -58,11 +58,11 @@ impl Job {
                     .chain(&created.next_actions)
                     .map(|action| action.id)
                     .collect();
-                let make = Make {
+                let spec = ServerSpec {
                     placement: placement.clone(),
-                    fittings: fittings.clone(),
+                    options: options.clone(),
                 };
-                Ok(self.created(convert::facts(&created.server), Some(make), actions))
+                Ok(self.created(convert::info(&created.server), Some(spec), actions))
             }
             Err(error) => self.refusal(error, placement, &blueprint, tried < last),
         }
@@ -83,26 +83,26 @@ impl Job {
                 calls::servers().with("name", &self.server.name),
             )
             .await?;
-        let Some(facts) = listed
+        let Some(info) = listed
             .iter()
-            .map(convert::facts)
-            .find(|facts| facts.name == self.server.name)
+            .map(convert::info)
+            .find(|info| info.name == self.server.name)
         else {
             return Ok(None);
         };
         self.look(|group, _| {
-            if facts.mark.as_ref() != Some(&group.mark) {
+            if info.owner.as_ref() != Some(&group.owner) {
                 return Some(self.refused(
                     Refusal::Rejected,
                     "a server that is not Tidemark's has that name".into(),
                 ));
             }
-            let make = group
+            let spec = group
                 .cloud
                 .blueprint
                 .as_ref()
-                .and_then(|blueprint| make_of(&facts, blueprint));
-            Some(self.created(facts, make, Vec::new()))
+                .and_then(|blueprint| spec_of(&info, blueprint));
+            Some(self.created(info, spec, Vec::new()))
         })
         .map(Some)
     }
@@ -111,7 +111,7 @@ impl Job {
     async fn latest_blueprint(&self, inputs: &Inputs) -> Result<Blueprint, Halt> {
         if let Ok(blueprint) = self.look(|group, _| group.cloud.blueprint.clone()) {
             let lookup = Lookup {
-                outside: &self.outside,
+                environment: &self.environment,
                 budget: &self.budget,
                 purpose: Purpose::Act,
             };
@@ -149,7 +149,7 @@ impl Job {
         has_fallback: bool,
     ) -> Result<Event, Halt> {
         let may_be_full =
-            blueprint.fittings.placement_group.is_some() && error.to_string().contains("placement");
+            blueprint.options.placement_group.is_some() && error.to_string().contains("placement");
         let message = format!(
             "{error}{}",
             if may_be_full {
@@ -177,11 +177,11 @@ impl Job {
         }
     }
 
-    fn created(&self, facts: Facts, make: Option<Make>, actions: Vec<u64>) -> Event {
+    fn created(&self, info: ServerInfo, spec: Option<ServerSpec>, actions: Vec<u64>) -> Event {
         Event::ServerCreated {
             server: self.server.clone(),
-            facts: Box::new(facts),
-            make: make.map(Box::new),
+            info: Box::new(info),
+            spec: spec.map(Box::new),
             actions,
         }
     }
@@ -200,13 +200,13 @@ impl Job {
 }
 
 /// What a server whose create's answer was lost must have been made from.
-fn make_of(facts: &Facts, blueprint: &Blueprint) -> Option<Make> {
+fn spec_of(info: &ServerInfo, blueprint: &Blueprint) -> Option<ServerSpec> {
     let is_its = |it: &&Placement| {
         (&it.server_type, &it.location, Some(it.image))
-            == (&facts.server_type, &facts.location, facts.image)
+            == (&info.server_type, &info.location, info.image)
     };
-    Some(Make {
+    Some(ServerSpec {
         placement: blueprint.placements.iter().find(is_its)?.clone(),
-        fittings: blueprint.fittings.clone(),
+        options: blueprint.options.clone(),
     })
 }

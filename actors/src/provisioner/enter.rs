@@ -26,20 +26,20 @@ impl Job {
     }
 
     pub(super) async fn await_running(&self) -> Result<Event, Halt> {
-        let facts = convert::facts(&self.fetch().await?);
-        if facts != self.facts()? {
+        let info = convert::info(&self.fetch().await?);
+        if info != self.info()? {
             return Ok(Event::ServerChanged {
-                facts: Box::new(facts),
+                info: Box::new(info),
             });
         }
-        self.outside.clock.sleep(BOOT_PAUSE).await;
+        self.environment.clock.sleep(BOOT_PAUSE).await;
         Err(Halt::NotNow)
     }
 
     pub(super) async fn attach(&self) -> Result<Event, Halt> {
-        let facts = self.facts()?;
+        let info = self.info()?;
         if let Ok(ready) = self.look(|group, _| group.settings().ready.clone())
-            && !probe::is_ready(&self.outside, &facts, &ready).await
+            && !probe::is_ready(&self.environment, &info, &ready).await
         {
             return Err(Halt::NotNow);
         }
@@ -49,18 +49,18 @@ impl Job {
             let made_with = member
                 .managed
                 .as_ref()?
-                .make
+                .spec
                 .as_ref()
-                .map(|make| &make.fittings);
-            let fittings = made_with.or(group
+                .map(|spec| &spec.options);
+            let options = made_with.or(group
                 .cloud
                 .blueprint
                 .as_ref()
-                .map(|blueprint| &blueprint.fittings));
+                .map(|blueprint| &blueprint.options));
             Some(calls::add_target(
                 balancer.id,
-                facts.id.0,
-                fittings.map_or(balancer.private_targets, |it| it.use_private_ip),
+                info.id.0,
+                options.map_or(balancer.private_targets, |it| it.use_private_ip),
             ))
         })?;
         self.change_target(call).await?;

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use tidemark_engine::{Group, Member, next_step};
-use tidemark_events::{Event, Facts, GroupName, ServerRef, Span, Step, Time};
+use tidemark_events::{Event, GroupName, ServerInfo, ServerRef, Span, Step, Time};
 use tidemark_hetzner::wire::{Action, Server};
 use tidemark_hetzner::{Call, Error, Handling, calls};
 
 use crate::budget::{Budget, Purpose};
-use crate::{GroupHandle, Outside, Stopped, Views, convert};
+use crate::{Environment, GroupHandle, Stopped, Views, convert};
 
 /// Between two looks at something that is under way.
 pub(super) const PAUSE: Span = Span(5);
@@ -20,7 +20,7 @@ pub(super) struct Job {
     pub step: Step,
     pub handle: GroupHandle,
     pub budget: Budget,
-    pub outside: Outside,
+    pub environment: Environment,
     pub views: Arc<Views>,
 }
 
@@ -93,7 +93,7 @@ impl Job {
                 lasting,
             },
             Err(Halt::NotNow) => {
-                self.outside.clock.sleep(PAUSE).await;
+                self.environment.clock.sleep(PAUSE).await;
                 return Ok(());
             }
             Err(Halt::Stopped) => return Err(Stopped),
@@ -113,13 +113,13 @@ impl Job {
             .ok_or(Halt::NotNow)
     }
 
-    pub fn facts(&self) -> Result<Facts, Halt> {
-        self.look(|_, member| member.facts.clone())
+    pub fn info(&self) -> Result<ServerInfo, Halt> {
+        self.look(|_, member| member.info.clone())
     }
 
     pub fn ensure_due(&self) -> Result<(), Halt> {
         self.look(|group, _| {
-            is_due(group, &self.server, self.step, self.outside.clock.now()).then_some(())
+            is_due(group, &self.server, self.step, self.environment.clock.now()).then_some(())
         })
     }
 
@@ -146,7 +146,7 @@ impl Job {
 
     /// The server as Hetzner has it now. If it is gone, that is the step's outcome.
     pub async fn fetch(&self) -> Result<Server, Halt> {
-        match self.call(calls::server(self.facts()?.id.0)).await {
+        match self.call(calls::server(self.info()?.id.0)).await {
             Err(error) if error.handling() == Handling::NotFound => {
                 let by_tidemark = self.look(|_, member| Some(member.is_being_deleted()))?;
                 Err(Halt::Found(
@@ -162,18 +162,18 @@ impl Job {
     }
 
     /// Before any destructive call, both the log and the server's labels must say that it is ours.
-    pub async fn verify_ours(&self) -> Result<Facts, Halt> {
-        let facts = convert::facts(&self.fetch().await?);
-        if !self.look(|group, member| Some(group.may_destroy(member, &facts)))? {
+    pub async fn verify_ours(&self) -> Result<ServerInfo, Halt> {
+        let info = convert::info(&self.fetch().await?);
+        if !self.look(|group, member| Some(group.may_destroy(member, &info)))? {
             return Err(Halt::Found(
                 Event::ServerChanged {
-                    facts: Box::new(facts),
+                    info: Box::new(info),
                 }
                 .into(),
             ));
         }
         self.ensure_due()?;
-        Ok(facts)
+        Ok(info)
     }
 
     pub async fn read_actions(&self, ids: &[u64]) -> Result<Vec<Action>, Error> {
@@ -195,7 +195,7 @@ impl Job {
             if action.has_ended() {
                 break;
             }
-            self.outside.clock.sleep(Span(1 + poll)).await;
+            self.environment.clock.sleep(Span(1 + poll)).await;
             let id = action.id;
             action = self
                 .read_actions(&[id])

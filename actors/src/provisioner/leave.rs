@@ -2,7 +2,7 @@
 
 use http::{Method, StatusCode};
 use tidemark_engine::{Exit, Life};
-use tidemark_events::{Event, Facts};
+use tidemark_events::{Event, ServerInfo};
 use tidemark_hetzner::{Handling, calls};
 
 use super::job::{Halt, Job, PAUSE};
@@ -24,8 +24,8 @@ impl Job {
 
     /// After a restart the POST is repeated, since it may never have been sent.
     pub(super) async fn await_drain(&self) -> Result<Event, Halt> {
-        let (facts, drain) = (
-            self.facts()?,
+        let (info, drain) = (
+            self.info()?,
             self.look(|group, member| {
                 Some(
                     group
@@ -45,7 +45,7 @@ impl Job {
         })?;
         let status = async |method| {
             Some(
-                probe::call(&self.outside, method, &facts, drain.as_ref()?)
+                probe::call(&self.environment, method, &info, drain.as_ref()?)
                     .await
                     .ok()?
                     .status(),
@@ -58,26 +58,26 @@ impl Job {
                     .await
                     .is_some_and(|status| status.is_success());
             let finished = answered && status(Method::GET).await == Some(StatusCode::OK);
-            if finished || self.outside.clock.now() >= until {
+            if finished || self.environment.clock.now() >= until {
                 return Ok(Event::DrainEnded {
                     server: self.server.clone(),
                     answered,
                     finished,
                 });
             }
-            self.outside.clock.sleep(PAUSE).await;
+            self.environment.clock.sleep(PAUSE).await;
         }
     }
 
     pub(super) async fn detach(&self) -> Result<Event, Halt> {
-        let facts = self.verify_ours().await?;
+        let info = self.verify_ours().await?;
         if self.look(|group, _| Some(group.settings().load_balancer.is_some()))? {
             let balancer = self.look(|group, _| Some(group.cloud.balancer.as_ref()?.id))?;
             let removed = self
-                .change_target(calls::remove_target(balancer, facts.id.0))
+                .change_target(calls::remove_target(balancer, info.id.0))
                 .await;
             // Hetzner has several errors for a target that is not there, so look rather than guess.
-            if removed.is_err() && self.is_targeted(&facts).await? {
+            if removed.is_err() && self.is_targeted(&info).await? {
                 removed?;
             }
         }
@@ -86,7 +86,7 @@ impl Job {
         })
     }
 
-    async fn is_targeted(&self, facts: &Facts) -> Result<bool, Halt> {
+    async fn is_targeted(&self, info: &ServerInfo) -> Result<bool, Halt> {
         let inventory = tidemark_engine::Inventory {
             balancers: list_balancers(&self.budget, Purpose::Act).await?,
             ..Default::default()
@@ -94,18 +94,18 @@ impl Job {
         let name = self.look(|group, _| group.settings().load_balancer.clone())?;
         Ok(inventory
             .balancer(&name)
-            .is_ok_and(|balancer| balancer.targets.contains_key(&facts.id)))
+            .is_ok_and(|balancer| balancer.targets.contains_key(&info.id)))
     }
 
     pub(super) async fn shut_down(&self) -> Result<Event, Halt> {
-        let facts = self.verify_ours().await?;
+        let info = self.verify_ours().await?;
         if !self.look(|_, member| Some(member.is_being_deleted()))? {
             self.announce(Event::ShutdownRequested {
                 server: self.server.clone(),
             })
             .await?;
         }
-        self.call(calls::shut_down(facts.id.0)).await?;
+        self.call(calls::shut_down(info.id.0)).await?;
         Ok(Event::ShutdownSent {
             server: self.server.clone(),
         })
@@ -113,14 +113,14 @@ impl Job {
 
     /// It ends only when Hetzner no longer knows the server, which `fetch` then reports.
     pub(super) async fn delete(&self) -> Result<Event, Halt> {
-        let facts = self.verify_ours().await?;
-        match self.call(calls::delete_server(facts.id.0)).await {
+        let info = self.verify_ours().await?;
+        match self.call(calls::delete_server(info.id.0)).await {
             Err(error) if error.handling() != Handling::NotFound => return Err(error.into()),
             _ => {}
         }
         for _ in 0..LOOKS_AFTER_DELETE {
             self.fetch().await?;
-            self.outside.clock.sleep(PAUSE).await;
+            self.environment.clock.sleep(PAUSE).await;
         }
         Err(Halt::Failed {
             message: "Hetzner accepted the delete, but the server is still there".into(),

@@ -15,7 +15,7 @@ use actix::{
 use tidemark_engine::{Group, next_step};
 use tidemark_events::{GroupName, ServerRef, Step, Time};
 
-use crate::{GroupHandle, Outside, Views};
+use crate::{Environment, GroupHandle, Views};
 use job::Job;
 
 #[derive(Clone)]
@@ -25,14 +25,14 @@ impl Provisioner {
     pub fn start(
         group: GroupName,
         handle: GroupHandle,
-        outside: Outside,
+        environment: Environment,
         views: Arc<Views>,
     ) -> Self {
         Self(
             ProvisionerActor {
                 group,
                 handle,
-                outside,
+                environment,
                 views,
                 busy: Vec::new(),
                 alarm: None,
@@ -56,7 +56,7 @@ impl Message for Wake {
 struct ProvisionerActor {
     group: GroupName,
     handle: GroupHandle,
-    outside: Outside,
+    environment: Environment,
     views: Arc<Views>,
     busy: Vec<ServerRef>,
     alarm: Option<SpawnHandle>,
@@ -80,7 +80,7 @@ impl Handler<Wake> for ProvisionerActor {
 
 impl ProvisionerActor {
     fn look_for_work(&mut self, context: &mut Context<Self>) {
-        let now = self.outside.clock.now();
+        let now = self.environment.clock.now();
         let Some((jobs, next)) = self.views.group(&self.group, |group| self.jobs(group, now))
         else {
             return;
@@ -125,7 +125,7 @@ impl ProvisionerActor {
             budget: self.views.budget(&group.settings().project)?,
             group: self.group.clone(),
             handle: self.handle.clone(),
-            outside: self.outside.clone(),
+            environment: self.environment.clone(),
             views: self.views.clone(),
             server,
             step,
@@ -136,7 +136,8 @@ impl ProvisionerActor {
         if let Some(timer) = self.alarm.take() {
             context.cancel_future(timer);
         }
-        self.alarm =
-            at.map(|at| context.run_later(self.outside.clock.time_until(at), Self::look_for_work));
+        self.alarm = at.map(|at| {
+            context.run_later(self.environment.clock.time_until(at), Self::look_for_work)
+        });
     }
 }

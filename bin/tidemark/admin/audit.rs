@@ -36,7 +36,7 @@ pub struct Which {
 /// What happened, in sentences
 #[utoipa::path(get, path = "/v1/groups/{name}/timeline", params(Period), responses((status = OK, body = Timeline)))]
 pub async fn timeline(_: Reader, admin: Shared, name: Name, period: Query<Period>) -> Answer {
-    admin.desk.look(&name, |_| ())?;
+    admin.commands.look(&name, |_| ())?;
     let (since, until) = (
         admin.time("since", period.since.as_deref())?,
         admin.time("until", period.until.as_deref())?,
@@ -48,7 +48,7 @@ pub async fn timeline(_: Reader, admin: Shared, name: Name, period: Query<Period
 /// Why it did, or did not, scale in one minute
 #[utoipa::path(get, path = "/v1/groups/{name}/explain", params(Which), responses((status = OK, body = Explanation)))]
 pub async fn explain(_: Reader, admin: Shared, name: Name, which: Query<Which>) -> Answer {
-    admin.desk.look(&name, |_| ())?;
+    admin.commands.look(&name, |_| ())?;
     let moment = match (admin.time("at", which.at.as_deref())?, which.seq) {
         (Some(_), Some(_)) => return Err(Refusal::bad_request("give either at or seq")),
         (at, seq) => at

@@ -61,7 +61,7 @@ struct Page {
 fn filter(admin: &Shared, group: Option<String>, types: Option<&str>) -> Result<Filter, Refusal> {
     group
         .iter()
-        .try_for_each(|name| admin.desk.look(&name.as_str().into(), |_| ()))?;
+        .try_for_each(|name| admin.commands.look(&name.as_str().into(), |_| ()))?;
     let types = types
         .into_iter()
         .flat_map(|types| types.split(','))

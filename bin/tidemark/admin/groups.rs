@@ -49,7 +49,7 @@ pub async fn show(_: Reader, admin: Shared, name: Name) -> Answer {
 
 fn rendered(admin: &Shared, name: &GroupName) -> Result<Rendered, Refusal> {
     let (seq, project) = admin
-        .desk
+        .commands
         .look(name, |group| (group.seq, group.settings().project.clone()))?;
     let basis = [seq, admin.views.project(&project).seq];
     if let Some(kept) = admin.rendered.get(name).filter(|it| it.basis == basis) {

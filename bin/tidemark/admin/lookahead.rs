@@ -19,7 +19,7 @@ pub async fn preview(_: Reader, admin: Shared, name: Name, payload: web::Payload
 }
 
 pub async fn previewed(admin: Shared, name: &GroupName, patch: Keys) -> Result<Preview, Refusal> {
-    let group = admin.desk.look(name, Group::clone)?;
+    let group = admin.commands.look(name, Group::clone)?;
     let (proposed, _) =
         change::propose(&group, &Request::Patch(patch)).map_err(Declined::Settings)?;
     Ok(
@@ -32,7 +32,7 @@ pub async fn previewed(admin: Shared, name: &GroupName, patch: Keys) -> Result<P
 pub async fn history(_: Operator, admin: Shared, name: Name, payload: web::Payload) -> Answer {
     let (step, now) = (
         body::json::<Step>(payload).await?,
-        admin.desk.now().minute(),
+        admin.commands.now().minute(),
     );
     if !(now - 7 * 1440..=now).contains(&step.until) {
         return Err(Refusal::bad_request(format!(
@@ -40,5 +40,5 @@ pub async fn history(_: Operator, admin: Shared, name: Name, payload: web::Paylo
             step.until
         )));
     }
-    Ok(HttpResponse::Ok().json(admin.desk.history(&name, &admin.data_dir, step).await?))
+    Ok(HttpResponse::Ok().json(admin.commands.history(&name, &admin.data_dir, step).await?))
 }

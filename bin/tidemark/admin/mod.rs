@@ -22,7 +22,7 @@ use std::sync::Arc;
 use actix_web::dev::Server;
 use actix_web::http::{Method, StatusCode, header};
 use actix_web::{App, HttpResponse, HttpServer, Resource, ResponseError, Route, web};
-use tidemark_actors::{Daemon, Declined, Desk, Views};
+use tidemark_actors::{Daemon, Declined, Commands, Views};
 use tidemark_engine::overview::Overview;
 use tidemark_events::{GroupName, Time};
 use tidemark_store::Log;
@@ -35,7 +35,7 @@ pub use tokens::{ADMIN_TOKEN_FILE, ADMIN_TOKEN_VARIABLE, READ_TOKEN_VARIABLE, To
 
 pub struct Admin {
     pub views: Arc<Views>,
-    pub desk: Desk,
+    pub commands: Commands,
     pub log: Arc<dyn Log>,
     pub tokens: Tokens,
     data_dir: std::path::PathBuf,
@@ -51,7 +51,7 @@ impl Admin {
         let streams = Arc::new(Semaphore::new(events::MOST_STREAMS));
         Self {
             views: daemon.views.clone(),
-            desk: daemon.desk(),
+            commands: daemon.commands(),
             log: daemon.log.clone(),
             tokens,
             data_dir: data_dir.into(),
@@ -62,7 +62,7 @@ impl Admin {
 
     /// A time in a query, where an unescaped `+` before the zone arrives as a space.
     pub fn time(&self, key: &str, typed: Option<&str>) -> Result<Option<Time>, Refusal> {
-        let parse = |text: &str| crate::times::parse(text, self.desk.now());
+        let parse = |text: &str| crate::times::parse(text, self.commands.now());
         let read = |text: &str| {
             parse(text).or_else(|why| Time::from_rfc3339(&text.replace(' ', "+")).ok_or(why))
         };

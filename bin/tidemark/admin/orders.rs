@@ -14,7 +14,7 @@ use super::{Answer, Shared, body};
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-pub struct Manner {
+pub struct OrderQuery {
     /// Say what the order would do, and do not give it.
     #[serde(default)]
     dry_run: bool,
@@ -68,12 +68,12 @@ struct Retire {
 }
 
 /// Set the size, and hold it as the floor for a time
-#[utoipa::path(post, path = "/v1/groups/{name}/scale", params(Manner), request_body = Scale, responses((status = OK, body = Receipt)))]
+#[utoipa::path(post, path = "/v1/groups/{name}/scale", params(OrderQuery), request_body = Scale, responses((status = OK, body = Receipt)))]
 pub async fn scale(
     by: Operator,
     admin: Shared,
     name: Name,
-    manner: Query<Manner>,
+    query: Query<OrderQuery>,
     payload: Payload,
 ) -> Answer {
     let Scale { size, hold } = body::json(payload).await?;
@@ -81,7 +81,7 @@ pub async fn scale(
         by,
         admin,
         name,
-        manner,
+        query,
         Command::Scale {
             size,
             hold: hold.unwrap_or(USUAL_HOLD),
@@ -91,87 +91,87 @@ pub async fn scale(
 }
 
 /// End a hold early
-#[utoipa::path(delete, path = "/v1/groups/{name}/scale", params(Manner), responses((status = OK, body = Receipt)))]
-pub async fn end_hold(by: Operator, admin: Shared, name: Name, manner: Query<Manner>) -> Answer {
-    give(by, admin, name, manner, Command::EndHold).await
+#[utoipa::path(delete, path = "/v1/groups/{name}/scale", params(OrderQuery), responses((status = OK, body = Receipt)))]
+pub async fn end_hold(by: Operator, admin: Shared, name: Name, query: Query<OrderQuery>) -> Answer {
+    give(by, admin, name, query, Command::EndHold).await
 }
 
 /// Remove and heal nothing for a time
-#[utoipa::path(post, path = "/v1/groups/{name}/freeze", params(Manner), request_body = Freeze, responses((status = OK, body = Receipt)))]
+#[utoipa::path(post, path = "/v1/groups/{name}/freeze", params(OrderQuery), request_body = Freeze, responses((status = OK, body = Receipt)))]
 pub async fn freeze(
     by: Operator,
     admin: Shared,
     name: Name,
-    manner: Query<Manner>,
+    query: Query<OrderQuery>,
     payload: Payload,
 ) -> Answer {
     let Freeze { length } = body::json(payload).await?;
-    give(by, admin, name, manner, Command::Freeze { length }).await
+    give(by, admin, name, query, Command::Freeze { length }).await
 }
 
 /// End a freeze early
-#[utoipa::path(delete, path = "/v1/groups/{name}/freeze", params(Manner), responses((status = OK, body = Receipt)))]
-pub async fn end_freeze(by: Operator, admin: Shared, name: Name, manner: Query<Manner>) -> Answer {
-    give(by, admin, name, manner, Command::EndFreeze).await
+#[utoipa::path(delete, path = "/v1/groups/{name}/freeze", params(OrderQuery), responses((status = OK, body = Receipt)))]
+pub async fn end_freeze(by: Operator, admin: Shared, name: Name, query: Query<OrderQuery>) -> Answer {
+    give(by, admin, name, query, Command::EndFreeze).await
 }
 
 /// Keep one server from being removed or healed
-#[utoipa::path(post, path = "/v1/groups/{name}/maintenance", params(Manner), request_body = Maintenance, responses((status = OK, body = Receipt)))]
+#[utoipa::path(post, path = "/v1/groups/{name}/maintenance", params(OrderQuery), request_body = Maintenance, responses((status = OK, body = Receipt)))]
 pub async fn maintenance(
     by: Operator,
     admin: Shared,
     name: Name,
-    manner: Query<Manner>,
+    query: Query<OrderQuery>,
     payload: Payload,
 ) -> Answer {
     let Maintenance { server, on } = body::json(payload).await?;
-    give(by, admin, name, manner, Command::Maintenance { server, on }).await
+    give(by, admin, name, query, Command::Maintenance { server, on }).await
 }
 
 /// Renew servers in turn
-#[utoipa::path(post, path = "/v1/groups/{name}/replace", params(Manner), request_body = Option<Replace>, responses((status = OK, body = Receipt)))]
+#[utoipa::path(post, path = "/v1/groups/{name}/replace", params(OrderQuery), request_body = Option<Replace>, responses((status = OK, body = Receipt)))]
 pub async fn replace(
     by: Operator,
     admin: Shared,
     name: Name,
-    manner: Query<Manner>,
+    query: Query<OrderQuery>,
     payload: Payload,
 ) -> Answer {
     let Replace { server } = body::json(payload).await?;
-    give(by, admin, name, manner, Command::Replace { server }).await
+    give(by, admin, name, query, Command::Replace { server }).await
 }
 
 /// Take over servers that carry the group's label but are not in the log
-#[utoipa::path(post, path = "/v1/groups/{name}/adopt", params(Manner), responses((status = OK, body = Receipt)))]
-pub async fn adopt(by: Operator, admin: Shared, name: Name, manner: Query<Manner>) -> Answer {
-    give(by, admin, name, manner, Command::Adopt).await
+#[utoipa::path(post, path = "/v1/groups/{name}/adopt", params(OrderQuery), responses((status = OK, body = Receipt)))]
+pub async fn adopt(by: Operator, admin: Shared, name: Name, query: Query<OrderQuery>) -> Answer {
+    give(by, admin, name, query, Command::Adopt).await
 }
 
 /// Delete or give up the managed servers, and end in observe mode
-#[utoipa::path(post, path = "/v1/groups/{name}/retire", params(Manner), request_body = Option<Retire>, responses((status = OK, body = Receipt)))]
+#[utoipa::path(post, path = "/v1/groups/{name}/retire", params(OrderQuery), request_body = Option<Retire>, responses((status = OK, body = Receipt)))]
 pub async fn retire(
     by: Operator,
     admin: Shared,
     name: Name,
-    manner: Query<Manner>,
+    query: Query<OrderQuery>,
     payload: Payload,
 ) -> Answer {
     let Retire { keep } = body::json(payload).await?;
-    give(by, admin, name, manner, Command::Retire { keep }).await
+    give(by, admin, name, query, Command::Retire { keep }).await
 }
 
 async fn give(
     Operator(by): Operator,
     admin: Shared,
     name: Name,
-    manner: Query<Manner>,
+    query: Query<OrderQuery>,
     command: Command,
 ) -> Answer {
-    let outcome = match manner.dry_run {
-        true => admin.desk.weigh(&name, &command, by).await?,
-        false => admin.desk.order(&name, command, by).await?,
+    let outcome = match query.dry_run {
+        true => admin.commands.weigh(&name, &command, by).await?,
+        false => admin.commands.order(&name, command, by).await?,
     };
-    let given = !manner.dry_run && !outcome.events.is_empty();
+    let given = !query.dry_run && !outcome.events.is_empty();
     Ok(HttpResponse::Ok().json(Receipt {
         given,
         effect: outcome.effect,

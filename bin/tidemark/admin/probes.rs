@@ -14,10 +14,10 @@ pub async fn healthz() -> &'static str {
 /// Every group's servers were read recently enough to decide on
 #[utoipa::path(get, path = "/readyz", security(()), responses((status = OK, body = String)))]
 pub async fn readyz(admin: Shared) -> Answer {
-    let minute = admin.desk.now().minute();
+    let minute = admin.commands.now().minute();
     let is_ready = |name| {
         admin.views.group(name, |it| {
-            it.config.file_keys.is_none() || it.is_surveyed(minute)
+            it.config.file_keys.is_none() || it.has_recent_inventory(minute)
         })
     };
     if admin

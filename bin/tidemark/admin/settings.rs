@@ -52,7 +52,7 @@ async fn change(
     http: &HttpRequest,
     request: Request,
 ) -> Answer {
-    let current = admin.desk.look(&name, |group| group.settings_seq)?;
+    let current = admin.commands.look(&name, |group| group.settings_seq)?;
     let wanted = http
         .headers()
         .get(header::IF_MATCH)
@@ -65,7 +65,7 @@ async fn change(
         return Err(Declined::Outdated.into());
     }
     admin
-        .desk
+        .commands
         .change(&name, request, by, wanted.map(|_| current))
         .await?;
     show(Reader, admin, name).await

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use chrono::Utc;
 use http::Method;
 use serde_json::json;
-use tidemark_actors::scout::{self, Scout};
+use tidemark_actors::inspector::{self, Inspector};
 use tidemark_actors::{Fetched, Gathered, Step, recorded};
 use tidemark_engine::words::no_such_group;
 use tidemark_engine::{Group, State};
@@ -60,33 +60,33 @@ fn directly(
         .groups
         .get(&name)
         .ok_or_else(|| Misuse(no_such_group(&name, plan.groups.keys())))?;
-    let mut group = scout::as_configured(state, &name, keys, &plan.project_names())
+    let mut group = inspector::as_configured(state, &name, keys, &plan.project_names())
         .map_err(super::assignment::refusal)?;
     let system = ManuallyDrop::new(actix::System::new());
-    let scout = system.block_on(async {
+    let inspector = system.block_on(async {
         let project = &group.settings().project;
-        let scout = Scout::start(
+        let inspector = Inspector::start(
             project,
             &plan.projects[project],
-            &survey::outside(&config.folder)?,
+            &survey::environment(&config.folder)?,
         )
         .map_err(Misuse)?;
-        let inventory = scout
+        let inventory = inspector
             .inventory(group.settings().load_balancer.is_some())
             .await
             .map_err(survey::explained)?;
-        scout::survey(&mut group, &inventory);
-        if let Some(cause) = &group.cloud.trouble {
+        inspector::survey(&mut group, &inventory);
+        if let Some(cause) = &group.cloud.inventory_error {
             bail!(Misuse(cause.clone()));
         }
-        scout
+        inspector
             .read_prices(&mut group)
             .await
             .map_err(survey::explained)?;
-        Ok(scout)
+        Ok(inspector)
     })?;
     let gathered = fetch(until, |step| {
-        Ok(system.block_on(scout.history(&group, &config.data_dir, step)))
+        Ok(system.block_on(inspector.history(&group, &config.data_dir, step)))
     })?;
     Ok((group, gathered))
 }

@@ -4,7 +4,7 @@ use std::io::Write;
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use serde_json::json;
-use tidemark_actors::scout::{self, Scout};
+use tidemark_actors::inspector::{self, Inspector};
 use tidemark_engine::past::Past;
 use tidemark_engine::settings::{LONGEST_NAME, MOST_SERVERS};
 use tidemark_engine::words::counted;
@@ -61,13 +61,13 @@ impl Init {
 
 /// Each group's name and table.
 async fn find_groups() -> Result<Vec<(String, String)>> {
-    let scout = Scout::start(
+    let inspector = Inspector::start(
         &"default".into(),
         &config::default_project()?,
-        &survey::outside("".as_ref())?,
+        &survey::environment("".as_ref())?,
     )
     .map_err(Misuse)?;
-    let inventory = scout.inventory(true).await.map_err(survey::explained)?;
+    let inventory = inspector.inventory(true).await.map_err(survey::explained)?;
     if inventory.balancers.is_empty() {
         bail!(
             "the project has no load balancer; write tidemark.toml yourself, with [groups.web] and members = \"role=web\""
@@ -80,7 +80,7 @@ async fn find_groups() -> Result<Vec<(String, String)>> {
         let name = name.unwrap_or_else(|| format!("group-{}", balancer.id));
         let group = behind(balancer, &name, &inventory)?;
         let estimate = match group.counts_requests() {
-            true => scout
+            true => inspector
                 .recent(&group, MOST_SAMPLES)
                 .await
                 .map_err(|error| error.to_string())
@@ -102,9 +102,9 @@ async fn find_groups() -> Result<Vec<(String, String)>> {
 
 fn behind(balancer: &Balancer, name: &str, inventory: &Inventory) -> Result<Group> {
     let keys = json!({ "load_balancer": balancer.id }).into();
-    let group = scout::as_configured(&State::default(), &name.into(), &keys, &["default".into()]);
+    let group = inspector::as_configured(&State::default(), &name.into(), &keys, &["default".into()]);
     let mut group = group.map_err(super::assignment::refusal)?;
-    scout::survey(&mut group, inventory);
+    inspector::survey(&mut group, inventory);
     Ok(group)
 }
 

@@ -91,14 +91,14 @@ enum Command {
     Status(status::Status),
     Events(events::Events),
     Tail(events::Tail),
-    Timeline(timeline::Tell),
+    Timeline(timeline::TimelineArgs),
     Explain(explain::Explain),
     Replay(replay::Replay),
     Set(set::Set),
     #[command(flatten)]
     Order(orders::Order),
     Preview(preview::Preview),
-    Report(report::Make),
+    Report(report::ReportArgs),
     Tune(tune::Tune),
     Simulate(simulate::Simulate),
     #[command(subcommand)]

@@ -58,7 +58,7 @@ fn document(it: &outlook::Preview) -> Document<'_> {
         others: vec![("Saved", &it.saved.run)],
         currency: it.currency.as_deref(),
         figures,
-        facts: Vec::new(),
+        info: Vec::new(),
         notes: &it.notes,
     }
 }

@@ -13,13 +13,13 @@ use crate::html::report::Document;
 /// Show what a group's policy would have done in the last 30 days. A read-only token is enough
 #[derive(Args)]
 #[command(after_help = "Example: tidemark report web --html report.html")]
-pub struct Make {
+pub struct ReportArgs {
     group: String,
     #[command(flatten)]
     page: PageFlag,
 }
 
-impl Make {
+impl ReportArgs {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         super::page::spare(&common.config, &[self.page.path()])?;
         let (group, gathered) = history::gather(&self.group, common)?;
@@ -31,13 +31,13 @@ impl Make {
 }
 
 fn text(it: &Report) -> String {
-    let facts: String = facts(it)
+    let lines: String = lines(it)
         .into_iter()
         .map(|(label, text)| output::labelled(label, &[text]))
         .collect();
     let period = comparison::period(it.from, it.minutes);
     format!(
-        "{}: {period}\n{}\n\n{facts}\n{}",
+        "{}: {period}\n{}\n\n{lines}\n{}",
         it.group,
         lead(it),
         output::compared(&figures(it), &it.notes)
@@ -94,7 +94,7 @@ fn dearer(change: Range<f64>, currency: Option<&str>) -> String {
     }
 }
 
-fn facts(it: &Report) -> Vec<(&'static str, String)> {
+fn lines(it: &Report) -> Vec<(&'static str, String)> {
     let per_server = |it: &Option<PerServer>, unit: &str| {
         it.as_ref().map_or("Not measured".into(), |it| {
             format!(
@@ -227,7 +227,7 @@ fn document(it: &Report) -> Document<'_> {
             .collect(),
         currency,
         figures: figures(it),
-        facts: facts(it),
+        info: lines(it),
         notes: &it.notes,
     }
 }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use clap::Args;
-use tidemark_actors::Outside;
+use tidemark_actors::Environment;
 use tidemark_hetzner::HttpTransport;
 
 use super::clock::ClockFlags;
@@ -28,12 +28,12 @@ impl Run {
         output::log_to_stderr("info");
         block_on(async {
             let transport = Arc::new(HttpTransport::new()?);
-            let outside = Outside {
+            let environment = Environment {
                 clock: Arc::new(self.clock.clock()),
                 transport,
                 folder: config.folder.clone(),
             };
-            let service = Service::start(config, outside).await?;
+            let service = Service::start(config, environment).await?;
             end_on_panic();
             tracing::info!("listening on http://{}", service.address);
             service.run(|_| self.load(common)).await

@@ -116,7 +116,7 @@ impl Simulate {
             others: Vec::new(),
             currency: None,
             figures: table(),
-            facts: Vec::new(),
+            info: Vec::new(),
             notes: &notes,
         })?;
         let simulated = Simulated {

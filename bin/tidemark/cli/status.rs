@@ -53,14 +53,14 @@ fn text(group: &Overview) -> String {
         "{} ({mode}): size {size}, {counted} counted, floor {floor}, as of {as_of}",
         style(name).bold()
     );
-    let mut facts = vec![("Policy", group.summary.clone())];
-    facts.extend(group.last_decision.as_deref().map(|it| {
+    let mut sections = vec![("Policy", group.summary.clone())];
+    sections.extend(group.last_decision.as_deref().map(|it| {
         (
             "Decided",
             format!("{} {}", it.minute.clock(), words::decision(it)),
         )
     }));
-    facts.extend(group.currency.as_ref().map(|it| {
+    sections.extend(group.currency.as_ref().map(|it| {
         (
             "Cost",
             format!(
@@ -69,8 +69,8 @@ fn text(group: &Overview) -> String {
             ),
         )
     }));
-    facts.extend(group.notices());
-    let lines: String = facts
+    sections.extend(group.notices());
+    let lines: String = sections
         .into_iter()
         .map(|(label, text)| labelled(label, &[text]))
         .collect();

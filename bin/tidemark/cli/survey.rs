@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use tidemark_actors::{Outside, SystemClock, replay};
+use tidemark_actors::{Environment, SystemClock, replay};
 use tidemark_engine::State;
 use tidemark_hetzner::{Error, Handling, HttpTransport};
 use tidemark_store::{DiskStore, Log};
@@ -13,8 +13,8 @@ use super::source::Source;
 use crate::Misuse;
 use crate::config::Config;
 
-pub fn outside(folder: &Path) -> Result<Outside> {
-    Ok(Outside {
+pub fn environment(folder: &Path) -> Result<Environment> {
+    Ok(Environment {
         clock: Arc::new(SystemClock::REAL),
         transport: Arc::new(HttpTransport::new()?),
         folder: folder.into(),

@@ -10,7 +10,7 @@ use super::source::{Source, asked};
 /// Tell what happened to a group, in sentences
 #[derive(Args)]
 #[command(after_help = "Example: tidemark timeline web --since \"12h ago\"")]
-pub struct Tell {
+pub struct TimelineArgs {
     group: String,
     /// Start at this time [default: 7 days before the end]
     #[arg(long, value_name = "TIME")]
@@ -20,7 +20,7 @@ pub struct Tell {
     until: Option<String>,
 }
 
-impl Tell {
+impl TimelineArgs {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         let source = Source::open(common)?;
         let [since, until] =

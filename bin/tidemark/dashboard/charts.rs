@@ -1,29 +1,29 @@
 //! A group's metrics against their thresholds, and its size.
 
 use tidemark_engine::Group;
-use tidemark_engine::course::{Course, Standing};
+use tidemark_engine::chart_data::{ChartData, MinuteSummary};
 use tidemark_engine::words;
 use tidemark_events::{Amount, Metric, Rule};
 
 use crate::html::chart::{Chart, Key, Line, stretches};
 
 /// Thresholds are those in force now.
-pub(super) fn of(group: &Group, course: &Course) -> Vec<Chart> {
+pub(super) fn of(group: &Group, chart_data: &ChartData) -> Vec<Chart> {
     let chart = |title: String, lines, marks| {
-        let band = |label: &str, tone, is_so: fn(&Standing) -> bool| {
+        let band = |label: &str, tone, is_so: fn(&MinuteSummary) -> bool| {
             (
                 Key(label.into(), tone),
-                stretches(course.minutes.iter().map(is_so)),
+                stretches(chart_data.minutes.iter().map(is_so)),
             )
         };
         let bands = vec![
             band("Held back", "warn", |it| it.is_held_back),
             band("Stale, or read late", "bad", |it| it.is_stale),
-            (Key("No decision".into(), "other"), undecided(course)),
+            (Key("No decision".into(), "other"), undecided(chart_data)),
         ];
         Chart {
             title,
-            start: course.from,
+            start: chart_data.from,
             lines,
             marks,
             bands,
@@ -34,8 +34,8 @@ pub(super) fn of(group: &Group, course: &Course) -> Vec<Chart> {
     metrics.sort();
     metrics.dedup();
     let of_metric = |metric: &Metric| {
-        let figures = course.figures.get(metric);
-        let values = (0..course.minutes.len()).map(|index| figures?[index].map(Amount::to_f64));
+        let figures = chart_data.figures.get(metric);
+        let values = (0..chart_data.minutes.len()).map(|index| figures?[index].map(Amount::to_f64));
         let mark = |label: &str, tone, rule: &Rule| {
             (rule.metric == *metric).then(|| {
                 (
@@ -68,11 +68,11 @@ pub(super) fn of(group: &Group, course: &Course) -> Vec<Chart> {
             marks,
         )
     };
-    let sizes = |label, tone, of: fn(&Standing) -> Option<u32>| {
+    let sizes = |label, tone, of: fn(&MinuteSummary) -> Option<u32>| {
         Line::new(
             label,
             tone,
-            course.minutes.iter().map(|it| of(it).map(f64::from)),
+            chart_data.minutes.iter().map(|it| of(it).map(f64::from)),
         )
     };
     let size = chart(
@@ -87,9 +87,9 @@ pub(super) fn of(group: &Group, course: &Course) -> Vec<Chart> {
 }
 
 /// Between the first decision and the last.
-fn undecided(course: &Course) -> Vec<std::ops::Range<usize>> {
-    let all = stretches(course.minutes.iter().map(|it| it.size.is_none()));
+fn undecided(chart_data: &ChartData) -> Vec<std::ops::Range<usize>> {
+    let all = stretches(chart_data.minutes.iter().map(|it| it.size.is_none()));
     all.into_iter()
-        .filter(|it| it.start > 0 && it.end < course.minutes.len())
+        .filter(|it| it.start > 0 && it.end < chart_data.minutes.len())
         .collect()
 }

@@ -41,18 +41,18 @@ pub async fn show(
         .unwrap_or(USUAL_RANGE);
     let (overview, group) = (
         admin.overview(&name)?,
-        admin.desk.look(&name, Group::clone)?,
+        admin.commands.look(&name, Group::clone)?,
     );
-    let until = admin.desk.now().minute();
+    let until = admin.commands.now().minute();
     let from = until + 1 - minutes;
     let read = move || {
-        let course = recorded::course(&*admin.log, &name, from, until)?;
+        let chart_data = recorded::chart_data(&*admin.log, &name, from, until)?;
         Ok::<_, Refusal>((
-            course,
+            chart_data,
             audit::timeline(&*admin.log, &name, Some(from.start()), None).ok(),
         ))
     };
-    let (course, entries) = web::block(read).await??;
+    let (chart_data, entries) = web::block(read).await??;
     let body = html! {
         div #state data-live { (state(&overview)) }
         section.card {
@@ -62,7 +62,7 @@ pub async fn show(
                     @for (label, _) in RANGES { a href={ "?range=" (label) } aria-current=[(label == range).then_some("true")] { (label) } }
                 }
             }
-            div #charts data-live { @for chart in charts::of(&group, &course) { (chart) } }
+            div #charts data-live { @for chart in charts::of(&group, &chart_data) { (chart) } }
         }
         section.card #servers data-live { h2 { "Servers" } (servers::table(&overview.servers, until)) }
         section.card #timeline data-live { h2 { "Timeline" } @if let Some(entries) = &entries { (timeline(entries)) } }

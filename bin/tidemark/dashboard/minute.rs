@@ -55,8 +55,8 @@ pub async fn show(
 
 fn explained(log: &dyn Log, name: &GroupName, minute: Minute) -> Result<Markup, Refusal> {
     let it = audit::explain(log, name, Moment::At(minute.start()))?;
-    let course = recorded::course(log, name, minute - MINUTES_AROUND, minute + MINUTES_AROUND)?;
-    let mut charts = charts::of(&it.before, &course);
+    let chart_data = recorded::chart_data(log, name, minute - MINUTES_AROUND, minute + MINUTES_AROUND)?;
+    let mut charts = charts::of(&it.before, &chart_data);
     let this = MINUTES_AROUND as usize..MINUTES_AROUND as usize + 1;
     charts.iter_mut().for_each(|chart| {
         chart

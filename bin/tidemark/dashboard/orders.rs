@@ -97,7 +97,7 @@ pub async fn submit(
     let outcome = async {
         let command = typed.command()?;
         let weighed = admin
-            .desk
+            .commands
             .weigh(&name, &command, by.clone())
             .await
             .map_err(|it| typed.fault(&it))?;
@@ -105,7 +105,7 @@ pub async fn submit(
             return Ok::<_, Fault>(Some(weighed));
         }
         admin
-            .desk
+            .commands
             .order(&name, command, by)
             .await
             .map(|_| None)

@@ -19,7 +19,7 @@ pub struct Document<'a> {
     /// Without one, cost is drawn in billed hours.
     pub currency: Option<&'a str>,
     pub figures: Comparison,
-    pub facts: Vec<(&'static str, String)>,
+    pub info: Vec<(&'static str, String)>,
     pub notes: &'a [String],
 }
 
@@ -36,7 +36,7 @@ impl Document<'_> {
                 section.card { h2 { "Figures" } (super::comparison(&self.figures)) }
                 section.card {
                     h2 { "How to read this" }
-                    @for (label, text) in &self.facts { p { b { (label) ". " } (text) } }
+                    @for (label, text) in &self.info { p { b { (label) ". " } (text) } }
                     (super::notes(self.notes))
                 }
             }

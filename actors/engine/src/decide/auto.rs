@@ -17,14 +17,14 @@ const SECONDS_TO_SPARE: RangeInclusive<i64> = 91..=210;
 pub(super) fn forecast(moment: Moment<'_>) -> Option<Forecast> {
     let Moment {
         group,
-        around,
+        context,
         minute,
         ..
     } = moment;
     group.settings().auto?;
-    let until = expected_until(group, &around.project, &Metric::Cpu, minute);
+    let until = expected_until(group, &context.project, &Metric::Cpu, minute);
     group
-        .forecast(until, minute, around.project.interval_minutes)
+        .forecast(until, minute, context.project.interval_minutes)
         .filter(|_| minute <= until + OLDEST_END_MINUTES)
 }
 
@@ -36,12 +36,12 @@ pub(super) fn unmeasured(
 ) -> Vec<RuleTest> {
     let Moment {
         group,
-        around,
+        context,
         minute,
         ..
     } = moment;
     let test = |rule: &Rule| {
-        let window = Window::of(group, &around.project, rule, direction, minute);
+        let window = Window::of(group, &context.project, rule, direction, minute);
         let test = || RuleTest {
             verdict: Verdict::Unmeasured,
             needs: None,
@@ -64,7 +64,7 @@ pub(super) fn release<'a>(
     }
     let drained = now + group.settings().drain_window;
     let is_due = |member: &&Member| {
-        member.facts.as_ref().is_some_and(|it| {
+        member.info.as_ref().is_some_and(|it| {
             SECONDS_TO_SPARE.contains(&(paid_until(it.created, drained).0 - drained.0))
         })
     };

@@ -83,21 +83,21 @@ impl Room {
 fn on_creation(moment: Moment<'_>) -> [Option<Room>; 6] {
     let Moment {
         group,
-        around,
+        context,
         minute,
         ..
     } = moment;
     let settings = group.settings();
     let lacks_blueprint = settings.mode != Mode::Observe && group.cloud.blueprint.is_none();
     let [refused, failed_boots] =
-        [&group.memory.refused, &group.memory.failed_boots].map(|setback| {
-            let setback = setback
+        [&group.memory.refused, &group.memory.failed_boots].map(|backoff| {
+            let backoff = backoff
                 .as_ref()
-                .filter(|setback| setback.is_remembered(minute))?;
+                .filter(|backoff| backoff.is_remembered(minute))?;
             Some(Room::all_or_none(
-                setback.cap,
-                minute >= setback.until,
-                Some(setback.until),
+                backoff.cap,
+                minute >= backoff.until,
+                Some(backoff.until),
             ))
         });
     [
@@ -105,10 +105,10 @@ fn on_creation(moment: Moment<'_>) -> [Option<Room>; 6] {
         refused,
         failed_boots,
         monthly_ceiling(moment),
-        around
+        context
             .project
             .max_servers
-            .map(|limit| Room::of(Cap::MaxServers, around.project_servers, limit)),
+            .map(|limit| Room::of(Cap::MaxServers, context.project_servers, limit)),
         settings
             .cost_guard
             .map(|guard| sliding(moment, Cap::CostGuard, guard, |addition| addition.creation)),

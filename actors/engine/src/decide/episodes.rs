@@ -31,7 +31,7 @@ pub(super) fn announce(moment: Moment<'_>, decision: &Decision, events: &mut Vec
 }
 
 pub(super) fn schedule(moment: Moment<'_>) -> Option<Event> {
-    let in_force = moment.scheduled.map(|spell| (spell.servers, spell.until));
+    let in_force = moment.scheduled.map(|run| (run.servers, run.until));
     let news = in_force.map_or(Event::ScheduleEnded, |(servers, until)| {
         Event::ScheduleStarted { servers, until }
     });
@@ -87,7 +87,7 @@ pub(super) fn stale_metrics(moment: Moment<'_>, events: &mut Vec<Event>) {
 
 fn patience_minutes(moment: Moment<'_>, metric: &Metric) -> u32 {
     let interval = if metric.source() == Source::Servers {
-        moment.around.project.interval_minutes
+        moment.context.project.interval_minutes
     } else {
         1
     };
@@ -96,9 +96,9 @@ fn patience_minutes(moment: Moment<'_>, metric: &Metric) -> u32 {
 
 fn hold_backs(group: &Group, decision: &Decision, events: &mut Vec<Event>) {
     // A refusal's episode lasts through its retries, until one of them makes a server.
-    let refused = group.memory.refused.as_ref().map(|setback| setback.cap);
+    let refused = group.memory.refused.as_ref().map(|backoff| backoff.cap);
     let is_retrying =
-        |cap| Some(cap) == refused && group.managed().any(|member| member.facts.is_none());
+        |cap| Some(cap) == refused && group.managed().any(|member| member.info.is_none());
     let holding = || {
         decision
             .caps
@@ -124,7 +124,7 @@ fn hold_backs(group: &Group, decision: &Decision, events: &mut Vec<Event>) {
 }
 
 fn hold_back(group: &Group, decision: &Decision, test: &CapTest) -> HoldBack {
-    let setbacks = group
+    let backoffs = group
         .memory
         .refused
         .iter()
@@ -135,9 +135,9 @@ fn hold_back(group: &Group, decision: &Decision, test: &CapTest) -> HoldBack {
             .template_problems
             .first()
             .map(ToString::to_string),
-        cap => setbacks
-            .filter(|setback| setback.cap == cap)
-            .map(|setback| setback.detail.clone())
+        cap => backoffs
+            .filter(|backoff| backoff.cap == cap)
+            .map(|backoff| backoff.detail.clone())
             .next(),
     };
     let Decision {

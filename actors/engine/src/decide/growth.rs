@@ -123,9 +123,9 @@ fn takeable(moment: Moment<'_>) -> Vec<&Member> {
     members.sort_by_key(|member| {
         Reverse(
             member
-                .facts
+                .info
                 .as_ref()
-                .map(|facts| paid_until(facts.created, moment.now())),
+                .map(|info| paid_until(info.created, moment.now())),
         )
     });
     members
@@ -136,7 +136,7 @@ pub(super) fn fresh_names(group: &Group) -> impl Iterator<Item = ServerName> {
     let name = move |number| {
         let (stem, log) = (
             group.name().to_lowercase().replace(['_', '.'], "-"),
-            &group.mark.log,
+            &group.owner.log,
         );
         ServerName::from(format!("{stem}-{}-{number}", log.get(..4).unwrap_or(log)).as_str())
     };

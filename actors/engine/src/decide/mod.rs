@@ -18,14 +18,14 @@ use crate::group::count;
 use crate::paid_hour::paid_until;
 use crate::polling::DEADLINE_SECOND;
 use crate::window::{Direction, Window};
-use crate::{Group, Member, Project, REVISION, Spell};
+use crate::{Group, Member, Project, REVISION, ScheduleRun};
 
 /// A group whose inventory is older than this decides nothing.
 const OLDEST_INVENTORY_MINUTES: u32 = 3;
 
 /// What a decision needs to know beyond its own group.
 #[derive(Clone, Debug, Default)]
-pub struct Surroundings {
+pub struct ProjectContext {
     pub project: Project,
     /// The servers of all the project's groups, in whatever phase.
     pub project_servers: u32,
@@ -35,16 +35,16 @@ pub struct Surroundings {
 #[derive(Clone, Copy)]
 struct Moment<'a> {
     group: &'a Group,
-    around: &'a Surroundings,
+    context: &'a ProjectContext,
     minute: Minute,
-    scheduled: Option<Spell>,
+    scheduled: Option<ScheduleRun>,
 }
 
 /// The decision, then everything that follows from it, to be stored as one commit.
-pub fn decide(group: &Group, around: &Surroundings, minute: Minute) -> Vec<Event> {
+pub fn decide(group: &Group, context: &ProjectContext, minute: Minute) -> Vec<Event> {
     let moment = Moment {
         group,
-        around,
+        context,
         minute,
         scheduled: group.scheduled(minute),
     };
@@ -78,7 +78,7 @@ pub fn decide(group: &Group, around: &Surroundings, minute: Minute) -> Vec<Event
 
 impl Group {
     /// Whether its servers and their health were read recently enough to decide on.
-    pub fn is_surveyed(&self, minute: Minute) -> bool {
+    pub fn has_recent_inventory(&self, minute: Minute) -> bool {
         self.cloud
             .read_in
             .is_some_and(|read| minute < read + OLDEST_INVENTORY_MINUTES)
@@ -92,10 +92,10 @@ impl Moment<'_> {
     }
 
     fn skip(self) -> Option<Skip> {
-        if self.around.project.general_paused_since.is_some() {
+        if self.context.project.general_paused_since.is_some() {
             return Some(Skip::RateLimited);
         }
-        (!self.group.is_surveyed(self.minute)).then_some(Skip::NoRecentInventory)
+        (!self.group.has_recent_inventory(self.minute)).then_some(Skip::NoRecentInventory)
     }
 
     /// What keeps the group from doing anything at all.
@@ -112,12 +112,12 @@ impl Moment<'_> {
     fn open_decision(self) -> Decision {
         let Self {
             group,
-            around,
+            context,
             minute,
             scheduled,
         } = self;
         let test = |rule| {
-            Window::of(group, &around.project, rule, Direction::Out, minute).test(
+            Window::of(group, &context.project, rule, Direction::Out, minute).test(
                 group,
                 rule,
                 Direction::Out,
@@ -132,7 +132,7 @@ impl Moment<'_> {
         Decision {
             minute,
             revision: REVISION,
-            seen: group.seq.max(around.project.seq),
+            seen: group.seq.max(context.project.seq),
             mode: group.settings().mode,
             size: group.size(),
             counted: count(group.serving(minute)),
@@ -158,9 +158,9 @@ impl Moment<'_> {
 
     fn removal(self, member: &Member, cause: RemoveCause) -> Removal {
         let paid_until = member
-            .facts
+            .info
             .as_ref()
-            .map(|facts| paid_until(facts.created, self.now()));
+            .map(|info| paid_until(info.created, self.now()));
         Removal {
             server: member.server(),
             cause,

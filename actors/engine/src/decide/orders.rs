@@ -12,7 +12,7 @@ use crate::{Group, Life, Member, Phase};
 /// The servers that go if the group is to have `size`. Those that do not serve go first.
 pub(crate) fn surplus(group: &Group, size: u32, now: Time) -> Vec<&Member> {
     let may_go = |member: &&Member| {
-        member.is_capacity() && (member.facts.is_none() || group.may_remove(member))
+        member.is_capacity() && (member.info.is_none() || group.may_remove(member))
     };
     let mut members: Vec<&Member> = group.managed().filter(may_go).collect();
     members.sort_by_key(|it| {

@@ -113,7 +113,7 @@ fn test_rules(moment: Moment<'_>, decision: &mut Decision) -> Option<Minute> {
     let newest_figures = group.scale_in_rules().filter_map(|rule| {
         let window = Window::of(
             group,
-            &moment.around.project,
+            &moment.context.project,
             rule,
             Direction::In,
             moment.minute,
@@ -139,7 +139,7 @@ fn headroom(moment: Moment<'_>, counted: u32) -> Vec<HeadroomTest> {
         };
         let window = Window::of(
             group,
-            &moment.around.project,
+            &moment.context.project,
             &stretched,
             Direction::In,
             moment.minute,
@@ -171,8 +171,8 @@ pub(super) fn candidates(moment: Moment<'_>) -> impl Iterator<Item = &Member> {
 pub(super) fn removal_order(group: &Group, member: &Member, now: Time) -> impl Ord + use<> {
     let earliest_end = now + group.settings().drain_window + SHUTDOWN_LEAD;
     let hour_ends = member
-        .facts
+        .info
         .as_ref()
-        .map(|facts| paid_until(facts.created, earliest_end));
+        .map(|info| paid_until(info.created, earliest_end));
     (!group.is_outdated(member), hour_ends, member.id())
 }

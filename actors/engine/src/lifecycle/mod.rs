@@ -28,7 +28,7 @@ pub fn next_step(group: &Group, member: &Member, now: Time) -> Option<Due> {
     let at_once = |step| Due { step, at: now };
     let due = match member.life {
         _ if managed.unclaimed => at_once(Step::Claim),
-        Life::Leaving { .. } if member.facts.is_none() => at_once(Step::Cancel),
+        Life::Leaving { .. } if member.info.is_none() => at_once(Step::Cancel),
         Life::Leaving { cause, exit } => leave(group, member, managed, cause, exit, now)?,
         _ => at_once(
             enter(group, member, managed, now)
@@ -37,10 +37,10 @@ pub fn next_step(group: &Group, member: &Member, now: Time) -> Option<Due> {
         ),
     };
     let retry_at = managed
-        .trouble
+        .step_failure
         .as_ref()
-        .filter(|trouble| trouble.step == due.step)
-        .map(|trouble| trouble.retry_at);
+        .filter(|step_failure| step_failure.step == due.step)
+        .map(|step_failure| step_failure.retry_at);
     Some(Due {
         at: retry_at.map_or(due.at, |retry_at| due.at.max(retry_at)),
         ..due
@@ -64,7 +64,7 @@ fn is_kept_as_it_is(group: &Group, member: &Member) -> bool {
 }
 
 fn enter(group: &Group, member: &Member, managed: &Managed, now: Time) -> Option<Step> {
-    let Some(facts) = &member.facts else {
+    let Some(info) = &member.info else {
         return group.cloud.strangers.is_empty().then_some(Step::Create);
     };
     // Under a freeze, a deploy tool may have taken it off the load balancer.
@@ -76,10 +76,10 @@ fn enter(group: &Group, member: &Member, managed: &Managed, now: Time) -> Option
         return Some(Step::FollowActions);
     }
     group.settings().load_balancer.as_ref()?;
-    if facts.power == Power::Running && facts.firewalls_applied {
+    if info.power == Power::Running && info.firewalls_applied {
         return Some(Step::Attach);
     }
-    (member.is_on_its_way() && facts.power != Power::Off).then_some(Step::AwaitRunning)
+    (member.is_on_its_way() && info.power != Power::Off).then_some(Step::AwaitRunning)
 }
 
 fn leave(
@@ -90,7 +90,7 @@ fn leave(
     exit: Exit,
     now: Time,
 ) -> Option<Due> {
-    let facts = member.facts.as_ref()?;
+    let info = member.info.as_ref()?;
     let due = |step, at| Some(Due { step, at });
     // A server that was told to finish or to stop is of no more use, so nothing waits for it.
     let past_return = managed.drain_called || matches!(exit, Exit::Stopping { .. });
@@ -105,15 +105,15 @@ fn leave(
         Exit::Chosen | Exit::Detaching { .. } => due(Step::Detach, now),
         Exit::Released if waits_out_its_hour(group, managed, cause) => due(
             Step::Shutdown,
-            paid_until(facts.created, now + DELETE_MARGIN) - SHUTDOWN_LEAD,
+            paid_until(info.created, now + DELETE_MARGIN) - SHUTDOWN_LEAD,
         ),
         Exit::Released => due(Step::Shutdown, now),
-        Exit::Stopping { .. } if facts.power == Power::Off => due(Step::Delete, now),
+        Exit::Stopping { .. } if info.power == Power::Off => due(Step::Delete, now),
         Exit::Stopping {
             signalled: false, ..
-        } if managed.trouble.as_ref().is_none_or(wants_shutdown) => due(Step::Shutdown, now),
+        } if managed.step_failure.as_ref().is_none_or(wants_shutdown) => due(Step::Shutdown, now),
         Exit::Stopping { since, .. } => {
-            let before_next_hour = paid_until(facts.created, since) - DELETE_MARGIN;
+            let before_next_hour = paid_until(info.created, since) - DELETE_MARGIN;
             let hurry = waits_out_its_hour(group, managed, cause);
             due(
                 Step::Delete,
@@ -127,8 +127,8 @@ fn leave(
     }
 }
 
-fn wants_shutdown(trouble: &crate::member::Trouble) -> bool {
-    trouble.step == Step::Shutdown && trouble.failures < SHUTDOWN_TRIES
+fn wants_shutdown(step_failure: &crate::member::StepFailure) -> bool {
+    step_failure.step == Step::Shutdown && step_failure.failures < SHUTDOWN_TRIES
 }
 
 /// The wait costs nothing, and is worth it only for a server that returning load could use.

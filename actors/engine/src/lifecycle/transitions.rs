@@ -1,10 +1,10 @@
 use tidemark_events::{
-    AddCause, Cap, Event, Facts, Health, Minute, Refusal, RemoveCause, ServerRef, Span, Step,
+    AddCause, Cap, Event, Health, Minute, Refusal, RemoveCause, ServerInfo, ServerRef, Span, Step,
     Target, Time,
 };
 
-use crate::member::Trouble;
-use crate::setback::Setback;
+use crate::backoff::Backoff;
+use crate::member::StepFailure;
 use crate::slots::Addition;
 use crate::{Exit, Group, Life, Managed, Member};
 
@@ -16,15 +16,15 @@ impl Group {
     pub(crate) fn apply_to_server(&mut self, event: &Event, at: Time) {
         match event {
             Event::ServerJoined {
-                facts,
+                info,
                 health,
                 target,
-            } => self.join(facts, *health, *target, at),
+            } => self.join(info, *health, *target, at),
             Event::ServerLeft { server } => {
                 self.take_member(server);
                 self.memory.last_change = at.minute();
             }
-            Event::ServerChanged { facts } => self.update(facts),
+            Event::ServerChanged { info } => self.update(info),
             Event::ServerRequested { server, cause } => {
                 let managed = Some(Managed::new(*cause, at));
                 self.members.push(Member {
@@ -47,7 +47,7 @@ impl Group {
             Event::ServerDeleted { server, .. } | Event::ServerDisowned { server } => {
                 self.close(server, event, at)
             }
-            Event::ServerAdopted { facts } => self.adopt(facts, at),
+            Event::ServerAdopted { info } => self.adopt(info, at),
             _ => {}
         }
         let window = self.settings().drain_window;
@@ -59,7 +59,7 @@ impl Group {
         }
     }
 
-    fn join(&mut self, facts: &Facts, health: Health, target: Target, at: Time) {
+    fn join(&mut self, info: &ServerInfo, health: Health, target: Target, at: Time) {
         // What was there before Tidemark looked has had its warm-up.
         let life = match (self.cloud.read_in, health) {
             (Some(_), _) => Life::SETTING_OUT,
@@ -70,18 +70,18 @@ impl Group {
             health,
             target,
             life,
-            ..Member::new(facts.name.clone(), Some(facts.clone()))
+            ..Member::new(info.name.clone(), Some(info.clone()))
         });
         self.memory.last_change = at.minute();
     }
 
-    fn update(&mut self, facts: &Facts) {
-        let Some(member) = self.members.iter_mut().find(|it| it.id() == Some(facts.id)) else {
+    fn update(&mut self, info: &ServerInfo) {
+        let Some(member) = self.members.iter_mut().find(|it| it.id() == Some(info.id)) else {
             return;
         };
-        (member.name, member.facts) = (facts.name.clone(), Some(facts.clone()));
+        (member.name, member.info) = (info.name.clone(), Some(info.clone()));
         if let Some(managed) = &mut member.managed {
-            managed.unclaimed &= facts.mark.as_ref() != Some(&self.mark);
+            managed.unclaimed &= info.owner.as_ref() != Some(&self.owner);
         }
     }
 
@@ -125,7 +125,7 @@ impl Group {
             .map(|it| it.requested);
         self.memory
             .refused
-            .take_if(|setback| Some(setback.since) < requested);
+            .take_if(|backoff| Some(backoff.since) < requested);
         for addition in self
             .memory
             .additions
@@ -153,7 +153,7 @@ impl Group {
             Refusal::Cancelled => return,
         };
         memory.replacements_owed += u32::from(managed.cause == AddCause::Healing);
-        memory.refused = Some(Setback::after(
+        memory.refused = Some(Backoff::after(
             memory.refused.take(),
             cap,
             message,
@@ -178,7 +178,7 @@ impl Group {
         };
         let requested = managed.requested;
         let earlier = self.memory.failed_boots.take();
-        self.memory.failed_boots = Some(Setback::after(
+        self.memory.failed_boots = Some(Backoff::after(
             earlier,
             Cap::FailedBoots,
             &detail,
@@ -197,12 +197,12 @@ impl Group {
                 u32::from(is_deleted && !self.is_successor(&member.name));
             self.memory.last_change = at.minute();
         }
-        if let Some(facts) = &member.facts {
-            self.close_bill(facts, at);
+        if let Some(info) = &member.info {
+            self.close_bill(info, at);
             self.memory
                 .departed
                 .retain(|(_, went)| *went + Span::hours(1) > at);
-            self.memory.departed.push((facts.id, at));
+            self.memory.departed.push((info.id, at));
         }
         if !is_deleted {
             self.members.push(Member {
@@ -212,11 +212,11 @@ impl Group {
         }
     }
 
-    fn adopt(&mut self, facts: &Facts, at: Time) {
-        let known = self.take_member(&facts.server());
-        let member = known.unwrap_or_else(|| Member::new(facts.name.clone(), Some(facts.clone())));
+    fn adopt(&mut self, info: &ServerInfo, at: Time) {
+        let known = self.take_member(&info.server());
+        let member = known.unwrap_or_else(|| Member::new(info.name.clone(), Some(info.clone())));
         let managed = Managed {
-            unclaimed: facts.mark.as_ref() != Some(&self.mark),
+            unclaimed: info.owner.as_ref() != Some(&self.owner),
             ever_attached: member.target != Target::None,
             ..Managed::new(AddCause::Adoption, at)
         };
@@ -224,11 +224,11 @@ impl Group {
             managed: Some(managed),
             ..member
         });
-        self.note_name(&facts.name);
+        self.note_name(&info.name);
         self.cloud
             .strangers
-            .retain(|stranger| stranger.facts.id != facts.id);
-        self.memory.abandoned.retain(|name| *name != facts.name);
+            .retain(|stranger| stranger.info.id != info.id);
+        self.memory.abandoned.retain(|name| *name != info.name);
         self.memory.last_change = at.minute();
     }
 
@@ -264,7 +264,7 @@ impl Member {
                 }
             }
             (Event::ServerFailed { .. }, None) => self.life = Life::Failed { announced: true },
-            (Event::ServerCreated { facts, .. }, _) => self.facts = Some((**facts).clone()),
+            (Event::ServerCreated { info, .. }, _) => self.info = Some((**info).clone()),
             (Event::ServerAttached { .. }, _) if self.target == Target::None => {
                 self.target = Target::Direct
             }
@@ -326,8 +326,9 @@ impl Managed {
     fn follow(&mut self, event: &Event, at: Time) {
         match event {
             Event::HealthChanged { target, .. } => {
-                self.trouble
-                    .take_if(|trouble| trouble.step == Step::Attach && *target != Target::None);
+                self.step_failure.take_if(|step_failure| {
+                    step_failure.step == Step::Attach && *target != Target::None
+                });
                 return;
             }
             Event::ServerFailed { .. } => return,
@@ -343,14 +344,14 @@ impl Managed {
                 ..
             } => {
                 let earlier = self
-                    .trouble
+                    .step_failure
                     .as_ref()
-                    .filter(|trouble| trouble.step == *step);
+                    .filter(|step_failure| step_failure.step == *step);
                 let failures = earlier
-                    .map_or(0, |trouble| trouble.failures)
+                    .map_or(0, |step_failure| step_failure.failures)
                     .saturating_add(1);
                 let retry_at = at + retry_wait(failures, *lasting);
-                return self.trouble = Some(Trouble {
+                return self.step_failure = Some(StepFailure {
                     step: *step,
                     message: message.clone(),
                     failures,
@@ -358,8 +359,8 @@ impl Managed {
                 });
             }
             Event::PlacementRefused { .. } => self.placements_tried += 1,
-            Event::ServerCreated { make, actions, .. } => {
-                (self.make, self.actions) = (make.as_deref().cloned(), actions.clone());
+            Event::ServerCreated { spec, actions, .. } => {
+                (self.spec, self.actions) = (spec.as_deref().cloned(), actions.clone());
             }
             Event::ServerStarted { .. } => self.actions.clear(),
             Event::StartFailed { message, .. } => self.start_failure = Some(message.clone()),
@@ -374,7 +375,7 @@ impl Managed {
         if matches!(event, Event::ServerCreated { .. }) {
             self.acted_at = at;
         }
-        self.trouble = None;
+        self.step_failure = None;
     }
 }
 

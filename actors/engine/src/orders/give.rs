@@ -129,8 +129,8 @@ pub fn give(group: &Group, command: &Command, by: Requester, now: Time) -> Resul
             nothing("there is no server to adopt")
         }
         Command::Adopt => {
-            let strangers = || group.cloud.strangers.iter().map(|stranger| &stranger.facts);
-            let names = list(strangers().map(|facts| &facts.name), "and");
+            let strangers = || group.cloud.strangers.iter().map(|stranger| &stranger.info);
+            let names = list(strangers().map(|info| &info.name), "and");
             let mut given = given(
                 Order::Adopt,
                 format!("this log manages {names}, and removes what is not needed"),
@@ -138,13 +138,13 @@ pub fn give(group: &Group, command: &Command, by: Requester, now: Time) -> Resul
             );
             given
                 .events
-                .extend(strangers().map(|facts| Event::ServerAdopted {
-                    facts: Box::new(facts.clone()),
+                .extend(strangers().map(|info| Event::ServerAdopted {
+                    info: Box::new(info.clone()),
                 }));
             given
         }
         &Command::Retire { keep } => {
-            let is_kept = |member: &&Member| keep && member.facts.is_some() && !member.is_leaving();
+            let is_kept = |member: &&Member| keep && member.info.is_some() && !member.is_leaving();
             let going: Vec<_> = group.managed().filter(|member| !is_kept(member)).collect();
             going
                 .iter()
@@ -227,13 +227,13 @@ fn scale(group: &Group, size: u32, now: Time) -> Result<Vec<&Member>, Refused> {
             "{size} is outside min ({min}) and max ({max}); change those with `tidemark set`"
         )));
     }
-    if let Some(spell) = group
+    if let Some(run) = group
         .scheduled(now.minute())
-        .filter(|spell| spell.servers > size)
+        .filter(|run| run.servers > size)
     {
         return Err(Refused::NotNow(format!(
             "a schedule keeps {} servers until {}",
-            spell.servers, spell.until
+            run.servers, run.until
         )));
     }
     let going = surplus(group, size, now);
@@ -286,7 +286,7 @@ fn staying<'a>(group: &'a Group, typed: &str) -> Result<&'a Member, Refused> {
         Some(member) if member.is_leaving() => {
             Err(Refused::NotNow(format!("{typed} is leaving already")))
         }
-        Some(member) if member.facts.is_none() => {
+        Some(member) if member.info.is_none() => {
             Err(Refused::NotNow(format!("{typed} has not been created yet")))
         }
         Some(member) => Ok(member),

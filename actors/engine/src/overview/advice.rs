@@ -3,8 +3,8 @@
 use tidemark_events::PresetValues;
 
 use super::Notice;
+use crate::activity::REMEMBERED_MINUTES;
 use crate::group::count;
-use crate::habits::REMEMBERED_MINUTES;
 use crate::settings::{is_ready_made, preset_values};
 use crate::{Group, words};
 
@@ -22,10 +22,10 @@ pub(super) fn of(group: &Group) -> Vec<Notice> {
         .collect()
 }
 
-fn last_day(group: &Group) -> impl Iterator<Item = &crate::habits::Resize> {
+fn last_day(group: &Group) -> impl Iterator<Item = &crate::activity::Resize> {
     group
         .memory
-        .habits
+        .activity
         .resizes
         .iter()
         .filter(|it| it.minute + REMEMBERED_MINUTES > group.at.minute())
@@ -59,7 +59,7 @@ fn often_at_max(group: &Group) -> Option<String> {
 fn growth_in_vain(group: &Group) -> Option<String> {
     let it = group
         .memory
-        .habits
+        .activity
         .in_vain
         .as_ref()
         .filter(|it| it.minute + REMEMBERED_MINUTES > group.at.minute())?;
@@ -90,9 +90,9 @@ fn cost_guard_too_low(group: &Group) -> Option<String> {
     let smallest = settings.min.max(group.servers() - count(group.managed()));
     let now = (floor > settings.min && group.cost_guard_cuts(floor, minute)).then_some(floor);
     let later = group
-        .spells(minute)
+        .schedule_runs(minute)
         .filter(|it| it.from > minute && it.servers > smallest + guard.servers);
-    let servers = now.or(later.map(|spell| spell.servers).max())?;
+    let servers = now.or(later.map(|run| run.servers).max())?;
     Some(format!(
         "a schedule or an order wants {servers} servers, and cost_guard ({}) would cut that short",
         words::allowance(Some(guard))

@@ -22,7 +22,7 @@ pub use warnings::Notice;
 
 use crate::group::count;
 use crate::settings::change;
-use crate::{Group, Project, Spell, words};
+use crate::{Group, Project, ScheduleRun, words};
 use missing_data::{scale_in_blocked, stale};
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -42,8 +42,8 @@ pub struct Overview {
     pub size: u32,
     pub counted: u32,
     pub floor: u32,
-    pub active_schedule: Option<Spell>,
-    pub next_schedule: Option<Spell>,
+    pub active_schedule: Option<ScheduleRun>,
+    pub next_schedule: Option<ScheduleRun>,
     pub orders: Vec<OrderView>,
     pub servers: Vec<ServerView>,
     #[schema(value_type = Object)]
@@ -146,7 +146,7 @@ impl Overview {
             )
         };
         let differing = words::list(&self.differs_from_file, "and");
-        let spell = |it: &Spell| {
+        let run = |it: &ScheduleRun| {
             format!(
                 "{} from {} until {} UTC",
                 words::counted(it.servers, "server"),
@@ -173,12 +173,8 @@ impl Overview {
                 format!("since {}, {}", it.since.clock(), it.text),
             )
         }));
-        notices.extend(
-            self.active_schedule
-                .iter()
-                .map(|it| ("Schedule", spell(it))),
-        );
-        notices.extend(self.next_schedule.iter().map(|it| ("Next", spell(it))));
+        notices.extend(self.active_schedule.iter().map(|it| ("Schedule", run(it))));
+        notices.extend(self.next_schedule.iter().map(|it| ("Next", run(it))));
         notices.extend(
             self.advice
                 .iter()

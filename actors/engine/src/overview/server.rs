@@ -65,7 +65,7 @@ impl ServerView {
     }
 
     pub fn of(group: &Group, member: &Member) -> Self {
-        let facts = member.facts.as_ref();
+        let info = member.info.as_ref();
         Self {
             name: member.name.clone(),
             id: member.id(),
@@ -73,25 +73,25 @@ impl ServerView {
             phase: group.phase(member, group.at.minute()),
             stage: stage(member),
             health: member.health,
-            server_type: facts.map(|it| it.server_type.clone()),
-            location: facts.map(|it| it.location.clone()),
-            public_ipv4: facts.and_then(|it| it.public_ipv4),
-            public_ipv6: facts.and_then(|it| it.public_ipv6),
-            private_ip: facts.and_then(|it| it.private_ip),
-            created: facts.map(|it| it.created),
-            paid_until: facts
+            server_type: info.map(|it| it.server_type.clone()),
+            location: info.map(|it| it.location.clone()),
+            public_ipv4: info.and_then(|it| it.public_ipv4),
+            public_ipv6: info.and_then(|it| it.public_ipv6),
+            private_ip: info.and_then(|it| it.private_ip),
+            created: info.map(|it| it.created),
+            paid_until: info
                 .filter(|_| member.managed.is_some())
                 .map(|it| paid_until(it.created, group.at)),
             outdated: group.is_outdated(member),
             maintenance: member.maintenance,
-            protected: facts.is_some_and(|it| it.protected),
+            protected: info.is_some_and(|it| it.protected),
         }
     }
 }
 
 fn stage(member: &Member) -> Option<&'static str> {
     Some(match member.life {
-        Life::OnItsWay { .. } if member.facts.is_none() => "requested",
+        Life::OnItsWay { .. } if member.info.is_none() => "requested",
         Life::OnItsWay { .. } if !member.is_running() => "booting",
         Life::OnItsWay { .. } => "not yet healthy",
         Life::Leaving {

@@ -32,7 +32,7 @@ pub(super) fn of(group: &Group, project: &Project) -> Vec<Notice> {
             format!("the group decides nothing: {}", words::skip(cause)),
         );
     }
-    if let Some(cause) = &cloud.trouble {
+    if let Some(cause) = &cloud.inventory_error {
         warn(
             "inventory",
             words::sentence(&Event::InventoryMissed {
@@ -107,7 +107,7 @@ pub(super) fn of(group: &Group, project: &Project) -> Vec<Notice> {
     let misfits = cloud
         .balancer
         .iter()
-        .flat_map(|balancer| misfits(group.settings(), &group.mark, balancer));
+        .flat_map(|balancer| misfits(group.settings(), &group.owner, balancer));
     for problem in misfits
         .filter(|it| !cloud.template_problems.contains(it))
         .chain(cloud.template_problems.clone())
@@ -126,7 +126,7 @@ pub(super) fn of(group: &Group, project: &Project) -> Vec<Notice> {
 
 fn strangers(group: &Group) -> String {
     let strangers = &group.cloud.strangers;
-    let names = words::list(strangers.iter().map(|it| &it.facts.name), "and");
+    let names = words::list(strangers.iter().map(|it| &it.info.name), "and");
     let cause = if strangers.iter().all(|it| it.same_log) {
         "with this log's id but no request in it: a copy of a managed server, or a log restored from a backup"
     } else {
@@ -143,16 +143,16 @@ fn of_server(group: &Group, member: &Member) -> Option<(&'static str, String)> {
     let managed = member.managed.as_ref();
     // A step that is no longer tried must not hide the reason for that.
     let wanted = crate::next_step(group, member, group.at).map(|due| due.step);
-    if let Some(trouble) = managed
-        .and_then(|managed| managed.trouble.as_ref())
-        .filter(|trouble| Some(trouble.step) == wanted)
+    if let Some(step_failure) = managed
+        .and_then(|managed| managed.step_failure.as_ref())
+        .filter(|step_failure| Some(step_failure.step) == wanted)
     {
-        let tries = words::counted(trouble.failures, "time");
+        let tries = words::counted(step_failure.failures, "time");
         return Some((
             "step_failing",
             format!(
                 "the {} step for {name} has failed {tries}: {}",
-                trouble.step, trouble.message
+                step_failure.step, step_failure.message
             ),
         ));
     }

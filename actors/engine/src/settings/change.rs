@@ -166,7 +166,7 @@ fn conflicts(group: &Group, new: &Settings) -> Vec<Problem> {
         .cloud
         .balancer
         .as_ref()
-        .filter(|_| group.cloud.trouble.is_none())
+        .filter(|_| group.cloud.inventory_error.is_none())
     else {
         return problems;
     };
@@ -176,9 +176,9 @@ fn conflicts(group: &Group, new: &Settings) -> Vec<Problem> {
         .is_some_and(|it| *it == balancer.name || it.parse() == Ok(balancer.id))
     {
         // What was wrong before must not stand in the way of an unrelated change.
-        let before = misfits(old, &group.mark, balancer);
+        let before = misfits(old, &group.owner, balancer);
         problems.extend(
-            misfits(new, &group.mark, balancer)
+            misfits(new, &group.owner, balancer)
                 .into_iter()
                 .filter(|problem| !before.contains(problem)),
         );

@@ -1,14 +1,14 @@
 //! Settings that are valid in themselves, but not for the load balancer that the group has.
 
-use tidemark_events::{Balancer, Mark, Metric, Preset, Problem, Settings};
+use tidemark_events::{Balancer, Metric, Owner, Preset, Problem, Settings};
 
 use super::brings_its_rules;
 use crate::{Group, Selector};
 
-pub fn misfits(settings: &Settings, mark: &Mark, balancer: &Balancer) -> Vec<Problem> {
+pub fn misfits(settings: &Settings, owner: &Owner, balancer: &Balancer) -> Vec<Problem> {
     unreadable_metrics(settings, balancer)
         .into_iter()
-        .chain(undrainable_labels(settings, mark, balancer))
+        .chain(undrainable_labels(settings, owner, balancer))
         .collect()
 }
 
@@ -46,12 +46,12 @@ pub fn unreadable_metrics(settings: &Settings, balancer: &Balancer) -> Vec<Probl
 
 pub fn undrainable_labels(
     settings: &Settings,
-    mark: &Mark,
+    owner: &Owner,
     balancer: &Balancer,
 ) -> Option<Problem> {
     let (name, labels) = (
         &balancer.name,
-        mark.added_to(&settings.template.as_ref()?.labels),
+        owner.added_to(&settings.template.as_ref()?.labels),
     );
     let selector = balancer
         .selectors

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tidemark_events::{Fallback, Mark, Template};
+use tidemark_events::{Fallback, Owner, Template};
 
 use super::{Table, selector};
 use crate::selector::{is_label_key, is_label_word};
@@ -79,7 +79,8 @@ fn labels(template: &Table<'_>) -> BTreeMap<String, String> {
         return BTreeMap::new();
     };
     let label = |key| {
-        if [Mark::GROUP_LABEL, Mark::LOG_LABEL].contains(&key) || key.starts_with("hetzner.cloud/")
+        if [Owner::GROUP_LABEL, Owner::LOG_LABEL].contains(&key)
+            || key.starts_with("hetzner.cloud/")
         {
             table.refuse(key, "is reserved; choose another key");
         } else if !is_label_key(key) {

@@ -71,25 +71,25 @@ pub fn sentence(event: &Event) -> String {
             "no server of another controller is left".into()
         }
         Event::StrangersSeen { strangers } => {
-            let names = list(strangers.iter().map(|it| &it.facts.name), "and");
+            let names = list(strangers.iter().map(|it| &it.info.name), "and");
             format!(
                 "this log did not create {names}, despite the group's label; nothing is created or removed meanwhile"
             )
         }
-        Event::ServerJoined { facts, health, .. } => {
+        Event::ServerJoined { info, health, .. } => {
             format!(
                 "own server {} is in the group (health: {health})",
-                facts.name
+                info.name
             )
         }
         Event::ServerLeft { server } => format!("own server {server} left the group"),
-        Event::ServerChanged { facts } => {
-            let protected = if facts.protected {
+        Event::ServerChanged { info } => {
+            let protected = if info.protected {
                 " and protected from deletion"
             } else {
                 ""
             };
-            format!("{} changed, and is {}{protected}", facts.name, facts.power)
+            format!("{} changed, and is {}{protected}", info.name, info.power)
         }
         Event::HealthChanged {
             server,
@@ -153,10 +153,10 @@ pub fn sentence(event: &Event) -> String {
         Event::CreateRefused {
             server, message, ..
         } => format!("{server} was not created: {message}"),
-        Event::ServerCreated { facts, .. } => {
+        Event::ServerCreated { info, .. } => {
             format!(
                 "{} was created, a {} in {}",
-                facts.name, facts.server_type, facts.location
+                info.name, info.server_type, info.location
             )
         }
         Event::ServerStarted { server } => format!("{server} has started"),
@@ -201,7 +201,7 @@ pub fn sentence(event: &Event) -> String {
         } => {
             format!("the {step} step for {server} failed, and will be retried: {message}")
         }
-        Event::ServerAdopted { facts } => format!("{} is now managed by this log", facts.name),
+        Event::ServerAdopted { info } => format!("{} is now managed by this log", info.name),
         Event::ServerDisowned { server } => {
             format!("{server} lost Tidemark's labels, and is the user's own now")
         }

@@ -115,7 +115,7 @@ fn cost_is_each_started_hour_with_its_address_up_to_the_monthly_price_by_calenda
             ipv4,
         },
     }]);
-    let created = fleet.group().members[1].facts.as_ref().unwrap().created;
+    let created = fleet.group().members[1].info.as_ref().unwrap().created;
     let cost = |at| fleet.group().cost_this_month(at);
 
     assert_eq!(cost(created + Span(3599)), money("0.0108"));

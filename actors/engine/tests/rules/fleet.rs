@@ -70,7 +70,7 @@ pub fn blueprint(image: u64) -> Event {
     let blueprint = Blueprint {
         placements: vec![placement],
         unlisted_types: Vec::new(),
-        fittings: Fittings::default(),
+        options: ServerOptions::default(),
     };
     Event::BlueprintResolved { blueprint }
 }
@@ -166,28 +166,28 @@ impl Fleet {
     }
 
     pub fn join(&mut self) {
-        let facts = self.facts(&format!("own-{}", self.last_id), None);
+        let info = self.info(&format!("own-{}", self.last_id), None);
         self.record([Event::ServerJoined {
-            facts,
+            info,
             health: Health::Healthy,
             target: Target::Direct,
         }]);
     }
 
-    pub fn alter(&mut self, index: usize, change: impl FnOnce(&mut Facts)) {
-        let mut facts = Box::new(self.group().members[index].facts.clone().unwrap());
-        change(&mut facts);
-        self.record([Event::ServerChanged { facts }]);
+    pub fn alter(&mut self, index: usize, change: impl FnOnce(&mut ServerInfo)) {
+        let mut info = Box::new(self.group().members[index].info.clone().unwrap());
+        change(&mut info);
+        self.record([Event::ServerChanged { info }]);
     }
 
-    pub fn facts(&mut self, name: &str, mark: Option<&Mark>) -> Box<Facts> {
+    pub fn info(&mut self, name: &str, owner: Option<&Owner>) -> Box<ServerInfo> {
         self.last_id += 1;
-        let facts = json!({
+        let info = json!({
             "id": self.last_id, "name": name, "created": self.minute.second(30), "power": "running", "cores": self.cores,
             "server_type": "cx23", "location": "fsn1", "image": 1, "protected": false, "firewalls_applied": true,
-            "price": { "hourly": "0.01", "monthly": "5" }, "mark": mark, "public_ipv4": "192.0.2.1",
+            "price": { "hourly": "0.01", "monthly": "5" }, "mark": owner, "public_ipv4": "192.0.2.1",
         });
-        serde_json::from_value(facts).unwrap()
+        serde_json::from_value(info).unwrap()
     }
 
     fn provide(&mut self) {
@@ -198,18 +198,18 @@ impl Fleet {
                     server,
                     by_tidemark: true,
                 }]);
-            } else if member.facts.is_none() {
-                let facts = self.facts(&member.name, Some(&self.group().mark.clone()));
+            } else if member.info.is_none() {
+                let info = self.info(&member.name, Some(&self.group().owner.clone()));
                 let healthy = Event::HealthChanged {
-                    server: facts.server(),
+                    server: info.server(),
                     health: Health::Healthy,
                     target: Target::Direct,
                 };
                 self.record([
                     Event::ServerCreated {
                         server,
-                        facts,
-                        make: None,
+                        info,
+                        spec: None,
                         actions: Vec::new(),
                     },
                     healthy,
@@ -256,11 +256,7 @@ impl Fleet {
 
     /// Ends the minute with whatever has been read.
     pub fn decide(&mut self) -> Vec<Event> {
-        let events = decide(
-            self.group(),
-            &self.state.surroundings(self.group()),
-            self.minute,
-        );
+        let events = decide(self.group(), &self.state.context(self.group()), self.minute);
         self.record(events.clone());
         self.provide();
         self.minute = self.minute + 1;

@@ -2,12 +2,12 @@ use std::collections::BTreeSet;
 
 use tidemark_engine::{Inventory, Listed, ListedBalancer, next_step, reconcile};
 use tidemark_events::{
-    AddCause, Cap, Event, Facts, Health, Refusal, ServerRef, Span, Step, Target,
+    AddCause, Cap, Event, Health, Refusal, ServerInfo, ServerRef, Span, Step, Target,
 };
 
 use crate::fleet::{Fleet, balancer, idle};
 
-fn request(fleet: &mut Fleet, name: &str) -> (ServerRef, Box<Facts>) {
+fn request(fleet: &mut Fleet, name: &str) -> (ServerRef, Box<ServerInfo>) {
     let server = ServerRef {
         name: name.into(),
         id: None,
@@ -16,7 +16,7 @@ fn request(fleet: &mut Fleet, name: &str) -> (ServerRef, Box<Facts>) {
         server: server.clone(),
         cause: AddCause::Floor,
     }]);
-    (server, fleet.facts(name, Some(&fleet.group().mark.clone())))
+    (server, fleet.info(name, Some(&fleet.group().owner.clone())))
 }
 
 fn refused(server: ServerRef) -> Event {
@@ -30,14 +30,14 @@ fn refused(server: ServerRef) -> Event {
 #[test]
 fn a_create_from_the_same_decision_as_a_refused_one_does_not_end_the_back_off() {
     let mut fleet = Fleet::of(1, 0, "min = 3");
-    let [(unlucky, _), (server, facts)] = ["web-1", "web-2"].map(|name| request(&mut fleet, name));
+    let [(unlucky, _), (server, info)] = ["web-1", "web-2"].map(|name| request(&mut fleet, name));
 
     fleet.record([
         refused(unlucky),
         Event::ServerCreated {
             server,
-            facts,
-            make: None,
+            info,
+            spec: None,
             actions: Vec::new(),
         },
     ]);
@@ -67,14 +67,14 @@ fn servers_that_turn_up_one_by_one_after_their_creates_were_refused_are_each_ado
         ..Inventory::default()
     };
 
-    for (_, facts) in requests {
+    for (_, info) in requests {
         let listed = Listed {
-            facts: *facts,
+            info: *info,
             labels: Default::default(),
             networks: Vec::new(),
             firewalls: Vec::new(),
         };
-        inventory.servers.insert(listed.facts.id, listed);
+        inventory.servers.insert(listed.info.id, listed);
         fleet.record(reconcile(fleet.group(), &inventory, &BTreeSet::new()));
     }
 

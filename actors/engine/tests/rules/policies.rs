@@ -1,6 +1,6 @@
 use tidemark_engine::settings::{misfits, resolve};
 use tidemark_engine::words::allowance;
-use tidemark_events::{Balancer, Mark, Rule, Settings};
+use tidemark_events::{Balancer, Owner, Rule, Settings};
 
 use crate::fleet::{Fleet, balancer, cpu, group_keys, keys};
 
@@ -194,7 +194,7 @@ fn a_rule_on_a_metric_that_the_group_cannot_have_is_refused() {
     let misfit = |metric, balancer| {
         misfits(
             &settings(&target(metric)),
-            &Mark {
+            &Owner {
                 group: "web".into(),
                 log: "a".into(),
             },

@@ -94,16 +94,16 @@ fn without_a_cooldown_it_still_waits_for_a_newer_figure_and_for_warm_servers() {
 #[test]
 fn own_protected_and_relabelled_servers_are_never_chosen() {
     let mut fleet = Fleet::of(2, 2, "");
-    fleet.alter(2, |facts| facts.protected = true);
-    fleet.alter(3, |facts| facts.mark = None);
+    fleet.alter(2, |info| info.protected = true);
+    fleet.alter(3, |info| info.owner = None);
     assert_eq!(fleet.poll(10, &idle()).in_stopped_by, [Stop::NoCandidate]);
 }
 
 fn with_hours_ending_in(minutes: [u32; 3]) -> Fleet {
     let mut fleet = Fleet::of(1, 3, "");
     for (index, left) in minutes.into_iter().enumerate() {
-        fleet.alter(index + 1, |facts| {
-            facts.created = (TEN + left).start() - Span::hours(2)
+        fleet.alter(index + 1, |info| {
+            info.created = (TEN + left).start() - Span::hours(2)
         });
     }
     fleet
@@ -122,7 +122,7 @@ fn it_takes_the_server_whose_hour_ends_soonest_and_leaves_time_to_drain() {
 #[test]
 fn an_outdated_server_goes_first() {
     let mut fleet = with_hours_ending_in([30, 4, 5]);
-    fleet.alter(1, |facts| facts.image = Some(2));
+    fleet.alter(1, |info| info.image = Some(2));
     assert_eq!(&*fleet.poll(10, &idle()).removed[0].server.name, "old-0");
 }
 

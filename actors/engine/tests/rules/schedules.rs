@@ -133,8 +133,7 @@ fn the_overview_shows_the_active_schedule_the_next_and_a_cost_guard_in_their_way
     );
     fleet.after(1, &[]);
     let overview = fleet.overview();
-    let starts =
-        [overview.active_schedule, overview.next_schedule].map(|spell| spell.unwrap().start);
+    let starts = [overview.active_schedule, overview.next_schedule].map(|run| run.unwrap().start);
     assert_eq!(starts, ["2027-03-01T10:00", "2027-03-02T10:00"].map(minute));
     assert_eq!(overview.advice[0].code, "cost_guard_too_low");
 }

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::cloud::Effect;
-use crate::rehearsal::Fuse;
+use crate::rehearsal::CrashSwitch;
 use strum::{VariantArray, VariantNames};
 use tidemark_engine::{Exit, Life, State, Verification};
 use tidemark_events::{Commit, Event, ServerName};
 
 use super::Violation;
-use super::deeds::Instant;
-use super::mishap::{ERRORS, KNOWN, Mishap};
+use super::fault_log::Instant;
+use super::faults::{ERRORS, FaultKind, KNOWN};
 
 /// Each stage of a managed server, and the stages that can follow it.
 const TRANSITIONS: [(&str, &[&str]); 11] = [
@@ -88,15 +88,15 @@ impl Coverage {
         let errors = errors.filter(|it| {
             !it.ends_with("defined before") && !it.ends_with("target_not_found before")
         });
-        let mishaps = Mishap::VARIANTS
+        let kinds = FaultKind::VARIANTS
             .iter()
-            .map(|mishap| <&str>::from(mishap).to_owned());
-        let begun = mishaps
+            .map(|kind| <&str>::from(kind).to_owned());
+        let begun = kinds
             .chain(KNOWN.map(|fault| fault.to_string()))
-            .map(|name| ("mishap", name));
+            .map(|name| ("fault", name));
         let effects = Effect::VARIANTS
             .iter()
-            .chain(Fuse::STRIKES)
+            .chain(CrashSwitch::KINDS)
             .map(|name| (*name).to_owned());
         let faults = begun.chain(errors.chain(effects).map(|name| ("hit", name)));
         let events = Event::kinds()

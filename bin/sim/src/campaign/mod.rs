@@ -3,8 +3,8 @@
 
 mod checker;
 mod coverage;
-mod deeds;
-mod mishap;
+mod fault_log;
+mod faults;
 mod outcome;
 mod storm;
 mod world;

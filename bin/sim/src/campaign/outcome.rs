@@ -5,7 +5,7 @@ use tidemark_events::{Commit, Event};
 
 use super::Coverage;
 use super::checker::Violation;
-use super::deeds::Instant;
+use super::fault_log::Instant;
 
 pub struct Outcome {
     pub violation: Option<Violation>,
@@ -13,12 +13,12 @@ pub struct Outcome {
     pub group_minutes: i64,
     /// Each commit, with the cloud's time at which it was written.
     pub log: Vec<(Instant, Commit)>,
-    /// Each mishap and each write call, for the story of a failure.
+    /// Each fault and each write call, for the story of a failure.
     pub(super) notes: Vec<(Instant, String)>,
 }
 
 impl Outcome {
-    /// The last `lines` events, mishaps and write calls that led to the violation.
+    /// The last `lines` events, faults and write calls that led to the violation.
     pub fn story(&self, lines: usize) -> String {
         let is_routine = |event: &Event| match event {
             Event::Decided(it) => !it.acts(),

@@ -14,8 +14,8 @@ use tidemark_store::{MemoryStore, commits};
 use super::Coverage;
 use super::Outcome;
 use super::checker::{self, Evidence, Violation};
-use super::deeds::{Deed, Deeds, Instant};
-use super::mishap::{Mend, Mishap};
+use super::fault_log::{FaultLog, Instant, LoggedFault};
+use super::faults::{FaultKind, Mend};
 use super::world::{self, CALM, Place, STORM, pick};
 use crate::rehearsal::{Rehearsal, SharedCloud};
 
@@ -23,7 +23,7 @@ pub(super) struct Storm {
     pub random: Rng,
     pub rehearsal: Rehearsal,
     pub places: Vec<Place>,
-    pub deeds: Deeds,
+    pub fault_log: FaultLog,
     pub mends: Vec<(Instant, usize, Mend)>,
     pub coverage: Coverage,
     down_until: Instant,
@@ -33,13 +33,13 @@ pub(super) struct Storm {
 pub fn run(seed: u64) -> Outcome {
     let mut random = Rng::with_seed(seed);
     let (rehearsal, places) = world::build(&mut random, MemoryStore::default());
-    let (began, deeds, coverage) = (rehearsal.now(), Deeds::default(), Coverage::default());
-    rehearsal.fuse.keep_commit_times();
+    let (began, fault_log, coverage) = (rehearsal.now(), FaultLog::default(), Coverage::default());
+    rehearsal.crash_switch.keep_commit_times();
     let mut storm = Storm {
         random,
         rehearsal,
         places,
-        deeds,
+        fault_log,
         mends: Vec::new(),
         coverage,
         down_until: began,
@@ -67,8 +67,8 @@ pub fn run(seed: u64) -> Outcome {
     }
     storm
         .rehearsal
-        .fuse
-        .struck()
+        .crash_switch
+        .fired()
         .into_iter()
         .for_each(|name| storm.coverage.note("hit", name));
     let group_minutes = storm.places.len() as i64 * (storm.rehearsal.now() - began).num_minutes();
@@ -88,7 +88,7 @@ impl Storm {
         let broken = |error: &dyn std::error::Error| Violation::new(end, "log", error.to_string());
         for (at, commit) in self
             .rehearsal
-            .fuse
+            .crash_switch
             .commit_times()
             .into_iter()
             .zip(commits(&*stored, 1))
@@ -107,7 +107,7 @@ impl Storm {
             clouds: [&clouds[0], &clouds[1]],
             places: &self.places,
             plan: &self.rehearsal.plan,
-            deeds: &self.deeds,
+            fault_log: &self.fault_log,
             log,
             shown: json!(overviews),
             end,
@@ -115,16 +115,16 @@ impl Storm {
         self.coverage.replay(log)
     }
 
-    /// Each seed has only some kinds of mishap, so that a harsh kind does not hide the others.
+    /// Each seed has only some kinds of fault, so that a harsh kind does not hide the others.
     fn rage(&mut self) -> Result<(), StartError> {
         let end = self.rehearsal.now() + STORM;
         let share = pick(&mut self.random, &[15, 40, 100]);
-        let mut kinds: Vec<Mishap> = Mishap::VARIANTS
+        let mut kinds: Vec<FaultKind> = FaultKind::VARIANTS
             .iter()
             .copied()
             .filter(|_| self.random.u8(..100) < share)
             .collect();
-        kinds.extend([Mishap::ApiError, Mishap::Order]);
+        kinds.extend([FaultKind::ApiError, FaultKind::Order]);
         let longest_lull_seconds = pick(&mut self.random, &[200, 600, 2000]);
         self.rehearsal.start()?;
         while self.rehearsal.now() < end {
@@ -137,16 +137,16 @@ impl Storm {
                 );
             }
             self.pass_until(next)?;
-            let mishap = pick(&mut self.random, &kinds);
-            if self.strike(mishap).is_some() {
-                self.notes.push((next, format!("mishap: {mishap:?}")));
+            let kind = pick(&mut self.random, &kinds);
+            if self.strike(kind).is_some() {
+                self.notes.push((next, format!("fault: {kind:?}")));
             }
         }
         Ok(())
     }
 
     fn calm_down(&mut self) -> Result<(), StartError> {
-        self.rehearsal.fuse.disarm();
+        self.rehearsal.crash_switch.disarm();
         self.set_skew(0);
         self.pass_until(self.rehearsal.now() + TimeDelta::minutes(41))?;
         for place in &self.places {
@@ -160,7 +160,7 @@ impl Storm {
                 },
             );
             self.rehearsal
-                .at_desk(async |desk| desk.change(&name, request, by, None).await);
+                .with_commands(async |commands| commands.change(&name, request, by, None).await);
         }
         let (began, ends) = (self.rehearsal.now(), self.rehearsal.now() + CALM);
         // A new month lifts the ceilings, and what they held up then needs its own time to settle.
@@ -181,7 +181,7 @@ impl Storm {
             {
                 mend(&mut self.project(project).lock());
             }
-            if self.rehearsal.fuse.take_disk_error() {
+            if self.rehearsal.crash_switch.take_disk_error() {
                 self.stop_for(TimeDelta::minutes(3));
             }
             if self.rehearsal.daemon().is_none() && now >= self.down_until {
@@ -206,8 +206,8 @@ impl Storm {
         let by = TimeDelta::seconds(
             seconds - self.rehearsal.skew_seconds.swap(seconds, Ordering::Relaxed),
         );
-        self.deeds
-            .note(self.rehearsal.now(), Deed::ClockJumped { by });
+        self.fault_log
+            .note(self.rehearsal.now(), LoggedFault::ClockJumped { by });
     }
 
     pub fn cloud(&self, place: &Place) -> SharedCloud {

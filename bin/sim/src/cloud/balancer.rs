@@ -153,9 +153,11 @@ impl Cloud {
                     continue;
                 };
                 if balancer.members.remove(id).is_some() {
-                    let mut spells = record.attachments.iter_mut();
-                    if let Some(spell) = spells.rfind(|spell| spell.load_balancer == balancer.id) {
-                        spell.detached = Some(now);
+                    let mut attachments = record.attachments.iter_mut();
+                    if let Some(attachment) =
+                        attachments.rfind(|attachment| attachment.load_balancer == balancer.id)
+                    {
+                        attachment.detached = Some(now);
                     }
                 } else {
                     balancer.members.insert(*id, self.now);

@@ -8,7 +8,7 @@ use super::answer::{Answer, ApiError, document};
 use super::catalogue::{FIREWALL, LOCATIONS, NETWORK, PLACEMENT_GROUP, SSH_KEY};
 use super::effects::Effects;
 use super::query::parse_body;
-use super::server::{ADDRESSES, Blueprint, Status};
+use super::server::{ADDRESSES, ServerSpec, Status};
 use super::timeline::Event;
 use super::{Cloud, Labels, Stock, labels, seconds};
 
@@ -111,7 +111,7 @@ impl Cloud {
         Ok(document(201, &answer))
     }
 
-    fn resolve(&self, order: &Order) -> Result<Blueprint, ApiError> {
+    fn resolve(&self, order: &Order) -> Result<ServerSpec, ApiError> {
         let labels = order.labels.clone().unwrap_or_default();
         labels::validate(&labels)?;
         if order
@@ -193,7 +193,7 @@ impl Cloud {
                 "server needs at least one network",
             ));
         }
-        Ok(Blueprint {
+        Ok(ServerSpec {
             name: order.name.clone(),
             kind,
             location,
@@ -207,7 +207,7 @@ impl Cloud {
         })
     }
 
-    fn check_room(&self, plan: &Blueprint) -> Result<(), ApiError> {
+    fn check_room(&self, plan: &ServerSpec) -> Result<(), ApiError> {
         let stock = self.catalogue.types[plan.kind].stock[plan.location];
         if stock == Stock::Retired {
             return Err(ApiError::invalid(

@@ -9,13 +9,13 @@ mod balancer;
 mod balancer_api;
 mod catalogue;
 mod catalogue_api;
+mod controls;
 mod create;
 mod effects;
 mod fault;
 mod gateway;
 mod guest;
 mod labels;
-mod levers;
 mod load;
 mod metrics;
 mod named_fault;
@@ -38,10 +38,10 @@ use chrono::{DateTime, SecondsFormat, Utc};
 pub use answer::Reply;
 pub use balancer::Health;
 pub use catalogue::{Snapshot, Stock};
+pub use controls::NoSuch;
 pub use fault::{Calls, Effect, Fault, MetricsFault, Stage, When};
 pub use guest::USUAL_MEMORY_USE;
 pub use labels::Labels;
-pub use levers::NoSuch;
 pub use load::Load;
 pub use named_fault::{NamedFault, UnknownFault};
 pub use rate_limit::Pool;
@@ -96,7 +96,7 @@ impl Cloud {
         cloud
     }
 
-    /// The latest time the cloud was told of. Levers act at this time.
+    /// The latest time the cloud was told of. Controls act at this time.
     pub fn now(&self) -> DateTime<Utc> {
         utc(self.now)
     }

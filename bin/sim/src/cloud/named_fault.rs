@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr, time::Duration};
 use chrono::{DateTime, Utc};
 
 use super::catalogue::location_named;
-use super::server::Blueprint;
+use super::server::ServerSpec;
 use super::timeline::Event;
 use super::{
     Calls, Cloud, Effect, Fault, Health, Labels, MetricsFault, Pool, Stage, Stock, When, utc,
@@ -119,7 +119,7 @@ impl Cloud {
         ) {
             self.inject(fault);
         }
-        for undo in self.pull_levers(fault) {
+        for undo in self.apply_controls(fault) {
             // A fault that is in force already must not be what a later end goes back to.
             let was_in_force = matches!(
                 undo,
@@ -131,7 +131,7 @@ impl Cloud {
         }
     }
 
-    fn pull_levers(&mut self, fault: NamedFault) -> Vec<Undo> {
+    fn apply_controls(&mut self, fault: NamedFault) -> Vec<Undo> {
         use std::mem::replace;
         let scenario = &mut self.scenario;
         match fault {
@@ -201,7 +201,7 @@ impl Cloud {
     /// Adds running servers that have no labels and belong to no site.
     pub fn add_bystanders(&mut self, count: usize) {
         for _ in 0..count {
-            let plan = Blueprint {
+            let plan = ServerSpec {
                 name: format!("other-{}", self.last_id + 1),
                 kind: 0,
                 location: 0,

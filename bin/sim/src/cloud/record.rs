@@ -67,7 +67,7 @@ pub struct ServerRecord {
     pub networks: Vec<u64>,
     pub firewalls: Vec<u64>,
     pub placement_group: Option<u64>,
-    /// Made by the scenario or a lever, not through the API.
+    /// Made by the scenario or a control, not through the API.
     pub own: bool,
     pub created: DateTime<Utc>,
     pub attachments: Vec<Attachment>,
@@ -85,7 +85,7 @@ pub struct ServerRecord {
     pub cpu_percent: BTreeMap<i64, f64>,
 }
 
-/// One spell as a target, whether direct or through a label selector.
+/// One period as a target, whether direct or through a label selector.
 #[derive(Clone, Debug, Serialize)]
 pub struct Attachment {
     pub load_balancer: u64,

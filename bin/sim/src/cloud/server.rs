@@ -21,7 +21,7 @@ pub(super) enum Status {
 
 /// What was ordered. `kind`, `location` and `image` index the catalogue.
 #[derive(Clone)]
-pub(super) struct Blueprint {
+pub(super) struct ServerSpec {
     pub name: String,
     pub kind: usize,
     pub location: usize,
@@ -104,7 +104,7 @@ impl Server {
 
 impl Cloud {
     /// Adds a server that is `initializing`, or, if it is an own one, already serving.
-    pub(super) fn place_server(&mut self, plan: Blueprint, created: i64, own: bool) -> u64 {
+    pub(super) fn place_server(&mut self, plan: ServerSpec, created: i64, own: bool) -> u64 {
         let id = self.next_id();
         let address = (0..ADDRESSES)
             .map(|offset| (u32::from(self.last_address) + u32::from(offset)) % u32::from(ADDRESSES))

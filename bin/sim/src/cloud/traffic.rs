@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::catalogue::location_named;
 use super::metrics::KEPT_MINUTES;
-use super::server::{Blueprint, Server, Status, Usage};
+use super::server::{Server, ServerSpec, Status, Usage};
 use super::{Cloud, Health, Labels, Load, Minute, Site, Targeting, utc};
 
 const OWN_SERVER_AGE_SECONDS: i64 = 400 * 86_400;
@@ -74,7 +74,7 @@ impl Cloud {
             .images
             .iter()
             .position(|i| i.architecture() == architecture);
-        let plan = Blueprint {
+        let plan = ServerSpec {
             name: name.into(),
             kind,
             location: location_named(&site.location).unwrap_or(0),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tidemark_engine::{Group, Life, Member, Surroundings, decide, next_step};
+use tidemark_engine::{Group, Life, Member, ProjectContext, decide, next_step};
 use tidemark_events::*;
 
 use super::{Model, Row, Workload};
@@ -13,7 +13,7 @@ const IMAGE: u64 = 1;
 pub(super) struct Fleet<'a> {
     model: &'a Model,
     group: Group,
-    around: Surroundings,
+    context: ProjectContext,
     /// Reused, since most of a minute's time would otherwise go into making commits.
     commit: Commit,
     last_id: u64,
@@ -49,26 +49,24 @@ impl<'a> Fleet<'a> {
         };
         let group = Group::found(&PLACE.into(), &commit)?;
         commit.events.clear();
-        let (around, ended) = Default::default();
+        let (context, ended) = Default::default();
         let mut fleet = Self {
             model,
             group,
-            around,
+            context,
             commit,
             last_id: 0,
             ended,
         };
 
-        fleet.record(start, surroundings(model));
+        fleet.record(start, setup_events(model));
         for number in 0..workload.servers_at_the_start.max(model.own) {
-            let mut facts = fleet.facts(format!("first-{number}").as_str().into(), start);
+            let mut info = fleet.info(format!("first-{number}").as_str().into(), start);
             let is_own = number < model.own;
-            facts.mark.take_if(|_| is_own);
-            let adopted = (!is_own).then(|| Event::ServerAdopted {
-                facts: facts.clone(),
-            });
+            info.owner.take_if(|_| is_own);
+            let adopted = (!is_own).then(|| Event::ServerAdopted { info: info.clone() });
             let joined = Event::ServerJoined {
-                facts,
+                info,
                 health: Health::Healthy,
                 target: Target::Direct,
             };
@@ -88,10 +86,10 @@ impl<'a> Fleet<'a> {
         self.commit.events.clear();
     }
 
-    fn facts(&mut self, name: ServerName, created: Time) -> Box<Facts> {
+    fn info(&mut self, name: ServerName, created: Time) -> Box<ServerInfo> {
         self.last_id += 1;
         let price = self.model.prices.first().copied();
-        Box::new(Facts {
+        Box::new(ServerInfo {
             id: ServerId(self.last_id),
             name,
             created,
@@ -106,7 +104,7 @@ impl<'a> Fleet<'a> {
             protected: false,
             firewalls_applied: true,
             price,
-            mark: Some(self.group.mark.clone()),
+            owner: Some(self.group.owner.clone()),
         })
     }
 
@@ -130,7 +128,7 @@ impl<'a> Fleet<'a> {
             self.record(due.at, [event]);
         }
         let has_booted = |member: &&Member| {
-            let created = member.facts.as_ref().map(|facts| facts.created.minute());
+            let created = member.info.as_ref().map(|info| info.created.minute());
             member.is_on_its_way()
                 && created.is_some_and(|it| it + self.model.boot_minutes <= minute)
         };
@@ -148,9 +146,9 @@ impl<'a> Fleet<'a> {
     fn outcome(&mut self, server: ServerRef, step: Step, now: Time) -> Option<Event> {
         Some(match step {
             Step::Create => Event::ServerCreated {
-                facts: self.facts(server.name.clone(), now),
+                info: self.info(server.name.clone(), now),
                 server,
-                make: None,
+                spec: None,
                 actions: Vec::new(),
             },
             Step::Attach => Event::ServerAttached { server },
@@ -186,7 +184,7 @@ impl<'a> Fleet<'a> {
             row.existing += 1;
             row.hours_started += u32::from(
                 member
-                    .facts
+                    .info
                     .as_ref()
                     .is_some_and(|it| (minute.start().0 - it.created.0) % 3600 == 0),
             );
@@ -209,7 +207,7 @@ impl<'a> Fleet<'a> {
 
     /// How many servers it added and removed.
     pub fn decide(&mut self, minute: Minute) -> (u32, u32) {
-        let events = decide(&self.group, &self.around, minute);
+        let events = decide(&self.group, &self.context, minute);
         let changes = match events.first() {
             Some(Event::Decided(decision)) => (decision.granted, decision.removed.len() as u32),
             _ => (0, 0),
@@ -234,12 +232,12 @@ impl<'a> Fleet<'a> {
 
 fn age(member: &Member, now: Minute) -> usize {
     member
-        .facts
+        .info
         .as_ref()
-        .map_or(0, |facts| (now.0 - facts.created.minute().0) as usize)
+        .map_or(0, |info| (now.0 - info.created.minute().0) as usize)
 }
 
-fn surroundings(model: &Model) -> Vec<Event> {
+fn setup_events(model: &Model) -> Vec<Event> {
     let placement = Placement {
         server_type: PLACE.into(),
         location: PLACE.into(),
@@ -249,7 +247,7 @@ fn surroundings(model: &Model) -> Vec<Event> {
     let blueprint = Blueprint {
         placements: vec![placement],
         unlisted_types: Vec::new(),
-        fittings: Fittings::default(),
+        options: ServerOptions::default(),
     };
     let ipv4 = model
         .prices

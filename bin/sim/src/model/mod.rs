@@ -52,7 +52,7 @@ impl Model {
     }
 
     pub fn of(group: &Group) -> Self {
-        let bearers = group.bearers();
+        let loaded_servers = group.loaded_servers();
         let is_seed = |name: &str| {
             group
                 .cloud
@@ -60,10 +60,10 @@ impl Model {
                 .as_ref()
                 .is_some_and(|seed| seed.name == name)
         };
-        let typical = bearers
+        let typical = loaded_servers
             .iter()
-            .find(|facts| is_seed(&facts.name))
-            .or(bearers.first());
+            .find(|info| is_seed(&info.name))
+            .or(loaded_servers.first());
         Self {
             settings: group.settings().clone(),
             own: group
@@ -73,7 +73,7 @@ impl Model {
                 .count() as u32,
             boot_minutes: USUAL_BOOT_MINUTES,
             prices: typical
-                .map(|facts| group.prices_of(facts).collect())
+                .map(|info| group.prices_of(info).collect())
                 .unwrap_or_default(),
             counts_requests: group.counts_requests(),
             max_targets: group.cloud.balancer.as_ref().and_then(Balancer::room),

@@ -101,7 +101,7 @@ impl Report {
         }
         let young = servers
             .iter()
-            .filter(|facts| facts.created > asked_from.start());
+            .filter(|info| info.created > asked_from.start());
         let young = words::list(
             young.map(|it| format!("{} (created {})", it.name, it.created.minute())),
             "and",

@@ -14,12 +14,12 @@ pub struct Workload {
     pub servers_at_the_start: u32,
     /// Minutes of saturated CPU whose demand nothing else showed.
     pub understated_minutes: usize,
-    metrics: Vec<Course>,
+    metrics: Vec<MetricLoad>,
 }
 
 /// One metric, minute by minute.
 #[derive(Clone, Debug)]
-struct Course {
+struct MetricLoad {
     metric: Metric,
     spread: Spread,
     values: Vec<Option<f64>>,
@@ -39,7 +39,7 @@ impl Workload {
     /// In a gap, demand stays at its last value. Requests are in step with it.
     pub fn of_trace(trace: &Trace, peak_servers: f64, settings: &Settings) -> Self {
         let demand: Vec<_> = trace.demand(peak_servers).into_iter().map(Some).collect();
-        let course = |metric, spread, flat_out: f64| Course {
+        let metric_load = |metric, spread, flat_out: f64| MetricLoad {
             metric,
             spread,
             values: demand
@@ -47,12 +47,12 @@ impl Workload {
                 .map(|demand| Some((*demand)? * flat_out))
                 .collect(),
         };
-        let requests = course(
+        let requests = metric_load(
             Metric::Requests,
             Spread::Total,
             settings.requests_per_server.to_f64(),
         );
-        let metrics = vec![course(Metric::Cpu, Spread::Shared, 100.0), requests];
+        let metrics = vec![metric_load(Metric::Cpu, Spread::Shared, 100.0), requests];
         Self {
             start: trace.start,
             demand,
@@ -74,7 +74,7 @@ impl Workload {
                     .map_or(shown, |it| it.max(shown)),
             )
         };
-        let course = |metric: &Metric| {
+        let metric_load = |metric: &Metric| {
             let spread = match metric {
                 Metric::Memory => Spread::Fixed,
                 _ if group.is_total(metric) => Spread::Total,
@@ -85,7 +85,7 @@ impl Workload {
                 Spread::Fixed => past.per_server(metric, index),
                 _ => past.load(metric, index).map(Amount::to_f64),
             };
-            Course {
+            MetricLoad {
                 metric: metric.clone(),
                 spread,
                 values: indices().map(value).collect(),
@@ -99,7 +99,7 @@ impl Workload {
                 .filter(|index| by_requests(*index).is_none())
                 .count(),
             servers_at_the_start: past.servers.first().copied().unwrap_or(0),
-            metrics: past.loads.keys().map(course).collect(),
+            metrics: past.loads.keys().map(metric_load).collect(),
         }
     }
 
@@ -115,14 +115,14 @@ impl Workload {
     }
 
     pub(super) fn readings(&self, index: usize, serving: u32, minute: Minute) -> Vec<Series> {
-        let series = |course: &Course| {
-            let value = if course.spread == Spread::Total {
-                course.values[index]
+        let series = |metric_load: &MetricLoad| {
+            let value = if metric_load.spread == Spread::Total {
+                metric_load.values[index]
             } else {
-                course.figure(index, serving)
+                metric_load.figure(index, serving)
             };
             Some(Series {
-                metric: course.metric.clone(),
+                metric: metric_load.metric.clone(),
                 server: None,
                 from: minute,
                 values: vec![Amount::from_f64(value?)],
@@ -145,7 +145,7 @@ impl Workload {
     }
 }
 
-impl Course {
+impl MetricLoad {
     fn figure(&self, index: usize, serving: u32) -> Option<f64> {
         let value = self.values[index].filter(|_| serving > 0)?;
         Some(if self.spread == Spread::Fixed {

@@ -1,6 +1,6 @@
 //! The real actors against the simulated cloud, on a clock that skips idle time.
 
-mod fuse;
+mod crash_switch;
 mod wire;
 
 use std::cell::RefCell;
@@ -12,13 +12,13 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use actix::{System, SystemRunner};
 use chrono::{DateTime, TimeDelta, Utc};
 use tidemark_actors::{
-    Clock, Daemon, Desk, Outside, Plan, SimulatedClock, StartError, preflight, replay,
+    Clock, Commands, Daemon, Environment, Plan, SimulatedClock, StartError, preflight, replay,
 };
 use tidemark_store::{Log, Store};
 
 use crate::cloud::Cloud;
-use fuse::FusedStore;
-pub use fuse::{DiskFault, Fuse};
+use crash_switch::CrashingStore;
+pub use crash_switch::{CrashSwitch, DiskFault};
 pub use wire::{SharedCloud, Wire};
 
 pub struct Rehearsal {
@@ -31,7 +31,7 @@ pub struct Rehearsal {
     pub plan: Plan,
     /// What paths in the plan's groups are relative to.
     pub folder: PathBuf,
-    pub fuse: Arc<Fuse>,
+    pub crash_switch: Arc<CrashSwitch>,
     store: Rc<RefCell<dyn Store>>,
     process: Option<Process>,
 }
@@ -59,7 +59,7 @@ impl Rehearsal {
             skew_seconds: Arc::default(),
             plan,
             folder: PathBuf::new(),
-            fuse: Arc::default(),
+            crash_switch: Arc::default(),
             store: Rc::new(RefCell::new(store)),
             process: None,
         }
@@ -80,7 +80,7 @@ impl Rehearsal {
     /// Starts from the log, after a crash of whatever was running.
     pub fn start(&mut self) -> Result<(), StartError> {
         self.crash();
-        self.fuse.mend();
+        self.crash_switch.mend();
         let mut state = replay::state(&*self.log(), None)?;
         if state.seq == 0 {
             state.log_id = format!("{:08x}", (self.now().timestamp() as u32).swap_bytes())
@@ -101,22 +101,22 @@ impl Rehearsal {
             cloud: self.cloud.clone(),
             neighbour: self.neighbour.clone(),
             clock: clock.clone(),
-            fuse: self.fuse.clone(),
+            crash_switch: self.crash_switch.clone(),
         };
         let skewed = Arc::new(SkewedClock(clock.clone(), self.skew_seconds.clone()));
-        let outside = Outside {
+        let environment = Environment {
             clock: skewed,
             transport: Arc::new(wire),
             folder: self.folder.clone(),
         };
-        let store = Box::new(FusedStore {
+        let store = Box::new(CrashingStore {
             inner: self.store.clone(),
-            fuse: self.fuse.clone(),
+            crash_switch: self.crash_switch.clone(),
             clock: clock.clone(),
         });
         let daemon = system.block_on(async {
-            preflight(&self.plan, &state, &outside).await?;
-            Daemon::start(&self.plan, state, store, outside).await
+            preflight(&self.plan, &state, &environment).await?;
+            Daemon::start(&self.plan, state, store, environment).await
         })?;
         self.process = Some(Process {
             daemon,
@@ -130,19 +130,19 @@ impl Rehearsal {
         self.process = None;
     }
 
-    /// Lets time pass. If the fuse blows meanwhile, the daemon crashes and is started again.
+    /// Lets time pass. If the crash switch fires meanwhile, the daemon crashes and is started again.
     pub fn pass(&mut self, time: TimeDelta) -> Result<(), StartError> {
         let until = self.now() + time;
         while let Some(process) = &self.process {
-            let fuse = &self.fuse;
+            let crash_switch = &self.crash_switch;
             self.within(process, async {
                 tokio::select! {
                     biased;
-                    () = fuse.blown() => {}
+                    () = crash_switch.crashed() => {}
                     () = tokio::time::sleep((until - process.clock.instant()).to_std().unwrap_or_default()) => {}
                 }
             });
-            if !self.fuse.is_blown() {
+            if !self.crash_switch.has_crashed() {
                 return Ok(());
             }
             self.start()?;
@@ -158,13 +158,13 @@ impl Rehearsal {
     }
 
     /// Gives an order or changes settings, as the admin API does. `None` if the daemon is or gets stopped.
-    pub fn at_desk<T>(&self, work: impl AsyncFnOnce(Desk) -> T) -> Option<T> {
+    pub fn with_commands<T>(&self, work: impl AsyncFnOnce(Commands) -> T) -> Option<T> {
         let process = self.process.as_ref()?;
         self.within(process, async {
             tokio::select! {
                 biased;
-                () = self.fuse.blown() => None,
-                outcome = work(process.daemon.desk()) => Some(outcome),
+                () = self.crash_switch.crashed() => None,
+                outcome = work(process.daemon.commands()) => Some(outcome),
             }
         })
     }

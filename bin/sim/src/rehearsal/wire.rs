@@ -9,7 +9,7 @@ use tidemark_actors::{Clock, ProjectPlan, TokenSource};
 use tidemark_engine::Project;
 use tidemark_hetzner::{Request, Response, Transport, TransportError};
 
-use super::Fuse;
+use super::CrashSwitch;
 use crate::cloud::{Cloud, Stage};
 
 #[derive(Clone)]
@@ -31,7 +31,7 @@ pub struct Wire {
     /// A second project.
     pub neighbour: Option<SharedCloud>,
     pub clock: Arc<dyn Clock>,
-    pub fuse: Arc<Fuse>,
+    pub crash_switch: Arc<CrashSwitch>,
 }
 
 impl Wire {
@@ -70,14 +70,14 @@ impl Wire {
         request: Request,
         timeout: Duration,
     ) -> Result<Response, TransportError> {
-        if !self.fuse.survives(&request, Stage::Before) {
+        if !self.crash_switch.survives(&request, Stage::Before) {
             return pending().await;
         }
         let reply = self
             .addressee(&request)
             .lock()
             .handle(self.clock.instant(), &request);
-        if !self.fuse.survives(&request, Stage::After) {
+        if !self.crash_switch.survives(&request, Stage::After) {
             return pending().await;
         }
         if !reply.delay.is_zero() {

@@ -10,7 +10,7 @@ fn life(crash_at: usize, toml: &str) -> usize {
     let moments = Arc::new(AtomicUsize::new(0));
     let seen = moments.clone();
     let mut last_poll = std::collections::BTreeSet::new();
-    world.0.fuse.blow_on_call(move |request, stage| {
+    world.0.crash_switch.crash_on_call(move |request, stage| {
         // The minutely polls are all alike, so each kind takes part once.
         let path = request.uri().path();
         let is_poll = path.ends_with("metrics")

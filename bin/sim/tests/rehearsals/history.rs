@@ -13,7 +13,7 @@ use crate::world::{World, scenario, site};
 fn take(world: &World, folder: &Path, step: Step) -> Fetched {
     world
         .0
-        .at_desk(async |desk| desk.history(&"web".into(), folder, step).await)
+        .with_commands(async |commands| commands.history(&"web".into(), folder, step).await)
         .unwrap()
         .unwrap()
 }

@@ -144,7 +144,7 @@ fn a_failing_delete_and_a_crash_mid_drain_leave_no_server_behind() {
     let mut world = World::with_managed(1, "");
     world.suffer(NamedFault::DeleteFails, 70);
     let mut is_first = true;
-    world.0.fuse.blow_on_call(move |request, stage| {
+    world.0.crash_switch.crash_on_call(move |request, stage| {
         request.uri().path().ends_with("remove_target")
             && stage == Stage::After
             && std::mem::take(&mut is_first)

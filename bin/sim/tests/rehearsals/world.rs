@@ -114,14 +114,18 @@ impl World {
     pub fn set(&self, toml: &str) {
         let request = Request::Patch(toml::from_str(toml).unwrap());
         self.0
-            .at_desk(async |desk| desk.change(&"web".into(), request, tester(), None).await)
+            .with_commands(async |commands| {
+                commands
+                    .change(&"web".into(), request, tester(), None)
+                    .await
+            })
             .unwrap()
             .unwrap();
     }
 
     pub fn order(&self, command: Command) -> Result<Given, Declined> {
         self.0
-            .at_desk(async |desk| desk.order(&"web".into(), command, tester()).await)
+            .with_commands(async |commands| commands.order(&"web".into(), command, tester()).await)
             .unwrap()
     }
 

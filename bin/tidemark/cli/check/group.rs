@@ -1,6 +1,6 @@
 //! The tests of one group.
 
-use tidemark_actors::scout::Scout;
+use tidemark_actors::inspector::Inspector;
 use tidemark_engine::Group;
 use tidemark_engine::settings::{shared_balancer, unreadable_metrics};
 use tidemark_engine::words::{counted, list};
@@ -24,17 +24,17 @@ pub(super) async fn check(
     found: &mut Findings,
     group: &Group,
     earlier: &[Group],
-    scout: &Scout,
+    inspector: &Inspector,
 ) -> Result<(), Error> {
-    if let Some(cause) = &group.cloud.trouble {
+    if let Some(cause) = &group.cloud.inventory_error {
         found.add(group.name(), "servers", Outcome::Failed, cause);
         return Ok(());
     }
     servers(found, group);
     balancer(found, group, earlier);
-    template(found, group, scout).await?;
+    template(found, group, inspector).await?;
 
-    let stock = scout.stock(group).await?;
+    let stock = inspector.stock(group).await?;
     let (text, remedy) = (
         list(stock.iter().map(|it| &it.text), "and"),
         "add a template.fallback, or choose another type",
@@ -96,7 +96,7 @@ fn servers(found: &mut Findings, group: &Group) {
         );
     }
     if !group.cloud.strangers.is_empty() {
-        let names = list(group.cloud.strangers.iter().map(|it| &it.facts.name), "and");
+        let names = list(group.cloud.strangers.iter().map(|it| &it.info.name), "and");
         found.add(name, "ownership", until_live(group), format!("this log did not create {names}, despite the group's label; remove them, or run `tidemark adopt {name}`"));
     }
 }
@@ -134,14 +134,14 @@ fn balancer(found: &mut Findings, group: &Group, earlier: &[Group]) {
     }
 }
 
-async fn template(found: &mut Findings, group: &Group, scout: &Scout) -> Result<(), Error> {
+async fn template(found: &mut Findings, group: &Group, inspector: &Inspector) -> Result<(), Error> {
     let test = |problem: &Problem| match problem.field.trim_start_matches("template.") {
         "image" | "image_selector" => "image",
         "networks" | "use_private_ip" => "networks",
         _ => "template",
     };
     let name = group.name();
-    match scout.blueprint(group).await? {
+    match inspector.blueprint(group).await? {
         Err(problems) => problems
             .iter()
             .for_each(|it| found.add(name, test(it), until_live(group), it.to_string())),
@@ -163,12 +163,12 @@ async fn template(found: &mut Findings, group: &Group, scout: &Scout) -> Result<
                 "or else",
             );
             found.add(name, "image", Outcome::Passed, images);
-            let fittings = blueprint.fittings;
+            let options = blueprint.options;
             let (networks, firewalls) = (
-                counted(fittings.networks.len(), "network"),
-                counted(fittings.firewalls.len(), "firewall"),
+                counted(options.networks.len(), "network"),
+                counted(options.firewalls.len(), "firewall"),
             );
-            let address = if fittings.use_private_ip {
+            let address = if options.use_private_ip {
                 "private"
             } else {
                 "public"
@@ -179,7 +179,7 @@ async fn template(found: &mut Findings, group: &Group, scout: &Scout) -> Result<
                 Outcome::Passed,
                 format!("{networks} and {firewalls}; reached on the {address} address"),
             );
-            if fittings.placement_group.is_some() && group.settings().max > PLACEMENT_GROUP_LIMIT {
+            if options.placement_group.is_some() && group.settings().max > PLACEMENT_GROUP_LIMIT {
                 found.add(
                     name,
                     "template",

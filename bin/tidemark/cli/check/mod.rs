@@ -6,7 +6,7 @@ mod project;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use tidemark_actors::scout::{self};
+use tidemark_actors::inspector::{self};
 use tidemark_engine::State;
 use tidemark_engine::words::counted;
 
@@ -37,7 +37,7 @@ impl Check {
             });
         let mut groups = Vec::new();
         for (name, keys) in &config.plan.groups {
-            match scout::as_configured(&state, name, keys, &config.plan.project_names()) {
+            match inspector::as_configured(&state, name, keys, &config.plan.project_names()) {
                 Ok(group) => groups.push(group),
                 Err(problems) => problems
                     .iter()
@@ -45,12 +45,12 @@ impl Check {
             }
         }
         crate::runtime::block_on(async {
-            let outside = survey::outside(&config.folder)?;
+            let environment = survey::environment(&config.folder)?;
             for (name, plan) in &config.plan.projects {
                 let groups = groups
                     .extract_if(.., |group| group.settings().project == *name)
                     .collect();
-                project::check(&mut found, name, plan, groups, &outside).await;
+                project::check(&mut found, name, plan, groups, &environment).await;
             }
             anyhow::Ok(())
         })?;

@@ -1,7 +1,7 @@
 //! The tests of one project: its token and its budget, then each of its groups.
 
-use tidemark_actors::scout::{self, Scout};
-use tidemark_actors::{Outside, ProjectPlan};
+use tidemark_actors::inspector::{self, Inspector};
+use tidemark_actors::{Environment, ProjectPlan};
 use tidemark_engine::words::counted;
 use tidemark_engine::{Group, polling};
 use tidemark_events::ProjectName;
@@ -15,13 +15,13 @@ pub(super) async fn check(
     name: &ProjectName,
     plan: &ProjectPlan,
     mut groups: Vec<Group>,
-    outside: &Outside,
+    environment: &Environment,
 ) {
-    let scout = match Scout::start(name, plan, outside) {
-        Ok(scout) => scout,
+    let inspector = match Inspector::start(name, plan, environment) {
+        Ok(inspector) => inspector,
         Err(why) => return found.add(name, "token", Outcome::Failed, why),
     };
-    let inventory = match scout.inventory(true).await {
+    let inventory = match inspector.inventory(true).await {
         Ok(inventory) => inventory,
         Err(error) => {
             return found.add(
@@ -44,7 +44,7 @@ pub(super) async fn check(
         format!("it sees {seen}; whether it may write shows only at the first create"),
     );
 
-    if let Some(level) = scout.level().await {
+    if let Some(level) = inspector.level().await {
         let servers = groups.iter().map(|group| group.settings().max).sum();
         let interval = polling::interval(servers, 2 + groups.len() as u32, level.limit);
         let (left, every) = (
@@ -76,10 +76,10 @@ pub(super) async fn check(
         found.add(name, "budget", outcome, text);
     }
     for group in &mut groups {
-        scout::survey(group, &inventory);
+        inspector::survey(group, &inventory);
     }
     for (index, it) in groups.iter().enumerate() {
-        if let Err(error) = group::check(found, it, &groups[..index], &scout).await {
+        if let Err(error) = group::check(found, it, &groups[..index], &inspector).await {
             found.add(
                 it.name(),
                 "template",

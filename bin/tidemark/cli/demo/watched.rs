@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use console::style;
-use tidemark_actors::{Clock, Outside, Views};
+use tidemark_actors::{Clock, Environment, Views};
 use tidemark_engine::words::{is_noteworthy, sentence};
 use tidemark_events::Event;
 use tidemark_sim::cloud::Cloud;
@@ -47,9 +47,9 @@ pub fn run(cloud: Cloud, mut config: Config, speed: f64) -> Result<()> {
         cloud: SharedCloud::new(cloud),
         neighbour: None,
         clock: clock.clone(),
-        fuse: Arc::default(),
+        crash_switch: Arc::default(),
     };
-    let outside = Outside {
+    let environment = Environment {
         clock,
         transport: Arc::new(wire),
         folder: config.folder.clone(),
@@ -59,7 +59,7 @@ pub fn run(cloud: Cloud, mut config: Config, speed: f64) -> Result<()> {
         &["status", "tail", "explain web", "replay --verify"],
     );
     actix::System::new().block_on(async {
-        let service = Service::start(config, outside).await?;
+        let service = Service::start(config, environment).await?;
         crate::runtime::end_on_panic();
         note!("Tidemark is scaling a simulated shop, {speed} times as fast as real time. Ctrl-C stops it.");
         note!("Its dashboard, signed in:\n\n  {}\n", service.link);

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tidemark_engine::overview::{OrderView, Progress};
 use tidemark_engine::words::{list, servers_by_name};
 
-use super::Manner;
+use super::OrderFlags;
 use crate::Misuse;
 use crate::admin::Receipt;
 use crate::cli::Common;
@@ -30,7 +30,7 @@ struct Remark {
     text: String,
 }
 
-impl Manner {
+impl OrderFlags {
     pub(super) fn give(
         &self,
         method: Method,

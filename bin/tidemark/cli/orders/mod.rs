@@ -18,7 +18,7 @@ pub enum Order {
     #[command(after_help = "Example: tidemark scale web 8 --hold 2h --wait")]
     Scale {
         #[command(flatten)]
-        manner: Manner,
+        flags: OrderFlags,
         /// Within min and max
         #[arg(value_name = "N", required_unless_present = "end")]
         size: Option<u32>,
@@ -33,7 +33,7 @@ pub enum Order {
     #[command(after_help = "Example: tidemark maintenance web web-3f2a-7 on")]
     Maintenance {
         #[command(flatten)]
-        manner: Manner,
+        flags: OrderFlags,
         /// Its name or id
         server: String,
         #[arg(value_name = "on|off", action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true)]
@@ -43,7 +43,7 @@ pub enum Order {
     #[command(after_help = "Example: tidemark freeze web --for 20m")]
     Freeze {
         #[command(flatten)]
-        manner: Manner,
+        flags: OrderFlags,
         /// How long it lasts
         #[arg(long = "for", value_name = "DURATION", value_parser = span, required_unless_present = "end")]
         length: Option<Span>,
@@ -55,7 +55,7 @@ pub enum Order {
     #[command(after_help = "Example: tidemark replace web --yes --wait")]
     Replace {
         #[command(flatten)]
-        manner: Manner,
+        flags: OrderFlags,
         /// Its name or id [default: every outdated server]
         server: Option<String>,
     },
@@ -63,13 +63,13 @@ pub enum Order {
     #[command(after_help = "Example: tidemark adopt web")]
     Adopt {
         #[command(flatten)]
-        manner: Manner,
+        flags: OrderFlags,
     },
     /// Delete a group's managed servers, and end in observe mode
     #[command(after_help = "Example: tidemark retire web --keep --wait")]
     Retire {
         #[command(flatten)]
-        manner: Manner,
+        flags: OrderFlags,
         /// Keep the servers as your own, without Tidemark's labels
         #[arg(long)]
         keep: bool,
@@ -77,7 +77,7 @@ pub enum Order {
 }
 
 #[derive(Args)]
-pub struct Manner {
+pub struct OrderFlags {
     group: String,
     /// Do not ask before deleting
     #[arg(long, short)]
@@ -90,37 +90,37 @@ pub struct Manner {
 impl Order {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         let method = |end| if end { Method::DELETE } else { Method::POST };
-        let (manner, method, order, body) = match self {
+        let (flags, method, order, body) = match self {
             Self::Scale {
-                manner,
+                flags,
                 size,
                 hold,
                 end,
             } => (
-                manner,
+                flags,
                 method(end),
                 "scale",
                 json!({ "size": size, "hold": hold }),
             ),
-            Self::Maintenance { manner, server, on } => (
-                manner,
+            Self::Maintenance { flags, server, on } => (
+                flags,
                 Method::POST,
                 "maintenance",
                 json!({ "server": server, "on": on }),
             ),
             Self::Freeze {
-                manner,
+                flags,
                 length,
                 end,
-            } => (manner, method(end), "freeze", json!({ "for": length })),
-            Self::Replace { manner, server } => {
-                (manner, Method::POST, "replace", json!({ "server": server }))
+            } => (flags, method(end), "freeze", json!({ "for": length })),
+            Self::Replace { flags, server } => {
+                (flags, Method::POST, "replace", json!({ "server": server }))
             }
-            Self::Adopt { manner } => (manner, Method::POST, "adopt", json!({})),
-            Self::Retire { manner, keep } => {
-                (manner, Method::POST, "retire", json!({ "keep": keep }))
+            Self::Adopt { flags } => (flags, Method::POST, "adopt", json!({})),
+            Self::Retire { flags, keep } => {
+                (flags, Method::POST, "retire", json!({ "keep": keep }))
             }
         };
-        manner.give(method, order, &body, common)
+        flags.give(method, order, &body, common)
     }
 }

@@ -87,7 +87,7 @@ pub(super) fn document<'a>(it: &'a Tuned, pasted: &str) -> Document<'a> {
         others: vec![("Current", &it.tuning.current.run)],
         currency: None,
         figures,
-        facts: vec![("To use them", pasted.into())],
+        info: vec![("To use them", pasted.into())],
         notes: &it.notes,
     }
 }

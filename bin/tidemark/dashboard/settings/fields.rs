@@ -53,7 +53,7 @@ pub(super) fn shown(keys: &Map<String, Value>, path: &str) -> String {
 
 /// The form as it is first shown. A key that the user never set is empty.
 pub(super) fn saved(admin: &Shared, name: &GroupName) -> Result<Typed, Declined> {
-    admin.desk.look(name, |group| {
+    admin.commands.look(name, |group| {
         let (settings, keys) = (group.settings(), &group.config.keys.0);
         let resolved = [
             ("mode", settings.mode.to_string()),

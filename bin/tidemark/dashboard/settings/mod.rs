@@ -60,7 +60,7 @@ pub async fn submit(
                 && serde_json::from_str::<Keys>(text("previewed")).is_ok_and(|it| it == patch) =>
         {
             match admin
-                .desk
+                .commands
                 .change(
                     &name,
                     Request::Patch(patch),
@@ -74,7 +74,7 @@ pub async fn submit(
                 Err(other) => return Err(other.into()),
             }
         }
-        Ok(patch) => match admin.desk.look(&name, |group| {
+        Ok(patch) => match admin.commands.look(&name, |group| {
             proposed_in_force(group, &Request::Patch(patch.clone()))
         })? {
             Err(problems) => Stage::Refused(problems),

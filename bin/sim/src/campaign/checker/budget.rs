@@ -41,7 +41,7 @@ pub(super) fn check(all: &Evidence<'_>) -> Verdict {
             // One look at the server list a minute is how the pool's level is learnt.
             let is_look = call.query.contains("sort=id");
             let is_too_soon = |before| {
-                call.time - before + all.deeds.clock_slack(before, call.time)
+                call.time - before + all.fault_log.clock_slack(before, call.time)
                     < TimeDelta::seconds(2)
             };
             let is_polling = call.path.ends_with("/metrics")

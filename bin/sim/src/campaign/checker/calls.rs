@@ -5,7 +5,7 @@ use serde_json::Value;
 use tidemark_events::{Event, Mode};
 
 use super::{Case, Verdict, require};
-use crate::campaign::deeds::Instant;
+use crate::campaign::fault_log::Instant;
 use crate::cloud::{Call, ServerRecord};
 
 /// A call may be decided on facts that are as old as a slow answer.
@@ -53,7 +53,7 @@ pub(super) fn check(case: &Case<'_>) -> Verdict {
         require(during.into_iter().any(acts), call.time, "observe", what)?;
         let is_new = case.claims.last(call.time, |event| match event {
             Event::ServerRequested { server, .. } => (*server.name == *name).then_some(()),
-            Event::ServerAdopted { facts } => (*facts.name == *name).then_some(()),
+            Event::ServerAdopted { info } => (*info.name == *name).then_some(()),
             _ => None,
         });
         let is_managed = during
@@ -96,7 +96,7 @@ fn check_removal(case: &Case<'_>, call: &Call, server: &ServerRecord) -> Verdict
     });
     let unlabelled =
         case.all
-            .deeds
+            .fault_log
             .was_unlabelled((case.place.project, server.id), at - IN_FLIGHT, at);
     require(!unlabelled, at, "labels", what)?;
     let is_logged = [at - IN_FLIGHT, at - TimeDelta::seconds(1), at]
@@ -127,7 +127,7 @@ fn check_drain(case: &Case<'_>, server: &ServerRecord, at: Instant) -> Verdict {
     let Some(since) = last_traffic else {
         return Ok(());
     };
-    let waited = at - since + case.all.deeds.clock_slack(since, at) + TimeDelta::seconds(1);
+    let waited = at - since + case.all.fault_log.clock_slack(since, at) + TimeDelta::seconds(1);
     require(waited >= needed, at, "drain", || {
         format!(
             "{} was stopped {} s after its last traffic",

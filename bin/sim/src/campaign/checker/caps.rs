@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use tidemark_events::{AddCause, Allowance, Event, Settings};
 
 use super::{Case, FRESH, Verdict, exists, require};
-use crate::campaign::deeds::Instant;
+use crate::campaign::fault_log::Instant;
 use crate::campaign::world::PROJECTS;
 use crate::cloud::ServerRecord;
 
@@ -55,14 +55,14 @@ pub(super) fn check(case: &Case<'_>, cases: &[Case<'_>]) -> Verdict {
 /// A server that the cloud made while refusing to is beyond any cap's reach.
 fn was_acknowledged(case: &Case<'_>, server: &ServerRecord, by: Instant) -> bool {
     let is_it = |event: &Event| {
-        matches!(event, Event::ServerCreated { facts, .. } if facts.id.0 == server.id).then_some(())
+        matches!(event, Event::ServerCreated { info, .. } if info.id.0 == server.id).then_some(())
     };
     case.claims.last(by, is_it).is_some()
 }
 
 /// The servers that Tidemark must know to be the group's.
 fn members<'a>(case: &'a Case<'_>, at: Instant) -> impl Iterator<Item = &'a ServerRecord> {
-    let long_ago = at - FRESH - case.all.deeds.clock_slack(at - FRESH, at);
+    let long_ago = at - FRESH - case.all.fault_log.clock_slack(at - FRESH, at);
     let is_target = move |it: &ServerRecord| {
         it.attachments
             .iter()
@@ -194,7 +194,7 @@ fn check_window(
         .zip(times.iter().skip(servers as usize))
         .try_for_each(|(&first, &last)| {
             let apart =
-                last - first + case.all.deeds.clock_slack(first, last) + TimeDelta::minutes(1);
+                last - first + case.all.fault_log.clock_slack(first, last) + TimeDelta::minutes(1);
             require(apart.num_seconds() > within.0.into(), last, rule, || {
                 format!("{} servers since {first}", servers + 1)
             })

@@ -3,7 +3,7 @@
 use chrono::SubsecRound;
 use tidemark_events::{Commit, Event, Settings};
 
-use crate::campaign::deeds::Instant;
+use crate::campaign::fault_log::Instant;
 
 /// Without the reads of every minute.
 pub(super) struct Claims<'a>(Vec<(Instant, &'a Event)>);
@@ -59,7 +59,7 @@ impl<'a> Claims<'a> {
     pub fn is_managed(&self, name: &str, at: Instant) -> bool {
         let says = |event: &Event| match event {
             Event::ServerRequested { server, .. } => (*server.name == *name).then_some(true),
-            Event::ServerAdopted { facts } => (*facts.name == *name).then_some(true),
+            Event::ServerAdopted { info } => (*info.name == *name).then_some(true),
             Event::CreateRefused { server, .. }
             | Event::ServerDeleted { server, .. }
             | Event::ServerDisowned { server } => (*server.name == *name).then_some(false),
@@ -69,9 +69,8 @@ impl<'a> Claims<'a> {
     }
 
     pub fn was_adopted(&self, name: &str) -> bool {
-        self.all().any(
-            |(_, event)| matches!(event, Event::ServerAdopted { facts } if *facts.name == *name),
-        )
+        self.all()
+            .any(|(_, event)| matches!(event, Event::ServerAdopted { info } if *info.name == *name))
     }
 
     pub fn leaving_since(&self, name: &str, at: Instant) -> Option<Instant> {

@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use tidemark_events::{AddCause, Decision, Event, Health, Metric, Mode, RemoveCause, Settings};
 
 use super::{Case, FRESH, Verdict, exists, require};
-use crate::campaign::deeds::Instant;
+use crate::campaign::fault_log::Instant;
 use crate::cloud::ServerRecord;
 
 pub(super) fn check(case: &Case<'_>) -> Verdict {
@@ -29,7 +29,7 @@ pub(super) fn check(case: &Case<'_>) -> Verdict {
 
 fn check_data(case: &Case<'_>, decision: &Decision, settings: &Settings, at: Instant) -> Verdict {
     let calls = &case.cloud.record().calls;
-    let since = at - FRESH - case.all.deeds.clock_slack(at - FRESH, at);
+    let since = at - FRESH - case.all.fault_log.clock_slack(at - FRESH, at);
     let recent = &calls
         [calls.partition_point(|it| it.time < since)..calls.partition_point(|it| it.time <= at)];
     let was_read = |path: &str| {
@@ -116,7 +116,7 @@ fn check_data(case: &Case<'_>, decision: &Decision, settings: &Settings, at: Ins
 fn check_brake(case: &Case<'_>, decision: &Decision, at: Instant) -> Verdict {
     let Some(since) = case
         .all
-        .deeds
+        .fault_log
         .outage_since(case.name(), at)
         .filter(|_| case.place.site.load_balancer)
     else {
@@ -127,9 +127,7 @@ fn check_brake(case: &Case<'_>, decision: &Decision, at: Instant) -> Verdict {
             Event::HealthChanged {
                 server: it, health, ..
             } => (*it.name == *server.name).then_some(*health),
-            Event::ServerJoined { facts, health, .. } => {
-                (facts.id.0 == server.id).then_some(*health)
-            }
+            Event::ServerJoined { info, health, .. } => (info.id.0 == server.id).then_some(*health),
             _ => None,
         };
         let stays = exists(server, at)

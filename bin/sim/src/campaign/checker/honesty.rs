@@ -3,7 +3,7 @@
 use tidemark_events::{Event, Metric, Series};
 
 use super::{Case, Verdict, require};
-use crate::campaign::deeds::Instant;
+use crate::campaign::fault_log::Instant;
 use crate::cloud::USUAL_MEMORY_USE;
 
 pub(super) fn check(case: &Case<'_>) -> Verdict {

@@ -17,7 +17,7 @@ use serde_json::Value;
 use tidemark_actors::Plan;
 use tidemark_events::Commit;
 
-use super::deeds::{Deeds, Instant};
+use super::fault_log::{FaultLog, Instant};
 use super::world::Place;
 use crate::cloud::{Cloud, ServerRecord};
 use claims::Claims;
@@ -71,7 +71,7 @@ pub(super) struct Evidence<'a> {
     pub clouds: [&'a Cloud; 2],
     pub places: &'a [Place],
     pub plan: &'a Plan,
-    pub deeds: &'a Deeds,
+    pub fault_log: &'a FaultLog,
     pub log: &'a [(Instant, Commit)],
     /// The groups as the API shows them at the end.
     pub shown: Value,

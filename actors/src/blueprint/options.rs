@@ -3,19 +3,19 @@
 use std::collections::BTreeSet;
 
 use tidemark_engine::words::suggestion;
-use tidemark_events::{Fittings, Problem, Template};
+use tidemark_events::{Problem, ServerOptions, Template};
 use tidemark_hetzner::wire::Named;
 use tidemark_hetzner::{Error, Listing, calls};
 
 use super::{Inputs, Lookup};
 
 impl Lookup<'_> {
-    pub(super) async fn fittings(
+    pub(super) async fn options(
         &self,
         template: &Template,
         inputs: &Inputs,
         problems: &mut Vec<Problem>,
-    ) -> Result<Fittings, Error> {
+    ) -> Result<ServerOptions, Error> {
         let seed = inputs.seed.as_ref();
         let mut ids = async |field, listing, names: &[String]| {
             self.ids(field, listing, names, problems).await
@@ -28,7 +28,7 @@ impl Lookup<'_> {
             .balancer
             .as_ref()
             .is_some_and(|balancer| balancer.private_targets);
-        Ok(Fittings {
+        Ok(ServerOptions {
             networks: match &template.networks {
                 Some(names) => ids("networks", calls::networks(), names).await?,
                 None => seed.map(|seed| seed.networks.clone()).unwrap_or_default(),
@@ -87,11 +87,15 @@ impl Lookup<'_> {
     }
 }
 
-pub(super) fn check_reachable(fittings: &Fittings, inputs: &Inputs, problems: &mut Vec<Problem>) {
+pub(super) fn check_reachable(
+    options: &ServerOptions,
+    inputs: &Inputs,
+    problems: &mut Vec<Problem>,
+) {
     let mut refuse = |field: &str, message: String| {
         problems.push(Problem::new(format!("template.{field}"), message))
     };
-    if !fittings.public_ipv4 && fittings.networks.is_empty() {
+    if !options.public_ipv4 && options.networks.is_empty() {
         return refuse(
             "networks",
             "a server without a public IPv4 address needs a network; name one, or set public_ipv4 = true".into(),
@@ -101,8 +105,8 @@ pub(super) fn check_reachable(fittings: &Fittings, inputs: &Inputs, problems: &m
         return;
     };
     let name = &balancer.name;
-    if fittings.use_private_ip
-        && !fittings
+    if options.use_private_ip
+        && !options
             .networks
             .iter()
             .any(|network| balancer.networks.contains(network))
@@ -113,7 +117,7 @@ pub(super) fn check_reachable(fittings: &Fittings, inputs: &Inputs, problems: &m
                 "{name} is in none of the new servers' networks, so it could not reach their private addresses; attach it to one, or set use_private_ip = false"
             ),
         );
-    } else if !fittings.use_private_ip && !fittings.public_ipv4 {
+    } else if !options.use_private_ip && !options.public_ipv4 {
         refuse(
             "use_private_ip",
             format!(

@@ -1,33 +1,33 @@
-//! Mishaps of the daemon's own machine.
+//! Faults of the daemon's own machine.
 
 use chrono::TimeDelta;
 use http::Method;
 
-use super::Mishap;
+use super::FaultKind;
 use crate::campaign::storm::Storm;
 use crate::campaign::world::pick;
 use crate::cloud::Stage;
 use crate::rehearsal::DiskFault;
 
 impl Storm {
-    pub(super) fn hit_the_process(&mut self, mishap: Mishap, length: TimeDelta) {
-        let (fuse, mut left) = (&self.rehearsal.fuse, self.random.u32(..6));
+    pub(super) fn hit_the_process(&mut self, kind: FaultKind, length: TimeDelta) {
+        let (crash_switch, mut left) = (&self.rehearsal.crash_switch, self.random.u32(..6));
         let mut is_time = move || {
             left = left.wrapping_sub(1);
             left == u32::MAX
         };
-        match mishap {
-            Mishap::Crash => self.stop_for(length),
-            Mishap::CrashAtCall => {
+        match kind {
+            FaultKind::Crash => self.stop_for(length),
+            FaultKind::CrashAtCall => {
                 let (at, writes) = (
                     pick(&mut self.random, &[Stage::Before, Stage::After]),
                     self.random.u8(..4) > 0,
                 );
-                fuse.blow_on_call(move |request, stage| {
+                crash_switch.crash_on_call(move |request, stage| {
                     stage == at && (!writes || request.method() != Method::GET) && is_time()
                 });
             }
-            Mishap::ClockJump => {
+            FaultKind::ClockJump => {
                 let skew = if self.random.bool() {
                     0
                 } else {
@@ -37,12 +37,12 @@ impl Storm {
             }
             _ => {
                 let crashes = [DiskFault::CrashBefore, DiskFault::CrashAfter];
-                let fault = if mishap == Mishap::FailingDisk {
+                let fault = if kind == FaultKind::FailingDisk {
                     DiskFault::Error
                 } else {
                     pick(&mut self.random, &crashes)
                 };
-                fuse.fail_on_commit(move |commit| {
+                crash_switch.fail_on_commit(move |commit| {
                     (commit.events.iter().any(|it| it.server().is_some()) && is_time())
                         .then_some(fault)
                 });

@@ -1,4 +1,4 @@
-//! Ends the simulated process at a chosen call or commit. Nothing gets past a blown fuse.
+//! Ends the simulated process at a chosen call or commit. Nothing gets past a crash.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -27,22 +27,22 @@ pub enum DiskFault {
 }
 
 #[derive(Default)]
-pub struct Fuse {
-    blown: watch::Sender<bool>,
-    wiring: Mutex<Wiring>,
+pub struct CrashSwitch {
+    crashed: watch::Sender<bool>,
+    triggers: Mutex<Triggers>,
 }
 
 #[derive(Default)]
-struct Wiring {
+struct Triggers {
     on_call: Option<OnCall>,
     on_commit: Option<OnCommit>,
     disk_error: bool,
-    struck: Vec<&'static str>,
+    fired: Vec<&'static str>,
     commit_times: Option<Vec<DateTime<Utc>>>,
 }
 
-impl Fuse {
-    pub const STRIKES: &[&str] = &[
+impl CrashSwitch {
+    pub const KINDS: &[&str] = &[
         "crash before a call",
         "crash after a call",
         "crash before a flush",
@@ -50,104 +50,104 @@ impl Fuse {
         "disk error",
     ];
 
-    /// Each time that a trigger fired, as one of `STRIKES`.
-    pub fn struck(&self) -> Vec<&'static str> {
-        self.wiring().struck.clone()
+    /// Each time that a trigger fired, as one of `KINDS`.
+    pub fn fired(&self) -> Vec<&'static str> {
+        self.triggers().fired.clone()
     }
 
     /// `trigger` sees each call just before and just after the cloud does.
-    pub fn blow_on_call(&self, trigger: impl FnMut(&Request, Stage) -> bool + Send + 'static) {
-        self.wiring().on_call = Some(Box::new(trigger));
+    pub fn crash_on_call(&self, trigger: impl FnMut(&Request, Stage) -> bool + Send + 'static) {
+        self.triggers().on_call = Some(Box::new(trigger));
     }
 
     pub fn fail_on_commit(
         &self,
         trigger: impl FnMut(&Commit) -> Option<DiskFault> + Send + 'static,
     ) {
-        self.wiring().on_commit = Some(Box::new(trigger));
+        self.triggers().on_commit = Some(Box::new(trigger));
     }
 
     pub fn disarm(&self) {
-        let mut wiring = self.wiring();
-        (wiring.on_call, wiring.on_commit) = (None, None);
+        let mut triggers = self.triggers();
+        (triggers.on_call, triggers.on_commit) = (None, None);
     }
 
     /// Whether a write has failed since this was last asked.
     pub fn take_disk_error(&self) -> bool {
-        std::mem::take(&mut self.wiring().disk_error)
+        std::mem::take(&mut self.triggers().disk_error)
     }
 
     pub fn keep_commit_times(&self) {
-        self.wiring().commit_times = Some(Vec::new());
+        self.triggers().commit_times = Some(Vec::new());
     }
 
     /// When each commit was really written, whatever the daemon's clock said.
     pub fn commit_times(&self) -> Vec<DateTime<Utc>> {
-        self.wiring().commit_times.clone().unwrap_or_default()
+        self.triggers().commit_times.clone().unwrap_or_default()
     }
 
     pub(super) fn survives(&self, request: &Request, stage: Stage) -> bool {
-        if !self.is_blown()
+        if !self.has_crashed()
             && self
-                .wiring()
+                .triggers()
                 .on_call
                 .as_mut()
                 .is_some_and(|trigger| trigger(request, stage))
         {
-            self.wiring().struck.push(Self::STRIKES[stage as usize]);
-            self.blown.send_replace(true);
+            self.triggers().fired.push(Self::KINDS[stage as usize]);
+            self.crashed.send_replace(true);
         }
-        !self.is_blown()
+        !self.has_crashed()
     }
 
-    pub(super) fn is_blown(&self) -> bool {
-        *self.blown.borrow()
+    pub(super) fn has_crashed(&self) -> bool {
+        *self.crashed.borrow()
     }
 
-    pub(super) async fn blown(&self) {
-        let _ = self.blown.subscribe().wait_for(|blown| *blown).await;
+    pub(super) async fn crashed(&self) {
+        let _ = self.crashed.subscribe().wait_for(|crashed| *crashed).await;
     }
 
     pub(super) fn mend(&self) {
-        self.blown.send_replace(false);
+        self.crashed.send_replace(false);
     }
 
-    fn wiring(&self) -> MutexGuard<'_, Wiring> {
-        self.wiring.lock().unwrap_or_else(PoisonError::into_inner)
+    fn triggers(&self) -> MutexGuard<'_, Triggers> {
+        self.triggers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-pub(super) struct FusedStore {
+pub(super) struct CrashingStore {
     pub inner: Rc<RefCell<dyn Store>>,
-    pub fuse: Arc<Fuse>,
+    pub crash_switch: Arc<CrashSwitch>,
     pub clock: Arc<dyn Clock>,
 }
 
-impl Store for FusedStore {
+impl Store for CrashingStore {
     fn append(&mut self, commit: &Commit) -> Result<(), Error> {
         let crashed = || Error::Unreachable("the process has crashed".into());
-        if self.fuse.is_blown() {
+        if self.crash_switch.has_crashed() {
             return Err(crashed());
         }
-        let mut wiring = self.fuse.wiring();
-        let fault = wiring
+        let mut triggers = self.crash_switch.triggers();
+        let fault = triggers
             .on_commit
             .as_mut()
             .and_then(|trigger| trigger(commit));
         if fault.is_none_or(|fault| fault == DiskFault::CrashAfter) {
             self.inner.borrow_mut().append(commit)?;
-            wiring
+            triggers
                 .commit_times
                 .iter_mut()
                 .for_each(|times| times.push(self.clock.instant()));
         }
-        wiring
-            .struck
-            .extend(fault.map(|fault| Fuse::STRIKES[2 + fault as usize]));
+        triggers
+            .fired
+            .extend(fault.map(|fault| CrashSwitch::KINDS[2 + fault as usize]));
         match fault {
             None => return Ok(()),
-            Some(DiskFault::Error) => wiring.disk_error = true,
-            Some(_) => _ = self.fuse.blown.send_replace(true),
+            Some(DiskFault::Error) => triggers.disk_error = true,
+            Some(_) => _ = self.crash_switch.crashed.send_replace(true),
         }
         Err(crashed())
     }

@@ -11,7 +11,7 @@ pub(crate) const REMEMBERED_MINUTES: u32 = 24 * 60;
 const LONGEST_TRIAL_MINUTES: u32 = 60;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Habits {
+pub(crate) struct Activity {
     pub resizes: Vec<Resize>,
     trial: Option<Trial>,
     pub in_vain: Option<InVain>,
@@ -44,7 +44,7 @@ pub(crate) struct InVain {
 }
 
 impl Group {
-    pub(crate) fn note_habits(&mut self, decision: &Decision) {
+    pub(crate) fn note_activity(&mut self, decision: &Decision) {
         if decision.mode != Mode::Live {
             return;
         }
@@ -62,7 +62,7 @@ impl Group {
             let reached_max = is_growth
                 && size + granted == self.settings().max
                 && size + granted > decision.floor;
-            let resizes = &mut self.memory.habits.resizes;
+            let resizes = &mut self.memory.activity.resizes;
             resizes.retain(|it| it.minute + REMEMBERED_MINUTES > minute);
             resizes.push(Resize {
                 minute,
@@ -83,16 +83,16 @@ impl Group {
                 counted,
                 requests: self.requests_in(minute),
             };
-            self.memory.habits.trial.get_or_insert(trial);
+            self.memory.activity.trial.get_or_insert(trial);
         }
     }
 
     fn judge_trial(&mut self, decision: &Decision) -> Option<()> {
         self.memory
-            .habits
+            .activity
             .trial
             .take_if(|trial| trial.minute + LONGEST_TRIAL_MINUTES < decision.minute);
-        let trial = self.memory.habits.trial.as_ref()?;
+        let trial = self.memory.activity.trial.as_ref()?;
         let test = decision
             .scale_out
             .iter()
@@ -116,8 +116,8 @@ impl Group {
             before: trial.mean,
             after,
         };
-        self.memory.habits.in_vain = (after >= trial.mean && !was_outgrown).then_some(in_vain);
-        self.memory.habits.trial.take().map(drop)
+        self.memory.activity.in_vain = (after >= trial.mean && !was_outgrown).then_some(in_vain);
+        self.memory.activity.trial.take().map(drop)
     }
 
     fn requests_in(&self, minute: Minute) -> Option<Fine> {

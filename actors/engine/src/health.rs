@@ -11,7 +11,7 @@ use crate::{Group, Life, Member};
 const LEAST_HISTORY_MINUTES: u32 = 21;
 
 impl Group {
-    pub(crate) fn take_vitals(&mut self, minute: Minute) {
+    pub(crate) fn take_health(&mut self, minute: Minute) {
         let is_new_minute = self.cloud.read_in.is_some_and(|earlier| earlier < minute);
         // Minutes in which nothing was read keep the servers that counted before them.
         if self.cloud.read_in.is_some() {
@@ -59,7 +59,7 @@ impl Group {
 
     fn follow_health(&mut self, index: usize, minute: Minute, is_new_minute: bool) {
         let member = &mut self.members[index];
-        let elapsed = u32::from(is_new_minute && member.facts.is_some());
+        let elapsed = u32::from(is_new_minute && member.info.is_some());
         member.life = match (member.life, member.health) {
             (Life::Leaving { .. }, _) | (Life::Healthy { .. }, Health::Healthy) => return,
             (earlier, Health::Healthy) => {

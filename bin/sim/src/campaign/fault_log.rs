@@ -5,7 +5,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 pub(super) type Instant = DateTime<Utc>;
 
 #[derive(Debug)]
-pub(super) enum Deed {
+pub(super) enum LoggedFault {
     Outage {
         site: String,
         until: Instant,
@@ -21,19 +21,19 @@ pub(super) enum Deed {
 }
 
 #[derive(Default)]
-pub(super) struct Deeds(Vec<(Instant, Deed)>);
+pub(super) struct FaultLog(Vec<(Instant, LoggedFault)>);
 
-impl Deeds {
-    pub fn note(&mut self, at: Instant, deed: Deed) {
-        self.0.push((at, deed));
+impl FaultLog {
+    pub fn note(&mut self, at: Instant, logged: LoggedFault) {
+        self.0.push((at, logged));
     }
 
     /// When the site's outage began, if it has one.
     pub fn outage_since(&self, name: &str, now: Instant) -> Option<Instant> {
-        let is_it = |at, deed: &Deed| matches!(deed, Deed::Outage { site, until } if site == name && (at..=*until).contains(&now));
+        let is_it = |at, logged: &LoggedFault| matches!(logged, LoggedFault::Outage { site, until } if site == name && (at..=*until).contains(&now));
         self.0
             .iter()
-            .find(|(at, deed)| is_it(*at, deed))
+            .find(|(at, logged)| is_it(*at, logged))
             .map(|(at, _)| *at)
     }
 
@@ -43,8 +43,8 @@ impl Deeds {
 
     /// Whether the server was without its labels for all of this time.
     pub fn was_unlabelled(&self, of: (usize, u64), from: Instant, to: Instant) -> bool {
-        self.0.iter().any(|(at, deed)| {
-            matches!(deed, Deed::Relabelled { project, server, until } if (*project, *server) == of && *at < from && to < *until)
+        self.0.iter().any(|(at, logged)| {
+            matches!(logged, LoggedFault::Relabelled { project, server, until } if (*project, *server) == of && *at < from && to < *until)
         })
     }
 
@@ -55,8 +55,8 @@ impl Deeds {
             .iter()
             .filter(|(at, _)| (from - TimeDelta::minutes(25)..=to).contains(at));
         jumps
-            .filter_map(|(_, deed)| {
-                if let Deed::ClockJumped { by } = deed {
+            .filter_map(|(_, logged)| {
+                if let LoggedFault::ClockJumped { by } = logged {
                     Some(by.abs())
                 } else {
                     None

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use chrono::TimeDelta;
 
-use super::Mishap;
-use crate::campaign::deeds::Deed;
+use super::FaultKind;
+use crate::campaign::fault_log::LoggedFault;
 use crate::campaign::storm::Storm;
 use crate::campaign::world::{self, Place, pick};
 use crate::cloud::{Calls, Cloud, Effect, Fault, Health, Pool, ServerRecord, When};
 
-/// How a mishap that lasts is ended.
+/// How a fault that lasts is ended.
 pub type Mend = Box<dyn FnOnce(&mut Cloud)>;
 
 fn mend(work: impl FnOnce(&mut Cloud) + 'static) -> Option<Mend> {
@@ -20,7 +20,7 @@ fn mend(work: impl FnOnce(&mut Cloud) + 'static) -> Option<Mend> {
 impl Storm {
     pub(super) fn meddle(
         &mut self,
-        mishap: Mishap,
+        kind: FaultKind,
         place: &Place,
         length: TimeDelta,
     ) -> Option<()> {
@@ -48,17 +48,17 @@ impl Storm {
             } else {
                 TimeDelta::days(1)
             };
-        let mending = match mishap {
-            Mishap::Rival => {
+        let mending = match kind {
+            FaultKind::Rival => {
                 let pool = pick(random, &[Pool::General, Pool::General, Pool::Actions]);
                 cloud.hold_pool(pool, Some(pick(random, &[0, 5, 40, 150, 200])));
                 mend(move |cloud| cloud.hold_pool(pool, None))
             }
-            Mishap::Quota => {
+            FaultKind::Quota => {
                 cloud.set_server_quota(Some(0));
                 mend(|cloud| cloud.set_server_quota(None))
             }
-            Mishap::NewImage => {
+            FaultKind::NewImage => {
                 cloud.publish_snapshot(world::snapshot(random.u8(..3) == 0));
                 cloud.set_boot_time(Duration::from_secs(pick(random, &[60, 60, 600, 1200])));
                 mend(|cloud| {
@@ -66,7 +66,7 @@ impl Storm {
                     cloud.set_boot_time(Duration::from_secs(60));
                 })
             }
-            Mishap::SickServer => {
+            FaultKind::SickServer => {
                 cloud
                     .set_health(
                         &name,
@@ -78,24 +78,24 @@ impl Storm {
                     .ok()?;
                 mend(move |cloud| _ = cloud.set_health(&name, Health::Healthy))
             }
-            Mishap::SharedOutage if !self.deeds.is_in_outage(&site, now) => {
+            FaultKind::SharedOutage if !self.fault_log.is_in_outage(&site, now) => {
                 cloud.set_site_healthy(&site, false).ok()?;
-                self.deeds.note(
+                self.fault_log.note(
                     now,
-                    Deed::Outage {
+                    LoggedFault::Outage {
                         site: site.clone(),
                         until: now + length,
                     },
                 );
                 mend(move |cloud| _ = cloud.set_site_healthy(&site, true))
             }
-            Mishap::PowerOff if !own => cloud.power_off(&name).ok().map(|()| None)?,
-            Mishap::Deletion => cloud.delete_server(&name).ok().map(|()| None)?,
-            Mishap::Protection => {
+            FaultKind::PowerOff if !own => cloud.power_off(&name).ok().map(|()| None)?,
+            FaultKind::Deletion => cloud.delete_server(&name).ok().map(|()| None)?,
+            FaultKind::Protection => {
                 cloud.protect(&name, true).ok()?;
                 mend(move |cloud| _ = cloud.protect(&name, !is_mended))
             }
-            Mishap::Relabelling if !own && !labels.is_empty() => {
+            FaultKind::Relabelling if !own && !labels.is_empty() => {
                 cloud.relabel(&name, Default::default()).ok()?;
                 if random.bool() {
                     // With no list to show the change, only the look before a destructive call can.
@@ -109,9 +109,9 @@ impl Storm {
                         effect: Effect::error(503, "unavailable"),
                     });
                 }
-                self.deeds.note(
+                self.fault_log.note(
                     now,
-                    Deed::Relabelled {
+                    LoggedFault::Relabelled {
                         project: place.project,
                         server: id,
                         until,
@@ -119,18 +119,18 @@ impl Storm {
                 );
                 mend(move |cloud| _ = is_mended.then(|| cloud.relabel(&name, labels)))
             }
-            Mishap::Copy if !own => {
+            FaultKind::Copy if !own => {
                 cloud.copy_server(&name, &fresh).ok()?;
                 mend(move |cloud| _ = is_mended.then(|| cloud.delete_server(&fresh)))
             }
-            Mishap::OwnServerJoins if cloud.targets(&site).len() < place.site.max_targets => {
+            FaultKind::OwnServerJoins if cloud.targets(&site).len() < place.site.max_targets => {
                 cloud.add_own_server(&site, &fresh).ok()?;
                 mend(move |cloud| _ = cloud.delete_server(&fresh))
             }
-            Mishap::TargetRemoved if !own => {
+            FaultKind::TargetRemoved if !own => {
                 cloud.remove_target(&site, &name).ok().map(|()| None)?
             }
-            Mishap::BalancerReplaced if place.site.load_balancer => {
+            FaultKind::BalancerReplaced if place.site.load_balancer => {
                 cloud.replace_load_balancer(&site).ok().map(|_| None)?
             }
             _ => return None,

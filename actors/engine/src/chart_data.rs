@@ -6,15 +6,15 @@ use tidemark_events::{Amount, Metric, Minute};
 
 use crate::Group;
 
-pub struct Course {
+pub struct ChartData {
     pub from: Minute,
     /// Per server, for each metric that a rule read. `None` where a minute has no figure.
     pub figures: BTreeMap<Metric, Vec<Option<Amount>>>,
-    pub minutes: Vec<Standing>,
+    pub minutes: Vec<MinuteSummary>,
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Standing {
+pub struct MinuteSummary {
     /// After the minute's decision. `None` where there was none.
     pub size: Option<u32>,
     pub counted: Option<u32>,
@@ -22,12 +22,12 @@ pub struct Standing {
     pub is_stale: bool,
 }
 
-impl Course {
+impl ChartData {
     pub fn blank(from: Minute, until: Minute) -> Self {
         Self {
             from,
             figures: BTreeMap::new(),
-            minutes: vec![Standing::default(); from.through(until).count()],
+            minutes: vec![MinuteSummary::default(); from.through(until).count()],
         }
     }
 
@@ -48,7 +48,7 @@ impl Course {
                 .last_decision
                 .as_ref()
                 .filter(|it| it.minute == minute);
-            self.minutes[index] = Standing {
+            self.minutes[index] = MinuteSummary {
                 size: decision.map(|_| group.size()),
                 counted: decision.map(|it| it.counted),
                 is_held_back: !group.episodes.hold_backs.is_empty(),

@@ -9,12 +9,12 @@ use tidemark_events::{GroupName, Mode, Problem, Requester, Seq, Settings};
 
 use crate::blueprint::{self, Inputs, Lookup, Unresolved};
 use crate::budget::Purpose;
-use crate::{Outside, Stopped, Views};
+use crate::{Environment, Stopped, Views};
 
 #[derive(Clone)]
-pub struct Desk {
+pub struct Commands {
     pub(crate) views: Arc<Views>,
-    pub(crate) outside: Outside,
+    pub(crate) environment: Environment,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -42,9 +42,9 @@ impl From<Refused> for Declined {
     }
 }
 
-impl Desk {
+impl Commands {
     pub fn now(&self) -> tidemark_events::Time {
-        self.outside.clock.now()
+        self.environment.clock.now()
     }
 
     pub fn look<T>(&self, name: &GroupName, look: impl FnOnce(&Group) -> T) -> Result<T, Declined> {
@@ -85,7 +85,7 @@ impl Desk {
             self.refresh_blueprint(name).await?;
         }
         Ok(self.look(name, |group| {
-            give(group, command, by, self.outside.clock.now())
+            give(group, command, by, self.environment.clock.now())
         })??)
     }
 
@@ -96,11 +96,11 @@ impl Desk {
         by: Requester,
     ) -> Result<Given, Declined> {
         self.weigh(name, &command, by.clone()).await?;
-        let (tell, told) = tokio::sync::oneshot::channel();
+        let (reply, answer) = tokio::sync::oneshot::channel();
         let events = move |group: &Group, now| {
             let given = give(group, &command, by, now)?;
             let events = given.events.clone();
-            let _ = tell.send(given);
+            let _ = reply.send(given);
             Ok::<_, Refused>(events)
         };
         self.views
@@ -108,7 +108,7 @@ impl Desk {
             .ok_or(Stopped)?
             .propose(events)
             .await??;
-        Ok(told.await.map_err(|_| Stopped)?)
+        Ok(answer.await.map_err(|_| Stopped)?)
     }
 
     /// With `basis`, the change is made only if the settings are still those of that event.
@@ -148,7 +148,7 @@ impl Desk {
             return Ok(());
         };
         let lookup = Lookup {
-            outside: &self.outside,
+            environment: &self.environment,
             budget: &budget,
             purpose: Purpose::Confirmation,
         };
@@ -167,7 +167,7 @@ impl Desk {
             .zip(self.views.handle(name))
             .ok_or(Stopped)?;
         let lookup = Lookup {
-            outside: &self.outside,
+            environment: &self.environment,
             budget: &budget,
             purpose: Purpose::Confirmation,
         };

@@ -1,9 +1,9 @@
-//! What other people do to a project. Levers act at [`Cloud::now`], so advance first.
+//! What other people do to a project. Controls act at [`Cloud::now`], so advance first.
 
 use std::time::Duration;
 
 use super::catalogue::{Image, location_named};
-use super::server::{Blueprint, Server, Status};
+use super::server::{Server, ServerSpec, Status};
 use super::{Cloud, Health, Labels, Load, Pool, ReadOnly, Snapshot, Stock};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -95,7 +95,7 @@ impl Cloud {
     pub fn copy_server(&mut self, server: &str, name: &str) -> Result<u64, NoSuch> {
         self.require_free(name)?;
         let original = self.server_mut(server)?;
-        let plan = Blueprint {
+        let plan = ServerSpec {
             name: name.into(),
             kind: original.kind,
             location: original.location,

@@ -17,7 +17,7 @@ pub(super) use meddling::Mend;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
-pub(super) enum Mishap {
+pub(super) enum FaultKind {
     ApiError,
     LostAnswer,
     SlowAnswer,
@@ -48,37 +48,37 @@ pub(super) enum Mishap {
 }
 
 impl Storm {
-    pub(super) fn strike(&mut self, mishap: Mishap) -> Option<()> {
+    pub(super) fn strike(&mut self, kind: FaultKind) -> Option<()> {
         let place = pick(&mut self.random, &self.places);
         let length =
             TimeDelta::seconds(self.random.i64(10..=60) * pick(&mut self.random, &[1, 5, 20, 40]));
-        let name = match mishap {
-            Mishap::ApiError
-            | Mishap::LostAnswer
-            | Mishap::SlowAnswer
-            | Mishap::GarbledAnswer
-            | Mishap::BadReadings => {
-                self.spoil_calls(mishap, &place, length);
+        let name = match kind {
+            FaultKind::ApiError
+            | FaultKind::LostAnswer
+            | FaultKind::SlowAnswer
+            | FaultKind::GarbledAnswer
+            | FaultKind::BadReadings => {
+                self.spoil_calls(kind, &place, length);
                 None
             }
-            Mishap::Known => Some(self.start_known_fault(&place, length).to_string()),
-            Mishap::Crash
-            | Mishap::CrashAtCall
-            | Mishap::CrashAtCommit
-            | Mishap::FailingDisk
-            | Mishap::ClockJump => {
-                self.hit_the_process(mishap, length);
+            FaultKind::Known => Some(self.start_known_fault(&place, length).to_string()),
+            FaultKind::Crash
+            | FaultKind::CrashAtCall
+            | FaultKind::CrashAtCommit
+            | FaultKind::FailingDisk
+            | FaultKind::ClockJump => {
+                self.hit_the_process(kind, length);
                 None
             }
-            Mishap::Settings | Mishap::Reload | Mishap::Order => {
-                self.operate(mishap, &place).map(|()| None)?
+            FaultKind::Settings | FaultKind::Reload | FaultKind::Order => {
+                self.operate(kind, &place).map(|()| None)?
             }
-            _ => self.meddle(mishap, &place, length).map(|()| None)?,
+            _ => self.meddle(kind, &place, length).map(|()| None)?,
         };
-        [Some(<&str>::from(mishap).to_owned()), name]
+        [Some(<&str>::from(kind).to_owned()), name]
             .into_iter()
             .flatten()
-            .for_each(|it| self.coverage.note("mishap", it));
+            .for_each(|it| self.coverage.note("fault", it));
         Some(())
     }
 

@@ -9,14 +9,14 @@ use tidemark_hetzner::calls;
 
 use super::{Inputs, Lookup, record};
 use crate::budget::{Budget, Purpose};
-use crate::{GroupHandle, Outside, Views, convert};
+use crate::{Environment, GroupHandle, Views, convert};
 
 const RENEW_EVERY: Span = Span::minutes(5);
 const RESOLVE_EVERY: Span = Span::hours(6);
 
 /// When each group's look-ups are next due. A restart loses this, and simply looks again.
 #[derive(Default)]
-pub(crate) struct Upkeep(BTreeMap<GroupName, Schedule>);
+pub(crate) struct Refresh(BTreeMap<GroupName, Schedule>);
 
 #[derive(Clone, Default)]
 struct Schedule {
@@ -26,9 +26,9 @@ struct Schedule {
     prices_at: Time,
 }
 
-pub(crate) async fn keep_up(
-    upkeep: &RefCell<Upkeep>,
-    outside: &Outside,
+pub(crate) async fn refresh_if_due(
+    refresh: &RefCell<Refresh>,
+    environment: &Environment,
     budget: &Budget,
     views: &Views,
     name: &GroupName,
@@ -44,15 +44,15 @@ pub(crate) async fn keep_up(
     let (Some((basis, blueprint)), Some(handle)) = (known.flatten(), views.handle(name)) else {
         return;
     };
-    let now = outside.clock.now();
-    let mut schedule = upkeep.borrow_mut().0.remove(name).unwrap_or_default();
+    let now = environment.clock.now();
+    let mut schedule = refresh.borrow_mut().0.remove(name).unwrap_or_default();
     let (inputs, refusal) = &basis;
     // A live group cannot create without a blueprint, so its first may come out of the reserve.
     let is_urgent = blueprint.is_none()
         && inputs.settings.mode == Mode::Live
         && schedule.resolved_from.as_ref() != Some(&basis);
     let lookup = Lookup {
-        outside,
+        environment,
         budget,
         purpose: if is_urgent {
             Purpose::Act
@@ -98,7 +98,7 @@ pub(crate) async fn keep_up(
                 RENEW_EVERY
             };
     }
-    upkeep.borrow_mut().0.insert(name.clone(), schedule);
+    refresh.borrow_mut().0.insert(name.clone(), schedule);
 }
 
 async fn read_prices(budget: &Budget, handle: &GroupHandle) -> bool {

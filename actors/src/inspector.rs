@@ -15,13 +15,13 @@ use crate::budget::{Budget, Purpose};
 use crate::history::{self, Fetched, Step};
 use crate::pollers::inventory::{list_balancers, list_servers};
 use crate::stock::{self, Availability};
-use crate::{Outside, PoolLevel, ProjectPlan, convert};
+use crate::{Environment, PoolLevel, ProjectPlan, convert};
 
 const TRIES: u32 = 3;
 
-pub struct Scout {
+pub struct Inspector {
     budget: Budget,
-    outside: Outside,
+    environment: Environment,
 }
 
 /// The group as the file would make it, with what the log knows of it. Nothing is recorded.
@@ -67,16 +67,16 @@ pub fn survey(group: &mut Group, inventory: &Inventory) {
     ));
 }
 
-impl Scout {
+impl Inspector {
     /// The error says why the token cannot be read.
     pub fn start(
         name: &ProjectName,
         plan: &ProjectPlan,
-        outside: &Outside,
+        environment: &Environment,
     ) -> Result<Self, String> {
         Ok(Self {
-            budget: Budget::start(name, plan, &Project::default(), outside, None)?,
-            outside: outside.clone(),
+            budget: Budget::start(name, plan, &Project::default(), environment, None)?,
+            environment: environment.clone(),
         })
     }
 
@@ -89,7 +89,7 @@ impl Scout {
                 Vec::new()
             };
             Ok::<_, Error>(Inventory {
-                began: self.outside.clock.now(),
+                began: self.environment.clock.now(),
                 servers,
                 balancers,
                 ..Inventory::default()
@@ -101,7 +101,7 @@ impl Scout {
                 .as_ref()
                 .is_err_and(|error| error.handling() == Handling::Retry)
             {
-                self.outside.clock.sleep(Span(1)).await;
+                self.environment.clock.sleep(Span(1)).await;
                 outcome = read().await;
             }
         }
@@ -114,7 +114,7 @@ impl Scout {
         group: &Group,
     ) -> Result<Result<Option<Blueprint>, Vec<Problem>>, Error> {
         let lookup = Lookup {
-            outside: &self.outside,
+            environment: &self.environment,
             budget: &self.budget,
             purpose: Purpose::Act,
         };
@@ -136,7 +136,13 @@ impl Scout {
     }
 
     pub async fn stock(&self, group: &Group) -> Result<Vec<Availability>, Error> {
-        stock::of(&self.budget, Purpose::Act, group, self.outside.clock.now()).await
+        stock::of(
+            &self.budget,
+            Purpose::Act,
+            group,
+            self.environment.clock.now(),
+        )
+        .await
     }
 
     pub async fn level(&self) -> Option<PoolLevel> {
@@ -145,11 +151,11 @@ impl Scout {
 
     /// The last `minutes`, which are not kept.
     pub async fn recent(&self, group: &Group, minutes: u32) -> Result<Past, Error> {
-        let until = self.outside.clock.now().minute() - 1;
+        let until = self.environment.clock.now().minute() - 1;
         let series: Vec<Series> =
             history::read(&self.budget, group, until + 1 - minutes, until).await?;
         Ok(Past::of(
-            &group.bearers(),
+            &group.loaded_servers(),
             &series,
             until + 1 - minutes,
             until,

@@ -1,10 +1,10 @@
-//! Mishaps of Hetzner's API.
+//! Faults of Hetzner's API.
 
 use std::time::Duration;
 
 use chrono::TimeDelta;
 
-use super::Mishap;
+use super::FaultKind;
 use crate::campaign::storm::Storm;
 use crate::campaign::world::{Place, pick};
 use crate::cloud::{Calls, Effect, Fault, MetricsFault, NamedFault, Stage, When};
@@ -91,7 +91,7 @@ impl Storm {
         fault
     }
 
-    pub(super) fn spoil_calls(&mut self, mishap: Mishap, place: &Place, length: TimeDelta) {
+    pub(super) fn spoil_calls(&mut self, kind: FaultKind, place: &Place, length: TimeDelta) {
         let random = &mut self.random;
         let (method, path) = pick(random, &ROUTES);
         let mut calls = if random.u8(..5) == 0 {
@@ -100,8 +100,8 @@ impl Storm {
             Calls::to(method, path)
         };
         let mut stage = pick(random, &[Stage::Before, Stage::After]);
-        let effect = match mishap {
-            Mishap::ApiError => {
+        let effect = match kind {
+            FaultKind::ApiError => {
                 let (status, code) = pick(random, &ERRORS);
                 // These answers are proof of a fact, so a cloud that gave them falsely could not be survived.
                 match code {
@@ -118,12 +118,12 @@ impl Storm {
                     stage,
                 }
             }
-            Mishap::LostAnswer => pick(
+            FaultKind::LostAnswer => pick(
                 random,
                 &[Effect::Drop(stage), Effect::Bare { status: 502, stage }],
             ),
-            Mishap::SlowAnswer => Effect::Delay(Duration::from_secs(random.u64(2..50))),
-            Mishap::GarbledAnswer => Effect::Garble,
+            FaultKind::SlowAnswer => Effect::Delay(Duration::from_secs(random.u64(2..50))),
+            FaultKind::GarbledAnswer => Effect::Garble,
             _ => {
                 use MetricsFault::*;
                 calls = pick(

@@ -7,7 +7,7 @@ use tidemark_events::{Cap, Minute, Time};
 const FORGOTTEN_AFTER_MINUTES: u32 = 120;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Setback {
+pub(crate) struct Backoff {
     pub cap: Cap,
     pub detail: String,
     pub since: Time,
@@ -15,8 +15,8 @@ pub(crate) struct Setback {
     in_a_row: u32,
 }
 
-impl Setback {
-    /// Servers that were requested before the last setback began failed with it, not after it.
+impl Backoff {
+    /// Servers that were requested before the last back-off began failed with it, not after it.
     pub fn after(
         earlier: Option<Self>,
         cap: Cap,

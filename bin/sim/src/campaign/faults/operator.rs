@@ -6,12 +6,12 @@ use tidemark_engine::orders::Command;
 use tidemark_engine::settings::change::Request;
 use tidemark_events::{Channel, Keys, Requester, Span};
 
-use super::Mishap;
+use super::FaultKind;
 use crate::campaign::storm::Storm;
 use crate::campaign::world::{self, Place, pick};
 
 impl Storm {
-    pub(super) fn operate(&mut self, mishap: Mishap, place: &Place) -> Option<()> {
+    pub(super) fn operate(&mut self, kind: FaultKind, place: &Place) -> Option<()> {
         let (group, by) = (
             place.site.name.as_str().into(),
             Requester {
@@ -21,15 +21,15 @@ impl Storm {
         );
         let server = self.victim(place)?.name;
         let random = &mut self.random;
-        match mishap {
-            Mishap::Order => {
+        match kind {
+            FaultKind::Order => {
                 let command = command(random, place, server);
                 self.rehearsal
-                    .at_desk(async |desk| desk.order(&group, command, by).await)?
+                    .with_commands(async |commands| commands.order(&group, command, by).await)?
                     .ok()
                     .map(drop)
             }
-            Mishap::Reload => {
+            FaultKind::Reload => {
                 self.rehearsal
                     .plan
                     .groups
@@ -41,7 +41,9 @@ impl Storm {
             _ => {
                 let request = Request::Patch(patch(random, place));
                 self.rehearsal
-                    .at_desk(async |desk| desk.change(&group, request, by, None).await)?
+                    .with_commands(async |commands| {
+                        commands.change(&group, request, by, None).await
+                    })?
                     .ok()
             }
         }
