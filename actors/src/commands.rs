@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use tidemark_engine::Group;
-use tidemark_engine::orders::{Command, Given, Refused, give};
-use tidemark_engine::settings::change::{self, Request};
+use tidemark_engine::orders::Command;
 use tidemark_events::{GroupName, Mode, Problem, Requester, Seq, Settings};
+use tidemark_query::words::orders::{Given, Refused, give};
+use tidemark_settings::change::{self, Request};
 
 use crate::blueprint::{self, Inputs, Lookup, Unresolved};
 use crate::budget::Purpose;
@@ -19,7 +20,7 @@ pub struct Commands {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Declined {
-    #[error("{}", tidemark_engine::words::no_such_group(.0, .1))]
+    #[error("{}", tidemark_query::words::no_such_group(.0, .1))]
     NoSuchGroup(GroupName, Vec<GroupName>),
     #[error("{0}")]
     Invalid(String),

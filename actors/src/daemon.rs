@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use tidemark_engine::settings::change;
 use tidemark_engine::{Group, State};
 use tidemark_events::{Event, GroupName, Keys, LogId, Problem, ProjectName, Span, Time};
+use tidemark_settings::change;
 use tidemark_store::{Log, Store};
 use tokio::sync::oneshot;
 
@@ -56,7 +56,7 @@ impl Daemon {
     pub async fn start(
         plan: &Plan,
         state: State,
-        store: Box<dyn Store>,
+        store: Arc<dyn Store>,
         environment: Environment,
     ) -> Result<Self, StartError> {
         let now = environment.clock.now();
@@ -69,10 +69,14 @@ impl Daemon {
         });
         views.head.send_replace(state.seq);
         let log = store.log();
-        let (journal, failure) =
-            Journal::start(store, &state, environment.clock.clone(), views.clone());
+        let (journal, failure) = Journal::start(
+            store.clone(),
+            &state,
+            environment.clock.clone(),
+            views.clone(),
+        );
         let shared = NotifierShared {
-            log: log.clone(),
+            store,
             views: views.clone(),
             journal: journal.clone(),
             environment: environment.clone(),

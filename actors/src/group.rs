@@ -6,7 +6,7 @@ use actix::{
     Actor, ActorFutureExt, Addr, AsyncContext, AtomicResponse, Context, Handler, Message,
     WrapFuture,
 };
-use tidemark_engine::polling::DEADLINE_SECOND;
+use tidemark_engine::rules::polling::DEADLINE_SECOND;
 use tidemark_engine::{Group, ProjectContext, decide};
 use tidemark_events::{Event, GroupName, Minute, Seq, Span, Time};
 use tokio::sync::oneshot;

@@ -2,20 +2,21 @@
 
 use std::path::Path;
 
-use tidemark_engine::past::Past;
-use tidemark_engine::settings::change;
-use tidemark_engine::{Group, Inventory, Project, State, reconcile};
+use tidemark_engine::{Group, Inventory, Project, State};
+use tidemark_events::PastLoad;
 use tidemark_events::{
     Blueprint, Commit, Event, GroupName, Keys, Problem, ProjectName, Series, Span, Time,
 };
 use tidemark_hetzner::{Error, Handling, calls};
+use tidemark_settings::change;
 
 use crate::blueprint::{Inputs, Lookup, Unresolved};
 use crate::budget::{Budget, Purpose};
 use crate::history::{self, Fetched, Step};
-use crate::pollers::inventory::{list_balancers, list_servers};
-use crate::stock::{self, Availability};
+use crate::pollers::inventory::{compare, list_balancers, list_servers};
+use crate::stock;
 use crate::{Environment, PoolLevel, ProjectPlan, convert};
+use tidemark_backtest::report::Availability;
 
 const TRIES: u32 = 3;
 
@@ -63,7 +64,7 @@ pub fn survey(group: &mut Group, inventory: &Inventory) {
     group.apply(&unrecorded(
         group.name(),
         inventory.began,
-        reconcile(group, inventory, &Default::default()),
+        compare(group, inventory, &Default::default()),
     ));
 }
 
@@ -150,11 +151,11 @@ impl Inspector {
     }
 
     /// The last `minutes`, which are not kept.
-    pub async fn recent(&self, group: &Group, minutes: u32) -> Result<Past, Error> {
+    pub async fn recent(&self, group: &Group, minutes: u32) -> Result<PastLoad, Error> {
         let until = self.environment.clock.now().minute() - 1;
         let series: Vec<Series> =
             history::read(&self.budget, group, until + 1 - minutes, until).await?;
-        Ok(Past::of(
+        Ok(crate::history::past_load(
             &group.loaded_servers(),
             &series,
             until + 1 - minutes,

@@ -3,14 +3,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use actix::{Actor, Addr, Context, Handler, Message};
+use actix::{Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, Message, WrapFuture};
 use tidemark_engine::State;
-use tidemark_engine::words::{is_noteworthy, is_trouble, sentence};
-use tidemark_events::{Commit, Event, GroupName, ProjectName, Seq, Time};
-use tidemark_store::Store;
+use tidemark_events::{Commit, Event, GroupName, ProjectName, Seq, Span, Time};
+use tidemark_query::words::{is_noteworthy, is_trouble, sentence};
+use tidemark_store::{Appended, Batch, Error, Store};
 use tokio::sync::oneshot;
 
 use crate::{Clock, Views};
+
+/// Before a store whose answer was lost is asked again.
+const PAUSE_AFTER_UNKNOWN: Span = Span(1);
 
 /// The log can no longer be written, or the daemon is stopping. Nothing more may be done.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
@@ -32,38 +35,40 @@ pub(crate) struct Entry {
     pub basis: Option<Basis>,
 }
 
-impl Message for Entry {
-    type Result = Result<Option<Commit>, Stopped>;
+/// An entry that waits for the next sync.
+struct Queued {
+    entry: Entry,
+    reply: Reply,
+}
+
+/// `None` for an entry whose basis is out of date. It is dropped if the journal stops.
+type Reply = oneshot::Sender<Option<Commit>>;
+
+impl Message for Queued {
+    type Result = ();
 }
 
 #[derive(Clone)]
 pub(crate) struct Journal(Addr<JournalActor>);
 
 impl Journal {
-    /// The receiver hears of the write error that stops it.
+    /// The receiver hears of the error that stops it.
     pub fn start(
-        store: Box<dyn Store>,
+        store: Arc<dyn Store>,
         state: &State,
         clock: Arc<dyn Clock>,
         views: Arc<Views>,
-    ) -> (Self, oneshot::Receiver<tidemark_store::Error>) {
+    ) -> (Self, oneshot::Receiver<Error>) {
         let (alarm, failure) = oneshot::channel();
-        let written = state.groups.iter().map(|(name, group)| {
-            (
-                name.clone(),
-                Written {
-                    any: group.seq,
-                    server_count: 0,
-                },
-            )
-        });
         let actor = JournalActor {
             store,
             clock,
             views,
             head: state.seq,
             at: state.at,
-            written: written.collect(),
+            latest: Latest::of(state),
+            queue: Vec::new(),
+            is_writing: false,
             alarm: Some(alarm),
         };
         (Self(actor.start()), failure)
@@ -71,104 +76,184 @@ impl Journal {
 
     /// `None` if the entry's basis is out of date.
     pub async fn append(&self, entry: Entry) -> Result<Option<Commit>, Stopped> {
-        self.0.send(entry).await.map_err(|_| Stopped)?
+        self.enqueue(entry).await.map_err(|_| Stopped)
     }
 
     /// Queued in order behind whatever was sent before.
     pub fn note(&self, project: &ProjectName, event: Event) {
-        self.0.do_send(Entry {
+        self.enqueue(Entry {
             project: Some(project.clone()),
             events: vec![event],
             ..Entry::default()
         });
     }
+
+    fn enqueue(&self, entry: Entry) -> oneshot::Receiver<Option<Commit>> {
+        let (reply, answer) = oneshot::channel();
+        self.0.do_send(Queued { entry, reply });
+        answer
+    }
 }
 
-/// A group's latest events, by kind.
-#[derive(Clone, Copy, Default)]
-struct Written {
-    any: Seq,
-    server_count: Seq,
+/// The latest events of each group and project, those that are being written included.
+#[derive(Default)]
+struct Latest {
+    of_group: HashMap<GroupName, Seq>,
+    of_server_count: HashMap<GroupName, Seq>,
+    of_project: HashMap<ProjectName, Seq>,
+}
+
+impl Latest {
+    fn of(state: &State) -> Self {
+        Self {
+            of_group: state
+                .groups
+                .iter()
+                .map(|(name, it)| (name.clone(), it.seq))
+                .collect(),
+            of_project: state
+                .projects
+                .iter()
+                .map(|(name, it)| (name.clone(), it.seq))
+                .collect(),
+            ..Self::default()
+        }
+    }
+
+    fn has_overtaken(&self, entry: &Entry) -> bool {
+        let (Some(basis), Some(group), Some(project)) =
+            (&entry.basis, &entry.group, &entry.project)
+        else {
+            return false;
+        };
+        let has_changed_size =
+            |(name, seen): &(GroupName, Seq)| self.of_server_count.get(name) > Some(seen);
+        self.of_group.get(group) != Some(&basis.group)
+            || self.of_project.get(project).copied().unwrap_or(0) != basis.project
+            || basis.siblings.iter().any(has_changed_size)
+    }
+
+    fn note(&mut self, commit: &Commit) {
+        if let Some(group) = &commit.group {
+            self.of_group.insert(group.clone(), commit.last());
+            if commit.events.iter().any(Event::changes_server_count) {
+                self.of_server_count.insert(group.clone(), commit.last());
+            }
+        } else if let Some(project) = &commit.project {
+            self.of_project.insert(project.clone(), commit.last());
+        }
+    }
 }
 
 struct JournalActor {
-    store: Box<dyn Store>,
+    store: Arc<dyn Store>,
     clock: Arc<dyn Clock>,
     views: Arc<Views>,
     head: Seq,
     at: Time,
-    written: HashMap<GroupName, Written>,
+    latest: Latest,
+    queue: Vec<Queued>,
+    is_writing: bool,
     /// `None` once a write has failed.
-    alarm: Option<oneshot::Sender<tidemark_store::Error>>,
+    alarm: Option<oneshot::Sender<Error>>,
 }
 
 impl Actor for JournalActor {
     type Context = Context<Self>;
 }
 
-impl Handler<Entry> for JournalActor {
-    type Result = Result<Option<Commit>, Stopped>;
+impl Handler<Queued> for JournalActor {
+    type Result = ();
 
-    fn handle(&mut self, entry: Entry, _: &mut Context<Self>) -> Self::Result {
-        self.alarm.as_ref().ok_or(Stopped)?;
-        if self.is_outdated(&entry) {
-            return Ok(None);
+    fn handle(&mut self, queued: Queued, context: &mut Context<Self>) {
+        if self.alarm.is_some() {
+            self.queue.push(queued);
+            self.write_queue(context);
         }
-        // Readers search the log by time, so its times never go back, whatever the clock does.
-        let at = self.at.max(self.clock.now());
-        let commit = Commit {
-            first: self.head + 1,
-            at,
-            project: entry.project,
-            group: entry.group,
-            events: entry.events,
-        };
-        if let Err(error) = self.store.append(&commit) {
-            self.alarm.take().map(|alarm| alarm.send(error));
-            return Err(Stopped);
-        }
-        (self.head, self.at) = (commit.last(), at);
-        self.publish(&commit);
-        Ok(Some(commit))
     }
 }
 
 impl JournalActor {
-    fn is_outdated(&self, entry: &Entry) -> bool {
-        let (Some(basis), Some(group), Some(project)) =
-            (&entry.basis, &entry.group, &entry.project)
-        else {
-            return false;
-        };
-        let written = |name| self.written.get(name).copied().unwrap_or_default();
-        written(group).any != basis.group
-            || self
-                .views
-                .projects
-                .get(project)
-                .map_or(0, |project| project.seq)
-                != basis.project
-            || basis
-                .siblings
-                .iter()
-                .any(|(name, seen)| written(name).server_count > *seen)
+    /// One batch is written at a time, and what queues meanwhile shares the next sync.
+    fn write_queue(&mut self, context: &mut Context<Self>) {
+        if self.is_writing || self.queue.is_empty() {
+            return;
+        }
+        self.is_writing = true;
+        let (batch, replies) = self.take_batch();
+        let written = write(self.store.clone(), self.clock.clone(), batch.clone());
+        context.spawn(
+            written
+                .into_actor(self)
+                .map(move |outcome, actor, context| {
+                    if let Err(error) = outcome {
+                        return actor.stop(error);
+                    }
+                    batch
+                        .commits
+                        .iter()
+                        .for_each(|commit| actor.publish(commit));
+                    // An outdated decision hears only now, when the events that overtook it can be seen.
+                    for (reply, commit) in replies {
+                        let _ = reply.send(commit);
+                    }
+                    actor.is_writing = false;
+                    actor.write_queue(context);
+                }),
+        );
     }
 
-    fn publish(&mut self, commit: &Commit) {
-        if let Some(group) = &commit.group {
-            let written = self.written.entry(group.clone()).or_default();
-            written.any = commit.last();
-            if commit.events.iter().any(Event::changes_server_count) {
-                written.server_count = commit.last();
+    fn take_batch(&mut self) -> (Arc<Batch>, Vec<(Reply, Option<Commit>)>) {
+        // Readers search the log by time, so its times never go back, whatever the clock does.
+        self.at = self.at.max(self.clock.now());
+        let mut batch = Batch {
+            epoch: self.store.epoch(),
+            expected_head: self.head,
+            commits: Vec::new(),
+        };
+        let mut replies = Vec::new();
+        for Queued { entry, reply } in self.queue.drain(..) {
+            if self.latest.has_overtaken(&entry) {
+                replies.push((reply, None));
+                continue;
             }
-        } else if let Some(project) = &commit.project {
+            let Entry {
+                project,
+                group,
+                events,
+                ..
+            } = entry;
+            let commit = Commit {
+                first: self.head + 1,
+                at: self.at,
+                project,
+                group,
+                events,
+            };
+            self.head = commit.last();
+            self.latest.note(&commit);
+            replies.push((reply, Some(commit.clone())));
+            batch.commits.push(commit);
+        }
+        (Arc::new(batch), replies)
+    }
+
+    fn stop(&mut self, error: Error) {
+        self.queue.clear();
+        if let Some(alarm) = self.alarm.take() {
+            let _ = alarm.send(error);
+        }
+    }
+
+    fn publish(&self, commit: &Commit) {
+        if let (None, Some(project)) = (&commit.group, &commit.project) {
             self.views
                 .projects
                 .entry(project.clone())
                 .or_default()
                 .apply(commit);
         }
-        self.views.head.send_replace(self.head);
+        self.views.head.send_replace(commit.last());
         let subject = commit
             .group
             .as_deref()
@@ -180,6 +265,21 @@ impl JournalActor {
             } else if is_noteworthy(event) {
                 tracing::info!("{subject}: {}", sentence(event));
             }
+        }
+    }
+}
+
+/// A batch whose answer was lost is looked up, never guessed.
+async fn write(
+    store: Arc<dyn Store>,
+    clock: Arc<dyn Clock>,
+    batch: Arc<Batch>,
+) -> Result<(), Error> {
+    loop {
+        match store.append(batch.clone()).await? {
+            Appended::Durable => return Ok(()),
+            Appended::Fenced => return Err(Error::Fenced),
+            Appended::Unknown => clock.sleep(PAUSE_AFTER_UNKNOWN).await,
         }
     }
 }

@@ -1,7 +1,6 @@
 //! Tidemark's actors. They start from a clock, a transport and a store, so the same code runs
 //! against Hetzner in real time and against a simulation on a paused clock.
 
-pub mod audit;
 mod blueprint;
 mod budget;
 mod clock;
@@ -19,8 +18,7 @@ mod pollers;
 mod preflight;
 mod probe;
 mod provisioner;
-pub mod recorded;
-pub mod replay;
+
 mod series;
 mod stock;
 mod views;
@@ -35,12 +33,12 @@ pub use clock::{Clock, SimulatedClock, SystemClock};
 pub use commands::{Commands, Declined};
 pub use daemon::{Daemon, StartError};
 use group::GroupHandle;
-pub use history::{Fetched, Gathered, Step, kept_history};
+pub use history::{Fetched, Step, kept_history};
 pub use journal::Stopped;
 pub use notifier::Webhook;
 pub use plan::{Plan, ProjectPlan, TokenSource};
 pub use preflight::preflight;
-pub use stock::Availability;
+
 pub use views::Views;
 
 /// The world outside the process, but for the store.

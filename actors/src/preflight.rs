@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use tidemark_engine::settings::{change, shared_balancer, unreadable_metrics};
 use tidemark_engine::{Group, Inventory, State};
 use tidemark_events::{Mode, Problem, ProjectName, Settings};
 use tidemark_hetzner::{Error, Handling};
+use tidemark_settings::{change, shared_balancer, unreadable_metrics};
 
 use crate::inspector::{Inspector, survey, unrecorded};
 use crate::{Environment, Plan, StartError};

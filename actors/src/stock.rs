@@ -1,20 +1,12 @@
 //! Whether Hetzner's list says that a group's server types can be ordered. Only a create proves it.
 
-use serde::{Deserialize, Serialize};
+use tidemark_backtest::report::Availability;
 use tidemark_engine::Group;
 use tidemark_events::Time;
 use tidemark_hetzner::wire::Offer;
 use tidemark_hetzner::{Error, calls};
 
 use crate::budget::{Budget, Purpose};
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Availability {
-    pub server_type: String,
-    pub location: String,
-    pub can_be_ordered: bool,
-    pub text: String,
-}
 
 /// The first choice, then each fallback.
 pub(crate) async fn of(

@@ -1,7 +1,7 @@
 use dashmap::DashMap;
-use tidemark_engine::overview::Overview;
 use tidemark_engine::{Group, Project};
 use tidemark_events::{GroupName, ProjectName, Seq};
+use tidemark_query::overview::Overview;
 use tokio::sync::watch;
 
 use crate::budget::Budget;

@@ -2,8 +2,8 @@
 
 use std::fmt::Display;
 
-use tidemark_sim::model::Figures;
-use tidemark_sim::model::outlook::{Outlook, Preview, Range};
+use tidemark_backtest::Figures;
+use tidemark_backtest::outlook::{Outlook, Preview, Range};
 
 pub struct Comparison {
     pub columns: Vec<String>,
@@ -112,7 +112,7 @@ impl Comparison {
 
 pub fn period(from: tidemark_events::Minute, minutes: usize) -> String {
     let length = match minutes {
-        ..120 => tidemark_engine::words::counted(minutes, "minute"),
+        ..120 => tidemark_query::words::counted(minutes, "minute"),
         120..2880 => format!("{:.1} hours", minutes as f64 / 60.0),
         _ => format!("{:.1} days", minutes as f64 / 1440.0),
     };

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use tidemark_actors::replay::{self, EVENTS_PER_SNAPSHOT};
 use tidemark_actors::{Clock, Views};
+use tidemark_query::replay::{self, EVENTS_PER_SNAPSHOT};
 use tidemark_store::{Error, Log};
 
 /// Keeps the snapshots up to date. It ends only on damage.

@@ -1,13 +1,12 @@
 //! Tidemark: an autoscaler for plain Hetzner Cloud servers.
 
-mod admin;
 mod cli;
 mod comparison;
 mod config;
-mod dashboard;
-mod filter;
+
 mod housekeeping;
 mod html;
+mod http;
 mod preview;
 mod random;
 mod runtime;

@@ -1,10 +1,11 @@
 //! A preview on the load in the log, and before that on what a report has fetched.
 
-use tidemark_actors::audit::Unanswered;
-use tidemark_actors::{kept_history, recorded};
+use tidemark_actors::kept_history;
+use tidemark_backtest::outlook::{PREVIEW_DAYS, Preview};
 use tidemark_engine::Group;
 use tidemark_events::Settings;
-use tidemark_sim::model::outlook::{PREVIEW_DAYS, Preview};
+use tidemark_query::audit::Unanswered;
+use tidemark_query::recorded;
 use tidemark_store::Log;
 
 pub fn of(

@@ -4,14 +4,15 @@ use std::io::ErrorKind;
 use std::net::{SocketAddr, TcpListener};
 
 use anyhow::{Context, Result, anyhow};
-use tidemark_actors::{Daemon, Environment, StartError, preflight, replay};
+use tidemark_actors::{Daemon, Environment, StartError, preflight};
 use tidemark_engine::State;
-use tidemark_store::{DiskStore, Durability, Store};
+use tidemark_query::replay;
+use tidemark_store::{DiskStore, Durability, Store, WriterThread};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinHandle;
 
-use crate::admin::{self, Admin, Tokens};
 use crate::config::Config;
+use crate::http::{self, Admin, Tokens};
 use crate::random::random_hex;
 use crate::{Misuse, housekeeping};
 
@@ -85,13 +86,14 @@ impl Service {
         std::fs::write(&address_file, address.to_string())
             .with_context(|| format!("cannot write {}", address_file.display()))?;
         let clock = environment.clock.clone();
-        let started = Daemon::start(&config.plan, state, Box::new(store), environment).await;
+        let store = std::sync::Arc::new(WriterThread::start(store)?);
+        let started = Daemon::start(&config.plan, state, store, environment).await;
         let daemon = started.map_err(|error| explained(error, &config))?;
         let link = format!(
             "http://{address}/sign-in?pass={}",
-            tokens.pass(admin::auth::Role::Admin).unwrap_or_default()
+            tokens.pass(http::auth::Role::Admin).unwrap_or_default()
         );
-        let server = admin::serve(Admin::of(&daemon, tokens, &config.data_dir), listener)?;
+        let server = http::serve(Admin::of(&daemon, tokens, &config.data_dir), listener)?;
         let handle = server.handle();
         actix::spawn(server);
         let housekeeping = actix::spawn(housekeeping::run(

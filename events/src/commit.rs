@@ -1,5 +1,4 @@
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 
 use crate::{Event, GroupName, ProjectName, Seq, Time};
 
@@ -51,27 +50,5 @@ impl Record<'_> {
     /// The group or the project that it is about.
     pub fn subject(&self) -> Option<&str> {
         self.group.map(|it| &**it).or(self.project.map(|it| &**it))
-    }
-
-    /// The public form: one flat object, with the variant's name as `type`.
-    pub fn to_json(&self) -> Map<String, Value> {
-        let mut object = Map::new();
-        object.insert("seq".into(), self.seq.into());
-        object.insert("at".into(), self.at.to_string().into());
-        object.insert("type".into(), self.event.kind().into());
-        object.extend(
-            self.project
-                .map(|name| ("project".into(), Value::from(&**name))),
-        );
-        object.extend(
-            self.group
-                .map(|name| ("group".into(), Value::from(&**name))),
-        );
-        if let Ok(Value::Object(mut tagged)) = serde_json::to_value(self.event)
-            && let Some(Value::Object(fields)) = tagged.remove(self.event.kind())
-        {
-            object.extend(fields);
-        }
-        object
     }
 }

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{Amount, Metric, Minute, Mode, Money, RemoveCause, Seq, ServerRef};
+use crate::{Amount, Metric, Minute, Mode, Money, Reason, RemoveCause, Seq, ServerRef};
 
 /// One minute's decision for one group, with the numbers of every test.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -112,8 +112,8 @@ pub struct HoldBack {
     pub spent: Option<Money>,
     pub ceiling: Option<Money>,
     pub frees_at: Option<Minute>,
-    /// Hetzner's own words, where it refused.
-    pub detail: Option<String>,
+    /// Why the last create came to nothing.
+    pub detail: Option<Reason>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,12 +5,12 @@ use strum::{Display, IntoStaticStr, VariantNames};
 
 use crate::{
     AddCause, Balancer, Blueprint, Cap, Decision, Health, HoldBack, Keys, LogId, Metric, Minute,
-    Miss, Placement, Problem, Refusal, RemoveCause, Seed, Series, ServerInfo, ServerRef,
-    ServerSpec, Settings, Skip, Source, Step, Stranger, Target, Tariff, Time,
+    Miss, Mode, Placement, Problem, Reason, Refusal, RemoveCause, Seed, Series, ServerInfo,
+    ServerRef, ServerSpec, Settings, Skip, Source, Step, Stranger, Target, Tariff, Time,
 };
 
-/// Everything that can be in the log. New variants go at the end.
-#[derive(Clone, Debug, PartialEq, IntoStaticStr, VariantNames, Serialize, Deserialize)]
+/// Everything that can be in the log.
+#[derive(Clone, Debug, PartialEq, Eq, IntoStaticStr, VariantNames, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Event {
@@ -206,7 +206,7 @@ pub enum Event {
         by: Requester,
     },
     RenewalEnded {
-        failure: Option<String>,
+        failure: Option<Reason>,
     },
     ScheduleStarted {
         servers: u32,
@@ -294,6 +294,23 @@ pub struct SettingsChange {
     /// The keys that differ from the settings before.
     pub changed: Vec<String>,
     pub by: Requester,
+}
+
+impl SettingsChange {
+    /// The same settings in another mode.
+    pub fn with_mode(&self, mode: Mode, by: Requester) -> Self {
+        let mut next = Self {
+            changed: Vec::new(),
+            by,
+            ..self.clone()
+        };
+        next.settings.mode = mode;
+        next.keys.0.insert("mode".into(), mode.to_string().into());
+        if next.keys != self.keys {
+            next.changed.push("mode".into());
+        }
+        next
+    }
 }
 
 /// Who asked for a change, and through what.

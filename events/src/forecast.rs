@@ -43,12 +43,3 @@ pub enum Headroom {
     PastErrorsByNoise,
     Noise,
 }
-
-/// The days before `auto` began, as Hetzner remembers them. Both series end in the same minute.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct PastLoad {
-    pub until: Minute,
-    /// Percent of one server, summed over the servers.
-    pub cpu: Vec<Option<Amount>>,
-    pub requests: Vec<Option<Amount>>,
-}

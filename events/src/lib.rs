@@ -1,7 +1,7 @@
 //! Tidemark's vocabulary: ids, minutes, readings, settings and every event. No I/O.
 //!
-//! The log's codec is positional, so every type here is part of the stored format: variants are
-//! only appended, and fields are never added, removed or reordered.
+//! These types are stored by name. A new field must be optional, and a name never changes: see
+//! `docs/log-format.md`.
 
 mod amount;
 mod blueprint;
@@ -12,8 +12,10 @@ mod forecast;
 mod id;
 mod keys;
 mod money;
+mod past_load;
 mod problem;
 mod reading;
+mod reason;
 mod server;
 mod settings;
 mod time;
@@ -28,8 +30,10 @@ pub use forecast::*;
 pub use id::*;
 pub use keys::*;
 pub use money::*;
+pub use past_load::*;
 pub use problem::*;
 pub use reading::*;
+pub use reason::*;
 pub use server::*;
 pub use settings::*;
 pub use time::*;

@@ -18,6 +18,12 @@ impl Money {
         Self(self.0.saturating_mul(count.into()))
     }
 
+    /// `numerator / denominator` of this sum.
+    pub fn share(self, numerator: u64, denominator: u64) -> Self {
+        let product = self.0.saturating_mul(numerator.into());
+        Self(product.checked_div(denominator.into()).unwrap_or_default())
+    }
+
     /// For charts and gauges. Sums are never computed in it.
     pub fn to_f64(self) -> f64 {
         self.0.try_into().unwrap_or(f64::MAX)

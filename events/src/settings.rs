@@ -71,6 +71,18 @@ pub enum Preset {
     Auto,
 }
 
+impl Preset {
+    /// Whether the preset's own thresholds are in force.
+    pub fn is_ready_made(self) -> bool {
+        matches!(self, Self::Balanced | Self::Conservative | Self::Aggressive)
+    }
+
+    /// Whether the preset chooses the metrics, rather than the user.
+    pub fn brings_its_rules(self) -> bool {
+        self.is_ready_made() || self == Self::Auto
+    }
+}
+
 /// A preset's numbers. A group keeps them until its user asks for a release's newer ones.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PresetValues {

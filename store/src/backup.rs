@@ -1,17 +1,16 @@
 //! A whole log as one stream: a signature, its blocks, and an empty block that proves it complete.
 
+use crate::disk::folder::{Lock, sync};
+use crate::disk::{LOG, SideFiles};
+use crate::format::block::{self, Header};
+use crate::{Batch, DiskStore, Durability, Error, Log, Store, commits, format};
 use std::io::{self, Read, Write};
 use std::path::Path;
 
 use tidemark_events::{Commit, Seq};
 
-use crate::block::{self, Header};
-use crate::disk::{Beside, LOG};
-use crate::folder::{Lock, sync};
-use crate::{DiskStore, Durability, Error, Log, Store, codec, commits};
-
 const SIGNATURE: &[u8; 16] = b"tidemark backup\n";
-const COMMITS_PER_BLOCK: usize = 2048;
+const COMMITS_PER_BLOCK: usize = 1024;
 
 /// Returns the last event written.
 pub fn export(log: &dyn Log, mut to: impl Write) -> Result<Seq, Error> {
@@ -24,7 +23,12 @@ pub fn export(log: &dyn Log, mut to: impl Write) -> Result<Seq, Error> {
             .take(COMMITS_PER_BLOCK)
             .collect::<Result<Vec<_>, _>>()?;
         last = run.last().map_or(last, Commit::last);
-        to.write_all(&block::encode(last, &run)?).map_err(&failed)?;
+        let envelopes = run
+            .iter()
+            .map(format::encode_commit)
+            .collect::<Result<Vec<_>, _>>()?;
+        to.write_all(&block::encode(last, envelopes.iter().map(Vec::as_slice))?)
+            .map_err(&failed)?;
         if run.is_empty() {
             return to.flush().map(|()| last).map_err(failed);
         }
@@ -45,14 +49,14 @@ pub fn restore(from: impl Read, folder: &Path) -> Result<Seq, Error> {
                 other => other,
             }
         })?;
-    Beside::of(folder).clear()?;
+    SideFiles::of(folder).clear()?;
     std::fs::rename(scratch.path().join(LOG), folder.join(LOG))
         .and_then(|()| sync(folder))
         .map_err(Error::io(folder))?;
     Ok(head)
 }
 
-fn fill(mut from: impl Read, mut store: DiskStore) -> Result<Seq, Error> {
+fn fill(mut from: impl Read, store: DiskStore) -> Result<Seq, Error> {
     let unreadable =
         |error: io::Error| Error::Damaged(format!("it is cut short or unreadable ({error})"));
     let mut signature = [0; SIGNATURE.len()];
@@ -64,12 +68,12 @@ fn fill(mut from: impl Read, mut store: DiskStore) -> Result<Seq, Error> {
     let mut head = 0;
     loop {
         let header = Header::read(&mut from).map_err(unreadable)?;
-        let run: Vec<Commit> = codec::decompress(&header.envelope(&mut from).map_err(unreadable)?)?;
+        let run: Vec<Commit> = block::decode(&header.envelope(&mut from).map_err(unreadable)?)?;
         for commit in &run {
             if commit.first != head + 1 {
                 return Err(Error::missing(head + 1));
             }
-            store.append(commit)?;
+            store.write(&Batch::of_one(store.epoch(), commit.clone()))?;
             head = commit.last();
         }
         if head != header.last {

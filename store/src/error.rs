@@ -9,8 +9,12 @@ pub enum Error {
          `tidemark log restore BACKUP`; with no backup, start afresh and run `tidemark adopt GROUP`"
     )]
     Damaged(String),
-    #[error("the log was written by a newer release of Tidemark (format {0}); upgrade to open it")]
-    NewerFormat(u8),
+    #[error(
+        "the log was written by a newer release of Tidemark: {0}. Nothing was changed; upgrade to open it"
+    )]
+    Newer(String),
+    #[error("another writer has taken the log over")]
+    Fenced,
     #[error("the backup cannot be used: {0}. Nothing was restored")]
     BadBackup(String),
     #[error("{} already holds a log, which is never overwritten; move the folder aside first", .0.display())]

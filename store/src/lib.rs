@@ -1,22 +1,22 @@
 //! The append-only log: on sled for the daemon, and in memory for simulations.
 
 pub mod backup;
-mod block;
-pub mod codec;
 mod disk;
 mod error;
-mod folder;
+pub mod format;
 mod memory;
+mod store;
 mod tail;
-
-use std::sync::Arc;
+mod writer_thread;
 
 use tidemark_events::{Commit, Seq, Time};
 
-pub use disk::{DiskStore, Durability};
+pub use disk::{DiskStore, Durability, replace_file};
 pub use error::Error;
-pub use folder::replace_file;
+
 pub use memory::MemoryStore;
+pub use store::{Appended, Batch, Epoch, Pending, Store};
+pub use writer_thread::WriterThread;
 
 /// The reading side. Any number of threads may read while the one writer appends.
 pub trait Log: Send + Sync {
@@ -46,33 +46,6 @@ pub trait Log: Send + Sync {
     ) -> Result<(), Error> {
         Ok(())
     }
-
-    /// The last event that a named reader is done with.
-    fn cursor(&self, _name: &str) -> Result<Option<Seq>, Error> {
-        Ok(None)
-    }
-
-    fn keep_cursor(&self, _name: &str, _seq: Seq) -> Result<(), Error> {
-        Ok(())
-    }
-
-    /// Forgets the cursors of all other readers.
-    fn retain_cursors(&self, _names: &[String]) -> Result<(), Error> {
-        Ok(())
-    }
-}
-
-/// The writing side.
-pub trait Store {
-    /// Returns only once the commit is durable.
-    fn append(&mut self, commit: &Commit) -> Result<(), Error>;
-
-    /// For a store that was told not to sync each commit.
-    fn flush(&mut self) -> Result<(), Error> {
-        Ok(())
-    }
-
-    fn log(&self) -> Arc<dyn Log>;
 }
 
 /// Every commit from the one that holds event `from` to the head as it is now.

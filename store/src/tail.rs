@@ -2,7 +2,7 @@
 
 use tidemark_events::{Commit, Seq, Time};
 
-use crate::{Error, codec};
+use crate::{Error, format};
 
 pub(crate) const BYTES_PER_READ: usize = 64 << 10;
 
@@ -14,10 +14,10 @@ pub(crate) struct Tail {
 }
 
 #[derive(Clone)]
-struct Stored {
-    first: Seq,
-    last: Seq,
-    envelope: Vec<u8>,
+pub(crate) struct Stored {
+    pub first: Seq,
+    pub last: Seq,
+    pub envelope: Vec<u8>,
 }
 
 impl Tail {
@@ -39,23 +39,23 @@ impl Tail {
         self.head().is_some() && (now.day() > self.newest.day() || self.bytes >= most_bytes)
     }
 
-    /// Each commit's first event and envelope, from the one that holds event `from`.
-    pub fn envelopes(&self, from: Seq) -> impl Iterator<Item = (Seq, &[u8])> {
-        let start = self.commits.partition_point(|stored| stored.last < from);
-        self.commits[start..]
+    pub fn read(&self, from: Seq, about_bytes: usize) -> Result<Vec<Commit>, Error> {
+        self.run(from, about_bytes)
             .iter()
-            .map(|stored| (stored.first, &*stored.envelope))
+            .map(|stored| format::decode_commit(&stored.envelope))
+            .collect()
     }
 
-    pub fn read(&self, from: Seq, about_bytes: usize) -> Result<Vec<Commit>, Error> {
+    /// Commits from the one that holds event `from`, until they fill `about_bytes`.
+    pub fn run(&self, from: Seq, about_bytes: usize) -> &[Stored] {
+        let rest = &self.commits[self.commits.partition_point(|stored| stored.last < from)..];
         let mut bytes = 0;
-        let fits = |(_, envelope): &(Seq, &[u8])| {
-            bytes += envelope.len();
-            bytes - envelope.len() < about_bytes
+        let is_full = |stored: &Stored| {
+            bytes += stored.envelope.len();
+            bytes >= about_bytes
         };
-        self.envelopes(from)
-            .take_while(fits)
-            .map(|(_, envelope)| codec::decode(envelope))
-            .collect()
+        rest.iter()
+            .position(is_full)
+            .map_or(rest, |last| &rest[..=last])
     }
 }

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use tidemark_store::Batch;
 
 use tidemark_events::Event;
 use tidemark_store::{DiskStore, Durability, Store, commits};
@@ -25,7 +26,7 @@ fn a_demo_grows_and_shrinks_and_an_altered_decision_in_its_log_is_caught() {
     assert_eq!(stage.json(&["replay", "--verify"])["checked"], 1440);
 
     let log = DiskStore::open_for_reading(&stage.path("data")).unwrap();
-    let mut forged = DiskStore::open(&stage.path("forged"), Durability::Unsynced).unwrap();
+    let forged = DiskStore::open(&stage.path("forged"), Durability::Unsynced).unwrap();
     let mut altered = None;
     for mut commit in commits(&*log, 1).map(Result::unwrap).take(500) {
         if let Some(Event::Decided(decision)) = commit
@@ -36,7 +37,8 @@ fn a_demo_grows_and_shrinks_and_an_altered_decision_in_its_log_is_caught() {
             Arc::make_mut(decision).needed += 1;
             altered = Some(commit.first);
         }
-        forged.append(&commit).unwrap();
+        let batch = Batch::of_one(forged.epoch(), commit);
+        futures::executor::block_on(forged.append(batch.into())).unwrap();
     }
     forged.flush().unwrap();
     drop(forged);

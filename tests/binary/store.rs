@@ -7,7 +7,8 @@ use std::process::{Command, Stdio};
 
 use chrono::TimeDelta;
 use serde_json::json;
-use tidemark_actors::{Plan, replay};
+use tidemark_actors::Plan;
+use tidemark_query::replay;
 use tidemark_sim::cloud::{Cloud, Scenario};
 use tidemark_sim::rehearsal::{Rehearsal, Wire};
 use tidemark_store::{DiskStore, Durability};

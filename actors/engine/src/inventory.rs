@@ -1,15 +1,15 @@
 //! Compares one read of a project's servers and load balancers with what the log knows of a group.
 
+use crate::rules::selector::Selector;
+use crate::{Group, Member};
 use std::collections::{BTreeMap, BTreeSet};
 
 use tidemark_events::{
     Balancer, Event, Health, Power, Seed, ServerId, ServerInfo, Span, Stranger, Target, Time,
 };
 
-use crate::{Group, Member, Selector};
-
 /// A deleted server may be listed for a little longer.
-pub(crate) const LIST_LAG: Span = Span::minutes(2);
+pub const LIST_LAG: Span = Span::minutes(2);
 
 #[derive(Clone, Debug, Default)]
 pub struct Inventory {
@@ -42,25 +42,30 @@ pub struct ListedTarget {
     pub private: bool,
 }
 
+#[derive(Debug)]
+pub struct UnknownBalancer {
+    pub wanted: String,
+    pub known: Vec<String>,
+}
+
 impl Inventory {
-    pub fn balancer(&self, name_or_id: &str) -> Result<&ListedBalancer, String> {
+    pub fn balancer(&self, name_or_id: &str) -> Result<&ListedBalancer, UnknownBalancer> {
         let by_name = self
             .balancers
             .iter()
             .find(|it| it.balancer.name == name_or_id);
-        by_name
-            .or_else(|| {
-                self.balancers
-                    .iter()
-                    .find(|it| name_or_id.parse() == Ok(it.balancer.id))
-            })
-            .ok_or_else(|| {
-                let names = self.balancers.iter().map(|it| it.balancer.name.as_str());
-                format!(
-                    "the project has no load balancer \"{name_or_id}\"{}",
-                    crate::words::suggestion(name_or_id, names)
-                )
-            })
+        let by_id = self
+            .balancers
+            .iter()
+            .find(|it| name_or_id.parse() == Ok(it.balancer.id));
+        by_name.or(by_id).ok_or_else(|| UnknownBalancer {
+            wanted: name_or_id.into(),
+            known: self
+                .balancers
+                .iter()
+                .map(|it| it.balancer.name.clone())
+                .collect(),
+        })
     }
 }
 
@@ -69,16 +74,11 @@ pub fn reconcile(
     group: &Group,
     inventory: &Inventory,
     not_ready: &BTreeSet<ServerId>,
-) -> Vec<Event> {
+) -> Result<Vec<Event>, UnknownBalancer> {
     let settings = group.settings();
-    let balancer = match settings
-        .load_balancer
-        .as_deref()
-        .map(|name| inventory.balancer(name))
-        .transpose()
-    {
-        Ok(balancer) => balancer,
-        Err(cause) => return vec![Event::InventoryMissed { cause }],
+    let balancer = match &settings.load_balancer {
+        Some(name) => Some(inventory.balancer(name)?),
+        None => None,
     };
     let selector = settings.members.as_deref().and_then(Selector::parse);
     let survey = Survey {
@@ -104,7 +104,7 @@ pub fn reconcile(
     events.push(Event::InventoryRead {
         minute: inventory.began.minute(),
     });
-    events
+    Ok(events)
 }
 
 struct Survey<'a> {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use tidemark_engine::words::suggestion;
 use tidemark_events::{Problem, ServerOptions, Template};
 use tidemark_hetzner::wire::Named;
 use tidemark_hetzner::{Error, Listing, calls};
+use tidemark_query::words::suggestion;
 
 use super::{Inputs, Lookup};
 

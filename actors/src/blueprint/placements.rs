@@ -1,8 +1,8 @@
 //! The server types and locations to try, in order.
 
-use tidemark_engine::words::suggestion;
 use tidemark_events::{Placement, Problem, Seed, Template};
 use tidemark_hetzner::wire::Offer;
+use tidemark_query::words::suggestion;
 
 use super::Inputs;
 

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use tidemark_engine::settings::undrainable_labels;
 use tidemark_events::{Blueprint, Problem, Template};
 use tidemark_hetzner::calls;
+use tidemark_settings::undrainable_labels;
 
 use super::options::check_reachable;
 use super::placements::placements;

@@ -4,15 +4,16 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use tidemark_engine::Group;
-use tidemark_engine::past::Past;
-use tidemark_events::{Minute, Series, ServerInfo};
+use tidemark_events::PastLoad;
+use tidemark_events::{Minute, Series};
 use tidemark_hetzner::calls::Measured;
 use tidemark_hetzner::{Error, Handling};
-use tidemark_store::{codec, replace_file};
+use tidemark_store::{format, replace_file};
 
 use super::Source;
 use crate::budget::{Budget, Purpose};
-use crate::stock::{self, Availability};
+use crate::stock;
+use tidemark_backtest::report::Gathered;
 
 /// As long as Hetzner keeps metrics.
 const KEPT_DAYS: u32 = 30;
@@ -40,13 +41,6 @@ pub enum Fetched {
         may_pass: bool,
     },
     Whole(Box<Gathered>),
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Gathered {
-    pub past: Past,
-    pub servers: Vec<ServerInfo>,
-    pub stock: Vec<Availability>,
 }
 
 impl From<Error> for Fetched {
@@ -92,7 +86,7 @@ pub(crate) async fn advance(
     let mut source = kept(&folder, *of, blank);
     let outcome = source.extend(budget, *of, step.until, CALLS_PER_STEP).await;
     if let Err(error) =
-        codec::compress(&source).and_then(|it| replace_file(&folder.join(file_name(*of)), &it))
+        format::encode_cache(&source).and_then(|it| replace_file(&folder.join(file_name(*of)), &it))
     {
         return Fetched::Failed {
             cause: error.to_string(),
@@ -110,13 +104,13 @@ pub(crate) async fn advance(
 }
 
 /// What earlier runs have fetched of these minutes. It makes no call.
-pub fn kept_history(group: &Group, data_dir: &Path, from: Minute, until: Minute) -> Past {
+pub fn kept_history(group: &Group, data_dir: &Path, from: Minute, until: Minute) -> PastLoad {
     let (folder, sources) = (folder(data_dir, group), Source::all(group, from));
     let series: Vec<Series> = sources
         .iter()
         .flat_map(|(of, blank)| kept(&folder, *of, blank).series)
         .collect();
-    Past::of(&group.loaded_servers(), &series, from, until)
+    crate::history::past_load(&group.loaded_servers(), &series, from, until)
 }
 
 fn folder(data_dir: &Path, group: &Group) -> std::path::PathBuf {
@@ -134,7 +128,7 @@ fn file_name(of: Measured) -> String {
 fn kept(folder: &Path, of: Measured, blank: &Source) -> Source {
     let stored = std::fs::read(folder.join(file_name(of)))
         .ok()
-        .and_then(|it| codec::decompress::<Source>(&it).ok());
+        .and_then(|it| format::decode_cache::<Source>(&it).ok());
     let metrics = |source: &Source| {
         source
             .series

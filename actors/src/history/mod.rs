@@ -5,7 +5,11 @@ mod warming;
 
 use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use tidemark_engine::Group;
+use tidemark_engine::count;
+use tidemark_engine::state::history::Fine;
+use tidemark_events::{Amount, PastLoad, ServerId, ServerInfo};
 use tidemark_events::{Metric, Minute, Series};
 use tidemark_hetzner::Error;
 use tidemark_hetzner::calls::{self, MOST_SAMPLES, Measured};
@@ -13,7 +17,7 @@ use tidemark_hetzner::calls::{self, MOST_SAMPLES, Measured};
 use crate::budget::{Budget, Purpose};
 use crate::series::{server_of, values, wire_names};
 pub(crate) use archive::advance;
-pub use archive::{Fetched, Gathered, Step, kept_history};
+pub use archive::{Fetched, Step, kept_history};
 pub(crate) use warming::warm;
 
 const CALLS_AT_ONCE: usize = 4;
@@ -147,4 +151,54 @@ pub(crate) async fn read(
         series.extend(source.series);
     }
     Ok(series)
+}
+
+/// A minute has a load only if each of `servers` that existed in it has a reading.
+pub(crate) fn past_load(
+    servers: &[ServerInfo],
+    all: &[Series],
+    from: Minute,
+    until: Minute,
+) -> PastLoad {
+    let mut by_metric: BTreeMap<&Metric, BySource<'_>> = BTreeMap::new();
+    for series in all {
+        by_metric
+            .entry(&series.metric)
+            .or_default()
+            .insert(series.server, series);
+    }
+    let mut past = PastLoad::blank(from, until);
+    for (index, minute) in from.through(until).enumerate() {
+        let existing: Vec<_> = servers
+            .iter()
+            .filter(|info| info.created < minute.start())
+            .collect();
+        past.servers[index] = count(existing.iter());
+        for (metric, sources) in &by_metric {
+            if let Some(load) = load_in(minute, sources, &existing) {
+                past.set(metric, index, load);
+            }
+        }
+    }
+    past
+}
+
+/// One metric's series. That of no server is the load balancer's.
+type BySource<'a> = BTreeMap<Option<ServerId>, &'a Series>;
+
+fn load_in(minute: Minute, sources: &BySource<'_>, servers: &[&ServerInfo]) -> Option<Amount> {
+    let value = |series: &Series| {
+        *series
+            .values
+            .get(usize::try_from(minute.0 - series.from.0).ok()?)?
+    };
+    if let Some(total) = sources.get(&None) {
+        return value(total);
+    }
+    let mut sum = None;
+    for info in servers {
+        let series = sources.get(&Some(info.id))?;
+        *sum.get_or_insert(0) += Fine::of_reading(&series.metric, value(series)?, info.cores)?.0;
+    }
+    Some(Fine(sum?).amount())
 }

@@ -1,9 +1,10 @@
 //! Gives a group that has just taken up `auto` the week before.
 
 use std::sync::Arc;
+use tidemark_events::Metric;
 
-use tidemark_engine::past::Past;
-use tidemark_engine::{Group, WARMING_DAYS};
+use tidemark_engine::Group;
+use tidemark_engine::forecast::WARMING_DAYS;
 use tidemark_events::{Event, GroupName, Series, Span};
 use tidemark_hetzner::Handling;
 use tidemark_hetzner::calls::{MOST_SAMPLES, Measured};
@@ -63,11 +64,10 @@ pub(crate) async fn warm(
         .into_iter()
         .flat_map(|(_, source)| source.series)
         .collect();
-    let event = Event::HistoryRead(
-        Past::of(&servers, &series, from, until)
-            .for_warming()
-            .into(),
-    );
+    let mut past = super::past_load(&servers, &series, from, until);
+    past.loads
+        .retain(|metric, _| matches!(metric, Metric::Cpu | Metric::Requests));
+    let event = Event::HistoryRead(past.into());
     views
         .handle(&name)?
         .derive(|group| group.wants_history().then_some(event).into_iter().collect())

@@ -23,19 +23,21 @@ pub(super) struct Delivery {
 
 impl Delivery {
     /// A new webhook starts at the head. One whose cursor is damaged gets the last day again.
-    pub fn resume(&self) -> Result<Seq, Error> {
-        let (log, name) = (&*self.shared.log, self.webhook.fingerprint());
-        let cursor = match log.cursor(&name) {
+    pub async fn resume(&self) -> Result<Seq, Error> {
+        let (store, name) = (&self.shared.store, self.webhook.fingerprint());
+        let log = store.log();
+        let cursor = match store.cursor(name.clone()).await {
             Ok(cursor) => cursor.unwrap_or(Seq::MAX).min(log.head()),
             Err(_) => {
                 tracing::warn!(
                     "the cursor of {} cannot be read, so the last day's events are sent again",
                     self.name
                 );
-                first_since(log, self.shared.environment.clock.now() - Span::hours(24))? - 1
+                first_since(&*log, self.shared.environment.clock.now() - Span::hours(24))? - 1
             }
         };
-        log.keep_cursor(&name, cursor).map(|()| cursor)
+        store.keep_cursor(name, cursor).await?;
+        Ok(cursor)
     }
 
     pub async fn run(self, mut cursor: Seq) {
@@ -57,7 +59,7 @@ impl Delivery {
         selection: &mut Selection,
     ) -> Result<(), Error> {
         let after = *cursor;
-        for commit in self.shared.log.read(after + 1)? {
+        for commit in self.shared.store.log().read(after + 1)? {
             for record in commit.records().filter(|record| record.seq > after) {
                 let is_wanted = selection.admits(&self.webhook, &record);
                 if is_wanted {
@@ -66,8 +68,9 @@ impl Delivery {
                 *cursor = record.seq;
                 if is_wanted || *cursor >= *kept + EVENTS_BETWEEN_CURSORS {
                     self.shared
-                        .log
-                        .keep_cursor(&self.webhook.fingerprint(), *cursor)?;
+                        .store
+                        .keep_cursor(self.webhook.fingerprint(), *cursor)
+                        .await?;
                     *kept = *cursor;
                 }
             }

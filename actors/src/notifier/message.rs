@@ -6,9 +6,9 @@ use hmac::{Hmac, Mac};
 use secrecy::ExposeSecret;
 use serde_json::json;
 use sha2::Sha256;
-use tidemark_engine::words::{action, is_noteworthy, sentence};
 use tidemark_events::{Event, GroupName, Mode, Record};
 use tidemark_hetzner::Request;
+use tidemark_query::words::{action, is_noteworthy, sentence};
 
 use super::Webhook;
 
@@ -38,9 +38,10 @@ pub(super) fn request(webhook: &Webhook, record: &Record<'_>) -> Option<Request>
         record.subject().unwrap_or("Tidemark"),
         sentence(record.event)
     ));
-    let body = json!({ "text": text, "seq": record.seq, "event": record.to_json() })
-        .to_string()
-        .into_bytes();
+    let body =
+        json!({ "text": text, "seq": record.seq, "event": tidemark_query::json::record(record) })
+            .to_string()
+            .into_bytes();
     let mut request =
         http::Request::post(webhook.url.expose_secret()).header("content-type", "application/json");
     if let Some(secret) = &webhook.secret {

@@ -5,10 +5,11 @@ mod delivery;
 mod message;
 
 use std::sync::Arc;
+use tidemark_events::Seq;
 
 use actix::{Actor, Addr, AsyncContext, Context, Handler, Message, SpawnHandle, WrapFuture};
 use secrecy::{ExposeSecret, SecretString};
-use tidemark_store::{Error, Log};
+use tidemark_store::{Error, Store};
 
 use crate::fingerprint::fingerprint;
 use crate::journal::Journal;
@@ -32,69 +33,74 @@ impl Webhook {
 
 #[derive(Clone)]
 pub(crate) struct Shared {
-    pub log: Arc<dyn Log>,
+    pub store: Arc<dyn Store>,
     pub views: Arc<Views>,
     pub journal: Journal,
     pub environment: Environment,
 }
 
-pub(crate) struct Notifier(Addr<NotifierActor>);
+pub(crate) struct Notifier {
+    actor: Addr<NotifierActor>,
+    shared: Shared,
+}
 
 impl Notifier {
     pub fn start(shared: Shared) -> Self {
-        Self(
-            NotifierActor {
-                shared,
-                deliveries: Vec::new(),
-            }
-            .start(),
-        )
+        Self {
+            actor: NotifierActor::default().start(),
+            shared,
+        }
     }
 
     /// From now on, these are the webhooks.
     pub async fn follow(&self, webhooks: Vec<Webhook>) -> Result<(), Error> {
-        self.0.send(Follow(webhooks)).await.unwrap_or(Ok(()))
-    }
-}
-
-struct Follow(Vec<Webhook>);
-
-impl Message for Follow {
-    type Result = Result<(), Error>;
-}
-
-struct NotifierActor {
-    shared: Shared,
-    deliveries: Vec<SpawnHandle>,
-}
-
-impl Actor for NotifierActor {
-    type Context = Context<Self>;
-}
-
-impl Handler<Follow> for NotifierActor {
-    type Result = Result<(), Error>;
-
-    fn handle(&mut self, Follow(webhooks): Follow, context: &mut Context<Self>) -> Self::Result {
-        self.deliveries
-            .drain(..)
-            .for_each(|delivery| _ = context.cancel_future(delivery));
-        self.shared.log.retain_cursors(
-            &webhooks
-                .iter()
-                .map(Webhook::fingerprint)
-                .collect::<Vec<_>>(),
-        )?;
+        // The earlier deliveries end first, so that their cursors stand still.
+        let _ = self.actor.send(Deliver(Vec::new())).await;
+        self.shared
+            .store
+            .retain_cursors(webhooks.iter().map(Webhook::fingerprint).collect())
+            .await?;
+        let mut deliveries = Vec::new();
         for (index, webhook) in webhooks.into_iter().enumerate() {
             let delivery = Delivery {
                 shared: self.shared.clone(),
                 name: format!("webhooks[{index}]"),
                 webhook,
             };
-            let cursor = delivery.resume()?;
-            self.deliveries
+            let cursor = delivery.resume().await?;
+            deliveries.push((delivery, cursor));
+        }
+        self.actor.do_send(Deliver(deliveries));
+        Ok(())
+    }
+}
+
+/// Each delivery with its cursor, in place of those that run.
+struct Deliver(Vec<(Delivery, Seq)>);
+
+impl Message for Deliver {
+    type Result = ();
+}
+
+#[derive(Default)]
+struct NotifierActor {
+    running: Vec<SpawnHandle>,
+}
+
+impl Actor for NotifierActor {
+    type Context = Context<Self>;
+}
+
+impl Handler<Deliver> for NotifierActor {
+    type Result = ();
+
+    fn handle(&mut self, Deliver(deliveries): Deliver, context: &mut Context<Self>) {
+        for delivery in self.running.drain(..) {
+            context.cancel_future(delivery);
+        }
+        for (delivery, cursor) in deliveries {
+            self.running
                 .push(context.spawn(delivery.run(cursor).into_actor(self)));
         }
-        Ok(())
     }
 }

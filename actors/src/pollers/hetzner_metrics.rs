@@ -1,6 +1,7 @@
 //! Server metrics and load balancer metrics.
 
 use futures::future::OptionFuture;
+use tidemark_engine::rules::polling;
 use tidemark_engine::{Group, Member, Project};
 use tidemark_events::{Amount, GroupName, Metric, Minute, Source};
 use tidemark_hetzner::calls::{self, Measured};
@@ -27,7 +28,9 @@ impl Read {
             let from = |of| {
                 metrics
                     .iter()
-                    .map(|metric| group.read_from(metric, server_of(of), minute, is_first))
+                    .map(|metric| {
+                        polling::read_from(group, metric, server_of(of), minute, is_first)
+                    })
                     .min()
             };
             let calls: Vec<_> = subjects
@@ -42,9 +45,8 @@ impl Read {
                 calls,
             })
         };
-        let is_due = is_first || group.server_metrics_due(project, minute);
-        let servers = group
-            .servers_to_read(minute)
+        let is_due = is_first || polling::server_metrics_due(group, project, minute);
+        let servers = polling::servers_to_read(group, minute)
             .filter(|_| is_due)
             .filter_map(Member::id)
             .map(|id| Measured::Server(id.0));

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
+use tidemark_query::words::unknown_balancer;
 
 use futures::future::join_all;
 use tidemark_engine::{Group, Inventory, Listed, ListedBalancer, Member, reconcile};
@@ -186,11 +187,24 @@ async fn deliver(polling: &Polling, name: &GroupName, inventory: Result<Arc<Inve
         Ok(inventory) => {
             let not_ready = not_ready(polling, name, &inventory).await;
             handle
-                .derive(move |group| reconcile(group, &inventory, &not_ready))
+                .derive(move |group| compare(group, &inventory, &not_ready))
                 .await
         }
         Err(cause) => handle.record(Event::InventoryMissed { cause }).await,
     };
+}
+
+/// The events that bring the log up to date with the inventory.
+pub(crate) fn compare(
+    group: &Group,
+    inventory: &Inventory,
+    not_ready: &BTreeSet<ServerId>,
+) -> Vec<Event> {
+    reconcile(group, inventory, not_ready).unwrap_or_else(|unknown| {
+        vec![Event::InventoryMissed {
+            cause: unknown_balancer(&unknown),
+        }]
+    })
 }
 
 /// Without a load balancer, the `ready` probe is a managed server's health check.

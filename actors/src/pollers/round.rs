@@ -5,7 +5,7 @@ use std::rc::Rc;
 use futures::FutureExt;
 use futures::future::{join_all, select};
 use tidemark_engine::Group;
-use tidemark_engine::polling::{DEADLINE_SECOND, interval};
+use tidemark_engine::rules::polling::{DEADLINE_SECOND, interval};
 use tidemark_events::{Event, GroupName, Minute};
 use tidemark_hetzner::PAGE_SIZE;
 

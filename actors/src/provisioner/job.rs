@@ -1,6 +1,7 @@
 //! One step for one server, and what every step needs.
 
 use std::sync::Arc;
+use tidemark_engine::rules::ownership;
 
 use tidemark_engine::{Group, Member, next_step};
 use tidemark_events::{Event, GroupName, ServerInfo, ServerRef, Span, Step, Time};
@@ -164,7 +165,7 @@ impl Job {
     /// Before any destructive call, both the log and the server's labels must say that it is ours.
     pub async fn verify_ours(&self) -> Result<ServerInfo, Halt> {
         let info = convert::info(&self.fetch().await?);
-        if !self.look(|group, member| Some(group.may_destroy(member, &info)))? {
+        if !self.look(|group, member| Some(ownership::may_destroy(group, member, &info)))? {
             return Err(Halt::Found(
                 Event::ServerChanged {
                     info: Box::new(info),

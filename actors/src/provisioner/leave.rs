@@ -1,6 +1,7 @@
 //! Draining, shutting down and deleting.
 
 use http::{Method, StatusCode};
+use tidemark_engine::rules::ownership;
 use tidemark_engine::{Exit, Life};
 use tidemark_events::{Event, ServerInfo};
 use tidemark_hetzner::{Handling, calls};
@@ -32,7 +33,7 @@ impl Job {
                         .settings()
                         .drain
                         .clone()
-                        .filter(|_| group.owns(member)),
+                        .filter(|_| ownership::owns(group, member)),
                 )
             })?,
         );

@@ -1,8 +1,4 @@
-//! A simulated Hetzner Cloud, rehearsals of the real actors against it, and load traces to drive both.
+//! A simulated Hetzner Cloud, and rehearsals of the real actors against it.
 
-pub mod campaign;
 pub mod cloud;
-pub mod model;
-pub mod parallel;
 pub mod rehearsal;
-pub mod trace;

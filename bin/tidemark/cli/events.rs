@@ -4,15 +4,15 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 use console::style;
-use tidemark_actors::replay;
-use tidemark_engine::words::{event_type, is_noteworthy, sentence};
 use tidemark_events::{Record, Seq};
+use tidemark_query::replay;
+use tidemark_query::words::{event_type, is_noteworthy, sentence};
 use tidemark_store::{Error, Log, commits, first_since};
 
 use super::Common;
 use super::source::{self, RETRY_PAUSE, Source};
 use crate::config::Config;
-use crate::filter::Filter;
+use tidemark_query::filter::Filter;
 
 /// Print the log, one event a line
 #[derive(Args)]
@@ -119,7 +119,7 @@ impl Flags {
                 .filter(|record| record.seq >= *next && filter.admits(record))
             {
                 let text = if common.wants_json() {
-                    serde_json::to_string(&record.to_json())?
+                    serde_json::to_string(&tidemark_query::json::record(&record))?
                 } else {
                     line(&record)
                 };

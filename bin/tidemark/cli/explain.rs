@@ -1,10 +1,10 @@
 use anyhow::Result;
 use clap::Args;
 use console::style;
-use tidemark_actors::audit::{self, Moment};
-use tidemark_engine::explain::{Explanation, Side};
-use tidemark_engine::words::list;
 use tidemark_events::Seq;
+use tidemark_query::audit::{self, Moment};
+use tidemark_query::explain::{Explanation, Side};
+use tidemark_query::words::list;
 
 use super::Common;
 use super::output::labelled;

@@ -5,12 +5,12 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use serde_json::json;
 use tidemark_actors::inspector::{self, Inspector};
-use tidemark_engine::past::Past;
-use tidemark_engine::settings::{LONGEST_NAME, MOST_SERVERS};
-use tidemark_engine::words::counted;
 use tidemark_engine::{Group, Inventory, State};
+use tidemark_events::PastLoad;
 use tidemark_events::{Balancer, Metric};
 use tidemark_hetzner::calls::MOST_SAMPLES;
+use tidemark_query::words::counted;
+use tidemark_settings::{LONGEST_NAME, MOST_SERVERS};
 
 use super::{Common, survey};
 use crate::{Misuse, config};
@@ -102,7 +102,8 @@ async fn find_groups() -> Result<Vec<(String, String)>> {
 
 fn behind(balancer: &Balancer, name: &str, inventory: &Inventory) -> Result<Group> {
     let keys = json!({ "load_balancer": balancer.id }).into();
-    let group = inspector::as_configured(&State::default(), &name.into(), &keys, &["default".into()]);
+    let group =
+        inspector::as_configured(&State::default(), &name.into(), &keys, &["default".into()]);
     let mut group = group.map_err(super::assignment::refusal)?;
     inspector::survey(&mut group, inventory);
     Ok(group)
@@ -120,7 +121,7 @@ fn group_name(balancer: &str) -> String {
         .to_owned()
 }
 
-fn requests_per_server(past: &Past) -> Result<f64, String> {
+fn requests_per_server(past: &PastLoad) -> Result<f64, String> {
     let why = match past.loads.contains_key(&Metric::Cpu) {
         true => "in the last 8 hours the servers were too near idle, or saturated, to estimate it",
         false => "Hetzner has no CPU readings of the last 8 hours",

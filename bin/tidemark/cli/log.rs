@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use clap::Subcommand;
 use serde_json::json;
-use tidemark_engine::words::counted;
+use tidemark_query::words::counted;
 use tidemark_store::{backup, commits};
 
 use super::Common;

@@ -1,33 +1,25 @@
 //! The commands, one short file each.
 
 #[macro_use]
-mod output;
+mod shared;
 
 mod check;
-mod clock;
 mod completions;
-mod daemon;
 mod demo;
 mod events;
 mod explain;
-mod history;
 mod init;
 mod log;
 mod orders;
-mod page;
 mod preview;
-mod remote;
 mod replay;
 mod report;
 mod run;
 mod set;
 mod sim_cloud;
 mod simulate;
-mod source;
 mod status;
-mod survey;
 mod timeline;
-mod trace_file;
 mod tune;
 
 use std::path::PathBuf;
@@ -36,6 +28,7 @@ use anyhow::Result;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::config::assignment;
+use shared::{clock, daemon, history, output, page, source, survey, trace_file};
 
 /// An autoscaler for plain Hetzner Cloud servers that can account for every minute.
 #[derive(Parser)]

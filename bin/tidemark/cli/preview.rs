@@ -1,8 +1,8 @@
 use anyhow::Result;
 use clap::Args;
-use tidemark_actors::replay;
-use tidemark_engine::settings::change::{self, Request};
-use tidemark_sim::model::outlook;
+use tidemark_backtest::outlook;
+use tidemark_query::replay;
+use tidemark_settings::change::{self, Request};
 
 use super::assignment::{self, Assignment};
 use super::page::PageFlag;

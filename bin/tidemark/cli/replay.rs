@@ -1,11 +1,12 @@
 use anyhow::{Result, ensure};
 use clap::Args;
 use serde::Serialize;
-use tidemark_actors::replay;
-use tidemark_engine::overview::Overview;
-use tidemark_engine::words::{counted, sentence};
-use tidemark_engine::{Mismatch, Verification};
 use tidemark_events::{Event, Seq, Time};
+use tidemark_query::overview::Overview;
+use tidemark_query::replay;
+use tidemark_query::verify::Mismatch;
+use tidemark_query::verify::Verification;
+use tidemark_query::words::{counted, sentence};
 
 use super::source::Source;
 use super::{Common, status};
@@ -56,7 +57,7 @@ impl Replay {
                 seq: state.seq,
                 at: state.at,
                 verification,
-                groups: state.overviews(),
+                groups: Overview::all(&state),
             },
             text,
         )?;

@@ -1,8 +1,8 @@
 use anyhow::{Context, Result};
 use clap::Args;
-use tidemark_engine::words::{counted, list, rounded};
-use tidemark_sim::model::outlook::Range;
-use tidemark_sim::model::report::{PerServer, Report, Scenario};
+use tidemark_backtest::outlook::Range;
+use tidemark_backtest::report::{PerServer, Report, Scenario};
+use tidemark_query::words::{counted, list, rounded};
 
 use super::page::PageFlag;
 use super::{Common, history, output};

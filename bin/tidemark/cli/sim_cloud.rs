@@ -148,7 +148,7 @@ impl SimCloud {
             .as_ref()
             .map(|path| self.trace_flags.read(path))
             .transpose()?;
-        let played = |trace: tidemark_sim::trace::Trace| Load::PerMinute {
+        let played = |trace: tidemark_backtest::trace::Trace| Load::PerMinute {
             start: tidemark_events::Time::from(now - delta(self.history))
                 .minute()
                 .start()

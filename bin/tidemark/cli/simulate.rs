@@ -3,9 +3,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
-use tidemark_engine::words::list;
+use tidemark_backtest::{Figures, Model, Run, Workload};
 use tidemark_events::{Keys, Span};
-use tidemark_sim::model::{Figures, Model, Run, Workload};
+use tidemark_query::words::list;
 
 use super::Common;
 use super::assignment::{self, Assignment};

@@ -2,9 +2,9 @@ use anyhow::Result;
 use clap::Args;
 use console::style;
 use serde_json::json;
-use tidemark_actors::replay;
-use tidemark_engine::overview::{Overview, ServerView};
-use tidemark_engine::words;
+use tidemark_query::overview::{Overview, ServerView};
+use tidemark_query::replay;
+use tidemark_query::words;
 
 use super::Common;
 use super::output::{labelled, table};
@@ -26,9 +26,12 @@ impl Status {
             note!("The daemon is not running. This is the state that its log ends with.");
         }
         Ok(match &self.group {
-            Some(name) => common.print(&state.overview(source::group(&state, name)?), text),
+            Some(name) => common.print(
+                &Overview::in_state(&state, source::group(&state, name)?),
+                text,
+            ),
             None => {
-                let groups = state.overviews();
+                let groups = Overview::all(&state);
                 common.print(&json!({ "groups": groups }), |_| all(&groups))
             }
         }?)

@@ -1,8 +1,8 @@
 use anyhow::Result;
 use clap::Args;
 use console::style;
-use tidemark_actors::audit;
-use tidemark_engine::timeline::{Entry, Timeline};
+use tidemark_query::audit;
+use tidemark_query::timeline::{Entry, Timeline};
 
 use super::Common;
 use super::source::{Source, asked};

@@ -10,8 +10,8 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 
 use tidemark_actors::Plan;
-use tidemark_engine::settings::{Table, is_valid_name, read_keys, resolve};
 use tidemark_events::{Keys, Problem};
+use tidemark_settings::{Table, is_valid_name, read_keys, resolve};
 
 use crate::Misuse;
 use document::Document;

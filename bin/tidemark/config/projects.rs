@@ -5,8 +5,8 @@ use std::path::Path;
 
 use tidemark_actors::{ProjectPlan, TokenSource};
 use tidemark_engine::Project;
-use tidemark_engine::settings::{Table, plain_address, read_keys};
 use tidemark_events::{Problem, ProjectName};
+use tidemark_settings::{Table, plain_address, read_keys};
 use url::{Host, Url};
 
 use super::{named, variable_name};

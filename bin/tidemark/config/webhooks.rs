@@ -1,9 +1,9 @@
 //! `[[webhooks]]`. Their variables are read only by the daemon, so that other commands need none.
 
 use tidemark_actors::Webhook;
-use tidemark_engine::settings::Table;
-use tidemark_engine::words::event_type;
 use tidemark_events::Problem;
+use tidemark_query::words::event_type;
+use tidemark_settings::Table;
 use url::Url;
 
 use super::variable_name;

@@ -1,7 +1,7 @@
 //! One file that opens offline, for `--html`.
 
 use maud::{Markup, PreEscaped, html};
-use tidemark_sim::model::Run;
+use tidemark_backtest::Run;
 
 use super::Tile;
 use super::chart::{Chart, Key, Line, stretches};
@@ -59,7 +59,7 @@ impl Document<'_> {
             lines,
             ..Chart::default()
         };
-        let sizes = |of: fn(&tidemark_sim::model::Row) -> u32| {
+        let sizes = |of: fn(&tidemark_backtest::Row) -> u32| {
             runs().map(move |((label, run), tone)| {
                 Line::new(label, tone, run.rows.iter().map(|row| Some(of(row).into())))
             })

@@ -1,15 +1,15 @@
 //! A sealed stretch of the log: an immutable file of blocks, named for its first and last event.
 
+use super::folder::names_in;
+use crate::Error;
+use crate::format::block::{self, Header};
+use crate::format::envelope;
+use crate::tail::Tail;
 use std::fs::File;
 use std::io::{self, ErrorKind, Seek};
 use std::path::{Path, PathBuf};
 
 use tidemark_events::{Commit, Seq};
-
-use crate::block::{self, Header};
-use crate::folder::names_in;
-use crate::tail::Tail;
-use crate::{Error, codec};
 
 /// Before compression. A read decodes one block.
 const BLOCK_BYTES: usize = 512 << 10;
@@ -53,9 +53,13 @@ impl Archive {
     pub fn contents(self, tail: &Tail) -> Result<Vec<u8>, Error> {
         let (mut bytes, mut next) = (Vec::new(), self.first);
         while next <= self.last {
-            let run = tail.read(next, BLOCK_BYTES)?;
-            next = run.last().ok_or(Error::missing(next))?.next();
-            bytes.extend(block::encode(next - 1, &run)?);
+            let run = tail.run(next, BLOCK_BYTES);
+            let last = run.last().ok_or(Error::missing(next))?.last;
+            bytes.extend(block::encode(
+                last,
+                run.iter().map(|stored| &*stored.envelope),
+            )?);
+            next = last + 1;
         }
         Ok(bytes)
     }
@@ -73,7 +77,7 @@ impl Archive {
             }
         };
         let mut run: Vec<Commit> =
-            codec::decompress(&find().map_err(unreadable(&path))?).map_err(Error::within(&path))?;
+            block::decode(&find().map_err(unreadable(&path))?).map_err(Error::within(&path))?;
         run.retain(|commit| commit.last() >= from);
         run.first()
             .filter(|commit| commit.first <= from)
@@ -88,7 +92,7 @@ impl Archive {
         let mut file = File::open(&path).map_err(Error::io(&path))?;
         loop {
             let header = Header::read(&mut file).map_err(unreadable(&path))?;
-            codec::unwrap(&header.envelope(&mut file).map_err(unreadable(&path))?)
+            envelope::open(&header.envelope(&mut file).map_err(unreadable(&path))?)
                 .map_err(Error::within(&path))?;
             if header.last == self.last {
                 return Ok(());

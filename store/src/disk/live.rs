@@ -8,9 +8,9 @@ use std::sync::{Mutex, PoisonError};
 
 use tidemark_events::{Commit, Seq};
 
-use crate::folder::{copy_tree, names_in, sync};
+use super::folder::{copy_tree, names_in, sync};
 use crate::tail::Tail;
-use crate::{Error, codec};
+use crate::{Error, format};
 
 const CACHE_BYTES: u64 = 1 << 20;
 pub(super) const PREFIX: &str = "live-";
@@ -55,7 +55,7 @@ impl Live {
             .get(next.to_be_bytes())
             .map_err(failed(&self.path))?
         {
-            let commit: Commit = codec::decode(&envelope)?;
+            let commit: Commit = format::decode_commit(&envelope)?;
             if commit.first != next || commit.events.is_empty() {
                 return Err(Error::missing(next));
             }

@@ -8,13 +8,13 @@ use tidemark_events::{Commit, Seq, Time};
 use super::archive::Archive;
 use super::live::Live;
 use super::marker::Marker;
-use super::{Beside, LOG};
+use super::{LOG, SideFiles};
 use crate::tail::{BYTES_PER_READ, Tail};
 use crate::{Error, Log};
 
 pub(super) struct DiskLog {
     pub path: PathBuf,
-    beside: Beside,
+    pub side_files: SideFiles,
     /// Only the holder of the folder's exclusive lock leaves files in it.
     is_writable: bool,
     contents: RwLock<Contents>,
@@ -39,7 +39,7 @@ impl DiskLog {
     /// Changes nothing in the folder.
     pub fn load(folder: &Path, is_writable: bool) -> Result<Self, Error> {
         let path = folder.join(LOG);
-        let written = Marker::read(&path)?;
+        let written = Marker::read(&path)?.head;
         let mut contents = Contents {
             archives: Archive::all_in(&path)?,
             tail: Tail::default(),
@@ -59,7 +59,7 @@ impl DiskLog {
         }
         Ok(Self {
             path,
-            beside: Beside::of(folder),
+            side_files: SideFiles::of(folder),
             is_writable,
             contents: contents.into(),
         })
@@ -101,7 +101,7 @@ impl Log for DiskLog {
     }
 
     fn snapshot(&self, edition: &str, until: Time) -> Option<Vec<u8>> {
-        self.beside.snapshot(edition, self.head(), until)
+        self.side_files.snapshot(edition, self.head(), until)
     }
 
     fn keep_snapshot(
@@ -112,21 +112,9 @@ impl Log for DiskLog {
         envelope: &[u8],
     ) -> Result<(), Error> {
         if self.is_writable {
-            self.beside.keep_snapshot(edition, seq, at, envelope)
+            self.side_files.keep_snapshot(edition, seq, at, envelope)
         } else {
             Ok(())
         }
-    }
-
-    fn cursor(&self, name: &str) -> Result<Option<Seq>, Error> {
-        self.beside.cursor(name)
-    }
-
-    fn keep_cursor(&self, name: &str, seq: Seq) -> Result<(), Error> {
-        self.beside.keep_cursor(name, seq)
-    }
-
-    fn retain_cursors(&self, names: &[String]) -> Result<(), Error> {
-        self.beside.retain_cursors(names)
     }
 }

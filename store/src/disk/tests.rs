@@ -1,7 +1,9 @@
+use super::folder::{SCRATCH_PREFIX, names_in};
+use crate::format::envelope;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
-use tidemark_events::{Event, Minute, Time};
+use tidemark_events::{Commit, Event, Minute, Time};
 
 use super::*;
 use crate::{backup, commits};
@@ -24,8 +26,15 @@ fn commit(index: u64) -> Commit {
 }
 
 fn write(folder: &Path, indexes: std::ops::Range<u64>) -> DiskStore {
-    let mut store = DiskStore::open(folder, Durability::Synced).unwrap();
-    indexes.for_each(|index| store.append(&commit(index)).unwrap());
+    let store = DiskStore::open(folder, Durability::Synced).unwrap();
+    for index in indexes {
+        assert_eq!(
+            store
+                .write(&Batch::of_one(store.epoch(), commit(index)))
+                .unwrap(),
+            Appended::Durable
+        );
+    }
     store
 }
 
@@ -71,8 +80,9 @@ fn a_sigkill_at_each_step_of_sealing_loses_nothing() {
                 .args(["-c", "kill -KILL $PPID; sleep 5"])
                 .status()
         };
-        let mut store = write(Path::new(&folder), 0..6);
+        let store = write(Path::new(&folder), 0..6);
         return store
+            .writer()
             .seal(|| _ = (steps.next() == step.parse().ok()).then(kill))
             .unwrap();
     }
@@ -134,21 +144,80 @@ fn a_missing_part_is_damage() {
 }
 
 #[test]
-fn a_newer_format_is_refused_and_left_unchanged() {
+fn a_newer_releases_log_is_called_that_and_left_unchanged() {
+    let later_format = envelope::wrap_as(3, b"anything");
+    let later_release = envelope::wrap(&[0, 0, 0, 0, 0, 0, 0, 6, 9, 1, 0]);
+    for (head, words) in [
+        (later_format, "format 3"),
+        (later_release, "needs 9.1.0 or later"),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        drop(write(folder.path(), 0..3));
+        let paths = ["head", "live-000000000001/db"].map(|name| folder.path().join(LOG).join(name));
+        std::fs::write(&paths[0], head).unwrap();
+        let contents = || paths.each_ref().map(|path| std::fs::read(path).unwrap());
+        let before = contents();
+
+        let refusal = DiskStore::open(folder.path(), Durability::Synced)
+            .err()
+            .unwrap()
+            .to_string();
+
+        assert!(
+            refusal.contains("newer release") && refusal.contains(words),
+            "{refusal}"
+        );
+        assert_eq!(contents(), before);
+    }
+}
+
+fn folder_of_format_1() -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
-    drop(write(folder.path(), 0..3));
-    let [marker, db] =
-        ["head", "live-000000000001/db"].map(|name| folder.path().join(LOG).join(name));
-    std::fs::write(&marker, codec::wrap(2, b"anything")).unwrap();
-    let before = [&marker, &db].map(|path| std::fs::read(path).unwrap());
-    assert!(matches!(
-        DiskStore::open(folder.path(), Durability::Synced),
-        Err(Error::NewerFormat(2))
-    ));
-    assert_eq!(
-        [&marker, &db].map(|path| std::fs::read(path).unwrap()),
-        before
-    );
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/format-1/data");
+    folder::copy_tree(&fixture, folder.path()).unwrap();
+    folder
+}
+
+fn format_of_the_marker(folder: &Path) -> u8 {
+    std::fs::read(folder.join(LOG).join("head")).unwrap()[0]
+}
+
+#[test]
+fn opening_a_log_of_format_1_does_not_upgrade_it() {
+    let folder = folder_of_format_1();
+    drop(DiskStore::open(folder.path(), Durability::Synced).unwrap());
+    assert_eq!(format_of_the_marker(folder.path()), 1);
+}
+
+#[test]
+fn an_upgrade_that_ends_at_any_point_loses_nothing_and_is_finished_by_the_next_write() {
+    let before_the_rename =
+        |log: &Path| std::fs::write(log.join(format!("{SCRATCH_PREFIX}cut")), [2]).unwrap();
+    let after_the_rename = |log: &Path| drop(Marker::open_for_writing(log).unwrap());
+    for stop in [before_the_rename, after_the_rename] {
+        let folder = folder_of_format_1();
+        let mut expected = stored(folder.path()).unwrap();
+        stop(&folder.path().join(LOG));
+        assert_eq!(stored(folder.path()).unwrap(), expected);
+
+        // The first goes into the old database, and the second seals that.
+        for days in [0, 1] {
+            let last = expected.last().unwrap();
+            let next = Commit {
+                first: last.next(),
+                at: Time(last.at.0 + days * 86_400),
+                ..commit(0)
+            };
+            let store = DiskStore::open(folder.path(), Durability::Synced).unwrap();
+            store
+                .write(&Batch::of_one(store.epoch(), next.clone()))
+                .unwrap();
+            drop(store);
+            expected.push(next);
+            assert_eq!(stored(folder.path()).unwrap(), expected);
+        }
+        assert_eq!(format_of_the_marker(folder.path()), 2);
+    }
 }
 
 #[test]

@@ -1,78 +1,86 @@
-//! The `auto` policy's proposal: the size that its forecast needs, and the servers that can go now.
+//! The `auto` policy: the size that its forecast needs, and the servers that can go now.
 
 use std::ops::RangeInclusive;
 
-use tidemark_events::{Decision, Forecast, Metric, Rule, RuleTest, Stop, Verdict};
+use tidemark_events::{Forecast, Metric, RuleTest, Stop, Verdict};
 
-use super::Moment;
-use super::shrink::{candidates, removal_order};
-use crate::Member;
-use crate::paid_hour::paid_until;
-use crate::window::{Direction, OLDEST_END_MINUTES, Window, expected_until};
+use super::Situation;
+use super::policy::{Proposal, window};
+use crate::rules::paid_hour::paid_until;
+use crate::rules::removal;
+use crate::rules::window::{Direction, OLDEST_END_MINUTES, expected_until};
+use crate::{Member, forecast};
 
 /// What may be left of a paid hour after the drain: time enough to shut down and delete, and two
 /// decisions wide, so that one missing reading does not cost an hour.
 const SECONDS_TO_SPARE: RangeInclusive<i64> = 91..=210;
 
-pub(super) fn forecast(moment: Moment<'_>) -> Option<Forecast> {
-    let Moment {
-        group,
-        context,
-        minute,
-        ..
-    } = moment;
-    group.settings().auto?;
-    let until = expected_until(group, &context.project, &Metric::Cpu, minute);
-    group
-        .forecast(until, minute, context.project.interval_minutes)
-        .filter(|_| minute <= until + OLDEST_END_MINUTES)
+pub(super) fn propose(situation: &Situation<'_>) -> Proposal {
+    let forecast = forecast(situation);
+    let mut proposal = Proposal::default();
+    if forecast.is_none() {
+        proposal.scale_out = unmeasured(situation, Direction::Out, false);
+    }
+    proposal.scale_in = unmeasured(situation, Direction::In, forecast.is_some());
+    Proposal {
+        forecast,
+        ..proposal
+    }
+}
+
+fn forecast(situation: &Situation<'_>) -> Option<Forecast> {
+    let (group, project, minute) = (
+        situation.group,
+        &situation.context.project,
+        situation.minute,
+    );
+    let until = expected_until(group, project, &Metric::Cpu, minute);
+    if minute > until + OLDEST_END_MINUTES {
+        return None;
+    }
+    forecast::forecast(group, until, minute, project.interval_minutes)
 }
 
 /// `auto` has rules only to say which metrics it reads. Those with too few figures are recorded.
-pub(super) fn unmeasured(
-    moment: Moment<'_>,
+fn unmeasured(
+    situation: &Situation<'_>,
     direction: Direction,
     has_forecast: bool,
 ) -> Vec<RuleTest> {
-    let Moment {
-        group,
-        context,
-        minute,
-        ..
-    } = moment;
-    let test = |rule: &Rule| {
-        let window = Window::of(group, &context.project, rule, direction, minute);
-        let test = || RuleTest {
-            verdict: Verdict::Unmeasured,
-            needs: None,
-            ..window.test(group, rule, direction)
-        };
-        (!window.measured || !has_forecast).then(test)
-    };
-    group.scale_out_rules().filter_map(test).collect()
+    let mut tests = Vec::new();
+    for rule in situation.group.scale_out_rules() {
+        let window = window(situation, rule, direction);
+        if !window.measured || !has_forecast {
+            let test = window.test(situation.group, rule, direction);
+            tests.push(RuleTest {
+                verdict: Verdict::Unmeasured,
+                needs: None,
+                ..test
+            });
+        }
+    }
+    tests
 }
 
 /// A surplus server is paid for, so it serves on until its hour is nearly over.
 pub(super) fn release<'a>(
-    moment: Moment<'a>,
-    decision: &Decision,
+    situation: &Situation<'a>,
+    proposal: &Proposal,
 ) -> Result<Vec<&'a Member>, Stop> {
-    let (group, now) = (moment.group, moment.now());
-    let needs = decision.forecast.as_ref().ok_or(Stop::Unmeasured)?.needs;
-    if decision.counted <= needs {
+    let needs = proposal.needs().ok_or(Stop::Unmeasured)?;
+    if situation.counted <= needs {
         return Err(Stop::Needed);
     }
-    let drained = now + group.settings().drain_window;
-    let is_due = |member: &&Member| {
-        member.info.as_ref().is_some_and(|it| {
-            SECONDS_TO_SPARE.contains(&(paid_until(it.created, drained).0 - drained.0))
-        })
+    let drained = situation.now + situation.group.settings().drain_window;
+    let is_due = |member: &&Member| match &member.info {
+        Some(info) => SECONDS_TO_SPARE.contains(&(paid_until(info.created, drained).0 - drained.0)),
+        None => false,
     };
-    let mut due: Vec<&Member> = candidates(moment).filter(is_due).collect();
+    let mut due: Vec<&Member> = situation.candidates().filter(is_due).collect();
     if due.is_empty() {
         return Err(Stop::PaidHour);
     }
-    due.sort_by_key(|member| removal_order(group, member, now));
-    due.truncate(decision.counted.saturating_sub(needs.max(decision.floor)) as usize);
+    due.sort_by_key(|member| removal::order(situation.group, member, situation.now));
+    due.truncate(situation.counted.saturating_sub(needs.max(situation.floor)) as usize);
     Ok(due)
 }

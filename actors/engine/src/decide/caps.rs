@@ -1,12 +1,11 @@
 //! The caps on growth. Each in turn may grant only part of what the ones before it left.
 
-use tidemark_events::{Allowance, Cap, CapTest, Decision, Minute, Mode, Target};
+use crate::rules::cost::{self, next_month_start};
+use crate::rules::slots::{self, Addition};
+use crate::{Member, count};
+use tidemark_events::{Allowance, Cap, CapTest, Minute, Mode, Removal, Target};
 
-use super::Moment;
-use crate::Member;
-use crate::cost::next_month_start;
-use crate::group::count;
-use crate::slots::Addition;
+use super::Situation;
 
 pub(super) struct Ask {
     pub servers: u32,
@@ -18,29 +17,43 @@ pub(super) struct Ask {
     pub over_max: u32,
 }
 
-pub(super) fn grant(moment: Moment<'_>, ask: &Ask, decision: &Decision) -> (u32, Vec<CapTest>) {
-    let on_everything = [
-        Some(max(moment, decision, ask.over_max)),
-        target_limit(moment),
-    ]
-    .map(|test| (test, 0));
-    let on_policy = [(rate_cap(moment), ask.unconditional)];
-    let on_creation = on_creation(moment).map(|test| (test, ask.takeable));
-    let mut granted = ask.servers;
-    let mut tests = Vec::new();
-    for (cap, exempt) in on_everything
-        .into_iter()
-        .chain(on_policy)
-        .chain(on_creation)
-    {
-        let Some(Room { servers, test }) = cap.filter(|_| granted > exempt) else {
-            continue;
-        };
-        let withheld = granted.saturating_sub(exempt.saturating_add(servers));
-        granted -= withheld;
-        tests.push(CapTest { withheld, ..test });
+pub(super) struct Grant {
+    pub servers: u32,
+    /// Every cap that the ask met, whether it withheld anything or not.
+    pub tests: Vec<CapTest>,
+}
+
+/// `removed` are the servers that the same decision takes away.
+pub(super) fn grant(situation: &Situation<'_>, ask: &Ask, removed: &[Removal]) -> Grant {
+    let mut grant = Grant {
+        servers: ask.servers,
+        tests: Vec::new(),
+    };
+    grant.limit(Some(max(situation, removed, ask.over_max)), 0);
+    grant.limit(target_limit(situation), 0);
+    grant.limit(rate_cap(situation), ask.unconditional);
+    for room in on_creation(situation) {
+        grant.limit(room, ask.takeable);
     }
-    (granted, tests)
+    grant
+}
+
+impl Grant {
+    /// The cap does not apply to the first `exempt` servers.
+    fn limit(&mut self, room: Option<Room>, exempt: u32) {
+        let Some(room) = room else { return };
+        if self.servers <= exempt {
+            return;
+        }
+        let withheld = self
+            .servers
+            .saturating_sub(exempt.saturating_add(room.servers));
+        self.servers -= withheld;
+        self.tests.push(CapTest {
+            withheld,
+            ..room.test
+        });
+    }
 }
 
 /// How many more servers a cap allows, and its numbers.
@@ -80,13 +93,13 @@ impl Room {
     }
 }
 
-fn on_creation(moment: Moment<'_>) -> [Option<Room>; 6] {
-    let Moment {
+fn on_creation(situation: &Situation<'_>) -> [Option<Room>; 6] {
+    let Situation {
         group,
         context,
         minute,
         ..
-    } = moment;
+    } = *situation;
     let settings = group.settings();
     let lacks_blueprint = settings.mode != Mode::Observe && group.cloud.blueprint.is_none();
     let [refused, failed_boots] =
@@ -104,63 +117,64 @@ fn on_creation(moment: Moment<'_>) -> [Option<Room>; 6] {
         lacks_blueprint.then(|| Room::all_or_none(Cap::Template, false, None)),
         refused,
         failed_boots,
-        monthly_ceiling(moment),
+        monthly_ceiling(situation),
         context
             .project
             .max_servers
             .map(|limit| Room::of(Cap::MaxServers, context.project_servers, limit)),
-        settings
-            .cost_guard
-            .map(|guard| sliding(moment, Cap::CostGuard, guard, |addition| addition.creation)),
+        settings.cost_guard.map(|guard| {
+            sliding(situation, Cap::CostGuard, guard, |addition| {
+                addition.creation
+            })
+        }),
     ]
 }
 
 /// Failed servers that stay count toward `max`, though they are no capacity.
-fn max(moment: Moment<'_>, decision: &Decision, extra: u32) -> Room {
-    let stays = |member: &&Member| {
-        member.has_failed() && decision.removed.iter().all(|it| !member.is(&it.server))
-    };
+fn max(situation: &Situation<'_>, removed: &[Removal], extra: u32) -> Room {
+    let stays =
+        |member: &&Member| member.has_failed() && removed.iter().all(|it| !member.is(&it.server));
     Room::of(
         Cap::Max,
-        decision.size + count(moment.group.members.iter().filter(stays)),
-        moment.group.settings().max + extra,
+        situation.size + count(situation.group.members.iter().filter(stays)),
+        situation.group.settings().max + extra,
     )
 }
 
-fn target_limit(moment: Moment<'_>) -> Option<Room> {
-    let balancer = moment.group.cloud.balancer.as_ref()?;
+fn target_limit(situation: &Situation<'_>) -> Option<Room> {
+    let balancer = situation.group.cloud.balancer.as_ref()?;
     let has_a_place = |member: &&Member| member.target != Target::None || !member.is_leaving();
-    let used = balancer.other_targets + count(moment.group.members.iter().filter(has_a_place));
+    let used = balancer.other_targets + count(situation.group.members.iter().filter(has_a_place));
     Some(Room::of(Cap::TargetLimit, used, balancer.max_targets?))
 }
 
-fn rate_cap(moment: Moment<'_>) -> Option<Room> {
-    let cap = moment.group.settings().rate_cap?;
-    Some(sliding(moment, Cap::RateCap, cap, |addition| {
+fn rate_cap(situation: &Situation<'_>) -> Option<Room> {
+    let cap = situation.group.settings().rate_cap?;
+    Some(sliding(situation, Cap::RateCap, cap, |addition| {
         addition.by_policy
     }))
 }
 
 fn sliding(
-    moment: Moment<'_>,
+    situation: &Situation<'_>,
     cap: Cap,
     allowance: Allowance,
     uses_a_slot: fn(&Addition) -> bool,
 ) -> Room {
-    let now = moment.minute;
-    let frees = moment.group.slots_taken(allowance, uses_a_slot, now);
+    let now = situation.minute;
+    let frees = slots::slots_taken(situation.group, allowance, uses_a_slot, now);
     let mut room = Room::of(cap, count(frees.clone()), allowance.servers);
     room.test.frees_at = Some(frees.min().unwrap_or(now + allowance.within));
     room
 }
 
-fn monthly_ceiling(moment: Moment<'_>) -> Option<Room> {
-    let ceiling = moment.group.settings().monthly_ceiling?;
-    let spent = moment.group.cost_this_month(moment.now());
+fn monthly_ceiling(situation: &Situation<'_>) -> Option<Room> {
+    let ceiling = situation.group.settings().monthly_ceiling?;
+    let spent = cost::this_month(situation.group, situation.now);
     let mut room = Room::all_or_none(
         Cap::MonthlyCeiling,
         spent < ceiling,
-        Some(next_month_start(moment.now()).minute()),
+        Some(next_month_start(situation.now).minute()),
     );
     (room.test.spent, room.test.ceiling) = (Some(spent), Some(ceiling));
     Some(room)

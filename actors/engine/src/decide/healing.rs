@@ -1,10 +1,10 @@
-//! Managed servers that failed, or that never became healthy.
+//! Removes and replaces managed servers that failed, or that never became healthy.
 
 use tidemark_events::{AddCause, Removal, RemoveCause};
 
-use super::Moment;
-use crate::group::count;
-use crate::{Life, Member};
+use super::Situation;
+use crate::rules::ownership;
+use crate::{Group, Life, Member, count};
 
 /// A new server that is found off this often will not start by itself.
 const MINUTES_OFF: u32 = 3;
@@ -15,48 +15,66 @@ pub(super) struct Healing {
     pub replacements: u32,
 }
 
-pub(super) fn plan(moment: Moment<'_>) -> Healing {
-    let group = moment.group;
-    if moment.standstill().is_some() || group.removals_held(moment.now()) {
+pub(super) fn plan(situation: &Situation<'_>) -> Healing {
+    let group = situation.group;
+    if !situation.allows_removals() {
         return Healing::default();
     }
     let at_once = (group.staying() / 10).max(1);
-    let is_replacement = |it: &&Member| {
-        it.is_on_its_way()
-            && it
-                .managed
-                .as_ref()
-                .is_some_and(|it| it.cause == AddCause::Healing)
-    };
-    let free = at_once.saturating_sub(count(group.members.iter().filter(is_replacement)));
-    let is_going = |it: &&Member| {
-        matches!(
-            it.life,
-            Life::Leaving {
-                cause: RemoveCause::Failed,
-                ..
-            }
-        ) && group.obstacle(it).is_none()
-    };
-    let turns = free.min(at_once.saturating_sub(count(group.members.iter().filter(is_going))));
+    let arriving = count(group.members.iter().filter(|member| is_replacement(member)));
+    let going = count(
+        group
+            .members
+            .iter()
+            .filter(|member| is_being_healed(group, member)),
+    );
+    let turns = at_once.saturating_sub(arriving.max(going));
 
-    let removable = || group.managed().filter(|member| group.may_remove(member));
-    let failed = removable()
+    let removable = || {
+        group
+            .managed()
+            .filter(|member| ownership::may_remove(group, member))
+    };
+    let mut removals = Vec::new();
+    for member in removable()
         .filter(|member| member.has_failed())
-        .take(turns as usize);
-    let stillborn = removable().filter_map(|member| Some((member, never_came(moment, member)?)));
-    let all = failed
-        .map(|member| (member, RemoveCause::Failed))
-        .chain(stillborn);
+        .take(turns as usize)
+    {
+        removals.push(situation.removal(member, RemoveCause::Failed));
+    }
+    for member in removable() {
+        if let Some(cause) = never_came(group, member) {
+            removals.push(situation.removal(member, cause));
+        }
+    }
     Healing {
-        removals: all
-            .map(|(member, cause)| moment.removal(member, cause))
-            .collect(),
-        replacements: group.memory.replacements_owed.min(free),
+        removals,
+        replacements: group
+            .memory
+            .replacements_owed
+            .min(at_once.saturating_sub(arriving)),
     }
 }
 
-fn never_came(moment: Moment<'_>, member: &Member) -> Option<RemoveCause> {
+fn is_replacement(member: &Member) -> bool {
+    member.is_on_its_way()
+        && member
+            .managed
+            .as_ref()
+            .is_some_and(|it| it.cause == AddCause::Healing)
+}
+
+fn is_being_healed(group: &Group, member: &Member) -> bool {
+    matches!(
+        member.life,
+        Life::Leaving {
+            cause: RemoveCause::Failed,
+            ..
+        }
+    ) && ownership::obstacle(group, member).is_none()
+}
+
+fn never_came(group: &Group, member: &Member) -> Option<RemoveCause> {
     let Life::OnItsWay {
         minutes,
         minutes_off,
@@ -67,6 +85,5 @@ fn never_came(moment: Moment<'_>, member: &Member) -> Option<RemoveCause> {
     if member.managed.as_ref()?.start_failure.is_some() || minutes_off >= MINUTES_OFF {
         return Some(RemoveCause::StartFailed);
     }
-    (minutes > moment.group.settings().readiness_deadline.whole_minutes())
-        .then_some(RemoveCause::NotReady)
+    (minutes > group.settings().readiness_deadline.whole_minutes()).then_some(RemoveCause::NotReady)
 }

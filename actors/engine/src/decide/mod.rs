@@ -1,171 +1,117 @@
-//! One minute's decision: the rules propose, and the shared guards have the last word.
+//! One minute's decision, as a row of phases. Each reads the situation and the reports of earlier
+//! phases, and returns a report of its own.
 
 mod auto;
 mod caps;
 mod episodes;
-mod growth;
 mod healing;
+mod health;
 mod orders;
-mod shrink;
+mod policy;
+mod scale_in;
+mod scale_out;
+mod situation;
 
 use std::sync::Arc;
 
-use tidemark_events::{Decision, Event, Minute, Mode, Removal, RemoveCause, Skip, Stop, Time};
+use tidemark_events::{Decision, Event, Minute, Mode};
 
-pub(crate) use orders::surplus;
-
-use crate::group::count;
-use crate::paid_hour::paid_until;
-use crate::polling::DEADLINE_SECOND;
-use crate::window::{Direction, Window};
-use crate::{Group, Member, Project, REVISION, ScheduleRun};
-
-/// A group whose inventory is older than this decides nothing.
-const OLDEST_INVENTORY_MINUTES: u32 = 3;
-
-/// What a decision needs to know beyond its own group.
-#[derive(Clone, Debug, Default)]
-pub struct ProjectContext {
-    pub project: Project,
-    /// The servers of all the project's groups, in whatever phase.
-    pub project_servers: u32,
-}
-
-/// What every part of one decision looks at.
-#[derive(Clone, Copy)]
-struct Moment<'a> {
-    group: &'a Group,
-    context: &'a ProjectContext,
-    minute: Minute,
-    scheduled: Option<ScheduleRun>,
-}
+use crate::rules::schedule;
+use crate::{Group, ProjectContext, REVISION};
+use orders::RenewalTurn;
+use situation::Situation;
 
 /// The decision, then everything that follows from it, to be stored as one commit.
 pub fn decide(group: &Group, context: &ProjectContext, minute: Minute) -> Vec<Event> {
-    let moment = Moment {
-        group,
-        context,
-        minute,
-        scheduled: group.scheduled(minute),
-    };
-    if let Some(cause) = moment.skip() {
+    let scheduled = schedule::in_force(group, minute).map(|run| (run.servers, run.until));
+    decide_under_schedule(group, context, minute, scheduled)
+}
+
+/// The same, given the servers and the end of the schedule in force. An audit takes those from the
+/// log where a time zone's rules have changed since.
+pub fn decide_under_schedule(
+    group: &Group,
+    context: &ProjectContext,
+    minute: Minute,
+    scheduled: Option<(u32, Minute)>,
+) -> Vec<Event> {
+    let health = health::assess(group, minute);
+    let group = health.applied_to(group);
+    let situation = &Situation::new(&group, context, minute, scheduled);
+    if let Some(cause) = situation.reason_to_skip() {
         let mut events = vec![Event::DecisionSkipped { minute, cause }];
-        episodes::stale_metrics(moment, &mut events);
+        events.extend(episodes::stale_metrics(situation));
+        events.extend(health.verdicts);
         return events;
     }
-    let mut decision = moment.open_decision();
-    let healing = healing::plan(moment);
-    decision.removed = healing.removals;
-    let is_shrinking = orders::shrink(moment, &mut decision);
-    let additions = growth::grow(moment, healing.replacements, is_shrinking, &mut decision);
-    let renewal = orders::renew(moment, &mut decision);
-    shrink::shrink(moment, &mut decision);
 
-    let decision = Arc::new(decision);
+    let proposal = policy::propose(situation);
+    let healing = healing::plan(situation);
+    let ordered = orders::shrink(situation, &healing);
+    let is_shrinking = !ordered.is_empty();
+    let mut removed = [healing.removals, ordered].concat();
+    let mut growth = scale_out::plan(
+        situation,
+        scale_out::Input {
+            proposal: &proposal,
+            replacements: healing.replacements,
+            removed: &removed,
+            is_shrinking,
+        },
+    );
+    let mut renewal_end = None;
+    match orders::renew(situation, &growth, &removed) {
+        RenewalTurn::Wait => {}
+        RenewalTurn::AskForSuccessor(grant) => growth = growth.with_successor(situation, grant),
+        RenewalTurn::RemoveOld(removal) => removed.push(removal),
+        RenewalTurn::End { failure } => renewal_end = Some(Event::RenewalEnded { failure }),
+    }
+    let shrinking = scale_in::plan(
+        situation,
+        scale_in::Input {
+            proposal: &proposal,
+            granted: growth.granted,
+            removed: &removed,
+        },
+    );
+    removed.extend(shrinking.removals);
+
+    let decision = Arc::new(Decision {
+        minute,
+        revision: REVISION,
+        seen: group.seq.max(context.project.seq),
+        mode: group.settings().mode,
+        size: situation.size,
+        counted: situation.counted,
+        floor: situation.floor,
+        scale_out: proposal.scale_out,
+        scale_in: proposal.scale_in,
+        headroom: proposal.headroom,
+        last_change: situation.last_change,
+        needed: growth.needed,
+        asked: growth.asked,
+        granted: growth.granted,
+        caps: growth.caps,
+        removed,
+        out_stopped_by: growth.stopped_by,
+        in_stopped_by: shrinking.stopped_by,
+        forecast: proposal.forecast,
+    });
     let mut events = vec![Event::Decided(decision.clone())];
-    episodes::announce(moment, &decision, &mut events);
+    events.extend(episodes::stale_metrics(situation));
+    events.extend(episodes::schedule(situation));
+    events.extend(health.verdicts);
+    events.extend(episodes::hold_backs(&group, &decision));
     if decision.mode != Mode::Observe {
-        let removals = decision.removed.iter();
-        events.extend(removals.map(|it| Event::RemovalStarted {
-            server: it.server.clone(),
-            cause: it.cause,
-        }));
-        events.extend(additions);
+        for removal in &decision.removed {
+            events.push(Event::RemovalStarted {
+                server: removal.server.clone(),
+                cause: removal.cause,
+            });
+        }
+        events.extend(growth.additions);
     }
-    events.extend(renewal.into_iter().chain(orders::end_retirement(group)));
+    events.extend(renewal_end);
+    events.extend(orders::end_retirement(&group));
     events
-}
-
-impl Group {
-    /// Whether its servers and their health were read recently enough to decide on.
-    pub fn has_recent_inventory(&self, minute: Minute) -> bool {
-        self.cloud
-            .read_in
-            .is_some_and(|read| minute < read + OLDEST_INVENTORY_MINUTES)
-    }
-}
-
-impl Moment<'_> {
-    /// A decision is replayed from its minute alone, so it takes the latest second it can have.
-    fn now(self) -> Time {
-        self.minute.second(DEADLINE_SECOND)
-    }
-
-    fn skip(self) -> Option<Skip> {
-        if self.context.project.general_paused_since.is_some() {
-            return Some(Skip::RateLimited);
-        }
-        (!self.group.has_recent_inventory(self.minute)).then_some(Skip::NoRecentInventory)
-    }
-
-    /// What keeps the group from doing anything at all.
-    fn standstill(self) -> Option<Stop> {
-        if self.group.settings().mode == Mode::Paused {
-            Some(Stop::Paused)
-        } else if self.group.orders.retirement.is_some() {
-            Some(Stop::Retiring)
-        } else {
-            (!self.group.cloud.strangers.is_empty()).then_some(Stop::Strangers)
-        }
-    }
-
-    fn open_decision(self) -> Decision {
-        let Self {
-            group,
-            context,
-            minute,
-            scheduled,
-        } = self;
-        let test = |rule| {
-            Window::of(group, &context.project, rule, Direction::Out, minute).test(
-                group,
-                rule,
-                Direction::Out,
-            )
-        };
-        let forecast = auto::forecast(self);
-        let scale_out = match (group.settings().auto, &forecast) {
-            (None, _) => group.scale_out_rules().map(test).collect(),
-            (Some(_), None) => auto::unmeasured(self, Direction::Out, false),
-            (Some(_), Some(_)) => Vec::new(),
-        };
-        Decision {
-            minute,
-            revision: REVISION,
-            seen: group.seq.max(context.project.seq),
-            mode: group.settings().mode,
-            size: group.size(),
-            counted: count(group.serving(minute)),
-            floor: group.floor(scheduled, minute),
-            scale_out,
-            forecast,
-            scale_in: Vec::new(),
-            headroom: Vec::new(),
-            last_change: if episodes::schedule(self).is_some() {
-                minute
-            } else {
-                group.memory.last_change
-            },
-            needed: 0,
-            asked: 0,
-            granted: 0,
-            caps: Vec::new(),
-            removed: Vec::new(),
-            out_stopped_by: Vec::new(),
-            in_stopped_by: Vec::new(),
-        }
-    }
-
-    fn removal(self, member: &Member, cause: RemoveCause) -> Removal {
-        let paid_until = member
-            .info
-            .as_ref()
-            .map(|info| paid_until(info.created, self.now()));
-        Removal {
-            server: member.server(),
-            cause,
-            outdated: self.group.is_outdated(member),
-            paid_until,
-        }
-    }
 }

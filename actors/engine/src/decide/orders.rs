@@ -1,142 +1,109 @@
-//! The part of a decision that carries out orders.
+//! Carries out `scale`, `replace` and `retire`. `../orders.rs` says whether they may be given.
 
-use tidemark_events::{AddCause, Decision, Event, Mode, RemoveCause, ServerRef, Stop, Time};
+use std::sync::Arc;
 
-use super::Moment;
-use super::caps::{self, Ask};
-use super::growth::fresh_names;
-use super::shrink::removal_order;
-use crate::settings::change::with_mode;
-use crate::{Group, Life, Member, Phase};
+use tidemark_events::{Event, Mode, Reason, Removal, RemoveCause};
 
-/// The servers that go if the group is to have `size`. Those that do not serve go first.
-pub(crate) fn surplus(group: &Group, size: u32, now: Time) -> Vec<&Member> {
-    let may_go = |member: &&Member| {
-        member.is_capacity() && (member.info.is_none() || group.may_remove(member))
-    };
-    let mut members: Vec<&Member> = group.managed().filter(may_go).collect();
-    members.sort_by_key(|it| {
-        (
-            group.phase(it, now.minute()) == Phase::Serving,
-            removal_order(group, it, now),
-        )
-    });
-    members.truncate(group.size().saturating_sub(size) as usize);
-    members
-}
+use super::Situation;
+use super::caps::{self, Ask, Grant};
+use super::healing::Healing;
+use super::scale_out::Growth;
+use crate::rules::{ownership, removal};
+use crate::{Group, Life, Member};
 
-/// Returns whether a `scale` order is taking servers away.
-pub(super) fn shrink(moment: Moment<'_>, decision: &mut Decision) -> bool {
-    let group = moment.group;
-    let may_act = moment.standstill().is_none()
-        && !group.removals_held(moment.now())
-        && decision.removed.is_empty();
-    if !may_act
-        || !group
-            .hold_in(moment.minute)
-            .is_some_and(|hold| hold.shrinking)
-    {
-        return false;
+/// The servers that a `scale` order takes away.
+pub(super) fn shrink(situation: &Situation<'_>, healing: &Healing) -> Vec<Removal> {
+    let is_ordered = situation
+        .group
+        .hold_in(situation.minute)
+        .is_some_and(|hold| hold.shrinking);
+    if !is_ordered || !situation.allows_removals() || !healing.removals.is_empty() {
+        return Vec::new();
     }
-    let going = surplus(group, decision.floor, moment.now());
-    decision.removed.extend(
-        going
-            .iter()
-            .map(|member| moment.removal(member, RemoveCause::Ordered)),
-    );
-    !going.is_empty()
+    let going = removal::surplus(situation.group, situation.floor, situation.now);
+    going
+        .iter()
+        .map(|member| situation.removal(member, RemoveCause::Ordered))
+        .collect()
 }
 
-/// One turn of `replace`: create, wait until the new server serves, remove the old one.
-pub(super) fn renew(moment: Moment<'_>, decision: &mut Decision) -> Option<Event> {
-    let group = moment.group;
-    let renewal = group.orders.renewal.as_ref()?;
-    let ended = |failure| Some(Event::RenewalEnded { failure });
+/// `replace` goes in turns: create, wait until the new server serves, remove the old one.
+pub(super) enum RenewalTurn {
+    Wait,
+    AskForSuccessor(Grant),
+    RemoveOld(Removal),
+    End { failure: Option<Reason> },
+}
+
+pub(super) fn renew(
+    situation: &Situation<'_>,
+    growth: &Growth,
+    removed: &[Removal],
+) -> RenewalTurn {
+    let group = situation.group;
+    let Some(renewal) = &group.orders.renewal else {
+        return RenewalTurn::Wait;
+    };
     if renewal.failure.is_some() {
-        return ended(renewal.failure.clone());
+        return RenewalTurn::End {
+            failure: renewal.failure.clone(),
+        };
     }
     let Some(old) = renewal.pending.first().and_then(|old| group.member(old)) else {
-        let is_going = |it: &Member| {
-            matches!(
-                it.life,
-                Life::Leaving {
-                    cause: RemoveCause::Renewed,
-                    ..
-                }
-            ) && group.obstacle(it).is_none()
-        };
-        return if group.members.iter().any(is_going) {
-            None
-        } else {
-            ended(None)
-        };
+        if group
+            .members
+            .iter()
+            .any(|member| is_being_replaced(group, member))
+        {
+            return RenewalTurn::Wait;
+        }
+        return RenewalTurn::End { failure: None };
     };
-    if !group.may_remove(old) {
-        return ended(Some(format!("{} can no longer be removed", old.name)));
+    if !ownership::may_remove(group, old) {
+        return RenewalTurn::End {
+            failure: Some(Reason::NotRemovable(old.name.clone())),
+        };
     }
-    if moment.standstill().is_some()
-        || group.removals_held(moment.now())
-        || !decision.removed.is_empty()
-    {
-        return None;
+    if !situation.allows_removals() || !removed.is_empty() {
+        return RenewalTurn::Wait;
     }
     match &renewal.successor {
-        None => request_successor(moment, decision),
-        Some(name) => {
-            let serves = group
-                .serving(moment.minute)
-                .any(|member| member.name == *name);
-            decision
-                .removed
-                .extend(serves.then(|| moment.removal(old, RemoveCause::Renewed)));
-            None
+        Some(name)
+            if group
+                .serving(situation.minute)
+                .any(|member| member.name == *name) =>
+        {
+            RenewalTurn::RemoveOld(situation.removal(old, RemoveCause::Renewed))
         }
+        // Growth goes first. The successor is asked for in a minute that adds nothing else.
+        None if growth.granted == 0 => {
+            let ask = Ask {
+                servers: 1,
+                unconditional: 1,
+                takeable: 0,
+                over_max: 1,
+            };
+            RenewalTurn::AskForSuccessor(caps::grant(situation, &ask, removed))
+        }
+        _ => RenewalTurn::Wait,
     }
 }
 
-/// Growth goes first. The successor is asked for in a minute that adds nothing else.
-fn request_successor(moment: Moment<'_>, decision: &mut Decision) -> Option<Event> {
-    if decision.granted > 0 {
-        return None;
-    }
-    let (granted, tests) = caps::grant(
-        moment,
-        &Ask {
-            servers: 1,
-            unconditional: 1,
-            takeable: 0,
-            over_max: 1,
-        },
-        decision,
-    );
-    for test in tests {
-        if decision.caps.iter().all(|earlier| earlier.cap != test.cap) {
-            decision.caps.push(test);
+fn is_being_replaced(group: &Group, member: &Member) -> bool {
+    matches!(
+        member.life,
+        Life::Leaving {
+            cause: RemoveCause::Renewed,
+            ..
         }
-    }
-    decision.asked += 1;
-    (decision.granted, decision.needed) = (granted, decision.size + decision.asked);
-    decision.out_stopped_by = (granted < decision.asked)
-        .then_some(Stop::Capped)
-        .into_iter()
-        .collect();
-    let name = fresh_names(moment.group).next().filter(|_| granted > 0)?;
-    Some(Event::ServerRequested {
-        server: ServerRef { name, id: None },
-        cause: AddCause::Renewal,
-    })
+    ) && ownership::obstacle(group, member).is_none()
 }
 
 pub(super) fn end_retirement(group: &Group) -> Option<Event> {
-    let retirement = group
-        .orders
-        .retirement
-        .as_ref()
-        .filter(|_| group.managed().next().is_none())?;
-    Some(with_mode(
-        group,
-        Mode::Observe,
-        group.config.file_keys.clone(),
-        retirement.by.clone(),
-    ))
+    let retirement = group.orders.retirement.as_ref()?;
+    if group.managed().next().is_some() {
+        return None;
+    }
+    let change = group.config.with_mode(Mode::Observe, retirement.by.clone());
+    Some(Event::SettingsChanged(Arc::new(change)))
 }

@@ -2,14 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 use tidemark_events::{Amount, Basis, Metric, Minute, PastLoad};
+use tidemark_events::{IDLE_PERCENT, PINNED_PERCENT};
 
 use super::{SERVER, approach};
 use crate::Group;
 
-/// A mean CPU from here up may hide any amount of load.
-pub const PINNED_PERCENT: u64 = 98;
-/// Below this, the CPU shows mostly the system's own work, and says little of what a request costs.
-pub const IDLE_PERCENT: u64 = 10;
 const ASSUMED_PERCENT_WHEN_PINNED: i64 = 125;
 const SAMPLE_MINUTES: u32 = 30;
 /// Far above any group, and low enough that nothing overflows.
@@ -55,76 +52,72 @@ fn from_percent(summed: Amount) -> i64 {
         .min(LARGEST_LOAD)
 }
 
-impl Group {
-    pub(super) fn load_in(&self, minute: Minute) -> Option<Reading> {
-        let counted = self.history.counted(minute)?;
-        let servers = (counted.servers.len() + counted.warming.len()) as i64;
-        let requests = self
-            .history
-            .figure(&Metric::Requests, minute)
-            .filter(|_| self.counts_requests());
-        let requests = requests.map(|figure| figure.load.amount());
-        let by_requests = requests.and_then(|requests| {
-            let as_set = CostOfRequests {
-                load: SERVER,
-                requests: self.settings().requests_per_server.0 as i64,
-                samples: 0,
-            };
-            self.forecaster
-                .requests
-                .load_of(requests)
-                .or_else(|| as_set.load_of(requests))
-        });
-        let Some(cpu) = self.history.figure(&Metric::Cpu, minute) else {
-            return Some(Reading {
-                load: by_requests?,
-                basis: Basis::Requests,
-                servers,
-                sample: None,
-            });
+pub(super) fn load_in(group: &Group, minute: Minute) -> Option<Reading> {
+    let counted = group.history.counted(minute)?;
+    let servers = (counted.servers.len() + counted.warming.len()) as i64;
+    let requests = group
+        .history
+        .figure(&Metric::Requests, minute)
+        .filter(|_| group.counts_requests());
+    let requests = requests.map(|figure| figure.load.amount());
+    let by_requests = requests.and_then(|requests| {
+        let as_set = CostOfRequests {
+            load: SERVER,
+            requests: group.settings().requests_per_server.0 as i64,
+            samples: 0,
         };
-        let (mean, by_cpu) = (
-            cpu.value.amount(),
-            from_percent(self.history.with_warming(&Metric::Cpu, minute)?.amount()),
-        );
-        let (load, basis) = match by_requests {
-            _ if mean < Amount::whole(PINNED_PERCENT) => (by_cpu, Basis::Cpu),
-            // Requests that explain much less than the CPU shows are not what keeps it busy.
-            Some(load) if load * 10 >= by_cpu * 9 => (load.max(by_cpu), Basis::Requests),
-            _ => (by_cpu * ASSUMED_PERCENT_WHEN_PINNED / 100, Basis::PinnedCpu),
-        };
-        let is_telling = basis == Basis::Cpu && mean >= Amount::whole(IDLE_PERCENT);
-        Some(Reading {
-            load,
-            basis,
+        group
+            .forecaster
+            .requests
+            .load_of(requests)
+            .or_else(|| as_set.load_of(requests))
+    });
+    let Some(cpu) = group.history.figure(&Metric::Cpu, minute) else {
+        return Some(Reading {
+            load: by_requests?,
+            basis: Basis::Requests,
             servers,
-            sample: requests.filter(|_| is_telling).map(|it| (load, it)),
-        })
-    }
+            sample: None,
+        });
+    };
+    let (mean, by_cpu) = (
+        cpu.value.amount(),
+        from_percent(group.history.with_warming(&Metric::Cpu, minute)?.amount()),
+    );
+    let (load, basis) = match by_requests {
+        _ if mean < Amount::whole(PINNED_PERCENT) => (by_cpu, Basis::Cpu),
+        // Requests that explain much less than the CPU shows are not what keeps it busy.
+        Some(load) if load * 10 >= by_cpu * 9 => (load.max(by_cpu), Basis::Requests),
+        _ => (by_cpu * ASSUMED_PERCENT_WHEN_PINNED / 100, Basis::PinnedCpu),
+    };
+    let is_telling = basis == Basis::Cpu && mean >= Amount::whole(IDLE_PERCENT);
+    Some(Reading {
+        load,
+        basis,
+        servers,
+        sample: requests.filter(|_| is_telling).map(|it| (load, it)),
+    })
 }
 
 /// Requests are preferred, since they include the share of servers that no longer exist.
 pub(super) fn of_the_past(past: &PastLoad) -> (Vec<(Minute, i64)>, CostOfRequests) {
-    let mut cost = CostOfRequests::default();
-    let newest_first = past.cpu.iter().rev().zip(past.requests.iter().rev());
+    let (cpu, requests) = (
+        past.of_metric(&Metric::Cpu),
+        past.of_metric(&Metric::Requests),
+    );
+    let newest_first = cpu.iter().rev().zip(requests.iter().rev());
     let samples =
         newest_first.filter_map(|(cpu, requests)| Some((from_percent((*cpu)?), (*requests)?)));
-    samples
-        .take(SAMPLE_MINUTES as usize)
-        .for_each(|sample| cost.note(Some(sample)));
-    let series = if cost.samples > 0 {
-        &past.requests
-    } else {
-        &past.cpu
-    };
-    let minutes = (past.until + 1 - series.len() as u32)
-        .through(past.until)
-        .zip(series);
-    let load = |amount| cost.load_of(amount).unwrap_or(from_percent(amount));
-    (
-        minutes
-            .filter_map(|(minute, amount)| Some((minute, load((*amount)?))))
-            .collect(),
-        cost,
-    )
+    let mut cost = CostOfRequests::default();
+    for sample in samples.take(SAMPLE_MINUTES as usize) {
+        cost.note(Some(sample));
+    }
+    let series = if cost.samples > 0 { requests } else { cpu };
+    let mut loads = Vec::new();
+    for (minute, amount) in past.from.through(past.until()).zip(series) {
+        if let Some(amount) = *amount {
+            loads.push((minute, cost.load_of(amount).unwrap_or(from_percent(amount))));
+        }
+    }
+    (loads, cost)
 }

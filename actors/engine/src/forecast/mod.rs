@@ -15,7 +15,7 @@ use crate::Group;
 use days::Days;
 use errors::Errors;
 use load::CostOfRequests;
-pub use load::{IDLE_PERCENT, PINNED_PERCENT};
+use load::load_in;
 use tracker::{Guess, Tracker};
 
 /// Load is counted in millionths of what one server carries flat out.
@@ -29,7 +29,7 @@ const LONGEST_LEAD_MINUTES: u32 = 30;
 const BOOTS_KEPT: usize = 5;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Forecaster {
+pub struct Forecaster {
     tracker: Tracker,
     /// The forecasts that have not been judged yet, oldest first.
     guesses: VecDeque<Guess>,
@@ -37,7 +37,7 @@ pub(crate) struct Forecaster {
     errors: Errors,
     requests: CostOfRequests,
     learnt_until: Minute,
-    is_warmed: bool,
+    pub is_warmed: bool,
     boot_minutes: VecDeque<u32>,
 }
 
@@ -94,103 +94,96 @@ impl Forecaster {
     }
 }
 
-impl Group {
-    /// Whether `auto` is in force and has not been given Hetzner's history yet.
-    pub fn wants_history(&self) -> bool {
-        self.settings().auto.is_some() && !self.forecaster.is_warmed
-    }
-
-    /// `None` unless the newest minute that is due has a load. `until` is the newest whose CPU is.
-    pub(crate) fn forecast(
-        &self,
-        until: Minute,
-        now: Minute,
-        polling_minutes: u32,
-    ) -> Option<Forecast> {
-        let (auto, known) = (self.settings().auto?, &self.forecaster);
-        let mut tracker = known.tracker;
-        for minute in self.unlearnt().through(now) {
-            if let Some(reading) = self.load_in(minute) {
-                tracker.follow(minute, reading.load, known.guess_for(minute));
-            }
-        }
-        let (newest, reading) = until
-            .through(now)
-            .rev()
-            .find_map(|minute| Some((minute, self.load_in(minute)?)))?;
-
-        // Without requests, nothing new is known until the next read of the CPU.
-        let blind_minutes = if self.counts_requests() {
-            0
-        } else {
-            polling_minutes.saturating_sub(1)
-        };
-        let lead = (known.usual_boot_minutes() + blind_minutes).clamp(1, LONGEST_LEAD_MINUTES);
-        let (rise, days) = known.days.rise(newest, lead, tracker.level());
-        let guess = tracker.guess(newest + lead, lead, rise);
-        let (headroom, headroom_from) = match tracker.judged < LEAST_FORECASTS_JUDGED {
-            true => (guess.load / 2, Headroom::TooLittleHistory),
-            false => known.errors.headroom(&tracker, lead, auto),
-        };
-        Some(Forecast {
-            until,
-            lead_minutes: lead,
-            load: shown(reading.load),
-            basis: reading.basis,
-            level: shown(tracker.steady_level()),
-            trend: shown(tracker.trend(lead)),
-            daily_rise: shown(rise),
-            days,
-            headroom: shown(headroom),
-            headroom_from,
-            forecasts_judged: tracker.judged,
-            needs: u32::try_from((guess.load + headroom + capacity(auto) - 1) / capacity(auto))
-                .unwrap_or(u32::MAX),
-        })
-    }
-
-    fn unlearnt(&self) -> Minute {
-        (self.forecaster.learnt_until + 1).max(self.history.start())
-    }
-
-    /// Takes in the minutes that a recorded forecast was made from.
-    pub(crate) fn learn(&mut self, forecast: &Forecast) {
-        let Some(auto) = self.settings().auto else {
-            return;
-        };
-        for minute in self.unlearnt().through(forecast.until) {
-            let Some(reading) = self.load_in(minute) else {
-                continue;
-            };
-            let known = &mut self.forecaster;
-            known.learn(minute, reading.load, forecast.lead_minutes, auto);
-            known
-                .errors
-                .note_outcome(reading.load > reading.servers * capacity(auto), auto);
-            known.requests.note(reading.sample);
-            known.learnt_until = minute;
+/// `None` unless the newest minute that is due has a load. `until` is the newest whose CPU is.
+pub fn forecast(
+    group: &Group,
+    until: Minute,
+    now: Minute,
+    polling_minutes: u32,
+) -> Option<Forecast> {
+    let (auto, known) = (group.settings().auto?, &group.forecaster);
+    let mut tracker = known.tracker;
+    for minute in unlearnt(group).through(now) {
+        if let Some(reading) = load_in(group, minute) {
+            tracker.follow(minute, reading.load, known.guess_for(minute));
         }
     }
+    let (newest, reading) = until
+        .through(now)
+        .rev()
+        .find_map(|minute| Some((minute, load_in(group, minute)?)))?;
 
-    /// History replaces what was learnt only if it is longer.
-    pub(crate) fn warm_forecast(&mut self, past: &PastLoad) {
-        let Some(auto) = self.settings().auto else {
-            return;
+    // Without requests, nothing new is known until the next read of the CPU.
+    let blind_minutes = if group.counts_requests() {
+        0
+    } else {
+        polling_minutes.saturating_sub(1)
+    };
+    let lead = (known.usual_boot_minutes() + blind_minutes).clamp(1, LONGEST_LEAD_MINUTES);
+    let (rise, days) = known.days.rise(newest, lead, tracker.level());
+    let guess = tracker.guess(newest + lead, lead, rise);
+    let (headroom, headroom_from) = match tracker.judged < LEAST_FORECASTS_JUDGED {
+        true => (guess.load / 2, Headroom::TooLittleHistory),
+        false => known.errors.headroom(&tracker, lead, auto),
+    };
+    Some(Forecast {
+        until,
+        lead_minutes: lead,
+        load: shown(reading.load),
+        basis: reading.basis,
+        level: shown(tracker.steady_level()),
+        trend: shown(tracker.trend(lead)),
+        daily_rise: shown(rise),
+        days,
+        headroom: shown(headroom),
+        headroom_from,
+        forecasts_judged: tracker.judged,
+        needs: u32::try_from((guess.load + headroom + capacity(auto) - 1) / capacity(auto))
+            .unwrap_or(u32::MAX),
+    })
+}
+
+fn unlearnt(group: &Group) -> Minute {
+    (group.forecaster.learnt_until + 1).max(group.history.start())
+}
+
+/// Takes in the minutes that a recorded forecast was made from.
+pub fn learn(group: &mut Group, forecast: &Forecast) {
+    let Some(auto) = group.settings().auto else {
+        return;
+    };
+    for minute in unlearnt(group).through(forecast.until) {
+        let Some(reading) = load_in(group, minute) else {
+            continue;
         };
-        let boot_minutes = self.forecaster.boot_minutes.clone();
-        let mut warmed = Forecaster {
-            boot_minutes,
-            learnt_until: past.until,
-            ..Forecaster::default()
-        };
-        let (loads, requests) = load::of_the_past(past);
-        let lead = warmed.usual_boot_minutes().clamp(1, LONGEST_LEAD_MINUTES);
-        for (minute, load) in loads {
-            warmed.learn(minute, load, lead, auto);
-        }
-        if warmed.tracker.judged > self.forecaster.tracker.judged {
-            self.forecaster = Forecaster { requests, ..warmed };
-        }
-        self.forecaster.is_warmed = true;
+        let known = &mut group.forecaster;
+        known.learn(minute, reading.load, forecast.lead_minutes, auto);
+        known
+            .errors
+            .note_outcome(reading.load > reading.servers * capacity(auto), auto);
+        known.requests.note(reading.sample);
+        known.learnt_until = minute;
     }
+}
+
+/// History replaces what was learnt only if it is longer.
+pub fn warm(group: &mut Group, past: &PastLoad) {
+    let Some(auto) = group.settings().auto else {
+        return;
+    };
+    let boot_minutes = group.forecaster.boot_minutes.clone();
+    let mut warmed = Forecaster {
+        boot_minutes,
+        learnt_until: past.until(),
+        ..Forecaster::default()
+    };
+    let (loads, requests) = load::of_the_past(past);
+    let lead = warmed.usual_boot_minutes().clamp(1, LONGEST_LEAD_MINUTES);
+    for (minute, load) in loads {
+        warmed.learn(minute, load, lead, auto);
+    }
+    if warmed.tracker.judged > group.forecaster.tracker.judged {
+        group.forecaster = Forecaster { requests, ..warmed };
+    }
+    group.forecaster.is_warmed = true;
 }

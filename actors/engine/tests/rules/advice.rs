@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
-use tidemark_engine::settings::change::{self, Request};
 use tidemark_events::{Amount, Event, Span};
+use tidemark_settings::change::{self, Request};
 
 use crate::fleet::{Fleet, cpu, requests};
 

@@ -4,10 +4,10 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use tidemark_engine::overview::Overview;
-use tidemark_engine::settings::change::{self, Request};
 use tidemark_engine::{Group, Member, State, decide};
 use tidemark_events::*;
+use tidemark_query::overview::Overview;
+use tidemark_settings::change::{self, Request};
 
 /// 2027-03-01 10:00 UTC.
 pub const TEN: Minute = Minute(30_064_920);
@@ -126,7 +126,7 @@ impl Fleet {
     }
 
     pub fn overview(&self) -> Overview {
-        self.state.overview(self.group())
+        Overview::in_state(&self.state, self.group())
     }
 
     pub fn count(&self, kind: &str) -> usize {

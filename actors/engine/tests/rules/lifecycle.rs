@@ -75,7 +75,7 @@ fn servers_that_turn_up_one_by_one_after_their_creates_were_refused_are_each_ado
             firewalls: Vec::new(),
         };
         inventory.servers.insert(listed.info.id, listed);
-        fleet.record(reconcile(fleet.group(), &inventory, &BTreeSet::new()));
+        fleet.record(reconcile(fleet.group(), &inventory, &BTreeSet::new()).unwrap());
     }
 
     assert_eq!(

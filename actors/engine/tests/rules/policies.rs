@@ -1,6 +1,6 @@
-use tidemark_engine::settings::{misfits, resolve};
-use tidemark_engine::words::allowance;
 use tidemark_events::{Balancer, Owner, Rule, Settings};
+use tidemark_query::words::allowance;
+use tidemark_settings::{misfits, resolve};
 
 use crate::fleet::{Fleet, balancer, cpu, group_keys, keys};
 

@@ -2,6 +2,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
+use tidemark_engine::rules::cost;
 use tidemark_events::{Balancer, Event, Metric, RemoveCause};
 
 use crate::fleet::{Fleet, Reading, balancer, cpu, money, requests};
@@ -40,7 +41,7 @@ proptest! {
         let (mut created, mut above_floor) = (Vec::new(), Vec::new());
 
         for load in loads.into_iter().flat_map(|load| [load; 10]) {
-            let (before, spent) = (fleet.group().servers(), fleet.group().cost_this_month(fleet.minute.second(45)));
+            let (before, spent) = (fleet.group().servers(), cost::this_month(fleet.group(), fleet.minute.second(45)));
             fleet.carry(load);
             let after = fleet.group().servers();
             created.push(after.saturating_sub(before));

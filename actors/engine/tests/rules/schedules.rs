@@ -1,5 +1,5 @@
-use tidemark_engine::settings::resolve;
 use tidemark_events::{Minute, Stop, Time};
+use tidemark_settings::resolve;
 
 use crate::fleet::{Fleet, group_keys, idle};
 

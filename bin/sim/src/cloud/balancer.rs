@@ -10,7 +10,7 @@ use super::labels::Selector;
 use super::server::Server;
 use super::{Attachment, Cloud, Protocol, Targeting, seconds, utc};
 
-pub(super) const LISTEN_PORT: u16 = 80;
+pub(crate) const LISTEN_PORT: u16 = 80;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -21,7 +21,7 @@ pub enum Health {
 }
 
 #[derive(Clone)]
-pub(super) struct SelectorTarget {
+pub(crate) struct SelectorTarget {
     pub text: String,
     pub selector: Selector,
     pub private: bool,
@@ -34,7 +34,7 @@ impl SelectorTarget {
     }
 }
 
-pub(super) struct Balancer {
+pub(crate) struct Balancer {
     pub id: u64,
     pub name: String,
     pub site: usize,
@@ -50,7 +50,7 @@ pub(super) struct Balancer {
 
 /// The parts of the API's description that never change.
 #[derive(Serialize)]
-pub(super) struct Fixed {
+pub(crate) struct Fixed {
     public_net: Box<RawValue>,
     private_net: Box<RawValue>,
     load_balancer_type: Box<RawValue>,
@@ -61,7 +61,7 @@ pub(super) struct Fixed {
 }
 
 impl Cloud {
-    pub(super) fn open_balancer(&mut self, index: usize, created: i64) -> u64 {
+    pub(crate) fn open_balancer(&mut self, index: usize, created: i64) -> u64 {
         let id = self.next_id();
         let site = &self.sites[index].site;
         let mut service = json!({
@@ -120,7 +120,7 @@ impl Cloud {
         id
     }
 
-    pub(super) fn close_balancer(&mut self, id: u64) {
+    pub(crate) fn close_balancer(&mut self, id: u64) {
         if let Some(balancer) = self.balancers.get_mut(&id) {
             balancer.direct.clear();
             balancer.selectors.clear();
@@ -131,7 +131,7 @@ impl Cloud {
     }
 
     /// Brings members and the record up to date. Call it after any change to servers or targets.
-    pub(super) fn sync_targets(&mut self) {
+    pub(crate) fn sync_targets(&mut self) {
         let now = utc(self.now);
         for balancer in self.balancers.values_mut() {
             balancer
@@ -175,14 +175,14 @@ impl Cloud {
         self.now - seconds(self.scenario.health_check_time)
     }
 
-    pub(super) fn was_checked(&self, balancer: &Balancer, server: &Server) -> bool {
+    pub(crate) fn was_checked(&self, balancer: &Balancer, server: &Server) -> bool {
         balancer
             .members
             .get(&server.id)
             .is_some_and(|since| *since <= self.last_check())
     }
 
-    pub(super) fn passes_checks(&self, balancer: &Balancer, server: &Server) -> bool {
+    pub(crate) fn passes_checks(&self, balancer: &Balancer, server: &Server) -> bool {
         self.was_checked(balancer, server) && server.app_is_up(self.last_check())
     }
 }

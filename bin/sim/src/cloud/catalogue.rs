@@ -4,13 +4,13 @@ use serde_json::{Value, json, value::RawValue};
 
 use super::{Labels, rfc3339};
 
-pub(super) const LONG_AGO: &str = "2020-01-01T00:00:00Z";
-pub(super) const NETWORK: (u64, &str) = (301, "backend");
-pub(super) const FIREWALL: (u64, &str) = (401, "web");
-pub(super) const SSH_KEY: (u64, &str) = (501, "deploy");
-pub(super) const PLACEMENT_GROUP: (u64, &str) = (601, "web");
-pub(super) const INCLUDED_TRAFFIC: u64 = 20 << 40;
-pub(super) const LOCATIONS: [&str; 3] = ["fsn1", "nbg1", "hel1"];
+pub(crate) const LONG_AGO: &str = "2020-01-01T00:00:00Z";
+pub(crate) const NETWORK: (u64, &str) = (301, "backend");
+pub(crate) const FIREWALL: (u64, &str) = (401, "web");
+pub(crate) const SSH_KEY: (u64, &str) = (501, "deploy");
+pub(crate) const PLACEMENT_GROUP: (u64, &str) = (601, "web");
+pub(crate) const INCLUDED_TRAFFIC: u64 = 20 << 40;
+pub(crate) const LOCATIONS: [&str; 3] = ["fsn1", "nbg1", "hel1"];
 
 /// Whether a type can be had in a location.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +31,7 @@ pub struct Snapshot {
     pub broken: bool,
 }
 
-pub(super) struct ServerType {
+pub(crate) struct ServerType {
     pub id: u64,
     pub name: &'static str,
     pub cores: u32,
@@ -42,7 +42,7 @@ pub(super) struct ServerType {
     pub wire: Box<RawValue>,
 }
 
-pub(super) struct Image {
+pub(crate) struct Image {
     pub id: u64,
     /// Snapshots have none.
     pub name: Option<&'static str>,
@@ -52,7 +52,7 @@ pub(super) struct Image {
 }
 
 /// Servers refer to entries by index, so entries are never removed.
-pub(super) struct Catalogue {
+pub(crate) struct Catalogue {
     pub types: Vec<ServerType>,
     pub locations: [Box<RawValue>; 3],
     pub images: Vec<Image>,
@@ -168,11 +168,11 @@ impl Image {
     }
 }
 
-pub(super) fn location_named(name: &str) -> Option<usize> {
+pub(crate) fn location_named(name: &str) -> Option<usize> {
     LOCATIONS.iter().position(|location| *location == name)
 }
 
-pub(super) fn location(index: usize) -> Value {
+pub(crate) fn location(index: usize) -> Value {
     let (city, country, latitude, longitude) = [
         ("Falkenstein", "DE", 50.5, 12.4),
         ("Nuremberg", "DE", 49.5, 11.1),
@@ -184,11 +184,11 @@ pub(super) fn location(index: usize) -> Value {
     })
 }
 
-pub(super) fn amount(net: f64) -> Value {
+pub(crate) fn amount(net: f64) -> Value {
     json!({"net": format!("{net:.10}"), "gross": format!("{:.16}", net * 1.19)})
 }
 
-pub(super) fn prices(hourly: f64) -> Value {
+pub(crate) fn prices(hourly: f64) -> Value {
     let price = |location| {
         json!({
             "location": location, "price_hourly": amount(hourly),
@@ -199,7 +199,7 @@ pub(super) fn prices(hourly: f64) -> Value {
     LOCATIONS.into_iter().map(price).collect()
 }
 
-pub(super) fn balancer_type(max_targets: usize) -> Value {
+pub(crate) fn balancer_type(max_targets: usize) -> Value {
     json!({
         "id": 1, "name": "lb11", "description": "LB11", "max_connections": 10000,
         "max_services": 5, "max_targets": max_targets, "max_assigned_certificates": 10,
@@ -208,6 +208,6 @@ pub(super) fn balancer_type(max_targets: usize) -> Value {
 }
 
 /// Renders once what would otherwise be rendered for every call.
-pub(super) fn raw(value: &Value) -> Box<RawValue> {
+pub(crate) fn raw(value: &Value) -> Box<RawValue> {
     serde_json::value::to_raw_value(value).unwrap_or_default()
 }

@@ -4,20 +4,20 @@ use std::net::Ipv4Addr;
 
 use http::{Request, Response};
 
-use super::answer::text;
+use super::api::answer::text;
 use super::server::Status;
 use super::{Cloud, seconds, utc};
 
 pub const USUAL_MEMORY_USE: f64 = 0.3;
 
 /// The request's host, if it lies in the ranges that servers get their addresses from.
-pub(super) fn address(request: &Request<Vec<u8>>) -> Option<Ipv4Addr> {
+pub(crate) fn address(request: &Request<Vec<u8>>) -> Option<Ipv4Addr> {
     let address: Ipv4Addr = request.uri().host()?.parse().ok()?;
     matches!(address.octets(), [127, 1 | 2, _, _]).then_some(address)
 }
 
 impl Cloud {
-    pub(super) fn ask_server(
+    pub(crate) fn ask_server(
         &mut self,
         address: Ipv4Addr,
         request: &Request<Vec<u8>>,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::answer::ApiError;
+use super::api::answer::ApiError;
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -14,7 +14,7 @@ fn is_word(word: &str, inner: &str) -> bool {
         && word.chars().all(|c| alphanumeric(c) || inner.contains(c))
 }
 
-pub(super) fn is_hostname(name: &str) -> bool {
+pub(crate) fn is_hostname(name: &str) -> bool {
     name.len() <= 253 && name.split('.').all(|part| is_word(part, "-"))
 }
 
@@ -25,7 +25,7 @@ fn is_key(key: &str) -> bool {
     }
 }
 
-pub(super) fn validate(labels: &Labels) -> Result<(), ApiError> {
+pub(crate) fn validate(labels: &Labels) -> Result<(), ApiError> {
     let valid = labels.iter().all(|(key, value)| {
         is_key(key)
             && !key.starts_with("hetzner.cloud/")
@@ -49,7 +49,7 @@ enum Test {
 }
 
 #[derive(Clone)]
-pub(super) struct Selector(Vec<(String, Test)>);
+pub(crate) struct Selector(Vec<(String, Test)>);
 
 impl Selector {
     pub fn parse(text: &str) -> Result<Self, ApiError> {

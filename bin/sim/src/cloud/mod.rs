@@ -3,29 +3,18 @@
 //! It shares no types with Tidemark's API client, so that the two cannot share a mistake. Time
 //! only moves when the caller moves it, and is kept in whole Unix seconds.
 
-mod actions;
-mod answer;
+mod api;
 mod balancer;
-mod balancer_api;
 mod catalogue;
-mod catalogue_api;
 mod controls;
-mod create;
-mod effects;
-mod fault;
-mod gateway;
+mod faults;
 mod guest;
 mod labels;
 mod load;
-mod metrics;
-mod named_fault;
-mod query;
-mod rate_limit;
 mod record;
 mod scenario;
 mod serve;
 mod server;
-mod server_api;
 #[cfg(test)]
 mod tests;
 mod timeline;
@@ -35,16 +24,16 @@ use std::collections::BTreeMap;
 
 use chrono::{DateTime, SecondsFormat, Utc};
 
-pub use answer::Reply;
+pub use api::answer::Reply;
+pub use api::rate_limit::Pool;
 pub use balancer::Health;
 pub use catalogue::{Snapshot, Stock};
 pub use controls::NoSuch;
-pub use fault::{Calls, Effect, Fault, MetricsFault, Stage, When};
+pub use faults::injected::{Calls, Effect, Fault, MetricsFault, Stage, When};
+pub use faults::named::{NamedFault, UnknownFault};
 pub use guest::USUAL_MEMORY_USE;
 pub use labels::Labels;
 pub use load::Load;
-pub use named_fault::{NamedFault, UnknownFault};
-pub use rate_limit::Pool;
 pub use record::{Attachment, Call, Counters, Minute, Record, ServerRecord};
 pub use scenario::{Protocol, ReadOnly, SampleLimit, Scenario, Site, Targeting};
 pub use serve::serve;
@@ -62,10 +51,10 @@ pub struct Cloud {
     /// Living servers only: the deleted ones are in the record.
     servers: BTreeMap<u64, server::Server>,
     balancers: BTreeMap<u64, balancer::Balancer>,
-    actions: actions::Actions,
+    actions: api::actions::Actions,
     timeline: timeline::Timeline,
-    budgets: rate_limit::Budgets,
-    faults: Vec<fault::Armed>,
+    budgets: api::rate_limit::Budgets,
+    faults: Vec<faults::injected::Armed>,
     record: Record,
 }
 
@@ -82,9 +71,9 @@ impl Cloud {
             sites: Vec::new(),
             servers: BTreeMap::new(),
             balancers: BTreeMap::new(),
-            actions: actions::Actions::default(),
+            actions: api::actions::Actions::default(),
             timeline: timeline::Timeline::default(),
-            budgets: rate_limit::Budgets::new(&scenario, now),
+            budgets: api::rate_limit::Budgets::new(&scenario, now),
             faults: Vec::new(),
             record: Record::default(),
             scenario,

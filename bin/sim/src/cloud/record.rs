@@ -152,7 +152,7 @@ impl Cloud {
             .collect()
     }
 
-    pub(super) fn bill(&mut self) {
+    pub(crate) fn bill(&mut self) {
         for server in self.servers.values() {
             if let Some(record) = self.record.servers.get_mut(&server.id) {
                 let lived = self.now.abs_diff(server.created.max(self.began));

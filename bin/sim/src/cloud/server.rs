@@ -7,11 +7,11 @@ use super::catalogue::{FIREWALL, LOCATIONS, NETWORK, PLACEMENT_GROUP};
 use super::{Cloud, Health, Labels, ServerRecord, seconds, utc};
 
 /// Addresses end in 1 to 250, and are used again once they run out.
-pub(super) const ADDRESSES: u16 = 250 * 250;
+pub(crate) const ADDRESSES: u16 = 250 * 250;
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
-pub(super) enum Status {
+pub(crate) enum Status {
     Initializing,
     Starting,
     Running,
@@ -21,7 +21,7 @@ pub(super) enum Status {
 
 /// What was ordered. `kind`, `location` and `image` index the catalogue.
 #[derive(Clone)]
-pub(super) struct ServerSpec {
+pub(crate) struct ServerSpec {
     pub name: String,
     pub kind: usize,
     pub location: usize,
@@ -34,7 +34,7 @@ pub(super) struct ServerSpec {
     pub placement_group: bool,
 }
 
-pub(super) struct Server {
+pub(crate) struct Server {
     pub id: u64,
     pub name: String,
     pub kind: usize,
@@ -64,7 +64,7 @@ pub(super) struct Server {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Usage {
+pub(crate) struct Usage {
     /// From 0 to 1, over all cores.
     pub busy: f32,
     pub requests_per_second: f32,
@@ -104,7 +104,7 @@ impl Server {
 
 impl Cloud {
     /// Adds a server that is `initializing`, or, if it is an own one, already serving.
-    pub(super) fn place_server(&mut self, plan: ServerSpec, created: i64, own: bool) -> u64 {
+    pub(crate) fn place_server(&mut self, plan: ServerSpec, created: i64, own: bool) -> u64 {
         let id = self.next_id();
         let address = (0..ADDRESSES)
             .map(|offset| (u32::from(self.last_address) + u32::from(offset)) % u32::from(ADDRESSES))
@@ -177,7 +177,7 @@ impl Cloud {
         id
     }
 
-    pub(super) fn set_status(&mut self, id: u64, status: Status) {
+    pub(crate) fn set_status(&mut self, id: u64, status: Status) {
         let Some(server) = self
             .servers
             .get_mut(&id)
@@ -192,7 +192,7 @@ impl Cloud {
             .then(|| self.now + seconds(self.scenario.app_start_time));
     }
 
-    pub(super) fn set_labels(&mut self, id: u64, labels: Labels) {
+    pub(crate) fn set_labels(&mut self, id: u64, labels: Labels) {
         if let Some(record) = self.record.servers.get_mut(&id) {
             record.labels.clone_from(&labels);
         }
@@ -202,7 +202,7 @@ impl Cloud {
         self.sync_targets();
     }
 
-    pub(super) fn remove_server(&mut self, id: u64) {
+    pub(crate) fn remove_server(&mut self, id: u64) {
         self.servers.remove(&id);
         if let Some(record) = self.record.servers.get_mut(&id) {
             record.deleted = Some(utc(self.now));

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
 
-use super::named_fault::Undo;
+use super::faults::named::Undo;
 use super::server::Status;
 use super::{Cloud, NamedFault};
 
-pub(super) enum Event {
+pub(crate) enum Event {
     Status(u64, Status),
     /// The server sets out for this status, unless it is there already.
     Transition(u64, Status),
@@ -18,7 +18,7 @@ pub(super) enum Event {
 }
 
 #[derive(Default)]
-pub(super) struct Timeline {
+pub(crate) struct Timeline {
     /// By time, then by the order of scheduling.
     events: BTreeMap<(i64, u64), Event>,
     scheduled: u64,

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use super::api::metrics::KEPT_MINUTES;
 use super::catalogue::location_named;
-use super::metrics::KEPT_MINUTES;
 use super::server::{Server, ServerSpec, Status, Usage};
 use super::{Cloud, Health, Labels, Load, Minute, Site, Targeting, utc};
 
 const OWN_SERVER_AGE_SECONDS: i64 = 400 * 86_400;
 
-pub(super) struct SiteState {
+pub(crate) struct SiteState {
     /// As the scenario gave it. Its load still describes the time before the simulation.
     pub site: Site,
     pub load: Load,
@@ -36,7 +36,7 @@ impl SiteState {
 }
 
 impl Cloud {
-    pub(super) fn open_site(&mut self, site: Site) {
+    pub(crate) fn open_site(&mut self, site: Site) {
         let index = self.sites.len();
         let long_ago = self.now - OWN_SERVER_AGE_SECONDS;
         self.record.sites.insert(site.name.clone(), Vec::new());
@@ -65,7 +65,7 @@ impl Cloud {
         }
     }
 
-    pub(super) fn place_own_server(&mut self, site: usize, name: &str, created: i64) -> u64 {
+    pub(crate) fn place_own_server(&mut self, site: usize, name: &str, created: i64) -> u64 {
         let SiteState { site, balancer, .. } = &self.sites[site];
         let kind = self.catalogue.type_named(&site.server_type).unwrap_or(0);
         let architecture = self.catalogue.types[kind].architecture;
@@ -97,7 +97,7 @@ impl Cloud {
     }
 
     /// The servers that take the site's traffic at this moment.
-    pub(super) fn serving(&self, state: &SiteState) -> Vec<&Server> {
+    pub(crate) fn serving(&self, state: &SiteState) -> Vec<&Server> {
         let balancer = state.balancer.and_then(|id| self.balancers.get(&id));
         let serves = |server: &&Server| match balancer {
             Some(balancer) => self.passes_checks(balancer, server),
@@ -110,7 +110,7 @@ impl Cloud {
             .collect()
     }
 
-    pub(super) fn sample_minute(&mut self, time: i64) {
+    pub(crate) fn sample_minute(&mut self, time: i64) {
         let mut usage = BTreeMap::<u64, Usage>::new();
         for index in 0..self.sites.len() {
             let state = &self.sites[index];
@@ -167,7 +167,7 @@ impl Cloud {
     }
 
     /// What the load balancer says, which is not always where it sends traffic.
-    pub(super) fn reported_health(
+    pub(crate) fn reported_health(
         &self,
         balancer: &super::balancer::Balancer,
         server: &Server,

@@ -1,14 +1,13 @@
 //! Ends the simulated process at a chosen call or commit. Nothing gets past a crash.
 
-use std::cell::RefCell;
-use std::rc::Rc;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use chrono::{DateTime, Utc};
+use futures::FutureExt;
 use tidemark_actors::Clock;
-use tidemark_events::Commit;
+use tidemark_events::{Commit, Seq};
 use tidemark_hetzner::Request;
-use tidemark_store::{Error, Log, Store};
+use tidemark_store::{Appended, Batch, Epoch, Error, Log, Pending, Store};
 use tokio::sync::watch;
 
 use crate::cloud::Stage;
@@ -24,6 +23,10 @@ pub enum DiskFault {
     CrashAfter,
     /// The write fails, and the process lives to see it.
     Error,
+    /// The store answers that it does not know, and has not written.
+    RequestLost,
+    /// The same answer, although it has written.
+    AnswerLost,
 }
 
 #[derive(Default)]
@@ -48,6 +51,8 @@ impl CrashSwitch {
         "crash before a flush",
         "crash after a flush",
         "disk error",
+        "append lost",
+        "append's answer lost",
     ];
 
     /// Each time that a trigger fired, as one of `KINDS`.
@@ -118,13 +123,13 @@ impl CrashSwitch {
 }
 
 pub(super) struct CrashingStore {
-    pub inner: Rc<RefCell<dyn Store>>,
+    pub inner: Arc<dyn Store>,
     pub crash_switch: Arc<CrashSwitch>,
     pub clock: Arc<dyn Clock>,
 }
 
-impl Store for CrashingStore {
-    fn append(&mut self, commit: &Commit) -> Result<(), Error> {
+impl CrashingStore {
+    fn write(&self, batch: Arc<Batch>) -> Result<Appended, Error> {
         let crashed = || Error::Unreachable("the process has crashed".into());
         if self.crash_switch.has_crashed() {
             return Err(crashed());
@@ -133,30 +138,62 @@ impl Store for CrashingStore {
         let fault = triggers
             .on_commit
             .as_mut()
-            .and_then(|trigger| trigger(commit));
-        if fault.is_none_or(|fault| fault == DiskFault::CrashAfter) {
-            self.inner.borrow_mut().append(commit)?;
-            triggers
-                .commit_times
-                .iter_mut()
-                .for_each(|times| times.push(self.clock.instant()));
+            .and_then(|trigger| batch.commits.iter().find_map(trigger));
+        let mut answer = Appended::Unknown;
+        if matches!(
+            fault,
+            None | Some(DiskFault::CrashAfter | DiskFault::AnswerLost)
+        ) {
+            let is_new = self.log().head() == batch.expected_head;
+            // A rehearsal's stores work on the caller's thread.
+            answer = self
+                .inner
+                .append(batch.clone())
+                .now_or_never()
+                .ok_or_else(crashed)??;
+            if let Some(times) = &mut triggers.commit_times
+                && is_new
+            {
+                times.extend(batch.commits.iter().map(|_| self.clock.instant()));
+            }
         }
-        triggers
-            .fired
-            .extend(fault.map(|fault| CrashSwitch::KINDS[2 + fault as usize]));
+        let Some(fault) = fault else {
+            return Ok(answer);
+        };
+        triggers.fired.push(CrashSwitch::KINDS[2 + fault as usize]);
         match fault {
-            None => return Ok(()),
-            Some(DiskFault::Error) => triggers.disk_error = true,
-            Some(_) => _ = self.crash_switch.crashed.send_replace(true),
+            DiskFault::RequestLost | DiskFault::AnswerLost => return Ok(Appended::Unknown),
+            DiskFault::Error => triggers.disk_error = true,
+            DiskFault::CrashBefore | DiskFault::CrashAfter => {
+                _ = self.crash_switch.crashed.send_replace(true)
+            }
         }
         Err(crashed())
     }
+}
 
-    fn flush(&mut self) -> Result<(), Error> {
-        self.inner.borrow_mut().flush()
+impl Store for CrashingStore {
+    fn log(&self) -> Arc<dyn Log> {
+        self.inner.log()
     }
 
-    fn log(&self) -> Arc<dyn Log> {
-        self.inner.borrow().log()
+    fn epoch(&self) -> Epoch {
+        self.inner.epoch()
+    }
+
+    fn append(&self, batch: Arc<Batch>) -> Pending<Appended> {
+        std::future::ready(self.write(batch)).boxed()
+    }
+
+    fn cursor(&self, name: String) -> Pending<Option<Seq>> {
+        self.inner.cursor(name)
+    }
+
+    fn keep_cursor(&self, name: String, seq: Seq) -> Pending<()> {
+        self.inner.keep_cursor(name, seq)
+    }
+
+    fn retain_cursors(&self, names: Vec<String>) -> Pending<()> {
+        self.inner.retain_cursors(names)
     }
 }

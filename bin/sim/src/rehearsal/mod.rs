@@ -3,17 +3,16 @@
 mod crash_switch;
 mod wire;
 
-use std::cell::RefCell;
 use std::path::PathBuf;
-use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use actix::{System, SystemRunner};
 use chrono::{DateTime, TimeDelta, Utc};
 use tidemark_actors::{
-    Clock, Commands, Daemon, Environment, Plan, SimulatedClock, StartError, preflight, replay,
+    Clock, Commands, Daemon, Environment, Plan, SimulatedClock, StartError, preflight,
 };
+use tidemark_query::replay;
 use tidemark_store::{Log, Store};
 
 use crate::cloud::Cloud;
@@ -32,7 +31,7 @@ pub struct Rehearsal {
     /// What paths in the plan's groups are relative to.
     pub folder: PathBuf,
     pub crash_switch: Arc<CrashSwitch>,
-    store: Rc<RefCell<dyn Store>>,
+    store: Arc<dyn Store>,
     process: Option<Process>,
 }
 
@@ -60,7 +59,7 @@ impl Rehearsal {
             plan,
             folder: PathBuf::new(),
             crash_switch: Arc::default(),
-            store: Rc::new(RefCell::new(store)),
+            store: Arc::new(store),
             process: None,
         }
     }
@@ -70,7 +69,7 @@ impl Rehearsal {
     }
 
     pub fn log(&self) -> Arc<dyn Log> {
-        self.store.borrow().log()
+        self.store.log()
     }
 
     pub fn daemon(&self) -> Option<&Daemon> {
@@ -109,7 +108,7 @@ impl Rehearsal {
             transport: Arc::new(wire),
             folder: self.folder.clone(),
         };
-        let store = Box::new(CrashingStore {
+        let store = Arc::new(CrashingStore {
             inner: self.store.clone(),
             crash_switch: self.crash_switch.clone(),
             clock: clock.clone(),
@@ -170,7 +169,7 @@ impl Rehearsal {
     }
 
     pub fn flush(&self) -> Result<(), tidemark_store::Error> {
-        self.store.borrow_mut().flush()
+        self.store.flush()
     }
 
     fn advance_clouds(&self, until: DateTime<Utc>) {

@@ -1,9 +1,9 @@
 //! Explanations and timelines of what the real actors did.
 
-use tidemark_actors::audit::{self, Moment};
-use tidemark_engine::explain::Explanation;
-use tidemark_engine::timeline::Entry;
 use tidemark_events::Time;
+use tidemark_query::audit::{self, Moment};
+use tidemark_query::explain::Explanation;
+use tidemark_query::timeline::Entry;
 use tidemark_sim::cloud::NamedFault;
 
 use crate::world::{World, site};

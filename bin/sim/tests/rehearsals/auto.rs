@@ -1,7 +1,7 @@
 //! `auto` through the real actors.
 
-use tidemark_actors::audit::{self, Moment};
 use tidemark_events::{Basis, Forecast, Headroom};
+use tidemark_query::audit::{self, Moment};
 use tidemark_sim::cloud::{NamedFault, Protocol, Site};
 
 use crate::world::{World, site};

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use tidemark_actors::{Fetched, Gathered, Step};
+use tidemark_actors::{Fetched, Step};
+use tidemark_backtest::outlook::Range;
+use tidemark_backtest::report::Gathered;
+use tidemark_backtest::report::Report;
 use tidemark_events::{Metric, Time};
 use tidemark_sim::cloud::{Calls, Effect, Load, MetricsFault, Pool, SampleLimit, Scenario, Site};
-use tidemark_sim::model::outlook::Range;
-use tidemark_sim::model::report::Report;
 
 use crate::world::{World, scenario, site};
 

@@ -1,7 +1,7 @@
 //! Failures that other tools have met on Hetzner.
 
-use tidemark_engine::words::sentence;
 use tidemark_events::Cap;
+use tidemark_query::words::sentence;
 use tidemark_sim::cloud::{NamedFault, Site, Stage};
 use tidemark_store::commits;
 

@@ -4,7 +4,7 @@
 mod audit;
 mod auto;
 mod budget;
-mod campaign;
+
 mod crashes;
 mod creating;
 mod found;

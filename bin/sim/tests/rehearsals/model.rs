@@ -1,9 +1,9 @@
 //! The synchronous loop, and `auto` and `tune` on it.
 
+use tidemark_backtest::trace::Trace;
+use tidemark_backtest::{Figures, Model, Row, Workload, tune};
 use tidemark_events::{Keys, Minute};
 use tidemark_sim::cloud::{Load, Site};
-use tidemark_sim::model::{Figures, Model, Row, Workload, tune};
-use tidemark_sim::trace::Trace;
 
 use crate::world::{START, World, site};
 

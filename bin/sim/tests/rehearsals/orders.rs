@@ -1,6 +1,6 @@
 use tidemark_engine::orders::Command;
-use tidemark_engine::overview::Progress;
 use tidemark_events::{Mode, Span};
+use tidemark_query::overview::Progress;
 use tidemark_sim::cloud::{Calls, Effect, Health};
 
 use crate::world::{World, scenario, site};

@@ -3,11 +3,13 @@
 use std::sync::MutexGuard;
 
 use chrono::{DateTime, TimeDelta, Utc};
-use tidemark_actors::{Declined, Plan, replay};
-use tidemark_engine::orders::{Command, Given};
-use tidemark_engine::overview::Overview;
-use tidemark_engine::settings::change::{self, Request};
+use tidemark_actors::{Declined, Plan};
+use tidemark_engine::orders::Command;
 use tidemark_events::{Channel, Event, Keys, Requester, Time};
+use tidemark_query::overview::Overview;
+use tidemark_query::replay;
+use tidemark_query::words::orders::Given;
+use tidemark_settings::change::{self, Request};
 use tidemark_sim::cloud::{
     Calls, Cloud, Effect, Fault, Load, NamedFault, Scenario, ServerRecord, Site, Snapshot, When,
 };

@@ -2,10 +2,10 @@
 
 use tidemark_actors::inspector::Inspector;
 use tidemark_engine::Group;
-use tidemark_engine::settings::{shared_balancer, unreadable_metrics};
-use tidemark_engine::words::{counted, list};
 use tidemark_events::{Health, Mode, Problem};
 use tidemark_hetzner::Error;
+use tidemark_query::words::{counted, list};
+use tidemark_settings::{shared_balancer, unreadable_metrics};
 
 use super::findings::{Findings, Outcome};
 

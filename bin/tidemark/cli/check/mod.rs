@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use tidemark_actors::inspector::{self};
 use tidemark_engine::State;
-use tidemark_engine::words::counted;
+use tidemark_query::words::counted;
 
 use super::{Common, survey};
 use crate::config::Config;

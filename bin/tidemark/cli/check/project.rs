@@ -2,9 +2,10 @@
 
 use tidemark_actors::inspector::{self, Inspector};
 use tidemark_actors::{Environment, ProjectPlan};
-use tidemark_engine::words::counted;
-use tidemark_engine::{Group, polling};
+use tidemark_engine::Group;
+use tidemark_engine::rules::polling;
 use tidemark_events::ProjectName;
+use tidemark_query::words::counted;
 
 use super::findings::{Findings, Outcome};
 use super::group;

@@ -54,7 +54,7 @@ pub fn run(cloud: Cloud, config: Config, minutes: usize, common: &Common) -> Res
     }
     rehearsal.flush()?;
     // Folding the log leaves the snapshots that a daemon would have made along the way.
-    tidemark_actors::replay::state(&*rehearsal.log(), None)?;
+    tidemark_query::replay::state(&*rehearsal.log(), None)?;
     let summary = summary(rehearsal.cloud.lock().record(), minutes, config);
     Ok(common.print(&summary, text)?)
 }

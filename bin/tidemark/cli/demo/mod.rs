@@ -9,11 +9,11 @@ use anyhow::{Context, Result};
 use chrono::Utc;
 use clap::Args;
 use serde_json::json;
-use tidemark_engine::settings::{change, resolve};
+use tidemark_backtest::trace::{LONGEST_DAYS, Trace};
 use tidemark_events::{Keys, Minute, Time};
+use tidemark_settings::{change, resolve};
 use tidemark_sim::cloud::{Cloud, Load, Scenario, Site};
 use tidemark_sim::rehearsal::Wire;
-use tidemark_sim::trace::{LONGEST_DAYS, Trace};
 
 use super::assignment::{self, Assignment};
 use super::trace_file::TraceFlags;

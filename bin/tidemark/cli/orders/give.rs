@@ -5,14 +5,14 @@ use anyhow::{Result, bail, ensure};
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::Value;
-use tidemark_engine::overview::{OrderView, Progress};
-use tidemark_engine::words::{list, servers_by_name};
+use tidemark_query::overview::{OrderView, Progress};
+use tidemark_query::words::{list, servers_by_name};
 
 use super::OrderFlags;
 use crate::Misuse;
-use crate::admin::Receipt;
 use crate::cli::Common;
 use crate::cli::daemon::RunningGroup;
+use crate::http::Receipt;
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
 /// A wait outlasts a restart of the daemon, but not its absence.

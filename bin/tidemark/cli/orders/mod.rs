@@ -108,11 +108,9 @@ impl Order {
                 "maintenance",
                 json!({ "server": server, "on": on }),
             ),
-            Self::Freeze {
-                flags,
-                length,
-                end,
-            } => (flags, method(end), "freeze", json!({ "for": length })),
+            Self::Freeze { flags, length, end } => {
+                (flags, method(end), "freeze", json!({ "for": length }))
+            }
             Self::Replace { flags, server } => {
                 (flags, Method::POST, "replace", json!({ "server": server }))
             }

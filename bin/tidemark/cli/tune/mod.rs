@@ -6,12 +6,12 @@ use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use serde::Serialize;
 use serde_json::Value;
-use tidemark_engine::settings::change::{self, Request};
-use tidemark_engine::settings::is_valid_name;
+use tidemark_backtest::outlook::caveats;
+use tidemark_backtest::tune::{self, Tuning};
+use tidemark_backtest::{Model, Workload};
 use tidemark_events::Keys;
-use tidemark_sim::model::outlook::caveats;
-use tidemark_sim::model::tune::{self, Tuning};
-use tidemark_sim::model::{Model, Workload};
+use tidemark_settings::change::{self, Request};
+use tidemark_settings::is_valid_name;
 
 use super::assignment::{self, Assignment};
 use super::page::{self, PageFlag};

@@ -1,6 +1,6 @@
 //! The winner in words and figures.
 
-use tidemark_sim::model::tune::{Trial, Tuning};
+use tidemark_backtest::tune::{Trial, Tuning};
 
 use super::Tuned;
 use crate::comparison::{self, Column, Comparison};

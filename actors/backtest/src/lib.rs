@@ -1,0 +1,16 @@
+//! The real engine in one synchronous loop over past load, and all that is computed with it.
+
+pub mod baselines;
+mod figures;
+mod fleet;
+mod model;
+pub mod outlook;
+pub mod parallel;
+pub mod report;
+pub mod trace;
+pub mod tune;
+mod workload;
+
+pub use figures::{Figures, Row, Run};
+pub use model::{Model, SETTLING_MINUTES, USUAL_BOOT_MINUTES};
+pub use workload::Workload;

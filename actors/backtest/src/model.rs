@@ -1,0 +1,128 @@
+//! A group in a simplified cloud, run over a load.
+
+use serde_json::json;
+use tidemark_engine::Group;
+use tidemark_events::{Balancer, Keys, Minute, Price, Problem, Settings};
+use tidemark_settings::{change, resolve};
+
+use crate::fleet::Fleet;
+use crate::{Row, Run, Workload};
+use tidemark_engine::rules::cost::{self, MINUTES_A_MONTH};
+
+/// The benchmark's model gives a policy this long to settle.
+pub const SETTLING_MINUTES: usize = 1440;
+pub const USUAL_BOOT_MINUTES: u32 = 2;
+
+/// A group, and the simplified cloud that it runs in.
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub settings: Settings,
+    /// They serve throughout.
+    pub own: u32,
+    pub boot_minutes: u32,
+    /// Of one server, and of its address.
+    pub prices: Vec<Price>,
+    pub counts_requests: bool,
+    pub max_targets: Option<u32>,
+}
+
+impl Model {
+    /// The benchmark's model, with some keys changed.
+    pub fn standard(patch: &Keys) -> Result<Self, Vec<Problem>> {
+        let base = json!({ "load_balancer": "simulated", "min": 2, "max": 60, "warm_up": "0s" });
+        let keys = change::patched(&base.into(), patch);
+        let settings = resolve(&keys, &["simulated".into()], None)?;
+        let (own, counts_requests) = (settings.min, settings.load_balancer.is_some());
+        Ok(Self {
+            settings,
+            own,
+            boot_minutes: USUAL_BOOT_MINUTES,
+            prices: Vec::new(),
+            counts_requests,
+            max_targets: None,
+        })
+    }
+
+    pub fn of(group: &Group) -> Self {
+        let loaded_servers = group.loaded_servers();
+        let is_seed = |name: &str| {
+            group
+                .cloud
+                .seed
+                .as_ref()
+                .is_some_and(|seed| seed.name == name)
+        };
+        let typical = loaded_servers
+            .iter()
+            .find(|info| is_seed(&info.name))
+            .or(loaded_servers.first());
+        Self {
+            settings: group.settings().clone(),
+            own: group
+                .members
+                .iter()
+                .filter(|member| member.managed.is_none() && member.is_running())
+                .count() as u32,
+            boot_minutes: USUAL_BOOT_MINUTES,
+            prices: typical
+                .map(|info| cost::prices_of(group, info).collect())
+                .unwrap_or_default(),
+            counts_requests: group.counts_requests(),
+            max_targets: group.cloud.balancer.as_ref().and_then(Balancer::room),
+        }
+    }
+
+    /// Of a server that exists for so many of a run's minutes. One that outlives the run is priced
+    /// like one of the user's.
+    fn cost(&self, minutes: usize, run_minutes: usize) -> f64 {
+        if minutes >= run_minutes {
+            return self.steady_cost(minutes);
+        }
+        let billed = minutes.next_multiple_of(60) as u64;
+        cost::bill(
+            self.prices.iter().copied(),
+            billed,
+            billed.max(MINUTES_A_MONTH),
+        )
+        .to_f64()
+    }
+
+    /// What a server that runs all the time costs in these minutes.
+    pub fn steady_cost(&self, minutes: usize) -> f64 {
+        cost::bill(self.prices.iter().copied(), minutes as u64, minutes as u64).to_f64()
+    }
+
+    /// A decision sees the minutes up to its own, and takes effect at the start of the next.
+    pub fn run(&self, workload: &Workload) -> Run {
+        let mut run = Run {
+            start: workload.start,
+            rows: Vec::with_capacity(workload.demand.len()),
+            cost: 0.0,
+        };
+        let Some(mut fleet) = Fleet::new(self, workload) else {
+            return run;
+        };
+        for (index, demand) in workload.demand.iter().enumerate() {
+            let minute: Minute = workload.start + index as u32;
+            fleet.carry_out(minute);
+            let row = Row {
+                demand: *demand,
+                ..fleet.row(minute)
+            };
+            fleet.observe(minute, workload.readings(index, row.serving, minute));
+            let (added, removed) = fleet.decide(minute);
+            let is_over_threshold = workload.is_past_a_threshold(fleet.group(), index, row.serving);
+            run.rows.push(Row {
+                added,
+                removed,
+                is_over_threshold,
+                ..row
+            });
+        }
+        run.cost = fleet
+            .lives(workload.start + run.rows.len() as u32)
+            .map(|minutes| self.cost(minutes, run.rows.len()))
+            .sum();
+        run
+    }
+}

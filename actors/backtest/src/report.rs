@@ -1,0 +1,228 @@
+//! The day-0 report: what a group's policy would have done with its last 30 days.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use tidemark_engine::Group;
+use tidemark_events::PastLoad;
+use tidemark_events::ServerInfo;
+use tidemark_events::{Amount, GroupName, Metric, Minute};
+use tidemark_query::words::{self, counted};
+
+use super::outlook::{Outlook, Range, caveats, cents};
+use super::{Figures, Model, Row, Run, Workload};
+
+/// What was fetched from Hetzner for a report.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Gathered {
+    pub past: PastLoad,
+    pub servers: Vec<ServerInfo>,
+    pub stock: Vec<Availability>,
+}
+
+/// Whether Hetzner's list says that a server type can be ordered.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Availability {
+    pub server_type: String,
+    pub location: String,
+    pub can_be_ordered: bool,
+    pub text: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub group: GroupName,
+    pub policy: String,
+    pub from: Minute,
+    pub until: Minute,
+    pub minutes: usize,
+    pub missing_minutes: usize,
+    pub currency: Option<String>,
+    pub as_it_was: AsItWas,
+    /// Own servers stay, as they do in a live group.
+    pub with_tidemark: Scenario,
+    /// With only `min` servers of the user's own. `None` if there are no more than that anyway.
+    pub handed_over: Option<Scenario>,
+    /// UTC dates.
+    pub saturated_days: Vec<String>,
+    pub stock: Vec<Availability>,
+    pub requests_per_server: Option<PerServer>,
+    pub connections_per_server: Option<PerServer>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct AsItWas {
+    pub peak_size: u32,
+    pub usual_size: u32,
+    pub server_hours: u32,
+    pub cost: f64,
+    pub minutes_over_threshold: u32,
+    pub saturated_minutes: usize,
+    #[serde(skip)]
+    pub run: Run,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Scenario {
+    pub own_servers: u32,
+    /// How many servers more than it had the group would have used at its peak.
+    pub capacity_shortfall: Range<u32>,
+    pub cost_change: Range<f64>,
+    #[serde(flatten)]
+    pub outlook: Outlook,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub struct PerServer {
+    /// The median.
+    pub usual: Amount,
+    pub highest: Amount,
+}
+
+impl Report {
+    /// `None` if no minute has a CPU reading.
+    pub fn of(
+        group: &Group,
+        Gathered {
+            past,
+            servers,
+            stock,
+        }: Gathered,
+    ) -> Option<Self> {
+        let (asked_from, asked_minutes) = (past.from, past.servers.len());
+        let past = past.trimmed()?;
+        let (model, workload) = (Model::of(group), Workload::of_past(&past, group));
+        let as_it_was = AsItWas::of(&past, &workload, group, &model);
+        let scenario = |own| {
+            Scenario::of(
+                Model {
+                    own,
+                    ..model.clone()
+                },
+                &workload,
+                &as_it_was,
+            )
+        };
+
+        let (minutes, mut notes) = (
+            past.servers.len(),
+            vec![super::outlook::LEFT_OUT.to_owned()],
+        );
+        notes.extend(caveats(&[&model], &past, &workload));
+        if minutes + 60 < asked_minutes {
+            notes.push(format!(
+                "There are CPU readings for only {:.1} of the last 30 days.",
+                minutes as f64 / 1440.0
+            ));
+        }
+        let young = servers
+            .iter()
+            .filter(|info| info.created > asked_from.start());
+        let young = words::list(
+            young.map(|it| format!("{} (created {})", it.name, it.created.minute())),
+            "and",
+        );
+        if !young.is_empty() {
+            notes.push(format!("Younger than 30 days: {young}. Hetzner keeps no readings of deleted servers, so earlier load may be missing."));
+        }
+        let settings = &model.settings;
+        let with_tidemark = scenario(model.own);
+        if with_tidemark.outlook.peak_size.high >= settings.max {
+            notes.push(format!(
+                "The group reached its max of {}, so it may need more than is shown.",
+                counted(settings.max, "server")
+            ));
+        }
+        let dates = past.saturated().map(|index| {
+            (past.from + index as u32)
+                .start()
+                .utc()
+                .date_naive()
+                .to_string()
+        });
+        Some(Self {
+            group: group.name().clone(),
+            policy: words::summary(group),
+            from: past.from,
+            until: past.from + minutes as u32 - 1,
+            minutes,
+            missing_minutes: workload.missing_minutes(),
+            currency: group
+                .cloud
+                .tariff
+                .as_ref()
+                .map(|tariff| tariff.currency.clone()),
+            with_tidemark,
+            handed_over: (model.own > settings.min).then(|| scenario(settings.min)),
+            saturated_days: dates.collect::<BTreeSet<_>>().into_iter().collect(),
+            stock,
+            requests_per_server: PerServer::of(&past, &Metric::Requests),
+            connections_per_server: PerServer::of(&past, &Metric::Connections),
+            as_it_was,
+            notes,
+        })
+    }
+}
+
+impl AsItWas {
+    fn of(past: &PastLoad, workload: &Workload, group: &Group, model: &Model) -> Self {
+        let row = |(index, &serving): (usize, &u32)| Row {
+            demand: workload.demand[index],
+            serving,
+            existing: serving,
+            hours_started: if index % 60 == 0 { serving } else { 0 },
+            is_over_threshold: workload.is_past_a_threshold(group, index, serving),
+            ..Row::default()
+        };
+        let rows: Vec<Row> = past.servers.iter().enumerate().map(row).collect();
+        let cost = model.steady_cost(past.servers.iter().map(|servers| *servers as usize).sum());
+        let Figures {
+            peak_size,
+            usual_size,
+            billed_hours,
+            minutes_over_threshold,
+            ..
+        } = Figures::of(&rows);
+        Self {
+            peak_size,
+            usual_size,
+            server_hours: billed_hours,
+            cost: cents(cost),
+            minutes_over_threshold,
+            saturated_minutes: past.saturated().count(),
+            run: Run {
+                start: past.from,
+                rows,
+                cost,
+            },
+        }
+    }
+}
+
+impl Scenario {
+    fn of(model: Model, workload: &Workload, before: &AsItWas) -> Self {
+        let outlook = Outlook::of(&model, workload);
+        Self {
+            own_servers: model.own,
+            capacity_shortfall: outlook
+                .peak_size
+                .map(|size| size.saturating_sub(before.peak_size)),
+            cost_change: outlook.cost.map(|cost| cents(cost - before.cost)),
+            outlook,
+        }
+    }
+}
+
+impl PerServer {
+    fn of(past: &PastLoad, metric: &Metric) -> Option<Self> {
+        let each = (0..past.servers.len())
+            .filter_map(|index| Amount::from_f64(past.per_server(metric, index)?));
+        let mut figures: Vec<Amount> = each.collect();
+        figures.sort_unstable();
+        Some(Self {
+            usual: *figures.get(figures.len() / 2)?,
+            highest: *figures.last()?,
+        })
+    }
+}

@@ -1,0 +1,135 @@
+//! Searches settings on the earlier days of a history, and checks the winner on the later ones.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use tidemark_events::Keys;
+use tidemark_settings::change::patched;
+
+use super::{Figures, Model, Run, SETTLING_MINUTES, Workload};
+use crate::parallel;
+
+/// One to settle, two to search, and one to hold out.
+pub const LEAST_DAYS: usize = 4;
+
+#[derive(Debug, Serialize)]
+pub struct Trial {
+    /// What to change.
+    pub settings: Keys,
+    pub searched: Figures,
+    pub held_out: Figures,
+    /// Both together, as `simulate` prints them.
+    pub whole: Figures,
+    #[serde(skip)]
+    pub run: Run,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Tuning {
+    pub allowance_percent: f64,
+    pub tried: usize,
+    pub current: Trial,
+    /// The cheapest within the allowance on the searched days, or else the least overloaded there.
+    pub best: Trial,
+    pub within_allowance_when_searched: bool,
+    pub within_allowance_when_held_out: bool,
+    /// So many minutes hide their load that the two verdicts mean nothing.
+    pub is_unverifiable: bool,
+}
+
+/// Each names every limit that it depends on, so that it means the same wherever it is pasted.
+pub fn candidates(allowance_percent: f64) -> Vec<Keys> {
+    let paced = |policy: Value, cooldown: &str| {
+        patched(
+            &policy.into(),
+            &json!({ "rate_cap": "off", "cooldown": cooldown }).into(),
+        )
+    };
+    let presets =
+        ["balanced", "conservative", "aggressive"].map(|preset| json!({ "preset": preset }));
+    let targets = (20..=90)
+        .step_by(5)
+        .map(|value| json!({ "preset": "target", "target": { "metric": "cpu", "value": value } }));
+    let rules = presets
+        .into_iter()
+        .chain(targets)
+        .flat_map(|policy| ["5m", "15m", "45m"].map(|it| paced(policy.clone(), it)));
+    let autos = [70, 80, 90, 95, 100].into_iter().flat_map(|limit| {
+        [0.25, 0.5, 1.0].map(|share| {
+            let allowance =
+                ((allowance_percent * share * 1000.0).round() / 1000.0).clamp(0.001, 10.0);
+            paced(
+                json!({ "preset": "auto", "auto": { "limit": limit, "allowance": allowance } }),
+                "0s",
+            )
+        })
+    });
+    rules.chain(autos).collect()
+}
+
+/// `model` applies a candidate, and `tick` is called after each. The error says how much history is needed.
+pub fn tune(
+    workload: &Workload,
+    allowance_percent: f64,
+    model: impl Fn(&Keys) -> Option<Model> + Sync,
+    tick: impl Fn() + Sync,
+) -> Result<Tuning, String> {
+    let known = workload.demand.iter().flatten().count();
+    if known < LEAST_DAYS * 1440 {
+        let days = (known as f64 / 144.0).floor() / 10.0;
+        return Err(format!(
+            "tune needs {LEAST_DAYS} days of load, and has {days}: one to settle, two to search and one to check"
+        ));
+    }
+    let scored = workload.demand.len() - SETTLING_MINUTES;
+    let split = workload.demand.len() - (scored / 3 / 1440).max(1) * 1440;
+    let trial = |settings: &Keys| {
+        let run = model(settings)?.run(workload);
+        let (searched, held_out) = (
+            Figures::of(&run.rows[SETTLING_MINUTES..split]),
+            Figures::of(&run.rows[split..]),
+        );
+        Some(Trial {
+            settings: settings.clone(),
+            searched,
+            held_out,
+            whole: run.scored(),
+            run,
+        })
+    };
+    let all = candidates(allowance_percent);
+    let searched = parallel::map(&all, |settings| {
+        let searched = trial(settings).map(|trial| trial.searched);
+        tick();
+        searched
+    });
+    let is_within = |figures: &Figures| figures.overloaded_percent() <= allowance_percent;
+    let rank = |it: &Figures| {
+        (
+            if is_within(it) {
+                0
+            } else {
+                it.overloaded_minutes
+            },
+            it.billed_hours,
+        )
+    };
+    let best = all
+        .iter()
+        .zip(searched)
+        .filter_map(|(settings, it)| Some((settings, it?)))
+        .min_by_key(|(_, it)| rank(it));
+    let (best, current) = best
+        .and_then(|(settings, _)| trial(settings))
+        .zip(trial(&Keys::default()))
+        .ok_or("no setting is valid")?;
+    Ok(Tuning {
+        allowance_percent,
+        tried: all.len(),
+        is_unverifiable: workload.understated_minutes as f64 * 100.0
+            > allowance_percent * known as f64,
+        within_allowance_when_searched: is_within(&best.searched),
+        within_allowance_when_held_out: is_within(&best.held_out),
+        current,
+        best,
+    })
+}

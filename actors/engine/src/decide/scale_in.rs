@@ -1,0 +1,129 @@
+//! Whether a serving server may go, and which.
+
+use tidemark_events::{Removal, RemoveCause, Stop, Verdict};
+
+use super::policy::Proposal;
+use super::{Situation, auto};
+use crate::rules::removal;
+use crate::{Member, Phase};
+
+pub(super) struct Input<'a> {
+    pub proposal: &'a Proposal,
+    /// The servers that this decision adds, and those that earlier phases remove.
+    pub granted: u32,
+    pub removed: &'a [Removal],
+}
+
+pub(super) struct Shrinking {
+    pub removals: Vec<Removal>,
+    pub stopped_by: Vec<Stop>,
+}
+
+pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Shrinking {
+    let (group, settings) = (situation.group, situation.group.settings());
+    // Above a lowered `max`, the load is not asked.
+    let is_above_max = situation.size > settings.max;
+
+    let mut stopped_by = Vec::from_iter(situation.standstill());
+    stopped_by.extend(held_by(situation, &input));
+    if !is_above_max {
+        stopped_by.extend(load_stops(situation, &input));
+    }
+    if situation.counted <= situation.floor.min(settings.max) {
+        stopped_by.push(Stop::Floor);
+    }
+    if situation.candidates().next().is_none() {
+        stopped_by.push(Stop::NoCandidate);
+    }
+    let mut going: Vec<&Member> = Vec::new();
+    if settings.auto.is_some() && !is_above_max {
+        match auto::release(situation, input.proposal) {
+            Ok(due) => going = due,
+            Err(stop) if stopped_by.contains(&stop) => {}
+            Err(stop) => stopped_by.push(stop),
+        }
+    } else if stopped_by.is_empty() {
+        going.extend(
+            situation
+                .candidates()
+                .min_by_key(|member| removal::order(group, member, situation.now)),
+        );
+    }
+    if !stopped_by.is_empty() {
+        going.clear();
+    }
+    let cause = if is_above_max {
+        RemoveCause::AboveMax
+    } else {
+        RemoveCause::ScaleIn
+    };
+    let removals = going
+        .iter()
+        .map(|member| situation.removal(member, cause))
+        .collect();
+    Shrinking {
+        removals,
+        stopped_by,
+    }
+}
+
+/// What stops every scale-in, whatever the load.
+fn held_by(situation: &Situation<'_>, input: &Input<'_>) -> impl Iterator<Item = Stop> + use<> {
+    let group = situation.group;
+    let is_ordered = input
+        .removed
+        .iter()
+        .any(|removal| removal.cause == RemoveCause::Ordered);
+    those_that_apply([
+        (Stop::Brake, group.is_braked()),
+        (Stop::Frozen, group.is_frozen(situation.now)),
+        (Stop::Renewing, group.orders.renewal.is_some()),
+        (Stop::Shrinking, is_ordered),
+    ])
+}
+
+fn load_stops(situation: &Situation<'_>, input: &Input<'_>) -> impl Iterator<Item = Stop> + use<> {
+    let (group, proposal) = (situation.group, input.proposal);
+    let by_rules = group.settings().auto.is_none();
+    let rules = |verdict| proposal.scale_in.iter().any(|test| test.verdict == verdict);
+    let headroom = |verdict| proposal.headroom.iter().any(|test| test.verdict == verdict);
+    // A replacement that a cap withholds must not keep an idle group large.
+    let is_growing = input.granted > 0
+        || proposal
+            .scale_out
+            .iter()
+            .any(|test| test.verdict == Verdict::Holds);
+    let is_cooling_down = !input.removed.is_empty()
+        || situation.minute < situation.last_change + group.settings().cooldown;
+    let has_no_new_figure = proposal
+        .newest_figure
+        .is_some_and(|newest| newest <= situation.last_change);
+    let is_settling = |member| {
+        matches!(
+            group.phase(member, situation.minute),
+            Phase::OnItsWay | Phase::Warming
+        )
+    };
+    those_that_apply([
+        (Stop::NoRule, by_rules && proposal.scale_in.is_empty()),
+        (
+            Stop::Unmeasured,
+            rules(Verdict::Unmeasured) || headroom(Verdict::Unmeasured),
+        ),
+        (Stop::RuleDoesNotHold, rules(Verdict::DoesNotHold)),
+        (Stop::Growing, is_growing),
+        (Stop::Cooldown, is_cooling_down),
+        (Stop::NoNewFigure, has_no_new_figure),
+        (
+            Stop::Settling,
+            by_rules && group.members.iter().any(is_settling),
+        ),
+        (Stop::NoHeadroom, headroom(Verdict::DoesNotHold)),
+    ])
+}
+
+fn those_that_apply<const N: usize>(stops: [(Stop, bool); N]) -> impl Iterator<Item = Stop> {
+    stops
+        .into_iter()
+        .filter_map(|(stop, applies)| applies.then_some(stop))
+}

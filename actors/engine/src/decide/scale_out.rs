@@ -1,0 +1,202 @@
+//! How many servers the group asks for, and where the granted ones come from.
+
+use std::cmp::Reverse;
+
+use tidemark_events::{
+    AddCause, CapTest, Event, Power, Removal, ServerName, ServerRef, Stop, Verdict,
+};
+
+use super::Situation;
+use super::caps::{self, Ask, Grant};
+use super::policy::Proposal;
+use crate::rules::paid_hour::paid_until;
+use crate::rules::removal;
+use crate::{Group, Life, Member, count};
+
+pub(super) struct Input<'a> {
+    pub proposal: &'a Proposal,
+    /// How many lost servers healing wants replaced.
+    pub replacements: u32,
+    pub removed: &'a [Removal],
+    /// A `scale` order is taking servers away.
+    pub is_shrinking: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Growth {
+    pub needed: u32,
+    pub asked: u32,
+    pub granted: u32,
+    pub caps: Vec<CapTest>,
+    pub stopped_by: Vec<Stop>,
+    pub additions: Vec<Event>,
+}
+
+pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Growth {
+    let (size, floor) = (situation.size, situation.floor);
+    let for_load = input.proposal.needs().unwrap_or(0);
+    let for_floor = floor.saturating_sub(size - stopped_under_brake(situation.group));
+    let unconditional = for_floor.max(input.replacements);
+    let asked = for_load.saturating_sub(size).max(unconditional);
+    let needed = if asked > 0 {
+        size + asked
+    } else {
+        for_load.max(floor)
+    };
+
+    let mut stopped_by = Vec::from_iter(situation.standstill());
+    if input.is_shrinking {
+        stopped_by.push(Stop::Shrinking);
+    }
+    if asked == 0 {
+        stopped_by.push(why_nothing_is_asked(input.proposal));
+    }
+    if !stopped_by.is_empty() {
+        return Growth {
+            needed,
+            asked,
+            stopped_by,
+            ..Growth::default()
+        };
+    }
+
+    let returning = takeable(situation);
+    let ask = Ask {
+        servers: asked,
+        unconditional,
+        takeable: count(returning.iter()),
+        over_max: 0,
+    };
+    let Grant {
+        servers: granted,
+        tests,
+    } = caps::grant(situation, &ask, input.removed);
+    if granted < asked {
+        stopped_by.push(Stop::Capped);
+    }
+    let causes = (0..granted).map(|index| {
+        if index < input.replacements {
+            AddCause::Healing
+        } else if index < unconditional {
+            AddCause::Floor
+        } else {
+            AddCause::Load
+        }
+    });
+    let additions = additions(situation.group, &returning, causes);
+    Growth {
+        needed,
+        asked,
+        granted,
+        caps: tests,
+        stopped_by,
+        additions,
+    }
+}
+
+impl Growth {
+    /// Adds the ask for a renewal's new server to a growth that was granted nothing.
+    pub fn with_successor(self, situation: &Situation<'_>, grant: Grant) -> Self {
+        let mut caps = self.caps;
+        for test in grant.tests {
+            if caps.iter().all(|earlier| earlier.cap != test.cap) {
+                caps.push(test);
+            }
+        }
+        let asked = self.asked + 1;
+        let causes = (0..grant.servers).map(|_| AddCause::Renewal);
+        Self {
+            needed: situation.size + asked,
+            asked,
+            granted: grant.servers,
+            caps,
+            stopped_by: Vec::from_iter((grant.servers < asked).then_some(Stop::Capped)),
+            additions: additions(situation.group, &[], causes),
+        }
+    }
+}
+
+/// Under the brake nothing fails, so a server that is off would otherwise meet the floor for ever.
+fn stopped_under_brake(group: &Group) -> u32 {
+    if !group.is_braked() {
+        return 0;
+    }
+    let is_stopped = |member: &&Member| {
+        matches!(member.life, Life::Unhealthy { .. }) && member.power() == Some(Power::Off)
+    };
+    count(group.members.iter().filter(is_stopped))
+}
+
+fn why_nothing_is_asked(proposal: &Proposal) -> Stop {
+    let any = |verdict| {
+        proposal
+            .scale_out
+            .iter()
+            .any(|test| test.verdict == verdict)
+    };
+    if proposal.forecast.is_some() || any(Verdict::Holds) {
+        Stop::EnoughAlready
+    } else if any(Verdict::DoesNotHold) {
+        Stop::RuleDoesNotHold
+    } else {
+        Stop::Unmeasured
+    }
+}
+
+/// The leaving servers that may come back. Those with the most paid time left come first.
+fn takeable<'a>(situation: &Situation<'a>) -> Vec<&'a Member> {
+    let (group, now) = (situation.group, situation.now);
+    if group.is_frozen(now) {
+        return Vec::new();
+    }
+    let mut members: Vec<&Member> = group
+        .managed()
+        .filter(|member| removal::may_take_back(group, member))
+        .collect();
+    members.sort_by_key(|member| {
+        Reverse(
+            member
+                .info
+                .as_ref()
+                .map(|info| paid_until(info.created, now)),
+        )
+    });
+    members
+}
+
+/// Servers are taken back first, and then created.
+fn additions(
+    group: &Group,
+    returning: &[&Member],
+    causes: impl Iterator<Item = AddCause> + Clone,
+) -> Vec<Event> {
+    let mut events = Vec::new();
+    for (member, cause) in returning.iter().zip(causes.clone()) {
+        events.push(Event::ServerTakenBack {
+            server: member.server(),
+            cause,
+        });
+    }
+    let to_create = causes.skip(returning.len());
+    let names = fresh_names(group, to_create.clone().count());
+    for (name, cause) in names.into_iter().zip(to_create) {
+        events.push(Event::ServerRequested {
+            server: ServerRef { name, id: None },
+            cause,
+        });
+    }
+    events
+}
+
+/// Hetzner has no idempotency key, so a name that is never used twice serves as one.
+fn fresh_names(group: &Group, wanted: usize) -> Vec<ServerName> {
+    let stem = group.name().to_lowercase().replace(['_', '.'], "-");
+    let log = group.owner.log.get(..4).unwrap_or(&group.owner.log);
+    // Each member can be in the way of one name at most.
+    let numbers = (group.memory.last_number + 1..).take(wanted + group.members.len());
+    let names = numbers.map(|number| ServerName::from(format!("{stem}-{log}-{number}").as_str()));
+    names
+        .filter(|name| group.members.iter().all(|member| member.name != *name))
+        .take(wanted)
+        .collect()
+}

@@ -1,0 +1,95 @@
+//! What every phase of one decision looks at.
+
+use tidemark_events::{Minute, Mode, Removal, RemoveCause, Skip, Stop, Time};
+
+use crate::rules::paid_hour::paid_until;
+use crate::rules::polling::DEADLINE_SECOND;
+use crate::rules::{brake, ownership, schedule};
+use crate::{Group, Member, ProjectContext, count};
+
+pub(crate) struct Situation<'a> {
+    pub group: &'a Group,
+    pub context: &'a ProjectContext,
+    pub minute: Minute,
+    /// A decision is replayed from its minute alone, so it takes the latest second it can have.
+    pub now: Time,
+    /// The servers and the end of the schedule in force.
+    pub scheduled: Option<(u32, Minute)>,
+    pub size: u32,
+    pub counted: u32,
+    pub floor: u32,
+    pub last_change: Minute,
+}
+
+impl<'a> Situation<'a> {
+    pub fn new(
+        group: &'a Group,
+        context: &'a ProjectContext,
+        minute: Minute,
+        scheduled: Option<(u32, Minute)>,
+    ) -> Self {
+        let has_schedule_changed = scheduled != group.episodes.schedule;
+        Self {
+            group,
+            context,
+            minute,
+            now: minute.second(DEADLINE_SECOND),
+            scheduled,
+            size: group.size(),
+            counted: count(group.serving(minute)),
+            floor: schedule::floor(group, scheduled.map(|(servers, _)| servers), minute),
+            last_change: if has_schedule_changed {
+                minute
+            } else {
+                group.memory.last_change
+            },
+        }
+    }
+
+    pub fn reason_to_skip(&self) -> Option<Skip> {
+        if self.context.project.general_paused_since.is_some() {
+            Some(Skip::RateLimited)
+        } else if !self.group.has_recent_inventory(self.minute) {
+            Some(Skip::NoRecentInventory)
+        } else {
+            None
+        }
+    }
+
+    /// What keeps the group from doing anything at all.
+    pub fn standstill(&self) -> Option<Stop> {
+        if self.group.settings().mode == Mode::Paused {
+            Some(Stop::Paused)
+        } else if self.group.orders.retirement.is_some() {
+            Some(Stop::Retiring)
+        } else if !self.group.cloud.strangers.is_empty() {
+            Some(Stop::Strangers)
+        } else {
+            None
+        }
+    }
+
+    pub fn allows_removals(&self) -> bool {
+        self.standstill().is_none() && !brake::removals_held(self.group, self.now)
+    }
+
+    /// The serving servers that a scale-in may take.
+    pub fn candidates(&self) -> impl Iterator<Item = &'a Member> + use<'a> {
+        let group = self.group;
+        group
+            .serving(self.minute)
+            .filter(move |member| ownership::may_remove(group, member))
+    }
+
+    pub fn removal(&self, member: &Member, cause: RemoveCause) -> Removal {
+        Removal {
+            server: member.server(),
+            cause,
+            outdated: self.group.is_outdated(member),
+            paid_until: member
+                .info
+                .as_ref()
+                .map(|info| paid_until(info.created, self.now)),
+        }
+    }
+}

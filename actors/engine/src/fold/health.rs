@@ -1,0 +1,126 @@
+//! Counts how long each server has been unhealthy or on its way. What follows from that is judged in
+//! `decide/health.rs`, and comes back here as events.
+
+use tidemark_events::{Event, Health, Minute, Power, ServerRef, Time};
+
+use super::readings::{count_servers, open_history};
+use crate::{Group, Life, Member};
+
+pub(super) fn take_inventory(group: &mut Group, minute: Minute) {
+    group.cloud.inventory_error = None;
+    let is_new_minute = group.cloud.read_in.is_some_and(|earlier| earlier < minute);
+    // Minutes in which nothing was read keep the servers that counted before them.
+    if group.cloud.read_in.is_some() {
+        open_history(group, minute - 1);
+    }
+    for index in 0..group.members.len() {
+        let next = next_life(&group.members[index], minute, is_new_minute);
+        if matches!(next, Life::Healthy { .. }) {
+            note_recovery(group, index, minute);
+        }
+        group.members[index].life = next;
+    }
+    follow_deadlines(group, minute);
+    group.cloud.read_in = Some(minute);
+    open_history(group, minute);
+    count_servers(group, minute);
+}
+
+/// Takes in a verdict on the group's health, and passes over any other event.
+pub(crate) fn apply_verdict(group: &mut Group, event: &Event, at: Time) {
+    match event {
+        Event::BrakeEngaged { .. } => set_brake(group, Some(at.minute()), at),
+        Event::BrakeLifted => set_brake(group, None, at),
+        Event::ServerFailed { server } => fail(group, server),
+        _ => {}
+    }
+}
+
+fn next_life(member: &Member, minute: Minute, is_new_minute: bool) -> Life {
+    let elapsed = u32::from(is_new_minute && member.info.is_some());
+    match (member.life, member.health) {
+        (Life::Leaving { .. }, _) | (Life::Healthy { .. }, Health::Healthy) => member.life,
+        (_, Health::Healthy) => Life::Healthy { since: minute },
+        (Life::Healthy { .. }, _) => Life::Unhealthy { minutes: 0 },
+        (Life::Unhealthy { minutes }, Health::Unhealthy) => Life::Unhealthy {
+            minutes: minutes + elapsed,
+        },
+        (
+            Life::OnItsWay {
+                minutes,
+                minutes_off,
+            },
+            _,
+        ) => {
+            let is_off = member.power() == Some(Power::Off);
+            Life::OnItsWay {
+                minutes: minutes + elapsed,
+                minutes_off: if is_off { minutes_off + elapsed } else { 0 },
+            }
+        }
+        (Life::Unhealthy { .. } | Life::Failed, _) => member.life,
+    }
+}
+
+/// The member is healthy now, and still has the life that it had before.
+fn note_recovery(group: &mut Group, index: usize, minute: Minute) {
+    let member = &group.members[index];
+    if member.managed.is_none() {
+        return;
+    }
+    match member.life {
+        Life::OnItsWay { .. } => {
+            group.memory.failed_boots = None;
+            if let Some(minutes) = member.boot_minutes(minute) {
+                group.forecaster.note_boot(minutes);
+            }
+        }
+        Life::Failed => {
+            group.memory.replacements_owed = group.memory.replacements_owed.saturating_sub(1)
+        }
+        _ => {}
+    }
+}
+
+/// Deadlines stand still under the brake or a freeze. They and the cooldown then start afresh.
+fn follow_deadlines(group: &mut Group, minute: Minute) {
+    let are_stopped = group.is_braked() || group.is_frozen(group.at);
+    let were_stopped = std::mem::replace(&mut group.memory.deadlines_stopped, are_stopped);
+    if were_stopped && !are_stopped {
+        group.memory.last_change = minute;
+    }
+    if !were_stopped && !are_stopped {
+        return;
+    }
+    for member in &mut group.members {
+        match member.life {
+            Life::OnItsWay { .. } => member.life = Life::JUST_REQUESTED,
+            Life::Unhealthy { .. } => member.life = Life::Unhealthy { minutes: 0 },
+            _ => {}
+        }
+    }
+}
+
+fn set_brake(group: &mut Group, since: Option<Minute>, at: Time) {
+    group.episodes.brake_since = since;
+    follow_deadlines(group, at.minute());
+    // Under the brake, running servers stand in where none serves.
+    if let Some(minute) = group.cloud.read_in {
+        count_servers(group, minute);
+        group.history.settle();
+    }
+}
+
+fn fail(group: &mut Group, server: &ServerRef) {
+    let is_successor = group.is_successor(&server.name);
+    let Some(member) = group.members.iter_mut().find(|member| member.is(server)) else {
+        return;
+    };
+    if !member.is_capacity() {
+        return;
+    }
+    member.life = Life::Failed;
+    if member.managed.is_some() && !member.maintenance && !is_successor {
+        group.memory.replacements_owed += 1;
+    }
+}

@@ -1,0 +1,147 @@
+//! One server's way through its life, event by event. `lifecycle.rs` says what it needs next.
+
+use tidemark_events::{Event, Health, Span, Step, Target, Time};
+
+use crate::state::member::StepFailure;
+use crate::{Exit, Life, Managed, Member};
+
+/// For requests in flight when a server that has finished its work leaves the load balancer.
+const LAST_REQUESTS: Span = Span(10);
+
+impl Member {
+    /// The transitions that concern this server alone.
+    pub(super) fn follow(&mut self, event: &Event, drain_window: Span, at: Time) {
+        let exit = match self.life {
+            Life::Leaving { exit, .. } => Some(exit),
+            _ => None,
+        };
+        match (event, exit) {
+            (Event::HealthChanged { health, target, .. }, _) => {
+                (self.health, self.target) = (*health, *target);
+                if *target != Target::None
+                    && matches!(exit, Some(Exit::Draining { .. } | Exit::Released))
+                {
+                    self.move_to(Exit::Detaching { wait: drain_window });
+                }
+            }
+
+            (Event::ServerCreated { info, .. }, _) => self.info = Some((**info).clone()),
+            (Event::ServerAttached { .. }, _) if self.target == Target::None => {
+                self.target = Target::Direct
+            }
+            (Event::RemovalStarted { cause, .. }, _) => {
+                self.life = Life::Leaving {
+                    cause: *cause,
+                    exit: Exit::Chosen,
+                }
+            }
+            (Event::ServerTakenBack { .. }, Some(_)) => self.life = Life::JUST_REQUESTED,
+            (Event::DrainCalled { .. }, Some(_)) => self.move_to(Exit::Finishing {
+                until: at + drain_window,
+            }),
+            (Event::DrainEnded { answered, .. }, Some(_)) => {
+                // A server that never heard the call still needs its whole window.
+                let wait = if *answered {
+                    LAST_REQUESTS.min(drain_window)
+                } else {
+                    drain_window
+                };
+                self.move_to(Exit::Detaching { wait });
+            }
+            (Event::ServerDetached { .. }, _) => {
+                (self.health, self.target) = (Health::Unknown, Target::None);
+                let wait = if let Some(Exit::Detaching { wait }) = exit {
+                    wait
+                } else {
+                    drain_window
+                };
+                self.move_to(Exit::Draining { until: at + wait });
+            }
+            (Event::ServerReleased { .. }, Some(Exit::Draining { .. })) => {
+                self.move_to(Exit::Released)
+            }
+            (Event::ShutdownRequested { .. }, Some(_)) => self.move_to(Exit::Stopping {
+                since: at,
+                signalled: false,
+            }),
+            (Event::ShutdownSent { .. }, Some(_)) => self.move_to(Exit::Stopping {
+                since: at,
+                signalled: true,
+            }),
+            _ => {}
+        }
+        if let Some(managed) = &mut self.managed {
+            managed.ever_attached |= self.target != Target::None;
+            managed.follow(event, at);
+        }
+    }
+
+    fn move_to(&mut self, next: Exit) {
+        if let Life::Leaving { exit, .. } = &mut self.life {
+            *exit = next;
+        }
+    }
+}
+
+impl Managed {
+    fn follow(&mut self, event: &Event, at: Time) {
+        match event {
+            Event::HealthChanged { target, .. } => {
+                self.step_failure.take_if(|step_failure| {
+                    step_failure.step == Step::Attach && *target != Target::None
+                });
+                return;
+            }
+            Event::ServerFailed { .. } => return,
+            // The server's own status will tell what its actions could not.
+            Event::StepFailed {
+                step: Step::FollowActions,
+                ..
+            } => self.actions.clear(),
+            Event::StepFailed {
+                step,
+                message,
+                lasting,
+                ..
+            } => {
+                let earlier = self
+                    .step_failure
+                    .as_ref()
+                    .filter(|step_failure| step_failure.step == *step);
+                let failures = earlier
+                    .map_or(0, |step_failure| step_failure.failures)
+                    .saturating_add(1);
+                let retry_at = at + retry_wait(failures, *lasting);
+                return self.step_failure = Some(StepFailure {
+                    step: *step,
+                    message: message.clone(),
+                    failures,
+                    retry_at,
+                });
+            }
+            Event::PlacementRefused { .. } => self.placements_tried += 1,
+            Event::ServerCreated { spec, actions, .. } => {
+                (self.spec, self.actions) = (spec.as_deref().cloned(), actions.clone());
+            }
+            Event::ServerStarted { .. } => self.actions.clear(),
+            Event::StartFailed { message, .. } => self.start_failure = Some(message.clone()),
+            Event::ServerTakenBack { cause, .. } => {
+                (self.cause, self.requested, self.ever_attached) = (*cause, at, false)
+            }
+            Event::RemovalStarted { .. } => self.removed_in = Some(at.minute()),
+            Event::DrainCalled { .. } => self.drain_called = true,
+            Event::ServerAttached { .. } | Event::ServerDetached { .. } => self.acted_at = at,
+            _ => {}
+        }
+        if matches!(event, Event::ServerCreated { .. }) {
+            self.acted_at = at;
+        }
+        self.step_failure = None;
+    }
+}
+
+/// 5 s doubling to a minute, or for a lasting error a minute doubling to ten.
+fn retry_wait(failures: u32, lasting: bool) -> Span {
+    let (first, longest) = if lasting { (60, 600) } else { (5, 60) };
+    Span((first << (failures - 1).min(8)).min(longest))
+}

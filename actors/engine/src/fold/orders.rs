@@ -1,0 +1,117 @@
+//! Follows how far each order has come. It runs after the rest of the group has taken the event in.
+
+use tidemark_events::{
+    AddCause, Decision, Event, Mode, Order, Reason, RemoveCause, Requester, Time,
+};
+
+use crate::state::orders::{Hold, Renewal, Retirement};
+use crate::{Group, Life};
+
+pub(super) fn apply(group: &mut Group, event: &Event, at: Time) {
+    match event {
+        Event::OrderGiven { order, by } => take_order(group, order, by, at),
+        Event::Decided(decision) => follow_hold(group, decision),
+        Event::RenewalEnded { failure } => {
+            group.orders.renewal = None;
+            group.orders.renewed = Some((at, failure.clone()));
+        }
+        Event::SettingsChanged(change) if change.settings.mode == Mode::Observe => {
+            group.orders.hold = None;
+            group.orders.retirement = None;
+            stop_renewal(group, Reason::SetToObserve);
+        }
+        _ => follow_renewal(group, event),
+    }
+}
+
+fn take_order(group: &mut Group, order: &Order, by: &Requester, at: Time) {
+    group.memory.last_change = at.minute();
+    let orders = &mut group.orders;
+    match *order {
+        Order::Scale { size, until } => {
+            orders.hold = Some(Hold {
+                size,
+                until,
+                shrinking: true,
+                reached: false,
+            })
+        }
+        Order::EndHold => orders.hold = None,
+        Order::Maintenance { ref server, on } => {
+            for member in group.members.iter_mut().filter(|member| member.is(server)) {
+                member.maintenance = on;
+            }
+        }
+        Order::Freeze { until } => orders.frozen_until = Some(until),
+        Order::EndFreeze => orders.frozen_until = orders.frozen_until.map(|until| until.min(at)),
+        Order::Replace { ref servers } => {
+            orders.renewal = Some(Renewal {
+                pending: servers.clone(),
+                successor: None,
+                failure: None,
+            });
+            // Whoever orders it has usually just mended the image.
+            group.memory.failed_boots = None;
+        }
+        Order::Adopt => {}
+        Order::Retire { keep } => {
+            orders.hold = None;
+            orders.retirement = Some(Retirement {
+                keep,
+                by: by.clone(),
+            });
+            stop_renewal(group, Reason::Retiring);
+            for member in &mut group.members {
+                if let Life::Leaving { cause, .. } = &mut member.life {
+                    *cause = RemoveCause::Retired;
+                }
+            }
+        }
+    }
+}
+
+fn follow_hold(group: &mut Group, decision: &Decision) {
+    if let Some(hold) = &mut group.orders.hold
+        && !hold.reached
+    {
+        hold.shrinking &= decision.size > hold.size + decision.removed.len() as u32;
+        hold.reached = !hold.shrinking && decision.counted >= hold.size;
+    }
+}
+
+fn follow_renewal(group: &mut Group, event: &Event) {
+    let (Some(renewal), Some(server)) = (&mut group.orders.renewal, event.server()) else {
+        return;
+    };
+    let members = &group.members;
+    renewal.pending.retain(|old| {
+        members
+            .iter()
+            .any(|member| member.is(old) && !member.is_leaving())
+    });
+    let is_successor = renewal.successor.as_ref() == Some(&server.name);
+    match event {
+        Event::ServerRequested {
+            cause: AddCause::Renewal,
+            ..
+        } => renewal.successor = Some(server.name.clone()),
+        Event::RemovalStarted {
+            cause: RemoveCause::Renewed,
+            ..
+        } => renewal.successor = None,
+        Event::CreateRefused { .. }
+        | Event::RemovalStarted { .. }
+        | Event::ServerDeleted { .. }
+            if is_successor =>
+        {
+            stop_renewal(group, Reason::Event(Box::new(event.clone())))
+        }
+        _ => {}
+    }
+}
+
+fn stop_renewal(group: &mut Group, failure: Reason) {
+    if let Some(renewal) = &mut group.orders.renewal {
+        renewal.failure.get_or_insert(failure);
+    }
+}

@@ -1,0 +1,41 @@
+//! When most servers are unhealthy at once, the cause is shared and removing them would not help.
+
+use tidemark_events::Time;
+
+use crate::{Group, Life};
+
+/// Servers on their way are left out, or adding some during an outage would lift the brake.
+#[derive(Clone, Copy)]
+pub struct Outage {
+    pub unhealthy: u32,
+    pub in_service: u32,
+}
+
+impl Outage {
+    pub fn of(group: &Group) -> Self {
+        let (mut healthy, mut unhealthy) = (0, 0);
+        for member in &group.members {
+            match member.life {
+                Life::Healthy { .. } => healthy += 1,
+                Life::Unhealthy { .. } => unhealthy += 1,
+                _ => {}
+            }
+        }
+        Self {
+            unhealthy,
+            in_service: healthy + unhealthy,
+        }
+    }
+
+    pub fn is_shared(self) -> bool {
+        self.unhealthy >= 2 && self.unhealthy * 2 > self.in_service
+    }
+}
+
+/// An outage holds removals from the read that shows it, before a decision has engaged the brake.
+pub fn removals_held(group: &Group, now: Time) -> bool {
+    group.is_braked()
+        || Outage::of(group).is_shared()
+        || group.is_frozen(now)
+        || !group.cloud.strangers.is_empty()
+}

@@ -1,0 +1,13 @@
+//! Rules that several phases, the lifecycle and the overview share. Each reads a group, and none
+//! changes it.
+
+pub mod brake;
+pub mod cost;
+pub mod ownership;
+pub mod paid_hour;
+pub mod polling;
+pub mod removal;
+pub mod schedule;
+pub mod selector;
+pub mod slots;
+pub mod window;

@@ -1,0 +1,174 @@
+//! A rule's window: which minutes it spans, whether it is measured, and whether the rule holds.
+
+use crate::state::history::{Figure, Fine};
+use crate::{Group, Project};
+use tidemark_events::{Metric, Minute, Rule, RuleTest, Source, Verdict};
+
+const MOST_MISSING_MINUTES: u32 = 1;
+pub const OLDEST_END_MINUTES: u32 = 7;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Out,
+    In,
+}
+
+pub struct Window {
+    pub until: Minute,
+    pub missing: u32,
+    pub measured: bool,
+    pub figures: Option<Figures>,
+}
+
+/// What the minutes that have a figure add up to.
+#[derive(Clone, Copy)]
+pub struct Figures {
+    pub newest: Minute,
+    pub lowest: Fine,
+    pub highest: Fine,
+    pub highest_load: Fine,
+    minutes: u32,
+    sum: u128,
+    load_sum: u128,
+}
+
+/// The newest minute that the metric's polling schedule should have delivered.
+pub fn expected_until(group: &Group, project: &Project, metric: &Metric, now: Minute) -> Minute {
+    match group.cloud.servers_polled_in {
+        Some(polled)
+            if metric.source() == Source::Servers && now < polled + project.interval_minutes =>
+        {
+            polled.min(now)
+        }
+        _ => now,
+    }
+}
+
+/// One minute's figure as a rule sees it.
+pub fn figure(group: &Group, rule: &Rule, direction: Direction, minute: Minute) -> Option<Figure> {
+    let usable = |minute| {
+        group
+            .history
+            .figure(&rule.metric, minute)
+            .filter(|it| it.complete || direction == Direction::Out)
+    };
+    let figure = usable(minute)?;
+    let Some(before) = rule.smoothed.then(|| usable(minute - 1)).flatten() else {
+        return Some(figure);
+    };
+    let mean = |one: Fine, other: Fine| Fine(one.0.midpoint(other.0));
+    Some(Figure {
+        value: mean(figure.value, before.value),
+        load: mean(figure.load, before.load),
+        ..figure
+    })
+}
+
+impl Window {
+    pub fn of(
+        group: &Group,
+        project: &Project,
+        rule: &Rule,
+        direction: Direction,
+        now: Minute,
+    ) -> Self {
+        let until = expected_until(group, project, &rule.metric, now);
+        let minutes = (until + 1 - rule.minutes).through(until);
+        let present = minutes.filter_map(|minute| {
+            Some(Figures::of(minute, figure(group, rule, direction, minute)?))
+        });
+        let figures = present.reduce(Figures::followed_by);
+        let missing = rule.minutes - figures.map_or(0, |figures| figures.minutes);
+        let measured = figures.is_some()
+            && missing <= MOST_MISSING_MINUTES
+            && now <= until + OLDEST_END_MINUTES;
+        Self {
+            until,
+            missing,
+            measured,
+            figures,
+        }
+    }
+
+    pub fn verdict(&self, holds: impl FnOnce(Figures) -> bool) -> Verdict {
+        match self.figures.filter(|_| self.measured).map(holds) {
+            None => Verdict::Unmeasured,
+            Some(true) => Verdict::Holds,
+            Some(false) => Verdict::DoesNotHold,
+        }
+    }
+
+    pub fn test(&self, group: &Group, rule: &Rule, direction: Direction) -> RuleTest {
+        let threshold = Fine::from(rule.threshold);
+        let verdict = self.verdict(|figures| match direction {
+            Direction::Out => figures.lowest > threshold,
+            Direction::In => figures.highest < threshold,
+        });
+        let closest = |figures: Figures| {
+            if direction == Direction::Out {
+                figures.lowest
+            } else {
+                figures.highest
+            }
+        };
+        let growing = direction == Direction::Out && verdict == Verdict::Holds;
+        RuleTest {
+            metric: rule.metric.clone(),
+            threshold: rule.threshold,
+            minutes: rule.minutes,
+            until: self.until,
+            missing: self.missing,
+            closest: self.figures.map(|figures| closest(figures).amount()),
+            mean: self
+                .figures
+                .map(|figures| Fine(figures.sum).divided(figures.minutes).amount()),
+            verdict,
+            needs: self
+                .figures
+                .filter(|_| growing)
+                .map(|figures| figures.servers_needed(group, rule)),
+        }
+    }
+}
+
+impl Figures {
+    fn of(minute: Minute, figure: Figure) -> Self {
+        let Figure { value, load, .. } = figure;
+        Self {
+            newest: minute,
+            lowest: value,
+            highest: value,
+            highest_load: load,
+            minutes: 1,
+            sum: value.0,
+            load_sum: load.0,
+        }
+    }
+
+    fn followed_by(self, later: Self) -> Self {
+        Self {
+            newest: later.newest,
+            lowest: self.lowest.min(later.lowest),
+            highest: self.highest.max(later.highest),
+            highest_load: self.highest_load.max(later.highest_load),
+            minutes: self.minutes + later.minutes,
+            sum: self.sum + later.sum,
+            load_sum: self.load_sum + later.load_sum,
+        }
+    }
+
+    /// A total is used as it is: its older figures, times a count that has just grown, would overshoot.
+    fn servers_needed(self, group: &Group, rule: &Rule) -> u32 {
+        let load_sum = if group.is_total(&rule.metric) {
+            self.load_sum
+        } else {
+            self.sum
+                * group
+                    .history
+                    .counted(self.newest)
+                    .map_or(0, |counted| counted.servers.len() as u128)
+        };
+        let per_server = Fine::from(rule.threshold).0 * u128::from(self.minutes);
+        u32::try_from(load_sum.div_ceil(per_server.max(1))).unwrap_or(u32::MAX)
+    }
+}

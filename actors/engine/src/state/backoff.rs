@@ -1,0 +1,51 @@
+//! Backing off from creating servers after creates that came to nothing.
+
+use serde::{Deserialize, Serialize};
+use tidemark_events::{Cap, Minute, Reason, Time};
+
+/// Failures further apart than this are not "in a row".
+const FORGOTTEN_AFTER_MINUTES: u32 = 120;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Backoff {
+    pub cap: Cap,
+    pub detail: Reason,
+    pub since: Time,
+    pub until: Minute,
+    in_a_row: u32,
+}
+
+impl Backoff {
+    /// Servers that were requested before the last back-off began failed with it, not after it.
+    pub fn after(
+        earlier: Option<Self>,
+        cap: Cap,
+        detail: Reason,
+        requested: Time,
+        now: Time,
+    ) -> Self {
+        let in_a_row = match earlier.filter(|it| it.is_remembered(now.minute())) {
+            Some(earlier) if requested <= earlier.since => earlier.in_a_row,
+            Some(earlier) => earlier.in_a_row.saturating_add(1),
+            None => 0,
+        };
+        let (first, longest) = match cap {
+            Cap::NoStock => (1, 5),
+            Cap::Quota => (5, 15),
+            Cap::FailedBoots => (1, 30),
+            _ => (2, 15),
+        };
+        let wait_minutes: u32 = (first << in_a_row.min(8)).min(longest);
+        Self {
+            cap,
+            detail,
+            since: now,
+            until: now.minute() + wait_minutes,
+            in_a_row,
+        }
+    }
+
+    pub fn is_remembered(&self, now: Minute) -> bool {
+        now < self.until + FORGOTTEN_AFTER_MINUTES
+    }
+}

@@ -1,0 +1,306 @@
+use super::activity::Activity;
+use super::backoff::Backoff;
+use super::history::History;
+use super::orders::{Hold, Orders};
+use crate::forecast::Forecaster;
+use crate::rules::slots::Addition;
+use crate::{Member, Phase, count};
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use tidemark_events::{Money, ServerInfo, Source};
+
+use serde::{Deserialize, Serialize};
+use tidemark_events::{
+    Balancer, Blueprint, Commit, Decision, Event, GroupName, HoldBack, LogId, Metric, Minute, Miss,
+    Owner, Problem, Rule, Seed, Seq, ServerId, ServerName, ServerRef, Settings, SettingsChange,
+    Skip, Stranger, Tariff, Time,
+};
+
+/// A group whose inventory is older than this decides nothing.
+const OLDEST_INVENTORY_MINUTES: u32 = 3;
+
+/// What the log says of one group.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Group {
+    /// The labels of its managed servers.
+    pub owner: Owner,
+    pub config: Arc<SettingsChange>,
+    pub settings_seq: Seq,
+    /// Its latest event.
+    pub seq: Seq,
+    pub at: Time,
+    pub members: Vec<Member>,
+    pub cloud: CloudView,
+    pub history: History,
+    pub memory: Memory,
+    pub episodes: Episodes,
+    pub orders: Orders,
+    pub forecaster: Forecaster,
+}
+
+/// What was last read from Hetzner, apart from servers and metrics.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CloudView {
+    pub read_in: Option<Minute>,
+    pub inventory_error: Option<String>,
+    pub balancer: Option<Balancer>,
+    pub seed: Option<Seed>,
+    pub seed_lost: bool,
+    pub strangers: Vec<Stranger>,
+    pub blueprint: Option<Blueprint>,
+    pub template_problems: Vec<Problem>,
+    pub tariff: Option<Tariff>,
+    pub servers_polled_in: Option<Minute>,
+    pub misses: BTreeMap<Metric, Miss>,
+}
+
+/// What later decisions need to know of earlier ones.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Memory {
+    pub last_change: Minute,
+    pub last_minute: Option<Minute>,
+    pub last_decision: Option<Arc<Decision>>,
+    pub skipping: Option<Skip>,
+    pub additions: Vec<Addition>,
+    /// The number that ends the newest server's name.
+    pub last_number: u64,
+    /// Names given up on. A create whose answer was lost may still turn up under one.
+    pub abandoned: VecDeque<ServerName>,
+    /// Managed servers that went lately, which a read under way may still list.
+    pub departed: Vec<(ServerId, Time)>,
+    /// Failed or vanished managed servers that nothing has stood in for yet.
+    pub replacements_owed: u32,
+    pub refused: Option<Backoff>,
+    pub failed_boots: Option<Backoff>,
+
+    /// The brake or a freeze had stopped the deadlines when health was last read.
+    pub deadlines_stopped: bool,
+    pub spending: Spending,
+    pub activity: Activity,
+    /// When each metric that a rule reads was first wanted.
+    pub watched_since: BTreeMap<Metric, Minute>,
+}
+
+/// Conditions whose start is in the log and whose end is not.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Episodes {
+    pub hold_backs: Vec<(Minute, HoldBack)>,
+    pub stale_since: BTreeMap<Metric, Minute>,
+    pub brake_since: Option<Minute>,
+    /// The servers and the end of the schedule in force.
+    pub schedule: Option<(u32, Minute)>,
+}
+
+/// The cost of the servers that are gone. Those that exist are priced when asked.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Spending {
+    pub month: Time,
+    pub of_the_deleted: Money,
+}
+
+impl Group {
+    /// A group begins with its first settings.
+    pub fn found(log_id: &LogId, commit: &Commit) -> Option<Self> {
+        let Some(Event::SettingsChanged(config)) = commit.events.first() else {
+            return None;
+        };
+        let mut group = Self {
+            owner: Owner {
+                group: commit.group.clone()?,
+                log: log_id.clone(),
+            },
+            config: config.clone(),
+            settings_seq: 0,
+            seq: 0,
+            at: commit.at,
+            members: Vec::new(),
+            cloud: CloudView::default(),
+            history: History::default(),
+            memory: Memory::default(),
+            episodes: Episodes::default(),
+            orders: Orders::default(),
+            forecaster: Default::default(),
+        };
+        group.apply(commit);
+        Some(group)
+    }
+
+    pub fn apply(&mut self, commit: &Commit) {
+        crate::fold::apply(self, commit);
+    }
+
+    pub fn name(&self) -> &GroupName {
+        &self.owner.group
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.config.settings
+    }
+
+    /// The latest minute that has a decision, or a record of why it has none.
+    pub fn last_minute(&self) -> Option<Minute> {
+        self.memory.last_minute
+    }
+
+    /// When Hetzner last refused a create, which may mean that the blueprint is out of date.
+    pub fn last_refusal(&self) -> Option<Time> {
+        self.memory.refused.as_ref().map(|backoff| backoff.since)
+    }
+
+    pub fn member(&self, server: &ServerRef) -> Option<&Member> {
+        self.members.iter().find(|member| member.is(server))
+    }
+
+    pub fn managed(&self) -> impl Iterator<Item = &Member> {
+        self.members
+            .iter()
+            .filter(|member| member.managed.is_some())
+    }
+
+    /// Every server, in whatever phase.
+    pub fn servers(&self) -> u32 {
+        count(self.members.iter())
+    }
+
+    pub fn size(&self) -> u32 {
+        count(self.members.iter().filter(|member| member.is_capacity()))
+    }
+
+    pub fn phase(&self, member: &Member, minute: Minute) -> Phase {
+        member.phase(self.settings().warm_up, minute)
+    }
+
+    pub fn serving(&self, minute: Minute) -> impl Iterator<Item = &Member> {
+        self.members
+            .iter()
+            .filter(move |member| self.phase(member, minute) == Phase::Serving)
+    }
+
+    pub fn counts_requests(&self) -> bool {
+        self.settings().load_balancer.is_some()
+            && self
+                .cloud
+                .balancer
+                .as_ref()
+                .is_none_or(|it| it.counts_requests)
+    }
+
+    pub fn scale_out_rules(&self) -> impl Iterator<Item = &Rule> {
+        self.in_force(&self.settings().scale_out)
+    }
+
+    pub fn scale_in_rules(&self) -> impl Iterator<Item = &Rule> {
+        self.in_force(&self.settings().scale_in)
+    }
+
+    /// A preset's `requests` rules lapse where nothing counts requests. The user's own never do.
+    fn in_force<'a>(&self, rules: &'a [Rule]) -> impl Iterator<Item = &'a Rule> + use<'a> {
+        let dropped = self.drops_requests();
+        rules
+            .iter()
+            .filter(move |rule| !(dropped && rule.metric == Metric::Requests))
+    }
+
+    pub fn drops_requests(&self) -> bool {
+        self.settings().preset.brings_its_rules() && !self.counts_requests()
+    }
+
+    /// Whether a rule reads this metric. Every scale-in metric also has a scale-out rule.
+    pub fn reads(&self, metric: &Metric) -> bool {
+        self.scale_out_rules().any(|rule| rule.metric == *metric)
+    }
+
+    /// Whether it was made from another image or template than a new server would be.
+    pub fn is_outdated(&self, member: &Member) -> bool {
+        let (Some(today), Some(managed), Some(info)) =
+            (&self.cloud.blueprint, &member.managed, &member.info)
+        else {
+            return false;
+        };
+        match &managed.spec {
+            Some(spec) => {
+                spec.options != today.options || !today.placements.contains(&spec.placement)
+            }
+            None => !today.placements.iter().any(|placement| {
+                info.image == Some(placement.image) && info.server_type == placement.server_type
+            }),
+        }
+    }
+
+    /// Whether its servers and their health were read recently enough to decide on.
+    pub fn has_recent_inventory(&self, minute: Minute) -> bool {
+        self.cloud
+            .read_in
+            .is_some_and(|read| minute < read + OLDEST_INVENTORY_MINUTES)
+    }
+
+    /// The servers that set the project's polling interval.
+    pub fn staying(&self) -> u32 {
+        count(self.members.iter().filter(|member| !member.is_leaving()))
+    }
+
+    /// The servers whose history is the group's: those that carry its load now.
+    pub fn loaded_servers(&self) -> Vec<ServerInfo> {
+        let bears = |member: &&Member| {
+            member.is_running() && !member.is_leaving() && !member.is_on_its_way()
+        };
+        self.members
+            .iter()
+            .filter(bears)
+            .filter_map(|member| member.info.clone())
+            .collect()
+    }
+
+    /// Whether the metric is read for the whole group and then divided among its servers.
+    pub fn is_total(&self, metric: &Metric) -> bool {
+        match metric {
+            Metric::Query(name) => self
+                .settings()
+                .queries
+                .get(name)
+                .is_some_and(|query| !query.per_server),
+            _ => metric.source() == Source::LoadBalancer,
+        }
+    }
+
+    pub fn longest_window(&self) -> u32 {
+        let rules = self
+            .settings()
+            .scale_out
+            .iter()
+            .chain(&self.settings().scale_in);
+        rules
+            .map(|rule| rule.minutes + u32::from(rule.smoothed))
+            .max()
+            .unwrap_or(1)
+    }
+
+    /// Whether `auto` is in force and has not been given Hetzner's history yet.
+    pub fn wants_history(&self) -> bool {
+        self.settings().auto.is_some() && !self.forecaster.is_warmed
+    }
+
+    /// A hold binds the decision of its last minute too, so that the shortest one still has an effect.
+    pub fn hold_in(&self, minute: Minute) -> Option<&Hold> {
+        self.orders
+            .hold
+            .as_ref()
+            .filter(|hold| minute <= hold.until.minute())
+    }
+
+    pub fn is_frozen(&self, now: Time) -> bool {
+        self.orders.frozen_until.is_some_and(|until| now < until)
+    }
+
+    pub fn is_successor(&self, name: &ServerName) -> bool {
+        self.orders
+            .renewal
+            .as_ref()
+            .is_some_and(|renewal| renewal.successor.as_ref() == Some(name))
+    }
+
+    /// Whether the log says that the brake is on.
+    pub fn is_braked(&self) -> bool {
+        self.episodes.brake_since.is_some()
+    }
+}

@@ -1,0 +1,210 @@
+use serde::{Deserialize, Serialize};
+use strum::Display;
+use tidemark_events::{
+    AddCause, Health, Minute, Power, RemoveCause, ServerId, ServerInfo, ServerName, ServerRef,
+    ServerSpec, Span, Step, Target, Time,
+};
+
+/// One server of a group.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Member {
+    pub name: ServerName,
+    /// `None` until Hetzner has answered the request for it.
+    pub info: Option<ServerInfo>,
+    pub health: Health,
+    pub target: Target,
+    pub life: Life,
+    /// `None` for the user's own servers.
+    pub managed: Option<Managed>,
+    pub maintenance: bool,
+}
+
+/// The state machine of a server's life. `minutes` count only minutes whose state was read.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Life {
+    OnItsWay { minutes: u32, minutes_off: u32 },
+    Healthy { since: Minute },
+    Unhealthy { minutes: u32 },
+    Failed,
+    Leaving { cause: RemoveCause, exit: Exit },
+}
+
+/// How far a leaving server has come.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Exit {
+    Chosen,
+    /// Its drain probe has been called, and is polled until `until`.
+    Finishing {
+        until: Time,
+    },
+    /// It is to be taken off the load balancer, and then left alone for `wait`.
+    Detaching {
+        wait: Span,
+    },
+    Draining {
+        until: Time,
+    },
+    Released,
+    Stopping {
+        since: Time,
+        signalled: bool,
+    },
+}
+
+/// What is known only of servers that this log created.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Managed {
+    pub cause: AddCause,
+    pub requested: Time,
+    /// How many placements had no stock.
+    pub placements_tried: u32,
+    pub spec: Option<ServerSpec>,
+    pub actions: Vec<u64>,
+    pub start_failure: Option<String>,
+    pub ever_attached: bool,
+    pub removed_in: Option<Minute>,
+    pub drain_called: bool,
+    /// Adopted, but still labelled for another log.
+    pub unclaimed: bool,
+    /// An inventory that began before this time may not show the latest call's effect.
+    pub acted_at: Time,
+    pub step_failure: Option<StepFailure>,
+}
+
+/// A step that keeps failing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StepFailure {
+    pub step: Step,
+    pub message: String,
+    pub failures: u32,
+    pub retry_at: Time,
+}
+
+/// A server's life as users see it.
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Phase {
+    OnItsWay,
+    Warming,
+    Serving,
+    Unhealthy,
+    Failed,
+    Leaving,
+}
+
+impl Life {
+    pub const JUST_REQUESTED: Life = Life::OnItsWay {
+        minutes: 0,
+        minutes_off: 0,
+    };
+}
+
+impl Managed {
+    pub fn new(cause: AddCause, at: Time) -> Self {
+        Self {
+            cause,
+            requested: at,
+            placements_tried: 0,
+            spec: None,
+            actions: Vec::new(),
+            start_failure: None,
+            ever_attached: false,
+            removed_in: None,
+            drain_called: false,
+            unclaimed: false,
+            acted_at: at,
+            step_failure: None,
+        }
+    }
+}
+
+impl Member {
+    pub fn new(name: ServerName, info: Option<ServerInfo>) -> Self {
+        Self {
+            name,
+            info,
+            health: Health::Unknown,
+            target: Target::None,
+            life: Life::JUST_REQUESTED,
+            managed: None,
+            maintenance: false,
+        }
+    }
+
+    pub fn id(&self) -> Option<ServerId> {
+        self.info.as_ref().map(|info| info.id)
+    }
+
+    pub fn server(&self) -> ServerRef {
+        ServerRef {
+            name: self.name.clone(),
+            id: self.id(),
+        }
+    }
+
+    pub fn is(&self, server: &ServerRef) -> bool {
+        match (self.id(), server.id) {
+            (Some(id), Some(other)) => id == other,
+            (None, Some(_)) => false,
+            (_, None) => self.managed.is_some() && self.name == server.name,
+        }
+    }
+
+    pub fn phase(&self, warm_up: Span, minute: Minute) -> Phase {
+        match self.life {
+            Life::OnItsWay { .. } => Phase::OnItsWay,
+            Life::Healthy { since } if minute < since + warm_up => Phase::Warming,
+            Life::Healthy { .. } => Phase::Serving,
+            Life::Unhealthy { .. } => Phase::Unhealthy,
+            Life::Failed => Phase::Failed,
+            Life::Leaving { .. } => Phase::Leaving,
+        }
+    }
+
+    /// Whether it is part of the group's size.
+    pub fn is_capacity(&self) -> bool {
+        !self.has_failed() && !self.is_leaving()
+    }
+
+    pub fn is_on_its_way(&self) -> bool {
+        matches!(self.life, Life::OnItsWay { .. })
+    }
+
+    pub fn has_failed(&self) -> bool {
+        matches!(self.life, Life::Failed)
+    }
+
+    pub fn is_leaving(&self) -> bool {
+        matches!(self.life, Life::Leaving { .. })
+    }
+
+    pub fn is_being_deleted(&self) -> bool {
+        matches!(
+            self.life,
+            Life::Leaving {
+                exit: Exit::Stopping { .. },
+                ..
+            }
+        )
+    }
+
+    /// From its request until `healthy`. `None` if it was taken back or adopted, and so did not boot.
+    pub fn boot_minutes(&self, healthy: Minute) -> Option<u32> {
+        let (requested, created) = (
+            self.managed.as_ref()?.requested,
+            self.info.as_ref()?.created,
+        );
+        u32::try_from(healthy.0 - requested.minute().0)
+            .ok()
+            .filter(|_| requested < created + Span::minutes(1))
+    }
+
+    pub fn power(&self) -> Option<Power> {
+        self.info.as_ref().map(|info| info.power)
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.power() == Some(Power::Running)
+    }
+}

@@ -1,0 +1,56 @@
+//! What the log says, as plain data. `fold/` changes it, and everything else only reads it.
+
+pub mod activity;
+pub mod backoff;
+pub mod group;
+pub mod history;
+pub mod member;
+pub mod orders;
+pub mod project;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use tidemark_events::{Commit, Event, GroupName, LogId, ProjectName, Seq, Time};
+
+use crate::{Group, Project, ProjectContext};
+
+/// Everything that the log says, up to `seq`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    pub log_id: LogId,
+    pub seq: Seq,
+    pub at: Time,
+    pub projects: BTreeMap<ProjectName, Project>,
+    pub groups: BTreeMap<GroupName, Group>,
+}
+
+impl State {
+    pub fn apply(&mut self, commit: &Commit) {
+        self.seq = commit.last();
+        self.at = commit.at;
+        if let Some(name) = &commit.group {
+            if let Some(group) = self.groups.get_mut(name) {
+                group.apply(commit);
+            } else if let Some(group) = Group::found(&self.log_id, commit) {
+                self.groups.insert(name.clone(), group);
+            }
+        } else if let Some(name) = &commit.project {
+            self.projects.entry(name.clone()).or_default().apply(commit);
+        } else if let Some(Event::LogCreated { log_id }) = commit.events.first() {
+            self.log_id = log_id.clone();
+        }
+    }
+
+    pub fn context(&self, group: &Group) -> ProjectContext {
+        let name = &group.settings().project;
+        let siblings = self
+            .groups
+            .values()
+            .filter(|other| other.settings().project == *name);
+        ProjectContext {
+            project: self.projects.get(name).cloned().unwrap_or_default(),
+            project_servers: siblings.map(Group::servers).sum(),
+        }
+    }
+}

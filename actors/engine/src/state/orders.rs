@@ -1,0 +1,38 @@
+//! What an operator has told a group to do, and how far that has come.
+
+use serde::{Deserialize, Serialize};
+use tidemark_events::{Reason, Requester, ServerName, ServerRef, Time};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Orders {
+    /// The last `scale`, kept after its end so that its outcome can be told.
+    pub hold: Option<Hold>,
+    pub frozen_until: Option<Time>,
+    pub renewal: Option<Renewal>,
+    /// When the last renewal ended, and why if it failed.
+    pub renewed: Option<(Time, Option<Reason>)>,
+    pub retirement: Option<Retirement>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hold {
+    pub size: u32,
+    pub until: Time,
+    /// The group has not been down to `size` since the order.
+    pub shrinking: bool,
+    pub reached: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Renewal {
+    pub pending: Vec<ServerRef>,
+    /// The new server that is to relieve the first of them.
+    pub successor: Option<ServerName>,
+    pub failure: Option<Reason>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Retirement {
+    pub keep: bool,
+    pub by: Requester,
+}

@@ -1,0 +1,170 @@
+//! Finds the stretch of the log that an explanation or a timeline is a projection of.
+
+use std::ops::ControlFlow;
+
+use crate::explain::Explanation;
+use crate::timeline::Timeline;
+use crate::words::no_such_group;
+use tidemark_engine::{Group, State};
+use tidemark_events::{Event, GroupName, Minute, Seq, Span, Time};
+use tidemark_store::{Error, Log};
+
+use crate::replay;
+
+/// A timeline with no start covers this much.
+pub const USUAL_TIMELINE: Span = Span::hours(7 * 24);
+/// What became of a decision's servers is followed this far.
+const LONGEST_AFTERMATH: Span = Span::hours(3 * 24);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Unanswered {
+    /// The log has no such group, minute or event.
+    #[error("{0}")]
+    NotInLog(String),
+    #[error(transparent)]
+    Store(#[from] Error),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Moment {
+    Latest,
+    At(Time),
+    /// The minute of this event.
+    Seq(Seq),
+}
+
+/// The time of the log's last event.
+pub fn end(log: &dyn Log) -> Result<Time, Error> {
+    Ok(log
+        .read(log.head())?
+        .first()
+        .map(|commit| commit.at)
+        .unwrap_or_default())
+}
+
+/// The group as the log's end has it.
+pub fn group(log: &dyn Log, name: &GroupName) -> Result<Group, Unanswered> {
+    let mut groups = replay::state(log, None)?.groups;
+    groups
+        .remove(name)
+        .ok_or_else(|| Unanswered::NotInLog(no_such_group(name, groups.keys())))
+}
+
+pub fn explain(log: &dyn Log, name: &GroupName, moment: Moment) -> Result<Explanation, Unanswered> {
+    let minute = minute_of(log, name, moment)?;
+    let mut state = replay::state(log, Some(minute.start() - Span(1)))?;
+    let (at_the_start, mut earlier) = (state.groups.get(name).cloned(), Vec::new());
+    let mut explanation: Option<Explanation> = None;
+    replay::scan(log, state.seq + 1, |commit| {
+        let is_over = commit.at.minute() > minute;
+        if let Some(explanation) = &mut explanation {
+            explanation.follow(commit);
+            let is_told = (is_over && explanation.is_complete())
+                || commit.at > minute.start() + LONGEST_AFTERMATH;
+            return if is_told {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            };
+        }
+        explanation = Explanation::of(&state, name, minute, commit);
+        // A decision made in a minute's last second is written in the next.
+        if explanation.is_none() && commit.at.minute() > minute + 1 {
+            return ControlFlow::Break(());
+        }
+        earlier.extend((explanation.is_none() && !is_over).then(|| commit.clone()));
+        state.apply(commit);
+        ControlFlow::Continue(())
+    })?;
+    let mut explanation = explanation.map_or_else(|| undecided(log, name, minute), Ok)?;
+    explanation.look_back(at_the_start.as_ref(), &earlier);
+    Ok(explanation)
+}
+
+fn undecided(log: &dyn Log, name: &GroupName, minute: Minute) -> Result<Explanation, Unanswered> {
+    let state: State = replay::state(log, Some(minute.second(59)))?;
+    let Some(then) = state.groups.get(name) else {
+        return too_early(log, name, state);
+    };
+    Ok(Explanation::undecided(then, minute))
+}
+
+/// Says when the group begins, from a state that does not have it yet.
+fn too_early<T>(log: &dyn Log, name: &GroupName, mut state: State) -> Result<T, Unanswered> {
+    group(log, name)?;
+    replay::scan(log, state.seq + 1, |commit| {
+        state.apply(commit);
+        if state.groups.contains_key(name) {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
+    })?;
+    Err(Unanswered::NotInLog(format!(
+        "the log of {name} begins at {}; choose a later time",
+        state.at
+    )))
+}
+
+/// Fails where the log has no such minute.
+pub fn minute_of(log: &dyn Log, name: &GroupName, moment: Moment) -> Result<Minute, Unanswered> {
+    let end = end(log)?;
+    match moment {
+        Moment::Latest => {
+            group(log, name).map(|group| group.last_minute().unwrap_or(group.at.minute()))
+        }
+        Moment::At(time) if time.minute() <= end.minute() + 1 => Ok(time.minute()),
+        Moment::At(time) => Err(Unanswered::NotInLog(format!(
+            "the log ends at {end}, before {time}; choose an earlier time"
+        ))),
+        Moment::Seq(seq) if (1..=log.head()).contains(&seq) => {
+            let commit = log
+                .read(seq)?
+                .into_iter()
+                .next()
+                .ok_or(Error::missing(seq))?;
+            Ok(match commit.events.first() {
+                Some(Event::Decided(decision)) => decision.minute,
+                _ => commit.at.minute(),
+            })
+        }
+        Moment::Seq(seq) => Err(Unanswered::NotInLog(format!(
+            "the log has events 1 to {}, not {seq}",
+            log.head()
+        ))),
+    }
+}
+
+pub fn timeline(
+    log: &dyn Log,
+    name: &GroupName,
+    since: Option<Time>,
+    until: Option<Time>,
+) -> Result<Timeline, Unanswered> {
+    let end = end(log)?;
+    let until = until.map_or(end, |until| until.min(end));
+    let since = since.unwrap_or(until - USUAL_TIMELINE);
+    if since > until {
+        let what = if until == end {
+            "the log"
+        } else {
+            "the period"
+        };
+        return Err(Unanswered::NotInLog(format!(
+            "{what} ends at {until}, before {since}; choose an earlier start"
+        )));
+    }
+    let before = replay::state(log, Some(since - Span(1)))?;
+    let mut timeline = Timeline::starting(name, before.groups.get(name), since, until);
+    replay::scan(log, before.seq + 1, |commit| {
+        if commit.at > until {
+            return ControlFlow::Break(());
+        }
+        timeline.add(commit);
+        ControlFlow::Continue(())
+    })?;
+    if timeline.entries.is_empty() && !before.groups.contains_key(name) {
+        return too_early(log, name, before);
+    }
+    Ok(timeline)
+}

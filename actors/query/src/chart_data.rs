@@ -1,0 +1,61 @@
+//! A group minute by minute, for charts.
+
+use tidemark_engine::{Group, count};
+use tidemark_events::{Minute, PastLoad};
+
+pub struct ChartData {
+    /// Of the counted servers, for each metric that a rule read.
+    pub load: PastLoad,
+    pub minutes: Vec<MinuteSummary>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct MinuteSummary {
+    /// After the minute's decision. `None` where there was none.
+    pub size: Option<u32>,
+    pub counted: Option<u32>,
+    pub is_held_back: bool,
+    pub is_stale: bool,
+}
+
+impl ChartData {
+    pub fn blank(from: Minute, until: Minute) -> Self {
+        let load = PastLoad::blank(from, until);
+        Self {
+            minutes: vec![MinuteSummary::default(); load.servers.len()],
+            load,
+        }
+    }
+
+    /// Notes the group's latest minute, and the figures of those whose readings are `settled`.
+    pub fn take(&mut self, group: &Group, settled: impl Iterator<Item = Minute>) {
+        if let Some(minute) = group.last_minute()
+            && let Some(index) = self.load.index_of(minute)
+        {
+            let decision = group
+                .memory
+                .last_decision
+                .as_ref()
+                .filter(|it| it.minute == minute);
+            self.minutes[index] = MinuteSummary {
+                size: decision.map(|_| group.size()),
+                counted: decision.map(|it| it.counted),
+                is_held_back: !group.episodes.hold_backs.is_empty(),
+                is_stale: !group.episodes.stale_since.is_empty(),
+            };
+        }
+        for minute in settled {
+            let (Some(index), Some(counted)) =
+                (self.load.index_of(minute), group.history.counted(minute))
+            else {
+                continue;
+            };
+            self.load.servers[index] = count(counted.servers.iter());
+            for rule in group.scale_out_rules() {
+                if let Some(figure) = group.history.figure(&rule.metric, minute) {
+                    self.load.set(&rule.metric, index, figure.load.amount());
+                }
+            }
+        }
+    }
+}

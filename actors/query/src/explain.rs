@@ -1,0 +1,325 @@
+//! Why a group did, or did not, scale in one minute: the recorded decision, the state that it saw,
+//! and what became of the servers that it named.
+
+use crate::overview::{ServerView, settings_in_force};
+use crate::verify::{Finding, recompute};
+use crate::words;
+use std::sync::Arc;
+use tidemark_engine::rules::window::{Direction, figure};
+use tidemark_engine::{Group, State};
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+use tidemark_events::{
+    Amount, Commit, Decision, Event, GroupName, Health, Metric, Minute, RuleTest, Seq, ServerName,
+    Time,
+};
+use utoipa::ToSchema;
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Explanation {
+    #[schema(value_type = String)]
+    pub group: GroupName,
+    #[schema(value_type = String)]
+    pub minute: Minute,
+    /// The decision's event, or the one that says why there is none.
+    pub seq: Option<u64>,
+    /// The answer in one sentence.
+    pub outcome: String,
+    pub policy: String,
+    #[schema(value_type = Object)]
+    pub settings: Map<String, Value>,
+    /// As they were before the decision.
+    pub servers: Vec<ServerView>,
+    #[schema(value_type = Vec<String>)]
+    pub counted: Vec<ServerName>,
+    /// Under `auto`: the load, the forecast, the headroom, and where each came from.
+    pub forecast: Vec<String>,
+    pub scale_out: Side,
+    pub scale_in: Side,
+    /// Each server that was removed, and why it was chosen.
+    pub chosen: Vec<String>,
+    /// Each server that an earlier minute removed, and that still existed.
+    pub leaving: Vec<String>,
+    /// What became of the servers that were added or removed, and what else happened in the minute.
+    pub aftermath: Vec<Consequence>,
+    /// Another revision of the engine made the decision, and today's rules do not reach it.
+    pub unchecked: bool,
+    #[schema(value_type = Option<Object>)]
+    pub decision: Option<Arc<Decision>>,
+    /// The group as the decision found it.
+    #[serde(skip)]
+    pub before: Box<Group>,
+    #[serde(skip)]
+    followed: Vec<Followed>,
+}
+
+/// The tests of one direction.
+#[derive(Debug, Default, Serialize, ToSchema)]
+pub struct Side {
+    pub rules: Vec<RuleView>,
+    pub guards: Vec<String>,
+    pub stopped_by: Vec<String>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct RuleView {
+    pub text: String,
+    #[schema(value_type = String)]
+    pub metric: Metric,
+    pub figures: Vec<Figure>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Figure {
+    #[schema(value_type = String)]
+    pub minute: Minute,
+    /// Null where the minute has no figure.
+    #[schema(value_type = Option<f64>)]
+    pub value: Option<Amount>,
+    pub counted: usize,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Consequence {
+    pub seq: u64,
+    #[schema(value_type = String)]
+    pub at: Time,
+    pub text: String,
+}
+
+#[derive(Debug)]
+struct Followed {
+    server: ServerName,
+    is_joining: bool,
+}
+
+impl Explanation {
+    /// `None` unless `commit` is the group's decision for `minute`, or its record of having none.
+    pub fn of(before: &State, name: &GroupName, minute: Minute, commit: &Commit) -> Option<Self> {
+        let group = before
+            .groups
+            .get(name)
+            .filter(|_| commit.group.as_ref() == Some(name))?;
+        let (first, rest) = commit.events.split_first()?;
+        let mut explanation = match first {
+            Event::Decided(decision) if decision.minute == minute => Self {
+                unchecked: matches!(
+                    recompute(before, name, decision, &commit.events),
+                    Finding::Unchecked
+                ),
+                ..Self::decided(group, decision)
+            },
+            Event::DecisionSkipped {
+                minute: skipped, ..
+            } if *skipped == minute => Self::undecided(group, minute),
+            _ => return None,
+        };
+        (explanation.seq, explanation.outcome) = (Some(commit.first), words::sentence(first));
+        for (event, seq) in rest.iter().zip(commit.first + 1..) {
+            let is_joining = matches!(
+                event,
+                Event::ServerRequested { .. } | Event::ServerTakenBack { .. }
+            );
+            if let Some(server) = event
+                .server()
+                .filter(|_| is_joining || matches!(event, Event::RemovalStarted { .. }))
+            {
+                explanation.followed.push(Followed {
+                    server: server.name.clone(),
+                    is_joining,
+                });
+            }
+            if words::is_noteworthy(event) {
+                explanation.note(seq, commit.at, event);
+            }
+        }
+        Some(explanation)
+    }
+
+    /// A minute of which the log holds neither a decision nor a reason for having none.
+    pub fn undecided(group: &Group, minute: Minute) -> Self {
+        let last = group
+            .last_minute()
+            .map(|last| format!("; the last one before it is of {last}"))
+            .unwrap_or_default();
+        Self {
+            group: group.name().clone(),
+            minute,
+            seq: None,
+            outcome: format!(
+                "no decision: Tidemark was stopped, starting, or had not reached it yet{last}"
+            ),
+            policy: words::summary(group),
+            settings: settings_in_force(group),
+            servers: group
+                .members
+                .iter()
+                .map(|member| ServerView::of(group, member))
+                .collect(),
+            counted: group
+                .serving(minute)
+                .map(|member| member.name.clone())
+                .collect(),
+            forecast: Vec::new(),
+            scale_out: Side::default(),
+            scale_in: Side::default(),
+            chosen: Vec::new(),
+            leaving: Vec::new(),
+            aftermath: Vec::new(),
+            unchecked: false,
+            decision: None,
+            before: group.clone().into(),
+            followed: Vec::new(),
+        }
+    }
+
+    fn decided(group: &Group, decision: &Arc<Decision>) -> Self {
+        let views = |tests: &[RuleTest], direction| {
+            tests
+                .iter()
+                .map(|it| rule_view(group, it, direction))
+                .collect()
+        };
+        Self {
+            scale_out: Side {
+                rules: views(&decision.scale_out, Direction::Out),
+                guards: words::growth_guards(decision),
+                stopped_by: words::stops(decision, true),
+            },
+            scale_in: Side {
+                rules: views(&decision.scale_in, Direction::In),
+                guards: words::shrink_guards(decision, group.settings().cooldown),
+                stopped_by: words::stops(decision, false),
+            },
+            chosen: decision.removed.iter().map(words::removal).collect(),
+            forecast: decision
+                .forecast
+                .as_ref()
+                .zip(group.settings().auto)
+                .map(|(it, auto)| words::forecast(it, auto.limit))
+                .unwrap_or_default(),
+
+            decision: Some(decision.clone()),
+            ..Self::undecided(group, decision.minute)
+        }
+    }
+
+    /// Takes in a later commit.
+    pub fn follow(&mut self, commit: &Commit) {
+        if commit.group.as_ref() != Some(&self.group) {
+            return;
+        }
+        for record in commit.records() {
+            let event = record.event;
+            let index = self
+                .followed
+                .iter()
+                .position(|it| event.server().is_some_and(|named| named.name == it.server));
+            let ends = index.filter(|index| self.followed[*index].ends_with(event));
+            let is_news = words::is_noteworthy(event) && !matches!(event, Event::Decided(_));
+            if ends.is_some() || (is_news && (index.is_some() || record.at.minute() == self.minute))
+            {
+                self.note(record.seq, record.at, event);
+            }
+            ends.map(|index| self.followed.remove(index));
+        }
+    }
+
+    /// Adds the minute's commits from before the decision, and says when its leaving servers were chosen.
+    pub fn look_back(&mut self, at_the_start: Option<&Group>, earlier: &[Commit]) {
+        let followed = std::mem::take(&mut self.followed);
+        earlier.iter().for_each(|commit| self.follow(commit));
+        self.followed = followed;
+        self.aftermath.sort_by_key(|it| it.seq);
+        self.leaving.extend(
+            at_the_start
+                .iter()
+                .flat_map(|group| group.managed())
+                .filter_map(|member| {
+                    let minute = member
+                        .managed
+                        .as_ref()?
+                        .removed_in
+                        .filter(|_| member.is_leaving())?;
+                    Some(format!(
+                        "{} was removed at {minute}; explain that minute to see why",
+                        member.name
+                    ))
+                }),
+        );
+    }
+
+    /// Whether each server that the decision named has arrived or gone.
+    pub fn is_complete(&self) -> bool {
+        self.followed.is_empty()
+    }
+
+    fn note(&mut self, seq: Seq, at: Time, event: &Event) {
+        self.aftermath.push(Consequence {
+            seq,
+            at,
+            text: words::sentence(event),
+        });
+    }
+}
+
+impl Followed {
+    fn ends_with(&self, event: &Event) -> bool {
+        match event {
+            Event::HealthChanged {
+                health: Health::Healthy,
+                ..
+            }
+            | Event::RemovalStarted { .. } => self.is_joining,
+            Event::ServerTakenBack { .. }
+            | Event::ServerDeleted { .. }
+            | Event::CreateRefused { .. } => true,
+            _ => false,
+        }
+    }
+}
+
+impl RuleView {
+    /// The figures in order, with a dash for each that is missing.
+    pub fn figures_in_words(&self) -> String {
+        let each = self.figures.iter().map(|it| {
+            it.value
+                .map_or("-".into(), |it| words::rounded(it).to_string())
+        });
+        let span = self.figures.first().zip(self.figures.last());
+        let span = span
+            .map(|(first, last)| format!("{} to {}", first.minute.clock(), last.minute.clock()));
+        format!(
+            "{}: {}",
+            span.unwrap_or_default(),
+            each.collect::<Vec<_>>().join("  ")
+        )
+    }
+}
+
+fn rule_view(group: &Group, test: &RuleTest, direction: Direction) -> RuleView {
+    let rule = group
+        .settings()
+        .scale_out
+        .iter()
+        .find(|rule| rule.metric == test.metric);
+    let each = |minute| Figure {
+        minute,
+        value: rule
+            .and_then(|rule| figure(group, rule, direction, minute))
+            .map(|it| it.value.amount()),
+        counted: group
+            .history
+            .counted(minute)
+            .map_or(0, |counted| counted.servers.len()),
+    };
+    RuleView {
+        text: words::rule_test(test, direction == Direction::Out),
+        metric: test.metric.clone(),
+        figures: (test.until + 1 - test.minutes)
+            .through(test.until)
+            .map(each)
+            .collect(),
+    }
+}

@@ -1,0 +1,13 @@
+//! What is asked of the log, and the words that it is answered in. Nothing here writes an event.
+
+pub mod audit;
+pub mod chart_data;
+pub mod explain;
+pub mod filter;
+pub mod json;
+pub mod overview;
+pub mod recorded;
+pub mod replay;
+pub mod timeline;
+pub mod verify;
+pub mod words;

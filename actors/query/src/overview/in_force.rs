@@ -1,0 +1,58 @@
+//! Settings in the shape of the configuration file.
+
+use serde_json::{Map, Value, json};
+use tidemark_engine::Group;
+use tidemark_events::{Event, Problem, Rule, Span};
+use tidemark_settings::change;
+
+/// The user's keys in the file's shape, with the defaults and the preset's numbers filled in.
+pub fn settings_in_force(group: &Group) -> Map<String, Value> {
+    let settings = group.settings();
+    let or_off = |value: Value| if value.is_null() { "off".into() } else { value };
+    let rules = |rules: &mut dyn Iterator<Item = &Rule>, side: &str| -> Value {
+        rules
+            .map(|rule| json!({ "metric": rule.metric, side: rule.threshold, "window": Span::minutes(rule.minutes) }))
+            .collect()
+    };
+    let resolved = [
+        ("project", json!(settings.project)),
+        ("mode", json!(settings.mode)),
+        ("min", json!(settings.min)),
+        ("max", json!(settings.max)),
+        ("preset", json!(settings.preset)),
+        ("preset_date", json!(settings.preset_values.date)),
+        ("requests_per_server", json!(settings.requests_per_server)),
+        ("scale_out", rules(&mut group.scale_out_rules(), "above")),
+        ("scale_in", rules(&mut group.scale_in_rules(), "below")),
+        ("cooldown", json!(settings.cooldown)),
+        ("warm_up", json!(settings.warm_up)),
+        ("rate_cap", or_off(json!(settings.rate_cap))),
+        ("cost_guard", or_off(json!(settings.cost_guard))),
+        ("drain_window", json!(settings.drain_window)),
+        ("readiness_deadline", json!(settings.readiness_deadline)),
+        ("heal_after", json!(settings.heal_after)),
+    ];
+    let mut keys = group.config.keys.0.clone();
+    keys.extend(resolved.map(|(key, value)| (key.to_owned(), value)));
+    if let Some(auto) = settings.auto {
+        keys.retain(|key, _| key != "scale_out" && key != "scale_in");
+        keys.insert("auto".into(), json!(auto));
+    }
+    keys.entry("monthly_ceiling").or_insert("off".into());
+    keys
+}
+
+/// What would be in force after the request.
+pub fn proposed_in_force(
+    group: &Group,
+    request: &change::Request,
+) -> Result<Map<String, Value>, Vec<Problem>> {
+    let config = match change::requested(group, request, group.config.by.clone())? {
+        Some(Event::SettingsChanged(config)) => config,
+        _ => group.config.clone(),
+    };
+    Ok(settings_in_force(&Group {
+        config,
+        ..group.clone()
+    }))
+}

@@ -1,0 +1,74 @@
+//! What the group does without, for lack of readings.
+
+use crate::words;
+use serde::Serialize;
+use tidemark_engine::Group;
+use tidemark_events::{Decision, Metric, Minute, Stop};
+use utoipa::ToSchema;
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct StaleMetric {
+    #[schema(value_type = String)]
+    pub metric: Metric,
+    #[schema(value_type = String)]
+    pub since: Minute,
+    pub cause: Option<String>,
+    pub held_back: String,
+}
+
+pub(super) fn stale(group: &Group, metric: &Metric, since: Minute) -> StaleMetric {
+    let others: Vec<_> = group
+        .memory
+        .watched_since
+        .keys()
+        .filter(|it| group.reads(it) && !group.episodes.stale_since.contains_key(it))
+        .collect();
+    let held_back = if group.memory.skipping.is_some() {
+        "everything, since the group decides nothing".to_owned()
+    } else if others.is_empty() {
+        "scale-in and scale-out; healing, the floor and orders go on".to_owned()
+    } else {
+        format!(
+            "scale-in, and scale-out on {metric}; {} can still add servers",
+            words::list(others, "and")
+        )
+    };
+    StaleMetric {
+        metric: metric.clone(),
+        since,
+        cause: group
+            .cloud
+            .misses
+            .get(metric)
+            .map(|miss| miss.cause.clone()),
+        held_back,
+    }
+}
+
+pub(super) fn scale_in_blocked(group: &Group, decision: &Decision) -> Option<String> {
+    let index = decision
+        .in_stopped_by
+        .iter()
+        .position(|stop| *stop == Stop::Unmeasured)?;
+    let causes = words::unmeasured(decision, false)
+        .into_iter()
+        .filter_map(|metric| group.cloud.misses.get(metric))
+        .map(|miss| {
+            let named = group
+                .members
+                .iter()
+                .filter(|member| member.id().is_some_and(|id| miss.servers.contains(&id)));
+            let from = words::list(named.map(|member| &member.name), "and");
+            format!(
+                "; {}{}{from}: {}",
+                miss.metric,
+                if from.is_empty() { "" } else { " of " },
+                miss.cause
+            )
+        });
+    Some(format!(
+        "{}{}",
+        words::stops(decision, false).get(index)?,
+        causes.collect::<String>()
+    ))
+}

@@ -1,0 +1,235 @@
+//! A group as users see it. It is a projection of the log alone, as of the group's latest event.
+
+mod advice;
+mod in_force;
+mod missing_data;
+mod orders;
+mod server;
+mod warnings;
+
+use crate::words;
+use std::sync::Arc;
+use tidemark_engine::rules::schedule::ScheduleRun;
+use tidemark_engine::rules::{cost, schedule};
+use tidemark_engine::{Group, Project, State, count};
+use tidemark_settings::change;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+use tidemark_events::{Decision, GroupName, HoldBack, Minute, Mode, Money, ProjectName, Seq, Time};
+use utoipa::ToSchema;
+
+pub use in_force::{proposed_in_force, settings_in_force};
+pub use missing_data::StaleMetric;
+pub use orders::{OrderView, Progress};
+pub use server::ServerView;
+pub use warnings::Notice;
+
+use missing_data::{scale_in_blocked, stale};
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Overview {
+    #[schema(value_type = String)]
+    pub name: GroupName,
+    #[schema(value_type = String)]
+    pub project: ProjectName,
+    #[schema(value_type = String)]
+    pub mode: Mode,
+    #[schema(value_type = String)]
+    pub as_of: Time,
+    #[schema(value_type = u64)]
+    pub seq: Seq,
+    /// The event that made the settings what they are.
+    pub settings_seq: Seq,
+    pub size: u32,
+    pub counted: u32,
+    pub floor: u32,
+    pub active_schedule: Option<ScheduleView>,
+    pub next_schedule: Option<ScheduleView>,
+    pub orders: Vec<OrderView>,
+    pub servers: Vec<ServerView>,
+    #[schema(value_type = Object)]
+    pub settings: Map<String, Value>,
+    /// The keys whose value in force is not the file's.
+    pub differs_from_file: Vec<String>,
+    pub summary: String,
+    pub stale_metrics: Vec<StaleMetric>,
+    /// Set while missing figures keep the group from shrinking, whether or not a metric is stale.
+    pub scale_in_blocked: Option<String>,
+    pub hold_backs: Vec<HoldBackView>,
+    pub warnings: Vec<Notice>,
+    pub advice: Vec<Notice>,
+    #[schema(value_type = String)]
+    pub cost_this_month: Money,
+    pub currency: Option<String>,
+    #[schema(value_type = Option<Object>)]
+    pub last_decision: Option<Arc<Decision>>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct HoldBackView {
+    #[schema(value_type = String)]
+    pub since: Minute,
+    #[serde(flatten, serialize_with = "crate::json::serialize_hold_back")]
+    #[schema(value_type = Object)]
+    pub numbers: HoldBack,
+    pub text: String,
+}
+
+/// One run of a schedule.
+#[derive(Clone, Copy, Debug, Serialize, ToSchema)]
+#[schema(as = Spell)]
+pub struct ScheduleView {
+    pub servers: u32,
+    /// The floor rises here, a lead before the start.
+    #[schema(value_type = String)]
+    pub from: Minute,
+    #[schema(value_type = String)]
+    pub start: Minute,
+    #[schema(value_type = String)]
+    pub until: Minute,
+}
+
+impl From<ScheduleRun> for ScheduleView {
+    fn from(
+        ScheduleRun {
+            servers,
+            from,
+            start,
+            until,
+        }: ScheduleRun,
+    ) -> Self {
+        Self {
+            servers,
+            from,
+            start,
+            until,
+        }
+    }
+}
+
+impl Overview {
+    pub fn in_state(state: &State, group: &Group) -> Self {
+        Self::of(group, &state.context(group).project)
+    }
+
+    pub fn all(state: &State) -> Vec<Self> {
+        state
+            .groups
+            .values()
+            .map(|group| Self::in_state(state, group))
+            .collect()
+    }
+
+    pub fn of(group: &Group, project: &Project) -> Self {
+        let (settings, config, minute) = (group.settings(), &group.config, group.at.minute());
+        let hold_back = |(since, it): &(Minute, HoldBack)| HoldBackView {
+            since: *since,
+            numbers: it.clone(),
+            text: words::hold_back(it),
+        };
+        let active_schedule = schedule::in_force(group, minute);
+        let last_decision = group.memory.last_decision.clone();
+        Self {
+            name: group.name().clone(),
+            project: settings.project.clone(),
+            mode: settings.mode,
+            as_of: group.at,
+            seq: group.seq,
+            settings_seq: group.settings_seq,
+            size: group.size(),
+            counted: count(group.serving(minute)),
+            floor: schedule::floor(group, active_schedule.map(|run| run.servers), minute),
+            active_schedule: active_schedule.map(Into::into),
+            next_schedule: schedule::next_run(group, minute).map(Into::into),
+            orders: orders::of(group),
+            servers: group
+                .members
+                .iter()
+                .map(|member| ServerView::of(group, member))
+                .collect(),
+            settings: settings_in_force(group),
+            differs_from_file: config
+                .file_keys
+                .as_ref()
+                .map(|file| change::differing_keys(file, &config.keys))
+                .unwrap_or_default(),
+            summary: words::summary(group),
+            stale_metrics: group
+                .episodes
+                .stale_since
+                .iter()
+                .map(|(metric, since)| stale(group, metric, *since))
+                .collect(),
+            scale_in_blocked: last_decision
+                .as_deref()
+                .filter(|_| group.memory.skipping.is_none())
+                .and_then(|decision| scale_in_blocked(group, decision)),
+            hold_backs: group.episodes.hold_backs.iter().map(hold_back).collect(),
+            warnings: warnings::of(group, project),
+            advice: advice::of(group),
+            cost_this_month: cost::this_month(group, group.at),
+            currency: group
+                .cloud
+                .tariff
+                .as_ref()
+                .map(|tariff| tariff.currency.clone()),
+            last_decision,
+        }
+    }
+
+    /// Whatever is out of the ordinary, each with a label.
+    pub fn notices(&self) -> Vec<(&'static str, String)> {
+        let stale = |it: &StaleMetric| {
+            let cause = it
+                .cause
+                .as_ref()
+                .map(|cause| format!(" ({cause})"))
+                .unwrap_or_default();
+            format!(
+                "{} has had no figure since {}{cause}. Held back: {}",
+                it.metric, it.since, it.held_back
+            )
+        };
+        let differing = words::list(&self.differs_from_file, "and");
+        let run = |it: &ScheduleView| {
+            format!(
+                "{} from {} until {} UTC",
+                words::counted(it.servers, "server"),
+                it.start,
+                it.until
+            )
+        };
+        let mut notices = Vec::new();
+        notices.extend(self.orders.iter().map(|it| ("Order", it.text.clone())));
+        notices.extend(
+            self.warnings
+                .iter()
+                .map(|it| ("Warning", format!("{} [{}]", it.text, it.code))),
+        );
+        notices.extend(self.stale_metrics.iter().map(|it| ("Stale", stale(it))));
+        notices.extend(
+            self.scale_in_blocked
+                .iter()
+                .map(|why| ("Blocked", format!("no scale-in, since {why}"))),
+        );
+        notices.extend(self.hold_backs.iter().map(|it| {
+            (
+                "Held back",
+                format!("since {}, {}", it.since.clock(), it.text),
+            )
+        }));
+        notices.extend(self.active_schedule.iter().map(|it| ("Schedule", run(it))));
+        notices.extend(self.next_schedule.iter().map(|it| ("Next", run(it))));
+        notices.extend(
+            self.advice
+                .iter()
+                .map(|it| ("Advice", format!("{} [{}]", it.text, it.code))),
+        );
+        notices.extend(
+            (!differing.is_empty())
+                .then(|| ("Changed", format!("the file differs in {differing}"))),
+        );
+        notices
+    }
+}

@@ -1,0 +1,130 @@
+//! The latest order of each kind, and how it stands.
+
+use crate::words::{counted, list, reason};
+use serde::{Deserialize, Serialize};
+use tidemark_engine::{Group, Member, count};
+use tidemark_events::{Span, Target, Time};
+use utoipa::ToSchema;
+
+/// An order that has ended is listed this long.
+const LISTED_FOR: Span = Span::hours(1);
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct OrderView {
+    /// `scale`, `freeze`, `replace` or `retire`.
+    pub order: String,
+    pub progress: Progress,
+    /// The end of a hold or a freeze.
+    #[schema(value_type = Option<String>)]
+    pub until: Option<Time>,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Progress {
+    UnderWay,
+    Done,
+    Failed,
+}
+
+pub(super) fn of(group: &Group) -> Vec<OrderView> {
+    let view = |order: &str, until, (progress, text)| OrderView {
+        order: order.into(),
+        progress,
+        until,
+        text,
+    };
+    let frozen = group
+        .orders
+        .frozen_until
+        .filter(|_| group.is_frozen(group.at));
+    let retiring = || {
+        format!(
+            "retiring: {} to go",
+            counted(group.managed().count(), "managed server")
+        )
+    };
+    let all = [
+        scale(group).map(|it| {
+            view(
+                "scale",
+                group.orders.hold.as_ref().map(|hold| hold.until),
+                it,
+            )
+        }),
+        frozen.map(|until| {
+            view(
+                "freeze",
+                Some(until),
+                (Progress::Done, format!("frozen until {}", until.minute())),
+            )
+        }),
+        replace(group).map(|it| view("replace", None, it)),
+        group
+            .orders
+            .retirement
+            .as_ref()
+            .map(|_| view("retire", None, (Progress::UnderWay, retiring()))),
+    ];
+    all.into_iter().flatten().collect()
+}
+
+fn scale(group: &Group) -> Option<(Progress, String)> {
+    let hold = group
+        .orders
+        .hold
+        .as_ref()
+        .filter(|hold| group.at < hold.until + LISTED_FOR)?;
+    let (wanted, size, serving) = (
+        hold.size,
+        group.size(),
+        count(group.serving(group.at.minute())),
+    );
+    let holds = group.hold_in(group.at.minute()).is_some();
+    let is_draining = |member: &Member| member.is_leaving() && member.target != Target::None;
+    let held = format!(
+        "{} until {}",
+        if holds { "held" } else { "was held" },
+        hold.until.minute()
+    );
+    Some(if hold.reached && !group.members.iter().any(is_draining) {
+        (Progress::Done, format!("scaled to {wanted}, {held}"))
+    } else if holds || hold.reached || (!hold.shrinking && size >= wanted) {
+        (
+            Progress::UnderWay,
+            format!("scaling to {wanted}: size {size}, {serving} serving"),
+        )
+    } else {
+        (
+            Progress::Failed,
+            format!("the hold ended with a size of {size} instead of {wanted}"),
+        )
+    })
+}
+
+fn replace(group: &Group) -> Option<(Progress, String)> {
+    let Some(renewal) = &group.orders.renewal else {
+        return Some(
+            match &group
+                .orders
+                .renewed
+                .as_ref()
+                .filter(|(ended, _)| group.at < *ended + LISTED_FOR)?
+                .1
+            {
+                Some(failure) => (
+                    Progress::Failed,
+                    format!("replacing servers has stopped: {}", reason(failure)),
+                ),
+                None => (Progress::Done, "the servers were replaced".into()),
+            },
+        );
+    };
+    let text = match (&*renewal.pending, &renewal.successor) {
+        ([], _) => "replacing: the last old server is leaving".into(),
+        (old, None) => format!("replacing {}", list(old, "and")),
+        (old, Some(new)) => format!("replacing {}: waiting for {new} to serve", list(old, "and")),
+    };
+    Some((Progress::UnderWay, text))
+}

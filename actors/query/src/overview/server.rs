@@ -1,0 +1,107 @@
+//! One server as users see it.
+
+use std::net::IpAddr;
+use tidemark_engine::rules::paid_hour::paid_until;
+use tidemark_engine::{Exit, Group, Life, Member, Phase};
+
+use serde::Serialize;
+use tidemark_events::{Health, ServerId, ServerName, Time};
+use utoipa::ToSchema;
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct ServerView {
+    #[schema(value_type = String)]
+    pub name: ServerName,
+    #[schema(value_type = Option<u64>)]
+    pub id: Option<ServerId>,
+    pub managed: bool,
+    #[schema(value_type = String)]
+    pub phase: Phase,
+    /// Where it is within its phase.
+    pub stage: Option<&'static str>,
+    #[schema(value_type = String)]
+    pub health: Health,
+    pub server_type: Option<String>,
+    pub location: Option<String>,
+    #[schema(value_type = Option<String>)]
+    pub public_ipv4: Option<IpAddr>,
+    #[schema(value_type = Option<String>)]
+    pub public_ipv6: Option<IpAddr>,
+    #[schema(value_type = Option<String>)]
+    pub private_ip: Option<IpAddr>,
+    #[schema(value_type = Option<String>)]
+    pub created: Option<Time>,
+    #[schema(value_type = Option<String>)]
+    pub paid_until: Option<Time>,
+    pub outdated: bool,
+    pub maintenance: bool,
+    pub protected: bool,
+}
+
+impl ServerView {
+    /// The phase, and what else a reader should know, in words.
+    pub fn standing(&self) -> String {
+        let flags = [
+            (self.outdated, "outdated"),
+            (self.maintenance, "in maintenance"),
+            (self.protected, "protected"),
+        ];
+        let flags = flags
+            .into_iter()
+            .filter_map(|(is, word)| is.then_some(word));
+        let phase = self.phase.to_string().replace('_', " ");
+        [&*phase]
+            .into_iter()
+            .chain(self.stage)
+            .chain(flags)
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+
+    /// The one address that a list shows.
+    pub fn address(&self) -> Option<IpAddr> {
+        self.public_ipv4.or(self.private_ip).or(self.public_ipv6)
+    }
+
+    pub fn of(group: &Group, member: &Member) -> Self {
+        let info = member.info.as_ref();
+        Self {
+            name: member.name.clone(),
+            id: member.id(),
+            managed: member.managed.is_some(),
+            phase: group.phase(member, group.at.minute()),
+            stage: stage(member),
+            health: member.health,
+            server_type: info.map(|it| it.server_type.clone()),
+            location: info.map(|it| it.location.clone()),
+            public_ipv4: info.and_then(|it| it.public_ipv4),
+            public_ipv6: info.and_then(|it| it.public_ipv6),
+            private_ip: info.and_then(|it| it.private_ip),
+            created: info.map(|it| it.created),
+            paid_until: info
+                .filter(|_| member.managed.is_some())
+                .map(|it| paid_until(it.created, group.at)),
+            outdated: group.is_outdated(member),
+            maintenance: member.maintenance,
+            protected: info.is_some_and(|it| it.protected),
+        }
+    }
+}
+
+fn stage(member: &Member) -> Option<&'static str> {
+    Some(match member.life {
+        Life::OnItsWay { .. } if member.info.is_none() => "requested",
+        Life::OnItsWay { .. } if !member.is_running() => "booting",
+        Life::OnItsWay { .. } => "not yet healthy",
+        Life::Leaving {
+            exit: Exit::Released,
+            ..
+        } => "released",
+        Life::Leaving {
+            exit: Exit::Stopping { .. },
+            ..
+        } => "being deleted",
+        Life::Leaving { .. } => "draining",
+        _ => return None,
+    })
+}

@@ -1,0 +1,91 @@
+//! A group's readings over a stretch of the log.
+
+use crate::chart_data::ChartData;
+use tidemark_engine::count;
+use tidemark_engine::{Group, State};
+use tidemark_events::Metric;
+use tidemark_events::PastLoad;
+use tidemark_events::{GroupName, Minute};
+use tidemark_store::{Error, Log};
+
+use crate::replay;
+
+/// A minute's readings are taken as final after this long.
+const LATE_MINUTES: u32 = 10;
+
+/// The load that the log recorded in the minutes of `past`, laid over what it holds already.
+pub fn load(log: &dyn Log, name: &GroupName, mut past: PastLoad) -> Result<PastLoad, Error> {
+    let (from, until) = (past.from, past.until());
+    walk(log, name, from, until, |group, first, last| {
+        first
+            .through(last)
+            .for_each(|it| take_minute(&mut past, group, it))
+    })?;
+    Ok(past)
+}
+
+/// Takes one minute from the group's own readings, where they are complete.
+fn take_minute(past: &mut PastLoad, group: &Group, minute: Minute) {
+    let (Some(index), Some(counted)) = (past.index_of(minute), group.history.counted(minute))
+    else {
+        return;
+    };
+    let queries = group.settings().queries.keys().cloned().map(Metric::Query);
+    for metric in Metric::BUILT_IN.into_iter().chain(queries) {
+        if group
+            .history
+            .figure(&metric, minute)
+            .is_some_and(|figure| figure.complete)
+            && let Some(load) = group.history.with_warming(&metric, minute)
+        {
+            past.servers[index] = count(counted.servers.iter().chain(&counted.warming));
+            past.set(&metric, index, load.amount());
+        }
+    }
+}
+
+pub fn chart_data(
+    log: &dyn Log,
+    name: &GroupName,
+    from: Minute,
+    until: Minute,
+) -> Result<ChartData, Error> {
+    let mut chart_data = ChartData::blank(from, until);
+    walk(log, name, from, until, |group, first, last| {
+        chart_data.take(group, first.through(last))
+    })?;
+    Ok(chart_data)
+}
+
+/// Shows `visit` the group before each of its commits, with the first and last minute that have
+/// become final since. The last visit has all that are left.
+fn walk(
+    log: &dyn Log,
+    name: &GroupName,
+    from: Minute,
+    until: Minute,
+    mut visit: impl FnMut(&Group, Minute, Minute),
+) -> Result<(), Error> {
+    let mut next = from;
+    let mut show = |state: &State, last: Minute| {
+        state
+            .groups
+            .get(name)
+            .into_iter()
+            .for_each(|group| visit(group, next, last.min(until)));
+        next = next.max(last + 1);
+    };
+    let start = replay::state(log, Some(from.start()))?;
+    let end = replay::fold(
+        log,
+        start,
+        Some((until + LATE_MINUTES).start()),
+        |before, commit| {
+            if commit.group.as_ref() == Some(name) {
+                show(before, commit.at.minute() - LATE_MINUTES);
+            }
+        },
+    )?;
+    show(&end, until);
+    Ok(())
+}

@@ -1,0 +1,231 @@
+//! What happened to a group, in sentences. A condition that lasts is one entry.
+
+use crate::words;
+use serde::Serialize;
+use tidemark_engine::Group;
+use tidemark_engine::rules::brake::Outage;
+use tidemark_events::{
+    Cap, Commit, Event, GroupName, Metric, Minute, Mode, Pool, ProjectName, Record, Time,
+};
+use utoipa::ToSchema;
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Timeline {
+    #[schema(value_type = String)]
+    pub group: GroupName,
+    #[schema(value_type = String)]
+    pub since: Time,
+    #[schema(value_type = String)]
+    pub until: Time,
+    pub entries: Vec<Entry>,
+    #[serde(skip)]
+    project: Option<ProjectName>,
+    #[serde(skip)]
+    open: Vec<(Episode, usize)>,
+    #[serde(skip)]
+    last_minute: Option<Minute>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Entry {
+    /// Null for an episode that began before the timeline, and for `not_running`.
+    pub seq: Option<u64>,
+    #[schema(value_type = String)]
+    pub at: Time,
+    /// The type of the event that began it, or `not_running` for minutes without any.
+    #[serde(rename = "type")]
+    pub kind: &'static str,
+    pub text: String,
+    pub trouble: bool,
+    /// The end of an episode.
+    #[schema(value_type = Option<String>)]
+    pub until: Option<Time>,
+    /// An episode that has not ended.
+    pub ongoing: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Episode {
+    HoldBack(Cap),
+    Stale(Metric),
+    Brake,
+    Schedule,
+    RateLimit(Pool),
+    Undecided,
+    /// In observe mode, the same advice minute after minute.
+    Would(String),
+}
+
+impl Timeline {
+    /// `before` is the group as it was at `since`, if it existed.
+    pub fn starting(name: &GroupName, before: Option<&Group>, since: Time, until: Time) -> Self {
+        let project = before.map(|group| group.settings().project.clone());
+        let mut timeline = Self {
+            group: name.clone(),
+            since,
+            until,
+            entries: Vec::new(),
+            project,
+            open: Vec::new(),
+            last_minute: before.and_then(Group::last_minute),
+        };
+        let Some(group) = before else { return timeline };
+        let episodes = &group.episodes;
+        let held = episodes
+            .hold_backs
+            .iter()
+            .map(|(since, it)| (*since, Event::HoldBackStarted(it.clone().into())));
+        let stale = episodes.stale_since.iter();
+        let stale = stale.map(|(it, &since)| {
+            (
+                since,
+                Event::MetricsWentStale {
+                    metric: it.clone(),
+                    since,
+                    cause: None,
+                },
+            )
+        });
+        let Outage {
+            unhealthy,
+            in_service: servers,
+        } = Outage::of(group);
+        let brake = episodes
+            .brake_since
+            .map(|since| (since, Event::BrakeEngaged { unhealthy, servers }));
+        for (since, event) in held.chain(stale).chain(brake) {
+            timeline.take(Record {
+                seq: 0,
+                at: since.start(),
+                project: None,
+                group: None,
+                event: &event,
+            });
+        }
+        timeline
+            .entries
+            .iter_mut()
+            .for_each(|entry| entry.seq = None);
+        timeline
+    }
+
+    pub fn add(&mut self, commit: &Commit) {
+        match &commit.group {
+            Some(name) if *name == self.group => self.project.clone_from(&commit.project),
+            None if self.project.is_some()
+                && (commit.project.is_none() || commit.project == self.project) => {}
+            _ => return,
+        }
+        self.note_silence(commit);
+        commit.records().for_each(|record| self.take(record));
+    }
+
+    /// Minutes in which the daemon did not run leave no event of their own.
+    fn note_silence(&mut self, commit: &Commit) {
+        let minute = match commit.events.first() {
+            Some(Event::Decided(it)) => it.minute,
+            Some(Event::DecisionSkipped { minute, .. }) => *minute,
+            _ => return,
+        };
+        let Some(first) = self
+            .last_minute
+            .replace(minute)
+            .map(|last| last + 1)
+            .filter(|first| *first + 1 < minute)
+        else {
+            return;
+        };
+        let text = format!(
+            "no decision since {first}, for {}: Tidemark was stopped or stalled",
+            words::counted(minute.0 - first.0, "minute")
+        );
+        self.entries.push(Entry {
+            seq: None,
+            at: commit.at,
+            kind: "not_running",
+            text,
+            trouble: true,
+            until: None,
+            ongoing: false,
+        });
+    }
+
+    fn take(&mut self, record: Record<'_>) {
+        let (begins, ends) = match record.event {
+            Event::HoldBackStarted(it) => (Some(Episode::HoldBack(it.cap)), None),
+            Event::HoldBackEnded { cap } => (None, Some(Episode::HoldBack(*cap))),
+            Event::MetricsWentStale { metric, .. } => (Some(Episode::Stale(metric.clone())), None),
+            Event::MetricsRestored { metric } => (None, Some(Episode::Stale(metric.clone()))),
+            Event::BrakeEngaged { .. } => (Some(Episode::Brake), None),
+            Event::BrakeLifted => (None, Some(Episode::Brake)),
+            Event::ScheduleStarted { .. } => (Some(Episode::Schedule), Some(Episode::Schedule)),
+            Event::ScheduleEnded => (None, Some(Episode::Schedule)),
+            Event::RateLimitHit { pool } => (Some(Episode::RateLimit(*pool)), None),
+            Event::RateLimitCleared { pool } => (None, Some(Episode::RateLimit(*pool))),
+            Event::DecisionSkipped { .. } => (Some(Episode::Undecided), None),
+            Event::Decided(decision) => {
+                let advises = decision.mode == Mode::Observe && words::is_noteworthy(record.event);
+                let would = advises.then(|| Episode::Would(words::action(decision)));
+                let is_over =
+                    |it: &Episode| matches!(it, Episode::Would(_)) && Some(it) != would.as_ref();
+                self.close(record.at, |it| *it == Episode::Undecided || is_over(it));
+                (would, None)
+            }
+            _ => (None, None),
+        };
+        let has_ended_one = ends.is_some_and(|ending| self.close(record.at, |it| *it == ending));
+        match begins {
+            Some(episode) if self.open.iter().any(|(open, _)| *open == episode) => {}
+            Some(episode) => {
+                self.open.push((episode, self.entries.len()));
+                self.push(record, true);
+            }
+            None if !has_ended_one && words::is_noteworthy(record.event) => {
+                self.push(record, false)
+            }
+            None => {}
+        }
+    }
+
+    fn close(&mut self, at: Time, is_over: impl Fn(&Episode) -> bool) -> bool {
+        let before = self.open.len();
+        for (_, index) in self.open.extract_if(.., |(episode, _)| is_over(episode)) {
+            (self.entries[index].until, self.entries[index].ongoing) = (Some(at), false);
+        }
+        self.open.len() < before
+    }
+
+    fn push(&mut self, Record { seq, at, event, .. }: Record<'_>, ongoing: bool) {
+        let (kind, text, trouble) = (
+            event.kind(),
+            words::sentence(event),
+            words::is_trouble(event),
+        );
+        self.entries.push(Entry {
+            seq: Some(seq),
+            at,
+            kind,
+            text,
+            trouble,
+            until: None,
+            ongoing,
+        });
+    }
+}
+
+impl Entry {
+    /// The text, and for an episode how long it lasted.
+    pub fn sentence(&self) -> String {
+        let minutes = |until: Time| words::counted(until.minute().0 - self.at.minute().0, "minute");
+        match self.until {
+            Some(until) => format!(
+                "{}; for {}, until {}",
+                self.text,
+                minutes(until),
+                until.minute().clock()
+            ),
+            None if self.ongoing => format!("{}; not over yet", self.text),
+            None => self.text.clone(),
+        }
+    }
+}

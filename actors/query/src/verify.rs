@@ -1,0 +1,170 @@
+//! Recomputes each decision from the events before it, and compares.
+
+use serde::Serialize;
+use tidemark_engine::{Group, REVISION, State, decide, decide_under_schedule};
+use tidemark_events::{Commit, Decision, Event, GroupName, Minute, RuleTest, Seq, Start};
+
+const MISMATCHES_LISTED: usize = 20;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Verification {
+    pub checked: u64,
+    /// Decisions of another revision of the engine that today's rules do not reach.
+    pub unchecked: u64,
+    pub mismatched: u64,
+    /// The first few.
+    pub mismatches: Vec<Mismatch>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Mismatch {
+    pub seq: Seq,
+    pub group: GroupName,
+    pub minute: Minute,
+    #[serde(serialize_with = "crate::json::serialize_events")]
+    pub recorded: Vec<Event>,
+    #[serde(serialize_with = "crate::json::serialize_events")]
+    pub recomputed: Vec<Event>,
+}
+
+pub(crate) enum Finding {
+    Agrees,
+    Unchecked,
+    Differs(Vec<Event>),
+}
+
+impl Verification {
+    /// Checks a commit, with all that the decision in it led to, against the state before it.
+    pub fn check(&mut self, before: &State, commit: &Commit) {
+        let (Some(Event::Decided(decision)), Some(name)) = (commit.events.first(), &commit.group)
+        else {
+            return;
+        };
+        match recompute(before, name, decision, &commit.events) {
+            Finding::Agrees => self.checked += 1,
+            Finding::Unchecked => self.unchecked += 1,
+            Finding::Differs(recomputed) => {
+                self.checked += 1;
+                self.mismatched += 1;
+                if self.mismatches.len() < MISMATCHES_LISTED {
+                    self.mismatches.push(Mismatch {
+                        seq: commit.first,
+                        group: name.clone(),
+                        minute: decision.minute,
+                        recorded: commit.events.clone(),
+                        recomputed,
+                    });
+                }
+            }
+        }
+    }
+}
+
+/// `recorded` is the decision's commit. The engine writes no wording, so none is compared.
+pub(crate) fn recompute(
+    before: &State,
+    name: &GroupName,
+    decision: &Decision,
+    recorded: &[Event],
+) -> Finding {
+    let Some(group) = before.groups.get(name) else {
+        return Finding::Differs(Vec::new());
+    };
+    let is_this_revision = decision.revision == REVISION;
+    let agrees = |events: &[Event]| {
+        if is_this_revision {
+            events == recorded
+        } else {
+            has_same_outcome(events, recorded)
+        }
+    };
+    let context = before.context(group);
+    let recomputed = decide(group, &context, decision.minute);
+    if agrees(&recomputed) {
+        return Finding::Agrees;
+    }
+    let scheduled = recorded_schedule(group, recorded);
+    if may_be_a_zones_doing(group, scheduled)
+        && agrees(&decide_under_schedule(
+            group,
+            &context,
+            decision.minute,
+            scheduled,
+        ))
+    {
+        return Finding::Agrees;
+    }
+    if is_this_revision {
+        Finding::Differs(recomputed)
+    } else {
+        Finding::Unchecked
+    }
+}
+
+fn recorded_schedule(group: &Group, recorded: &[Event]) -> Option<(u32, Minute)> {
+    for event in recorded {
+        match event {
+            Event::ScheduleStarted { servers, until } => return Some((*servers, *until)),
+            Event::ScheduleEnded => return None,
+            _ => {}
+        }
+    }
+    group.episodes.schedule
+}
+
+/// A zone's rules can move a schedule's run, but cannot invent its servers.
+fn may_be_a_zones_doing(group: &Group, scheduled: Option<(u32, Minute)>) -> bool {
+    let schedules = &group.settings().schedules;
+    let has_zone = schedules
+        .iter()
+        .any(|it| matches!(&it.start, Start::Cron { timezone, .. } if timezone != "UTC"));
+    has_zone
+        && scheduled.is_none_or(|(servers, _)| schedules.iter().any(|it| it.servers == servers))
+}
+
+/// Revisions may give other reasons and notes. The figures and the action must be the same.
+fn has_same_outcome(one: &[Event], other: &[Event]) -> bool {
+    let (Some(Event::Decided(first)), Some(Event::Decided(second))) = (one.first(), other.first())
+    else {
+        return false;
+    };
+    let sizes = |it: &Decision| {
+        (
+            it.size, it.counted, it.floor, it.needed, it.asked, it.granted,
+        )
+    };
+    let forecast = |it: &Decision| {
+        it.forecast
+            .as_ref()
+            .map(|it| (it.load, it.level, it.headroom, it.needs))
+    };
+    sizes(first) == sizes(second)
+        && forecast(first) == forecast(second)
+        && figures(first).eq(figures(second))
+        && first.removed == second.removed
+        && actions(one).eq(actions(other))
+}
+
+fn figures(decision: &Decision) -> impl Iterator<Item = impl PartialEq> {
+    fn of(test: &RuleTest) -> impl PartialEq {
+        (
+            &test.metric,
+            test.until,
+            test.closest,
+            test.mean,
+            test.verdict,
+        )
+    }
+    decision.scale_out.iter().chain(&decision.scale_in).map(of)
+}
+
+fn actions(events: &[Event]) -> impl Iterator<Item = &Event> {
+    events.iter().filter(|event| {
+        matches!(
+            event,
+            Event::ServerRequested { .. }
+                | Event::ServerTakenBack { .. }
+                | Event::RemovalStarted { .. }
+        )
+    })
+}

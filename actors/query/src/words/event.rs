@@ -1,0 +1,318 @@
+use tidemark_events::{
+    AddCause, Event, Miss, Order, Refusal, Requester, Series, SettingsChange, Target,
+};
+use tidemark_events::{Metric, Reason};
+
+use super::caps::{cap_name, hold_back};
+use super::decision::{cause, decision, skip};
+use super::{counted, list};
+
+/// One event on one line.
+pub fn sentence(event: &Event) -> String {
+    match event {
+        Event::LogCreated { log_id } => format!("the log {log_id} was created"),
+        Event::DaemonStarted { version } => format!("the daemon started (version {version})"),
+        Event::ProjectConfigured {
+            reserve,
+            max_servers,
+        } => {
+            format!(
+                "the reserve is {reserve} calls, and max_servers is {}",
+                max_servers.map_or("off".into(), |it| it.to_string())
+            )
+        }
+        Event::PollingChanged {
+            interval_minutes,
+            stretched,
+        } => {
+            let why = if *stretched {
+                ", stretched to fit the API budget"
+            } else {
+                ""
+            };
+            format!(
+                "server metrics are now read every {}{why}",
+                counted(interval_minutes, "minute")
+            )
+        }
+        Event::RateLimitHit { pool } => {
+            format!("Hetzner's {pool} rate limit was hit; its reads pause until it refills")
+        }
+        Event::RateLimitCleared { pool } => {
+            format!("Hetzner's {pool} rate limit has refilled past the reserve")
+        }
+        Event::TokenRejected { cause } => format!("the token cannot be used: {cause}"),
+        Event::TokenAccepted { .. } => "the token was accepted".into(),
+        Event::SettingsChanged(change) => settings_changed(change),
+        Event::BlueprintResolved { blueprint } => {
+            let each = blueprint
+                .placements
+                .iter()
+                .map(|it| format!("{it} from image {}", it.image));
+            format!("new servers will be {}", list(each, "or else"))
+        }
+        Event::BlueprintRefused { problems } => {
+            format!("the template cannot be used: {}", list(problems, "and"))
+        }
+        Event::TariffRead { tariff } => format!("prices were read, in {}", tariff.currency),
+        Event::InventoryRead { .. } => "servers and health were read".into(),
+        Event::InventoryMissed { cause } => {
+            format!("servers and health could not be read: {cause}")
+        }
+        Event::BalancerSeen { balancer } => format!(
+            "the load balancer is {} (id {})",
+            balancer.name, balancer.id
+        ),
+        Event::SeedSeen { seed } => format!(
+            "the seed is {}, a {} in {}",
+            seed.name, seed.server_type, seed.location
+        ),
+        Event::SeedLost => "the seed cannot be found".into(),
+        Event::StrangersSeen { strangers } if strangers.is_empty() => {
+            "no server of another controller is left".into()
+        }
+        Event::StrangersSeen { strangers } => {
+            let names = list(strangers.iter().map(|it| &it.info.name), "and");
+            format!(
+                "this log did not create {names}, despite the group's label; nothing is created or removed meanwhile"
+            )
+        }
+        Event::ServerJoined { info, health, .. } => {
+            format!(
+                "own server {} is in the group (health: {health})",
+                info.name
+            )
+        }
+        Event::ServerLeft { server } => format!("own server {server} left the group"),
+        Event::ServerChanged { info } => {
+            let protected = if info.protected {
+                " and protected from deletion"
+            } else {
+                ""
+            };
+            format!("{} changed, and is {}{protected}", info.name, info.power)
+        }
+        Event::HealthChanged {
+            server,
+            health,
+            target,
+        } => {
+            format!(
+                "{server}'s health is now {health}{}",
+                if *target == Target::None {
+                    ", and it is not a target"
+                } else {
+                    ""
+                }
+            )
+        }
+        Event::MetricsRead { series, misses, .. } => metrics_read(series, misses),
+        Event::Decided(it) => decision(it),
+        Event::DecisionSkipped { cause, .. } => format!("no decision: {}", skip(*cause)),
+        Event::HoldBackStarted(it) => hold_back(it),
+        Event::HoldBackChanged(it) => format!("still {}", hold_back(it)),
+        Event::HoldBackEnded { cap } => format!("no longer held back by {}", cap_name(*cap)),
+        Event::MetricsWentStale {
+            metric,
+            since,
+            cause,
+        } => {
+            let cause = cause
+                .as_ref()
+                .map(|cause| format!(": {cause}"))
+                .unwrap_or_default();
+            format!(
+                "{metric} is stale, with no figure since {}{cause}",
+                since.clock()
+            )
+        }
+        Event::MetricsRestored { metric } => format!("{metric} is no longer stale"),
+        Event::BrakeEngaged { unhealthy, servers } => {
+            format!(
+                "{unhealthy} of {servers} servers are unhealthy at once, so the cause is shared: the brake is on and nothing is removed"
+            )
+        }
+        Event::BrakeLifted => "the brake is off; deadlines and the cooldown start afresh".into(),
+        Event::ServerFailed { server } => {
+            format!("{server} has failed, and no longer counts as capacity")
+        }
+        Event::ServerRequested { server, cause } => {
+            format!("{server} was requested {}", purpose(*cause))
+        }
+        Event::PlacementRefused {
+            server,
+            placement,
+            message,
+        } => format!("no {placement} for {server}: {message}"),
+        Event::CreateRefused {
+            server,
+            refusal: Refusal::Cancelled,
+            ..
+        } => {
+            format!("the request for {server} was withdrawn")
+        }
+        Event::CreateRefused {
+            server, message, ..
+        } => format!("{server} was not created: {message}"),
+        Event::ServerCreated { info, .. } => {
+            format!(
+                "{} was created, a {} in {}",
+                info.name, info.server_type, info.location
+            )
+        }
+        Event::ServerStarted { server } => format!("{server} has started"),
+        Event::StartFailed { server, message } => format!("{server} did not start: {message}"),
+        Event::ServerAttached { server } => format!("{server} was added to the load balancer"),
+        Event::RemovalStarted { server, cause: why } => {
+            format!("{server} is leaving: {}", cause(*why))
+        }
+        Event::DrainCalled { server } => format!("{server} is being asked to finish its work"),
+        Event::DrainEnded {
+            server,
+            finished: true,
+            ..
+        } => format!("{server} has finished its work"),
+        Event::DrainEnded {
+            server,
+            answered: true,
+            ..
+        } => {
+            format!("{server} had not finished its work when the drain window ended")
+        }
+        Event::DrainEnded { server, .. } => format!("{server} never answered its drain probe"),
+        Event::ServerDetached { server } => {
+            format!("{server} gets no more traffic, and is draining")
+        }
+        Event::ServerReleased { server } => format!("{server} is drained and released"),
+        Event::ServerTakenBack { server, cause } => {
+            format!("{server} was taken back {}", purpose(*cause))
+        }
+        Event::ShutdownRequested { server } => format!("{server} is to be shut down"),
+        Event::ShutdownSent { server } => format!("{server} was sent the shutdown signal"),
+        Event::ServerDeleted {
+            server,
+            by_tidemark: true,
+        } => format!("{server} was deleted"),
+        Event::ServerDeleted { server, .. } => format!("{server} was deleted by someone else"),
+        Event::StepFailed {
+            server,
+            step,
+            message,
+            ..
+        } => {
+            format!("the {step} step for {server} failed, and will be retried: {message}")
+        }
+        Event::ServerAdopted { info } => format!("{} is now managed by this log", info.name),
+        Event::ServerDisowned { server } => {
+            format!("{server} lost Tidemark's labels, and is the user's own now")
+        }
+        Event::OrderGiven { order: it, by } => format!("{} ordered: {}", requester(by), order(it)),
+        Event::RenewalEnded { failure: None } => "all servers were replaced".into(),
+        Event::RenewalEnded {
+            failure: Some(failure),
+        } => format!("replacing servers has stopped: {}", reason(failure)),
+        Event::ScheduleStarted { servers, until } => {
+            format!("a schedule raises the floor to {servers} until {until}")
+        }
+        Event::HistoryRead(past) => {
+            let known = [Metric::Cpu, Metric::Requests]
+                .map(|metric| past.of_metric(&metric).iter().flatten().count());
+            format!(
+                "the forecast was given {} of Hetzner's history",
+                counted(known[0].max(known[1]), "minute")
+            )
+        }
+        Event::ScheduleEnded => "the schedule has ended".into(),
+        Event::WebhookSkipped {
+            webhook,
+            event,
+            cause,
+        } => {
+            format!("{webhook} refused event {event} for good: {cause}")
+        }
+    }
+}
+
+pub fn reason(reason: &Reason) -> String {
+    match reason {
+        Reason::Text(text) => text.clone(),
+        Reason::NotReady(server) => format!("{server} was not healthy in time"),
+        Reason::StartFailed(server) => format!("{server} did not start"),
+        Reason::NotRemovable(server) => format!("{server} can no longer be removed"),
+        Reason::SetToObserve => "the group was set to observe".into(),
+        Reason::Retiring => "the group is being retired".into(),
+        Reason::Event(event) => sentence(event),
+    }
+}
+
+fn requester(by: &Requester) -> String {
+    format!("{} (via {})", by.who, by.via)
+}
+
+fn settings_changed(change: &SettingsChange) -> String {
+    let settings = &change.settings;
+    let now = format!(
+        "{}, {}, {} to {} servers",
+        settings.mode, settings.preset, settings.min, settings.max
+    );
+    match change.changed.as_slice() {
+        _ if change.file_keys.is_none() && change.by.via == tidemark_events::Channel::File => {
+            "the group was taken out of the configuration file and is paused; its servers stay"
+                .into()
+        }
+        [] => format!("settings from {}: {now}", requester(&change.by)),
+        keys => format!(
+            "{} changed {}: now {now}",
+            requester(&change.by),
+            list(keys, "and")
+        ),
+    }
+}
+
+fn metrics_read(series: &[Series], misses: &[Miss]) -> String {
+    let mut metrics: Vec<_> = series.iter().map(|series| &series.metric).collect();
+    metrics.sort();
+    metrics.dedup();
+    let read = (!series.is_empty())
+        .then(|| format!("read {} ({} series)", list(metrics, "and"), series.len()));
+    let missed = misses.iter().map(|miss| match miss.servers.len() {
+        0 => format!("no {}: {}", miss.metric, miss.cause),
+        servers => format!(
+            "no {} from {}: {}",
+            miss.metric,
+            counted(servers, "server"),
+            miss.cause
+        ),
+    });
+    read.into_iter()
+        .chain(missed)
+        .collect::<Vec<_>>()
+        .join("; ")
+}
+
+fn purpose(cause: AddCause) -> &'static str {
+    match cause {
+        AddCause::Load => "for the load",
+        AddCause::Floor => "to reach the floor",
+        AddCause::Healing => "in place of a lost server",
+        AddCause::Renewal => "to replace an older server",
+        AddCause::Adoption => "by adoption",
+    }
+}
+
+fn order(order: &Order) -> String {
+    match order {
+        Order::Scale { size, until } => format!("scale to {size}, held until {}", until.minute()),
+        Order::EndHold => "end the hold".into(),
+        Order::Maintenance { server, on } => format!(
+            "maintenance {} for {server}",
+            if *on { "on" } else { "off" }
+        ),
+        Order::Freeze { until } => format!("freeze until {}", until.minute()),
+        Order::EndFreeze => "end the freeze".into(),
+        Order::Replace { servers } => format!("replace {}", list(servers, "and")),
+        Order::Adopt => "adopt the servers that carry the group's label".into(),
+        Order::Retire { keep: false } => "retire the group and delete its managed servers".into(),
+        Order::Retire { keep: true } => "retire the group and keep its servers".into(),
+    }
+}

@@ -1,0 +1,109 @@
+//! Everything that Tidemark says of its log in plain words, so that each thing is said one way.
+
+mod caps;
+mod decision;
+mod event;
+mod forecast;
+mod guards;
+pub mod orders;
+mod summary;
+mod weight;
+
+use std::fmt::Display;
+use tidemark_engine::UnknownBalancer;
+use tidemark_engine::rules::ownership::Obstacle;
+
+use tidemark_events::{Amount, Event, GroupName, Metric, ServerName};
+
+pub use caps::{cap_test, hold_back};
+pub(crate) use decision::unmeasured;
+pub use decision::{action, decision, headroom_test, removal, rule_test, skip, stops};
+pub use event::{reason, sentence};
+pub use forecast::forecast;
+pub use guards::{growth_guards, shrink_guards};
+pub use summary::{allowance, summary};
+pub use tidemark_settings::suggest::suggestion;
+pub use weight::{is_noteworthy, is_trouble};
+
+/// "1 server", "2 servers".
+pub fn counted(number: impl Display, noun: &str) -> String {
+    let number = number.to_string();
+    let ending = if number == "1" { "" } else { "s" };
+    format!("{number} {noun}{ending}")
+}
+
+/// "a", "a and b", "a, b and c".
+pub fn list(items: impl IntoIterator<Item = impl Display>, joint: &str) -> String {
+    let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    match items.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} {joint} {last}", rest.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+/// "2 servers (a and b)".
+pub fn servers_by_name(names: &[ServerName]) -> String {
+    format!(
+        "{} ({})",
+        counted(names.len(), "server"),
+        list(names, "and")
+    )
+}
+
+/// An amount with its metric's unit.
+pub fn figure(metric: &Metric, amount: Amount) -> String {
+    let amount = rounded(amount);
+    match metric {
+        Metric::Cpu | Metric::Memory => format!("{amount}%"),
+        Metric::Requests => format!("{amount}/s"),
+        Metric::Network | Metric::Bandwidth => format!("{amount} MB/s"),
+        Metric::Connections | Metric::Query(_) => amount.to_string(),
+    }
+}
+
+pub fn no_such_group<'a>(typed: &str, known: impl IntoIterator<Item = &'a GroupName>) -> String {
+    format!(
+        "there is no group {typed:?}{}",
+        suggestion(typed, known.into_iter().map(|name| &**name))
+    )
+}
+
+/// Two decimals, but for small amounts.
+pub fn rounded(amount: Amount) -> Amount {
+    if amount < Amount::whole(10) {
+        amount
+    } else {
+        Amount(amount.0.saturating_add(5) / 10 * 10)
+    }
+}
+
+pub fn event_type(typed: &str) -> Result<&'static str, String> {
+    let kinds = || Event::kinds().iter().copied();
+    let wanted = typed.trim().to_lowercase().replace('-', "_");
+    kinds().find(|kind| *kind == wanted).ok_or_else(|| {
+        format!(
+            "no event has the type {typed:?}{}",
+            suggestion(typed, kinds())
+        )
+    })
+}
+
+pub fn unknown_balancer(UnknownBalancer { wanted, known }: &UnknownBalancer) -> String {
+    let hint = suggestion(wanted, known.iter().map(String::as_str));
+    format!("the project has no load balancer \"{wanted}\"{hint}")
+}
+
+/// Follows the server's name in a sentence.
+pub fn obstacle(obstacle: Obstacle) -> &'static str {
+    match obstacle {
+        Obstacle::Relabelled => {
+            "has lost Tidemark's labels, so it is never removed; restore them or delete it yourself"
+        }
+        Obstacle::Protected => {
+            "is protected from deletion, so it stays until the protection is lifted"
+        }
+        Obstacle::Selected => {
+            "matches a label selector of the load balancer, so it cannot be drained and stays"
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! What an order would do, or why it is refused.
+
+use tidemark_engine::Group;
+use tidemark_engine::orders::{self, Command, LENGTHS, OrderPlan, OrderRefusal};
+use tidemark_events::{Event, Order, Requester, ServerName, Span, Time};
+
+use super::{counted, list, obstacle, suggestion};
+
+#[derive(Debug)]
+pub struct Given {
+    /// Empty if there is nothing to do.
+    pub events: Vec<Event>,
+    pub effect: String,
+    pub deletes: Vec<ServerName>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Refused {
+    /// The order itself is wrong.
+    Invalid(String),
+    /// The group's mode or state forbids it.
+    NotNow(String),
+}
+
+pub fn give(group: &Group, command: &Command, by: Requester, now: Time) -> Result<Given, Refused> {
+    match orders::plan(group, command, now) {
+        Ok(Some(plan)) => Ok(Given {
+            effect: effect(group, &plan),
+            deletes: plan.deletes.clone(),
+            events: plan.events(by),
+        }),
+        Ok(None) => Ok(Given {
+            effect: nothing_to_do(command),
+            deletes: Vec::new(),
+            events: Vec::new(),
+        }),
+        Err(refusal) => Err(refused(group, command, refusal)),
+    }
+}
+
+pub fn check_length(length: Span) -> Result<Span, String> {
+    if LENGTHS.contains(&length) {
+        Ok(length)
+    } else {
+        Err(bad_length(length))
+    }
+}
+
+fn bad_length(length: Span) -> String {
+    format!("{length} is not from 1m to 31 days")
+}
+
+fn effect(group: &Group, plan: &OrderPlan) -> String {
+    match &plan.order {
+        Order::Scale { size, until } => {
+            let caveat = if plan.is_cut_by_cost_guard {
+                ", but cost_guard holds some of them back for now"
+            } else {
+                ""
+            };
+            let (from, until) = (group.size(), until.minute());
+            format!(
+                "the size goes from {from} to {size}, and stays at least that until {until}{caveat}"
+            )
+        }
+        Order::EndHold => "the hold ends now".into(),
+        Order::Maintenance { server, on: true } => {
+            format!("{server} is neither removed nor healed")
+        }
+        Order::Maintenance { server, on: false } => format!("{server} is out of maintenance"),
+        Order::Freeze { until } => format!("nothing is removed or healed until {}", until.minute()),
+        Order::EndFreeze => "the freeze ends now".into(),
+        Order::Replace { servers } => format!(
+            "{} will be renewed, one at a time",
+            counted(servers.len(), "server")
+        ),
+        Order::Adopt => {
+            let names = list(group.cloud.strangers.iter().map(|it| &it.info.name), "and");
+            format!("this log manages {names}, and removes what is not needed")
+        }
+        Order::Retire { .. } => {
+            let left = counted(group.members.len() - plan.deletes.len(), "server");
+            format!("the group ends in observe mode, with {left} of your own")
+        }
+    }
+}
+
+fn nothing_to_do(command: &Command) -> String {
+    match command {
+        Command::EndHold => "there is no hold to end".into(),
+        Command::Maintenance { server, .. } => format!("{server} is not in maintenance"),
+        Command::EndFreeze => "there is no freeze to end".into(),
+        Command::Replace { .. } => "no managed server is outdated".into(),
+        Command::Adopt => "there is no server to adopt".into(),
+        Command::Scale { .. } | Command::Freeze { .. } | Command::Retire { .. } => {
+            "there is nothing to do".into()
+        }
+    }
+}
+
+fn refused(group: &Group, command: &Command, refusal: OrderRefusal) -> Refused {
+    use Refused::{Invalid, NotNow};
+    let (name, settings) = (group.name(), group.settings());
+    match refusal {
+        OrderRefusal::Length(length) => {
+            let field = if matches!(command, Command::Scale { .. }) {
+                "hold"
+            } else {
+                "for"
+            };
+            Invalid(format!("{field}: {}", bad_length(length)))
+        }
+        OrderRefusal::OutsideRange(size) => Invalid(format!(
+            "{size} is outside min ({}) and max ({}); change those with `tidemark set`",
+            settings.min, settings.max
+        )),
+        OrderRefusal::NoSuchServer(typed) => {
+            let hint = suggestion(&typed, group.members.iter().map(|member| &*member.name));
+            Invalid(format!("the group has no server {typed:?}{hint}"))
+        }
+        OrderRefusal::OwnServer(server) => Invalid(format!(
+            "{server} is your own server, which Tidemark never removes"
+        )),
+        OrderRefusal::WrongMode => NotNow(format!(
+            "the group's mode is {}; run `tidemark set {name} mode=live` first",
+            settings.mode
+        )),
+        OrderRefusal::NotReadYet => {
+            NotNow("the group's servers have not been read yet; try again in a minute".into())
+        }
+        OrderRefusal::Retiring => NotNow("the group is being retired".into()),
+        OrderRefusal::Renewing => {
+            NotNow("servers are being replaced; wait until that has ended".into())
+        }
+        OrderRefusal::Strangers => NotNow(format!(
+            "servers that this log did not create carry the group's label; \
+             remove them, or run `tidemark adopt {name}`"
+        )),
+        OrderRefusal::Frozen => NotNow(format!(
+            "the group is frozen, so nothing is removed; run `tidemark freeze {name} --end` first"
+        )),
+        OrderRefusal::Scheduled { servers, until } => {
+            NotNow(format!("a schedule keeps {servers} servers until {until}"))
+        }
+        OrderRefusal::TooManyStay(servers) => NotNow(format!(
+            "{servers} servers are your own, protected or in maintenance, and stay"
+        )),
+        OrderRefusal::NoTemplate => {
+            NotNow("the template cannot be used at present; `tidemark status` says why".into())
+        }
+        OrderRefusal::InMaintenance(server) => {
+            NotNow(format!("{server} is in maintenance; end that first"))
+        }
+        OrderRefusal::Obstacle(server, why) => NotNow(format!("{server} {}", obstacle(why))),
+        OrderRefusal::LeavingAlready(server) => NotNow(format!("{server} is leaving already")),
+        OrderRefusal::NotCreatedYet(server) => NotNow(format!("{server} has not been created yet")),
+    }
+}

@@ -1,0 +1,81 @@
+use tidemark_events::{Allowance, Metric, Rule};
+
+use super::{counted, figure, list};
+use tidemark_engine::Group;
+
+pub fn allowance(allowance: Option<Allowance>) -> String {
+    allowance.map_or("off".into(), |it| {
+        format!("{} in {}", counted(it.servers, "server"), it.within)
+    })
+}
+
+/// The group's range, when it adds, when it removes, and what it does at each end.
+pub fn summary(group: &Group) -> String {
+    let settings = group.settings();
+    let (min, max) = (settings.min, settings.max);
+    let range = if min == max {
+        format!("exactly {}", counted(min, "server"))
+    } else {
+        format!("{min} to {max} servers")
+    };
+    let adds = list(
+        group.scale_out_rules().map(|rule| condition(rule, "above")),
+        "or",
+    );
+    let pace = settings
+        .rate_cap
+        .map(|cap| format!(", at most {}", allowance(Some(cap))))
+        .unwrap_or_default();
+    let removes = match list(
+        group.scale_in_rules().map(|rule| condition(rule, "below")),
+        "and",
+    ) {
+        none if none.is_empty() => {
+            "It has no scale-in rule, so it never shrinks by itself.".to_owned()
+        }
+        rules => format!(
+            "It removes one when {rules}, and nothing has changed for {}.",
+            settings.cooldown
+        ),
+    };
+    let policy = match settings.auto {
+        Some(auto) => format!(
+            "It adds servers when its forecast needs them to keep the CPU under {}% in all but {}% of minutes{pace}. It removes those that it does not need just before their paid hour ends.",
+            auto.limit, auto.allowance
+        ),
+        None => format!("It adds servers when {adds}{pace}. {removes}"),
+    };
+    let dropped = match (group.drops_requests(), settings.auto) {
+        (false, _) => "",
+        (true, None) => " Nothing counts its requests, so the preset's requests rules are dropped.",
+        (true, Some(_)) => " Nothing counts its requests, so it goes by the CPU alone.",
+    };
+    format!(
+        "Keeps {range}. {policy} At {max} it stops adding and records what it \
+         holds back; at {min} it stops removing, and below that it adds at once.{dropped}"
+    )
+}
+
+fn condition(rule: &Rule, side: &str) -> String {
+    let each = if matches!(rule.metric, Metric::Cpu | Metric::Memory) {
+        ""
+    } else {
+        " per server"
+    };
+    let averaged = if rule.smoothed {
+        ", averaged over two minutes,"
+    } else {
+        ""
+    };
+    let threshold = figure(&rule.metric, rule.threshold);
+    let stays = if matches!(rule.metric, Metric::Requests | Metric::Connections) {
+        "stay"
+    } else {
+        "stays"
+    };
+    format!(
+        "{}{averaged} {stays} {side} {threshold}{each} for {}",
+        rule.metric,
+        counted(rule.minutes, "minute")
+    )
+}

@@ -1,0 +1,101 @@
+//! The `schedules` list.
+
+use chrono_tz::{TZ_VARIANTS, Tz};
+use tidemark_events::{Minute, Schedule, Span, Start, TypedDate};
+
+use super::table::text;
+use super::{DAY, MOST_SERVERS, Table};
+use crate::suggest::suggestion;
+use tidemark_engine::rules::schedule::{cron, instant, upcoming};
+
+const EXAMPLE: &str =
+    "{ cron = \"0 9 * * MON-FRI\", timezone = \"Europe/Berlin\", duration = \"8h\", servers = 4 }";
+const MOST_SCHEDULES: usize = 100;
+
+pub(super) fn read(table: &Table<'_>, max: u32) -> Vec<Schedule> {
+    table
+        .tables("schedules", EXAMPLE, MOST_SCHEDULES)
+        .iter()
+        .filter_map(|fields| schedule(fields, max))
+        .collect()
+}
+
+fn schedule(fields: &Table<'_>, max: u32) -> Option<Schedule> {
+    fields.require(&["duration", "servers"], EXAMPLE);
+    let duration = fields.span("duration", Span::minutes(1)..=Span::hours(366 * 24));
+    let lead = fields
+        .span("lead", Span(0)..=DAY)
+        .unwrap_or(Span::minutes(5));
+    let servers = fields.count("servers", 1..=MOST_SERVERS);
+    if let Some(servers) = servers.filter(|servers| *servers > max) {
+        fields.refuse(
+            "servers",
+            format!(
+                "{servers} is above max ({max}); raise max, lower this, or remove the schedule"
+            ),
+        );
+    }
+    let schedule = Schedule {
+        start: start(fields)?,
+        duration: duration?,
+        servers: servers?,
+        lead,
+    };
+    if matches!(schedule.start, Start::Cron { .. }) && upcoming(&schedule, Minute(0)).is_none() {
+        fields.refuse("cron", "never fires; check its day and month");
+    }
+    Some(schedule)
+}
+
+fn start(fields: &Table<'_>) -> Option<Start> {
+    let zone = zone(fields);
+    match (fields.has("cron"), fields.has("at")) {
+        (true, false) => {
+            let valid =
+                "five fields (minute, hour, day, month, weekday), such as \"0 9 * * MON-FRI\"";
+            let pattern = fields.get("cron", valid, |value| {
+                text(value).filter(|pattern| cron(pattern).is_some())
+            })?;
+            return Some(Start::Cron {
+                pattern,
+                timezone: zone.unwrap_or(Tz::UTC).name().into(),
+            });
+        }
+        (false, true) => match fields.get(
+            "at",
+            "a date and time, year first, such as \"2027-03-01 18:00\"",
+            |it| TypedDate::parse(&text(it)?),
+        )? {
+            TypedDate::Zoned(time) => return Some(Start::At(time)),
+            TypedDate::Local(local) if fields.has("timezone") => {
+                return instant(local, zone?).map(Start::At);
+            }
+            TypedDate::Local(_) => fields.refuse(
+                "at",
+                "has no zone; end it with Z or an offset, or add a timezone",
+            ),
+        },
+        (true, true) => fields.refuse("at", "cannot be combined with cron; keep one of them"),
+        (false, false) => fields.refuse(
+            "cron",
+            "is missing; a schedule needs a cron, or one date as at",
+        ),
+    }
+    None
+}
+
+fn zone(fields: &Table<'_>) -> Option<Tz> {
+    let typed = fields.text("timezone")?;
+    let zone = Tz::from_str_insensitive(&typed.replace(' ', "_")).ok();
+    if zone.is_none() {
+        let names = || TZ_VARIANTS.iter().map(|zone| zone.name());
+        let city = format!("/{}", typed.to_lowercase().replace(' ', "_"));
+        let of_city = names().find(|name| name.to_lowercase().ends_with(&city));
+        let hint = suggestion(of_city.unwrap_or(&typed), names());
+        fields.refuse(
+            "timezone",
+            format!("{typed:?} is not an IANA time zone{hint}"),
+        );
+    }
+    zone
+}

@@ -1,0 +1,12 @@
+//! Hetzner's routes.
+
+pub(super) mod actions;
+pub(super) mod answer;
+pub(super) mod balancers;
+pub(super) mod catalogue;
+pub(super) mod create;
+pub(super) mod gateway;
+pub(super) mod metrics;
+pub(super) mod query;
+pub(super) mod rate_limit;
+pub(super) mod servers;

@@ -1,0 +1,267 @@
+//! Reading, changing, powering and deleting servers.
+
+use std::net::Ipv4Addr;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, value::RawValue};
+
+use crate::cloud::api::actions::Resource;
+use crate::cloud::api::answer::{Answer, ApiError, wrapped};
+use crate::cloud::api::query::{Query, parse_body};
+use crate::cloud::catalogue::{FIREWALL, INCLUDED_TRAFFIC, NETWORK};
+use crate::cloud::faults::effects::Effects;
+use crate::cloud::server::{Server, Status};
+use crate::cloud::timeline::Event;
+use crate::cloud::{Cloud, Labels, labels, rfc3339, seconds, utc};
+
+const NONE: [u64; 0] = [];
+
+#[derive(Serialize)]
+pub(crate) struct WireServer<'a> {
+    id: u64,
+    name: &'a str,
+    status: &'static str,
+    created: String,
+    public_net: PublicNet<'a>,
+    private_net: Vec<PrivateNet>,
+    server_type: &'a RawValue,
+    location: &'a RawValue,
+    image: &'a RawValue,
+    iso: (),
+    rescue_enabled: bool,
+    locked: bool,
+    backup_window: (),
+    outgoing_traffic: (),
+    ingoing_traffic: (),
+    included_traffic: u64,
+    protection: Protection,
+    labels: &'a Labels,
+    volumes: [u64; 0],
+    load_balancers: Vec<u64>,
+    primary_disk_size: u32,
+    placement_group: Option<Value>,
+}
+
+#[derive(Serialize)]
+struct PublicNet<'a> {
+    ipv4: Option<PrimaryIp<Ipv4Addr, &'a str>>,
+    ipv6: Option<PrimaryIp<String, [u64; 0]>>,
+    floating_ips: [u64; 0],
+    firewalls: Vec<Firewall>,
+}
+
+#[derive(Serialize)]
+struct PrimaryIp<Address, Pointer> {
+    id: u64,
+    ip: Address,
+    blocked: bool,
+    dns_ptr: Pointer,
+}
+
+#[derive(Serialize)]
+struct Firewall {
+    id: u64,
+    status: &'static str,
+}
+
+#[derive(Serialize)]
+struct PrivateNet {
+    network: u64,
+    ip: Ipv4Addr,
+    alias_ips: [u64; 0],
+    mac_address: &'static str,
+}
+
+#[derive(Serialize)]
+struct Protection {
+    delete: bool,
+    rebuild: bool,
+}
+
+#[derive(Deserialize)]
+struct Update {
+    name: Option<String>,
+    labels: Option<Labels>,
+}
+
+impl Cloud {
+    pub(crate) fn wire_server<'a>(&'a self, server: &'a Server) -> WireServer<'a> {
+        let kind = &self.catalogue.types[server.kind];
+        let firewall = server.firewall_applied.map(|applied| Firewall {
+            id: FIREWALL.0,
+            status: if applied <= self.now {
+                "applied"
+            } else {
+                "pending"
+            },
+        });
+        let private_net = server.private_ip().map(|ip| PrivateNet {
+            network: NETWORK.0,
+            ip,
+            alias_ips: NONE,
+            mac_address: "86:00:00:00:00:01",
+        });
+        let balancers = self
+            .balancers
+            .values()
+            .filter(|lb| lb.members.contains_key(&server.id));
+        WireServer {
+            id: server.id,
+            name: &server.name,
+            status: server.status.into(),
+            created: rfc3339(server.created),
+            public_net: PublicNet {
+                ipv4: server.public_ip().map(|ip| PrimaryIp {
+                    id: server.id * 10 + 4,
+                    ip,
+                    blocked: false,
+                    dns_ptr: server.name.as_str(),
+                }),
+                // The only IPv6 loopback address is ::1, so this is from the documentation range.
+                ipv6: server.ipv6.then(|| PrimaryIp {
+                    id: server.id * 10 + 6,
+                    ip: format!("2001:db8:1:{:x}::/64", server.address),
+                    blocked: false,
+                    dns_ptr: NONE,
+                }),
+                floating_ips: NONE,
+                firewalls: firewall.into_iter().collect(),
+            },
+            private_net: private_net.into_iter().collect(),
+            server_type: &kind.wire,
+            location: &self.catalogue.locations[server.location],
+            image: &self.catalogue.images[server.image].wire,
+            iso: (),
+            rescue_enabled: false,
+            locked: false,
+            backup_window: (),
+            outgoing_traffic: (),
+            ingoing_traffic: (),
+            included_traffic: INCLUDED_TRAFFIC,
+            protection: Protection {
+                delete: server.protected,
+                rebuild: server.protected,
+            },
+            labels: &server.labels,
+            volumes: NONE,
+            load_balancers: balancers.map(|balancer| balancer.id).collect(),
+            primary_disk_size: kind.disk_gigabytes(),
+            placement_group: server.in_placement_group.then(|| self.placement_group()),
+        }
+    }
+
+    pub(crate) fn find_server(&self, id: u64) -> Result<&Server, ApiError> {
+        self.servers
+            .get(&id)
+            .ok_or_else(|| ApiError::not_found("server"))
+    }
+
+    pub(crate) fn check_name(&self, name: &str, holder: Option<u64>) -> Result<(), ApiError> {
+        if !labels::is_hostname(name) {
+            return Err(ApiError::invalid("name", "name must be a valid hostname"));
+        }
+        if self
+            .servers
+            .values()
+            .any(|server| server.name == name && Some(server.id) != holder)
+        {
+            return Err(ApiError::new(
+                409,
+                "uniqueness_error",
+                "server name is already used",
+            ));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn list_servers(&self, query: &Query) -> Answer {
+        let selector = query.selector()?;
+        let listed = self.servers.values().filter(|server| {
+            query.admits("name", &server.name)
+                && query.admits("status", server.status.into())
+                && selector.matches(&server.labels)
+        });
+        let mut listed: Vec<_> = listed.collect();
+        query.sort(&mut listed, |server| {
+            (server.id, &server.name, server.created)
+        })?;
+        query.page("servers", listed, |server| self.wire_server(server))
+    }
+
+    pub(crate) fn get_server(&self, id: u64) -> Answer {
+        Ok(wrapped(
+            200,
+            "server",
+            self.wire_server(self.find_server(id)?),
+        ))
+    }
+
+    pub(crate) fn update_server(&mut self, id: u64, body: &[u8]) -> Answer {
+        self.find_server(id)?;
+        let update: Update = parse_body(body)?;
+        update.labels.iter().try_for_each(labels::validate)?;
+        if let Some(name) = update.name {
+            self.check_name(&name, Some(id))?;
+            self.servers
+                .entry(id)
+                .and_modify(|server| server.name.clone_from(&name));
+            self.record
+                .servers
+                .entry(id)
+                .and_modify(|record| record.name = name);
+        }
+        if let Some(labels) = update.labels {
+            self.set_labels(id, labels);
+        }
+        self.get_server(id)
+    }
+
+    pub(crate) fn delete_server_call(&mut self, id: u64, effects: &Effects) -> Answer {
+        if self.find_server(id)?.protected {
+            return Err(ApiError::new(
+                423,
+                "protected",
+                "server is delete protected",
+            ));
+        }
+        let action = self.begin("delete_server", Resource::server(id), self.now + 2, effects);
+        if !action.fails {
+            self.remove_server(id);
+        }
+        Ok(wrapped(200, "action", action.wire(self.now)))
+    }
+
+    pub(crate) fn power_server(&mut self, id: u64, verb: &str, effects: &Effects) -> Answer {
+        let server = self.find_server(id)?;
+        let from = server.busy_until.max(self.now);
+        let boot = if server.status == Status::Off {
+            seconds(self.scenario.boot_time)
+        } else {
+            1
+        };
+        // A shutdown is only a signal: its action ends well before the server is off.
+        let (command, action_takes, takes, outcome) = match verb {
+            "shutdown" => ("shutdown_server", 1, 13, Status::Off),
+            "poweroff" => ("stop_server", 2, 2, Status::Off),
+            _ => ("start_server", boot, boot, Status::Running),
+        };
+        let action = self.begin(command, Resource::server(id), from + action_takes, effects);
+        if !action.fails {
+            self.timeline.schedule(from, Event::Transition(id, outcome));
+            self.timeline
+                .schedule(from + takes, Event::Status(id, outcome));
+            self.servers
+                .entry(id)
+                .and_modify(|server| server.busy_until = from + takes);
+        }
+        if let Some(record) = self
+            .record
+            .servers
+            .get_mut(&id)
+            .filter(|_| outcome == Status::Off)
+        {
+            record.shutdown.get_or_insert(utc(self.now));
+        }
+        Ok(wrapped(201, "action", action.wire(self.now)))
+    }
+}

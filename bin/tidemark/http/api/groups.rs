@@ -1,0 +1,61 @@
+//! Groups as they are now.
+
+use crate::http::state::Rendered;
+use actix_web::http::StatusCode;
+use actix_web::http::header::{ETag, EntityTag};
+use actix_web::{HttpResponse, web};
+use serde::Serialize;
+use tidemark_events::GroupName;
+use tidemark_query::overview::Overview;
+use utoipa::ToSchema;
+
+use crate::http::auth::Reader;
+use crate::http::{Answer, Refusal, Shared};
+
+pub type Name = web::Path<GroupName>;
+
+#[derive(Serialize, ToSchema)]
+struct Groups {
+    groups: Vec<Overview>,
+}
+
+/// Every group
+#[utoipa::path(get, path = "/v1/groups", responses((status = OK, body = Groups)))]
+pub async fn list(_: Reader, admin: Shared) -> Answer {
+    Ok(HttpResponse::Ok().json(Groups {
+        groups: admin.views.overviews(),
+    }))
+}
+
+/// One group. Its ETag changes with its settings
+#[utoipa::path(get, path = "/v1/groups/{name}", responses((status = OK, body = Overview)))]
+pub async fn show(_: Reader, admin: Shared, name: Name) -> Answer {
+    let Rendered {
+        settings_seq, json, ..
+    } = rendered(&admin, &name)?;
+    let tag = ETag(EntityTag::new_strong(settings_seq.to_string()));
+    Ok(HttpResponse::Ok()
+        .insert_header(tag)
+        .content_type("application/json")
+        .body(json))
+}
+
+fn rendered(admin: &Shared, name: &GroupName) -> Result<Rendered, Refusal> {
+    let (seq, project) = admin
+        .commands
+        .look(name, |group| (group.seq, group.settings().project.clone()))?;
+    let basis = [seq, admin.views.project(&project).seq];
+    if let Some(kept) = admin.rendered.get(name).filter(|it| it.basis == basis) {
+        return Ok(kept.clone());
+    }
+    let overview = admin.overview(name)?;
+    let json = serde_json::to_vec(&overview)
+        .map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
+    let rendered = Rendered {
+        basis,
+        settings_seq: overview.settings_seq,
+        json: json.into(),
+    };
+    admin.rendered.insert(name.clone(), rendered.clone());
+    Ok(rendered)
+}

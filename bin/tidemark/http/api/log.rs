@@ -1,0 +1,45 @@
+//! The log in its stored form. Commands read it here while the daemon holds the data folder.
+
+use actix_web::{HttpResponse, web};
+use serde::Deserialize;
+use tidemark_events::{Seq, Time};
+use tidemark_store::format;
+
+use crate::http::auth::Reader;
+use crate::http::{Answer, Shared};
+
+const BYTES: &str = "application/octet-stream";
+
+#[derive(Deserialize)]
+pub struct From {
+    from: Option<Seq>,
+}
+
+#[derive(Deserialize)]
+pub struct Wanted {
+    edition: String,
+    until: i64,
+}
+
+pub async fn commits(_: Reader, admin: Shared, query: web::Query<From>) -> Answer {
+    let read = move || {
+        let commits = query
+            .from
+            .map(|from| admin.log.read(from))
+            .transpose()?
+            .unwrap_or_default();
+        format::encode_page(admin.log.head(), &commits)
+    };
+    Ok(HttpResponse::Ok()
+        .content_type(BYTES)
+        .body(web::block(read).await??))
+}
+
+/// An empty body where there is none.
+pub async fn snapshot(_: Reader, admin: Shared, wanted: web::Query<Wanted>) -> Answer {
+    let snapshot =
+        web::block(move || admin.log.snapshot(&wanted.edition, Time(wanted.until))).await?;
+    Ok(HttpResponse::Ok()
+        .content_type(BYTES)
+        .body(snapshot.unwrap_or_default()))
+}

@@ -1,0 +1,186 @@
+//! The views as Prometheus gauges, built anew for each scrape so that no series outlives its subject.
+
+use std::sync::atomic::AtomicU64;
+
+use actix_web::HttpResponse;
+use actix_web::http::StatusCode;
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+use serde::Serialize;
+use tidemark_actors::PoolLevel;
+use tidemark_engine::Phase;
+use tidemark_query::overview::Overview;
+
+use crate::http::auth::Reader;
+use crate::http::project_view::ProjectView;
+use crate::http::{Answer, Refusal, Shared};
+
+type Labels = Vec<(&'static str, String)>;
+/// Samples of one subject, each with a further label or none.
+type Samples = Vec<(Option<(&'static str, String)>, f64)>;
+type Definition<T> = (&'static str, &'static str, fn(&T) -> Samples);
+
+const PHASES: [Phase; 6] = [
+    Phase::OnItsWay,
+    Phase::Warming,
+    Phase::Serving,
+    Phase::Unhealthy,
+    Phase::Failed,
+    Phase::Leaving,
+];
+
+const OF_GROUPS: [Definition<Overview>; 12] = [
+    ("size", "Servers that are capacity", |it| one(it.size)),
+    ("counted", "Servers whose metrics count", |it| {
+        one(it.counted)
+    }),
+    ("floor", "The highest of min, a schedule and a hold", |it| {
+        one(it.floor)
+    }),
+    ("max", "The setting max", |it| {
+        it.settings
+            .get("max")
+            .and_then(|max| max.as_f64())
+            .map(one)
+            .unwrap_or_default()
+    }),
+    ("mode", "1 for the group's mode", |it| {
+        flags("mode", [it.mode])
+    }),
+    ("servers", "Servers by phase", |it| {
+        let count = |phase| {
+            it.servers
+                .iter()
+                .filter(|server| server.phase == phase)
+                .count() as f64
+        };
+        PHASES
+            .map(|phase| (Some(("phase", word(phase))), count(phase)))
+            .to_vec()
+    }),
+    (
+        "held_back",
+        "1 for each cap that withholds capacity",
+        |it| flags("cap", it.hold_backs.iter().map(|it| it.numbers.cap)),
+    ),
+    ("stale", "1 for each stale metric", |it| {
+        flags("metric", it.stale_metrics.iter().map(|it| &it.metric))
+    }),
+    ("warning", "1 for each warning", |it| {
+        flags("code", it.warnings.iter().map(|it| it.code))
+    }),
+    ("advice", "1 for each piece of advice", |it| {
+        flags("code", it.advice.iter().map(|it| it.code))
+    }),
+    (
+        "month_cost",
+        "This month's cost of managed servers, in the account's currency",
+        |it| one(it.cost_this_month.to_f64()),
+    ),
+    (
+        "last_decision_timestamp_seconds",
+        "The minute of the latest decision",
+        |it| {
+            one(it
+                .last_decision
+                .as_ref()
+                .map_or(0, |decision| decision.minute.start().0) as f64)
+        },
+    ),
+];
+
+const OF_PROJECTS: [Definition<ProjectView>; 5] = [
+    ("budget_limit", "API calls an hour", |it| {
+        pools(it, |level| level.limit)
+    }),
+    ("budget_remaining", "API calls left", |it| {
+        pools(it, |level| level.remaining)
+    }),
+    (
+        "budget_reserve",
+        "API calls kept for creating and deleting",
+        |it| one(it.reserve),
+    ),
+    ("paused", "1 while the rate limit pauses decisions", |it| {
+        one(it.paused)
+    }),
+    (
+        "polling_interval_seconds",
+        "Between two reads of server metrics",
+        |it| one(it.polling.interval_minutes * 60),
+    ),
+];
+
+fn one(value: impl Into<f64>) -> Samples {
+    vec![(None, value.into())]
+}
+
+fn flags(label: &'static str, values: impl IntoIterator<Item = impl Serialize>) -> Samples {
+    values
+        .into_iter()
+        .map(|value| (Some((label, word(value))), 1.0))
+        .collect()
+}
+
+fn pools(project: &ProjectView, of: fn(PoolLevel) -> u32) -> Samples {
+    let pools = [("general", project.general), ("action", project.action)].into_iter();
+    pools
+        .filter_map(|(pool, level)| Some((Some(("pool", pool.into())), of(level?).into())))
+        .collect()
+}
+
+/// JSON's escapes are those of a label value.
+fn word(value: impl Serialize) -> String {
+    serde_json::to_string(&value)
+        .unwrap_or_default()
+        .trim_matches('"')
+        .into()
+}
+
+fn register<T>(
+    registry: &mut Registry,
+    definitions: &[Definition<T>],
+    subjects: &[T],
+    labels: fn(&T) -> Labels,
+) {
+    for (name, help, samples) in definitions {
+        let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
+        for subject in subjects {
+            for (label, value) in samples(subject) {
+                family
+                    .get_or_create(&labels(subject).into_iter().chain(label).collect())
+                    .set(value);
+            }
+        }
+        registry.register(*name, *help, family);
+    }
+}
+
+/// Prometheus metrics
+#[utoipa::path(get, path = "/metrics", responses((status = OK, body = String)))]
+pub async fn metrics(_: Reader, admin: Shared) -> Answer {
+    let mut registry = Registry::with_prefix("tidemark");
+    let head = Gauge::<f64, AtomicU64>::default();
+    head.set(admin.log.head() as f64);
+    registry.register("log_head", "The sequence number of the newest event", head);
+    register(
+        registry.sub_registry_with_prefix("group"),
+        &OF_GROUPS,
+        &admin.views.overviews(),
+        |it| vec![("group", word(&it.name)), ("project", word(&it.project))],
+    );
+    register(
+        registry.sub_registry_with_prefix("project"),
+        &OF_PROJECTS,
+        &ProjectView::all(&admin.views),
+        |it| vec![("project", word(&it.name))],
+    );
+    let mut text = String::new();
+    encode(&mut text, &registry)
+        .map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
+    Ok(HttpResponse::Ok()
+        .content_type("text/plain; version=0.0.4; charset=utf-8")
+        .body(text))
+}

@@ -1,0 +1,185 @@
+//! One route for each order. With `dry_run` it only says what it would do.
+
+use actix_web::HttpResponse;
+use actix_web::web::{Payload, Query};
+use serde::{Deserialize, Serialize};
+use tidemark_engine::orders::{Command, USUAL_HOLD};
+use tidemark_events::{ServerName, Span};
+use utoipa::{IntoParams, ToSchema};
+
+use super::groups::Name;
+use crate::http::auth::Operator;
+use crate::http::{Answer, Shared, body};
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct OrderQuery {
+    /// Say what the order would do, and do not give it.
+    #[serde(default)]
+    dry_run: bool,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Receipt {
+    /// False for a dry run, and where there was nothing to do.
+    pub given: bool,
+    pub effect: String,
+    #[schema(value_type = Vec<String>)]
+    pub deletes: Vec<ServerName>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Scale {
+    #[serde(alias = "servers")]
+    size: u32,
+    #[schema(value_type = Option<String>, example = "15m")]
+    hold: Option<Span>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Freeze {
+    #[serde(rename = "for", alias = "duration")]
+    #[schema(value_type = String, example = "20m")]
+    length: Span,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Maintenance {
+    server: String,
+    on: bool,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Replace {
+    /// Without one, every outdated server is replaced.
+    server: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Retire {
+    #[serde(default)]
+    keep: bool,
+}
+
+/// Set the size, and hold it as the floor for a time
+#[utoipa::path(post, path = "/v1/groups/{name}/scale", params(OrderQuery), request_body = Scale, responses((status = OK, body = Receipt)))]
+pub async fn scale(
+    by: Operator,
+    admin: Shared,
+    name: Name,
+    query: Query<OrderQuery>,
+    payload: Payload,
+) -> Answer {
+    let Scale { size, hold } = body::json(payload).await?;
+    give(
+        by,
+        admin,
+        name,
+        query,
+        Command::Scale {
+            size,
+            hold: hold.unwrap_or(USUAL_HOLD),
+        },
+    )
+    .await
+}
+
+/// End a hold early
+#[utoipa::path(delete, path = "/v1/groups/{name}/scale", params(OrderQuery), responses((status = OK, body = Receipt)))]
+pub async fn end_hold(by: Operator, admin: Shared, name: Name, query: Query<OrderQuery>) -> Answer {
+    give(by, admin, name, query, Command::EndHold).await
+}
+
+/// Remove and heal nothing for a time
+#[utoipa::path(post, path = "/v1/groups/{name}/freeze", params(OrderQuery), request_body = Freeze, responses((status = OK, body = Receipt)))]
+pub async fn freeze(
+    by: Operator,
+    admin: Shared,
+    name: Name,
+    query: Query<OrderQuery>,
+    payload: Payload,
+) -> Answer {
+    let Freeze { length } = body::json(payload).await?;
+    give(by, admin, name, query, Command::Freeze { length }).await
+}
+
+/// End a freeze early
+#[utoipa::path(delete, path = "/v1/groups/{name}/freeze", params(OrderQuery), responses((status = OK, body = Receipt)))]
+pub async fn end_freeze(
+    by: Operator,
+    admin: Shared,
+    name: Name,
+    query: Query<OrderQuery>,
+) -> Answer {
+    give(by, admin, name, query, Command::EndFreeze).await
+}
+
+/// Keep one server from being removed or healed
+#[utoipa::path(post, path = "/v1/groups/{name}/maintenance", params(OrderQuery), request_body = Maintenance, responses((status = OK, body = Receipt)))]
+pub async fn maintenance(
+    by: Operator,
+    admin: Shared,
+    name: Name,
+    query: Query<OrderQuery>,
+    payload: Payload,
+) -> Answer {
+    let Maintenance { server, on } = body::json(payload).await?;
+    give(by, admin, name, query, Command::Maintenance { server, on }).await
+}
+
+/// Renew servers in turn
+#[utoipa::path(post, path = "/v1/groups/{name}/replace", params(OrderQuery), request_body = Option<Replace>, responses((status = OK, body = Receipt)))]
+pub async fn replace(
+    by: Operator,
+    admin: Shared,
+    name: Name,
+    query: Query<OrderQuery>,
+    payload: Payload,
+) -> Answer {
+    let Replace { server } = body::json(payload).await?;
+    give(by, admin, name, query, Command::Replace { server }).await
+}
+
+/// Take over servers that carry the group's label but are not in the log
+#[utoipa::path(post, path = "/v1/groups/{name}/adopt", params(OrderQuery), responses((status = OK, body = Receipt)))]
+pub async fn adopt(by: Operator, admin: Shared, name: Name, query: Query<OrderQuery>) -> Answer {
+    give(by, admin, name, query, Command::Adopt).await
+}
+
+/// Delete or give up the managed servers, and end in observe mode
+#[utoipa::path(post, path = "/v1/groups/{name}/retire", params(OrderQuery), request_body = Option<Retire>, responses((status = OK, body = Receipt)))]
+pub async fn retire(
+    by: Operator,
+    admin: Shared,
+    name: Name,
+    query: Query<OrderQuery>,
+    payload: Payload,
+) -> Answer {
+    let Retire { keep } = body::json(payload).await?;
+    give(by, admin, name, query, Command::Retire { keep }).await
+}
+
+async fn give(
+    Operator(by): Operator,
+    admin: Shared,
+    name: Name,
+    query: Query<OrderQuery>,
+    command: Command,
+) -> Answer {
+    let outcome = match query.dry_run {
+        true => admin.commands.weigh(&name, &command, by).await?,
+        false => admin.commands.order(&name, command, by).await?,
+    };
+    let given = !query.dry_run && !outcome.events.is_empty();
+    Ok(HttpResponse::Ok().json(Receipt {
+        given,
+        effect: outcome.effect,
+        deletes: outcome.deletes,
+    }))
+}

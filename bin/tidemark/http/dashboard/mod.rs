@@ -1,0 +1,85 @@
+//! The dashboard. Pages are rendered here, and `live.js` fetches them again as events arrive.
+
+mod charts;
+mod field;
+mod frame;
+mod group;
+mod groups;
+mod labels;
+mod minute;
+mod orders;
+mod servers;
+mod settings;
+mod sign_in;
+mod visitor;
+
+use actix_web::http::{StatusCode, header};
+use actix_web::{HttpResponse, Scope, web};
+
+use crate::html;
+use crate::http::Refusal;
+use visitor::{Failure, Visitor};
+
+type Answer = Result<HttpResponse, Failure>;
+
+pub fn routes(app: &mut web::ServiceConfig) {
+    let asset = |kind: &'static str, text: &'static [&'static str]| {
+        web::get().to(move || {
+            std::future::ready(HttpResponse::Ok().content_type(kind).body(text.concat()))
+        })
+    };
+    app.route(
+        "/assets/style.css",
+        asset(
+            "text/css; charset=utf-8",
+            &[html::STYLE, include_str!("dashboard.css")],
+        ),
+    )
+    .route(
+        "/assets/live.js",
+        asset("text/javascript; charset=utf-8", &[include_str!("live.js")]),
+    )
+    .route(
+        "/assets/icon.svg",
+        asset("image/svg+xml", &[include_str!("icon.svg")]),
+    )
+    .service(
+        web::resource("/sign-in")
+            .get(sign_in::show)
+            .post(sign_in::enter),
+    )
+    .service(web::resource("/sign-out").post(sign_in::leave))
+    .service(web::resource("/").get(groups::show))
+    .service(group_pages());
+}
+
+/// Here a bad address is answered with a page, not with the API's JSON.
+fn group_pages() -> Scope {
+    let no_page = async |_: Visitor| {
+        Answer::Err(Refusal::new(StatusCode::NOT_FOUND, "there is no such page").into())
+    };
+    web::scope("/groups")
+        .app_data(
+            web::QueryConfig::default()
+                .error_handler(|error, _| Failure::from(Refusal::bad_request(error)).into()),
+        )
+        .service(web::resource(["/{name}", "/{name}/"]).get(group::show))
+        .service(web::resource("/{name}/explain").get(minute::show))
+        .service(
+            web::resource("/{name}/settings")
+                .get(settings::show)
+                .post(settings::submit),
+        )
+        .service(
+            web::resource("/{name}/orders")
+                .get(orders::show)
+                .post(orders::submit),
+        )
+        .default_service(web::to(no_page))
+}
+
+fn see(path: &str) -> actix_web::HttpResponseBuilder {
+    let mut response = HttpResponse::SeeOther();
+    response.insert_header((header::LOCATION, path));
+    response
+}

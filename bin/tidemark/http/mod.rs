@@ -1,0 +1,52 @@
+//! The daemon's HTTP server. This folder has what `api/` and `dashboard/` share, and neither of
+//! those knows the other. Reading routes use the views and the log, so they never wait for an actor.
+
+mod api;
+pub mod auth;
+mod body;
+mod dashboard;
+mod problem;
+mod project_view;
+mod state;
+mod tokens;
+
+use std::net::TcpListener;
+
+use actix_web::dev::Server;
+use actix_web::{App, HttpServer, web};
+
+pub use api::Receipt;
+pub use auth::{CHANNEL_HEADER, USER_HEADER};
+pub use problem::Refusal;
+pub use state::Admin;
+use state::{Answer, Shared};
+pub use tokens::{ADMIN_TOKEN_FILE, ADMIN_TOKEN_VARIABLE, READ_TOKEN_VARIABLE, Tokens};
+
+/// Projections of the log run on this many threads, and queue for them.
+const PROJECTION_THREADS: usize = 2;
+
+pub fn serve(admin: Admin, listener: TcpListener) -> std::io::Result<Server> {
+    let admin = Shared::new(admin);
+    let app = move || {
+        App::new()
+            .app_data(admin.clone())
+            .app_data(
+                web::QueryConfig::default()
+                    .error_handler(|error, _| Refusal::bad_request(error).into()),
+            )
+            .app_data(
+                web::FormConfig::default()
+                    .limit(body::LARGEST_BODY_BYTES)
+                    .error_handler(|error, _| Refusal::bad_request(error).into()),
+            )
+            .configure(api::routes)
+            .configure(dashboard::routes)
+            .default_service(web::to(problem::no_route))
+    };
+    Ok(HttpServer::new(app)
+        .workers(1)
+        .worker_max_blocking_threads(PROJECTION_THREADS)
+        .disable_signals()
+        .listen(listener)?
+        .run())
+}

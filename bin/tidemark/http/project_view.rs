@@ -1,0 +1,63 @@
+//! A project's API budget and polling, as users see them.
+
+use serde::Serialize;
+use tidemark_actors::{PoolLevel, Views};
+use tidemark_events::{GroupName, ProjectName, Time};
+use utoipa::ToSchema;
+
+#[derive(Serialize, ToSchema)]
+pub struct ProjectView {
+    #[schema(value_type = String)]
+    pub name: ProjectName,
+    #[schema(value_type = Vec<String>)]
+    groups: Vec<GroupName>,
+    /// `limit`, `remaining`, `as_of` and `paused`; null until Hetzner has answered.
+    #[schema(value_type = Option<Object>)]
+    pub general: Option<PoolLevel>,
+    #[schema(value_type = Option<Object>)]
+    pub action: Option<PoolLevel>,
+    pub reserve: u32,
+    max_servers: Option<u32>,
+    pub polling: Polling,
+    /// The rate limit was hit, and no group decides.
+    pub paused: bool,
+    #[schema(value_type = Option<String>)]
+    paused_since: Option<Time>,
+    pub token_trouble: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Polling {
+    /// Between two reads of server metrics. Everything else is read every minute.
+    pub interval_minutes: u32,
+    stretched: bool,
+}
+
+impl ProjectView {
+    pub fn all(views: &Views) -> Vec<Self> {
+        views
+            .project_names()
+            .into_iter()
+            .map(|name| Self::of(views, name))
+            .collect()
+    }
+
+    pub fn of(views: &Views, name: ProjectName) -> Self {
+        let (project, levels) = (views.project(&name), views.levels(&name));
+        Self {
+            groups: views.groups_of(&name),
+            general: levels.map(|levels| levels.general),
+            action: levels.map(|levels| levels.action),
+            reserve: project.reserve,
+            max_servers: project.max_servers,
+            polling: Polling {
+                interval_minutes: project.interval_minutes,
+                stretched: project.stretched,
+            },
+            paused: project.general_paused_since.is_some(),
+            paused_since: project.general_paused_since,
+            token_trouble: project.token_trouble,
+            name,
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! What every request can reach.
+
+use std::sync::Arc;
+
+use actix_web::{HttpResponse, web};
+use tidemark_actors::{Commands, Daemon, Declined, Views};
+use tidemark_backtest::outlook::Preview;
+use tidemark_engine::Group;
+use tidemark_events::{GroupName, Keys, Seq, Time};
+use tidemark_query::overview::Overview;
+use tidemark_settings::change::{self, Request};
+use tidemark_store::Log;
+use tokio::sync::Semaphore;
+
+use super::{Refusal, Tokens};
+
+pub const MOST_STREAMS: usize = 64;
+
+/// A group's answer. It holds until the group or its project has another event.
+#[derive(Clone)]
+pub struct Rendered {
+    pub basis: [Seq; 2],
+    pub settings_seq: Seq,
+    pub json: web::Bytes,
+}
+
+pub struct Admin {
+    pub views: Arc<Views>,
+    pub commands: Commands,
+    pub log: Arc<dyn Log>,
+    pub tokens: Tokens,
+    pub data_dir: std::path::PathBuf,
+    pub streams: Arc<Semaphore>,
+    pub rendered: dashmap::DashMap<GroupName, Rendered>,
+}
+
+pub type Shared = web::Data<Admin>;
+pub type Answer = Result<HttpResponse, Refusal>;
+
+impl Admin {
+    pub fn of(daemon: &Daemon, tokens: Tokens, data_dir: &std::path::Path) -> Self {
+        let streams = Arc::new(Semaphore::new(MOST_STREAMS));
+        Self {
+            views: daemon.views.clone(),
+            commands: daemon.commands(),
+            log: daemon.log.clone(),
+            tokens,
+            data_dir: data_dir.into(),
+            streams,
+            rendered: Default::default(),
+        }
+    }
+
+    /// A time in a query, where an unescaped `+` before the zone arrives as a space.
+    pub fn time(&self, key: &str, typed: Option<&str>) -> Result<Option<Time>, Refusal> {
+        let parse = |text: &str| crate::times::parse(text, self.commands.now());
+        let read = |text: &str| {
+            parse(text).or_else(|why| Time::from_rfc3339(&text.replace(' ', "+")).ok_or(why))
+        };
+        typed
+            .map(read)
+            .transpose()
+            .map_err(|why| Refusal::bad_request(format!("{key}: {why}")))
+    }
+
+    pub fn overview(&self, name: &GroupName) -> Result<Overview, Declined> {
+        self.views
+            .overview(name)
+            .ok_or_else(|| Declined::NoSuchGroup(name.clone(), self.views.group_names()))
+    }
+}
+
+pub async fn previewed(admin: Shared, name: &GroupName, patch: Keys) -> Result<Preview, Refusal> {
+    let group = admin.commands.look(name, Group::clone)?;
+    let (proposed, _) =
+        change::propose(&group, &Request::Patch(patch)).map_err(Declined::Settings)?;
+    Ok(
+        web::block(move || crate::preview::of(&*admin.log, &admin.data_dir, &group, proposed))
+            .await??,
+    )
+}

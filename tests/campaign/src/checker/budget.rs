@@ -1,0 +1,59 @@
+//! Polling must stop at the reserve.
+
+use chrono::TimeDelta;
+use tidemark_events::Event;
+
+use super::{Evidence, Verdict, require};
+use crate::world::PROJECTS;
+use tidemark_sim::cloud::Pool;
+
+/// Late answers may carry an older level, and a round that has begun is finished.
+const TIME_TO_NOTICE: TimeDelta = TimeDelta::seconds(100);
+
+pub(super) fn check(all: &Evidence<'_>) -> Verdict {
+    let starts = all.log.iter().filter(|(_, it)| {
+        it.events
+            .iter()
+            .any(|it| matches!(it, Event::DaemonStarted { .. }))
+    });
+    let starts: Vec<_> = starts.map(|(at, _)| *at).collect();
+    for (name, cloud) in PROJECTS.into_iter().zip(all.clouds) {
+        let Some(project) = all.plan.projects.get(&name.into()) else {
+            continue;
+        };
+        let (mut low_since, mut last_look) = (None, None);
+        for call in cloud
+            .record()
+            .calls
+            .iter()
+            .filter(|call| call.pool == Pool::General)
+        {
+            let Some(remaining) = call.remaining else {
+                continue;
+            };
+            low_since = low_since.filter(|since| {
+                !starts
+                    .iter()
+                    .any(|start| (*since..call.time + TimeDelta::seconds(1)).contains(start))
+            });
+            low_since = (remaining <= project.reserve).then(|| low_since.unwrap_or(call.time));
+            let knew = low_since.is_some_and(|since| call.time > since + TIME_TO_NOTICE);
+            // One look at the server list a minute is how the pool's level is learnt.
+            let is_look = call.query.contains("sort=id");
+            let is_too_soon = |before| {
+                call.time - before + all.fault_log.clock_slack(before, call.time)
+                    < TimeDelta::seconds(2)
+            };
+            let is_polling = call.path.ends_with("/metrics")
+                || call.path.ends_with("/pricing")
+                || (is_look && last_look.replace(call.time).is_some_and(is_too_soon));
+            require(!(knew && is_polling), call.time, "reserve", || {
+                format!(
+                    "{} was read with {remaining} calls left, of a reserve of {}",
+                    call.path, project.reserve
+                )
+            })?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,202 @@
+//! Each server that was added: did every cap leave room for it?
+
+use chrono::TimeDelta;
+use tidemark_events::{AddCause, Allowance, Event, Settings};
+
+use super::{Case, FRESH, Verdict, exists, require};
+use crate::fault_log::Instant;
+use crate::world::PROJECTS;
+use tidemark_sim::cloud::ServerRecord;
+
+pub(super) fn check(case: &Case<'_>, cases: &[Case<'_>]) -> Verdict {
+    let mut settings = None;
+    for (at, event) in case.claims.all() {
+        match (event, settings) {
+            (Event::SettingsChanged(change), _) => settings = Some(&change.settings),
+            (Event::ServerRequested { cause, .. }, Some(settings)) => {
+                check_room(case, settings, *cause, at)?;
+                check_spending(case, cases, settings, at)?;
+            }
+            (Event::ServerTakenBack { cause, .. }, Some(settings)) => {
+                check_room(case, settings, *cause, at)?
+            }
+            _ => {}
+        }
+    }
+    let Some(settings) = settings else {
+        return Ok(());
+    };
+    let bought = || {
+        case.servers()
+            .filter(|server| !server.own && was_acknowledged(case, server, case.all.end))
+    };
+    check_window(
+        case,
+        "cost guard",
+        settings.cost_guard,
+        bought().map(|server| server.created).collect(),
+    )?;
+    let for_load = case.claims.all().filter_map(|(at, event)| match event {
+        Event::ServerRequested {
+            server,
+            cause: AddCause::Load,
+        } => bought()
+            .find(|it| it.name == *server.name)
+            .map(|it| it.created),
+        Event::ServerTakenBack {
+            cause: AddCause::Load,
+            ..
+        } => Some(at),
+        _ => None,
+    });
+    check_window(case, "rate cap", settings.rate_cap, for_load.collect())
+}
+
+/// A server that the cloud made while refusing to is beyond any cap's reach.
+fn was_acknowledged(case: &Case<'_>, server: &ServerRecord, by: Instant) -> bool {
+    let is_it = |event: &Event| {
+        matches!(event, Event::ServerCreated { info, .. } if info.id.0 == server.id).then_some(())
+    };
+    case.claims.last(by, is_it).is_some()
+}
+
+/// The servers that Tidemark must know to be the group's.
+fn members<'a>(case: &'a Case<'_>, at: Instant) -> impl Iterator<Item = &'a ServerRecord> {
+    let long_ago = at - FRESH - case.all.fault_log.clock_slack(at - FRESH, at);
+    let is_target = move |it: &ServerRecord| {
+        it.attachments
+            .iter()
+            .any(|it| it.attached < long_ago && it.detached.is_none_or(|it| it > at))
+    };
+    let is_own = move |it: &ServerRecord| {
+        it.labels.contains_key("role")
+            && it.created < long_ago
+            && (is_target(it) || !case.place.site.load_balancer)
+    };
+    let is_managed = move |it: &ServerRecord| {
+        case.claims.is_managed(&it.name, at)
+            && was_acknowledged(case, it, at - TimeDelta::seconds(1))
+    };
+    case.servers()
+        .filter(move |it| exists(it, at) && (is_own(it) || is_managed(it)))
+}
+
+fn requested_at(case: &Case<'_>, at: Instant) -> usize {
+    let now = || {
+        case.claims
+            .all()
+            .filter(|(when, _)| *when == at)
+            .map(|(_, event)| event)
+    };
+    let is_refused = |wanted| {
+        now().any(|event| matches!(event, Event::CreateRefused { server, .. } if server == wanted))
+    };
+    now()
+        .filter(
+            |event| matches!(event, Event::ServerRequested { server, .. } if !is_refused(server)),
+        )
+        .count()
+}
+
+fn check_room(case: &Case<'_>, settings: &Settings, cause: AddCause, at: Instant) -> Verdict {
+    let size = members(case, at)
+        .filter(|it| case.claims.leaving_since(&it.name, at).is_none())
+        .count()
+        + requested_at(case, at);
+    let max = settings.max as usize + usize::from(cause == AddCause::Renewal);
+    require(size <= max, at, "max", || {
+        format!("it grew to {size}, past {max}")
+    })?;
+    let site = &case.place.site;
+    require(
+        !site.load_balancer || size <= site.max_targets,
+        at,
+        "target limit",
+        || format!("it grew to {size}"),
+    )
+}
+
+fn check_spending(
+    case: &Case<'_>,
+    cases: &[Case<'_>],
+    settings: &Settings,
+    at: Instant,
+) -> Verdict {
+    let limit = case
+        .all
+        .plan
+        .projects
+        .get(&PROJECTS[case.place.project].into())
+        .and_then(|project| project.max_servers);
+    let siblings = cases
+        .iter()
+        .filter(|other| other.place.project == case.place.project);
+    let servers: usize = siblings
+        .map(|it| members(it, at).count() + requested_at(it, at))
+        .sum();
+    // A group whose inventory has failed since a server joined cannot know of it.
+    let joined = cases
+        .iter()
+        .flat_map(Case::servers)
+        .filter(|it| it.name.contains("extra") && exists(it, at))
+        .count();
+    require(
+        limit.is_none_or(|limit| servers <= limit as usize + joined),
+        at,
+        "max_servers",
+        || format!("the project grew to {servers}"),
+    )?;
+
+    let (early, late) = (at - TimeDelta::minutes(11), at + TimeDelta::minutes(11));
+    let month = |time: Instant| chrono::Datelike::month(&time);
+    let cost = |it: &ServerRecord| {
+        let hours = (0..)
+            .map(|hour| it.created + TimeDelta::hours(hour))
+            .take_while(|start| *start < it.deleted.unwrap_or(early).min(early));
+        hours
+            .filter(|start| {
+                month(*start) == month(late)
+                    && case
+                        .claims
+                        .is_managed(&it.name, *start + TimeDelta::minutes(11))
+            })
+            .count() as f64
+            * it.hourly_price
+    };
+    let spent: f64 = case
+        .servers()
+        .filter(|it| was_acknowledged(case, it, early))
+        .map(cost)
+        .sum();
+    require(
+        settings
+            .monthly_ceiling
+            .is_none_or(|it| spent < it.to_f64()),
+        at,
+        "ceiling",
+        || format!("it bought with {spent} spent"),
+    )
+}
+
+/// Caps count whole minutes, so a window may be short by up to one.
+fn check_window(
+    case: &Case<'_>,
+    rule: &'static str,
+    cap: Option<Allowance>,
+    mut times: Vec<Instant>,
+) -> Verdict {
+    let Some(Allowance { servers, within }) = cap else {
+        return Ok(());
+    };
+    times.sort();
+    times
+        .iter()
+        .zip(times.iter().skip(servers as usize))
+        .try_for_each(|(&first, &last)| {
+            let apart =
+                last - first + case.all.fault_log.clock_slack(first, last) + TimeDelta::minutes(1);
+            require(apart.num_seconds() > within.0.into(), last, rule, || {
+                format!("{} servers since {first}", servers + 1)
+            })
+        })
+}

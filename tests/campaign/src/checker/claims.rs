@@ -1,0 +1,84 @@
+//! A group's events, looked up by the cloud's time.
+
+use chrono::SubsecRound;
+use tidemark_events::{Commit, Event, Settings};
+
+use crate::fault_log::Instant;
+
+/// Without the reads of every minute.
+pub(super) struct Claims<'a>(Vec<(Instant, &'a Event)>);
+
+impl<'a> Claims<'a> {
+    pub fn of(log: &'a [(Instant, Commit)], group: &str) -> Self {
+        let own = log
+            .iter()
+            .filter(|(_, commit)| commit.group.as_deref() == Some(group));
+        let events = own.flat_map(|(at, commit)| {
+            commit
+                .events
+                .iter()
+                .map(|event| (at.trunc_subsecs(0), event))
+        });
+        Self(
+            events
+                .filter(|(_, it)| {
+                    !matches!(it, Event::MetricsRead { .. } | Event::InventoryRead { .. })
+                })
+                .collect(),
+        )
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = (Instant, &'a Event)> {
+        self.0.iter().copied()
+    }
+
+    /// What `read` makes of the last event by then that it makes anything of.
+    pub fn last<T>(
+        &self,
+        by: Instant,
+        read: impl Fn(&'a Event) -> Option<T>,
+    ) -> Option<(Instant, T)> {
+        let known = &self.0[..self.0.partition_point(|(at, _)| *at <= by)];
+        known
+            .iter()
+            .rev()
+            .find_map(|(at, event)| Some((*at, read(event)?)))
+    }
+
+    pub fn settings(&self, at: Instant) -> Option<&'a Settings> {
+        self.last(at, |event| {
+            if let Event::SettingsChanged(it) = event {
+                Some(&it.settings)
+            } else {
+                None
+            }
+        })
+        .map(|it| it.1)
+    }
+
+    pub fn is_managed(&self, name: &str, at: Instant) -> bool {
+        let says = |event: &Event| match event {
+            Event::ServerRequested { server, .. } => (*server.name == *name).then_some(true),
+            Event::ServerAdopted { info } => (*info.name == *name).then_some(true),
+            Event::CreateRefused { server, .. }
+            | Event::ServerDeleted { server, .. }
+            | Event::ServerDisowned { server } => (*server.name == *name).then_some(false),
+            _ => None,
+        };
+        self.last(at, says).is_some_and(|it| it.1)
+    }
+
+    pub fn was_adopted(&self, name: &str) -> bool {
+        self.all()
+            .any(|(_, event)| matches!(event, Event::ServerAdopted { info } if *info.name == *name))
+    }
+
+    pub fn leaving_since(&self, name: &str, at: Instant) -> Option<Instant> {
+        let says = |event: &Event| match event {
+            Event::RemovalStarted { server, .. } => (*server.name == *name).then_some(true),
+            Event::ServerTakenBack { server, .. } => (*server.name == *name).then_some(false),
+            _ => None,
+        };
+        self.last(at, says).filter(|it| it.1).map(|it| it.0)
+    }
+}

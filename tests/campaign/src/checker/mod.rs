@@ -1,0 +1,129 @@
+//! The judge. It uses nothing of the engine. What happened comes from the cloud's own record; the log
+//! only says what Tidemark was told to do, and what it claims.
+
+mod budget;
+mod calls;
+mod caps;
+mod claims;
+mod convergence;
+mod decisions;
+mod honesty;
+mod size;
+
+use std::fmt;
+
+use chrono::TimeDelta;
+use serde_json::Value;
+use tidemark_actors::Plan;
+use tidemark_events::Commit;
+
+use super::fault_log::{FaultLog, Instant};
+use super::world::Place;
+use claims::Claims;
+use tidemark_sim::cloud::{Cloud, ServerRecord};
+
+/// The oldest that any read behind a decision can be, slow answers included.
+const FRESH: TimeDelta = TimeDelta::minutes(5);
+
+#[derive(Debug)]
+pub struct Violation {
+    pub at: Instant,
+    pub rule: &'static str,
+    pub group: Option<String>,
+    pub text: String,
+}
+
+impl Violation {
+    pub(super) fn new(at: Instant, rule: &'static str, text: String) -> Self {
+        Self {
+            at,
+            rule,
+            group: None,
+            text,
+        }
+    }
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} at {}, in {}: {}",
+            self.rule,
+            self.at.format("%T"),
+            self.group.as_deref().unwrap_or("all"),
+            self.text
+        )
+    }
+}
+
+type Verdict = Result<(), Violation>;
+
+fn require(is_so: bool, at: Instant, rule: &'static str, text: impl FnOnce() -> String) -> Verdict {
+    if is_so {
+        Ok(())
+    } else {
+        Err(Violation::new(at, rule, text()))
+    }
+}
+
+pub(super) struct Evidence<'a> {
+    pub clouds: [&'a Cloud; 2],
+    pub places: &'a [Place],
+    pub plan: &'a Plan,
+    pub fault_log: &'a FaultLog,
+    pub log: &'a [(Instant, Commit)],
+    /// The groups as the API shows them at the end.
+    pub shown: Value,
+    pub end: Instant,
+}
+
+/// The evidence on one group.
+struct Case<'a> {
+    all: &'a Evidence<'a>,
+    place: &'a Place,
+    cloud: &'a Cloud,
+    claims: Claims<'a>,
+}
+
+impl Case<'_> {
+    fn name(&self) -> &str {
+        &self.place.site.name
+    }
+
+    /// Every server that the site ever had.
+    fn servers(&self) -> impl Iterator<Item = &ServerRecord> {
+        self.cloud
+            .record()
+            .servers
+            .values()
+            .filter(|server| server.name.starts_with(self.name()))
+    }
+}
+
+fn exists(server: &ServerRecord, at: Instant) -> bool {
+    server.created <= at && server.deleted.is_none_or(|deleted| at < deleted)
+}
+
+pub(super) fn judge(all: &Evidence<'_>) -> Verdict {
+    let case = |place| Case {
+        all,
+        place,
+        cloud: all.clouds[place.project],
+        claims: Claims::of(all.log, &place.site.name),
+    };
+    let cases: Vec<Case<'_>> = all.places.iter().map(case).collect();
+    budget::check(all)?;
+    for case in &cases {
+        let verdict = calls::check(case)
+            .and_then(|()| honesty::check(case))
+            .and_then(|()| decisions::check(case))
+            .and_then(|()| caps::check(case, &cases))
+            .and_then(|()| convergence::check(case));
+        verdict.map_err(|violation| Violation {
+            group: Some(case.name().into()),
+            ..violation
+        })?;
+    }
+    Ok(())
+}

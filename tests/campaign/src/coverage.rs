@@ -1,0 +1,167 @@
+//! How often each fault, event type and step of a server's life occurred.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use strum::{VariantArray, VariantNames};
+use tidemark_engine::{Exit, Life, State};
+use tidemark_events::{Commit, Event, ServerName};
+use tidemark_query::verify::Verification;
+use tidemark_sim::cloud::Effect;
+use tidemark_sim::rehearsal::CrashSwitch;
+
+use super::Violation;
+use super::fault_log::Instant;
+use super::faults::{ERRORS, FaultKind, KNOWN};
+
+/// Each stage of a managed server, and the stages that can follow it.
+const TRANSITIONS: [(&str, &[&str]); 11] = [
+    ("none", &["on_its_way"]),
+    ("on_its_way", &["healthy", "failed", "chosen", "none"]),
+    ("healthy", &["unhealthy", "chosen", "none"]),
+    ("unhealthy", &["healthy", "failed", "chosen", "none"]),
+    ("failed", &["healthy", "chosen", "none"]),
+    ("chosen", &["finishing", "draining", "on_its_way", "none"]),
+    ("finishing", &["detaching", "none"]),
+    ("detaching", &["draining", "none"]),
+    ("draining", &["released", "on_its_way", "none"]),
+    ("released", &["stopping", "on_its_way", "none"]),
+    ("stopping", &["none"]),
+];
+
+#[derive(Default)]
+pub struct Coverage(BTreeMap<(&'static str, String), u64>);
+
+impl Coverage {
+    pub(super) fn note(&mut self, section: &'static str, name: impl Into<String>) {
+        self.count(section, name, 1);
+    }
+
+    pub(super) fn count(&mut self, section: &'static str, name: impl Into<String>, times: u64) {
+        *self.0.entry((section, name.into())).or_default() += times;
+    }
+
+    pub fn add(&mut self, other: Self) {
+        other
+            .0
+            .into_iter()
+            .for_each(|(key, count)| *self.0.entry(key).or_default() += count);
+    }
+
+    /// Folds the log again, which also recomputes every decision.
+    pub(super) fn replay(&mut self, log: &[(Instant, Commit)]) -> Result<(), Violation> {
+        let (mut state, mut verification) = (State::default(), Verification::default());
+        for (at, commit) in log {
+            verification.check(&state, commit);
+            if verification.mismatched > 0 {
+                return Err(Violation::new(
+                    *at,
+                    "replay",
+                    format!("event {} cannot be recomputed", commit.first),
+                ));
+            }
+            let before = stages(&state, commit);
+            state.apply(commit);
+            let after = stages(&state, commit);
+            for name in before
+                .keys()
+                .chain(after.keys().filter(|name| !before.contains_key(name)))
+            {
+                let [from, to] =
+                    [&before, &after].map(|stages| stages.get(name).copied().unwrap_or("none"));
+                if from != to {
+                    self.note("transition", format!("{from} -> {to}"));
+                }
+            }
+            commit
+                .events
+                .iter()
+                .for_each(|event| self.note("event", event.kind()));
+        }
+        Ok(())
+    }
+
+    /// What should have occurred and never did.
+    pub fn gaps(&self) -> Vec<String> {
+        let errors = ERRORS
+            .iter()
+            .flat_map(|(_, code)| [format!("{code} before"), format!("{code} after")]);
+        let errors = errors.filter(|it| {
+            !it.ends_with("defined before") && !it.ends_with("target_not_found before")
+        });
+        let kinds = FaultKind::VARIANTS
+            .iter()
+            .map(|kind| <&str>::from(kind).to_owned());
+        let begun = kinds
+            .chain(KNOWN.map(|fault| fault.to_string()))
+            .map(|name| ("fault", name));
+        let effects = Effect::VARIANTS
+            .iter()
+            .chain(CrashSwitch::KINDS)
+            .map(|name| (*name).to_owned());
+        let faults = begun.chain(errors.chain(effects).map(|name| ("hit", name)));
+        let events = Event::kinds()
+            .iter()
+            .map(|kind| ("event", (*kind).to_owned()));
+        let steps = TRANSITIONS.iter().flat_map(|(from, all)| {
+            all.iter()
+                .map(move |to| ("transition", format!("{from} -> {to}")))
+        });
+        let lacking = faults
+            .chain(events)
+            .chain(steps)
+            .filter(|key| !self.0.contains_key(key));
+        lacking
+            .map(|(section, name)| format!("{section} {name}"))
+            .collect()
+    }
+}
+
+impl fmt::Display for Coverage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0
+            .iter()
+            .try_for_each(|((section, name), count)| writeln!(f, "{count:>10}  {section} {name}"))
+    }
+}
+
+fn stages(state: &State, commit: &Commit) -> BTreeMap<ServerName, &'static str> {
+    let stage = |life| match life {
+        Life::OnItsWay { .. } => "on_its_way",
+        Life::Healthy { .. } => "healthy",
+        Life::Unhealthy { .. } => "unhealthy",
+        Life::Failed => "failed",
+        Life::Leaving {
+            exit: Exit::Chosen, ..
+        } => "chosen",
+        Life::Leaving {
+            exit: Exit::Finishing { .. },
+            ..
+        } => "finishing",
+        Life::Leaving {
+            exit: Exit::Detaching { .. },
+            ..
+        } => "detaching",
+        Life::Leaving {
+            exit: Exit::Draining { .. },
+            ..
+        } => "draining",
+        Life::Leaving {
+            exit: Exit::Released,
+            ..
+        } => "released",
+        Life::Leaving {
+            exit: Exit::Stopping { .. },
+            ..
+        } => "stopping",
+    };
+    let group = commit
+        .group
+        .as_ref()
+        .and_then(|name| state.groups.get(name));
+    group
+        .iter()
+        .flat_map(|group| group.managed())
+        .map(|member| (member.name.clone(), stage(member.life)))
+        .collect()
+}

@@ -1,0 +1,100 @@
+//! Everything that a storm can do.
+
+mod api;
+mod meddling;
+mod operator;
+mod process;
+
+use chrono::TimeDelta;
+use strum::{IntoStaticStr, VariantArray};
+
+use crate::storm::Storm;
+use crate::world::{Place, pick};
+use tidemark_sim::cloud::ServerRecord;
+
+pub(super) use api::{ERRORS, KNOWN};
+pub(super) use meddling::Mend;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub(super) enum FaultKind {
+    ApiError,
+    LostAnswer,
+    SlowAnswer,
+    GarbledAnswer,
+    BadReadings,
+    Known,
+    Rival,
+    Quota,
+    NewImage,
+    SickServer,
+    SharedOutage,
+    PowerOff,
+    Deletion,
+    Protection,
+    Relabelling,
+    Copy,
+    OwnServerJoins,
+    TargetRemoved,
+    BalancerReplaced,
+    Crash,
+    CrashAtCall,
+    CrashAtCommit,
+    FailingDisk,
+    ClockJump,
+    Settings,
+    Reload,
+    Order,
+}
+
+impl Storm {
+    pub(super) fn strike(&mut self, kind: FaultKind) -> Option<()> {
+        let place = pick(&mut self.random, &self.places);
+        let length =
+            TimeDelta::seconds(self.random.i64(10..=60) * pick(&mut self.random, &[1, 5, 20, 40]));
+        let name = match kind {
+            FaultKind::ApiError
+            | FaultKind::LostAnswer
+            | FaultKind::SlowAnswer
+            | FaultKind::GarbledAnswer
+            | FaultKind::BadReadings => {
+                self.spoil_calls(kind, &place, length);
+                None
+            }
+            FaultKind::Known => Some(self.start_known_fault(&place, length).to_string()),
+            FaultKind::Crash
+            | FaultKind::CrashAtCall
+            | FaultKind::CrashAtCommit
+            | FaultKind::FailingDisk
+            | FaultKind::ClockJump => {
+                self.hit_the_process(kind, length);
+                None
+            }
+            FaultKind::Settings | FaultKind::Reload | FaultKind::Order => {
+                self.operate(kind, &place).map(|()| None)?
+            }
+            _ => self.meddle(kind, &place, length).map(|()| None)?,
+        };
+        [Some(<&str>::from(kind).to_owned()), name]
+            .into_iter()
+            .flatten()
+            .for_each(|it| self.coverage.note("fault", it));
+        Some(())
+    }
+
+    /// A server of the place, more often a new one.
+    fn victim(&mut self, place: &Place) -> Option<ServerRecord> {
+        let cloud = self.cloud(place);
+        let cloud = cloud.lock();
+        let all: Vec<_> = cloud
+            .living_servers()
+            .into_iter()
+            .filter(|it| it.name.starts_with(&place.site.name))
+            .collect();
+        let index = self
+            .random
+            .usize(..all.len().max(1))
+            .max(self.random.usize(..all.len().max(1)));
+        all.get(index).copied().cloned()
+    }
+}

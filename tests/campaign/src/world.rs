@@ -1,0 +1,190 @@
+//! What a seed picks before anything runs: projects, sites, loads and settings.
+
+use chrono::{DateTime, TimeDelta, Utc};
+use fastrand::Rng;
+use serde_json::{Value, json};
+use tidemark_actors::{Plan, ProjectPlan, Webhook};
+use tidemark_events::Keys;
+use tidemark_settings::change::patched;
+use tidemark_store::MemoryStore;
+
+use tidemark_sim::cloud::{Cloud, Load, Protocol, Scenario, Site, Snapshot, Targeting};
+use tidemark_sim::rehearsal::{Rehearsal, SharedCloud, Wire};
+
+pub(super) const STORM: TimeDelta = TimeDelta::hours(8);
+/// Once the faults stop, every group must have settled within this time.
+pub(super) const CALM: TimeDelta = TimeDelta::hours(4);
+pub(super) const PROJECTS: [&str; 2] = ["shop", "blog"];
+
+/// A group, and the site of the same name that it sizes.
+#[derive(Clone)]
+pub(super) struct Place {
+    pub project: usize,
+    pub site: Site,
+    /// `min` and `max` are this much higher, for the rare group that stretches the polling.
+    pub ballast: u32,
+}
+
+pub(super) fn pick<T: Clone>(random: &mut Rng, among: &[T]) -> T {
+    among[random.usize(..among.len())].clone()
+}
+
+pub(super) fn build(random: &mut Rng, store: MemoryStore) -> (Rehearsal, Vec<Place>) {
+    // Some worlds cross the end of a month.
+    let start =
+        DateTime::UNIX_EPOCH + TimeDelta::days(20_877) + TimeDelta::seconds(random.i64(0..86_400));
+    let names = &["web", "api", "jobs"][..pick(random, &[1, 1, 2, 3])];
+    let places: Vec<Place> = names
+        .iter()
+        .map(|name| place(random, name, start))
+        .collect();
+    let mut plan = Plan::default();
+    for place in &places {
+        let project = ProjectPlan {
+            endpoint: [Wire::ENDPOINT, Wire::NEIGHBOUR][place.project].into(),
+            reserve: pick(random, &[60, 180, 600]),
+            max_servers: pick(random, &[None, None, Some(6), Some(12)]),
+            ..Wire::project()
+        };
+        plan.projects
+            .insert(PROJECTS[place.project].into(), project);
+        plan.groups
+            .insert(place.site.name.as_str().into(), keys(random, place, start));
+    }
+    let url = Wire::ENDPOINT.replace("/v1", "/refuses-all").into();
+    plan.webhooks
+        .extend((random.u8(..20) == 0).then_some(Webhook {
+            url,
+            types: Some(vec!["server_deleted"]),
+            secret: None,
+        }));
+
+    let [first, second] = [0, 1].map(|project| cloud(random, &places, project, start));
+    let mut rehearsal = Rehearsal::new(first, plan, store);
+    rehearsal.neighbour = Some(SharedCloud::new(second));
+    (rehearsal, places)
+}
+
+fn cloud(random: &mut Rng, places: &[Place], project: usize, start: DateTime<Utc>) -> Cloud {
+    let scenario = Scenario {
+        sites: places
+            .iter()
+            .filter(|place| place.project == project)
+            .map(|place| place.site.clone())
+            .collect(),
+        boot_time: std::time::Duration::from_secs(random.u64(20..200)),
+        first_address: [0, Wire::NEIGHBOURS_FIRST_ADDRESS][project],
+        ..Scenario::default()
+    };
+    let mut cloud = Cloud::new(scenario, start);
+    cloud.publish_snapshot(snapshot(false));
+    cloud
+}
+
+pub(super) fn snapshot(broken: bool) -> Snapshot {
+    Snapshot {
+        labels: [("app".into(), "shop".into())].into(),
+        broken,
+        ..Snapshot::default()
+    }
+}
+
+fn place(random: &mut Rng, name: &str, start: DateTime<Utc>) -> Place {
+    let ballast = if random.u8(..100) == 0 { 22 } else { 0 };
+    let mut minute = 0;
+    let steps = std::iter::from_fn(|| {
+        minute += random.i64(2..90);
+        let demand = random.f64().powi(2) * (6.0 + f64::from(ballast));
+        (minute < STORM.num_minutes()).then(|| (start + TimeDelta::minutes(minute), demand))
+    });
+    let load = Load::Steps {
+        initial: 0.8,
+        steps: steps.collect(),
+    };
+    let site = Site {
+        own_servers: random.usize(1..=3) + ballast as usize,
+        load_balancer: random.u8(..6) > 0,
+        max_targets: pick(random, &[5, 25, 25, 25]) + ballast as usize,
+        protocol: pick(random, &[Protocol::Http, Protocol::Http, Protocol::Tcp]),
+        targeting: pick(
+            random,
+            &[Targeting::Direct, Targeting::LabelSelector, Targeting::Both],
+        ),
+        private_targets: random.bool(),
+        overload_fails_health: random.u8(..5) == 0,
+        load,
+        ..Site::named(name)
+    };
+    Place {
+        project: usize::from(name != "web" && random.bool()),
+        site,
+        ballast,
+    }
+}
+
+pub(super) fn policy(random: &mut Rng) -> Value {
+    let [out, r#in] = [("above", 70, "2m"), ("below", 30, "6m")].map(
+        |(side, percent, window)| json!([{ "metric": "cpu", side: percent, "window": window }]),
+    );
+    let policies = [
+        json!({ "preset": "balanced" }),
+        json!({ "preset": "conservative" }),
+        json!({ "preset": "auto" }),
+        json!({ "preset": "auto", "auto": { "limit": 70 } }),
+        json!({ "preset": "aggressive" }),
+        json!({ "preset": "custom", "scale_out": out, "scale_in": r#in }),
+        json!({ "preset": "target", "target": { "metric": "cpu", "value": 60 } }),
+        json!({ "preset": "usage", "usage": { "metric": "cpu", "behavior": "responsive" } }),
+        json!({ "preset": "usage", "usage": { "metric": "cpu+memory" }, "metrics": { "memory": { "port": 9100 } } }),
+    ];
+    pick(random, &policies)
+}
+
+fn keys(
+    random: &mut Rng,
+    Place {
+        project,
+        site,
+        ballast,
+    }: &Place,
+    start: DateTime<Utc>,
+) -> Keys {
+    let probe = |random: &mut Rng, path| {
+        if random.u8(..3) == 0 {
+            json!({ "port": 80, "path": path })
+        } else {
+            json!("off")
+        }
+    };
+    let cap = |servers, within| json!({ "servers": servers, "within": within });
+    let peak = start + TimeDelta::minutes(random.i64(0..400));
+    let schedules = [
+        json!([]),
+        json!([]),
+        json!([{ "at": peak, "duration": "40m", "servers": 4 }]),
+        json!([{ "cron": peak.format("%M %H * * *").to_string(), "duration": "30m", "servers": 4 }]),
+    ];
+    let (key, members) = match site.load_balancer {
+        true => ("load_balancer", format!("{}-lb", site.name)),
+        false => ("members", format!("role={}", site.name)),
+    };
+    let keys = json!({
+        "project": PROJECTS[*project],
+        key: members,
+        "mode": if random.u8(..10) == 0 { "observe" } else { "live" },
+        "min": ballast + random.u32(1..=4),
+        "max": ballast + random.u32(4..=8),
+        "rate_cap": pick(random, &[json!("off"), cap(1, "5m"), cap(3, "10m")]),
+        "cost_guard": pick(random, &[json!("off"), cap(4, "1h"), cap(20, "1h")]),
+        "monthly_ceiling": pick(random, &[json!("off"), json!("off"), json!("off"), json!("0.1")]),
+        "drain_window": pick(random, &["30s", "1m", "5m"]),
+        "ready": probe(random, "/ready"),
+        "drain": probe(random, "/drain"),
+        "schedules": pick(random, &schedules),
+        "template": {
+            "image_selector": "app=shop",
+            "fallback": pick(random, &[json!([]), json!([{ "server_type": "cpx22" }, { "location": "nbg1" }])]),
+        },
+    });
+    patched(&keys.into(), &policy(random).into())
+}
