@@ -106,17 +106,3 @@ fn print_samples() {
         );
     }
 }
-#[test]
-fn gen2() {
-    use tidemark_events::Reason::*;
-    let mut seen = std::collections::BTreeMap::<&str, u32>::new();
-    let mut out = String::new();
-    let reasons = [NotReady("web-3".into()), StartFailed("web-3".into()), NotRemovable("web-3".into()), SetToObserve, Retiring, Event(Box::new(tidemark_events::Event::SeedLost))];
-    for event in format_1().map(|it| it.1).chain(reasons.map(|r| tidemark_events::Event::RenewalEnded { failure: Some(r) })) {
-        let n = seen.entry(event.kind()).or_default(); *n += 1;
-        if *n > 3 && matches!(event.kind(), "decided" | "settings_changed") && *n % 3 != 0 { continue; }
-        let bytes = hex::encode(encode_commit(&commit(event.clone())).unwrap());
-        out += &format!("{}\n", json!({ "event": json::nested(&event), "bytes": bytes }));
-    }
-    std::fs::write("tests/format-2.jsonl", out).unwrap();
-}
