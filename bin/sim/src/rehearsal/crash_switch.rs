@@ -12,6 +12,9 @@ use tokio::sync::watch;
 
 use crate::cloud::Stage;
 
+/// Calls and commits take no simulated time, so a loop of them would stop the clock for good.
+const MOST_STEPS_IN_A_SECOND: u32 = 50_000;
+
 type OnCall = Box<dyn FnMut(&Request, Stage) -> bool + Send>;
 type OnCommit = Box<dyn FnMut(&Commit) -> Option<DiskFault> + Send>;
 
@@ -42,6 +45,9 @@ struct Triggers {
     disk_error: bool,
     fired: Vec<&'static str>,
     commit_times: Option<Vec<DateTime<Utc>>>,
+    /// The latest second with a call or a commit, and how many it has had.
+    second: i64,
+    steps: u32,
 }
 
 impl CrashSwitch {
@@ -91,6 +97,22 @@ impl CrashSwitch {
         self.triggers().commit_times.clone().unwrap_or_default()
     }
 
+    /// Counts a call or a commit, and ends a process that spins.
+    pub(super) fn note_step(&self, now: DateTime<Utc>) {
+        let mut triggers = self.triggers();
+        if triggers.second != now.timestamp() {
+            (triggers.second, triggers.steps) = (now.timestamp(), 0);
+        }
+        triggers.steps = triggers.steps.saturating_add(1);
+        if triggers.steps > MOST_STEPS_IN_A_SECOND {
+            self.crashed.send_replace(true);
+        }
+    }
+
+    pub(super) fn is_spinning(&self) -> bool {
+        self.triggers().steps > MOST_STEPS_IN_A_SECOND
+    }
+
     pub(super) fn survives(&self, request: &Request, stage: Stage) -> bool {
         if !self.has_crashed()
             && self
@@ -131,6 +153,7 @@ pub(super) struct CrashingStore {
 impl CrashingStore {
     fn write(&self, batch: Arc<Batch>) -> Result<Appended, Error> {
         let crashed = || Error::Unreachable("the process has crashed".into());
+        self.crash_switch.note_step(self.clock.instant());
         if self.crash_switch.has_crashed() {
             return Err(crashed());
         }

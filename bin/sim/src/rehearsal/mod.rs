@@ -6,6 +6,7 @@ mod wire;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::Duration;
 
 use actix::{System, SystemRunner};
 use chrono::{DateTime, TimeDelta, Utc};
@@ -20,6 +21,11 @@ use crash_switch::CrashingStore;
 pub use crash_switch::{CrashSwitch, DiskFault};
 pub use wire::{SharedCloud, Wire};
 
+/// In simulated time, for a start, a reload or a command. The pollers' timers keep the clock
+/// going, so a wait for an answer that never comes would not end by itself.
+const LONGEST_WAIT: Duration = Duration::from_secs(6 * 3600);
+
+/// A daemon that hangs or spins makes its methods panic, so that a test fails and does not hang.
 pub struct Rehearsal {
     pub cloud: SharedCloud,
     /// The cloud of a second project, at `Wire::NEIGHBOUR`.
@@ -113,10 +119,10 @@ impl Rehearsal {
             crash_switch: self.crash_switch.clone(),
             clock: clock.clone(),
         });
-        let daemon = system.block_on(async {
+        let daemon = system.block_on(in_time("a start", async {
             preflight(&self.plan, &state, &environment).await?;
             Daemon::start(&self.plan, state, store, environment).await
-        })?;
+        }))?;
         self.process = Some(Process {
             daemon,
             clock,
@@ -153,7 +159,8 @@ impl Rehearsal {
     /// `None` while the daemon is stopped.
     pub fn reload(&self) -> Option<Result<(), StartError>> {
         let process = self.process.as_ref()?;
-        Some(self.within(process, process.daemon.reload(&self.plan)))
+        let reload = in_time("a reload", process.daemon.reload(&self.plan));
+        Some(self.within(process, reload))
     }
 
     /// Gives an order or changes settings, as the admin API does. `None` if the daemon is or gets stopped.
@@ -163,7 +170,7 @@ impl Rehearsal {
             tokio::select! {
                 biased;
                 () = self.crash_switch.crashed() => None,
-                outcome = work(process.daemon.commands()) => Some(outcome),
+                outcome = in_time("a command", work(process.daemon.commands())) => Some(outcome),
             }
         })
     }
@@ -182,8 +189,21 @@ impl Rehearsal {
     fn within<T>(&self, process: &Process, work: impl Future<Output = T>) -> T {
         process.system.block_on(async {
             let outcome = work.await;
+            assert!(
+                !self.crash_switch.is_spinning(),
+                "the daemon calls or commits without end at {}",
+                process.clock.instant()
+            );
             self.advance_clouds(process.clock.instant());
             outcome
         })
+    }
+}
+
+#[expect(clippy::panic, reason = "no caller can go on with a daemon that hangs")]
+async fn in_time<T>(what: &str, work: impl Future<Output = T>) -> T {
+    match tokio::time::timeout(LONGEST_WAIT, work).await {
+        Ok(outcome) => outcome,
+        Err(_) => panic!("{what} has not ended after {LONGEST_WAIT:?} of simulated time"),
     }
 }

@@ -70,6 +70,7 @@ impl Wire {
         request: Request,
         timeout: Duration,
     ) -> Result<Response, TransportError> {
+        self.crash_switch.note_step(self.clock.instant());
         if !self.crash_switch.survives(&request, Stage::Before) {
             return pending().await;
         }
