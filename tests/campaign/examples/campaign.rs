@@ -1,4 +1,4 @@
-//! The long fault campaign: `cargo run --release --example campaign -- --seeds 5000`.
+//! The long fault campaign: `cargo run --release -p tidemark-campaign --example campaign -- --seeds 5000`.
 
 use std::process::ExitCode;
 
@@ -33,8 +33,9 @@ fn main() -> ExitCode {
     let outcomes = parallel::map(&(first..first + seeds).collect::<Vec<_>>(), |seed| {
         let outcome = run(*seed);
         if let Some(violation) = &outcome.violation {
-            let again =
-                format!("cargo run --release --example campaign -- --first {seed} --seeds 1");
+            let again = format!(
+                "cargo run --release -p tidemark-campaign --example campaign -- --first {seed} --seeds 1"
+            );
             progress.suspend(|| {
                 println!(
                     "{}seed {seed} FAILED: {violation}\n  repeat it: {again}",

@@ -7,7 +7,7 @@ use strum::{VariantArray, VariantNames};
 use tidemark_engine::{Exit, Life, State};
 use tidemark_events::{Commit, Event, ServerName};
 use tidemark_query::verify::Verification;
-use tidemark_sim::cloud::Effect;
+use tidemark_sim::cloud::{Effect, QueryFault};
 use tidemark_sim::rehearsal::CrashSwitch;
 
 use super::Violation;
@@ -98,7 +98,9 @@ impl Coverage {
         let effects = Effect::VARIANTS
             .iter()
             .chain(CrashSwitch::KINDS)
-            .map(|name| (*name).to_owned());
+            .copied()
+            .chain(QueryFault::VARIANTS.iter().map(<&str>::from))
+            .map(str::to_owned);
         let faults = begun.chain(errors.chain(effects).map(|name| ("hit", name)));
         let events = Event::kinds()
             .iter()

@@ -1,6 +1,7 @@
 //! What the storm did that the checker has to know.
 
 use chrono::{DateTime, TimeDelta, Utc};
+use tidemark_events::Minute;
 
 pub(super) type Instant = DateTime<Utc>;
 
@@ -46,6 +47,19 @@ impl FaultLog {
         self.0.iter().any(|(at, logged)| {
             matches!(logged, LoggedFault::Relabelled { project, server, until } if (*project, *server) == of && *at < from && to < *until)
         })
+    }
+
+    /// Whether the host's clock can have shown this minute between these times.
+    pub fn is_host_minute(&self, minute: Minute, from: Instant, to: Instant) -> bool {
+        let mut skew = TimeDelta::zero();
+        for (_, logged) in self.0.iter().take_while(|(at, _)| *at <= to) {
+            if let LoggedFault::ClockJumped { by } = logged {
+                skew += *by;
+            }
+        }
+        let slack = self.clock_slack(from, to);
+        let [first, last] = [from - slack, to + slack].map(|it| (it + skew).timestamp() / 60);
+        (first..=last).contains(&minute.0)
     }
 
     /// Tidemark measures time by its own clock, so a jump excuses a wait that is short by as much.

@@ -1,6 +1,9 @@
 //! One seed's life: a storm, a calm, and the verdict.
 
 use std::sync::atomic::Ordering;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
 
 use chrono::{Datelike, NaiveTime, TimeDelta};
 use fastrand::Rng;
@@ -19,6 +22,9 @@ use super::faults::{FaultKind, Mend};
 use super::world::{self, CALM, Place, STORM, pick};
 use tidemark_sim::rehearsal::{Rehearsal, SharedCloud};
 
+/// The rehearsal bounds every wait in simulated time. This is for a loop that never lets time pass.
+const LONGEST_RUN: Duration = Duration::from_secs(300);
+
 pub(super) struct Storm {
     pub random: Rng,
     pub rehearsal: Rehearsal,
@@ -30,7 +36,26 @@ pub(super) struct Storm {
     notes: Vec<(Instant, String)>,
 }
 
+/// A seed that panics or hangs is a violation like any other, so that a run names it and goes on.
 pub fn run(seed: u64) -> Outcome {
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || _ = sender.send(run_unguarded(seed)));
+    receiver.recv_timeout(LONGEST_RUN).unwrap_or_else(|error| {
+        let text = match error {
+            RecvTimeoutError::Timeout => format!("it still runs after {LONGEST_RUN:?}"),
+            RecvTimeoutError::Disconnected => "it panicked, with the message above".into(),
+        };
+        Outcome {
+            violation: Some(Violation::new(Instant::UNIX_EPOCH, "no verdict", text)),
+            coverage: Coverage::default(),
+            group_minutes: 0,
+            log: Vec::new(),
+            notes: Vec::new(),
+        }
+    })
+}
+
+fn run_unguarded(seed: u64) -> Outcome {
     let mut random = Rng::with_seed(seed);
     let (rehearsal, places) = world::build(&mut random, MemoryStore::default());
     let (began, fault_log, coverage) = (rehearsal.now(), FaultLog::default(), Coverage::default());
@@ -163,7 +188,8 @@ impl Storm {
                 .with_commands(async |commands| commands.change(&name, request, by, None).await);
         }
         let (began, ends) = (self.rehearsal.now(), self.rehearsal.now() + CALM);
-        // A new month lifts the ceilings, and what they held up then needs its own time to settle.
+        // The ceiling counts by UTC calendar month. A new one lifts it, and what it held up then
+        // needs its own time to settle.
         let midnight = ends
             .with_time(NaiveTime::MIN)
             .single()

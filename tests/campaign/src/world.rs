@@ -8,13 +8,16 @@ use tidemark_events::Keys;
 use tidemark_settings::change::patched;
 use tidemark_store::MemoryStore;
 
-use tidemark_sim::cloud::{Cloud, Load, Protocol, Scenario, Site, Snapshot, Targeting};
+use tidemark_sim::cloud::{
+    Cloud, Load, PROMETHEUS_PATH, Protocol, Scenario, Site, Snapshot, Targeting, jobs_query,
+};
 use tidemark_sim::rehearsal::{Rehearsal, SharedCloud, Wire};
 
 pub(super) const STORM: TimeDelta = TimeDelta::hours(8);
 /// Once the faults stop, every group must have settled within this time.
 pub(super) const CALM: TimeDelta = TimeDelta::hours(4);
 pub(super) const PROJECTS: [&str; 2] = ["shop", "blog"];
+const ENDPOINTS: [&str; 2] = [Wire::ENDPOINT, Wire::NEIGHBOUR];
 
 /// A group, and the site of the same name that it sizes.
 #[derive(Clone)]
@@ -23,6 +26,8 @@ pub(super) struct Place {
     pub site: Site,
     /// `min` and `max` are this much higher, for the rare group that stretches the polling.
     pub ballast: u32,
+    /// Whether its PromQL query gives a mean for each server, or else a total.
+    pub has_query_per_server: bool,
 }
 
 pub(super) fn pick<T: Clone>(random: &mut Rng, among: &[T]) -> T {
@@ -41,7 +46,7 @@ pub(super) fn build(random: &mut Rng, store: MemoryStore) -> (Rehearsal, Vec<Pla
     let mut plan = Plan::default();
     for place in &places {
         let project = ProjectPlan {
-            endpoint: [Wire::ENDPOINT, Wire::NEIGHBOUR][place.project].into(),
+            endpoint: ENDPOINTS[place.project].into(),
             reserve: pick(random, &[60, 180, 600]),
             max_servers: pick(random, &[None, None, Some(6), Some(12)]),
             ..Wire::project()
@@ -119,14 +124,24 @@ fn place(random: &mut Rng, name: &str, start: DateTime<Utc>) -> Place {
         project: usize::from(name != "web" && random.bool()),
         site,
         ballast,
+        has_query_per_server: random.bool(),
     }
 }
 
-pub(super) fn policy(random: &mut Rng) -> Value {
+pub(super) fn policy(random: &mut Rng, place: &Place) -> Value {
     let [out, r#in] = [("above", 70, "2m"), ("below", 30, "6m")].map(
         |(side, percent, window)| json!([{ "metric": "cpu", side: percent, "window": window }]),
     );
+    let metrics = json!({ "queue": {
+        "prometheus": ENDPOINTS[place.project].replace("/v1", PROMETHEUS_PATH),
+        "query": jobs_query(&place.site.name, place.has_query_per_server),
+        "per_server": place.has_query_per_server,
+    } });
+    let mixed_out = json!([out[0], { "metric": "queue", "above": 26, "window": "3m" }]);
+    let mixed_in = json!([r#in[0], { "metric": "queue", "below": 14, "window": "8m" }]);
     let policies = [
+        json!({ "preset": "target", "target": { "metric": "queue", "value": 24 }, "metrics": metrics }),
+        json!({ "preset": "custom", "scale_out": mixed_out, "scale_in": mixed_in, "metrics": metrics }),
         json!({ "preset": "balanced" }),
         json!({ "preset": "conservative" }),
         json!({ "preset": "auto" }),
@@ -140,15 +155,8 @@ pub(super) fn policy(random: &mut Rng) -> Value {
     pick(random, &policies)
 }
 
-fn keys(
-    random: &mut Rng,
-    Place {
-        project,
-        site,
-        ballast,
-    }: &Place,
-    start: DateTime<Utc>,
-) -> Keys {
+fn keys(random: &mut Rng, place: &Place, start: DateTime<Utc>) -> Keys {
+    let (site, ballast) = (&place.site, place.ballast);
     let probe = |random: &mut Rng, path| {
         if random.u8(..3) == 0 {
             json!({ "port": 80, "path": path })
@@ -169,7 +177,7 @@ fn keys(
         false => ("members", format!("role={}", site.name)),
     };
     let keys = json!({
-        "project": PROJECTS[*project],
+        "project": PROJECTS[place.project],
         key: members,
         "mode": if random.u8(..10) == 0 { "observe" } else { "live" },
         "min": ballast + random.u32(1..=4),
@@ -186,5 +194,5 @@ fn keys(
             "fallback": pick(random, &[json!([]), json!([{ "server_type": "cpx22" }, { "location": "nbg1" }])]),
         },
     });
-    patched(&keys.into(), &policy(random).into())
+    patched(&keys.into(), &policy(random, place).into())
 }

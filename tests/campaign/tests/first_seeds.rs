@@ -7,7 +7,9 @@ use tidemark_store::format;
 fn the_first_seeds_keep_every_promise() {
     for seed in 0..8 {
         let outcome = run(seed);
-        let again = format!("cargo run --release --example campaign -- --first {seed} --seeds 1");
+        let again = format!(
+            "cargo run --release -p tidemark-campaign --example campaign -- --first {seed} --seeds 1"
+        );
         assert!(
             outcome.violation.is_none(),
             "{}{:?}\n{again}",

@@ -9,6 +9,7 @@ pub(crate) const NETWORK: (u64, &str) = (301, "backend");
 pub(crate) const FIREWALL: (u64, &str) = (401, "web");
 pub(crate) const SSH_KEY: (u64, &str) = (501, "deploy");
 pub(crate) const PLACEMENT_GROUP: (u64, &str) = (601, "web");
+pub const IPV4_HOURLY_PRICE: f64 = 0.0008;
 pub(crate) const INCLUDED_TRAFFIC: u64 = 20 << 40;
 pub(crate) const LOCATIONS: [&str; 3] = ["fsn1", "nbg1", "hel1"];
 

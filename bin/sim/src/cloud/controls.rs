@@ -80,7 +80,12 @@ impl Cloud {
     }
 
     pub fn protect(&mut self, server: &str, protected: bool) -> Result<(), NoSuch> {
-        self.server_mut(server)?.protected = protected;
+        let server = self.server_mut(server)?;
+        server.protected = protected;
+        let id = server.id;
+        if let Some(record) = self.record.servers.get_mut(&id) {
+            record.protected = protected;
+        }
         Ok(())
     }
 

@@ -6,7 +6,7 @@ use http::{Request, Response};
 
 use super::api::answer::text;
 use super::server::Status;
-use super::{Cloud, seconds, utc};
+use super::{Cloud, Source, seconds, utc};
 
 pub const USUAL_MEMORY_USE: f64 = 0.3;
 
@@ -27,6 +27,7 @@ impl Cloud {
             server.status == Status::Running
                 && [server.public_ip(), server.private_ip()].contains(&Some(address))
         })?;
+        let id = server.id;
         let drained_by = self.now - seconds(self.scenario.drain_time);
         Some(match (request.method().as_str(), request.uri().path()) {
             ("GET", "/ready") => {
@@ -34,7 +35,9 @@ impl Cloud {
                     .sites
                     .iter()
                     .any(|site| site.down && site.labels(server));
-                if server.app_is_up(self.now) && !site_down {
+                let is_ready = server.app_is_up(self.now) && !site_down;
+                self.note_probe(id, is_ready);
+                if is_ready {
                     text(200, "ready\n")
                 } else {
                     text(503, "not ready\n")
@@ -54,8 +57,9 @@ impl Cloud {
             ("GET", "/metrics") => {
                 let gigabytes = self.catalogue.types[server.kind].memory_gigabytes;
                 let total = f64::from(gigabytes) * f64::from(1 << 30);
-                let available =
-                    (total * (1.0 - server.memory_used.unwrap_or(USUAL_MEMORY_USE))).round();
+                let used = server.memory_used.unwrap_or(USUAL_MEMORY_USE);
+                self.note_reading(Source::Memory(id), self.now.div_euclid(60), 100.0 * used);
+                let available = (total * (1.0 - used)).round();
                 let gauge = |name, value: f64| format!("# TYPE {name} gauge\n{name} {value:e}\n");
                 let available = gauge("node_memory_MemAvailable_bytes", available);
                 text(200, available + &gauge("node_memory_MemTotal_bytes", total))

@@ -3,6 +3,7 @@
 //! It shares no types with Tidemark's API client, so that the two cannot share a mistake. Time
 //! only moves when the caller moves it, and is kept in whole Unix seconds.
 
+mod answers;
 mod api;
 mod balancer;
 mod catalogue;
@@ -11,6 +12,7 @@ mod faults;
 mod guest;
 mod labels;
 mod load;
+mod prometheus;
 mod record;
 mod scenario;
 mod serve;
@@ -24,16 +26,18 @@ use std::collections::BTreeMap;
 
 use chrono::{DateTime, SecondsFormat, Utc};
 
+pub use answers::{Answers, ListedServer, Reading, Shown, Source};
 pub use api::answer::Reply;
 pub use api::rate_limit::Pool;
 pub use balancer::Health;
-pub use catalogue::{Snapshot, Stock};
+pub use catalogue::{IPV4_HOURLY_PRICE, Snapshot, Stock};
 pub use controls::NoSuch;
 pub use faults::injected::{Calls, Effect, Fault, MetricsFault, Stage, When};
 pub use faults::named::{NamedFault, UnknownFault};
 pub use guest::USUAL_MEMORY_USE;
 pub use labels::Labels;
 pub use load::Load;
+pub use prometheus::{PROMETHEUS_PATH, QueryFault, jobs_query};
 pub use record::{Attachment, Call, Counters, Minute, Record, ServerRecord};
 pub use scenario::{Protocol, ReadOnly, SampleLimit, Scenario, Site, Targeting};
 pub use serve::serve;
@@ -55,6 +59,7 @@ pub struct Cloud {
     timeline: timeline::Timeline,
     budgets: api::rate_limit::Budgets,
     faults: Vec<faults::injected::Armed>,
+    query_fault: Option<QueryFault>,
     record: Record,
 }
 
@@ -75,6 +80,7 @@ impl Cloud {
             timeline: timeline::Timeline::default(),
             budgets: api::rate_limit::Budgets::new(&scenario, now),
             faults: Vec::new(),
+            query_fault: None,
             record: Record::default(),
             scenario,
         };

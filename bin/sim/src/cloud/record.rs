@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use super::{Cloud, Health, Labels, Pool};
+use super::{Answers, Cloud, Health, Labels, Pool};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Record {
     pub calls: Vec<Call>,
+    #[serde(skip)]
+    pub answers: Answers,
     pub counters: Counters,
     /// How many calls met each kind of effect, and each injected error.
     pub faults_met: BTreeMap<String, u64>,
@@ -57,6 +59,7 @@ pub struct ServerRecord {
     pub id: u64,
     pub name: String,
     pub server_type: String,
+    pub cores: u32,
     pub location: String,
     pub image_id: u64,
     /// The name, or a snapshot's description.
@@ -67,6 +70,8 @@ pub struct ServerRecord {
     pub networks: Vec<u64>,
     pub firewalls: Vec<u64>,
     pub placement_group: Option<u64>,
+    /// Against deletion.
+    pub protected: bool,
     /// Made by the scenario or a control, not through the API.
     pub own: bool,
     pub created: DateTime<Utc>,

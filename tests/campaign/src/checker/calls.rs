@@ -122,6 +122,7 @@ fn check_drain(case: &Case<'_>, server: &ServerRecord, at: Instant) -> Verdict {
     let last_traffic = match server.attachments.iter().rfind(|it| it.attached <= at) {
         Some(attachment) => Some(attachment.detached.unwrap_or(at)),
         None if case.place.site.load_balancer => None,
+        // With no load balancer to leave, the drain window runs from the logged removal.
         None => case.claims.leaving_since(&server.name, at),
     };
     let Some(since) = last_traffic else {

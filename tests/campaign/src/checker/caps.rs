@@ -132,14 +132,17 @@ fn check_spending(
         .iter()
         .filter(|other| other.place.project == case.place.project);
     let servers: usize = siblings
+        .clone()
         .map(|it| members(it, at).count() + requested_at(it, at))
         .sum();
-    // A group whose inventory has failed since a server joined cannot know of it.
-    let joined = cases
-        .iter()
-        .flat_map(Case::servers)
-        .filter(|it| it.name.contains("extra") && exists(it, at))
-        .count();
+    // A group cannot know of an own server until a read of its inventory has shown it.
+    let unseen = |other: &Case<'_>| {
+        let read = other.roster.reads.iter().rfind(|read| read.at < at);
+        let is_seen = |id| read.is_some_and(|read| read.members.surely.contains(&id));
+        let own = members(other, at).filter(|it| !other.claims.is_managed(&it.name, at));
+        own.map(|it| it.id).filter(|id| !is_seen(*id)).count()
+    };
+    let joined: usize = siblings.map(unseen).sum();
     require(
         limit.is_none_or(|limit| servers <= limit as usize + joined),
         at,
@@ -147,6 +150,7 @@ fn check_spending(
         || format!("the project grew to {servers}"),
     )?;
 
+    // The host's clock is up to ten minutes off, and the ceiling goes by its hours and its month.
     let (early, late) = (at - TimeDelta::minutes(11), at + TimeDelta::minutes(11));
     let month = |time: Instant| chrono::Datelike::month(&time);
     let cost = |it: &ServerRecord| {

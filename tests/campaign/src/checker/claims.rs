@@ -1,6 +1,5 @@
 //! A group's events, looked up by the cloud's time.
 
-use chrono::SubsecRound;
 use tidemark_events::{Commit, Event, Settings};
 
 use crate::fault_log::Instant;
@@ -9,16 +8,8 @@ use crate::fault_log::Instant;
 pub(super) struct Claims<'a>(Vec<(Instant, &'a Event)>);
 
 impl<'a> Claims<'a> {
-    pub fn of(log: &'a [(Instant, Commit)], group: &str) -> Self {
-        let own = log
-            .iter()
-            .filter(|(_, commit)| commit.group.as_deref() == Some(group));
-        let events = own.flat_map(|(at, commit)| {
-            commit
-                .events
-                .iter()
-                .map(|event| (at.trunc_subsecs(0), event))
-        });
+    pub fn of(commits: impl Iterator<Item = (Instant, &'a Commit)>) -> Self {
+        let events = commits.flat_map(|(at, it)| it.events.iter().map(move |event| (at, event)));
         Self(
             events
                 .filter(|(_, it)| {

@@ -1,132 +1,254 @@
 //! The end of the calm: nothing is lost, and nothing is stuck.
+//!
+//! The overview excuses nothing here. Each cause for standing still is found in the cloud, and the
+//! overview must then name it.
 
 use chrono::TimeDelta;
 use serde_json::Value;
-use tidemark_events::{Event, Mode};
+use tidemark_events::{Event, Mode, Order, Settings};
+use tidemark_sim::cloud::ServerRecord;
 
-use super::{Case, Verdict, exists, require, size};
-use tidemark_sim::cloud::{Health, ServerRecord};
+use super::roster::Read;
+use super::{Case, Verdict, Violation, exists, require, size};
 
 /// A paid hour and a drain.
 pub(super) const LONGEST_LEAVE: TimeDelta = TimeDelta::minutes(70);
 
-pub(super) fn check(case: &Case<'_>) -> Verdict {
-    let end = case.all.end;
-    let shown = case
-        .all
-        .shown
-        .as_array()
-        .into_iter()
-        .flatten()
-        .find(|it| it["name"] == case.name())
-        .unwrap_or(&Value::Null);
-    let Some(settings) = case.claims.settings(end) else {
-        return Ok(());
-    };
-    let decisions = case
-        .claims
-        .all()
-        .filter(|(at, it)| *at > end - TimeDelta::hours(1) && matches!(it, Event::Decided(_)))
-        .count();
-    require((59..=61).contains(&decisions), end, "not deciding", || {
-        format!("{decisions} decisions in the last hour")
-    })?;
+/// A group after the calm.
+pub(super) struct End<'a> {
+    pub case: &'a Case<'a>,
+    pub settings: &'a Settings,
+    pub last_read: &'a Read,
+    pub shown: &'a Value,
+}
 
-    let warnings = shown["warnings"].to_string();
-    require(!warnings.contains("\"step_failing\""), end, "stuck", || {
-        format!("a step still fails: {warnings}")
-    })?;
-    let is_warned_of = |name: &str| {
-        [' ', ':', ',']
-            .iter()
-            .any(|next| warnings.contains(&format!("{name}{next}")))
+pub(super) fn check(case: &Case<'_>) -> Verdict {
+    let at = case.all.end;
+    let (Some(settings), Some(last_read)) = (case.claims.settings(at), case.roster.reads.last())
+    else {
+        let text = "the group has no settings or no inventory".into();
+        return Err(Violation::new(at, "not deciding", text));
     };
-    let is_halted = warnings.contains("\"strangers\"")
-        || warnings.contains("\"brake\"")
-        || settings.mode != Mode::Live;
-    let living: Vec<&ServerRecord> = case
-        .servers()
-        .filter(|server| exists(server, end))
-        .collect();
-    let targets = case.cloud.targets(case.name());
-    let is_off =
-        |server: &&&ServerRecord| case.cloud.server_status(&server.name) != Some("running");
-    let ailing = targets
-        .iter()
-        .filter(|(_, health)| *health != Health::Healthy)
-        .count()
-        + living.iter().filter(is_off).count();
-    require(
-        ailing >= 2 || !warnings.contains("\"brake\""),
-        end,
-        "brake",
-        || format!("it is still on, with {ailing} servers ailing"),
-    )?;
-    let mut has_spare = false;
-    for server in &living {
-        let (name, is_managed) = (&server.name, case.claims.is_managed(&server.name, end));
-        let is_labelled = server.labels.contains_key("tidemark-log");
-        require(
-            is_managed || !is_labelled || is_warned_of(name),
-            end,
-            "orphan",
-            || format!("{name} is labelled, but not in the log"),
-        )?;
-        let is_kept = shown["servers"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .any(|it| it["name"] == **name && it["maintenance"] == true);
-        if !is_managed || is_halted || is_kept || is_warned_of(name) {
-            continue;
-        }
-        let serves = targets.iter().any(|(it, health)| {
-            it == name && (*health == Health::Healthy || case.place.site.overload_fails_health)
+    let shown = items(&case.all.shown).find(|it| it["name"] == case.name());
+    let end = End {
+        case,
+        settings,
+        last_read,
+        shown: shown.unwrap_or(&Value::Null),
+    };
+    check_each_minute(case)?;
+    end.check_overview()?;
+    if end.has_unknown_servers() {
+        // Another controller may be at work, so the group creates and removes nothing.
+        return Ok(());
+    }
+    if settings.mode != Mode::Live {
+        // The calm sets every group to live, and only the end of a retirement undoes that.
+        return require(end.was_retired(), at, "mode", || {
+            format!("it is in {} mode", settings.mode)
         });
-        let is_well = match case.claims.leaving_since(name, end) {
-            Some(since) => end - since < LONGEST_LEAVE,
-            None => {
-                serves
-                    || !case.place.site.load_balancer
-                    || end - server.created < TimeDelta::minutes(20)
-            }
-        };
-        require(is_well, end, "stuck", || {
-            format!("{name} neither serves nor leaves; warnings: {warnings}")
+    }
+    end.check_servers()?;
+    end.check_orders()?;
+    size::check(&end)
+}
+
+pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// Each of the last 60 whole minutes has one decision, and a read of the inventory.
+fn check_each_minute(case: &Case<'_>) -> Verdict {
+    let (end, roster) = (case.all.end, &case.roster);
+    let last = end.timestamp() / 60;
+    for minute in last - 60..last {
+        let decisions = roster.decisions.iter();
+        let decisions = decisions.filter(|it| it.at.timestamp() / 60 == minute);
+        let decisions = decisions.count();
+        let is_read = roster.reads.iter().any(|it| it.minute.0 == minute);
+        require(decisions == 1 && is_read, end, "not deciding", || {
+            let age = last - minute;
+            format!("{age} minutes ago: {decisions} decisions; inventory read: {is_read}")
         })?;
-        has_spare |= case.claims.leaving_since(name, end).is_none();
     }
-    for listed in shown["servers"].as_array().into_iter().flatten() {
-        let is_real = living.iter().any(|server| listed["name"] == *server.name);
+    Ok(())
+}
+
+impl End<'_> {
+    fn check_overview(&self) -> Verdict {
+        let (at, warnings) = (self.case.all.end, &self.shown["warnings"]);
+        require(!self.warns("step_failing"), at, "stuck", || {
+            format!("a step still fails: {warnings}")
+        })?;
+        let has_unknown = self.has_unknown_servers();
+        require(self.warns("strangers") == has_unknown, at, "orphan", || {
+            format!("labelled servers that are not in the log: {has_unknown}; {warnings}")
+        })?;
+        let ailing = self.ailing();
         require(
-            is_real || warnings.contains("\"strangers\""),
-            end,
-            "ghost",
-            || format!("{} does not exist", listed["name"]),
+            !self.warns("brake") || self.may_brake(),
+            at,
+            "brake",
+            || format!("it is still on, with {ailing} servers ailing"),
         )?;
+        for listed in items(&self.shown["servers"]) {
+            let is_real = self.living().any(|server| listed["name"] == *server.name);
+            // A request that was made before the unknown server came waits with everything else.
+            let is_waiting = has_unknown && listed["id"].is_null();
+            require(is_real || is_waiting, at, "ghost", || {
+                format!("{} does not exist", listed["name"])
+            })?;
+        }
+        let (claimed, counted) = (&self.shown["counted"], &self.last_read.counted);
+        // A warm-up may have ended since the last read.
+        let mut range = counted.surely.len()..=self.last_read.healthy.possibly.len();
+        require(range.any(|it| *claimed == it), at, "counted", || {
+            format!("the overview counts {claimed}, and the cloud's answers give {counted:?}")
+        })
     }
-    let is_ordered = shown["orders"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .any(|order| order["progress"] == "under_way");
-    let is_held = shown["hold_backs"]
-        .as_array()
-        .is_some_and(|all| !all.is_empty());
-    require(
-        is_halted
-            || is_held
-            || !is_ordered
-            || ["\"protected\"", "\"relabelled\""]
+
+    fn check_servers(&self) -> Verdict {
+        let (case, at) = (self.case, self.case.all.end);
+        let warnings = self.shown["warnings"].to_string();
+        for server in self.managed() {
+            let name = &server.name;
+            let is_named = [' ', ':', ',']
                 .iter()
-                .any(|code| warnings.contains(code)),
-        end,
-        "order stuck",
-        || shown["orders"].to_string(),
-    )?;
-    if is_halted || is_ordered {
+                .any(|next| warnings.contains(&format!("{name}{next}")));
+            let is_well = match case.claims.leaving_since(name, at) {
+                Some(since) => at - since < LONGEST_LEAVE,
+                None => self.serves(server) || self.is_within_deadlines(server),
+            };
+            let is_held = (is_untouchable(server) && is_named)
+                || self.is_in_maintenance(server)
+                || self.is_braked();
+            require(is_well || is_held, at, "stuck", || {
+                format!("{name} neither serves nor leaves; warnings: {warnings}")
+            })?;
+        }
         Ok(())
-    } else {
-        size::check(case, settings, shown, has_spare)
     }
+
+    fn check_orders(&self) -> Verdict {
+        let is_held =
+            self.is_braked() || size::is_capped(self) || self.managed().any(is_untouchable);
+        require(
+            !self.has_open_order() || is_held,
+            self.case.all.end,
+            "order stuck",
+            || self.shown["orders"].to_string(),
+        )
+    }
+
+    fn warns(&self, code: &str) -> bool {
+        items(&self.shown["warnings"]).any(|it| it["code"] == code)
+    }
+
+    fn living(&self) -> impl Iterator<Item = &ServerRecord> {
+        let servers = self.case.servers();
+        servers.filter(|server| exists(server, self.case.all.end))
+    }
+
+    fn is_managed(&self, server: &ServerRecord) -> bool {
+        self.case.claims.is_managed(&server.name, self.case.all.end)
+    }
+
+    fn managed(&self) -> impl Iterator<Item = &ServerRecord> {
+        self.living().filter(|server| self.is_managed(server))
+    }
+
+    fn has_unknown_servers(&self) -> bool {
+        self.living()
+            .any(|it| it.labels.contains_key("tidemark-log") && !self.is_managed(it))
+    }
+
+    fn was_retired(&self) -> bool {
+        let last_mode = self
+            .case
+            .claims
+            .last(self.case.all.end, |event| match event {
+                Event::SettingsChanged(change) => Some(change.by.who != "calm"),
+                _ => None,
+            });
+        let is_retirement = |event: &Event| match event {
+            Event::OrderGiven { order, .. } => matches!(order, Order::Retire { .. }),
+            _ => false,
+        };
+        last_mode.is_some_and(|(_, is_not_the_calms)| is_not_the_calms)
+            && self.case.claims.all().any(|(_, it)| is_retirement(it))
+    }
+
+    fn serves(&self, server: &ServerRecord) -> bool {
+        self.last_read.healthy.possibly.contains(&server.id)
+    }
+
+    /// The readiness deadline, and the time that healing waits.
+    fn is_within_deadlines(&self, server: &ServerRecord) -> bool {
+        let at = self.case.all.end;
+        let taken_back = self.case.claims.last(at, |event| match event {
+            Event::ServerTakenBack { server: it, .. } => (*it.name == *server.name).then_some(()),
+            _ => None,
+        });
+        let reads = &self.case.roster.reads;
+        let healthy = reads
+            .iter()
+            .rfind(|it| it.healthy.possibly.contains(&server.id));
+        let since = taken_back.map_or(server.created, |(at, ())| at);
+        // Deadlines are counted at reads, and acted on at the next decision.
+        let is_within = |since, seconds: u32| {
+            at - since < TimeDelta::seconds(seconds.into()) + TimeDelta::minutes(3)
+        };
+        is_within(since, self.settings.readiness_deadline.0)
+            || healthy.is_some_and(|read| is_within(read.at, self.settings.heal_after.0))
+    }
+
+    fn is_in_maintenance(&self, server: &ServerRecord) -> bool {
+        let order = self
+            .case
+            .claims
+            .last(self.case.all.end, |event| match event {
+                Event::OrderGiven {
+                    order: Order::Maintenance { server: it, on },
+                    ..
+                } => (*it.name == *server.name).then_some(*on),
+                _ => None,
+            });
+        order.is_some_and(|(_, on)| on)
+    }
+
+    fn ailing(&self) -> usize {
+        let read = self.last_read;
+        read.members
+            .possibly
+            .difference(&read.healthy.surely)
+            .count()
+    }
+
+    fn may_brake(&self) -> bool {
+        self.ailing() >= 2 && self.ailing() > self.last_read.healthy.surely.len()
+    }
+
+    /// `check_overview` has held the warning against the cloud.
+    pub fn is_braked(&self) -> bool {
+        self.warns("brake")
+    }
+
+    /// `check_orders` allows one only where the cloud shows what holds it up.
+    pub fn has_open_order(&self) -> bool {
+        items(&self.shown["orders"]).any(|order| order["progress"] == "under_way")
+    }
+
+    /// Whether a scale-in has a server to take.
+    pub fn has_spare(&self) -> bool {
+        self.managed().any(|server| {
+            self.last_read.counted.surely.contains(&server.id)
+                && !is_untouchable(server)
+                && !self.is_in_maintenance(server)
+        })
+    }
+}
+
+/// No destructive call goes to a server that is protected, or whose labels do not say it is ours.
+fn is_untouchable(server: &ServerRecord) -> bool {
+    server.protected || !server.labels.contains_key("tidemark-log")
 }

@@ -1,157 +1,185 @@
-//! Each decision that acted: did it have the data, and did it keep to the brake?
+//! Each decision: did it count the servers that serve, have the data, and keep to the brake?
 
 use chrono::TimeDelta;
-use tidemark_events::{AddCause, Decision, Event, Health, Metric, Mode, RemoveCause, Settings};
+use tidemark_events::{AddCause, Event, Metric, Minute, Mode, RemoveCause, Rule};
 
-use super::{Case, FRESH, Verdict, exists, require};
-use crate::fault_log::Instant;
-use tidemark_sim::cloud::ServerRecord;
+use super::readings::source;
+use super::roster::Decided;
+use super::{Case, Verdict, exists, require};
+
+/// A group decides nothing on an inventory of this many minutes.
+const STALE_INVENTORY_MINUTES: i64 = 3;
+/// Up to this many servers in a project, their CPU is read every minute.
+const SERVERS_READ_EACH_MINUTE: usize = 25;
+/// How long ago a window may have ended where they are read less often.
+const OLDEST_END_MINUTES: i64 = 7;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Direction {
+    Out,
+    In,
+}
 
 pub(super) fn check(case: &Case<'_>) -> Verdict {
-    let mut settings = None;
-    for (at, event) in case.claims.all() {
-        match (event, settings) {
-            (Event::SettingsChanged(change), _) => settings = Some(&change.settings),
-            (Event::Decided(it), Some(settings))
-                if it.mode != Mode::Observe && (it.granted > 0 || !it.removed.is_empty()) =>
-            {
-                require(it.mode == Mode::Live, at, "paused", || {
-                    "a paused group acted".into()
-                })?;
-                check_data(case, it, settings, at)?;
-                check_brake(case, it, at)?;
-            }
-            _ => {}
+    for decided in &case.roster.decisions {
+        check_count(case, decided)?;
+        let mode = decided.settings.mode;
+        if mode == Mode::Observe || !decided.decision.acts() {
+            continue;
         }
+        require(mode == Mode::Live, decided.at, "paused", || {
+            "a paused group acted".into()
+        })?;
+        check_scale_in(case, decided)?;
+        check_scale_out(case, decided)?;
+        check_brake(case, decided)?;
     }
     Ok(())
 }
 
-fn check_data(case: &Case<'_>, decision: &Decision, settings: &Settings, at: Instant) -> Verdict {
-    let calls = &case.cloud.record().calls;
-    let since = at - FRESH - case.all.fault_log.clock_slack(at - FRESH, at);
-    let recent = &calls
-        [calls.partition_point(|it| it.time < since)..calls.partition_point(|it| it.time <= at)];
-    let was_read = |path: &str| {
-        recent
-            .iter()
-            .any(|call| call.usable && call.method == "GET" && call.path == path)
-    };
-    require(was_read("/v1/servers"), at, "absent data", || {
-        "it acted without a server list".into()
+fn check_count(case: &Case<'_>, decided: &Decided<'_>) -> Verdict {
+    let (at, minute) = (decided.at, decided.decision.minute);
+    let began = at - TimeDelta::minutes(1);
+    let is_dated = case.all.fault_log.is_host_minute(minute, began, at);
+    require(is_dated, at, "decision", || {
+        format!("it is filed under {}", minute.clock())
     })?;
-    let servers_read = case
-        .servers()
-        .filter(|server| was_read(&format!("/v1/servers/{}/metrics", server.id)))
-        .count();
-    let balancer_read = recent
-        .iter()
-        .any(|it| it.usable && it.path.contains("balancers") && it.path.ends_with("/metrics"));
-    if decision
-        .removed
-        .iter()
-        .any(|removal| removal.cause == RemoveCause::ScaleIn)
-    {
-        let reads_requests = decision
-            .scale_in
-            .iter()
-            .any(|test| test.metric == Metric::Requests)
-            || (settings.auto.is_some()
-                && case.place.site.load_balancer
-                && case.place.site.protocol == tidemark_sim::cloud::Protocol::Http);
-        // A server may count already that did not in the window's minutes.
-        let is_new = |(when, event): &(Instant, &Event)| {
-            (since..=at).contains(when)
-                && matches!(
-                    event,
-                    Event::HealthChanged {
-                        health: Health::Healthy,
-                        ..
-                    }
-                )
-        };
-        let new = case.claims.all().filter(is_new).count();
-        let is_founded =
-            servers_read + new >= decision.counted as usize && (balancer_read || !reads_requests);
-        require(is_founded, at, "absent data", || {
-            format!(
-                "it shrank with readings of {servers_read} of {} servers",
-                decision.counted
-            )
-        })?;
-        let shed = decision
-            .removed
-            .iter()
-            .filter(|removal| removal.cause == RemoveCause::ScaleIn)
-            .count() as u32;
-        require(decision.counted >= settings.min + shed, at, "min", || {
-            "it shrank below min".into()
+    let read = case.roster.reads_before(decided).last();
+    let is_fresh = read.is_some_and(|read| minute.0 < read.minute.0 + STALE_INVENTORY_MINUTES);
+    require(is_fresh, at, "absent data", || {
+        "it decided without a recent inventory".into()
+    })?;
+    let (claimed, counted) = (decided.decision.counted as usize, &decided.counted);
+    let is_true = (counted.surely.len()..=counted.possibly.len()).contains(&claimed);
+    require(is_true, at, "counted", || {
+        format!("it counted {claimed} servers, and the cloud's answers give {counted:?}")
+    })
+}
+
+fn check_scale_in(case: &Case<'_>, decided: &Decided<'_>) -> Verdict {
+    let (at, settings, serving) = (decided.at, decided.settings, &decided.counted.possibly);
+    let removed = decided.decision.removed.iter();
+    let shed: Vec<_> = removed
+        .filter(|it| it.cause == RemoveCause::ScaleIn)
+        .collect();
+    if shed.is_empty() {
+        return Ok(());
+    }
+    for server in shed.iter().map(|it| &it.server) {
+        let serves = server.id.is_some_and(|id| serving.contains(&id.0));
+        require(serves, at, "scale-in", || {
+            format!("it took {server}, which does not serve")
         })?;
     }
-    let for_load = |event: &Event| {
-        matches!(
-            event,
-            Event::ServerRequested {
-                cause: AddCause::Load,
-                ..
-            } | Event::ServerTakenBack {
-                cause: AddCause::Load,
-                ..
-            }
-        )
+    let keeps_min = serving.len() >= settings.min as usize + shed.len();
+    require(keeps_min, at, "min", || "it shrank below min".into())?;
+    // The rules of `auto` only name the metrics that it reads.
+    let rules = match settings.auto {
+        Some(_) => &settings.scale_out,
+        None => &settings.scale_in,
     };
-    let grew = case
-        .claims
-        .all()
-        .any(|(when, event)| when == at && for_load(event));
+    for rule in case.in_force(rules) {
+        let is_founded = is_measured(case, decided, rule, Direction::In);
+        require(is_founded, at, "absent data", || {
+            format!("it shrank on too few readings of {}", rule.metric)
+        })?;
+    }
+    Ok(())
+}
+
+fn check_scale_out(case: &Case<'_>, decided: &Decided<'_>) -> Verdict {
+    let is_for_load = |event: &Event| match event {
+        Event::ServerRequested { cause, .. } | Event::ServerTakenBack { cause, .. } => {
+            *cause == AddCause::Load
+        }
+        _ => false,
+    };
+    if !decided.events.iter().any(is_for_load) {
+        return Ok(());
+    }
+    let is_founded = |rule: &Rule| match decided.settings.auto {
+        // A forecast has no window, and starts from the newest figure.
+        Some(_) => (0..=OLDEST_END_MINUTES).any(|age| {
+            let minute = Minute(decided.decision.minute.0 - age);
+            has_figure(case, decided, &rule.metric, minute, Direction::Out)
+        }),
+        None => is_measured(case, decided, rule, Direction::Out),
+    };
     require(
-        !grew || servers_read > 0 || balancer_read,
-        at,
+        case.in_force(&decided.settings.scale_out).any(is_founded),
+        decided.at,
         "absent data",
-        || "it grew with no reading".into(),
+        || "it grew on too few readings".into(),
     )
 }
 
-/// In a shared outage, a server that was healthy until then must not be healed.
-fn check_brake(case: &Case<'_>, decision: &Decision, at: Instant) -> Verdict {
-    let Some(since) = case
-        .all
-        .fault_log
-        .outage_since(case.name(), at)
-        .filter(|_| case.place.site.load_balancer)
-    else {
+/// At most one of the window's minutes lacks a figure, and at least one has.
+fn is_measured(case: &Case<'_>, decided: &Decided<'_>, rule: &Rule, direction: Direction) -> bool {
+    let lists = &case.cloud.record().answers.server_lists;
+    let mut earlier = lists.iter().take_while(|list| list.time <= decided.at);
+    let may_lag =
+        rule.metric == Metric::Cpu && earlier.any(|it| it.value.len() > SERVERS_READ_EACH_MINUTE);
+    let longest_lag = if may_lag { OLDEST_END_MINUTES } else { 0 };
+    let length = i64::from(rule.minutes);
+    (0..=longest_lag).any(|lag| {
+        let end = decided.decision.minute.0 - lag;
+        let figures = (end + 1 - length..=end)
+            .filter(|minute| has_figure(case, decided, &rule.metric, Minute(*minute), direction))
+            .count();
+        figures as i64 >= (length - 1).max(1)
+    })
+}
+
+/// Scale-in needs a reading of every server that counted in the minute, and scale-out of most.
+fn has_figure(
+    case: &Case<'_>,
+    decided: &Decided<'_>,
+    metric: &Metric,
+    minute: Minute,
+    direction: Direction,
+) -> bool {
+    let was_read = |server: u64| {
+        source(metric, case.place, server)
+            .is_some_and(|source| case.readings.has(&source, minute, decided.at))
+    };
+    let read = case.servers().filter(|it| was_read(it.id)).count();
+    let counted = case.roster.counted_in(minute, decided);
+    match direction {
+        Direction::Out => read * 2 > counted.len(),
+        Direction::In => read > 0 && counted.into_iter().all(was_read),
+    }
+}
+
+/// When an outage strikes most servers, and at least two, none of them may be healed.
+fn check_brake(case: &Case<'_>, decided: &Decided<'_>) -> Verdict {
+    let at = decided.at;
+    let Some(since) = case.all.fault_log.outage_since(case.name(), at) else {
         return Ok(());
     };
-    let was_healthy = |server: &&ServerRecord| {
-        let health = |event: &Event| match event {
-            Event::HealthChanged {
-                server: it, health, ..
-            } => (*it.name == *server.name).then_some(*health),
-            Event::ServerJoined { info, health, .. } => (info.id.0 == server.id).then_some(*health),
-            _ => None,
-        };
-        let stays = exists(server, at)
-            && case
-                .claims
-                .leaving_since(&server.name, at - TimeDelta::seconds(1))
-                .is_none();
-        let is_target = server
-            .attachments
-            .last()
-            .is_some_and(|it| it.attached < since && it.detached.is_none_or(|it| it > at));
-        stays
-            && is_target
-            && case
-                .claims
-                .last(since, health)
-                .is_some_and(|it| it.1 == Health::Healthy)
+    let reads = case.roster.reads_before(decided);
+    let (before, during) = reads.split_at(reads.partition_point(|read| read.at < since));
+    let (Some(before), Some(now)) = (before.last(), during.last()) else {
+        return Ok(());
     };
-    let struck: Vec<_> = case.servers().filter(was_healthy).collect();
-    let healed = decision.removed.iter().find(|it| {
+    let struck: Vec<_> = case
+        .servers()
+        .filter(|it| exists(it, at) && now.members.surely.contains(&it.id))
+        .filter(|it| before.healthy.surely.contains(&it.id))
+        .filter(|it| !now.healthy.possibly.contains(&it.id))
+        .collect();
+    // Without a load balancer, a server that has no probe stays healthy through an outage.
+    let spared = if case.place.site.load_balancer {
+        0
+    } else {
+        let healthy = during.iter().map(|read| read.healthy.possibly.len());
+        healthy.max().unwrap_or(0)
+    };
+    let is_shared = struck.len() >= 2 && struck.len() > spared;
+    let healed = decided.decision.removed.iter().any(|it| {
         it.cause == RemoveCause::Failed
             && struck.iter().any(|struck| struck.name == *it.server.name)
     });
-    require(struck.len() < 2 || healed.is_none(), at, "brake", || {
+    require(!(is_shared && healed), at, "brake", || {
         format!("it healed during an outage of {} servers", struck.len())
     })
 }

@@ -8,19 +8,23 @@ mod claims;
 mod convergence;
 mod decisions;
 mod honesty;
+mod readings;
+mod roster;
 mod size;
 
 use std::fmt;
 
-use chrono::TimeDelta;
+use chrono::{SubsecRound, TimeDelta};
 use serde_json::Value;
 use tidemark_actors::Plan;
-use tidemark_events::Commit;
+use tidemark_events::{Commit, Metric, Rule};
 
 use super::fault_log::{FaultLog, Instant};
 use super::world::Place;
 use claims::Claims;
-use tidemark_sim::cloud::{Cloud, ServerRecord};
+use readings::Readings;
+use roster::Roster;
+use tidemark_sim::cloud::{Cloud, Protocol, ServerRecord};
 
 /// The oldest that any read behind a decision can be, slow answers included.
 const FRESH: TimeDelta = TimeDelta::minutes(5);
@@ -41,6 +45,11 @@ impl Violation {
             group: None,
             text,
         }
+    }
+
+    fn in_group(self, place: &Place) -> Self {
+        let group = Some(place.site.name.clone());
+        Self { group, ..self }
     }
 }
 
@@ -78,15 +87,45 @@ pub(super) struct Evidence<'a> {
     pub end: Instant,
 }
 
+impl<'a> Evidence<'a> {
+    /// With the cloud's time, which is in whole seconds.
+    fn commits_of(&self, group: &str) -> impl Iterator<Item = (Instant, &'a Commit)> {
+        let all = self.log.iter();
+        all.filter(move |(_, commit)| commit.group.as_deref() == Some(group))
+            .map(|(at, commit)| (at.trunc_subsecs(0), commit))
+    }
+}
+
 /// The evidence on one group.
 struct Case<'a> {
     all: &'a Evidence<'a>,
     place: &'a Place,
     cloud: &'a Cloud,
     claims: Claims<'a>,
+    roster: Roster<'a>,
+    readings: Readings,
 }
 
-impl Case<'_> {
+impl<'a> Case<'a> {
+    fn open(all: &'a Evidence<'a>, place: &'a Place) -> Result<Self, Violation> {
+        Ok(Self {
+            all,
+            place,
+            cloud: all.clouds[place.project],
+            claims: Claims::of(all.commits_of(&place.site.name)),
+            roster: Roster::of(all, place)?,
+            readings: Readings::of(all, place)?,
+        })
+    }
+
+    /// Only a load balancer with an HTTP service counts requests. Elsewhere a preset drops their rules.
+    fn in_force<'r>(&self, rules: &'r [Rule]) -> impl Iterator<Item = &'r Rule> {
+        let site = &self.place.site;
+        let counts_requests = site.load_balancer && site.protocol == Protocol::Http;
+        let rules = rules.iter();
+        rules.filter(move |rule| rule.metric != Metric::Requests || counts_requests)
+    }
+
     fn name(&self) -> &str {
         &self.place.site.name
     }
@@ -106,13 +145,10 @@ fn exists(server: &ServerRecord, at: Instant) -> bool {
 }
 
 pub(super) fn judge(all: &Evidence<'_>) -> Verdict {
-    let case = |place| Case {
-        all,
-        place,
-        cloud: all.clouds[place.project],
-        claims: Claims::of(all.log, &place.site.name),
-    };
-    let cases: Vec<Case<'_>> = all.places.iter().map(case).collect();
+    let mut cases = Vec::new();
+    for place in all.places {
+        cases.push(Case::open(all, place).map_err(|violation| violation.in_group(place))?);
+    }
     budget::check(all)?;
     for case in &cases {
         let verdict = calls::check(case)
@@ -120,10 +156,7 @@ pub(super) fn judge(all: &Evidence<'_>) -> Verdict {
             .and_then(|()| decisions::check(case))
             .and_then(|()| caps::check(case, &cases))
             .and_then(|()| convergence::check(case));
-        verdict.map_err(|violation| Violation {
-            group: Some(case.name().into()),
-            ..violation
-        })?;
+        verdict.map_err(|violation| violation.in_group(case.place))?;
     }
     Ok(())
 }

@@ -1,96 +1,122 @@
 //! The end of the calm: the size fits the load, unless a cap is reached.
 
 use chrono::{Datelike, TimeDelta};
-use serde_json::Value;
 use tidemark_events::{Event, Metric, Rule, Settings};
+use tidemark_sim::cloud::{IPV4_HOURLY_PRICE, ServerRecord};
 
-use super::convergence::LONGEST_LEAVE;
+use super::convergence::{End, LONGEST_LEAVE, items};
+use super::readings::source;
 use super::{Case, Verdict, exists, require};
 use crate::world::PROJECTS;
-use tidemark_sim::cloud::ServerRecord;
-use tidemark_sim::cloud::USUAL_MEMORY_USE;
 
-/// A load this close to a threshold may fall on either side of it.
-const MARGIN: f64 = 1.03;
+/// Readings are rounded, so a load this close to a threshold may fall on either side of it.
+const MARGIN: f64 = 1.001;
+/// Longer than any world's window or cooldown, each of which a change of size starts afresh.
+const SETTLED_MINUTES: usize = 30;
 
-pub(super) fn check(
-    case: &Case<'_>,
-    settings: &Settings,
-    shown: &Value,
-    has_spare: bool,
-) -> Verdict {
-    let (site, end) = (&case.place.site, case.all.end);
-    let minutes = case
+pub(super) fn check(end: &End<'_>) -> Verdict {
+    let (case, settings) = (end.case, end.settings);
+    let reads = case.roster.reads.iter().rev().take(SETTLED_MINUTES);
+    let (mut fewest, mut most) = (usize::MAX, 0);
+    for read in reads {
+        fewest = fewest.min(read.counted.surely.len());
+        most = most.max(read.counted.possibly.len());
+    }
+    // The brake needs two servers in service, so one that overload makes unhealthy is taken to be broken.
+    let is_misread =
+        !end.is_braked() && end.last_read.counted.surely.is_empty() && fails_health(case);
+    // An order that is held up has the group's size in its hands.
+    if is_misread || end.has_open_order() {
+        return Ok(());
+    }
+    let describe = || format!("{fewest} to {most} count: {}", end.shown["last_decision"]);
+
+    let is_over = |rule: &Rule| {
+        figure(end, rule, most).is_some_and(|it| it > rule.threshold.to_f64() * MARGIN)
+    };
+    // Under the brake, unhealthy servers that run still meet the floor.
+    let capacity = if end.is_braked() {
+        end.last_read.members.possibly.len()
+    } else {
+        most
+    };
+    let is_short =
+        capacity < settings.min as usize || case.in_force(&settings.scale_out).any(is_over);
+    require(
+        !is_short || is_capped(end),
+        case.all.end,
+        "too small",
+        describe,
+    )?;
+
+    if fewest != most || fewest <= settings.min as usize || end.is_braked() || !end.has_spare() {
+        return Ok(());
+    }
+    let is_under = |rule: &Rule, servers, share| {
+        figure(end, rule, servers).is_some_and(|it| it * MARGIN < rule.threshold.to_f64() * share)
+    };
+    let is_idle = if settings.auto.is_some() {
+        fewest > most_needed_lately(case) as usize
+    } else {
+        case.in_force(&settings.scale_in)
+            .all(|rule| is_under(rule, fewest, 1.0))
+            && case
+                .in_force(&settings.scale_out)
+                .all(|rule| is_under(rule, fewest - 1, 0.9))
+    };
+    require(!is_idle, case.all.end, "too large", describe)
+}
+
+/// Whether overload is what fails the site's health check.
+fn fails_health(case: &Case<'_>) -> bool {
+    let site = &case.place.site;
+    let last = case
         .cloud
         .record()
         .sites
         .get(case.name())
-        .map_or(&[][..], |all| &all[all.len().saturating_sub(30)..]);
-    let (Some(fewest), Some(last)) = (minutes.iter().map(|it| it.serving).min(), minutes.last())
-    else {
-        return Ok(());
-    };
-    let most = minutes.iter().map(|it| it.serving).max().unwrap_or(fewest);
-    // Without a load balancer or a probe, nothing shows that a running server takes no traffic.
-    let is_unseen = !site.load_balancer && shown["counted"] != most;
-    // The brake needs two servers in service, so one that overload makes unhealthy is taken to be broken.
-    let is_misread =
-        site.overload_fails_health && last.demand > most.into() && shown["counted"] == 0;
-    if is_unseen || is_misread {
-        return Ok(());
-    }
-    let figure = |rule: &Rule, servers: u32| match rule.metric {
-        Metric::Cpu => Some((100.0 * last.demand / f64::from(servers)).min(100.0)),
-        Metric::Memory => Some(100.0 * USUAL_MEMORY_USE),
-        _ => (shown["summary"].as_str()?.contains("or requests"))
-            .then(|| last.demand * site.requests_per_server / f64::from(servers)),
-    };
-    let is_over =
-        |rule: &Rule| figure(rule, most).is_some_and(|it| it > rule.threshold.to_f64() * MARGIN);
-    let lasting = caps_reached(case, settings);
-    let is_held = shown["hold_backs"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .any(|it| lasting.iter().any(|cap| it["cap"] == *cap));
-    let is_short = most < settings.min || (most > 0 && settings.scale_out.iter().any(is_over));
-    require(!is_short || is_held, end, "too small", || {
-        format!(
-            "{most} serve a demand of {:.2}: {}",
-            last.demand, shown["last_decision"]
-        )
-    })?;
+        .and_then(|all| all.last());
+    site.load_balancer
+        && site.overload_fails_health
+        && last.is_some_and(|minute| minute.demand > minute.serving.into())
+}
 
-    let is_under = |rule: &Rule, servers, share| {
-        figure(rule, servers).is_none_or(|it| it * MARGIN < rule.threshold.to_f64() * share)
+/// What the rule would see if this many servers shared the load of those that count now.
+///
+/// It starts from the cloud's newest readings, and so holds where there is no load balancer too: a
+/// server that runs is healthy there, whether or not it takes traffic.
+fn figure(end: &End<'_>, rule: &Rule, servers: usize) -> Option<f64> {
+    let (record, counted) = (end.case.cloud.record(), &end.last_read.counted.surely);
+    let newest = |server: u64| {
+        let source = source(&rule.metric, end.case.place, server)?;
+        Some(record.answers.readings.get(&source)?.last()?.value.value)
     };
-    let is_idle = fewest > settings.min
-        && match settings.auto {
-            Some(_) => fewest > most_needed_lately(case),
-            None => {
-                settings
-                    .scale_in
-                    .iter()
-                    .all(|rule| is_under(rule, fewest, 1.0))
-                    && settings
-                        .scale_out
-                        .iter()
-                        .all(|rule| is_under(rule, fewest - 1, 0.9))
-            }
-        };
-    // Without a load balancer, a server that is no longer the group's may still take a share of the load.
-    let is_whole = shown["counted"] == fewest && fewest == most;
-    require(
-        !(is_idle && has_spare && is_whole),
-        end,
-        "too large",
-        || {
-            format!(
-                "{fewest} serve a demand of {:.2}: {}",
-                last.demand, shown["last_decision"]
-            )
-        },
-    )
+    // The cloud measures CPU whether or not it is asked for it.
+    let cpu = |id: &u64| {
+        let server = record.servers.get(id)?;
+        Some(server.cpu_percent.last_key_value()?.1 / f64::from(server.cores))
+    };
+    let count = counted.len() as f64;
+    if counted.is_empty() || servers == 0 {
+        return None;
+    }
+    let load = match &rule.metric {
+        Metric::Cpu => counted.iter().map(cpu).sum::<Option<f64>>()?,
+        // Memory does not move to the other servers.
+        Metric::Memory => {
+            let sum: Option<f64> = counted.iter().map(|id| newest(*id)).sum();
+            return Some(sum? / count);
+        }
+        Metric::Query(name) if end.settings.queries.get(name)?.per_server => newest(0)? * count,
+        _ => newest(0)?,
+    };
+    Some(load / servers as f64)
+}
+
+/// Whether the overview names a cap that, by the cloud's count, is reached.
+pub(super) fn is_capped(end: &End<'_>) -> bool {
+    let reached = caps_reached(end.case, end.settings);
+    items(&end.shown["hold_backs"]).any(|it| reached.iter().any(|cap| it["cap"] == *cap))
 }
 
 /// Under `auto`, a server stays for the hour in which a forecast needed it.
@@ -142,7 +168,7 @@ fn caps_reached(case: &Case<'_>, settings: &Settings) -> Vec<&'static str> {
         .servers()
         .filter(|it| !it.own || case.claims.was_adopted(&it.name));
     let spent: f64 = managed
-        .map(|it| hours_this_month(it) as f64 * it.hourly_price)
+        .map(|it| hours_this_month(it) as f64 * (it.hourly_price + IPV4_HOURLY_PRICE))
         .sum();
     let caps = [
         ("max", living >= settings.max as usize),
@@ -157,12 +183,11 @@ fn caps_reached(case: &Case<'_>, settings: &Settings) -> Vec<&'static str> {
                 .cost_guard
                 .is_some_and(|it| bought_within(it.within.0).count() >= it.servers as usize),
         ),
-        // The cloud's price leaves out the address.
         (
             "monthly_ceiling",
             settings
                 .monthly_ceiling
-                .is_some_and(|it| spent * 1.2 >= it.to_f64()),
+                .is_some_and(|it| spent * MARGIN >= it.to_f64()),
         ),
         (
             "template",

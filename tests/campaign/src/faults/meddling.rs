@@ -3,12 +3,15 @@
 use std::time::Duration;
 
 use chrono::TimeDelta;
+use strum::VariantArray;
 
 use super::FaultKind;
 use crate::fault_log::LoggedFault;
 use crate::storm::Storm;
 use crate::world::{self, Place, pick};
-use tidemark_sim::cloud::{Calls, Cloud, Effect, Fault, Health, Pool, ServerRecord, When};
+use tidemark_sim::cloud::{
+    Calls, Cloud, Effect, Fault, Health, Pool, QueryFault, ServerRecord, When,
+};
 
 /// How a fault that lasts is ended.
 pub type Mend = Box<dyn FnOnce(&mut Cloud)>;
@@ -53,6 +56,10 @@ impl Storm {
                 let pool = pick(random, &[Pool::General, Pool::General, Pool::Actions]);
                 cloud.hold_pool(pool, Some(pick(random, &[0, 5, 40, 150, 200])));
                 mend(move |cloud| cloud.hold_pool(pool, None))
+            }
+            FaultKind::BadQueries => {
+                cloud.set_query_fault(Some(pick(random, QueryFault::VARIANTS)));
+                mend(|cloud| cloud.set_query_fault(None))
             }
             FaultKind::Quota => {
                 cloud.set_server_quota(Some(0));

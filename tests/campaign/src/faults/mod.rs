@@ -23,6 +23,7 @@ pub(super) enum FaultKind {
     SlowAnswer,
     GarbledAnswer,
     BadReadings,
+    BadQueries,
     Known,
     Rival,
     Quota,

@@ -57,7 +57,7 @@ fn patch(random: &mut Rng, place: &Place) -> Keys {
         json!({ "min": place.ballast + random.u32(1..=4) }),
         json!({ "max": place.ballast + random.u32(4..=8) }),
         json!({ "template": { "image_selector": pick(random, &["app=shop", "app=shop", "app=none"]) } }),
-        world::policy(random),
+        world::policy(random, place),
     ];
     pick(random, &patches).into()
 }

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use crate::cloud::api::answer::{Answer, ApiError, wrapped};
 use crate::cloud::api::query::Query;
 use crate::cloud::catalogue::{
-    FIREWALL, LOCATIONS, LONG_AGO, NETWORK, PLACEMENT_GROUP, SSH_KEY, amount, location, prices,
+    FIREWALL, IPV4_HOURLY_PRICE, LOCATIONS, LONG_AGO, NETWORK, PLACEMENT_GROUP, SSH_KEY, amount,
+    location, prices,
 };
 use crate::cloud::server::Server;
 use crate::cloud::{Cloud, Labels, Stock};
@@ -91,7 +92,7 @@ impl Cloud {
         );
         let pricing = json!({
             "currency": self.scenario.currency, "vat_rate": "19.00",
-            "primary_ips": [addresses("ipv4", 0.0008), addresses("ipv6", 0.0)],
+            "primary_ips": [addresses("ipv4", IPV4_HOURLY_PRICE), addresses("ipv6", 0.0)],
             "floating_ips": [], "floating_ip": {"price_monthly": amount(3.0)},
             "image": {"price_per_gb_month": amount(0.01)},
             "volume": {"price_per_gb_month": amount(0.05)},

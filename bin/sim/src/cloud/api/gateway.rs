@@ -8,7 +8,7 @@ use http::{Method, Request, Response, header::AUTHORIZATION};
 use crate::cloud::api::answer::{Answer, ApiError};
 use crate::cloud::api::query::Query;
 use crate::cloud::faults::effects::Effects;
-use crate::cloud::{Call, Cloud, Pool, ReadOnly, Reply, Stage, guest};
+use crate::cloud::{Call, Cloud, PROMETHEUS_PATH, Pool, ReadOnly, Reply, Stage, guest};
 
 #[derive(Clone, Copy)]
 enum Route<'a> {
@@ -75,7 +75,7 @@ const CATALOGUE: [&str; 7] = [
 ];
 
 impl Cloud {
-    /// Answers a request to the API, or to a server if its host is a server's address.
+    /// Answers a request to the API or to Prometheus, or to a server if its host is a server's address.
     pub fn handle(&mut self, now: DateTime<Utc>, request: &Request<Vec<u8>>) -> Reply {
         self.advance(now);
         if let Some(address) = guest::address(request) {
@@ -83,6 +83,9 @@ impl Cloud {
                 delay: Duration::ZERO,
                 response: self.ask_server(address, request),
             };
+        }
+        if request.uri().path().starts_with(PROMETHEUS_PATH) {
+            return self.ask_prometheus(request);
         }
         let pool = if request.uri().path().contains("/actions") {
             Pool::Actions
@@ -218,6 +221,13 @@ impl Cloud {
         counters.actions_pool += u64::from(pool == Pool::Actions);
         counters.rate_limited += u64::from(status == Some(429));
         counters.failed += u64::from(status.is_none_or(|status| status >= 400));
+        let usable = timely.filter(|it| it.status().is_success() && !effects.spoil_the_answer());
+        if let Some(response) = usable
+            && !write
+            && self.scenario.record_reads
+        {
+            self.note_answer(request, response);
+        }
         if write || self.scenario.record_reads {
             self.record.calls.push(Call {
                 time: self.now(),
@@ -235,8 +245,7 @@ impl Cloud {
                         .parse()
                         .ok()
                 }),
-                usable: timely.is_some_and(|it| it.status().is_success())
-                    && !effects.spoil_the_answer(),
+                usable: usable.is_some(),
             });
         }
     }

@@ -1,0 +1,304 @@
+//! Who serves, worked out from what the cloud's answers showed.
+//!
+//! The log says when Tidemark read the inventory, which servers it made and which it chose to
+//! remove. Health comes from the cloud alone. Where a read may rest on either of two answers that
+//! differ, a server is `possibly` counted but not `surely`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::TimeDelta;
+use tidemark_events::{Decision, Event, Minute, Settings};
+use tidemark_sim::cloud::{Cloud, Health, Shown};
+
+use super::{Evidence, Violation, require};
+use crate::fault_log::Instant;
+use crate::world::Place;
+
+/// From a list until its read is logged: the other list and a look-up, each as slow as can be.
+const READ_TAKES: TimeDelta = TimeDelta::seconds(45);
+/// When the budget allows one call a minute, a server list waits a minute for the health.
+const OLDEST_LIST: TimeDelta = TimeDelta::seconds(135);
+
+/// Server ids. `surely` is a part of `possibly`.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Servers {
+    pub surely: BTreeSet<u64>,
+    pub possibly: BTreeSet<u64>,
+}
+
+pub(super) struct Read {
+    pub at: Instant,
+    pub minute: Minute,
+    /// The group's servers, but for those that are leaving.
+    pub members: Servers,
+    pub healthy: Servers,
+    pub counted: Servers,
+}
+
+pub(super) struct Decided<'a> {
+    pub at: Instant,
+    pub decision: &'a Decision,
+    pub settings: &'a Settings,
+    pub counted: Servers,
+    /// The events of its commit.
+    pub events: &'a [Event],
+    reads_before: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Roster<'a> {
+    pub reads: Vec<Read>,
+    pub decisions: Vec<Decided<'a>>,
+}
+
+impl<'a> Roster<'a> {
+    pub fn of(all: &Evidence<'a>, place: &Place) -> Result<Self, Violation> {
+        let (mut roster, mut tracker) = (Self::default(), Tracker::default());
+        let mut settings = None;
+        for (at, commit) in all.commits_of(&place.site.name) {
+            for event in &commit.events {
+                match (event, settings) {
+                    (Event::SettingsChanged(change), _) => settings = Some(&change.settings),
+                    (Event::InventoryRead { minute }, Some(settings)) => {
+                        let view = View::of(all, place, settings, at, *minute)?;
+                        let is_first = roster.reads.is_empty();
+                        roster.reads.push(tracker.take(&view, is_first));
+                    }
+                    (Event::Decided(decision), Some(settings)) => roster.decisions.push(Decided {
+                        at,
+                        decision,
+                        settings,
+                        counted: tracker.counted(settings, decision.minute),
+                        events: &commit.events,
+                        reads_before: roster.reads.len(),
+                    }),
+                    _ => tracker.follow(event, at),
+                }
+            }
+        }
+        Ok(roster)
+    }
+
+    pub fn reads_before(&self, decided: &Decided<'_>) -> &[Read] {
+        &self.reads[..decided.reads_before]
+    }
+
+    /// The servers that surely counted in a minute of the decision's windows.
+    pub fn counted_in(&self, minute: Minute, decided: &Decided<'_>) -> BTreeSet<u64> {
+        let reads = self.reads_before(decided);
+        match reads.iter().rfind(|read| read.minute <= minute) {
+            Some(read) if read.minute == minute => read.counted.surely.clone(),
+            // A minute without a read keeps the servers before it, but for those that have left.
+            Some(read) => &read.counted.surely & &decided.counted.surely,
+            None => BTreeSet::new(),
+        }
+    }
+}
+
+/// What the answers that a read may rest on say of one question.
+#[derive(Clone, Copy)]
+struct Answer {
+    surely: bool,
+    possibly: bool,
+}
+
+impl Answer {
+    const YES: Self = Self {
+        surely: true,
+        possibly: true,
+    };
+
+    fn of<T>(answers: &[Shown<T>], says: impl Fn(&T) -> bool) -> Self {
+        let yes = answers.iter().filter(|it| says(&it.value)).count();
+        Self {
+            surely: yes > 0 && yes == answers.len(),
+            possibly: yes > 0,
+        }
+    }
+
+    fn and(self, other: Self) -> Self {
+        Self {
+            surely: self.surely && other.surely,
+            possibly: self.possibly && other.possibly,
+        }
+    }
+}
+
+impl Servers {
+    fn add(&mut self, id: u64, answer: Answer) {
+        self.surely.extend(answer.surely.then_some(id));
+        self.possibly.extend(answer.possibly.then_some(id));
+    }
+}
+
+/// The answers of the last moments, or else the one before them.
+fn latest<T>(answers: &[Shown<T>], at: Instant) -> &[Shown<T>] {
+    let given = &answers[..answers.partition_point(|it| it.time <= at)];
+    let older = given.partition_point(|it| it.time < at - READ_TAKES);
+    let latest = &given[older.min(given.len().saturating_sub(1))..];
+    let too_old = latest.partition_point(|it| it.time < at - OLDEST_LIST);
+    &latest[too_old..]
+}
+
+/// The cloud as one read can have seen it.
+struct View<'a> {
+    cloud: &'a Cloud,
+    place: &'a Place,
+    settings: &'a Settings,
+    at: Instant,
+    minute: Minute,
+    /// A call for a server since then may be newer than the read.
+    began: Instant,
+}
+
+impl<'a> View<'a> {
+    fn of(
+        all: &Evidence<'a>,
+        place: &'a Place,
+        settings: &'a Settings,
+        at: Instant,
+        minute: Minute,
+    ) -> Result<Self, Violation> {
+        let cloud = all.clouds[place.project];
+        let answers = &cloud.record().answers;
+        let Some(list) = latest(&answers.server_lists, at).first() else {
+            let text = "it logs an inventory without a server list".into();
+            return Err(Violation::new(at, "inventory", text));
+        };
+        let has_health =
+            !place.site.load_balancer || !latest(&answers.balancer_lists, at).is_empty();
+        require(has_health, at, "inventory", || {
+            "it logs an inventory without the targets' health".into()
+        })?;
+        let is_dated = all.fault_log.is_host_minute(minute, at - OLDEST_LIST, at);
+        require(is_dated, at, "inventory", || {
+            format!("it is filed under {}", minute.clock())
+        })?;
+        Ok(Self {
+            cloud,
+            place,
+            settings,
+            at,
+            minute,
+            began: list.time - all.fault_log.clock_slack(list.time, at),
+        })
+    }
+
+    fn is_own(&self, id: u64) -> Answer {
+        let answers = &self.cloud.record().answers;
+        let lists = latest(&answers.server_lists, self.at);
+        if !self.place.site.load_balancer {
+            return Answer::of(lists, |all| all.get(&id).is_some_and(|it| it.has_role));
+        }
+        let targets = latest(&answers.balancer_lists, self.at);
+        Answer::of(lists, |all| all.contains_key(&id))
+            .and(Answer::of(targets, |all| all.contains_key(&id)))
+    }
+
+    /// Running, and healthy on the load balancer. Without one, a managed server's probe stands in.
+    fn is_healthy(&self, id: u64, is_managed: bool) -> Answer {
+        let answers = &self.cloud.record().answers;
+        let runs = Answer::of(latest(&answers.server_lists, self.at), |all| {
+            all.get(&id).is_some_and(|it| it.running)
+        });
+        let passes = if self.place.site.load_balancer {
+            Answer::of(latest(&answers.balancer_lists, self.at), |all| {
+                all.get(&id) == Some(&Health::Healthy)
+            })
+        } else if is_managed && self.settings.ready.is_some() {
+            let probes = answers.probes.get(&id).map_or(&[][..], Vec::as_slice);
+            Answer::of(latest(probes, self.at), |is_ready| *is_ready)
+        } else {
+            Answer::YES
+        };
+        runs.and(passes)
+    }
+}
+
+#[derive(Default)]
+struct Tracker {
+    /// Each managed server, and its latest create, attach or detach.
+    managed: BTreeMap<u64, Instant>,
+    leaving: BTreeSet<u64>,
+    /// The minute since which a server has been healthy at every read.
+    surely_since: BTreeMap<u64, Minute>,
+    possibly_since: BTreeMap<u64, Minute>,
+}
+
+impl Tracker {
+    fn follow(&mut self, event: &Event, at: Instant) {
+        if let Event::ServerCreated { info, .. } | Event::ServerAdopted { info } = event {
+            self.managed.insert(info.id.0, at);
+            return;
+        }
+        let Some(id) = event.server().and_then(|server| Some(server.id?.0)) else {
+            return;
+        };
+        match event {
+            Event::ServerAttached { .. } | Event::ServerDetached { .. } => {
+                self.managed.insert(id, at);
+            }
+            Event::RemovalStarted { .. } | Event::ServerDeleted { .. } => {
+                self.leaving.insert(id);
+                self.surely_since.remove(&id);
+                self.possibly_since.remove(&id);
+            }
+            Event::ServerTakenBack { .. } => _ = self.leaving.remove(&id),
+            Event::ServerDisowned { .. } => {
+                self.managed.remove(&id);
+                self.leaving.remove(&id);
+            }
+            _ => {}
+        }
+    }
+
+    fn take(&mut self, view: &View<'_>, is_first: bool) -> Read {
+        let (mut members, mut healthy) = (Servers::default(), Servers::default());
+        for server in view.cloud.record().servers.values() {
+            let id = server.id;
+            if !server.name.starts_with(&view.place.site.name) || self.leaving.contains(&id) {
+                continue;
+            }
+            let last_call = self.managed.get(&id);
+            let is_member = last_call.map_or_else(|| view.is_own(id), |_| Answer::YES);
+            let mut is_healthy = is_member.and(view.is_healthy(id, last_call.is_some()));
+            // A read that began before a call for the server says nothing of it.
+            if last_call.is_some_and(|call| *call >= view.began) {
+                is_healthy.surely = false;
+                is_healthy.possibly |= self.possibly_since.contains_key(&id);
+            }
+            members.add(id, is_member);
+            healthy.add(id, is_healthy);
+        }
+        // What was there before the first look has had its warm-up.
+        let now = if is_first { Minute(0) } else { view.minute };
+        for (since, healthy) in [
+            (&mut self.surely_since, &healthy.surely),
+            (&mut self.possibly_since, &healthy.possibly),
+        ] {
+            since.retain(|id, _| healthy.contains(id));
+            for id in healthy {
+                since.entry(*id).or_insert(now);
+            }
+        }
+        Read {
+            at: view.at,
+            minute: view.minute,
+            members,
+            healthy,
+            counted: self.counted(view.settings, view.minute),
+        }
+    }
+
+    fn counted(&self, settings: &Settings, minute: Minute) -> Servers {
+        let warm_up = i64::from(settings.warm_up.0.div_ceil(60));
+        let warm = |since: &BTreeMap<u64, Minute>| {
+            let warm = since.iter().filter(|(_, it)| it.0 + warm_up <= minute.0);
+            warm.map(|(id, _)| *id).collect()
+        };
+        Servers {
+            surely: warm(&self.surely_since),
+            possibly: warm(&self.possibly_since),
+        }
+    }
+}
