@@ -11,6 +11,7 @@ pub mod rules;
 pub mod state;
 
 pub use decide::{decide, decide_under_schedule};
+pub use fold::apply_verdict;
 pub use inventory::{Inventory, Listed, ListedBalancer, ListedTarget, UnknownBalancer, reconcile};
 pub use lifecycle::{Due, next_step};
 pub use state::State;

@@ -6,7 +6,7 @@ use crate::verify::{Finding, recompute};
 use crate::words;
 use std::sync::Arc;
 use tidemark_engine::rules::window::{Direction, figure};
-use tidemark_engine::{Group, State};
+use tidemark_engine::{Group, State, apply_verdict};
 
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -102,17 +102,25 @@ impl Explanation {
             .get(name)
             .filter(|_| commit.group.as_ref() == Some(name))?;
         let (first, rest) = commit.events.split_first()?;
+        // The verdicts on health are recorded after the decision, but it was made with them.
+        let assessed = || {
+            let mut group = group.clone();
+            for event in rest {
+                apply_verdict(&mut group, event, commit.at);
+            }
+            group
+        };
         let mut explanation = match first {
             Event::Decided(decision) if decision.minute == minute => Self {
                 unchecked: matches!(
                     recompute(before, name, decision, &commit.events),
                     Finding::Unchecked
                 ),
-                ..Self::decided(group, decision)
+                ..Self::decided(&assessed(), decision)
             },
             Event::DecisionSkipped {
                 minute: skipped, ..
-            } if *skipped == minute => Self::undecided(group, minute),
+            } if *skipped == minute => Self::undecided(&assessed(), minute),
             _ => return None,
         };
         (explanation.seq, explanation.outcome) = (Some(commit.first), words::sentence(first));

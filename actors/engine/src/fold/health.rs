@@ -27,7 +27,7 @@ pub(super) fn take_inventory(group: &mut Group, minute: Minute) {
 }
 
 /// Takes in a verdict on the group's health, and passes over any other event.
-pub(crate) fn apply_verdict(group: &mut Group, event: &Event, at: Time) {
+pub fn apply_verdict(group: &mut Group, event: &Event, at: Time) {
     match event {
         Event::BrakeEngaged { .. } => set_brake(group, Some(at.minute()), at),
         Event::BrakeLifted => set_brake(group, None, at),

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use tidemark_events::{Commit, Decision, Event, Metric, Minute, SettingsChange, Time};
 
 use crate::{Group, forecast};
-pub(crate) use health::apply_verdict;
+pub use health::apply_verdict;
 
 pub(crate) fn apply(group: &mut Group, commit: &Commit) {
     group.at = commit.at;
