@@ -18,6 +18,7 @@ pub const ADMIN_TOKEN: &str = "admin-token-for-tests";
 pub const READ_TOKEN: &str = "read-token-for-tests";
 pub const WEBHOOK_SECRET: &str = "signing-key-for-tests";
 pub const LIVE: &str = "mode = \"live\"\ntemplate = { image = \"debian-13\" }\n";
+pub const THIS_BUILD: &str = env!("CARGO_BIN_EXE_tidemark");
 const PATIENCE: Duration = Duration::from_secs(90);
 
 /// Killed when dropped.
@@ -53,6 +54,8 @@ impl Ran {
 pub struct Stage {
     pub folder: TempDir,
     pub endpoint: String,
+    /// This build, unless a test puts an earlier release in its place.
+    pub program: PathBuf,
     clock: Vec<String>,
     daemon: Option<Process>,
     _cloud: Option<Process>,
@@ -72,6 +75,18 @@ pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
 
 pub fn time(value: &Value) -> DateTime<Utc> {
     value.as_str().unwrap().parse().unwrap()
+}
+
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/fixtures")
+        .join(name)
+}
+
+/// For the ignored tests that run an earlier release.
+pub fn released_binary() -> PathBuf {
+    let path = std::env::var("RELEASED_BINARY").expect("RELEASED_BINARY is not set");
+    std::fs::canonicalize(path).unwrap()
 }
 
 pub fn client() -> Client {
@@ -96,6 +111,7 @@ impl Stage {
         Self {
             folder: TempDir::new().unwrap(),
             endpoint: "http://127.0.0.1:1/v1".into(),
+            program: THIS_BUILD.into(),
             clock,
             daemon: None,
             _cloud: None,
@@ -149,6 +165,15 @@ impl Stage {
         std::fs::write(self.path(name), text).unwrap();
     }
 
+    /// Copies the data folder of a fixture.
+    pub fn copy_data(&self, name: &str) {
+        for (name, bytes) in files(&fixture(name).join("data")) {
+            let path = self.path("data").join(name);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, bytes).unwrap();
+        }
+    }
+
     /// `keys` are those of the group `web`.
     pub fn configure(&self, keys: &str) {
         self.write(
@@ -158,7 +183,7 @@ impl Stage {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tidemark"));
+        let mut command = Command::new(&self.program);
         command
             .args(arguments)
             .current_dir(self.folder.path())
