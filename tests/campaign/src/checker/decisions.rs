@@ -140,7 +140,8 @@ fn has_figure(
 ) -> bool {
     let was_read = |server: u64| {
         source(metric, case.place, server)
-            .is_some_and(|source| case.readings.has(&source, minute, decided.at))
+            .and_then(|source| case.readings.get(&source, minute, decided.at))
+            .is_some()
     };
     let read = case.servers().filter(|it| was_read(it.id)).count();
     let counted = case.roster.counted_in(minute, decided);

@@ -7,6 +7,7 @@ mod caps;
 mod claims;
 mod convergence;
 mod decisions;
+mod figures;
 mod honesty;
 mod readings;
 mod roster;
@@ -154,6 +155,7 @@ pub(super) fn judge(all: &Evidence<'_>) -> Verdict {
         let verdict = calls::check(case)
             .and_then(|()| honesty::check(case))
             .and_then(|()| decisions::check(case))
+            .and_then(|()| figures::check(case))
             .and_then(|()| caps::check(case, &cases))
             .and_then(|()| convergence::check(case));
         verdict.map_err(|violation| violation.in_group(case.place))?;

@@ -14,9 +14,9 @@ use crate::world::Place;
 const LOGGED_WITHIN: TimeDelta = TimeDelta::seconds(55);
 const ROUNDING: f64 = 0.01;
 
-/// For each source and minute, since when Tidemark has had a reading that the cloud did give.
+/// For each source and minute, the readings that the cloud gave, and when each was logged.
 #[derive(Default)]
-pub(super) struct Readings(BTreeMap<Source, BTreeMap<Minute, Instant>>);
+pub(super) struct Readings(BTreeMap<Source, BTreeMap<Minute, Vec<(Instant, f64)>>>);
 
 impl Readings {
     pub fn of(all: &Evidence<'_>, place: &Place) -> Result<Self, Violation> {
@@ -33,9 +33,10 @@ impl Readings {
         Ok(readings)
     }
 
-    pub fn has(&self, source: &Source, minute: Minute, by: Instant) -> bool {
-        let since = self.0.get(source).and_then(|all| all.get(&minute));
-        since.is_some_and(|since| *since <= by)
+    /// A later reading of a minute replaces the earlier.
+    pub fn get(&self, source: &Source, minute: Minute, by: Instant) -> Option<f64> {
+        let logged = self.0.get(source)?.get(&minute)?;
+        logged.iter().rfind(|(at, _)| *at <= by).map(|it| it.1)
     }
 
     fn take(
@@ -72,7 +73,7 @@ impl Readings {
                 let (metric, minute) = (&series.metric, minute.clock());
                 format!("{metric} of {minute} is logged as {logged}, and the cloud gave {truth:?}")
             })?;
-            minutes.entry(minute).or_insert(at);
+            minutes.entry(minute).or_default().push((at, logged));
         }
         Ok(())
     }
