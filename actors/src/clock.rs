@@ -11,6 +11,16 @@ pub trait Clock: Send + Sync {
         1.0
     }
 
+    /// Whether an answer's `Date` can be held against this clock.
+    fn is_comparable(&self, _date: DateTime<Utc>) -> bool {
+        true
+    }
+
+    /// How often it has been set.
+    fn steps(&self) -> u32 {
+        0
+    }
+
     fn now(&self) -> Time {
         self.instant().into()
     }
@@ -55,6 +65,11 @@ impl Clock for SystemClock {
 
     fn speed(&self) -> f64 {
         self.speed
+    }
+
+    /// A web server in front of a fast simulation stamps its answers with the real time.
+    fn is_comparable(&self, date: DateTime<Utc>) -> bool {
+        self.speed == 1.0 || (Utc::now() - date).abs() > TimeDelta::seconds(5)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tidemark_engine::Group;
-use tidemark_engine::orders::Command;
+use tidemark_engine::orders::{self, Command, Terms};
 use tidemark_events::{GroupName, Mode, Problem, Requester, Seq, Settings};
 use tidemark_query::words::orders::{Given, Refused, give};
 use tidemark_settings::change::{self, Request};
@@ -82,24 +82,39 @@ impl Commands {
         command: &Command,
         by: Requester,
     ) -> Result<Given, Declined> {
+        self.look(name, |_| ())?;
         if matches!(command, Command::Replace { .. }) {
             self.refresh_blueprint(name).await?;
         }
-        Ok(self.look(name, |group| {
-            give(group, command, by, self.environment.clock.now())
-        })??)
+        let (context, _) = self.views.context(name).ok_or(Stopped)?;
+        let request = orders::Request {
+            command,
+            confirmed: None,
+            context: &context,
+            now: self.now(),
+        };
+        Ok(self.look(name, |group| give(group, request, by))??)
     }
 
+    /// With `confirmed` terms, it does what they say or is declined.
     pub async fn order(
         &self,
         name: &GroupName,
         command: Command,
+        confirmed: Option<Terms>,
         by: Requester,
     ) -> Result<Given, Declined> {
         self.weigh(name, &command, by.clone()).await?;
+        let (context, _) = self.views.context(name).ok_or(Stopped)?;
         let (reply, answer) = tokio::sync::oneshot::channel();
         let events = move |group: &Group, now| {
-            let given = give(group, &command, by, now)?;
+            let request = orders::Request {
+                command: &command,
+                confirmed: confirmed.as_ref(),
+                context: &context,
+                now,
+            };
+            let given = give(group, request, by)?;
             let events = given.events.clone();
             let _ = reply.send(given);
             Ok::<_, Refused>(events)

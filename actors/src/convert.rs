@@ -61,7 +61,18 @@ pub(crate) fn info(server: &wire::Server) -> ServerInfo {
             .find(|it| it.location == location)
             .and_then(price),
         owner: Owner::read(&server.labels),
+        private_ips: private_ips(server),
     }
+}
+
+fn private_ips(server: &wire::Server) -> Vec<(u64, IpAddr)> {
+    if server.private_net.len() < 2 {
+        return Vec::new();
+    }
+    let networks = server.private_net.iter();
+    networks
+        .filter_map(|it| Some((it.network?, it.ip.as_ref()?.parse().ok()?)))
+        .collect()
 }
 
 /// A server gets a whole /64, and Hetzner's images listen on its first address.
@@ -109,7 +120,7 @@ pub(crate) fn listed(server: wire::Server) -> (ServerId, Listed) {
 
 pub(crate) fn balancer(wire: &wire::LoadBalancer) -> ListedBalancer {
     let mut targets: BTreeMap<ServerId, ListedTarget> = BTreeMap::new();
-    let mut other_targets = 0;
+    let (mut other_targets, mut healthy_other_targets) = (0, 0);
     for entry in &wire.targets {
         let (members, target) = match entry.label_selector {
             Some(_) => (entry.targets.as_slice(), Target::Selected),
@@ -118,16 +129,18 @@ pub(crate) fn balancer(wire: &wire::LoadBalancer) -> ListedBalancer {
         for member in members {
             let Some(server) = &member.server else {
                 other_targets += 1;
+                healthy_other_targets += u32::from(health(wire, member) == Health::Healthy);
                 continue;
             };
             let found = ListedTarget {
                 health: health(wire, member),
                 target,
                 private: member.use_private_ip || entry.use_private_ip,
+                detail: health_detail(member),
             };
             targets
                 .entry(ServerId(server.id))
-                .and_modify(|earlier| *earlier = combined(*earlier, found))
+                .and_modify(|earlier| *earlier = combined(earlier, &found))
                 .or_insert(found);
         }
     }
@@ -144,6 +157,12 @@ pub(crate) fn balancer(wire: &wire::LoadBalancer) -> ListedBalancer {
             .as_ref()
             .and_then(|kind| kind.max_targets),
         other_targets,
+        healthy_other_targets,
+        network_zone: wire
+            .location
+            .as_ref()
+            .and_then(|it| it.network_zone.as_deref())
+            .map(plain),
         selectors: wire
             .targets
             .iter()
@@ -159,7 +178,7 @@ pub(crate) fn balancer(wire: &wire::LoadBalancer) -> ListedBalancer {
 }
 
 /// A server that is a target twice over counts once.
-fn combined(one: ListedTarget, other: ListedTarget) -> ListedTarget {
+fn combined(one: &ListedTarget, other: &ListedTarget) -> ListedTarget {
     let health = match (one.health, other.health) {
         (Health::Unknown, health) | (health, Health::Unknown) => health,
         (Health::Healthy, Health::Healthy) => Health::Healthy,
@@ -174,6 +193,7 @@ fn combined(one: ListedTarget, other: ListedTarget) -> ListedTarget {
         health,
         target,
         private: one.private,
+        detail: one.detail.clone().or_else(|| other.detail.clone()),
     }
 }
 
@@ -189,4 +209,22 @@ fn health(balancer: &wire::LoadBalancer, target: &wire::Target) -> Health {
     } else {
         Health::Unknown
     }
+}
+
+fn health_detail(target: &wire::Target) -> Option<String> {
+    let failing = target
+        .health_status
+        .iter()
+        .find(|it| it.status.as_deref() == Some("unhealthy"))?;
+    let mut text = "the load balancer's health check fails".to_owned();
+    if let Some(port) = failing.listen_port {
+        text += &format!(" for port {port}");
+    }
+    if let Some(detail) = &failing.detail {
+        text += &format!(" with {}", plain(detail));
+    }
+    if let Some(status) = failing.http_status_code {
+        text += &format!(" {status}");
+    }
+    Some(text)
 }

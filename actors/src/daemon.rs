@@ -1,21 +1,25 @@
 //! Starts the actors from the log, and brings them in line with the configuration.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tidemark_engine::{Group, State};
-use tidemark_events::{Event, GroupName, Keys, LogId, Problem, ProjectName, Span, Time};
+use tidemark_events::{
+    ClockStep, Event, GroupName, Keys, LogId, Problem, ProjectName, Warning, WarningKind,
+};
 use tidemark_settings::change;
 use tidemark_store::{Log, Store};
 use tokio::sync::oneshot;
 
-use crate::budget::Budget;
+use crate::budget::{Budget, Reports};
 use crate::journal::{Entry, Journal};
 use crate::notifier::{Notifier, Shared as NotifierShared};
 use crate::pollers::Poller;
+use crate::timekeeper::{TOLERANCE, Timekeeper};
 use crate::{Commands, Environment, GroupHandle, Plan, ProjectPlan, Stopped, Views, preflight};
 
-/// A clock that is further behind the log than this is wrong, or is not the one that wrote it.
-const LONGEST_WAIT_FOR_THE_CLOCK: Span = Span::hours(1);
+/// A start waits no longer than this to hear Hetzner's time.
+const LONGEST_WAIT_FOR_THE_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
@@ -30,10 +34,6 @@ pub enum StartError {
         project: ProjectName,
         error: tidemark_hetzner::Error,
     },
-    #[error(
-        "the log's last event is at {log}, but the clock says {now}; set the clock, or pass the clock flags that this log was written with"
-    )]
-    ClockBehind { log: Time, now: Time },
     #[error(transparent)]
     Store(#[from] tidemark_store::Error),
     #[error(transparent)]
@@ -45,6 +45,7 @@ pub struct Daemon {
     pub views: Arc<Views>,
     pub log: Arc<dyn Log>,
     log_id: LogId,
+    timekeeper: Arc<Timekeeper>,
     environment: Environment,
     journal: Journal,
     notifier: Notifier,
@@ -59,12 +60,16 @@ impl Daemon {
         store: Arc<dyn Store>,
         environment: Environment,
     ) -> Result<Self, StartError> {
-        let now = environment.clock.now();
-        if state.at > now + LONGEST_WAIT_FOR_THE_CLOCK {
-            return Err(StartError::ClockBehind { log: state.at, now });
-        }
+        let timekeeper = Arc::new(set_the_time(plan, &state, &environment).await);
+        let environment = Environment {
+            clock: timekeeper.clone(),
+            ..environment
+        };
+        let clock = environment.clock.clone();
         let views = Arc::new(Views {
             projects: state.projects.clone().into_iter().collect(),
+            groups: state.groups.clone().into_iter().collect(),
+            started: (clock.clone(), clock.now()).into(),
             ..Views::default()
         });
         views.head.send_replace(state.seq);
@@ -86,6 +91,7 @@ impl Daemon {
             views,
             log,
             log_id,
+            timekeeper,
             environment,
             journal,
             notifier,
@@ -101,6 +107,13 @@ impl Daemon {
     }
 
     async fn open(&self, plan: &Plan, state: State) -> Result<(), StartError> {
+        let now = self.environment.clock.now();
+        if state.at > now + TOLERANCE {
+            self.journal.note_step(ClockStep {
+                from: state.at,
+                to: now,
+            });
+        }
         let created = (state.seq == 0).then(|| Event::LogCreated {
             log_id: state.log_id,
         });
@@ -113,10 +126,24 @@ impl Daemon {
                 ..Entry::default()
             })
             .await?;
-        for group in state.groups.into_values() {
-            GroupHandle::start(group, &self.environment, &self.journal, &self.views);
+        for name in state.groups.into_keys() {
+            GroupHandle::start(name, &self.environment, &self.journal, &self.views);
         }
-        self.follow(plan).await
+        self.follow(plan).await?;
+        let timekeeper = self.timekeeper.clone();
+        actix::spawn(timekeeper.watch_host(self.journal.clone(), self.views.clone()));
+        Ok(())
+    }
+
+    /// Warns every group of a reload that failed, or with `None` ends that warning.
+    pub fn note_reload(&self, failure: Option<String>) {
+        let warning = failure.map(|message| Warning::ReloadFailed { message });
+        for name in self.views.project_names() {
+            let warnings = self.views.project(&name).warnings;
+            if let Some(event) = warnings.change(WarningKind::ReloadFailed, warning.clone()) {
+                self.journal.note(&name, event);
+            }
+        }
     }
 
     /// A plan that fails its checks changes nothing.
@@ -177,6 +204,7 @@ impl Daemon {
         for (name, project) in &plan.projects {
             self.follow_project(name, project).await?;
         }
+        self.note_reload(None);
         Ok(())
     }
 
@@ -203,17 +231,8 @@ impl Daemon {
             events: vec![Event::SettingsChanged(first)],
             basis: None,
         };
-        let group = self
-            .journal
-            .append(entry)
-            .await?
-            .and_then(|commit| Group::found(&self.log_id, &commit));
-        GroupHandle::start(
-            group.ok_or(Stopped)?,
-            &self.environment,
-            &self.journal,
-            &self.views,
-        );
+        self.journal.append(entry).await?;
+        GroupHandle::start(name.clone(), &self.environment, &self.journal, &self.views);
         Ok(Ok(()))
     }
 
@@ -241,7 +260,11 @@ impl Daemon {
             budget.reconfigure(plan.clone()).await;
             return Ok(());
         }
-        let reports = Some((self.journal.clone(), self.views.clone()));
+        let reports = Some(Reports {
+            journal: self.journal.clone(),
+            views: self.views.clone(),
+            timekeeper: self.timekeeper.clone(),
+        });
         let budget = Budget::start(name, plan, &known, &self.environment, reports)
             .map_err(StartError::Token)?;
         self.views.budgets.insert(name.clone(), budget.clone());
@@ -254,4 +277,22 @@ impl Daemon {
         );
         Ok(())
     }
+}
+
+/// A gap since the log's last event may be downtime or a wrong clock, and only Hetzner can tell.
+async fn set_the_time(plan: &Plan, state: &State, environment: &Environment) -> Timekeeper {
+    let timekeeper = Timekeeper::new(environment.clock.clone());
+    if environment.clock.now().0.abs_diff(state.at.0) <= TOLERANCE.0.into() {
+        return timekeeper;
+    }
+    let Some((name, project)) = plan.projects.first_key_value() else {
+        return timekeeper;
+    };
+    if let Ok(budget) = Budget::start(name, project, &Default::default(), environment, None)
+        && let Ok(Some(date)) =
+            tokio::time::timeout(LONGEST_WAIT_FOR_THE_TIME, budget.ask_the_time()).await
+    {
+        timekeeper.start_from(name, date);
+    }
+    timekeeper
 }

@@ -1,14 +1,14 @@
-//! One actor for each group: it folds the group's events and decides once a minute.
+//! One actor for each group: it commits the group's events and decides once a minute.
 
 use std::sync::Arc;
 
 use actix::{
-    Actor, ActorFutureExt, Addr, AsyncContext, AtomicResponse, Context, Handler, Message,
-    WrapFuture,
+    Actor, ActorContext, ActorFuture, ActorFutureExt, Addr, AsyncContext, AtomicResponse, Context,
+    Handler, Message, WrapFuture,
 };
 use tidemark_engine::rules::polling::DEADLINE_SECOND;
-use tidemark_engine::{Group, ProjectContext, decide};
-use tidemark_events::{Event, GroupName, Minute, Seq, Span, Time};
+use tidemark_engine::{Group, decide};
+use tidemark_events::{Event, GroupName, Minute, Seq, Skip, Span, Time};
 use tokio::sync::oneshot;
 
 use crate::journal::{Basis, Entry, Journal};
@@ -16,7 +16,7 @@ use crate::provisioner::Provisioner;
 use crate::{Environment, Stopped, Views};
 
 /// Caps count whole minutes, so a first decision late in its minute would shorten their windows.
-const LATEST_FIRST_SECOND: u32 = 25;
+const LATEST_FIRST_SECOND: i64 = 25;
 
 /// The only way to add to a group's events, so its state is always that of the log.
 #[derive(Clone)]
@@ -24,22 +24,21 @@ pub(crate) struct GroupHandle(Addr<GroupActor>);
 
 impl GroupHandle {
     pub(crate) fn start(
-        group: Group,
+        name: GroupName,
         environment: &Environment,
         journal: &Journal,
         views: &Arc<Views>,
     ) {
-        let name = group.name().clone();
-        views.groups.insert(name.clone(), group);
         GroupActor::create(|context| {
             let handle = Self(context.address());
             views.handles.insert(name.clone(), handle.clone());
             let provisioner =
                 Provisioner::start(name.clone(), handle, environment.clone(), views.clone());
-            let first_minute = (environment.clock.now() + Span(60 - LATEST_FIRST_SECOND)).minute();
+            let now = environment.clock.now();
+            let is_late = now >= now.minute().second(LATEST_FIRST_SECOND);
             GroupActor {
                 name,
-                first_minute,
+                left_out: is_late.then_some(now.minute()),
                 environment: environment.clone(),
                 journal: journal.clone(),
                 views: views.clone(),
@@ -103,7 +102,8 @@ impl Message for Decide {
 
 struct GroupActor {
     name: GroupName,
-    first_minute: Minute,
+    /// The minute of a late start.
+    left_out: Option<Minute>,
     environment: Environment,
     journal: Journal,
     views: Arc<Views>,
@@ -142,52 +142,46 @@ impl GroupActor {
     }
 
     fn decision(&self, minute: Minute) -> Option<Entry> {
-        let is_due = |group: &Group| {
-            group.last_minute() < Some(minute) && minute >= group.at.minute().max(self.first_minute)
-        };
-        let project = self.views.group(&self.name, |group| {
-            is_due(group).then(|| group.settings().project.clone())
-        })??;
-        let mut context = ProjectContext {
-            project: self.views.project(&project),
-            project_servers: 0,
-        };
-        let mut siblings = Vec::new();
-        if context.project.max_servers.is_some() {
-            for name in self.views.groups_of(&project) {
-                let (servers, seq) = self
-                    .views
-                    .group(&name, |group| (group.servers(), group.seq))?;
-                context.project_servers += servers;
-                siblings.push((name, seq));
-            }
+        let now = self.environment.clock.now().minute();
+        let is_open = self
+            .views
+            .group(&self.name, |group| group.last_minute() < Some(minute))?;
+        if !is_open || minute > now || self.left_out == Some(minute) {
+            return None;
         }
+        let (context, siblings) = self.views.context(&self.name)?;
         self.views.group(&self.name, |group| {
             let basis = Basis {
                 group: group.seq,
                 project: context.project.seq,
                 siblings,
             };
-            self.entry(group, decide(group, &context, minute), Some(basis))
+            // A minute that has passed is not decided afterwards.
+            let events = match minute < now.max(group.at.minute()) {
+                true => vec![Event::DecisionSkipped {
+                    minute,
+                    cause: Skip::Late,
+                }],
+                false => decide(group, &context, minute),
+            };
+            self.entry(group, events, Some(basis))
         })
     }
 
-    /// Appends and folds. The result is `None` if the journal found the entry out of date.
-    fn commit(&self, entry: Entry) -> impl Future<Output = Result<Option<Seq>, Stopped>> + use<> {
-        let (journal, views, name, provisioner) = (
-            self.journal.clone(),
-            self.views.clone(),
-            self.name.clone(),
-            self.provisioner.clone(),
-        );
-        async move {
-            let Some(commit) = journal.append(entry).await? else {
-                return Ok(None);
-            };
-            views.groups.get_mut(&name).ok_or(Stopped)?.apply(&commit);
-            provisioner.wake();
-            Ok(Some(commit.last()))
-        }
+    /// The result is `None` if the journal found the entry out of date.
+    fn commit(
+        &self,
+        entry: Entry,
+    ) -> impl ActorFuture<Self, Output = Result<Option<Seq>, Stopped>> + use<> {
+        let appended = self.journal.append(entry).into_actor(self);
+        appended.map(|outcome, actor, context| {
+            match actor.views.handle(&actor.name) {
+                Some(_) => actor.provisioner.wake(),
+                // The group was forgotten.
+                None => context.stop(),
+            }
+            Ok(outcome?.map(|commit| commit.last()))
+        })
     }
 }
 
@@ -199,15 +193,17 @@ impl Handler<Propose> for GroupActor {
         let proposal = self.views.group(&self.name, |group| {
             (group.seq, self.entry(group, derive(group, now), None))
         });
-        let pending = proposal
-            .map(|(seq, entry)| (seq, (!entry.events.is_empty()).then(|| self.commit(entry))));
-        let outcome = async move {
-            match pending.ok_or(Stopped)? {
-                (_, Some(commit)) => commit.await?.ok_or(Stopped),
-                (seq, None) => Ok(seq),
+        let settled = |outcome| AtomicResponse::new(Box::pin(actix::fut::ready(outcome)));
+        match proposal {
+            None => settled(Err(Stopped)),
+            Some((seq, entry)) if entry.events.is_empty() => settled(Ok(seq)),
+            Some((_, entry)) => {
+                let committed = self
+                    .commit(entry)
+                    .map(|outcome, _, _| outcome?.ok_or(Stopped));
+                AtomicResponse::new(Box::pin(committed))
             }
-        };
-        AtomicResponse::new(Box::pin(outcome.into_actor(self)))
+        }
     }
 }
 
@@ -215,21 +211,13 @@ impl Handler<Decide> for GroupActor {
     type Result = ();
 
     fn handle(&mut self, Decide(minute): Decide, context: &mut Context<Self>) {
-        // A minute that has passed is not decided afterwards.
-        let Some(entry) = (self.environment.clock.now().minute() == minute)
-            .then(|| self.decision(minute))
-            .flatten()
-        else {
+        let Some(entry) = self.decision(minute) else {
             return;
         };
-        context.wait(
-            self.commit(entry)
-                .into_actor(self)
-                .map(move |outcome, _, context| {
-                    if matches!(outcome, Ok(None)) {
-                        context.address().do_send(Decide(minute));
-                    }
-                }),
-        );
+        context.wait(self.commit(entry).map(move |outcome, _, context| {
+            if matches!(outcome, Ok(None)) {
+                context.address().do_send(Decide(minute));
+            }
+        }));
     }
 }

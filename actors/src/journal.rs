@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use actix::{Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, Message, WrapFuture};
 use tidemark_engine::State;
-use tidemark_events::{Commit, Event, GroupName, ProjectName, Seq, Span, Time};
+use tidemark_events::{ClockStep, Commit, Event, GroupName, LogId, ProjectName, Seq, Span, Time};
 use tidemark_query::words::{is_noteworthy, is_trouble, sentence};
 use tidemark_store::{Appended, Batch, Error, Store};
 use tokio::sync::oneshot;
@@ -38,6 +38,8 @@ pub(crate) struct Entry {
 /// An entry that waits for the next sync.
 struct Queued {
     entry: Entry,
+    /// Taken when it is queued, so that it is on the same side of a step of the clock as its events.
+    at: Time,
     reply: Reply,
 }
 
@@ -49,7 +51,10 @@ impl Message for Queued {
 }
 
 #[derive(Clone)]
-pub(crate) struct Journal(Addr<JournalActor>);
+pub(crate) struct Journal {
+    actor: Addr<JournalActor>,
+    clock: Arc<dyn Clock>,
+}
 
 impl Journal {
     /// The receiver hears of the error that stops it.
@@ -62,8 +67,9 @@ impl Journal {
         let (alarm, failure) = oneshot::channel();
         let actor = JournalActor {
             store,
-            clock,
+            clock: clock.clone(),
             views,
+            log_id: state.log_id.clone(),
             head: state.seq,
             at: state.at,
             latest: Latest::of(state),
@@ -71,12 +77,29 @@ impl Journal {
             is_writing: false,
             alarm: Some(alarm),
         };
-        (Self(actor.start()), failure)
+        (
+            Self {
+                actor: actor.start(),
+                clock,
+            },
+            failure,
+        )
     }
 
     /// `None` if the entry's basis is out of date.
-    pub async fn append(&self, entry: Entry) -> Result<Option<Commit>, Stopped> {
-        self.enqueue(entry).await.map_err(|_| Stopped)
+    pub fn append(
+        &self,
+        entry: Entry,
+    ) -> impl Future<Output = Result<Option<Commit>, Stopped>> + use<> {
+        let answer = self.enqueue(entry);
+        async { answer.await.map_err(|_| Stopped) }
+    }
+
+    pub fn note_step(&self, step: ClockStep) {
+        self.enqueue(Entry {
+            events: vec![Event::ClockStepped(step)],
+            ..Entry::default()
+        });
     }
 
     /// Queued in order behind whatever was sent before.
@@ -90,7 +113,11 @@ impl Journal {
 
     fn enqueue(&self, entry: Entry) -> oneshot::Receiver<Option<Commit>> {
         let (reply, answer) = oneshot::channel();
-        self.0.do_send(Queued { entry, reply });
+        self.actor.do_send(Queued {
+            entry,
+            at: self.clock.now(),
+            reply,
+        });
         answer
     }
 }
@@ -141,6 +168,14 @@ impl Latest {
             }
         } else if let Some(project) = &commit.project {
             self.of_project.insert(project.clone(), commit.last());
+        } else if commit.steps_the_clock() {
+            for latest in self
+                .of_group
+                .values_mut()
+                .chain(self.of_project.values_mut())
+            {
+                *latest = commit.last();
+            }
         }
     }
 }
@@ -149,6 +184,7 @@ struct JournalActor {
     store: Arc<dyn Store>,
     clock: Arc<dyn Clock>,
     views: Arc<Views>,
+    log_id: LogId,
     head: Seq,
     at: Time,
     latest: Latest,
@@ -204,15 +240,13 @@ impl JournalActor {
     }
 
     fn take_batch(&mut self) -> (Arc<Batch>, Vec<(Reply, Option<Commit>)>) {
-        // Readers search the log by time, so its times never go back, whatever the clock does.
-        self.at = self.at.max(self.clock.now());
         let mut batch = Batch {
             epoch: self.store.epoch(),
             expected_head: self.head,
             commits: Vec::new(),
         };
         let mut replies = Vec::new();
-        for Queued { entry, reply } in self.queue.drain(..) {
+        for Queued { entry, at, reply } in self.queue.drain(..) {
             if self.latest.has_overtaken(&entry) {
                 replies.push((reply, None));
                 continue;
@@ -223,6 +257,11 @@ impl JournalActor {
                 events,
                 ..
             } = entry;
+            // Readers search the log by time, so that goes back only at a step.
+            self.at = match events.first() {
+                Some(Event::ClockStepped(step)) => step.to,
+                _ => self.at.max(at),
+            };
             let commit = Commit {
                 first: self.head + 1,
                 at: self.at,
@@ -246,14 +285,7 @@ impl JournalActor {
     }
 
     fn publish(&self, commit: &Commit) {
-        if let (None, Some(project)) = (&commit.group, &commit.project) {
-            self.views
-                .projects
-                .entry(project.clone())
-                .or_default()
-                .apply(commit);
-        }
-        self.views.head.send_replace(commit.last());
+        self.views.apply(&self.log_id, commit);
         let subject = commit
             .group
             .as_deref()

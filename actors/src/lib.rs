@@ -18,9 +18,9 @@ mod pollers;
 mod preflight;
 mod probe;
 mod provisioner;
-
 mod series;
 mod stock;
+mod timekeeper;
 mod views;
 
 use std::path::PathBuf;

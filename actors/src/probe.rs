@@ -1,11 +1,13 @@
 //! Plain HTTP calls to the user's own servers and to Prometheus.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use http::Method;
-use tidemark_events::{Probe, ServerInfo};
-use tidemark_hetzner::Response;
+use http::request::Builder;
+use tidemark_engine::NotReady;
+use tidemark_events::Probe;
+use tidemark_hetzner::{Body, Direct, Response};
 
 use crate::Environment;
 
@@ -13,45 +15,48 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) async fn fetch(
     environment: &Environment,
-    method: Method,
-    url: &str,
+    request: Builder,
+    body: Body,
 ) -> Result<Response, String> {
-    let request = http::Request::builder()
-        .method(method)
-        .uri(url)
-        .body(Vec::new())
-        .map_err(|error| error.to_string())?;
-    environment
-        .transport
-        .send(request, TIMEOUT)
-        .await
-        .map_err(|error| error.to_string())
+    let request = request.extension(body).body(Vec::new());
+    let request = request.map_err(|error| error.to_string())?;
+    let answer = environment.transport.send(request, TIMEOUT).await;
+    answer.map_err(|error| error.to_string())
 }
 
+/// A proxy would answer for itself, and rarely reaches a private network.
 pub(crate) async fn call(
     environment: &Environment,
     method: Method,
-    server: &ServerInfo,
+    address: Option<IpAddr>,
     probe: &Probe,
+    body: Body,
 ) -> Result<Response, String> {
-    let address = SocketAddr::new(
-        server.address().ok_or("the server has no address")?,
-        probe.port,
-    );
-    fetch(
-        environment,
-        method,
-        &format!("http://{address}{}", probe.path),
-    )
-    .await
+    let address = SocketAddr::new(address.ok_or("the server has no address")?, probe.port);
+    let url = format!("http://{address}{}", probe.path);
+    let request = Builder::new().method(method).uri(url).extension(Direct);
+    fetch(environment, request, body).await
 }
 
-pub(crate) async fn is_ready(
+/// `None` for a server that is ready.
+pub(crate) async fn why_not_ready(
     environment: &Environment,
-    server: &ServerInfo,
+    address: Option<IpAddr>,
     probe: &Probe,
-) -> bool {
-    call(environment, Method::GET, server, probe)
-        .await
-        .is_ok_and(|response| response.status().is_success())
+) -> Option<NotReady> {
+    let asked = format!(
+        "its ready probe, GET {} on port {},",
+        probe.path, probe.port
+    );
+    match call(environment, Method::GET, address, probe, Body::Ignored).await {
+        Ok(response) if response.status().is_success() => None,
+        Ok(response) => Some(NotReady {
+            answer: format!("{asked} answered {}", response.status()),
+            lasting: !response.status().is_server_error(),
+        }),
+        Err(error) => Some(NotReady {
+            answer: format!("{asked} failed: {error}"),
+            lasting: false,
+        }),
+    }
 }

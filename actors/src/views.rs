@@ -1,13 +1,15 @@
 use dashmap::DashMap;
-use tidemark_engine::{Group, Project};
-use tidemark_events::{GroupName, ProjectName, Seq};
+use std::sync::{Arc, OnceLock};
+use tidemark_engine::{Group, Project, ProjectContext};
+use tidemark_events::{Commit, GroupName, LogId, ProjectName, Seq, Time};
 use tidemark_query::overview::Overview;
+use tidemark_query::trouble;
 use tokio::sync::watch;
 
 use crate::budget::Budget;
-use crate::{BudgetLevels, GroupHandle};
+use crate::{BudgetLevels, Clock, GroupHandle};
 
-/// The read models. Each entry has one actor as its writer, and readers never wait for a mailbox.
+/// The read models. The journal writes them in the order of the log, and readers never wait for a mailbox.
 #[derive(Default)]
 pub struct Views {
     pub(crate) groups: DashMap<GroupName, Group>,
@@ -16,9 +18,73 @@ pub struct Views {
     pub(crate) handles: DashMap<GroupName, GroupHandle>,
     pub(crate) budgets: DashMap<ProjectName, Budget>,
     pub(crate) head: watch::Sender<Seq>,
+    /// The daemon's clock, and the time of its start.
+    pub(crate) started: OnceLock<(Arc<dyn Clock>, Time)>,
 }
 
 impl Views {
+    pub(crate) fn apply(&self, log_id: &LogId, commit: &Commit) {
+        match (&commit.group, &commit.project) {
+            (Some(name), _) => self.apply_to_group(log_id, name, commit),
+            (None, Some(name)) => self.projects.entry(name.clone()).or_default().apply(commit),
+            (None, None) if commit.steps_the_clock() => {
+                self.projects.iter_mut().for_each(|mut it| it.apply(commit));
+                self.groups.iter_mut().for_each(|mut it| it.apply(commit));
+            }
+            (None, None) => {}
+        }
+        self.head.send_replace(commit.last());
+    }
+
+    fn apply_to_group(&self, log_id: &LogId, name: &GroupName, commit: &Commit) {
+        let is_forgotten = self.groups.get_mut(name).map(|mut group| {
+            group.apply(commit);
+            group.is_forgotten
+        });
+        if is_forgotten == Some(true) {
+            self.groups.remove(name);
+            self.handles.remove(name);
+        } else if is_forgotten.is_none()
+            && let Some(group) = Group::found(log_id, commit)
+        {
+            self.groups.insert(name.clone(), group);
+        }
+    }
+
+    /// With the latest event of each group whose servers it counts.
+    pub(crate) fn context(
+        &self,
+        name: &GroupName,
+    ) -> Option<(ProjectContext, Vec<(GroupName, Seq)>)> {
+        let project = self.group(name, |group| group.settings().project.clone())?;
+        let mut context = ProjectContext {
+            project: self.project(&project),
+            project_servers: 0,
+        };
+        let mut siblings = Vec::new();
+        if context.project.max_servers.is_some() {
+            for name in self.groups_of(&project) {
+                let (servers, seq) = self.group(&name, |group| (group.servers(), group.seq))?;
+                context.project_servers += servers;
+                siblings.push((name, seq));
+            }
+        }
+        Some((context, siblings))
+    }
+
+    /// Whether the group has had no decision for too long.
+    pub fn is_undecided(&self, group: &Group) -> bool {
+        self.started.get().is_some_and(|(clock, started)| {
+            // After a step, the group's own time of its last decision is the one to go by.
+            let started = if clock.steps() == 0 {
+                *started
+            } else {
+                Time(0)
+            };
+            trouble::is_undecided(group, started, clock.now())
+        })
+    }
+
     pub fn group_names(&self) -> Vec<GroupName> {
         self.names_where(|_| true)
     }
@@ -63,7 +129,11 @@ impl Views {
 
     pub fn overview(&self, name: &GroupName) -> Option<Overview> {
         self.group(name, |group| {
-            Overview::of(group, &self.project(&group.settings().project))
+            Overview::of(
+                group,
+                &self.project(&group.settings().project),
+                self.is_undecided(group),
+            )
         })
     }
 

@@ -3,7 +3,7 @@
 mod cli;
 mod comparison;
 mod config;
-
+mod host_zones;
 mod housekeeping;
 mod html;
 mod http;
@@ -11,6 +11,7 @@ mod preview;
 mod random;
 mod runtime;
 mod service;
+mod terminal;
 mod times;
 
 use std::io::{ErrorKind, Write};
@@ -24,6 +25,7 @@ use clap::Parser;
 pub struct Misuse(pub String);
 
 fn main() -> ExitCode {
+    host_zones::prefer_if_newer();
     let Err(error) = cli::Cli::parse().run() else {
         return ExitCode::SUCCESS;
     };
@@ -33,6 +35,7 @@ fn main() -> ExitCode {
     {
         return ExitCode::SUCCESS;
     }
-    let _ = writeln!(std::io::stderr(), "error: {error:#}");
+    let message = terminal::printable(&format!("{error:#}"));
+    let _ = writeln!(std::io::stderr(), "error: {message}");
     ExitCode::from(if error.is::<Misuse>() { 2 } else { 1 })
 }

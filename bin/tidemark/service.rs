@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::net::{SocketAddr, TcpListener};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use tidemark_actors::{Daemon, Environment, StartError, preflight};
 use tidemark_engine::State;
 use tidemark_query::replay;
@@ -83,8 +83,12 @@ impl Service {
             listener.local_addr()?,
         );
         let address_file = config.data_dir.join(ADDRESS_FILE);
-        std::fs::write(&address_file, address.to_string())
-            .with_context(|| format!("cannot write {}", address_file.display()))?;
+        std::fs::write(&address_file, address.to_string()).map_err(|cause| {
+            tidemark_store::Error::Io {
+                path: address_file,
+                cause,
+            }
+        })?;
         let clock = environment.clock.clone();
         let store = std::sync::Arc::new(WriterThread::start(store)?);
         let started = Daemon::start(&config.plan, state, store, environment).await;
@@ -123,7 +127,10 @@ impl Service {
                 Ok(damage) = &mut self.housekeeping => break damage.err(),
                 _ = hang_up.recv() => match self.reload(reread(&self.config)).await {
                     Ok(()) => tracing::info!("{} was read again", self.config.path.display()),
-                    Err(error) => tracing::error!("nothing was changed: {error:#}"),
+                    Err(error) => {
+                        tracing::error!("nothing was changed: {error:#}");
+                        self.daemon.note_reload(Some(format!("{error:#}")));
+                    }
                 },
             }
         };

@@ -3,6 +3,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Problem;
+
 /// What new servers inherit from the seed where the template is silent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Seed {
@@ -24,6 +26,22 @@ pub struct Blueprint {
     pub unlisted_types: Vec<String>,
     #[serde(rename = "fittings")]
     pub options: ServerOptions,
+    #[serde(default)]
+    pub unusable: Vec<UnusablePlacement>,
+    /// The network that the template names first.
+    #[serde(default)]
+    pub first_network: Option<u64>,
+}
+
+/// A choice that is known beforehand not to work.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct UnusablePlacement {
+    pub server_type: String,
+    pub location: String,
+    pub architecture: String,
+    /// `None` where there is none for its architecture.
+    pub image: Option<u64>,
+    pub problem: Problem,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,6 +72,13 @@ pub struct ServerSpec {
     pub placement: Placement,
     #[serde(rename = "fittings")]
     pub options: ServerOptions,
+}
+
+impl Placement {
+    /// Whether both are one choice of the template, whatever their images.
+    pub fn is_same_choice(&self, other: &Self) -> bool {
+        self.server_type == other.server_type && self.location == other.location
+    }
 }
 
 impl fmt::Display for Placement {

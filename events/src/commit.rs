@@ -32,6 +32,11 @@ impl Commit {
         self.next().saturating_sub(1)
     }
 
+    /// Such a commit concerns every project and group.
+    pub fn steps_the_clock(&self) -> bool {
+        matches!(self.events.first(), Some(Event::ClockStepped(_)))
+    }
+
     pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
         self.events
             .iter()

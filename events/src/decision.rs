@@ -86,6 +86,16 @@ pub enum Cap {
     Template,
 }
 
+impl Cap {
+    /// Whether it is a wait before another try, which may fail too.
+    pub fn is_backoff(self) -> bool {
+        matches!(
+            self,
+            Self::NoStock | Self::Quota | Self::Rejected | Self::FailedBoots
+        )
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CapTest {
     pub cap: Cap,
@@ -122,6 +132,9 @@ pub struct Removal {
     pub cause: RemoveCause,
     pub outdated: bool,
     pub paid_until: Option<crate::Time>,
+    /// Of a server that never became healthy.
+    #[serde(default)]
+    pub waited_for: Option<String>,
 }
 
 /// What kept a decision from growing or from shrinking the group.
@@ -151,6 +164,7 @@ pub enum Stop {
     Needed,
     /// No surplus server is near the end of its paid hour.
     PaidHour,
+    AnotherController,
 }
 
 /// Why a minute has no decision.
@@ -159,4 +173,6 @@ pub enum Stop {
 pub enum Skip {
     NoRecentInventory,
     RateLimited,
+    /// The minute had passed before the group got to it.
+    Late,
 }

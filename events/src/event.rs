@@ -1,3 +1,4 @@
+use crate::{ClockStep, Warning, WarningKind};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,14 @@ pub enum Event {
     DaemonStarted {
         version: String,
     },
+    /// The only event whose time may be before that of the one before it.
+    ClockStepped(ClockStep),
+    WarningRaised {
+        warning: Warning,
+    },
+    WarningCleared {
+        warning: WarningKind,
+    },
 
     ProjectConfigured {
         reserve: u32,
@@ -28,6 +37,11 @@ pub enum Event {
     PollingChanged {
         interval_minutes: u32,
         stretched: bool,
+        /// Between two reads of a load balancer's metrics, where a rule reads them and where none does.
+        #[serde(default = "every_minute")]
+        balancer_minutes: u32,
+        #[serde(default = "every_minute")]
+        unread_balancer_minutes: u32,
     },
     RateLimitHit {
         pool: Pool,
@@ -44,6 +58,8 @@ pub enum Event {
     },
 
     SettingsChanged(Arc<SettingsChange>),
+    /// It is out of the file, and has no managed server.
+    GroupForgotten,
     BlueprintResolved {
         blueprint: Blueprint,
     },
@@ -108,7 +124,7 @@ pub enum Event {
     MetricsWentStale {
         metric: Metric,
         since: Minute,
-        cause: Option<String>,
+        cause: Option<Reason>,
     },
     MetricsRestored {
         metric: Metric,
@@ -130,11 +146,17 @@ pub enum Event {
         server: ServerRef,
         placement: Placement,
         message: String,
+        /// `None` is lack of stock.
+        #[serde(default)]
+        refusal: Option<Refusal>,
     },
     CreateRefused {
         server: ServerRef,
         refusal: Refusal,
         message: String,
+        /// The last choice that was tried. `None` where the refusal would meet any.
+        #[serde(default)]
+        placement: Option<Placement>,
     },
     ServerCreated {
         server: ServerRef,
@@ -150,6 +172,13 @@ pub enum Event {
     StartFailed {
         server: ServerRef,
         message: String,
+    },
+    /// What keeps a new server from being healthy has changed.
+    ServerWaiting {
+        server: ServerRef,
+        waiting_for: String,
+        /// The answer suggests a wrong setting, and not a server that is still starting.
+        lasting: bool,
     },
     ServerAttached {
         server: ServerRef,
@@ -221,6 +250,10 @@ pub enum Event {
     HistoryRead(Box<crate::PastLoad>),
 }
 
+fn every_minute() -> u32 {
+    1
+}
+
 impl Event {
     /// The `type` of the JSON form.
     pub fn kind(&self) -> &'static str {
@@ -243,6 +276,7 @@ impl Event {
             | Self::ServerCreated { server, .. }
             | Self::ServerStarted { server }
             | Self::StartFailed { server, .. }
+            | Self::ServerWaiting { server, .. }
             | Self::ServerAttached { server }
             | Self::RemovalStarted { server, .. }
             | Self::DrainCalled { server }
@@ -264,6 +298,7 @@ impl Event {
         matches!(
             self,
             Self::SettingsChanged(_)
+                | Self::GroupForgotten
                 | Self::ServerJoined { .. }
                 | Self::ServerLeft { .. }
                 | Self::ServerRequested { .. }
@@ -294,6 +329,19 @@ pub struct SettingsChange {
     /// The keys that differ from the settings before.
     pub changed: Vec<String>,
     pub by: Requester,
+    /// The servers that go because `max` is now below the size.
+    #[serde(default)]
+    pub removes: Vec<ServerRef>,
+    #[serde(default)]
+    pub file_conflict: Option<FileConflict>,
+}
+
+/// The file's latest edits are valid, but not together with what was `set`, and are not in force.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileConflict {
+    /// The file before those edits.
+    pub applied_keys: Keys,
+    pub problems: Vec<Problem>,
 }
 
 impl SettingsChange {
@@ -333,12 +381,28 @@ pub enum Channel {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Order {
-    Scale { size: u32, until: Time },
+    Scale {
+        size: u32,
+        until: Time,
+        /// The servers that its confirmation named. Release 0.1 chose them later.
+        #[serde(default)]
+        removes: Option<Vec<ServerRef>>,
+    },
     EndHold,
-    Maintenance { server: ServerRef, on: bool },
-    Freeze { until: Time },
+    Maintenance {
+        server: ServerRef,
+        on: bool,
+    },
+    Freeze {
+        until: Time,
+    },
     EndFreeze,
-    Replace { servers: Vec<ServerRef> },
+    Replace {
+        servers: Vec<ServerRef>,
+    },
+    EndReplace,
     Adopt,
-    Retire { keep: bool },
+    Retire {
+        keep: bool,
+    },
 }

@@ -5,6 +5,7 @@
 
 mod amount;
 mod blueprint;
+mod clock_step;
 mod commit;
 mod decision;
 mod event;
@@ -20,9 +21,11 @@ mod server;
 mod settings;
 mod time;
 mod typed_date;
+mod warning;
 
 pub use amount::*;
 pub use blueprint::*;
+pub use clock_step::*;
 pub use commit::*;
 pub use decision::*;
 pub use event::*;
@@ -38,6 +41,7 @@ pub use server::*;
 pub use settings::*;
 pub use time::*;
 pub use typed_date::*;
+pub use warning::*;
 
 /// Gives a type one form for people (JSON) and a compact one for the log.
 macro_rules! two_forms {

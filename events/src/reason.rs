@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Event, ServerName};
+use crate::{Event, Minute, ServerName};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -17,4 +17,15 @@ pub enum Reason {
     Retiring,
     /// This event was the cause.
     Event(Box<Event>),
+    /// It was not healthy in time, and this is what it last waited for.
+    StillWaiting {
+        server: ServerName,
+        waiting_for: String,
+    },
+    Stopped,
+    /// A source answers, but with nothing after this minute.
+    NothingNewer(Minute),
+    NoCountedServer,
+    TooFewReadings,
+    NotRead,
 }

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use crate::{GroupName, LogId, Price, ServerId, ServerName, ServerRef, Time};
+use crate::{Cap, GroupName, LogId, Price, ServerId, ServerName, ServerRef, Time};
 
 /// What Hetzner says of a server.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,6 +25,9 @@ pub struct ServerInfo {
     pub price: Option<Price>,
     #[serde(rename = "mark")]
     pub owner: Option<Owner>,
+    /// Its address in each network, if it is in several.
+    #[serde(default)]
+    pub private_ips: Vec<(u64, IpAddr)>,
 }
 
 impl ServerInfo {
@@ -35,8 +38,13 @@ impl ServerInfo {
         }
     }
 
-    /// Where probes and scrapes go: the private address where there is one.
-    pub fn address(&self) -> Option<IpAddr> {
+    /// Its address in the first of these networks that it is in, or else any, a private one first.
+    pub fn address(&self, networks: impl IntoIterator<Item = u64>) -> Option<IpAddr> {
+        for network in networks {
+            if let Some((_, address)) = self.private_ips.iter().find(|it| it.0 == network) {
+                return Some(*address);
+            }
+        }
         self.private_ip.or(self.public_ipv4).or(self.public_ipv6)
     }
 }
@@ -116,9 +124,18 @@ pub struct Balancer {
     pub other_targets: u32,
     pub selectors: Vec<String>,
     pub networks: Vec<u64>,
+    /// Those of the other targets that are healthy, and so take a share of its traffic.
+    #[serde(default)]
+    pub healthy_other_targets: u32,
+    #[serde(default)]
+    pub network_zone: Option<String>,
 }
 
 impl Balancer {
+    pub fn is(&self, name_or_id: &str) -> bool {
+        self.name == name_or_id || name_or_id.parse() == Ok(self.id)
+    }
+
     /// How many servers of the group it can take, if it has a limit.
     pub fn room(&self) -> Option<u32> {
         Some(self.max_targets?.saturating_sub(self.other_targets))
@@ -192,4 +209,16 @@ pub enum Refusal {
     Quota,
     Rejected,
     Cancelled,
+}
+
+impl Refusal {
+    /// What a group is held back by afterwards.
+    pub fn cap(self) -> Option<Cap> {
+        match self {
+            Self::NoStock => Some(Cap::NoStock),
+            Self::Quota => Some(Cap::Quota),
+            Self::Rejected => Some(Cap::Rejected),
+            Self::Cancelled => None,
+        }
+    }
 }

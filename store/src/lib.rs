@@ -70,20 +70,3 @@ pub fn commits(log: &dyn Log, from: Seq) -> impl Iterator<Item = Result<Commit, 
         Some(commit.ok_or_else(|| Error::missing(wanted)))
     })
 }
-
-/// The first event at or after `time`, or the one past the head. Times in the log never go back.
-pub fn first_since(log: &dyn Log, time: Time) -> Result<Seq, Error> {
-    let (mut low, mut high) = (1, log.head() + 1);
-    while low < high {
-        let batch = log.read(low.midpoint(high))?;
-        let (Some(first), Some(last)) = (batch.first(), batch.last()) else {
-            break;
-        };
-        match batch.iter().find(|commit| commit.at >= time) {
-            Some(found) if found.first > first.first => return Ok(found.first),
-            Some(found) => high = found.first,
-            None => low = last.next(),
-        }
-    }
-    Ok(low)
-}

@@ -37,6 +37,8 @@ impl<'a> Fleet<'a> {
             file_keys: None,
             changed: Vec::new(),
             by,
+            file_conflict: None,
+            removes: Vec::new(),
         };
         let start = workload.start.start();
         let events = vec![Event::SettingsChanged(Arc::new(change))];
@@ -105,6 +107,7 @@ impl<'a> Fleet<'a> {
             firewalls_applied: true,
             price,
             owner: Some(self.group.owner.clone()),
+            private_ips: Vec::new(),
         })
     }
 
@@ -248,6 +251,8 @@ fn setup_events(model: &Model) -> Vec<Event> {
         placements: vec![placement],
         unlisted_types: Vec::new(),
         options: ServerOptions::default(),
+        first_network: None,
+        unusable: Vec::new(),
     };
     let ipv4 = model
         .prices
@@ -264,6 +269,8 @@ fn setup_events(model: &Model) -> Vec<Event> {
         other_targets: 0,
         selectors: Vec::new(),
         networks: Vec::new(),
+        healthy_other_targets: 0,
+        network_zone: None,
     });
     let known = [
         Event::BlueprintResolved { blueprint },

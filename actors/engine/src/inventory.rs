@@ -8,7 +8,7 @@ use tidemark_events::{
     Balancer, Event, Health, Power, Seed, ServerId, ServerInfo, Span, Stranger, Target, Time,
 };
 
-/// A deleted server may be listed for a little longer.
+/// A change to a server may take this long to show in the list.
 pub const LIST_LAG: Span = Span::minutes(2);
 
 #[derive(Clone, Debug, Default)]
@@ -35,11 +35,30 @@ pub struct ListedBalancer {
     pub targets: BTreeMap<ServerId, ListedTarget>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct ListedTarget {
     pub health: Health,
     pub target: Target,
     pub private: bool,
+    /// What the load balancer says of a failing health check.
+    pub detail: Option<String>,
+}
+
+/// Why a server does not pass its `ready` probe.
+#[derive(Clone, Debug)]
+pub struct NotReady {
+    pub answer: String,
+    pub lasting: bool,
+}
+
+/// The event that says what a managed server on its way waits for, if that is news.
+pub fn note_waiting(member: &Member, not_ready: &NotReady) -> Option<Event> {
+    let is_news = member.waiting_for() != Some(&not_ready.answer);
+    (member.managed.is_some() && member.is_on_its_way() && is_news).then(|| Event::ServerWaiting {
+        server: member.server(),
+        waiting_for: not_ready.answer.clone(),
+        lasting: not_ready.lasting,
+    })
 }
 
 #[derive(Debug)]
@@ -49,6 +68,21 @@ pub struct UnknownBalancer {
 }
 
 impl Inventory {
+    /// One that was renamed is still the group's, since its servers are behind it.
+    pub fn balancer_of(&self, group: &Group) -> Result<Option<&ListedBalancer>, UnknownBalancer> {
+        let Some(name) = &group.settings().load_balancer else {
+            return Ok(None);
+        };
+        let known = group.cloud.balancer.as_ref().map(|it| it.id);
+        let renamed = self
+            .balancers
+            .iter()
+            .find(|it| Some(it.balancer.id) == known);
+        self.balancer(name)
+            .or_else(|unknown| renamed.ok_or(unknown))
+            .map(Some)
+    }
+
     pub fn balancer(&self, name_or_id: &str) -> Result<&ListedBalancer, UnknownBalancer> {
         let by_name = self
             .balancers
@@ -73,13 +107,10 @@ impl Inventory {
 pub fn reconcile(
     group: &Group,
     inventory: &Inventory,
-    not_ready: &BTreeSet<ServerId>,
+    not_ready: &BTreeMap<ServerId, NotReady>,
 ) -> Result<Vec<Event>, UnknownBalancer> {
     let settings = group.settings();
-    let balancer = match &settings.load_balancer {
-        Some(name) => Some(inventory.balancer(name)?),
-        None => None,
-    };
+    let balancer = inventory.balancer_of(group)?;
     let selector = settings.members.as_deref().and_then(Selector::parse);
     let survey = Survey {
         group,
@@ -112,7 +143,7 @@ struct Survey<'a> {
     inventory: &'a Inventory,
     balancer: Option<&'a ListedBalancer>,
     selector: Option<Selector>,
-    not_ready: &'a BTreeSet<ServerId>,
+    not_ready: &'a BTreeMap<ServerId, NotReady>,
 }
 
 impl Survey<'_> {
@@ -154,6 +185,22 @@ impl Survey<'_> {
                 target,
             });
         }
+        if health != Health::Healthy
+            && let Some(not_ready) = self.why_not_ready(id)
+        {
+            events.extend(note_waiting(member, &not_ready));
+        }
+    }
+
+    fn why_not_ready(&self, id: ServerId) -> Option<NotReady> {
+        let Some(balancer) = self.balancer else {
+            return self.not_ready.get(&id).cloned();
+        };
+        let answer = balancer.targets.get(&id)?.detail.clone()?;
+        Some(NotReady {
+            answer,
+            lasting: false,
+        })
     }
 
     fn find_newcomers(&self, events: &mut Vec<Event>) {
@@ -170,6 +217,13 @@ impl Survey<'_> {
                 continue;
             }
             let is_ours = info.owner.as_ref() == Some(&group.owner);
+            let is_labelled = info
+                .owner
+                .as_ref()
+                .is_some_and(|owner| owner.group == *group.name());
+            if !(is_labelled || self.belongs(listed)) || group.memory.deleted.contains(&info.id) {
+                continue;
+            }
             // A server that is being created, or that went since this read began, is no newcomer.
             let is_requested = group
                 .managed()
@@ -177,7 +231,7 @@ impl Survey<'_> {
             let went_since = |(id, at): &(ServerId, Time)| {
                 *id == info.id && *at >= self.inventory.began - LIST_LAG
             };
-            if (is_ours && is_requested) || group.memory.departed.iter().any(went_since) {
+            if (is_ours && is_requested) || group.memory.disowned.iter().any(went_since) {
                 continue;
             }
             if is_ours && group.memory.abandoned.contains(&info.name) {
@@ -186,11 +240,7 @@ impl Survey<'_> {
                 });
                 continue;
             }
-            if info
-                .owner
-                .as_ref()
-                .is_some_and(|owner| owner.group == *group.name())
-            {
+            if is_labelled {
                 strangers.push(Stranger {
                     info: info.clone(),
                     same_log: is_ours,
@@ -239,7 +289,7 @@ impl Survey<'_> {
             (_, Some(targeted)) => targeted.health,
             (Power::Unknown, None) => Health::Unknown,
             (Power::Running, None) if self.balancer.is_some() => Health::Unknown,
-            (Power::Running, None) if self.not_ready.contains(&info.id) => Health::Unhealthy,
+            (Power::Running, None) if self.not_ready.contains_key(&info.id) => Health::Unhealthy,
             (Power::Running, None) => Health::Healthy,
         };
         (

@@ -12,7 +12,10 @@ pub mod state;
 
 pub use decide::{decide, decide_under_schedule};
 pub use fold::apply_verdict;
-pub use inventory::{Inventory, Listed, ListedBalancer, ListedTarget, UnknownBalancer, reconcile};
+pub use inventory::{
+    Inventory, Listed, ListedBalancer, ListedTarget, NotReady, UnknownBalancer, note_waiting,
+    reconcile,
+};
 pub use lifecycle::{Due, next_step};
 pub use state::State;
 pub use state::group::Group;
@@ -21,7 +24,7 @@ pub use state::project::{Project, ProjectContext};
 
 /// Raise this whenever the same events could lead to another decision. A decision of another
 /// revision that today's rules do not reach is reported as unchecked, and not as a mismatch.
-pub const REVISION: u32 = 2;
+pub const REVISION: u32 = 3;
 
 /// A hash of the source that shapes the state. Only a snapshot with this key is used.
 pub const STATE_SHAPE: &str = env!("TIDEMARK_STATE_SHAPE");

@@ -3,7 +3,7 @@
 use tidemark_events::{Mode, Power, RemoveCause, ServerInfo, Span, Step, Target, Time};
 
 use crate::rules::paid_hour::{DELETE_MARGIN, SHUTDOWN_LEAD, paid_until};
-use crate::rules::{brake, ownership};
+use crate::rules::{brake, ownership, removal};
 use crate::{Exit, Group, Life, Managed, Member};
 
 /// How long a server gets to stop by itself after its shutdown signal.
@@ -58,8 +58,7 @@ fn is_being_handed_over(group: &Group) -> bool {
 /// A server that the user keeps is first put on the load balancer, unless it is overdue.
 fn hand_over(group: &Group, member: &Member, managed: &Managed, now: Time) -> Step {
     let deadline = group.settings().readiness_deadline.whole_minutes();
-    let may_still_arrive =
-        matches!(member.life, Life::OnItsWay { minutes, .. } if minutes <= deadline);
+    let may_still_arrive = matches!(member.life, Life::OnItsWay { minutes } if minutes <= deadline);
     if may_still_arrive && let Some(step) = enter(group, member, managed, now) {
         return step;
     }
@@ -123,7 +122,8 @@ impl Leaving<'_> {
         if is_past_return || self.cause == RemoveCause::Retired {
             return false;
         }
-        brake::removals_held(self.group, now)
+        let is_braked = brake::is_on(self.group) && !brake::lets_through(self.group, self.member);
+        is_braked || removal::is_barred(self.group, now)
     }
 
     fn may_signal_again(&self) -> bool {

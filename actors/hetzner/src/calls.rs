@@ -8,7 +8,8 @@ use serde_json::json;
 use crate::client::json;
 use crate::paging::Meta;
 use crate::wire::{
-    Action, Created, Image, Labels, LoadBalancer, Named, NewServer, Offer, Pricing, Server,
+    Action, Created, Image, Labels, LoadBalancer, Location, Named, NewServer, Offer, Pricing,
+    Server,
 };
 use crate::{Call, Listing, Meter, Metrics, Page};
 
@@ -47,7 +48,7 @@ listings!(
     load_balancers: LoadBalancer,
     server_types: Offer,
     images: Image,
-    locations: Named,
+    locations: Location,
     networks: Named,
     firewalls: Named,
     ssh_keys: Named,
@@ -86,6 +87,8 @@ pub enum Measured {
 
 /// Past so many points, Hetzner widens the step.
 pub const MOST_SAMPLES: u32 = 500;
+/// Five series of that many points take about 70 kB.
+const LARGEST_METRICS_KIB: usize = 1024;
 
 /// One point a minute from `start` to `end`, for every type at once.
 pub fn metrics(
@@ -100,7 +103,10 @@ pub fn metrics(
         Measured::Server(id) => format!("/servers/{id}/metrics?{query}"),
         Measured::LoadBalancer(id) => format!("/load_balancers/{id}/metrics?{query}"),
     };
-    Call::get(path, field!(metrics: Metrics))
+    Call {
+        largest_answer_kib: LARGEST_METRICS_KIB,
+        ..Call::get(path, field!(metrics: Metrics))
+    }
 }
 
 impl<T> Call<T> {

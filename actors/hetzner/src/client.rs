@@ -1,16 +1,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use http::{Method, header};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 
 use crate::error::scrub;
-use crate::{ApiError, Error, Response, Transport, TransportError};
+use crate::{ApiError, Body, Error, Response, Transport, TransportError};
 
 const READ_TIMEOUT: Duration = Duration::from_secs(15);
 /// Longer, since a write whose answer is lost costs a look-up.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// A page of 50 servers is about 300 kB.
+const LARGEST_ANSWER_KIB: usize = 8 << 10;
 
 /// Which of Hetzner's two rate limits a call counts against.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +31,7 @@ pub struct Call<T> {
     pub(crate) method: Method,
     pub(crate) path: String,
     pub(crate) body: Vec<u8>,
+    pub(crate) largest_answer_kib: usize,
     pub(crate) read: fn(&[u8]) -> serde_json::Result<T>,
 }
 
@@ -37,6 +42,7 @@ impl<T> Call<T> {
             method: Method::GET,
             path,
             body: Vec::new(),
+            largest_answer_kib: LARGEST_ANSWER_KIB,
             read,
         }
     }
@@ -60,6 +66,8 @@ pub struct RateLimit {
 pub struct Outcome<T> {
     pub result: Result<T, Error>,
     pub rate_limit: Option<RateLimit>,
+    /// The time on the clock of whoever answered.
+    pub date: Option<DateTime<Utc>>,
 }
 
 #[derive(Clone)]
@@ -86,6 +94,7 @@ impl Client {
                 return Outcome {
                     result: Err(error.into()),
                     rate_limit: None,
+                    date: None,
                 };
             }
         };
@@ -98,6 +107,7 @@ impl Client {
         Outcome {
             result,
             rate_limit: rate_limit(&response),
+            date: date(&response),
         }
     }
 
@@ -109,6 +119,7 @@ impl Client {
         };
         let mut request = http::Request::builder()
             .method(&call.method)
+            .extension(Body::UpToKib(call.largest_answer_kib))
             .uri(format!("{}{}", self.endpoint, call.path))
             .header(
                 header::AUTHORIZATION,
@@ -140,6 +151,11 @@ fn malformation(error: &serde_json::Error, token: &str) -> String {
 
 fn header_text<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
     response.headers().get(name)?.to_str().ok()
+}
+
+fn date(response: &Response) -> Option<DateTime<Utc>> {
+    let date = DateTime::parse_from_rfc2822(header_text(response, "date")?).ok()?;
+    Some(date.to_utc())
 }
 
 fn rate_limit(response: &Response) -> Option<RateLimit> {

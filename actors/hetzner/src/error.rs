@@ -6,6 +6,8 @@ use crate::TransportError;
 /// The shortest run of a token's characters that is hidden wherever Hetzner quotes it.
 const QUOTED_TOKEN_CHARS: usize = 8;
 const LONGEST_MESSAGE_CHARS: usize = 300;
+/// Parsed, an answer can take forty times its size.
+const LONGEST_ERROR_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -15,7 +17,9 @@ pub enum Error {
     Transport(#[from] TransportError),
     #[error("Hetzner's answer is malformed: {0}")]
     Malformed(String),
-    #[error("the API budget is kept for creating and deleting servers")]
+    #[error(
+        "the API budget is nearly spent, and the rest is kept for creating and deleting servers"
+    )]
     NoBudget,
     #[error("the token has not yet been seen to be this project's")]
     UntrustedToken,
@@ -49,6 +53,16 @@ pub enum Handling {
 }
 
 impl Error {
+    /// Whether a create would get this answer for any type and location.
+    pub fn meets_every_create(&self) -> bool {
+        let codes = [
+            "token_readonly",
+            "forbidden",
+            "placement_group_member_limit_reached",
+        ];
+        matches!(self, Self::Api(error) if codes.contains(&error.code.as_str()))
+    }
+
     pub fn handling(&self) -> Handling {
         let Self::Api(ApiError {
             status,
@@ -108,7 +122,7 @@ impl ApiError {
             code,
             message,
             details,
-        } = serde_json::from_slice::<Body>(body)
+        } = serde_json::from_slice::<Body>(&body[..body.len().min(LONGEST_ERROR_BYTES)])
             .unwrap_or_default()
             .error;
         let mut message =

@@ -1,21 +1,35 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use tokio::sync::Semaphore;
 
 pub type Request = http::Request<Vec<u8>>;
 pub type Response = http::Response<Vec<u8>>;
 
-/// A page of 50 servers is about 300 kB, and node_exporter's whole output about 100 kB.
-pub const LARGEST_ANSWER_BYTES: usize = 8 << 20;
+/// Past this size, answers take turns, so that many large ones cannot add up.
+const LARGE_ANSWER_BYTES: usize = 256 << 10;
+const LARGE_ANSWERS_AT_ONCE: usize = 2;
+
+/// As a request's extension: it goes through no proxy, whatever the environment says.
+#[derive(Clone, Copy, Debug)]
+pub struct Direct;
+
+/// As a request's extension: how much of the answer is read. Without one, none is.
+#[derive(Clone, Copy, Debug)]
+pub enum Body {
+    Ignored,
+    UpToKib(usize),
+}
 
 /// No variant holds the address: a webhook's is a secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum TransportError {
     #[error("no answer within {} s", .0.as_secs())]
     TimedOut(Duration),
-    #[error("the answer is larger than {} MiB", LARGEST_ANSWER_BYTES >> 20)]
-    TooLarge,
+    #[error("the answer is larger than the limit of {}", size(*kib))]
+    TooLarge { kib: usize },
     #[error("the connection failed ({0})")]
     Connection(String),
 }
@@ -30,18 +44,24 @@ pub trait Transport: Send + Sync {
 }
 
 pub struct HttpTransport {
+    proxied: Route,
+    direct: Route,
+}
+
+#[derive(Clone)]
+struct Route {
     client: reqwest::Client,
+    large_answers: Arc<Semaphore>,
 }
 
 impl HttpTransport {
     pub fn new() -> Result<Self, TransportError> {
-        reqwest::Client::builder()
-            .user_agent(concat!("tidemark/", env!("CARGO_PKG_VERSION")))
-            // A redirect could lead a probe, or a token, to a host that the user never named.
-            .redirect(reqwest::redirect::Policy::none())
-            .build()
-            .map(|client| Self { client })
-            .map_err(connection_failed)
+        let builder = reqwest::Client::builder;
+        Ok(Self {
+            proxied: Route::new(builder())?,
+            // Calls to the user's servers are plain HTTP, and a second set of roots costs memory.
+            direct: Route::new(builder().no_proxy().tls_built_in_root_certs(false))?,
+        })
     }
 }
 
@@ -51,9 +71,12 @@ impl Transport for HttpTransport {
         request: Request,
         timeout: Duration,
     ) -> BoxFuture<'static, Result<Response, TransportError>> {
-        let client = self.client.clone();
+        let route = match request.extensions().get::<Direct>() {
+            Some(Direct) => self.direct.clone(),
+            None => self.proxied.clone(),
+        };
         async move {
-            let exchange = tokio::time::timeout(timeout, exchange(client, request));
+            let exchange = tokio::time::timeout(timeout, route.exchange(request));
             exchange
                 .await
                 .map_err(|_| TransportError::TimedOut(timeout))?
@@ -62,23 +85,71 @@ impl Transport for HttpTransport {
     }
 }
 
-async fn exchange(client: reqwest::Client, request: Request) -> Result<Response, TransportError> {
-    let request = request.try_into().map_err(connection_failed)?;
-    let mut answer = client.execute(request).await.map_err(connection_failed)?;
-    let mut response = Response::default();
-    *response.status_mut() = answer.status();
-    *response.headers_mut() = std::mem::take(answer.headers_mut());
-    while let Some(chunk) = answer.chunk().await.map_err(connection_failed)? {
-        if response.body().len() + chunk.len() > LARGEST_ANSWER_BYTES {
-            return Err(TransportError::TooLarge);
-        }
-        response.body_mut().extend_from_slice(&chunk);
+impl Route {
+    fn new(builder: reqwest::ClientBuilder) -> Result<Self, TransportError> {
+        let client = builder
+            .user_agent(concat!("tidemark/", env!("CARGO_PKG_VERSION")))
+            // A redirect could lead a probe, or a token, to a host that the user never named.
+            .redirect(reqwest::redirect::Policy::none())
+            .build()
+            .map_err(connection_failed)?;
+        Ok(Self {
+            client,
+            large_answers: Arc::new(Semaphore::new(LARGE_ANSWERS_AT_ONCE)),
+        })
     }
-    Ok(response)
+
+    async fn exchange(self, request: Request) -> Result<Response, TransportError> {
+        let wanted = request.extensions().get().copied().unwrap_or(Body::Ignored);
+        let request = request.try_into().map_err(connection_failed)?;
+        let mut answer = self
+            .client
+            .execute(request)
+            .await
+            .map_err(connection_failed)?;
+        let mut response = Response::default();
+        *response.status_mut() = answer.status();
+        *response.headers_mut() = std::mem::take(answer.headers_mut());
+        if let Body::UpToKib(kib) = wanted {
+            *response.body_mut() = self.read_body(answer, kib).await?;
+        }
+        Ok(response)
+    }
+
+    async fn read_body(
+        &self,
+        mut answer: reqwest::Response,
+        kib: usize,
+    ) -> Result<Vec<u8>, TransportError> {
+        if answer
+            .content_length()
+            .is_some_and(|bytes| bytes > kib as u64 * 1024)
+        {
+            return Err(TransportError::TooLarge { kib });
+        }
+        let (mut body, mut turn) = (Vec::new(), None);
+        while let Some(chunk) = answer.chunk().await.map_err(connection_failed)? {
+            if body.len() + chunk.len() > kib * 1024 {
+                return Err(TransportError::TooLarge { kib });
+            }
+            body.extend_from_slice(&chunk);
+            if body.len() > LARGE_ANSWER_BYTES && turn.is_none() {
+                turn = self.large_answers.acquire().await.ok();
+            }
+        }
+        Ok(body)
+    }
 }
 
 fn connection_failed(error: reqwest::Error) -> TransportError {
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
     TransportError::Connection(causes.last().map(ToString::to_string).unwrap_or_default())
+}
+
+fn size(kib: usize) -> String {
+    match kib {
+        1024.. => format!("{} MiB", kib / 1024),
+        _ => format!("{kib} KiB"),
+    }
 }

@@ -26,6 +26,12 @@ pub struct Named {
 }
 
 #[derive(Clone, Debug, Deserialize)]
+pub struct Location {
+    pub name: String,
+    pub network_zone: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
 pub struct Server {
     pub id: u64,
     pub name: String,
@@ -90,6 +96,8 @@ pub struct ServerType {
 pub struct Offer {
     pub id: u64,
     pub name: String,
+    /// In GB.
+    pub disk: Option<f64>,
     pub architecture: Option<String>,
     #[serde(default, deserialize_with = "or_default")]
     pub prices: Vec<LocalPrice>,
@@ -147,6 +155,8 @@ pub struct Image {
     pub name: Option<String>,
     pub status: Option<String>,
     pub created: Option<DateTime<Utc>>,
+    /// In GB: the least disk that it fits on.
+    pub disk_size: Option<f64>,
     pub architecture: Option<String>,
 }
 
@@ -154,6 +164,7 @@ pub struct Image {
 pub struct LoadBalancer {
     pub id: u64,
     pub name: String,
+    pub location: Option<Location>,
     pub load_balancer_type: Option<LoadBalancerType>,
     pub services: Vec<Service>,
     pub targets: Vec<Target>,
@@ -194,6 +205,8 @@ pub struct Selector {
 pub struct ServiceHealth {
     pub listen_port: Option<u16>,
     pub status: Option<String>,
+    pub detail: Option<String>,
+    pub http_status_code: Option<u16>,
 }
 
 #[derive(Clone, Debug, Deserialize)]

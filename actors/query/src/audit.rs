@@ -9,6 +9,7 @@ use tidemark_engine::{Group, State};
 use tidemark_events::{Event, GroupName, Minute, Seq, Span, Time};
 use tidemark_store::{Error, Log};
 
+use crate::clock::{ClockSteps, Position};
 use crate::replay;
 
 /// A timeline with no start covers this much.
@@ -52,11 +53,17 @@ pub fn group(log: &dyn Log, name: &GroupName) -> Result<Group, Unanswered> {
 
 pub fn explain(log: &dyn Log, name: &GroupName, moment: Moment) -> Result<Explanation, Unanswered> {
     let minute = minute_of(log, name, moment)?;
-    let mut state = replay::state(log, Some(minute.start() - Span(1)))?;
+    let steps = ClockSteps::of(log)?;
+    let end = match moment {
+        Moment::Latest => steps.position_near(log.head(), minute.second(59)),
+        Moment::At(_) => steps.position(minute.second(59)),
+        Moment::Seq(seq) => steps.position_near(seq, minute.second(59)),
+    };
+    let mut state = replay::state_at(log, end.at(minute.start() - Span(1)))?;
     let (at_the_start, mut earlier) = (state.groups.get(name).cloned(), Vec::new());
     let mut explanation: Option<Explanation> = None;
     replay::scan(log, state.seq + 1, |commit| {
-        let is_over = commit.at.minute() > minute;
+        let is_over = end.is_before(commit);
         if let Some(explanation) = &mut explanation {
             explanation.follow(commit);
             let is_told = (is_over && explanation.is_complete())
@@ -69,24 +76,24 @@ pub fn explain(log: &dyn Log, name: &GroupName, moment: Moment) -> Result<Explan
         }
         explanation = Explanation::of(&state, name, minute, commit);
         // A decision made in a minute's last second is written in the next.
-        if explanation.is_none() && commit.at.minute() > minute + 1 {
+        if explanation.is_none() && end.at((minute + 1).second(59)).is_before(commit) {
             return ControlFlow::Break(());
         }
         earlier.extend((explanation.is_none() && !is_over).then(|| commit.clone()));
         state.apply(commit);
         ControlFlow::Continue(())
     })?;
-    let mut explanation = explanation.map_or_else(|| undecided(log, name, minute), Ok)?;
+    let mut explanation = explanation.map_or_else(|| undecided(log, name, end), Ok)?;
     explanation.look_back(at_the_start.as_ref(), &earlier);
     Ok(explanation)
 }
 
-fn undecided(log: &dyn Log, name: &GroupName, minute: Minute) -> Result<Explanation, Unanswered> {
-    let state: State = replay::state(log, Some(minute.second(59)))?;
+fn undecided(log: &dyn Log, name: &GroupName, end: Position) -> Result<Explanation, Unanswered> {
+    let state = replay::state_at(log, end)?;
     let Some(then) = state.groups.get(name) else {
         return too_early(log, name, state);
     };
-    Ok(Explanation::undecided(then, minute))
+    Ok(Explanation::undecided(then, end.time.minute()))
 }
 
 /// Says when the group begins, from a state that does not have it yet.
@@ -154,10 +161,12 @@ pub fn timeline(
             "{what} ends at {until}, before {since}; choose an earlier start"
         )));
     }
-    let before = replay::state(log, Some(since - Span(1)))?;
+    let steps = ClockSteps::of(log)?;
+    let before = replay::state_at(log, steps.position(since).at(since - Span(1)))?;
+    let last = steps.position(until);
     let mut timeline = Timeline::starting(name, before.groups.get(name), since, until);
     replay::scan(log, before.seq + 1, |commit| {
-        if commit.at > until {
+        if last.is_before(commit) {
             return ControlFlow::Break(());
         }
         timeline.add(commit);

@@ -39,6 +39,13 @@ fn fields(event: &Event) -> Value {
         Event::RenewalEnded { failure } => {
             json!({ "failure": failure.as_ref().map(words::reason) })
         }
+        Event::MetricsWentStale {
+            metric,
+            since,
+            cause,
+        } => {
+            json!({ "metric": metric, "since": since, "cause": cause.as_ref().map(words::reason) })
+        }
         Event::HistoryRead(past) => json!({
             "until": past.until(),
             "cpu": past.of_metric(&Metric::Cpu),

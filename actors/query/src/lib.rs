@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod chart_data;
+pub mod clock;
 pub mod explain;
 pub mod filter;
 pub mod json;
@@ -9,5 +10,6 @@ pub mod overview;
 pub mod recorded;
 pub mod replay;
 pub mod timeline;
+pub mod trouble;
 pub mod verify;
 pub mod words;

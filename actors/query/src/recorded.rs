@@ -8,6 +8,7 @@ use tidemark_events::PastLoad;
 use tidemark_events::{GroupName, Minute};
 use tidemark_store::{Error, Log};
 
+use crate::clock::ClockSteps;
 use crate::replay;
 
 /// A minute's readings are taken as final after this long.
@@ -66,26 +67,25 @@ fn walk(
     until: Minute,
     mut visit: impl FnMut(&Group, Minute, Minute),
 ) -> Result<(), Error> {
-    let mut next = from;
-    let mut show = |state: &State, last: Minute| {
-        state
-            .groups
-            .get(name)
-            .into_iter()
-            .for_each(|group| visit(group, next, last.min(until)));
-        next = next.max(last + 1);
+    let mut show = |state: &State, first: Minute, last: Minute| {
+        if let Some(group) = state.groups.get(name) {
+            visit(group, first, last.min(until));
+        }
     };
-    let start = replay::state(log, Some(from.start()))?;
-    let end = replay::fold(
-        log,
-        start,
-        Some((until + LATE_MINUTES).start()),
-        |before, commit| {
-            if commit.group.as_ref() == Some(name) {
-                show(before, commit.at.minute() - LATE_MINUTES);
-            }
-        },
-    )?;
-    show(&end, until);
+    let steps = ClockSteps::of(log)?;
+    let start = replay::state_at(log, steps.position(from.start()))?;
+    let mut next = from;
+    let end = steps.position((until + LATE_MINUTES).start());
+    let end = replay::fold(log, start, end, |before, commit| {
+        if commit.steps_the_clock() {
+            show(before, next, before.at.minute());
+            next = commit.at.minute().max(from);
+        } else if commit.group.as_ref() == Some(name) {
+            let last = commit.at.minute() - LATE_MINUTES;
+            show(before, next, last);
+            next = next.max(last + 1);
+        }
+    })?;
+    show(&end, next, until);
     Ok(())
 }

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::mpsc;
 
+use crate::clock::Position;
 use crate::verify::Verification;
 use tidemark_engine::{STATE_SHAPE, State};
 use tidemark_events::{Commit, Seq, Time};
@@ -16,14 +17,15 @@ const COMMITS_PER_BATCH: usize = 128;
 /// The state at the head of the log, or as it was at `until`. Snapshots that are missing on the way
 /// there are made.
 pub fn state(log: &dyn Log, until: Option<Time>) -> Result<State, Error> {
-    let snapshot = log.snapshot(STATE_SHAPE, until.unwrap_or(Time(i64::MAX)));
-    let start: State = snapshot
-        .and_then(|envelope| format::decode_cache(&envelope).ok())
-        .unwrap_or_default();
+    state_at(log, Position::of(log, until)?)
+}
+
+pub fn state_at(log: &dyn Log, until: Position) -> Result<State, Error> {
+    let start = snapshot_before(log, until).unwrap_or_default();
     let mut kept = start.seq;
     fold(log, start, until, |state, next| {
         if state.seq > kept
-            && (next.at.day() > state.at.day() || state.seq >= kept + EVENTS_PER_SNAPSHOT)
+            && (next.at.day() != state.at.day() || state.seq >= kept + EVENTS_PER_SNAPSHOT)
         {
             kept = state.seq;
             if let Err(error) = format::encode_cache(state)
@@ -35,12 +37,27 @@ pub fn state(log: &dyn Log, until: Option<Time>) -> Result<State, Error> {
     })
 }
 
+fn snapshot_before(log: &dyn Log, until: Position) -> Option<State> {
+    let mut time = until.time;
+    loop {
+        let state: State = format::decode_cache(&log.snapshot(STATE_SHAPE, time)?).ok()?;
+        if state.seq <= until.last {
+            return Some(state);
+        }
+        // It is from after a step of the clock.
+        time = Time(time.min(state.at).0 - 1);
+    }
+}
+
 /// Recomputes every decision from the very first event, trusting no snapshot.
 pub fn verify(log: &dyn Log, until: Option<Time>) -> Result<(State, Verification), Error> {
     let mut verification = Verification::default();
-    let state = fold(log, State::default(), until, |before, commit| {
-        verification.check(before, commit)
-    })?;
+    let state = fold(
+        log,
+        State::default(),
+        Position::of(log, until)?,
+        |before, commit| verification.check(before, commit),
+    )?;
     Ok((state, verification))
 }
 
@@ -48,11 +65,11 @@ pub fn verify(log: &dyn Log, until: Option<Time>) -> Result<(State, Verification
 pub fn fold(
     log: &dyn Log,
     mut state: State,
-    until: Option<Time>,
+    until: Position,
     mut visit: impl FnMut(&State, &Commit),
 ) -> Result<State, Error> {
     scan(log, state.seq + 1, |commit| {
-        if until.is_some_and(|until| commit.at > until) {
+        if until.is_before(commit) {
             return ControlFlow::Break(());
         }
         visit(&state, commit);

@@ -1,11 +1,13 @@
 //! What happened to a group, in sentences. A condition that lasts is one entry.
 
-use crate::words;
+use crate::{trouble, words};
 use serde::Serialize;
 use tidemark_engine::Group;
 use tidemark_engine::rules::brake::Outage;
+use tidemark_engine::rules::staleness;
 use tidemark_events::{
     Cap, Commit, Event, GroupName, Metric, Minute, Mode, Pool, ProjectName, Record, Time,
+    WarningKind,
 };
 use utoipa::ToSchema;
 
@@ -37,6 +39,8 @@ pub struct Entry {
     pub kind: &'static str,
     pub text: String,
     pub trouble: bool,
+    /// What to do, where it begins something that keeps the group from its work.
+    pub next_step: Option<String>,
     /// The end of an episode.
     #[schema(value_type = Option<String>)]
     pub until: Option<Time>,
@@ -52,6 +56,7 @@ enum Episode {
     Schedule,
     RateLimit(Pool),
     Undecided,
+    Warning(WarningKind),
     /// In observe mode, the same advice minute after minute.
     Would(String),
 }
@@ -82,7 +87,7 @@ impl Timeline {
                 Event::MetricsWentStale {
                     metric: it.clone(),
                     since,
-                    cause: None,
+                    cause: Some(staleness::cause(group, it)),
                 },
             )
         });
@@ -93,12 +98,15 @@ impl Timeline {
         let brake = episodes
             .brake_since
             .map(|since| (since, Event::BrakeEngaged { unhealthy, servers }));
-        for (since, event) in held.chain(stale).chain(brake) {
+        let warnings = group.warnings.0.iter().cloned();
+        let warnings =
+            warnings.map(|(since, warning)| (since.minute(), Event::WarningRaised { warning }));
+        for (since, event) in held.chain(stale).chain(brake).chain(warnings) {
             timeline.take(Record {
                 seq: 0,
                 at: since.start(),
                 project: None,
-                group: None,
+                group: Some(name),
                 event: &event,
             });
         }
@@ -125,6 +133,10 @@ impl Timeline {
         let minute = match commit.events.first() {
             Some(Event::Decided(it)) => it.minute,
             Some(Event::DecisionSkipped { minute, .. }) => *minute,
+            Some(Event::ClockStepped(_)) => {
+                self.last_minute = None;
+                return;
+            }
             _ => return,
         };
         let Some(first) = self
@@ -145,6 +157,7 @@ impl Timeline {
             kind: "not_running",
             text,
             trouble: true,
+            next_step: None,
             until: None,
             ongoing: false,
         });
@@ -162,6 +175,8 @@ impl Timeline {
             Event::ScheduleEnded => (None, Some(Episode::Schedule)),
             Event::RateLimitHit { pool } => (Some(Episode::RateLimit(*pool)), None),
             Event::RateLimitCleared { pool } => (None, Some(Episode::RateLimit(*pool))),
+            Event::WarningRaised { warning } => (Some(Episode::Warning(warning.kind())), None),
+            Event::WarningCleared { warning } => (None, Some(Episode::Warning(*warning))),
             Event::DecisionSkipped { .. } => (Some(Episode::Undecided), None),
             Event::Decided(decision) => {
                 let advises = decision.mode == Mode::Observe && words::is_noteworthy(record.event);
@@ -195,7 +210,8 @@ impl Timeline {
         self.open.len() < before
     }
 
-    fn push(&mut self, Record { seq, at, event, .. }: Record<'_>, ongoing: bool) {
+    fn push(&mut self, record: Record<'_>, ongoing: bool) {
+        let Record { seq, at, event, .. } = record;
         let (kind, text, trouble) = (
             event.kind(),
             words::sentence(event),
@@ -207,6 +223,7 @@ impl Timeline {
             kind,
             text,
             trouble,
+            next_step: trouble::next_step_after(&record),
             until: None,
             ongoing,
         });
@@ -216,7 +233,8 @@ impl Timeline {
 impl Entry {
     /// The text, and for an episode how long it lasted.
     pub fn sentence(&self) -> String {
-        let minutes = |until: Time| words::counted(until.minute().0 - self.at.minute().0, "minute");
+        let minutes =
+            |until: Time| words::counted((until.minute().0 - self.at.minute().0).max(0), "minute");
         match self.until {
             Some(until) => format!(
                 "{}; for {}, until {}",
@@ -224,7 +242,10 @@ impl Entry {
                 minutes(until),
                 until.minute().clock()
             ),
-            None if self.ongoing => format!("{}; not over yet", self.text),
+            None if self.ongoing => match &self.next_step {
+                Some(step) => format!("{}; not over yet. Next: {step}", self.text),
+                None => format!("{}; not over yet", self.text),
+            },
             None => self.text.clone(),
         }
     }

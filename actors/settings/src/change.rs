@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use tidemark_events::{
-    Channel, Event, Keys, Mode, Problem, ProjectName, Requester, Settings, SettingsChange,
+    Channel, Event, FileConflict, Keys, Mode, Problem, ProjectName, Requester, Settings,
+    SettingsChange,
 };
 
 use super::patch::{difference, merged, without_other_presets};
 pub use super::patch::{differing_keys, patched};
 use super::{misfits, resolve};
 use tidemark_engine::Group;
+use tidemark_engine::rules::removal;
 
 /// The event to record, or `None` where nothing would change.
 pub type Change = Result<Option<Event>, Vec<Problem>>;
@@ -30,31 +32,72 @@ fn by_file() -> Requester {
     }
 }
 
-/// Takes from the file only what changed in it since it was last read.
+/// Takes from the file only what changed in it since it was last applied.
 pub fn from_file(group: Option<&Group>, file: &Keys, projects: &[ProjectName]) -> Change {
-    let last_read =
-        group.and_then(|group| Some((&group.config.keys, group.config.file_keys.as_ref()?)));
-    let keys = match last_read {
-        Some((in_force, last_read)) => {
-            without_other_presets(merged(in_force, &difference(&last_read.0, &file.0)), None)
-        }
-        None => file.clone(),
+    let earlier = group.map(Group::settings);
+    let applied = group.and_then(|group| Some((group, applied_file_keys(&group.config)?)));
+    let Some((group, applied)) = applied else {
+        let settings = resolve(file, projects, earlier)?;
+        return finish(
+            group,
+            draft(settings, file.clone(), Some(file.clone()), by_file()),
+        );
     };
-    let settings = resolve(&keys, projects, group.map(Group::settings)).map_err(|problems| {
-        let hint = "(the file is combined with changes made through `tidemark set`. To drop those: undo this edit, \
-                    start the daemon, and run `tidemark set GROUP --reset`)";
-        let is_combined = keys != *file;
-        let explained =
-            |it: Problem| if is_combined { Problem::new(it.field, format!("{} {hint}", it.message)) } else { it };
-        problems.into_iter().map(explained).collect::<Vec<_>>()
-    })?;
-    finish(group, settings, keys, Some(file.clone()), by_file())
+    let config = &group.config;
+    let keys = without_other_presets(merged(&config.keys, &difference(&applied.0, &file.0)), None);
+    let change = match resolve(&keys, projects, earlier) {
+        Ok(settings) => draft(settings, keys, Some(file.clone()), by_file()),
+        Err(problems) => {
+            // The file alone must be usable, and the group must be able to stay where it is.
+            let alone = resolve(file, projects, earlier)?;
+            if alone.project != config.settings.project {
+                return Err([problems, stays_in_place(group, &alone)].concat());
+            }
+            let conflict = FileConflict {
+                applied_keys: applied.clone(),
+                problems,
+            };
+            SettingsChange {
+                file_conflict: Some(conflict),
+                ..draft(
+                    config.settings.clone(),
+                    config.keys.clone(),
+                    Some(file.clone()),
+                    by_file(),
+                )
+            }
+        }
+    };
+    finish(Some(group), change)
+}
+
+fn applied_file_keys(config: &SettingsChange) -> Option<&Keys> {
+    match &config.file_conflict {
+        Some(conflict) => Some(&conflict.applied_keys),
+        None => config.file_keys.as_ref(),
+    }
+}
+
+fn draft(settings: Settings, keys: Keys, file_keys: Option<Keys>, by: Requester) -> SettingsChange {
+    SettingsChange {
+        settings,
+        keys,
+        file_keys,
+        by,
+        changed: Vec::new(),
+        removes: Vec::new(),
+        file_conflict: None,
+    }
 }
 
 pub fn left_the_file(group: &Group) -> Option<Event> {
+    if group.managed().next().is_none() {
+        return Some(Event::GroupForgotten);
+    }
     group.config.file_keys.as_ref()?;
     let paused = SettingsChange {
         file_keys: None,
+        file_conflict: None,
         ..group.config.with_mode(Mode::Paused, by_file())
     };
     Some(Event::SettingsChanged(Arc::new(paused)))
@@ -62,13 +105,11 @@ pub fn left_the_file(group: &Group) -> Option<Event> {
 
 pub fn requested(group: &Group, request: &Request, by: Requester) -> Change {
     let (settings, keys) = propose(group, request)?;
-    finish(
-        Some(group),
-        settings,
-        keys,
-        group.config.file_keys.clone(),
-        by,
-    )
+    let mut change = draft(settings, keys, group.config.file_keys.clone(), by);
+    if !matches!(request, Request::Reset) {
+        change.file_conflict = group.config.file_conflict.clone();
+    }
+    finish(Some(group), change)
 }
 
 /// The settings that a request would lead to.
@@ -91,33 +132,33 @@ pub fn propose(group: &Group, request: &Request) -> Result<(Settings, Keys), Vec
     ))
 }
 
-fn finish(
-    group: Option<&Group>,
-    settings: Settings,
-    keys: Keys,
-    file_keys: Option<Keys>,
-    by: Requester,
-) -> Change {
+fn finish(group: Option<&Group>, mut change: SettingsChange) -> Change {
     if let Some(group) = group {
         let config = &group.config;
-        if (&config.settings, &config.keys, &config.file_keys) == (&settings, &keys, &file_keys) {
+        if (
+            &config.settings,
+            &config.keys,
+            &config.file_keys,
+            &config.file_conflict,
+        ) == (
+            &change.settings,
+            &change.keys,
+            &change.file_keys,
+            &change.file_conflict,
+        ) {
             return Ok(None);
         }
-        let problems = conflicts(group, &settings);
+        let problems = conflicts(group, &change.settings);
         if !problems.is_empty() {
             return Err(problems);
         }
+        change.changed = differing_keys(&config.keys, &change.keys);
+        if change.settings.mode == Mode::Live {
+            let going = removal::above_max(group, change.settings.max, group.at);
+            change.removes = going.iter().map(|member| member.server()).collect();
+        }
     }
-    let changed = group
-        .map(|group| differing_keys(&group.config.keys, &keys))
-        .unwrap_or_default();
-    Ok(Some(Event::SettingsChanged(Arc::new(SettingsChange {
-        settings,
-        keys,
-        file_keys,
-        changed,
-        by,
-    }))))
+    Ok(Some(Event::SettingsChanged(Arc::new(change))))
 }
 
 /// What the group's present state forbids.
@@ -140,32 +181,52 @@ fn conflicts(group: &Group, new: &Settings) -> Vec<Problem> {
         );
         problems.push(Problem::new("mode", message));
     }
-    let Some(balancer) = group
-        .cloud
-        .balancer
-        .as_ref()
-        .filter(|_| group.cloud.inventory_error.is_none())
-    else {
-        return problems;
-    };
-    if new
-        .load_balancer
-        .as_ref()
-        .is_some_and(|it| *it == balancer.name || it.parse() == Ok(balancer.id))
+    problems.extend(stays_in_place(group, new));
+    if let (Some(balancer), Some(name)) = (&group.cloud.balancer, &new.load_balancer)
+        && balancer.is(name)
+        && group.cloud.inventory_error.is_none()
     {
         // What was wrong before must not stand in the way of an unrelated change.
         let before = misfits(old, &group.owner, balancer);
+        let after = misfits(new, &group.owner, balancer);
         problems.extend(
-            misfits(new, &group.owner, balancer)
+            after
                 .into_iter()
                 .filter(|problem| !before.contains(problem)),
         );
-    } else if group.managed().next().is_some() {
+    }
+    problems
+}
+
+/// A group with managed servers stays where they are. This reads the log alone, so a failed read
+/// does not lift it.
+fn stays_in_place(group: &Group, new: &Settings) -> Vec<Problem> {
+    let (old, balancer) = (group.settings(), group.cloud.balancer.as_ref());
+    let Some(server) = group.managed().next() else {
+        return Vec::new();
+    };
+    let refusal = |field: &str, was: &str, hint: &str| {
+        let (server, name) = (&server.name, group.name());
         let message = format!(
-            "cannot change while managed servers are behind {}; run `tidemark retire` first",
-            balancer.name
+            "cannot change from {was:?} while the group has managed servers, such as {server}; \
+             change it back{hint}, or run `tidemark retire {name}` first"
         );
-        problems.push(Problem::new("load_balancer", message));
+        Problem::new(field, message)
+    };
+    let mut problems = Vec::new();
+    if new.project != old.project {
+        problems.push(refusal("project", &old.project, ""));
+    }
+    let is_same_balancer = new.load_balancer == old.load_balancer
+        || balancer
+            .zip(new.load_balancer.as_ref())
+            .is_some_and(|(it, name)| it.is(name));
+    if let Some(was) = old.load_balancer.as_ref().filter(|_| !is_same_balancer) {
+        let by_id = balancer.map(|it| format!(" or to its id, {}", it.id));
+        problems.push(refusal("load_balancer", was, &by_id.unwrap_or_default()));
+    }
+    if let Some(was) = old.members.as_ref().filter(|_| new.members != old.members) {
+        problems.push(refusal("members", was, ""));
     }
     problems
 }

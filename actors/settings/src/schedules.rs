@@ -1,12 +1,12 @@
 //! The `schedules` list.
 
-use chrono_tz::{TZ_VARIANTS, Tz};
 use tidemark_events::{Minute, Schedule, Span, Start, TypedDate};
 
 use super::table::text;
 use super::{DAY, MOST_SERVERS, Table};
 use crate::suggest::suggestion;
-use tidemark_engine::rules::schedule::{cron, instant, upcoming};
+use tidemark_engine::rules::schedule::{cron, upcoming};
+use tidemark_engine::rules::zones::{self, Zone};
 
 const EXAMPLE: &str =
     "{ cron = \"0 9 * * MON-FRI\", timezone = \"Europe/Berlin\", duration = \"8h\", servers = 4 }";
@@ -58,7 +58,7 @@ fn start(fields: &Table<'_>) -> Option<Start> {
             })?;
             return Some(Start::Cron {
                 pattern,
-                timezone: zone.unwrap_or(Tz::UTC).name().into(),
+                timezone: zone.unwrap_or(Zone::UTC).name().into(),
             });
         }
         (false, true) => match fields.get(
@@ -68,7 +68,7 @@ fn start(fields: &Table<'_>) -> Option<Start> {
         )? {
             TypedDate::Zoned(time) => return Some(Start::At(time)),
             TypedDate::Local(local) if fields.has("timezone") => {
-                return instant(local, zone?).map(Start::At);
+                return zone?.instant(local).map(Start::At);
             }
             TypedDate::Local(_) => fields.refuse(
                 "at",
@@ -84,11 +84,12 @@ fn start(fields: &Table<'_>) -> Option<Start> {
     None
 }
 
-fn zone(fields: &Table<'_>) -> Option<Tz> {
+fn zone(fields: &Table<'_>) -> Option<Zone> {
     let typed = fields.text("timezone")?;
-    let zone = Tz::from_str_insensitive(&typed.replace(' ', "_")).ok();
+    let zone = Zone::named(&typed.replace(' ', "_"));
     if zone.is_none() {
-        let names = || TZ_VARIANTS.iter().map(|zone| zone.name());
+        let all = zones::names();
+        let names = || all.iter().map(String::as_str);
         let city = format!("/{}", typed.to_lowercase().replace(' ', "_"));
         let of_city = names().find(|name| name.to_lowercase().ends_with(&city));
         let hint = suggestion(of_city.unwrap_or(&typed), names());

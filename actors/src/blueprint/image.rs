@@ -1,8 +1,8 @@
 use tidemark_events::{Problem, Template};
 use tidemark_hetzner::wire::Image;
-use tidemark_hetzner::{Handling, calls};
+use tidemark_hetzner::{Error, Handling, calls};
 
-use super::{Lookup, Unresolved};
+use super::Lookup;
 
 impl Lookup<'_> {
     /// The image that a server of this architecture is made from today.
@@ -10,7 +10,7 @@ impl Lookup<'_> {
         &self,
         template: &Template,
         architecture: &str,
-    ) -> Result<u64, Unresolved> {
+    ) -> Result<Result<Image, Problem>, Error> {
         let fits = |image: &Image| {
             image
                 .architecture
@@ -43,8 +43,7 @@ impl Lookup<'_> {
             );
             return Ok(usable
                 .max_by_key(|it| (it.created, it.id))
-                .ok_or(Problem::new("template.image_selector", message))?
-                .id);
+                .ok_or(Problem::new("template.image_selector", message)));
         }
         let name = template.image.as_deref().unwrap_or_default();
         let found = match name.parse() {
@@ -64,7 +63,7 @@ impl Lookup<'_> {
             }
         };
         let message = match (found.iter().find(|image| fits(image)), found.first()) {
-            (Some(image), _) => return Ok(image.id),
+            (Some(image), _) => return Ok(Ok(image.clone())),
             (None, Some(other)) => {
                 let built_for = other.architecture.as_deref().unwrap_or_default();
                 format!(
@@ -75,6 +74,6 @@ impl Lookup<'_> {
                 "the project has no image \"{name}\"; use a name such as debian-13, a snapshot's id, or image_selector"
             ),
         };
-        Err(Problem::new("template.image", message).into())
+        Ok(Err(Problem::new("template.image", message)))
     }
 }

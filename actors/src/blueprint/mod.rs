@@ -12,7 +12,7 @@ use tidemark_events::{Balancer, Blueprint, Event, Owner, Problem, Seed, Settings
 use tidemark_hetzner::Error;
 
 pub(crate) use placements::choices;
-pub(crate) use refresh::{Refresh, refresh_if_due};
+pub(crate) use refresh::{Refresh, follows_snapshots, refresh_if_due};
 pub(crate) use resolve::Lookup;
 pub(crate) use user_data::UserData;
 

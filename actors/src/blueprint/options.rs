@@ -10,12 +10,13 @@ use tidemark_query::words::suggestion;
 use super::{Inputs, Lookup};
 
 impl Lookup<'_> {
+    /// With the first of its networks, if there are several.
     pub(super) async fn options(
         &self,
         template: &Template,
         inputs: &Inputs,
         problems: &mut Vec<Problem>,
-    ) -> Result<ServerOptions, Error> {
+    ) -> Result<(ServerOptions, Option<u64>), Error> {
         let seed = inputs.seed.as_ref();
         let mut ids = async |field, listing, names: &[String]| {
             self.ids(field, listing, names, problems).await
@@ -28,16 +29,18 @@ impl Lookup<'_> {
             .balancer
             .as_ref()
             .is_some_and(|balancer| balancer.private_targets);
-        Ok(ServerOptions {
-            networks: match &template.networks {
-                Some(names) => ids("networks", calls::networks(), names).await?,
-                None => seed.map(|seed| seed.networks.clone()).unwrap_or_default(),
-            },
+        let networks = match &template.networks {
+            Some(names) => ids("networks", calls::networks(), names).await?,
+            None => seed.map(|seed| seed.networks.clone()).unwrap_or_default(),
+        };
+        let first_network = networks.first().copied().filter(|_| networks.len() > 1);
+        let options = ServerOptions {
+            networks: sorted(networks),
             firewalls: match &template.firewalls {
-                Some(names) => ids("firewalls", calls::firewalls(), names).await?,
+                Some(names) => sorted(ids("firewalls", calls::firewalls(), names).await?),
                 None => seed.map(|seed| seed.firewalls.clone()).unwrap_or_default(),
             },
-            ssh_keys: ids("ssh_keys", calls::ssh_keys(), &template.ssh_keys).await?,
+            ssh_keys: sorted(ids("ssh_keys", calls::ssh_keys(), &template.ssh_keys).await?),
             placement_group: ids(
                 "placement_group",
                 calls::placement_groups(),
@@ -51,7 +54,8 @@ impl Lookup<'_> {
             use_private_ip: template.use_private_ip.unwrap_or(
                 !public_ipv4 || seed.map_or(balancer_is_private, |seed| seed.private_target),
             ),
-        })
+        };
+        Ok((options, first_network))
     }
 
     async fn ids(
@@ -66,14 +70,14 @@ impl Lookup<'_> {
         } else {
             self.budget.list(self.purpose, listing).await?
         };
-        let mut ids = BTreeSet::new();
+        let mut ids = Vec::new();
         for name in names {
             match all
                 .iter()
                 .find(|it| it.name == *name)
                 .or_else(|| all.iter().find(|it| name.parse() == Ok(it.id)))
             {
-                Some(found) => _ = ids.insert(found.id),
+                Some(found) => ids.push(found.id),
                 None => {
                     let hint = suggestion(name, all.iter().map(|it| it.name.as_str()));
                     problems.push(Problem::new(
@@ -83,8 +87,13 @@ impl Lookup<'_> {
                 }
             }
         }
-        Ok(ids.into_iter().collect())
+        Ok(ids)
     }
+}
+
+/// The order in the template must not make servers outdated.
+fn sorted(ids: Vec<u64>) -> Vec<u64> {
+    BTreeSet::from_iter(ids).into_iter().collect()
 }
 
 pub(super) fn check_reachable(

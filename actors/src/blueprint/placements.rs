@@ -1,67 +1,216 @@
-//! The server types and locations to try, in order.
+//! The server types and locations to try, in order, and what is known to be wrong with each.
 
-use tidemark_events::{Placement, Problem, Seed, Template};
-use tidemark_hetzner::wire::Offer;
+use std::collections::{BTreeMap, BTreeSet};
+
+use tidemark_events::{Blueprint, Placement, Problem, Seed, Template, UnusablePlacement};
+use tidemark_hetzner::wire::{Image, Location, Offer};
+use tidemark_hetzner::{Error, calls};
 use tidemark_query::words::suggestion;
 
-use super::Inputs;
+use super::{Inputs, Lookup};
+use crate::convert::plain;
 
-/// The first choice and each fallback, and the types among them that Hetzner does not list.
-pub(super) fn placements(
-    template: &Template,
-    inputs: &Inputs,
-    offers: &[Offer],
-    problems: &mut Vec<Problem>,
-) -> (Vec<Placement>, Vec<String>) {
-    let seed = inputs.seed.as_ref();
-    let choices = choices(Some(template), seed);
-    let Some(&(server_type, _)) = choices.first() else {
-        let message = match &inputs.settings.seed {
-            Some(seed) => format!("the project has no server \"{seed}\"; name one of yours, or set template.server_type and template.location"),
-            None => "the group has no server to model new ones on; name one, or set template.server_type and template.location".into(),
+/// The newest image for each architecture, or why it has none.
+pub(super) type Images = BTreeMap<String, Result<Image, Problem>>;
+
+/// What the choices are held against.
+struct Catalogue<'a> {
+    inputs: &'a Inputs,
+    offers: &'a [Offer],
+    locations: Vec<Location>,
+    images: Images,
+}
+
+impl Lookup<'_> {
+    /// Fills in the blueprint's choices. Problems are returned only if none is usable.
+    pub(super) async fn place(
+        &self,
+        template: &Template,
+        inputs: &Inputs,
+        blueprint: &mut Blueprint,
+    ) -> Result<Vec<Problem>, Error> {
+        let choices = choices(Some(template), inputs.seed.as_ref());
+        let Some(&(first_type, _)) = choices.first() else {
+            return Ok(vec![no_seed(inputs)]);
         };
-        problems.push(Problem::new("seed", message));
-        return Default::default();
-    };
+        let offers = self
+            .budget
+            .list(self.purpose, calls::server_types())
+            .await?;
+        let mut offered = Vec::new();
+        for (server_type, location) in choices {
+            match offers.iter().find(|offer| offer.is(server_type)) {
+                Some(offer) => offered.push((offer, location)),
+                None if blueprint.unlisted_types.contains(server_type) => {}
+                None => blueprint.unlisted_types.push(server_type.clone()),
+            }
+        }
+        if offered.is_empty() {
+            let hint = suggestion(first_type, offers.iter().map(|it| it.name.as_str()));
+            let message =
+                format!("Hetzner offers no type \"{first_type}\": it is misspelt or retired{hint}");
+            return Ok(vec![Problem::new("template.server_type", message)]);
+        }
 
-    let locations = || {
-        offers.iter().flat_map(|it| {
-            it.locations
+        let needs_zones = inputs
+            .balancer
+            .as_ref()
+            .is_some_and(|it| it.network_zone.is_some())
+            && offered
                 .iter()
-                .map(|it| &*it.name)
-                .chain(it.prices.iter().map(|it| &*it.location))
-        })
-    };
-    let (mut placements, mut unlisted) = (Vec::new(), Vec::new());
-    for (server_type, location) in choices {
-        let is_seeds = seed.is_some_and(|seed| seed.location == *location);
-        if !is_seeds && locations().next().is_some() && locations().all(|known| known != location) {
-            problems.push(Problem::new(
-                "template.location",
-                format!(
-                    "Hetzner has no location \"{location}\"{}",
-                    suggestion(location, locations())
-                ),
-            ));
+                .any(|(_, location)| !is_the_seeds(inputs, location));
+        let catalogue = Catalogue {
+            inputs,
+            offers: &offers,
+            locations: match needs_zones {
+                true => self.budget.list(self.purpose, calls::locations()).await?,
+                false => Vec::new(),
+            },
+            images: self
+                .images(
+                    template,
+                    offered.iter().map(|(offer, _)| architecture(offer)),
+                )
+                .await?,
+        };
+        for (offer, location) in offered {
+            match catalogue.placement(offer, location) {
+                Ok(placement) => blueprint.placements.push(placement),
+                Err(unusable) => blueprint.unusable.push(*unusable),
+            }
         }
-        match offers.iter().find(|it| it.is(server_type)) {
-            Some(offer) => placements.push(Placement {
+        let mut problems = Vec::new();
+        for unusable in blueprint
+            .unusable
+            .iter()
+            .filter(|_| blueprint.placements.is_empty())
+        {
+            if !problems.contains(&unusable.problem) {
+                problems.push(unusable.problem.clone());
+            }
+        }
+        Ok(problems)
+    }
+
+    pub(super) async fn images(
+        &self,
+        template: &Template,
+        architectures: impl Iterator<Item = &str>,
+    ) -> Result<Images, Error> {
+        let mut images = Images::new();
+        for architecture in architectures.collect::<BTreeSet<_>>() {
+            images.insert(
+                architecture.into(),
+                self.image(template, architecture).await?,
+            );
+        }
+        Ok(images)
+    }
+}
+
+impl Catalogue<'_> {
+    fn placement(
+        &self,
+        offer: &Offer,
+        location: &str,
+    ) -> Result<Placement, Box<UnusablePlacement>> {
+        let architecture = architecture(offer);
+        let unusable = |image, problem| {
+            Box::new(UnusablePlacement {
                 server_type: offer.name.clone(),
-                location: location.clone(),
-                architecture: offer.architecture.clone().unwrap_or_else(|| "x86".into()),
-                image: 0,
+                location: location.into(),
+                architecture: architecture.into(),
+                image,
+                problem,
+            })
+        };
+        let image = self.images[architecture]
+            .as_ref()
+            .map_err(|problem| unusable(None, problem.clone()))?;
+        let problem = self
+            .unknown_location(location)
+            .or_else(|| self.other_zone(location))
+            .or_else(|| small_disk(offer, image));
+        match problem {
+            Some(problem) => Err(unusable(Some(image.id), problem)),
+            None => Ok(Placement {
+                server_type: offer.name.clone(),
+                location: location.into(),
+                architecture: architecture.into(),
+                image: image.id,
             }),
-            None if unlisted.contains(server_type) => {}
-            None => unlisted.push(server_type.clone()),
         }
     }
-    if placements.is_empty() {
-        let hint = suggestion(server_type, offers.iter().map(|it| it.name.as_str()));
-        let message =
-            format!("Hetzner offers no type \"{server_type}\": it is misspelt or retired{hint}");
-        problems.push(Problem::new("template.server_type", message));
+
+    fn unknown_location(&self, location: &str) -> Option<Problem> {
+        let mut known = BTreeSet::new();
+        for offer in self.offers {
+            known.extend(offer.locations.iter().map(|it| &*it.name));
+            known.extend(offer.prices.iter().map(|it| &*it.location));
+        }
+        if is_the_seeds(self.inputs, location) || known.is_empty() || known.contains(location) {
+            return None;
+        }
+        let message = format!(
+            "Hetzner has no location \"{location}\"{}",
+            suggestion(location, known)
+        );
+        Some(Problem::new("template.location", message))
     }
-    (placements, unlisted)
+
+    /// A server there would be created and billed, and could never be attached.
+    fn other_zone(&self, location: &str) -> Option<Problem> {
+        let balancer = self.inputs.balancer.as_ref()?;
+        let wanted = balancer.network_zone.as_ref()?;
+        let zone = self
+            .locations
+            .iter()
+            .find(|it| it.name == location)?
+            .network_zone
+            .as_ref()?;
+        (zone != wanted).then(|| {
+            let message = format!(
+                "{location} is in the network zone {}, and {} takes only targets in {wanted}; choose a location there",
+                plain(zone),
+                balancer.name
+            );
+            Problem::new("template.location", message)
+        })
+    }
+}
+
+fn small_disk(offer: &Offer, image: &Image) -> Option<Problem> {
+    let (disk, needed) = (offer.disk?, image.disk_size?);
+    (needed > disk).then(|| {
+        let message = format!(
+            "the image {} needs a disk of {needed} GB, and {} has {disk} GB; \
+             choose a larger type, or take the snapshot on a smaller one",
+            image.id, offer.name
+        );
+        Problem::new("template.server_type", message)
+    })
+}
+
+fn architecture(offer: &Offer) -> &str {
+    offer.architecture.as_deref().unwrap_or("x86")
+}
+
+fn is_the_seeds(inputs: &Inputs, location: &str) -> bool {
+    inputs
+        .seed
+        .as_ref()
+        .is_some_and(|seed| seed.location == location)
+}
+
+fn no_seed(inputs: &Inputs) -> Problem {
+    let lack = match &inputs.settings.seed {
+        Some(seed) => format!("the project has no server \"{seed}\"; name one of yours"),
+        None => "the group has no server to model new ones on; name one".into(),
+    };
+    Problem::new(
+        "seed",
+        format!("{lack}, or set template.server_type and template.location"),
+    )
 }
 
 /// Each server type and location to try, in order. Empty if neither the template nor a seed names one.

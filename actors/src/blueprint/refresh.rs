@@ -13,10 +13,36 @@ use crate::{Environment, GroupHandle, Views, convert};
 
 const RENEW_EVERY: Span = Span::minutes(5);
 const RESOLVE_EVERY: Span = Span::hours(6);
+const RENEWALS_A_MINUTE: u32 = 2;
+/// A full look-up and the prices take about seven calls.
+const GROUPS_RESOLVED_BY_A_CALL_A_MINUTE: u32 = 50;
 
 /// When each group's look-ups are next due. A restart loses this, and simply looks again.
 #[derive(Default)]
-pub(crate) struct Refresh(BTreeMap<GroupName, Schedule>);
+pub(crate) struct Refresh {
+    schedules: BTreeMap<GroupName, Schedule>,
+    /// The groups whose every renewal takes a call.
+    following_snapshots: u32,
+}
+
+impl Refresh {
+    /// Fits renewals to the project's groups, and returns the calls that look-ups take a minute.
+    pub fn pace(&mut self, groups: u32, following_snapshots: u32) -> u32 {
+        self.following_snapshots = following_snapshots;
+        groups.div_ceil(GROUPS_RESOLVED_BY_A_CALL_A_MINUTE)
+            + (following_snapshots / RENEW_EVERY.whole_minutes()).min(RENEWALS_A_MINUTE)
+    }
+
+    /// A create looks the newest snapshot up itself, so a slower pace only delays the word "outdated".
+    fn renew_every(&self) -> Span {
+        RENEW_EVERY.max(Span::minutes(self.following_snapshots / RENEWALS_A_MINUTE))
+    }
+}
+
+pub(crate) fn follows_snapshots(group: &Group) -> bool {
+    let template = group.settings().template.as_ref();
+    template.is_some_and(|template| template.image_selector.is_some())
+}
 
 #[derive(Clone, Default)]
 struct Schedule {
@@ -38,19 +64,28 @@ pub(crate) async fn refresh_if_due(
             (
                 (Inputs::of(group), group.last_refusal()),
                 group.cloud.blueprint.clone(),
+                !group.cloud.template_problems.is_empty(),
             )
         })
     });
-    let (Some((basis, blueprint)), Some(handle)) = (known.flatten(), views.handle(name)) else {
+    let (Some((basis, blueprint, is_refused)), Some(handle)) =
+        (known.flatten(), views.handle(name))
+    else {
         return;
     };
-    let now = environment.clock.now();
-    let mut schedule = refresh.borrow_mut().0.remove(name).unwrap_or_default();
+    let (now, clock_steps) = (environment.clock.now(), environment.clock.steps());
+    let mut schedule = refresh
+        .borrow_mut()
+        .schedules
+        .remove(name)
+        .unwrap_or_default();
     let (inputs, refusal) = &basis;
     // A live group cannot create without a blueprint, so its first may come out of the reserve.
     let is_urgent = blueprint.is_none()
         && inputs.settings.mode == Mode::Live
         && schedule.resolved_from.as_ref() != Some(&basis);
+    // The group was moved, or forgotten and added again.
+    let is_lost = blueprint.is_none() && !is_refused && inputs.settings.template.is_some();
     let lookup = Lookup {
         environment,
         budget,
@@ -60,10 +95,11 @@ pub(crate) async fn refresh_if_due(
             Purpose::ServerMetrics
         },
     };
-    let has_changed = schedule
-        .resolved_from
-        .as_ref()
-        .is_none_or(|(earlier, refused)| earlier != inputs || refusal > refused);
+    let has_changed = is_lost
+        || schedule
+            .resolved_from
+            .as_ref()
+            .is_none_or(|(earlier, refused)| earlier != inputs || refusal > refused);
     if has_changed || now >= schedule.resolve_at {
         if let Some(resolved) = lookup.resolve(inputs).await.transpose()
             && let Ok(is_usable) = record(&handle, inputs.clone(), resolved).await
@@ -77,7 +113,7 @@ pub(crate) async fn refresh_if_due(
             (schedule.resolved_from, schedule.renew_at) = (Some(basis), now + RENEW_EVERY);
         }
     } else if let Some(blueprint) = blueprint.filter(|_| now >= schedule.renew_at) {
-        schedule.renew_at = now + RENEW_EVERY;
+        schedule.renew_at = now + refresh.borrow().renew_every();
         if matches!(
             record(
                 &handle,
@@ -98,7 +134,12 @@ pub(crate) async fn refresh_if_due(
                 RENEW_EVERY
             };
     }
-    refresh.borrow_mut().0.insert(name.clone(), schedule);
+    if environment.clock.steps() == clock_steps {
+        refresh
+            .borrow_mut()
+            .schedules
+            .insert(name.clone(), schedule);
+    }
 }
 
 async fn read_prices(budget: &Budget, handle: &GroupHandle) -> bool {

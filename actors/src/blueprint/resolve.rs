@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use tidemark_events::{Blueprint, Problem, Template};
-use tidemark_hetzner::calls;
+use tidemark_hetzner::Error;
 use tidemark_settings::undrainable_labels;
 
 use super::options::check_reachable;
-use super::placements::placements;
 use super::{Inputs, Unresolved, UserData};
 use crate::Environment;
 use crate::budget::{Budget, Purpose};
@@ -29,61 +28,70 @@ impl Lookup<'_> {
             .iter()
             .filter_map(|it| undrainable_labels(&inputs.settings, &inputs.owner, it))
             .collect();
-        let options = self.options(template, inputs, &mut problems).await?;
+        let (options, first_network) = self.options(template, inputs, &mut problems).await?;
         check_reachable(&options, inputs, &mut problems);
-        let offers = self
-            .budget
-            .list(self.purpose, calls::server_types())
-            .await?;
-        let (placements, unlisted_types) = placements(template, inputs, &offers, &mut problems);
-        match self
-            .with_latest(
-                template,
-                Blueprint {
-                    placements,
-                    unlisted_types,
-                    options,
-                },
-                true,
-            )
-            .await
-        {
-            Err(Unresolved::Refused(more)) => problems.extend(more),
-            blueprint if problems.is_empty() => return blueprint.map(Some),
-            _ => {}
+        let mut blueprint = Blueprint {
+            placements: Vec::new(),
+            unlisted_types: Vec::new(),
+            options,
+            unusable: Vec::new(),
+            first_network,
+        };
+        match self.user_data_digest(template) {
+            Ok(digest) => blueprint.options.user_data_digest = digest,
+            Err(problem) => problems.push(problem),
         }
-        Err(Unresolved::Refused(problems))
+        problems.extend(self.place(template, inputs, &mut blueprint).await?);
+        if !problems.is_empty() {
+            return Err(Unresolved::Refused(problems));
+        }
+        Ok(Some(blueprint))
     }
 
     /// Looks only at what changes with a deploy: the newest snapshot and the user data.
     pub async fn renew(
         &self,
         inputs: &Inputs,
-        blueprint: Blueprint,
+        mut blueprint: Blueprint,
     ) -> Result<Blueprint, Unresolved> {
         let Some(template) = &inputs.settings.template else {
             return Ok(blueprint);
         };
-        self.with_latest(template, blueprint, template.image_selector.is_some())
-            .await
+        // Another image may fit other choices.
+        if template.image_selector.is_some() && self.has_new_image(template, &blueprint).await? {
+            return Ok(self.resolve(inputs).await?.unwrap_or(blueprint));
+        }
+        blueprint.options.user_data_digest = self.user_data_digest(template)?;
+        Ok(blueprint)
     }
 
-    async fn with_latest(
+    async fn has_new_image(
         &self,
         template: &Template,
-        mut blueprint: Blueprint,
-        images_too: bool,
-    ) -> Result<Blueprint, Unresolved> {
-        blueprint.options.user_data_digest =
-            UserData::read(&self.environment.folder, template)?.map(|data| data.digest());
-        let mut images = BTreeMap::new();
-        for placement in blueprint.placements.iter_mut().filter(|_| images_too) {
-            placement.image = match images.get(&placement.architecture) {
-                Some(image) => *image,
-                None => self.image(template, &placement.architecture).await?,
-            };
-            images.insert(placement.architecture.clone(), placement.image);
-        }
-        Ok(blueprint)
+        blueprint: &Blueprint,
+    ) -> Result<bool, Error> {
+        let mut known = BTreeMap::new();
+        known.extend(
+            blueprint
+                .placements
+                .iter()
+                .map(|it| (&*it.architecture, Some(it.image))),
+        );
+        known.extend(
+            blueprint
+                .unusable
+                .iter()
+                .map(|it| (&*it.architecture, it.image)),
+        );
+        let newest = self.images(template, known.keys().copied()).await?;
+        let newest_ids = newest
+            .values()
+            .map(|image| image.as_ref().ok().map(|it| it.id));
+        Ok(newest_ids.ne(known.into_values()))
+    }
+
+    fn user_data_digest(&self, template: &Template) -> Result<Option<String>, Problem> {
+        let user_data = UserData::read(&self.environment.folder, template)?;
+        Ok(user_data.map(|data| data.digest()))
     }
 }

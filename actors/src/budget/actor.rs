@@ -1,16 +1,15 @@
-use std::sync::Arc;
-
 use actix::{Actor, Context, Handler, Message};
 use tidemark_engine::Project;
-use tidemark_events::{Event, Pool, ProjectName};
+use tidemark_events::{Event, Pool, ProjectName, WarningKind};
 use tidemark_hetzner::{Error, Handling, Meter, RateLimit};
 
 use super::credentials::{Credentials, Key};
 use super::pool::Bucket;
+use super::shortage::Shortage;
 use super::turns::Turns;
-use super::{BudgetLevels, BudgetStatus, PlannedRead, Purpose};
-use crate::journal::Journal;
-use crate::{Environment, ProjectPlan, Views};
+use super::{BudgetLevels, BudgetStatus, PlannedRead, Purpose, Reports};
+use crate::timekeeper::Sighting;
+use crate::{Environment, ProjectPlan};
 
 /// Hetzner's defaults, until the headers say otherwise.
 const GENERAL_LIMIT: u32 = 3600;
@@ -26,6 +25,7 @@ impl Message for Run {
 pub(super) struct Spent {
     pub meter: Meter,
     pub rate_limit: Option<RateLimit>,
+    pub date: Option<Sighting>,
     pub error: Option<Error>,
     pub fingerprint: String,
 }
@@ -34,12 +34,13 @@ pub(super) struct BudgetActor {
     name: ProjectName,
     plan: ProjectPlan,
     environment: Environment,
-    reports: Option<(Journal, Arc<Views>)>,
+    reports: Option<Reports>,
     general: Bucket,
     action: Bucket,
     /// Until then the levels are guesses, and are not shown.
     has_heard_of_a_pool: bool,
     turns: Turns,
+    shortage: Shortage,
     credentials: Credentials,
     token_trouble: Option<String>,
 }
@@ -62,7 +63,7 @@ impl BudgetActor {
         plan: ProjectPlan,
         known: &Project,
         environment: Environment,
-        reports: Option<(Journal, Arc<Views>)>,
+        reports: Option<Reports>,
     ) -> Result<Self, String> {
         let now = environment.clock.now();
         let mut credentials = Credentials::new(
@@ -77,6 +78,7 @@ impl BudgetActor {
             action: Bucket::new(ACTION_LIMIT, known.actions_paused_since.is_some(), now),
             has_heard_of_a_pool: false,
             turns: Turns::default(),
+            shortage: Shortage::new(known.warnings.get(WarningKind::BudgetSpent)),
             token_trouble: known.token_trouble.clone(),
             credentials,
             name,
@@ -92,10 +94,22 @@ impl BudgetActor {
         if !self.credentials.is_accepted() && purpose != Purpose::Inventory {
             return Err(Error::UntrustedToken);
         }
-        self.bucket(pool)
-            .take(purpose, reserve, now)
+        let is_granted = self.bucket(pool).take(purpose, reserve, now);
+        match (pool, is_granted) {
+            (Pool::General, true) => self.shortage.note_call(self.general.level, now),
+            // History is meant to wait for a fuller pool.
+            (Pool::General, false) if purpose != Purpose::History => self.note_put_off(),
+            _ => {}
+        }
+        is_granted
             .then(|| self.credentials.key.clone())
             .ok_or(Error::NoBudget)
+    }
+
+    fn note_put_off(&mut self) {
+        if let Some(event) = self.shortage.note_put_off(self.general.level) {
+            self.report(event);
+        }
     }
 
     pub fn settle(&mut self, pool: Pool, spent: Option<Spent>) {
@@ -105,6 +119,11 @@ impl BudgetActor {
         else {
             return;
         };
+        if let (Some(reports), Some(date)) = (&self.reports, spent.date)
+            && let Some(step) = reports.timekeeper.hear(&self.name, date)
+        {
+            reports.journal.note_step(step);
+        }
         let handling = spent.error.as_ref().map(Error::handling);
         if let (Some(Handling::BadToken), Some(error)) = (handling, &spent.error) {
             if self.token_trouble.is_none() {
@@ -130,7 +149,11 @@ impl BudgetActor {
         }
     }
 
+    /// Asked once, at the start of each round of polling.
     pub fn status(&mut self) -> BudgetStatus {
+        if let Some(event) = self.shortage.note_round() {
+            self.report(event);
+        }
         self.update(Pool::Action, Bucket::trust_the_refill);
         BudgetStatus {
             fingerprint: self.credentials.key.fingerprint.clone(),
@@ -147,9 +170,14 @@ impl BudgetActor {
 
     pub fn allot(&mut self, planned_reads: Vec<PlannedRead>) -> Vec<PlannedRead> {
         let now = self.environment.clock.now();
-        self.turns.grant(planned_reads, |purpose| {
+        let planned = planned_reads.len();
+        let granted = self.turns.grant(planned_reads, |purpose| {
             self.general.room(purpose, self.plan.reserve, now)
-        })
+        });
+        if granted.len() < planned {
+            self.note_put_off();
+        }
+        granted
     }
 
     pub fn vouch(&mut self, fingerprint: &str, sees_the_project: bool) -> bool {
@@ -207,11 +235,18 @@ impl BudgetActor {
         let was_paused = bucket.level.paused;
         change(bucket, reserve, now);
         match (was_paused, bucket.level.paused) {
-            (false, true) => self.report(Event::RateLimitHit { pool }),
+            (false, true) => {
+                self.report(Event::RateLimitHit { pool });
+                if pool == Pool::General {
+                    self.note_put_off();
+                }
+            }
             (true, false) => self.report(Event::RateLimitCleared { pool }),
             _ => {}
         }
-        if let Some((_, views)) = self.reports.as_ref().filter(|_| self.has_heard_of_a_pool) {
+        if let Some(Reports { views, .. }) =
+            self.reports.as_ref().filter(|_| self.has_heard_of_a_pool)
+        {
             views.levels.insert(
                 self.name.clone(),
                 BudgetLevels {
@@ -223,7 +258,7 @@ impl BudgetActor {
     }
 
     fn report(&self, event: Event) {
-        if let Some((journal, _)) = &self.reports {
+        if let Some(Reports { journal, .. }) = &self.reports {
             journal.note(&self.name, event);
         }
     }

@@ -3,6 +3,7 @@
 mod actor;
 mod credentials;
 mod pool;
+mod shortage;
 mod turns;
 
 use std::sync::Arc;
@@ -11,13 +12,15 @@ use actix::{Actor, Addr};
 use serde::Serialize;
 use tidemark_engine::Project;
 use tidemark_events::{Pool, ProjectName, Span};
-use tidemark_hetzner::{Call, Error, Listing, Meter};
+use tidemark_hetzner::{Call, Error, Listing, Meter, calls};
+use tokio::time::Instant;
 
 pub use pool::PoolLevel;
 pub(crate) use pool::Purpose;
 pub(crate) use turns::PlannedRead;
 
 use crate::journal::Journal;
+use crate::timekeeper::{Sighting, Timekeeper};
 use crate::{Clock, Environment, ProjectPlan, Views};
 use actor::{BudgetActor, Run, Spent};
 use credentials::Key;
@@ -35,6 +38,13 @@ pub struct BudgetLevels {
 pub(crate) struct Budget {
     actor: Addr<BudgetActor>,
     clock: Arc<dyn Clock>,
+}
+
+/// Where a daemon's budget tells what it learns.
+pub(crate) struct Reports {
+    pub journal: Journal,
+    pub views: Arc<Views>,
+    pub timekeeper: Arc<Timekeeper>,
 }
 
 /// What a round of polling needs to know before it starts.
@@ -55,13 +65,18 @@ struct Permit {
 }
 
 impl Permit {
-    async fn spend<T>(mut self, call: Call<T>) -> Result<T, Error> {
-        let meter = call.meter;
+    async fn spend<T>(&mut self, call: Call<T>) -> Result<T, Error> {
+        let (meter, sent) = (call.meter, Instant::now());
         let outcome = self.key.client.send(call).await;
         let error = outcome.result.as_ref().err().cloned();
         self.spent = Some(Spent {
             meter,
             rate_limit: outcome.rate_limit,
+            date: outcome.date.map(|time| Sighting {
+                time,
+                after: sent,
+                before: Instant::now(),
+            }),
             error,
             fingerprint: self.key.fingerprint.clone(),
         });
@@ -84,7 +99,7 @@ impl Budget {
         plan: &ProjectPlan,
         known: &Project,
         environment: &Environment,
-        reports: Option<(Journal, Arc<Views>)>,
+        reports: Option<Reports>,
     ) -> Result<Self, String> {
         let actor = BudgetActor::new(
             name.clone(),
@@ -116,6 +131,17 @@ impl Budget {
         } else {
             Pool::Action
         };
+        self.permit(pool, purpose).await?.spend(call).await
+    }
+
+    /// Any answer has the time, so it makes one of the cheapest calls.
+    pub async fn ask_the_time(&self) -> Option<Sighting> {
+        let mut permit = self.permit(Pool::General, Purpose::Inventory).await.ok()?;
+        let _ = permit.spend(calls::pricing()).await;
+        permit.spent.as_ref()?.date
+    }
+
+    async fn permit(&self, pool: Pool, purpose: Purpose) -> Result<Permit, Error> {
         loop {
             let actor = self.actor.clone();
             let permit = move |budget: &mut BudgetActor| {
@@ -127,7 +153,7 @@ impl Budget {
                 })
             };
             match self.ask(permit).await {
-                Some(Ok(permit)) => return permit.spend(call).await,
+                Some(Ok(permit)) => return Ok(permit),
                 Some(Err(_)) if purpose == Purpose::Act => self.clock.sleep(ACT_PATIENCE).await,
                 refusal => return Err(refusal.and_then(Result::err).unwrap_or(Error::NoBudget)),
             }
@@ -148,7 +174,7 @@ impl Budget {
         self.ask(BudgetActor::status).await.unwrap_or_default()
     }
 
-    /// The wishes that may go ahead this minute. Each call still takes its own permit.
+    /// The reads that may go ahead this minute. Each call still takes its own permit.
     pub async fn allot(&self, planned_reads: Vec<PlannedRead>) -> Vec<PlannedRead> {
         self.ask(|actor| actor.allot(planned_reads))
             .await

@@ -109,7 +109,7 @@ impl Bucket {
             .filter(|_| !limited)
             .map_or(guessed, |seen| seen.remaining);
         // Answers overtake each other, and one from before the 429 must not end the pause.
-        if self.level.paused && now <= self.level.as_of && remaining > self.level.remaining {
+        if self.level.paused && now == self.level.as_of && remaining > self.level.remaining {
             return;
         }
         self.low = remaining <= reserve;

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use http::StatusCode;
 use tidemark_events::{Event, Record, Seq, Span};
-use tidemark_store::{Error, first_since};
+use tidemark_query::clock::first_since;
+use tidemark_store::Error;
 
 use super::message::{self, Selection};
 use super::{Shared, Webhook};

@@ -8,6 +8,7 @@ use serde_json::json;
 use sha2::Sha256;
 use tidemark_events::{Event, GroupName, Mode, Record};
 use tidemark_hetzner::Request;
+use tidemark_query::trouble::next_step_after;
 use tidemark_query::words::{action, is_noteworthy, sentence};
 
 use super::Webhook;
@@ -33,15 +34,18 @@ impl Selection {
 
 /// The event is nested, since Mattermost refuses a body with a `type` that it does not know.
 pub(super) fn request(webhook: &Webhook, record: &Record<'_>) -> Option<Request> {
-    let text = inert(&format!(
-        "{}: {}",
-        record.subject().unwrap_or("Tidemark"),
-        sentence(record.event)
-    ));
-    let body =
-        json!({ "text": text, "seq": record.seq, "event": tidemark_query::json::record(record) })
-            .to_string()
-            .into_bytes();
+    let subject = record.subject().unwrap_or("Tidemark");
+    let mut text = format!("{subject}: {}", sentence(record.event));
+    let next_step = next_step_after(record);
+    if let Some(step) = &next_step {
+        text += &format!(". Next: {step}");
+    }
+    let event = tidemark_query::json::record(record);
+    let mut body = json!({ "text": inert(&text), "seq": record.seq, "event": event });
+    if let Some(step) = next_step {
+        body["next_step"] = step.into();
+    }
+    let body = body.to_string().into_bytes();
     let mut request =
         http::Request::post(webhook.url.expose_secret()).header("content-type", "application/json");
     if let Some(secret) = &webhook.secret {

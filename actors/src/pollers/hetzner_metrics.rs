@@ -45,9 +45,10 @@ impl Read {
                 calls,
             })
         };
-        let is_due = is_first || polling::server_metrics_due(group, project, minute);
+        let is_due =
+            |source| is_first || polling::current_poll(group, project, source, minute).is_none();
         let servers = polling::servers_to_read(group, minute)
-            .filter(|_| is_due)
+            .filter(|_| is_due(Source::Servers))
             .filter_map(Member::id)
             .map(|id| Measured::Server(id.0));
         let of_servers = [Metric::Cpu]
@@ -57,6 +58,7 @@ impl Read {
             .cloud
             .balancer
             .iter()
+            .filter(|_| is_due(Source::LoadBalancer))
             .map(|balancer| Measured::LoadBalancer(balancer.id));
         let of_balancer = group
             .counts_requests()

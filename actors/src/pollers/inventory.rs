@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tidemark_query::words::unknown_balancer;
 
 use futures::future::join_all;
-use tidemark_engine::{Group, Inventory, Listed, ListedBalancer, Member, reconcile};
+use tidemark_engine::{Group, Inventory, Listed, ListedBalancer, Member, NotReady, reconcile};
 use tidemark_events::{Event, GroupName, Power, ServerId, Span, Time};
 use tidemark_hetzner::{Error, Handling, calls};
 
@@ -93,12 +93,17 @@ pub(super) async fn survey(polling: Rc<Polling>, fingerprint: String) {
     for name in &groups {
         polling.views.group(name, |group| known.add(group));
     }
+    let steps = polling.environment.clock.steps();
     let inventory = match read(&polling, &mut progress, &known, &fingerprint).await {
         Ok(inventory) => vouched(&polling.budget, inventory, &known, fingerprint)
             .await
             .map(Arc::new),
         Err(error) => Err(error.to_string()),
     };
+    if polling.environment.clock.steps() != steps {
+        // Its time of beginning can no longer be held against anything.
+        return;
+    }
     join_all(
         groups
             .iter()
@@ -115,7 +120,7 @@ async fn read(
 ) -> Result<Inventory, Error> {
     let now = polling.environment.clock.now();
     let is_usable = |(token, began, _): &(String, Time, _)| {
-        token == fingerprint && now <= *began + HELD_OVER_FOR
+        token == fingerprint && (*began..=*began + HELD_OVER_FOR).contains(&now)
     };
     let (began, servers) = match progress.held_over.take().filter(is_usable) {
         Some((_, began, servers)) => (began, servers),
@@ -198,7 +203,7 @@ async fn deliver(polling: &Polling, name: &GroupName, inventory: Result<Arc<Inve
 pub(crate) fn compare(
     group: &Group,
     inventory: &Inventory,
-    not_ready: &BTreeSet<ServerId>,
+    not_ready: &BTreeMap<ServerId, NotReady>,
 ) -> Vec<Event> {
     reconcile(group, inventory, not_ready).unwrap_or_else(|unknown| {
         vec![Event::InventoryMissed {
@@ -212,31 +217,29 @@ async fn not_ready(
     polling: &Polling,
     name: &GroupName,
     inventory: &Inventory,
-) -> BTreeSet<ServerId> {
+) -> BTreeMap<ServerId, NotReady> {
     let wanted = polling.views.group(name, |group| {
-        let probe = group
-            .settings()
+        let settings = group.settings();
+        let probe = settings
             .ready
             .clone()
-            .filter(|_| group.settings().load_balancer.is_none())?;
-        Some((
-            probe,
-            group
-                .managed()
-                .filter(|it| !it.is_leaving())
-                .filter_map(Member::id)
-                .collect::<Vec<_>>(),
-        ))
+            .filter(|_| settings.load_balancer.is_none())?;
+        let staying = group.managed().filter(|member| !member.is_leaving());
+        let addresses: Vec<_> = staying
+            .filter_map(|member| inventory.servers.get(&member.id()?))
+            .filter(|listed| listed.info.power == Power::Running)
+            .map(|listed| (listed.info.id, group.address_of(&listed.info)))
+            .collect();
+        Some((probe, addresses))
     });
-    let Some((ready, ids)) = wanted.flatten() else {
-        return BTreeSet::new();
+    let Some((ready, addresses)) = wanted.flatten() else {
+        return BTreeMap::new();
     };
-    let running = ids
-        .iter()
-        .filter_map(|id| inventory.servers.get(id))
-        .filter(|it| it.info.power == Power::Running);
-    let probes = running.map(async |it| {
-        (!probe::is_ready(&polling.environment, &it.info, &ready).await).then_some(it.info.id)
+    let probes = addresses.into_iter().map(async |(id, address)| {
+        Some((
+            id,
+            probe::why_not_ready(&polling.environment, address, &ready).await?,
+        ))
     });
     join_all(probes).await.into_iter().flatten().collect()
 }

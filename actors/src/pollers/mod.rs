@@ -45,6 +45,7 @@ pub(crate) struct Polling {
 pub(crate) struct Poller {
     polling: Rc<Polling>,
     last_round: Option<Minute>,
+    clock_steps: u32,
 }
 
 impl Poller {
@@ -69,6 +70,7 @@ impl Poller {
         Self {
             polling: Rc::new(polling),
             last_round: None,
+            clock_steps: 0,
         }
         .start();
     }
@@ -77,7 +79,12 @@ impl Poller {
         let clock = &self.polling.environment.clock;
         let now = clock.now();
         let is_due = now >= now.minute().second(POLL_SECOND);
-        // After the clock was set back, the minutes that come again are not read again.
+        if std::mem::replace(&mut self.clock_steps, clock.steps()) != clock.steps() {
+            // Whatever was planned by the other clock is done anew, as after a start.
+            self.last_round = None;
+            self.polling.refresh.take();
+            self.polling.warmed.take();
+        }
         if is_due && self.last_round < Some(now.minute()) {
             let is_first = self.last_round.replace(now.minute()).is_none();
             actix::spawn(round::run(self.polling.clone(), now.minute(), is_first));

@@ -1,11 +1,16 @@
 //! Memory in use, from node_exporter on each server.
 
 use http::Method;
-use tidemark_events::{Amount, GroupName, Metric, Minute, Probe, ServerInfo, Source};
+use std::net::IpAddr;
+use tidemark_events::{Amount, GroupName, Metric, Minute, Probe, ServerId, Source};
+use tidemark_hetzner::Body;
 
 use super::Polling;
 use super::readings::{Answer, gather};
 use crate::{GroupHandle, probe};
+
+/// Its whole output is about 100 kB.
+const LARGEST_ANSWER: Body = Body::UpToKib(4 << 10);
 
 pub(super) async fn poll(
     polling: &Polling,
@@ -22,7 +27,8 @@ pub(super) async fn poll(
         Some((
             port,
             running
-                .filter_map(|member| member.info.clone())
+                .filter_map(|member| member.info.as_ref())
+                .map(|info| (info.id, group.address_of(info)))
                 .collect::<Vec<_>>(),
         ))
     });
@@ -33,20 +39,26 @@ pub(super) async fn poll(
         port,
         path: "/metrics".into(),
     };
-    let scrape = async |server: &ServerInfo| {
-        let value = probe::call(&polling.environment, Method::GET, server, &exporter)
-            .await
-            .and_then(|response| {
-                let status = response.status();
-                if status.is_success() {
-                    memory_in_use(&String::from_utf8_lossy(response.body()))
-                } else {
-                    Err(format!("it answered {status}"))
-                }
-            });
+    let scrape = async |&(id, address): &(ServerId, Option<IpAddr>)| {
+        let value = probe::call(
+            &polling.environment,
+            Method::GET,
+            address,
+            &exporter,
+            LARGEST_ANSWER,
+        )
+        .await
+        .and_then(|response| {
+            let status = response.status();
+            if status.is_success() {
+                memory_in_use(&String::from_utf8_lossy(response.body()))
+            } else {
+                Err(format!("it answered {status}"))
+            }
+        });
         vec![Answer::single(
             Metric::Memory,
-            Some(server.id),
+            Some(id),
             minute,
             value.map_err(|cause| format!("node_exporter: {cause}")),
         )]

@@ -1,14 +1,16 @@
 //! The user's PromQL queries. Each must give exactly one value.
 
-use http::Method;
 use serde_json::Value;
 use tidemark_events::{Amount, GroupName, Metric, Minute, Query, QueryName, Source};
-use tidemark_hetzner::Response;
+use tidemark_hetzner::{Body, Response};
 
 use super::Polling;
 use super::readings::{Answer, gather};
 use crate::convert::plain;
 use crate::{GroupHandle, probe};
+
+/// One value takes some 200 bytes.
+const LARGEST_ANSWER: Body = Body::UpToKib(256);
 
 pub(super) async fn poll(
     polling: &Polling,
@@ -25,9 +27,13 @@ pub(super) async fn poll(
             .append_pair("query", &query.query)
             .finish();
         let url = format!("{}/api/v1/query?{encoded}", query.prometheus);
-        let value = probe::fetch(&polling.environment, Method::GET, &url)
-            .await
-            .and_then(|response| one_value(&response));
+        let value = probe::fetch(
+            &polling.environment,
+            http::Request::get(url),
+            LARGEST_ANSWER,
+        )
+        .await
+        .and_then(|response| one_value(&response));
         vec![Answer::single(
             Metric::Query(name.clone()),
             None,
@@ -53,6 +59,9 @@ fn one_value(response: &Response) -> Result<Amount, String> {
             plain,
         ));
     }
+    if let Some(why) = partial(&answer) {
+        return Err(format!("its answer is partial{why}"));
+    }
     let result = &answer["data"]["result"];
     let sample = match (
         answer["data"]["resultType"].as_str(),
@@ -76,4 +85,18 @@ fn one_value(response: &Response) -> Result<Amount, String> {
             plain(text)
         )
     })
+}
+
+/// VictoriaMetrics sets a flag when a store did not answer, and Thanos and Prometheus add a warning.
+/// Warnings about the query itself begin with "PromQL".
+fn partial(answer: &Value) -> Option<String> {
+    if answer["isPartial"] == true {
+        return Some(String::new());
+    }
+    let mut warnings = answer["warnings"]
+        .as_array()?
+        .iter()
+        .filter_map(Value::as_str);
+    let warning = warnings.find(|text| !text.starts_with("PromQL"))?;
+    Some(format!(" ({})", plain(warning)))
 }

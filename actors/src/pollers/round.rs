@@ -4,8 +4,7 @@ use std::rc::Rc;
 
 use futures::FutureExt;
 use futures::future::{join_all, select};
-use tidemark_engine::Group;
-use tidemark_engine::rules::polling::{DEADLINE_SECOND, interval};
+use tidemark_engine::rules::polling::{DEADLINE_SECOND, Intervals, Sources};
 use tidemark_events::{Event, GroupName, Minute};
 use tidemark_hetzner::PAGE_SIZE;
 
@@ -25,6 +24,7 @@ pub(super) async fn run(polling: Rc<Polling>, minute: Minute, is_first: bool) {
     if groups.is_empty() {
         return;
     }
+    let clock_steps = environment.clock.steps();
     let status = budget.status().await;
     let survey = actix::spawn(inventory::survey(polling.clone(), status.fingerprint))
         .map(drop)
@@ -46,6 +46,9 @@ pub(super) async fn run(polling: Rc<Polling>, minute: Minute, is_first: bool) {
         .await;
     }
 
+    if environment.clock.steps() != clock_steps {
+        return;
+    }
     let project = views.project(&polling.project);
     let plan = |name: &GroupName| {
         views
@@ -100,24 +103,27 @@ fn set_interval(polling: &Polling, groups: &[GroupName], hourly_limit: u32) {
     let Ok(progress) = polling.survey.try_lock() else {
         return;
     };
-    let sum = |count: fn(&Group) -> u32| {
-        groups
-            .iter()
-            .filter_map(|name| polling.views.group(name, count))
-            .sum::<u32>()
-    };
-    let balancers = sum(|group| group.settings().load_balancer.is_some().into());
+    let (mut sources, mut following_snapshots) = (Sources::default(), 0);
+    for name in groups {
+        polling.views.group(name, |group| {
+            sources.add(group, group.staying());
+            following_snapshots += u32::from(blueprint::follows_snapshots(group));
+        });
+    }
     let pages = |entries: u32| entries.div_ceil(PAGE_SIZE).max(1);
-    // Images, prices and the like take a group at most one call in four minutes.
-    let refresh = (groups.len() as u32).div_ceil(4);
-    let other_calls =
-        pages(progress.servers_listed) + pages(progress.balancers_listed) + balancers + refresh;
-    let wanted = interval(sum(Group::staying), other_calls, hourly_limit);
-    let project = polling.views.project(&polling.project);
-    if (project.interval_minutes, project.stretched) != (wanted.minutes, wanted.stretched) {
+    let refresh_calls = polling
+        .refresh
+        .borrow_mut()
+        .pace(groups.len() as u32, following_snapshots);
+    sources.other_calls =
+        pages(progress.servers_listed) + pages(progress.balancers_listed) + refresh_calls;
+    let wanted = Intervals::fitting(sources, hourly_limit);
+    if polling.views.project(&polling.project).intervals != wanted {
         let event = Event::PollingChanged {
-            interval_minutes: wanted.minutes,
+            interval_minutes: wanted.servers,
             stretched: wanted.stretched,
+            balancer_minutes: wanted.balancer,
+            unread_balancer_minutes: wanted.unread_balancer,
         };
         polling.journal.note(&polling.project, event);
     }

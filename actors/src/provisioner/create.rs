@@ -1,5 +1,7 @@
 //! Turning a request into exactly one server, or none.
 
+use tidemark_engine::Group;
+use tidemark_engine::rules::placement;
 use tidemark_events::{Blueprint, Event, Placement, Refusal, ServerInfo, ServerSpec};
 use tidemark_hetzner::wire::{NewFirewall, NewPublicNet, NewServer};
 use tidemark_hetzner::{Error, Handling, calls};
@@ -17,13 +19,9 @@ impl Job {
         }
         let inputs = self.look(|group, _| Some(Inputs::of(group)))?;
         let blueprint = self.latest_blueprint(&inputs).await?;
-        let tried =
-            self.look(|_, member| Some(member.managed.as_ref()?.placements_tried as usize))?;
-        let last = blueprint.placements.len().saturating_sub(1);
-        let placement = blueprint
-            .placements
-            .get(tried.min(last))
-            .ok_or(Halt::NotNow)?;
+        let candidates = self
+            .look(|group, member| Some(placement::candidates(group, member.managed.as_ref()?)))?;
+        let (placement, others) = candidates.split_first().ok_or(Halt::NotNow)?;
         let template = inputs.settings.template.as_ref().ok_or(Halt::NotNow)?;
         let user_data = UserData::read(&self.environment.folder, template)
             .map_err(|problem| self.rejected(problem.to_string()))?;
@@ -35,9 +33,11 @@ impl Job {
             image: placement.image,
             labels: inputs.owner.added_to(&options.labels),
             networks: &options.networks,
+            // Hetzner refuses firewalls for a server that has no public interface for them to guard.
             firewalls: options
                 .firewalls
                 .iter()
+                .filter(|_| options.public_ipv4)
                 .map(|&firewall| NewFirewall { firewall })
                 .collect(),
             ssh_keys: &options.ssh_keys,
@@ -64,7 +64,7 @@ impl Job {
                 };
                 Ok(self.created(convert::info(&created.server), Some(spec), actions))
             }
-            Err(error) => self.refusal(error, placement, &blueprint, tried < last),
+            Err(error) => self.refusal(error, placement, &blueprint, !others.is_empty()),
         }
     }
 
@@ -97,11 +97,7 @@ impl Job {
                     "a server that is not Tidemark's has that name".into(),
                 ));
             }
-            let spec = group
-                .cloud
-                .blueprint
-                .as_ref()
-                .and_then(|blueprint| spec_of(&info, blueprint));
+            let spec = spec_of(&info, group);
             Some(self.created(info, spec, Vec::new()))
         })
         .map(Some)
@@ -158,23 +154,36 @@ impl Job {
                 ""
             }
         );
-        match error.handling() {
-            Handling::NoStock if has_fallback => Ok(Event::PlacementRefused {
-                server: self.server.clone(),
-                placement: placement.clone(),
-                message,
-            }),
-            Handling::NoStock => {
-                Ok(self.refused(Refusal::NoStock, format!("no {placement}: {message}")))
-            }
-            Handling::Quota => Ok(self.refused(Refusal::Quota, message)),
-            Handling::Lasting | Handling::NotFound | Handling::AlreadyDone => {
-                Ok(self.refused(Refusal::Rejected, message))
-            }
+        let refusal = match error.handling() {
+            Handling::NoStock => Refusal::NoStock,
+            Handling::Quota => Refusal::Quota,
+            Handling::Lasting | Handling::NotFound | Handling::AlreadyDone => Refusal::Rejected,
             Handling::Retry | Handling::RateLimited | Handling::NameTaken | Handling::BadToken => {
-                Err(error.into())
+                return Err(error.into());
             }
+        };
+        if error.meets_every_create() {
+            return Ok(self.refused(refusal, message));
         }
+        let (server, placement) = (self.server.clone(), placement.clone());
+        if has_fallback {
+            return Ok(Event::PlacementRefused {
+                server,
+                placement,
+                message,
+                refusal: Some(refusal),
+            });
+        }
+        let message = match refusal {
+            Refusal::NoStock => format!("no {placement}: {message}"),
+            _ => message,
+        };
+        Ok(Event::CreateRefused {
+            server,
+            refusal,
+            message,
+            placement: Some(placement),
+        })
     }
 
     fn created(&self, info: ServerInfo, spec: Option<ServerSpec>, actions: Vec<u64>) -> Event {
@@ -191,6 +200,7 @@ impl Job {
             server: self.server.clone(),
             refusal,
             message,
+            placement: None,
         }
     }
 
@@ -200,13 +210,18 @@ impl Job {
 }
 
 /// What a server whose create's answer was lost must have been made from.
-fn spec_of(info: &ServerInfo, blueprint: &Blueprint) -> Option<ServerSpec> {
-    let is_its = |it: &&Placement| {
+fn spec_of(info: &ServerInfo, group: &Group) -> Option<ServerSpec> {
+    let blueprint = group.cloud.blueprint.as_ref()?;
+    let is_its = |it: &Placement| {
         (&it.server_type, &it.location, Some(it.image))
             == (&info.server_type, &info.location, info.image)
     };
+    let mut in_force = blueprint
+        .placements
+        .iter()
+        .map(|it| placement::in_force(group, it));
     Some(ServerSpec {
-        placement: blueprint.placements.iter().find(is_its)?.clone(),
+        placement: in_force.find(is_its)?,
         options: blueprint.options.clone(),
     })
 }

@@ -1,5 +1,6 @@
 //! From a created server to a target of the load balancer.
 
+use tidemark_engine::{Group, note_waiting};
 use tidemark_events::{Event, Span};
 use tidemark_hetzner::wire::Action;
 use tidemark_hetzner::{Call, Handling, calls};
@@ -39,8 +40,14 @@ impl Job {
     pub(super) async fn attach(&self) -> Result<Event, Halt> {
         let info = self.info()?;
         if let Ok(ready) = self.look(|group, _| group.settings().ready.clone())
-            && !probe::is_ready(&self.environment, &info, &ready).await
+            && let Some(not_ready) =
+                probe::why_not_ready(&self.environment, self.address()?, &ready).await
         {
+            let server = self.server.clone();
+            let news = move |group: &Group| note_waiting(group.member(&server)?, &not_ready);
+            self.handle
+                .derive(move |group| Vec::from_iter(news(group)))
+                .await?;
             return Err(Halt::NotNow);
         }
         self.ensure_due()?;

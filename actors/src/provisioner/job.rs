@@ -1,5 +1,6 @@
 //! One step for one server, and what every step needs.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use tidemark_engine::rules::ownership;
 
@@ -116,6 +117,10 @@ impl Job {
 
     pub fn info(&self) -> Result<ServerInfo, Halt> {
         self.look(|_, member| member.info.clone())
+    }
+
+    pub fn address(&self) -> Result<Option<IpAddr>, Halt> {
+        self.look(|group, member| Some(group.address_of(member.info.as_ref()?)))
     }
 
     pub fn ensure_due(&self) -> Result<(), Halt> {

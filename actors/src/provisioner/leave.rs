@@ -2,9 +2,9 @@
 
 use http::{Method, StatusCode};
 use tidemark_engine::rules::ownership;
-use tidemark_engine::{Exit, Life};
+use tidemark_engine::{Exit, Life, ListedTarget};
 use tidemark_events::{Event, ServerInfo};
-use tidemark_hetzner::{Handling, calls};
+use tidemark_hetzner::{Body, Handling, calls};
 
 use super::job::{Halt, Job, PAUSE};
 use crate::budget::Purpose;
@@ -25,8 +25,8 @@ impl Job {
 
     /// After a restart the POST is repeated, since it may never have been sent.
     pub(super) async fn await_drain(&self) -> Result<Event, Halt> {
-        let (info, drain) = (
-            self.info()?,
+        let (address, drain) = (
+            self.address()?,
             self.look(|group, member| {
                 Some(
                     group
@@ -37,19 +37,29 @@ impl Job {
                 )
             })?,
         );
-        let until = self.look(|_, member| match member.life {
-            Life::Leaving {
-                exit: Exit::Finishing { until },
-                ..
-            } => Some(until),
-            _ => None,
-        })?;
+        // It is looked at anew each time, since a step of the clock moves it.
+        let until = || {
+            self.look(|_, member| match member.life {
+                Life::Leaving {
+                    exit: Exit::Finishing { until },
+                    ..
+                } => Some(until),
+                _ => None,
+            })
+        };
+        until()?;
         let status = async |method| {
             Some(
-                probe::call(&self.environment, method, &info, drain.as_ref()?)
-                    .await
-                    .ok()?
-                    .status(),
+                probe::call(
+                    &self.environment,
+                    method,
+                    address,
+                    drain.as_ref()?,
+                    Body::Ignored,
+                )
+                .await
+                .ok()?
+                .status(),
             )
         };
         let mut answered = false;
@@ -59,7 +69,7 @@ impl Job {
                     .await
                     .is_some_and(|status| status.is_success());
             let finished = answered && status(Method::GET).await == Some(StatusCode::OK);
-            if finished || self.environment.clock.now() >= until {
+            if finished || self.environment.clock.now() >= until()? {
                 return Ok(Event::DrainEnded {
                     server: self.server.clone(),
                     answered,
@@ -78,7 +88,7 @@ impl Job {
                 .change_target(calls::remove_target(balancer, info.id.0))
                 .await;
             // Hetzner has several errors for a target that is not there, so look rather than guess.
-            if removed.is_err() && self.is_targeted(&info).await? {
+            if removed.is_err() && self.as_target(&info).await?.is_some() {
                 removed?;
             }
         }
@@ -87,20 +97,32 @@ impl Job {
         })
     }
 
-    async fn is_targeted(&self, info: &ServerInfo) -> Result<bool, Halt> {
+    /// How the load balancer has it now, if it does.
+    async fn as_target(&self, info: &ServerInfo) -> Result<Option<ListedTarget>, Halt> {
+        if self.look(|group, _| Some(group.settings().load_balancer.is_none()))? {
+            return Ok(None);
+        }
         let inventory = tidemark_engine::Inventory {
             balancers: list_balancers(&self.budget, Purpose::Act).await?,
             ..Default::default()
         };
-        let name = self.look(|group, _| group.settings().load_balancer.clone())?;
-        Ok(inventory
-            .balancer(&name)
-            .is_ok_and(|balancer| balancer.targets.contains_key(&info.id)))
+        let balancer = self.look(|group, _| Some(inventory.balancer_of(group).ok().flatten()))?;
+        Ok(balancer
+            .and_then(|balancer| balancer.targets.get(&info.id))
+            .cloned())
     }
 
     pub(super) async fn shut_down(&self) -> Result<Event, Halt> {
         let info = self.verify_ours().await?;
         if !self.look(|_, member| Some(member.is_being_deleted()))? {
+            // Someone may have put it back since the last inventory, and then it is drained again.
+            if let Some(ListedTarget { health, target, .. }) = self.as_target(&info).await? {
+                return Ok(Event::HealthChanged {
+                    server: self.server.clone(),
+                    health,
+                    target,
+                });
+            }
             self.announce(Event::ShutdownRequested {
                 server: self.server.clone(),
             })

@@ -1,16 +1,17 @@
 use std::io::{self, BufWriter, Write};
 use std::time::Duration;
 
+use crate::terminal::Style;
 use anyhow::Result;
 use clap::Args;
-use console::style;
 use tidemark_events::{Record, Seq};
+use tidemark_query::clock::first_since;
 use tidemark_query::replay;
 use tidemark_query::words::{event_type, is_noteworthy, sentence};
-use tidemark_store::{Error, Log, commits, first_since};
+use tidemark_store::{Error, Log, commits};
 
-use super::Common;
 use super::source::{self, RETRY_PAUSE, Source};
+use super::{Common, output};
 use crate::config::Config;
 use tidemark_query::filter::Filter;
 
@@ -123,7 +124,7 @@ impl Flags {
                 } else {
                     line(&record)
                 };
-                writeln!(out, "{text}")?;
+                output::line(&mut out, &text)?;
             }
             *next = commit.next();
         }
@@ -133,16 +134,16 @@ impl Flags {
 
 fn line(record: &Record<'_>) -> String {
     let subject = record.subject().unwrap_or("-");
-    let kind = style(format!("{:<19}", record.event.kind()));
-    let kind = if is_noteworthy(record.event) {
-        kind.cyan().bold()
+    let style = if is_noteworthy(record.event) {
+        Style::BoldCyan
     } else {
-        kind.dim()
+        Style::Dim
     };
+    let kind = style.of(format!("{:<19}", record.event.kind()));
     format!(
         "{:>7} {} {subject} {kind} {}",
         record.seq,
-        style(record.at).dim(),
+        Style::Dim.of(record.at),
         sentence(record.event)
     )
 }

@@ -1,6 +1,6 @@
+use crate::terminal::Style;
 use anyhow::Result;
 use clap::Args;
-use console::style;
 use tidemark_events::Seq;
 use tidemark_query::audit::{self, Moment};
 use tidemark_query::explain::{Explanation, Side};
@@ -49,7 +49,7 @@ fn text(it: &Explanation) -> String {
         .unwrap_or_default();
     let heading = format!(
         "{} at {} UTC{event}\n{}\n",
-        style(&it.group).bold(),
+        Style::Bold.of(&it.group),
         it.minute,
         it.outcome
     );
@@ -96,7 +96,7 @@ fn side(side: &Side) -> Vec<String> {
     let stops = side
         .stopped_by
         .iter()
-        .map(|why| format!("{} {why}", style("stopped:").bold()));
+        .map(|why| format!("{} {why}", Style::Bold.of("stopped:")));
     rules
         .chain(side.guards.iter().cloned())
         .chain(stops)

@@ -2,6 +2,7 @@ use anyhow::Result;
 use clap::{ArgGroup, Args};
 use reqwest::Method;
 use serde_json::{Value, json};
+use tidemark_query::words;
 
 use super::Common;
 use super::assignment::{self, Assignment};
@@ -39,7 +40,13 @@ impl Set {
         let text = |overview: &Value| {
             let [mode, summary] =
                 ["mode", "summary"].map(|key| overview[key].as_str().unwrap_or_default());
-            format!("{} ({mode}): {summary}", self.group)
+            let mut text = format!("{} ({mode}): {summary}", self.group);
+            let going = overview["above_max"].as_array().into_iter().flatten();
+            let going: Vec<&str> = going.filter_map(Value::as_str).collect();
+            if !going.is_empty() {
+                text += &format!("\n{}.", words::above_max(&going));
+            }
+            text
         };
         Ok(common.print(&overview, text)?)
     }

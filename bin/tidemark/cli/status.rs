@@ -1,6 +1,6 @@
+use crate::terminal::Style;
 use anyhow::Result;
 use clap::Args;
-use console::style;
 use serde_json::json;
 use tidemark_query::overview::{Overview, ServerView};
 use tidemark_query::replay;
@@ -54,7 +54,7 @@ fn text(group: &Overview) -> String {
     } = group;
     let heading = format!(
         "{} ({mode}): size {size}, {counted} counted, floor {floor}, as of {as_of}",
-        style(name).bold()
+        Style::Bold.of(name)
     );
     let mut sections = vec![("Policy", group.summary.clone())];
     sections.extend(group.last_decision.as_deref().map(|it| {
@@ -73,6 +73,17 @@ fn text(group: &Overview) -> String {
         )
     }));
     sections.extend(group.notices());
+    for server in &group.servers {
+        let is_warned_of =
+            |answer: &&String| group.warnings.iter().any(|it| it.text.contains(*answer));
+        if let Some(answer) = server
+            .waiting_for
+            .as_ref()
+            .filter(|answer| !is_warned_of(answer))
+        {
+            sections.push(("Waiting", format!("{}: {answer}", server.name)));
+        }
+    }
     let lines: String = sections
         .into_iter()
         .map(|(label, text)| labelled(label, &[text]))

@@ -1,6 +1,6 @@
+use crate::terminal::Style;
 use anyhow::Result;
 use clap::Args;
-use console::style;
 use tidemark_query::audit;
 use tidemark_query::timeline::{Entry, Timeline};
 
@@ -39,12 +39,12 @@ impl TimelineArgs {
 
 fn text(timeline: &Timeline) -> String {
     let line = |entry: &Entry| {
-        let sentence = style(entry.sentence());
+        let sentence = entry.sentence();
         format!(
             "{}  {}\n",
-            style(entry.at.minute()).dim(),
+            Style::Dim.of(entry.at.minute()),
             if entry.trouble {
-                sentence.yellow()
+                Style::Yellow.of(sentence)
             } else {
                 sentence
             }

@@ -19,24 +19,26 @@ pub struct Document {
 }
 
 impl Document {
-    pub fn read(path: &Path) -> Result<Self, Misuse> {
-        let (mut bytes, name) = (Vec::new(), path.display());
-        let read = std::fs::File::open(path).and_then(|it| {
-            it.take((LARGEST_FILE_MIB << 20) + 1)
-                .read_to_end(&mut bytes)
-        });
-        read.map_err(|error| match error.kind() {
-            ErrorKind::NotFound => Misuse(format!(
-                "there is no {name}; write one with `tidemark init`, or name another with --config"
-            )),
-            _ => Misuse(format!("cannot read {name}: {error}")),
-        })?;
-        if bytes.len() as u64 > LARGEST_FILE_MIB << 20 {
-            return Err(Misuse(format!(
-                "{name} is over {LARGEST_FILE_MIB} MiB, so it is no configuration"
-            )));
+    /// These keys from the top of a file that cannot be read as a whole, even if their quotes are at fault.
+    pub fn salvage(path: &Path, wanted: &[&str]) -> Self {
+        let (text, mut keys) = (text_of(path).unwrap_or_default(), Map::new());
+        let top = text
+            .lines()
+            .take_while(|line| !line.trim_start().starts_with('['));
+        for (key, value) in top.filter_map(|line| line.split_once('=')) {
+            let value = value.trim().trim_start_matches(['"', '\'']);
+            if wanted.contains(&key.trim()) {
+                keys.insert(key.trim().into(), value.split(['"', '\'']).next().into());
+            }
         }
-        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        Self {
+            keys,
+            lines: BTreeMap::new(),
+        }
+    }
+
+    pub fn read(path: &Path) -> Result<Self, Misuse> {
+        let (text, name) = (text_of(path)?, path.display());
         let starts: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset).collect();
         let line_at = |offset: usize| starts.partition_point(|newline| *newline < offset) + 1;
         // The parser's own message would quote the line, which may hold a secret.
@@ -66,6 +68,26 @@ impl Document {
             lines,
         })
     }
+}
+
+fn text_of(path: &Path) -> Result<String, Misuse> {
+    let (mut bytes, name) = (Vec::new(), path.display());
+    let read = std::fs::File::open(path).and_then(|it| {
+        it.take((LARGEST_FILE_MIB << 20) + 1)
+            .read_to_end(&mut bytes)
+    });
+    read.map_err(|error| match error.kind() {
+        ErrorKind::NotFound => Misuse(format!(
+            "there is no {name}; write one with `tidemark init`, or name another with --config"
+        )),
+        _ => Misuse(format!("cannot read {name}: {error}")),
+    })?;
+    if bytes.len() as u64 > LARGEST_FILE_MIB << 20 {
+        return Err(Misuse(format!(
+            "{name} is over {LARGEST_FILE_MIB} MiB, so it is no configuration"
+        )));
+    }
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into())
 }
 
 fn index(value: &DeValue<'_>, path: &str, offsets: &mut BTreeMap<String, usize>) {

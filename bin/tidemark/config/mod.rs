@@ -6,14 +6,17 @@ mod projects;
 mod webhooks;
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 
 use tidemark_actors::Plan;
 use tidemark_events::{Keys, Problem};
 use tidemark_settings::{Table, is_valid_name, read_keys, resolve};
+use tidemark_store::DiskStore;
 
 use crate::Misuse;
+use crate::terminal::Messages;
 use document::Document;
 pub use document::to_json;
 pub use projects::{default_project, is_loopback};
@@ -36,7 +39,7 @@ pub struct Config {
 impl Config {
     /// The whole file, with every group validated.
     pub fn load(path: &Path) -> Result<Self, Misuse> {
-        let config = Self::locate(path)?;
+        let config = Self::read(path)?;
         let projects = config.plan.project_names();
         let of_group = |(name, keys)| {
             resolve(keys, &projects, None)
@@ -59,9 +62,26 @@ impl Config {
         }
     }
 
-    /// Enough to find the log and the daemon, so that a mistake in a group keeps nobody from reading.
+    /// Enough to find the log and the daemon. No mistake in the file keeps a command from a daemon
+    /// that runs, and none in a group keeps it from the log.
     pub fn locate(path: &Path) -> Result<Self, Misuse> {
-        let Document { keys, lines } = Document::read(path)?;
+        Self::read(path).or_else(|mistake| {
+            let salvage = |keys: &[&str]| Self::of(path, Document::salvage(path, keys));
+            match salvage(&["data_dir", "listen"]).or_else(|_| salvage(&["data_dir"])) {
+                Ok(config) if DiskStore::is_in_use(&config.data_dir).unwrap_or(true) => {
+                    let _ = writeln!(Messages, "warning: {mistake}");
+                    Ok(config)
+                }
+                _ => Err(mistake),
+            }
+        })
+    }
+
+    fn read(path: &Path) -> Result<Self, Misuse> {
+        Self::of(path, Document::read(path)?)
+    }
+
+    fn of(path: &Path, Document { keys, lines }: Document) -> Result<Self, Misuse> {
         let folder = path.parent().unwrap_or(Path::new("")).to_owned();
         let read = |table: &Table<'_>| Self {
             path: path.to_owned(),

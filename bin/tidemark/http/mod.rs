@@ -7,6 +7,7 @@ mod body;
 mod dashboard;
 mod problem;
 mod project_view;
+mod scans;
 mod state;
 mod tokens;
 
@@ -22,8 +23,8 @@ pub use state::Admin;
 use state::{Answer, Shared};
 pub use tokens::{ADMIN_TOKEN_FILE, ADMIN_TOKEN_VARIABLE, READ_TOKEN_VARIABLE, Tokens};
 
-/// Projections of the log run on this many threads, and queue for them.
-const PROJECTION_THREADS: usize = 2;
+/// Beside those of scans: for single pages of the log, which commands wait for.
+const PAGE_THREADS: usize = 2;
 
 pub fn serve(admin: Admin, listener: TcpListener) -> std::io::Result<Server> {
     let admin = Shared::new(admin);
@@ -45,7 +46,9 @@ pub fn serve(admin: Admin, listener: TcpListener) -> std::io::Result<Server> {
     };
     Ok(HttpServer::new(app)
         .workers(1)
-        .worker_max_blocking_threads(PROJECTION_THREADS)
+        .worker_max_blocking_threads(scans::SCANS_AT_ONCE + PAGE_THREADS)
+        // This is how a request learns that its client has left.
+        .h1_allow_half_closed(false)
         .disable_signals()
         .listen(listener)?
         .run())

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 use tidemark_actors::{PoolLevel, Views};
-use tidemark_events::{GroupName, ProjectName, Time};
+use tidemark_events::{GroupName, ProjectName, Time, WarningKind};
+use tidemark_query::words;
 use utoipa::ToSchema;
 
 #[derive(Serialize, ToSchema)]
@@ -28,9 +29,14 @@ pub struct ProjectView {
 
 #[derive(Serialize, ToSchema)]
 pub struct Polling {
-    /// Between two reads of server metrics. Everything else is read every minute.
+    /// Between two reads of server metrics, unless they are `put_off`.
     pub interval_minutes: u32,
+    /// The same for load balancer metrics, where a rule reads them and where none does.
+    balancer_minutes: u32,
+    unread_balancer_minutes: u32,
     stretched: bool,
+    /// Why metrics are not read on this schedule.
+    pub put_off: Option<String>,
 }
 
 impl ProjectView {
@@ -51,8 +57,14 @@ impl ProjectView {
             reserve: project.reserve,
             max_servers: project.max_servers,
             polling: Polling {
-                interval_minutes: project.interval_minutes,
-                stretched: project.stretched,
+                interval_minutes: project.intervals.servers,
+                balancer_minutes: project.intervals.balancer,
+                unread_balancer_minutes: project.intervals.unread_balancer,
+                stretched: project.intervals.stretched,
+                put_off: project
+                    .warnings
+                    .get(WarningKind::BudgetSpent)
+                    .map(words::warning),
             },
             paused: project.general_paused_since.is_some(),
             paused_since: project.general_paused_since,

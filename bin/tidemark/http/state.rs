@@ -12,14 +12,16 @@ use tidemark_settings::change::{self, Request};
 use tidemark_store::Log;
 use tokio::sync::Semaphore;
 
+use super::scans::Scans;
 use super::{Refusal, Tokens};
 
 pub const MOST_STREAMS: usize = 64;
 
-/// A group's answer. It holds until the group or its project has another event.
+/// A group's answer. It holds until the group or its project has another event, or it has
+/// gone too long without a decision.
 #[derive(Clone)]
 pub struct Rendered {
-    pub basis: [Seq; 2],
+    pub basis: (Seq, Seq, bool),
     pub settings_seq: Seq,
     pub json: web::Bytes,
 }
@@ -28,6 +30,7 @@ pub struct Admin {
     pub views: Arc<Views>,
     pub commands: Commands,
     pub log: Arc<dyn Log>,
+    pub scans: Scans,
     pub tokens: Tokens,
     pub data_dir: std::path::PathBuf,
     pub streams: Arc<Semaphore>,
@@ -44,6 +47,7 @@ impl Admin {
             views: daemon.views.clone(),
             commands: daemon.commands(),
             log: daemon.log.clone(),
+            scans: Scans::of(daemon.log.clone()),
             tokens,
             data_dir: data_dir.into(),
             streams,
@@ -74,8 +78,9 @@ pub async fn previewed(admin: Shared, name: &GroupName, patch: Keys) -> Result<P
     let group = admin.commands.look(name, Group::clone)?;
     let (proposed, _) =
         change::propose(&group, &Request::Patch(patch)).map_err(Declined::Settings)?;
-    Ok(
-        web::block(move || crate::preview::of(&*admin.log, &admin.data_dir, &group, proposed))
-            .await??,
-    )
+    let data_dir = admin.data_dir.clone();
+    admin
+        .scans
+        .run(move |log| crate::preview::of(log, &data_dir, &group, proposed))
+        .await
 }

@@ -1,6 +1,6 @@
 //! Finds the separator, the header, and the columns that hold time and load.
 
-use super::{Cell, numbers, times};
+use super::{Cell, numbers, times, units};
 
 const SEPARATORS: [u8; 5] = *b"\t;|, ";
 const ROWS_SAMPLED: usize = 300;
@@ -29,7 +29,7 @@ impl Row {
             .filter(|column| times::is_time(self.text(*column)))
             .min_by_key(is_number)?;
         columns()
-            .any(|column| column != time && is_number(&column))
+            .any(|column| column != time && units::is_load(self.text(column)))
             .then_some(time)
     }
 }
@@ -139,7 +139,7 @@ fn no_data(lines: &[&str]) -> String {
     };
     first.map_or(why.into(), |first| {
         format!(
-            "{}, and {why}, with no unit, and with an offset in place of a zone's name",
+            "{}, and {why}, with an offset in place of a zone's name",
             named(first)
         )
     })
@@ -166,7 +166,7 @@ fn value_column(
         ));
     }
     let width = data.iter().map(|row| row.cells.len()).max().unwrap_or(0);
-    let has_numbers = |column: &usize| data.iter().any(|row| numbers::is_number(row.text(*column)));
+    let has_numbers = |column: &usize| data.iter().any(|row| units::is_load(row.text(*column)));
     let mut candidates: Vec<usize> = (0..width)
         .filter(|it| !taken.contains(&Some(*it)))
         .filter(has_numbers)

@@ -6,6 +6,7 @@ mod numbers;
 #[cfg(test)]
 mod tests;
 mod times;
+mod units;
 
 use std::collections::BTreeMap;
 use std::io::Read;

@@ -3,6 +3,7 @@
 use strum::EnumString;
 
 use super::Cell;
+use super::units::without_units;
 
 /// What exporters write for a minute without a value.
 const GAPS: [&str; 8] = ["", "-", "nan", "null", "none", "undefined", "n/a", "na"];
@@ -48,16 +49,17 @@ pub(super) fn read(
     separator: u8,
     hint: Option<DecimalMark>,
 ) -> Result<Vec<Option<f64>>, String> {
-    let mark = hint.map_or_else(|| decimal_mark(cells, separator), Ok)?;
-    let read = |cell: &Cell| match parse(&cell.text, mark) {
+    let (cells, factors): (Vec<Cell>, Vec<f64>) = without_units(cells)?.into_iter().unzip();
+    let mark = hint.map_or_else(|| decimal_mark(&cells, separator), Ok)?;
+    let read = |(cell, factor): (&Cell, f64)| match parse(&cell.text, mark) {
         Some(value) if value < 0.0 => Err(cell.refused("is negative, which no load can be")),
         Some(value) if value > 1e30 => Err(cell.refused("is too large to be a load")),
-        Some(value) => Ok(Some(value)),
+        Some(value) => Ok(Some(value * factor)),
         None if GAPS.iter().any(|gap| cell.text.eq_ignore_ascii_case(gap)) => Ok(None),
         None => Err(cell
             .refused("cannot be read as a load; write plain numbers, all with one decimal mark")),
     };
-    cells.iter().map(read).collect()
+    cells.iter().zip(factors).map(read).collect()
 }
 
 fn decimal_mark(cells: &[Cell], separator: u8) -> Result<DecimalMark, String> {

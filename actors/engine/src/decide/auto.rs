@@ -7,8 +7,9 @@ use tidemark_events::{Forecast, Metric, RuleTest, Stop, Verdict};
 use super::Situation;
 use super::policy::{Proposal, window};
 use crate::rules::paid_hour::paid_until;
+use crate::rules::polling::usual_age_minutes;
 use crate::rules::removal;
-use crate::rules::window::{Direction, OLDEST_END_MINUTES, expected_until};
+use crate::rules::window::{Direction, expected_until, is_too_old};
 use crate::{Member, forecast};
 
 /// What may be left of a paid hour after the drain: time enough to shut down and delete, and two
@@ -34,11 +35,20 @@ fn forecast(situation: &Situation<'_>) -> Option<Forecast> {
         &situation.context.project,
         situation.minute,
     );
-    let until = expected_until(group, project, &Metric::Cpu, minute);
-    if minute > until + OLDEST_END_MINUTES {
+    let due = |metric| expected_until(group, project, metric, minute);
+    let until = due(&Metric::Cpu);
+    if is_too_old(group, &Metric::Cpu, until, minute) {
         return None;
     }
-    forecast::forecast(group, until, minute, project.interval_minutes)
+    let (mut newest, mut blind_minutes) = (minute, u32::MAX);
+    for rule in group.scale_out_rules() {
+        let source = rule.metric.source();
+        if group.source(source).is_some_and(|it| it.is_revised) {
+            newest = newest.min(due(&rule.metric));
+        }
+        blind_minutes = blind_minutes.min(usual_age_minutes(group, project, source));
+    }
+    forecast::forecast(group, until.min(newest), newest, blind_minutes)
 }
 
 /// `auto` has rules only to say which metrics it reads. Those with too few figures are recorded.

@@ -1,6 +1,7 @@
 //! The caps on growth. Each in turn may grant only part of what the ones before it left.
 
 use crate::rules::cost::{self, next_month_start};
+use crate::rules::placement;
 use crate::rules::slots::{self, Addition};
 use crate::{Member, count};
 use tidemark_events::{Allowance, Cap, CapTest, Minute, Mode, Removal, Target};
@@ -17,6 +18,15 @@ pub(super) struct Ask {
     pub over_max: u32,
 }
 
+impl Ask {
+    pub const FOR_A_SUCCESSOR: Self = Self {
+        servers: 1,
+        unconditional: 1,
+        takeable: 0,
+        over_max: 1,
+    };
+}
+
 pub(super) struct Grant {
     pub servers: u32,
     /// Every cap that the ask met, whether it withheld anything or not.
@@ -31,14 +41,41 @@ pub(super) fn grant(situation: &Situation<'_>, ask: &Ask, removed: &[Removal]) -
     };
     grant.limit(Some(max(situation, removed, ask.over_max)), 0);
     grant.limit(target_limit(situation), 0);
-    grant.limit(rate_cap(situation), ask.unconditional);
-    for room in on_creation(situation) {
+    // What stops all creation comes before the rate cap, which would otherwise share the blame.
+    for room in [
+        template(situation),
+        backoff(situation),
+        monthly_ceiling(situation),
+    ] {
         grant.limit(room, ask.takeable);
+    }
+    grant.limit(rate_cap(situation), ask.unconditional);
+    for room in [max_servers(situation), cost_guard(situation)] {
+        grant.limit(room, ask.takeable);
+    }
+    if let Some(refusal) = placement::standing_refusal(situation.group, situation.minute) {
+        grant.blame_the_refusal(refusal);
     }
     grant
 }
 
 impl Grant {
+    /// While Hetzner refuses every create, a rate cap with free slots only sets the size of the next try.
+    fn blame_the_refusal(&mut self, refusal: Cap) {
+        if self.tests.iter().all(|test| test.cap != refusal) {
+            return;
+        }
+        let is_unused = |test: &&mut CapTest| test.cap == Cap::RateCap && test.used == Some(0);
+        let withheld = self
+            .tests
+            .iter_mut()
+            .find(is_unused)
+            .map_or(0, |test| std::mem::take(&mut test.withheld));
+        for test in self.tests.iter_mut().filter(|test| test.cap == refusal) {
+            test.withheld += withheld;
+        }
+    }
+
     /// The cap does not apply to the first `exempt` servers.
     fn limit(&mut self, room: Option<Room>, exempt: u32) {
         let Some(room) = room else { return };
@@ -93,41 +130,35 @@ impl Room {
     }
 }
 
-fn on_creation(situation: &Situation<'_>) -> [Option<Room>; 6] {
-    let Situation {
-        group,
-        context,
-        minute,
-        ..
-    } = *situation;
-    let settings = group.settings();
-    let lacks_blueprint = settings.mode != Mode::Observe && group.cloud.blueprint.is_none();
-    let [refused, failed_boots] =
-        [&group.memory.refused, &group.memory.failed_boots].map(|backoff| {
-            let backoff = backoff
-                .as_ref()
-                .filter(|backoff| backoff.is_remembered(minute))?;
-            Some(Room::all_or_none(
-                backoff.cap,
-                minute >= backoff.until,
-                Some(backoff.until),
-            ))
-        });
-    [
-        lacks_blueprint.then(|| Room::all_or_none(Cap::Template, false, None)),
-        refused,
-        failed_boots,
-        monthly_ceiling(situation),
-        context
-            .project
-            .max_servers
-            .map(|limit| Room::of(Cap::MaxServers, context.project_servers, limit)),
-        settings.cost_guard.map(|guard| {
-            sliding(situation, Cap::CostGuard, guard, |addition| {
-                addition.creation
-            })
-        }),
-    ]
+fn template(situation: &Situation<'_>) -> Option<Room> {
+    let group = situation.group;
+    let lacks_blueprint = group.settings().mode != Mode::Observe && group.cloud.blueprint.is_none();
+    lacks_blueprint.then(|| Room::all_or_none(Cap::Template, false, None))
+}
+
+fn backoff(situation: &Situation<'_>) -> Option<Room> {
+    let backoff = placement::common_backoff(situation.group, situation.minute)?;
+    Some(Room::all_or_none(
+        backoff.cap,
+        situation.minute >= backoff.until,
+        Some(backoff.until),
+    ))
+}
+
+fn max_servers(situation: &Situation<'_>) -> Option<Room> {
+    let context = situation.context;
+    Some(Room::of(
+        Cap::MaxServers,
+        context.project_servers,
+        context.project.max_servers?,
+    ))
+}
+
+fn cost_guard(situation: &Situation<'_>) -> Option<Room> {
+    let guard = situation.group.settings().cost_guard?;
+    Some(sliding(situation, Cap::CostGuard, guard, |addition| {
+        addition.creation
+    }))
 }
 
 /// Failed servers that stay count toward `max`, though they are no capacity.

@@ -1,12 +1,12 @@
 //! Conditions that last: each gets an event when it starts and one when it ends, not one a minute.
 
-use tidemark_events::{Cap, CapTest, Decision, Event, HoldBack, Metric, Minute, Reason, Source};
+use tidemark_events::{
+    Cap, CapTest, Decision, Event, HoldBack, Metric, Minute, Reason, Warning, WarningKind,
+};
 
 use super::Situation;
 use crate::Group;
-
-/// A metric is stale this long after a figure was due.
-const STALE_AFTER_MINUTES: u32 = 2;
+use crate::rules::{placement, staleness, twin};
 
 pub(super) fn schedule(situation: &Situation<'_>) -> Option<Event> {
     if situation.scheduled == situation.group.episodes.schedule {
@@ -16,6 +16,26 @@ pub(super) fn schedule(situation: &Situation<'_>) -> Option<Event> {
         Some((servers, until)) => Event::ScheduleStarted { servers, until },
         None => Event::ScheduleEnded,
     })
+}
+
+pub(super) fn warnings(situation: &Situation<'_>) -> Vec<Event> {
+    let (group, mut events) = (situation.group, Vec::new());
+    // Only `adopt` clears this one.
+    if let Some(reversals) = twin::too_many_reversals(group, situation.minute)
+        && group.warnings.get(WarningKind::AnotherController).is_none()
+    {
+        events.push(Event::WarningRaised {
+            warning: Warning::AnotherController { reversals },
+        });
+    }
+    let images = placement::rollbacks_due(group);
+    let rollback = (!images.is_empty()).then_some(Warning::ImageRolledBack { images });
+    events.extend(
+        group
+            .warnings
+            .change(WarningKind::ImageRolledBack, rollback),
+    );
+    events
 }
 
 pub(super) fn stale_metrics(situation: &Situation<'_>) -> Vec<Event> {
@@ -30,16 +50,21 @@ pub(super) fn stale_metrics(situation: &Situation<'_>) -> Vec<Event> {
     }
     for (metric, watched_since) in &group.memory.watched_since {
         if group.reads(metric) {
-            events.extend(staleness(situation, metric, *watched_since));
+            events.extend(stale_episode(situation, metric, *watched_since));
         }
     }
     events
 }
 
-fn staleness(situation: &Situation<'_>, metric: &Metric, watched_since: Minute) -> Option<Event> {
+fn stale_episode(
+    situation: &Situation<'_>,
+    metric: &Metric,
+    watched_since: Minute,
+) -> Option<Event> {
     let group = situation.group;
     let newest = group.history.newest_figure(metric);
-    let is_overdue = |last: Minute| situation.minute >= last + patience_minutes(situation, metric);
+    let project = &situation.context.project;
+    let is_overdue = |last| staleness::is_overdue(group, project, metric, last, situation.minute);
     if group.episodes.stale_since.contains_key(metric) {
         return (!is_overdue(newest?)).then(|| Event::MetricsRestored {
             metric: metric.clone(),
@@ -51,30 +76,14 @@ fn staleness(situation: &Situation<'_>, metric: &Metric, watched_since: Minute) 
     }
     Some(Event::MetricsWentStale {
         metric: metric.clone(),
-        since: if newest == Some(last) {
-            last + 1
-        } else {
-            last.max(group.history.start())
-        },
-        cause: group
-            .cloud
-            .misses
-            .get(metric)
-            .map(|miss| miss.cause.clone()),
+        since: if newest == Some(last) { last + 1 } else { last },
+        cause: Some(staleness::cause(group, metric)),
     })
-}
-
-fn patience_minutes(situation: &Situation<'_>, metric: &Metric) -> u32 {
-    let interval = match metric.source() {
-        Source::Servers => situation.context.project.interval_minutes,
-        _ => 1,
-    };
-    interval + STALE_AFTER_MINUTES
 }
 
 pub(super) fn hold_backs(group: &Group, decision: &Decision) -> Vec<Event> {
     // A refusal's episode lasts through its retries, until one of them makes a server.
-    let refused = group.memory.refused.as_ref().map(|backoff| backoff.cap);
+    let refused = placement::standing_refusal(group, decision.minute);
     let is_retrying =
         |cap| Some(cap) == refused && group.managed().any(|member| member.info.is_none());
     let holding = || {
@@ -134,19 +143,15 @@ fn hold_back(group: &Group, decision: &Decision, test: &CapTest) -> HoldBack {
         spent,
         ceiling,
         frees_at,
-        detail: detail(group, cap),
+        detail: detail(group, cap, decision.minute),
     }
 }
 
-fn detail(group: &Group, cap: Cap) -> Option<Reason> {
+fn detail(group: &Group, cap: Cap, minute: Minute) -> Option<Reason> {
     if cap == Cap::Template {
         let problem = group.cloud.template_problems.first()?;
         return Some(Reason::Text(problem.to_string()));
     }
-    let mut backoffs = group
-        .memory
-        .refused
-        .iter()
-        .chain(&group.memory.failed_boots);
-    Some(backoffs.find(|backoff| backoff.cap == cap)?.detail.clone())
+    let backoff = placement::common_backoff(group, minute)?;
+    (backoff.cap == cap).then(|| backoff.detail.clone())
 }

@@ -3,7 +3,7 @@
 use tidemark_events::{AddCause, Removal, RemoveCause};
 
 use super::Situation;
-use crate::rules::ownership;
+use crate::rules::{brake, ownership, removal};
 use crate::{Group, Life, Member, count};
 
 /// A new server that is found off this often will not start by itself.
@@ -17,42 +17,46 @@ pub(super) struct Healing {
 
 pub(super) fn plan(situation: &Situation<'_>) -> Healing {
     let group = situation.group;
-    if !situation.allows_removals() {
+    if !situation.only_the_brake_can_stop_removals() {
         return Healing::default();
     }
+    let is_braked = brake::is_on(group);
     let at_once = (group.staying() / 10).max(1);
     let arriving = count(group.members.iter().filter(|member| is_replacement(member)));
     let going = count(
         group
             .members
             .iter()
-            .filter(|member| is_being_healed(group, member)),
+            .filter(|member| is_being_healed(situation, member)),
     );
-    let turns = at_once.saturating_sub(arriving.max(going));
+    // Under the brake a replacement cannot turn healthy, so it is not waited for.
+    let turns = at_once.saturating_sub(if is_braked {
+        going
+    } else {
+        arriving.max(going)
+    });
 
-    let removable = || {
-        group
-            .managed()
-            .filter(|member| ownership::may_remove(group, member))
+    let may_go = |member: &&Member| {
+        ownership::may_remove(group, member) && (!is_braked || brake::lets_through(group, member))
     };
     let mut removals = Vec::new();
-    for member in removable()
-        .filter(|member| member.has_failed())
-        .take(turns as usize)
-    {
+    let failed = group.managed().filter(|member| member.has_failed());
+    for member in failed.filter(may_go).take(turns as usize) {
         removals.push(situation.removal(member, RemoveCause::Failed));
     }
-    for member in removable() {
+    let most_replacements = if is_braked {
+        count(removals.iter())
+    } else {
+        at_once.saturating_sub(arriving)
+    };
+    for member in group.managed().filter(may_go) {
         if let Some(cause) = never_came(group, member) {
             removals.push(situation.removal(member, cause));
         }
     }
     Healing {
         removals,
-        replacements: group
-            .memory
-            .replacements_owed
-            .min(at_once.saturating_sub(arriving)),
+        replacements: group.memory.replacements_owed.min(most_replacements),
     }
 }
 
@@ -64,25 +68,21 @@ fn is_replacement(member: &Member) -> bool {
             .is_some_and(|it| it.cause == AddCause::Healing)
 }
 
-fn is_being_healed(group: &Group, member: &Member) -> bool {
+fn is_being_healed(situation: &Situation<'_>, member: &Member) -> bool {
     matches!(
         member.life,
         Life::Leaving {
             cause: RemoveCause::Failed,
             ..
         }
-    ) && ownership::obstacle(group, member).is_none()
+    ) && !removal::is_stuck(situation.group, member, situation.minute)
 }
 
 fn never_came(group: &Group, member: &Member) -> Option<RemoveCause> {
-    let Life::OnItsWay {
-        minutes,
-        minutes_off,
-    } = member.life
-    else {
+    let Life::OnItsWay { minutes } = member.life else {
         return None;
     };
-    if member.managed.as_ref()?.start_failure.is_some() || minutes_off >= MINUTES_OFF {
+    if member.managed.as_ref()?.start_failure.is_some() || member.minutes_off >= MINUTES_OFF {
         return Some(RemoveCause::StartFailed);
     }
     (minutes > group.settings().readiness_deadline.whole_minutes()).then_some(RemoveCause::NotReady)

@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
-use tidemark_events::{Event, Minute, Time};
+use tidemark_events::{Event, Minute, Source, Time};
 
-use crate::rules::brake::Outage;
+use crate::rules::brake::{self, Outage};
 use crate::rules::ownership;
-use crate::rules::polling::DEADLINE_SECOND;
-use crate::{Group, Life, Member, fold};
+use crate::rules::polling::{DEADLINE_SECOND, usual_age_minutes};
+use crate::{Group, Life, Member, Project, fold};
 
 pub(super) struct HealthReport {
     pub verdicts: Vec<Event>,
@@ -25,38 +25,48 @@ impl HealthReport {
     }
 }
 
-pub(super) fn assess(group: &Group, minute: Minute) -> HealthReport {
+pub(super) fn assess(group: &Group, project: &Project, minute: Minute) -> HealthReport {
     let at = minute.second(DEADLINE_SECOND);
     let outage = Outage::of(group);
-    let verdicts = match (outage.is_shared(), group.is_braked()) {
+    let mut verdicts = match (outage.is_shared(), group.is_braked()) {
         (true, false) => vec![Event::BrakeEngaged {
             unhealthy: outage.unhealthy,
             servers: outage.in_service,
         }],
-        (true, true) => Vec::new(),
         (false, true) => vec![Event::BrakeLifted],
-        (false, false) if group.is_frozen(at) => Vec::new(),
-        (false, false) => {
-            let overdue = group
-                .members
-                .iter()
-                .filter(|member| is_overdue(group, member));
-            overdue
-                .map(|member| Event::ServerFailed {
-                    server: member.server(),
-                })
-                .collect()
-        }
+        _ => Vec::new(),
     };
+    if group.is_frozen(at) {
+        return HealthReport { verdicts, at };
+    }
+    let is_braked = outage.is_shared() || group.is_braked();
+    for member in &group.members {
+        let is_off_for_good =
+            matches!(member.life, Life::Unhealthy { .. }) && brake::lets_through(group, member);
+        if is_off_for_good || (!is_braked && is_overdue(group, project, member, minute)) {
+            verdicts.push(Event::ServerFailed {
+                server: member.server(),
+            });
+        }
+    }
     HealthReport { verdicts, at }
 }
 
-fn is_overdue(group: &Group, member: &Member) -> bool {
+fn is_overdue(group: &Group, project: &Project, member: &Member, minute: Minute) -> bool {
     let settings = group.settings();
     match member.life {
-        Life::Unhealthy { minutes } => minutes >= settings.heal_after.whole_minutes(),
+        Life::Unhealthy { minutes } => {
+            // The last server may be overloaded, so the CPU readings of these minutes are waited for.
+            let is_last = member.is_running() && group.serving(minute).next().is_none();
+            let readings_due = if is_last {
+                usual_age_minutes(group, project, Source::Servers)
+            } else {
+                0
+            };
+            minutes >= settings.heal_after.whole_minutes() + readings_due
+        }
         // One that cannot be deleted for being late would otherwise be capacity for ever.
-        Life::OnItsWay { minutes, .. } if minutes > settings.readiness_deadline.whole_minutes() => {
+        Life::OnItsWay { minutes } if minutes > settings.readiness_deadline.whole_minutes() => {
             member.managed.is_none()
                 || member.maintenance
                 || ownership::obstacle(group, member).is_some()

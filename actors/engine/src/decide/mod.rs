@@ -14,10 +14,10 @@ mod situation;
 
 use std::sync::Arc;
 
-use tidemark_events::{Decision, Event, Minute, Mode};
+use tidemark_events::{CapTest, Decision, Event, Minute, Mode};
 
 use crate::rules::schedule;
-use crate::{Group, ProjectContext, REVISION};
+use crate::{Group, ProjectContext, REVISION, count};
 use orders::RenewalTurn;
 use situation::Situation;
 
@@ -35,7 +35,7 @@ pub fn decide_under_schedule(
     minute: Minute,
     scheduled: Option<(u32, Minute)>,
 ) -> Vec<Event> {
-    let health = health::assess(group, minute);
+    let health = health::assess(group, &context.project, minute);
     let group = health.applied_to(group);
     let situation = &Situation::new(&group, context, minute, scheduled);
     if let Some(cause) = situation.reason_to_skip() {
@@ -101,6 +101,7 @@ pub fn decide_under_schedule(
     events.extend(episodes::stale_metrics(situation));
     events.extend(episodes::schedule(situation));
     events.extend(health.verdicts);
+    events.extend(episodes::warnings(situation));
     events.extend(episodes::hold_backs(&group, &decision));
     if decision.mode != Mode::Observe {
         for removal in &decision.removed {
@@ -113,5 +114,32 @@ pub fn decide_under_schedule(
     }
     events.extend(renewal_end);
     events.extend(orders::end_retirement(&group));
+    if group.config.file_keys.is_none() && group.managed().next().is_none() && decision.granted == 0
+    {
+        events.push(Event::GroupForgotten);
+    }
     events
+}
+
+/// The caps that would withhold some of so many more servers, if an order asked for them now.
+pub(crate) fn caps_on_order(
+    group: &Group,
+    context: &ProjectContext,
+    minute: Minute,
+    servers: u32,
+    is_renewal: bool,
+) -> Vec<CapTest> {
+    let situation = Situation::new(group, context, minute, group.episodes.schedule);
+    let ask = match is_renewal {
+        true => caps::Ask::FOR_A_SUCCESSOR,
+        false => caps::Ask {
+            servers,
+            unconditional: servers,
+            takeable: count(scale_out::takeable(&situation).iter()),
+            over_max: 0,
+        },
+    };
+    let mut tests = caps::grant(&situation, &ask, &[]).tests;
+    tests.retain(|test| test.withheld > 0);
+    tests
 }

@@ -1,4 +1,4 @@
-//! Carries out `scale`, `replace` and `retire`. `../orders.rs` says whether they may be given.
+//! Carries out `scale`, `replace` and `retire`. `../orders/` says whether they may be given.
 
 use std::sync::Arc;
 
@@ -13,14 +13,27 @@ use crate::{Group, Life, Member};
 
 /// The servers that a `scale` order takes away.
 pub(super) fn shrink(situation: &Situation<'_>, healing: &Healing) -> Vec<Removal> {
-    let is_ordered = situation
-        .group
+    let group = situation.group;
+    let Some(hold) = group
         .hold_in(situation.minute)
-        .is_some_and(|hold| hold.shrinking);
-    if !is_ordered || !situation.allows_removals() || !healing.removals.is_empty() {
+        .filter(|hold| hold.shrinking)
+    else {
+        return Vec::new();
+    };
+    if !situation.allows_removals() || !healing.removals.is_empty() {
         return Vec::new();
     }
-    let going = removal::surplus(situation.group, situation.floor, situation.now);
+    let going = match &hold.removes {
+        Some(named) => {
+            let members = named.iter().filter_map(|server| group.member(server));
+            let surplus = situation.size.saturating_sub(situation.floor);
+            members
+                .filter(|member| removal::may_order_away(group, member))
+                .take(surplus as usize)
+                .collect()
+        }
+        None => removal::surplus(group, situation.floor, &[], situation.now),
+    };
     going
         .iter()
         .map(|member| situation.removal(member, RemoveCause::Ordered))
@@ -53,7 +66,7 @@ pub(super) fn renew(
         if group
             .members
             .iter()
-            .any(|member| is_being_replaced(group, member))
+            .any(|member| is_being_replaced(situation, member))
         {
             return RenewalTurn::Wait;
         }
@@ -77,26 +90,20 @@ pub(super) fn renew(
         }
         // Growth goes first. The successor is asked for in a minute that adds nothing else.
         None if growth.granted == 0 => {
-            let ask = Ask {
-                servers: 1,
-                unconditional: 1,
-                takeable: 0,
-                over_max: 1,
-            };
-            RenewalTurn::AskForSuccessor(caps::grant(situation, &ask, removed))
+            RenewalTurn::AskForSuccessor(caps::grant(situation, &Ask::FOR_A_SUCCESSOR, removed))
         }
         _ => RenewalTurn::Wait,
     }
 }
 
-fn is_being_replaced(group: &Group, member: &Member) -> bool {
+fn is_being_replaced(situation: &Situation<'_>, member: &Member) -> bool {
     matches!(
         member.life,
         Life::Leaving {
             cause: RemoveCause::Renewed,
             ..
         }
-    ) && ownership::obstacle(group, member).is_none()
+    ) && !removal::is_stuck(situation.group, member, situation.minute)
 }
 
 pub(super) fn end_retirement(group: &Group) -> Option<Event> {

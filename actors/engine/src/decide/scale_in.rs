@@ -4,7 +4,7 @@ use tidemark_events::{Removal, RemoveCause, Stop, Verdict};
 
 use super::policy::Proposal;
 use super::{Situation, auto};
-use crate::rules::removal;
+use crate::rules::{removal, twin};
 use crate::{Member, Phase};
 
 pub(super) struct Input<'a> {
@@ -42,6 +42,8 @@ pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Shrinking {
             Err(stop) if stopped_by.contains(&stop) => {}
             Err(stop) => stopped_by.push(stop),
         }
+    } else if is_above_max {
+        going.extend(removal::above_max(group, settings.max, situation.now).first());
     } else if stopped_by.is_empty() {
         going.extend(
             situation
@@ -77,6 +79,10 @@ fn held_by(situation: &Situation<'_>, input: &Input<'_>) -> impl Iterator<Item =
     those_that_apply([
         (Stop::Brake, group.is_braked()),
         (Stop::Frozen, group.is_frozen(situation.now)),
+        (
+            Stop::AnotherController,
+            twin::is_suspected(group, situation.minute),
+        ),
         (Stop::Renewing, group.orders.renewal.is_some()),
         (Stop::Shrinking, is_ordered),
     ])

@@ -2,9 +2,7 @@
 
 use std::cmp::Reverse;
 
-use tidemark_events::{
-    AddCause, CapTest, Event, Power, Removal, ServerName, ServerRef, Stop, Verdict,
-};
+use tidemark_events::{AddCause, CapTest, Event, Removal, ServerName, ServerRef, Stop, Verdict};
 
 use super::Situation;
 use super::caps::{self, Ask, Grant};
@@ -121,9 +119,8 @@ fn stopped_under_brake(group: &Group) -> u32 {
     if !group.is_braked() {
         return 0;
     }
-    let is_stopped = |member: &&Member| {
-        matches!(member.life, Life::Unhealthy { .. }) && member.power() == Some(Power::Off)
-    };
+    let is_stopped =
+        |member: &&Member| matches!(member.life, Life::Unhealthy { .. }) && member.is_off();
     count(group.members.iter().filter(is_stopped))
 }
 
@@ -144,7 +141,7 @@ fn why_nothing_is_asked(proposal: &Proposal) -> Stop {
 }
 
 /// The leaving servers that may come back. Those with the most paid time left come first.
-fn takeable<'a>(situation: &Situation<'a>) -> Vec<&'a Member> {
+pub(super) fn takeable<'a>(situation: &Situation<'a>) -> Vec<&'a Member> {
     let (group, now) = (situation.group, situation.now);
     if group.is_frozen(now) {
         return Vec::new();

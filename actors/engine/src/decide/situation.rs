@@ -4,7 +4,7 @@ use tidemark_events::{Minute, Mode, Removal, RemoveCause, Skip, Stop, Time};
 
 use crate::rules::paid_hour::paid_until;
 use crate::rules::polling::DEADLINE_SECOND;
-use crate::rules::{brake, ownership, schedule};
+use crate::rules::{brake, ownership, removal, schedule};
 use crate::{Group, Member, ProjectContext, count};
 
 pub(crate) struct Situation<'a> {
@@ -70,7 +70,11 @@ impl<'a> Situation<'a> {
     }
 
     pub fn allows_removals(&self) -> bool {
-        self.standstill().is_none() && !brake::removals_held(self.group, self.now)
+        self.only_the_brake_can_stop_removals() && !brake::is_on(self.group)
+    }
+
+    pub fn only_the_brake_can_stop_removals(&self) -> bool {
+        self.standstill().is_none() && !removal::is_barred(self.group, self.now)
     }
 
     /// The serving servers that a scale-in may take.
@@ -90,6 +94,10 @@ impl<'a> Situation<'a> {
                 .info
                 .as_ref()
                 .map(|info| paid_until(info.created, self.now)),
+            waited_for: member
+                .waiting_for()
+                .filter(|_| cause == RemoveCause::NotReady)
+                .cloned(),
         }
     }
 }

@@ -1,6 +1,8 @@
 //! Keeps what the last day's decisions show about a group's settings, for advice.
 
-use tidemark_events::{Decision, Metric, Minute, Mode, RemoveCause, Verdict};
+use tidemark_events::{
+    Amount, Decision, Metric, Minute, Mode, PINNED_PERCENT, RemoveCause, Verdict,
+};
 
 use crate::Group;
 use crate::state::activity::{InVain, REMEMBERED_MINUTES, Resize, Trial};
@@ -14,6 +16,7 @@ pub(super) fn note(group: &mut Group, decision: &Decision) {
         return;
     }
     judge_trial(group, decision);
+    note_slowing(group, decision);
     let Decision {
         minute,
         size,
@@ -80,8 +83,32 @@ fn judge_trial(group: &mut Group, decision: &Decision) -> Option<()> {
         before: trial.mean,
         after,
     };
-    group.memory.activity.in_vain = (after >= trial.mean && !was_outgrown).then_some(in_vain);
+    group.memory.activity.in_vain =
+        (after >= trial.mean && !was_outgrown && !is_pinned(&trial.metric, after))
+            .then_some(in_vain);
     group.memory.activity.trial.take().map(drop)
+}
+
+/// A pinned CPU hides how much load there is, so more servers cannot be seen to lower it.
+fn is_pinned(metric: &Metric, mean: Amount) -> bool {
+    *metric == Metric::Cpu && mean >= Amount::whole(PINNED_PERCENT)
+}
+
+fn note_slowing(group: &mut Group, decision: &Decision) {
+    let Some(cap) = decision
+        .caps
+        .iter()
+        .find(|it| it.withheld > 0 && !it.cap.is_backoff())
+    else {
+        return;
+    };
+    let history = &group.history;
+    let cpu = history
+        .newest_figure(&Metric::Cpu)
+        .and_then(|minute| history.figure(&Metric::Cpu, minute));
+    if cpu.is_some_and(|cpu| is_pinned(&Metric::Cpu, cpu.value.amount())) {
+        group.memory.activity.slowed = Some((decision.minute, cap.cap));
+    }
 }
 
 fn requests_in(group: &Group, minute: Minute) -> Option<Fine> {

@@ -1,9 +1,11 @@
 //! Counts how long each server has been unhealthy or on its way. What follows from that is judged in
 //! `decide/health.rs`, and comes back here as events.
 
-use tidemark_events::{Event, Health, Minute, Power, ServerRef, Time};
+use tidemark_events::{Event, Health, Minute, ServerRef, Time};
 
+use super::placements::note_boot;
 use super::readings::{count_servers, open_history};
+use crate::rules::overload;
 use crate::{Group, Life, Member};
 
 pub(super) fn take_inventory(group: &mut Group, minute: Minute) {
@@ -20,7 +22,9 @@ pub(super) fn take_inventory(group: &mut Group, minute: Minute) {
         }
         group.members[index].life = next;
     }
+    count_minutes_off(group, is_new_minute);
     follow_deadlines(group, minute);
+    spare_the_overloaded(group, minute);
     group.cloud.read_in = Some(minute);
     open_history(group, minute);
     count_servers(group, minute);
@@ -31,7 +35,7 @@ pub fn apply_verdict(group: &mut Group, event: &Event, at: Time) {
     match event {
         Event::BrakeEngaged { .. } => set_brake(group, Some(at.minute()), at),
         Event::BrakeLifted => set_brake(group, None, at),
-        Event::ServerFailed { server } => fail(group, server),
+        Event::ServerFailed { server } => fail(group, server, at),
         _ => {}
     }
 }
@@ -45,19 +49,9 @@ fn next_life(member: &Member, minute: Minute, is_new_minute: bool) -> Life {
         (Life::Unhealthy { minutes }, Health::Unhealthy) => Life::Unhealthy {
             minutes: minutes + elapsed,
         },
-        (
-            Life::OnItsWay {
-                minutes,
-                minutes_off,
-            },
-            _,
-        ) => {
-            let is_off = member.power() == Some(Power::Off);
-            Life::OnItsWay {
-                minutes: minutes + elapsed,
-                minutes_off: if is_off { minutes_off + elapsed } else { 0 },
-            }
-        }
+        (Life::OnItsWay { minutes }, _) => Life::OnItsWay {
+            minutes: minutes + elapsed,
+        },
         (Life::Unhealthy { .. } | Life::Failed, _) => member.life,
     }
 }
@@ -70,7 +64,7 @@ fn note_recovery(group: &mut Group, index: usize, minute: Minute) {
     }
     match member.life {
         Life::OnItsWay { .. } => {
-            group.memory.failed_boots = None;
+            note_boot(&mut group.placements, member);
             if let Some(minutes) = member.boot_minutes(minute) {
                 group.forecaster.note_boot(minutes);
             }
@@ -92,12 +86,33 @@ fn follow_deadlines(group: &mut Group, minute: Minute) {
     if !were_stopped && !are_stopped {
         return;
     }
-    for member in &mut group.members {
-        match member.life {
-            Life::OnItsWay { .. } => member.life = Life::JUST_REQUESTED,
-            Life::Unhealthy { .. } => member.life = Life::Unhealthy { minutes: 0 },
-            _ => {}
+    group.members.iter_mut().for_each(restart_deadline);
+}
+
+fn spare_the_overloaded(group: &mut Group, minute: Minute) {
+    for index in 0..group.members.len() {
+        if overload::awaits_relief(group, &group.members[index], minute) {
+            restart_deadline(&mut group.members[index]);
         }
+    }
+}
+
+fn restart_deadline(member: &mut Member) {
+    match member.life {
+        Life::OnItsWay { .. } => member.life = Life::JUST_REQUESTED,
+        Life::Unhealthy { .. } => member.life = Life::Unhealthy { minutes: 0 },
+        _ => {}
+    }
+}
+
+/// The brake does not stop this count. A freeze does, since a deploy may switch servers off.
+fn count_minutes_off(group: &mut Group, is_new_minute: bool) {
+    let is_frozen = group.is_frozen(group.at);
+    for member in &mut group.members {
+        member.minutes_off = match member.is_off() && !is_frozen {
+            true => member.minutes_off + u32::from(is_new_minute),
+            false => 0,
+        };
     }
 }
 
@@ -111,7 +126,7 @@ fn set_brake(group: &mut Group, since: Option<Minute>, at: Time) {
     }
 }
 
-fn fail(group: &mut Group, server: &ServerRef) {
+fn fail(group: &mut Group, server: &ServerRef, at: Time) {
     let is_successor = group.is_successor(&server.name);
     let Some(member) = group.members.iter_mut().find(|member| member.is(server)) else {
         return;
@@ -120,6 +135,7 @@ fn fail(group: &mut Group, server: &ServerRef) {
         return;
     }
     member.life = Life::Failed;
+    member.changed_at = at;
     if member.managed.is_some() && !member.maintenance && !is_successor {
         group.memory.replacements_owed += 1;
     }

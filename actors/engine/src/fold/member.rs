@@ -2,7 +2,7 @@
 
 use tidemark_events::{Event, Health, Span, Step, Target, Time};
 
-use crate::state::member::StepFailure;
+use crate::state::member::{StepFailure, Waiting};
 use crate::{Exit, Life, Managed, Member};
 
 /// For requests in flight when a server that has finished its work leaves the load balancer.
@@ -18,6 +18,7 @@ impl Member {
         match (event, exit) {
             (Event::HealthChanged { health, target, .. }, _) => {
                 (self.health, self.target) = (*health, *target);
+                self.changed_at = at;
                 if *target != Target::None
                     && matches!(exit, Some(Exit::Draining { .. } | Exit::Released))
                 {
@@ -93,6 +94,18 @@ impl Managed {
                 return;
             }
             Event::ServerFailed { .. } => return,
+            Event::ServerWaiting {
+                waiting_for,
+                lasting,
+                ..
+            } => {
+                self.waiting = Some(Waiting {
+                    answer: waiting_for.clone(),
+                    lasting: *lasting,
+                    since: at,
+                });
+                return;
+            }
             // The server's own status will tell what its actions could not.
             Event::StepFailed {
                 step: Step::FollowActions,
@@ -111,15 +124,19 @@ impl Managed {
                 let failures = earlier
                     .map_or(0, |step_failure| step_failure.failures)
                     .saturating_add(1);
+                let since = earlier.map_or(at, |step_failure| step_failure.since);
                 let retry_at = at + retry_wait(failures, *lasting);
                 return self.step_failure = Some(StepFailure {
                     step: *step,
                     message: message.clone(),
                     failures,
+                    since,
                     retry_at,
                 });
             }
-            Event::PlacementRefused { .. } => self.placements_tried += 1,
+            Event::PlacementRefused { placement, .. } => {
+                self.placements_tried.push(placement.clone())
+            }
             Event::ServerCreated { spec, actions, .. } => {
                 (self.spec, self.actions) = (spec.as_deref().cloned(), actions.clone());
             }
@@ -130,7 +147,10 @@ impl Managed {
             }
             Event::RemovalStarted { .. } => self.removed_in = Some(at.minute()),
             Event::DrainCalled { .. } => self.drain_called = true,
-            Event::ServerAttached { .. } | Event::ServerDetached { .. } => self.acted_at = at,
+            Event::ServerAttached { .. } | Event::ServerDetached { .. } => {
+                self.acted_at = at;
+                self.waiting = None;
+            }
             _ => {}
         }
         if matches!(event, Event::ServerCreated { .. }) {

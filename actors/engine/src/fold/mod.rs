@@ -1,9 +1,11 @@
 //! Folds a group's events into its state. It records outcomes and decides nothing.
 
 mod activity;
+mod clock;
 mod health;
 mod member;
 mod orders;
+mod placements;
 mod readings;
 mod servers;
 
@@ -11,6 +13,7 @@ use std::sync::Arc;
 
 use tidemark_events::{Commit, Decision, Event, Metric, Minute, SettingsChange, Time};
 
+use crate::state::group::CloudView;
 use crate::{Group, forecast};
 pub use health::apply_verdict;
 
@@ -22,6 +25,7 @@ pub(crate) fn apply(group: &mut Group, commit: &Commit) {
     }
     for record in commit.records() {
         group.seq = record.seq;
+        placements::apply(group, record.event, record.at);
         apply_event(group, record.event, record.at);
         orders::apply(group, record.event, record.at);
     }
@@ -30,7 +34,12 @@ pub(crate) fn apply(group: &mut Group, commit: &Commit) {
 
 fn apply_event(group: &mut Group, event: &Event, at: Time) {
     match event {
-        Event::SettingsChanged(change) => change_settings(group, change, at.minute()),
+        Event::SettingsChanged(change) => change_settings(group, change, at),
+        Event::GroupForgotten => group.is_forgotten = true,
+        Event::ClockStepped(step) => clock::follow(group, *step),
+        // A read that was under way when the clock stepped back is of a minute that is yet to come.
+        Event::InventoryRead { minute } | Event::MetricsRead { minute, .. }
+            if *minute > at.minute() => {}
         Event::InventoryRead { minute } => health::take_inventory(group, *minute),
         Event::MetricsRead {
             source,
@@ -42,38 +51,59 @@ fn apply_event(group: &mut Group, event: &Event, at: Time) {
         Event::Decided(decision) => take_decision(group, decision),
         Event::DecisionSkipped { minute, cause } => {
             group.memory.last_minute = Some(*minute);
-            group.memory.skipping = Some(*cause);
+            if group.memory.skipping.replace(*cause).is_none() {
+                group.since.skipping = at;
+            }
         }
         _ => {
-            apply_to_cloud(group, event);
+            group.warnings.apply(event, at);
+            apply_to_cloud(group, event, at);
             apply_to_episodes(group, event, at.minute());
             servers::apply(group, event, at);
         }
     }
 }
 
-fn apply_to_cloud(group: &mut Group, event: &Event) {
-    let cloud = &mut group.cloud;
+fn apply_to_cloud(group: &mut Group, event: &Event, at: Time) {
+    let (cloud, since) = (&mut group.cloud, &mut group.since);
     match event {
         Event::BlueprintResolved { blueprint } => {
             cloud.blueprint = Some(blueprint.clone());
             cloud.template_problems.clear();
-            group.memory.refused = None;
-            group.memory.failed_boots = None;
+            since.blueprint = at;
         }
         Event::BlueprintRefused { problems } => {
             cloud.blueprint = None;
             cloud.template_problems = problems.clone();
+            since.blueprint = at;
         }
         Event::TariffRead { tariff } => cloud.tariff = Some(tariff.clone()),
-        Event::InventoryMissed { cause } => cloud.inventory_error = Some(cause.clone()),
-        Event::BalancerSeen { balancer } => cloud.balancer = Some(balancer.clone()),
+        Event::InventoryMissed { cause } => {
+            if cloud.inventory_error.is_none() {
+                since.inventory_error = at;
+            }
+            cloud.inventory_error = Some(cause.clone());
+        }
+        Event::BalancerSeen { balancer } => {
+            if cloud.balancer.as_ref().map(|it| it.id) != Some(balancer.id) {
+                since.balancer = at;
+            }
+            cloud.balancer = Some(balancer.clone());
+        }
         Event::SeedSeen { seed } => {
             cloud.seed = Some(seed.clone());
             cloud.seed_lost = false;
         }
-        Event::SeedLost => cloud.seed_lost = true,
-        Event::StrangersSeen { strangers } => cloud.strangers = strangers.clone(),
+        Event::SeedLost => {
+            cloud.seed_lost = true;
+            since.seed_lost = at;
+        }
+        Event::StrangersSeen { strangers } => {
+            if cloud.strangers.is_empty() {
+                since.strangers = at;
+            }
+            cloud.strangers = strangers.clone();
+        }
         _ => {}
     }
 }
@@ -120,18 +150,30 @@ fn take_decision(group: &mut Group, decision: &Arc<Decision>) {
     }
     group.memory.last_minute = Some(decision.minute);
     group.memory.skipping = None;
+    group.memory.decided_at = group.at;
     group.memory.last_decision = Some(decision.clone());
 }
 
-fn change_settings(group: &mut Group, change: &Arc<SettingsChange>, minute: Minute) {
+fn change_settings(group: &mut Group, change: &Arc<SettingsChange>, at: Time) {
+    let minute = at.minute();
     let earlier = std::mem::replace(&mut group.config, change.clone());
     let (old, new) = (&earlier.settings, &change.settings);
     if old != new || group.settings_seq == 0 {
         group.memory.last_change = minute;
     }
     group.settings_seq = group.seq;
-    if old.load_balancer != new.load_balancer || old.members != new.members {
-        group.cloud.balancer = None;
+    group.since.settings = at;
+    if old.project != new.project {
+        // Nothing that was read holds in another project. Managed servers forbid the move.
+        group.cloud = CloudView::default();
+        group.members.retain(|member| member.managed.is_some());
+        group.placements = Default::default();
+    }
+    if old.load_balancer != new.load_balancer {
+        group
+            .cloud
+            .balancer
+            .take_if(|known| !new.load_balancer.as_ref().is_some_and(|it| known.is(it)));
     }
     if old.seed != new.seed {
         group.cloud.seed = None;
@@ -140,6 +182,7 @@ fn change_settings(group: &mut Group, change: &Arc<SettingsChange>, minute: Minu
     if old.template != new.template || old.seed != new.seed {
         group.cloud.blueprint = None;
         group.cloud.template_problems.clear();
+        group.placements.choices.clear();
     }
     for (name, query) in &old.queries {
         if new.queries.get(name) != Some(query) {

@@ -1,7 +1,7 @@
 //! Follows how far each order has come. It runs after the rest of the group has taken the event in.
 
 use tidemark_events::{
-    AddCause, Decision, Event, Mode, Order, Reason, RemoveCause, Requester, Time,
+    AddCause, Decision, Event, Mode, Order, Reason, RemoveCause, Requester, ServerRef, Time,
 };
 
 use crate::state::orders::{Hold, Renewal, Retirement};
@@ -28,12 +28,17 @@ fn take_order(group: &mut Group, order: &Order, by: &Requester, at: Time) {
     group.memory.last_change = at.minute();
     let orders = &mut group.orders;
     match *order {
-        Order::Scale { size, until } => {
+        Order::Scale {
+            size,
+            until,
+            ref removes,
+        } => {
             orders.hold = Some(Hold {
                 size,
                 until,
                 shrinking: true,
                 reached: false,
+                removes: removes.clone(),
             })
         }
         Order::EndHold => orders.hold = None,
@@ -50,10 +55,9 @@ fn take_order(group: &mut Group, order: &Order, by: &Requester, at: Time) {
                 successor: None,
                 failure: None,
             });
-            // Whoever orders it has usually just mended the image.
-            group.memory.failed_boots = None;
         }
-        Order::Adopt => {}
+        Order::EndReplace => stop_renewal(group, Reason::Stopped),
+        Order::Adopt => group.memory.reversals.clear(),
         Order::Retire { keep } => {
             orders.hold = None;
             orders.retirement = Some(Retirement {
@@ -75,6 +79,20 @@ fn follow_hold(group: &mut Group, decision: &Decision) {
         && !hold.reached
     {
         hold.shrinking &= decision.size > hold.size + decision.removed.len() as u32;
+        if let Some(named) = &hold.removes {
+            // No other server goes in place of a named one.
+            let is_left = |server: &ServerRef| {
+                group
+                    .members
+                    .iter()
+                    .any(|member| member.is(server) && member.is_capacity())
+                    && decision
+                        .removed
+                        .iter()
+                        .all(|it| it.server.name != server.name)
+            };
+            hold.shrinking &= named.iter().any(is_left);
+        }
         hold.reached = !hold.shrinking && decision.counted >= hold.size;
     }
 }

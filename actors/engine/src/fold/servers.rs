@@ -1,17 +1,18 @@
 //! Servers that join and leave a group, and what the group remembers of them.
 
 use tidemark_events::{
-    AddCause, Cap, Event, Health, Minute, Reason, Refusal, RemoveCause, ServerInfo, ServerRef,
-    Span, Target, Time,
+    AddCause, Event, Health, Minute, Refusal, RemoveCause, ServerInfo, ServerRef, Span, Target,
+    Time,
 };
 
-use crate::rules::cost;
 use crate::rules::slots::Addition;
-use crate::state::backoff::Backoff;
+use crate::rules::{cost, twin};
 use crate::state::group::Spending;
-use crate::{Group, Life, Managed, Member};
+use crate::{Exit, Group, Life, Managed, Member};
 
 const ABANDONED_NAMES_KEPT: usize = 64;
+/// As many as the largest group can delete at once.
+const DELETED_IDS_KEPT: usize = 1000;
 
 pub(super) fn apply(group: &mut Group, event: &Event, at: Time) {
     match event {
@@ -24,7 +25,8 @@ pub(super) fn apply(group: &mut Group, event: &Event, at: Time) {
             take_member(group, server);
             group.memory.last_change = at.minute();
         }
-        Event::ServerChanged { info } => update(group, info),
+        Event::ServerChanged { info } => update(group, info, at),
+        Event::HealthChanged { server, target, .. } => note_reversal(group, server, *target, at),
         Event::ServerRequested { server, cause } => {
             let managed = Some(Managed::new(*cause, at));
             group.members.push(Member {
@@ -39,11 +41,9 @@ pub(super) fn apply(group: &mut Group, event: &Event, at: Time) {
         }
         Event::ServerCreated { server, .. } => note_creation(group, server, at),
         Event::CreateRefused {
-            server,
-            refusal,
-            message,
-        } => abandon(group, server, *refusal, message, at),
-        Event::RemovalStarted { server, cause } => note_removal(group, server, *cause, at),
+            server, refusal, ..
+        } => abandon(group, server, *refusal),
+        Event::RemovalStarted { cause, .. } => note_removal(group, *cause, at),
         Event::ServerDeleted { server, .. } | Event::ServerDisowned { server } => {
             close(group, server, event, at)
         }
@@ -70,19 +70,54 @@ fn join(group: &mut Group, info: &ServerInfo, health: Health, target: Target, at
         health,
         target,
         life,
+        changed_at: at,
         ..Member::new(info.name.clone(), Some(info.clone()))
     });
     group.memory.last_change = at.minute();
 }
 
-fn update(group: &mut Group, info: &ServerInfo) {
+fn update(group: &mut Group, info: &ServerInfo, at: Time) {
     let Some(member) = group.members.iter_mut().find(|it| it.id() == Some(info.id)) else {
         return;
     };
+    if member
+        .info
+        .as_ref()
+        .is_some_and(|old| old.protected != info.protected || old.owner != info.owner)
+    {
+        member.changed_at = at;
+    }
     (member.name, member.info) = (info.name.clone(), Some(info.clone()));
     if let Some(managed) = &mut member.managed {
         managed.unclaimed &= info.owner.as_ref() != Some(&group.owner);
     }
+}
+
+/// One read counts once, since one run of another tool may touch every server.
+fn note_reversal(group: &mut Group, server: &ServerRef, target: Target, at: Time) {
+    let Some(member) = group
+        .member(server)
+        .filter(|member| member.managed.is_some())
+    else {
+        return;
+    };
+    let is_undone = match (member.life, member.target, target) {
+        (Life::Leaving { exit, .. }, Target::None, Target::Direct) => {
+            matches!(
+                exit,
+                Exit::Draining { .. } | Exit::Released | Exit::Stopping { .. }
+            )
+        }
+        (Life::Leaving { .. }, _, _) => false,
+        (_, was, is) => was == Target::Direct && is == Target::None,
+    };
+    // A deploy takes servers off the load balancer, and a rebuilt one starts without them.
+    if !is_undone || group.is_frozen(at) || group.since.balancer == at {
+        return;
+    }
+    let (reversals, now) = (&mut group.memory.reversals, at.minute());
+    reversals.retain(|minute| *minute != now && now <= *minute + twin::WITHIN_MINUTES);
+    reversals.push(now);
 }
 
 fn note_addition(
@@ -119,14 +154,6 @@ fn note_addition(
 }
 
 fn note_creation(group: &mut Group, server: &ServerRef, at: Time) {
-    let requested = group
-        .member(server)
-        .and_then(|member| member.managed.as_ref())
-        .map(|it| it.requested);
-    group
-        .memory
-        .refused
-        .take_if(|backoff| Some(backoff.since) < requested);
     for addition in group
         .memory
         .additions
@@ -137,7 +164,7 @@ fn note_creation(group: &mut Group, server: &ServerRef, at: Time) {
     }
 }
 
-fn abandon(group: &mut Group, server: &ServerRef, refusal: Refusal, message: &str, at: Time) {
+fn abandon(group: &mut Group, server: &ServerRef, refusal: Refusal) {
     let Some(managed) = take_member(group, server).and_then(|member| member.managed) else {
         return;
     };
@@ -147,45 +174,16 @@ fn abandon(group: &mut Group, server: &ServerRef, refusal: Refusal, message: &st
         .retain(|addition| addition.server != server.name);
     memory.abandoned.push_front(server.name.clone());
     memory.abandoned.truncate(ABANDONED_NAMES_KEPT);
-    let cap = match refusal {
-        Refusal::NoStock => Cap::NoStock,
-        Refusal::Quota => Cap::Quota,
-        Refusal::Rejected => Cap::Rejected,
-        Refusal::Cancelled => return,
-    };
-    memory.replacements_owed += u32::from(managed.cause == AddCause::Healing);
-    memory.refused = Some(Backoff::after(
-        memory.refused.take(),
-        cap,
-        Reason::Text(message.into()),
-        managed.requested,
-        at,
-    ));
+    if refusal != Refusal::Cancelled && managed.cause == AddCause::Healing {
+        memory.replacements_owed += 1;
+    }
 }
 
-fn note_removal(group: &mut Group, server: &ServerRef, cause: RemoveCause, at: Time) {
+fn note_removal(group: &mut Group, cause: RemoveCause, at: Time) {
     group.memory.last_change = at.minute();
-    let Some(managed) = group
-        .member(server)
-        .and_then(|member| member.managed.as_ref())
-    else {
-        return;
-    };
-    let detail = match cause {
-        RemoveCause::NotReady => Reason::NotReady(server.name.clone()),
-        RemoveCause::StartFailed => Reason::StartFailed(server.name.clone()),
-        RemoveCause::Failed | RemoveCause::Renewed => return,
-        _ => return group.memory.replacements_owed = 0,
-    };
-    let requested = managed.requested;
-    let earlier = group.memory.failed_boots.take();
-    group.memory.failed_boots = Some(Backoff::after(
-        earlier,
-        Cap::FailedBoots,
-        detail,
-        requested,
-        at,
-    ));
+    if cause.is_surplus() || cause == RemoveCause::Retired {
+        group.memory.replacements_owed = 0;
+    }
 }
 
 fn close(group: &mut Group, server: &ServerRef, event: &Event, at: Time) {
@@ -204,11 +202,16 @@ fn close(group: &mut Group, server: &ServerRef, event: &Event, at: Time) {
             month: cost::month_start(at),
             of_the_deleted,
         };
-        group
-            .memory
-            .departed
-            .retain(|(_, went)| *went + Span::hours(1) > at);
-        group.memory.departed.push((info.id, at));
+        let memory = &mut group.memory;
+        if is_deleted {
+            memory.deleted.push_front(info.id);
+            memory.deleted.truncate(DELETED_IDS_KEPT);
+        } else {
+            memory
+                .disowned
+                .retain(|(_, went)| *went + Span::hours(1) > at);
+            memory.disowned.push((info.id, at));
+        }
     }
     if !is_deleted {
         group.members.push(Member {

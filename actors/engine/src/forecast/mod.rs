@@ -94,13 +94,9 @@ impl Forecaster {
     }
 }
 
-/// `None` unless the newest minute that is due has a load. `until` is the newest whose CPU is.
-pub fn forecast(
-    group: &Group,
-    until: Minute,
-    now: Minute,
-    polling_minutes: u32,
-) -> Option<Forecast> {
+/// `None` unless the newest minute that is due has a load. `until` is the newest whose CPU is, and
+/// `now` the newest that may be used. For `blind_minutes`, no source has anything new.
+pub fn forecast(group: &Group, until: Minute, now: Minute, blind_minutes: u32) -> Option<Forecast> {
     let (auto, known) = (group.settings().auto?, &group.forecaster);
     let mut tracker = known.tracker;
     for minute in unlearnt(group).through(now) {
@@ -113,13 +109,10 @@ pub fn forecast(
         .rev()
         .find_map(|minute| Some((minute, load_in(group, minute)?)))?;
 
-    // Without requests, nothing new is known until the next read of the CPU.
-    let blind_minutes = if group.counts_requests() {
-        0
-    } else {
-        polling_minutes.saturating_sub(1)
-    };
-    let lead = (known.usual_boot_minutes() + blind_minutes).clamp(1, LONGEST_LEAD_MINUTES);
+    let lead = known
+        .usual_boot_minutes()
+        .saturating_add(blind_minutes)
+        .clamp(1, LONGEST_LEAD_MINUTES);
     let (rise, days) = known.days.rise(newest, lead, tracker.level());
     let guess = tracker.guess(newest + lead, lead, rise);
     let (headroom, headroom_from) = match tracker.judged < LEAST_FORECASTS_JUDGED {

@@ -1,8 +1,6 @@
 //! When most servers are unhealthy at once, the cause is shared and removing them would not help.
 
-use tidemark_events::Time;
-
-use crate::{Group, Life};
+use crate::{Group, Life, Member};
 
 /// Servers on their way are left out, or adding some during an outage would lift the brake.
 #[derive(Clone, Copy)]
@@ -33,9 +31,11 @@ impl Outage {
 }
 
 /// An outage holds removals from the read that shows it, before a decision has engaged the brake.
-pub fn removals_held(group: &Group, now: Time) -> bool {
-    group.is_braked()
-        || Outage::of(group).is_shared()
-        || group.is_frozen(now)
-        || !group.cloud.strangers.is_empty()
+pub fn is_on(group: &Group) -> bool {
+    group.is_braked() || Outage::of(group).is_shared()
+}
+
+/// No shared outage explains a server that is switched off, so that one is healed all the same.
+pub fn lets_through(group: &Group, member: &Member) -> bool {
+    member.managed.is_some() && member.minutes_off > group.settings().heal_after.whole_minutes()
 }

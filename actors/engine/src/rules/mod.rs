@@ -3,11 +3,16 @@
 
 pub mod brake;
 pub mod cost;
+pub mod overload;
 pub mod ownership;
 pub mod paid_hour;
+pub mod placement;
 pub mod polling;
 pub mod removal;
 pub mod schedule;
 pub mod selector;
 pub mod slots;
+pub mod staleness;
+pub mod twin;
 pub mod window;
+pub mod zones;

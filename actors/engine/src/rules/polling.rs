@@ -1,7 +1,9 @@
 //! What to read, and how often.
 
-use tidemark_events::{Metric, Minute, ServerId};
+use serde::{Deserialize, Serialize};
+use tidemark_events::{Metric, Minute, ServerId, Source};
 
+use crate::state::source::LONGEST_LAG_MINUTES;
 use crate::{Group, Member, Project};
 
 /// Polls begin at this second of each minute.
@@ -13,56 +15,150 @@ pub const DEADLINE_SECOND: i64 = 45;
 const LONGEST_READ_MINUTES: u32 = 95;
 const LONGEST_INTERVAL_MINUTES: u32 = 60;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Interval {
-    pub minutes: u32,
+/// The minutes between two reads of each kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Intervals {
+    pub servers: u32,
+    pub balancer: u32,
+    /// For a load balancer whose metrics no rule reads.
+    pub unread_balancer: u32,
+    /// They are longer than the number of servers alone would make them.
     pub stretched: bool,
 }
 
-/// The minutes between reads of server metrics. `other_calls` are those made every minute.
-pub fn interval(servers: u32, other_calls: u32, hourly_limit: u32) -> Interval {
-    let usual = match servers {
-        0..=25 => 1,
-        26..=50 => 2,
-        _ => 5,
-    };
-    let for_servers = (u64::from(hourly_limit) * 3 / 4).saturating_sub(u64::from(other_calls) * 60);
-    let fitting = (u64::from(servers) * 60).div_ceil(for_servers.max(1));
-    let minutes = u32::try_from(fitting)
-        .unwrap_or(u32::MAX)
-        .clamp(usual, LONGEST_INTERVAL_MINUTES);
-    Interval {
-        minutes,
-        stretched: minutes > usual,
+/// What a project has to read.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sources {
+    pub servers: u32,
+    pub balancers: u32,
+    pub unread_balancers: u32,
+    /// Made every minute.
+    pub other_calls: u32,
+}
+
+impl Sources {
+    pub fn add(&mut self, group: &Group, servers: u32) {
+        self.servers += servers;
+        if reads_its_balancer(group) {
+            self.balancers += 1;
+        } else if group.settings().load_balancer.is_some() {
+            self.unread_balancers += 1;
+        }
     }
 }
 
-pub fn server_metrics_due(group: &Group, project: &Project, now: Minute) -> bool {
+impl Intervals {
+    pub const EVERY_MINUTE: Self = Self {
+        servers: 1,
+        balancer: 1,
+        unread_balancer: 1,
+        stretched: false,
+    };
+
+    /// The shortest that keep polling within three quarters of the limit.
+    pub fn fitting(sources: Sources, hourly_limit: u32) -> Self {
+        let usual = match sources.servers {
+            0..=25 => 1,
+            26..=50 => 2,
+            _ => 5,
+        };
+        let mut intervals = Self {
+            servers: usual,
+            ..Self::EVERY_MINUTE
+        };
+        while intervals.hourly_calls(sources) > u64::from(hourly_limit) * 3 / 4
+            && intervals.stretch(sources)
+        {
+            intervals.stretched = true;
+        }
+        intervals
+    }
+
+    fn hourly_calls(self, sources: Sources) -> u64 {
+        hourly(sources.servers, self.servers)
+            + hourly(sources.balancers, self.balancer)
+            + hourly(sources.unread_balancers, self.unread_balancer)
+            + hourly(sources.other_calls, 1)
+    }
+
+    /// Lengthens one by a minute: first what no rule reads, then whichever saves more calls.
+    fn stretch(&mut self, sources: Sources) -> bool {
+        let saving = |count, minutes| match minutes {
+            LONGEST_INTERVAL_MINUTES.. => 0.0,
+            _ => f64::from(count) / f64::from(minutes * (minutes + 1)),
+        };
+        let of_servers = saving(sources.servers, self.servers);
+        let of_balancers = saving(sources.balancers, self.balancer);
+        if saving(sources.unread_balancers, self.unread_balancer) > 0.0 {
+            self.unread_balancer += 1;
+        } else if of_balancers > of_servers {
+            self.balancer += 1;
+        } else if of_servers > 0.0 {
+            self.servers += 1;
+        } else {
+            return false;
+        }
+        true
+    }
+}
+
+fn hourly(sources: u32, interval_minutes: u32) -> u64 {
+    (u64::from(sources) * 60).div_ceil(interval_minutes.into())
+}
+
+fn reads_its_balancer(group: &Group) -> bool {
     group
-        .cloud
-        .servers_polled_in
-        .is_none_or(|polled| polled + project.interval_minutes <= now || now < polled)
+        .scale_out_rules()
+        .any(|rule| rule.metric.source() == Source::LoadBalancer)
+}
+
+/// The minutes between two reads of this source of the group.
+pub fn interval_of(group: &Group, project: &Project, source: Source) -> u32 {
+    let intervals = project.intervals;
+    match source {
+        Source::Servers => intervals.servers,
+        Source::LoadBalancer if !intervals.stretched => 1,
+        Source::LoadBalancer if reads_its_balancer(group) => intervals.balancer,
+        Source::LoadBalancer => intervals.unread_balancer,
+        Source::NodeExporter | Source::Prometheus => 1,
+    }
+}
+
+/// How old a source's newest final minute can be while all is well.
+pub fn usual_age_minutes(group: &Group, project: &Project, source: Source) -> u32 {
+    interval_of(group, project, source).saturating_sub(1) + group.delay_minutes(source)
+}
+
+/// The minute of the source's last read, unless the next one is due.
+pub fn current_poll(
+    group: &Group,
+    project: &Project,
+    source: Source,
+    now: Minute,
+) -> Option<Minute> {
+    let polled = group.source(source)?.polled_in?;
+    (polled <= now && now < polled + interval_of(group, project, source)).then_some(polled)
 }
 
 /// Servers that count, may count by the time the answer is in, or counted in an unread minute.
 pub fn servers_to_read(group: &Group, now: Minute) -> impl Iterator<Item = &Member> {
-    let unread = group
-        .cloud
-        .servers_polled_in
-        .map_or(now, |polled| (polled + 1).max(now - group.longest_window()));
+    let source = &group.cloud.server_metrics;
+    let unread = match source.polled_in {
+        Some(polled) => (polled + 1 - source.delay_minutes()).max(furthest(group, now)),
+        None => now,
+    };
     group.members.iter().filter(move |member| {
-        let counted = |minute| {
-            group
-                .history
-                .counted(minute)
-                .zip(member.id())
-                .is_some_and(|(it, id)| it.servers.contains(&id))
+        let was_counted = |minute| {
+            member
+                .id()
+                .is_some_and(|id| group.history.was_counted(id, minute))
         };
-        (member.is_running() && member.is_capacity()) || unread.through(now).any(counted)
+        (member.is_running() && member.is_capacity()) || unread.through(now).any(was_counted)
     })
 }
 
-/// Where a read starts: at the newest minute already read, since that one was provisional.
+/// Where a read starts: at the newest minute already read, since that one was provisional, or at a
+/// gap before it that may still be filled.
 pub fn read_from(
     group: &Group,
     metric: &Metric,
@@ -70,47 +166,62 @@ pub fn read_from(
     now: Minute,
     first_read: bool,
 ) -> Minute {
-    let furthest = now - group.longest_window().min(LONGEST_READ_MINUTES);
-    let newest = group
-        .history
+    let (history, furthest) = (&group.history, furthest(group, now));
+    let Some((newest, _)) = history
         .newest_reading(metric, server)
-        .filter(|_| !first_read);
-    newest.map_or(furthest, |newest| newest.clamp(furthest, now - 1))
+        .filter(|_| !first_read)
+    else {
+        return furthest;
+    };
+    let is_gap = |minute: &Minute| {
+        history.reading(metric, server, *minute).is_none()
+            && server.is_none_or(|id| history.was_counted(id, *minute))
+    };
+    let gap = (newest - LONGEST_LAG_MINUTES).through(newest).find(is_gap);
+    gap.unwrap_or(newest).clamp(furthest, now - 1)
+}
+
+fn furthest(group: &Group, now: Minute) -> Minute {
+    now - (group.longest_window() + LONGEST_LAG_MINUTES).min(LONGEST_READ_MINUTES)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn minutes(servers: u32, balancers: u32, unread_balancers: u32, limit: u32) -> [u32; 3] {
+        let sources = Sources {
+            servers,
+            balancers,
+            unread_balancers,
+            other_calls: 5,
+        };
+        let intervals = Intervals::fitting(sources, limit);
+        [
+            intervals.servers,
+            intervals.balancer,
+            intervals.unread_balancer,
+        ]
+    }
+
     #[test]
     fn the_interval_follows_the_number_of_servers() {
-        let minutes = |servers| interval(servers, 3, 3600).minutes;
-        assert_eq!([1, 25, 26, 50, 51].map(minutes), [1, 1, 2, 2, 5]);
+        let of_servers = |servers| minutes(servers, 1, 0, 3600)[0];
+        assert_eq!([1, 25, 26, 50, 51].map(of_servers), [1, 1, 2, 2, 5]);
     }
 
     #[test]
     fn it_stretches_past_three_quarters_of_the_limit() {
         // 2,700 calls less 6 a minute leave 2,340, which read 195 servers every 5 minutes.
-        assert_eq!(
-            interval(195, 6, 3600),
-            Interval {
-                minutes: 5,
-                stretched: false
-            }
-        );
-        assert_eq!(
-            interval(196, 6, 3600),
-            Interval {
-                minutes: 6,
-                stretched: true
-            }
-        );
-        assert_eq!(
-            interval(196, 6, 7200),
-            Interval {
-                minutes: 5,
-                stretched: false
-            }
-        );
+        assert_eq!(minutes(195, 1, 0, 3600), [5, 1, 1]);
+        assert_eq!(minutes(196, 1, 0, 3600), [6, 1, 1]);
+        assert_eq!(minutes(196, 1, 0, 7200), [5, 1, 1]);
+    }
+
+    #[test]
+    fn many_load_balancers_slow_down_too_and_those_that_no_rule_reads_go_first() {
+        assert_eq!(minutes(70, 35, 0, 3600), [5, 2, 1]);
+        assert_eq!(minutes(70, 20, 15, 3600), [5, 1, 3]);
+        assert_eq!(minutes(200, 100, 0, 3600), [9, 6, 1]);
     }
 }

@@ -1,10 +1,38 @@
 //! Which servers go first, and which may come back.
 
-use tidemark_events::Time;
+use tidemark_events::{Minute, ServerName, Time};
 
-use super::ownership;
 use super::paid_hour::{SHUTDOWN_LEAD, paid_until};
+use super::{ownership, twin};
 use crate::{Exit, Group, Life, Member, Phase};
+
+/// A removal whose step has failed so often, or that has taken this much longer than its drain, is stuck.
+const STUCK_AFTER_FAILURES: u32 = 3;
+const STUCK_AFTER_MINUTES: u32 = 10;
+
+/// What stops every removal, apart from the brake.
+pub fn is_barred(group: &Group, now: Time) -> bool {
+    group.is_frozen(now)
+        || !group.cloud.strangers.is_empty()
+        || twin::is_suspected(group, now.minute())
+}
+
+/// Nothing else waits for a leaving server that is stuck.
+pub fn is_stuck(group: &Group, member: &Member, now: Minute) -> bool {
+    let Some(managed) = &member.managed else {
+        return false;
+    };
+    // The drain probe and the load balancer may each take a window.
+    let usual_minutes = 2 * group.settings().drain_window.whole_minutes();
+    ownership::obstacle(group, member).is_some()
+        || managed
+            .step_failure
+            .as_ref()
+            .is_some_and(|it| it.failures >= STUCK_AFTER_FAILURES)
+        || managed
+            .removed_in
+            .is_some_and(|since| now > since + usual_minutes + STUCK_AFTER_MINUTES)
+}
 
 /// Outdated servers first, then the one that can be drained and deleted soonest without waste.
 pub fn order(group: &Group, member: &Member, now: Time) -> impl Ord + use<> {
@@ -16,17 +44,49 @@ pub fn order(group: &Group, member: &Member, now: Time) -> impl Ord + use<> {
     (!group.is_outdated(member), hour_ends, member.id())
 }
 
-/// The servers that go if the group is to have `size`. Those that do not serve go first.
-pub fn surplus(group: &Group, size: u32, now: Time) -> Vec<&Member> {
-    let may_go = |member: &&Member| {
-        member.is_capacity() && (member.info.is_none() || ownership::may_remove(group, member))
-    };
-    let mut members: Vec<&Member> = group.managed().filter(may_go).collect();
+/// Whether an order may take it away. One that is only requested has no labels to check.
+pub fn may_order_away(group: &Group, member: &Member) -> bool {
+    member.managed.is_some()
+        && member.is_capacity()
+        && (member.info.is_none() || ownership::may_remove(group, member))
+}
+
+/// The servers that go if the group is to have `size`: those that were `named` to the user, then
+/// those that do not serve.
+pub fn surplus<'a>(
+    group: &'a Group,
+    size: u32,
+    named: &[ServerName],
+    now: Time,
+) -> Vec<&'a Member> {
+    let mut members: Vec<&Member> = group
+        .managed()
+        .filter(|member| may_order_away(group, member))
+        .collect();
     members.sort_by_key(|member| {
         let is_serving = group.phase(member, now.minute()) == Phase::Serving;
-        (is_serving, order(group, member, now))
+        (
+            !named.contains(&member.name),
+            is_serving,
+            order(group, member, now),
+        )
     });
     members.truncate(group.size().saturating_sub(size) as usize);
+    members
+}
+
+/// The serving servers that go, one a minute, if the size is above `max`. Those that the change of
+/// settings named come first.
+pub fn above_max(group: &Group, max: u32, now: Time) -> Vec<&Member> {
+    let mut members: Vec<&Member> = group
+        .serving(now.minute())
+        .filter(|member| ownership::may_remove(group, member))
+        .collect();
+    members.sort_by_key(|member| {
+        let named = group.config.removes.iter().position(|it| member.is(it));
+        (named.unwrap_or(usize::MAX), order(group, member, now))
+    });
+    members.truncate(group.size().saturating_sub(max) as usize);
     members
 }
 

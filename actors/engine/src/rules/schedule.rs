@@ -1,11 +1,11 @@
 //! Schedules: when each raises the floor, in its own time zone.
 
-use chrono::{NaiveDateTime, TimeDelta, TimeZone};
-use chrono_tz::Tz;
+use chrono::TimeDelta;
 use croner::Cron;
 use croner::parser::{CronParser, Seconds, Year};
 use tidemark_events::{Minute, Schedule, Start, Time};
 
+use super::zones::Zone;
 use crate::Group;
 
 /// No zone moves its clocks by more.
@@ -26,17 +26,26 @@ pub fn cron(pattern: &str) -> Option<Cron> {
         .seconds(Seconds::Disallowed)
         .year(Year::Disallowed)
         .build()
-        .parse(pattern)
+        .parse(&without_sunday_ranges(pattern))
         .ok()
 }
 
-/// A time that the clocks skip falls right after the gap, and one that they repeat counts the first time.
-pub fn instant(local: NaiveDateTime, zone: Tz) -> Option<Time> {
-    let mut from_then =
-        (0..=24 * 60).filter_map(|minutes| local.checked_add_signed(TimeDelta::minutes(minutes)));
-    from_then
-        .find_map(|local| zone.from_local_datetime(&local).earliest())
-        .map(|time| Time(time.timestamp()))
+/// Sunday is both 0 and 7, and croner takes a range that ends in its name to end in 7. From Sunday
+/// to Sunday would then be the whole week.
+fn without_sunday_ranges(pattern: &str) -> String {
+    let Some((others, weekdays)) = pattern.trim().rsplit_once(char::is_whitespace) else {
+        return pattern.to_owned();
+    };
+    let is_sunday = |day: &str| day == "0" || day == "7" || day.eq_ignore_ascii_case("sun");
+    let mut items = Vec::new();
+    for item in weekdays.split(',') {
+        let range = item.split_once('/').map_or(item, |(range, _)| range);
+        let is_one_sunday = range.split_once('-').is_some_and(|(first, last)| {
+            is_sunday(first) && is_sunday(last) && (last != "7" || first == "7")
+        });
+        items.push(if is_one_sunday { "0" } else { item });
+    }
+    format!("{others} {}", items.join(","))
 }
 
 /// The first run that has not ended by `minute`.
@@ -46,11 +55,11 @@ pub fn upcoming(schedule: &Schedule, minute: Minute) -> Option<ScheduleRun> {
         Start::At(time) => Some(time.minute()).filter(|start| *start > after)?,
         Start::Cron { pattern, timezone } => {
             // The pattern is matched against wall-clock times, so that daylight saving is handled in one place.
-            let zone: Tz = timezone.parse().ok()?;
-            let earliest = after.start().utc().with_timezone(&zone).naive_local() - LARGEST_SHIFT;
+            let zone = Zone::named(timezone)?;
+            let earliest = zone.wall_clock(after.start())? - LARGEST_SHIFT;
             let starts = cron(pattern)?.iter_after(earliest.and_utc());
             starts
-                .filter_map(|local| instant(local.naive_utc(), zone))
+                .filter_map(|local| zone.instant(local.naive_utc()))
                 .map(Time::minute)
                 .find(|start| *start > after)?
         }

@@ -1,8 +1,9 @@
 //! A rule's window: which minutes it spans, whether it is measured, and whether the rule holds.
 
+use super::polling;
 use crate::state::history::{Figure, Fine};
 use crate::{Group, Project};
-use tidemark_events::{Metric, Minute, Rule, RuleTest, Source, Verdict};
+use tidemark_events::{Metric, Minute, Rule, RuleTest, Verdict};
 
 const MOST_MISSING_MINUTES: u32 = 1;
 pub const OLDEST_END_MINUTES: u32 = 7;
@@ -32,16 +33,15 @@ pub struct Figures {
     load_sum: u128,
 }
 
-/// The newest minute that the metric's polling schedule should have delivered.
+/// The newest minute that the metric's source should have delivered for good.
 pub fn expected_until(group: &Group, project: &Project, metric: &Metric, now: Minute) -> Minute {
-    match group.cloud.servers_polled_in {
-        Some(polled)
-            if metric.source() == Source::Servers && now < polled + project.interval_minutes =>
-        {
-            polled.min(now)
-        }
-        _ => now,
-    }
+    let source = metric.source();
+    polling::current_poll(group, project, source, now).unwrap_or(now) - group.delay_minutes(source)
+}
+
+/// Whether a window that ends at `until` is too old to act on.
+pub fn is_too_old(group: &Group, metric: &Metric, until: Minute, now: Minute) -> bool {
+    now > until + OLDEST_END_MINUTES + group.delay_minutes(metric.source())
 }
 
 /// One minute's figure as a rule sees it.
@@ -81,7 +81,7 @@ impl Window {
         let missing = rule.minutes - figures.map_or(0, |figures| figures.minutes);
         let measured = figures.is_some()
             && missing <= MOST_MISSING_MINUTES
-            && now <= until + OLDEST_END_MINUTES;
+            && !is_too_old(group, &rule.metric, until, now);
         Self {
             until,
             missing,

@@ -1,7 +1,7 @@
 //! What a group's last day of decisions shows about its settings. Only advice reads this.
 
 use serde::{Deserialize, Serialize};
-use tidemark_events::{Amount, Metric, Minute};
+use tidemark_events::{Amount, Cap, Metric, Minute};
 
 use super::history::Fine;
 
@@ -12,6 +12,8 @@ pub struct Activity {
     pub resizes: Vec<Resize>,
     pub trial: Option<Trial>,
     pub in_vain: Option<InVain>,
+    /// The last time that a cap withheld servers from a pinned CPU.
+    pub slowed: Option<(Minute, Cap)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,23 +1,27 @@
-use super::activity::Activity;
-use super::backoff::Backoff;
-use super::history::History;
-use super::orders::{Hold, Orders};
-use crate::forecast::Forecaster;
-use crate::rules::slots::Addition;
-use crate::{Member, Phase, count};
 use std::collections::{BTreeMap, VecDeque};
+use std::net::IpAddr;
 use std::sync::Arc;
-use tidemark_events::{Money, ServerInfo, Source};
 
 use serde::{Deserialize, Serialize};
 use tidemark_events::{
     Balancer, Blueprint, Commit, Decision, Event, GroupName, HoldBack, LogId, Metric, Minute, Miss,
-    Owner, Problem, Rule, Seed, Seq, ServerId, ServerName, ServerRef, Settings, SettingsChange,
-    Skip, Stranger, Tariff, Time,
+    Money, Owner, Problem, Rule, Seed, Seq, ServerId, ServerInfo, ServerName, ServerRef, Settings,
+    SettingsChange, Skip, Source, Stranger, Tariff, Time,
 };
 
+use super::activity::Activity;
+use super::history::History;
+use super::orders::{Hold, Orders};
+use super::placements::Placements;
+use super::source::SourceState;
+use super::warnings::Warnings;
+use crate::forecast::Forecaster;
+use crate::rules::placement;
+use crate::rules::slots::Addition;
+use crate::{Member, Phase, count};
+
 /// A group whose inventory is older than this decides nothing.
-const OLDEST_INVENTORY_MINUTES: u32 = 3;
+pub const OLDEST_INVENTORY_MINUTES: u32 = 3;
 
 /// What the log says of one group.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,6 +40,24 @@ pub struct Group {
     pub episodes: Episodes,
     pub orders: Orders,
     pub forecaster: Forecaster,
+    pub placements: Placements,
+    pub warnings: Warnings,
+    pub since: Onsets,
+    /// Whoever holds it is to drop it.
+    pub is_forgotten: bool,
+}
+
+/// When each of these became what it is.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Onsets {
+    pub settings: Time,
+    pub blueprint: Time,
+    pub inventory_error: Time,
+    pub skipping: Time,
+    pub strangers: Time,
+    pub seed_lost: Time,
+    /// The load balancer's id, which is new after it was rebuilt.
+    pub balancer: Time,
 }
 
 /// What was last read from Hetzner, apart from servers and metrics.
@@ -50,7 +72,8 @@ pub struct CloudView {
     pub blueprint: Option<Blueprint>,
     pub template_problems: Vec<Problem>,
     pub tariff: Option<Tariff>,
-    pub servers_polled_in: Option<Minute>,
+    pub server_metrics: SourceState,
+    pub balancer_metrics: SourceState,
     pub misses: BTreeMap<Metric, Miss>,
 }
 
@@ -60,18 +83,22 @@ pub struct Memory {
     pub last_change: Minute,
     pub last_minute: Option<Minute>,
     pub last_decision: Option<Arc<Decision>>,
+    /// The time of that decision, or of the group's beginning.
+    pub decided_at: Time,
     pub skipping: Option<Skip>,
     pub additions: Vec<Addition>,
     /// The number that ends the newest server's name.
     pub last_number: u64,
     /// Names given up on. A create whose answer was lost may still turn up under one.
     pub abandoned: VecDeque<ServerName>,
-    /// Managed servers that went lately, which a read under way may still list.
-    pub departed: Vec<(ServerId, Time)>,
+    /// Managed servers that are gone, newest first. Hetzner may go on listing them.
+    pub deleted: VecDeque<ServerId>,
+    /// Servers that were handed over lately, which a read under way may show with their labels.
+    pub disowned: Vec<(ServerId, Time)>,
+    /// The last minutes in which someone had undone the group's attaching or detaching.
+    pub reversals: Vec<Minute>,
     /// Failed or vanished managed servers that nothing has stood in for yet.
     pub replacements_owed: u32,
-    pub refused: Option<Backoff>,
-    pub failed_boots: Option<Backoff>,
 
     /// The brake or a freeze had stopped the deadlines when health was last read.
     pub deadlines_stopped: bool,
@@ -116,10 +143,17 @@ impl Group {
             members: Vec::new(),
             cloud: CloudView::default(),
             history: History::default(),
-            memory: Memory::default(),
+            memory: Memory {
+                decided_at: commit.at,
+                ..Memory::default()
+            },
             episodes: Episodes::default(),
             orders: Orders::default(),
             forecaster: Default::default(),
+            placements: Placements::default(),
+            warnings: Warnings::default(),
+            since: Onsets::default(),
+            is_forgotten: false,
         };
         group.apply(commit);
         Some(group)
@@ -144,7 +178,38 @@ impl Group {
 
     /// When Hetzner last refused a create, which may mean that the blueprint is out of date.
     pub fn last_refusal(&self) -> Option<Time> {
-        self.memory.refused.as_ref().map(|backoff| backoff.since)
+        let choices = self.placements.choices.iter();
+        choices
+            .filter_map(|choice| Some(choice.refused.as_ref()?.since))
+            .max()
+    }
+
+    /// `None` for the sources that answer with the present moment.
+    pub fn source(&self, source: Source) -> Option<&SourceState> {
+        match source {
+            Source::Servers => Some(&self.cloud.server_metrics),
+            Source::LoadBalancer => Some(&self.cloud.balancer_metrics),
+            Source::NodeExporter | Source::Prometheus => None,
+        }
+    }
+
+    pub fn delay_minutes(&self, source: Source) -> u32 {
+        self.source(source).map_or(0, SourceState::delay_minutes)
+    }
+
+    /// Where probes and scrapes go: the load balancer's network, or else the template's first.
+    pub fn address_of(&self, server: &ServerInfo) -> Option<IpAddr> {
+        let of_balancer = self
+            .cloud
+            .balancer
+            .iter()
+            .flat_map(|it| it.networks.iter().copied());
+        let of_template = self
+            .cloud
+            .blueprint
+            .as_ref()
+            .and_then(|it| it.first_network);
+        server.address(of_balancer.chain(of_template))
     }
 
     pub fn member(&self, server: &ServerRef) -> Option<&Member> {
@@ -217,13 +282,19 @@ impl Group {
         else {
             return false;
         };
+        let mut images = today
+            .placements
+            .iter()
+            .map(|it| (it, placement::image_of(self, it)));
         match &managed.spec {
             Some(spec) => {
-                spec.options != today.options || !today.placements.contains(&spec.placement)
+                spec.options != today.options
+                    || !images.any(|(it, image)| {
+                        it.is_same_choice(&spec.placement) && image == spec.placement.image
+                    })
             }
-            None => !today.placements.iter().any(|placement| {
-                info.image == Some(placement.image) && info.server_type == placement.server_type
-            }),
+            None => !images
+                .any(|(it, image)| info.image == Some(image) && info.server_type == it.server_type),
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tidemark_events::{Amount, Metric, Minute, ServerId};
+use tidemark_events::{Amount, Metric, Minute, ServerId, Source};
 
 /// An amount in units so small that dividing by any usual count of vCPUs or servers is exact.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -82,10 +82,12 @@ struct Cell {
 pub struct Counted {
     /// Sorted.
     pub servers: Arc<[ServerId]>,
-    /// Under the brake, with none serving, running servers stand in, but only for scale-out.
+    /// With none serving, running servers stand in, but only for scale-out.
     pub standing_in: bool,
     /// They take a share of the load, but do not count yet.
     pub warming: Vec<ServerId>,
+    /// Targets from outside the group, which take a share of the load balancer's totals.
+    pub other_targets: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -99,6 +101,8 @@ struct Row {
 pub struct History {
     first: Minute,
     rows: VecDeque<Row>,
+    /// Each metric's newest figure among the rows that were dropped.
+    last_forgotten: Vec<(Metric, Minute)>,
 }
 
 impl History {
@@ -114,7 +118,19 @@ impl History {
     /// Drops the rows before `oldest`.
     pub fn forget_before(&mut self, oldest: Minute) {
         let stale = usize::try_from(oldest.0 - self.first.0).unwrap_or(0);
-        self.rows.drain(..stale.min(self.rows.len()));
+        let dropped = self.rows.drain(..stale.min(self.rows.len()));
+        for (row, minute) in dropped.zip(self.first.through(oldest)) {
+            for cell in row.cells.into_iter().filter(|cell| cell.figure.is_some()) {
+                match self
+                    .last_forgotten
+                    .iter_mut()
+                    .find(|it| it.0 == cell.metric)
+                {
+                    Some(known) => known.1 = minute,
+                    None => self.last_forgotten.push((cell.metric, minute)),
+                }
+            }
+        }
         self.first = self.first.max(oldest);
     }
 
@@ -181,7 +197,7 @@ impl History {
         for row in self.rows.iter_mut().filter(|row| row.changed) {
             row.changed = false;
             for cell in &mut row.cells {
-                cell.figure = figure(&cell.readings, &row.counted);
+                cell.figure = figure(cell, &row.counted);
             }
         }
     }
@@ -226,23 +242,42 @@ impl History {
     }
 
     pub fn newest_figure(&self, metric: &Metric) -> Option<Minute> {
-        self.minutes()
-            .rfind(|minute| self.figure(metric, *minute).is_some())
+        let kept = self
+            .minutes()
+            .rfind(|minute| self.figure(metric, *minute).is_some());
+        kept.or_else(|| Some(self.last_forgotten.iter().find(|it| it.0 == *metric)?.1))
     }
 
-    /// The newest minute for which this source has been read.
-    pub fn newest_reading(&self, metric: &Metric, server: Option<ServerId>) -> Option<Minute> {
-        self.minutes().rfind(|minute| {
-            match (
-                self.cell(metric, *minute).map(|cell| &cell.readings),
-                server,
-            ) {
-                (Some(Readings::PerServer(readings)), Some(id)) => {
-                    readings.binary_search_by_key(&id, |it| it.0).is_ok()
-                }
-                (readings, _) => readings.is_some(),
+    /// That of one server, or with `None`, any reading of the minute.
+    pub fn reading(
+        &self,
+        metric: &Metric,
+        server: Option<ServerId>,
+        minute: Minute,
+    ) -> Option<Fine> {
+        match (&self.cell(metric, minute)?.readings, server) {
+            (Readings::PerServer(readings), Some(id)) => {
+                let index = readings.binary_search_by_key(&id, |it| it.0).ok()?;
+                Some(readings[index].1)
             }
-        })
+            (Readings::PerServer(readings), None) => Some(readings.first()?.1),
+            (Readings::Total(value) | Readings::Each(value), _) => Some(*value),
+        }
+    }
+
+    pub fn was_counted(&self, server: ServerId, minute: Minute) -> bool {
+        self.counted(minute)
+            .is_some_and(|counted| counted.servers.binary_search(&server).is_ok())
+    }
+
+    /// The newest minute for which this source has been read, and its reading.
+    pub fn newest_reading(
+        &self,
+        metric: &Metric,
+        server: Option<ServerId>,
+    ) -> Option<(Minute, Fine)> {
+        let mut newest_first = self.minutes().rev();
+        newest_first.find_map(|minute| Some((minute, self.reading(metric, server, minute)?)))
     }
 
     fn minutes(&self) -> impl DoubleEndedIterator<Item = Minute> {
@@ -267,7 +302,7 @@ impl History {
     }
 }
 
-fn figure(readings: &Readings, counted: &Counted) -> Option<Figure> {
+fn figure(cell: &Cell, counted: &Counted) -> Option<Figure> {
     let servers = u32::try_from(counted.servers.len())
         .ok()
         .filter(|servers| *servers > 0)?;
@@ -277,7 +312,15 @@ fn figure(readings: &Readings, counted: &Counted) -> Option<Figure> {
         load: Fine(value.0 * u128::from(servers)),
         complete,
     };
-    match readings {
+    match &cell.readings {
+        Readings::Total(total)
+            if counted.other_targets > 0 && cell.metric.source() == Source::LoadBalancer =>
+        {
+            Some(from_mean(
+                total.divided(servers + counted.other_targets),
+                complete,
+            ))
+        }
         Readings::Total(load) => Some(Figure {
             value: load.divided(servers),
             load: *load,

@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
 use strum::Display;
 use tidemark_events::{
-    AddCause, Health, Minute, Power, RemoveCause, ServerId, ServerInfo, ServerName, ServerRef,
-    ServerSpec, Span, Step, Target, Time,
+    AddCause, Health, Minute, Placement, Power, RemoveCause, ServerId, ServerInfo, ServerName,
+    ServerRef, ServerSpec, Span, Step, Target, Time,
 };
 
 /// One server of a group.
@@ -17,12 +17,16 @@ pub struct Member {
     /// `None` for the user's own servers.
     pub managed: Option<Managed>,
     pub maintenance: bool,
+    /// For how many read minutes it has been switched off.
+    pub minutes_off: u32,
+    /// When it last failed, or its health, target, labels or protection changed.
+    pub changed_at: Time,
 }
 
 /// The state machine of a server's life. `minutes` count only minutes whose state was read.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Life {
-    OnItsWay { minutes: u32, minutes_off: u32 },
+    OnItsWay { minutes: u32 },
     Healthy { since: Minute },
     Unhealthy { minutes: u32 },
     Failed,
@@ -56,11 +60,12 @@ pub enum Exit {
 pub struct Managed {
     pub cause: AddCause,
     pub requested: Time,
-    /// How many placements had no stock.
-    pub placements_tried: u32,
+    /// The choices that were refused for it.
+    pub placements_tried: Vec<Placement>,
     pub spec: Option<ServerSpec>,
     pub actions: Vec<u64>,
     pub start_failure: Option<String>,
+    pub waiting: Option<Waiting>,
     pub ever_attached: bool,
     pub removed_in: Option<Minute>,
     pub drain_called: bool,
@@ -71,12 +76,20 @@ pub struct Managed {
     pub step_failure: Option<StepFailure>,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Waiting {
+    pub answer: String,
+    pub lasting: bool,
+    pub since: Time,
+}
+
 /// A step that keeps failing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StepFailure {
     pub step: Step,
     pub message: String,
     pub failures: u32,
+    pub since: Time,
     pub retry_at: Time,
 }
 
@@ -94,10 +107,7 @@ pub enum Phase {
 }
 
 impl Life {
-    pub const JUST_REQUESTED: Life = Life::OnItsWay {
-        minutes: 0,
-        minutes_off: 0,
-    };
+    pub const JUST_REQUESTED: Life = Life::OnItsWay { minutes: 0 };
 }
 
 impl Managed {
@@ -105,7 +115,8 @@ impl Managed {
         Self {
             cause,
             requested: at,
-            placements_tried: 0,
+            placements_tried: Vec::new(),
+            waiting: None,
             spec: None,
             actions: Vec::new(),
             start_failure: None,
@@ -129,6 +140,8 @@ impl Member {
             life: Life::JUST_REQUESTED,
             managed: None,
             maintenance: false,
+            minutes_off: 0,
+            changed_at: Time::default(),
         }
     }
 
@@ -202,6 +215,16 @@ impl Member {
 
     pub fn power(&self) -> Option<Power> {
         self.info.as_ref().map(|info| info.power)
+    }
+
+    /// What last kept it from being healthy, while it is on its way.
+    pub fn waiting_for(&self) -> Option<&String> {
+        let waiting = self.managed.as_ref()?.waiting.as_ref()?;
+        self.is_on_its_way().then_some(&waiting.answer)
+    }
+
+    pub fn is_off(&self) -> bool {
+        self.power() == Some(Power::Off)
     }
 
     pub fn is_running(&self) -> bool {

@@ -6,7 +6,10 @@ pub mod group;
 pub mod history;
 pub mod member;
 pub mod orders;
+pub mod placements;
 pub mod project;
+pub mod source;
+pub mod warnings;
 
 use std::collections::BTreeMap;
 
@@ -23,6 +26,8 @@ pub struct State {
     pub at: Time,
     pub projects: BTreeMap<ProjectName, Project>,
     pub groups: BTreeMap<GroupName, Group>,
+    /// The event and the new time of each step of the clock.
+    pub clock_steps: Vec<(Seq, Time)>,
 }
 
 impl State {
@@ -32,6 +37,9 @@ impl State {
         if let Some(name) = &commit.group {
             if let Some(group) = self.groups.get_mut(name) {
                 group.apply(commit);
+                if group.is_forgotten {
+                    self.groups.remove(name);
+                }
             } else if let Some(group) = Group::found(&self.log_id, commit) {
                 self.groups.insert(name.clone(), group);
             }
@@ -39,6 +47,14 @@ impl State {
             self.projects.entry(name.clone()).or_default().apply(commit);
         } else if let Some(Event::LogCreated { log_id }) = commit.events.first() {
             self.log_id = log_id.clone();
+        } else if commit.steps_the_clock() {
+            self.clock_steps.push((commit.first, commit.at));
+            for project in self.projects.values_mut() {
+                project.apply(commit);
+            }
+            for group in self.groups.values_mut() {
+                group.apply(commit);
+            }
         }
     }
 

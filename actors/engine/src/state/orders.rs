@@ -21,6 +21,8 @@ pub struct Hold {
     /// The group has not been down to `size` since the order.
     pub shrinking: bool,
     pub reached: bool,
+    /// The servers that are to go. `None` in an order of release 0.1.
+    pub removes: Option<Vec<ServerRef>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,5 +1,8 @@
 use serde::{Deserialize, Serialize};
-use tidemark_events::{Commit, Event, Pool, Seq, Time};
+use tidemark_events::{ClockStep, Commit, Event, Pool, Seq, Time};
+
+use super::warnings::Warnings;
+use crate::rules::polling::Intervals;
 
 /// What the log says of one Hetzner project.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -7,14 +10,15 @@ pub struct Project {
     pub seq: Seq,
     pub reserve: u32,
     pub max_servers: Option<u32>,
-    /// Minutes between two reads of server metrics.
-    pub interval_minutes: u32,
-    pub stretched: bool,
+    pub intervals: Intervals,
+    pub intervals_since: Time,
     pub general_paused_since: Option<Time>,
     pub actions_paused_since: Option<Time>,
     pub token_trouble: Option<String>,
+    pub token_trouble_since: Time,
     /// The fingerprint of the token that was last shown to be this project's.
     pub accepted_token: Option<String>,
+    pub warnings: Warnings,
 }
 
 /// What a decision needs to know beyond its own group.
@@ -41,17 +45,44 @@ impl Project {
                 Event::PollingChanged {
                     interval_minutes,
                     stretched,
+                    balancer_minutes,
+                    unread_balancer_minutes,
                 } => {
-                    (self.interval_minutes, self.stretched) = (*interval_minutes, *stretched);
+                    if self.intervals.stretched != *stretched {
+                        self.intervals_since = commit.at;
+                    }
+                    self.intervals = Intervals {
+                        servers: *interval_minutes,
+                        balancer: *balancer_minutes,
+                        unread_balancer: *unread_balancer_minutes,
+                        stretched: *stretched,
+                    };
                 }
+                Event::ClockStepped(step) => self.follow_clock(*step),
                 Event::RateLimitHit { pool } => *self.pause(*pool) = Some(commit.at),
                 Event::RateLimitCleared { pool } => *self.pause(*pool) = None,
-                Event::TokenRejected { cause } => self.token_trouble = Some(cause.clone()),
+                Event::TokenRejected { cause } => {
+                    if self.token_trouble.replace(cause.clone()).is_none() {
+                        self.token_trouble_since = commit.at;
+                    }
+                }
                 Event::TokenAccepted { fingerprint } => {
                     (self.token_trouble, self.accepted_token) = (None, Some(fingerprint.clone()))
                 }
-                _ => {}
+                _ => self.warnings.apply(event, commit.at),
             }
+        }
+    }
+
+    fn follow_clock(&mut self, step: ClockStep) {
+        let pauses = [
+            &mut self.general_paused_since,
+            &mut self.actions_paused_since,
+        ];
+        let warnings = self.warnings.0.iter_mut().map(|(since, _)| since);
+        let others = [&mut self.intervals_since, &mut self.token_trouble_since];
+        for since in pauses.into_iter().flatten().chain(warnings).chain(others) {
+            step.move_time(since);
         }
     }
 
@@ -69,8 +100,10 @@ impl Default for Project {
             seq: 0,
             reserve: Self::DEFAULT_RESERVE,
             max_servers: None,
-            interval_minutes: 1,
-            stretched: false,
+            intervals: Intervals::EVERY_MINUTE,
+            intervals_since: Time::default(),
+            token_trouble_since: Time::default(),
+            warnings: Warnings::default(),
             general_paused_since: None,
             actions_paused_since: None,
             token_trouble: None,

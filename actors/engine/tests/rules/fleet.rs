@@ -71,6 +71,8 @@ pub fn blueprint(image: u64) -> Event {
         placements: vec![placement],
         unlisted_types: Vec::new(),
         options: ServerOptions::default(),
+        first_network: None,
+        unusable: Vec::new(),
     };
     Event::BlueprintResolved { blueprint }
 }

@@ -1,5 +1,3 @@
-use std::collections::BTreeSet;
-
 use tidemark_engine::{Inventory, Listed, ListedBalancer, next_step, reconcile};
 use tidemark_events::{
     AddCause, Cap, Event, Health, Refusal, ServerInfo, ServerRef, Span, Step, Target,
@@ -24,6 +22,7 @@ fn refused(server: ServerRef) -> Event {
         server,
         refusal: Refusal::NoStock,
         message: "sold out".into(),
+        placement: None,
     }
 }
 
@@ -75,7 +74,7 @@ fn servers_that_turn_up_one_by_one_after_their_creates_were_refused_are_each_ado
             firewalls: Vec::new(),
         };
         inventory.servers.insert(listed.info.id, listed);
-        fleet.record(reconcile(fleet.group(), &inventory, &BTreeSet::new()).unwrap());
+        fleet.record(reconcile(fleet.group(), &inventory, &Default::default()).unwrap());
     }
 
     assert_eq!(

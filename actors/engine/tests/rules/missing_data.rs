@@ -64,6 +64,8 @@ fn a_window_ends_with_the_last_poll_that_was_due_but_no_more_than_seven_minutes_
     fleet.record_for_project(Event::PollingChanged {
         interval_minutes: 10,
         stretched: true,
+        balancer_minutes: 1,
+        unread_balancer_minutes: 1,
     });
     fleet.poll(3, &[cpu(96.0)]);
     assert_eq!(fleet.after(7, &[]).scale_out[0].verdict, Verdict::Holds);
@@ -80,6 +82,8 @@ fn a_metric_is_stale_after_its_interval_and_two_minutes_with_one_event_at_each_e
         fleet.record_for_project(Event::PollingChanged {
             interval_minutes,
             stretched: false,
+            balancer_minutes: 1,
+            unread_balancer_minutes: 1,
         });
         fleet.poll(10, &idle());
 

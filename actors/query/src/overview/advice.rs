@@ -1,5 +1,6 @@
 //! Settings that seem not to suit the group. Each piece says which one to look at.
 
+use crate::trouble::lift;
 use crate::words;
 use tidemark_engine::rules::{cost, schedule, slots};
 use tidemark_engine::state::activity::{REMEMBERED_MINUTES, Resize};
@@ -14,6 +15,7 @@ pub(super) fn of(group: &Group) -> Vec<Notice> {
         ("flapping", flapping(group)),
         ("often_at_max", often_at_max(group)),
         ("growth_in_vain", growth_in_vain(group)),
+        ("slowed_by_cap", slowed_by_cap(group)),
         ("near_ceiling", near_ceiling(group)),
         ("cost_guard_too_low", cost_guard_too_low(group)),
         ("preset_changed", preset_changed(group)),
@@ -71,6 +73,18 @@ fn growth_in_vain(group: &Group) -> Option<String> {
         it.minute.clock(),
         it.metric
     ))
+}
+
+fn slowed_by_cap(group: &Group) -> Option<String> {
+    let (minute, cap) = group.memory.activity.slowed?;
+    (minute + REMEMBERED_MINUTES > group.at.minute()).then(|| {
+        format!(
+            "at {} the CPU was pinned while {} withheld servers; {}",
+            minute.clock(),
+            words::cap_name(cap),
+            lift(cap)
+        )
+    })
 }
 
 fn near_ceiling(group: &Group) -> Option<String> {

@@ -3,6 +3,7 @@
 use crate::words;
 use serde::Serialize;
 use tidemark_engine::Group;
+use tidemark_engine::rules::staleness;
 use tidemark_events::{Decision, Metric, Minute, Stop};
 use utoipa::ToSchema;
 
@@ -16,32 +17,41 @@ pub struct StaleMetric {
     pub held_back: String,
 }
 
-pub(super) fn stale(group: &Group, metric: &Metric, since: Minute) -> StaleMetric {
-    let others: Vec<_> = group
-        .memory
-        .watched_since
-        .keys()
-        .filter(|it| group.reads(it) && !group.episodes.stale_since.contains_key(it))
-        .collect();
-    let held_back = if group.memory.skipping.is_some() {
-        "everything, since the group decides nothing".to_owned()
-    } else if others.is_empty() {
-        "scale-in and scale-out; healing, the floor and orders go on".to_owned()
-    } else {
-        format!(
-            "scale-in, and scale-out on {metric}; {} can still add servers",
-            words::list(others, "and")
-        )
-    };
-    StaleMetric {
-        metric: metric.clone(),
-        since,
-        cause: group
-            .cloud
-            .misses
-            .get(metric)
-            .map(|miss| miss.cause.clone()),
-        held_back,
+impl StaleMetric {
+    pub fn of(group: &Group, metric: &Metric, since: Minute) -> Self {
+        let others: Vec<_> = group
+            .memory
+            .watched_since
+            .keys()
+            .filter(|it| group.reads(it) && !group.episodes.stale_since.contains_key(it))
+            .collect();
+        let held_back = if group.memory.skipping.is_some() {
+            "everything, since the group decides nothing".to_owned()
+        } else if others.is_empty() {
+            "scale-in and scale-out; healing, the floor and orders go on".to_owned()
+        } else {
+            format!(
+                "scale-in, and scale-out on {metric}; {} can still add servers",
+                words::list(others, "and")
+            )
+        };
+        Self {
+            metric: metric.clone(),
+            since,
+            cause: Some(words::reason(&staleness::cause(group, metric))),
+            held_back,
+        }
+    }
+
+    pub fn sentence(&self) -> String {
+        let Self {
+            metric,
+            since,
+            held_back,
+            ..
+        } = self;
+        let cause = self.cause.as_deref().unwrap_or_default();
+        format!("{metric} has had no figure since {since} ({cause}). Held back: {held_back}")
     }
 }
 

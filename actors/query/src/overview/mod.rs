@@ -3,10 +3,11 @@
 mod advice;
 mod in_force;
 mod missing_data;
+mod notes;
 mod orders;
 mod server;
-mod warnings;
 
+use crate::trouble::{self, Kind, Trouble};
 use crate::words;
 use std::sync::Arc;
 use tidemark_engine::rules::schedule::ScheduleRun;
@@ -16,16 +17,18 @@ use tidemark_settings::change;
 
 use serde::Serialize;
 use serde_json::{Map, Value};
-use tidemark_events::{Decision, GroupName, HoldBack, Minute, Mode, Money, ProjectName, Seq, Time};
+use tidemark_events::{
+    Decision, GroupName, HoldBack, Minute, Mode, Money, ProjectName, Seq, ServerName, Time,
+};
 use utoipa::ToSchema;
 
 pub use in_force::{proposed_in_force, settings_in_force};
 pub use missing_data::StaleMetric;
+pub use notes::Delay;
 pub use orders::{OrderView, Progress};
 pub use server::ServerView;
-pub use warnings::Notice;
 
-use missing_data::{scale_in_blocked, stale};
+use missing_data::scale_in_blocked;
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Overview {
@@ -57,13 +60,29 @@ pub struct Overview {
     /// Set while missing figures keep the group from shrinking, whether or not a metric is stale.
     pub scale_in_blocked: Option<String>,
     pub hold_backs: Vec<HoldBackView>,
-    pub warnings: Vec<Notice>,
+    /// Everything that keeps the group from doing what its load asks, or needs a person. Worst first.
+    pub troubles: Vec<Trouble>,
+    /// Those of them that are not stale metrics or hold-backs.
+    pub warnings: Vec<Trouble>,
+    /// The sources whose windows end earlier.
+    pub delays: Vec<Delay>,
+    /// What else shapes the figures.
+    pub notes: Vec<Notice>,
+    /// The servers that go, one a minute, because the size is above `max`.
+    #[schema(value_type = Vec<String>)]
+    pub above_max: Vec<ServerName>,
     pub advice: Vec<Notice>,
     #[schema(value_type = String)]
     pub cost_this_month: Money,
     pub currency: Option<String>,
     #[schema(value_type = Option<Object>)]
     pub last_decision: Option<Arc<Decision>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
+pub struct Notice {
+    pub code: &'static str,
+    pub text: String,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -110,7 +129,7 @@ impl From<ScheduleRun> for ScheduleView {
 
 impl Overview {
     pub fn in_state(state: &State, group: &Group) -> Self {
-        Self::of(group, &state.context(group).project)
+        Self::of(group, &state.context(group).project, false)
     }
 
     pub fn all(state: &State) -> Vec<Self> {
@@ -121,7 +140,8 @@ impl Overview {
             .collect()
     }
 
-    pub fn of(group: &Group, project: &Project) -> Self {
+    pub fn of(group: &Group, project: &Project, is_undecided: bool) -> Self {
+        let troubles = Trouble::all(group, project, is_undecided);
         let (settings, config, minute) = (group.settings(), &group.config, group.at.minute());
         let hold_back = |(since, it): &(Minute, HoldBack)| HoldBackView {
             since: *since,
@@ -159,14 +179,22 @@ impl Overview {
                 .episodes
                 .stale_since
                 .iter()
-                .map(|(metric, since)| stale(group, metric, *since))
+                .map(|(metric, since)| StaleMetric::of(group, metric, *since))
                 .collect(),
             scale_in_blocked: last_decision
                 .as_deref()
                 .filter(|_| group.memory.skipping.is_none())
                 .and_then(|decision| scale_in_blocked(group, decision)),
-            hold_backs: group.episodes.hold_backs.iter().map(hold_back).collect(),
-            warnings: warnings::of(group, project),
+            hold_backs: trouble::hold_backs(group).map(hold_back).collect(),
+            warnings: troubles
+                .iter()
+                .filter(|it| it.kind.is_warning())
+                .cloned()
+                .collect(),
+            troubles,
+            delays: notes::delays(group),
+            notes: notes::of(group),
+            above_max: notes::above_max(group),
             advice: advice::of(group),
             cost_this_month: cost::this_month(group, group.at),
             currency: group
@@ -180,17 +208,6 @@ impl Overview {
 
     /// Whatever is out of the ordinary, each with a label.
     pub fn notices(&self) -> Vec<(&'static str, String)> {
-        let stale = |it: &StaleMetric| {
-            let cause = it
-                .cause
-                .as_ref()
-                .map(|cause| format!(" ({cause})"))
-                .unwrap_or_default();
-            format!(
-                "{} has had no figure since {}{cause}. Held back: {}",
-                it.metric, it.since, it.held_back
-            )
-        };
         let differing = words::list(&self.differs_from_file, "and");
         let run = |it: &ScheduleView| {
             format!(
@@ -201,24 +218,23 @@ impl Overview {
             )
         };
         let mut notices = Vec::new();
+        for trouble in &self.troubles {
+            let label = match trouble.kind {
+                Kind::BackingOff(_) | Kind::HeldBack(_) | Kind::Paused => "Held back",
+                Kind::Stale(_) => "Stale",
+                _ => "Warning",
+            };
+            notices.push((label, trouble.sentence()));
+        }
         notices.extend(self.orders.iter().map(|it| ("Order", it.text.clone())));
-        notices.extend(
-            self.warnings
-                .iter()
-                .map(|it| ("Warning", format!("{} [{}]", it.text, it.code))),
-        );
-        notices.extend(self.stale_metrics.iter().map(|it| ("Stale", stale(it))));
-        notices.extend(
-            self.scale_in_blocked
-                .iter()
-                .map(|why| ("Blocked", format!("no scale-in, since {why}"))),
-        );
-        notices.extend(self.hold_backs.iter().map(|it| {
-            (
-                "Held back",
-                format!("since {}, {}", it.since.clock(), it.text),
-            )
-        }));
+        if let Some(why) = &self.scale_in_blocked {
+            notices.push(("Blocked", format!("no scale-in, since {why}")));
+        }
+        if !self.above_max.is_empty() {
+            notices.push(("Above max", words::above_max(&self.above_max)));
+        }
+        notices.extend(self.delays.iter().map(|it| ("Late", it.text.clone())));
+        notices.extend(self.notes.iter().map(|it| ("Note", it.text.clone())));
         notices.extend(self.active_schedule.iter().map(|it| ("Schedule", run(it))));
         notices.extend(self.next_schedule.iter().map(|it| ("Next", run(it))));
         notices.extend(

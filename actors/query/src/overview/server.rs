@@ -36,6 +36,8 @@ pub struct ServerView {
     pub outdated: bool,
     pub maintenance: bool,
     pub protected: bool,
+    /// What keeps a server on its way from being healthy, where that is known.
+    pub waiting_for: Option<String>,
 }
 
 impl ServerView {
@@ -84,6 +86,7 @@ impl ServerView {
             outdated: group.is_outdated(member),
             maintenance: member.maintenance,
             protected: info.is_some_and(|it| it.protected),
+            waiting_for: member.waiting_for().cloned(),
         }
     }
 }

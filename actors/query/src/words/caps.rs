@@ -2,7 +2,7 @@
 
 use tidemark_events::{Cap, CapTest, HoldBack, Minute, Money};
 
-pub(super) fn cap_name(cap: Cap) -> &'static str {
+pub fn cap_name(cap: Cap) -> &'static str {
     match cap {
         Cap::Max => "max",
         Cap::TargetLimit => "the load balancer's target limit",
@@ -19,6 +19,7 @@ pub(super) fn cap_name(cap: Cap) -> &'static str {
 }
 
 fn cap_numbers(
+    cap: Cap,
     servers: Option<(u32, u32)>,
     money: Option<(Money, Money)>,
     frees_at: Option<Minute>,
@@ -28,6 +29,8 @@ fn cap_numbers(
     let frees = frees_at.map(|at| {
         if money.is_some() {
             format!("frees {at}")
+        } else if cap.is_backoff() {
+            format!("tried again at {}", at.clock())
         } else {
             format!("frees at {}", at.clock())
         }
@@ -43,6 +46,7 @@ fn cap_numbers(
 pub fn cap_test(test: &CapTest) -> String {
     let frees_at = test.frees_at.filter(|_| test.withheld > 0);
     let numbers = cap_numbers(
+        test.cap,
         test.used.zip(test.limit),
         test.spent.zip(test.ceiling),
         frees_at,
@@ -55,7 +59,12 @@ pub fn cap_test(test: &CapTest) -> String {
 }
 
 pub fn hold_back(it: &HoldBack) -> String {
-    let numbers = cap_numbers(it.used.zip(it.limit), it.spent.zip(it.ceiling), it.frees_at);
+    let numbers = cap_numbers(
+        it.cap,
+        it.used.zip(it.limit),
+        it.spent.zip(it.ceiling),
+        it.frees_at,
+    );
     let detail = it
         .detail
         .as_ref()

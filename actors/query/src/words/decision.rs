@@ -70,7 +70,7 @@ pub fn decision(decision: &Decision) -> String {
             });
             by_forecast.unwrap_or_else(|| holding(&decision.scale_in, false))
         } else {
-            cause(removal.cause).to_owned()
+            format!("{}{}", cause(removal.cause), waited_for(removal))
         }
     } else {
         let first = |all: &[Stop], out| {
@@ -259,6 +259,7 @@ fn stop(stop: Stop, out: bool, decision: &Decision) -> String {
         Stop::Brake => "most servers are unhealthy at once, so the brake is on".into(),
         Stop::Needed => "the forecast needs every counted server".into(),
         Stop::PaidHour => "surplus servers serve on until their paid hour is nearly over".into(),
+        Stop::AnotherController => "another controller seems to undo the group's work".into(),
         Stop::Frozen => "the group is frozen".into(),
         Stop::Renewing => "servers are being replaced".into(),
         Stop::Shrinking => "an order is shrinking the group".into(),
@@ -270,6 +271,7 @@ pub fn skip(cause: Skip) -> &'static str {
         Skip::NoRecentInventory => {
             "the server list and health have not been read in the last 3 minutes"
         }
+        Skip::Late => "the daemon was stalled until the minute had passed",
         Skip::RateLimited => {
             "Hetzner's rate limit was hit, and the project is paused until it refills"
         }
@@ -299,5 +301,18 @@ pub fn removal(removal: &Removal) -> String {
             end.minute().clock()
         ),
     };
-    format!("{}: {}{choice}", removal.server, cause(removal.cause))
+    format!(
+        "{}: {}{}{choice}",
+        removal.server,
+        cause(removal.cause),
+        waited_for(removal)
+    )
+}
+
+fn waited_for(removal: &Removal) -> String {
+    removal
+        .waited_for
+        .as_ref()
+        .map(|answer| format!(" ({answer})"))
+        .unwrap_or_default()
 }

@@ -1,3 +1,4 @@
+use tidemark_engine::rules::polling::Intervals;
 use tidemark_events::{
     AddCause, Event, Miss, Order, Refusal, Requester, Series, SettingsChange, Target,
 };
@@ -5,7 +6,8 @@ use tidemark_events::{Metric, Reason};
 
 use super::caps::{cap_name, hold_back};
 use super::decision::{cause, decision, skip};
-use super::{counted, list};
+use super::warning::{cleared, clock_step};
+use super::{above_max, counted, file_conflict, intervals, list, unusable, warning};
 
 /// One event on one line.
 pub fn sentence(event: &Event) -> String {
@@ -21,19 +23,30 @@ pub fn sentence(event: &Event) -> String {
                 max_servers.map_or("off".into(), |it| it.to_string())
             )
         }
+        Event::ClockStepped(step) => clock_step(*step),
+        Event::WarningRaised { warning: it } => warning(it),
+        Event::WarningCleared { warning } => cleared(*warning).into(),
+        Event::GroupForgotten => {
+            "the group is out of the file and has no managed server, so it is forgotten".into()
+        }
         Event::PollingChanged {
             interval_minutes,
             stretched,
+            balancer_minutes,
+            unread_balancer_minutes,
         } => {
+            let all = intervals(Intervals {
+                servers: *interval_minutes,
+                balancer: *balancer_minutes,
+                unread_balancer: *unread_balancer_minutes,
+                stretched: *stretched,
+            });
             let why = if *stretched {
                 ", stretched to fit the API budget"
             } else {
                 ""
             };
-            format!(
-                "server metrics are now read every {}{why}",
-                counted(interval_minutes, "minute")
-            )
+            format!("server metrics are now read {all}{why}")
         }
         Event::RateLimitHit { pool } => {
             format!("Hetzner's {pool} rate limit was hit; its reads pause until it refills")
@@ -49,7 +62,9 @@ pub fn sentence(event: &Event) -> String {
                 .placements
                 .iter()
                 .map(|it| format!("{it} from image {}", it.image));
-            format!("new servers will be {}", list(each, "or else"))
+            let mut parts = vec![format!("new servers will be {}", list(each, "or else"))];
+            parts.extend(blueprint.unusable.iter().map(unusable));
+            parts.join("; ")
         }
         Event::BlueprintRefused { problems } => {
             format!("the template cannot be used: {}", list(problems, "and"))
@@ -119,7 +134,7 @@ pub fn sentence(event: &Event) -> String {
         } => {
             let cause = cause
                 .as_ref()
-                .map(|cause| format!(": {cause}"))
+                .map(|cause| format!(": {}", reason(cause)))
                 .unwrap_or_default();
             format!(
                 "{metric} is stale, with no figure since {}{cause}",
@@ -143,6 +158,7 @@ pub fn sentence(event: &Event) -> String {
             server,
             placement,
             message,
+            ..
         } => format!("no {placement} for {server}: {message}"),
         Event::CreateRefused {
             server,
@@ -162,6 +178,11 @@ pub fn sentence(event: &Event) -> String {
         }
         Event::ServerStarted { server } => format!("{server} has started"),
         Event::StartFailed { server, message } => format!("{server} did not start: {message}"),
+        Event::ServerWaiting {
+            server,
+            waiting_for,
+            ..
+        } => format!("{server} is not ready: {waiting_for}"),
         Event::ServerAttached { server } => format!("{server} was added to the load balancer"),
         Event::RemovalStarted { server, cause: why } => {
             format!("{server} is leaving: {}", cause(*why))
@@ -242,6 +263,18 @@ pub fn reason(reason: &Reason) -> String {
         Reason::SetToObserve => "the group was set to observe".into(),
         Reason::Retiring => "the group is being retired".into(),
         Reason::Event(event) => sentence(event),
+        Reason::StillWaiting {
+            server,
+            waiting_for,
+        } => format!("{server} was not healthy in time ({waiting_for})"),
+        Reason::Stopped => "an order ended it".into(),
+        Reason::NothingNewer(minute) => format!(
+            "the source answers, but has nothing newer than {}",
+            minute.clock()
+        ),
+        Reason::NoCountedServer => "no server is counted".into(),
+        Reason::TooFewReadings => "half or more of the counted servers have no reading".into(),
+        Reason::NotRead => "no read of it has been answered lately".into(),
     }
 }
 
@@ -250,6 +283,15 @@ fn requester(by: &Requester) -> String {
 }
 
 fn settings_changed(change: &SettingsChange) -> String {
+    let mut parts = vec![new_settings(change)];
+    parts.extend(change.file_conflict.as_ref().map(file_conflict));
+    if !change.removes.is_empty() {
+        parts.push(above_max(&change.removes));
+    }
+    parts.join("; ")
+}
+
+fn new_settings(change: &SettingsChange) -> String {
     let settings = &change.settings;
     let now = format!(
         "{}, {}, {} to {} servers",
@@ -302,7 +344,9 @@ fn purpose(cause: AddCause) -> &'static str {
 
 fn order(order: &Order) -> String {
     match order {
-        Order::Scale { size, until } => format!("scale to {size}, held until {}", until.minute()),
+        Order::Scale { size, until, .. } => {
+            format!("scale to {size}, held until {}", until.minute())
+        }
         Order::EndHold => "end the hold".into(),
         Order::Maintenance { server, on } => format!(
             "maintenance {} for {server}",
@@ -311,6 +355,7 @@ fn order(order: &Order) -> String {
         Order::Freeze { until } => format!("freeze until {}", until.minute()),
         Order::EndFreeze => "end the freeze".into(),
         Order::Replace { servers } => format!("replace {}", list(servers, "and")),
+        Order::EndReplace => "stop replacing servers".into(),
         Order::Adopt => "adopt the servers that carry the group's label".into(),
         Order::Retire { keep: false } => "retire the group and delete its managed servers".into(),
         Order::Retire { keep: true } => "retire the group and keep its servers".into(),

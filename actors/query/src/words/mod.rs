@@ -7,6 +7,7 @@ mod forecast;
 mod guards;
 pub mod orders;
 mod summary;
+mod warning;
 mod weight;
 
 use std::fmt::Display;
@@ -15,7 +16,7 @@ use tidemark_engine::rules::ownership::Obstacle;
 
 use tidemark_events::{Amount, Event, GroupName, Metric, ServerName};
 
-pub use caps::{cap_test, hold_back};
+pub use caps::{cap_name, cap_test, hold_back};
 pub(crate) use decision::unmeasured;
 pub use decision::{action, decision, headroom_test, removal, rule_test, skip, stops};
 pub use event::{reason, sentence};
@@ -23,6 +24,7 @@ pub use forecast::forecast;
 pub use guards::{growth_guards, shrink_guards};
 pub use summary::{allowance, summary};
 pub use tidemark_settings::suggest::suggestion;
+pub use warning::{above_max, file_conflict, intervals, unusable, warning};
 pub use weight::{is_noteworthy, is_trouble};
 
 /// "1 server", "2 servers".

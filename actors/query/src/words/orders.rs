@@ -1,17 +1,18 @@
 //! What an order would do, or why it is refused.
 
 use tidemark_engine::Group;
-use tidemark_engine::orders::{self, Command, LENGTHS, OrderPlan, OrderRefusal};
-use tidemark_events::{Event, Order, Requester, ServerName, Span, Time};
+use tidemark_engine::orders::{self, Command, LENGTHS, OrderPlan, OrderRefusal, Request, Terms};
+use tidemark_engine::rules::brake;
+use tidemark_events::{Event, Order, Requester, Span};
 
-use super::{counted, list, obstacle, suggestion};
+use super::{cap_test, counted, list, obstacle, suggestion};
 
 #[derive(Debug)]
 pub struct Given {
     /// Empty if there is nothing to do.
     pub events: Vec<Event>,
     pub effect: String,
-    pub deletes: Vec<ServerName>,
+    pub terms: Terms,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -22,16 +23,17 @@ pub enum Refused {
     NotNow(String),
 }
 
-pub fn give(group: &Group, command: &Command, by: Requester, now: Time) -> Result<Given, Refused> {
-    match orders::plan(group, command, now) {
+pub fn give(group: &Group, request: Request<'_>, by: Requester) -> Result<Given, Refused> {
+    let command = request.command;
+    match orders::plan(group, request) {
         Ok(Some(plan)) => Ok(Given {
             effect: effect(group, &plan),
-            deletes: plan.deletes.clone(),
+            terms: plan.terms(),
             events: plan.events(by),
         }),
         Ok(None) => Ok(Given {
             effect: nothing_to_do(command),
-            deletes: Vec::new(),
+            terms: Terms::default(),
             events: Vec::new(),
         }),
         Err(refusal) => Err(refused(group, command, refusal)),
@@ -50,18 +52,56 @@ fn bad_length(length: Span) -> String {
     format!("{length} is not from 1m to 31 days")
 }
 
+/// What will keep the order from its goal comes first.
 fn effect(group: &Group, plan: &OrderPlan) -> String {
+    let mut text = goal(group, plan);
+    if !plan.caps.is_empty() {
+        text = format!(
+            "{} for now, so {text}",
+            list(plan.caps.iter().map(cap_test), "and")
+        );
+    }
+    if let Some(end) = plan.cuts_short {
+        let what = if matches!(plan.order, Order::Freeze { .. }) {
+            "freeze"
+        } else {
+            "hold"
+        };
+        text += &format!(
+            "; this cuts short the {what} that was to last until {}",
+            end.minute()
+        );
+    }
+    if !plan.deletes.is_empty()
+        && brake::is_on(group)
+        && !matches!(plan.order, Order::Retire { .. })
+    {
+        text += "; nothing is removed before the brake lifts";
+    }
+    text
+}
+
+fn goal(group: &Group, plan: &OrderPlan) -> String {
+    let withheld: u32 = plan.caps.iter().map(|test| test.withheld).sum();
     match &plan.order {
-        Order::Scale { size, until } => {
-            let caveat = if plan.is_cut_by_cost_guard {
-                ", but cost_guard holds some of them back for now"
-            } else {
-                ""
-            };
+        Order::Scale { size, until, .. } => {
             let (from, until) = (group.size(), until.minute());
-            format!(
-                "the size goes from {from} to {size}, and stays at least that until {until}{caveat}"
-            )
+            match withheld {
+                0 => format!(
+                    "the size goes from {from} to {size}, and stays at least that until {until}"
+                ),
+                _ => format!(
+                    "the size will be {} instead of {size}; the rest is asked for until {until}",
+                    size.saturating_sub(withheld)
+                ),
+            }
+        }
+        Order::Replace { servers } if withheld > 0 => {
+            format!("the renewal of {} waits", counted(servers.len(), "server"))
+        }
+        Order::EndReplace => "no more servers are renewed; one that is on its way stays".into(),
+        Order::Adopt if group.cloud.strangers.is_empty() => {
+            "this log is the group's only controller, and removals go on".into()
         }
         Order::EndHold => "the hold ends now".into(),
         Order::Maintenance { server, on: true } => {
@@ -91,6 +131,7 @@ fn nothing_to_do(command: &Command) -> String {
         Command::Maintenance { server, .. } => format!("{server} is not in maintenance"),
         Command::EndFreeze => "there is no freeze to end".into(),
         Command::Replace { .. } => "no managed server is outdated".into(),
+        Command::EndReplace => "no server is being replaced".into(),
         Command::Adopt => "there is no server to adopt".into(),
         Command::Scale { .. } | Command::Freeze { .. } | Command::Retire { .. } => {
             "there is nothing to do".into()
@@ -129,13 +170,21 @@ fn refused(group: &Group, command: &Command, refusal: OrderRefusal) -> Refused {
             NotNow("the group's servers have not been read yet; try again in a minute".into())
         }
         OrderRefusal::Retiring => NotNow("the group is being retired".into()),
-        OrderRefusal::Renewing => {
-            NotNow("servers are being replaced; wait until that has ended".into())
-        }
+        OrderRefusal::Renewing => NotNow(format!(
+            "servers are being replaced; wait until that has ended, or run `tidemark replace {name} --end`"
+        )),
         OrderRefusal::Strangers => NotNow(format!(
             "servers that this log did not create carry the group's label; \
              remove them, or run `tidemark adopt {name}`"
         )),
+        OrderRefusal::AnotherController => NotNow(format!(
+            "another controller seems to undo this group's work, so nothing is removed; \
+             stop it, and run `tidemark adopt {name}`"
+        )),
+        OrderRefusal::TermsChanged => NotNow(
+            "the group has changed, and the order would no longer do what was confirmed; ask again"
+                .into(),
+        ),
         OrderRefusal::Frozen => NotNow(format!(
             "the group is frozen, so nothing is removed; run `tidemark freeze {name} --end` first"
         )),

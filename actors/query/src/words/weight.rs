@@ -6,10 +6,10 @@ use tidemark_events::{Event, Refusal};
 pub fn is_noteworthy(event: &Event) -> bool {
     match event {
         Event::Decided(decision) => decision.acts(),
-        Event::StepFailed { lasting, .. } => *lasting,
+        Event::StepFailed { lasting, .. } | Event::ServerWaiting { lasting, .. } => *lasting,
+        Event::BlueprintResolved { blueprint } => !blueprint.unusable.is_empty(),
         Event::LogCreated { .. }
         | Event::ProjectConfigured { .. }
-        | Event::BlueprintResolved { .. }
         | Event::TariffRead { .. }
         | Event::InventoryRead { .. }
         | Event::InventoryMissed { .. }
@@ -39,7 +39,12 @@ pub fn is_trouble(event: &Event) -> bool {
         Event::RenewalEnded { failure } => failure.is_some(),
         Event::CreateRefused { refusal, .. } => *refusal != Refusal::Cancelled,
         Event::ServerDeleted { by_tidemark, .. } => !by_tidemark,
-        Event::RateLimitHit { .. }
+        Event::ServerWaiting { lasting, .. } => *lasting,
+        Event::BlueprintResolved { blueprint } => !blueprint.unusable.is_empty(),
+        Event::SettingsChanged(change) => change.file_conflict.is_some(),
+        Event::ClockStepped(_)
+        | Event::WarningRaised { .. }
+        | Event::RateLimitHit { .. }
         | Event::TokenRejected { .. }
         | Event::BlueprintRefused { .. }
         | Event::InventoryMissed { .. }

@@ -11,7 +11,8 @@ pub(crate) const SSH_KEY: (u64, &str) = (501, "deploy");
 pub(crate) const PLACEMENT_GROUP: (u64, &str) = (601, "web");
 pub const IPV4_HOURLY_PRICE: f64 = 0.0008;
 pub(crate) const INCLUDED_TRAFFIC: u64 = 20 << 40;
-pub(crate) const LOCATIONS: [&str; 3] = ["fsn1", "nbg1", "hel1"];
+pub(crate) const LOCATIONS: [&str; 4] = ["fsn1", "nbg1", "hel1", "ash"];
+pub const HOURS_AT_THE_MONTHLY_PRICE: f64 = 624.0;
 
 /// Whether a type can be had in a location.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +31,8 @@ pub struct Snapshot {
     pub arm: bool,
     /// Servers made from it run, but their application never comes up.
     pub broken: bool,
+    /// The least disk that it fits on, or `None` for one that fits on all.
+    pub disk_gigabytes: Option<u32>,
 }
 
 pub(crate) struct ServerType {
@@ -39,7 +42,7 @@ pub(crate) struct ServerType {
     pub memory_gigabytes: u32,
     pub architecture: &'static str,
     pub hourly_price: f64,
-    pub stock: [Stock; 3],
+    pub stock: [Stock; LOCATIONS.len()],
     pub wire: Box<RawValue>,
 }
 
@@ -55,7 +58,7 @@ pub(crate) struct Image {
 /// Servers refer to entries by index, so entries are never removed.
 pub(crate) struct Catalogue {
     pub types: Vec<ServerType>,
-    pub locations: [Box<RawValue>; 3],
+    pub locations: [Box<RawValue>; LOCATIONS.len()],
     pub images: Vec<Image>,
 }
 
@@ -75,7 +78,7 @@ impl Catalogue {
                 memory_gigabytes: cores * 2,
                 architecture,
                 hourly_price,
-                stock: [Stock::Available; 3],
+                stock: [Stock::Available; LOCATIONS.len()],
                 wire: Box::default(),
             };
             kind.render();
@@ -94,7 +97,7 @@ impl Catalogue {
             };
             Image::new(id, Some(name), 1_577_836_800, contents)
         });
-        let locations = [0, 1, 2].map(|index| raw(&location(index)));
+        let locations = std::array::from_fn(|index| raw(&location(index)));
         Self {
             types: types.into(),
             locations,
@@ -147,7 +150,7 @@ impl Image {
         image.wire = raw(&json!({
             "id": id, "type": image.kind(), "status": "available", "name": name,
             "description": image.contents.description, "image_size": name.is_none().then_some(1.5),
-            "disk_size": 5, "created": rfc3339(created), "created_from": null, "bound_to": null,
+            "disk_size": image.contents.disk_gigabytes.unwrap_or(5), "created": rfc3339(created), "created_from": null, "bound_to": null,
             "os_flavor": flavor,
             "os_version": name.map(|_| version), "rapid_deploy": name.is_some(),
             "protection": {"delete": false}, "deprecated": null, "deleted": null,
@@ -173,15 +176,24 @@ pub(crate) fn location_named(name: &str) -> Option<usize> {
     LOCATIONS.iter().position(|location| *location == name)
 }
 
+pub(crate) fn network_zone(location: usize) -> &'static str {
+    if LOCATIONS[location] == "ash" {
+        "us-east"
+    } else {
+        "eu-central"
+    }
+}
+
 pub(crate) fn location(index: usize) -> Value {
     let (city, country, latitude, longitude) = [
         ("Falkenstein", "DE", 50.5, 12.4),
         ("Nuremberg", "DE", 49.5, 11.1),
         ("Helsinki", "FI", 60.2, 24.9),
+        ("Ashburn, VA", "US", 39.0, -77.5),
     ][index];
     json!({
         "id": index + 1, "name": LOCATIONS[index], "description": city, "country": country,
-        "city": city, "latitude": latitude, "longitude": longitude, "network_zone": "eu-central",
+        "city": city, "latitude": latitude, "longitude": longitude, "network_zone": network_zone(index),
     })
 }
 
@@ -193,7 +205,7 @@ pub(crate) fn prices(hourly: f64) -> Value {
     let price = |location| {
         json!({
             "location": location, "price_hourly": amount(hourly),
-            "price_monthly": amount(hourly * 625.0), "included_traffic": INCLUDED_TRAFFIC,
+            "price_monthly": amount(hourly * HOURS_AT_THE_MONTHLY_PRICE), "included_traffic": INCLUDED_TRAFFIC,
             "price_per_tb_traffic": amount(1.0),
         })
     };

@@ -30,6 +30,10 @@ impl Cloud {
         let id = server.id;
         let drained_by = self.now - seconds(self.scenario.drain_time);
         Some(match (request.method().as_str(), request.uri().path()) {
+            ("GET", "/ready") if self.ready_status.is_some() => {
+                self.note_probe(id, false);
+                text(self.ready_status?, "bad request\n")
+            }
             ("GET", "/ready") => {
                 let site_down = self
                     .sites

@@ -30,7 +30,7 @@ pub use answers::{Answers, ListedServer, Reading, Shown, Source};
 pub use api::answer::Reply;
 pub use api::rate_limit::Pool;
 pub use balancer::Health;
-pub use catalogue::{IPV4_HOURLY_PRICE, Snapshot, Stock};
+pub use catalogue::{HOURS_AT_THE_MONTHLY_PRICE, IPV4_HOURLY_PRICE, Snapshot, Stock};
 pub use controls::NoSuch;
 pub use faults::injected::{Calls, Effect, Fault, MetricsFault, Stage, When};
 pub use faults::named::{NamedFault, UnknownFault};
@@ -60,6 +60,12 @@ pub struct Cloud {
     budgets: api::rate_limit::Budgets,
     faults: Vec<faults::injected::Armed>,
     query_fault: Option<QueryFault>,
+    /// With the time until which a lagging list has them.
+    lately_deleted: Vec<(i64, server::Server)>,
+    /// Servers that are created there fail to start.
+    failing_location: Option<usize>,
+    /// What every `GET /ready` answers, whatever the state of the server.
+    ready_status: Option<u16>,
     record: Record,
 }
 
@@ -81,6 +87,9 @@ impl Cloud {
             budgets: api::rate_limit::Budgets::new(&scenario, now),
             faults: Vec::new(),
             query_fault: None,
+            lately_deleted: Vec::new(),
+            failing_location: None,
+            ready_status: None,
             record: Record::default(),
             scenario,
         };

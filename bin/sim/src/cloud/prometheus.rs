@@ -26,6 +26,8 @@ pub enum QueryFault {
     TwoValues,
     NotANumber,
     Negative,
+    /// One store did not answer, so the value is a tenth of the true one.
+    Partial,
 }
 
 /// The PromQL for a site's waiting jobs.
@@ -67,6 +69,11 @@ impl Cloud {
             QueryFault::TwoValues => Some(self.vector(&[value, value])),
             QueryFault::NotANumber => Some(self.vector(&[f64::NAN])),
             QueryFault::Negative => Some(self.vector(&[-1.0])),
+            QueryFault::Partial => {
+                let mut body = self.vector_body(&[value / 10.0]);
+                body["isPartial"] = true.into();
+                Some(answer(200, &body))
+            }
         };
         let delay = match fault {
             QueryFault::TooSlow => Duration::from_secs(120),
@@ -91,10 +98,14 @@ impl Cloud {
     }
 
     fn vector(&self, values: &[f64]) -> Response<Vec<u8>> {
+        answer(200, &self.vector_body(values))
+    }
+
+    fn vector_body(&self, values: &[f64]) -> Value {
         let sample = |value: &f64| json!({ "metric": {}, "value": [self.now, value.to_string()] });
         let result: Vec<Value> = values.iter().map(sample).collect();
         let data = json!({ "resultType": "vector", "result": result });
-        answer(200, &json!({ "status": "success", "data": data }))
+        json!({ "status": "success", "data": data })
     }
 }
 

@@ -87,6 +87,8 @@ pub struct Site {
     pub protocol: Protocol,
     pub targeting: Targeting,
     pub private_targets: bool,
+    /// Healthy dedicated servers behind the load balancer. Each takes a server's share of the load.
+    pub ip_targets: u8,
     /// Requests a second that one server answers flat out.
     pub requests_per_server: f64,
     /// Servers asked for more than they can serve stay busy, but are reported unhealthy.
@@ -106,6 +108,7 @@ impl Site {
             protocol: Protocol::Http,
             targeting: Targeting::Direct,
             private_targets: false,
+            ip_targets: 0,
             requests_per_server: 500.0,
             overload_fails_health: false,
             load: Load::Constant(0.8),

@@ -9,6 +9,8 @@ use super::{Cloud, Health, Labels, ServerRecord, seconds, utc};
 /// Addresses end in 1 to 250, and are used again once they run out.
 pub(crate) const ADDRESSES: u16 = 250 * 250;
 
+const LONGEST_LISTING_SECONDS: i64 = 15 * 60;
+
 #[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum Status {
@@ -205,7 +207,10 @@ impl Cloud {
     }
 
     pub(crate) fn remove_server(&mut self, id: u64) {
-        self.servers.remove(&id);
+        self.lately_deleted.retain(|(until, _)| self.now < *until);
+        let removed = self.servers.remove(&id);
+        self.lately_deleted
+            .extend(removed.map(|server| (self.now + LONGEST_LISTING_SECONDS, server)));
         if let Some(record) = self.record.servers.get_mut(&id) {
             record.deleted = Some(utc(self.now));
         }

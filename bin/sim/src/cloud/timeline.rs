@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
 
-use super::faults::named::Undo;
+use super::faults::onset::Undo;
 use super::server::Status;
 use super::{Cloud, NamedFault};
 
@@ -13,6 +13,11 @@ pub(crate) enum Event {
     /// The server sets out for this status, unless it is there already.
     Transition(u64, Status),
     JoinNetwork(u64),
+    PutBack {
+        balancer: u64,
+        server: u64,
+        private: bool,
+    },
     StartFault(NamedFault, Option<i64>),
     EndFault(Undo),
 }
@@ -83,6 +88,16 @@ impl Cloud {
                 self.servers
                     .entry(id)
                     .and_modify(|server| server.in_network = true);
+                self.sync_targets();
+            }
+            Event::PutBack {
+                balancer,
+                server,
+                private,
+            } => {
+                if let Some(balancer) = self.balancers.get_mut(&balancer) {
+                    balancer.direct.insert(server, private);
+                }
                 self.sync_targets();
             }
             Event::StartFault(fault, until) => self.begin_named_fault(fault, until),

@@ -117,7 +117,7 @@ impl Cloud {
             let demand = state.load.at(utc(time));
             let serving = self.serving(state);
             // Every server gets as many requests, so one with more cores is less busy.
-            let share = demand / serving.len().max(1) as f64;
+            let share = demand / (serving.len() + usize::from(state.site.ip_targets)).max(1) as f64;
             let types = &self.catalogue.types;
             let own = &types[self
                 .catalogue

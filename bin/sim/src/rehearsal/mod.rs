@@ -87,7 +87,8 @@ impl Rehearsal {
         self.crash();
         self.crash_switch.mend();
         let mut state = replay::state(&*self.log(), None)?;
-        if state.seq == 0 {
+        let head = state.seq;
+        if head == 0 {
             state.log_id = format!("{:08x}", (self.now().timestamp() as u32).swap_bytes())
                 .as_str()
                 .into();
@@ -122,9 +123,16 @@ impl Rehearsal {
         let daemon = system.block_on(in_time("a start", async {
             preflight(&self.plan, &state, &environment).await?;
             Daemon::start(&self.plan, state, store, environment).await
-        }))?;
+        }));
+        let now = system.block_on(async { clock.instant() });
+        self.advance_clouds(now);
+        // A start asks Hetzner for the time, and the crash switch may fire at that call too.
+        if self.crash_switch.has_crashed() && self.log().head() == head {
+            drop((daemon, system));
+            return self.start();
+        }
         self.process = Some(Process {
-            daemon,
+            daemon: daemon?,
             clock,
             system,
         });

@@ -23,7 +23,8 @@ fn calls_in_the_first_hour(servers: usize) -> (u64, u32) {
             .unwrap()
             .views
             .project(&"default".into())
-            .interval_minutes,
+            .intervals
+            .servers,
     )
 }
 
@@ -201,7 +202,8 @@ fn the_interval_follows_all_of_a_projects_groups() {
             .unwrap()
             .views
             .project(&"default".into())
-            .interval_minutes,
+            .intervals
+            .servers,
         2
     );
 }

@@ -29,7 +29,7 @@ fn first_step(world: &World) -> Step {
 /// What was gathered, and the calls that it took.
 fn gather(world: &World, folder: &Path) -> (Gathered, u64) {
     let (mut step, before) = (first_step(world), world.cloud().record().counters.reads);
-    loop {
+    for _ in 0..10_000 {
         match take(world, folder, step) {
             Fetched::Partly { next, .. } => step = next,
             Fetched::Whole(gathered) => {
@@ -38,6 +38,7 @@ fn gather(world: &World, folder: &Path) -> (Gathered, u64) {
             other => panic!("{other:?}"),
         }
     }
+    panic!("the history never ends");
 }
 
 fn running(scenario: Scenario) -> (World, tempfile::TempDir) {

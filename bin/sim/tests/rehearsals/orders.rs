@@ -64,7 +64,7 @@ fn scale_goes_up_and_down_at_once_and_holds_across_a_restart() {
     world.order(scale(7)).unwrap();
     world.pass_until(7, has(Progress::Done));
 
-    assert_eq!(world.order(scale(4)).unwrap().deletes.len(), 3);
+    assert_eq!(world.order(scale(4)).unwrap().terms.deletes.len(), 3);
     world.0.start().unwrap();
     world.pass_until(2, has(Progress::Done));
     world.pass(20);
@@ -157,6 +157,7 @@ fn with_five_outdated(broken: bool) -> World {
         world
             .order(Command::Replace { server: None })
             .unwrap()
+            .terms
             .deletes
             .len(),
         5

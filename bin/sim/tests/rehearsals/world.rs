@@ -127,7 +127,9 @@ impl World {
 
     pub fn order(&self, command: Command) -> Result<Given, Declined> {
         self.0
-            .with_commands(async |commands| commands.order(&"web".into(), command, tester()).await)
+            .with_commands(async |commands| {
+                commands.order(&"web".into(), command, None, tester()).await
+            })
             .unwrap()
     }
 

@@ -1,6 +1,6 @@
 //! Each test's outcome, and how it is printed.
 
-use console::style;
+use crate::terminal::Style;
 use serde::Serialize;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -52,9 +52,9 @@ impl Findings {
 pub(super) fn text(found: &Findings) -> String {
     let line = |it: &Finding| {
         let outcome = match it.outcome {
-            Outcome::Passed => style("passed").green(),
-            Outcome::Warned => style("warned").yellow(),
-            Outcome::Failed => style("failed").red().bold(),
+            Outcome::Passed => Style::Green.of("passed"),
+            Outcome::Warned => Style::Yellow.of("warned"),
+            Outcome::Failed => Style::BoldRed.of("failed"),
         };
         format!("{outcome}  {}, {}: {}\n", it.subject, it.test, it.text)
     };

@@ -4,7 +4,7 @@ use tidemark_actors::inspector::Inspector;
 use tidemark_engine::Group;
 use tidemark_events::{Health, Mode, Problem};
 use tidemark_hetzner::Error;
-use tidemark_query::words::{counted, list};
+use tidemark_query::words::{counted, list, unusable};
 use tidemark_settings::{shared_balancer, unreadable_metrics};
 
 use super::findings::{Findings, Outcome};
@@ -163,6 +163,9 @@ async fn template(found: &mut Findings, group: &Group, inspector: &Inspector) ->
                 "or else",
             );
             found.add(name, "image", Outcome::Passed, images);
+            for it in &blueprint.unusable {
+                found.add(name, test(&it.problem), until_live(group), unusable(it));
+            }
             let options = blueprint.options;
             let (networks, firewalls) = (
                 counted(options.networks.len(), "network"),

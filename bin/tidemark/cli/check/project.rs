@@ -3,7 +3,7 @@
 use tidemark_actors::inspector::{self, Inspector};
 use tidemark_actors::{Environment, ProjectPlan};
 use tidemark_engine::Group;
-use tidemark_engine::rules::polling;
+use tidemark_engine::rules::polling::{Intervals, Sources};
 use tidemark_events::ProjectName;
 use tidemark_query::words::counted;
 
@@ -46,14 +46,20 @@ pub(super) async fn check(
     );
 
     if let Some(level) = inspector.level().await {
-        let servers = groups.iter().map(|group| group.settings().max).sum();
-        let interval = polling::interval(servers, 2 + groups.len() as u32, level.limit);
+        let mut sources = Sources {
+            other_calls: 3,
+            ..Sources::default()
+        };
+        for group in groups.iter() {
+            sources.add(group, group.settings().max);
+        }
+        let interval = Intervals::fitting(sources, level.limit);
         let (left, every) = (
             format!(
                 "{} of {} calls an hour are left",
                 level.remaining, level.limit
             ),
-            counted(interval.minutes, "minute"),
+            counted(interval.servers, "minute"),
         );
         let (outcome, text) = match () {
             () if level.remaining <= plan.reserve => (

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::terminal::Style;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
-use console::style;
 use tidemark_actors::{Clock, Environment, Views};
 use tidemark_events::Event;
 use tidemark_query::words::{is_noteworthy, sentence};
@@ -80,7 +80,7 @@ async fn print_timeline(views: Arc<Views>, log: Arc<dyn Log>) -> Result<()> {
             for event in commit.events.iter().filter(|event| {
                 commit.group.is_some() && (is_noteworthy(event) || is_hourly(event))
             }) {
-                out!("{}  {}", style(commit.at.minute()).dim(), sentence(event))?;
+                out!("{}  {}", Style::Dim.of(commit.at.minute()), sentence(event))?;
             }
             next = commit.next();
         }

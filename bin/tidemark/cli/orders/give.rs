@@ -19,7 +19,7 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
 const LONGEST_ABSENCE: Duration = Duration::from_secs(120);
 
 #[derive(Deserialize)]
-struct Standing {
+struct GroupStatus {
     orders: Vec<OrderView>,
     hold_backs: Vec<Remark>,
     warnings: Vec<Remark>,
@@ -39,10 +39,10 @@ impl OrderFlags {
         common: &Common,
     ) -> Result<()> {
         let group = RunningGroup::named(&self.group, common)?;
-        if !self.yes {
-            confirm(&group.call(method.clone(), &format!("/{order}?dry_run=true"), body)?)?;
-        }
-        let receipt: Receipt = group.call(method.clone(), &format!("/{order}"), body)?;
+        let receipt: Receipt = match self.yes {
+            true => group.call(method.clone(), &format!("/{order}"), body)?,
+            false => give_as_confirmed(&group, &method, order, body)?,
+        };
         common.print(&receipt, |it| {
             let deleting = if it.deletes.is_empty() {
                 String::new()
@@ -57,6 +57,38 @@ impl OrderFlags {
             Ok(())
         }
     }
+}
+
+/// If the group changes while the user thinks, it asks again.
+fn give_as_confirmed(
+    group: &RunningGroup,
+    method: &Method,
+    order: &str,
+    body: &Value,
+) -> Result<Receipt> {
+    let dry_run = || group.call::<Receipt>(method.clone(), &format!("/{order}?dry_run=true"), body);
+    let mut shown = dry_run()?;
+    loop {
+        confirm(&shown)?;
+        let mut body = body.clone();
+        if let Some(plan) = shown.plan.as_ref().filter(|_| takes_a_plan(method, order)) {
+            body["plan"] = serde_json::to_value(plan)?;
+        }
+        let error = match group.call(method.clone(), &format!("/{order}"), &body) {
+            Ok(receipt) => return Ok(receipt),
+            Err(error) => error,
+        };
+        let latest = dry_run()?;
+        if latest.plan == shown.plan {
+            return Err(error);
+        }
+        note!("The group has changed meanwhile.");
+        shown = latest;
+    }
+}
+
+fn takes_a_plan(method: &Method, order: &str) -> bool {
+    method == Method::POST && matches!(order, "scale" | "freeze" | "replace" | "retire")
 }
 
 fn confirm(receipt: &Receipt) -> Result<()> {
@@ -85,13 +117,13 @@ fn confirm(receipt: &Receipt) -> Result<()> {
 fn wait(group: &RunningGroup, order: &str) -> Result<()> {
     let (mut last_seen, mut shown) = (Instant::now(), Vec::new());
     loop {
-        match group.call::<Standing>(Method::GET, "", &Value::Null) {
+        match group.call::<GroupStatus>(Method::GET, "", &Value::Null) {
             Err(error) if last_seen.elapsed() > LONGEST_ABSENCE => {
                 return Err(error.context("the order stands, but cannot be followed"));
             }
             Err(_) => {}
-            Ok(standing) => {
-                let Some(view) = standing.orders.iter().find(|view| view.order == order) else {
+            Ok(status) => {
+                let Some(view) = status.orders.iter().find(|view| view.order == order) else {
                     ensure!(
                         order != "scale",
                         "the hold was ended before the size was reached"
@@ -99,10 +131,10 @@ fn wait(group: &RunningGroup, order: &str) -> Result<()> {
                     return Ok(());
                 };
                 ensure!(view.progress != Progress::Failed, "{}", view.text);
-                let remarks = standing
+                let remarks = status
                     .hold_backs
                     .into_iter()
-                    .chain(standing.warnings)
+                    .chain(status.warnings)
                     .map(|remark| remark.text);
                 let lines: Vec<String> = [view.text.clone()].into_iter().chain(remarks).collect();
                 lines

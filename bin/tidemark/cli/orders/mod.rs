@@ -58,6 +58,9 @@ pub enum Order {
         flags: OrderFlags,
         /// Its name or id [default: every outdated server]
         server: Option<String>,
+        /// Stop a renewal that is under way
+        #[arg(long, conflicts_with = "server")]
+        end: bool,
     },
     /// Take over servers that carry the group's label but are not in the log
     #[command(after_help = "Example: tidemark adopt web")]
@@ -111,8 +114,8 @@ impl Order {
             Self::Freeze { flags, length, end } => {
                 (flags, method(end), "freeze", json!({ "for": length }))
             }
-            Self::Replace { flags, server } => {
-                (flags, Method::POST, "replace", json!({ "server": server }))
+            Self::Replace { flags, server, end } => {
+                (flags, method(end), "replace", json!({ "server": server }))
             }
             Self::Adopt { flags } => (flags, Method::POST, "adopt", json!({})),
             Self::Retire { flags, keep } => {

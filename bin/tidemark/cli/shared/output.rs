@@ -8,15 +8,19 @@ use serde::Serialize;
 use tracing_subscriber::EnvFilter;
 
 use super::{Common, Format};
+use crate::terminal::{Messages, Style, printable};
 
 macro_rules! out {
-    ($($argument:tt)*) => { std::io::Write::write_fmt(&mut std::io::stdout(), format_args!("{}\n", format_args!($($argument)*))) };
+    ($($argument:tt)*) => { $crate::cli::shared::output::line(std::io::stdout(), &format!($($argument)*)) };
 }
 
 macro_rules! note {
-    ($($argument:tt)*) => {
-        _ = std::io::Write::write_fmt(&mut std::io::stderr(), format_args!("{}\n", format_args!($($argument)*)))
-    };
+    ($($argument:tt)*) => { _ = $crate::cli::shared::output::line(std::io::stderr(), &format!($($argument)*)) };
+}
+
+/// Every line that a command prints goes through here.
+pub fn line(mut to: impl Write, text: &str) -> io::Result<()> {
+    writeln!(to, "{}", printable(text))
 }
 
 impl Common {
@@ -31,7 +35,7 @@ impl Common {
         } else {
             text(data)
         };
-        writeln!(io::stdout(), "{}", printed.trim_end())
+        line(io::stdout(), printed.trim_end())
     }
 }
 
@@ -48,7 +52,7 @@ pub fn labelled(label: &str, lines: &[String]) -> String {
         .flat_map(|line| textwrap::wrap(line, &wrapping))
         .zip(labels);
     lines
-        .map(|(line, label)| format!("  {:<11} {line}\n", console::style(label).dim()))
+        .map(|(line, label)| format!("  {} {line}\n", Style::Dim.of(format!("{label:<11}"))))
         .collect()
 }
 
@@ -90,9 +94,9 @@ pub fn log_to_stderr(level: &str) {
     let subscriber = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_target(false)
-        .with_writer(io::stderr);
+        .with_writer(|| Messages);
     subscriber
-        .with_ansi(console::colors_enabled_stderr())
+        .with_ansi(false)
         .log_internal_errors(false)
         .init();
 }

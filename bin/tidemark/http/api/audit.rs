@@ -1,7 +1,7 @@
 //! A group's past: its timeline, and the reasons of one minute.
 
 use actix_web::HttpResponse;
-use actix_web::web::{self, Query};
+use actix_web::web::Query;
 use serde::Deserialize;
 use tidemark_query::audit::{self, Moment};
 use tidemark_query::explain::Explanation;
@@ -41,8 +41,12 @@ pub async fn timeline(_: Reader, admin: Shared, name: Name, period: Query<Period
         admin.time("since", period.since.as_deref())?,
         admin.time("until", period.until.as_deref())?,
     );
-    Ok(HttpResponse::Ok()
-        .json(web::block(move || audit::timeline(&*admin.log, &name, since, until)).await??))
+    Ok(HttpResponse::Ok().json(
+        admin
+            .scans
+            .run(move |log| audit::timeline(log, &name, since, until))
+            .await?,
+    ))
 }
 
 /// Why it did, or did not, scale in one minute
@@ -56,6 +60,10 @@ pub async fn explain(_: Reader, admin: Shared, name: Name, which: Query<Which>) 
             .or(seq.map(Moment::Seq))
             .unwrap_or(Moment::Latest),
     };
-    Ok(HttpResponse::Ok()
-        .json(web::block(move || audit::explain(&*admin.log, &name, moment)).await??))
+    Ok(HttpResponse::Ok().json(
+        admin
+            .scans
+            .run(move |log| audit::explain(log, &name, moment))
+            .await?,
+    ))
 }

@@ -6,11 +6,11 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use actix_web::http::{StatusCode, header};
-use actix_web::web::{self, Bytes, Query};
+use actix_web::web::{Bytes, Query};
 use actix_web::{HttpRequest, HttpResponse};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use tidemark_events::Seq;
+use tidemark_events::{Commit, Seq};
 use tidemark_query::words::event_type;
 use tidemark_store::{Log, commits};
 use tokio::sync::{OwnedSemaphorePermit, watch};
@@ -103,8 +103,12 @@ pub async fn page(_: Reader, admin: Shared, query: Query<Paging>) -> Answer {
     }
     check_reached(&admin, after)?;
     let filter = filter(&admin, group, r#type.as_deref())?;
-    Ok(HttpResponse::Ok()
-        .json(web::block(move || read_page(&*admin.log, after, limit, &filter)).await??))
+    Ok(HttpResponse::Ok().json(
+        admin
+            .scans
+            .run(move |log| read_page(log, after, limit, &filter))
+            .await?,
+    ))
 }
 
 fn read_page(
@@ -205,13 +209,21 @@ impl Subscriber {
         Some((Ok(chunk.into()), self))
     }
 
+    /// A stream that keeps up reads a few events from memory. One that is behind waits its turn.
+    async fn read(&self, from: Seq) -> Option<Vec<Commit>> {
+        if self.admin.log.head() < from + LARGEST_PAGE as Seq {
+            tokio::task::yield_now().await;
+            return self.admin.log.read(from).ok();
+        }
+        self.admin.scans.run(move |log| log.read(from)).await.ok()
+    }
+
     async fn events(&mut self) -> Option<String> {
         let mut chunk = String::new();
         while chunk.is_empty() {
             let after = self.after;
             self.head.wait_for(|head| *head > after).await.ok()?;
-            tokio::task::yield_now().await;
-            for commit in self.admin.log.read(after + 1).ok()? {
+            for commit in self.read(after + 1).await? {
                 for record in commit
                     .records()
                     .filter(|record| record.seq > after && self.filter.admits(record))

@@ -41,10 +41,14 @@ pub async fn show(_: Reader, admin: Shared, name: Name) -> Answer {
 }
 
 fn rendered(admin: &Shared, name: &GroupName) -> Result<Rendered, Refusal> {
-    let (seq, project) = admin
-        .commands
-        .look(name, |group| (group.seq, group.settings().project.clone()))?;
-    let basis = [seq, admin.views.project(&project).seq];
+    let (seq, project, is_undecided) = admin.commands.look(name, |group| {
+        (
+            group.seq,
+            group.settings().project.clone(),
+            admin.views.is_undecided(group),
+        )
+    })?;
+    let basis = (seq, admin.views.project(&project).seq, is_undecided);
     if let Some(kept) = admin.rendered.get(name).filter(|it| it.basis == basis) {
         return Ok(kept.clone());
     }

@@ -7,6 +7,7 @@ use tidemark_store::format;
 
 use crate::http::auth::Reader;
 use crate::http::{Answer, Shared};
+use crate::runtime::as_a_reader;
 
 const BYTES: &str = "application/octet-stream";
 
@@ -22,12 +23,13 @@ pub struct Wanted {
 }
 
 pub async fn commits(_: Reader, admin: Shared, query: web::Query<From>) -> Answer {
+    let Some(from) = query.from else {
+        // Every command asks for the head first, so this waits for no thread.
+        let page = format::encode_page(admin.log.head(), &[])?;
+        return Ok(HttpResponse::Ok().content_type(BYTES).body(page));
+    };
     let read = move || {
-        let commits = query
-            .from
-            .map(|from| admin.log.read(from))
-            .transpose()?
-            .unwrap_or_default();
+        let commits = as_a_reader(|| admin.log.read(from))?;
         format::encode_page(admin.log.head(), &commits)
     };
     Ok(HttpResponse::Ok()

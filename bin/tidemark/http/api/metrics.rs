@@ -11,7 +11,8 @@ use prometheus_client::registry::Registry;
 use serde::Serialize;
 use tidemark_actors::PoolLevel;
 use tidemark_engine::Phase;
-use tidemark_query::overview::Overview;
+use tidemark_query::overview::{Delay, Overview};
+use tidemark_query::trouble::Trouble;
 
 use crate::http::auth::Reader;
 use crate::http::project_view::ProjectView;
@@ -31,7 +32,7 @@ const PHASES: [Phase; 6] = [
     Phase::Leaving,
 ];
 
-const OF_GROUPS: [Definition<Overview>; 12] = [
+const OF_GROUPS: [Definition<Overview>; 14] = [
     ("size", "Servers that are capacity", |it| one(it.size)),
     ("counted", "Servers whose metrics count", |it| {
         one(it.counted)
@@ -71,6 +72,30 @@ const OF_GROUPS: [Definition<Overview>; 12] = [
     ("warning", "1 for each warning", |it| {
         flags("code", it.warnings.iter().map(|it| it.code))
     }),
+    (
+        "trouble_since_timestamp_seconds",
+        "The earliest start of each kind of trouble",
+        |it| {
+            let mut latest_first: Vec<_> = it.troubles.iter().collect();
+            latest_first.sort_by_key(|trouble| std::cmp::Reverse(trouble.since));
+            let sample =
+                |trouble: &Trouble| (Some(("code", trouble.code.into())), trouble.since.0 as f64);
+            latest_first.into_iter().map(sample).collect()
+        },
+    ),
+    (
+        "metrics_delay_seconds",
+        "How much earlier a late source's windows end",
+        |it| {
+            let sample = |delay: &Delay| {
+                (
+                    Some(("source", word(delay.source))),
+                    f64::from(delay.minutes * 60),
+                )
+            };
+            it.delays.iter().map(sample).collect()
+        },
+    ),
     ("advice", "1 for each piece of advice", |it| {
         flags("code", it.advice.iter().map(|it| it.code))
     }),

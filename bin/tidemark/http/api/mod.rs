@@ -44,7 +44,7 @@ pub(super) fn routes(app: &mut web::ServiceConfig) {
         "/v1/groups/{name}/scale" POST orders::scale, DELETE orders::end_hold;
         "/v1/groups/{name}/freeze" POST orders::freeze, DELETE orders::end_freeze;
         "/v1/groups/{name}/maintenance" POST orders::maintenance;
-        "/v1/groups/{name}/replace" POST orders::replace;
+        "/v1/groups/{name}/replace" POST orders::replace, DELETE orders::end_replace;
         "/v1/groups/{name}/adopt" POST orders::adopt;
         "/v1/groups/{name}/retire" POST orders::retire;
         "/v1/log" GET log::commits;

@@ -28,6 +28,7 @@ use crate::http::auth::Reader;
         orders::end_freeze,
         orders::maintenance,
         orders::replace,
+        orders::end_replace,
         orders::adopt,
         orders::retire,
         projects::list,

@@ -3,7 +3,7 @@
 use actix_web::HttpResponse;
 use actix_web::web::{Payload, Query};
 use serde::{Deserialize, Serialize};
-use tidemark_engine::orders::{Command, USUAL_HOLD};
+use tidemark_engine::orders::{Command, Terms, USUAL_HOLD};
 use tidemark_events::{ServerName, Span};
 use utoipa::{IntoParams, ToSchema};
 
@@ -27,6 +27,9 @@ pub struct Receipt {
     pub effect: String,
     #[schema(value_type = Vec<String>)]
     pub deletes: Vec<ServerName>,
+    /// Send it back as the order's `plan`, and the order does this or is refused with 409.
+    #[schema(value_type = Option<Object>)]
+    pub plan: Option<Terms>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -36,6 +39,9 @@ struct Scale {
     size: u32,
     #[schema(value_type = Option<String>, example = "15m")]
     hold: Option<Span>,
+    /// As a dry run gave it.
+    #[schema(value_type = Option<Object>)]
+    plan: Option<Terms>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -44,6 +50,9 @@ struct Freeze {
     #[serde(rename = "for", alias = "duration")]
     #[schema(value_type = String, example = "20m")]
     length: Span,
+    /// As a dry run gave it.
+    #[schema(value_type = Option<Object>)]
+    plan: Option<Terms>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -58,6 +67,9 @@ struct Maintenance {
 struct Replace {
     /// Without one, every outdated server is replaced.
     server: Option<String>,
+    /// As a dry run gave it.
+    #[schema(value_type = Option<Object>)]
+    plan: Option<Terms>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -65,6 +77,9 @@ struct Replace {
 struct Retire {
     #[serde(default)]
     keep: bool,
+    /// As a dry run gave it.
+    #[schema(value_type = Option<Object>)]
+    plan: Option<Terms>,
 }
 
 /// Set the size, and hold it as the floor for a time
@@ -76,7 +91,7 @@ pub async fn scale(
     query: Query<OrderQuery>,
     payload: Payload,
 ) -> Answer {
-    let Scale { size, hold } = body::json(payload).await?;
+    let Scale { size, hold, plan } = body::json(payload).await?;
     give(
         by,
         admin,
@@ -86,6 +101,7 @@ pub async fn scale(
             size,
             hold: hold.unwrap_or(USUAL_HOLD),
         },
+        plan,
     )
     .await
 }
@@ -93,7 +109,7 @@ pub async fn scale(
 /// End a hold early
 #[utoipa::path(delete, path = "/v1/groups/{name}/scale", params(OrderQuery), responses((status = OK, body = Receipt)))]
 pub async fn end_hold(by: Operator, admin: Shared, name: Name, query: Query<OrderQuery>) -> Answer {
-    give(by, admin, name, query, Command::EndHold).await
+    give(by, admin, name, query, Command::EndHold, None).await
 }
 
 /// Remove and heal nothing for a time
@@ -105,8 +121,8 @@ pub async fn freeze(
     query: Query<OrderQuery>,
     payload: Payload,
 ) -> Answer {
-    let Freeze { length } = body::json(payload).await?;
-    give(by, admin, name, query, Command::Freeze { length }).await
+    let Freeze { length, plan } = body::json(payload).await?;
+    give(by, admin, name, query, Command::Freeze { length }, plan).await
 }
 
 /// End a freeze early
@@ -117,7 +133,7 @@ pub async fn end_freeze(
     name: Name,
     query: Query<OrderQuery>,
 ) -> Answer {
-    give(by, admin, name, query, Command::EndFreeze).await
+    give(by, admin, name, query, Command::EndFreeze, None).await
 }
 
 /// Keep one server from being removed or healed
@@ -130,7 +146,15 @@ pub async fn maintenance(
     payload: Payload,
 ) -> Answer {
     let Maintenance { server, on } = body::json(payload).await?;
-    give(by, admin, name, query, Command::Maintenance { server, on }).await
+    give(
+        by,
+        admin,
+        name,
+        query,
+        Command::Maintenance { server, on },
+        None,
+    )
+    .await
 }
 
 /// Renew servers in turn
@@ -142,14 +166,25 @@ pub async fn replace(
     query: Query<OrderQuery>,
     payload: Payload,
 ) -> Answer {
-    let Replace { server } = body::json(payload).await?;
-    give(by, admin, name, query, Command::Replace { server }).await
+    let Replace { server, plan } = body::json(payload).await?;
+    give(by, admin, name, query, Command::Replace { server }, plan).await
+}
+
+/// Stop renewing servers
+#[utoipa::path(delete, path = "/v1/groups/{name}/replace", params(OrderQuery), responses((status = OK, body = Receipt)))]
+pub async fn end_replace(
+    by: Operator,
+    admin: Shared,
+    name: Name,
+    query: Query<OrderQuery>,
+) -> Answer {
+    give(by, admin, name, query, Command::EndReplace, None).await
 }
 
 /// Take over servers that carry the group's label but are not in the log
 #[utoipa::path(post, path = "/v1/groups/{name}/adopt", params(OrderQuery), responses((status = OK, body = Receipt)))]
 pub async fn adopt(by: Operator, admin: Shared, name: Name, query: Query<OrderQuery>) -> Answer {
-    give(by, admin, name, query, Command::Adopt).await
+    give(by, admin, name, query, Command::Adopt, None).await
 }
 
 /// Delete or give up the managed servers, and end in observe mode
@@ -161,8 +196,8 @@ pub async fn retire(
     query: Query<OrderQuery>,
     payload: Payload,
 ) -> Answer {
-    let Retire { keep } = body::json(payload).await?;
-    give(by, admin, name, query, Command::Retire { keep }).await
+    let Retire { keep, plan } = body::json(payload).await?;
+    give(by, admin, name, query, Command::Retire { keep }, plan).await
 }
 
 async fn give(
@@ -171,15 +206,17 @@ async fn give(
     name: Name,
     query: Query<OrderQuery>,
     command: Command,
+    plan: Option<Terms>,
 ) -> Answer {
     let outcome = match query.dry_run {
         true => admin.commands.weigh(&name, &command, by).await?,
-        false => admin.commands.order(&name, command, by).await?,
+        false => admin.commands.order(&name, command, plan, by).await?,
     };
     let given = !query.dry_run && !outcome.events.is_empty();
     Ok(HttpResponse::Ok().json(Receipt {
         given,
         effect: outcome.effect,
-        deletes: outcome.deletes,
+        deletes: outcome.terms.deletes.clone(),
+        plan: Some(outcome.terms),
     }))
 }

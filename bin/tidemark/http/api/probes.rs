@@ -2,6 +2,7 @@
 
 use actix_web::HttpResponse;
 use actix_web::http::StatusCode;
+use tidemark_engine::Group;
 
 use crate::http::{Answer, Refusal, Shared};
 
@@ -11,27 +12,31 @@ pub async fn healthz() -> &'static str {
     "ok\n"
 }
 
-/// Every group's servers were read recently enough to decide on
+/// Every group has been read recently enough to decide on, and has had a decision in the last 3 minutes
 #[utoipa::path(get, path = "/readyz", security(()), responses((status = OK, body = String)))]
 pub async fn readyz(admin: Shared) -> Answer {
-    let minute = admin.commands.now().minute();
-    let is_ready = |name| {
-        admin.views.group(name, |it| {
-            it.config.file_keys.is_none() || it.has_recent_inventory(minute)
-        })
+    let (views, minute) = (&admin.views, admin.commands.now().minute());
+    let fault = |group: &Group| {
+        group.config.file_keys.as_ref()?;
+        if !group.has_recent_inventory(minute) {
+            return Some("a group's servers have not been read in the last 3 minutes");
+        }
+        views
+            .is_undecided(group)
+            .then_some("a group has had no decision for 3 minutes")
     };
-    if admin
-        .views
-        .group_names()
-        .iter()
-        .all(|name| is_ready(name) == Some(true))
-    {
-        return Ok(HttpResponse::Ok()
-            .content_type("text/plain; charset=utf-8")
-            .body("ready\n"));
+    for name in views.group_names() {
+        if let Some(fault) = views.group(&name, fault).flatten() {
+            // A trouble's text may name a group or a server, and its code does not.
+            let worst = views
+                .overview(&name)
+                .and_then(|it| Some(it.troubles.first()?.code));
+            let cause = worst.map(|code| format!(" [{code}]")).unwrap_or_default();
+            let detail = format!("{fault}{cause}; `tidemark status` says why");
+            return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, detail));
+        }
     }
-    Err(Refusal::new(
-        StatusCode::SERVICE_UNAVAILABLE,
-        "a group's servers have not been read in the last 3 minutes",
-    ))
+    Ok(HttpResponse::Ok()
+        .content_type("text/plain; charset=utf-8")
+        .body("ready\n"))
 }

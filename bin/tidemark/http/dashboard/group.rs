@@ -9,6 +9,7 @@ use tidemark_query::audit;
 use tidemark_query::overview::Overview;
 use tidemark_query::recorded;
 use tidemark_query::timeline::Timeline;
+use tidemark_store::Log;
 
 use super::visitor::Visitor;
 use super::{Answer, charts, frame, labels, servers};
@@ -46,14 +47,14 @@ pub async fn show(
     );
     let until = admin.commands.now().minute();
     let from = until + 1 - minutes;
-    let read = move || {
-        let chart_data = recorded::chart_data(&*admin.log, &name, from, until)?;
+    let read = move |log: &dyn Log| {
+        let chart_data = recorded::chart_data(log, &name, from, until)?;
         Ok::<_, Refusal>((
             chart_data,
-            audit::timeline(&*admin.log, &name, Some(from.start()), None).ok(),
+            audit::timeline(log, &name, Some(from.start()), None).ok(),
         ))
     };
-    let (chart_data, entries) = web::block(read).await??;
+    let (chart_data, entries) = admin.scans.run(read).await?;
     let body = html! {
         div #state data-live { (state(&overview)) }
         section.card {

@@ -64,7 +64,10 @@ fn project(it: &ProjectView) -> Markup {
                 } }
             }
             td.wide { (it.reserve) }
-            td { "every " (counted(it.polling.interval_minutes, "minute")) }
+            td { @match &it.polling.put_off {
+                Some(why) => span.badge.bad title=(why) { "only as the budget allows" },
+                None => { "every " (counted(it.polling.interval_minutes, "minute")) },
+            } }
         }
     }
 }

@@ -37,14 +37,20 @@ pub async fn show(
     );
     let otherwise = which.seq.map_or(Moment::Latest, Moment::Seq);
     let page = async {
-        let (moment, log) = (at?.map_or(otherwise, Moment::At), admin.log.clone());
+        let moment = at?.map_or(otherwise, Moment::At);
         let group = overview.name.clone();
-        let minute = web::block(move || audit::minute_of(&*log, &group, moment)).await??;
+        let minute = admin
+            .scans
+            .run(move |log| audit::minute_of(log, &group, moment))
+            .await?;
         // "2h ago" would mean another minute to whoever is sent the address.
         if which.at != minute.start().to_string() {
             return Ok(see(&labels::explain_link(&name, minute)).finish());
         }
-        let body = web::block(move || explained(&*admin.log, &name, minute)).await??;
+        let body = admin
+            .scans
+            .run(move |log| explained(log, &name, minute))
+            .await?;
         Ok::<_, Refusal>(frame::group_page(visitor, &overview, "Why", body))
     };
     Ok(page.await.unwrap_or_else(|refusal| {

@@ -9,7 +9,7 @@ use tidemark_events::GroupName;
 use tidemark_query::overview::Overview;
 use tidemark_query::words::orders::Given;
 use tidemark_query::words::orders::check_length;
-use tidemark_query::words::{list, servers_by_name};
+use tidemark_query::words::servers_by_name;
 
 use super::field::Field;
 use super::visitor::Visitor;
@@ -24,7 +24,7 @@ pub struct Typed {
     size: String,
     length: String,
     server: String,
-    /// The servers whose deletion was shown. If others would go by now, it asks again.
+    /// The terms that were shown, as JSON. If they no longer hold, it asks again.
     confirmed: Option<String>,
 }
 
@@ -64,6 +64,7 @@ impl Typed {
                 server: Some(server),
             },
             "replace" => Command::Replace { server: None },
+            "replace-end" => Command::EndReplace,
             "adopt" => Command::Adopt,
             "retire" | "retire-keep" => Command::Retire {
                 keep: self.order == "retire-keep",
@@ -98,20 +99,24 @@ pub async fn submit(
     let (by, overview) = (visitor.as_operator()?, admin.overview(&name)?);
     let outcome = async {
         let command = typed.command()?;
-        let weighed = admin
-            .commands
-            .weigh(&name, &command, by.clone())
-            .await
-            .map_err(|it| typed.fault(&it))?;
-        if typed.confirmed != Some(list(&weighed.deletes, "and")) {
-            return Ok::<_, Fault>(Some(weighed));
+        let confirmed = typed
+            .confirmed
+            .as_deref()
+            .and_then(|it| serde_json::from_str(it).ok());
+        if confirmed.is_some() {
+            match admin
+                .commands
+                .order(&name, command.clone(), confirmed, by.clone())
+                .await
+            {
+                Ok(_) => return Ok::<_, Fault>(None),
+                // Weighing it again says why, or gives the new terms.
+                Err(Declined::NotNow(_)) => {}
+                Err(declined) => return Err(typed.fault(&declined)),
+            }
         }
-        admin
-            .commands
-            .order(&name, command, by)
-            .await
-            .map(|_| None)
-            .map_err(|it| typed.fault(&it))
+        let weighed = admin.commands.weigh(&name, &command, by).await;
+        weighed.map(Some).map_err(|it| typed.fault(&it))
     };
     let body = match outcome.await {
         Ok(None) => return Ok(see(&format!("/groups/{}", overview.name)).finish()),
@@ -125,19 +130,20 @@ pub async fn submit(
 }
 
 fn confirmation(typed: &Typed, weighed: &Given) -> Markup {
-    let deletes = list(&weighed.deletes, "and");
+    let deletes = &weighed.terms.deletes;
+    let terms = serde_json::to_string(&weighed.terms).unwrap_or_default();
     let kept = [
         ("order", &typed.order),
         ("size", &typed.size),
         ("length", &typed.length),
         ("server", &typed.server),
-        ("confirmed", &deletes),
+        ("confirmed", &terms),
     ];
     html! {
         form.card method="post" {
             h2 { "Give this order?" }
             p.lead { "Its effect: " (weighed.effect) "." }
-            @if !deletes.is_empty() { p.problem { "This deletes " (servers_by_name(&weighed.deletes)) "." } }
+            @if !deletes.is_empty() { p.problem { "This deletes " (servers_by_name(deletes)) "." } }
             @for (name, value) in kept { input type="hidden" name=(name) value=(value); }
             p.buttons { button.primary.danger[!deletes.is_empty()] { "Confirm" } a href="orders" { "Cancel" } }
         }
@@ -182,7 +188,7 @@ fn forms(group: &Overview, typed: &Typed, fault: Option<Fault>) -> Markup {
             @if !servers.is_empty() {
                 (card("server", "One server", "A server in maintenance is neither removed nor healed.", field("server", "server", "Server", "", &typed.server, &servers), &of_server))
             }
-            (card("replace", "New image", "Renews the outdated servers, one at a time.", html! {}, &[("replace", "Replace outdated servers")]))
+            (card("replace", "New image", "Renews the outdated servers, one at a time.", html! {}, &[("replace", "Replace outdated servers"), ("replace-end", "Stop")]))
             (card("adopt", "Adopt", "Takes over servers that carry the group's label but are not in the log.", html! {}, &[("adopt", "Adopt")]))
             (card("retire", "Retire", "Gives up the managed servers, and ends in observe mode.", html! {}, &[("retire-keep", "Keep them as my own"), ("retire", "Delete them")]))
         }

@@ -98,7 +98,7 @@ pub enum Event {
     MetricsWentStale {
         metric: Metric,
         since: Minute,
-        cause: Option<String>,
+        cause: Option<Text>,
     },
     MetricsRestored {
         metric: Metric,

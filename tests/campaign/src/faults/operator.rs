@@ -25,7 +25,9 @@ impl Storm {
             FaultKind::Order => {
                 let command = command(random, place, server);
                 self.rehearsal
-                    .with_commands(async |commands| commands.order(&group, command, by).await)?
+                    .with_commands(async |commands| {
+                        commands.order(&group, command, None, by).await
+                    })?
                     .ok()
                     .map(drop)
             }

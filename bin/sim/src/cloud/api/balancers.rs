@@ -1,5 +1,8 @@
 //! Reading load balancers, and adding and removing their targets.
 
+use crate::cloud::Effect;
+use crate::cloud::catalogue::network_zone;
+use crate::cloud::timeline::Event;
 use std::net::Ipv4Addr;
 
 use serde::{Deserialize, Serialize};
@@ -42,6 +45,15 @@ enum WireTarget<'a> {
         use_private_ip: bool,
         targets: Vec<Self>,
     },
+    Ip {
+        ip: IpTarget,
+        health_status: [Check; 1],
+    },
+}
+
+#[derive(Serialize)]
+struct IpTarget {
+    ip: Ipv4Addr,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -78,6 +90,8 @@ enum Target {
     Server { server: TargetServer },
     LabelSelector { label_selector: Text<String> },
 }
+
+const PUT_BACK_SECONDS: i64 = 30;
 
 impl Cloud {
     fn wire_target(&self, balancer: &Balancer, server: &Server, private: bool) -> WireTarget<'_> {
@@ -123,13 +137,25 @@ impl Cloud {
                     .collect(),
             }
         });
+        let dedicated =
+            (1..=self.sites[balancer.site].site.ip_targets).map(|number| WireTarget::Ip {
+                ip: IpTarget {
+                    ip: Ipv4Addr::new(127, 4, 0, number),
+                },
+                health_status: [Check {
+                    listen_port: LISTEN_PORT,
+                    status: Health::Healthy,
+                    detail: None,
+                    http_status_code: None,
+                }],
+            });
         WireBalancer {
             id: balancer.id,
             name: &balancer.name,
             created: rfc3339(balancer.created),
             location: &self.catalogue.locations[balancer.location],
             fixed: &balancer.wire,
-            targets: direct.chain(selected).collect(),
+            targets: direct.chain(selected).chain(dedicated).collect(),
             outgoing_traffic: (),
             ingoing_traffic: (),
             included_traffic: INCLUDED_TRAFFIC,
@@ -200,6 +226,12 @@ impl Cloud {
     fn check_target(&self, balancer: &Balancer, id: u64, private: bool) -> Result<(), ApiError> {
         let server = self.servers.get(&id);
         let server = server.ok_or_else(|| ApiError::invalid("server", "server not found"))?;
+        if network_zone(server.location) != network_zone(balancer.location) {
+            return Err(ApiError::invalid(
+                "server",
+                "server is in another network zone",
+            ));
+        }
         if server.target_ip(private).is_none() {
             let (code, message) = if private {
                 (
@@ -230,6 +262,19 @@ impl Cloud {
                 "load_balancer_target_not_found",
                 "target not found",
             ));
+        }
+        if let Target::Server { server } = &target
+            && effects.0.contains(&Effect::TargetPutBack)
+        {
+            let private = balancer.direct.get(&server.id) == Some(&true);
+            self.timeline.schedule(
+                self.now + PUT_BACK_SECONDS,
+                Event::PutBack {
+                    balancer: id,
+                    server: server.id,
+                    private,
+                },
+            );
         }
         self.change_targets(id, "remove_target", effects, |balancer| match target {
             Target::Server { server } => balancer.direct.retain(|id, _| *id != server.id),

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use crate::cloud::api::answer::{Answer, ApiError, wrapped};
 use crate::cloud::api::query::Query;
 use crate::cloud::catalogue::{
-    FIREWALL, IPV4_HOURLY_PRICE, LOCATIONS, LONG_AGO, NETWORK, PLACEMENT_GROUP, SSH_KEY, amount,
-    location, prices,
+    FIREWALL, HOURS_AT_THE_MONTHLY_PRICE, IPV4_HOURLY_PRICE, LOCATIONS, LONG_AGO, NETWORK,
+    PLACEMENT_GROUP, SSH_KEY, amount, location, prices,
 };
 use crate::cloud::server::Server;
 use crate::cloud::{Cloud, Labels, Stock};
@@ -49,8 +49,9 @@ impl Cloud {
             let kind = kind.ok_or_else(|| ApiError::not_found("server type"))?;
             return Ok(wrapped(200, "server_type", &kind.wire));
         }
-        let listed = types
-            .filter(|kind| kind.stock != [Stock::Retired; 3] && query.admits("name", kind.name));
+        let listed = types.filter(|kind| {
+            kind.stock != [Stock::Retired; LOCATIONS.len()] && query.admits("name", kind.name)
+        });
         query.page("server_types", listed.collect(), |kind| &kind.wire)
     }
 
@@ -82,7 +83,7 @@ impl Cloud {
             let prices = LOCATIONS.map(|location| {
                 json!({
                     "location": location,
-                    "price_hourly": amount(hourly), "price_monthly": amount(hourly * 625.0),
+                    "price_hourly": amount(hourly), "price_monthly": amount(hourly * HOURS_AT_THE_MONTHLY_PRICE),
                 })
             });
             json!({"type": kind, "prices": prices})

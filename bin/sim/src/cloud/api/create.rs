@@ -10,7 +10,7 @@ use crate::cloud::catalogue::{FIREWALL, LOCATIONS, NETWORK, PLACEMENT_GROUP, SSH
 use crate::cloud::faults::effects::Effects;
 use crate::cloud::server::{ADDRESSES, ServerSpec, Status};
 use crate::cloud::timeline::Event;
-use crate::cloud::{Cloud, Labels, Stock, labels, seconds};
+use crate::cloud::{Cloud, Effect, Labels, Stock, labels, seconds};
 
 #[derive(Deserialize)]
 struct Order {
@@ -63,6 +63,8 @@ impl Cloud {
         let plan = self.resolve(&order)?;
         self.check_room(&plan)?;
         let (network, now) = (plan.network, self.now);
+        let is_doomed = self.failing_location == Some(plan.location);
+        let effects = &effects.with(is_doomed.then(|| Effect::FailAction("start_server".into())));
         let id = self.place_server(plan, now, false);
         let has_key = order.ssh_keys.is_some_and(|keys| !keys.is_empty());
         if let Some(record) = self.record.servers.get_mut(&id) {
@@ -136,6 +138,13 @@ impl Cloud {
         });
         let image = image
             .ok_or_else(|| ApiError::invalid("image", "no such image for this architecture"))?;
+        if self.catalogue.images[image].contents.disk_gigabytes > Some(types[kind].disk_gigabytes())
+        {
+            return Err(ApiError::invalid(
+                "image",
+                "image disk is bigger than server type disk",
+            ));
+        }
         let location = match &order.location {
             Some(wanted) => (0..LOCATIONS.len())
                 .find(|index| wanted.is(*index as u64 + 1, Some(LOCATIONS[*index])))
@@ -193,6 +202,10 @@ impl Cloud {
                 "server needs at least one network",
             ));
         }
+        if !ipv4 && !ipv6 && !firewalls.is_empty() {
+            let message = "a firewall needs a public interface";
+            return Err(ApiError::new(422, "private_net_only_server", message));
+        }
         Ok(ServerSpec {
             name: order.name.clone(),
             kind,
@@ -239,9 +252,12 @@ impl Cloud {
             .filter(|server| server.in_placement_group)
             .count();
         if plan.placement_group && placed >= self.scenario.placement_group_limit {
-            // The real code is not documented, so this is the catch-all.
             let message = "placement group already contains the maximum number of servers";
-            return Err(ApiError::new(422, "service_error", message));
+            return Err(ApiError::new(
+                422,
+                "placement_group_member_limit_reached",
+                message,
+            ));
         }
         if stock != Stock::Available {
             return Err(ApiError::new(

@@ -3,12 +3,15 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use http::{Method, Request, Response, header::AUTHORIZATION};
+use http::{
+    Method, Request, Response,
+    header::{AUTHORIZATION, DATE},
+};
 
 use crate::cloud::api::answer::{Answer, ApiError};
 use crate::cloud::api::query::Query;
 use crate::cloud::faults::effects::Effects;
-use crate::cloud::{Call, Cloud, PROMETHEUS_PATH, Pool, ReadOnly, Reply, Stage, guest};
+use crate::cloud::{Call, Cloud, Effect, PROMETHEUS_PATH, Pool, ReadOnly, Reply, Stage, guest};
 
 #[derive(Clone, Copy)]
 enum Route<'a> {
@@ -93,13 +96,23 @@ impl Cloud {
             Pool::General
         };
         let effects = self.effects_for(request);
-        let response = match effects.failure(Stage::Before) {
+        let mut response = match effects.failure(Stage::Before) {
             Some(response) => response,
             None => {
                 let response = effects.distort(self.admit(request, pool, &effects));
                 effects.failure(Stage::After).unwrap_or(Some(response))
             }
         };
+        if let Some(response) = &mut response
+            && !effects.0.contains(&Effect::NoDate)
+            && let Ok(date) = self
+                .now()
+                .format("%a, %d %b %Y %H:%M:%S GMT")
+                .to_string()
+                .try_into()
+        {
+            response.headers_mut().insert(DATE, date);
+        }
         self.note_call(request, pool, response.as_ref(), &effects);
         Reply {
             delay: effects.delay(),
@@ -174,7 +187,7 @@ impl Cloud {
         let query = &Query::parse(request.uri().query().unwrap_or(""));
         let body = request.body();
         match (request.method().as_str(), route) {
-            ("GET", Route::Servers) => self.list_servers(query),
+            ("GET", Route::Servers) => self.list_servers(query, effects),
             ("POST", Route::Servers) => self.create_server(body, effects),
             ("GET", Route::Server(id)) => self.get_server(id),
             ("PUT", Route::Server(id)) => self.update_server(id, body),

@@ -9,7 +9,7 @@ use crate::cloud::api::answer::{Answer, ApiError, wrapped};
 use crate::cloud::api::query::Query;
 use crate::cloud::faults::effects::Effects;
 use crate::cloud::server::{Server, Usage};
-use crate::cloud::{Cloud, MetricsFault, Protocol, SampleLimit, rfc3339, utc};
+use crate::cloud::{Cloud, Effect, MetricsFault, Protocol, SampleLimit, rfc3339, utc};
 
 pub(crate) const KEPT_MINUTES: i64 = 30 * 24 * 60;
 const MAX_SAMPLES: i64 = 500;
@@ -155,8 +155,16 @@ impl Cloud {
                 )
             })
         };
-        let times = (start..=end.min(self.now)).step_by(step as usize);
-        let points: Vec<_> = times.filter_map(point).collect();
+        let published = self.now - 60 * effects.late_minutes();
+        let times = (start..=end.min(published)).step_by(step as usize);
+        let mut points: Vec<_> = times.filter_map(point).collect();
+        if let Some((time, reading)) = points.last_mut()
+            && effects.0.contains(&Effect::NewestMinuteLow)
+            && time.div_euclid(60) == published.div_euclid(60)
+        {
+            reading.cpu /= 3.0;
+            reading.requests /= 3.0;
+        }
 
         let render = |&(_, name, per_cpu, per_request): &Series| {
             let values = points.iter().map(|(time, reading)| {

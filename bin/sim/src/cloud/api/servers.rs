@@ -12,7 +12,7 @@ use crate::cloud::catalogue::{FIREWALL, INCLUDED_TRAFFIC, NETWORK};
 use crate::cloud::faults::effects::Effects;
 use crate::cloud::server::{Server, Status};
 use crate::cloud::timeline::Event;
-use crate::cloud::{Cloud, Labels, labels, rfc3339, seconds, utc};
+use crate::cloud::{Cloud, Effect, Labels, labels, rfc3339, seconds, utc};
 
 const NONE: [u64; 0] = [];
 
@@ -174,9 +174,15 @@ impl Cloud {
         Ok(())
     }
 
-    pub(crate) fn list_servers(&self, query: &Query) -> Answer {
+    pub(crate) fn list_servers(&self, query: &Query, effects: &Effects) -> Answer {
         let selector = query.selector()?;
-        let listed = self.servers.values().filter(|server| {
+        let lags = effects.0.contains(&Effect::DeletedStillListed);
+        let gone = self
+            .lately_deleted
+            .iter()
+            .filter(|(until, _)| lags && self.now < *until);
+        let all = self.servers.values().chain(gone.map(|(_, server)| server));
+        let listed = all.filter(|server| {
             query.admits("name", &server.name)
                 && query.admits("status", server.status.into())
                 && selector.matches(&server.labels)

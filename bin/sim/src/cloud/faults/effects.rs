@@ -60,6 +60,18 @@ impl Effects {
         })
     }
 
+    pub fn with(&self, another: Option<Effect>) -> Self {
+        Self(self.0.iter().cloned().chain(another).collect())
+    }
+
+    pub fn late_minutes(&self) -> i64 {
+        let delays = self.0.iter().filter_map(|effect| match effect {
+            Effect::LateMetrics(minutes) => Some(i64::from(*minutes)),
+            _ => None,
+        });
+        delays.max().unwrap_or(0)
+    }
+
     pub fn network_attach_time(&self) -> Option<Duration> {
         self.0.iter().find_map(|effect| match effect {
             Effect::SlowNetworkAttach(time) => Some(*time),

@@ -75,6 +75,16 @@ pub enum Effect {
     RateLimitQuotingToken,
     /// Old fields are gone, and there are new fields and enum values.
     SchemaDrift,
+    /// Each minute's metrics are published this many minutes late.
+    LateMetrics(u32),
+    /// The newest published minute reads a third of its value until the next one is there.
+    NewestMinuteLow,
+    /// The list still has the servers that were deleted in the last 15 minutes.
+    DeletedStillListed,
+    /// A server that is taken off the load balancer is back half a minute later.
+    TargetPutBack,
+    /// The answer has no `Date` of the cloud's clock.
+    NoDate,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -198,7 +208,9 @@ impl Cloud {
                 } => self.servers.values().any(|server| {
                     server.name == *name && path == format!("/v1/servers/{}/metrics", server.id)
                 }),
-                Effect::Metrics { server: None, .. } => path.ends_with("/metrics"),
+                Effect::Metrics { server: None, .. }
+                | Effect::LateMetrics(_)
+                | Effect::NewestMinuteLow => path.ends_with("/metrics"),
                 _ => true,
             };
             let When {

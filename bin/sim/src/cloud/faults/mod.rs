@@ -3,3 +3,4 @@
 pub(super) mod effects;
 pub(super) mod injected;
 pub(super) mod named;
+pub(super) mod onset;

@@ -1,12 +1,18 @@
 //! Whether an operator's order can be given now, and what it would do.
 
+mod plan;
+
+use crate::decide::caps_on_order;
+pub use plan::{OrderPlan, Terms};
 use std::ops::RangeInclusive;
 
-use tidemark_events::{Event, Minute, Mode, Order, RemoveCause, Requester, ServerName, Span, Time};
+use tidemark_events::{
+    Event, Minute, Mode, Order, RemoveCause, ServerName, Span, Time, WarningKind,
+};
 
 use crate::rules::ownership::{self, Obstacle};
-use crate::rules::{removal, schedule, slots};
-use crate::{Group, Member, count};
+use crate::rules::{removal, schedule, twin};
+use crate::{Group, Member, ProjectContext, count};
 
 pub const USUAL_HOLD: Span = Span::minutes(15);
 /// A hold or a freeze always ends by itself.
@@ -32,40 +38,20 @@ pub enum Command {
     Replace {
         server: Option<String>,
     },
+    EndReplace,
     Adopt,
     Retire {
         keep: bool,
     },
 }
 
-#[derive(Debug)]
-pub struct OrderPlan {
-    pub order: Order,
-    /// Events that are recorded with the order.
-    pub consequences: Vec<Event>,
-    pub deletes: Vec<ServerName>,
-    pub is_cut_by_cost_guard: bool,
-}
-
-impl OrderPlan {
-    fn of(order: Order, deleted: &[&Member]) -> Self {
-        let deletes = deleted.iter().map(|member| member.name.clone()).collect();
-        Self {
-            order,
-            consequences: Vec::new(),
-            deletes,
-            is_cut_by_cost_guard: false,
-        }
-    }
-
-    pub fn events(self, by: Requester) -> Vec<Event> {
-        let mut events = vec![Event::OrderGiven {
-            order: self.order,
-            by,
-        }];
-        events.extend(self.consequences);
-        events
-    }
+/// An order with what it is judged against.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub command: &'a Command,
+    pub confirmed: Option<&'a Terms>,
+    pub context: &'a ProjectContext,
+    pub now: Time,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -79,8 +65,14 @@ pub enum OrderRefusal {
     Retiring,
     Renewing,
     Strangers,
+    AnotherController,
+    /// It would no longer do what was confirmed.
+    TermsChanged,
     Frozen,
-    Scheduled { servers: u32, until: Minute },
+    Scheduled {
+        servers: u32,
+        until: Minute,
+    },
     TooManyStay(u32),
     NoTemplate,
     InMaintenance(ServerName),
@@ -90,15 +82,22 @@ pub enum OrderRefusal {
 }
 
 /// `None` where there is nothing to do.
-pub fn plan(
-    group: &Group,
-    command: &Command,
-    now: Time,
-) -> Result<Option<OrderPlan>, OrderRefusal> {
-    check_state(group, command, now)?;
+pub fn plan(group: &Group, request: Request<'_>) -> Result<Option<OrderPlan>, OrderRefusal> {
+    check_state(group, request.command, request.now)?;
+    let plan = draft(group, request)?;
+    if let (Some(confirmed), Some(plan)) = (request.confirmed, &plan)
+        && !confirmed.cover(&plan.terms())
+    {
+        return Err(OrderRefusal::TermsChanged);
+    }
+    Ok(plan)
+}
+
+fn draft(group: &Group, request: Request<'_>) -> Result<Option<OrderPlan>, OrderRefusal> {
+    let Request { command, now, .. } = request;
     let plain = |order| Some(OrderPlan::of(order, &[]));
     Ok(match *command {
-        Command::Scale { size, hold } => Some(scale(group, size, end(hold, now)?, now)?),
+        Command::Scale { size, hold } => Some(scale(group, size, end(hold, now)?, request)?),
         Command::EndHold if group.hold_in(now.minute()).is_none() => None,
         Command::EndHold => plain(Order::EndHold),
         Command::Maintenance { ref server, on } => {
@@ -111,14 +110,20 @@ pub fn plan(
                 on,
             })
         }
-        Command::Freeze { length } => plain(Order::Freeze {
-            until: end(length, now)?,
-        }),
+        Command::Freeze { length } => {
+            let until = end(length, now)?;
+            Some(OrderPlan {
+                cuts_short: group.orders.frozen_until.filter(|end| *end > until),
+                ..OrderPlan::of(Order::Freeze { until }, &[])
+            })
+        }
         Command::EndFreeze if !group.is_frozen(now) => None,
         Command::EndFreeze => plain(Order::EndFreeze),
-        Command::Replace { ref server } => replace(group, server.as_deref())?,
-        Command::Adopt => adopt(group),
-        Command::Retire { keep } => Some(retire(group, keep)?),
+        Command::Replace { ref server } => replace(group, server.as_deref(), request)?,
+        Command::EndReplace if group.orders.renewal.is_none() => None,
+        Command::EndReplace => plain(Order::EndReplace),
+        Command::Adopt => adopt(group, now),
+        Command::Retire { keep } => Some(retire(group, keep, now)?),
     })
 }
 
@@ -138,6 +143,8 @@ fn check_state(group: &Group, command: &Command, now: Time) -> Result<(), OrderR
         Err(OrderRefusal::Renewing)
     } else if (resizes || retires) && !group.cloud.strangers.is_empty() {
         Err(OrderRefusal::Strangers)
+    } else if (retires || replaces) && twin::is_suspected(group, now.minute()) {
+        Err(OrderRefusal::AnotherController)
     } else if (retires || replaces) && group.is_frozen(now) {
         Err(OrderRefusal::Frozen)
     } else {
@@ -152,7 +159,13 @@ fn end(length: Span, now: Time) -> Result<Time, OrderRefusal> {
     Ok(now + length)
 }
 
-fn scale(group: &Group, size: u32, until: Time, now: Time) -> Result<OrderPlan, OrderRefusal> {
+fn scale(
+    group: &Group,
+    size: u32,
+    until: Time,
+    request: Request<'_>,
+) -> Result<OrderPlan, OrderRefusal> {
+    let now = request.now;
     if !(group.settings().min..=group.settings().max).contains(&size) {
         return Err(OrderRefusal::OutsideRange(size));
     }
@@ -164,7 +177,11 @@ fn scale(group: &Group, size: u32, until: Time, now: Time) -> Result<OrderPlan, 
             until: run.until,
         });
     }
-    let going = removal::surplus(group, size, now);
+    let named = request.confirmed.map_or(&[][..], |terms| &terms.deletes);
+    let going = removal::surplus(group, size, named, now);
+    if !going.is_empty() && twin::is_suspected(group, now.minute()) {
+        return Err(OrderRefusal::AnotherController);
+    }
     if !going.is_empty() && group.is_frozen(now) {
         return Err(OrderRefusal::Frozen);
     }
@@ -172,13 +189,30 @@ fn scale(group: &Group, size: u32, until: Time, now: Time) -> Result<OrderPlan, 
     if staying > size {
         return Err(OrderRefusal::TooManyStay(staying));
     }
+    let removes = Some(going.iter().map(|member| member.server()).collect());
+    let added = size.saturating_sub(group.size());
     Ok(OrderPlan {
-        is_cut_by_cost_guard: slots::cost_guard_cuts(group, size, now.minute()),
-        ..OrderPlan::of(Order::Scale { size, until }, &going)
+        caps: caps_on_order(group, request.context, now.minute(), added, false),
+        cuts_short: group
+            .hold_in(now.minute())
+            .map(|hold| hold.until)
+            .filter(|end| *end > until),
+        ..OrderPlan::of(
+            Order::Scale {
+                size,
+                until,
+                removes,
+            },
+            &going,
+        )
     })
 }
 
-fn replace(group: &Group, server: Option<&str>) -> Result<Option<OrderPlan>, OrderRefusal> {
+fn replace(
+    group: &Group,
+    server: Option<&str>,
+    request: Request<'_>,
+) -> Result<Option<OrderPlan>, OrderRefusal> {
     if group.cloud.blueprint.is_none() {
         return Err(OrderRefusal::NoTemplate);
     }
@@ -196,11 +230,14 @@ fn replace(group: &Group, server: Option<&str>) -> Result<Option<OrderPlan>, Ord
         check_removable(group, member)?;
     }
     let servers = old.iter().map(|member| member.server()).collect();
-    Ok(Some(OrderPlan::of(Order::Replace { servers }, &old)))
+    Ok(Some(OrderPlan {
+        caps: caps_on_order(group, request.context, request.now.minute(), 1, true),
+        ..OrderPlan::of(Order::Replace { servers }, &old)
+    }))
 }
 
-fn adopt(group: &Group) -> Option<OrderPlan> {
-    if group.cloud.strangers.is_empty() {
+fn adopt(group: &Group, now: Time) -> Option<OrderPlan> {
+    if group.cloud.strangers.is_empty() && !twin::is_suspected(group, now.minute()) {
         return None;
     }
     let mut plan = OrderPlan::of(Order::Adopt, &[]);
@@ -209,13 +246,16 @@ fn adopt(group: &Group) -> Option<OrderPlan> {
             info: Box::new(stranger.info.clone()),
         });
     }
+    plan.consequences
+        .extend(group.warnings.change(WarningKind::AnotherController, None));
     Some(plan)
 }
 
-fn retire(group: &Group, keep: bool) -> Result<OrderPlan, OrderRefusal> {
+fn retire(group: &Group, keep: bool, now: Time) -> Result<OrderPlan, OrderRefusal> {
     let is_kept = |member: &Member| keep && member.info.is_some() && !member.is_leaving();
     let going: Vec<&Member> = group.managed().filter(|member| !is_kept(member)).collect();
     let mut plan = OrderPlan::of(Order::Retire { keep }, &going);
+    plan.cuts_short = group.hold_in(now.minute()).map(|hold| hold.until);
     for member in going {
         check_removable(group, member)?;
         if !member.is_leaving() {

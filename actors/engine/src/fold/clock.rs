@@ -1,0 +1,135 @@
+//! A step of the clock. Whatever the group waits for is as far away afterwards as it was before.
+
+use tidemark_events::{ClockStep, Span};
+
+use crate::rules::cost::month_start;
+use crate::state::group::{OLDEST_INVENTORY_MINUTES, Onsets};
+use crate::{Exit, Group, Life, Member};
+
+pub(super) fn follow(group: &mut Group, step: ClockStep) {
+    forget_reads(group, step);
+    move_memory(group, step);
+    move_orders(group, step);
+    move_episodes(group, step);
+    for member in &mut group.members {
+        move_member(member, step);
+    }
+    for choice in &mut group.placements.choices {
+        for backoff in choice.refused.iter_mut().chain(&mut choice.failed_boots) {
+            step.move_time(&mut backoff.since);
+            step.move_minute(&mut backoff.until);
+        }
+    }
+}
+
+/// What was read on the other clock may be filed under the wrong minutes, so it is read again.
+fn forget_reads(group: &mut Group, step: ClockStep) {
+    let now = step.to.minute();
+    group.history = Default::default();
+    group.forecaster = Default::default();
+    group.cloud.server_metrics = Default::default();
+    group.cloud.balancer_metrics = Default::default();
+    if let Some(read_in) = &mut group.cloud.read_in {
+        *read_in = now - OLDEST_INVENTORY_MINUTES;
+    }
+    for since in group.memory.watched_since.values_mut() {
+        *since = now;
+    }
+}
+
+fn move_memory(group: &mut Group, step: ClockStep) {
+    let (memory, now) = (&mut group.memory, step.to.minute());
+    memory.last_change = now;
+    memory.last_minute = Some(now - 1);
+    memory.last_decision = None;
+    memory.decided_at = step.to;
+    memory.activity = Default::default();
+    let additions = memory
+        .additions
+        .iter_mut()
+        .filter_map(|it| it.minute.as_mut());
+    for minute in additions.chain(&mut memory.reversals) {
+        step.move_minute(minute);
+    }
+    for (_, at) in &mut memory.disowned {
+        step.move_time(at);
+    }
+    memory.spending.month = memory.spending.month.min(month_start(step.to));
+}
+
+fn move_orders(group: &mut Group, step: ClockStep) {
+    let orders = &mut group.orders;
+    let hold = orders.hold.as_mut().map(|hold| &mut hold.until);
+    let renewed = orders.renewed.as_mut().map(|(at, _)| at);
+    for time in [hold, renewed, orders.frozen_until.as_mut()]
+        .into_iter()
+        .flatten()
+    {
+        step.move_time(time);
+    }
+}
+
+fn move_episodes(group: &mut Group, step: ClockStep) {
+    let episodes = &mut group.episodes;
+    let hold_backs = episodes.hold_backs.iter_mut().map(|(since, _)| since);
+    for since in hold_backs
+        .chain(episodes.stale_since.values_mut())
+        .chain(&mut episodes.brake_since)
+    {
+        step.move_minute(since);
+    }
+    let Onsets {
+        settings,
+        blueprint,
+        inventory_error,
+        skipping,
+        strangers,
+        seed_lost,
+        balancer,
+    } = &mut group.since;
+    let onsets = [
+        settings,
+        blueprint,
+        inventory_error,
+        skipping,
+        strangers,
+        seed_lost,
+        balancer,
+    ];
+    let warnings = group.warnings.0.iter_mut().map(|(since, _)| since);
+    for since in warnings.chain(onsets) {
+        step.move_time(since);
+    }
+}
+
+fn move_member(member: &mut Member, step: ClockStep) {
+    step.move_time(&mut member.changed_at);
+    match &mut member.life {
+        Life::Healthy { since } => step.move_minute(since),
+        Life::Leaving {
+            exit: Exit::Finishing { until } | Exit::Draining { until },
+            ..
+        } => step.move_time(until),
+        Life::Leaving {
+            exit: Exit::Stopping { since, .. },
+            ..
+        } => step.move_time(since),
+        _ => {}
+    }
+    let Some(managed) = &mut member.managed else {
+        return;
+    };
+    step.move_time(&mut managed.requested);
+    // The next inventory is the first that can be compared with this time.
+    managed.acted_at = step.to - Span(1);
+    if let Some(minute) = &mut managed.removed_in {
+        step.move_minute(minute);
+    }
+    if let Some(waiting) = &mut managed.waiting {
+        step.move_time(&mut waiting.since);
+    }
+    if let Some(failure) = &mut managed.step_failure {
+        step.move_time(&mut failure.since);
+        step.move_time(&mut failure.retry_at);
+    }
+}

@@ -1,0 +1,69 @@
+//! What an order will do. The confirmation shows it, and the group carries it out.
+
+use serde::{Deserialize, Serialize};
+use tidemark_events::{Cap, CapTest, Event, Order, Requester, ServerName, Time};
+
+use crate::Member;
+
+#[derive(Debug)]
+pub struct OrderPlan {
+    pub order: Order,
+    /// Events that are recorded with the order.
+    pub consequences: Vec<Event>,
+    pub deletes: Vec<ServerName>,
+    /// The caps that will withhold some of the servers that it adds.
+    pub caps: Vec<CapTest>,
+    /// The end of a longer hold or freeze that it takes the place of.
+    pub cuts_short: Option<Time>,
+}
+
+/// What a user agrees to. An order that comes with these is given only if they still hold.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Terms {
+    pub deletes: Vec<ServerName>,
+    pub caps: Vec<Cap>,
+    pub cuts_short: Option<Time>,
+}
+
+impl Terms {
+    /// Fewer caps are no surprise.
+    pub(super) fn cover(&self, now: &Self) -> bool {
+        self.deletes.len() == now.deletes.len()
+            && now.deletes.iter().all(|name| self.deletes.contains(name))
+            && now.caps.iter().all(|cap| self.caps.contains(cap))
+            && now
+                .cuts_short
+                .is_none_or(|end| self.cuts_short == Some(end))
+    }
+}
+
+impl OrderPlan {
+    pub(super) fn of(order: Order, deleted: &[&Member]) -> Self {
+        let deletes = deleted.iter().map(|member| member.name.clone()).collect();
+        Self {
+            order,
+            consequences: Vec::new(),
+            deletes,
+            caps: Vec::new(),
+            cuts_short: None,
+        }
+    }
+
+    pub fn terms(&self) -> Terms {
+        Terms {
+            deletes: self.deletes.clone(),
+            caps: self.caps.iter().map(|test| test.cap).collect(),
+            cuts_short: self.cuts_short,
+        }
+    }
+
+    pub fn events(self, by: Requester) -> Vec<Event> {
+        let mut events = vec![Event::OrderGiven {
+            order: self.order,
+            by,
+        }];
+        events.extend(self.consequences);
+        events
+    }
+}

@@ -1,0 +1,63 @@
+//! When one of Hetzner's sources of metrics was last read, and how late it delivers.
+
+use serde::{Deserialize, Serialize};
+use tidemark_events::Minute;
+
+/// A source that is later than this counts as missing.
+pub const LONGEST_LAG_MINUTES: u32 = 5;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SourceState {
+    pub polled_in: Option<Minute>,
+    /// The last two reads that brought a new minute, newest first. A source that has stopped brings
+    /// none, and so never passes for a late one.
+    deliveries: [Option<Delivery>; 2],
+    /// Its newest minute keeps being revised by the next read.
+    pub is_revised: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Delivery {
+    pub polled_in: Minute,
+    /// From its newest minute to the minute of the read.
+    pub lag_minutes: u32,
+    /// Whether it revised what was newest before. `None` where it does not show.
+    pub revises: Option<bool>,
+}
+
+impl SourceState {
+    pub(crate) fn note(&mut self, mut delivery: Delivery) {
+        match self.deliveries[0] {
+            // The slow answers of one read come as a second event.
+            Some(same_read) if same_read.polled_in == delivery.polled_in => {
+                delivery.lag_minutes = delivery.lag_minutes.max(same_read.lag_minutes);
+                delivery.revises = same_read.revises.or(delivery.revises);
+            }
+            earlier => self.deliveries[1] = earlier,
+        }
+        self.deliveries[0] = Some(delivery);
+        if let (Some(revises), Some(earlier)) = (delivery.revises, self.deliveries[1])
+            && earlier.revises == Some(revises)
+        {
+            self.is_revised = revises;
+        }
+    }
+
+    /// How late both of the last two deliveries were.
+    pub fn lag_minutes(&self) -> u32 {
+        let [Some(last), Some(earlier)] = self.deliveries else {
+            return 0;
+        };
+        let steady = last.lag_minutes.min(earlier.lag_minutes);
+        if steady > LONGEST_LAG_MINUTES {
+            0
+        } else {
+            steady
+        }
+    }
+
+    /// How much earlier its windows end.
+    pub fn delay_minutes(&self) -> u32 {
+        self.lag_minutes() + u32::from(self.is_revised)
+    }
+}

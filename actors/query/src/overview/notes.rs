@@ -1,0 +1,81 @@
+//! What is no trouble, but shapes the figures or the next decisions.
+
+use serde::Serialize;
+use tidemark_engine::Group;
+use tidemark_engine::rules::removal;
+use tidemark_events::{Mode, ServerName, Source};
+use utoipa::ToSchema;
+
+use super::Notice;
+use crate::words::counted;
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Delay {
+    #[schema(value_type = String)]
+    pub source: Source,
+    /// How much earlier its windows end.
+    pub minutes: u32,
+    /// One of those minutes is for a newest reading that the next read revises.
+    pub revised: bool,
+    pub text: String,
+}
+
+pub(super) fn delays(group: &Group) -> Vec<Delay> {
+    let sources = [
+        (Source::Servers, "server", &group.cloud.server_metrics),
+        (
+            Source::LoadBalancer,
+            "load balancer",
+            &group.cloud.balancer_metrics,
+        ),
+    ];
+    let mut delays = Vec::new();
+    for (source, name, state) in sources {
+        let late = format!("arrive {} late", counted(state.lag_minutes(), "minute"));
+        let revised = "have their newest minute revised by the next read";
+        let cause = match (state.lag_minutes(), state.is_revised) {
+            (0, false) => continue,
+            (0, true) => revised.to_owned(),
+            (_, false) => late,
+            (_, true) => format!("{late} and {revised}"),
+        };
+        let minutes = state.delay_minutes();
+        delays.push(Delay {
+            source,
+            minutes,
+            revised: state.is_revised,
+            text: format!(
+                "{name} metrics {cause}, so their windows end with a delay of {}",
+                counted(minutes, "minute")
+            ),
+        });
+    }
+    delays
+}
+
+pub(super) fn of(group: &Group) -> Vec<Notice> {
+    let others = group
+        .cloud
+        .balancer
+        .as_ref()
+        .map_or(0, |it| it.healthy_other_targets);
+    if others == 0 {
+        return Vec::new();
+    }
+    let text = format!(
+        "the load balancer also has {}; its totals are shared equally, and only the group's share counts",
+        counted(others, "healthy IP target")
+    );
+    vec![Notice {
+        code: "ip_targets",
+        text,
+    }]
+}
+
+pub(super) fn above_max(group: &Group) -> Vec<ServerName> {
+    if group.settings().mode != Mode::Live {
+        return Vec::new();
+    }
+    let going = removal::above_max(group, group.settings().max, group.at);
+    going.iter().map(|member| member.name.clone()).collect()
+}

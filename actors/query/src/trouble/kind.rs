@@ -1,0 +1,207 @@
+//! The kinds of trouble, which events begin them, and what to do about each.
+
+use strum::IntoStaticStr;
+use tidemark_engine::rules::ownership::Obstacle;
+use tidemark_events::{Cap, Event, Pool, Record, Source, WarningKind};
+
+/// Worst first. The name is the public code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Kind {
+    Token,
+    BudgetSpent,
+    Inventory,
+    NotDeciding,
+    Strangers,
+    AnotherController,
+    NotInFile,
+    Paused,
+    #[strum(serialize = "settings")]
+    Template,
+    /// By something that Hetzner or the new servers do.
+    #[strum(serialize = "held_back")]
+    BackingOff(Cap),
+    HeldBack(Cap),
+    Brake,
+    Overloaded,
+    Stale(Source),
+    StepFailing,
+    NotReady,
+    ImageRolledBack,
+    Placement,
+    Relabelled,
+    Protected,
+    Selected,
+    ServerFailed,
+    ClockSkew,
+    ReloadFailed,
+    FileConflict,
+    Settings,
+    PollingStretched,
+    SeedLost,
+    SchedulePassed,
+}
+
+/// What to do about the trouble that this event begins, if it begins one.
+pub fn next_step_after(record: &Record<'_>) -> Option<String> {
+    let group = record.group.map_or("GROUP", |name| name);
+    Some(Kind::begun_by(record.event)?.next_step(group))
+}
+
+impl Kind {
+    pub(super) fn held_back_by(cap: Cap) -> Self {
+        if cap.is_backoff() {
+            Self::BackingOff(cap)
+        } else {
+            Self::HeldBack(cap)
+        }
+    }
+
+    /// The others have lists of their own in the overview, or are the user's wish.
+    pub fn is_warning(self) -> bool {
+        !matches!(
+            self,
+            Self::BackingOff(_) | Self::HeldBack(_) | Self::Stale(_) | Self::Paused
+        )
+    }
+
+    fn begun_by(event: &Event) -> Option<Self> {
+        Some(match event {
+            Event::TokenRejected { .. } => Self::Token,
+            Event::RateLimitHit {
+                pool: Pool::General,
+            } => Self::BudgetSpent,
+            Event::InventoryMissed { .. } => Self::Inventory,
+            Event::DecisionSkipped { .. } => Self::NotDeciding,
+            Event::StrangersSeen { strangers } if !strangers.is_empty() => Self::Strangers,
+            Event::BlueprintRefused { .. } => Self::Template,
+            Event::BlueprintResolved { blueprint } if !blueprint.unusable.is_empty() => {
+                Self::Placement
+            }
+            Event::PlacementRefused { .. } => Self::Placement,
+            Event::HoldBackStarted(it) | Event::HoldBackChanged(it) => Self::held_back_by(it.cap),
+            Event::BrakeEngaged { .. } => Self::Brake,
+            Event::MetricsWentStale { metric, .. } => Self::Stale(metric.source()),
+            Event::StepFailed { .. } => Self::StepFailing,
+            Event::ServerWaiting { lasting: true, .. } => Self::NotReady,
+            Event::ServerFailed { .. } => Self::ServerFailed,
+            Event::SettingsChanged(change) if change.file_conflict.is_some() => Self::FileConflict,
+            Event::PollingChanged {
+                stretched: true, ..
+            } => Self::PollingStretched,
+            Event::SeedLost => Self::SeedLost,
+            Event::WarningRaised { warning } => warning.kind().into(),
+            _ => return None,
+        })
+    }
+
+    pub(super) fn next_step(self, group: &str) -> String {
+        let step = match self {
+            Self::Token => {
+                "put a valid token in token_file and send SIGHUP, or restart with a new one"
+            }
+            Self::BudgetSpent => {
+                "slow down or stop the project's other API clients, or ask Hetzner for a higher limit"
+            }
+            Self::Inventory => {
+                "check load_balancer and the way to Hetzner's API, or wait out its outage"
+            }
+            Self::NotDeciding => {
+                "mend the trouble listed before this one; with none, check the host's load and disk"
+            }
+            Self::Strangers => {
+                "stop the other controller, then delete these servers or run `tidemark adopt GROUP`"
+            }
+            Self::AnotherController => {
+                "stop the daemon that runs on a copy of the data folder, then run `tidemark adopt GROUP`"
+            }
+            Self::NotInFile => "put it back in the file, or run `tidemark retire GROUP`",
+            Self::Paused => "run `tidemark set GROUP mode=live`",
+            Self::Template | Self::Settings => "correct that key; `tidemark check` tests it",
+            Self::BackingOff(cap) | Self::HeldBack(cap) => lift(cap),
+            Self::Brake => {
+                "look at what the servers share: a database, a release, the health check or their load"
+            }
+            Self::Overloaded => {
+                "see that the group can grow; if the server is broken, replace or restart it"
+            }
+            Self::Stale(Source::NodeExporter) => {
+                "check node_exporter on the servers, and the way to its port"
+            }
+            Self::Stale(Source::Prometheus) => {
+                "run the query in Prometheus, and see that it gives one number"
+            }
+            Self::Stale(_) => {
+                "look at the graphs in the Hetzner Console; meanwhile `tidemark scale GROUP N` sets the size"
+            }
+            Self::StepFailing => {
+                "it is retried; if it persists, remove the cause that Hetzner names"
+            }
+            Self::NotReady => "check the port and the path of `ready` against the application",
+            Self::ImageRolledBack => "mend the image, and publish it as a new snapshot",
+            Self::Placement => {
+                "nothing while other choices work; if it lasts, correct or drop this one"
+            }
+            Self::Relabelled => {
+                "restore its labels tidemark-group and tidemark-log, or delete it yourself"
+            }
+            Self::Protected => "lift the protection when it may go",
+            Self::Selected => "change its labels or the load balancer's selector",
+            Self::ServerFailed => {
+                "repair or delete it if it is your own; a managed one is healed in its turn"
+            }
+            Self::ClockSkew => "synchronise the host's clock, with systemd-timesyncd or chrony",
+            Self::ReloadFailed => "correct the file, and send SIGHUP again",
+            Self::FileConflict => {
+                "run `tidemark set GROUP --reset` to take the file, or change the file and send SIGHUP"
+            }
+            Self::PollingStretched => {
+                "accept slower reactions, split the Hetzner project, or ask Hetzner for a higher limit"
+            }
+            Self::SeedLost => "set seed to a server that exists",
+            Self::SchedulePassed => "remove it from schedules",
+        };
+        step.replace("GROUP", group)
+    }
+}
+
+/// What to do about a cap.
+pub(crate) fn lift(cap: Cap) -> &'static str {
+    match cap {
+        Cap::Max => "raise max, or remove failed servers that count toward it",
+        Cap::TargetLimit => "move the load balancer to a larger type",
+        Cap::RateCap => "raise rate_cap to grow faster",
+        Cap::CostGuard => "raise cost_guard to create more at a time",
+        Cap::MonthlyCeiling => "raise monthly_ceiling",
+        Cap::MaxServers => "raise the project's max_servers",
+        Cap::NoStock => "add a fallback type or location to template.fallback",
+        Cap::Quota => "ask Hetzner to raise the quota, or free some of it",
+        Cap::Rejected => "correct what Hetzner names; `tidemark check` tests the template",
+        Cap::FailedBoots => {
+            "check the image, the user data and the health check, or raise readiness_deadline"
+        }
+        Cap::Template => "correct the template; `tidemark check` tests it",
+    }
+}
+
+impl From<WarningKind> for Kind {
+    fn from(warning: WarningKind) -> Self {
+        match warning {
+            WarningKind::ClockSkew => Self::ClockSkew,
+            WarningKind::BudgetSpent => Self::BudgetSpent,
+            WarningKind::ReloadFailed => Self::ReloadFailed,
+            WarningKind::AnotherController => Self::AnotherController,
+            WarningKind::ImageRolledBack => Self::ImageRolledBack,
+        }
+    }
+}
+
+impl From<Obstacle> for Kind {
+    fn from(obstacle: Obstacle) -> Self {
+        match obstacle {
+            Obstacle::Relabelled => Self::Relabelled,
+            Obstacle::Protected => Self::Protected,
+            Obstacle::Selected => Self::Selected,
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Conditions that both an event and the overview tell of.
+
+use std::fmt::Display;
+
+use tidemark_engine::rules::polling::Intervals;
+use tidemark_engine::rules::twin;
+use tidemark_events::{ClockStep, FileConflict, Span, UnusablePlacement, Warning, WarningKind};
+
+use super::{counted, list};
+
+pub fn warning(warning: &Warning) -> String {
+    match warning {
+        Warning::ClockSkew { host_ahead_seconds } => {
+            let side = if *host_ahead_seconds > 0 {
+                "ahead of"
+            } else {
+                "behind"
+            };
+            format!(
+                "the host's clock is {} {side} Hetzner's; Tidemark goes by Hetzner's",
+                length(*host_ahead_seconds)
+            )
+        }
+        Warning::BudgetSpent {
+            remaining,
+            limit,
+            own_calls,
+        } => {
+            let cause = if *own_calls < limit.saturating_sub(*remaining) / 2 {
+                "another tool is spending the project's API budget"
+            } else {
+                "the project's API budget is spent, mostly by Tidemark itself"
+            };
+            format!(
+                "{cause}: {remaining} of {limit} calls are left, and Tidemark's own account for {own_calls} \
+                 of the rest. Metrics are not read on schedule until it refills"
+            )
+        }
+        Warning::ReloadFailed { message } => {
+            format!(
+                "the configuration could not be reloaded, so the earlier one stays in force: {message}"
+            )
+        }
+        Warning::AnotherController { reversals } => format!(
+            "attaching or detaching was undone {reversals} times in {} minutes, so another controller \
+             may be running on a copy of the data folder; nothing more is removed",
+            twin::WITHIN_MINUTES
+        ),
+        Warning::ImageRolledBack { images } => {
+            let each = images.iter().map(|it| {
+                format!(
+                    "the image {} failed to boot twice, so new servers use the earlier image {}",
+                    it.failed, it.earlier
+                )
+            });
+            list(each, "and")
+        }
+    }
+}
+
+pub(super) fn cleared(warning: WarningKind) -> &'static str {
+    match warning {
+        WarningKind::ClockSkew => "the host's clock agrees with Hetzner's again",
+        WarningKind::BudgetSpent => "the API budget covers every read again",
+        WarningKind::ReloadFailed => "the configuration was read without fault",
+        WarningKind::AnotherController => {
+            "removals go on, as the other controller is said to be gone"
+        }
+        WarningKind::ImageRolledBack => "new servers use the newest image again",
+    }
+}
+
+pub(super) fn clock_step(step: ClockStep) -> String {
+    let direction = if step.seconds() < 0 {
+        "back"
+    } else {
+        "forward"
+    };
+    format!(
+        "the clock stepped {direction} by {}, from {}; drains, holds and freezes keep their length",
+        length(step.seconds()),
+        step.from
+    )
+}
+
+fn length(seconds: i64) -> Span {
+    Span(u32::try_from(seconds.unsigned_abs()).unwrap_or(u32::MAX))
+}
+
+/// Follows "server metrics are read".
+pub fn intervals(intervals: Intervals) -> String {
+    let every = |minutes| counted(minutes, "minute");
+    let mut parts = vec![format!("every {}", every(intervals.servers))];
+    if intervals.balancer > 1 {
+        parts.push(format!(
+            "load balancer metrics every {}",
+            every(intervals.balancer)
+        ));
+    }
+    if intervals.unread_balancer > 1 {
+        parts.push(format!(
+            "those of load balancers that no rule reads every {}",
+            every(intervals.unread_balancer)
+        ));
+    }
+    list(parts, "and")
+}
+
+pub fn unusable(it: &UnusablePlacement) -> String {
+    format!(
+        "{} in {} is passed over: {}",
+        it.server_type, it.location, it.problem
+    )
+}
+
+pub fn file_conflict(conflict: &FileConflict) -> String {
+    format!(
+        "the file's latest edits conflict with changes made through `tidemark set`, \
+         so the settings in force stay: {}",
+        list(&conflict.problems, "and")
+    )
+}
+
+pub fn above_max(servers: &[impl Display]) -> String {
+    format!(
+        "{} will be removed, one a minute, to come down to max",
+        list(servers, "and")
+    )
+}

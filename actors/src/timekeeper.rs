@@ -1,0 +1,199 @@
+//! The daemon's own time. It runs on the monotonic clock, so the host's cannot move it unseen, and is
+//! set only in steps that the log records: to Hetzner's time, or to the host's where Hetzner gives none.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use chrono::{DateTime, TimeDelta, Utc};
+use tidemark_events::{ClockStep, ProjectName, Span, Warning, WarningKind};
+use tokio::time::Instant;
+
+use crate::journal::Journal;
+use crate::{Clock, Views};
+
+/// Clocks that are no further apart agree.
+pub(crate) const TOLERANCE: Span = Span(30);
+const COMPARE_HOST_EVERY: Span = Span(60);
+/// Another project's answers set the time once the usual one's have been missing for this long.
+const REFERENCE_KEPT_FOR: TimeDelta = TimeDelta::minutes(10);
+
+/// What another clock showed at some instant between two of ours.
+#[derive(Clone, Copy)]
+pub(crate) struct Sighting {
+    pub time: DateTime<Utc>,
+    pub after: Instant,
+    pub before: Instant,
+}
+
+impl Sighting {
+    fn of(clock: &dyn Clock) -> Self {
+        let after = Instant::now();
+        let time = clock.instant();
+        Self {
+            time,
+            after,
+            before: Instant::now(),
+        }
+    }
+}
+
+pub(crate) struct Timekeeper {
+    host: Arc<dyn Clock>,
+    started: Instant,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// The time at `started`.
+    origin: DateTime<Utc>,
+    steps: u32,
+    /// The project whose answers are followed, and when it last gave a time.
+    reference: Option<(ProjectName, Instant)>,
+    /// How far off the last answer was. One alone may be a gateway's mistake.
+    doubt: Option<TimeDelta>,
+}
+
+impl Timekeeper {
+    pub fn new(host: Arc<dyn Clock>) -> Self {
+        let Sighting { time, before, .. } = Sighting::of(&*host);
+        let state = State {
+            origin: time,
+            steps: 0,
+            reference: None,
+            doubt: None,
+        };
+        Self {
+            host,
+            started: before,
+            state: state.into(),
+        }
+    }
+
+    /// For an answer that is heard before anything has gone by this clock, and so needs no event.
+    pub fn start_from(&self, project: &ProjectName, date: Sighting) {
+        if self.host.is_comparable(date.time) {
+            let mut state = self.state();
+            state.reference = Some((project.clone(), date.before));
+            let offset = self.offset(&state, date).unwrap_or_default();
+            state.origin += offset;
+        }
+    }
+
+    /// Takes in an answer's `Date`. The caller records the step at once, before any other event.
+    pub fn hear(&self, project: &ProjectName, date: Sighting) -> Option<ClockStep> {
+        let mut state = self.state();
+        let is_anothers_turn = state.reference.as_ref().is_some_and(|(reference, heard)| {
+            reference != project
+                && self.time_at(&state, date.before)
+                    < self.time_at(&state, *heard) + REFERENCE_KEPT_FOR
+        });
+        if is_anothers_turn || !self.host.is_comparable(date.time) {
+            return None;
+        }
+        let offset = self.offset(&state, date);
+        let earlier = std::mem::replace(&mut state.doubt, offset);
+        let is_confirmed = offset
+            .zip(earlier)
+            .is_some_and(|(offset, earlier)| (offset - earlier).abs() <= tolerance());
+        if offset.is_none() || is_confirmed {
+            state.reference = Some((project.clone(), date.before));
+        }
+        offset
+            .filter(|_| is_confirmed)
+            .map(|offset| self.step(&mut state, offset))
+    }
+
+    /// Follows the host's clock where Hetzner gives no time, and otherwise warns of it.
+    pub async fn watch_host(self: Arc<Self>, journal: Journal, views: Arc<Views>) {
+        loop {
+            let (step, host_ahead) = self.compare_host();
+            if let Some(step) = step {
+                journal.note_step(step);
+            }
+            for name in views.project_names() {
+                let warnings = views.project(&name).warnings;
+                let known = warnings.get(WarningKind::ClockSkew);
+                if let Some(event) =
+                    warnings.change(WarningKind::ClockSkew, skew(known, host_ahead))
+                {
+                    journal.note(&name, event);
+                }
+            }
+            self.sleep(COMPARE_HOST_EVERY).await;
+        }
+    }
+
+    fn compare_host(&self) -> (Option<ClockStep>, Option<TimeDelta>) {
+        let mut state = self.state();
+        match self.offset(&state, Sighting::of(&*self.host)) {
+            Some(offset) if state.reference.is_none() => {
+                (Some(self.step(&mut state, offset)), None)
+            }
+            host_ahead => (None, host_ahead),
+        }
+    }
+
+    /// How far the other clock is ahead, if it disagrees whenever it was read.
+    fn offset(&self, state: &State, other: Sighting) -> Option<TimeDelta> {
+        let (earliest, latest) = (
+            self.time_at(state, other.after),
+            self.time_at(state, other.before),
+        );
+        let agrees = (earliest - tolerance()..=latest + tolerance()).contains(&other.time);
+        (!agrees).then(|| other.time - (earliest + (latest - earliest) / 2))
+    }
+
+    fn step(&self, state: &mut State, offset: TimeDelta) -> ClockStep {
+        let from = self.time_at(state, Instant::now());
+        state.origin += offset;
+        state.steps += 1;
+        state.doubt = None;
+        ClockStep {
+            from: from.into(),
+            to: (from + offset).into(),
+        }
+    }
+
+    fn time_at(&self, state: &State, instant: Instant) -> DateTime<Utc> {
+        state.origin
+            + instant
+                .duration_since(self.started)
+                .mul_f64(self.host.speed())
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn tolerance() -> TimeDelta {
+    TimeDelta::seconds(TOLERANCE.0.into())
+}
+
+/// A warning keeps its figure while that is about right, so that drift does not fill the log.
+fn skew(known: Option<&Warning>, host_ahead: Option<TimeDelta>) -> Option<Warning> {
+    let seconds = host_ahead?.num_seconds();
+    match known {
+        Some(Warning::ClockSkew { host_ahead_seconds })
+            if host_ahead_seconds.abs_diff(seconds) <= TOLERANCE.0.into() =>
+        {
+            known.cloned()
+        }
+        _ => Some(Warning::ClockSkew {
+            host_ahead_seconds: seconds,
+        }),
+    }
+}
+
+impl Clock for Timekeeper {
+    fn instant(&self) -> DateTime<Utc> {
+        self.time_at(&self.state(), Instant::now())
+    }
+
+    fn speed(&self) -> f64 {
+        self.host.speed()
+    }
+
+    fn steps(&self) -> u32 {
+        self.state().steps
+    }
+}

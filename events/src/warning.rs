@@ -1,0 +1,47 @@
+use serde::{Deserialize, Serialize};
+use strum::EnumDiscriminants;
+
+/// A condition that needs a person, and that no other event tells of. It lasts until it is cleared.
+#[derive(Clone, Debug, PartialEq, Eq, EnumDiscriminants, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[strum_discriminants(
+    name(WarningKind),
+    derive(Serialize, Deserialize),
+    serde(rename_all = "snake_case")
+)]
+pub enum Warning {
+    /// Negative where the host's clock is behind Hetzner's.
+    ClockSkew {
+        host_ahead_seconds: i64,
+    },
+    /// Reads are put off for lack of API budget.
+    BudgetSpent {
+        remaining: u32,
+        limit: u32,
+        /// How many of the missing calls were this daemon's.
+        own_calls: u32,
+    },
+    ReloadFailed {
+        message: String,
+    },
+    /// The group's attaching and detaching keeps being undone.
+    AnotherController {
+        reversals: u32,
+    },
+    ImageRolledBack {
+        images: Vec<Rollback>,
+    },
+}
+
+/// New servers use an earlier image in place of one that does not boot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rollback {
+    pub failed: u64,
+    pub earlier: u64,
+}
+
+impl Warning {
+    pub fn kind(&self) -> WarningKind {
+        self.into()
+    }
+}
