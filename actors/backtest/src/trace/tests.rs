@@ -31,6 +31,51 @@ fn every_usual_spelling_gives_the_clean_files_load() {
 }
 
 #[test]
+fn a_load_with_a_unit_is_read_and_never_passed_over_for_a_plain_column() {
+    let rows = |cells: [&str; 3]| {
+        let rows = cells
+            .iter()
+            .enumerate()
+            .map(|(minute, it)| format!("2026-03-25 13:0{minute}:00,{it}\n"));
+        rows.collect::<String>()
+    };
+    let load = [Some(812.0), Some(1200.0)];
+    for cells in [
+        ["812 req/s", "1.20K req/s", ""],
+        ["812req/s", "1200req/s", "-"],
+        ["812", "1.2 K", ""],
+        ["812%", "1200 %", ""],
+    ] {
+        assert_eq!(
+            read(&format!("Time,load\n{}", rows(cells))).unwrap().load,
+            load,
+            "{cells:?}"
+        );
+    }
+
+    let export = format!(
+        "Time,requests,servers\n{}",
+        rows(["812 req/s,3", "1.2K req/s,4", ",4"])
+    );
+    assert!(
+        read(&export)
+            .unwrap_err()
+            .contains(r#"("requests", "servers")"#)
+    );
+    let hints = Hints {
+        column: Some("requests".into()),
+        ..Hints::default()
+    };
+    assert_eq!(Trace::parse(&export, &hints).unwrap().load, load);
+
+    let mixed = read(&format!(
+        "Time,load\n{}",
+        rows(["812 req/s", "3 req/min", ""])
+    ));
+    assert!(mixed.unwrap_err().contains("another unit"));
+}
+
+#[test]
 fn rows_five_minutes_apart_hold_for_five_and_a_gap_stays_a_gap() {
     let trace =
         read("2026-03-25 13:00,1\n2026-03-25 13:05,2\n2026-03-25 13:10,\n2026-03-25 13:15,4\n")

@@ -33,6 +33,8 @@ fn take_order(group: &mut Group, order: &Order, by: &Requester, at: Time) {
             until,
             ref removes,
         } => {
+            // The order says how many servers there are to be, lost ones included.
+            group.memory.replacements_owed = 0;
             orders.hold = Some(Hold {
                 size,
                 until,

@@ -6,6 +6,7 @@ mod caps;
 mod fleet;
 mod lifecycle;
 mod missing_data;
+mod orders;
 mod policies;
 mod properties;
 mod scale_in;

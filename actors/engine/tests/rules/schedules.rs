@@ -93,6 +93,33 @@ fn a_schedule_runs_across_midnight_and_across_a_weekend() {
 }
 
 #[test]
+fn a_range_from_sunday_to_sunday_is_that_one_day() {
+    for days in ["SUN-SUN", "sun-sun", "0-SUN", "0-0", "7-7", "SUN-SUN/2"] {
+        let schedule = brief(&format!("0 9 * * {days}"), "UTC");
+        assert_eq!(
+            floors(&schedule, "2027-03-06T08:00", 50),
+            ["07 09:00 4", "07 09:10 1"],
+            "{days}"
+        );
+    }
+    assert_eq!(
+        floors(&brief("0 9 * * 0-7", "UTC"), "2027-03-06T08:00", 50).len(),
+        6
+    );
+}
+
+#[test]
+fn zones_whose_rules_changed_in_2026_follow_the_new_ones() {
+    // British Columbia has stayed on summer time since then.
+    let in_winter = floors(
+        &brief("0 9 * * *", "America/Vancouver"),
+        "2027-01-05T14:00",
+        4,
+    );
+    assert_eq!(in_winter, ["05 16:00 4", "05 16:10 1"]);
+}
+
+#[test]
 fn a_date_without_a_zone_is_read_in_the_schedules_own() {
     for date in [
         "'2027-03-01 13:00'",

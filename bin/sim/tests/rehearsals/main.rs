@@ -4,17 +4,22 @@
 mod audit;
 mod auto;
 mod budget;
-
+mod clocks;
 mod crashes;
 mod creating;
 mod found;
 mod healing;
 mod history;
 mod known_faults;
+mod late_metrics;
 mod leaving;
+mod many_groups;
 mod missing_data;
 mod model;
 mod orders;
+mod placement;
 mod sources;
 mod tokens;
+mod trouble;
+mod twin;
 mod world;

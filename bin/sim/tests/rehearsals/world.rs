@@ -7,8 +7,8 @@ use tidemark_actors::{Declined, Plan};
 use tidemark_engine::orders::Command;
 use tidemark_events::{Channel, Event, Keys, Requester, Time};
 use tidemark_query::overview::Overview;
-use tidemark_query::replay;
 use tidemark_query::words::orders::Given;
+use tidemark_query::{audit, replay};
 use tidemark_settings::change::{self, Request};
 use tidemark_sim::cloud::{
     Calls, Cloud, Effect, Fault, Load, NamedFault, Scenario, ServerRecord, Site, Snapshot, When,
@@ -172,6 +172,19 @@ impl World {
             .iter()
             .map(|warning| warning.code)
             .collect()
+    }
+
+    /// The code and the whole sentence of the worst.
+    pub fn worst_trouble(&self) -> (&'static str, String) {
+        let troubles = self.overview().troubles;
+        let worst = troubles.first().expect("the group has no trouble");
+        (worst.code, worst.sentence())
+    }
+
+    pub fn timeline(&self) -> String {
+        let timeline = audit::timeline(&*self.0.log(), &"web".into(), None, None).unwrap();
+        let lines = timeline.entries.iter().map(|entry| entry.sentence() + "\n");
+        lines.collect()
     }
 
     pub fn events(&self, kind: &str) -> Vec<(Time, Event)> {
