@@ -69,7 +69,7 @@ impl Clock for SystemClock {
 
     /// A web server in front of a fast simulation stamps its answers with the real time.
     fn is_comparable(&self, date: DateTime<Utc>) -> bool {
-        self.speed == 1.0 || (Utc::now() - date).abs() > TimeDelta::seconds(5)
+        self.speed == 1.0 || (Utc::now() - date).abs() > TimeDelta::minutes(1)
     }
 }
 

@@ -154,7 +154,8 @@ impl Commands {
             .map(drop)
     }
 
-    /// If Hetzner cannot be asked the change goes ahead, and the template is checked before its first use.
+    /// If Hetzner cannot be asked the change goes ahead, and the template is checked before its
+    /// first use.
     async fn try_template(&self, before: Inputs, settings: Settings) -> Result<(), Declined> {
         let [old, new] = [&before.settings, &settings]
             .map(|it| (it.mode == Mode::Live, it.template.clone(), it.seed.clone()));

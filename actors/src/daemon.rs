@@ -28,7 +28,8 @@ pub enum StartError {
     #[error("{0}")]
     Token(String),
     #[error(
-        "cannot check the new groups of project {project}: {error}; check the network and the endpoint"
+        "cannot check the new groups of project {project}: {error}; check the network and the \
+         endpoint"
     )]
     Unreachable {
         project: ProjectName,
@@ -53,7 +54,8 @@ pub struct Daemon {
 }
 
 impl Daemon {
-    /// `state` is the store's, with a fresh `log_id` if it is empty. The plan has passed [`preflight()`].
+    /// `state` is the store's, with a fresh `log_id` if it is empty. The plan has passed
+    /// [`preflight()`].
     pub async fn start(
         plan: &Plan,
         state: State,

@@ -38,7 +38,8 @@ pub(crate) struct Entry {
 /// An entry that waits for the next sync.
 struct Queued {
     entry: Entry,
-    /// Taken when it is queued, so that it is on the same side of a step of the clock as its events.
+    /// Taken when it is queued, so that it is on the same side of a step of the clock as its
+    /// events.
     at: Time,
     reply: Reply,
 }
@@ -229,7 +230,8 @@ impl JournalActor {
                         .commits
                         .iter()
                         .for_each(|commit| actor.publish(commit));
-                    // An outdated decision hears only now, when the events that overtook it can be seen.
+                    // An outdated decision hears only now, when the events that overtook it can be
+                    // seen.
                     for (reply, commit) in replies {
                         let _ = reply.send(commit);
                     }

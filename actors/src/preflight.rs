@@ -113,7 +113,8 @@ async fn take_inventory(
     };
     match (error.handling(), &error) {
         (Handling::BadToken, _) => Err(StartError::Token(format!(
-            "the token of project {project} was rejected ({error}); create a new one in the Hetzner Console"
+            "the token of project {project} was rejected ({error}); create a new one in the \
+             Hetzner Console"
         ))),
         (Handling::Lasting | Handling::NotFound, _) | (_, Error::Transport(_)) => {
             Err(StartError::Unreachable {

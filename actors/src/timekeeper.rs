@@ -1,5 +1,6 @@
-//! The daemon's own time. It runs on the monotonic clock, so the host's cannot move it unseen, and is
-//! set only in steps that the log records: to Hetzner's time, or to the host's where Hetzner gives none.
+//! The daemon's own time. It runs on the monotonic clock, so the host's cannot move it unseen, and
+//! is set only in steps that the log records: to Hetzner's time, or to the host's where Hetzner
+//! gives none.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 

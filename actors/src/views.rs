@@ -9,7 +9,8 @@ use tokio::sync::watch;
 use crate::budget::Budget;
 use crate::{BudgetLevels, Clock, GroupHandle};
 
-/// The read models. The journal writes them in the order of the log, and readers never wait for a mailbox.
+/// The read models. The journal writes them in the order of the log, and readers never wait for a
+/// mailbox.
 #[derive(Default)]
 pub struct Views {
     pub(crate) groups: DashMap<GroupName, Group>,

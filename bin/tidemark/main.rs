@@ -26,7 +26,7 @@ pub struct Misuse(pub String);
 
 fn main() -> ExitCode {
     host_zones::prefer_if_newer();
-    let Err(error) = cli::Cli::parse().run() else {
+    let Err(error) = arguments().run() else {
         return ExitCode::SUCCESS;
     };
     if error
@@ -38,4 +38,15 @@ fn main() -> ExitCode {
     let message = terminal::printable(&format!("{error:#}"));
     let _ = writeln!(std::io::stderr(), "error: {message}");
     ExitCode::from(if error.is::<Misuse>() { 2 } else { 1 })
+}
+
+/// The parser would quote a wrong argument with its control characters.
+fn arguments() -> cli::Cli {
+    cli::Cli::try_parse().unwrap_or_else(|error| {
+        if !error.use_stderr() {
+            error.exit();
+        }
+        let _ = write!(terminal::Messages, "{error}");
+        std::process::exit(error.exit_code())
+    })
 }

@@ -19,9 +19,16 @@ pub fn parse(text: &str, now: Time) -> Result<Time, String> {
             today
         })
     };
-    TypedDate::parse(&typed).map(TypedDate::or_utc).or_else(relative).or_else(last_such_time).ok_or_else(|| {
-        format!("{text:?} is not a time; use 2027-03-01T18:00:00Z, \"2027-03-01 18:00\" (UTC), 18:00 or \"2h ago\"")
-    })
+    TypedDate::parse(&typed)
+        .map(TypedDate::or_utc)
+        .or_else(relative)
+        .or_else(last_such_time)
+        .ok_or_else(|| {
+            format!(
+                "{text:?} is not a time; use 2027-03-01T18:00:00Z, \"2027-03-01 18:00\" (UTC), \
+             18:00 or \"2h ago\""
+            )
+        })
 }
 
 pub fn span(text: &str) -> Result<Span, String> {

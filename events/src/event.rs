@@ -1,13 +1,13 @@
-use crate::{ClockStep, Warning, WarningKind};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr, VariantNames};
 
 use crate::{
-    AddCause, Balancer, Blueprint, Cap, Decision, Health, HoldBack, Keys, LogId, Metric, Minute,
-    Miss, Mode, Placement, Problem, Reason, Refusal, RemoveCause, Seed, Series, ServerInfo,
-    ServerRef, ServerSpec, Settings, Skip, Source, Step, Stranger, Target, Tariff, Time,
+    AddCause, Balancer, Blueprint, Cap, ClockStep, Decision, Health, HoldBack, LogId, Metric,
+    Minute, Miss, Order, Placement, Problem, Reason, Refusal, RemoveCause, Requester, Seed, Series,
+    ServerInfo, ServerRef, ServerSpec, SettingsChange, Skip, Source, Step, Stranger, Target,
+    Tariff, Warning, WarningKind,
 };
 
 /// Everything that can be in the log.
@@ -37,7 +37,8 @@ pub enum Event {
     PollingChanged {
         interval_minutes: u32,
         stretched: bool,
-        /// Between two reads of a load balancer's metrics, where a rule reads them and where none does.
+        /// Between two reads of a load balancer's metrics, where a rule reads them and where none
+        /// does.
         #[serde(default = "every_minute")]
         balancer_minutes: u32,
         #[serde(default = "every_minute")]
@@ -317,92 +318,4 @@ impl Event {
 pub enum Pool {
     General,
     Action,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct SettingsChange {
-    pub settings: Settings,
-    /// The keys that `settings` was resolved from.
-    pub keys: Keys,
-    /// The group's keys in the file when it was last read; `None` once it was taken out.
-    pub file_keys: Option<Keys>,
-    /// The keys that differ from the settings before.
-    pub changed: Vec<String>,
-    pub by: Requester,
-    /// The servers that go because `max` is now below the size.
-    #[serde(default)]
-    pub removes: Vec<ServerRef>,
-    #[serde(default)]
-    pub file_conflict: Option<FileConflict>,
-}
-
-/// The file's latest edits are valid, but not together with what was `set`, and are not in force.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct FileConflict {
-    /// The file before those edits.
-    pub applied_keys: Keys,
-    pub problems: Vec<Problem>,
-}
-
-impl SettingsChange {
-    /// The same settings in another mode.
-    pub fn with_mode(&self, mode: Mode, by: Requester) -> Self {
-        let mut next = Self {
-            changed: Vec::new(),
-            by,
-            ..self.clone()
-        };
-        next.settings.mode = mode;
-        next.keys.0.insert("mode".into(), mode.to_string().into());
-        if next.keys != self.keys {
-            next.changed.push("mode".into());
-        }
-        next
-    }
-}
-
-/// Who asked for a change, and through what.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Requester {
-    pub who: String,
-    pub via: Channel,
-}
-
-#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Channel {
-    File,
-    Cli,
-    Api,
-    Dashboard,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Order {
-    Scale {
-        size: u32,
-        until: Time,
-        /// The servers that its confirmation named. Release 0.1 chose them later.
-        #[serde(default)]
-        removes: Option<Vec<ServerRef>>,
-    },
-    EndHold,
-    Maintenance {
-        server: ServerRef,
-        on: bool,
-    },
-    Freeze {
-        until: Time,
-    },
-    EndFreeze,
-    Replace {
-        servers: Vec<ServerRef>,
-    },
-    EndReplace,
-    Adopt,
-    Retire {
-        keep: bool,
-    },
 }

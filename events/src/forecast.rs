@@ -2,7 +2,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Amount, Minute};
 
-/// What `auto` expected when it decided. Every amount is in servers' worth: 1 keeps a server fully busy.
+/// What `auto` expected when it decided. Every amount is in servers' worth: 1 keeps a server fully
+/// busy.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Forecast {
     /// The newest minute whose CPU was due. Later ones are known from requests alone.

@@ -75,7 +75,8 @@ impl PastLoad {
         (0..self.servers.len()).filter(|index| self.is_saturated(*index))
     }
 
-    /// What one server would answer at 100% CPU, by the minutes that were neither idle nor saturated.
+    /// What one server would answer at 100% CPU, by the minutes that were neither idle nor
+    /// saturated.
     pub fn requests_per_server(&self) -> Option<f64> {
         let (mut minutes, mut cpu_sum, mut requests_sum) = (0, 0.0, 0.0);
         for index in 0..self.servers.len() {
@@ -90,7 +91,8 @@ impl PastLoad {
         (minutes >= LEAST_TELLING_MINUTES).then(|| 100.0 * requests_sum / cpu_sum)
     }
 
-    /// Without the minutes before the first CPU reading and after the last. `None` if there is none.
+    /// Without the minutes before the first CPU reading and after the last. `None` if there is
+    /// none.
     pub fn trimmed(mut self) -> Option<Self> {
         let cpu = self.of_metric(&Metric::Cpu);
         let kept = cpu.iter().position(Option::is_some)?..=cpu.iter().rposition(Option::is_some)?;

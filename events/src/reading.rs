@@ -108,7 +108,8 @@ impl fmt::Display for Metric {
     }
 }
 
-/// One metric of one source, for consecutive minutes. CPU is summed over vCPUs, as Hetzner gives it.
+/// One metric of one source, for consecutive minutes. CPU is summed over vCPUs, as Hetzner gives
+/// it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Series {
     pub metric: Metric,

@@ -2,15 +2,18 @@ use std::path::{Path, PathBuf};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("the data folder {} is in use by another Tidemark; stop that one, or choose another data_dir", .0.display())]
+    #[error("the data folder {} is in use by another Tidemark; stop that one, or choose another \
+         data_dir", .0.display())]
     InUse(PathBuf),
     #[error(
-        "the log is damaged: {0}. Nothing was changed. To recover, move the data folder aside and run \
-         `tidemark log restore BACKUP`; with no backup, start afresh and run `tidemark adopt GROUP`"
+        "the log is damaged: {0}. Nothing was changed. To recover, move the data folder aside and \
+         run `tidemark log restore BACKUP`; with no backup, start afresh and run `tidemark adopt \
+         GROUP`"
     )]
     Damaged(String),
     #[error(
-        "the log was written by a newer release of Tidemark: {0}. Nothing was changed; upgrade to open it"
+        "the log was written by a newer release of Tidemark: {0}. Nothing was changed; upgrade to \
+         open it"
     )]
     Newer(String),
     #[error("another writer has taken the log over")]
@@ -28,7 +31,8 @@ pub enum Error {
     #[error("{0}")]
     Unreachable(String),
     #[error(
-        "the daemon holds the data folder, but does not answer at {0}; try again, or check that it runs"
+        "the daemon holds the data folder, but does not answer at {0}; try again, or check that \
+         it runs"
     )]
     Silent(std::net::SocketAddr),
     #[error("the daemon is not running, so nothing was changed; start it with `tidemark run`")]
@@ -41,7 +45,8 @@ fn remedy(cause: &std::io::Error) -> &'static str {
     use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
     match cause.kind() {
         StorageFull | QuotaExceeded | FileTooLarge => {
-            "; free 100 MB on that disk and start again. In the data folder, only `snapshots` and `history` may be deleted"
+            "; free 100 MB on that disk and start again. In the data folder, only `snapshots` and \
+             `history` may be deleted"
         }
         _ => "",
     }

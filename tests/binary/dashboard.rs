@@ -85,7 +85,7 @@ fn only_the_admins_cookie_from_the_dashboards_own_origin_can_write() {
             .starts_with("default-src 'none'")
     );
 
-    let order = [("order", "freeze"), ("length", "20m"), ("confirmed", "")];
+    let order = [("order", "freeze"), ("length", "20m"), ("confirmed", "{}")];
     assert_eq!(reader.post("/groups/web/orders", &order).status(), 403);
     for path in ["/groups/web/orders", "/v1/groups/web/retire"] {
         let write = || admin.request(Method::POST, path).form(&order);

@@ -3,17 +3,26 @@
 
 mod api;
 mod bad_input;
+mod clocks;
 mod dashboard;
 mod demo;
+mod escapes;
+mod exports;
+mod far_end;
 mod kills;
 mod looking;
 mod manual;
+mod network;
+mod orders;
 mod receiver;
 mod released;
+mod reloads;
 mod scaling;
+mod scans;
 mod settings;
 mod sources;
 mod stage;
 mod store;
+mod troubles;
 mod upgrade;
 mod webhooks;

@@ -27,7 +27,7 @@ fn a_source_that_hangs_or_never_ends_delays_no_other() {
     let stage = Stage::running(&[], &keys);
 
     let group = stage.await_group("both causes", |group| {
-        ["no answer within 10 s", "larger than 8 MiB"]
+        ["no answer within 10 s", "limit of 256 KiB"]
             .iter()
             .all(|it| group["stale_metrics"].to_string().contains(it))
     });

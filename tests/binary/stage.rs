@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use reqwest::Method;
 use reqwest::blocking::{Client, RequestBuilder, Response};
 use serde_json::{Value, json};
@@ -19,6 +19,7 @@ pub const READ_TOKEN: &str = "read-token-for-tests";
 pub const WEBHOOK_SECRET: &str = "signing-key-for-tests";
 pub const LIVE: &str = "mode = \"live\"\ntemplate = { image = \"debian-13\" }\n";
 pub const THIS_BUILD: &str = env!("CARGO_BIN_EXE_tidemark");
+const CLOCK_SPEED: i32 = 120;
 const PATIENCE: Duration = Duration::from_secs(90);
 
 /// Killed when dropped.
@@ -56,6 +57,8 @@ pub struct Stage {
     pub endpoint: String,
     /// This build, unless a test puts an earlier release in its place.
     pub program: PathBuf,
+    /// Set for every command, over the usual ones.
+    pub variables: Vec<(&'static str, String)>,
     clock: Vec<String>,
     daemon: Option<Process>,
     _cloud: Option<Process>,
@@ -102,7 +105,7 @@ impl Stage {
     pub fn empty() -> Self {
         let clock = [
             "--clock-speed",
-            "120",
+            &CLOCK_SPEED.to_string(),
             "--clock-origin",
             &Utc::now().to_rfc3339(),
         ]
@@ -112,6 +115,7 @@ impl Stage {
             folder: TempDir::new().unwrap(),
             endpoint: "http://127.0.0.1:1/v1".into(),
             program: THIS_BUILD.into(),
+            variables: Vec::new(),
             clock,
             daemon: None,
             _cloud: None,
@@ -123,6 +127,13 @@ impl Stage {
             clock: Vec::new(),
             ..self
         }
+    }
+
+    /// Counts from the daemon's next start. A cloud that runs keeps its time.
+    pub fn move_host_clock(&mut self, ahead: TimeDelta) {
+        let origin = self.clock.last_mut().unwrap();
+        let moved = origin.parse::<DateTime<Utc>>().unwrap() - ahead / (CLOCK_SPEED - 1);
+        *origin = moved.to_rfc3339();
     }
 
     pub fn with_cloud(flags: &[&str]) -> Self {
@@ -183,7 +194,20 @@ impl Stage {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(&self.program);
+        self.command_of(&self.program, arguments)
+    }
+
+    /// Its standard input is typed, and all that the terminal shows is its standard output.
+    pub fn on_terminal(&self, arguments: &[&str]) -> Command {
+        let words = [&[self.program.to_str().unwrap()], arguments].concat();
+        let line = shlex::try_join(words).unwrap();
+        let mut command = self.command_of(Path::new("script"), &["-qec", &line, "/dev/null"]);
+        command.env("TERM", "xterm");
+        command
+    }
+
+    fn command_of(&self, program: &Path, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program);
         command
             .args(arguments)
             .current_dir(self.folder.path())
@@ -195,7 +219,8 @@ impl Stage {
                 ("TIDEMARK_ADMIN_TOKEN", ADMIN_TOKEN),
                 ("TIDEMARK_READ_TOKEN", READ_TOKEN),
                 ("WEBHOOK_SECRET", WEBHOOK_SECRET),
-            ]);
+            ])
+            .envs(self.variables.clone());
         command
     }
 
@@ -253,8 +278,12 @@ impl Stage {
         std::fs::read_to_string(self.path("daemon.txt")).unwrap()
     }
 
+    pub fn daemon_id(&self) -> u32 {
+        self.daemon.as_ref().unwrap().0.id()
+    }
+
     pub fn signal(&self, name: &str) {
-        let id = self.daemon.as_ref().unwrap().0.id();
+        let id = self.daemon_id();
         assert!(
             Command::new("sh")
                 .args(["-c", &format!("kill -{name} {id}")])

@@ -17,6 +17,8 @@ const FIXTURES: [&str; 6] = [
     "0.1/troubles",
 ];
 
+const LATER_CODES: [&str; 2] = ["placement", "slowed_by_cap"];
+
 fn with_data(name: &str) -> Stage {
     let stage = Stage::empty();
     stage.configure(LIVE);
@@ -45,6 +47,9 @@ fn difference(released: &Value, today: &Value) -> Option<String> {
         (Value::Object(released), Value::Object(today)) => {
             released.iter().find_map(|(key, value)| {
                 let found = match today.get(key) {
+                    Some(today) if key == "warnings" || key == "advice" => {
+                        difference(&as_released(value), &as_released(today))?
+                    }
                     Some(today) => difference(value, today)?,
                     None => " is gone".into(),
                 };
@@ -61,6 +66,14 @@ fn difference(released: &Value, today: &Value) -> Option<String> {
     }
 }
 
+/// Warnings or advice without the codes that came after the release, and in no order of severity.
+fn as_released(list: &Value) -> Value {
+    let mut entries = list.as_array().unwrap().clone();
+    entries.retain(|it| !LATER_CODES.iter().any(|code| it["code"] == *code));
+    entries.sort_by_key(|it| it["code"].to_string());
+    entries.into()
+}
+
 fn json_difference(released: &str, today: &str) -> Option<String> {
     let values = |text| {
         let stream = serde_json::Deserializer::from_str(text).into_iter::<Value>();
@@ -69,12 +82,24 @@ fn json_difference(released: &str, today: &str) -> Option<String> {
     difference(&values(released), &values(today))
 }
 
+/// A line may have gained a start and a next step.
 fn text_difference(released: &str, today: &str) -> Option<String> {
-    let mut pairs = released.lines().zip(today.lines());
-    match pairs.find(|(released, today)| released != today) {
-        Some((released, today)) => Some(format!("\n  was: {released}\n  is:  {today}")),
-        None => (released != today).then(|| "has another length".into()),
+    let is_later = |line: &&str| {
+        LATER_CODES
+            .iter()
+            .any(|code| line.contains(&format!("[{code}]")))
+    };
+    let today: Vec<&str> = today.lines().filter(|line| !is_later(line)).collect();
+    if released.lines().count() != today.len() {
+        return Some(format!("has another length:\n{}", today.join("\n")));
     }
+    let is_extended = |released: &str, today: &str| {
+        let rest = today.strip_prefix(released);
+        rest.is_some_and(|rest| rest.is_empty() || rest.contains("Next: "))
+    };
+    let mut pairs = released.lines().zip(&today);
+    let (released, line) = pairs.find(|(released, line)| !is_extended(released, line))?;
+    Some(format!("\n  was: {released}\n  is:  {line}"))
 }
 
 /// Runs each command of the fixture's transcript that begins with `prefix`.

@@ -45,7 +45,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         return Err("the folder has no CSV file".into());
     }
     println!(
-        "| Trace | Fixed | HPA model | Nomad model | `target` | `balanced` (overloaded) | `auto` (overloaded) | Score |"
+        "| Trace | Fixed | HPA model | Nomad model | `target` | `balanced` (overloaded) | `auto` \
+         (overloaded) | Score |"
     );
     println!("|---|---|---|---|---|---|---|---|");
     let (mut scores, mut overloaded) = (Vec::new(), 0.0);

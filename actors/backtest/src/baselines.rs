@@ -1,5 +1,5 @@
-//! Models of other autoscalers, written from their documented rules, and the table that scores `auto`.
-//! They are not the real programs.
+//! Models of other autoscalers, written from their documented rules, and the table that scores
+//! `auto`. They are not the real programs.
 
 use serde_json::json;
 

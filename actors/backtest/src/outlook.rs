@@ -10,7 +10,8 @@ use super::{Figures, Model, Run, Workload};
 
 pub const BOOT_MINUTES: [u32; 2] = [1, 5];
 pub const PREVIEW_DAYS: u32 = 14;
-pub(super) const LEFT_OUT: &str = "This is a simulation, with boots of 1 and of 5 minutes. It leaves out healing, stock and other groups.";
+pub(super) const LEFT_OUT: &str = "This is a simulation, with boots of 1 and of 5 minutes. It \
+     leaves out healing, stock and other groups.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Range<T> {
@@ -142,7 +143,8 @@ pub fn caveats(models: &[&Model], past: &PastLoad, workload: &Workload) -> Vec<S
         let consequence = match workload.understated_minutes {
             0 => "and is estimated from the requests".into(),
             unseen => format!(
-                "and in {unseen} of them no requests show it, so sizes, costs and overloaded minutes are too low"
+                "and in {unseen} of them no requests show it, so sizes, costs and overloaded \
+                 minutes are too low"
             ),
         };
         notes.push(format!(
@@ -160,12 +162,15 @@ pub fn caveats(models: &[&Model], past: &PastLoad, workload: &Workload) -> Vec<S
     let lacking = list(lacking.collect::<std::collections::BTreeSet<_>>(), "and");
     if !lacking.is_empty() {
         notes.push(format!(
-            "The history has no {lacking}, so rules on that never fire here, and they hold up every scale-in."
+            "The history has no {lacking}, so rules on that never fire here, and they hold up \
+             every scale-in."
         ));
     }
     if models.iter().any(|model| model.settings.auto.is_some()) {
         notes.push(
-            "Here auto starts without history, and aims at two thirds of its limit for the first 12 hours.".into(),
+            "Here auto starts without history, and aims at two thirds of its limit for the first \
+             12 hours."
+                .into(),
         );
     }
     notes

@@ -124,7 +124,10 @@ impl Report {
             "and",
         );
         if !young.is_empty() {
-            notes.push(format!("Younger than 30 days: {young}. Hetzner keeps no readings of deleted servers, so earlier load may be missing."));
+            notes.push(format!(
+                "Younger than 30 days: {young}. Hetzner keeps no readings of deleted servers, so \
+                 earlier load may be missing."
+            ));
         }
         let settings = &model.settings;
         let with_tidemark = scenario(model.own);

@@ -66,7 +66,8 @@ pub fn candidates(allowance_percent: f64) -> Vec<Keys> {
     rules.chain(autos).collect()
 }
 
-/// `model` applies a candidate, and `tick` is called after each. The error says how much history is needed.
+/// `model` applies a candidate, and `tick` is called after each. The error says how much history is
+/// needed.
 pub fn tune(
     workload: &Workload,
     allowance_percent: f64,
@@ -77,7 +78,8 @@ pub fn tune(
     if known < LEAST_DAYS * 1440 {
         let days = (known as f64 / 144.0).floor() / 10.0;
         return Err(format!(
-            "tune needs {LEAST_DAYS} days of load, and has {days}: one to settle, two to search and one to check"
+            "tune needs {LEAST_DAYS} days of load, and has {days}: one to settle, two to search \
+             and one to check"
         ));
     }
     let scored = workload.demand.len() - SETTLING_MINUTES;

@@ -1,5 +1,5 @@
-//! Tidemark's rules, with no I/O, clock or wording: [`State::apply`] folds events, [`decide()`] makes
-//! a minute's decision, and [`next_step`] says what a server needs next.
+//! Tidemark's rules, with no I/O, clock or wording: [`State::apply`] folds events, [`decide()`]
+//! makes a minute's decision, and [`next_step`] says what a server needs next.
 
 mod decide;
 mod fold;

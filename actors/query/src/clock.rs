@@ -1,5 +1,5 @@
-//! Finds a time in a log whose clock may have stepped. Between two steps, times never go back. A time
-//! that came twice means its second coming; the first is reached by sequence number.
+//! Finds a time in a log whose clock may have stepped. Between two steps, times never go back. A
+//! time that came twice means its second coming; the first is reached by sequence number.
 
 use tidemark_events::{Commit, Seq, Time};
 use tidemark_store::{Error, Log};

@@ -234,7 +234,8 @@ impl Explanation {
         }
     }
 
-    /// Adds the minute's commits from before the decision, and says when its leaving servers were chosen.
+    /// Adds the minute's commits from before the decision, and says when its leaving servers were
+    /// chosen.
     pub fn look_back(&mut self, at_the_start: Option<&Group>, earlier: &[Commit]) {
         let followed = std::mem::take(&mut self.followed);
         earlier.iter().for_each(|commit| self.follow(commit));

@@ -121,7 +121,8 @@ pub fn propose(group: &Group, request: &Request) -> Result<(Settings, Keys), Vec
         Request::Reset => config.file_keys.clone().ok_or_else(|| {
             vec![Problem::new(
                 "reset",
-                "the group is no longer in the configuration file, so there is nothing to return to",
+                "the group is no longer in the configuration file, so there is nothing to return \
+                 to",
             )]
         })?,
     };

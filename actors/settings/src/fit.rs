@@ -26,7 +26,8 @@ pub fn unreadable_metrics(settings: &Settings, balancer: &Balancer) -> Vec<Probl
     let mut problems = Vec::new();
     if reads(Metric::Requests) && !balancer.counts_requests {
         let message = format!(
-            "{name} has no HTTP or HTTPS service, so it counts no requests; use connections, bandwidth or cpu"
+            "{name} has no HTTP or HTTPS service, so it counts no requests; use connections, \
+             bandwidth or cpu"
         );
         problems.push(Problem::new(field, message));
     }
@@ -37,7 +38,8 @@ pub fn unreadable_metrics(settings: &Settings, balancer: &Balancer) -> Vec<Probl
                 .is_some_and(|it| it.use_private_ip == Some(true) || it.public_ipv4 == Some(false)))
     {
         let message = format!(
-            "network covers only the public interface, and {name} uses private addresses; use bandwidth"
+            "network covers only the public interface, and {name} uses private addresses; use \
+             bandwidth"
         );
         problems.push(Problem::new(field, message));
     }
@@ -58,9 +60,9 @@ pub fn undrainable_labels(
         .iter()
         .find(|text| Selector::parse(text).is_some_and(|it| it.matches(&labels)))?;
     let message = format!(
-        "they match the selector \"{selector}\" of {name}, so a new server could never be drained; give the load \
-         balancer a label of its own: label your servers lb={name}, target \"lb={name}\" in place of \"{selector}\", \
-         and keep that label out of the template"
+        "they match the selector \"{selector}\" of {name}, so a new server could never be \
+         drained; give the load balancer a label of its own: label your servers lb={name}, target \
+         \"lb={name}\" in place of \"{selector}\", and keep that label out of the template"
     );
     Some(Problem::new("template.labels", message))
 }

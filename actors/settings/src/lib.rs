@@ -90,7 +90,8 @@ pub fn resolve(
         if settings.mode == Mode::Live && !table.has("template") {
             table.refuse(
                 "template",
-                "is needed to go live; add one with at least an image, such as image = \"debian-13\"",
+                "is needed to go live; add one with at least an image, such as image = \
+                 \"debian-13\"",
             );
         }
         settings

@@ -76,7 +76,8 @@ fn merge(table: &mut Map<String, Value>, patch: &Map<String, Value>) {
     }
 }
 
-/// A change of preset leaves the old one's keys behind. Those that `patch` names stay, to be refused.
+/// A change of preset leaves the old one's keys behind. Those that `patch` names stay, to be
+/// refused.
 pub(super) fn without_other_presets(mut keys: Keys, patch: Option<&Keys>) -> Keys {
     let preset = keys
         .0

@@ -15,9 +15,13 @@ pub(super) fn read(group: &Table<'_>) -> Option<Template> {
     match (table.has("image"), table.has("image_selector")) {
         (false, false) => table.refuse(
             "image",
-            "is missing; name an image, or set image_selector = \"app=web\" for the newest such snapshot",
+            "is missing; name an image, or set image_selector = \"app=web\" for the newest such \
+             snapshot",
         ),
-        (true, true) => table.refuse("image_selector", "cannot be combined with image; keep one of them"),
+        (true, true) => table.refuse(
+            "image_selector",
+            "cannot be combined with image; keep one of them",
+        ),
         _ => {}
     }
     Some(Template {

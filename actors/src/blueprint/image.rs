@@ -39,7 +39,8 @@ impl Lookup<'_> {
                         .is_none_or(|status| status == "available")
             });
             let message = format!(
-                "no available {architecture} snapshot matches \"{selector}\"; label one, or {remedy}"
+                "no available {architecture} snapshot matches \"{selector}\"; label one, or \
+                 {remedy}"
             );
             return Ok(usable
                 .max_by_key(|it| (it.created, it.id))
@@ -67,11 +68,13 @@ impl Lookup<'_> {
             (None, Some(other)) => {
                 let built_for = other.architecture.as_deref().unwrap_or_default();
                 format!(
-                    "the image {name} is for the {built_for} architecture, and the server type is {architecture}; {remedy}"
+                    "the image {name} is for the {built_for} architecture, and the server type is \
+                     {architecture}; {remedy}"
                 )
             }
             (None, None) => format!(
-                "the project has no image \"{name}\"; use a name such as debian-13, a snapshot's id, or image_selector"
+                "the project has no image \"{name}\"; use a name such as debian-13, a snapshot's \
+                 id, or image_selector"
             ),
         };
         Ok(Err(Problem::new("template.image", message)))

@@ -107,7 +107,9 @@ pub(super) fn check_reachable(
     if !options.public_ipv4 && options.networks.is_empty() {
         return refuse(
             "networks",
-            "a server without a public IPv4 address needs a network; name one, or set public_ipv4 = true".into(),
+            "a server without a public IPv4 address needs a network; name one, or set public_ipv4 \
+             = true"
+                .into(),
         );
     }
     let Some(balancer) = &inputs.balancer else {
@@ -123,14 +125,16 @@ pub(super) fn check_reachable(
         refuse(
             "networks",
             format!(
-                "{name} is in none of the new servers' networks, so it could not reach their private addresses; attach it to one, or set use_private_ip = false"
+                "{name} is in none of the new servers' networks, so it could not reach their \
+                 private addresses; attach it to one, or set use_private_ip = false"
             ),
         );
     } else if !options.use_private_ip && !options.public_ipv4 {
         refuse(
             "use_private_ip",
             format!(
-                "must be true, since {name} cannot otherwise reach a server without a public IPv4 address"
+                "must be true, since {name} cannot otherwise reach a server without a public IPv4 \
+                 address"
             ),
         );
     }

@@ -170,7 +170,8 @@ impl Catalogue<'_> {
             .as_ref()?;
         (zone != wanted).then(|| {
             let message = format!(
-                "{location} is in the network zone {}, and {} takes only targets in {wanted}; choose a location there",
+                "{location} is in the network zone {}, and {} takes only targets in {wanted}; \
+                 choose a location there",
                 plain(zone),
                 balancer.name
             );
@@ -183,8 +184,8 @@ fn small_disk(offer: &Offer, image: &Image) -> Option<Problem> {
     let (disk, needed) = (offer.disk?, image.disk_size?);
     (needed > disk).then(|| {
         let message = format!(
-            "the image {} needs a disk of {needed} GB, and {} has {disk} GB; \
-             choose a larger type, or take the snapshot on a smaller one",
+            "the image {} needs a disk of {needed} GB, and {} has {disk} GB; choose a larger \
+             type, or take the snapshot on a smaller one",
             image.id, offer.name
         );
         Problem::new("template.server_type", message)
@@ -213,7 +214,8 @@ fn no_seed(inputs: &Inputs) -> Problem {
     )
 }
 
-/// Each server type and location to try, in order. Empty if neither the template nor a seed names one.
+/// Each server type and location to try, in order. Empty if neither the template nor a seed names
+/// one.
 pub(crate) fn choices<'a>(
     template: Option<&'a Template>,
     seed: Option<&'a Seed>,

@@ -33,7 +33,8 @@ impl Refresh {
             + (following_snapshots / RENEW_EVERY.whole_minutes()).min(RENEWALS_A_MINUTE)
     }
 
-    /// A create looks the newest snapshot up itself, so a slower pace only delays the word "outdated".
+    /// A create looks the newest snapshot up itself, so a slower pace only delays the word
+    /// "outdated".
     fn renew_every(&self) -> Span {
         RENEW_EVERY.max(Span::minutes(self.following_snapshots / RENEWALS_A_MINUTE))
     }

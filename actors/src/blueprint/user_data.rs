@@ -26,7 +26,8 @@ impl UserData {
         })?;
         if bytes.len() as u64 > LARGEST_BYTES {
             return Err(problem(format!(
-                "{name} is over Hetzner's limit of 32 KiB; move the bulk into a snapshot, or download it at boot"
+                "{name} is over Hetzner's limit of 32 KiB; move the bulk into a snapshot, or \
+                 download it at boot"
             )));
         }
         match encoding_rs::UTF_8.decode(&bytes) {

@@ -187,7 +187,9 @@ impl BudgetActor {
         let was_accepted = self.credentials.is_accepted();
         if !was_accepted && !sees_the_project {
             self.reject_token(
-                "it sees none of this project's servers and load balancers, so it is another project's".into(),
+                "it sees none of this project's servers and load balancers, so it is another \
+                 project's"
+                    .into(),
             );
             self.credentials.refuse();
             self.read_token_again();

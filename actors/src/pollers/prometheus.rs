@@ -87,8 +87,8 @@ fn one_value(response: &Response) -> Result<Amount, String> {
     })
 }
 
-/// VictoriaMetrics sets a flag when a store did not answer, and Thanos and Prometheus add a warning.
-/// Warnings about the query itself begin with "PromQL".
+/// VictoriaMetrics sets a flag when a store did not answer, and Thanos and Prometheus add a
+/// warning. Warnings about the query itself begin with "PromQL".
 fn partial(answer: &Value) -> Option<String> {
     if answer["isPartial"] == true {
         return Some(String::new());

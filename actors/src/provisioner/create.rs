@@ -33,7 +33,8 @@ impl Job {
             image: placement.image,
             labels: inputs.owner.added_to(&options.labels),
             networks: &options.networks,
-            // Hetzner refuses firewalls for a server that has no public interface for them to guard.
+            // Hetzner refuses firewalls for a server that has no public interface for them to
+            // guard.
             firewalls: options
                 .firewalls
                 .iter()

@@ -92,7 +92,8 @@ impl ProvisionerActor {
                 job.run()
                     .into_actor(self)
                     .map(move |outcome, actor, context| {
-                        // Once the log cannot be written, the server stays busy and nothing more is done.
+                        // Once the log cannot be written, the server stays busy and nothing more is
+                        // done.
                         if outcome.is_ok() {
                             actor.busy.retain(|busy| *busy != server);
                             actor.look_for_work(context);

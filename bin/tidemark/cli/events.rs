@@ -40,7 +40,13 @@ struct Flags {
     #[arg(long, short)]
     group: Option<String>,
     /// Only these types; repeat it, or separate them with commas
-    #[arg(long = "type", short, value_name = "TYPE", value_delimiter = ',', value_parser = event_type)]
+    #[arg(
+        long = "type",
+        short,
+        value_name = "TYPE",
+        value_delimiter = ',',
+        value_parser = event_type,
+    )]
     types: Vec<&'static str>,
     /// Start after this sequence number, or at this time
     #[arg(long, value_name = "SEQ|TIME")]
@@ -68,7 +74,10 @@ impl Flags {
             .as_deref()
             .filter(|name| !config.plan.groups.contains_key(&(*name).into()))
         {
-            source::group(&replay::state(&*source.log, None)?, name)?;
+            let state = replay::state(&*source.log, None)?;
+            if !state.forgotten_groups.contains(&name.into()) {
+                source::group(&state, name)?;
+            }
         }
         let mut next = match self
             .since

@@ -70,7 +70,8 @@ async fn find_groups() -> Result<Vec<(String, String)>> {
     let inventory = inspector.inventory(true).await.map_err(survey::explained)?;
     if inventory.balancers.is_empty() {
         bail!(
-            "the project has no load balancer; write tidemark.toml yourself, with [groups.web] and members = \"role=web\""
+            "the project has no load balancer; write tidemark.toml yourself, with [groups.web] \
+             and members = \"role=web\""
         );
     }
     let (mut groups, mut taken) = (Vec::new(), BTreeSet::new());

@@ -111,7 +111,8 @@ fn restore(file: Option<PathBuf>, common: &Common) -> Result<()> {
         }
     };
     note!(
-        "Restored {} into {}. Servers created since the backup stop their group until you run `tidemark adopt`.",
+        "Restored {} into {}. Servers created since the backup stop their group until you run \
+         `tidemark adopt`.",
         counted(events, "event"),
         folder.display()
     );

@@ -51,7 +51,8 @@ fn document(it: &outlook::Preview) -> Document<'_> {
     Document {
         title: format!("A change of settings for {}", it.group),
         period: comparison::period(it.from, it.minutes),
-        lead: "The saved and the proposed settings on the load that was recorded. The charts show the slow boot."
+        lead: "The saved and the proposed settings on the load that was recorded. The charts show \
+             the slow boot."
             .into(),
         tiles: Tile::of_rows(&figures, [0, 2, 3, 5]),
         run: ("Proposed", &it.proposed.run),

@@ -64,7 +64,8 @@ fn lead(it: &Report) -> String {
         )
     });
     format!(
-        "The group had at most {}, and was past its scale-out threshold for {}. With Tidemark it would have peaked at {}, and {}.{}",
+        "The group had at most {}, and was past its scale-out threshold for {}. With Tidemark it \
+         would have peaked at {}, and {}.{}",
         counted(before.peak_size, "server"),
         counted(before.minutes_over_threshold, "minute"),
         range(after.outlook.peak_size),

@@ -31,10 +31,20 @@ pub struct SimCloud {
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7118")]
     listen: SocketAddr,
     /// How many servers are behind the load balancer at the start
-    #[arg(long, value_name = "N", default_value = "2", value_parser = clap::value_parser!(u16).range(0..=1000))]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value = "2",
+        value_parser = clap::value_parser!(u16).range(0..=1000),
+    )]
     servers: u16,
     /// How many load balancers there are: web-lb, web2-lb and so on, each with that many servers
-    #[arg(long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u8).range(1..=20))]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value = "1",
+        value_parser = clap::value_parser!(u8).range(1..=20),
+    )]
     sites: u8,
     /// The servers' type
     #[arg(long, default_value = "cx23", value_parser = ["cx23", "cx33", "cpx22", "cax11"])]
@@ -49,16 +59,32 @@ pub struct SimCloud {
     #[arg(long)]
     tcp: bool,
     /// A steady load, where 1 keeps one server fully busy
-    #[arg(long, value_name = "SERVERS", default_value = "0.8", value_parser = super::trace_file::servers)]
+    #[arg(
+        long,
+        value_name = "SERVERS",
+        default_value = "0.8",
+        value_parser = super::trace_file::servers,
+    )]
     load: f64,
     /// Make each CPU reading wrong by up to this much
-    #[arg(long, value_name = "PERCENT", default_value = "0", value_parser = clap::value_parser!(u8).range(0..=100))]
+    #[arg(
+        long,
+        value_name = "PERCENT",
+        default_value = "0",
+        value_parser = clap::value_parser!(u8).range(0..=100),
+    )]
     noise: u8,
     /// Play this trace instead of a steady load
     #[arg(long, value_name = "FILE", conflicts_with = "load")]
     trace: Option<PathBuf>,
     /// Put this much of the trace in the past, as history
-    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = span, requires = "trace")]
+    #[arg(
+        long,
+        value_name = "DURATION",
+        default_value = "0s",
+        value_parser = span,
+        requires = "trace",
+    )]
     history: Span,
     /// How long a new server takes to run
     #[arg(long, value_name = "DURATION", default_value = "90s", value_parser = span)]
@@ -129,7 +155,8 @@ impl SimCloud {
         })?;
         out!("http://{}/v1", listener.local_addr()?)?;
         note!(
-            "The simulated Hetzner Cloud is at that address; set it as HCLOUD_ENDPOINT. Ctrl-C stops it."
+            "The simulated Hetzner Cloud is at that address; set it as HCLOUD_ENDPOINT. Ctrl-C \
+             stops it."
         );
         let serving = async {
             serve(

@@ -19,7 +19,8 @@ use crate::html::report::Document;
 /// Run a policy on a load trace. No configuration is needed
 #[derive(Args)]
 #[command(
-    after_help = "Example: tidemark simulate load.csv --peak-servers 20 --set preset=auto --html load.html"
+    after_help = "Example: tidemark simulate load.csv --peak-servers 20 --set preset=auto --html \
+         load.html"
 )]
 pub struct Simulate {
     /// A CSV file of times and loads
@@ -54,7 +55,8 @@ pub fn prepare(path: &Path, flags: &TraceFlags, patch: &Keys) -> Result<(Model, 
     let lacking = list(workload.lacks(&model.settings), "or");
     if !lacking.is_empty() {
         return Err(Misuse(format!(
-            "a trace gives cpu and requests, but no {lacking}; use `tidemark preview` on a running group"
+            "a trace gives cpu and requests, but no {lacking}; use `tidemark preview` on a \
+             running group"
         )));
     }
     if model.settings.monthly_ceiling.is_some() {

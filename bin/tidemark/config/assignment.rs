@@ -17,7 +17,8 @@ pub struct Assignment {
 impl std::str::FromStr for Assignment {
     type Err = String;
 
-    /// What is not TOML or JSON is a text, so that `cooldown=5m` needs no quotes. No value removes the key.
+    /// What is not TOML or JSON is a text, so that `cooldown=5m` needs no quotes. No value removes
+    /// the key.
     fn from_str(text: &str) -> Result<Self, String> {
         let (key, value) = text
             .split_once('=')

@@ -19,7 +19,8 @@ pub struct Document {
 }
 
 impl Document {
-    /// These keys from the top of a file that cannot be read as a whole, even if their quotes are at fault.
+    /// These keys from the top of a file that cannot be read as a whole, even if their quotes are
+    /// at fault.
     pub fn salvage(path: &Path, wanted: &[&str]) -> Self {
         let (text, mut keys) = (text_of(path).unwrap_or_default(), Map::new());
         let top = text

@@ -10,7 +10,8 @@ use tidemark_events::{Channel, Requester};
 
 use super::{Refusal, Shared};
 
-/// Who is asking, and through what, for the log. They are taken on trust from a holder of the admin token.
+/// Who is asking, and through what, for the log. They are taken on trust from a holder of the admin
+/// token.
 pub const USER_HEADER: &str = "tidemark-user";
 pub const CHANNEL_HEADER: &str = "tidemark-via";
 

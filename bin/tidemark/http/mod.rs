@@ -1,5 +1,6 @@
 //! The daemon's HTTP server. This folder has what `api/` and `dashboard/` share, and neither of
-//! those knows the other. Reading routes use the views and the log, so they never wait for an actor.
+//! those knows the other. Reading routes use the views and the log, so they never wait for an
+//! actor.
 
 mod api;
 pub mod auth;

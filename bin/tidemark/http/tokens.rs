@@ -65,7 +65,8 @@ impl Tokens {
         })
     }
 
-    /// What the dashboard's cookie holds in place of the token. It outlasts a restart, but not the token.
+    /// What the dashboard's cookie holds in place of the token. It outlasts a restart, but not the
+    /// token.
     pub fn pass(&self, role: Role) -> Option<String> {
         self.signed(role, chrono::Utc::now().timestamp() + PASS_SECONDS)
     }

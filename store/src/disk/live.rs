@@ -37,7 +37,8 @@ impl Live {
         })
     }
 
-    /// Opening sled repairs it by cutting it short, so a copy is opened and the original stays as it is.
+    /// Opening sled repairs it by cutting it short, so a copy is opened and the original stays as
+    /// it is.
     pub fn load(path: &Path, first: Seq) -> Result<Tail, Error> {
         let copy = tempfile::tempdir().map_err(Error::io(&std::env::temp_dir()))?;
         copy_tree(path, copy.path())?;

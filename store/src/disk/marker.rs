@@ -56,8 +56,8 @@ impl Marker {
         Ok(Self { file, path })
     }
 
-    /// In place and within one sector, so it needs no free space and cannot be torn. It is moved only
-    /// after the events are durable, so a power loss may leave it behind but never ahead.
+    /// In place and within one sector, so it needs no free space and cannot be torn. It is moved
+    /// only after the events are durable, so a power loss may leave it behind but never ahead.
     pub fn advance(&self, head: Seq) -> Result<(), Error> {
         self.file
             .write_all_at(&contents(head), 0)

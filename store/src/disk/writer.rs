@@ -139,8 +139,8 @@ impl Writer {
         Ok(())
     }
 
-    /// A crash between any two steps loses nothing: the archive counts once it has its name, and the
-    /// database is removed only after that. `stepped` lets a test crash there.
+    /// A crash between any two steps loses nothing: the archive counts once it has its name, and
+    /// the database is removed only after that. `stepped` lets a test crash there.
     pub fn seal(&mut self, mut stepped: impl FnMut()) -> Result<(), Error> {
         let contents = self.log.contents();
         let archive = Archive {

@@ -1,4 +1,4 @@
-//! How often each fault, event type and step of a server's life occurred.
+//! How often each fault, trouble, event type and step of a server's life occurred.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -13,6 +13,7 @@ use tidemark_sim::rehearsal::CrashSwitch;
 use super::Violation;
 use super::fault_log::Instant;
 use super::faults::{ERRORS, FaultKind, KNOWN};
+use super::watch::Look;
 
 /// Each stage of a managed server, and the stages that can follow it.
 const TRANSITIONS: [(&str, &[&str]); 11] = [
@@ -27,6 +28,20 @@ const TRANSITIONS: [(&str, &[&str]); 11] = [
     ("draining", &["released", "on_its_way", "none"]),
     ("released", &["stopping", "on_its_way", "none"]),
     ("stopping", &["none"]),
+];
+
+/// The troubles that only one kind of fault can cause, which shows that it struck home.
+const TROUBLES: [&str; 10] = [
+    "another_controller",
+    "budget_spent",
+    "clock_skew",
+    "file_conflict",
+    "image_rolled_back",
+    "not_in_file",
+    "not_ready",
+    "overloaded",
+    "placement",
+    "reload_failed",
 ];
 
 #[derive(Default)]
@@ -46,6 +61,16 @@ impl Coverage {
             .0
             .into_iter()
             .for_each(|(key, count)| *self.0.entry(key).or_default() += count);
+    }
+
+    pub(super) fn note_troubles<'a>(&mut self, looks: impl Iterator<Item = &'a Look>) {
+        let mut minutes = BTreeMap::<&str, u64>::new();
+        for kind in looks.flat_map(|look| &look.troubles) {
+            *minutes.entry(kind.into()).or_default() += 1;
+        }
+        for (code, minutes) in minutes {
+            self.count("trouble", code, minutes);
+        }
     }
 
     /// Folds the log again, which also recomputes every decision.
@@ -109,7 +134,9 @@ impl Coverage {
             all.iter()
                 .map(move |to| ("transition", format!("{from} -> {to}")))
         });
+        let troubles = TROUBLES.map(|code| ("trouble", code.to_owned()));
         let lacking = faults
+            .chain(troubles)
             .chain(events)
             .chain(steps)
             .filter(|key| !self.0.contains_key(key));

@@ -1,7 +1,6 @@
 //! What the storm did that the checker has to know.
 
 use chrono::{DateTime, TimeDelta, Utc};
-use tidemark_events::Minute;
 
 pub(super) type Instant = DateTime<Utc>;
 
@@ -16,8 +15,14 @@ pub(super) enum LoggedFault {
         server: u64,
         until: Instant,
     },
-    ClockJumped {
+    /// From now on the host's clock is this far ahead of the cloud's.
+    Skewed {
         by: TimeDelta,
+    },
+    /// The newest snapshot fits only the largest type.
+    LargeSnapshot {
+        project: usize,
+        until: Instant,
     },
 }
 
@@ -49,33 +54,17 @@ impl FaultLog {
         })
     }
 
-    /// Whether the host's clock can have shown this minute between these times.
-    pub fn is_host_minute(&self, minute: Minute, from: Instant, to: Instant) -> bool {
-        let mut skew = TimeDelta::zero();
-        for (_, logged) in self.0.iter().take_while(|(at, _)| *at <= to) {
-            if let LoggedFault::ClockJumped { by } = logged {
-                skew += *by;
-            }
-        }
-        let slack = self.clock_slack(from, to);
-        let [first, last] = [from - slack, to + slack].map(|it| (it + skew).timestamp() / 60);
-        (first..=last).contains(&minute.0)
+    /// How far ahead the host's clock has been at any time until then.
+    pub fn skews(&self, until: Instant) -> impl Iterator<Item = TimeDelta> {
+        self.0.iter().filter_map(move |(at, logged)| match logged {
+            LoggedFault::Skewed { by } if *at <= until => Some(*by),
+            _ => None,
+        })
     }
 
-    /// Tidemark measures time by its own clock, so a jump excuses a wait that is short by as much.
-    pub fn clock_slack(&self, from: Instant, to: Instant) -> TimeDelta {
-        let jumps = self
-            .0
-            .iter()
-            .filter(|(at, _)| (from - TimeDelta::minutes(25)..=to).contains(at));
-        jumps
-            .filter_map(|(_, logged)| {
-                if let LoggedFault::ClockJumped { by } = logged {
-                    Some(by.abs())
-                } else {
-                    None
-                }
-            })
-            .sum()
+    pub fn had_large_snapshot(&self, of: usize, from: Instant, to: Instant) -> bool {
+        self.0.iter().any(|(at, logged)| {
+            matches!(logged, LoggedFault::LargeSnapshot { project, until } if *project == of && *at <= to && from <= *until)
+        })
     }
 }

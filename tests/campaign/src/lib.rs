@@ -7,6 +7,7 @@ mod fault_log;
 mod faults;
 mod outcome;
 mod storm;
+mod watch;
 mod world;
 
 pub use checker::Violation;

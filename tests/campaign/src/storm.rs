@@ -9,8 +9,9 @@ use chrono::{Datelike, NaiveTime, TimeDelta};
 use fastrand::Rng;
 use serde_json::json;
 use strum::VariantArray;
-use tidemark_actors::StartError;
-use tidemark_events::{Channel, Commit, Requester};
+use tidemark_actors::{Daemon, StartError};
+use tidemark_events::Commit;
+use tidemark_query::trouble::Kind;
 use tidemark_settings::change::Request;
 use tidemark_store::{MemoryStore, commits};
 
@@ -18,12 +19,15 @@ use super::Coverage;
 use super::Outcome;
 use super::checker::{self, Evidence, Violation};
 use super::fault_log::{FaultLog, Instant, LoggedFault};
-use super::faults::{FaultKind, Mend};
+use super::faults::{Chore, FaultKind, Mend};
+use super::watch::Look;
 use super::world::{self, CALM, Place, STORM, pick};
 use tidemark_sim::rehearsal::{Rehearsal, SharedCloud};
 
 /// The rehearsal bounds every wait in simulated time. This is for a loop that never lets time pass.
 const LONGEST_RUN: Duration = Duration::from_secs(300);
+/// No fault outlasts the storm by more.
+const AFTERMATH: TimeDelta = TimeDelta::minutes(40);
 
 pub(super) struct Storm {
     pub random: Rng,
@@ -31,7 +35,11 @@ pub(super) struct Storm {
     pub places: Vec<Place>,
     pub fault_log: FaultLog,
     pub mends: Vec<(Instant, usize, Mend)>,
+    pub chores: Vec<(Instant, Place, Chore)>,
+    pub last_mend: Instant,
     pub coverage: Coverage,
+    /// For each place.
+    looks: Vec<Vec<Look>>,
     down_until: Instant,
     notes: Vec<(Instant, String)>,
 }
@@ -63,9 +71,12 @@ fn run_unguarded(seed: u64) -> Outcome {
     let mut storm = Storm {
         random,
         rehearsal,
+        looks: places.iter().map(|_| Vec::new()).collect(),
         places,
         fault_log,
         mends: Vec::new(),
+        chores: Vec::new(),
+        last_mend: began + STORM + AFTERMATH,
         coverage,
         down_until: began,
         notes: Vec::new(),
@@ -134,9 +145,12 @@ impl Storm {
             plan: &self.rehearsal.plan,
             fault_log: &self.fault_log,
             log,
+            looks: &self.looks,
+            clock: checker::Clock::of(log),
             shown: json!(overviews),
             end,
         })?;
+        self.coverage.note_troubles(self.looks.iter().flatten());
         self.coverage.replay(log)
     }
 
@@ -162,9 +176,13 @@ impl Storm {
                 );
             }
             self.pass_until(next)?;
-            let kind = pick(&mut self.random, &kinds);
-            if self.strike(kind).is_some() {
-                self.notes.push((next, format!("fault: {kind:?}")));
+            let place = pick(&mut self.random, &self.places);
+            for _ in 0..pick(&mut self.random, &[1, 1, 1, 1, 2, 4]) {
+                let kind = pick(&mut self.random, &kinds);
+                if self.strike(kind, &place).is_some() {
+                    let text = format!("fault: {kind:?}, for {}", place.site.name);
+                    self.notes.push((next, text));
+                }
             }
         }
         Ok(())
@@ -173,19 +191,13 @@ impl Storm {
     fn calm_down(&mut self) -> Result<(), StartError> {
         self.rehearsal.crash_switch.disarm();
         self.set_skew(0);
-        self.pass_until(self.rehearsal.now() + TimeDelta::minutes(41))?;
-        for place in &self.places {
+        self.pass_until(self.rehearsal.now() + AFTERMATH + TimeDelta::minutes(1))?;
+        for place in &self.places.clone() {
             let patch = json!({ "mode": "live", "template": { "image_selector": "app=shop" } });
-            let request = Request::Patch(patch.into());
-            let (name, by) = (
-                place.site.name.as_str().into(),
-                Requester {
-                    who: "calm".into(),
-                    via: Channel::Api,
-                },
-            );
-            self.rehearsal
-                .with_commands(async |commands| commands.change(&name, request, by, None).await);
+            self.set(place, Request::Patch(patch.into()), "calm");
+            if self.is_told(place, Kind::AnotherController) {
+                self.do_chore(place, &Chore::Adopt);
+            }
         }
         let (began, ends) = (self.rehearsal.now(), self.rehearsal.now() + CALM);
         // The ceiling counts by UTC calendar month. A new one lifts it, and what it held up then
@@ -213,14 +225,47 @@ impl Storm {
             if self.rehearsal.daemon().is_none() && now >= self.down_until {
                 self.rehearsal.start()?;
             }
+            self.look();
             let next = self
                 .mends
                 .iter()
                 .map(|(at, ..)| *at)
                 .fold(end.min(now + TimeDelta::seconds(30)), Instant::min);
             self.rehearsal.pass(next - now)?;
+            self.do_chores();
         }
         Ok(())
+    }
+
+    fn do_chores(&mut self) {
+        let now = self.rehearsal.now();
+        let due = self.chores.extract_if(.., |(at, ..)| *at <= now);
+        for (_, place, chore) in due.collect::<Vec<_>>() {
+            if self.do_chore(&place, &chore).is_none() {
+                self.chores
+                    .push((now + TimeDelta::minutes(5), place, chore));
+            }
+        }
+    }
+
+    fn look(&mut self) {
+        let Some(daemon) = self.rehearsal.daemon() else {
+            return;
+        };
+        let minute = self.rehearsal.now().timestamp() / 60;
+        for (index, place) in self.places.iter().enumerate() {
+            let last = self.looks[index].last();
+            if last.is_none_or(|it| it.at.timestamp() / 60 < minute) {
+                let look = Look::take(&daemon.views, &self.cloud(place).lock(), place);
+                self.looks[index].extend(look);
+            }
+        }
+    }
+
+    fn is_told(&self, place: &Place, trouble: Kind) -> bool {
+        let look = |daemon: &Daemon| Look::take(&daemon.views, &self.cloud(place).lock(), place);
+        let look = self.rehearsal.daemon().and_then(look);
+        look.is_some_and(|it| it.troubles.contains(&trouble))
     }
 
     pub fn stop_for(&mut self, length: TimeDelta) {
@@ -229,18 +274,20 @@ impl Storm {
     }
 
     pub fn set_skew(&mut self, seconds: i64) {
-        let by = TimeDelta::seconds(
-            seconds - self.rehearsal.skew_seconds.swap(seconds, Ordering::Relaxed),
-        );
-        self.fault_log
-            .note(self.rehearsal.now(), LoggedFault::ClockJumped { by });
+        self.rehearsal
+            .skew_seconds
+            .store(seconds, Ordering::Relaxed);
+        let (now, by) = (self.rehearsal.now(), TimeDelta::seconds(seconds));
+        self.fault_log.note(now, LoggedFault::Skewed { by });
+        self.notes
+            .push((now, format!("the host is {seconds} s ahead")));
     }
 
     pub fn cloud(&self, place: &Place) -> SharedCloud {
         self.project(place.project)
     }
 
-    fn project(&self, index: usize) -> SharedCloud {
+    pub fn project(&self, index: usize) -> SharedCloud {
         self.rehearsal
             .neighbour
             .as_ref()

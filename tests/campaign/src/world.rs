@@ -9,7 +9,8 @@ use tidemark_settings::change::patched;
 use tidemark_store::MemoryStore;
 
 use tidemark_sim::cloud::{
-    Cloud, Load, PROMETHEUS_PATH, Protocol, Scenario, Site, Snapshot, Targeting, jobs_query,
+    Calls, Cloud, Effect, Fault, Load, PROMETHEUS_PATH, Protocol, Scenario, Site, Snapshot,
+    Targeting, When, jobs_query,
 };
 use tidemark_sim::rehearsal::{Rehearsal, SharedCloud, Wire};
 
@@ -28,6 +29,8 @@ pub(super) struct Place {
     pub ballast: u32,
     /// Whether its PromQL query gives a mean for each server, or else a total.
     pub has_query_per_server: bool,
+    /// It has `min = 1` and one own server, whose health check fails under overload.
+    pub is_lone: bool,
 }
 
 pub(super) fn pick<T: Clone>(random: &mut Rng, among: &[T]) -> T {
@@ -64,7 +67,18 @@ pub(super) fn build(random: &mut Rng, store: MemoryStore) -> (Rehearsal, Vec<Pla
             secret: None,
         }));
 
-    let [first, second] = [0, 1].map(|project| cloud(random, &places, project, start));
+    let mut clouds = [0, 1].map(|project| cloud(random, &places, project, start));
+    // Behind a proxy that drops `Date`, the host's clock is all that the daemon has.
+    if random.u8(..8) == 0 {
+        for cloud in &mut clouds {
+            cloud.inject(Fault {
+                calls: Calls::all(),
+                when: When::always(),
+                effect: Effect::NoDate,
+            });
+        }
+    }
+    let [first, second] = clouds;
     let mut rehearsal = Rehearsal::new(first, plan, store);
     rehearsal.neighbour = Some(SharedCloud::new(second));
     (rehearsal, places)
@@ -96,6 +110,7 @@ pub(super) fn snapshot(broken: bool) -> Snapshot {
 
 fn place(random: &mut Rng, name: &str, start: DateTime<Utc>) -> Place {
     let ballast = if random.u8(..100) == 0 { 22 } else { 0 };
+    let is_lone = ballast == 0 && random.u8(..8) == 0;
     let mut minute = 0;
     let steps = std::iter::from_fn(|| {
         minute += random.i64(2..90);
@@ -107,7 +122,11 @@ fn place(random: &mut Rng, name: &str, start: DateTime<Utc>) -> Place {
         steps: steps.collect(),
     };
     let site = Site {
-        own_servers: random.usize(1..=3) + ballast as usize,
+        own_servers: if is_lone {
+            1
+        } else {
+            random.usize(1..=3) + ballast as usize
+        },
         load_balancer: random.u8(..6) > 0,
         max_targets: pick(random, &[5, 25, 25, 25]) + ballast as usize,
         protocol: pick(random, &[Protocol::Http, Protocol::Http, Protocol::Tcp]),
@@ -116,7 +135,7 @@ fn place(random: &mut Rng, name: &str, start: DateTime<Utc>) -> Place {
             &[Targeting::Direct, Targeting::LabelSelector, Targeting::Both],
         ),
         private_targets: random.bool(),
-        overload_fails_health: random.u8(..5) == 0,
+        overload_fails_health: is_lone || random.u8(..5) == 0,
         load,
         ..Site::named(name)
     };
@@ -125,6 +144,7 @@ fn place(random: &mut Rng, name: &str, start: DateTime<Utc>) -> Place {
         site,
         ballast,
         has_query_per_server: random.bool(),
+        is_lone,
     }
 }
 
@@ -172,6 +192,13 @@ fn keys(random: &mut Rng, place: &Place, start: DateTime<Utc>) -> Keys {
         json!([{ "at": peak, "duration": "40m", "servers": 4 }]),
         json!([{ "cron": peak.format("%M %H * * *").to_string(), "duration": "30m", "servers": 4 }]),
     ];
+    // No snapshot is for cax11's architecture, and ash is in another network zone.
+    let fallbacks = [
+        json!([]),
+        json!([{ "server_type": "cpx22" }, { "location": "nbg1" }]),
+        json!([{ "server_type": "cax11" }, { "server_type": "cx33" }]),
+        json!([{ "location": "ash" }, { "location": "nbg1" }, { "server_type": "cx33" }]),
+    ];
     let (key, members) = match site.load_balancer {
         true => ("load_balancer", format!("{}-lb", site.name)),
         false => ("members", format!("role={}", site.name)),
@@ -180,7 +207,7 @@ fn keys(random: &mut Rng, place: &Place, start: DateTime<Utc>) -> Keys {
         "project": PROJECTS[place.project],
         key: members,
         "mode": if random.u8(..10) == 0 { "observe" } else { "live" },
-        "min": ballast + random.u32(1..=4),
+        "min": if place.is_lone { 1 } else { ballast + random.u32(1..=4) },
         "max": ballast + random.u32(4..=8),
         "rate_cap": pick(random, &[json!("off"), cap(1, "5m"), cap(3, "10m")]),
         "cost_guard": pick(random, &[json!("off"), cap(4, "1h"), cap(20, "1h")]),
@@ -191,7 +218,7 @@ fn keys(random: &mut Rng, place: &Place, start: DateTime<Utc>) -> Keys {
         "schedules": pick(random, &schedules),
         "template": {
             "image_selector": "app=shop",
-            "fallback": pick(random, &[json!([]), json!([{ "server_type": "cpx22" }, { "location": "nbg1" }])]),
+            "fallback": pick(random, &fallbacks),
         },
     });
     patched(&keys.into(), &policy(random, place).into())

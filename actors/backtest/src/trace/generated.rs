@@ -7,7 +7,8 @@ use tidemark_events::Minute;
 use super::Trace;
 
 impl Trace {
-    /// A daily wave with a lunchtime rush, an evening peak and some noise. It is the same every time.
+    /// A daily wave with a lunchtime rush, an evening peak and some noise. It is the same every
+    /// time.
     pub fn generated(start: Minute, days: u32) -> Self {
         let mut noise = fastrand::Rng::with_seed(7117);
         let load = start.through(start + days * 1440 - 1).map(|minute| {

@@ -162,7 +162,8 @@ fn value_column(
     if let Some(row) = data.iter().find(spills) {
         let line = row.line;
         return Err(format!(
-            "line {line} has more cells than the header; with decimal commas, save it with semicolons"
+            "line {line} has more cells than the header; with decimal commas, save it with \
+             semicolons"
         ));
     }
     let width = data.iter().map(|row| row.cells.len()).max().unwrap_or(0);

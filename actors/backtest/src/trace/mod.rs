@@ -105,7 +105,8 @@ impl Trace {
         let held = usual_interval_minutes(rows);
         if last.0 - start.0 + held > LONGEST_DAYS * 1440 {
             return Err(format!(
-                "it spans {start} to {last}, over the limit of {LONGEST_DAYS} days; check those rows"
+                "it spans {start} to {last}, over the limit of {LONGEST_DAYS} days; check those \
+                 rows"
             ));
         }
         let mut load = vec![None; (last.0 - start.0 + held) as usize];
@@ -126,7 +127,8 @@ impl Trace {
         Ok(Self { start, load, notes })
     }
 
-    /// Each minute in servers' worth, with the busiest at `peak_servers`. A gap holds the last value.
+    /// Each minute in servers' worth, with the busiest at `peak_servers`. A gap holds the last
+    /// value.
     pub fn demand(&self, peak_servers: f64) -> Vec<f64> {
         let peak = self
             .load

@@ -92,5 +92,8 @@ fn decimal_mark(cells: &[Cell], separator: u8) -> Result<DecimalMark, String> {
     if (mark == Point && separator != b';') || bare.all(|value| value == 0.0) {
         return Ok(mark);
     }
-    Err(marked.refused("may be thousands or decimals; name the decimal mark with --decimal point or --decimal comma"))
+    Err(marked.refused(
+        "may be thousands or decimals; name the decimal mark with --decimal point or --decimal \
+         comma",
+    ))
 }

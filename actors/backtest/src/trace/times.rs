@@ -134,7 +134,8 @@ pub(super) fn read(
     ) {
         (Ok(one), Ok(other)) => {
             if let Some(index) = one.iter().zip(&other).position(|(one, other)| one != other) {
-                let why = "may have the day or the month first; say which with --date-order dmy or --date-order mdy";
+                let why = "may have the day or the month first; say which with --date-order dmy \
+                     or --date-order mdy";
                 return Err(cells[index].refused(why));
             }
             one

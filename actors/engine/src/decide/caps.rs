@@ -60,7 +60,8 @@ pub(super) fn grant(situation: &Situation<'_>, ask: &Ask, removed: &[Removal]) -
 }
 
 impl Grant {
-    /// While Hetzner refuses every create, a rate cap with free slots only sets the size of the next try.
+    /// While Hetzner refuses every create, a rate cap with free slots only sets the size of the
+    /// next try.
     fn blame_the_refusal(&mut self, refusal: Cap) {
         if self.tests.iter().all(|test| test.cap != refusal) {
             return;

@@ -56,7 +56,8 @@ fn is_overdue(group: &Group, project: &Project, member: &Member, minute: Minute)
     let settings = group.settings();
     match member.life {
         Life::Unhealthy { minutes } => {
-            // The last server may be overloaded, so the CPU readings of these minutes are waited for.
+            // The last server may be overloaded, so the CPU readings of these minutes are waited
+            // for.
             let is_last = member.is_running() && group.serving(minute).next().is_none();
             let readings_due = if is_last {
                 usual_age_minutes(group, project, Source::Servers)

@@ -16,7 +16,6 @@ pub(super) fn note(group: &mut Group, decision: &Decision) {
         return;
     }
     judge_trial(group, decision);
-    note_slowing(group, decision);
     let Decision {
         minute,
         size,
@@ -48,8 +47,14 @@ pub(super) fn note(group: &mut Group, decision: &Decision) {
             mean,
             counted,
             requests: requests_in(group, minute),
+            withheld_by: None,
         };
         group.memory.activity.trial.get_or_insert(trial);
+    }
+    if let Some(trial) = &mut group.memory.activity.trial
+        && let Some(test) = decision.caps.iter().find(|it| it.withheld > 0)
+    {
+        trial.withheld_by = Some(test.cap);
     }
 }
 
@@ -83,32 +88,20 @@ fn judge_trial(group: &mut Group, decision: &Decision) -> Option<()> {
         before: trial.mean,
         after,
     };
+    let is_in_vain = after >= trial.mean && !was_outgrown;
+    let is_pinned = is_pinned(group, test.until);
+    if is_pinned {
+        group.memory.activity.slowed = trial.withheld_by.map(|cap| (decision.minute, cap));
+    }
     group.memory.activity.in_vain =
-        (after >= trial.mean && !was_outgrown && !is_pinned(&trial.metric, after))
-            .then_some(in_vain);
+        (is_in_vain && !(is_pinned && trial.metric == Metric::Cpu)).then_some(in_vain);
     group.memory.activity.trial.take().map(drop)
 }
 
 /// A pinned CPU hides how much load there is, so more servers cannot be seen to lower it.
-fn is_pinned(metric: &Metric, mean: Amount) -> bool {
-    *metric == Metric::Cpu && mean >= Amount::whole(PINNED_PERCENT)
-}
-
-fn note_slowing(group: &mut Group, decision: &Decision) {
-    let Some(cap) = decision
-        .caps
-        .iter()
-        .find(|it| it.withheld > 0 && !it.cap.is_backoff())
-    else {
-        return;
-    };
-    let history = &group.history;
-    let cpu = history
-        .newest_figure(&Metric::Cpu)
-        .and_then(|minute| history.figure(&Metric::Cpu, minute));
-    if cpu.is_some_and(|cpu| is_pinned(&Metric::Cpu, cpu.value.amount())) {
-        group.memory.activity.slowed = Some((decision.minute, cap.cap));
-    }
+fn is_pinned(group: &Group, minute: Minute) -> bool {
+    let cpu = group.history.figure(&Metric::Cpu, minute);
+    cpu.is_some_and(|cpu| cpu.value.amount() >= Amount::whole(PINNED_PERCENT))
 }
 
 fn requests_in(group: &Group, minute: Minute) -> Option<Fine> {

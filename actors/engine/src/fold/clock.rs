@@ -3,7 +3,8 @@
 use tidemark_events::{ClockStep, Span};
 
 use crate::rules::cost::month_start;
-use crate::state::group::{OLDEST_INVENTORY_MINUTES, Onsets};
+use crate::state::episodes::Onsets;
+use crate::state::group::OLDEST_INVENTORY_MINUTES;
 use crate::{Exit, Group, Life, Member};
 
 pub(super) fn follow(group: &mut Group, step: ClockStep) {

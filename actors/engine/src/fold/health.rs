@@ -1,7 +1,7 @@
-//! Counts how long each server has been unhealthy or on its way. What follows from that is judged in
-//! `decide/health.rs`, and comes back here as events.
+//! Counts how long each server has been unhealthy or on its way. What follows from that is judged
+//! in `decide/health.rs`, and comes back here as events.
 
-use tidemark_events::{Event, Health, Minute, ServerRef, Time};
+use tidemark_events::{AddCause, Event, Health, Minute, ServerRef, Time};
 
 use super::placements::note_boot;
 use super::readings::{count_servers, open_history};
@@ -127,7 +127,9 @@ fn set_brake(group: &mut Group, since: Option<Minute>, at: Time) {
 }
 
 fn fail(group: &mut Group, server: &ServerRef, at: Time) {
-    let is_successor = group.is_successor(&server.name);
+    // Under the brake the floor has already asked for a stand-in for a server that is off.
+    let has_stand_in = group.is_braked() && group.members.iter().any(is_arriving_for_the_floor);
+    let is_owed = !has_stand_in && !group.is_successor(&server.name);
     let Some(member) = group.members.iter_mut().find(|member| member.is(server)) else {
         return;
     };
@@ -136,7 +138,15 @@ fn fail(group: &mut Group, server: &ServerRef, at: Time) {
     }
     member.life = Life::Failed;
     member.changed_at = at;
-    if member.managed.is_some() && !member.maintenance && !is_successor {
+    if member.managed.is_some() && !member.maintenance && is_owed {
         group.memory.replacements_owed += 1;
     }
+}
+
+fn is_arriving_for_the_floor(member: &Member) -> bool {
+    member.is_on_its_way()
+        && member
+            .managed
+            .as_ref()
+            .is_some_and(|it| it.cause == AddCause::Floor)
 }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use tidemark_events::{Commit, Decision, Event, Metric, Minute, SettingsChange, Time};
 
-use crate::state::group::CloudView;
+use crate::state::cloud::CloudView;
 use crate::{Group, forecast};
 pub use health::apply_verdict;
 

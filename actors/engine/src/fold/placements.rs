@@ -7,13 +7,16 @@ use tidemark_events::{
 
 use crate::state::backoff::Backoff;
 use crate::state::placements::{Choice, ImageRecord, Placements};
-use crate::{Group, Member};
+use crate::{Group, Life, Member};
 
 const IMAGES_KEPT: usize = 16;
 
 pub(super) fn apply(group: &mut Group, event: &Event, at: Time) {
     match event {
-        Event::BlueprintResolved { blueprint } => start_afresh(&mut group.placements, blueprint),
+        Event::BlueprintResolved { blueprint } => {
+            note_served_images(group);
+            start_afresh(&mut group.placements, blueprint);
+        }
         Event::BlueprintRefused { .. } => group.placements.choices.clear(),
         Event::PlacementRefused {
             server,
@@ -43,7 +46,8 @@ pub(super) fn apply(group: &mut Group, event: &Event, at: Time) {
             server,
             cause: cause @ (RemoveCause::NotReady | RemoveCause::StartFailed),
         } => note_failed_boot(group, server, *cause, at),
-        // Whoever orders a renewal has usually just mended the image, and a rollback blames the image.
+        // Whoever orders a renewal has usually just mended the image, and a rollback blames the
+        // image.
         Event::OrderGiven {
             order: Order::Replace { .. },
             ..
@@ -66,16 +70,30 @@ pub(super) fn note_boot(placements: &mut Placements, member: &Member) {
         choice.failed_boots = None;
     }
     if let Some(placement) = placement {
-        let record = take_record(placements, placement);
-        placements.images.insert(
-            0,
-            ImageRecord {
-                has_served: true,
-                ..record
-            },
-        );
-        placements.images.truncate(IMAGES_KEPT);
+        note_served(placements, placement);
     }
+}
+
+/// Own and adopted servers did not boot here, but show all the same that the outgoing image works.
+fn note_served_images(group: &mut Group) {
+    for choice in group.placements.choices.clone() {
+        let serves = |member: &Member| {
+            let image = member.info.as_ref().and_then(|info| info.image);
+            image == Some(choice.placement.image) && matches!(member.life, Life::Healthy { .. })
+        };
+        if group.members.iter().any(serves) {
+            note_served(&mut group.placements, &choice.placement);
+        }
+    }
+}
+
+fn note_served(placements: &mut Placements, placement: &Placement) {
+    let record = ImageRecord {
+        has_served: true,
+        ..take_record(placements, placement)
+    };
+    placements.images.insert(0, record);
+    placements.images.truncate(IMAGES_KEPT);
 }
 
 fn start_afresh(placements: &mut Placements, blueprint: &Blueprint) {

@@ -7,7 +7,7 @@ use tidemark_events::{
 
 use crate::rules::slots::Addition;
 use crate::rules::{cost, twin};
-use crate::state::group::Spending;
+use crate::state::memory::Spending;
 use crate::{Exit, Group, Life, Managed, Member};
 
 const ABANDONED_NAMES_KEPT: usize = 64;

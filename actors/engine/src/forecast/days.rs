@@ -16,7 +16,8 @@ const BASE: i64 = SERVER / 2;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Days {
     newest: i64,
-    /// Newest first. Each slot has its lowest level in thousandths, so a short spike leaves no mark.
+    /// Newest first. Each slot has its lowest level in thousandths, so a short spike leaves no
+    /// mark.
     slots: VecDeque<Option<u32>>,
 }
 

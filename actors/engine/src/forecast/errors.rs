@@ -1,4 +1,5 @@
-//! How far past forecasts fell short, and the headroom that would have covered all but the allowance.
+//! How far past forecasts fell short, and the headroom that would have covered all but the
+//! allowance.
 
 use std::collections::BTreeMap;
 
@@ -28,7 +29,8 @@ pub(super) struct Errors {
     debt: i64,
 }
 
-/// The minutes that each shortfall occurred in. Shortfalls are rounded up to 5 bits, which bounds it.
+/// The minutes that each shortfall occurred in. Shortfalls are rounded up to 5 bits, which bounds
+/// it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Tally(BTreeMap<i64, i64>);
 
@@ -62,7 +64,8 @@ impl Tally {
 }
 
 impl Errors {
-    /// Servers come whole, so a forecast fell short only by what it lacked to reach the last one needed.
+    /// Servers come whole, so a forecast fell short only by what it lacked to reach the last one
+    /// needed.
     pub fn note(&mut self, guess: &Guess, load: i64, auto: Auto) {
         let shortfall = (load - 1) / capacity(auto) * capacity(auto) - guess.load;
         self.in_servers.note(shortfall);
@@ -114,7 +117,8 @@ impl Errors {
         } else {
             allowed * (a_day - felt) / a_day
         };
-        // A single step is missed until a server has booted, and must not set the headroom for days.
+        // A single step is missed until a server has booted, and must not set the headroom for
+        // days.
         let one_surprise = i64::from(lead + 1) * MINUTE.min(allowance * 1000);
         corrected.max(one_surprise)
     }

@@ -1,4 +1,5 @@
-//! One minute's load in servers' worth: from the CPU, and from requests where the CPU cannot show it.
+//! One minute's load in servers' worth: from the CPU, and from requests where the CPU cannot show
+//! it.
 
 use serde::{Deserialize, Serialize};
 use tidemark_events::{Amount, Basis, Metric, Minute, PastLoad};

@@ -1,5 +1,6 @@
-//! A server that fails its health check while its CPU is pinned may be overloaded, not broken. While
-//! no other server serves, a replacement would meet the same load, so the group grows instead.
+//! A server that fails its health check while its CPU is pinned may be overloaded, not broken.
+//! While no other server serves, a replacement would meet the same load, so the group grows
+//! instead.
 
 use tidemark_events::{Amount, Metric, Minute, Source, Target};
 

@@ -6,7 +6,8 @@ use super::paid_hour::{SHUTDOWN_LEAD, paid_until};
 use super::{ownership, twin};
 use crate::{Exit, Group, Life, Member, Phase};
 
-/// A removal whose step has failed so often, or that has taken this much longer than its drain, is stuck.
+/// A removal whose step has failed so often, or that has taken this much longer than its drain, is
+/// stuck.
 const STUCK_AFTER_FAILURES: u32 = 3;
 const STUCK_AFTER_MINUTES: u32 = 10;
 

@@ -54,7 +54,8 @@ pub fn upcoming(schedule: &Schedule, minute: Minute) -> Option<ScheduleRun> {
     let start = match &schedule.start {
         Start::At(time) => Some(time.minute()).filter(|start| *start > after)?,
         Start::Cron { pattern, timezone } => {
-            // The pattern is matched against wall-clock times, so that daylight saving is handled in one place.
+            // The pattern is matched against wall-clock times, so that daylight saving is handled
+            // in one place.
             let zone = Zone::named(timezone)?;
             let earliest = zone.wall_clock(after.start())? - LARGEST_SHIFT;
             let starts = cron(pattern)?.iter_after(earliest.and_utc());

@@ -157,7 +157,8 @@ impl Figures {
         }
     }
 
-    /// A total is used as it is: its older figures, times a count that has just grown, would overshoot.
+    /// A total is used as it is: its older figures, times a count that has just grown, would
+    /// overshoot.
     fn servers_needed(self, group: &Group, rule: &Rule) -> u32 {
         let load_sum = if group.is_total(&rule.metric) {
             self.load_sum

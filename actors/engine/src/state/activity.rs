@@ -12,7 +12,7 @@ pub struct Activity {
     pub resizes: Vec<Resize>,
     pub trial: Option<Trial>,
     pub in_vain: Option<InVain>,
-    /// The last time that a cap withheld servers from a pinned CPU.
+    /// When added servers last left the CPU pinned, and the cap that withheld more.
     pub slowed: Option<(Minute, Cap)>,
 }
 
@@ -31,6 +31,8 @@ pub struct Trial {
     pub mean: Amount,
     pub counted: u32,
     pub requests: Option<Fine>,
+    /// The last cap that withheld servers meanwhile.
+    pub withheld_by: Option<Cap>,
 }
 
 /// A scale-out that did not lower the metric that asked for it.

@@ -1,23 +1,22 @@
-use std::collections::{BTreeMap, VecDeque};
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tidemark_events::{
-    Balancer, Blueprint, Commit, Decision, Event, GroupName, HoldBack, LogId, Metric, Minute, Miss,
-    Money, Owner, Problem, Rule, Seed, Seq, ServerId, ServerInfo, ServerName, ServerRef, Settings,
-    SettingsChange, Skip, Source, Stranger, Tariff, Time,
+    Commit, Event, GroupName, LogId, Metric, Minute, Owner, Rule, Seq, ServerInfo, ServerName,
+    ServerRef, Settings, SettingsChange, Source, Time,
 };
 
-use super::activity::Activity;
+use super::cloud::CloudView;
+use super::episodes::{Episodes, Onsets};
 use super::history::History;
+use super::memory::Memory;
 use super::orders::{Hold, Orders};
 use super::placements::Placements;
 use super::source::SourceState;
 use super::warnings::Warnings;
 use crate::forecast::Forecaster;
 use crate::rules::placement;
-use crate::rules::slots::Addition;
 use crate::{Member, Phase, count};
 
 /// A group whose inventory is older than this decides nothing.
@@ -45,84 +44,6 @@ pub struct Group {
     pub since: Onsets,
     /// Whoever holds it is to drop it.
     pub is_forgotten: bool,
-}
-
-/// When each of these became what it is.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Onsets {
-    pub settings: Time,
-    pub blueprint: Time,
-    pub inventory_error: Time,
-    pub skipping: Time,
-    pub strangers: Time,
-    pub seed_lost: Time,
-    /// The load balancer's id, which is new after it was rebuilt.
-    pub balancer: Time,
-}
-
-/// What was last read from Hetzner, apart from servers and metrics.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct CloudView {
-    pub read_in: Option<Minute>,
-    pub inventory_error: Option<String>,
-    pub balancer: Option<Balancer>,
-    pub seed: Option<Seed>,
-    pub seed_lost: bool,
-    pub strangers: Vec<Stranger>,
-    pub blueprint: Option<Blueprint>,
-    pub template_problems: Vec<Problem>,
-    pub tariff: Option<Tariff>,
-    pub server_metrics: SourceState,
-    pub balancer_metrics: SourceState,
-    pub misses: BTreeMap<Metric, Miss>,
-}
-
-/// What later decisions need to know of earlier ones.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Memory {
-    pub last_change: Minute,
-    pub last_minute: Option<Minute>,
-    pub last_decision: Option<Arc<Decision>>,
-    /// The time of that decision, or of the group's beginning.
-    pub decided_at: Time,
-    pub skipping: Option<Skip>,
-    pub additions: Vec<Addition>,
-    /// The number that ends the newest server's name.
-    pub last_number: u64,
-    /// Names given up on. A create whose answer was lost may still turn up under one.
-    pub abandoned: VecDeque<ServerName>,
-    /// Managed servers that are gone, newest first. Hetzner may go on listing them.
-    pub deleted: VecDeque<ServerId>,
-    /// Servers that were handed over lately, which a read under way may show with their labels.
-    pub disowned: Vec<(ServerId, Time)>,
-    /// The last minutes in which someone had undone the group's attaching or detaching.
-    pub reversals: Vec<Minute>,
-    /// Failed or vanished managed servers that nothing has stood in for yet.
-    pub replacements_owed: u32,
-
-    /// The brake or a freeze had stopped the deadlines when health was last read.
-    pub deadlines_stopped: bool,
-    pub spending: Spending,
-    pub activity: Activity,
-    /// When each metric that a rule reads was first wanted.
-    pub watched_since: BTreeMap<Metric, Minute>,
-}
-
-/// Conditions whose start is in the log and whose end is not.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Episodes {
-    pub hold_backs: Vec<(Minute, HoldBack)>,
-    pub stale_since: BTreeMap<Metric, Minute>,
-    pub brake_since: Option<Minute>,
-    /// The servers and the end of the schedule in force.
-    pub schedule: Option<(u32, Minute)>,
-}
-
-/// The cost of the servers that are gone. Those that exist are priced when asked.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Spending {
-    pub month: Time,
-    pub of_the_deleted: Money,
 }
 
 impl Group {
@@ -351,7 +272,8 @@ impl Group {
         self.settings().auto.is_some() && !self.forecaster.is_warmed
     }
 
-    /// A hold binds the decision of its last minute too, so that the shortest one still has an effect.
+    /// A hold binds the decision of its last minute too, so that the shortest one still has an
+    /// effect.
     pub fn hold_in(&self, minute: Minute) -> Option<&Hold> {
         self.orders
             .hold

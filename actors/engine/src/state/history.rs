@@ -212,7 +212,8 @@ impl History {
         self.cell(metric, minute)?.figure
     }
 
-    /// The minute's load, with the share of warming servers. None adds more than a counted one bears.
+    /// The minute's load, with the share of warming servers. None adds more than a counted one
+    /// bears.
     pub fn with_warming(&self, metric: &Metric, minute: Minute) -> Option<Fine> {
         let cell = self.cell(metric, minute)?;
         let figure = cell.figure?;

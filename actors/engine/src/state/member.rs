@@ -202,7 +202,8 @@ impl Member {
         )
     }
 
-    /// From its request until `healthy`. `None` if it was taken back or adopted, and so did not boot.
+    /// From its request until `healthy`. `None` if it was taken back or adopted, and so did not
+    /// boot.
     pub fn boot_minutes(&self, healthy: Minute) -> Option<u32> {
         let (requested, created) = (
             self.managed.as_ref()?.requested,

@@ -2,16 +2,19 @@
 
 pub mod activity;
 pub mod backoff;
+pub mod cloud;
+pub mod episodes;
 pub mod group;
 pub mod history;
 pub mod member;
+pub mod memory;
 pub mod orders;
 pub mod placements;
 pub mod project;
 pub mod source;
 pub mod warnings;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use tidemark_events::{Commit, Event, GroupName, LogId, ProjectName, Seq, Time};
@@ -26,6 +29,8 @@ pub struct State {
     pub at: Time,
     pub projects: BTreeMap<ProjectName, Project>,
     pub groups: BTreeMap<GroupName, Group>,
+    /// Their events are still in the log.
+    pub forgotten_groups: BTreeSet<GroupName>,
     /// The event and the new time of each step of the clock.
     pub clock_steps: Vec<(Seq, Time)>,
 }
@@ -39,6 +44,7 @@ impl State {
                 group.apply(commit);
                 if group.is_forgotten {
                     self.groups.remove(name);
+                    self.forgotten_groups.insert(name.clone());
                 }
             } else if let Some(group) = Group::found(&self.log_id, commit) {
                 self.groups.insert(name.clone(), group);

@@ -108,3 +108,28 @@ fn a_change_of_health_does_not_shorten_the_wait_after_a_failed_step() {
     let due = next_step(fleet.group(), &fleet.group().members[1], now).unwrap();
     assert_eq!((due.step, due.at), (Step::Attach, now + Span::minutes(1)));
 }
+
+#[test]
+fn a_probe_goes_to_the_load_balancers_network_or_else_to_the_templates_first() {
+    let mut fleet = Fleet::of(1, 0, "");
+    let addresses = [(1, "10.1.0.2"), (2, "10.2.0.2"), (3, "10.3.0.2")];
+    fleet.alter(0, |info| {
+        info.private_ips = addresses
+            .map(|(network, ip)| (network, ip.parse().unwrap()))
+            .into();
+        info.private_ip = Some(info.private_ips[0].1);
+    });
+    let address = |fleet: &Fleet| {
+        let info = fleet.group().members[0].info.as_ref().unwrap();
+        fleet.group().address_of(info).unwrap().to_string()
+    };
+    let mut blueprint = fleet.group().cloud.blueprint.clone().unwrap();
+    blueprint.first_network = Some(2);
+    fleet.record([Event::BlueprintResolved { blueprint }]);
+    assert_eq!(address(&fleet), "10.2.0.2");
+
+    let mut balancer = crate::fleet::balancer();
+    balancer.networks = vec![3];
+    fleet.record([Event::BalancerSeen { balancer }]);
+    assert_eq!(address(&fleet), "10.3.0.2");
+}

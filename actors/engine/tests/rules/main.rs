@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod advice;
+mod audit;
 mod caps;
 mod fleet;
 mod lifecycle;

@@ -70,7 +70,8 @@ fn a_start_in_a_repeated_hour_runs_once() {
 
 #[test]
 fn of_overlapping_schedules_the_highest_wins_and_each_leads_by_five_minutes() {
-    let both = "{ cron = '0 12 * * *', duration = '4h', servers = 3 }, { at = '2027-03-01T13:00:00Z', duration = '1h', servers = 8 }";
+    let both = "{ cron = '0 12 * * *', duration = '4h', servers = 3 }, { at = \
+         '2027-03-01T13:00:00Z', duration = '1h', servers = 8 }";
     assert_eq!(
         floors(both, "2027-03-01T11:00", 6),
         ["01 11:55 3", "01 12:55 8", "01 14:00 3", "01 16:00 1"]

@@ -45,7 +45,10 @@ fn flapping(group: &Group) -> Option<String> {
     );
     // Following the load hour by hour is what `auto` is for.
     (changes >= 6 && turns >= 3 && group.settings().auto.is_none()).then(|| {
-        format!("the size changed {changes} times in 24 hours and turned {turns} times; if the load did not, lengthen cooldown")
+        format!(
+            "the size changed {changes} times in 24 hours and turned {turns} times; if the load \
+             did not, lengthen cooldown"
+        )
     })
 }
 
@@ -55,7 +58,10 @@ fn often_at_max(group: &Group) -> Option<String> {
         group.settings().max,
     );
     (times >= 2).then(|| {
-        format!("{times} times in 24 hours, the load took the group to its max; consider raising it from {max}")
+        format!(
+            "{times} times in 24 hours, the load took the group to its max; consider raising it \
+             from {max}"
+        )
     })
 }
 
@@ -68,8 +74,9 @@ fn growth_in_vain(group: &Group) -> Option<String> {
         .filter(|it| it.minute + REMEMBERED_MINUTES > group.at.minute())?;
     let [before, after] = [it.before, it.after].map(|amount| words::figure(&it.metric, amount));
     Some(format!(
-        "the servers added at {} did not lower {} ({before} before, {after} after); if more servers cannot help, \
-         choose another metric with the target or custom preset, or lower max",
+        "the servers added at {} did not lower {} ({before} before, {after} after); if more \
+         servers cannot help, choose another metric with the target or custom preset, or lower \
+         max",
         it.minute.clock(),
         it.metric
     ))
@@ -79,7 +86,7 @@ fn slowed_by_cap(group: &Group) -> Option<String> {
     let (minute, cap) = group.memory.activity.slowed?;
     (minute + REMEMBERED_MINUTES > group.at.minute()).then(|| {
         format!(
-            "at {} the CPU was pinned while {} withheld servers; {}",
+            "at {} added servers left the CPU pinned, and {} withheld more; {}",
             minute.clock(),
             words::cap_name(cap),
             lift(cap)
@@ -93,7 +100,10 @@ fn near_ceiling(group: &Group) -> Option<String> {
         group.settings().monthly_ceiling?,
     );
     (spent.times(5) >= ceiling.times(4)).then(|| {
-        format!("managed servers have cost {spent} of {ceiling} this month, and none is created past that; look at monthly_ceiling")
+        format!(
+            "managed servers have cost {spent} of {ceiling} this month, and none is created past \
+             that; look at monthly_ceiling"
+        )
     })
 }
 
@@ -152,7 +162,8 @@ fn preset_changed(group: &Group) -> Option<String> {
     );
     (!differences.is_empty()).then(|| {
         format!(
-            "the group keeps the {} preset as of {}; this release's has {differences}. `tidemark set {} --refresh-preset` takes it",
+            "the group keeps the {} preset as of {}; this release's has {differences}. `tidemark \
+             set {} --refresh-preset` takes it",
             settings.preset,
             kept.date,
             group.name()

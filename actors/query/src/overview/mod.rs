@@ -60,7 +60,8 @@ pub struct Overview {
     /// Set while missing figures keep the group from shrinking, whether or not a metric is stale.
     pub scale_in_blocked: Option<String>,
     pub hold_backs: Vec<HoldBackView>,
-    /// Everything that keeps the group from doing what its load asks, or needs a person. Worst first.
+    /// Everything that keeps the group from doing what its load asks, or needs a person. Worst
+    /// first.
     pub troubles: Vec<Trouble>,
     /// Those of them that are not stale metrics or hold-backs.
     pub warnings: Vec<Trouble>,
@@ -93,6 +94,7 @@ pub struct HoldBackView {
     #[schema(value_type = Object)]
     pub numbers: HoldBack,
     pub text: String,
+    pub next_step: &'static str,
 }
 
 /// One run of a schedule.
@@ -147,6 +149,7 @@ impl Overview {
             since: *since,
             numbers: it.clone(),
             text: words::hold_back(it),
+            next_step: trouble::lift(it.cap),
         };
         let active_schedule = schedule::in_force(group, minute);
         let last_decision = group.memory.last_decision.clone();

@@ -63,7 +63,8 @@ pub(super) fn of(group: &Group) -> Vec<Notice> {
         return Vec::new();
     }
     let text = format!(
-        "the load balancer also has {}; its totals are shared equally, and only the group's share counts",
+        "the load balancer also has {}; its totals are shared equally, and only the group's share \
+         counts",
         counted(others, "healthy IP target")
     );
     vec![Notice {

@@ -101,7 +101,8 @@ impl Kind {
                 "put a valid token in token_file and send SIGHUP, or restart with a new one"
             }
             Self::BudgetSpent => {
-                "slow down or stop the project's other API clients, or ask Hetzner for a higher limit"
+                "slow down or stop the project's other API clients, or ask Hetzner for a higher \
+                 limit"
             }
             Self::Inventory => {
                 "check load_balancer and the way to Hetzner's API, or wait out its outage"
@@ -113,14 +114,16 @@ impl Kind {
                 "stop the other controller, then delete these servers or run `tidemark adopt GROUP`"
             }
             Self::AnotherController => {
-                "stop the daemon that runs on a copy of the data folder, then run `tidemark adopt GROUP`"
+                "stop the daemon that runs on a copy of the data folder, then run `tidemark adopt \
+                 GROUP`"
             }
             Self::NotInFile => "put it back in the file, or run `tidemark retire GROUP`",
             Self::Paused => "run `tidemark set GROUP mode=live`",
             Self::Template | Self::Settings => "correct that key; `tidemark check` tests it",
             Self::BackingOff(cap) | Self::HeldBack(cap) => lift(cap),
             Self::Brake => {
-                "look at what the servers share: a database, a release, the health check or their load"
+                "look at what the servers share: a database, a release, the health check or their \
+                 load"
             }
             Self::Overloaded => {
                 "see that the group can grow; if the server is broken, replace or restart it"
@@ -132,7 +135,8 @@ impl Kind {
                 "run the query in Prometheus, and see that it gives one number"
             }
             Self::Stale(_) => {
-                "look at the graphs in the Hetzner Console; meanwhile `tidemark scale GROUP N` sets the size"
+                "look at the graphs in the Hetzner Console; meanwhile `tidemark scale GROUP N` \
+                 sets the size"
             }
             Self::StepFailing => {
                 "it is retried; if it persists, remove the cause that Hetzner names"
@@ -153,10 +157,12 @@ impl Kind {
             Self::ClockSkew => "synchronise the host's clock, with systemd-timesyncd or chrony",
             Self::ReloadFailed => "correct the file, and send SIGHUP again",
             Self::FileConflict => {
-                "run `tidemark set GROUP --reset` to take the file, or change the file and send SIGHUP"
+                "run `tidemark set GROUP --reset` to take the file, or change the file and send \
+                 SIGHUP"
             }
             Self::PollingStretched => {
-                "accept slower reactions, split the Hetzner project, or ask Hetzner for a higher limit"
+                "accept slower reactions, split the Hetzner project, or ask Hetzner for a higher \
+                 limit"
             }
             Self::SeedLost => "set seed to a server that exists",
             Self::SchedulePassed => "remove it from schedules",

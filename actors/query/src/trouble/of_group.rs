@@ -54,14 +54,15 @@ fn strangers(group: &Group) -> String {
     let strangers = &group.cloud.strangers;
     let names = words::list(strangers.iter().map(|it| &it.info.name), "and");
     let cause = if strangers.iter().all(|it| it.same_log) {
-        "with this log's id but no request in it: a copy of a managed server, or a log restored from a backup"
+        "with this log's id but no request in it: a copy of a managed server, or a log restored \
+         from a backup"
     } else {
         "with another log's id: a second Tidemark, or a lost data folder"
     };
     let name = group.name();
     format!(
-        "{names}: labelled for this group {cause}. \
-         Nothing is created or removed until that ends or you run `tidemark adopt {name}`"
+        "{names}: labelled for this group {cause}. Nothing is created or removed until that ends \
+         or you run `tidemark adopt {name}`"
     )
 }
 

@@ -58,8 +58,8 @@ fn of_any(group: &Group, member: &Member) -> Option<(Kind, Time, String)> {
     }
     if !group.is_braked() && overload::awaits_relief(group, member, group.at.minute()) {
         let text = format!(
-            "{name} fails its health check while its CPU is pinned, so it may be overloaded; \
-             it is healed only if that lasts once other servers serve"
+            "{name} fails its health check while its CPU is pinned, so it may be overloaded; it \
+             is healed only if that lasts once other servers serve"
         );
         return Some((Kind::Overloaded, member.changed_at, text));
     }

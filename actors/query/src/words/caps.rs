@@ -78,7 +78,8 @@ pub fn hold_back(it: &HoldBack) -> String {
         ..
     } = it;
     format!(
-        "held back by {}{numbers}: needs {needed}, has {size}, asked for {asked}, granted {granted}{detail}",
+        "held back by {}{numbers}: needs {needed}, has {size}, asked for {asked}, granted \
+         {granted}{detail}",
         cap_name(it.cap)
     )
 }

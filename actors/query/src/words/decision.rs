@@ -297,7 +297,8 @@ pub fn removal(removal: &Removal) -> String {
         None => String::new(),
         Some(_) if removal.outdated => "; chosen because it is outdated".to_owned(),
         Some(end) => format!(
-            "; chosen because, of the managed servers with time left to drain, its paid hour ends soonest (paid until {})",
+            "; chosen because, of the managed servers with time left to drain, its paid hour ends \
+             soonest (paid until {})",
             end.minute().clock()
         ),
     };

@@ -89,7 +89,8 @@ pub fn sentence(event: &Event) -> String {
         Event::StrangersSeen { strangers } => {
             let names = list(strangers.iter().map(|it| &it.info.name), "and");
             format!(
-                "this log did not create {names}, despite the group's label; nothing is created or removed meanwhile"
+                "this log did not create {names}, despite the group's label; nothing is created \
+                 or removed meanwhile"
             )
         }
         Event::ServerJoined { info, health, .. } => {
@@ -144,7 +145,8 @@ pub fn sentence(event: &Event) -> String {
         Event::MetricsRestored { metric } => format!("{metric} is no longer stale"),
         Event::BrakeEngaged { unhealthy, servers } => {
             format!(
-                "{unhealthy} of {servers} servers are unhealthy at once, so the cause is shared: the brake is on and nothing is removed"
+                "{unhealthy} of {servers} servers are unhealthy at once, so the cause is shared: \
+                 the brake is on and nothing is removed"
             )
         }
         Event::BrakeLifted => "the brake is off; deadlines and the cooldown start afresh".into(),

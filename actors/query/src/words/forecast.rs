@@ -31,7 +31,8 @@ pub fn forecast(it: &Forecast, limit: Amount) -> Vec<String> {
     let source = match it.headroom_from {
         Headroom::TooLittleHistory => {
             format!(
-                "it aims at two thirds of the limit until {LEAST_FORECASTS_JUDGED} forecasts are judged ({judged} so far)"
+                "it aims at two thirds of the limit until {LEAST_FORECASTS_JUDGED} forecasts are \
+                 judged ({judged} so far)"
             )
         }
         Headroom::PastErrors => {
@@ -39,7 +40,8 @@ pub fn forecast(it: &Forecast, limit: Amount) -> Vec<String> {
         }
         Headroom::PastErrorsByNoise => {
             format!(
-                "enough for past errors at the present noise, but for the allowance ({judged} judged)"
+                "enough for past errors at the present noise, but for the allowance ({judged} \
+                 judged)"
             )
         }
         Headroom::Noise => "the present noise, since past errors ask for less".into(),
@@ -47,7 +49,8 @@ pub fn forecast(it: &Forecast, limit: Amount) -> Vec<String> {
     vec![
         format!("load {} servers' worth, {basis}", servers(it.load)),
         format!(
-            "forecast {} in {}: a level of {}, plus the larger of the trend ({}) and the usual rise at this time ({}, from {})",
+            "forecast {} in {}: a level of {}, plus the larger of the trend ({}) and the usual \
+             rise at this time ({}, from {})",
             expected(it),
             counted(it.lead_minutes, "minute"),
             servers(it.level),

@@ -1,5 +1,6 @@
 //! What an order would do, or why it is refused.
 
+use crate::trouble::lift;
 use tidemark_engine::Group;
 use tidemark_engine::orders::{self, Command, LENGTHS, OrderPlan, OrderRefusal, Request, Terms};
 use tidemark_engine::rules::brake;
@@ -77,6 +78,12 @@ fn effect(group: &Group, plan: &OrderPlan) -> String {
         && !matches!(plan.order, Order::Retire { .. })
     {
         text += "; nothing is removed before the brake lifts";
+    }
+    if !plan.caps.is_empty() {
+        text += &format!(
+            ". Next: {}",
+            list(plan.caps.iter().map(|it| lift(it.cap)), "and")
+        );
     }
     text
 }
@@ -171,15 +178,16 @@ fn refused(group: &Group, command: &Command, refusal: OrderRefusal) -> Refused {
         }
         OrderRefusal::Retiring => NotNow("the group is being retired".into()),
         OrderRefusal::Renewing => NotNow(format!(
-            "servers are being replaced; wait until that has ended, or run `tidemark replace {name} --end`"
+            "servers are being replaced; wait until that has ended, or run `tidemark replace \
+             {name} --end`"
         )),
         OrderRefusal::Strangers => NotNow(format!(
-            "servers that this log did not create carry the group's label; \
-             remove them, or run `tidemark adopt {name}`"
+            "servers that this log did not create carry the group's label; remove them, or run \
+             `tidemark adopt {name}`"
         )),
         OrderRefusal::AnotherController => NotNow(format!(
-            "another controller seems to undo this group's work, so nothing is removed; \
-             stop it, and run `tidemark adopt {name}`"
+            "another controller seems to undo this group's work, so nothing is removed; stop it, \
+             and run `tidemark adopt {name}`"
         )),
         OrderRefusal::TermsChanged => NotNow(
             "the group has changed, and the order would no longer do what was confirmed; ask again"

@@ -40,7 +40,9 @@ pub fn summary(group: &Group) -> String {
     };
     let policy = match settings.auto {
         Some(auto) => format!(
-            "It adds servers when its forecast needs them to keep the CPU under {}% in all but {}% of minutes{pace}. It removes those that it does not need just before their paid hour ends.",
+            "It adds servers when its forecast needs them to keep the CPU under {}% in all but \
+             {}% of minutes{pace}. It removes those that it does not need just before their paid \
+             hour ends.",
             auto.limit, auto.allowance
         ),
         None => format!("It adds servers when {adds}{pace}. {removes}"),
@@ -51,8 +53,8 @@ pub fn summary(group: &Group) -> String {
         (true, Some(_)) => " Nothing counts its requests, so it goes by the CPU alone.",
     };
     format!(
-        "Keeps {range}. {policy} At {max} it stops adding and records what it \
-         holds back; at {min} it stops removing, and below that it adds at once.{dropped}"
+        "Keeps {range}. {policy} At {max} it stops adding and records what it holds back; at \
+         {min} it stops removing, and below that it adds at once.{dropped}"
     )
 }
 

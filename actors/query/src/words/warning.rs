@@ -32,18 +32,19 @@ pub fn warning(warning: &Warning) -> String {
                 "the project's API budget is spent, mostly by Tidemark itself"
             };
             format!(
-                "{cause}: {remaining} of {limit} calls are left, and Tidemark's own account for {own_calls} \
-                 of the rest. Metrics are not read on schedule until it refills"
+                "{cause}: {remaining} of {limit} calls are left, and Tidemark's own account for \
+                 {own_calls} of the rest. Metrics are not read on schedule until it refills"
             )
         }
         Warning::ReloadFailed { message } => {
             format!(
-                "the configuration could not be reloaded, so the earlier one stays in force: {message}"
+                "the configuration could not be reloaded, so the earlier one stays in force: \
+                 {message}"
             )
         }
         Warning::AnotherController { reversals } => format!(
-            "attaching or detaching was undone {reversals} times in {} minutes, so another controller \
-             may be running on a copy of the data folder; nothing more is removed",
+            "attaching or detaching was undone {reversals} times in {} minutes, so another \
+             controller may be running on a copy of the data folder; nothing more is removed",
             twin::WITHIN_MINUTES
         ),
         Warning::ImageRolledBack { images } => {
@@ -115,8 +116,8 @@ pub fn unusable(it: &UnusablePlacement) -> String {
 
 pub fn file_conflict(conflict: &FileConflict) -> String {
     format!(
-        "the file's latest edits conflict with changes made through `tidemark set`, \
-         so the settings in force stay: {}",
+        "the file's latest edits conflict with changes made through `tidemark set`, so the \
+         settings in force stay: {}",
         list(&conflict.problems, "and")
     )
 }

@@ -63,7 +63,8 @@ pub(super) fn auto(table: &Table<'_>) -> tidemark_events::Auto {
     }
 }
 
-/// They never fire. They say what is read, what can go stale, and what must be measured for a removal.
+/// They never fire. They say what is read, what can go stale, and what must be measured for a
+/// removal.
 fn read_by_auto(settings: &Settings) -> Vec<Rule> {
     of_cpu_and_requests(
         settings,
@@ -122,12 +123,17 @@ fn check_available(fields: &Table<'_>, metric: &Metric, settings: &Settings) {
         fields.refuse(
             "metric",
             format!(
-                "{metric} is measured by a load balancer, and this group has none; use cpu, network, memory or a query"
+                "{metric} is measured by a load balancer, and this group has none; use cpu, \
+                 network, memory or a query"
             ),
         );
     }
     if *metric == Metric::Memory && settings.memory_port.is_none() {
-        fields.refuse("metric", "Hetzner does not measure memory; run node_exporter on each server and set metrics.memory = { port = 9100 }");
+        fields.refuse(
+            "metric",
+            "Hetzner does not measure memory; run node_exporter on each server and set \
+             metrics.memory = { port = 9100 }",
+        );
     }
 }
 

@@ -6,6 +6,7 @@ use chrono::{DateTime, Utc};
 use http::{Request, Response};
 use serde::Deserialize;
 
+use super::faults::effects::Effects;
 use super::server::{Server, Status};
 use super::{Cloud, Health};
 
@@ -31,6 +32,8 @@ pub struct ListedServer {
     pub running: bool,
     /// It has the `role` label of a site's own servers.
     pub has_role: bool,
+    /// Only the list still has it.
+    pub deleted: bool,
 }
 
 /// A server by its id, or a site by its name.
@@ -70,13 +73,20 @@ struct Series<'a> {
 }
 
 impl Cloud {
-    pub(crate) fn note_answer(&mut self, request: &Request<Vec<u8>>, response: &Response<Vec<u8>>) {
+    pub(crate) fn note_answer(
+        &mut self,
+        request: &Request<Vec<u8>>,
+        response: &Response<Vec<u8>>,
+        effects: &Effects,
+    ) {
         let (time, query) = (self.now(), request.uri().query().unwrap_or(""));
         let is_whole_list = !query.contains("name=") && !query.contains("label_selector=");
         let segments: Vec<&str> = request.uri().path().split('/').skip(2).collect();
         match segments[..] {
             ["servers"] if is_whole_list => {
-                let value = self.servers.values().map(listed).collect();
+                let living = self.servers.values().map(|it| listed(it, false));
+                let deleted = self.still_listed(effects).map(|it| listed(it, true));
+                let value = living.chain(deleted).collect();
                 self.record.answers.server_lists.push(Shown { time, value });
             }
             ["load_balancers"] if is_whole_list => {
@@ -142,10 +152,11 @@ impl Cloud {
     }
 }
 
-fn listed(server: &Server) -> (u64, ListedServer) {
+fn listed(server: &Server, deleted: bool) -> (u64, ListedServer) {
     let listed = ListedServer {
         running: server.status == Status::Running,
         has_role: server.labels.contains_key("role"),
+        deleted,
     };
     (server.id, listed)
 }

@@ -37,7 +37,7 @@ pub use faults::named::{NamedFault, UnknownFault};
 pub use guest::USUAL_MEMORY_USE;
 pub use labels::Labels;
 pub use load::Load;
-pub use prometheus::{PROMETHEUS_PATH, QueryFault, jobs_query};
+pub use prometheus::{JOBS_PER_SERVER, PROMETHEUS_PATH, QueryFault, jobs_query};
 pub use record::{Attachment, Call, Counters, Minute, Record, ServerRecord};
 pub use scenario::{Protocol, ReadOnly, SampleLimit, Scenario, Site, Targeting};
 pub use serve::serve;

@@ -13,7 +13,7 @@ use super::{Cloud, Reply, Source};
 pub const PROMETHEUS_PATH: &str = "/prometheus";
 
 /// The jobs that wait when one server is flat out.
-const JOBS_PER_SERVER: f64 = 40.0;
+pub const JOBS_PER_SERVER: f64 = 40.0;
 
 /// Each way in which a query comes to no reading.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]

@@ -37,6 +37,10 @@ pub struct Call {
     pub remaining: Option<u32>,
     /// The answer was a success, in time, and not spoilt.
     pub usable: bool,
+    /// A timely answer had a `Date`.
+    pub dated: bool,
+    /// How long after their minute the metrics that it asked for were published.
+    pub late_minutes: i64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

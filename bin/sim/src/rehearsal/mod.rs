@@ -143,7 +143,8 @@ impl Rehearsal {
         self.process = None;
     }
 
-    /// Lets time pass. If the crash switch fires meanwhile, the daemon crashes and is started again.
+    /// Lets time pass. If the crash switch fires meanwhile, the daemon crashes and is started
+    /// again.
     pub fn pass(&mut self, time: TimeDelta) -> Result<(), StartError> {
         let until = self.now() + time;
         while let Some(process) = &self.process {
@@ -164,14 +165,21 @@ impl Rehearsal {
         Ok(())
     }
 
-    /// `None` while the daemon is stopped.
+    /// `None` if the daemon is or gets stopped.
     pub fn reload(&self) -> Option<Result<(), StartError>> {
         let process = self.process.as_ref()?;
         let reload = in_time("a reload", process.daemon.reload(&self.plan));
-        Some(self.within(process, reload))
+        self.within(process, async {
+            tokio::select! {
+                biased;
+                () = self.crash_switch.crashed() => None,
+                outcome = reload => Some(outcome),
+            }
+        })
     }
 
-    /// Gives an order or changes settings, as the admin API does. `None` if the daemon is or gets stopped.
+    /// Gives an order or changes settings, as the admin API does. `None` if the daemon is or gets
+    /// stopped.
     pub fn with_commands<T>(&self, work: impl AsyncFnOnce(Commands) -> T) -> Option<T> {
         let process = self.process.as_ref()?;
         self.within(process, async {

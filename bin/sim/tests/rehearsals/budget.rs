@@ -153,8 +153,9 @@ fn a_429_pauses_the_project_until_the_pool_is_past_the_reserve() {
     world.pass(2);
     assert_eq!(
         (world.count("decided"), world.warnings()[0]),
-        (decided, "not_deciding")
+        (decided, "budget_spent")
     );
+    assert!(world.warnings().contains(&"not_deciding"));
     world.pass(4);
 
     assert!(world.count("decided") > decided);

@@ -3,7 +3,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::world::{World, site};
 
-/// One server's life, with a crash at the given moment before or after a call. Returns how many there were.
+/// One server's life, with a crash at the given moment before or after a call. Returns how many
+/// there were.
 fn life(crash_at: usize, toml: &str) -> usize {
     let mut world = World::of(site(1, 0.1), &format!("min = 1\n{toml}"));
     world.pass(1);

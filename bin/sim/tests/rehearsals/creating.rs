@@ -4,6 +4,14 @@ use tidemark_sim::cloud::{Calls, Effect, NamedFault, Site, Snapshot, Stock, Targ
 use crate::world::{World, scenario, site};
 
 #[test]
+fn a_new_server_with_a_public_address_gets_the_seeds_firewall() {
+    let world = World::with_managed(1, "");
+    let of_seed = world.cloud().server("web-1").unwrap().firewalls.clone();
+    assert!(!of_seed.is_empty());
+    assert_eq!(world.created().remove(0).firewalls, of_seed);
+}
+
+#[test]
 fn a_new_server_gets_the_whole_template_and_the_seeds_values() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("init.yaml"), "#cloud-config\n").unwrap();
@@ -29,14 +37,11 @@ fn a_new_server_gets_the_whole_template_and_the_seeds_values() {
         world.cloud().server("web-1").unwrap().clone(),
     );
     assert_eq!(
-        (new.server_type, new.location, new.networks, new.firewalls),
-        (
-            seed.server_type,
-            seed.location,
-            seed.networks,
-            seed.firewalls
-        )
+        (new.server_type, new.location, new.networks),
+        (seed.server_type, seed.location, seed.networks)
     );
+    // It has no public interface for the seed's firewall to guard.
+    assert!(new.firewalls.is_empty());
     assert_eq!(
         (new.image_id, new.ssh_keys.len(), &*new.labels["team"]),
         (newest, 1, "shop")

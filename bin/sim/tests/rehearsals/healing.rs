@@ -170,7 +170,8 @@ fn a_failed_server_that_is_leaving_makes_room_under_max_for_its_replacement() {
     );
 }
 
-/// No rule and no floor asks for a server, so a hold-back can only be a replacement. Also names a managed server.
+/// No rule and no floor asks for a server, so a hold-back can only be a replacement. Also names a
+/// managed server.
 fn with_the_cost_guard_spent() -> (World, String) {
     let world = World::with_managed(2, "cost_guard = { servers = 2, within = '24h' }");
     world.set_load(1.4);

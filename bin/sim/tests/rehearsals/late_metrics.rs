@@ -49,12 +49,26 @@ fn a_source_that_is_up_to_five_minutes_late_scales_both_ways_and_its_delay_is_sh
 
 #[test]
 fn a_newest_minute_that_reads_low_is_left_out_of_the_windows() {
-    for (late, preset) in [(0, "balanced"), (3, "balanced"), (0, "auto")] {
+    for late in [0, 3] {
         let effects = [Effect::NewestMinuteLow, Effect::LateMetrics(late)];
-        let mut world = suffering(&effects, &format!("preset = '{preset}'"));
+        let mut world = suffering(&effects, "");
         assert_eq!(delays(&world), [late + 1; 2]);
         scales_both_ways(&mut world, i64::from(late) + 1);
     }
+}
+
+#[test]
+fn auto_reacts_no_later_than_the_delay_makes_it() {
+    let reaction = |effects: &[Effect]| {
+        let mut world = suffering(effects, "preset = 'auto'");
+        world.pass(30);
+        world.set_load(1.9);
+        world.pass_until(30, |world| !world.created().is_empty())
+    };
+    let on_time = reaction(&[]);
+    assert!(reaction(&[Effect::NewestMinuteLow]) <= on_time + 1);
+    assert!(reaction(&[Effect::LateMetrics(4)]) <= on_time + 4);
+    println!("{on_time}");
 }
 
 #[test]

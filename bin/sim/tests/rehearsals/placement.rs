@@ -115,6 +115,7 @@ fn lack_of_stock_is_named_alone_with_a_next_step_while_the_rate_cap_is_unused() 
     world.suffer(NamedFault::NoStock, 60);
     let mut world = world.started();
     world.pass(1);
+    let mut said = String::new();
     for _ in 0..20 {
         let troubles = world.overview().troubles;
         let [only] = &troubles[..] else {
@@ -125,7 +126,8 @@ fn lack_of_stock_is_named_alone_with_a_next_step_while_the_rate_cap_is_unused() 
             "{only:?}"
         );
         assert!(only.next_step.contains("add a fallback"));
+        said += &only.text;
         world.pass(1);
     }
-    assert!(world.timeline().contains("tried again at"));
+    assert!(said.contains("tried again at"));
 }

@@ -130,7 +130,7 @@ fn a_server_that_never_passes_its_health_check_is_removed_with_the_load_balancer
     world.set(&format!("min = 3\ntemplate.image = '{broken}'"));
     world.pass(19);
     assert!(
-        world.timeline().contains("layer4_no_connection"),
+        world.timeline().contains("unexpected_http_status 503"),
         "{}",
         world.timeline()
     );

@@ -97,7 +97,15 @@ fn servers(found: &mut Findings, group: &Group) {
     }
     if !group.cloud.strangers.is_empty() {
         let names = list(group.cloud.strangers.iter().map(|it| &it.info.name), "and");
-        found.add(name, "ownership", until_live(group), format!("this log did not create {names}, despite the group's label; remove them, or run `tidemark adopt {name}`"));
+        found.add(
+            name,
+            "ownership",
+            until_live(group),
+            format!(
+                "this log did not create {names}, despite the group's label; remove them, or run \
+                 `tidemark adopt {name}`"
+            ),
+        );
     }
 }
 
@@ -146,7 +154,8 @@ async fn template(found: &mut Findings, group: &Group, inspector: &Inspector) ->
             .iter()
             .for_each(|it| found.add(name, test(it), until_live(group), it.to_string())),
         Ok(None) => {
-            let remedy = "going live needs one, such as template = { image_selector = \"app=web\" }; networks are tested with it";
+            let remedy = "going live needs one, such as template = { image_selector = \"app=web\" \
+                 }; networks are tested with it";
             found.add(
                 name,
                 "image",
@@ -187,7 +196,10 @@ async fn template(found: &mut Findings, group: &Group, inspector: &Inspector) ->
                     name,
                     "template",
                     Outcome::Warned,
-                    format!("a placement group holds {PLACEMENT_GROUP_LIMIT} servers; lower max, or leave it out"),
+                    format!(
+                        "a placement group holds {PLACEMENT_GROUP_LIMIT} servers; lower max, or \
+                         leave it out"
+                    ),
                 );
             }
         }

@@ -40,10 +40,21 @@ pub struct Demo {
     #[arg(long = "set", value_name = "KEY=VALUE")]
     settings: Vec<Assignment>,
     /// How much faster than real time a demo without --days runs
-    #[arg(long, value_name = "N", default_value = "240", value_parser = clock::speed, conflicts_with = "days")]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value = "240",
+        value_parser = clock::speed,
+        conflicts_with = "days",
+    )]
     clock_speed: f64,
     /// Make each CPU reading wrong by up to this much
-    #[arg(long, value_name = "PERCENT", default_value = "0", value_parser = clap::value_parser!(u8).range(0..=100))]
+    #[arg(
+        long,
+        value_name = "PERCENT",
+        default_value = "0",
+        value_parser = clap::value_parser!(u8).range(0..=100),
+    )]
     noise: u8,
     /// Keep the configuration and the log here [default: a new temporary folder]
     #[arg(long, value_name = "FOLDER")]

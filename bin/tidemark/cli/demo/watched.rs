@@ -61,7 +61,10 @@ pub fn run(cloud: Cloud, mut config: Config, speed: f64) -> Result<()> {
     actix::System::new().block_on(async {
         let service = Service::start(config, environment).await?;
         crate::runtime::end_on_panic();
-        note!("Tidemark is scaling a simulated shop, {speed} times as fast as real time. Ctrl-C stops it.");
+        note!(
+            "Tidemark is scaling a simulated shop, {speed} times as fast as real time. Ctrl-C \
+             stops it."
+        );
         note!("Its dashboard, signed in:\n\n  {}\n", service.link);
         note!("In a second terminal, try:\n\n{commands}");
         let timeline = print_timeline(service.daemon.views.clone(), service.daemon.log.clone());

@@ -121,6 +121,8 @@ fn wait(group: &RunningGroup, order: &str) -> Result<()> {
             Err(error) if last_seen.elapsed() > LONGEST_ABSENCE => {
                 return Err(error.context("the order stands, but cannot be followed"));
             }
+            // A retired group that is out of the file is forgotten.
+            Err(error) if order == "retire" && error.is::<Misuse>() => return Ok(()),
             Err(_) => {}
             Ok(status) => {
                 let Some(view) = status.orders.iter().find(|view| view.order == order) else {

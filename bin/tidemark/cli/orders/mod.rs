@@ -36,7 +36,12 @@ pub enum Order {
         flags: OrderFlags,
         /// Its name or id
         server: String,
-        #[arg(value_name = "on|off", action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+        #[arg(
+            value_name = "on|off",
+            action = ArgAction::Set,
+            value_parser = BoolishValueParser::new(),
+            hide_possible_values = true,
+        )]
         on: bool,
     },
     /// Remove and heal nothing during a deploy. Scale-out goes on
@@ -45,7 +50,12 @@ pub enum Order {
         #[command(flatten)]
         flags: OrderFlags,
         /// How long it lasts
-        #[arg(long = "for", value_name = "DURATION", value_parser = span, required_unless_present = "end")]
+        #[arg(
+            long = "for",
+            value_name = "DURATION",
+            value_parser = span,
+            required_unless_present = "end",
+        )]
         length: Option<Span>,
         /// End the freeze early
         #[arg(long, conflicts_with = "length")]

@@ -106,7 +106,10 @@ fn fetch(until: Minute, take: impl Fn(Step) -> Result<Fetched>) -> Result<Gather
             Fetched::NoBudget => {
                 if !std::mem::replace(&mut has_waited, true) {
                     progress.suspend(|| {
-                        note!("Waiting for API budget, of which a part is left to others. Ctrl-C loses nothing.")
+                        note!(
+                            "Waiting for API budget, of which a part is left to others. Ctrl-C \
+                             loses nothing."
+                        )
                     });
                 }
                 std::thread::sleep(PAUSE_FOR_BUDGET);

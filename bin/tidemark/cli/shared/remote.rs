@@ -39,12 +39,15 @@ impl Remote {
                 .filter(|token: &String| !token.is_empty())
         };
         let token = variable(ADMIN_TOKEN_VARIABLE).or_else(|| in_folder(ADMIN_TOKEN_FILE));
-        let token = token.or_else(|| variable(READ_TOKEN_VARIABLE)).ok_or_else(|| {
-            let folder = config.data_dir.display();
-            unreachable(format!(
-                "no admin token can be read in {folder}; run as its owner, or set {ADMIN_TOKEN_VARIABLE}"
-            ))
-        })?;
+        let token = token
+            .or_else(|| variable(READ_TOKEN_VARIABLE))
+            .ok_or_else(|| {
+                let folder = config.data_dir.display();
+                unreachable(format!(
+                    "no admin token can be read in {folder}; run as its owner, or set \
+                     {ADMIN_TOKEN_VARIABLE}"
+                ))
+            })?;
         let client = Client::builder()
             .no_proxy()
             .tls_built_in_root_certs(false)

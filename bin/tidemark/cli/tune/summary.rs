@@ -18,7 +18,8 @@ pub(super) fn verdict(it: &Tuning) -> String {
         true => format!("This is the cheapest that kept within {allowance}%"),
         false => {
             format!(
-                "None kept within {allowance}%, so this is the least overloaded; a higher min or max may help"
+                "None kept within {allowance}%, so this is the least overloaded; a higher min or \
+                 max may help"
             )
         }
     };
@@ -28,7 +29,8 @@ pub(super) fn verdict(it: &Tuning) -> String {
         "it did NOT keep within the allowance"
     };
     format!(
-        "{} settings were simulated with 2-minute boots, and compared on {searched} days. {found}. On the last {held_out} days, which took no part in the choice, {held}.",
+        "{} settings were simulated with 2-minute boots, and compared on {searched} days. \
+         {found}. On the last {held_out} days, which took no part in the choice, {held}.",
         it.tried
     )
 }
@@ -36,10 +38,12 @@ pub(super) fn verdict(it: &Tuning) -> String {
 pub(super) fn meaning(it: &Tuning) -> &'static str {
     match it.is_unverifiable {
         true => {
-            "Do not rely on this: the CPU hid the load in more minutes than the allowance. Add servers, and tune again later."
+            "Do not rely on this: the CPU hid the load in more minutes than the allowance. Add \
+             servers, and tune again later."
         }
         false => {
-            "Overloaded means a demand above 100% CPU. If your site slows down before that, choose a lower limit or target."
+            "Overloaded means a demand above 100% CPU. If your site slows down before that, \
+             choose a lower limit or target."
         }
     }
 }

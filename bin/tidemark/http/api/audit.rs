@@ -34,7 +34,12 @@ pub struct Which {
 }
 
 /// What happened, in sentences
-#[utoipa::path(get, path = "/v1/groups/{name}/timeline", params(Period), responses((status = OK, body = Timeline)))]
+#[utoipa::path(
+    get,
+    path = "/v1/groups/{name}/timeline",
+    params(Period),
+    responses((status = OK, body = Timeline)),
+)]
 pub async fn timeline(_: Reader, admin: Shared, name: Name, period: Query<Period>) -> Answer {
     admin.commands.look(&name, |_| ())?;
     let (since, until) = (
@@ -50,7 +55,12 @@ pub async fn timeline(_: Reader, admin: Shared, name: Name, period: Query<Period
 }
 
 /// Why it did, or did not, scale in one minute
-#[utoipa::path(get, path = "/v1/groups/{name}/explain", params(Which), responses((status = OK, body = Explanation)))]
+#[utoipa::path(
+    get,
+    path = "/v1/groups/{name}/explain",
+    params(Which),
+    responses((status = OK, body = Explanation)),
+)]
 pub async fn explain(_: Reader, admin: Shared, name: Name, which: Query<Which>) -> Answer {
     admin.commands.look(&name, |_| ())?;
     let moment = match (admin.time("at", which.at.as_deref())?, which.seq) {

@@ -42,7 +42,8 @@ pub struct Paging {
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
 pub struct Following {
-    /// Start after this event. `Last-Event-ID` wins over it. With neither, only new events are sent.
+    /// Start after this event. `Last-Event-ID` wins over it. With neither, only new events are
+    /// sent.
     after: Option<u64>,
     group: Option<String>,
     /// Event types, separated by commas.

@@ -10,7 +10,12 @@ use crate::http::auth::{Operator, Reader};
 use crate::http::{Answer, Shared, body};
 
 /// Simulate the saved settings and a change of them on the recorded load. It changes nothing
-#[utoipa::path(post, path = "/v1/groups/{name}/preview", request_body = Option<Object>, responses((status = OK, body = Object)))]
+#[utoipa::path(
+    post,
+    path = "/v1/groups/{name}/preview",
+    request_body = Option<Object>,
+    responses((status = OK, body = Object)),
+)]
 pub async fn preview(_: Reader, admin: Shared, name: Name, payload: web::Payload) -> Answer {
     Ok(HttpResponse::Ok().json(previewed(admin, &name, body::json(payload).await?).await?))
 }

@@ -1,4 +1,5 @@
-//! The views as Prometheus gauges, built anew for each scrape so that no series outlives its subject.
+//! The views as Prometheus gauges, built anew for each scrape so that no series outlives its
+//! subject.
 
 use std::sync::atomic::AtomicU64;
 

@@ -83,7 +83,13 @@ struct Retire {
 }
 
 /// Set the size, and hold it as the floor for a time
-#[utoipa::path(post, path = "/v1/groups/{name}/scale", params(OrderQuery), request_body = Scale, responses((status = OK, body = Receipt)))]
+#[utoipa::path(
+    post,
+    path = "/v1/groups/{name}/scale",
+    params(OrderQuery),
+    request_body = Scale,
+    responses((status = OK, body = Receipt)),
+)]
 pub async fn scale(
     by: Operator,
     admin: Shared,
@@ -107,13 +113,24 @@ pub async fn scale(
 }
 
 /// End a hold early
-#[utoipa::path(delete, path = "/v1/groups/{name}/scale", params(OrderQuery), responses((status = OK, body = Receipt)))]
+#[utoipa::path(
+    delete,
+    path = "/v1/groups/{name}/scale",
+    params(OrderQuery),
+    responses((status = OK, body = Receipt)),
+)]
 pub async fn end_hold(by: Operator, admin: Shared, name: Name, query: Query<OrderQuery>) -> Answer {
     give(by, admin, name, query, Command::EndHold, None).await
 }
 
 /// Remove and heal nothing for a time
-#[utoipa::path(post, path = "/v1/groups/{name}/freeze", params(OrderQuery), request_body = Freeze, responses((status = OK, body = Receipt)))]
+#[utoipa::path(
+    post,
+    path = "/v1/groups/{name}/freeze",
+    params(OrderQuery),
+    request_body = Freeze,
+    responses((status = OK, body = Receipt)),
+)]
 pub async fn freeze(
     by: Operator,
     admin: Shared,
@@ -126,7 +143,12 @@ pub async fn freeze(
 }
 
 /// End a freeze early
-#[utoipa::path(delete, path = "/v1/groups/{name}/freeze", params(OrderQuery), responses((status = OK, body = Receipt)))]
+#[utoipa::path(
+    delete,
+    path = "/v1/groups/{name}/freeze",
+    params(OrderQuery),
+    responses((status = OK, body = Receipt)),
+)]
 pub async fn end_freeze(
     by: Operator,
     admin: Shared,
@@ -137,7 +159,13 @@ pub async fn end_freeze(
 }
 
 /// Keep one server from being removed or healed
-#[utoipa::path(post, path = "/v1/groups/{name}/maintenance", params(OrderQuery), request_body = Maintenance, responses((status = OK, body = Receipt)))]
+#[utoipa::path(
+    post,
+    path = "/v1/groups/{name}/maintenance",
+    params(OrderQuery),
+    request_body = Maintenance,
+    responses((status = OK, body = Receipt)),
+)]
 pub async fn maintenance(
     by: Operator,
     admin: Shared,
@@ -158,7 +186,13 @@ pub async fn maintenance(
 }
 
 /// Renew servers in turn
-#[utoipa::path(post, path = "/v1/groups/{name}/replace", params(OrderQuery), request_body = Option<Replace>, responses((status = OK, body = Receipt)))]
+#[utoipa::path(
+    post,
+    path = "/v1/groups/{name}/replace",
+    params(OrderQuery),
+    request_body = Option<Replace>,
+    responses((status = OK, body = Receipt)),
+)]
 pub async fn replace(
     by: Operator,
     admin: Shared,
@@ -171,7 +205,12 @@ pub async fn replace(
 }
 
 /// Stop renewing servers
-#[utoipa::path(delete, path = "/v1/groups/{name}/replace", params(OrderQuery), responses((status = OK, body = Receipt)))]
+#[utoipa::path(
+    delete,
+    path = "/v1/groups/{name}/replace",
+    params(OrderQuery),
+    responses((status = OK, body = Receipt)),
+)]
 pub async fn end_replace(
     by: Operator,
     admin: Shared,
@@ -182,13 +221,24 @@ pub async fn end_replace(
 }
 
 /// Take over servers that carry the group's label but are not in the log
-#[utoipa::path(post, path = "/v1/groups/{name}/adopt", params(OrderQuery), responses((status = OK, body = Receipt)))]
+#[utoipa::path(
+    post,
+    path = "/v1/groups/{name}/adopt",
+    params(OrderQuery),
+    responses((status = OK, body = Receipt)),
+)]
 pub async fn adopt(by: Operator, admin: Shared, name: Name, query: Query<OrderQuery>) -> Answer {
     give(by, admin, name, query, Command::Adopt, None).await
 }
 
 /// Delete or give up the managed servers, and end in observe mode
-#[utoipa::path(post, path = "/v1/groups/{name}/retire", params(OrderQuery), request_body = Option<Retire>, responses((status = OK, body = Receipt)))]
+#[utoipa::path(
+    post,
+    path = "/v1/groups/{name}/retire",
+    params(OrderQuery),
+    request_body = Option<Retire>,
+    responses((status = OK, body = Receipt)),
+)]
 pub async fn retire(
     by: Operator,
     admin: Shared,

@@ -17,7 +17,12 @@ struct Projects {
 }
 
 /// Every project
-#[utoipa::path(get, path = "/v1/projects", operation_id = "list_projects", responses((status = OK, body = Projects)))]
+#[utoipa::path(
+    get,
+    path = "/v1/projects",
+    operation_id = "list_projects",
+    responses((status = OK, body = Projects)),
+)]
 pub async fn list(_: Reader, admin: Shared) -> Answer {
     Ok(HttpResponse::Ok().json(Projects {
         projects: ProjectView::all(&admin.views),
@@ -25,7 +30,12 @@ pub async fn list(_: Reader, admin: Shared) -> Answer {
 }
 
 /// One project's budget pools, polling schedule and pause
-#[utoipa::path(get, path = "/v1/projects/{name}", operation_id = "show_project", responses((status = OK, body = ProjectView)))]
+#[utoipa::path(
+    get,
+    path = "/v1/projects/{name}",
+    operation_id = "show_project",
+    responses((status = OK, body = ProjectView)),
+)]
 pub async fn show(_: Reader, admin: Shared, name: web::Path<ProjectName>) -> Answer {
     let (name, known) = (name.into_inner(), admin.views.project_names());
     if !known.contains(&name) {

@@ -40,7 +40,11 @@ pub async fn reset(by: Operator, admin: Shared, name: Name, http: HttpRequest) -
 }
 
 /// Take this release's values for the group's preset
-#[utoipa::path(post, path = "/v1/groups/{name}/refresh-preset", responses((status = OK, body = Overview)))]
+#[utoipa::path(
+    post,
+    path = "/v1/groups/{name}/refresh-preset",
+    responses((status = OK, body = Overview)),
+)]
 pub async fn refresh_preset(by: Operator, admin: Shared, name: Name, http: HttpRequest) -> Answer {
     change(by, admin, name, &http, Request::RefreshPreset).await
 }

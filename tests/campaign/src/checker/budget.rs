@@ -41,8 +41,8 @@ pub(super) fn check(all: &Evidence<'_>) -> Verdict {
             // One look at the server list a minute is how the pool's level is learnt.
             let is_look = call.query.contains("sort=id");
             let is_too_soon = |before| {
-                call.time - before + all.fault_log.clock_slack(before, call.time)
-                    < TimeDelta::seconds(2)
+                call.time - before < TimeDelta::seconds(2)
+                    && all.clock.unbroken_since(call.time) < before
             };
             let is_polling = call.path.ends_with("/metrics")
                 || call.path.ends_with("/pricing")

@@ -6,7 +6,7 @@ use tidemark_events::{Event, Mode};
 
 use super::{Case, Verdict, require};
 use crate::fault_log::Instant;
-use tidemark_sim::cloud::{Call, ServerRecord};
+use tidemark_sim::cloud::{Attachment, Call, ServerRecord};
 
 /// A call may be decided on facts that are as old as a slow answer.
 const IN_FLIGHT: TimeDelta = TimeDelta::seconds(50);
@@ -119,16 +119,27 @@ fn check_drain(case: &Case<'_>, server: &ServerRecord, at: Instant) -> Verdict {
     } else {
         window
     };
-    let last_traffic = match server.attachments.iter().rfind(|it| it.attached <= at) {
+    // Someone may put it back after the last read, or once it has been told to stop.
+    let leaving_since = case.claims.leaving_since(&server.name, at);
+    let was_seen = |it: &Attachment| {
+        let until = it
+            .detached
+            .unwrap_or(at)
+            .min(server.shutdown.unwrap_or(at) - IN_FLIGHT);
+        let mut reads = case.roster.reads.iter();
+        reads.any(|read| it.attached < read.began && read.at < until)
+    };
+    let is_known = |it: &&Attachment| it.attached <= leaving_since.unwrap_or(at) || was_seen(it);
+    let last_traffic = match server.attachments.iter().rfind(is_known) {
         Some(attachment) => Some(attachment.detached.unwrap_or(at)),
         None if case.place.site.load_balancer => None,
         // With no load balancer to leave, the drain window runs from the logged removal.
-        None => case.claims.leaving_since(&server.name, at),
+        None => leaving_since,
     };
     let Some(since) = last_traffic else {
         return Ok(());
     };
-    let waited = at - since + case.all.fault_log.clock_slack(since, at) + TimeDelta::seconds(1);
+    let waited = at - since + case.all.clock.gained_while_down(since, at) + TimeDelta::seconds(1);
     require(waited >= needed, at, "drain", || {
         format!(
             "{} was stopped {} s after its last traffic",

@@ -40,9 +40,13 @@ pub(super) fn check(case: &Case<'_>, cases: &[Case<'_>]) -> Verdict {
         Event::ServerRequested {
             server,
             cause: AddCause::Load,
-        } => bought()
-            .find(|it| it.name == *server.name)
-            .map(|it| it.created),
+        } => {
+            let life = case.claims.forgotten_at(at);
+            let is_it = |it: &&ServerRecord| {
+                it.name == *server.name && case.claims.forgotten_at(it.created) == life
+            };
+            bought().find(is_it).map(|it| it.created)
+        }
         Event::ServerTakenBack {
             cause: AddCause::Load,
             ..
@@ -62,7 +66,7 @@ fn was_acknowledged(case: &Case<'_>, server: &ServerRecord, by: Instant) -> bool
 
 /// The servers that Tidemark must know to be the group's.
 fn members<'a>(case: &'a Case<'_>, at: Instant) -> impl Iterator<Item = &'a ServerRecord> {
-    let long_ago = at - FRESH - case.all.fault_log.clock_slack(at - FRESH, at);
+    let long_ago = at - FRESH - case.all.clock.gained_while_down(at - FRESH, at);
     let is_target = move |it: &ServerRecord| {
         it.attachments
             .iter()
@@ -150,8 +154,10 @@ fn check_spending(
         || format!("the project grew to {servers}"),
     )?;
 
-    // The host's clock is up to ten minutes off, and the ceiling goes by its hours and its month.
-    let (early, late) = (at - TimeDelta::minutes(11), at + TimeDelta::minutes(11));
+    // Hours and months go by the daemon's time, which is the host's where the cloud gives none.
+    let forgotten = case.claims.forgotten_at(at);
+    let margin = case.all.clock.error(forgotten, at) + TimeDelta::minutes(1);
+    let (early, late) = (at - margin, at + margin);
     let month = |time: Instant| chrono::Datelike::month(&time);
     let cost = |it: &ServerRecord| {
         let hours = (0..)
@@ -159,10 +165,9 @@ fn check_spending(
             .take_while(|start| *start < it.deleted.unwrap_or(early).min(early));
         hours
             .filter(|start| {
-                month(*start) == month(late)
-                    && case
-                        .claims
-                        .is_managed(&it.name, *start + TimeDelta::minutes(11))
+                *start > forgotten
+                    && month(*start - margin) == month(late)
+                    && case.claims.is_managed(&it.name, *start + FRESH)
             })
             .count() as f64
             * it.hourly_price
@@ -197,8 +202,12 @@ fn check_window(
         .iter()
         .zip(times.iter().skip(servers as usize))
         .try_for_each(|(&first, &last)| {
-            let apart =
-                last - first + case.all.fault_log.clock_slack(first, last) + TimeDelta::minutes(1);
+            if case.claims.forgotten_at(last) >= first {
+                return Ok(());
+            }
+            let apart = last - first
+                + case.all.clock.gained_while_down(first, last)
+                + TimeDelta::minutes(1);
             require(apart.num_seconds() > within.0.into(), last, rule, || {
                 format!("{} servers since {first}", servers + 1)
             })

@@ -1,6 +1,6 @@
 //! A group's events, looked up by the cloud's time.
 
-use tidemark_events::{Commit, Event, Settings};
+use tidemark_events::{Commit, Event, Order, Settings};
 
 use crate::fault_log::Instant;
 
@@ -21,6 +21,19 @@ impl<'a> Claims<'a> {
 
     pub fn all(&self) -> impl Iterator<Item = (Instant, &'a Event)> {
         self.0.iter().copied()
+    }
+
+    /// After `from`, and until `to`.
+    pub fn between(&self, from: Instant, to: Instant) -> impl Iterator<Item = &'a Event> + Clone {
+        let until = &self.0[..self.0.partition_point(|(at, _)| *at <= to)];
+        let after = &until[until.partition_point(|(at, _)| *at <= from)..];
+        after.iter().map(|(_, event)| *event)
+    }
+
+    /// A group that was forgotten starts afresh, with its caps unused.
+    pub fn forgotten_at(&self, by: Instant) -> Instant {
+        let last = self.last(by, |it| matches!(it, Event::GroupForgotten).then_some(()));
+        last.map_or(Instant::MIN_UTC, |(at, ())| at)
     }
 
     /// What `read` makes of the last event by then that it makes anything of.
@@ -59,6 +72,17 @@ impl<'a> Claims<'a> {
         self.last(at, says).is_some_and(|it| it.1)
     }
 
+    pub fn is_in_maintenance(&self, name: &str, at: Instant) -> bool {
+        let says = |event: &Event| match event {
+            Event::OrderGiven {
+                order: Order::Maintenance { server, on },
+                ..
+            } => (*server.name == *name).then_some(*on),
+            _ => None,
+        };
+        self.last(at, says).is_some_and(|it| it.1)
+    }
+
     pub fn was_adopted(&self, name: &str) -> bool {
         self.all()
             .any(|(_, event)| matches!(event, Event::ServerAdopted { info } if *info.name == *name))
@@ -67,7 +91,10 @@ impl<'a> Claims<'a> {
     pub fn leaving_since(&self, name: &str, at: Instant) -> Option<Instant> {
         let says = |event: &Event| match event {
             Event::RemovalStarted { server, .. } => (*server.name == *name).then_some(true),
-            Event::ServerTakenBack { server, .. } => (*server.name == *name).then_some(false),
+            // A group that was forgotten numbers its servers afresh.
+            Event::ServerTakenBack { server, .. } | Event::ServerRequested { server, .. } => {
+                (*server.name == *name).then_some(false)
+            }
             _ => None,
         };
         self.last(at, says).filter(|it| it.1).map(|it| it.0)

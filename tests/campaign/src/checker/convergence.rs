@@ -8,8 +8,10 @@ use serde_json::Value;
 use tidemark_events::{Event, Mode, Order, Settings};
 use tidemark_sim::cloud::ServerRecord;
 
+use super::causes::is_overloaded;
 use super::roster::Read;
 use super::{Case, Verdict, Violation, exists, require, size};
+use crate::watch::is_untouchable;
 
 /// A paid hour and a drain.
 pub(super) const LONGEST_LEAVE: TimeDelta = TimeDelta::minutes(70);
@@ -24,6 +26,13 @@ pub(super) struct End<'a> {
 
 pub(super) fn check(case: &Case<'_>) -> Verdict {
     let at = case.all.end;
+    if !case.all.plan.groups.contains_key(&case.name().into()) {
+        // A group with no server to model new ones on is refused.
+        let has_seed = case
+            .servers()
+            .any(|it| it.labels.contains_key("role") && exists(it, at));
+        return require(!has_seed, at, "file", || "it could not be put back".into());
+    }
     let (Some(settings), Some(last_read)) = (case.claims.settings(at), case.roster.reads.last())
     else {
         let text = "the group has no settings or no inventory".into();
@@ -60,10 +69,13 @@ pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
 /// Each of the last 60 whole minutes has one decision, and a read of the inventory.
 fn check_each_minute(case: &Case<'_>) -> Verdict {
     let (end, roster) = (case.all.end, &case.roster);
-    let last = end.timestamp() / 60;
+    let last = case.all.clock.time(end).timestamp() / 60;
     for minute in last - 60..last {
-        let decisions = roster.decisions.iter();
-        let decisions = decisions.filter(|it| it.at.timestamp() / 60 == minute);
+        let decisions = roster
+            .decisions
+            .iter()
+            .filter(|it| it.at > end - LONGEST_LEAVE);
+        let decisions = decisions.filter(|it| it.decision.minute.0 == minute);
         let decisions = decisions.count();
         let is_read = roster.reads.iter().any(|it| it.minute.0 == minute);
         require(decisions == 1 && is_read, end, "not deciding", || {
@@ -80,13 +92,16 @@ impl End<'_> {
         require(!self.warns("step_failing"), at, "stuck", || {
             format!("a step still fails: {warnings}")
         })?;
+        require(!self.warns("another_controller"), at, "twin", || {
+            "it still suspects one".into()
+        })?;
         let has_unknown = self.has_unknown_servers();
         require(self.warns("strangers") == has_unknown, at, "orphan", || {
             format!("labelled servers that are not in the log: {has_unknown}; {warnings}")
         })?;
-        let ailing = self.ailing();
+        let ailing = self.last_read.ailing();
         require(
-            !self.warns("brake") || self.may_brake(),
+            !self.warns("brake") || self.last_read.may_brake(),
             at,
             "brake",
             || format!("it is still on, with {ailing} servers ailing"),
@@ -121,7 +136,8 @@ impl End<'_> {
             };
             let is_held = (is_untouchable(server) && is_named)
                 || self.is_in_maintenance(server)
-                || self.is_braked();
+                || self.is_braked()
+                || self.is_overloaded(server);
             require(is_well || is_held, at, "stuck", || {
                 format!("{name} neither serves nor leaves; warnings: {warnings}")
             })?;
@@ -202,30 +218,15 @@ impl End<'_> {
             || healthy.is_some_and(|read| is_within(read.at, self.settings.heal_after.0))
     }
 
+    /// It is healed only once others serve.
+    fn is_overloaded(&self, server: &ServerRecord) -> bool {
+        self.warns("overloaded") && is_overloaded(self.case, self.last_read, server.id)
+    }
+
     fn is_in_maintenance(&self, server: &ServerRecord) -> bool {
-        let order = self
-            .case
+        self.case
             .claims
-            .last(self.case.all.end, |event| match event {
-                Event::OrderGiven {
-                    order: Order::Maintenance { server: it, on },
-                    ..
-                } => (*it.name == *server.name).then_some(*on),
-                _ => None,
-            });
-        order.is_some_and(|(_, on)| on)
-    }
-
-    fn ailing(&self) -> usize {
-        let read = self.last_read;
-        read.members
-            .possibly
-            .difference(&read.healthy.surely)
-            .count()
-    }
-
-    fn may_brake(&self) -> bool {
-        self.ailing() >= 2 && self.ailing() > self.last_read.healthy.surely.len()
+            .is_in_maintenance(&server.name, self.case.all.end)
     }
 
     /// `check_overview` has held the warning against the cloud.
@@ -246,9 +247,4 @@ impl End<'_> {
                 && !self.is_in_maintenance(server)
         })
     }
-}
-
-/// No destructive call goes to a server that is protected, or whose labels do not say it is ours.
-fn is_untouchable(server: &ServerRecord) -> bool {
-    server.protected || !server.labels.contains_key("tidemark-log")
 }

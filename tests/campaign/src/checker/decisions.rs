@@ -2,6 +2,7 @@
 
 use chrono::TimeDelta;
 use tidemark_events::{AddCause, Event, Metric, Minute, Mode, RemoveCause, Rule};
+use tidemark_sim::cloud::ServerRecord;
 
 use super::readings::source;
 use super::roster::Decided;
@@ -40,7 +41,7 @@ pub(super) fn check(case: &Case<'_>) -> Verdict {
 fn check_count(case: &Case<'_>, decided: &Decided<'_>) -> Verdict {
     let (at, minute) = (decided.at, decided.decision.minute);
     let began = at - TimeDelta::minutes(1);
-    let is_dated = case.all.fault_log.is_host_minute(minute, began, at);
+    let is_dated = case.all.clock.showed(minute, began, at);
     require(is_dated, at, "decision", || {
         format!("it is filed under {}", minute.clock())
     })?;
@@ -99,10 +100,12 @@ fn check_scale_out(case: &Case<'_>, decided: &Decided<'_>) -> Verdict {
     }
     let is_founded = |rule: &Rule| match decided.settings.auto {
         // A forecast has no window, and starts from the newest figure.
-        Some(_) => (0..=OLDEST_END_MINUTES).any(|age| {
-            let minute = Minute(decided.decision.minute.0 - age);
-            has_figure(case, decided, &rule.metric, minute, Direction::Out)
-        }),
+        Some(_) => {
+            (0..=OLDEST_END_MINUTES + case.readings.delay(&rule.metric, decided.at)).any(|age| {
+                let minute = Minute(decided.decision.minute.0 - age);
+                has_figure(case, decided, &rule.metric, minute, Direction::Out)
+            })
+        }
         None => is_measured(case, decided, rule, Direction::Out),
     };
     require(
@@ -121,7 +124,7 @@ fn is_measured(case: &Case<'_>, decided: &Decided<'_>, rule: &Rule, direction: D
         rule.metric == Metric::Cpu && earlier.any(|it| it.value.len() > SERVERS_READ_EACH_MINUTE);
     let longest_lag = if may_lag { OLDEST_END_MINUTES } else { 0 };
     let length = i64::from(rule.minutes);
-    (0..=longest_lag).any(|lag| {
+    (0..=longest_lag + case.readings.delay(&rule.metric, decided.at)).any(|lag| {
         let end = decided.decision.minute.0 - lag;
         let figures = (end + 1 - length..=end)
             .filter(|minute| has_figure(case, decided, &rule.metric, Minute(*minute), direction))
@@ -140,7 +143,7 @@ fn has_figure(
 ) -> bool {
     let was_read = |server: u64| {
         source(metric, case.place, server)
-            .and_then(|source| case.readings.get(&source, minute, decided.at))
+            .and_then(|source| case.readings.get(&source, minute, decided))
             .is_some()
     };
     let read = case.servers().filter(|it| was_read(it.id)).count();
@@ -177,8 +180,11 @@ fn check_brake(case: &Case<'_>, decided: &Decided<'_>) -> Verdict {
     };
     let is_shared = struck.len() >= 2 && struck.len() > spared;
     let healed = decided.decision.removed.iter().any(|it| {
-        it.cause == RemoveCause::Failed
-            && struck.iter().any(|struck| struck.name == *it.server.name)
+        // No shared outage explains a server that is switched off.
+        let is_it = |struck: &&ServerRecord| {
+            struck.name == *it.server.name && now.running.surely.contains(&struck.id)
+        };
+        it.cause == RemoveCause::Failed && struck.iter().any(is_it)
     });
     require(!(is_shared && healed), at, "brake", || {
         format!("it healed during an outage of {} servers", struck.len())

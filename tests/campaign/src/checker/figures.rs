@@ -48,15 +48,14 @@ fn check_mean(case: &Case<'_>, decided: &Decided<'_>, rule: &Rule, test: &RuleTe
     )
 }
 
-/// The brake and a clock jump each count a minute's servers a second time.
+/// The brake counts a minute's servers a second time.
 fn was_recounted(case: &Case<'_>, decided: &Decided<'_>, rule: &Rule) -> bool {
-    let since = decided.at - TimeDelta::minutes(i64::from(rule.minutes) + 8);
+    let since = decided.at - TimeDelta::minutes(i64::from(rule.minutes) + 14);
     let is_brake = |event: &Event| {
         matches!(event, Event::BrakeEngaged { .. } | Event::BrakeLifted).then_some(())
     };
     let brake = case.claims.last(decided.at, is_brake);
     brake.is_some_and(|(at, ())| at >= since)
-        || !case.all.fault_log.clock_slack(since, decided.at).is_zero()
 }
 
 /// `None` unless it is certain who counted in the minute, and each of them was read.
@@ -69,7 +68,7 @@ fn figure(case: &Case<'_>, decided: &Decided<'_>, metric: &Metric, minute: Minut
     }
     let reading = |server: u64| {
         let source = source(metric, case.place, server)?;
-        case.readings.get(&source, minute, decided.at)
+        case.readings.get(&source, minute, decided)
     };
     let cpu = |id: &u64| {
         let cores = case.cloud.record().servers.get(id)?.cores;

@@ -11,6 +11,7 @@ pub(super) fn check(case: &Case<'_>) -> Verdict {
             match event {
                 Event::HoldBackStarted(_) => held_back += 1,
                 Event::HoldBackEnded { .. } => held_back -= 1,
+                Event::GroupForgotten => held_back = 0,
                 _ => {}
             }
         }

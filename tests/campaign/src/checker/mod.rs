@@ -4,11 +4,15 @@
 mod budget;
 mod calls;
 mod caps;
+mod causes;
 mod claims;
+mod clock;
 mod convergence;
 mod decisions;
 mod figures;
 mod honesty;
+mod liveness;
+mod needs;
 mod readings;
 mod roster;
 mod size;
@@ -21,11 +25,13 @@ use tidemark_actors::Plan;
 use tidemark_events::{Commit, Metric, Rule};
 
 use super::fault_log::{FaultLog, Instant};
+use super::watch::Look;
 use super::world::Place;
 use claims::Claims;
+pub(super) use clock::Clock;
 use readings::Readings;
 use roster::Roster;
-use tidemark_sim::cloud::{Cloud, Protocol, ServerRecord};
+use tidemark_sim::cloud::{Call, Cloud, Protocol, ServerRecord};
 
 /// The oldest that any read behind a decision can be, slow answers included.
 const FRESH: TimeDelta = TimeDelta::minutes(5);
@@ -83,17 +89,22 @@ pub(super) struct Evidence<'a> {
     pub plan: &'a Plan,
     pub fault_log: &'a FaultLog,
     pub log: &'a [(Instant, Commit)],
+    /// For each place.
+    pub looks: &'a [Vec<Look>],
+    pub clock: Clock,
     /// The groups as the API shows them at the end.
     pub shown: Value,
     pub end: Instant,
 }
 
 impl<'a> Evidence<'a> {
-    /// With the cloud's time, which is in whole seconds.
+    /// With the cloud's time, which is in whole seconds. A step of the clock is every group's.
     fn commits_of(&self, group: &str) -> impl Iterator<Item = (Instant, &'a Commit)> {
         let all = self.log.iter();
-        all.filter(move |(_, commit)| commit.group.as_deref() == Some(group))
-            .map(|(at, commit)| (at.trunc_subsecs(0), commit))
+        all.filter(move |(_, commit)| {
+            commit.group.as_deref() == Some(group) || commit.steps_the_clock()
+        })
+        .map(|(at, commit)| (at.trunc_subsecs(0), commit))
     }
 }
 
@@ -145,18 +156,26 @@ fn exists(server: &ServerRecord, at: Instant) -> bool {
     server.created <= at && server.deleted.is_none_or(|deleted| at < deleted)
 }
 
+fn calls_between(cloud: &Cloud, from: Instant, to: Instant) -> &[Call] {
+    let calls = &cloud.record().calls;
+    let until = &calls[..calls.partition_point(|it| it.time <= to)];
+    &until[until.partition_point(|it| it.time < from)..]
+}
+
 pub(super) fn judge(all: &Evidence<'_>) -> Verdict {
+    clock::check(all)?;
     let mut cases = Vec::new();
     for place in all.places {
         cases.push(Case::open(all, place).map_err(|violation| violation.in_group(place))?);
     }
     budget::check(all)?;
-    for case in &cases {
+    for (case, looks) in cases.iter().zip(all.looks) {
         let verdict = calls::check(case)
             .and_then(|()| honesty::check(case))
             .and_then(|()| decisions::check(case))
             .and_then(|()| figures::check(case))
             .and_then(|()| caps::check(case, &cases))
+            .and_then(|()| liveness::check(case, looks))
             .and_then(|()| convergence::check(case));
         verdict.map_err(|violation| violation.in_group(case.place))?;
     }

@@ -6,6 +6,7 @@ use chrono::TimeDelta;
 use tidemark_events::{Event, Metric, Minute, Series};
 use tidemark_sim::cloud::{Reading, Shown, Source};
 
+use super::roster::Decided;
 use super::{Evidence, Violation, require};
 use crate::fault_log::Instant;
 use crate::world::Place;
@@ -14,19 +15,36 @@ use crate::world::Place;
 const LOGGED_WITHIN: TimeDelta = TimeDelta::seconds(55);
 const ROUNDING: f64 = 0.01;
 
-/// For each source and minute, the readings that the cloud gave, and when each was logged.
+/// A source that is later counts as missing.
+pub(super) const LONGEST_DELAY_MINUTES: i64 = 5;
+/// A window that is measured rests on a delivery that is no older.
+const DELAY_SHOWN_WITHIN: TimeDelta = TimeDelta::minutes(15);
+
 #[derive(Default)]
-pub(super) struct Readings(BTreeMap<Source, BTreeMap<Minute, Vec<(Instant, f64)>>>);
+pub(super) struct Readings {
+    /// For each source and minute, the readings that the cloud gave, and when each was logged.
+    logged: BTreeMap<Source, BTreeMap<Minute, Vec<(Instant, f64)>>>,
+    /// Each source's newest minute since the group last forgot what it had read.
+    newest: BTreeMap<Source, Minute>,
+    /// When a metric's source brought a new minute late, and by how many minutes.
+    delays: Vec<(Instant, Metric, i64)>,
+    /// When a reading was first replaced by another value.
+    first_revised: Option<Instant>,
+}
 
 impl Readings {
     pub fn of(all: &Evidence<'_>, place: &Place) -> Result<Self, Violation> {
         let mut readings = Self::default();
         for (at, commit) in all.commits_of(&place.site.name) {
             for event in &commit.events {
-                if let Event::MetricsRead { series, .. } = event {
-                    for series in series {
-                        readings.take(all, place, series, at)?;
+                match event {
+                    Event::MetricsRead { series, minute, .. } => {
+                        for series in series {
+                            readings.take(all, place, series, *minute, at)?;
+                        }
                     }
+                    Event::ClockStepped(_) | Event::GroupForgotten => readings.newest.clear(),
+                    _ => {}
                 }
             }
         }
@@ -34,9 +52,25 @@ impl Readings {
     }
 
     /// A later reading of a minute replaces the earlier.
-    pub fn get(&self, source: &Source, minute: Minute, by: Instant) -> Option<f64> {
-        let logged = self.0.get(source)?.get(&minute)?;
-        logged.iter().rfind(|(at, _)| *at <= by).map(|it| it.1)
+    pub fn get(&self, source: &Source, minute: Minute, decided: &Decided<'_>) -> Option<f64> {
+        let logged = self.logged.get(source)?.get(&minute)?;
+        let known = decided.remembers_from..=decided.at;
+        logged
+            .iter()
+            .rfind(|(at, _)| known.contains(at))
+            .map(|it| it.1)
+    }
+
+    /// How much earlier the metric's windows may end. A source that has stopped earns nothing.
+    pub fn delay(&self, metric: &Metric, at: Instant) -> i64 {
+        let known = &self.delays[..self.delays.partition_point(|it| it.0 <= at)];
+        let lately = known
+            .iter()
+            .rev()
+            .take_while(|it| at - it.0 <= DELAY_SHOWN_WITHIN);
+        let delays = lately.filter(|it| it.1 == *metric).map(|it| it.2);
+        let is_revised = self.first_revised.is_some_and(|it| it <= at);
+        delays.max().unwrap_or(0).min(LONGEST_DELAY_MINUTES) + i64::from(is_revised)
     }
 
     fn take(
@@ -44,6 +78,7 @@ impl Readings {
         all: &Evidence<'_>,
         place: &Place,
         series: &Series,
+        polled: Minute,
         at: Instant,
     ) -> Result<(), Violation> {
         let server = series.server.map_or(0, |id| id.0);
@@ -53,9 +88,10 @@ impl Readings {
         let given = &all.clouds[place.project].record().answers.readings;
         let given = given.get(&source).map_or(&[][..], Vec::as_slice);
         let given = &given[..given.partition_point(|it| it.time <= at)];
-        // These two answer for the present, which is filed under the host's minute.
+        // These two answer for the present, which is filed under the daemon's minute.
         let is_instant = matches!(source, Source::Memory(_) | Source::Prometheus(_));
-        let minutes = self.0.entry(source).or_default();
+        let minutes = self.logged.entry(source.clone()).or_default();
+        let mut newest = None;
         for (minute, logged) in (series.from.0..).map(Minute).zip(&series.values) {
             let Some(logged) = logged.map(|it| it.to_f64()) else {
                 continue;
@@ -65,7 +101,7 @@ impl Readings {
                     return it.value.minute == minute.0;
                 }
                 let asked = it.time - LOGGED_WITHIN;
-                at - it.time <= LOGGED_WITHIN && all.fault_log.is_host_minute(minute, asked, at)
+                at - it.time <= LOGGED_WITHIN && all.clock.showed(minute, asked, at)
             };
             let truth = given.iter().rfind(is_for_it).map(|it| it.value.value);
             let is_true = truth.is_some_and(|truth| (logged - truth).abs() < ROUNDING);
@@ -73,7 +109,21 @@ impl Readings {
                 let (metric, minute) = (&series.metric, minute.clock());
                 format!("{metric} of {minute} is logged as {logged}, and the cloud gave {truth:?}")
             })?;
-            minutes.entry(minute).or_default().push((at, logged));
+            let earlier = minutes.entry(minute).or_default();
+            if !is_instant
+                && earlier
+                    .last()
+                    .is_some_and(|it| (it.1 - logged).abs() >= ROUNDING)
+            {
+                self.first_revised.get_or_insert(at);
+            }
+            earlier.push((at, logged));
+            newest = Some(minute);
+        }
+        if let Some(newest) = newest.filter(|it| self.newest.get(&source) < Some(it)) {
+            self.newest.insert(source, newest);
+            let delay = (at, series.metric.clone(), polled.0 - newest.0);
+            self.delays.extend((newest < polled).then_some(delay));
         }
         Ok(())
     }

@@ -5,10 +5,11 @@
 //! differ, a server is `possibly` counted but not `surely`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use chrono::TimeDelta;
-use tidemark_events::{Decision, Event, Minute, Settings};
-use tidemark_sim::cloud::{Cloud, Health, Shown};
+use tidemark_events::{ClockStep, Decision, Event, Minute, Settings};
+use tidemark_sim::cloud::{Cloud, Health, ListedServer, Shown};
 
 use super::{Evidence, Violation, require};
 use crate::fault_log::Instant;
@@ -28,11 +29,29 @@ pub(super) struct Servers {
 
 pub(super) struct Read {
     pub at: Instant,
+    /// The oldest list that it may rest on.
+    pub began: Instant,
     pub minute: Minute,
     /// The group's servers, but for those that are leaving.
     pub members: Servers,
+    pub running: Servers,
     pub healthy: Servers,
+    /// Surely not healthy, and not merely of unknown health.
+    pub down: BTreeSet<u64>,
     pub counted: Servers,
+}
+
+impl Read {
+    pub fn ailing(&self) -> usize {
+        self.members
+            .possibly
+            .difference(&self.healthy.surely)
+            .count()
+    }
+
+    pub fn may_brake(&self) -> bool {
+        self.ailing() >= 2 && self.ailing() > self.healthy.surely.len()
+    }
 }
 
 pub(super) struct Decided<'a> {
@@ -42,7 +61,9 @@ pub(super) struct Decided<'a> {
     pub counted: Servers,
     /// The events of its commit.
     pub events: &'a [Event],
-    reads_before: usize,
+    /// A step of the clock drops what was read before it, and so does forgetting the group.
+    pub remembers_from: Instant,
+    reads: Range<usize>,
 }
 
 #[derive(Default)]
@@ -55,14 +76,17 @@ impl<'a> Roster<'a> {
     pub fn of(all: &Evidence<'a>, place: &Place) -> Result<Self, Violation> {
         let (mut roster, mut tracker) = (Self::default(), Tracker::default());
         let mut settings = None;
+        let (mut remembers_from, mut first_read) = (Instant::MIN_UTC, 0);
         for (at, commit) in all.commits_of(&place.site.name) {
             for event in &commit.events {
+                if matches!(event, Event::ClockStepped(_) | Event::GroupForgotten) {
+                    (remembers_from, first_read) = (at, roster.reads.len());
+                }
                 match (event, settings) {
                     (Event::SettingsChanged(change), _) => settings = Some(&change.settings),
                     (Event::InventoryRead { minute }, Some(settings)) => {
                         let view = View::of(all, place, settings, at, *minute)?;
-                        let is_first = roster.reads.is_empty();
-                        roster.reads.push(tracker.take(&view, is_first));
+                        roster.reads.push(tracker.take(&view));
                     }
                     (Event::Decided(decision), Some(settings)) => roster.decisions.push(Decided {
                         at,
@@ -70,7 +94,8 @@ impl<'a> Roster<'a> {
                         settings,
                         counted: tracker.counted(settings, decision.minute),
                         events: &commit.events,
-                        reads_before: roster.reads.len(),
+                        remembers_from,
+                        reads: first_read..roster.reads.len(),
                     }),
                     _ => tracker.follow(event, at),
                 }
@@ -80,7 +105,11 @@ impl<'a> Roster<'a> {
     }
 
     pub fn reads_before(&self, decided: &Decided<'_>) -> &[Read] {
-        &self.reads[..decided.reads_before]
+        &self.reads[decided.reads.clone()]
+    }
+
+    pub fn last_read(&self, by: Instant) -> Option<&Read> {
+        self.reads[..self.reads.partition_point(|it| it.at <= by)].last()
     }
 
     /// The servers that surely counted in a minute of the decision's windows.
@@ -170,7 +199,7 @@ impl<'a> View<'a> {
         require(has_health, at, "inventory", || {
             "it logs an inventory without the targets' health".into()
         })?;
-        let is_dated = all.fault_log.is_host_minute(minute, at - OLDEST_LIST, at);
+        let is_dated = all.clock.showed(minute, at - OLDEST_LIST, at);
         require(is_dated, at, "inventory", || {
             format!("it is filed under {}", minute.clock())
         })?;
@@ -180,27 +209,41 @@ impl<'a> View<'a> {
             settings,
             at,
             minute,
-            began: list.time - all.fault_log.clock_slack(list.time, at),
+            began: list.time,
         })
+    }
+
+    /// A deleted server that is still listed counts until something else gives it away.
+    fn is_listed(&self, id: u64, says: impl Fn(&ListedServer) -> bool) -> Answer {
+        let lists = latest(&self.cloud.record().answers.server_lists, self.at);
+        let mut answer = Answer::of(lists, |all| all.get(&id).is_some_and(&says));
+        answer.surely &= lists
+            .iter()
+            .all(|it| it.value.get(&id).is_none_or(|it| !it.deleted));
+        answer
+    }
+
+    fn may_be_unknown(&self, id: u64) -> bool {
+        let lists = latest(&self.cloud.record().answers.balancer_lists, self.at);
+        lists
+            .iter()
+            .any(|it| it.value.get(&id) == Some(&Health::Unknown))
     }
 
     fn is_own(&self, id: u64) -> Answer {
         let answers = &self.cloud.record().answers;
-        let lists = latest(&answers.server_lists, self.at);
         if !self.place.site.load_balancer {
-            return Answer::of(lists, |all| all.get(&id).is_some_and(|it| it.has_role));
+            return self.is_listed(id, |it| it.has_role);
         }
         let targets = latest(&answers.balancer_lists, self.at);
-        Answer::of(lists, |all| all.contains_key(&id))
+        self.is_listed(id, |_| true)
             .and(Answer::of(targets, |all| all.contains_key(&id)))
     }
 
     /// Running, and healthy on the load balancer. Without one, a managed server's probe stands in.
     fn is_healthy(&self, id: u64, is_managed: bool) -> Answer {
         let answers = &self.cloud.record().answers;
-        let runs = Answer::of(latest(&answers.server_lists, self.at), |all| {
-            all.get(&id).is_some_and(|it| it.running)
-        });
+        let runs = self.is_listed(id, |it| it.running);
         let passes = if self.place.site.load_balancer {
             Answer::of(latest(&answers.balancer_lists, self.at), |all| {
                 all.get(&id) == Some(&Health::Healthy)
@@ -217,6 +260,7 @@ impl<'a> View<'a> {
 
 #[derive(Default)]
 struct Tracker {
+    has_looked: bool,
     /// Each managed server, and its latest create, attach or detach.
     managed: BTreeMap<u64, Instant>,
     leaving: BTreeSet<u64>,
@@ -227,6 +271,24 @@ struct Tracker {
 
 impl Tracker {
     fn follow(&mut self, event: &Event, at: Instant) {
+        match event {
+            Event::GroupForgotten => *self = Self::default(),
+            Event::ClockStepped(step) => self.follow_step(*step, at),
+            _ => self.follow_server(event, at),
+        }
+    }
+
+    /// A warm-up is as far from its end as before.
+    fn follow_step(&mut self, step: ClockStep, at: Instant) {
+        let all = self
+            .surely_since
+            .values_mut()
+            .chain(self.possibly_since.values_mut());
+        all.for_each(|since| step.move_minute(since));
+        self.managed.values_mut().for_each(|call| *call = at);
+    }
+
+    fn follow_server(&mut self, event: &Event, at: Instant) {
         if let Event::ServerCreated { info, .. } | Event::ServerAdopted { info } = event {
             self.managed.insert(info.id.0, at);
             return;
@@ -252,11 +314,16 @@ impl Tracker {
         }
     }
 
-    fn take(&mut self, view: &View<'_>, is_first: bool) -> Read {
+    fn take(&mut self, view: &View<'_>) -> Read {
+        let is_first = !std::mem::replace(&mut self.has_looked, true);
+        let (mut running, mut down) = (Servers::default(), BTreeSet::new());
         let (mut members, mut healthy) = (Servers::default(), Servers::default());
         for server in view.cloud.record().servers.values() {
             let id = server.id;
-            if !server.name.starts_with(&view.place.site.name) || self.leaving.contains(&id) {
+            if !server.name.starts_with(&view.place.site.name)
+                || server.created > view.at
+                || self.leaving.contains(&id)
+            {
                 continue;
             }
             let last_call = self.managed.get(&id);
@@ -267,6 +334,10 @@ impl Tracker {
                 is_healthy.surely = false;
                 is_healthy.possibly |= self.possibly_since.contains_key(&id);
             }
+            if is_member.surely && !is_healthy.possibly && !view.may_be_unknown(id) {
+                down.insert(id);
+            }
+            running.add(id, is_member.and(view.is_listed(id, |it| it.running)));
             members.add(id, is_member);
             healthy.add(id, is_healthy);
         }
@@ -283,9 +354,12 @@ impl Tracker {
         }
         Read {
             at: view.at,
+            began: view.began,
             minute: view.minute,
             members,
+            running,
             healthy,
+            down,
             counted: self.counted(view.settings, view.minute),
         }
     }

@@ -1,16 +1,13 @@
 //! The end of the calm: the size fits the load, unless a cap is reached.
 
-use chrono::{Datelike, TimeDelta};
-use tidemark_events::{Event, Metric, Rule, Settings};
-use tidemark_sim::cloud::{IPV4_HOURLY_PRICE, ServerRecord};
+use tidemark_events::{Event, Metric, Rule};
 
 use super::convergence::{End, LONGEST_LEAVE, items};
 use super::readings::source;
-use super::{Case, Verdict, exists, require};
-use crate::world::PROJECTS;
+use super::{Case, Verdict, causes, require};
 
 /// Readings are rounded, so a load this close to a threshold may fall on either side of it.
-const MARGIN: f64 = 1.001;
+pub(super) const MARGIN: f64 = 1.001;
 /// Longer than any world's window or cooldown, each of which a change of size starts afresh.
 const SETTLED_MINUTES: usize = 30;
 
@@ -22,11 +19,8 @@ pub(super) fn check(end: &End<'_>) -> Verdict {
         fewest = fewest.min(read.counted.surely.len());
         most = most.max(read.counted.possibly.len());
     }
-    // The brake needs two servers in service, so one that overload makes unhealthy is taken to be broken.
-    let is_misread =
-        !end.is_braked() && end.last_read.counted.surely.is_empty() && fails_health(case);
     // An order that is held up has the group's size in its hands.
-    if is_misread || end.has_open_order() {
+    if end.has_open_order() {
         return Ok(());
     }
     let describe = || format!("{fewest} to {most} count: {}", end.shown["last_decision"]);
@@ -67,20 +61,6 @@ pub(super) fn check(end: &End<'_>) -> Verdict {
     require(!is_idle, case.all.end, "too large", describe)
 }
 
-/// Whether overload is what fails the site's health check.
-fn fails_health(case: &Case<'_>) -> bool {
-    let site = &case.place.site;
-    let last = case
-        .cloud
-        .record()
-        .sites
-        .get(case.name())
-        .and_then(|all| all.last());
-    site.load_balancer
-        && site.overload_fails_health
-        && last.is_some_and(|minute| minute.demand > minute.serving.into())
-}
-
 /// What the rule would see if this many servers shared the load of those that count now.
 ///
 /// It starts from the cloud's newest readings, and so holds where there is no load balancer too: a
@@ -115,8 +95,10 @@ fn figure(end: &End<'_>, rule: &Rule, servers: usize) -> Option<f64> {
 
 /// Whether the overview names a cap that, by the cloud's count, is reached.
 pub(super) fn is_capped(end: &End<'_>) -> bool {
-    let reached = caps_reached(end.case, end.settings);
-    items(&end.shown["hold_backs"]).any(|it| reached.iter().any(|cap| it["cap"] == *cap))
+    let (case, at) = (end.case, end.case.all.end);
+    let mut named = items(&end.shown["hold_backs"])
+        .filter_map(|it| serde_json::from_value(it["cap"].clone()).ok());
+    named.any(|cap| causes::is_reached(case, end.settings, cap, at))
 }
 
 /// Under `auto`, a server stays for the hour in which a forecast needed it.
@@ -135,66 +117,4 @@ fn most_needed_lately(case: &Case<'_>) -> u32 {
         })
         .max()
         .unwrap_or(0)
-}
-
-/// The caps that may still withhold a server, by the cloud's own count.
-fn caps_reached(case: &Case<'_>, settings: &Settings) -> Vec<&'static str> {
-    let (end, record) = (case.all.end, case.cloud.record());
-    let living = case.servers().filter(|server| exists(server, end)).count();
-    let in_project = record
-        .servers
-        .values()
-        .filter(|server| exists(server, end))
-        .count();
-    let max_servers = case
-        .all
-        .plan
-        .projects
-        .get(&PROJECTS[case.place.project].into())
-        .and_then(|it| it.max_servers);
-    let bought_within = |seconds: u32| {
-        case.servers().filter(move |it| {
-            !it.own && (end - it.created).num_seconds() <= i64::from(seconds) + 60
-        })
-    };
-    let hours_this_month = |it: &ServerRecord| {
-        let starts = (0..).map(|hour| it.created + TimeDelta::hours(hour));
-        starts
-            .take_while(|start| *start <= it.deleted.unwrap_or(end))
-            .filter(|start| start.month() == end.month())
-            .count()
-    };
-    let managed = case
-        .servers()
-        .filter(|it| !it.own || case.claims.was_adopted(&it.name));
-    let spent: f64 = managed
-        .map(|it| hours_this_month(it) as f64 * (it.hourly_price + IPV4_HOURLY_PRICE))
-        .sum();
-    let caps = [
-        ("max", living >= settings.max as usize),
-        ("target_limit", living >= case.place.site.max_targets),
-        (
-            "max_servers",
-            max_servers.is_some_and(|limit| in_project >= limit as usize),
-        ),
-        (
-            "cost_guard",
-            settings
-                .cost_guard
-                .is_some_and(|it| bought_within(it.within.0).count() >= it.servers as usize),
-        ),
-        (
-            "monthly_ceiling",
-            settings
-                .monthly_ceiling
-                .is_some_and(|it| spent * MARGIN >= it.to_f64()),
-        ),
-        (
-            "template",
-            case.servers().all(|it| !it.own || !exists(it, end)),
-        ),
-    ];
-    caps.into_iter()
-        .filter_map(|(cap, is_reached)| is_reached.then_some(cap))
-        .collect()
 }

@@ -16,7 +16,7 @@ use tidemark_sim::cloud::{
 /// How a fault that lasts is ended.
 pub type Mend = Box<dyn FnOnce(&mut Cloud)>;
 
-fn mend(work: impl FnOnce(&mut Cloud) + 'static) -> Option<Mend> {
+pub(super) fn mend(work: impl FnOnce(&mut Cloud) + 'static) -> Option<Mend> {
     Some(Box::new(work))
 }
 

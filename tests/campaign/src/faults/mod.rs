@@ -1,6 +1,8 @@
 //! Everything that a storm can do.
 
 mod api;
+mod file;
+mod lasting;
 mod meddling;
 mod operator;
 mod process;
@@ -14,6 +16,7 @@ use tidemark_sim::cloud::ServerRecord;
 
 pub(super) use api::{ERRORS, KNOWN};
 pub(super) use meddling::Mend;
+pub(super) use operator::Chore;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
@@ -38,19 +41,34 @@ pub(super) enum FaultKind {
     OwnServerJoins,
     TargetRemoved,
     BalancerReplaced,
+    LateMetrics,
+    RevisedMetrics,
+    NoStock,
+    FailingLocation,
+    BrokenSnapshot,
+    LargeSnapshot,
+    LockedDelete,
+    DeletedStillListed,
+    ReadyAnswers400,
+    TargetsPutBack,
+    Overload,
     Crash,
     CrashAtCall,
     CrashAtCommit,
     FailingDisk,
     ClockJump,
+    ClockJumpWhileDown,
+    NoDate,
     Settings,
     Reload,
+    FailedReload,
+    FileConflict,
+    OutOfTheFile,
     Order,
 }
 
 impl Storm {
-    pub(super) fn strike(&mut self, kind: FaultKind) -> Option<()> {
-        let place = pick(&mut self.random, &self.places);
+    pub(super) fn strike(&mut self, kind: FaultKind, place: &Place) -> Option<()> {
         let length =
             TimeDelta::seconds(self.random.i64(10..=60) * pick(&mut self.random, &[1, 5, 20, 40]));
         let name = match kind {
@@ -59,22 +77,37 @@ impl Storm {
             | FaultKind::SlowAnswer
             | FaultKind::GarbledAnswer
             | FaultKind::BadReadings => {
-                self.spoil_calls(kind, &place, length);
+                self.spoil_calls(kind, place, length);
                 None
             }
-            FaultKind::Known => Some(self.start_known_fault(&place, length).to_string()),
+            FaultKind::Known => Some(self.start_known_fault(place, length).to_string()),
             FaultKind::Crash
             | FaultKind::CrashAtCall
             | FaultKind::CrashAtCommit
             | FaultKind::FailingDisk
-            | FaultKind::ClockJump => {
+            | FaultKind::ClockJump
+            | FaultKind::ClockJumpWhileDown
+            | FaultKind::NoDate => {
                 self.hit_the_process(kind, length);
                 None
             }
-            FaultKind::Settings | FaultKind::Reload | FaultKind::Order => {
-                self.operate(kind, &place).map(|()| None)?
-            }
-            _ => self.meddle(kind, &place, length).map(|()| None)?,
+            FaultKind::LateMetrics
+            | FaultKind::RevisedMetrics
+            | FaultKind::NoStock
+            | FaultKind::FailingLocation
+            | FaultKind::BrokenSnapshot
+            | FaultKind::LargeSnapshot
+            | FaultKind::LockedDelete
+            | FaultKind::DeletedStillListed
+            | FaultKind::ReadyAnswers400
+            | FaultKind::TargetsPutBack
+            | FaultKind::Overload => self.start_lasting_fault(kind, place).map(|()| None)?,
+            FaultKind::Reload
+            | FaultKind::FailedReload
+            | FaultKind::FileConflict
+            | FaultKind::OutOfTheFile => self.edit_file(kind, place, length).map(|()| None)?,
+            FaultKind::Settings | FaultKind::Order => self.operate(kind, place).map(|()| None)?,
+            _ => self.meddle(kind, place, length).map(|()| None)?,
         };
         [Some(<&str>::from(kind).to_owned()), name]
             .into_iter()

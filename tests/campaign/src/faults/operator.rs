@@ -10,45 +10,56 @@ use super::FaultKind;
 use crate::storm::Storm;
 use crate::world::{self, Place, pick};
 
+/// What the operator does once a fault is over.
+pub enum Chore {
+    Adopt,
+    Reset,
+    /// The group goes back into the file.
+    PutBack(Keys),
+}
+
 impl Storm {
     pub(super) fn operate(&mut self, kind: FaultKind, place: &Place) -> Option<()> {
-        let (group, by) = (
-            place.site.name.as_str().into(),
-            Requester {
-                who: "storm".into(),
-                via: Channel::Api,
-            },
-        );
-        let server = self.victim(place)?.name;
-        let random = &mut self.random;
-        match kind {
-            FaultKind::Order => {
-                let command = command(random, place, server);
-                self.rehearsal
-                    .with_commands(async |commands| {
-                        commands.order(&group, command, None, by).await
-                    })?
-                    .ok()
-                    .map(drop)
-            }
-            FaultKind::Reload => {
-                self.rehearsal
-                    .plan
-                    .groups
-                    .get_mut(&group)?
-                    .0
-                    .insert("max".into(), json!(place.ballast + random.u32(4..=8)));
-                self.rehearsal.reload()?.ok()
-            }
-            _ => {
-                let request = Request::Patch(patch(random, place));
-                self.rehearsal
-                    .with_commands(async |commands| {
-                        commands.change(&group, request, by, None).await
-                    })?
-                    .ok()
-            }
+        if kind == FaultKind::Order {
+            let server = self.victim(place)?.name;
+            let command = command(&mut self.random, place, server);
+            return self.order(place, command);
         }
+        let request = Request::Patch(patch(&mut self.random, place));
+        self.set(place, request, "storm")
+    }
+
+    /// `None` if it has to be tried again.
+    pub fn do_chore(&mut self, place: &Place, chore: &Chore) -> Option<()> {
+        self.rehearsal.daemon()?;
+        match chore {
+            Chore::Adopt => _ = self.order(place, Command::Adopt),
+            Chore::Reset => _ = self.set(place, Request::Reset, "storm"),
+            Chore::PutBack(keys) => self.reload_with(place, Some(keys.clone()))?,
+        }
+        Some(())
+    }
+
+    pub fn set(&self, place: &Place, request: Request, who: &str) -> Option<()> {
+        let (group, by) = (place.site.name.as_str().into(), requester(who));
+        self.rehearsal
+            .with_commands(async |commands| commands.change(&group, request, by, None).await)?
+            .ok()
+    }
+
+    fn order(&self, place: &Place, command: Command) -> Option<()> {
+        let (group, by) = (place.site.name.as_str().into(), requester("storm"));
+        self.rehearsal
+            .with_commands(async |commands| commands.order(&group, command, None, by).await)?
+            .ok()
+            .map(drop)
+    }
+}
+
+fn requester(who: &str) -> Requester {
+    Requester {
+        who: who.into(),
+        via: Channel::Api,
     }
 }
 
@@ -66,7 +77,7 @@ fn patch(random: &mut Rng, place: &Place) -> Keys {
 
 fn command(random: &mut Rng, place: &Place, server: String) -> Command {
     let length = Span::minutes(random.u32(1..40));
-    match random.u8(..14) {
+    match random.u8(..15) {
         0..=2 => Command::Scale {
             size: place.ballast + random.u32(1..=8),
             hold: length,
@@ -82,6 +93,7 @@ fn command(random: &mut Rng, place: &Place, server: String) -> Command {
             server: random.bool().then_some(server),
         },
         11 | 12 => Command::Adopt,
+        13 => Command::EndReplace,
         _ => Command::Retire {
             keep: random.bool(),
         },

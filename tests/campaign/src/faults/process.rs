@@ -6,8 +6,10 @@ use http::Method;
 use super::FaultKind;
 use crate::storm::Storm;
 use crate::world::pick;
-use tidemark_sim::cloud::Stage;
+use tidemark_sim::cloud::{Calls, Effect, Fault, Stage, When};
 use tidemark_sim::rehearsal::DiskFault;
+
+const DAY: i64 = 86_400;
 
 impl Storm {
     pub(super) fn hit_the_process(&mut self, kind: FaultKind, length: TimeDelta) {
@@ -27,13 +29,25 @@ impl Storm {
                     stage == at && (!writes || request.method() != Method::GET) && is_time()
                 });
             }
-            FaultKind::ClockJump => {
-                let skew = if self.random.bool() {
-                    0
-                } else {
-                    self.random.i64(-600..=600)
-                };
-                self.set_skew(skew);
+            FaultKind::ClockJump => self.jump_the_clock(),
+            FaultKind::ClockJumpWhileDown => {
+                self.stop_for(length);
+                self.jump_the_clock();
+            }
+            FaultKind::NoDate => {
+                let now = self.rehearsal.now();
+                for project in [0, 1] {
+                    self.project(project).lock().inject(Fault {
+                        calls: Calls::all(),
+                        when: When::between(now, now + length),
+                        effect: Effect::NoDate,
+                    });
+                }
+                // A daemon that has heard Hetzner's time never goes back to the host's.
+                if self.random.bool() {
+                    self.stop_for(TimeDelta::zero());
+                    self.jump_the_clock();
+                }
             }
             _ => {
                 let crashes = [
@@ -53,5 +67,14 @@ impl Storm {
                 });
             }
         }
+    }
+
+    fn jump_the_clock(&mut self) {
+        let most = pick(
+            &mut self.random,
+            &[0, 0, 0, 60, 600, 600, 1800, DAY, 365 * DAY],
+        );
+        let skew = self.random.i64(-most..=most);
+        self.set_skew(skew);
     }
 }

@@ -239,7 +239,7 @@ impl Cloud {
             && !write
             && self.scenario.record_reads
         {
-            self.note_answer(request, response);
+            self.note_answer(request, response, effects);
         }
         if write || self.scenario.record_reads {
             self.record.calls.push(Call {
@@ -259,6 +259,8 @@ impl Cloud {
                         .ok()
                 }),
                 usable: usable.is_some(),
+                dated: timely.is_some_and(|it| it.headers().contains_key(DATE)),
+                late_minutes: effects.late_minutes(),
             });
         }
     }

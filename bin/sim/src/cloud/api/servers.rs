@@ -174,14 +174,17 @@ impl Cloud {
         Ok(())
     }
 
+    /// The deleted servers that a lagging list has.
+    pub(crate) fn still_listed(&self, effects: &Effects) -> impl Iterator<Item = &Server> {
+        let lags = effects.0.contains(&Effect::DeletedStillListed);
+        let gone = self.lately_deleted.iter();
+        gone.filter(move |(until, _)| lags && self.now < *until)
+            .map(|(_, server)| server)
+    }
+
     pub(crate) fn list_servers(&self, query: &Query, effects: &Effects) -> Answer {
         let selector = query.selector()?;
-        let lags = effects.0.contains(&Effect::DeletedStillListed);
-        let gone = self
-            .lately_deleted
-            .iter()
-            .filter(|(until, _)| lags && self.now < *until);
-        let all = self.servers.values().chain(gone.map(|(_, server)| server));
+        let all = self.servers.values().chain(self.still_listed(effects));
         let listed = all.filter(|server| {
             query.admits("name", &server.name)
                 && query.admits("status", server.status.into())

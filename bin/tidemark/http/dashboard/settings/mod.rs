@@ -51,7 +51,8 @@ pub async fn submit(
         _ if text("basis") != overview.settings_seq.to_string() => {
             Stage::Refused(vec![Problem::new(
                 "",
-                "The settings were changed while this form was open. Open the tab again to see them.",
+                "The settings were changed while this form was open. Open the tab again to see \
+                 them.",
             )])
         }
         Err(problem) => Stage::Refused(vec![problem]),

@@ -1,0 +1,45 @@
+use serde::{Deserialize, Serialize};
+
+use crate::{Keys, Mode, Problem, Requester, ServerRef, Settings};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SettingsChange {
+    pub settings: Settings,
+    /// The keys that `settings` was resolved from.
+    pub keys: Keys,
+    /// The group's keys in the file when it was last read; `None` once it was taken out.
+    pub file_keys: Option<Keys>,
+    /// The keys that differ from the settings before.
+    pub changed: Vec<String>,
+    pub by: Requester,
+    /// The servers that go because `max` is now below the size.
+    #[serde(default)]
+    pub removes: Vec<ServerRef>,
+    #[serde(default)]
+    pub file_conflict: Option<FileConflict>,
+}
+
+/// The file's latest edits are valid, but not together with what was `set`, and are not in force.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileConflict {
+    /// The file before those edits.
+    pub applied_keys: Keys,
+    pub problems: Vec<Problem>,
+}
+
+impl SettingsChange {
+    /// The same settings in another mode.
+    pub fn with_mode(&self, mode: Mode, by: Requester) -> Self {
+        let mut next = Self {
+            changed: Vec::new(),
+            by,
+            ..self.clone()
+        };
+        next.settings.mode = mode;
+        next.keys.0.insert("mode".into(), mode.to_string().into());
+        if next.keys != self.keys {
+            next.changed.push("mode".into());
+        }
+        next
+    }
+}

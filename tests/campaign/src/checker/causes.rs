@@ -1,0 +1,271 @@
+//! Whether a trouble that the group names is true, by the cloud's record.
+
+use chrono::{Datelike, TimeDelta};
+use serde_json::Value;
+use tidemark_events::{Cap, Event, RemoveCause, Settings, Source};
+use tidemark_query::trouble::Kind;
+use tidemark_sim::cloud::{self, Call, IPV4_HOURLY_PRICE, ServerRecord};
+
+use super::needs::cpu;
+use super::readings::LONGEST_DELAY_MINUTES;
+use super::roster::Read;
+use super::size::MARGIN;
+use super::{Case, calls_between, exists};
+use crate::fault_log::Instant;
+use crate::world::PROJECTS;
+
+/// How long a bad answer may be blamed: the longest wait before another try, and two minutes.
+const BLAMED_FOR: TimeDelta = TimeDelta::minutes(17);
+const FAILED_BOOT_BLAMED_FOR: TimeDelta = TimeDelta::minutes(32);
+/// A read is tried again every minute.
+const BAD_READ_BLAMED_FOR: TimeDelta = TimeDelta::minutes(8);
+/// Reads are put off before the pool is down to the reserve.
+const SHORT_ABOVE_THE_RESERVE: u32 = 200;
+const PINNED_PERCENT: f64 = 90.0;
+
+/// For the troubles that stop both growth and healing.
+pub(super) fn stops_the_group(case: &Case<'_>, trouble: Kind, at: Instant) -> bool {
+    match trouble {
+        Kind::Token | Kind::Inventory | Kind::NotDeciding => {
+            let is_bad = |call: &Call| call.body.is_none() && !is_for_metrics(call) && !call.usable;
+            had_call(case, at, BAD_READ_BLAMED_FOR, is_bad) || lacked_budget(case, at)
+        }
+        Kind::BudgetSpent => lacked_budget(case, at),
+        Kind::Strangers => case.servers().any(|it| {
+            // The list may still have one that was deleted.
+            (exists(it, at) || exists(it, at - BLAMED_FOR))
+                && it.labels.contains_key("tidemark-log")
+                && !case.claims.is_managed(&it.name, at)
+        }),
+        _ => false,
+    }
+}
+
+fn had_call(
+    case: &Case<'_>,
+    at: Instant,
+    within: TimeDelta,
+    is_it: impl Fn(&Call) -> bool,
+) -> bool {
+    calls_between(case.cloud, at - within, at).iter().any(is_it)
+}
+
+fn is_for_metrics(call: &Call) -> bool {
+    call.path.ends_with("/metrics")
+}
+
+fn lacked_budget(case: &Case<'_>, at: Instant) -> bool {
+    let project = case
+        .all
+        .plan
+        .projects
+        .get(&PROJECTS[case.place.project].into());
+    let short = project.map_or(0, |it| it.reserve) + SHORT_ABOVE_THE_RESERVE;
+    had_call(case, at, BAD_READ_BLAMED_FOR, |call| {
+        call.status == Some(429) || call.remaining.is_some_and(|left| left <= short)
+    })
+}
+
+/// A call that is not one of the minute's reads has failed.
+pub(super) fn has_step_failed(case: &Case<'_>, at: Instant) -> bool {
+    let is_bad = |call: &Call| !call.usable && !is_for_metrics(call) && call.method != "DELETE";
+    had_call(case, at, BLAMED_FOR, is_bad) || lacked_budget(case, at)
+}
+
+/// A source that is steadily late, by no more than can be waited for, is not stale.
+pub(super) fn is_stale(case: &Case<'_>, source: Source, at: Instant) -> bool {
+    let since = at - BAD_READ_BLAMED_FOR;
+    let reads = case.roster.reads.iter().rev();
+    let mut reads = reads
+        .skip_while(|it| it.at > at)
+        .take_while(|it| it.at > since);
+    if reads.any(|it| it.counted.surely.is_empty()) || lacked_budget(case, at) {
+        return true;
+    }
+    if source == Source::Prometheus {
+        let given = &case.cloud.record().answers.readings;
+        let given = given.get(&cloud::Source::Prometheus(case.name().into()));
+        let lately = given
+            .into_iter()
+            .flatten()
+            .filter(|it| (since..=at).contains(&it.time));
+        return (lately.count() as i64) < BAD_READ_BLAMED_FOR.num_minutes();
+    }
+    let calls = calls_between(case.cloud, since, at).iter();
+    let mut calls = calls.filter(|it| is_for_metrics(it) && it.path.contains("/servers/"));
+    // A daemon whose time is a little ahead asks for a minute before it has begun.
+    let is_early = case.all.clock.time(at) - at > TimeDelta::seconds(15);
+    let first_delay = calls.clone().next().map(|it| it.late_minutes);
+    calls.any(|it| {
+        !it.usable
+            || it.late_minutes + i64::from(is_early) > LONGEST_DELAY_MINUTES
+            || Some(it.late_minutes) > first_delay
+    })
+}
+
+/// Its CPU is pinned, or was as late as that may be read, and no server serves.
+pub(super) fn is_overloaded(case: &Case<'_>, read: &Read, id: u64) -> bool {
+    let lately = (0..BLAMED_FOR.num_minutes()).map(|age| read.at - TimeDelta::minutes(age));
+    let mut figures = lately.filter_map(|at| cpu(case, id, at));
+    read.counted.surely.is_empty() && figures.any(|it| it * MARGIN >= PINNED_PERCENT)
+}
+
+/// Whether a server has been on the load balancer twice, as when someone undoes the group's work.
+pub(super) fn was_undone(case: &Case<'_>, at: Instant) -> bool {
+    case.servers()
+        .any(|it| it.attachments.get(1).is_some_and(|it| it.attached <= at))
+}
+
+/// Whether the cap may withhold a server.
+pub(super) fn is_reached(case: &Case<'_>, settings: &Settings, cap: Cap, at: Instant) -> bool {
+    let living = || case.servers().filter(|it| exists(it, at));
+    match cap {
+        Cap::Max => {
+            let members = case
+                .roster
+                .last_read(at)
+                .map_or(0, |it| it.members.possibly.len());
+            members >= settings.max as usize
+        }
+        Cap::TargetLimit => living().count() >= case.place.site.max_targets,
+        Cap::MaxServers => {
+            let project = case
+                .all
+                .plan
+                .projects
+                .get(&PROJECTS[case.place.project].into());
+            let servers = case.cloud.record().servers.values();
+            let servers = servers.filter(|it| exists(it, at)).count();
+            project
+                .and_then(|it| it.max_servers)
+                .is_some_and(|limit| servers >= limit as usize)
+        }
+        Cap::RateCap | Cap::CostGuard => {
+            let allowance = if cap == Cap::RateCap {
+                settings.rate_cap
+            } else {
+                settings.cost_guard
+            };
+            allowance.is_some_and(|cap| {
+                // Caps count whole minutes, and a step of the clock rounds them up.
+                let since = at - TimeDelta::seconds(cap.within.0.into()) - TimeDelta::minutes(2);
+                let bought = case
+                    .servers()
+                    .filter(|it| !it.own && (since..=at).contains(&it.created));
+                bought.count() >= cap.servers as usize
+            })
+        }
+        Cap::MonthlyCeiling => settings
+            .monthly_ceiling
+            .is_some_and(|it| most_spent(case, at) * MARGIN >= it.to_f64()),
+        Cap::Template => {
+            let selector = settings
+                .template
+                .as_ref()
+                .and_then(|it| it.image_selector.as_deref());
+            let has_seed = |it: &ServerRecord| it.labels.contains_key("role");
+            selector != Some("app=shop")
+                || !living().any(has_seed)
+                || has_step_failed(case, at)
+                || choices(case, settings, at).all(|it| is_unusable(case, it, at))
+        }
+        Cap::NoStock | Cap::Quota | Cap::Rejected | Cap::FailedBoots => choices(case, settings, at)
+            .all(|it| {
+                is_unusable(case, it, at)
+                    || was_refused(case, it, at)
+                    || failed_to_boot(case, it, at)
+            }),
+    }
+}
+
+/// Hours and months go by the daemon's time, so they are uncertain by as much as that ever was.
+fn most_spent(case: &Case<'_>, at: Instant) -> f64 {
+    let error = case.all.clock.error(Instant::MIN_UTC, at);
+    let hours_this_month = |it: &ServerRecord| {
+        let starts = (0..).map(|hour| it.created + TimeDelta::hours(hour));
+        starts
+            .take_while(|start| *start <= it.deleted.unwrap_or(at).min(at) + error)
+            .filter(|start| {
+                [*start, *start + error]
+                    .iter()
+                    .any(|it| it.month() == at.month())
+                    || (at - error).month() != at.month()
+            })
+            .count()
+    };
+    case.servers()
+        .filter(|it| !it.own || case.claims.was_adopted(&it.name))
+        .map(|it| hours_this_month(it) as f64 * (it.hourly_price + IPV4_HOURLY_PRICE))
+        .sum()
+}
+
+/// A server type and a location.
+type Choice<'a> = (&'a str, &'a str);
+
+fn choices<'a>(
+    case: &Case<'a>,
+    settings: &'a Settings,
+    at: Instant,
+) -> impl Iterator<Item = Choice<'a>> {
+    let seed = case.claims.last(at, |event| match event {
+        Event::SeedSeen { seed } => Some((&*seed.server_type, &*seed.location)),
+        _ => None,
+    });
+    let site = &case.place.site;
+    let first = seed.map_or((&*site.server_type, &*site.location), |(_, seed)| seed);
+    let fallbacks = settings.template.iter().flat_map(|it| &it.fallback);
+    let fallbacks = fallbacks.map(move |it| {
+        (
+            it.server_type.as_deref().unwrap_or(first.0),
+            it.location.as_deref().unwrap_or(first.1),
+        )
+    });
+    [first].into_iter().chain(fallbacks)
+}
+
+/// No image for its architecture, another zone than the load balancer's, or too small a disk.
+fn is_unusable(case: &Case<'_>, (server_type, location): Choice<'_>, at: Instant) -> bool {
+    let is_image_large =
+        case.all
+            .fault_log
+            .had_large_snapshot(case.place.project, at - BLAMED_FOR, at);
+    server_type == "cax11"
+        || (location == "ash" && case.place.site.load_balancer)
+        || (is_image_large && server_type != "cx33")
+}
+
+/// Lack of stock is one choice's own. Any other refusal may be taken to hold for all.
+fn was_refused(case: &Case<'_>, (server_type, location): Choice<'_>, at: Instant) -> bool {
+    had_call(case, at, BLAMED_FOR, |call| {
+        let is_create = call.method == "POST" && call.path.ends_with("/servers");
+        let Some(body) = call.body.as_deref().filter(|_| is_create && !call.usable) else {
+            return false;
+        };
+        let order: Value = serde_json::from_str(body).unwrap_or_default();
+        let is_for_it = order["server_type"] == server_type && order["location"] == location;
+        order["name"]
+            .as_str()
+            .is_some_and(|it| it.starts_with(case.name()))
+            && (is_for_it || call.status != Some(412))
+    })
+}
+
+fn failed_to_boot(case: &Case<'_>, choice: Choice<'_>, at: Instant) -> bool {
+    let mut lately = case.claims.between(at - FAILED_BOOT_BLAMED_FOR, at);
+    lately.any(|event| {
+        let Event::RemovalStarted {
+            server,
+            cause: RemoveCause::NotReady | RemoveCause::StartFailed,
+        } = event
+        else {
+            return false;
+        };
+        let record = server
+            .id
+            .and_then(|id| case.cloud.record().servers.get(&id.0));
+        // What an adopted server was made from is not known, so it counts against every choice.
+        record.is_some_and(|it| {
+            (&*it.server_type, &*it.location) == choice || case.claims.was_adopted(&it.name)
+        })
+    })
+}

@@ -1,0 +1,142 @@
+//! The daemon's time, held against the cloud's.
+
+use chrono::{SubsecRound, TimeDelta};
+use tidemark_events::{Commit, Event, Minute};
+
+use super::{Evidence, Verdict, require};
+use crate::fault_log::Instant;
+
+/// Clocks agree within 30 seconds, and an answer's `Date` may have been 15 on its way.
+const AGREES_WITHIN: TimeDelta = TimeDelta::seconds(47);
+/// Two answers that agree set the time. More are allowed, since a round of calls is sent at once.
+const ANSWERS_TO_SET_IT: usize = 4;
+const ANSWER_TAKES: TimeDelta = TimeDelta::seconds(20);
+/// Both clocks are read in whole seconds.
+const ROUNDING: TimeDelta = TimeDelta::seconds(2);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Break {
+    Start,
+    Step,
+}
+
+/// A commit at which the daemon started, or its lead over the cloud changed.
+struct Setting {
+    at: Instant,
+    ahead: TimeDelta,
+    /// Over the commit before.
+    gain: TimeDelta,
+    cause: Option<Break>,
+}
+
+pub struct Clock(Vec<Setting>);
+
+impl Clock {
+    pub fn of(log: &[(Instant, Commit)]) -> Self {
+        let mut settings: Vec<Setting> = Vec::new();
+        for (at, commit) in log {
+            let at = at.trunc_subsecs(0);
+            let ahead = commit.at.utc() - at;
+            let gain = ahead - settings.last().map_or(ahead, |it| it.ahead);
+            let is_start = |event: &Event| matches!(event, Event::DaemonStarted { .. });
+            let cause = match commit.steps_the_clock() {
+                true => Some(Break::Step),
+                false => commit.events.iter().any(is_start).then_some(Break::Start),
+            };
+            if cause.is_some() || gain.abs() >= ROUNDING {
+                settings.push(Setting {
+                    at,
+                    ahead,
+                    gain,
+                    cause,
+                });
+            }
+        }
+        Self(settings)
+    }
+
+    /// The one in force at `from`, and those until `to`.
+    fn during(&self, from: Instant, to: Instant) -> &[Setting] {
+        let first = self.0.partition_point(|it| it.at < from).saturating_sub(1);
+        &self.0[first..self.0.partition_point(|it| it.at <= to).max(first)]
+    }
+
+    /// What the daemon takes the time to be.
+    pub(super) fn time(&self, at: Instant) -> Instant {
+        at + self
+            .during(at, at)
+            .last()
+            .map_or(TimeDelta::zero(), |it| it.ahead)
+    }
+
+    /// Whether the daemon's clock showed this minute between these times.
+    pub(super) fn showed(&self, minute: Minute, from: Instant, to: Instant) -> bool {
+        self.during(from, to).iter().any(|it| {
+            let [first, last] =
+                [from - ROUNDING, to + ROUNDING].map(|at| (at + it.ahead).timestamp() / 60);
+            (first..=last).contains(&minute.0)
+        })
+    }
+
+    /// How far from the cloud's time it was at worst.
+    pub(super) fn error(&self, from: Instant, to: Instant) -> TimeDelta {
+        let errors = self.during(from, to).iter().map(|it| it.ahead.abs());
+        errors.max().unwrap_or_default()
+    }
+
+    pub(super) fn is_wrong(&self, at: Instant) -> bool {
+        self.error(at, at) > AGREES_WITHIN
+    }
+
+    /// The latest start or step.
+    pub(super) fn unbroken_since(&self, at: Instant) -> Instant {
+        let mut settings = self.during(Instant::MIN_UTC, at).iter();
+        settings
+            .rfind(|it| it.cause.is_some())
+            .map_or(at, |it| it.at)
+    }
+
+    /// What its clock gained while it was down. Nothing can tell that from downtime, unless the
+    /// time was right before and Hetzner gives it at the start, and then there is no gain.
+    pub(super) fn gained_while_down(&self, from: Instant, to: Instant) -> TimeDelta {
+        let starts = self.during(from, to).iter();
+        let starts = starts.filter(|it| it.at >= from && it.cause == Some(Break::Start));
+        starts.map(|it| it.gain.max(TimeDelta::zero())).sum()
+    }
+}
+
+/// The time never jumps unrecorded, and is the cloud's, or the host's until the cloud has told it.
+pub(super) fn check(all: &Evidence<'_>) -> Verdict {
+    let settings = &all.clock.0;
+    for (index, it) in settings.iter().enumerate() {
+        let seconds = it.ahead.num_seconds();
+        // After a start, the log's time stands still for a clock that is a little behind it.
+        let is_smooth = (-AGREES_WITHIN..=ROUNDING).contains(&it.gain);
+        require(it.cause.is_some() || is_smooth, it.at, "clock", || {
+            format!("it jumped by {} s, with no event", it.gain.num_seconds())
+        })?;
+        if it.ahead.abs() <= AGREES_WITHIN {
+            continue;
+        }
+        let mut skews = all.fault_log.skews(it.at);
+        let is_the_hosts = skews.any(|skew| (skew - it.ahead).abs() <= AGREES_WITHIN);
+        require(is_the_hosts, it.at, "clock", || {
+            format!("it is {seconds} s ahead, which the host never was")
+        })?;
+        let until = settings.get(index + 1).map_or(all.end, |next| next.at);
+        let heard = all.clouds.map(|cloud| {
+            let calls = super::calls_between(cloud, it.at + ROUNDING, until - ANSWER_TAKES);
+            calls
+                .iter()
+                .filter(|call| call.dated && call.usable)
+                .count()
+        });
+        require(
+            heard.iter().all(|it| *it < ANSWERS_TO_SET_IT),
+            until,
+            "clock",
+            || format!("it is still {seconds} s ahead, after {heard:?} answers with a date"),
+        )?;
+    }
+    Ok(())
+}

@@ -1,0 +1,68 @@
+//! What a group lacks at one moment, by the cloud's own figures.
+
+use std::collections::BTreeSet;
+
+use tidemark_events::{Metric, Rule, Settings, Source};
+use tidemark_sim::cloud::JOBS_PER_SERVER;
+
+use super::Case;
+use super::roster::Read;
+use super::size::MARGIN;
+use crate::fault_log::Instant;
+
+#[derive(Debug)]
+pub(super) struct Shortage {
+    pub is_below_min: bool,
+    /// The sources of the scale-out rules that the true load is past, on every server that there is.
+    pub overloads: Vec<Source>,
+}
+
+impl Shortage {
+    pub fn of(case: &Case<'_>, settings: &Settings, read: &Read, at: Instant) -> Option<Self> {
+        let capacity = &read.members.possibly - &read.down;
+        // Where none is healthy, those that run stand in, so that overload still adds servers.
+        let (bearers, size) = match read.healthy.possibly.is_empty() {
+            true => (&read.running.surely, read.members.possibly.len()),
+            false => (&read.healthy.surely, capacity.len()),
+        };
+        let is_over = |rule: &&Rule| {
+            load(case, settings, &rule.metric, bearers, at)
+                .is_some_and(|load| load > rule.threshold.to_f64() * MARGIN * size as f64)
+        };
+        let over = settings.scale_out.iter().filter(is_over);
+        let shortage = Self {
+            is_below_min: capacity.len() < settings.min as usize,
+            overloads: over.map(|rule| rule.metric.source()).collect(),
+        };
+        (shortage.is_below_min || !shortage.overloads.is_empty()).then_some(shortage)
+    }
+}
+
+/// In percent of all its cores, whether or not the cloud was asked for it.
+pub(super) fn cpu(case: &Case<'_>, id: u64, at: Instant) -> Option<f64> {
+    let server = case.cloud.record().servers.get(&id)?;
+    Some(server.cpu_percent.get(&(at.timestamp() / 60))? / f64::from(server.cores))
+}
+
+/// The figure times the servers that bear it. Requests follow the CPU, and memory never moves.
+fn load(
+    case: &Case<'_>,
+    settings: &Settings,
+    metric: &Metric,
+    bearers: &BTreeSet<u64>,
+    at: Instant,
+) -> Option<f64> {
+    match metric {
+        Metric::Cpu => bearers.iter().map(|id| cpu(case, *id, at)).sum(),
+        Metric::Query(name) if !bearers.is_empty() => {
+            let minutes = case.cloud.record().sites.get(case.name())?;
+            let minute = minutes[..minutes.partition_point(|it| it.time <= at)].last()?;
+            let jobs = minute.demand * JOBS_PER_SERVER;
+            if !settings.queries.get(name)?.per_server {
+                return Some(jobs);
+            }
+            (minute.serving > 0).then(|| jobs / f64::from(minute.serving) * bearers.len() as f64)
+        }
+        _ => None,
+    }
+}
