@@ -38,7 +38,7 @@ impl GroupHandle {
             let is_late = now >= now.minute().second(LATEST_FIRST_SECOND);
             GroupActor {
                 name,
-                left_out: is_late.then_some(now.minute()),
+                left_out: is_late.then_some((now.minute(), environment.clock.steps())),
                 environment: environment.clone(),
                 journal: journal.clone(),
                 views: views.clone(),
@@ -102,8 +102,9 @@ impl Message for Decide {
 
 struct GroupActor {
     name: GroupName,
-    /// The minute of a late start.
-    left_out: Option<Minute>,
+    /// The minute of a late start, and the clock's steps until then: after another, that minute
+    /// may come again.
+    left_out: Option<(Minute, u32)>,
     environment: Environment,
     journal: Journal,
     views: Arc<Views>,
@@ -146,7 +147,8 @@ impl GroupActor {
         let is_open = self
             .views
             .group(&self.name, |group| group.last_minute() < Some(minute))?;
-        if !is_open || minute > now || self.left_out == Some(minute) {
+        let is_left_out = self.left_out == Some((minute, self.environment.clock.steps()));
+        if !is_open || minute > now || is_left_out {
             return None;
         }
         let (context, siblings) = self.views.context(&self.name)?;

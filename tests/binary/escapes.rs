@@ -3,10 +3,13 @@
 use serde_json::{Value, json};
 
 use crate::far_end::intercept_metrics;
-use crate::stage::{LIVE, Stage, finish};
+use crate::stage::{Stage, finish};
 
 /// It sets the window's title, clears the screen in two ways, and overwrites its line.
 const HOSTILE: &str = "before\x1b]0;title\x07\x1b[2J\u{9b}2J\rafter";
+/// It names all that a seed would give, so the daemon starts although there is no such seed.
+const TEMPLATE: &str =
+    r#"template = { image = "debian-13", server_type = "cx23", location = "fsn1" }"#;
 
 #[track_caller]
 fn assert_is_text(shown: &str) {
@@ -39,7 +42,10 @@ fn a_setting_a_user_name_and_hetzners_words_stay_text() {
     let mut stage = Stage::with_cloud(&[]);
     let refusal = json!({ "error": { "code": HOSTILE, "message": HOSTILE } }).to_string();
     intercept_metrics(&mut stage, move |call| call.answer(422, &refusal));
-    stage.configure(&format!("{LIVE}seed = {}", json!(HOSTILE)));
+    stage.configure(&format!(
+        "mode = \"live\"\nseed = {}\n{TEMPLATE}",
+        json!(HOSTILE)
+    ));
     stage.start();
     stage.await_group("both texts", |group| {
         let quotes = |list: &str| group[list].to_string().contains("before");

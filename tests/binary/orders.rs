@@ -36,7 +36,7 @@ fn await_removed(stage: &Stage, count: usize) -> Vec<String> {
     let removals = wait_for("removals", || {
         Some(stage.events("removal_started")).filter(|all| all.len() >= count)
     });
-    let name = |it: &Value| it["server"].as_str().unwrap().to_owned();
+    let name = |it: &Value| it["server"]["name"].as_str().unwrap().to_owned();
     removals.iter().map(name).collect()
 }
 

@@ -82,22 +82,27 @@ fn json_difference(released: &str, today: &str) -> Option<String> {
     difference(&values(released), &values(today))
 }
 
-/// A line may have gained a start and a next step.
+/// Warnings now come first, and a line may have gained a start and a next step.
 fn text_difference(released: &str, today: &str) -> Option<String> {
-    let is_later = |line: &&str| {
-        LATER_CODES
-            .iter()
-            .any(|code| line.contains(&format!("[{code}]")))
-    };
-    let today: Vec<&str> = today.lines().filter(|line| !is_later(line)).collect();
-    if released.lines().count() != today.len() {
+    fn lines(text: &str) -> Vec<&str> {
+        let is_later = |line: &str| {
+            LATER_CODES
+                .iter()
+                .any(|code| line.contains(&format!("[{code}]")))
+        };
+        let mut lines: Vec<&str> = text.lines().filter(|line| !is_later(line)).collect();
+        lines.sort_by_key(|line| !line.starts_with("  Warning"));
+        lines
+    }
+    let (released, today) = (lines(released), lines(today));
+    if released.len() != today.len() {
         return Some(format!("has another length:\n{}", today.join("\n")));
     }
     let is_extended = |released: &str, today: &str| {
         let rest = today.strip_prefix(released);
         rest.is_some_and(|rest| rest.is_empty() || rest.contains("Next: "))
     };
-    let mut pairs = released.lines().zip(&today);
+    let mut pairs = released.iter().zip(&today);
     let (released, line) = pairs.find(|(released, line)| !is_extended(released, line))?;
     Some(format!("\n  was: {released}\n  is:  {line}"))
 }
@@ -113,6 +118,8 @@ fn assert_prints_as_released(stage: &Stage, name: &str, prefix: &str) {
     assert!(!entries.is_empty(), "{name} has no transcript");
     let compare = |entry: &str| {
         let (command, released) = entry.split_once('\n').unwrap();
+        // A retry frees nothing, so those words were corrected.
+        let released = &released.replace("stock (frees at", "stock (tried again at");
         let today = stage.run(&command.split(' ').collect::<Vec<_>>()).ok();
         let found = if command.ends_with("--output json") {
             json_difference(released, &today)

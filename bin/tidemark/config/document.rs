@@ -11,6 +11,7 @@ use toml::de::{DeTable, DeValue};
 use crate::Misuse;
 
 const LARGEST_FILE_MIB: u64 = 4;
+const BETWEEN_KEY_AND_VALUE: [char; 6] = [' ', '\t', '"', '\'', '=', ':'];
 
 pub struct Document {
     pub keys: Map<String, Value>,
@@ -19,17 +20,20 @@ pub struct Document {
 }
 
 impl Document {
-    /// These keys from the top of a file that cannot be read as a whole, even if their quotes are
-    /// at fault.
+    /// These keys from the top of a file that cannot be read as a whole, even if their own line
+    /// is at fault.
     pub fn salvage(path: &Path, wanted: &[&str]) -> Self {
         let (text, mut keys) = (text_of(path).unwrap_or_default(), Map::new());
         let top = text
             .lines()
             .take_while(|line| !line.trim_start().starts_with('['));
-        for (key, value) in top.filter_map(|line| line.split_once('=')) {
-            let value = value.trim().trim_start_matches(['"', '\'']);
-            if wanted.contains(&key.trim()) {
-                keys.insert(key.trim().into(), value.split(['"', '\'']).next().into());
+        for line in top {
+            let line = line.trim_start_matches(BETWEEN_KEY_AND_VALUE);
+            let (key, rest) = line.split_once(BETWEEN_KEY_AND_VALUE).unwrap_or_default();
+            let value = rest.trim_start_matches(BETWEEN_KEY_AND_VALUE);
+            if wanted.contains(&key) {
+                let value = value.split(['"', '\'', '#']).next().map(str::trim_end);
+                keys.insert(key.into(), value.into());
             }
         }
         Self {

@@ -19,6 +19,9 @@ struct Campaign {
     /// How many lines of what led to a failure are printed
     #[arg(long, default_value = "40")]
     story: usize,
+    /// Print readings too, and decisions that change nothing
+    #[arg(long)]
+    routine: bool,
 }
 
 fn main() -> ExitCode {
@@ -26,6 +29,7 @@ fn main() -> ExitCode {
         first,
         seeds,
         story,
+        routine,
     } = Campaign::parse();
     let style = ProgressStyle::with_template("{bar:40} {pos}/{len} seeds, {eta} left");
     let progress =
@@ -39,7 +43,7 @@ fn main() -> ExitCode {
             progress.suspend(|| {
                 println!(
                     "{}seed {seed} FAILED: {violation}\n  repeat it: {again}",
-                    outcome.story(story)
+                    outcome.story(story, routine)
                 )
             });
         }

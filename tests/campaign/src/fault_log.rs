@@ -19,6 +19,10 @@ pub(super) enum LoggedFault {
     Skewed {
         by: TimeDelta,
     },
+    /// A reload checks the file against the cloud, outside the project's budget.
+    Reload {
+        until: Instant,
+    },
     /// The newest snapshot fits only the largest type.
     LargeSnapshot {
         project: usize,
@@ -59,6 +63,15 @@ impl FaultLog {
         self.0.iter().filter_map(move |(at, logged)| match logged {
             LoggedFault::Skewed { by } if *at <= until => Some(*by),
             _ => None,
+        })
+    }
+
+    pub fn is_reloading(&self, now: Instant) -> bool {
+        self.0.iter().any(|(at, logged)| match logged {
+            LoggedFault::Reload { until } => {
+                (at.timestamp()..=until.timestamp()).contains(&now.timestamp())
+            }
+            _ => false,
         })
     }
 

@@ -19,7 +19,7 @@ pub struct Outcome {
 
 impl Outcome {
     /// The last `lines` events, faults and write calls that led to the violation.
-    pub fn story(&self, lines: usize) -> String {
+    pub fn story(&self, lines: usize, with_routine: bool) -> String {
         let is_routine = |event: &Event| match event {
             Event::Decided(it) => !it.acts(),
             _ => matches!(
@@ -34,7 +34,7 @@ impl Outcome {
         let events =
             commits.flat_map(|(at, commit)| commit.records().map(move |record| (*at, record)));
         let events = events
-            .filter(|(_, it)| !is_routine(it.event))
+            .filter(|(_, it)| with_routine || !is_routine(it.event))
             .map(|(at, it)| (at, format!("#{} {}", it.seq, sentence(it.event))));
         let mut all: Vec<_> = events.chain(self.notes.iter().cloned()).collect();
         all.retain(|(at, _)| {

@@ -134,8 +134,7 @@ impl Storm {
         survived.map_err(|error| broken(&error))?;
         let overviews = self
             .rehearsal
-            .daemon()
-            .map(|daemon| daemon.views.overviews())
+            .look(|daemon| daemon.views.overviews())
             .unwrap_or_default();
         let clouds = [0, 1].map(|project| self.project(project));
         let clouds = [clouds[0].lock(), clouds[1].lock()];
@@ -249,23 +248,24 @@ impl Storm {
     }
 
     fn look(&mut self) {
-        let Some(daemon) = self.rehearsal.daemon() else {
-            return;
-        };
         let minute = self.rehearsal.now().timestamp() / 60;
         for (index, place) in self.places.iter().enumerate() {
             let last = self.looks[index].last();
             if last.is_none_or(|it| it.at.timestamp() / 60 < minute) {
-                let look = Look::take(&daemon.views, &self.cloud(place).lock(), place);
+                let look = self.look_at(place);
                 self.looks[index].extend(look);
             }
         }
     }
 
-    fn is_told(&self, place: &Place, trouble: Kind) -> bool {
+    fn look_at(&self, place: &Place) -> Option<Look> {
         let look = |daemon: &Daemon| Look::take(&daemon.views, &self.cloud(place).lock(), place);
-        let look = self.rehearsal.daemon().and_then(look);
-        look.is_some_and(|it| it.troubles.contains(&trouble))
+        self.rehearsal.look(look)?
+    }
+
+    fn is_told(&self, place: &Place, trouble: Kind) -> bool {
+        self.look_at(place)
+            .is_some_and(|it| it.troubles.contains(&trouble))
     }
 
     pub fn stop_for(&mut self, length: TimeDelta) {

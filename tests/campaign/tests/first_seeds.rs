@@ -13,7 +13,7 @@ fn the_first_seeds_keep_every_promise() {
         assert!(
             outcome.violation.is_none(),
             "{}{:?}\n{again}",
-            outcome.story(40),
+            outcome.story(40, false),
             outcome.violation
         );
     }

@@ -82,6 +82,12 @@ impl Rehearsal {
         self.process.as_ref().map(|process| &process.daemon)
     }
 
+    /// For whatever reads the daemon's clock, which runs only inside its runtime.
+    pub fn look<T>(&self, look: impl FnOnce(&Daemon) -> T) -> Option<T> {
+        let process = self.process.as_ref()?;
+        Some(process.system.block_on(async { look(&process.daemon) }))
+    }
+
     /// Starts from the log, after a crash of whatever was running.
     pub fn start(&mut self) -> Result<(), StartError> {
         self.crash();
@@ -168,7 +174,12 @@ impl Rehearsal {
     /// `None` if the daemon is or gets stopped.
     pub fn reload(&self) -> Option<Result<(), StartError>> {
         let process = self.process.as_ref()?;
-        let reload = in_time("a reload", process.daemon.reload(&self.plan));
+        let reload = in_time("a reload", async {
+            let outcome = process.daemon.reload(&self.plan).await;
+            let failure = outcome.as_ref().err().map(ToString::to_string);
+            process.daemon.note_reload(failure);
+            outcome
+        });
         self.within(process, async {
             tokio::select! {
                 biased;

@@ -26,7 +26,7 @@ pub(super) fn check(all: &Evidence<'_>) -> Verdict {
             .record()
             .calls
             .iter()
-            .filter(|call| call.pool == Pool::General)
+            .filter(|call| call.pool == Pool::General && !all.fault_log.is_reloading(call.time))
         {
             let Some(remaining) = call.remaining else {
                 continue;

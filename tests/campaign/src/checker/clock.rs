@@ -1,5 +1,7 @@
 //! The daemon's time, held against the cloud's.
 
+use std::collections::BTreeSet;
+
 use chrono::{SubsecRound, TimeDelta};
 use tidemark_events::{Commit, Event, Minute};
 
@@ -8,8 +10,8 @@ use crate::fault_log::Instant;
 
 /// Clocks agree within 30 seconds, and an answer's `Date` may have been 15 on its way.
 const AGREES_WITHIN: TimeDelta = TimeDelta::seconds(47);
-/// Two answers that agree set the time. More are allowed, since a round of calls is sent at once.
-const ANSWERS_TO_SET_IT: usize = 4;
+/// Two answers that agree set the time, and a spent budget allows one call a minute.
+const MINUTES_TO_SET_IT: usize = 3;
 const ANSWER_TAKES: TimeDelta = TimeDelta::seconds(20);
 /// Both clocks are read in whole seconds.
 const ROUNDING: TimeDelta = TimeDelta::seconds(2);
@@ -126,16 +128,17 @@ pub(super) fn check(all: &Evidence<'_>) -> Verdict {
         let until = settings.get(index + 1).map_or(all.end, |next| next.at);
         let heard = all.clouds.map(|cloud| {
             let calls = super::calls_between(cloud, it.at + ROUNDING, until - ANSWER_TAKES);
-            calls
+            let dated = calls
                 .iter()
-                .filter(|call| call.dated && call.usable)
-                .count()
+                .filter(|call| call.dated && call.usable && !all.fault_log.is_reloading(call.time));
+            let minutes = dated.map(|call| call.time.timestamp() / 60);
+            minutes.collect::<BTreeSet<_>>().len()
         });
         require(
-            heard.iter().all(|it| *it < ANSWERS_TO_SET_IT),
+            heard.iter().all(|it| *it < MINUTES_TO_SET_IT),
             until,
             "clock",
-            || format!("it is still {seconds} s ahead, after {heard:?} answers with a date"),
+            || format!("it is still {seconds} s ahead, after {heard:?} minutes with dated answers"),
         )?;
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! Edits of the configuration file.
 
+use crate::fault_log::LoggedFault;
 use chrono::TimeDelta;
 use serde_json::json;
 use tidemark_events::Keys;
@@ -53,13 +54,15 @@ impl Storm {
     /// An edit that is refused is taken back, so that the next start does not fail on it.
     pub(super) fn reload_with(&mut self, place: &Place, keys: Option<Keys>) -> Option<()> {
         let earlier = self.write_file(place, keys);
+        let began = self.rehearsal.now();
         let outcome = self.rehearsal.reload();
+        let until = self.rehearsal.now();
+        self.fault_log.note(began, LoggedFault::Reload { until });
         if let Some(Ok(())) = outcome {
             return Some(());
         }
         self.write_file(place, earlier);
-        let failure = outcome?.err().map(|error| error.to_string());
-        self.rehearsal.daemon()?.note_reload(failure);
+
         None
     }
 
