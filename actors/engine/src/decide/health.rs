@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use tidemark_events::{Event, Minute, Source, Time};
 
 use crate::rules::brake::{self, Outage};
-use crate::rules::ownership;
 use crate::rules::polling::{DEADLINE_SECOND, usual_age_minutes};
+use crate::rules::{ownership, twin};
 use crate::{Group, Life, Member, Project, fold};
 
 pub(super) struct HealthReport {
@@ -71,6 +71,7 @@ fn is_overdue(group: &Group, project: &Project, member: &Member, minute: Minute)
             member.managed.is_none()
                 || member.maintenance
                 || ownership::obstacle(group, member).is_some()
+                || twin::is_suspected(group, minute)
         }
         _ => false,
     }

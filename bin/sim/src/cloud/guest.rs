@@ -23,11 +23,14 @@ impl Cloud {
         request: &Request<Vec<u8>>,
     ) -> Option<Response<Vec<u8>>> {
         self.record.counters.server_requests += 1;
-        let server = self.servers.values_mut().find(|server| {
-            server.status == Status::Running
-                && [server.public_ip(), server.private_ip()].contains(&Some(address))
-        })?;
+        let mut servers = self.servers.values_mut();
+        let server =
+            servers.find(|it| [it.public_ip(), it.private_ip()].contains(&Some(address)))?;
         let id = server.id;
+        if server.status != Status::Running {
+            self.note_probe(id, false);
+            return None;
+        }
         let drained_by = self.now - seconds(self.scenario.drain_time);
         Some(match (request.method().as_str(), request.uri().path()) {
             ("GET", "/ready") if self.ready_status.is_some() => {

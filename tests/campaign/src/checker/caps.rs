@@ -132,9 +132,9 @@ fn check_spending(
         .projects
         .get(&PROJECTS[case.place.project].into())
         .and_then(|project| project.max_servers);
-    let siblings = cases
-        .iter()
-        .filter(|other| other.place.project == case.place.project);
+    let siblings = cases.iter().filter(|other| {
+        other.place.project == case.place.project && !other.claims.is_forgotten(at)
+    });
     let servers: usize = siblings
         .clone()
         .map(|it| members(it, at).count() + requested_at(it, at))

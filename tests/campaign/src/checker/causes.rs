@@ -181,16 +181,12 @@ pub(super) fn is_reached(case: &Case<'_>, settings: &Settings, cap: Cap, at: Ins
 /// Hours and months go by the daemon's time, so they are uncertain by as much as that ever was.
 fn most_spent(case: &Case<'_>, at: Instant) -> f64 {
     let error = case.all.clock.error(Instant::MIN_UTC, at);
+    let is_month_uncertain = (at - error).month() != (at + error).month() || error.num_days() > 20;
     let hours_this_month = |it: &ServerRecord| {
         let starts = (0..).map(|hour| it.created + TimeDelta::hours(hour));
         starts
             .take_while(|start| *start <= it.deleted.unwrap_or(at).min(at) + error)
-            .filter(|start| {
-                [*start, *start + error]
-                    .iter()
-                    .any(|it| it.month() == at.month())
-                    || (at - error).month() != at.month()
-            })
+            .filter(|start| is_month_uncertain || (*start + error).month() == at.month())
             .count()
     };
     case.servers()

@@ -36,6 +36,15 @@ impl<'a> Claims<'a> {
         last.map_or(Instant::MIN_UTC, |(at, ())| at)
     }
 
+    pub fn is_forgotten(&self, at: Instant) -> bool {
+        let says = |event: &Event| match event {
+            Event::GroupForgotten => Some(true),
+            Event::SettingsChanged(_) => Some(false),
+            _ => None,
+        };
+        self.last(at, says).is_some_and(|it| it.1)
+    }
+
     /// What `read` makes of the last event by then that it makes anything of.
     pub fn last<T>(
         &self,

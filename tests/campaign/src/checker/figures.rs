@@ -41,11 +41,16 @@ fn check_mean(case: &Case<'_>, decided: &Decided<'_>, rule: &Rule, test: &RuleTe
     let (truth, claimed) = (sum / f64::from(rule.minutes), test.mean);
     let is_true = claimed.is_some_and(|it| (it.to_f64() - truth).abs() < ROUNDING);
     require(
-        is_true || was_recounted(case, decided, rule),
+        is_true || was_recounted(case, decided, rule) || was_read_again(case, decided),
         decided.at,
         "figure",
         || format!("the mean of {} is {truth}, not {claimed:?}", rule.metric),
     )
+}
+
+/// Times are in whole seconds, so what a new process read may seem to have come before.
+fn was_read_again(case: &Case<'_>, decided: &Decided<'_>) -> bool {
+    case.all.clock.unbroken_since(decided.at) == decided.at
 }
 
 /// The brake counts a minute's servers a second time.

@@ -17,6 +17,8 @@ use crate::world::Place;
 
 /// From a list until its read is logged: the other list and a look-up, each as slow as can be.
 const READ_TAKES: TimeDelta = TimeDelta::seconds(45);
+/// No read begins earlier in its minute.
+const POLL_SECOND: TimeDelta = TimeDelta::seconds(18);
 /// When the budget allows one call a minute, a server list waits a minute for the health.
 const OLDEST_LIST: TimeDelta = TimeDelta::seconds(135);
 
@@ -160,10 +162,10 @@ impl Servers {
     }
 }
 
-/// The answers of the last moments, or else the one before them.
-fn latest<T>(answers: &[Shown<T>], at: Instant) -> &[Shown<T>] {
+/// The answers while a read was under way, or else the one before them.
+fn latest<T>(answers: &[Shown<T>], (earliest, at): (Instant, Instant)) -> &[Shown<T>] {
     let given = &answers[..answers.partition_point(|it| it.time <= at)];
-    let older = given.partition_point(|it| it.time < at - READ_TAKES);
+    let older = given.partition_point(|it| it.time < earliest);
     let latest = &given[older.min(given.len().saturating_sub(1))..];
     let too_old = latest.partition_point(|it| it.time < at - OLDEST_LIST);
     &latest[too_old..]
@@ -176,6 +178,7 @@ struct View<'a> {
     settings: &'a Settings,
     at: Instant,
     minute: Minute,
+    under_way: (Instant, Instant),
     /// A call for a server since then may be newer than the read.
     began: Instant,
 }
@@ -190,12 +193,14 @@ impl<'a> View<'a> {
     ) -> Result<Self, Violation> {
         let cloud = all.clouds[place.project];
         let answers = &cloud.record().answers;
-        let Some(list) = latest(&answers.server_lists, at).first() else {
+        let began_at_most = all.clock.time(at) - minute.start().utc();
+        let under_way = (at - READ_TAKES.max(began_at_most - POLL_SECOND), at);
+        let Some(list) = latest(&answers.server_lists, under_way).first() else {
             let text = "it logs an inventory without a server list".into();
             return Err(Violation::new(at, "inventory", text));
         };
         let has_health =
-            !place.site.load_balancer || !latest(&answers.balancer_lists, at).is_empty();
+            !place.site.load_balancer || !latest(&answers.balancer_lists, under_way).is_empty();
         require(has_health, at, "inventory", || {
             "it logs an inventory without the targets' health".into()
         })?;
@@ -209,13 +214,14 @@ impl<'a> View<'a> {
             settings,
             at,
             minute,
+            under_way,
             began: list.time,
         })
     }
 
     /// A deleted server that is still listed counts until something else gives it away.
     fn is_listed(&self, id: u64, says: impl Fn(&ListedServer) -> bool) -> Answer {
-        let lists = latest(&self.cloud.record().answers.server_lists, self.at);
+        let lists = latest(&self.cloud.record().answers.server_lists, self.under_way);
         let mut answer = Answer::of(lists, |all| all.get(&id).is_some_and(&says));
         answer.surely &= lists
             .iter()
@@ -224,7 +230,7 @@ impl<'a> View<'a> {
     }
 
     fn may_be_unknown(&self, id: u64) -> bool {
-        let lists = latest(&self.cloud.record().answers.balancer_lists, self.at);
+        let lists = latest(&self.cloud.record().answers.balancer_lists, self.under_way);
         lists
             .iter()
             .any(|it| it.value.get(&id) == Some(&Health::Unknown))
@@ -235,7 +241,7 @@ impl<'a> View<'a> {
         if !self.place.site.load_balancer {
             return self.is_listed(id, |it| it.has_role);
         }
-        let targets = latest(&answers.balancer_lists, self.at);
+        let targets = latest(&answers.balancer_lists, self.under_way);
         self.is_listed(id, |_| true)
             .and(Answer::of(targets, |all| all.contains_key(&id)))
     }
@@ -245,12 +251,12 @@ impl<'a> View<'a> {
         let answers = &self.cloud.record().answers;
         let runs = self.is_listed(id, |it| it.running);
         let passes = if self.place.site.load_balancer {
-            Answer::of(latest(&answers.balancer_lists, self.at), |all| {
+            Answer::of(latest(&answers.balancer_lists, self.under_way), |all| {
                 all.get(&id) == Some(&Health::Healthy)
             })
         } else if is_managed && self.settings.ready.is_some() {
             let probes = answers.probes.get(&id).map_or(&[][..], Vec::as_slice);
-            Answer::of(latest(probes, self.at), |is_ready| *is_ready)
+            Answer::of(latest(probes, self.under_way), |is_ready| *is_ready)
         } else {
             Answer::YES
         };
