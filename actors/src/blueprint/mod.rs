@@ -58,15 +58,15 @@ impl From<Problem> for Unresolved {
     }
 }
 
-/// Records what changed, unless the template did meanwhile. Returns whether there is a blueprint.
+/// Records what changed, unless the template did meanwhile.
 pub(crate) async fn record(
     handle: &GroupHandle,
     inputs: Inputs,
     resolved: Result<Blueprint, Unresolved>,
-) -> Result<bool, Error> {
-    let (is_usable, event) = match resolved {
-        Ok(blueprint) => (true, Event::BlueprintResolved { blueprint }),
-        Err(Unresolved::Refused(problems)) => (false, Event::BlueprintRefused { problems }),
+) -> Result<(), Error> {
+    let event = match resolved {
+        Ok(blueprint) => Event::BlueprintResolved { blueprint },
+        Err(Unresolved::Refused(problems)) => Event::BlueprintRefused { problems },
         Err(Unresolved::Unasked(error)) => return Err(error),
     };
     let is_news = move |group: &Group, event: &Event| match event {
@@ -87,5 +87,5 @@ pub(crate) async fn record(
                 .collect()
         })
         .await;
-    Ok(is_usable)
+    Ok(())
 }

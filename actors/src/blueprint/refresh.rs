@@ -101,31 +101,20 @@ pub(crate) async fn refresh_if_due(
             .resolved_from
             .as_ref()
             .is_none_or(|(earlier, refused)| earlier != inputs || refusal > refused);
-    if has_changed || now >= schedule.resolve_at {
+    // A create may have found the fault too, so the log says whether there is one.
+    let is_retry_due = is_refused && now >= schedule.renew_at;
+    if has_changed || is_retry_due || now >= schedule.resolve_at {
         if let Some(resolved) = lookup.resolve(inputs).await.transpose()
-            && let Ok(is_usable) = record(&handle, inputs.clone(), resolved).await
+            && record(&handle, inputs.clone(), resolved).await.is_ok()
         {
-            schedule.resolve_at = now
-                + if is_usable {
-                    RESOLVE_EVERY
-                } else {
-                    RENEW_EVERY
-                };
+            schedule.resolve_at = now + RESOLVE_EVERY;
             (schedule.resolved_from, schedule.renew_at) = (Some(basis), now + RENEW_EVERY);
         }
     } else if let Some(blueprint) = blueprint.filter(|_| now >= schedule.renew_at) {
         schedule.renew_at = now + refresh.borrow().renew_every();
-        if matches!(
-            record(
-                &handle,
-                inputs.clone(),
-                lookup.renew(inputs, blueprint).await
-            )
-            .await,
-            Ok(false)
-        ) {
-            schedule.resolve_at = schedule.renew_at;
-        }
+        let renewed = lookup.renew(inputs, blueprint).await;
+        // If Hetzner could not be asked, the blueprint stays as it is.
+        let _ = record(&handle, inputs.clone(), renewed).await;
     }
     if now >= schedule.prices_at {
         schedule.prices_at = now

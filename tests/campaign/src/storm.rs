@@ -268,6 +268,11 @@ impl Storm {
             .is_some_and(|it| it.troubles.contains(&trouble))
     }
 
+    /// For the story of a failure.
+    pub fn note(&mut self, text: String) {
+        self.notes.push((self.rehearsal.now(), text));
+    }
+
     pub fn stop_for(&mut self, length: TimeDelta) {
         self.rehearsal.crash();
         self.down_until = self.rehearsal.now() + length;
@@ -279,8 +284,7 @@ impl Storm {
             .store(seconds, Ordering::Relaxed);
         let (now, by) = (self.rehearsal.now(), TimeDelta::seconds(seconds));
         self.fault_log.note(now, LoggedFault::Skewed { by });
-        self.notes
-            .push((now, format!("the host is {seconds} s ahead")));
+        self.note(format!("the host is {seconds} s ahead"));
     }
 
     pub fn cloud(&self, place: &Place) -> SharedCloud {

@@ -163,7 +163,9 @@ fn needs_stand_ins(group: &Group, minute: Minute) -> bool {
 
 fn stands_in(group: &Group, member: &Member, minute: Minute) -> bool {
     if member.is_on_its_way() {
-        return overload::is_overloaded(group, member, minute);
+        // Under the brake it cannot turn healthy, yet bears its share of the load.
+        let shares_the_outage = group.is_braked() && overload::bears_load(group, member);
+        return shares_the_outage || overload::is_overloaded(group, member, minute);
     }
     member.is_running() && member.is_capacity()
 }

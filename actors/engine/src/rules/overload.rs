@@ -11,12 +11,15 @@ use crate::{Group, Life, Member};
 const PINNED: Amount = Amount::whole(90);
 
 pub fn is_overloaded(group: &Group, member: &Member, minute: Minute) -> bool {
-    let takes_traffic = member.target != Target::None || group.settings().load_balancer.is_none();
     matches!(member.life, Life::Unhealthy { .. } | Life::OnItsWay { .. })
-        && member.is_running()
-        && takes_traffic
+        && bears_load(group, member)
         && group.serving(minute).next().is_none()
         && is_pinned(group, member, minute)
+}
+
+pub fn bears_load(group: &Group, member: &Member) -> bool {
+    let takes_traffic = member.target != Target::None || group.settings().load_balancer.is_none();
+    member.is_running() && takes_traffic
 }
 
 /// Whether its deadline waits for others to serve. It does not if no rule would ever add them.

@@ -183,9 +183,15 @@ fn most_spent(case: &Case<'_>, at: Instant) -> f64 {
     let error = case.all.clock.error(Instant::MIN_UTC, at);
     let is_month_uncertain = (at - error).month() != (at + error).month() || error.num_days() > 20;
     let hours_this_month = |it: &ServerRecord| {
+        // A server that someone else deleted is reckoned until that was noticed.
+        let noticed = case.claims.last(at, |event| match event {
+            Event::ServerDeleted { server, .. } => (server.id?.0 == it.id).then_some(()),
+            _ => None,
+        });
+        let end = noticed.map_or(at, |(noticed, ())| noticed);
         let starts = (0..).map(|hour| it.created + TimeDelta::hours(hour));
         starts
-            .take_while(|start| *start <= it.deleted.unwrap_or(at).min(at) + error)
+            .take_while(|start| *start <= end + error)
             .filter(|start| is_month_uncertain || (*start + error).month() == at.month())
             .count()
     };

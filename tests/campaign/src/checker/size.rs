@@ -23,10 +23,21 @@ pub(super) fn check(end: &End<'_>) -> Verdict {
     if end.has_open_order() {
         return Ok(());
     }
-    let describe = || format!("{fewest} to {most} count: {}", end.shown["last_decision"]);
+    let describe = || {
+        let rules = case.in_force(&settings.scale_out);
+        let figures: Vec<_> = rules
+            .map(|it| (&it.metric, figure(end, it, most)))
+            .collect();
+        format!(
+            "{fewest} to {most} count, with {figures:?}: {}",
+            end.shown["last_decision"]
+        )
+    };
 
     let is_over = |rule: &Rule| {
-        figure(end, rule, most).is_some_and(|it| it > rule.threshold.to_f64() * MARGIN)
+        // `auto` reads requests only to see past a pinned CPU.
+        let binds = settings.auto.is_none() || rule.metric == Metric::Cpu;
+        binds && figure(end, rule, most).is_some_and(|it| it > rule.threshold.to_f64() * MARGIN)
     };
     // Under the brake, unhealthy servers that run still meet the floor.
     let capacity = if end.is_braked() {

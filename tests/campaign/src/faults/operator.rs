@@ -40,11 +40,15 @@ impl Storm {
         Some(())
     }
 
-    pub fn set(&self, place: &Place, request: Request, who: &str) -> Option<()> {
+    pub fn set(&mut self, place: &Place, request: Request, who: &str) -> Option<()> {
         let (group, by) = (place.site.name.as_str().into(), requester(who));
-        self.rehearsal
-            .with_commands(async |commands| commands.change(&group, request, by, None).await)?
-            .ok()
+        let outcome = self
+            .rehearsal
+            .with_commands(async |commands| commands.change(&group, request, by, None).await)?;
+        if let Err(declined) = &outcome {
+            self.note(format!("a change of {group} was declined: {declined:?}"));
+        }
+        outcome.ok()
     }
 
     fn order(&self, place: &Place, command: Command) -> Option<()> {
