@@ -51,10 +51,10 @@ pub struct NotReady {
     pub lasting: bool,
 }
 
-/// The event that says what a managed server on its way waits for, if that is news.
+/// The event that says what a managed server waits for, if that is news.
 pub fn note_waiting(member: &Member, not_ready: &NotReady) -> Option<Event> {
     let is_news = member.waiting_for() != Some(&not_ready.answer);
-    (member.managed.is_some() && member.is_on_its_way() && is_news).then(|| Event::ServerWaiting {
+    (member.managed.is_some() && member.is_awaited() && is_news).then(|| Event::ServerWaiting {
         server: member.server(),
         waiting_for: not_ready.answer.clone(),
         lasting: not_ready.lasting,

@@ -19,9 +19,16 @@ const HELD_OVER_FOR: Span = Span(90);
 
 #[derive(Default)]
 pub(super) struct Progress {
-    held_over: Option<(String, Time, BTreeMap<ServerId, Listed>)>,
+    held_over: Option<HeldOver>,
     pub servers_listed: u32,
     pub balancers_listed: u32,
+}
+
+struct HeldOver {
+    fingerprint: String,
+    clock_steps: u32,
+    began: Time,
+    servers: BTreeMap<ServerId, Listed>,
 }
 
 pub(crate) async fn list_servers(
@@ -119,11 +126,14 @@ async fn read(
     fingerprint: &str,
 ) -> Result<Inventory, Error> {
     let now = polling.environment.clock.now();
-    let is_usable = |(token, began, _): &(String, Time, _)| {
-        token == fingerprint && (*began..=*began + HELD_OVER_FOR).contains(&now)
+    let clock_steps = polling.environment.clock.steps();
+    let is_usable = |it: &HeldOver| {
+        it.fingerprint == fingerprint
+            && it.clock_steps == clock_steps
+            && now <= it.began + HELD_OVER_FOR
     };
     let (began, servers) = match progress.held_over.take().filter(is_usable) {
-        Some((_, began, servers)) => (began, servers),
+        Some(held_over) => (held_over.began, held_over.servers),
         None => (
             now,
             list_servers(&polling.budget, Purpose::Inventory).await?,
@@ -138,7 +148,12 @@ async fn read(
         .as_ref()
         .is_err_and(|error| *error == Error::NoBudget)
     {
-        progress.held_over = Some((fingerprint.to_owned(), began, servers));
+        progress.held_over = Some(HeldOver {
+            fingerprint: fingerprint.into(),
+            clock_steps,
+            began,
+            servers,
+        });
         return Err(Error::NoBudget);
     }
     let balancers = balancers?;

@@ -3,7 +3,7 @@
 use tidemark_events::{AddCause, Removal, RemoveCause};
 
 use super::Situation;
-use crate::rules::{brake, ownership, removal};
+use crate::rules::{brake, overload, ownership, removal};
 use crate::{Group, Life, Member, count};
 
 /// A new server that is found off this often will not start by itself.
@@ -22,7 +22,12 @@ pub(super) fn plan(situation: &Situation<'_>) -> Healing {
     }
     let is_braked = brake::is_on(group);
     let at_once = (group.staying() / 10).max(1);
-    let arriving = count(group.members.iter().filter(|member| is_replacement(member)));
+    let arriving = count(
+        group
+            .members
+            .iter()
+            .filter(|member| is_replacement(situation, member)),
+    );
     let going = count(
         group
             .members
@@ -60,12 +65,12 @@ pub(super) fn plan(situation: &Situation<'_>) -> Healing {
     }
 }
 
-fn is_replacement(member: &Member) -> bool {
+/// One that is overloaded arrives only once others serve, so their healing cannot wait for it.
+fn is_replacement(situation: &Situation<'_>, member: &Member) -> bool {
+    let cause = member.managed.as_ref().map(|it| it.cause);
     member.is_on_its_way()
-        && member
-            .managed
-            .as_ref()
-            .is_some_and(|it| it.cause == AddCause::Healing)
+        && cause == Some(AddCause::Healing)
+        && !overload::awaits_relief(situation.group, member, situation.minute)
 }
 
 fn is_being_healed(situation: &Situation<'_>, member: &Member) -> bool {

@@ -42,7 +42,12 @@ pub fn apply_verdict(group: &mut Group, event: &Event, at: Time) {
 
 fn next_life(member: &Member, minute: Minute, is_new_minute: bool) -> Life {
     let elapsed = u32::from(is_new_minute && member.info.is_some());
-    match (member.life, member.health) {
+    // Off the load balancer, its probe is all that tells of its health.
+    let health = match member.health {
+        Health::Unknown if member.waiting_for().is_some() => Health::Unhealthy,
+        health => health,
+    };
+    match (member.life, health) {
         (Life::Leaving { .. }, _) | (Life::Healthy { .. }, Health::Healthy) => member.life,
         (_, Health::Healthy) => Life::Healthy { since: minute },
         (Life::Healthy { .. }, _) => Life::Unhealthy { minutes: 0 },

@@ -87,7 +87,8 @@ impl Member {
 impl Managed {
     fn follow(&mut self, event: &Event, at: Time) {
         match event {
-            Event::HealthChanged { target, .. } => {
+            Event::HealthChanged { health, target, .. } => {
+                self.waiting.take_if(|_| *health == Health::Healthy);
                 self.step_failure.take_if(|step_failure| {
                     step_failure.step == Step::Attach && *target != Target::None
                 });

@@ -218,10 +218,18 @@ impl Member {
         self.info.as_ref().map(|info| info.power)
     }
 
-    /// What last kept it from being healthy, while it is on its way.
+    /// Whether it has yet to get on the load balancer, for the first time or again.
+    pub fn is_awaited(&self) -> bool {
+        let has_dropped_off = matches!(self.life, Life::Unhealthy { .. })
+            && self.health == Health::Unknown
+            && self.target == Target::None;
+        self.is_on_its_way() || has_dropped_off
+    }
+
+    /// What last kept it from being healthy, while it is awaited.
     pub fn waiting_for(&self) -> Option<&String> {
         let waiting = self.managed.as_ref()?.waiting.as_ref()?;
-        self.is_on_its_way().then_some(&waiting.answer)
+        self.is_awaited().then_some(&waiting.answer)
     }
 
     pub fn is_off(&self) -> bool {

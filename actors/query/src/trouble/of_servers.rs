@@ -41,7 +41,7 @@ fn of_managed(group: &Group, member: &Member) -> Option<(Kind, Time, String)> {
     let waiting = managed
         .waiting
         .as_ref()
-        .filter(|it| it.lasting && member.is_on_its_way())?;
+        .filter(|it| it.lasting && member.is_awaited())?;
     Some((
         Kind::NotReady,
         waiting.since,

@@ -165,3 +165,15 @@ fn a_restart_on_a_clock_that_is_a_day_ahead_keeps_a_freeze() {
         20
     );
 }
+
+#[test]
+fn the_minute_of_a_late_start_is_decided_when_a_corrected_clock_brings_it_round_again() {
+    let world = World::stopped(scenario(site(2, 0.8)), "");
+    world.fail(Calls::all(), 2, Effect::NoDate);
+    set_host_ahead(&world, 630);
+    let mut world = world.started();
+    world.pass(6);
+    let before = world.count("decided");
+    world.pass(10);
+    assert_eq!(world.count("decided"), before + 10);
+}

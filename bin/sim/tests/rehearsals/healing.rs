@@ -207,3 +207,30 @@ fn a_failed_server_is_still_owed_after_it_has_left() {
         (1, 1)
     );
 }
+
+#[test]
+fn a_server_whose_probe_keeps_it_from_rejoining_the_load_balancer_is_healed() {
+    let mut world = World::with_managed(1, "ready = { port = 80, path = '/ready' }");
+    world.suffer(NamedFault::ReadyAnswers400, 6);
+    world.cloud().replace_load_balancer("web").unwrap();
+    world.pass(2);
+    assert_eq!(world.warnings(), ["not_ready"]);
+
+    world.pass_until(15, |world| world.overview().counted == 3);
+    assert!(world.created()[0].deleted.is_some());
+}
+
+#[test]
+fn under_the_brake_new_servers_that_overload_keeps_unhealthy_count_toward_the_load() {
+    let overloaded = Site {
+        overload_fails_health: true,
+        ..site(2, 0.2)
+    };
+    let mut world = World::of(overloaded, "rate_cap = 'off'");
+    world.pass(2);
+    world.suffer(NamedFault::SharedOutage, 60);
+    // Three servers are under 90% at this load, and still past the threshold.
+    world.set_load(2.55);
+    world.pass(20);
+    assert_eq!(world.overview().size, 4);
+}

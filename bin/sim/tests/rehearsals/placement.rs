@@ -131,3 +131,16 @@ fn lack_of_stock_is_named_alone_with_a_next_step_while_the_rate_cap_is_unused() 
     }
     assert!(said.contains("tried again at"));
 }
+
+#[test]
+fn a_template_that_a_create_found_unusable_is_looked_up_again_within_minutes() {
+    let (mut world, _) = from_snapshots("", "");
+    world.pass(2);
+    world.suffer(NamedFault::LargeSnapshot, 1);
+    world.set("min = 3");
+    world.pass(2);
+    assert_eq!(world.worst_trouble().0, "settings");
+
+    world.publish(false);
+    world.pass_until(7, |world| world.created().len() == 1);
+}

@@ -158,12 +158,8 @@ impl World {
     }
 
     pub fn overview(&self) -> Overview {
-        self.0
-            .daemon()
-            .unwrap()
-            .views
-            .overview(&"web".into())
-            .unwrap()
+        let overview = self.0.look(|daemon| daemon.views.overview(&"web".into()));
+        overview.flatten().unwrap()
     }
 
     pub fn warnings(&self) -> Vec<&'static str> {

@@ -10,6 +10,9 @@ use tidemark_sim::cloud::Pool;
 /// Late answers may carry an older level, and a round that has begun is finished.
 const TIME_TO_NOTICE: TimeDelta = TimeDelta::seconds(100);
 
+/// A start asks Hetzner for the time before it logs anything.
+const TIME_TO_START: TimeDelta = TimeDelta::seconds(3);
+
 pub(super) fn check(all: &Evidence<'_>) -> Verdict {
     let starts = all.log.iter().filter(|(_, it)| {
         it.events
@@ -34,7 +37,7 @@ pub(super) fn check(all: &Evidence<'_>) -> Verdict {
             low_since = low_since.filter(|since| {
                 !starts
                     .iter()
-                    .any(|start| (*since..call.time + TimeDelta::seconds(1)).contains(start))
+                    .any(|start| (*since..call.time + TIME_TO_START).contains(start))
             });
             low_since = (remaining <= project.reserve).then(|| low_since.unwrap_or(call.time));
             let knew = low_since.is_some_and(|since| call.time > since + TIME_TO_NOTICE);

@@ -78,7 +78,9 @@ fn members<'a>(case: &'a Case<'_>, at: Instant) -> impl Iterator<Item = &'a Serv
             && (is_target(it) || !case.place.site.load_balancer)
     };
     let is_managed = move |it: &ServerRecord| {
+        // A group that was forgotten may ask for the name of a server that it once handed over.
         case.claims.is_managed(&it.name, at)
+            && it.created >= case.claims.forgotten_at(at)
             && was_acknowledged(case, it, at - TimeDelta::seconds(1))
     };
     case.servers()

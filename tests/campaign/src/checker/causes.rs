@@ -34,11 +34,17 @@ pub(super) fn stops_the_group(case: &Case<'_>, trouble: Kind, at: Instant) -> bo
         Kind::Strangers => case.servers().any(|it| {
             // The list may still have one that was deleted.
             (exists(it, at) || exists(it, at - BLAMED_FOR))
-                && it.labels.contains_key("tidemark-log")
+                && (it.labels.contains_key("tidemark-log") || lost_its_labels(case, it))
                 && !case.claims.is_managed(&it.name, at)
         }),
         _ => false,
     }
+}
+
+/// The cloud's record has only a server's last labels.
+fn lost_its_labels(case: &Case<'_>, server: &ServerRecord) -> bool {
+    let (faults, end) = (case.all.fault_log, case.all.end);
+    faults.was_unlabelled((case.place.project, server.id), end, end)
 }
 
 fn had_call(

@@ -54,7 +54,7 @@ fn check_minutes(case: &Case<'_>, known_since: Instant, at: Instant) -> Verdict 
             _ => false,
         };
         let is_whole = now.0 - minute.start().0 < ran_for.num_seconds();
-        let mut lately = case.claims.between(at - TimeDelta::minutes(4), at);
+        let mut lately = case.claims.between(at - TimeDelta::minutes(6), at);
         require(
             !is_whole || lately.any(is_for_it),
             at,

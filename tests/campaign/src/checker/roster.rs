@@ -86,6 +86,8 @@ impl<'a> Roster<'a> {
                 }
                 match (event, settings) {
                     (Event::SettingsChanged(change), _) => settings = Some(&change.settings),
+                    // It was under way when the clock stepped back.
+                    (Event::InventoryRead { minute }, _) if *minute > commit.at.minute() => {}
                     (Event::InventoryRead { minute }, Some(settings)) => {
                         let view = View::of(all, place, settings, at, *minute)?;
                         roster.reads.push(tracker.take(&view));
