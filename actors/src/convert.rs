@@ -1,6 +1,6 @@
 //! From Hetzner's wire types to the engine's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv6Addr};
 
 use tidemark_engine::{Listed, ListedBalancer, ListedTarget};
@@ -62,6 +62,8 @@ pub(crate) fn info(server: &wire::Server) -> ServerInfo {
             .and_then(price),
         owner: Owner::read(&server.labels),
         private_ips: private_ips(server),
+        labels: server.labels.clone(),
+        firewalls: Some(sorted(net.firewalls.iter().filter_map(|it| it.id))),
     }
 }
 
@@ -103,17 +105,15 @@ pub(crate) fn tariff(pricing: &wire::Pricing) -> Tariff {
     }
 }
 
+/// An order that means nothing must not look like a change.
+pub(crate) fn sorted(ids: impl IntoIterator<Item = u64>) -> Vec<u64> {
+    BTreeSet::from_iter(ids).into_iter().collect()
+}
+
 pub(crate) fn listed(server: wire::Server) -> (ServerId, Listed) {
-    let sorted = |ids: &mut dyn Iterator<Item = u64>| {
-        ids.collect::<std::collections::BTreeSet<_>>()
-            .into_iter()
-            .collect()
-    };
     let listed = Listed {
         info: info(&server),
-        networks: sorted(&mut server.private_net.iter().filter_map(|it| it.network)),
-        firewalls: sorted(&mut server.public_net.firewalls.iter().filter_map(|it| it.id)),
-        labels: server.labels,
+        networks: sorted(server.private_net.iter().filter_map(|it| it.network)),
     };
     (listed.info.id, listed)
 }
@@ -163,10 +163,12 @@ pub(crate) fn balancer(wire: &wire::LoadBalancer) -> ListedBalancer {
             .as_ref()
             .and_then(|it| it.network_zone.as_deref())
             .map(plain),
-        selectors: wire
+        selectors: wire.targets.iter().filter_map(selector).collect(),
+        private_selectors: wire
             .targets
             .iter()
-            .filter_map(|it| Some(plain(&it.label_selector.as_ref()?.selector)))
+            .filter(|it| it.use_private_ip)
+            .filter_map(selector)
             .collect(),
         networks: wire
             .private_net
@@ -175,6 +177,12 @@ pub(crate) fn balancer(wire: &wire::LoadBalancer) -> ListedBalancer {
             .collect(),
     };
     ListedBalancer { balancer, targets }
+}
+
+/// Whole, since it is matched against labels.
+fn selector(target: &wire::Target) -> Option<String> {
+    let text = &target.label_selector.as_ref()?.selector;
+    Some(text.replace(char::is_control, " "))
 }
 
 /// A server that is a target twice over counts once.

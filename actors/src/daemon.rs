@@ -62,6 +62,7 @@ impl Daemon {
         store: Arc<dyn Store>,
         environment: Environment,
     ) -> Result<Self, StartError> {
+        environment.secret_names.add(&plan.secret_variables);
         let timekeeper = Arc::new(set_the_time(plan, &state, &environment).await);
         let environment = Environment {
             clock: timekeeper.clone(),
@@ -176,6 +177,11 @@ impl Daemon {
         }
     }
 
+    /// No hook outlives a clean stop, since the next start runs it again.
+    pub fn kill_hooks(&self) {
+        self.environment.hook_runner.kill_all();
+    }
+
     /// Resolves with the write error that has stopped the journal.
     pub async fn failure(&mut self) -> Option<tidemark_store::Error> {
         (&mut self.failure).await.ok()
@@ -184,6 +190,7 @@ impl Daemon {
     /// Groups come first: until its project has a budget, no group can act on outdated settings.
     async fn follow(&self, plan: &Plan) -> Result<(), StartError> {
         self.notifier.follow(plan.webhooks.clone()).await?;
+        self.follow_hooks(plan).await?;
         for name in self
             .views
             .group_names()
@@ -196,9 +203,7 @@ impl Daemon {
                 .await?;
         }
         for (name, keys) in &plan.groups {
-            let outcome = self
-                .follow_group(name, keys.clone(), plan.project_names())
-                .await?;
+            let outcome = self.follow_group(name, keys.clone(), plan).await?;
             outcome.map_err(|all| {
                 StartError::Settings(all.into_iter().map(|it| it.in_group(name)).collect())
             })?;
@@ -210,12 +215,31 @@ impl Daemon {
         Ok(())
     }
 
+    async fn follow_hooks(&self, plan: &Plan) -> Result<(), Stopped> {
+        for (name, hooks) in &plan.hooks {
+            self.views.hooks.insert(name.clone(), hooks.clone());
+        }
+        self.views
+            .hooks
+            .retain(|name, _| plan.hooks.contains_key(name));
+        for name in self.views.group_names() {
+            let change = self
+                .views
+                .group(&name, |group| plan.hooks_change(&name, Some(group)));
+            if let (Some(event), Some(handle)) = (change.flatten(), self.views.handle(&name)) {
+                handle.record(event).await?;
+            }
+        }
+        Ok(())
+    }
+
     async fn follow_group(
         &self,
         name: &GroupName,
         keys: Keys,
-        projects: Vec<ProjectName>,
+        plan: &Plan,
     ) -> Result<Result<(), Vec<Problem>>, Stopped> {
+        let projects = plan.project_names();
         if let Some(handle) = self.views.handle(name) {
             let change = move |group: &Group, _| {
                 change::from_file(Some(group), &keys, &projects).map(Vec::from_iter)
@@ -227,10 +251,12 @@ impl Daemon {
             other => return Ok(other.map(drop)),
         };
         let project = Some(first.settings.project.clone());
+        let mut events = vec![Event::SettingsChanged(first)];
+        events.extend(plan.hooks_change(name, None));
         let entry = Entry {
             project,
             group: Some(name.clone()),
-            events: vec![Event::SettingsChanged(first)],
+            events,
             basis: None,
         };
         self.journal.append(entry).await?;

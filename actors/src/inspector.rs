@@ -1,6 +1,9 @@
 //! A look at a project without a daemon. It records nothing and makes only reading calls.
 
+use crate::Plan;
+use crate::blueprint::UserData;
 use std::path::Path;
+use tidemark_hetzner::wire::Firewall;
 
 use tidemark_engine::{Group, Inventory, Project, State};
 use tidemark_events::PastLoad;
@@ -30,14 +33,15 @@ pub fn as_configured(
     state: &State,
     name: &GroupName,
     keys: &Keys,
-    projects: &[ProjectName],
+    plan: &Plan,
 ) -> Result<Group, Vec<Problem>> {
     let known = state.groups.get(name);
     let change = unrecorded(
         name,
         state.at,
-        change::from_file(known, keys, projects)?
+        change::from_file(known, keys, &plan.project_names())?
             .into_iter()
+            .chain(plan.hooks_change(name, known))
             .collect(),
     );
     let changed = known.cloned().map(|mut group| {
@@ -124,6 +128,29 @@ impl Inspector {
             Err(Unresolved::Refused(problems)) => Ok(Err(problems)),
             Err(Unresolved::Unasked(error)) => Err(error),
         }
+    }
+
+    /// The name of the group's user data file, if cloud-init would pass over what it holds.
+    pub fn ignored_user_data(&self, group: &Group) -> Option<String> {
+        let user_data = UserData::read(
+            &self.environment.folder,
+            group.settings().template.as_ref()?,
+        )
+        .ok()??;
+        let sample = user_data
+            .sample(&self.environment, &Inputs::of(group))
+            .ok()??;
+        (!UserData::is_read_by_cloud_init(&sample)).then_some(user_data.file)
+    }
+
+    /// The label selectors of each firewall, by its id.
+    pub async fn firewall_selectors(&self) -> Result<Vec<(u64, String)>, Error> {
+        let of_one = |firewall: Firewall| {
+            let resources = firewall.applied_to.into_iter();
+            resources.filter_map(move |it| Some((firewall.id, it.label_selector?.selector)))
+        };
+        let firewalls = self.budget.list(Purpose::Act, calls::firewalls()).await?;
+        Ok(firewalls.into_iter().flat_map(of_one).collect())
     }
 
     pub async fn read_prices(&self, group: &mut Group) -> Result<(), Error> {

@@ -10,6 +10,7 @@ mod daemon;
 mod fingerprint;
 mod group;
 mod history;
+pub mod hooks;
 pub mod inspector;
 mod journal;
 mod notifier;
@@ -34,6 +35,7 @@ pub use commands::{Commands, Declined};
 pub use daemon::{Daemon, StartError};
 use group::GroupHandle;
 pub use history::{Fetched, Step, kept_history};
+use hooks::{HookRunner, ProcessRunner, SecretNames};
 pub use journal::Stopped;
 pub use notifier::Webhook;
 pub use plan::{Plan, ProjectPlan, TokenSource};
@@ -48,4 +50,19 @@ pub struct Environment {
     pub transport: Arc<dyn Transport>,
     /// What the paths in a group's settings are relative to.
     pub folder: PathBuf,
+    pub hook_runner: Arc<dyn HookRunner>,
+    pub secret_names: SecretNames,
+}
+
+impl Environment {
+    /// One whose hooks are child processes.
+    pub fn new(clock: Arc<dyn Clock>, transport: Arc<dyn Transport>, folder: PathBuf) -> Self {
+        Self {
+            clock,
+            transport,
+            folder,
+            hook_runner: Arc::new(ProcessRunner::default()),
+            secret_names: SecretNames::default(),
+        }
+    }
 }

@@ -1,7 +1,10 @@
 //! What the configuration asks the daemon to run.
 
-use std::collections::BTreeMap;
+use crate::hooks::Hooks;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use tidemark_engine::Group;
+use tidemark_events::Event;
 
 use secrecy::SecretString;
 use tidemark_events::{GroupName, Keys, ProjectName};
@@ -11,6 +14,9 @@ pub struct Plan {
     pub projects: BTreeMap<ProjectName, ProjectPlan>,
     pub groups: BTreeMap<GroupName, Keys>,
     pub webhooks: Vec<crate::Webhook>,
+    pub hooks: BTreeMap<GroupName, Hooks>,
+    /// The environment variables that it names as holding secrets.
+    pub secret_variables: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -29,6 +35,16 @@ pub enum TokenSource {
 }
 
 impl Plan {
+    /// The event that tells the log which hooks the group has, unless `known` has them already.
+    pub(crate) fn hooks_change(&self, name: &GroupName, known: Option<&Group>) -> Option<Event> {
+        let configured = self.hooks.get(name).into_iter();
+        let hooks: Vec<_> = configured
+            .flat_map(|it| it.commands.keys().copied())
+            .collect();
+        (hooks != known.map_or(&[][..], |group| &group.hooks))
+            .then_some(Event::HooksConfigured { hooks })
+    }
+
     pub fn project_names(&self) -> Vec<ProjectName> {
         self.projects.keys().cloned().collect()
     }

@@ -44,6 +44,7 @@ async fn check(
     environment: &Environment,
     is_like_new: impl Fn(&Settings, &Settings) -> bool,
 ) -> Result<(), StartError> {
+    environment.secret_names.add(&plan.secret_variables);
     let mut problems = Vec::new();
     let mut newcomers: BTreeMap<ProjectName, Vec<Group>> = BTreeMap::new();
     for (name, keys) in &plan.groups {
@@ -52,7 +53,8 @@ async fn check(
             Err(found) => problems.extend(found.into_iter().map(|it| it.in_group(name))),
             Ok(change) => {
                 let group = change.and_then(|event| {
-                    Group::found(&state.log_id, &unrecorded(name, state.at, vec![event]))
+                    let events = [event].into_iter().chain(plan.hooks_change(name, None));
+                    Group::found(&state.log_id, &unrecorded(name, state.at, events.collect()))
                 });
                 if let Some(group) = group.filter(|new| {
                     known.is_none_or(|old| is_like_new(old.settings(), new.settings()))

@@ -1,3 +1,4 @@
+use crate::hooks::Hooks;
 use dashmap::DashMap;
 use std::sync::{Arc, OnceLock};
 use tidemark_engine::{Group, Project, ProjectContext};
@@ -18,6 +19,8 @@ pub struct Views {
     pub(crate) levels: DashMap<ProjectName, BudgetLevels>,
     pub(crate) handles: DashMap<GroupName, GroupHandle>,
     pub(crate) budgets: DashMap<ProjectName, Budget>,
+    /// From the file.
+    pub(crate) hooks: DashMap<GroupName, Hooks>,
     pub(crate) head: watch::Sender<Seq>,
     /// The daemon's clock, and the time of its start.
     pub(crate) started: OnceLock<(Arc<dyn Clock>, Time)>,

@@ -135,6 +135,7 @@ impl Service {
             }
         };
         self.server.stop(false).await;
+        self.daemon.kill_hooks();
         failure.map_or(Ok(()), |error| {
             Err(anyhow!(error).context("Tidemark has stopped, since it cannot keep its log"))
         })

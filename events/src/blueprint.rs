@@ -1,9 +1,8 @@
-use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Problem;
+use crate::{Labels, Problem};
 
 /// What new servers inherit from the seed where the template is silent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,10 +14,13 @@ pub struct Seed {
     pub firewalls: Vec<u64>,
     pub public_ipv4: bool,
     pub private_target: bool,
+    /// `None` where release 0.1 saw it.
+    #[serde(default)]
+    pub public_ipv6: Option<bool>,
 }
 
 /// A template with the seed's values filled in and every name looked up.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Blueprint {
     /// The first choice, then each fallback.
     pub placements: Vec<Placement>,
@@ -31,6 +33,14 @@ pub struct Blueprint {
     /// The network that the template names first.
     #[serde(default)]
     pub first_network: Option<u64>,
+    /// This and the placement groups are no part of the options, which make servers outdated.
+    /// `None` is as with IPv4.
+    #[serde(default)]
+    pub public_ipv6: Option<bool>,
+    #[serde(default)]
+    pub more_placement_groups: Vec<u64>,
+    #[serde(default)]
+    pub deprecated_images: Vec<u64>,
 }
 
 /// A choice that is known beforehand not to work.
@@ -59,7 +69,7 @@ pub struct ServerOptions {
     pub firewalls: Vec<u64>,
     pub ssh_keys: Vec<u64>,
     pub placement_group: Option<u64>,
-    pub labels: BTreeMap<String, String>,
+    pub labels: Labels,
     /// User data may hold secrets, so the log keeps only enough to notice a change.
     pub user_data_digest: Option<String>,
     pub public_ipv4: bool,
@@ -72,6 +82,28 @@ pub struct ServerSpec {
     pub placement: Placement,
     #[serde(rename = "fittings")]
     pub options: ServerOptions,
+    /// The firewalls that it has by id because their labels are withheld.
+    #[serde(default)]
+    pub pinned_firewalls: Vec<u64>,
+    /// Every placement group was full.
+    #[serde(default)]
+    pub outside_placement_groups: bool,
+}
+
+impl Blueprint {
+    pub fn has_public_ipv6(&self) -> bool {
+        self.public_ipv6.unwrap_or(self.options.public_ipv4)
+    }
+
+    /// Without a public interface, a server has nothing for a firewall to guard.
+    pub fn is_public(&self) -> bool {
+        self.options.public_ipv4 || self.has_public_ipv6()
+    }
+
+    pub fn placement_groups(&self) -> impl Iterator<Item = u64> {
+        let first = self.options.placement_group.into_iter();
+        first.chain(self.more_placement_groups.iter().copied())
+    }
 }
 
 impl Placement {

@@ -59,13 +59,16 @@ pub enum Verdict {
     Unmeasured,
 }
 
-/// Would one server fewer have carried the last minutes' highest load?
+/// Would fewer servers have carried the last minutes' highest load?
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HeadroomTest {
     pub metric: Metric,
     pub after_removal: Option<Amount>,
     pub limit: Amount,
     pub verdict: Verdict,
+    /// How many fewer.
+    #[serde(default = "crate::one")]
+    pub fewer: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -84,6 +87,8 @@ pub enum Cap {
     /// The last new servers never became healthy.
     FailedBoots,
     Template,
+    /// The `before_create` hook failed.
+    Hook,
 }
 
 impl Cap {
@@ -91,7 +96,7 @@ impl Cap {
     pub fn is_backoff(self) -> bool {
         matches!(
             self,
-            Self::NoStock | Self::Quota | Self::Rejected | Self::FailedBoots
+            Self::NoStock | Self::Quota | Self::Rejected | Self::FailedBoots | Self::Hook
         )
     }
 }
@@ -135,6 +140,9 @@ pub struct Removal {
     /// Of a server that never became healthy.
     #[serde(default)]
     pub waited_for: Option<String>,
+    /// Its location, where it was chosen because the group has most servers there.
+    #[serde(default)]
+    pub fullest: Option<String>,
 }
 
 /// What kept a decision from growing or from shrinking the group.

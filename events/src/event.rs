@@ -1,3 +1,4 @@
+use crate::{Hook, HookOutcome};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -39,9 +40,9 @@ pub enum Event {
         stretched: bool,
         /// Between two reads of a load balancer's metrics, where a rule reads them and where none
         /// does.
-        #[serde(default = "every_minute")]
+        #[serde(default = "crate::one")]
         balancer_minutes: u32,
-        #[serde(default = "every_minute")]
+        #[serde(default = "crate::one")]
         unread_balancer_minutes: u32,
     },
     RateLimitHit {
@@ -142,6 +143,9 @@ pub enum Event {
     ServerRequested {
         server: ServerRef,
         cause: AddCause,
+        /// Where it is to go, in a group that is spread.
+        #[serde(default)]
+        location: Option<String>,
     },
     PlacementRefused {
         server: ServerRef,
@@ -249,10 +253,53 @@ pub enum Event {
         cause: String,
     },
     HistoryRead(Box<crate::PastLoad>),
-}
 
-fn every_minute() -> u32 {
-    1
+    /// It has the labels by which the load balancer selects it.
+    ServerLabelled {
+        server: ServerRef,
+        #[serde(rename = "facts")]
+        info: Box<ServerInfo>,
+    },
+    ServerUnlabelled {
+        server: ServerRef,
+        #[serde(rename = "facts")]
+        info: Box<ServerInfo>,
+    },
+    /// They are to be attached by id, before the labels that bring them come off.
+    FirewallsPinned {
+        server: ServerRef,
+        firewalls: Vec<u64>,
+    },
+    /// Its labels bring them now.
+    FirewallsUnpinned {
+        server: ServerRef,
+    },
+    /// Someone had detached them.
+    FirewallsRestored {
+        server: ServerRef,
+        firewalls: Vec<u64>,
+        #[serde(rename = "facts")]
+        info: Box<ServerInfo>,
+    },
+
+    /// The hooks that the file has for the group.
+    HooksConfigured {
+        hooks: Vec<Hook>,
+    },
+    HookStarted {
+        server: ServerRef,
+        hook: Hook,
+        attempt: u32,
+    },
+    HookEnded {
+        server: ServerRef,
+        hook: Hook,
+        attempt: u32,
+        outcome: HookOutcome,
+        exit_code: Option<i32>,
+        /// It has failed for too long to be tried again.
+        given_up: bool,
+    },
 }
 
 impl Event {
@@ -289,6 +336,13 @@ impl Event {
             | Self::ShutdownSent { server }
             | Self::ServerDeleted { server, .. }
             | Self::StepFailed { server, .. }
+            | Self::ServerLabelled { server, .. }
+            | Self::ServerUnlabelled { server, .. }
+            | Self::FirewallsPinned { server, .. }
+            | Self::FirewallsUnpinned { server }
+            | Self::FirewallsRestored { server, .. }
+            | Self::HookStarted { server, .. }
+            | Self::HookEnded { server, .. }
             | Self::ServerDisowned { server } => Some(server),
             _ => None,
         }

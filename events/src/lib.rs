@@ -10,12 +10,14 @@ mod commit;
 mod decision;
 mod event;
 mod forecast;
+mod hook;
 mod id;
 mod keys;
 mod money;
 mod order;
 mod past_load;
 mod problem;
+mod quantity;
 mod reading;
 mod reason;
 mod server;
@@ -32,12 +34,14 @@ pub use commit::*;
 pub use decision::*;
 pub use event::*;
 pub use forecast::*;
+pub use hook::*;
 pub use id::*;
 pub use keys::*;
 pub use money::*;
 pub use order::*;
 pub use past_load::*;
 pub use problem::*;
+pub use quantity::*;
 pub use reading::*;
 pub use reason::*;
 pub use server::*;
@@ -73,3 +77,8 @@ macro_rules! two_forms {
     };
 }
 pub(crate) use two_forms;
+
+/// The default of counts that format 1 did not store.
+fn one() -> u32 {
+    1
+}

@@ -41,6 +41,9 @@ pub enum Order {
     EndFreeze,
     Replace {
         servers: Vec<ServerRef>,
+        /// How many at a time.
+        #[serde(default = "crate::one")]
+        surge: u32,
     },
     EndReplace,
     Adopt,

@@ -6,6 +6,8 @@ use strum::Display;
 
 use crate::{Cap, GroupName, LogId, Price, ServerId, ServerName, ServerRef, Time};
 
+pub type Labels = BTreeMap<String, String>;
+
 /// What Hetzner says of a server.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ServerInfo {
@@ -28,9 +30,18 @@ pub struct ServerInfo {
     /// Its address in each network, if it is in several.
     #[serde(default)]
     pub private_ips: Vec<(u64, IpAddr)>,
+    #[serde(default)]
+    pub labels: Labels,
+    /// Sorted. `None` where release 0.1 saw it.
+    #[serde(default)]
+    pub firewalls: Option<Vec<u64>>,
 }
 
 impl ServerInfo {
+    pub fn is_public(&self) -> bool {
+        self.public_ipv4.is_some() || self.public_ipv6.is_some()
+    }
+
     pub fn server(&self) -> ServerRef {
         ServerRef {
             name: self.name.clone(),
@@ -60,7 +71,7 @@ impl Owner {
     pub const GROUP_LABEL: &str = "tidemark-group";
     pub const LOG_LABEL: &str = "tidemark-log";
 
-    pub fn read(labels: &BTreeMap<String, String>) -> Option<Self> {
+    pub fn read(labels: &Labels) -> Option<Self> {
         let (group, log) = (labels.get(Self::GROUP_LABEL)?, labels.get(Self::LOG_LABEL)?);
         Some(Self {
             group: group.as_str().into(),
@@ -68,7 +79,7 @@ impl Owner {
         })
     }
 
-    pub fn added_to(&self, labels: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+    pub fn added_to(&self, labels: &Labels) -> Labels {
         let own = [
             (Self::GROUP_LABEL, &*self.group),
             (Self::LOG_LABEL, &*self.log),
@@ -107,11 +118,11 @@ pub enum Health {
 pub enum Target {
     None,
     Direct,
-    /// Through a label selector, and perhaps directly too. No call can take it off.
+    /// Through a label selector, and perhaps directly too.
     Selected,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Balancer {
     pub id: u64,
     pub name: String,
@@ -129,6 +140,9 @@ pub struct Balancer {
     pub healthy_other_targets: u32,
     #[serde(default)]
     pub network_zone: Option<String>,
+    /// The selectors whose servers are reached on their private addresses.
+    #[serde(default)]
+    pub private_selectors: Vec<String>,
 }
 
 impl Balancer {
@@ -199,6 +213,10 @@ pub enum Step {
     Delete,
     Claim,
     Disown,
+    Label,
+    Unlabel,
+    UnpinFirewalls,
+    RestoreFirewalls,
 }
 
 /// Why Hetzner made no server.
@@ -209,6 +227,8 @@ pub enum Refusal {
     Quota,
     Rejected,
     Cancelled,
+    /// Its `before_create` hook failed.
+    Hook,
 }
 
 impl Refusal {
@@ -218,6 +238,7 @@ impl Refusal {
             Self::NoStock => Some(Cap::NoStock),
             Self::Quota => Some(Cap::Quota),
             Self::Rejected => Some(Cap::Rejected),
+            Self::Hook => Some(Cap::Hook),
             Self::Cancelled => None,
         }
     }

@@ -1,3 +1,5 @@
+use crate::Labels;
+use crate::Quantity;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -36,6 +38,9 @@ pub struct Settings {
     pub memory_port: Option<u16>,
     pub queries: BTreeMap<QueryName, Query>,
     pub auto: Option<Auto>,
+    /// The most that one decision removes. Unless set, that is one, or under `auto` any number.
+    #[serde(default)]
+    pub scale_in_step: Option<Quantity>,
 }
 
 /// Both in percent: the CPU to stay under, and the share of minutes that may exceed it.
@@ -109,7 +114,7 @@ pub struct Rule {
 /// So many servers in a sliding window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Allowance {
-    pub servers: u32,
+    pub servers: Quantity,
     pub within: Span,
 }
 
@@ -154,10 +159,20 @@ pub struct Template {
     pub firewalls: Option<Vec<String>>,
     pub ssh_keys: Vec<String>,
     pub placement_group: Option<String>,
-    pub labels: BTreeMap<String, String>,
+    pub labels: Labels,
     pub user_data_file: Option<String>,
     pub public_ipv4: Option<bool>,
     pub use_private_ip: Option<bool>,
+    /// Servers are spread over these, in place of `location`.
+    #[serde(default)]
+    pub locations: Vec<String>,
+    /// Tried in turn when `placement_group` is full.
+    #[serde(default)]
+    pub more_placement_groups: Vec<String>,
+    #[serde(default)]
+    pub public_ipv6: Option<bool>,
+    #[serde(default)]
+    pub user_data_template: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

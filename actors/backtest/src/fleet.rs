@@ -108,6 +108,8 @@ impl<'a> Fleet<'a> {
             price,
             owner: Some(self.group.owner.clone()),
             private_ips: Vec::new(),
+            labels: Labels::new(),
+            firewalls: None,
         })
     }
 
@@ -176,7 +178,11 @@ impl<'a> Fleet<'a> {
             | Step::FollowActions
             | Step::AwaitRunning
             | Step::Claim
-            | Step::Disown => return None,
+            | Step::Disown
+            | Step::Label
+            | Step::Unlabel
+            | Step::UnpinFirewalls
+            | Step::RestoreFirewalls => return None,
         })
     }
 
@@ -249,10 +255,7 @@ fn setup_events(model: &Model) -> Vec<Event> {
     };
     let blueprint = Blueprint {
         placements: vec![placement],
-        unlisted_types: Vec::new(),
-        options: ServerOptions::default(),
-        first_network: None,
-        unusable: Vec::new(),
+        ..Blueprint::default()
     };
     let ipv4 = model
         .prices
@@ -264,13 +267,8 @@ fn setup_events(model: &Model) -> Vec<Event> {
         id: 1,
         name: name.clone(),
         counts_requests: model.counts_requests,
-        private_targets: false,
         max_targets: model.max_targets,
-        other_targets: 0,
-        selectors: Vec::new(),
-        networks: Vec::new(),
-        healthy_other_targets: 0,
-        network_zone: None,
+        ..Balancer::default()
     });
     let known = [
         Event::BlueprintResolved { blueprint },

@@ -24,9 +24,7 @@ pub struct Inventory {
 #[derive(Clone, Debug)]
 pub struct Listed {
     pub info: ServerInfo,
-    pub labels: BTreeMap<String, String>,
     pub networks: Vec<u64>,
-    pub firewalls: Vec<u64>,
 }
 
 #[derive(Clone, Debug)]
@@ -276,7 +274,7 @@ impl Survey<'_> {
             None => self
                 .selector
                 .as_ref()
-                .is_some_and(|selector| selector.matches(&listed.labels)),
+                .is_some_and(|selector| selector.matches(&listed.info.labels)),
         }
     }
 
@@ -330,7 +328,8 @@ impl Survey<'_> {
             server_type: listed.info.server_type.clone(),
             location: listed.info.location.clone(),
             networks: listed.networks.clone(),
-            firewalls: listed.firewalls.clone(),
+            firewalls: listed.info.firewalls.clone().unwrap_or_default(),
+            public_ipv6: Some(listed.info.public_ipv6.is_some()),
             public_ipv4: listed.info.public_ipv4.is_some(),
             private_target: targeted
                 .map(|it| it.private)

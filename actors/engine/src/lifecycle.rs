@@ -1,9 +1,10 @@
 //! What a managed server needs next, in the state that it is in. `fold/member.rs` moves it on.
 
+use tidemark_events::Hook;
 use tidemark_events::{Mode, Power, RemoveCause, ServerInfo, Span, Step, Target, Time};
 
 use crate::rules::paid_hour::{DELETE_MARGIN, SHUTDOWN_LEAD, paid_until};
-use crate::rules::{brake, ownership, removal};
+use crate::rules::{brake, hooks, labels, ownership, removal};
 use crate::{Exit, Group, Life, Managed, Member};
 
 /// How long a server gets to stop by itself after its shutdown signal.
@@ -36,7 +37,7 @@ pub fn next_step(group: &Group, member: &Member, now: Time) -> Option<Due> {
             exit,
         }
         .next_step(now)?,
-        _ if is_being_handed_over(group) => at_once(hand_over(group, member, managed, now)),
+        _ if is_being_handed_over(group) => at_once(hand_over(group, member, managed, now)?),
         _ => at_once(enter(group, member, managed, now)?),
     };
     if let Some(failure) = &managed.step_failure
@@ -56,13 +57,16 @@ fn is_being_handed_over(group: &Group) -> bool {
 }
 
 /// A server that the user keeps is first put on the load balancer, unless it is overdue.
-fn hand_over(group: &Group, member: &Member, managed: &Managed, now: Time) -> Step {
+fn hand_over(group: &Group, member: &Member, managed: &Managed, now: Time) -> Option<Step> {
     let deadline = group.settings().readiness_deadline.whole_minutes();
     let may_still_arrive = matches!(member.life, Life::OnItsWay { minutes } if minutes <= deadline);
-    if may_still_arrive && let Some(step) = enter(group, member, managed, now) {
-        return step;
+    if may_still_arrive {
+        let step = enter(group, member, managed, now);
+        if step.is_some() || member.awaits_hook(Hook::BeforeServe) {
+            return step;
+        }
     }
-    Step::Disown
+    Some(Step::Disown)
 }
 
 fn enter(group: &Group, member: &Member, managed: &Managed, now: Time) -> Option<Step> {
@@ -71,17 +75,66 @@ fn enter(group: &Group, member: &Member, managed: &Managed, now: Time) -> Option
     };
     // Under a freeze, a deploy tool may have taken it off the load balancer.
     let is_left_off = managed.ever_attached && group.is_frozen(now);
-    if managed.start_failure.is_some() || member.target != Target::None || is_left_off {
+    if managed.start_failure.is_some() {
         return None;
+    }
+    let joining = labels::of(group, member);
+    let (has_joined, join) = match joining.is_empty() {
+        true => (member.target != Target::None, Step::Attach),
+        false => (labels::has_all(&info.labels, &joining), Step::Label),
+    };
+    let awaits_hook = member.awaits_hook(Hook::BeforeServe);
+    if has_joined && !awaits_hook {
+        return settle(member, managed, join);
     }
     if !managed.actions.is_empty() {
         return Some(Step::FollowActions);
     }
-    group.settings().load_balancer.as_ref()?;
-    if info.power == Power::Running && info.firewalls_applied {
-        return Some(Step::Attach);
+    let is_booting = member.is_on_its_way() && info.power != Power::Off;
+    if awaits_hook {
+        return (is_booting && !hooks::is_up(member)).then_some(Step::AwaitRunning);
     }
-    (member.is_on_its_way() && info.power != Power::Off).then_some(Step::AwaitRunning)
+    if is_left_off || group.settings().load_balancer.is_none() {
+        return None;
+    }
+    if info.power != Power::Running || !info.firewalls_applied {
+        return is_booting.then_some(Step::AwaitRunning);
+    }
+    // Whoever took Tidemark's labels off a server has taken charge of its others too.
+    (join == Step::Attach || ownership::owns(group, member)).then_some(join)
+}
+
+/// What is left to do for a server that has joined.
+fn settle(member: &Member, managed: &Managed, join: Step) -> Option<Step> {
+    if join != Step::Label {
+        return None;
+    }
+    // A crash came between the call and its event.
+    let is_unrecorded = managed
+        .labelling
+        .map_or(member.is_on_its_way(), |it| !it.are_on);
+    if is_unrecorded {
+        return Some(Step::Label);
+    }
+    let may_unpin = member.target == Target::Selected && !managed.pinned_firewalls.is_empty();
+    may_unpin.then_some(Step::UnpinFirewalls)
+}
+
+/// Whether nothing holds a leaving server where it is.
+pub(crate) fn may_go_on_leaving(group: &Group, member: &Member, now: Time) -> bool {
+    let (Life::Leaving { cause, exit }, Some(managed)) = (member.life, &member.managed) else {
+        return false;
+    };
+    if ownership::obstacle(group, member).is_some() {
+        return false;
+    }
+    // A server that was told to finish or to stop is of no more use, so nothing waits for it.
+    let is_past_return = managed.drain_called || matches!(exit, Exit::Stopping { .. });
+    if is_past_return || cause == RemoveCause::Retired {
+        return true;
+    }
+    let is_braked = brake::is_on(group) && !brake::lets_through(group, member);
+    !is_braked && !removal::is_barred(group, now)
 }
 
 struct Leaving<'a> {
@@ -99,9 +152,13 @@ impl Leaving<'_> {
         let (step, at) = match self.exit {
             Exit::Finishing { .. } => (Step::AwaitDrain, now),
             Exit::Draining { until } => (Step::Release, until),
-            _ if self.must_wait(now) => return None,
-            Exit::Chosen if has_drain_probe && self.member.is_running() => (Step::CallDrain, now),
-            Exit::Chosen | Exit::Detaching { .. } => (Step::Detach, now),
+            _ if !may_go_on_leaving(self.group, self.member, now) => return None,
+            Exit::Chosen if has_drain_probe && self.member.is_running() => {
+                (Step::CallDrain, self.after_the_hook(now)?)
+            }
+            Exit::Chosen => (self.leave_the_balancer()?, self.after_the_hook(now)?),
+            Exit::Detaching { .. } => (self.leave_the_balancer()?, now),
+            Exit::Released if self.has_joining_labels() => (Step::Unlabel, now),
             Exit::Released => (Step::Shutdown, self.shutdown_time(now)),
             Exit::Stopping { .. } if self.info.power == Power::Off => (Step::Delete, now),
             Exit::Stopping {
@@ -112,18 +169,25 @@ impl Leaving<'_> {
         Some(Due { step, at })
     }
 
-    fn must_wait(&self, now: Time) -> bool {
-        if ownership::obstacle(self.group, self.member).is_some() {
-            return true;
+    /// When its `before_remove` hook has succeeded or has had its time.
+    fn after_the_hook(&self, now: Time) -> Option<Time> {
+        match &self.managed.hook {
+            Some(run) => Some(now.max(run.started? + self.group.settings().drain_window)),
+            None => Some(now),
         }
-        // A server that was told to finish or to stop is of no more use, so nothing waits for it.
-        let is_past_return =
-            self.managed.drain_called || matches!(self.exit, Exit::Stopping { .. });
-        if is_past_return || self.cause == RemoveCause::Retired {
-            return false;
+    }
+
+    fn has_joining_labels(&self) -> bool {
+        labels::has_any(&self.info.labels, &labels::of(self.group, self.member))
+    }
+
+    /// `None` while the selector has yet to follow the labels.
+    fn leave_the_balancer(&self) -> Option<Step> {
+        let are_recorded_on = self.managed.labelling.is_some_and(|it| it.are_on);
+        if are_recorded_on || self.has_joining_labels() {
+            return Some(Step::Unlabel);
         }
-        let is_braked = brake::is_on(self.group) && !brake::lets_through(self.group, self.member);
-        is_braked || removal::is_barred(self.group, now)
+        (self.member.target != Target::Selected).then_some(Step::Detach)
     }
 
     fn may_signal_again(&self) -> bool {

@@ -1,5 +1,6 @@
 //! Every request that Tidemark makes.
 
+use crate::wire::Firewall;
 use chrono::{DateTime, SecondsFormat, Utc};
 use http::Method;
 use serde::{Deserialize, Serialize};
@@ -50,7 +51,7 @@ listings!(
     images: Image,
     locations: Location,
     networks: Named,
-    firewalls: Named,
+    firewalls: Firewall,
     ssh_keys: Named,
     placement_groups: Named
 );
@@ -150,6 +151,23 @@ pub fn shut_down(id: u64) -> Call<Action> {
         field!(action: Action),
     )
     .writing(Method::POST, Meter::Action, None::<()>)
+}
+
+pub fn apply_firewall(firewall: u64, server: u64) -> Call<Vec<Action>> {
+    firewall_action(firewall, "apply_to_resources", "apply_to", server)
+}
+
+pub fn remove_firewall(firewall: u64, server: u64) -> Call<Vec<Action>> {
+    firewall_action(firewall, "remove_from_resources", "remove_from", server)
+}
+
+fn firewall_action(firewall: u64, action: &str, list: &str, server: u64) -> Call<Vec<Action>> {
+    let body = json!({ list: [{ "type": "server", "server": { "id": server } }] });
+    Call::get(
+        format!("/firewalls/{firewall}/actions/{action}"),
+        field!(actions: Vec<Action>),
+    )
+    .writing(Method::POST, Meter::LikelyAction, Some(body))
 }
 
 pub fn add_target(balancer: u64, server: u64, use_private_ip: bool) -> Call<Action> {

@@ -21,7 +21,7 @@ const LARGEST_ANSWER_KIB: usize = 8 << 10;
 pub enum Meter {
     General,
     Action,
-    /// Load balancer actions: reports differ, so the answer's limit has to tell.
+    /// Load balancer and firewall actions: reports differ, so the answer's limit has to tell.
     LikelyAction,
 }
 

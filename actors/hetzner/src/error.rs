@@ -46,7 +46,7 @@ pub enum Handling {
     NameTaken,
     NoStock,
     Quota,
-    /// The target is already as the call would make it.
+    /// The target or the firewall is already as the call would make it.
     AlreadyDone,
     /// Repeating the call will not help until something else changes.
     Lasting,
@@ -55,12 +55,15 @@ pub enum Handling {
 impl Error {
     /// Whether a create would get this answer for any type and location.
     pub fn meets_every_create(&self) -> bool {
-        let codes = [
-            "token_readonly",
-            "forbidden",
-            "placement_group_member_limit_reached",
-        ];
-        matches!(self, Self::Api(error) if codes.contains(&error.code.as_str()))
+        self.has_code("token_readonly") || self.has_code("forbidden")
+    }
+
+    pub fn is_placement_group_full(&self) -> bool {
+        self.has_code("placement_group_member_limit_reached")
+    }
+
+    fn has_code(&self, code: &str) -> bool {
+        matches!(self, Self::Api(error) if error.code == code)
     }
 
     pub fn handling(&self) -> Handling {
@@ -85,9 +88,14 @@ impl Error {
             }
             (_, "invalid_input") if message.contains("unsupported location") => Handling::NoStock,
             (_, "resource_limit_exceeded") => Handling::Quota,
-            (_, "target_already_defined" | "load_balancer_target_not_found") => {
-                Handling::AlreadyDone
-            }
+            (
+                _,
+                "target_already_defined"
+                | "load_balancer_target_not_found"
+                | "firewall_already_applied"
+                | "firewall_already_removed"
+                | "firewall_managed_by_label_selector",
+            ) => Handling::AlreadyDone,
             (
                 _,
                 "conflict"

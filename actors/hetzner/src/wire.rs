@@ -48,6 +48,7 @@ pub struct Server {
     pub private_net: Vec<PrivateNet>,
     #[serde(default, deserialize_with = "or_default")]
     pub protection: Protection,
+    pub placement_group: Option<Id>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -158,6 +159,37 @@ pub struct Image {
     /// In GB: the least disk that it fits on.
     pub disk_size: Option<f64>,
     pub architecture: Option<String>,
+    pub deprecation: Option<Deprecation>,
+    /// What `deprecation` has replaced.
+    pub deprecated: Option<DateTime<Utc>>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Firewall {
+    pub id: u64,
+    pub name: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub applied_to: Vec<FirewallResource>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct FirewallResource {
+    pub server: Option<Id>,
+    pub label_selector: Option<Selector>,
+    /// What the selector has matched so far.
+    pub applied_to_resources: Option<Vec<FirewallResource>>,
+}
+
+impl From<Firewall> for Named {
+    fn from(Firewall { id, name, .. }: Firewall) -> Self {
+        Self { id, name }
+    }
+}
+
+impl FirewallResource {
+    pub fn is_server(&self, id: u64) -> bool {
+        self.server.as_ref().is_some_and(|server| server.id == id)
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -3,12 +3,12 @@
 use tidemark_events::{Balancer, Metric, Owner, Preset, Problem, Settings};
 
 use tidemark_engine::Group;
-use tidemark_engine::rules::selector::Selector;
+use tidemark_engine::rules::labels::{self, Unswitchable};
 
 pub fn misfits(settings: &Settings, owner: &Owner, balancer: &Balancer) -> Vec<Problem> {
     unreadable_metrics(settings, balancer)
         .into_iter()
-        .chain(undrainable_labels(settings, owner, balancer))
+        .chain(unswitchable_selector(settings, owner, balancer))
         .collect()
 }
 
@@ -46,23 +46,18 @@ pub fn unreadable_metrics(settings: &Settings, balancer: &Balancer) -> Vec<Probl
     problems
 }
 
-pub fn undrainable_labels(
+pub fn unswitchable_selector(
     settings: &Settings,
     owner: &Owner,
     balancer: &Balancer,
 ) -> Option<Problem> {
-    let (name, labels) = (
-        &balancer.name,
-        owner.added_to(&settings.template.as_ref()?.labels),
-    );
-    let selector = balancer
-        .selectors
-        .iter()
-        .find(|text| Selector::parse(text).is_some_and(|it| it.matches(&labels)))?;
+    let template = settings.template.as_ref()?;
+    let Unswitchable(selector) = labels::joining(&template.labels, owner, balancer).err()?;
+    let name = &balancer.name;
     let message = format!(
-        "they match the selector \"{selector}\" of {name}, so a new server could never be \
-         drained; give the load balancer a label of its own: label your servers lb={name}, target \
-         \"lb={name}\" in place of \"{selector}\", and keep that label out of the template"
+        "the selector \"{selector}\" of {name} matches a new server even with the template's \
+         labels taken off, so it would get traffic while it boots and could never be drained; \
+         target a label such as \"role=web\" instead, and put that label in the template"
     );
     Some(Problem::new("template.labels", message))
 }

@@ -11,11 +11,12 @@ pub mod suggest;
 mod table;
 mod template;
 
+use tidemark_events::Quantity;
 use tidemark_events::{
     Allowance, Keys, Mode, Money, Preset, Probe, Problem, ProjectName, Settings, Span,
 };
 
-pub use fit::{misfits, shared_balancer, undrainable_labels, unreadable_metrics};
+pub use fit::{misfits, shared_balancer, unreadable_metrics, unswitchable_selector};
 pub use presets::values as preset_values;
 
 pub use table::{Table, plain_address, read_keys};
@@ -65,8 +66,12 @@ pub fn resolve(
             warm_up: table
                 .span("warm_up", Span(0)..=DAY)
                 .unwrap_or(values.warm_up),
-            rate_cap: allowance(table, "rate_cap", values.rate_cap),
-            cost_guard: allowance(table, "cost_guard", values.cost_guard),
+            rate_cap: allowance(table, "rate_cap", values.rate_cap, |it| {
+                it.quantity("servers")
+            }),
+            cost_guard: allowance(table, "cost_guard", values.cost_guard, |it| {
+                it.count("servers", 1..=100_000).map(Quantity::Servers)
+            }),
             monthly_ceiling: monthly_ceiling(table),
             drain_window: table
                 .span("drain_window", Span(0)..=DAY)
@@ -85,8 +90,12 @@ pub fn resolve(
             queries,
             preset_values: values,
             auto: (preset == Preset::Auto).then(|| policy::auto(table)),
+            scale_in_step: table.quantity("scale_in_step"),
         };
         (settings.scale_out, settings.scale_in) = policy::rules(table, &settings);
+        if table.has("hooks") {
+            table.refuse("hooks", "run programs, so only the configuration file can set them; edit it, and send SIGHUP");
+        }
         if settings.mode == Mode::Live && !table.has("template") {
             table.refuse(
                 "template",
@@ -165,6 +174,7 @@ fn allowance(
     table: &Table<'_>,
     key: &'static str,
     default: Option<Allowance>,
+    servers: fn(&Table<'_>) -> Option<Quantity>,
 ) -> Option<Allowance> {
     const EXAMPLE: &str = "{ servers = 1, within = \"5m\" }";
     if table.is_off(key) {
@@ -176,9 +186,7 @@ fn allowance(
     if default.is_none() {
         fields.require(&["servers", "within"], EXAMPLE);
     }
-    let servers = fields
-        .count("servers", 1..=100_000)
-        .or(default.map(|it| it.servers));
+    let servers = servers(&fields).or(default.map(|it| it.servers));
     let within = fields
         .span("within", Span::minutes(1)..=Span::hours(31 * 24))
         .or(default.map(|it| it.within));

@@ -6,7 +6,9 @@ use tidemark_events::Keys;
 use super::policy::OWN_KEYS;
 
 /// Setting one key of a pair takes the other away.
-const EXCLUSIVE_KEYS: [(&str, &str); 4] = [
+const EXCLUSIVE_KEYS: [(&str, &str); 6] = [
+    ("location", "locations"),
+    ("user_data_file", "user_data_template"),
     ("load_balancer", "members"),
     ("image", "image_selector"),
     ("behavior", "scale_out_seconds"),

@@ -1,3 +1,4 @@
+use tidemark_events::Quantity;
 use tidemark_events::{Allowance, Preset, PresetValues, Span};
 
 /// Change this with any number below: groups show it beside the values that they keep.
@@ -7,7 +8,7 @@ const DATE: &str = "2026-12-25";
 pub fn values(preset: Preset) -> PresetValues {
     let per = |servers, minutes| {
         Some(Allowance {
-            servers,
+            servers: Quantity::Servers(servers),
             within: Span::minutes(minutes),
         })
     };

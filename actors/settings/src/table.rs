@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
+use tidemark_events::Quantity;
 
 use serde_json::{Map, Value};
 use strum::VariantNames;
@@ -12,7 +13,16 @@ use url::Url;
 use crate::suggest::nearest;
 
 /// Keys that are often written under the wrong heading.
-const HOMES: [(&str, &[&str]); 4] = [
+const HOMES: [(&str, &[&str]); 5] = [
+    (
+        "under [groups.NAME.hooks]",
+        &[
+            "before_create",
+            "before_serve",
+            "before_remove",
+            "after_delete",
+        ],
+    ),
     (
         "at the top of the file, before any heading",
         &["data_dir", "listen"],
@@ -29,7 +39,15 @@ const HOMES: [(&str, &[&str]); 4] = [
     ),
     (
         "directly under [groups.NAME]",
-        &["mode", "load_balancer", "min", "max", "preset", "schedules"],
+        &[
+            "mode",
+            "load_balancer",
+            "min",
+            "max",
+            "preset",
+            "schedules",
+            "scale_in_step",
+        ],
     ),
     (
         "under [groups.NAME.template]",
@@ -38,7 +56,9 @@ const HOMES: [(&str, &[&str]); 4] = [
             "image_selector",
             "server_type",
             "location",
+            "locations",
             "user_data_file",
+            "user_data_template",
         ],
     ),
 ];
@@ -156,6 +176,10 @@ impl<'a> Table<'a> {
                 .filter(|it| it.fract() == 0.0 && bounds.contains(it))
                 .map(|it| it as u32)
         })
+    }
+
+    pub fn quantity(&self, key: &'a str) -> Option<Quantity> {
+        self.get(key, Quantity::VALID, Quantity::from_json)
     }
 
     pub fn port(&self, key: &'a str) -> Option<u16> {

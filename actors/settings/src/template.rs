@@ -9,6 +9,7 @@ use tidemark_engine::rules::selector::{is_label_key, is_label_word};
 
 const MOST_NETWORKS: usize = 3;
 const MOST_FIREWALLS: usize = 5;
+const LONGEST_LIST: usize = 100;
 
 pub(super) fn read(group: &Table<'_>) -> Option<Template> {
     let table = group.table("template", "{ image = \"debian-13\" }")?;
@@ -24,6 +25,18 @@ pub(super) fn read(group: &Table<'_>) -> Option<Template> {
         ),
         _ => {}
     }
+    for (key, other) in [
+        ("locations", "location"),
+        ("user_data_template", "user_data_file"),
+    ] {
+        if table.has(key) && table.has(other) {
+            table.refuse(
+                key,
+                format!("cannot be combined with {other}; keep one of them"),
+            );
+        }
+    }
+    let mut placement_groups = distinct(&table, "placement_group").into_iter();
     Some(Template {
         image: table.text("image"),
         image_selector: selector(&table, "image_selector"),
@@ -36,11 +49,15 @@ pub(super) fn read(group: &Table<'_>) -> Option<Template> {
             .collect(),
         networks: at_most(&table, "networks", MOST_NETWORKS),
         firewalls: at_most(&table, "firewalls", MOST_FIREWALLS),
-        ssh_keys: at_most(&table, "ssh_keys", 100).unwrap_or_default(),
-        placement_group: table.text("placement_group"),
+        ssh_keys: at_most(&table, "ssh_keys", LONGEST_LIST).unwrap_or_default(),
+        placement_group: placement_groups.next(),
+        more_placement_groups: placement_groups.collect(),
+        locations: locations(&table),
         labels: labels(&table),
         user_data_file: table.text("user_data_file"),
         public_ipv4: table.flag("public_ipv4"),
+        public_ipv6: table.flag("public_ipv6"),
+        user_data_template: table.text("user_data_template"),
         use_private_ip: table.flag("use_private_ip"),
     })
 }
@@ -48,6 +65,37 @@ pub(super) fn read(group: &Table<'_>) -> Option<Template> {
 /// Hetzner's console shows types in capitals, and its API takes them in lower case.
 fn lower_case(table: &Table<'_>, key: &'static str) -> Option<String> {
     table.text(key).map(|text| text.to_lowercase())
+}
+
+fn distinct(table: &Table<'_>, key: &'static str) -> Vec<String> {
+    let mut names: Vec<String> = Vec::new();
+    for name in at_most(table, key, LONGEST_LIST)
+        .into_iter()
+        .flatten()
+        .take(LONGEST_LIST)
+    {
+        if !names
+            .iter()
+            .any(|earlier| earlier.eq_ignore_ascii_case(&name))
+        {
+            names.push(name);
+        }
+    }
+    names
+}
+
+fn locations(table: &Table<'_>) -> Vec<String> {
+    if table
+        .value("locations")
+        .is_some_and(|it| it.as_array().is_some_and(Vec::is_empty))
+    {
+        table.refuse(
+            "locations",
+            "is empty; name some, such as [\"fsn1\", \"nbg1\"], or leave it out",
+        );
+    }
+    let names = distinct(table, "locations");
+    names.iter().map(|name| name.to_lowercase()).collect()
 }
 
 fn fallback(fields: &Table<'_>) -> Fallback {

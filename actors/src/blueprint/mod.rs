@@ -4,15 +4,18 @@ mod image;
 mod options;
 mod placements;
 mod refresh;
+mod render;
 mod resolve;
 mod user_data;
 
 use tidemark_engine::Group;
+use tidemark_events::Hook;
 use tidemark_events::{Balancer, Blueprint, Event, Owner, Problem, Seed, Settings};
 use tidemark_hetzner::Error;
 
 pub(crate) use placements::choices;
 pub(crate) use refresh::{Refresh, follows_snapshots, refresh_if_due};
+pub(crate) use render::{HookValues, NewServerFacts};
 pub(crate) use resolve::Lookup;
 pub(crate) use user_data::UserData;
 
@@ -25,6 +28,7 @@ pub(crate) struct Inputs {
     pub owner: Owner,
     pub seed: Option<Seed>,
     pub balancer: Option<Balancer>,
+    pub has_before_create: bool,
 }
 
 impl Inputs {
@@ -35,6 +39,7 @@ impl Inputs {
             owner: group.owner.clone(),
             seed: cloud.seed.clone(),
             balancer: cloud.balancer.clone(),
+            has_before_create: group.hooks.contains(&Hook::BeforeCreate),
         }
     }
 }

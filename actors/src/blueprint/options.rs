@@ -1,75 +1,98 @@
 //! What a server gets wherever it is placed: networks, firewalls, keys and addresses.
 
-use std::collections::BTreeSet;
-
-use tidemark_events::{Problem, ServerOptions, Template};
+use tidemark_engine::rules::selector::selects;
+use tidemark_events::{Balancer, Blueprint, Problem, ServerOptions, Template};
 use tidemark_hetzner::wire::Named;
 use tidemark_hetzner::{Error, Listing, calls};
 use tidemark_query::words::suggestion;
 
 use super::{Inputs, Lookup};
+use crate::convert::sorted;
 
 impl Lookup<'_> {
-    /// With the first of its networks, if there are several.
+    /// A blueprint that has no placements yet.
     pub(super) async fn options(
         &self,
         template: &Template,
         inputs: &Inputs,
         problems: &mut Vec<Problem>,
-    ) -> Result<(ServerOptions, Option<u64>), Error> {
+    ) -> Result<Blueprint, Error> {
         let seed = inputs.seed.as_ref();
-        let mut ids = async |field, listing, names: &[String]| {
-            self.ids(field, listing, names, problems).await
+        let networks = match &template.networks {
+            Some(names) => {
+                self.ids("networks", calls::networks(), names, problems)
+                    .await?
+            }
+            None => seed.map(|seed| seed.networks.clone()).unwrap_or_default(),
         };
+        let firewalls = match &template.firewalls {
+            Some(names) => {
+                self.ids("firewalls", calls::firewalls(), names, problems)
+                    .await?
+            }
+            None => seed.map(|seed| seed.firewalls.clone()).unwrap_or_default(),
+        };
+        let ssh_keys = self
+            .ids("ssh_keys", calls::ssh_keys(), &template.ssh_keys, problems)
+            .await?;
+        let names = [
+            template.placement_group.as_slice(),
+            &template.more_placement_groups,
+        ]
+        .concat();
+        let placement_groups = self
+            .ids(
+                "placement_group",
+                calls::placement_groups(),
+                &names,
+                problems,
+            )
+            .await?;
+
         let public_ipv4 = template
             .public_ipv4
             .or(seed.map(|seed| seed.public_ipv4))
             .unwrap_or(true);
+        // `public_ipv4 = false` alone has always meant no public address.
+        let seeds_ipv6 = seed
+            .filter(|_| template.public_ipv4 != Some(false))
+            .and_then(|seed| seed.public_ipv6);
         let balancer_is_private = inputs
             .balancer
             .as_ref()
             .is_some_and(|balancer| balancer.private_targets);
-        let networks = match &template.networks {
-            Some(names) => ids("networks", calls::networks(), names).await?,
-            None => seed.map(|seed| seed.networks.clone()).unwrap_or_default(),
-        };
-        let first_network = networks.first().copied().filter(|_| networks.len() > 1);
-        let options = ServerOptions {
-            networks: sorted(networks),
-            firewalls: match &template.firewalls {
-                Some(names) => sorted(ids("firewalls", calls::firewalls(), names).await?),
-                None => seed.map(|seed| seed.firewalls.clone()).unwrap_or_default(),
+        let is_private =
+            !public_ipv4 || seed.map_or(balancer_is_private, |seed| seed.private_target);
+        Ok(Blueprint {
+            first_network: networks.first().copied().filter(|_| networks.len() > 1),
+            public_ipv6: template.public_ipv6.or(seeds_ipv6),
+            more_placement_groups: placement_groups.iter().skip(1).copied().collect(),
+            options: ServerOptions {
+                networks: sorted(networks),
+                firewalls: sorted(firewalls),
+                ssh_keys: sorted(ssh_keys),
+                placement_group: placement_groups.first().copied(),
+                labels: template.labels.clone(),
+                user_data_digest: None,
+                public_ipv4,
+                use_private_ip: template.use_private_ip.unwrap_or(is_private),
             },
-            ssh_keys: sorted(ids("ssh_keys", calls::ssh_keys(), &template.ssh_keys).await?),
-            placement_group: ids(
-                "placement_group",
-                calls::placement_groups(),
-                template.placement_group.as_slice(),
-            )
-            .await?
-            .pop(),
-            labels: template.labels.clone(),
-            user_data_digest: None,
-            public_ipv4,
-            use_private_ip: template.use_private_ip.unwrap_or(
-                !public_ipv4 || seed.map_or(balancer_is_private, |seed| seed.private_target),
-            ),
-        };
-        Ok((options, first_network))
+            ..Blueprint::default()
+        })
     }
 
-    async fn ids(
+    async fn ids<T: Into<Named>>(
         &self,
         field: &str,
-        listing: Listing<Named>,
+        listing: Listing<T>,
         names: &[String],
         problems: &mut Vec<Problem>,
     ) -> Result<Vec<u64>, Error> {
-        let all = if names.is_empty() {
-            Vec::new()
-        } else {
-            self.budget.list(self.purpose, listing).await?
-        };
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
+        let listed = self.budget.list(self.purpose, listing).await?;
+        let all: Vec<Named> = listed.into_iter().map(Into::into).collect();
         let mut ids = Vec::new();
         for name in names {
             match all
@@ -91,51 +114,74 @@ impl Lookup<'_> {
     }
 }
 
-/// The order in the template must not make servers outdated.
-fn sorted(ids: Vec<u64>) -> Vec<u64> {
-    BTreeSet::from_iter(ids).into_iter().collect()
-}
-
-pub(super) fn check_reachable(
-    options: &ServerOptions,
-    inputs: &Inputs,
-    problems: &mut Vec<Problem>,
-) {
-    let mut refuse = |field: &str, message: String| {
-        problems.push(Problem::new(format!("template.{field}"), message))
-    };
-    if !options.public_ipv4 && options.networks.is_empty() {
-        return refuse(
-            "networks",
-            "a server without a public IPv4 address needs a network; name one, or set public_ipv4 \
-             = true"
-                .into(),
-        );
+pub(super) fn check_reachable(blueprint: &Blueprint, inputs: &Inputs, problems: &mut Vec<Problem>) {
+    let options = &blueprint.options;
+    if !blueprint.is_public() && options.networks.is_empty() {
+        let message = "a server without a public address needs a network; name one, or set public_ipv4 = true";
+        return problems.push(Problem::new("template.networks", message));
     }
     let Some(balancer) = &inputs.balancer else {
         return;
     };
-    let name = &balancer.name;
-    if options.use_private_ip
-        && !options
-            .networks
-            .iter()
-            .any(|network| balancer.networks.contains(network))
-    {
-        refuse(
-            "networks",
-            format!(
-                "{name} is in none of the new servers' networks, so it could not reach their \
-                 private addresses; attach it to one, or set use_private_ip = false"
-            ),
-        );
-    } else if !options.use_private_ip && !options.public_ipv4 {
-        refuse(
-            "use_private_ip",
-            format!(
-                "must be true, since {name} cannot otherwise reach a server without a public IPv4 \
-                 address"
-            ),
-        );
+    let labels = inputs.owner.added_to(&options.labels);
+    let selectors: Vec<_> = balancer
+        .selectors
+        .iter()
+        .filter(|it| selects(it, &labels))
+        .collect();
+    if selectors.is_empty() {
+        problems.extend(unreachable_directly(options, balancer));
     }
+    // Hetzner leaves a server that lacks the address out of a selector's targets, with no error.
+    problems.extend(
+        selectors
+            .into_iter()
+            .find_map(|it| unreachable_by(it, options, balancer)),
+    );
+}
+
+fn shares_a_network(options: &ServerOptions, balancer: &Balancer) -> bool {
+    options
+        .networks
+        .iter()
+        .any(|network| balancer.networks.contains(network))
+}
+
+fn unreachable_directly(options: &ServerOptions, balancer: &Balancer) -> Option<Problem> {
+    let name = &balancer.name;
+    if options.use_private_ip && !shares_a_network(options, balancer) {
+        let message = format!(
+            "{name} is in none of the new servers' networks, so it could not reach their \
+             private addresses; attach it to one, or set use_private_ip = false"
+        );
+        return Some(Problem::new("template.networks", message));
+    }
+    (!options.use_private_ip && !options.public_ipv4).then(|| {
+        let message = format!(
+            "must be true, since {name} cannot otherwise reach a server without a public IPv4 \
+             address"
+        );
+        Problem::new("template.use_private_ip", message)
+    })
+}
+
+fn unreachable_by(
+    selector: &String,
+    options: &ServerOptions,
+    balancer: &Balancer,
+) -> Option<Problem> {
+    let target = format!("the selector \"{selector}\" of {}", balancer.name);
+    if balancer.private_selectors.contains(selector) {
+        return (!shares_a_network(options, balancer)).then(|| {
+            let message = format!("{target} uses private addresses; name a network that it is in");
+            Problem::new("template.networks", message)
+        });
+    }
+    (!options.public_ipv4).then(|| {
+        let message = format!(
+            "{target} uses public IPv4 addresses, so it would never list a new server; set \
+             public_ipv4 = true, or have the selector use private addresses"
+        );
+        Problem::new("template.public_ipv4", message)
+    })
 }

@@ -52,13 +52,14 @@ impl Lookup<'_> {
             return Ok(vec![Problem::new("template.server_type", message)]);
         }
 
-        let needs_zones = inputs
+        let has_zone = inputs
             .balancer
             .as_ref()
-            .is_some_and(|it| it.network_zone.is_some())
-            && offered
-                .iter()
-                .any(|(_, location)| !is_the_seeds(inputs, location));
+            .is_some_and(|it| it.network_zone.is_some());
+        let leaves_the_seed = offered
+            .iter()
+            .any(|(_, location)| !is_the_seeds(inputs, location));
+        let needs_zones = template.locations.len() > 1 || (has_zone && leaves_the_seed);
         let catalogue = Catalogue {
             inputs,
             offers: &offers,
@@ -73,6 +74,12 @@ impl Lookup<'_> {
                 )
                 .await?,
         };
+        if let Some(problem) = catalogue.unfit_spread(&template.locations) {
+            return Ok(vec![problem]);
+        }
+        let images = catalogue.images.values().flatten();
+        let deprecated = images.filter(|it| it.deprecation.is_some() || it.deprecated.is_some());
+        blueprint.deprecated_images = deprecated.map(|it| it.id).collect();
         for (offer, location) in offered {
             match catalogue.placement(offer, location) {
                 Ok(placement) => blueprint.placements.push(placement),
@@ -158,16 +165,38 @@ impl Catalogue<'_> {
         Some(Problem::new("template.location", message))
     }
 
+    fn zone_of(&self, location: &str) -> Option<&String> {
+        let listed = self.locations.iter().find(|it| it.name == location)?;
+        listed.network_zone.as_ref()
+    }
+
+    /// A fallback may be passed over, but a spread with a wrong location is not the one that was meant.
+    fn unfit_spread(&self, locations: &[String]) -> Option<Problem> {
+        let mut zones = locations
+            .iter()
+            .filter_map(|it| Some((it, self.zone_of(it)?)));
+        if let Some((first, zone)) = zones.next()
+            && let Some((second, other)) = zones.find(|(_, other)| *other != zone)
+        {
+            let message = format!(
+                "{first} is in the network zone {}, and {second} in {}; a network and a load \
+             balancer span one zone, so keep the locations of one, or make two groups",
+                plain(zone),
+                plain(other)
+            );
+            return Some(Problem::new("template.locations", message));
+        }
+        let problem = locations
+            .iter()
+            .find_map(|it| self.unknown_location(it).or_else(|| self.other_zone(it)))?;
+        Some(Problem::new("template.locations", problem.message))
+    }
+
     /// A server there would be created and billed, and could never be attached.
     fn other_zone(&self, location: &str) -> Option<Problem> {
         let balancer = self.inputs.balancer.as_ref()?;
         let wanted = balancer.network_zone.as_ref()?;
-        let zone = self
-            .locations
-            .iter()
-            .find(|it| it.name == location)?
-            .network_zone
-            .as_ref()?;
+        let zone = self.zone_of(location)?;
         (zone != wanted).then(|| {
             let message = format!(
                 "{location} is in the network zone {}, and {} takes only targets in {wanted}; \
@@ -223,21 +252,24 @@ pub(crate) fn choices<'a>(
     let server_type = template
         .and_then(|it| it.server_type.as_ref())
         .or(seed.map(|seed| &seed.server_type));
-    let location = template
-        .and_then(|it| it.location.as_ref())
-        .or(seed.map(|seed| &seed.location));
-    let Some((server_type, location)) = server_type.zip(location) else {
+    let locations: Vec<&String> = match template {
+        Some(template) if !template.locations.is_empty() => template.locations.iter().collect(),
+        Some(Template {
+            location: Some(location),
+            ..
+        }) => vec![location],
+        _ => seed.map(|seed| &seed.location).into_iter().collect(),
+    };
+    let Some(server_type) = server_type.filter(|_| !locations.is_empty()) else {
         return Vec::new();
     };
-    let fallbacks = template.iter().flat_map(|it| &it.fallback);
-    let fallbacks = fallbacks.map(|it| {
-        (
-            it.server_type.as_ref().unwrap_or(server_type),
-            it.location.as_ref().unwrap_or(location),
-        )
-    });
-    [(server_type, location)]
-        .into_iter()
-        .chain(fallbacks)
-        .collect()
+    let mut choices: Vec<_> = locations.iter().map(|it| (server_type, *it)).collect();
+    for fallback in template.iter().flat_map(|it| &it.fallback) {
+        let server_type = fallback.server_type.as_ref().unwrap_or(server_type);
+        match &fallback.location {
+            Some(location) => choices.push((server_type, location)),
+            None => choices.extend(locations.iter().map(|it| (server_type, *it))),
+        }
+    }
+    choices
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tidemark_events::{Blueprint, Problem, Template};
 use tidemark_hetzner::Error;
-use tidemark_settings::undrainable_labels;
+use tidemark_settings::unswitchable_selector;
 
 use super::options::check_reachable;
 use super::{Inputs, Unresolved, UserData};
@@ -26,18 +26,11 @@ impl Lookup<'_> {
         let mut problems: Vec<Problem> = inputs
             .balancer
             .iter()
-            .filter_map(|it| undrainable_labels(&inputs.settings, &inputs.owner, it))
+            .filter_map(|it| unswitchable_selector(&inputs.settings, &inputs.owner, it))
             .collect();
-        let (options, first_network) = self.options(template, inputs, &mut problems).await?;
-        check_reachable(&options, inputs, &mut problems);
-        let mut blueprint = Blueprint {
-            placements: Vec::new(),
-            unlisted_types: Vec::new(),
-            options,
-            unusable: Vec::new(),
-            first_network,
-        };
-        match self.user_data_digest(template) {
+        let mut blueprint = self.options(template, inputs, &mut problems).await?;
+        check_reachable(&blueprint, inputs, &mut problems);
+        match self.user_data_digest(template, inputs) {
             Ok(digest) => blueprint.options.user_data_digest = digest,
             Err(problem) => problems.push(problem),
         }
@@ -61,7 +54,7 @@ impl Lookup<'_> {
         if template.image_selector.is_some() && self.has_new_image(template, &blueprint).await? {
             return Ok(self.resolve(inputs).await?.unwrap_or(blueprint));
         }
-        blueprint.options.user_data_digest = self.user_data_digest(template)?;
+        blueprint.options.user_data_digest = self.user_data_digest(template, inputs)?;
         Ok(blueprint)
     }
 
@@ -90,8 +83,15 @@ impl Lookup<'_> {
         Ok(newest_ids.ne(known.into_values()))
     }
 
-    fn user_data_digest(&self, template: &Template) -> Result<Option<String>, Problem> {
-        let user_data = UserData::read(&self.environment.folder, template)?;
-        Ok(user_data.map(|data| data.digest()))
+    fn user_data_digest(
+        &self,
+        template: &Template,
+        inputs: &Inputs,
+    ) -> Result<Option<String>, Problem> {
+        let Some(user_data) = UserData::read(&self.environment.folder, template)? else {
+            return Ok(None);
+        };
+        user_data.sample(self.environment, inputs)?;
+        Ok(Some(user_data.digest()))
     }
 }

@@ -1,44 +1,152 @@
+//! The user data of new servers: a file that is sent as it is, or a template.
+
 use std::io::Read;
 use std::path::Path;
 
 use tidemark_events::{Problem, Template};
+use tidemark_query::words::list;
 
+use super::render::{Fault, HookValues, NewServerFacts, render};
+use super::{Inputs, choices};
+use crate::Environment;
 use crate::fingerprint::fingerprint;
+use crate::hooks::Variables;
 
-const LARGEST_BYTES: u64 = 32 * 1024;
+const LARGEST_BYTES: usize = 32 << 10;
+const LARGEST_TEMPLATE_BYTES: usize = 1 << 20;
+const TOO_LARGE: &str =
+    "over Hetzner's limit of 32 KiB; move the bulk into a snapshot, or download it at boot";
+/// In lower case.
+const CLOUD_INIT_HEADERS: [&str; 8] = [
+    "#cloud-config",
+    "#!",
+    "#include",
+    "#cloud-boothook",
+    "#part-handler",
+    "## template: jinja",
+    "content-type:",
+    "mime-version:",
+];
 
 /// Not `Debug`, and never stored: it may hold secrets.
-pub(crate) struct UserData(pub String);
+pub(crate) struct UserData {
+    pub file: String,
+    text: String,
+    is_template: bool,
+}
 
 impl UserData {
     pub fn read(folder: &Path, template: &Template) -> Result<Option<Self>, Problem> {
-        let Some(name) = &template.user_data_file else {
-            return Ok(None);
+        let (file, is_template) = match (&template.user_data_template, &template.user_data_file) {
+            (Some(file), _) => (file, true),
+            (None, Some(file)) => (file, false),
+            (None, None) => return Ok(None),
         };
-        let problem = |message| Problem::new("template.user_data_file", message);
+        let mut data = Self {
+            file: file.clone(),
+            text: String::new(),
+            is_template,
+        };
+        let largest = if is_template {
+            LARGEST_TEMPLATE_BYTES
+        } else {
+            LARGEST_BYTES
+        };
         let mut bytes = Vec::new();
-        let read = std::fs::File::open(folder.join(name))
-            .and_then(|file| file.take(LARGEST_BYTES + 1).read_to_end(&mut bytes));
+        let read = std::fs::File::open(folder.join(file))
+            .and_then(|file| file.take(largest as u64 + 1).read_to_end(&mut bytes));
         read.map_err(|error| {
-            problem(format!(
-                "cannot read {name}: {error}; paths are relative to the configuration file"
+            data.problem(format!(
+                "cannot read {file}: {error}; paths are relative to the configuration file"
             ))
         })?;
-        if bytes.len() as u64 > LARGEST_BYTES {
-            return Err(problem(format!(
-                "{name} is over Hetzner's limit of 32 KiB; move the bulk into a snapshot, or \
-                 download it at boot"
-            )));
+        if bytes.len() > largest {
+            return Err(data.problem(format!("{file} is {TOO_LARGE}")));
         }
-        match encoding_rs::UTF_8.decode(&bytes) {
-            (text, _, false) => Ok(Some(Self(text.into()))),
-            _ => Err(problem(format!(
-                "{name} is not UTF-8 text; save it as UTF-8"
-            ))),
+        let (text, _, has_errors) = encoding_rs::UTF_8.decode(&bytes);
+        if has_errors {
+            return Err(data.problem(format!("{file} is not UTF-8 text; save it as UTF-8")));
+        }
+        data.text = text.into();
+        Ok(Some(data))
+    }
+
+    /// Of a template's text, so that other values make no server outdated.
+    pub fn digest(&self) -> String {
+        fingerprint(&[&self.text])
+    }
+
+    /// What one server is sent. `None` only in a trial.
+    pub fn for_server(&self, facts: &NewServerFacts<'_>) -> Result<Option<String>, Problem> {
+        if !self.is_template {
+            return Ok(Some(self.text.clone()));
+        }
+        render(&self.text, facts, LARGEST_BYTES).map_err(|fault| self.problem(self.explain(fault)))
+    }
+
+    /// A trial for a made-up server, which runs no hook.
+    pub fn sample(
+        &self,
+        environment: &Environment,
+        inputs: &Inputs,
+    ) -> Result<Option<String>, Problem> {
+        let choices = choices(inputs.settings.template.as_ref(), inputs.seed.as_ref());
+        let (server_type, location) = choices.first().map_or(("", ""), |it| (it.0, it.1));
+        let group = &inputs.owner.group;
+        let name = &format!("{group}-0000-1").as_str().into();
+        let no_values = HookValues::new();
+        self.for_server(&NewServerFacts {
+            group,
+            name,
+            server_type,
+            location,
+            variables: &Variables::new(&environment.secret_names, group, name),
+            hook: (!inputs.has_before_create).then_some(&no_values),
+        })
+    }
+
+    pub fn is_read_by_cloud_init(text: &str) -> bool {
+        let text = text.trim_start().to_lowercase();
+        text.is_empty() || CLOUD_INIT_HEADERS.iter().any(|it| text.starts_with(it))
+    }
+
+    fn explain(&self, fault: Fault) -> String {
+        let file = &self.file;
+        match fault {
+            Fault::Syntax { line } => format!(
+                "{file} is not valid Jinja at line {line}; put text that is not meant for it \
+                 between {{% raw %}} and {{% endraw %}}"
+            ),
+            Fault::Undefined { names, line } => {
+                let remedy = match names.first().and_then(|name| name.split_once('.')) {
+                    Some(("env", _)) => {
+                        "set it in the daemon's environment; Tidemark's own secrets are left out of env"
+                    }
+                    Some(("hook", _)) => {
+                        "have the before_create hook print it, in one JSON object of up to 64 KiB"
+                    }
+                    _ => {
+                        "a template has server.name, server.location, server.type, group, env.NAME and hook.NAME"
+                    }
+                };
+                format!(
+                    "{file}, line {line}: {} is undefined; {remedy}",
+                    list(names, "or")
+                )
+            }
+            Fault::TooLarge => format!("what {file} makes is {TOO_LARGE}"),
+            Fault::Other { kind, line } => {
+                format!("{file}, line {line}: {kind}; correct that line")
+            }
         }
     }
 
-    pub fn digest(&self) -> String {
-        fingerprint(&[&self.0])
+    fn problem(&self, message: String) -> Problem {
+        let key = if self.is_template {
+            "user_data_template"
+        } else {
+            "user_data_file"
+        };
+        Problem::new(format!("template.{key}"), message)
     }
 }

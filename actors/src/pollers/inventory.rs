@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
-use tidemark_query::words::unknown_balancer;
+use tidemark_query::words::{hook_wait, unknown_balancer};
 
 use futures::future::join_all;
 use tidemark_engine::{Group, Inventory, Listed, ListedBalancer, Member, NotReady, reconcile};
@@ -243,18 +243,34 @@ async fn not_ready(
         let addresses: Vec<_> = staying
             .filter_map(|member| inventory.servers.get(&member.id()?))
             .filter(|listed| listed.info.power == Power::Running)
-            .map(|listed| (listed.info.id, group.address_of(&listed.info)))
+            .map(|listed| {
+                (
+                    listed.info.id,
+                    group.address_of(&listed.info),
+                    unfinished_hook(group, listed),
+                )
+            })
             .collect();
         Some((probe, addresses))
     });
     let Some((ready, addresses)) = wanted.flatten() else {
         return BTreeMap::new();
     };
-    let probes = addresses.into_iter().map(async |(id, address)| {
-        Some((
-            id,
-            probe::why_not_ready(&polling.environment, address, &ready).await?,
-        ))
+    let probes = addresses.into_iter().map(async |(id, address, hook)| {
+        let not_ready = match hook {
+            Some(waiting) => waiting,
+            None => probe::why_not_ready(&polling.environment, address, &ready).await?,
+        };
+        Some((id, not_ready))
     });
     join_all(probes).await.into_iter().flatten().collect()
+}
+
+/// `before_serve` comes before the probe.
+fn unfinished_hook(group: &Group, listed: &Listed) -> Option<NotReady> {
+    let run = group.member(&listed.info.server())?.hook()?;
+    Some(NotReady {
+        answer: hook_wait(run),
+        lasting: false,
+    })
 }

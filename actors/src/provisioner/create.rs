@@ -1,15 +1,29 @@
 //! Turning a request into exactly one server, or none.
 
 use tidemark_engine::Group;
-use tidemark_engine::rules::placement;
-use tidemark_events::{Blueprint, Event, Placement, Refusal, ServerInfo, ServerSpec};
-use tidemark_hetzner::wire::{NewFirewall, NewPublicNet, NewServer};
+use tidemark_engine::rules::{labels, placement};
+use tidemark_events::{
+    Blueprint, Event, Hook, HookOutcome, Labels, Placement, Refusal, ServerInfo, ServerSpec,
+};
+use tidemark_hetzner::wire::{Created, NewFirewall, NewPublicNet, NewServer};
 use tidemark_hetzner::{Error, Handling, calls};
+use tidemark_query::words::hook_exit;
 
+use super::firewalls::Firewalls;
+use super::hooks::HookJob;
 use super::job::{Halt, Job};
-use crate::blueprint::{self, Inputs, Lookup, UserData};
+use crate::blueprint::{self, HookValues, Inputs, Lookup, NewServerFacts, UserData};
 use crate::budget::Purpose;
 use crate::convert;
+use crate::hooks::Variables;
+
+/// The labels and firewalls that a server is created with.
+struct FirstLabels {
+    labels: Labels,
+    by_id: Vec<u64>,
+    /// Those of them that stand in for withheld labels.
+    pinned: Vec<u64>,
+}
 
 impl Job {
     /// The name is looked up first every time, since a crash leaves no trace of an earlier call.
@@ -17,56 +31,171 @@ impl Job {
         if let Some(found) = self.look_up().await? {
             return Ok(found);
         }
+        let hook_values = self.run_before_create().await?;
         let inputs = self.look(|group, _| Some(Inputs::of(group)))?;
         let blueprint = self.latest_blueprint(&inputs).await?;
         let candidates = self
             .look(|group, member| Some(placement::candidates(group, member.managed.as_ref()?)))?;
         let (placement, others) = candidates.split_first().ok_or(Halt::NotNow)?;
-        let template = inputs.settings.template.as_ref().ok_or(Halt::NotNow)?;
-        let user_data = UserData::read(&self.environment.folder, template)
-            .map_err(|problem| self.rejected(problem.to_string()))?;
+        let user_data = self.user_data(&inputs, placement, &hook_values)?;
+        let FirstLabels {
+            labels,
+            by_id,
+            pinned,
+        } = self.first_labels(&inputs, &blueprint).await?;
+
         let options = &blueprint.options;
-        let server = NewServer {
+        let mut server = NewServer {
             name: &self.server.name,
             server_type: &placement.server_type,
             location: &placement.location,
             image: placement.image,
-            labels: inputs.owner.added_to(&options.labels),
+            labels,
             networks: &options.networks,
-            // Hetzner refuses firewalls for a server that has no public interface for them to
-            // guard.
-            firewalls: options
-                .firewalls
-                .iter()
-                .filter(|_| options.public_ipv4)
-                .map(|&firewall| NewFirewall { firewall })
+            firewalls: by_id
+                .into_iter()
+                .map(|firewall| NewFirewall { firewall })
                 .collect(),
             ssh_keys: &options.ssh_keys,
-            placement_group: options.placement_group,
-            user_data: user_data.as_ref().map(|data| data.0.as_str()),
-            // A server that is meant to be private gets no public address of either kind.
+            placement_group: None,
+            user_data: user_data.as_deref(),
             public_net: NewPublicNet {
                 enable_ipv4: options.public_ipv4,
-                enable_ipv6: options.public_ipv4,
+                enable_ipv6: blueprint.has_public_ipv6(),
             },
         };
-        self.ensure_due()?;
-        match self.call(calls::create_server(&server)).await {
+        match self.order(&mut server, &blueprint).await? {
             Ok(created) => {
-                let actions = created
-                    .action
-                    .iter()
-                    .chain(&created.next_actions)
-                    .map(|action| action.id)
-                    .collect();
+                let actions = created.action.iter().chain(&created.next_actions);
                 let spec = ServerSpec {
                     placement: placement.clone(),
                     options: options.clone(),
+                    pinned_firewalls: pinned,
+                    outside_placement_groups: options.placement_group.is_some()
+                        && server.placement_group.is_none(),
                 };
-                Ok(self.created(convert::info(&created.server), Some(spec), actions))
+                Ok(self.created(
+                    convert::info(&created.server),
+                    Some(spec),
+                    actions.map(|it| it.id).collect(),
+                ))
             }
-            Err(error) => self.refusal(error, placement, &blueprint, !others.is_empty()),
+            Err(error) => self.refusal(error, placement, !others.is_empty()),
         }
+    }
+
+    /// In each placement group in turn, and outside them when all are full.
+    async fn order(
+        &self,
+        server: &mut NewServer<'_>,
+        blueprint: &Blueprint,
+    ) -> Result<Result<Created, Error>, Halt> {
+        let mut placement_groups = blueprint.placement_groups();
+        loop {
+            server.placement_group = placement_groups.next();
+            self.ensure_due()?;
+            match self.call(calls::create_server(server)).await {
+                Err(error)
+                    if error.is_placement_group_full() && server.placement_group.is_some() => {}
+                answer => return Ok(answer),
+            }
+        }
+    }
+
+    async fn run_before_create(&self) -> Result<HookValues, Halt> {
+        let (name, hook) = (&self.server.name, Hook::BeforeCreate);
+        if let Some(values) = self.hook_outputs.borrow().get(name) {
+            return Ok(values.clone());
+        }
+        if !self.look(|group, _| Some(group.hooks.contains(&hook)))? {
+            return Ok(HookValues::new());
+        }
+        let job = HookJob {
+            group: self.group.clone(),
+            server: self.server.clone(),
+            hook,
+            handle: self.handle.clone(),
+            environment: self.environment.clone(),
+            views: self.views.clone(),
+        };
+        let result = job.attempt().await?;
+        if result.exit.outcome != HookOutcome::Succeeded {
+            let message = format!("the {hook} hook {}", hook_exit(result.exit));
+            return Err(Halt::Found(self.refused(Refusal::Hook, message).into()));
+        }
+        let values: HookValues = serde_json::from_slice(&result.output).unwrap_or_default();
+        self.hook_outputs
+            .borrow_mut()
+            .insert(name.clone(), values.clone());
+        Ok(values)
+    }
+
+    fn user_data(
+        &self,
+        inputs: &Inputs,
+        placement: &Placement,
+        hook: &HookValues,
+    ) -> Result<Option<String>, Halt> {
+        let template = inputs.settings.template.as_ref().ok_or(Halt::NotNow)?;
+        let (group, name) = (&self.group, &self.server.name);
+        let for_this_server = |data: UserData| {
+            data.for_server(&NewServerFacts {
+                group,
+                name,
+                server_type: &placement.server_type,
+                location: &placement.location,
+                variables: &Variables::new(&self.environment.secret_names, group, name),
+                hook: Some(hook),
+            })
+        };
+        let read = UserData::read(&self.environment.folder, template);
+        read.and_then(|data| data.map_or(Ok(None), for_this_server))
+            .map_err(|problem| self.rejected(problem.to_string()))
+    }
+
+    async fn first_labels(
+        &self,
+        inputs: &Inputs,
+        blueprint: &Blueprint,
+    ) -> Result<FirstLabels, Halt> {
+        let (options, owner) = (&blueprint.options, &inputs.owner);
+        let joining = match &inputs.balancer {
+            // The blueprint is refused as soon as it has caught up with the load balancer.
+            Some(balancer) => {
+                labels::joining(&options.labels, owner, balancer).map_err(|_| Halt::NotNow)?
+            }
+            None => Labels::new(),
+        };
+        let all = owner.added_to(&options.labels);
+        let labels = labels::without(&all, &joining);
+        // Hetzner refuses firewalls for a server that has no public interface for them to guard.
+        if !blueprint.is_public() {
+            return Ok(FirstLabels {
+                labels,
+                by_id: Vec::new(),
+                pinned: Vec::new(),
+            });
+        }
+        let names_firewalls = inputs
+            .settings
+            .template
+            .as_ref()
+            .is_some_and(|it| it.firewalls.is_some());
+        let listed = match names_firewalls || !options.labels.is_empty() {
+            true => self.list_firewalls().await?,
+            false => Firewalls::default(),
+        };
+        let (pinned, throughout) = (
+            listed.lost_between(&all, &labels),
+            listed.brought_by(&labels),
+        );
+        let wanted = options.firewalls.iter().chain(&pinned).copied();
+        let by_id = convert::sorted(wanted.filter(|it| !throughout.contains(it)));
+        Ok(FirstLabels {
+            labels,
+            by_id,
+            pinned,
+        })
     }
 
     pub(super) async fn cancel(&self) -> Result<Event, Halt> {
@@ -84,12 +213,17 @@ impl Job {
                 calls::servers().with("name", &self.server.name),
             )
             .await?;
-        let Some(info) = listed
-            .iter()
-            .map(convert::info)
-            .find(|info| info.name == self.server.name)
-        else {
+        let Some(server) = listed.iter().find(|it| *it.name == *self.server.name) else {
             return Ok(None);
+        };
+        let info = convert::info(server);
+        let joining = self.look(|group, member| Some(labels::of(group, member)))?;
+        let pinned_firewalls = match joining.is_empty() || !info.is_public() {
+            true => Vec::new(),
+            false => self
+                .list_firewalls()
+                .await?
+                .lost_between(&labels::with(&info.labels, &joining), &info.labels),
         };
         self.look(|group, _| {
             if info.owner.as_ref() != Some(&group.owner) {
@@ -98,7 +232,12 @@ impl Job {
                     "a server that is not Tidemark's has that name".into(),
                 ));
             }
-            let spec = spec_of(&info, group);
+            let spec = spec_of(&info, group).map(|spec| ServerSpec {
+                pinned_firewalls,
+                outside_placement_groups: spec.options.placement_group.is_some()
+                    && server.placement_group.is_none(),
+                ..spec
+            });
             Some(self.created(info, spec, Vec::new()))
         })
         .map(Some)
@@ -142,19 +281,9 @@ impl Job {
         &self,
         error: Error,
         placement: &Placement,
-        blueprint: &Blueprint,
         has_fallback: bool,
     ) -> Result<Event, Halt> {
-        let may_be_full =
-            blueprint.options.placement_group.is_some() && error.to_string().contains("placement");
-        let message = format!(
-            "{error}{}",
-            if may_be_full {
-                " (a placement group holds at most 10 servers)"
-            } else {
-                ""
-            }
-        );
+        let message = error.to_string();
         let refusal = match error.handling() {
             Handling::NoStock => Refusal::NoStock,
             Handling::Quota => Refusal::Quota,
@@ -224,5 +353,7 @@ fn spec_of(info: &ServerInfo, group: &Group) -> Option<ServerSpec> {
     Some(ServerSpec {
         placement: in_force.find(is_its)?,
         options: blueprint.options.clone(),
+        pinned_firewalls: Vec::new(),
+        outside_placement_groups: false,
     })
 }

@@ -37,8 +37,7 @@ impl Job {
         Err(Halt::NotNow)
     }
 
-    pub(super) async fn attach(&self) -> Result<Event, Halt> {
-        let info = self.info()?;
+    pub(super) async fn await_ready(&self) -> Result<(), Halt> {
         if let Ok(ready) = self.look(|group, _| group.settings().ready.clone())
             && let Some(not_ready) =
                 probe::why_not_ready(&self.environment, self.address()?, &ready).await
@@ -50,15 +49,16 @@ impl Job {
                 .await?;
             return Err(Halt::NotNow);
         }
+        Ok(())
+    }
+
+    pub(super) async fn attach(&self) -> Result<Event, Halt> {
+        let info = self.info()?;
+        self.await_ready().await?;
         self.ensure_due()?;
         let call = self.look(|group, member| {
             let balancer = group.cloud.balancer.as_ref()?;
-            let made_with = member
-                .managed
-                .as_ref()?
-                .spec
-                .as_ref()
-                .map(|spec| &spec.options);
+            let made_with = member.spec().map(|spec| &spec.options);
             let options = made_with.or(group
                 .cloud
                 .blueprint

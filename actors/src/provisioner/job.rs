@@ -1,7 +1,9 @@
 //! One step for one server, and what every step needs.
 
+use super::hooks::HookOutputs;
 use std::net::IpAddr;
 use std::sync::Arc;
+use tidemark_engine::rules::firewalls;
 use tidemark_engine::rules::ownership;
 
 use tidemark_engine::{Group, Member, next_step};
@@ -24,6 +26,7 @@ pub(super) struct Job {
     pub budget: Budget,
     pub environment: Environment,
     pub views: Arc<Views>,
+    pub hook_outputs: HookOutputs,
 }
 
 /// Why a step ended before its goal.
@@ -59,9 +62,13 @@ impl From<Stopped> for Halt {
 }
 
 fn is_due(group: &Group, server: &ServerRef, step: Step, now: Time) -> bool {
+    let next = match step {
+        Step::RestoreFirewalls => firewalls::next_step,
+        _ => next_step,
+    };
     group
         .member(server)
-        .and_then(|member| next_step(group, member, now))
+        .and_then(|member| next(group, member, now))
         .is_some_and(|due| due.step == step && due.at <= now)
 }
 
@@ -84,6 +91,10 @@ impl Job {
             Step::Delete => self.delete().await,
             Step::Claim => self.claim().await,
             Step::Disown => self.disown().await,
+            Step::Label => self.label().await,
+            Step::Unlabel => self.unlabel().await,
+            Step::UnpinFirewalls => self.unpin_firewalls().await,
+            Step::RestoreFirewalls => self.restore_firewalls().await,
         };
         let event = match outcome {
             Ok(event) => event,

@@ -1,38 +1,106 @@
-//! Putting this log's labels on an adopted server, and taking them off one that the user keeps.
+//! Changing a server's labels: those by which it joins the load balancer, and this log's own.
+//! Hetzner replaces the whole set, so each change starts from what the server has at that moment.
 
-use tidemark_events::{Event, Owner};
+use tidemark_engine::rules::labels;
+use tidemark_events::{Event, Labels, Owner, ServerInfo};
 use tidemark_hetzner::calls;
 
 use super::job::{Halt, Job};
 use crate::convert;
 
 impl Job {
+    pub(super) async fn label(&self) -> Result<Event, Halt> {
+        let joining = self.joining_labels()?;
+        if !labels::has_all(&self.info()?.labels, &joining) {
+            self.await_ready().await?;
+        }
+        let info = convert::info(&self.fetch().await?);
+        if labels::has_all(&info.labels, &joining) {
+            return self.already_so(info, true);
+        }
+        if !self.look(|group, _| Some(info.owner.as_ref() == Some(&group.owner)))? {
+            return Ok(Event::ServerChanged {
+                info: Box::new(info),
+            });
+        }
+        self.ensure_due()?;
+        let info = self
+            .set_labels(&info, labels::with(&info.labels, &joining))
+            .await?;
+        Ok(self.labelled(info, true))
+    }
+
+    pub(super) async fn unlabel(&self) -> Result<Event, Halt> {
+        let joining = self.joining_labels()?;
+        let before = self.verify_ours().await?;
+        if !labels::has_any(&before.labels, &joining) {
+            return self.already_so(before, false);
+        }
+        self.pin_firewalls(&before, &labels::without(&before.labels, &joining))
+            .await?;
+        let info = self.verify_ours().await?;
+        if info.labels != before.labels {
+            // They may bring other firewalls.
+            return Ok(Event::ServerChanged {
+                info: Box::new(info),
+            });
+        }
+        let info = self
+            .set_labels(&info, labels::without(&info.labels, &joining))
+            .await?;
+        Ok(self.labelled(info, false))
+    }
+
     pub(super) async fn claim(&self) -> Result<Event, Halt> {
-        let server = self.fetch().await?;
-        let labels = self.look(|group, _| Some(group.owner.added_to(&server.labels)))?;
-        let info = convert::info(&self.call(calls::set_labels(server.id, &labels)).await?);
-        if info.owner != Owner::read(&labels) {
+        let info = convert::info(&self.fetch().await?);
+        let labels = self.look(|group, _| Some(group.owner.added_to(&info.labels)))?;
+        let info = Box::new(self.set_labels(&info, labels).await?);
+        Ok(Event::ServerChanged { info })
+    }
+
+    pub(super) async fn disown(&self) -> Result<Event, Halt> {
+        let info = convert::info(&self.fetch().await?);
+        if self.look(|group, _| Some(info.owner.as_ref() == Some(&group.owner)))? {
+            let mut labels = info.labels.clone();
+            labels.retain(|key, _| key != Owner::GROUP_LABEL && key != Owner::LOG_LABEL);
+            self.set_labels(&info, labels).await?;
+        }
+        Ok(Event::ServerDisowned {
+            server: self.server.clone(),
+        })
+    }
+
+    fn joining_labels(&self) -> Result<Labels, Halt> {
+        self.look(|group, member| Some(labels::of(group, member)))
+    }
+
+    async fn set_labels(&self, server: &ServerInfo, labels: Labels) -> Result<ServerInfo, Halt> {
+        let info = convert::info(&self.call(calls::set_labels(server.id.0, &labels)).await?);
+        if info.labels != labels {
             return Err(Halt::Failed {
                 message: "Hetzner did not store the labels".into(),
                 lasting: true,
             });
         }
-        Ok(Event::ServerChanged {
-            info: Box::new(info),
-        })
+        Ok(info)
     }
 
-    pub(super) async fn disown(&self) -> Result<Event, Halt> {
-        let mut server = self.fetch().await?;
-        if self.look(|group, _| Some(Owner::read(&server.labels).as_ref() == Some(&group.owner)))? {
-            server
-                .labels
-                .retain(|key, _| key != Owner::GROUP_LABEL && key != Owner::LOG_LABEL);
-            self.call(calls::set_labels(server.id, &server.labels))
-                .await?;
+    /// Either an answer was lost, or a list was out of date. Only the first is news.
+    fn already_so(&self, info: ServerInfo, are_on: bool) -> Result<Event, Halt> {
+        let last = self.look(|_, member| Some(member.managed.as_ref()?.labelling))?;
+        if last.is_some_and(|it| it.are_on == are_on) {
+            return Ok(Event::ServerChanged {
+                info: Box::new(info),
+            });
         }
-        Ok(Event::ServerDisowned {
-            server: self.server.clone(),
-        })
+        Ok(self.labelled(info, are_on))
+    }
+
+    fn labelled(&self, info: ServerInfo, are_on: bool) -> Event {
+        let (server, info) = (self.server.clone(), Box::new(info));
+        match are_on {
+            true => Event::ServerLabelled { server, info },
+            false => Event::ServerUnlabelled { server, info },
+        }
     }
 }

@@ -1,8 +1,10 @@
 //! Draining, shutting down and deleting.
 
 use http::{Method, StatusCode};
+use tidemark_engine::rules::labels;
 use tidemark_engine::rules::ownership;
 use tidemark_engine::{Exit, Life, ListedTarget};
+use tidemark_events::Target;
 use tidemark_events::{Event, ServerInfo};
 use tidemark_hetzner::{Body, Handling, calls};
 
@@ -82,7 +84,26 @@ impl Job {
 
     pub(super) async fn detach(&self) -> Result<Event, Halt> {
         let info = self.verify_ours().await?;
-        if self.look(|group, _| Some(group.settings().load_balancer.is_some()))? {
+        let mut may_be_direct =
+            self.look(|group, _| Some(group.settings().load_balancer.is_some()))?;
+        if self.look(|group, member| Some(!labels::of(group, member).is_empty()))? {
+            // No call takes it off, so the drain begins only when the load balancer shows it gone.
+            let listed = self.as_target(&info).await?;
+            if let Some(ListedTarget {
+                health,
+                target: Target::Selected,
+                ..
+            }) = listed
+            {
+                return Ok(Event::HealthChanged {
+                    server: self.server.clone(),
+                    health,
+                    target: Target::Selected,
+                });
+            }
+            may_be_direct = listed.is_some();
+        }
+        if may_be_direct {
             let balancer = self.look(|group, _| Some(group.cloud.balancer.as_ref()?.id))?;
             let removed = self
                 .change_target(calls::remove_target(balancer, info.id.0))
@@ -116,6 +137,13 @@ impl Job {
         let info = self.verify_ours().await?;
         if !self.look(|_, member| Some(member.is_being_deleted()))? {
             // Someone may have put it back since the last inventory, and then it is drained again.
+            if self.look(|group, member| {
+                Some(labels::has_any(&info.labels, &labels::of(group, member)))
+            })? {
+                return Ok(Event::ServerChanged {
+                    info: Box::new(info),
+                });
+            }
             if let Some(ListedTarget { health, target, .. }) = self.as_target(&info).await? {
                 return Ok(Event::HealthChanged {
                     server: self.server.clone(),

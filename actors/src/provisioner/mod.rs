@@ -1,13 +1,21 @@
-//! Carries out what the log says is wanted and not yet done. It remembers only which servers it is
+//! Carries out what the log says is wanted and not yet done. It remembers only what it is
 //! busy with, so recovery after a crash is the ordinary path.
 
 mod create;
 mod enter;
+mod firewalls;
+mod hooks;
 mod job;
 mod labels;
 mod leave;
 
+use crate::Stopped;
+use crate::budget::Budget;
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
 use std::sync::Arc;
+use tidemark_engine::rules;
+use tidemark_events::Hook;
 
 use actix::{
     Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, Message, SpawnHandle, WrapFuture,
@@ -16,6 +24,7 @@ use tidemark_engine::{Group, next_step};
 use tidemark_events::{GroupName, ServerRef, Step, Time};
 
 use crate::{Environment, GroupHandle, Views};
+use hooks::{HookJob, HookOutputs};
 use job::Job;
 
 #[derive(Clone)]
@@ -35,6 +44,7 @@ impl Provisioner {
                 environment,
                 views,
                 busy: Vec::new(),
+                hook_outputs: HookOutputs::default(),
                 alarm: None,
             }
             .start(),
@@ -53,12 +63,31 @@ impl Message for Wake {
     type Result = ();
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Task {
+    Step(Step),
+    Hook(Hook),
+}
+
+impl Task {
+    /// A server's steps run one at a time. Its firewalls and its hook each wait for none of them.
+    fn excludes(self, other: Self) -> bool {
+        let guard = Self::Step(Step::RestoreFirewalls);
+        match (self, other) {
+            (Self::Step(_), Self::Step(_)) => (self == guard) == (other == guard),
+            (Self::Hook(_), Self::Hook(_)) => true,
+            _ => false,
+        }
+    }
+}
+
 struct ProvisionerActor {
     group: GroupName,
     handle: GroupHandle,
     environment: Environment,
     views: Arc<Views>,
-    busy: Vec<ServerRef>,
+    busy: Vec<(ServerRef, Task)>,
+    hook_outputs: HookOutputs,
     alarm: Option<SpawnHandle>,
 }
 
@@ -81,56 +110,110 @@ impl Handler<Wake> for ProvisionerActor {
 impl ProvisionerActor {
     fn look_for_work(&mut self, context: &mut Context<Self>) {
         let now = self.environment.clock.now();
-        let Some((jobs, next)) = self.views.group(&self.group, |group| self.jobs(group, now))
-        else {
+        let look = |group: &Group| {
+            (
+                group.settings().project.clone(),
+                self.open_tasks(group, now),
+            )
+        };
+        let Some((project, tasks)) = self.views.group(&self.group, look) else {
             return;
         };
-        for job in jobs {
-            let server = job.server.clone();
-            self.busy.push(server.clone());
-            context.spawn(
-                job.run()
-                    .into_actor(self)
-                    .map(move |outcome, actor, context| {
-                        // Once the log cannot be written, the server stays busy and nothing more is
-                        // done.
-                        if outcome.is_ok() {
-                            actor.busy.retain(|busy| *busy != server);
-                            actor.look_for_work(context);
-                        }
-                    }),
+        // A project has its budget only once its groups follow the file.
+        let budget = self.views.budget(&project);
+        let (due, later): (Vec<_>, Vec<_>) = tasks.into_iter().partition(|(.., at)| *at <= now);
+        for (server, task, _) in due {
+            let Some(budget) = budget.clone() else { break };
+            let work = self.work(server.clone(), task, budget);
+            let entry = (server, task);
+            self.busy.push(entry.clone());
+            context.spawn(work.into_actor(self).map(move |outcome, actor, context| {
+                // Once the log cannot be written, the server stays busy and nothing more is done.
+                if outcome.is_ok() {
+                    actor.busy.retain(|busy| *busy != entry);
+                    actor.look_for_work(context);
+                }
+            }));
+        }
+        self.set_alarm(later.into_iter().map(|(.., at)| at).min(), context);
+    }
+
+    /// What is wanted and not under way, and when each is due.
+    fn open_tasks(&self, group: &Group, now: Time) -> Vec<(ServerRef, Task, Time)> {
+        let is_requested = |name: &_| {
+            group
+                .managed()
+                .any(|it| it.info.is_none() && it.name == *name)
+        };
+        self.hook_outputs
+            .borrow_mut()
+            .retain(|name, _| is_requested(name));
+
+        let hooks = rules::hooks::due(group, now);
+        let mut tasks: Vec<_> = hooks
+            .map(|(server, run)| (server, Task::Hook(run.hook), run.retry_at))
+            .collect();
+        for member in group.managed() {
+            let steps = [
+                next_step(group, member, now),
+                rules::firewalls::next_step(group, member, now),
+            ];
+            tasks.extend(
+                steps
+                    .into_iter()
+                    .flatten()
+                    .map(|due| (member.server(), Task::Step(due.step), due.at)),
             );
         }
-        self.set_alarm(next, context);
+        tasks.retain(|(server, task, _)| !self.is_busy(server, *task));
+        tasks
     }
 
-    /// The jobs that are due, and when the next will be.
-    fn jobs(&self, group: &Group, now: Time) -> (Vec<Job>, Option<Time>) {
-        let idle = group
-            .managed()
-            .filter(|member| !self.busy.iter().any(|busy| member.is(busy)));
-        let (due, later): (Vec<_>, Vec<_>) = idle
-            .filter_map(|it| Some((it, next_step(group, it, now)?)))
-            .partition(|(_, due)| due.at <= now);
-        let jobs = due
-            .into_iter()
-            .filter_map(|(member, due)| self.job(group, member.server(), due.step));
-        (
-            jobs.collect(),
-            later.into_iter().map(|(_, due)| due.at).min(),
-        )
+    fn is_busy(&self, server: &ServerRef, task: Task) -> bool {
+        let is_same = |other: &ServerRef| match other.id {
+            Some(_) => other.id == server.id,
+            None => other.name == server.name,
+        };
+        self.busy
+            .iter()
+            .any(|(other, busy)| is_same(other) && task.excludes(*busy))
     }
 
-    fn job(&self, group: &Group, server: ServerRef, step: Step) -> Option<Job> {
-        Some(Job {
-            budget: self.views.budget(&group.settings().project)?,
-            group: self.group.clone(),
-            handle: self.handle.clone(),
-            environment: self.environment.clone(),
-            views: self.views.clone(),
-            server,
-            step,
-        })
+    fn work(
+        &self,
+        server: ServerRef,
+        task: Task,
+        budget: Budget,
+    ) -> LocalBoxFuture<'static, Result<(), Stopped>> {
+        let (group, handle) = (self.group.clone(), self.handle.clone());
+        let (environment, views) = (self.environment.clone(), self.views.clone());
+        match task {
+            Task::Hook(hook) => HookJob {
+                group,
+                server,
+                hook,
+                handle,
+                environment,
+                views,
+            }
+            .run()
+            .boxed_local(),
+            Task::Step(step) => {
+                let hook_outputs = self.hook_outputs.clone();
+                Job {
+                    group,
+                    server,
+                    step,
+                    handle,
+                    budget,
+                    environment,
+                    views,
+                    hook_outputs,
+                }
+                .run()
+                .boxed_local()
+            }
+        }
     }
 
     fn set_alarm(&mut self, at: Option<Time>, context: &mut Context<Self>) {

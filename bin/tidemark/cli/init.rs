@@ -1,5 +1,7 @@
 use std::collections::BTreeSet;
 use std::io::Write;
+use tidemark_actors::Plan;
+use tidemark_engine::rules::labels;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
@@ -75,6 +77,11 @@ async fn find_groups() -> Result<Vec<(String, String)>> {
         );
     }
     let (mut groups, mut taken) = (Vec::new(), BTreeSet::new());
+    let firewalls = inspector
+        .firewall_selectors()
+        .await
+        .map_err(survey::explained)?;
+    let firewall_selectors: Vec<String> = firewalls.into_iter().map(|it| it.1).collect();
     for balancer in inventory.balancers.iter().map(|it| &it.balancer) {
         let name = Some(group_name(&balancer.name))
             .filter(|name| !name.is_empty() && taken.insert(name.clone()));
@@ -96,15 +103,20 @@ async fn find_groups() -> Result<Vec<(String, String)>> {
         if let Err(why) = &estimate {
             note!("{name}: requests_per_server keeps its default, since {why}");
         }
-        groups.push((name, table(&group, balancer, estimate)));
+        let text =
+            table(&group, balancer, estimate) + &template(&group, balancer, &firewall_selectors);
+        groups.push((name, text));
     }
     Ok(groups)
 }
 
 fn behind(balancer: &Balancer, name: &str, inventory: &Inventory) -> Result<Group> {
     let keys = json!({ "load_balancer": balancer.id }).into();
-    let group =
-        inspector::as_configured(&State::default(), &name.into(), &keys, &["default".into()]);
+    let plan = Plan {
+        projects: [("default".into(), config::default_project()?)].into(),
+        ..Plan::default()
+    };
+    let group = inspector::as_configured(&State::default(), &name.into(), &keys, &plan);
     let mut group = group.map_err(super::assignment::refusal)?;
     inspector::survey(&mut group, inventory);
     Ok(group)
@@ -133,7 +145,6 @@ fn requests_per_server(past: &PastLoad) -> Result<f64, String> {
 }
 
 fn table(group: &Group, balancer: &Balancer, estimate: Result<f64, String>) -> String {
-    let quoted = |text: &str| toml::Value::from(text).to_string();
     let seed = group.cloud.seed.as_ref().map(|seed| {
         format!(
             "seed = {}  # new servers take its type, location, networks and firewalls\n",
@@ -156,13 +167,72 @@ fn table(group: &Group, balancer: &Balancer, estimate: Result<f64, String>) -> S
     format!(
         "\n[groups.{name}]\nmode = \"observe\"  # \"live\" acts, and needs a template and a read-write token\nload_balancer = {balancer}\n{seed}\
          min = {min}\nmax = {max}  # your own servers count too, and are never removed\n\
-         preset = \"balanced\"  # or conservative, aggressive, auto\n{requests}\n\
-         # template = {{ image_selector = \"app={name}\" }}  # the newest snapshot with that label\n",
+         preset = \"balanced\"  # or conservative, aggressive, auto\n{requests}\n",
         name = group.name(),
         balancer = quoted(&balancer.name),
         seed = seed.unwrap_or_default(),
         max = max.max(min),
     )
+}
+
+fn quoted(text: &str) -> String {
+    toml::Value::from(text).to_string()
+}
+
+/// Only a hint, unless the estate goes by labels or spans locations.
+fn template(group: &Group, balancer: &Balancer, firewall_selectors: &[String]) -> String {
+    let name = group.name();
+    let snapshot = format!("image_selector = \"app={name}\"");
+    let own = || group.members.iter().filter_map(|it| it.info.as_ref());
+    let seed = own().find(|it| {
+        group
+            .cloud
+            .seed
+            .as_ref()
+            .is_some_and(|seed| *seed.name == *it.name)
+    });
+    let selectors = balancer.selectors.iter().chain(firewall_selectors);
+    let mut needed = seed
+        .map(|it| labels::needed_by(selectors, &it.labels, &it.labels))
+        .unwrap_or_default();
+    needed.retain(|key, _| !key.starts_with("hetzner.cloud/"));
+    let locations: BTreeSet<&str> = own().map(|it| &*it.location).collect();
+    if needed.is_empty() && locations.len() < 2 {
+        return format!("# template = {{ {snapshot} }}  # the newest snapshot with that label\n");
+    }
+
+    let mut text = format!("\n[groups.{name}.template]\n");
+    text += &match seed.and_then(|it| it.image) {
+        Some(image) => format!(
+            "image = \"{image}\"  # the seed's; or {snapshot}, the newest snapshot with that label\n"
+        ),
+        None => format!("{snapshot}  # the newest snapshot with that label\n"),
+    };
+    if !needed.is_empty() {
+        let key = |key: &String| {
+            if key.contains(['.', '/']) {
+                quoted(key)
+            } else {
+                key.clone()
+            }
+        };
+        let each: Vec<_> = needed
+            .iter()
+            .map(|(name, value)| format!("{} = {}", key(name), quoted(value)))
+            .collect();
+        text += &format!(
+            "labels = {{ {} }}  # by which the load balancer and firewalls select the seed\n",
+            each.join(", ")
+        );
+    }
+    if locations.len() > 1 {
+        let each: Vec<_> = locations.into_iter().map(quoted).collect();
+        text += &format!(
+            "locations = [{}]  # where your servers are\n",
+            each.join(", ")
+        );
+    }
+    text
 }
 
 #[cfg(test)]

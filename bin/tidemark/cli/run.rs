@@ -28,11 +28,11 @@ impl Run {
         output::log_to_stderr("info");
         block_on(async {
             let transport = Arc::new(HttpTransport::new()?);
-            let environment = Environment {
-                clock: Arc::new(self.clock.clock()),
+            let environment = Environment::new(
+                Arc::new(self.clock.clock()),
                 transport,
-                folder: config.folder.clone(),
-            };
+                config.folder.clone(),
+            );
             let service = Service::start(config, environment).await?;
             end_on_panic();
             tracing::info!("listening on http://{}", service.address);
@@ -41,7 +41,9 @@ impl Run {
     }
 
     fn load(&self, common: &Common) -> Result<Config> {
-        let config = Config::load(&common.config)?.with_webhooks()?;
+        let config = Config::load(&common.config)?
+            .with_runnable_hooks()?
+            .with_webhooks()?;
         let remote = config
             .plan
             .projects

@@ -52,6 +52,15 @@ pub struct SimCloud {
     /// How they are targeted
     #[arg(long, default_value = "direct", value_parser = ["direct", "selector", "both"])]
     targeting: String,
+    /// How long a selector takes to follow a change of labels
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = span)]
+    selector_lag: Span,
+    /// Apply the firewall by the label role=web, and not by id
+    #[arg(long)]
+    firewall_by_label: bool,
+    /// Give the servers no public IPv4 address, and target their private ones
+    #[arg(long)]
+    ipv6_only: bool,
     /// The load balancer's target limit
     #[arg(long, value_name = "N", default_value = "25")]
     max_targets: usize,
@@ -186,6 +195,9 @@ impl SimCloud {
             own_servers: self.servers.into(),
             server_type: self.server_type.clone(),
             max_targets: self.max_targets,
+            firewall_by_label: self.firewall_by_label,
+            public_ipv4: !self.ipv6_only,
+            private_targets: self.ipv6_only,
             protocol: if self.tcp {
                 Protocol::Tcp
             } else {
@@ -212,6 +224,7 @@ impl SimCloud {
                 SampleLimit::PerSeries
             },
             boot_time: Duration::from_secs(self.boot_time.0.into()),
+            selector_lag: Duration::from_secs(self.selector_lag.0.into()),
             sites: [site.clone()].into_iter().chain(others).collect(),
             cpu_noise: f64::from(self.noise) / 100.0,
             ..Scenario::default()

@@ -2,6 +2,7 @@
 
 pub mod assignment;
 mod document;
+mod hooks;
 mod projects;
 mod webhooks;
 
@@ -9,6 +10,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
+use tidemark_actors::TokenSource;
 
 use tidemark_actors::Plan;
 use tidemark_events::{Keys, Problem};
@@ -83,24 +85,23 @@ impl Config {
 
     fn of(path: &Path, Document { keys, lines }: Document) -> Result<Self, Misuse> {
         let folder = path.parent().unwrap_or(Path::new("")).to_owned();
-        let read = |table: &Table<'_>| Self {
-            path: path.to_owned(),
-            data_dir: folder.join(table.text("data_dir").unwrap_or("data".into())),
-            listen: table
-                .get(
-                    "listen",
-                    "an address and a port, such as \"127.0.0.1:7117\"",
-                    address,
-                )
-                .unwrap_or(DEFAULT_LISTEN),
-            plan: Plan {
-                projects: projects::read(table, &folder),
-                groups: named(table, "groups", group),
-                webhooks: Vec::new(),
-            },
-            webhooks: webhooks::read(table),
-            folder: folder.clone(),
-            lines: lines.clone(),
+        let read = |table: &Table<'_>| {
+            let webhooks = webhooks::read(table);
+            Self {
+                path: path.to_owned(),
+                data_dir: folder.join(table.text("data_dir").unwrap_or("data".into())),
+                listen: table
+                    .get(
+                        "listen",
+                        "an address and a port, such as \"127.0.0.1:7117\"",
+                        address,
+                    )
+                    .unwrap_or(DEFAULT_LISTEN),
+                plan: plan(table, &folder, &webhooks),
+                webhooks,
+                folder: folder.clone(),
+                lines: lines.clone(),
+            }
         };
         read_keys(&keys, read).map_err(|problems| document::refusal(path, &lines, &problems))
     }
@@ -112,10 +113,54 @@ impl Config {
         Ok(self)
     }
 
+    /// Only the host that is to run the hooks can tell whether their programs are there.
+    pub fn with_runnable_hooks(self) -> Result<Self, Misuse> {
+        let mut problems = Vec::new();
+        for (name, hooks) in &self.plan.hooks {
+            problems.extend(
+                hooks
+                    .problems(&self.folder)
+                    .into_iter()
+                    .map(|it| it.in_group(name)),
+            );
+        }
+        if problems.is_empty() {
+            Ok(self)
+        } else {
+            Err(self.refusal(&problems))
+        }
+    }
+
     /// The problems as one message, each with its line.
     pub fn refusal(&self, problems: &[Problem]) -> Misuse {
         document::refusal(&self.path, &self.lines, problems)
     }
+}
+
+fn plan(root: &Table<'_>, folder: &Path, webhooks: &[webhooks::Entry]) -> Plan {
+    let mut plan = Plan {
+        projects: projects::read(root, folder),
+        groups: named(root, "groups", group),
+        ..Plan::default()
+    };
+    for (name, keys) in &mut plan.groups {
+        match hooks::take(keys) {
+            Ok(hooks) => plan.hooks.extend(hooks.map(|hooks| (name.clone(), hooks))),
+            Err(problems) => {
+                for problem in problems.into_iter().map(|it| it.in_group(name)) {
+                    root.refuse(&problem.field, problem.message);
+                }
+            }
+        }
+    }
+    for project in plan.projects.values() {
+        if let TokenSource::Environment(name) = &project.token {
+            plan.secret_variables.insert(name.clone());
+        }
+    }
+    plan.secret_variables
+        .extend(webhooks.iter().flat_map(webhooks::Entry::variables));
+    plan
 }
 
 fn address(value: &serde_json::Value) -> Option<SocketAddr> {

@@ -18,6 +18,12 @@ pub(super) struct Entry {
     secret_env: Option<String>,
 }
 
+impl Entry {
+    pub fn variables(&self) -> impl Iterator<Item = String> {
+        self.url_env.iter().chain(&self.secret_env).cloned()
+    }
+}
+
 pub(super) fn read(root: &Table<'_>) -> Vec<Entry> {
     let is_list = root.value("webhooks").is_none_or(|it| {
         it.as_array()

@@ -2,6 +2,7 @@
 
 use std::io::{ErrorKind, Write};
 use std::path::Path;
+pub use tidemark_actors::hooks::{ADMIN_TOKEN_VARIABLE, READ_TOKEN_VARIABLE};
 
 use anyhow::{Context, Result};
 use hmac::{Hmac, Mac};
@@ -13,8 +14,6 @@ use super::auth::Role;
 use crate::Misuse;
 use crate::random::random_hex;
 
-pub const ADMIN_TOKEN_VARIABLE: &str = "TIDEMARK_ADMIN_TOKEN";
-pub const READ_TOKEN_VARIABLE: &str = "TIDEMARK_READ_TOKEN";
 pub const ADMIN_TOKEN_FILE: &str = "admin-token";
 const PASS_SECONDS: i64 = 7 * 86_400;
 

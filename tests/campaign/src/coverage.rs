@@ -31,7 +31,11 @@ const TRANSITIONS: [(&str, &[&str]); 11] = [
 ];
 
 /// The troubles that only one kind of fault can cause, which shows that it struck home.
-const TROUBLES: [&str; 10] = [
+const TROUBLES: [&str; 14] = [
+    "firewall_restored",
+    "hook_failing",
+    "placement_groups_full",
+    "selector_lagging",
     "another_controller",
     "budget_spent",
     "clock_skew",

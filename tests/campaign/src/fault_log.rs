@@ -15,6 +15,10 @@ pub(super) enum LoggedFault {
         server: u64,
         until: Instant,
     },
+    FirewallDetached {
+        project: usize,
+        server: u64,
+    },
     /// From now on the host's clock is this far ahead of the cloud's.
     Skewed {
         by: TimeDelta,
@@ -56,6 +60,28 @@ impl FaultLog {
         self.0.iter().any(|(at, logged)| {
             matches!(logged, LoggedFault::Relabelled { project, server, until } if (*project, *server) == of && *at < from && to < *until)
         })
+    }
+
+    /// When someone else last took the server's firewall, or changed the labels that bring it.
+    pub fn last_meddling(&self, of: (usize, u64), by: Instant) -> Option<Instant> {
+        let mut times = Vec::new();
+        for (at, logged) in &self.0 {
+            match *logged {
+                LoggedFault::FirewallDetached { project, server } if (project, server) == of => {
+                    times.push(*at)
+                }
+                LoggedFault::Relabelled {
+                    project,
+                    server,
+                    until,
+                } if (project, server) == of => times.extend([*at, until]),
+                _ => {}
+            }
+        }
+        times
+            .into_iter()
+            .filter(|at| at.timestamp() <= by.timestamp())
+            .max()
     }
 
     /// How far ahead the host's clock has been at any time until then.

@@ -145,6 +145,7 @@ impl Storm {
             fault_log: &self.fault_log,
             log,
             looks: &self.looks,
+            hook_runs: &self.rehearsal.hooks.lock().runs,
             clock: checker::Clock::of(log),
             shown: json!(overviews),
             end,

@@ -3,8 +3,11 @@
 use chrono::{DateTime, TimeDelta, Utc};
 use fastrand::Rng;
 use serde_json::{Value, json};
+use strum::VariantArray;
+use tidemark_actors::hooks::Hooks;
 use tidemark_actors::{Plan, ProjectPlan, Webhook};
 use tidemark_events::Keys;
+use tidemark_events::{Hook, Span};
 use tidemark_settings::change::patched;
 use tidemark_store::MemoryStore;
 
@@ -19,6 +22,7 @@ pub(super) const STORM: TimeDelta = TimeDelta::hours(8);
 pub(super) const CALM: TimeDelta = TimeDelta::hours(4);
 pub(super) const PROJECTS: [&str; 2] = ["shop", "blog"];
 const ENDPOINTS: [&str; 2] = [Wire::ENDPOINT, Wire::NEIGHBOUR];
+pub(super) const SPREAD: [&str; 2] = ["fsn1", "hel1"];
 
 /// A group, and the site of the same name that it sizes.
 #[derive(Clone)]
@@ -31,6 +35,10 @@ pub(super) struct Place {
     pub has_query_per_server: bool,
     /// It has `min = 1` and one own server, whose health check fails under overload.
     pub is_lone: bool,
+    /// New servers get the label by which the load balancer selects its targets.
+    pub joins_by_label: bool,
+    pub is_spread: bool,
+    pub hooks: Vec<Hook>,
 }
 
 pub(super) fn pick<T: Clone>(random: &mut Rng, among: &[T]) -> T {
@@ -56,6 +64,15 @@ pub(super) fn build(random: &mut Rng, store: MemoryStore) -> (Rehearsal, Vec<Pla
         };
         plan.projects
             .insert(PROJECTS[place.project].into(), project);
+        let hooks = Hooks {
+            commands: place
+                .hooks
+                .iter()
+                .map(|it| (*it, vec![it.to_string()]))
+                .collect(),
+            timeout: Span::minutes(pick(random, &[1, 10])),
+        };
+        plan.hooks.insert(place.site.name.as_str().into(), hooks);
         plan.groups
             .insert(place.site.name.as_str().into(), keys(random, place, start));
     }
@@ -92,6 +109,7 @@ fn cloud(random: &mut Rng, places: &[Place], project: usize, start: DateTime<Utc
             .map(|place| place.site.clone())
             .collect(),
         boot_time: std::time::Duration::from_secs(random.u64(20..200)),
+        selector_lag: std::time::Duration::from_secs(pick(random, &[0, 20, 100])),
         first_address: [0, Wire::NEIGHBOURS_FIRST_ADDRESS][project],
         ..Scenario::default()
     };
@@ -135,12 +153,23 @@ fn place(random: &mut Rng, name: &str, start: DateTime<Utc>) -> Place {
             &[Targeting::Direct, Targeting::LabelSelector, Targeting::Both],
         ),
         private_targets: random.bool(),
+        firewall_by_label: random.bool(),
         overload_fails_health: is_lone || random.u8(..5) == 0,
         load,
         ..Site::named(name)
     };
+    let has_selector = site.load_balancer && site.targeting != Targeting::Direct;
+    let hooks_in_four = pick(random, &[0, 0, 2, 4]);
+    let hooks = Hook::VARIANTS
+        .iter()
+        .copied()
+        .filter(|_| random.u8(..4) < hooks_in_four)
+        .collect();
     Place {
         project: usize::from(name != "web" && random.bool()),
+        joins_by_label: has_selector && random.u8(..3) > 0,
+        is_spread: random.u8(..3) == 0,
+        hooks,
         site,
         ballast,
         has_query_per_server: random.bool(),
@@ -203,13 +232,15 @@ fn keys(random: &mut Rng, place: &Place, start: DateTime<Utc>) -> Keys {
         true => ("load_balancer", format!("{}-lb", site.name)),
         false => ("members", format!("role={}", site.name)),
     };
-    let keys = json!({
+    let doubling = json!({ "servers": "100%", "within": "4m" });
+    let mut keys = json!({
         "project": PROJECTS[place.project],
         key: members,
         "mode": if random.u8(..10) == 0 { "observe" } else { "live" },
         "min": if place.is_lone { 1 } else { ballast + random.u32(1..=4) },
         "max": ballast + random.u32(4..=8),
-        "rate_cap": pick(random, &[json!("off"), cap(1, "5m"), cap(3, "10m")]),
+        "rate_cap": pick(random, &[json!("off"), cap(1, "5m"), cap(3, "10m"), doubling]),
+        "scale_in_step": pick(random, &[json!(1), json!(1), json!(2), json!("50%")]),
         "cost_guard": pick(random, &[json!("off"), cap(4, "1h"), cap(20, "1h")]),
         "monthly_ceiling": pick(random, &[json!("off"), json!("off"), json!("off"), json!("0.1")]),
         "drain_window": pick(random, &["30s", "1m", "5m"]),
@@ -219,7 +250,14 @@ fn keys(random: &mut Rng, place: &Place, start: DateTime<Utc>) -> Keys {
         "template": {
             "image_selector": "app=shop",
             "fallback": pick(random, &fallbacks),
+            "placement_group": pick(random, &[json!([]), json!([]), json!(["web", "web-2"])]),
         },
     });
+    if place.joins_by_label {
+        keys["template"]["labels"] = json!({ "role": site.name, "team": "shop" });
+    }
+    if place.is_spread {
+        keys["template"]["locations"] = json!(SPREAD);
+    }
     patched(&keys.into(), &policy(random, place).into())
 }

@@ -86,11 +86,18 @@ pub(super) fn release<'a>(
         Some(info) => SECONDS_TO_SPARE.contains(&(paid_until(info.created, drained).0 - drained.0)),
         None => false,
     };
-    let mut due: Vec<&Member> = situation.candidates().filter(is_due).collect();
-    if due.is_empty() {
+    let mut due = situation.candidates().filter(is_due).peekable();
+    if due.peek().is_none() {
         return Err(Stop::PaidHour);
     }
-    due.sort_by_key(|member| removal::order(situation.group, member, situation.now));
-    due.truncate(situation.counted.saturating_sub(needs.max(situation.floor)) as usize);
-    Ok(due)
+    let step = situation.group.settings().scale_in_step;
+    let surplus = situation.counted.saturating_sub(needs.max(situation.floor));
+    let most = step.map_or(surplus, |step| surplus.min(step.of(situation.size)));
+    Ok(removal::first_to_go(
+        situation.group,
+        due,
+        most,
+        situation.now,
+        |_| (),
+    ))
 }

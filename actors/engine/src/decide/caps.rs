@@ -14,17 +14,19 @@ pub(super) struct Ask {
     pub unconditional: u32,
     /// Servers that can be taken back, which the caps on creation leave alone.
     pub takeable: u32,
-    /// A renewal may exceed `max` by one.
+    /// A renewal may exceed `max` by its surge.
     pub over_max: u32,
 }
 
 impl Ask {
-    pub const FOR_A_SUCCESSOR: Self = Self {
-        servers: 1,
-        unconditional: 1,
-        takeable: 0,
-        over_max: 1,
-    };
+    pub fn for_successors(servers: u32, surge: u32) -> Self {
+        Self {
+            servers,
+            unconditional: servers,
+            takeable: 0,
+            over_max: surge,
+        }
+    }
 }
 
 pub(super) struct Grant {
@@ -195,7 +197,11 @@ fn sliding(
 ) -> Room {
     let now = situation.minute;
     let frees = slots::slots_taken(situation.group, allowance, uses_a_slot, now);
-    let mut room = Room::of(cap, count(frees.clone()), allowance.servers);
+    let mut room = Room::of(
+        cap,
+        count(frees.clone()),
+        slots::limit(situation.group, allowance, now),
+    );
     room.test.frees_at = Some(frees.min().unwrap_or(now + allowance.within));
     room
 }

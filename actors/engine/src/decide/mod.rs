@@ -62,8 +62,10 @@ pub fn decide_under_schedule(
     let mut renewal_end = None;
     match orders::renew(situation, &growth, &removed) {
         RenewalTurn::Wait => {}
-        RenewalTurn::AskForSuccessor(grant) => growth = growth.with_successor(situation, grant),
-        RenewalTurn::RemoveOld(removal) => removed.push(removal),
+        RenewalTurn::AskForSuccessors { asked, grant } => {
+            growth = growth.with_successors(situation, asked, grant)
+        }
+        RenewalTurn::RemoveOld(removals) => removed.extend(removals),
         RenewalTurn::End { failure } => renewal_end = Some(Event::RenewalEnded { failure }),
     }
     let shrinking = scale_in::plan(
@@ -86,7 +88,7 @@ pub fn decide_under_schedule(
         floor: situation.floor,
         scale_out: proposal.scale_out,
         scale_in: proposal.scale_in,
-        headroom: proposal.headroom,
+        headroom: shrinking.headroom.unwrap_or(proposal.headroom),
         last_change: situation.last_change,
         needed: growth.needed,
         asked: growth.asked,
@@ -131,7 +133,7 @@ pub(crate) fn caps_on_order(
 ) -> Vec<CapTest> {
     let situation = Situation::new(group, context, minute, group.episodes.schedule);
     let ask = match is_renewal {
-        true => caps::Ask::FOR_A_SUCCESSOR,
+        true => caps::Ask::for_successors(servers, servers),
         false => caps::Ask {
             servers,
             unconditional: servers,

@@ -9,7 +9,7 @@ use super::caps::{self, Ask, Grant};
 use super::healing::Healing;
 use super::scale_out::Growth;
 use crate::rules::{ownership, removal};
-use crate::{Group, Life, Member};
+use crate::{Group, Life, Member, count};
 
 /// The servers that a `scale` order takes away.
 pub(super) fn shrink(situation: &Situation<'_>, healing: &Healing) -> Vec<Removal> {
@@ -40,11 +40,11 @@ pub(super) fn shrink(situation: &Situation<'_>, healing: &Healing) -> Vec<Remova
         .collect()
 }
 
-/// `replace` goes in turns: create, wait until the new server serves, remove the old one.
+/// `replace` goes in turns: create, wait until a new server serves, remove an old one.
 pub(super) enum RenewalTurn {
     Wait,
-    AskForSuccessor(Grant),
-    RemoveOld(Removal),
+    AskForSuccessors { asked: u32, grant: Grant },
+    RemoveOld(Vec<Removal>),
     End { failure: Option<Reason> },
 }
 
@@ -62,7 +62,12 @@ pub(super) fn renew(
             failure: renewal.failure.clone(),
         };
     }
-    let Some(old) = renewal.pending.first().and_then(|old| group.member(old)) else {
+    let batch: Vec<&Member> = renewal
+        .batch()
+        .iter()
+        .filter_map(|old| group.member(old))
+        .collect();
+    if batch.is_empty() {
         if group
             .members
             .iter()
@@ -71,8 +76,8 @@ pub(super) fn renew(
             return RenewalTurn::Wait;
         }
         return RenewalTurn::End { failure: None };
-    };
-    if !ownership::may_remove(group, old) {
+    }
+    if let Some(old) = batch.iter().find(|old| !ownership::may_remove(group, old)) {
         return RenewalTurn::End {
             failure: Some(Reason::NotRemovable(old.name.clone())),
         };
@@ -80,20 +85,29 @@ pub(super) fn renew(
     if !situation.allows_removals() || !removed.is_empty() {
         return RenewalTurn::Wait;
     }
-    match &renewal.successor {
-        Some(name)
-            if group
-                .serving(situation.minute)
-                .any(|member| member.name == *name) =>
-        {
-            RenewalTurn::RemoveOld(situation.removal(old, RemoveCause::Renewed))
-        }
-        // Growth goes first. The successor is asked for in a minute that adds nothing else.
-        None if growth.granted == 0 => {
-            RenewalTurn::AskForSuccessor(caps::grant(situation, &Ask::FOR_A_SUCCESSOR, removed))
-        }
-        _ => RenewalTurn::Wait,
+    let serving = group
+        .serving(situation.minute)
+        .filter(|it| group.is_successor(&it.name))
+        .count();
+    if serving > 0 {
+        let relieved = batch.iter().take(serving);
+        return RenewalTurn::RemoveOld(
+            relieved
+                .map(|old| situation.removal(old, RemoveCause::Renewed))
+                .collect(),
+        );
     }
+    // Growth goes first. Successors are asked for in a minute that adds nothing else.
+    let asked = count(batch.iter().skip(renewal.successors.len()));
+    if asked == 0 || growth.granted > 0 {
+        return RenewalTurn::Wait;
+    }
+    let grant = caps::grant(
+        situation,
+        &Ask::for_successors(asked, renewal.surge),
+        removed,
+    );
+    RenewalTurn::AskForSuccessors { asked, grant }
 }
 
 fn is_being_replaced(situation: &Situation<'_>, member: &Member) -> bool {

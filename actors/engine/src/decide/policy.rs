@@ -51,11 +51,18 @@ pub(super) fn propose(situation: &Situation<'_>) -> Proposal {
             *oldest = figures.newest.min(*oldest);
         }
     }
-    if let Some(minutes) = group.scale_in_rules().map(|rule| rule.minutes).max() {
-        let test = |rule| headroom(situation, rule, minutes);
-        proposal.headroom = group.scale_out_rules().map(test).collect();
-    }
+    proposal.headroom = headroom(situation, 1);
     proposal
+}
+
+/// Each scale-out rule against so many servers fewer, over the longest scale-in window.
+pub(super) fn headroom(situation: &Situation<'_>, fewer: u32) -> Vec<HeadroomTest> {
+    let group = situation.group;
+    let Some(minutes) = group.scale_in_rules().map(|rule| rule.minutes).max() else {
+        return Vec::new();
+    };
+    let test = |rule| headroom_under(situation, rule, minutes, fewer);
+    group.scale_out_rules().map(test).collect()
 }
 
 pub(super) fn window(situation: &Situation<'_>, rule: &Rule, direction: Direction) -> Window {
@@ -68,8 +75,13 @@ pub(super) fn window(situation: &Situation<'_>, rule: &Rule, direction: Directio
     )
 }
 
-/// Would the last `minutes` have stayed clear of this scale-out rule with one server fewer?
-fn headroom(situation: &Situation<'_>, rule: &Rule, minutes: u32) -> HeadroomTest {
+/// Would the last `minutes` have stayed clear of this scale-out rule?
+fn headroom_under(
+    situation: &Situation<'_>,
+    rule: &Rule,
+    minutes: u32,
+    fewer: u32,
+) -> HeadroomTest {
     let window = window(
         situation,
         &Rule {
@@ -81,13 +93,14 @@ fn headroom(situation: &Situation<'_>, rule: &Rule, minutes: u32) -> HeadroomTes
     let after_removal = match window.figures {
         // A removed server's memory does not move to the others.
         Some(figures) if rule.metric == Metric::Memory => Some(figures.highest),
-        Some(figures) if situation.counted > 1 => {
-            Some(figures.highest_load.divided(situation.counted - 1))
+        Some(figures) if situation.counted > fewer => {
+            Some(figures.highest_load.divided(situation.counted - fewer))
         }
         _ => None,
     };
     let limit = Fine(Fine::from(rule.threshold).0 * u128::from(HEADROOM_PERCENT) / 100);
     HeadroomTest {
+        fewer,
         metric: rule.metric.clone(),
         after_removal: after_removal.map(Fine::amount),
         limit: limit.amount(),

@@ -1,8 +1,10 @@
 //! Whether a serving server may go, and which.
 
+use crate::count;
+use tidemark_events::HeadroomTest;
 use tidemark_events::{Removal, RemoveCause, Stop, Verdict};
 
-use super::policy::Proposal;
+use super::policy::{self, Proposal};
 use super::{Situation, auto};
 use crate::rules::{removal, twin};
 use crate::{Member, Phase};
@@ -17,6 +19,8 @@ pub(super) struct Input<'a> {
 pub(super) struct Shrinking {
     pub removals: Vec<Removal>,
     pub stopped_by: Vec<Stop>,
+    /// The tests of the servers that go together, where they are several.
+    pub headroom: Option<Vec<HeadroomTest>>,
 }
 
 pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Shrinking {
@@ -35,7 +39,7 @@ pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Shrinking {
     if situation.candidates().next().is_none() {
         stopped_by.push(Stop::NoCandidate);
     }
-    let mut going: Vec<&Member> = Vec::new();
+    let (mut going, mut headroom): (Vec<&Member>, _) = (Vec::new(), None);
     if settings.auto.is_some() && !is_above_max {
         match auto::release(situation, input.proposal) {
             Ok(due) => going = due,
@@ -45,11 +49,9 @@ pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Shrinking {
     } else if is_above_max {
         going.extend(removal::above_max(group, settings.max, situation.now).first());
     } else if stopped_by.is_empty() {
-        going.extend(
-            situation
-                .candidates()
-                .min_by_key(|member| removal::order(group, member, situation.now)),
-        );
+        let step;
+        (step, headroom) = largest_step(situation);
+        going = removal::first_to_go(group, situation.candidates(), step, situation.now, |_| ());
     }
     if !stopped_by.is_empty() {
         going.clear();
@@ -66,7 +68,24 @@ pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Shrinking {
     Shrinking {
         removals,
         stopped_by,
+        headroom,
     }
+}
+
+/// One server has passed every test. This is how many pass them together, up to `scale_in_step`.
+fn largest_step(situation: &Situation<'_>) -> (u32, Option<Vec<HeadroomTest>>) {
+    let step = situation.group.settings().scale_in_step;
+    let most = step
+        .map_or(1, |step| step.of(situation.size))
+        .min(situation.counted.saturating_sub(situation.floor))
+        .min(count(situation.candidates()));
+    for fewer in (2..=most).rev() {
+        let tests = policy::headroom(situation, fewer);
+        if tests.iter().all(|test| test.verdict == Verdict::Holds) {
+            return (fewer, Some(tests));
+        }
+    }
+    (1, None)
 }
 
 /// What stops every scale-in, whatever the load.

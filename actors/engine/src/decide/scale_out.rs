@@ -1,5 +1,6 @@
 //! How many servers the group asks for, and where the granted ones come from.
 
+use crate::rules::spread::Spread;
 use std::cmp::Reverse;
 
 use tidemark_events::{AddCause, CapTest, Event, Removal, ServerName, ServerRef, Stop, Verdict};
@@ -81,7 +82,7 @@ pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Growth {
             AddCause::Load
         }
     });
-    let additions = additions(situation.group, &returning, causes);
+    let additions = additions(situation, &returning, causes);
     Growth {
         needed,
         asked,
@@ -93,15 +94,15 @@ pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Growth {
 }
 
 impl Growth {
-    /// Adds the ask for a renewal's new server to a growth that was granted nothing.
-    pub fn with_successor(self, situation: &Situation<'_>, grant: Grant) -> Self {
+    /// Adds the ask for a renewal's new servers to a growth that was granted nothing.
+    pub fn with_successors(self, situation: &Situation<'_>, successors: u32, grant: Grant) -> Self {
         let mut caps = self.caps;
         for test in grant.tests {
             if caps.iter().all(|earlier| earlier.cap != test.cap) {
                 caps.push(test);
             }
         }
-        let asked = self.asked + 1;
+        let asked = self.asked + successors;
         let causes = (0..grant.servers).map(|_| AddCause::Renewal);
         Self {
             needed: situation.size + asked,
@@ -109,7 +110,7 @@ impl Growth {
             granted: grant.servers,
             caps,
             stopped_by: Vec::from_iter((grant.servers < asked).then_some(Stop::Capped)),
-            additions: additions(situation.group, &[], causes),
+            additions: additions(situation, &[], causes),
         }
     }
 }
@@ -162,13 +163,15 @@ pub(super) fn takeable<'a>(situation: &Situation<'a>) -> Vec<&'a Member> {
 }
 
 /// Servers are taken back first, and then created.
-fn additions(
-    group: &Group,
-    returning: &[&Member],
+fn additions<'a>(
+    situation: &Situation<'a>,
+    returning: &[&'a Member],
     causes: impl Iterator<Item = AddCause> + Clone,
 ) -> Vec<Event> {
-    let mut events = Vec::new();
+    let group = situation.group;
+    let (mut events, mut spread) = (Vec::new(), Spread::of(group));
     for (member, cause) in returning.iter().zip(causes.clone()) {
+        spread.add(member.location().unwrap_or_default());
         events.push(Event::ServerTakenBack {
             server: member.server(),
             cause,
@@ -180,6 +183,7 @@ fn additions(
         events.push(Event::ServerRequested {
             server: ServerRef { name, id: None },
             cause,
+            location: spread.place(group, situation.minute),
         });
     }
     events

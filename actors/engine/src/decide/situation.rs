@@ -1,5 +1,6 @@
 //! What every phase of one decision looks at.
 
+use crate::rules::spread::Spread;
 use tidemark_events::{Minute, Mode, Removal, RemoveCause, Skip, Stop, Time};
 
 use crate::rules::paid_hour::paid_until;
@@ -98,6 +99,10 @@ impl<'a> Situation<'a> {
                 .waiting_for()
                 .filter(|_| cause == RemoveCause::NotReady)
                 .cloned(),
+            fullest: member
+                .location()
+                .filter(|_| cause.is_surplus() && Spread::of(self.group).is_fuller(member))
+                .map(Into::into),
         }
     }
 }

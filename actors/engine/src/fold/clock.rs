@@ -1,5 +1,6 @@
 //! A step of the clock. Whatever the group waits for is as far away afterwards as it was before.
 
+use crate::state::hooks::HookRun;
 use tidemark_events::{ClockStep, Span};
 
 use crate::rules::cost::month_start;
@@ -49,7 +50,11 @@ fn move_memory(group: &mut Group, step: ClockStep) {
         .additions
         .iter_mut()
         .filter_map(|it| it.minute.as_mut());
-    for minute in additions.chain(&mut memory.reversals) {
+    for departed in &mut memory.departed {
+        move_hook(&mut departed.run, step);
+    }
+    let sizes = memory.sizes.iter_mut().map(|(minute, _)| minute);
+    for minute in additions.chain(sizes).chain(&mut memory.reversals) {
         step.move_minute(minute);
     }
     for (_, at) in &mut memory.disowned {
@@ -129,8 +134,30 @@ fn move_member(member: &mut Member, step: ClockStep) {
     if let Some(waiting) = &mut managed.waiting {
         step.move_time(&mut waiting.since);
     }
-    if let Some(failure) = &mut managed.step_failure {
+    if let Some(labelling) = &mut managed.labelling {
+        step.move_time(&mut labelling.since);
+    }
+    if let Some((at, _)) = &mut managed.firewalls_restored {
+        step.move_time(at);
+    }
+    if let Some(run) = &mut managed.hook {
+        move_hook(run, step);
+    }
+    for failure in managed
+        .step_failure
+        .iter_mut()
+        .chain(&mut managed.firewall_failure)
+    {
         step.move_time(&mut failure.since);
         step.move_time(&mut failure.retry_at);
+    }
+}
+
+fn move_hook(run: &mut HookRun, step: ClockStep) {
+    for time in [&mut run.since, &mut run.retry_at]
+        .into_iter()
+        .chain(&mut run.started)
+    {
+        step.move_time(time);
     }
 }

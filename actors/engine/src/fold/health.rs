@@ -41,9 +41,11 @@ pub fn apply_verdict(group: &mut Group, event: &Event, at: Time) {
 }
 
 fn next_life(member: &Member, minute: Minute, is_new_minute: bool) -> Life {
-    let elapsed = u32::from(is_new_minute && member.info.is_some());
+    let is_timed = member.info.is_some() && member.awaits_selector().is_none();
+    let elapsed = u32::from(is_new_minute && is_timed);
     // Off the load balancer, its probe is all that tells of its health.
     let health = match member.health {
+        _ if member.is_withheld() => Health::Unknown,
         Health::Unknown if member.waiting_for().is_some() => Health::Unhealthy,
         health => health,
     };

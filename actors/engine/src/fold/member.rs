@@ -2,7 +2,7 @@
 
 use tidemark_events::{Event, Health, Span, Step, Target, Time};
 
-use crate::state::member::{StepFailure, Waiting};
+use crate::state::member::{Labelling, StepFailure, Waiting};
 use crate::{Exit, Life, Managed, Member};
 
 /// For requests in flight when a server that has finished its work leaves the load balancer.
@@ -26,7 +26,24 @@ impl Member {
                 }
             }
 
-            (Event::ServerCreated { info, .. }, _) => self.info = Some((**info).clone()),
+            (Event::ServerUnlabelled { info, .. }, exit) => {
+                self.info = Some((**info).clone());
+                if matches!(
+                    exit,
+                    Some(Exit::Chosen | Exit::Draining { .. } | Exit::Released)
+                ) {
+                    self.move_to(Exit::Detaching { wait: drain_window });
+                }
+            }
+            (Event::ServerCreated { info, .. } | Event::ServerLabelled { info, .. }, _) => {
+                self.info = Some((**info).clone())
+            }
+            // It is read beside the server's other steps, which may know its labels better.
+            (Event::FirewallsRestored { info: restored, .. }, _) => {
+                if let Some(info) = &mut self.info {
+                    info.firewalls.clone_from(&restored.firewalls);
+                }
+            }
             (Event::ServerAttached { .. }, _) if self.target == Target::None => {
                 self.target = Target::Direct
             }
@@ -94,7 +111,26 @@ impl Managed {
                 });
                 return;
             }
-            Event::ServerFailed { .. } => return,
+            Event::ServerFailed { .. } | Event::HookStarted { .. } | Event::HookEnded { .. } => {
+                return;
+            }
+            Event::FirewallsPinned { firewalls, .. } => {
+                return self.pinned_firewalls.clone_from(firewalls);
+            }
+            Event::FirewallsUnpinned { .. } => self.pinned_firewalls.clear(),
+            Event::FirewallsRestored { firewalls, .. } => {
+                self.acted_at = at;
+                self.firewall_failure = None;
+                self.firewalls_restored = Some((at, firewalls.clone()));
+                return;
+            }
+            Event::ServerLabelled { .. } | Event::ServerUnlabelled { .. } => {
+                let are_on = matches!(event, Event::ServerLabelled { .. });
+                self.labelling = Some(Labelling { are_on, since: at });
+                self.ever_attached |= are_on;
+                self.acted_at = at;
+                self.waiting = None;
+            }
             Event::ServerWaiting {
                 waiting_for,
                 lasting,
@@ -118,8 +154,11 @@ impl Managed {
                 lasting,
                 ..
             } => {
-                let earlier = self
-                    .step_failure
+                let slot = match step {
+                    Step::RestoreFirewalls => &mut self.firewall_failure,
+                    _ => &mut self.step_failure,
+                };
+                let earlier = slot
                     .as_ref()
                     .filter(|step_failure| step_failure.step == *step);
                 let failures = earlier
@@ -127,7 +166,7 @@ impl Managed {
                     .saturating_add(1);
                 let since = earlier.map_or(at, |step_failure| step_failure.since);
                 let retry_at = at + retry_wait(failures, *lasting);
-                return self.step_failure = Some(StepFailure {
+                return *slot = Some(StepFailure {
                     step: *step,
                     message: message.clone(),
                     failures,
@@ -140,6 +179,10 @@ impl Managed {
             }
             Event::ServerCreated { spec, actions, .. } => {
                 (self.spec, self.actions) = (spec.as_deref().cloned(), actions.clone());
+                self.pinned_firewalls = spec
+                    .iter()
+                    .flat_map(|it| it.pinned_firewalls.clone())
+                    .collect();
             }
             Event::ServerStarted { .. } => self.actions.clear(),
             Event::StartFailed { message, .. } => self.start_failure = Some(message.clone()),
@@ -162,7 +205,7 @@ impl Managed {
 }
 
 /// 5 s doubling to a minute, or for a lasting error a minute doubling to ten.
-fn retry_wait(failures: u32, lasting: bool) -> Span {
+pub(super) fn retry_wait(failures: u32, lasting: bool) -> Span {
     let (first, longest) = if lasting { (60, 600) } else { (5, 60) };
-    Span((first << (failures - 1).min(8)).min(longest))
+    Span((first << failures.saturating_sub(1).min(8)).min(longest))
 }

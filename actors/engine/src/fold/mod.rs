@@ -3,6 +3,7 @@
 mod activity;
 mod clock;
 mod health;
+mod hooks;
 mod member;
 mod orders;
 mod placements;
@@ -10,6 +11,7 @@ mod readings;
 mod servers;
 
 use std::sync::Arc;
+use tidemark_events::Quantity;
 
 use tidemark_events::{Commit, Decision, Event, Metric, Minute, SettingsChange, Time};
 
@@ -26,6 +28,7 @@ pub(crate) fn apply(group: &mut Group, commit: &Commit) {
     for record in commit.records() {
         group.seq = record.seq;
         placements::apply(group, record.event, record.at);
+        hooks::apply(group, record.event, record.at);
         apply_event(group, record.event, record.at);
         orders::apply(group, record.event, record.at);
     }
@@ -142,6 +145,7 @@ fn apply_to_episodes(group: &mut Group, event: &Event, minute: Minute) {
 
 fn take_decision(group: &mut Group, decision: &Arc<Decision>) {
     activity::note(group, decision);
+    note_size(group, decision);
     if let Some(forecast) = &decision.forecast {
         forecast::learn(group, forecast);
     }
@@ -152,6 +156,20 @@ fn take_decision(group: &mut Group, decision: &Arc<Decision>) {
     group.memory.skipping = None;
     group.memory.decided_at = group.at;
     group.memory.last_decision = Some(decision.clone());
+}
+
+fn note_size(group: &mut Group, decision: &Decision) {
+    let rate_cap = group.settings().rate_cap;
+    let sizes = &mut group.memory.sizes;
+    let Some(cap) = rate_cap.filter(|it| matches!(it.servers, Quantity::Percent(_))) else {
+        return sizes.clear();
+    };
+    if sizes.last().is_none_or(|(_, size)| *size != decision.size) {
+        sizes.push((decision.minute, decision.size));
+    }
+    let before_the_window =
+        sizes.partition_point(|(minute, _)| *minute + cap.within <= decision.minute);
+    sizes.drain(..before_the_window.saturating_sub(1));
 }
 
 fn change_settings(group: &mut Group, change: &Arc<SettingsChange>, at: Time) {

@@ -1,5 +1,7 @@
 //! Follows how far each order has come. It runs after the rest of the group has taken the event in.
 
+use std::cmp::Reverse;
+use tidemark_events::ServerName;
 use tidemark_events::{
     AddCause, Decision, Event, Mode, Order, Reason, RemoveCause, Requester, ServerRef, Time,
 };
@@ -51,10 +53,11 @@ fn take_order(group: &mut Group, order: &Order, by: &Requester, at: Time) {
         }
         Order::Freeze { until } => orders.frozen_until = Some(until),
         Order::EndFreeze => orders.frozen_until = orders.frozen_until.map(|until| until.min(at)),
-        Order::Replace { ref servers } => {
+        Order::Replace { ref servers, surge } => {
             orders.renewal = Some(Renewal {
                 pending: servers.clone(),
-                successor: None,
+                surge,
+                successors: Vec::new(),
                 failure: None,
             });
         }
@@ -109,16 +112,31 @@ fn follow_renewal(group: &mut Group, event: &Event) {
             .iter()
             .any(|member| member.is(old) && !member.is_leaving())
     });
-    let is_successor = renewal.successor.as_ref() == Some(&server.name);
+    let is_successor = renewal.successors.contains(&server.name);
     match event {
         Event::ServerRequested {
             cause: AddCause::Renewal,
             ..
-        } => renewal.successor = Some(server.name.clone()),
+        } => renewal.successors.push(server.name.clone()),
         Event::RemovalStarted {
             cause: RemoveCause::Renewed,
             ..
-        } => renewal.successor = None,
+        } => {
+            // The successor that has been healthy for longest has relieved it.
+            let healthy_since =
+                |name: &ServerName| match members.iter().find(|it| it.name == *name)?.life {
+                    Life::Healthy { since } => Some(Reverse(since)),
+                    _ => None,
+                };
+            let relief = renewal
+                .successors
+                .iter()
+                .max_by_key(|name| healthy_since(name))
+                .cloned();
+            renewal
+                .successors
+                .retain(|name| Some(name) != relief.as_ref());
+        }
         Event::CreateRefused { .. }
         | Event::RemovalStarted { .. }
         | Event::ServerDeleted { .. }

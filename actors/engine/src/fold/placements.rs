@@ -212,7 +212,7 @@ fn take_record(placements: &mut Placements, placement: &Placement) -> ImageRecor
 }
 
 fn placement_of(member: &Member) -> Option<&Placement> {
-    Some(&member.managed.as_ref()?.spec.as_ref()?.placement)
+    Some(&member.spec()?.placement)
 }
 
 fn requested(group: &Group, server: &ServerRef) -> Option<Time> {

@@ -26,9 +26,18 @@ pub(super) fn apply(group: &mut Group, event: &Event, at: Time) {
             group.memory.last_change = at.minute();
         }
         Event::ServerChanged { info } => update(group, info, at),
-        Event::HealthChanged { server, target, .. } => note_reversal(group, server, *target, at),
-        Event::ServerRequested { server, cause } => {
-            let managed = Some(Managed::new(*cause, at));
+        Event::HealthChanged { server, target, .. } => note_retargeting(group, server, *target, at),
+        Event::ServerLabelled { server, .. } => note_relabelling(group, server, true, at),
+        Event::ServerUnlabelled { server, .. } => note_relabelling(group, server, false, at),
+        Event::ServerRequested {
+            server,
+            cause,
+            location,
+        } => {
+            let managed = Some(Managed {
+                location: location.clone(),
+                ..Managed::new(*cause, at)
+            });
             group.members.push(Member {
                 managed,
                 ..Member::new(server.name.clone(), None)
@@ -87,14 +96,20 @@ fn update(group: &mut Group, info: &ServerInfo, at: Time) {
     {
         member.changed_at = at;
     }
+    let has_other_firewalls = member
+        .info
+        .as_ref()
+        .is_some_and(|old| old.firewalls != info.firewalls);
     (member.name, member.info) = (info.name.clone(), Some(info.clone()));
     if let Some(managed) = &mut member.managed {
         managed.unclaimed &= info.owner.as_ref() != Some(&group.owner);
+        if has_other_firewalls {
+            managed.firewall_failure = None;
+        }
     }
 }
 
-/// One read counts once, since one run of another tool may touch every server.
-fn note_reversal(group: &mut Group, server: &ServerRef, target: Target, at: Time) {
+fn note_retargeting(group: &mut Group, server: &ServerRef, target: Target, at: Time) {
     let Some(member) = group
         .member(server)
         .filter(|member| member.managed.is_some())
@@ -111,8 +126,25 @@ fn note_reversal(group: &mut Group, server: &ServerRef, target: Target, at: Time
         (Life::Leaving { .. }, _, _) => false,
         (_, was, is) => was == Target::Direct && is == Target::None,
     };
+    if is_undone {
+        note_reversal(group, at);
+    }
+}
+
+/// Tidemark does the same to a server's labels twice only if someone has undone it.
+fn note_relabelling(group: &mut Group, server: &ServerRef, are_on: bool, at: Time) {
+    let last = group
+        .member(server)
+        .and_then(|it| it.managed.as_ref()?.labelling);
+    if last.is_some_and(|it| it.are_on == are_on) {
+        note_reversal(group, at);
+    }
+}
+
+/// One read counts once, since one run of another tool may touch every server.
+fn note_reversal(group: &mut Group, at: Time) {
     // A deploy takes servers off the load balancer, and a rebuilt one starts without them.
-    if !is_undone || group.is_frozen(at) || group.since.balancer == at {
+    if group.is_frozen(at) || group.since.balancer == at {
         return;
     }
     let (reversals, now) = (&mut group.memory.reversals, at.minute());

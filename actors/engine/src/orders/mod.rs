@@ -5,6 +5,7 @@ mod plan;
 use crate::decide::caps_on_order;
 pub use plan::{OrderPlan, Terms};
 use std::ops::RangeInclusive;
+use tidemark_events::Quantity;
 
 use tidemark_events::{
     Event, Minute, Mode, Order, RemoveCause, ServerName, Span, Time, WarningKind,
@@ -37,6 +38,7 @@ pub enum Command {
     /// One server, or else all outdated ones.
     Replace {
         server: Option<String>,
+        surge: Quantity,
     },
     EndReplace,
     Adopt,
@@ -119,7 +121,9 @@ fn draft(group: &Group, request: Request<'_>) -> Result<Option<OrderPlan>, Order
         }
         Command::EndFreeze if !group.is_frozen(now) => None,
         Command::EndFreeze => plain(Order::EndFreeze),
-        Command::Replace { ref server } => replace(group, server.as_deref(), request)?,
+        Command::Replace { ref server, surge } => {
+            replace(group, server.as_deref(), surge, request)?
+        }
         Command::EndReplace if group.orders.renewal.is_none() => None,
         Command::EndReplace => plain(Order::EndReplace),
         Command::Adopt => adopt(group, now),
@@ -211,6 +215,7 @@ fn scale(
 fn replace(
     group: &Group,
     server: Option<&str>,
+    surge: Quantity,
     request: Request<'_>,
 ) -> Result<Option<OrderPlan>, OrderRefusal> {
     if group.cloud.blueprint.is_none() {
@@ -230,9 +235,10 @@ fn replace(
         check_removable(group, member)?;
     }
     let servers = old.iter().map(|member| member.server()).collect();
+    let surge = surge.of(group.size()).min(count(old.iter()));
     Ok(Some(OrderPlan {
-        caps: caps_on_order(group, request.context, request.now.minute(), 1, true),
-        ..OrderPlan::of(Order::Replace { servers }, &old)
+        caps: caps_on_order(group, request.context, request.now.minute(), surge, true),
+        ..OrderPlan::of(Order::Replace { servers, surge }, &old)
     }))
 }
 

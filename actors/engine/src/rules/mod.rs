@@ -3,6 +3,9 @@
 
 pub mod brake;
 pub mod cost;
+pub mod firewalls;
+pub mod hooks;
+pub mod labels;
 pub mod overload;
 pub mod ownership;
 pub mod paid_hour;
@@ -12,6 +15,7 @@ pub mod removal;
 pub mod schedule;
 pub mod selector;
 pub mod slots;
+pub mod spread;
 pub mod staleness;
 pub mod twin;
 pub mod window;

@@ -1,6 +1,7 @@
 //! Which servers are Tidemark's to take away.
 
-use tidemark_events::{ServerInfo, Target};
+use super::labels;
+use tidemark_events::ServerInfo;
 
 use crate::{Group, Member};
 
@@ -29,7 +30,7 @@ pub fn obstacle(group: &Group, member: &Member) -> Option<Obstacle> {
     } else if info.protected {
         Some(Obstacle::Protected)
     } else {
-        (member.target == Target::Selected).then_some(Obstacle::Selected)
+        labels::is_held_by_a_selector(group, member).then_some(Obstacle::Selected)
     }
 }
 

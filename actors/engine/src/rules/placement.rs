@@ -1,5 +1,6 @@
 //! Which type, location and image a new server gets. One choice's trouble is its own.
 
+use super::spread::{self, Spread};
 use tidemark_events::{Cap, Minute, Placement, Rollback, Warning, WarningKind};
 
 use crate::state::backoff::Backoff;
@@ -27,16 +28,35 @@ pub fn candidates(group: &Group, managed: &Managed) -> Vec<Placement> {
         choices.extend(all.last());
     }
     // A boot that fails costs a server and many minutes, so such a choice goes behind the others.
+    let spread = Spread::of(group);
     choices.sort_by_key(|choice| {
         let failed = choice.failed_boots.as_ref();
-        failed
-            .filter(|it| it.is_remembered(requested))
-            .map(|it| it.since)
+        let location = Some(&*choice.placement.location);
+        (
+            failed
+                .filter(|it| it.is_remembered(requested))
+                .map(|it| it.since),
+            tier(group, &choice.placement),
+            location != managed.location.as_deref(),
+            spread.servers_in(location),
+        )
     });
     choices
         .iter()
         .map(|choice| in_force(group, &choice.placement))
         .collect()
+}
+
+/// Its place in the template's order. One type shares a place over all the locations of a spread.
+fn tier(group: &Group, placement: &Placement) -> Option<usize> {
+    let is_spread = |it: &Placement| spread::locations(group).contains(&it.location);
+    group.placements.choices.iter().position(|choice| {
+        let other = &choice.placement;
+        other.is_same_choice(placement)
+            || (other.server_type == placement.server_type
+                && is_spread(other)
+                && is_spread(placement))
+    })
 }
 
 /// Where every choice has a back-off, the one that ends first.

@@ -1,5 +1,8 @@
 //! Which servers go first, and which may come back.
 
+use super::spread::Spread;
+use std::cmp::Reverse;
+use tidemark_events::Hook;
 use tidemark_events::{Minute, ServerName, Time};
 
 use super::paid_hour::{SHUTDOWN_LEAD, paid_until};
@@ -23,8 +26,9 @@ pub fn is_stuck(group: &Group, member: &Member, now: Minute) -> bool {
     let Some(managed) = &member.managed else {
         return false;
     };
-    // The drain probe and the load balancer may each take a window.
-    let usual_minutes = 2 * group.settings().drain_window.whole_minutes();
+    // The hook, the drain probe and the load balancer may each take a window.
+    let windows = 2 + u32::from(group.hooks.contains(&Hook::BeforeRemove));
+    let usual_minutes = windows * group.settings().drain_window.whole_minutes();
     ownership::obstacle(group, member).is_some()
         || managed
             .step_failure
@@ -35,14 +39,40 @@ pub fn is_stuck(group: &Group, member: &Member, now: Minute) -> bool {
             .is_some_and(|since| now > since + usual_minutes + STUCK_AFTER_MINUTES)
 }
 
-/// Outdated servers first, then the one that can be drained and deleted soonest without waste.
-pub fn order(group: &Group, member: &Member, now: Time) -> impl Ord + use<> {
+/// Up to `most` of the candidates, in the order in which they go: by `precedence`, then outdated
+/// ones, then from the fullest location, then the one that can be deleted soonest without waste.
+pub fn first_to_go<'a, K: Ord>(
+    group: &Group,
+    candidates: impl Iterator<Item = &'a Member>,
+    most: u32,
+    now: Time,
+    precedence: impl Fn(&Member) -> K,
+) -> Vec<&'a Member> {
     let earliest_end = now + group.settings().drain_window + SHUTDOWN_LEAD;
-    let hour_ends = member
-        .info
-        .as_ref()
-        .map(|info| paid_until(info.created, earliest_end));
-    (!group.is_outdated(member), hour_ends, member.id())
+    let (mut left, mut going): (Vec<&Member>, _) = (candidates.collect(), Vec::new());
+    let mut spread = Spread::of(group);
+    for _ in 0..most {
+        let rank = |member: &Member| {
+            let hour_ends = member
+                .info
+                .as_ref()
+                .map(|it| paid_until(it.created, earliest_end));
+            let neighbours = Reverse(spread.servers_in(member.location()));
+            (
+                precedence(member),
+                !group.is_outdated(member),
+                neighbours,
+                hour_ends,
+                member.id(),
+            )
+        };
+        let Some(index) = (0..left.len()).min_by_key(|index| rank(left[*index])) else {
+            break;
+        };
+        spread.remove(left[index]);
+        going.push(left.remove(index));
+    }
+    going
 }
 
 /// Whether an order may take it away. One that is only requested has no labels to check.
@@ -60,35 +90,37 @@ pub fn surplus<'a>(
     named: &[ServerName],
     now: Time,
 ) -> Vec<&'a Member> {
-    let mut members: Vec<&Member> = group
+    let members = group
         .managed()
-        .filter(|member| may_order_away(group, member))
-        .collect();
-    members.sort_by_key(|member| {
-        let is_serving = group.phase(member, now.minute()) == Phase::Serving;
-        (
-            !named.contains(&member.name),
-            is_serving,
-            order(group, member, now),
-        )
-    });
-    members.truncate(group.size().saturating_sub(size) as usize);
-    members
+        .filter(|member| may_order_away(group, member));
+    first_to_go(
+        group,
+        members,
+        group.size().saturating_sub(size),
+        now,
+        |member| {
+            let is_serving = group.phase(member, now.minute()) == Phase::Serving;
+            (!named.contains(&member.name), is_serving)
+        },
+    )
 }
 
 /// The serving servers that go, one a minute, if the size is above `max`. Those that the change of
 /// settings named come first.
 pub fn above_max(group: &Group, max: u32, now: Time) -> Vec<&Member> {
-    let mut members: Vec<&Member> = group
+    let members = group
         .serving(now.minute())
-        .filter(|member| ownership::may_remove(group, member))
-        .collect();
-    members.sort_by_key(|member| {
-        let named = group.config.removes.iter().position(|it| member.is(it));
-        (named.unwrap_or(usize::MAX), order(group, member, now))
-    });
-    members.truncate(group.size().saturating_sub(max) as usize);
-    members
+        .filter(|member| ownership::may_remove(group, member));
+    first_to_go(
+        group,
+        members,
+        group.size().saturating_sub(max),
+        now,
+        |member| {
+            let named = group.config.removes.iter().position(|it| member.is(it));
+            named.unwrap_or(usize::MAX)
+        },
+    )
 }
 
 pub fn may_take_back(group: &Group, member: &Member) -> bool {

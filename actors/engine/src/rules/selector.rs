@@ -1,6 +1,6 @@
 //! Hetzner's label selectors, and its rules for labels.
 
-use std::collections::BTreeMap;
+use tidemark_events::Labels;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Selector(Vec<(String, Test)>);
@@ -28,7 +28,16 @@ impl Selector {
             .map(Self)
     }
 
-    pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
+    /// The keys that a server must have to be matched.
+    pub fn needed_keys(&self) -> impl Iterator<Item = &String> {
+        let needed = self
+            .0
+            .iter()
+            .filter(|(_, test)| !matches!(test, Test::Absent | Test::NoneOf(_)));
+        needed.map(|(key, _)| key)
+    }
+
+    pub fn matches(&self, labels: &Labels) -> bool {
         self.0
             .iter()
             .all(|(key, test)| match (test, labels.get(key)) {
@@ -39,6 +48,11 @@ impl Selector {
                 (Test::NoneOf(values), value) => value.is_none_or(|value| !values.contains(value)),
             })
     }
+}
+
+/// One that cannot be read matches nothing.
+pub fn selects(selector: &str, labels: &Labels) -> bool {
+    Selector::parse(selector).is_some_and(|it| it.matches(labels))
 }
 
 fn term(text: &str) -> Option<(String, Test)> {
@@ -92,7 +106,7 @@ mod tests {
 
     #[test]
     fn every_form_matches_as_hetzner_documents() {
-        let labels = BTreeMap::from([("role".to_owned(), "web".to_owned())]);
+        let labels = Labels::from([("role".to_owned(), "web".to_owned())]);
         let matches = |text| Selector::parse(text).unwrap().matches(&labels);
         for text in [
             "role=web",

@@ -34,13 +34,32 @@ pub fn slots_taken(
         .filter(move |frees| *frees > now)
 }
 
+/// How many slots it has. A percentage is of the size that the first decision in its window saw.
+pub fn limit(group: &Group, allowance: Allowance, now: Minute) -> u32 {
+    let (sizes, start) = (
+        &group.memory.sizes,
+        now + 1 - allowance.within.whole_minutes(),
+    );
+    let then = sizes
+        .iter()
+        .rfind(|(minute, _)| *minute <= start)
+        .or(sizes.first());
+    let size = match then {
+        Some((_, size)) if start < now => *size,
+        _ => group.size(),
+    };
+    allowance.servers.of(size)
+}
+
 /// Whether the cost guard would keep the group from having so many servers at once.
 pub fn cost_guard_cuts(group: &Group, servers: u32, now: Minute) -> bool {
     group.settings().cost_guard.is_some_and(|guard| {
-        let free =
-            guard
-                .servers
-                .saturating_sub(count(slots_taken(group, guard, |it| it.creation, now)));
+        let free = limit(group, guard, now).saturating_sub(count(slots_taken(
+            group,
+            guard,
+            |it| it.creation,
+            now,
+        )));
         servers
             > group.size()
                 + count(

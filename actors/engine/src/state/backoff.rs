@@ -30,6 +30,7 @@ impl Backoff {
             None => 0,
         };
         let (first, longest) = match cap {
+            Cap::Hook => (1, 1),
             Cap::NoStock => (1, 5),
             Cap::Quota => (5, 15),
             Cap::FailedBoots => (1, 30),

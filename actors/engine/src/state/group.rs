@@ -1,5 +1,7 @@
+use super::hooks::Departed;
 use std::net::IpAddr;
 use std::sync::Arc;
+use tidemark_events::{Cap, Hook};
 
 use serde::{Deserialize, Serialize};
 use tidemark_events::{
@@ -28,6 +30,8 @@ pub struct Group {
     /// The labels of its managed servers.
     pub owner: Owner,
     pub config: Arc<SettingsChange>,
+    /// Those that the file has.
+    pub hooks: Vec<Hook>,
     pub settings_seq: Seq,
     /// Its latest event.
     pub seq: Seq,
@@ -58,6 +62,7 @@ impl Group {
                 log: log_id.clone(),
             },
             config: config.clone(),
+            hooks: Vec::new(),
             settings_seq: 0,
             seq: 0,
             at: commit.at,
@@ -101,7 +106,9 @@ impl Group {
     pub fn last_refusal(&self) -> Option<Time> {
         let choices = self.placements.choices.iter();
         choices
-            .filter_map(|choice| Some(choice.refused.as_ref()?.since))
+            .filter_map(|choice| choice.refused.as_ref())
+            .filter(|backoff| backoff.cap != Cap::Hook)
+            .map(|backoff| backoff.since)
             .max()
     }
 
@@ -135,6 +142,11 @@ impl Group {
 
     pub fn member(&self, server: &ServerRef) -> Option<&Member> {
         self.members.iter().find(|member| member.is(server))
+    }
+
+    pub fn departed(&self, server: &ServerRef) -> Option<&Departed> {
+        let mut departed = self.memory.departed.iter();
+        departed.find(|it| Some(it.info.id) == server.id)
     }
 
     pub fn managed(&self) -> impl Iterator<Item = &Member> {
@@ -203,6 +215,15 @@ impl Group {
         else {
             return false;
         };
+        // What follows the seed does not count, or an upgrade from 0.1 would outdate servers.
+        let wants_ipv6 = self
+            .settings()
+            .template
+            .as_ref()
+            .and_then(|it| it.public_ipv6);
+        if wants_ipv6.is_some_and(|wanted| wanted != info.public_ipv6.is_some()) {
+            return true;
+        }
         let mut images = today
             .placements
             .iter()
@@ -289,7 +310,7 @@ impl Group {
         self.orders
             .renewal
             .as_ref()
-            .is_some_and(|renewal| renewal.successor.as_ref() == Some(name))
+            .is_some_and(|renewal| renewal.successors.contains(name))
     }
 
     /// Whether the log says that the brake is on.

@@ -1,5 +1,7 @@
+use super::hooks::HookRun;
 use serde::{Deserialize, Serialize};
 use strum::Display;
+use tidemark_events::Hook;
 use tidemark_events::{
     AddCause, Health, Minute, Placement, Power, RemoveCause, ServerId, ServerInfo, ServerName,
     ServerRef, ServerSpec, Span, Step, Target, Time,
@@ -74,12 +76,27 @@ pub struct Managed {
     /// An inventory that began before this time may not show the latest call's effect.
     pub acted_at: Time,
     pub step_failure: Option<StepFailure>,
+    /// Where the decision sent it, in a group that is spread.
+    pub location: Option<String>,
+    /// What Tidemark last did to the labels by which it joins.
+    pub labelling: Option<Labelling>,
+    pub pinned_firewalls: Vec<u64>,
+    pub firewall_failure: Option<StepFailure>,
+    /// When firewalls were last put back, and which.
+    pub firewalls_restored: Option<(Time, Vec<u64>)>,
+    pub hook: Option<HookRun>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Waiting {
     pub answer: String,
     pub lasting: bool,
+    pub since: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Labelling {
+    pub are_on: bool,
     pub since: Time,
 }
 
@@ -126,6 +143,12 @@ impl Managed {
             unclaimed: false,
             acted_at: at,
             step_failure: None,
+            location: None,
+            labelling: None,
+            pinned_firewalls: Vec::new(),
+            firewall_failure: None,
+            firewalls_restored: None,
+            hook: None,
         }
     }
 }
@@ -212,6 +235,49 @@ impl Member {
         u32::try_from(healthy.0 - requested.minute().0)
             .ok()
             .filter(|_| requested < created + Span::minutes(1))
+    }
+
+    pub fn spec(&self) -> Option<&ServerSpec> {
+        self.managed.as_ref()?.spec.as_ref()
+    }
+
+    /// Where it is, or is to be created.
+    pub fn location(&self) -> Option<&str> {
+        match &self.info {
+            Some(info) => Some(&info.location),
+            None => self.managed.as_ref()?.location.as_deref(),
+        }
+    }
+
+    pub fn hook(&self) -> Option<&HookRun> {
+        self.managed.as_ref()?.hook.as_ref()
+    }
+
+    /// A removal waits for its hook only so long.
+    pub fn awaited_hook(&self) -> Option<&HookRun> {
+        let has_moved_on = matches!(self.life, Life::Leaving { exit, .. } if exit != Exit::Chosen);
+        self.hook().filter(|_| !has_moved_on)
+    }
+
+    pub fn awaits_hook(&self, hook: Hook) -> bool {
+        self.hook().is_some_and(|run| run.hook == hook)
+    }
+
+    /// Since when the load balancer's selector has not followed a change of its labels.
+    pub fn awaits_selector(&self) -> Option<Time> {
+        let Labelling { are_on, since } = self.managed.as_ref()?.labelling?;
+        let is_lagging = match are_on {
+            true => self.is_on_its_way() && self.target == Target::None,
+            false => self.is_leaving() && self.target == Target::Selected,
+        };
+        is_lagging.then_some(since)
+    }
+
+    /// Whether Tidemark has yet to let it serve, whatever its health check says.
+    pub fn is_withheld(&self) -> bool {
+        let labelling = self.managed.as_ref().and_then(|it| it.labelling);
+        self.awaits_hook(Hook::BeforeServe)
+            || (labelling.is_some_and(|it| !it.are_on) && self.target == Target::Selected)
     }
 
     pub fn power(&self) -> Option<Power> {

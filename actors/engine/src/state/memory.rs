@@ -1,3 +1,4 @@
+use super::hooks::Departed;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
@@ -17,6 +18,9 @@ pub struct Memory {
     pub decided_at: Time,
     pub skipping: Option<Skip>,
     pub additions: Vec<Addition>,
+    /// Each change in the size that decisions saw, where the rate cap is a percentage of it.
+    pub sizes: Vec<(Minute, u32)>,
+    pub departed: Vec<Departed>,
     /// The number that ends the newest server's name.
     pub last_number: u64,
     /// Names given up on. A create whose answer was lost may still turn up under one.

@@ -6,6 +6,7 @@ pub mod cloud;
 pub mod episodes;
 pub mod group;
 pub mod history;
+pub mod hooks;
 pub mod member;
 pub mod memory;
 pub mod orders;

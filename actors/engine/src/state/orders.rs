@@ -28,8 +28,10 @@ pub struct Hold {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Renewal {
     pub pending: Vec<ServerRef>,
-    /// The new server that is to relieve the first of them.
-    pub successor: Option<ServerName>,
+    /// How many are renewed at a time.
+    pub surge: u32,
+    /// The new servers that are to relieve the first of them.
+    pub successors: Vec<ServerName>,
     pub failure: Option<Reason>,
 }
 
@@ -37,4 +39,11 @@ pub struct Renewal {
 pub struct Retirement {
     pub keep: bool,
     pub by: Requester,
+}
+
+impl Renewal {
+    /// The old servers whose turn it is.
+    pub fn batch(&self) -> &[ServerRef] {
+        &self.pending[..self.pending.len().min(self.surge as usize)]
+    }
 }

@@ -69,10 +69,8 @@ pub fn blueprint(image: u64) -> Event {
     };
     let blueprint = Blueprint {
         placements: vec![placement],
-        unlisted_types: Vec::new(),
         options: ServerOptions::default(),
-        first_network: None,
-        unusable: Vec::new(),
+        ..Blueprint::default()
     };
     Event::BlueprintResolved { blueprint }
 }
@@ -111,6 +109,7 @@ impl Fleet {
                 id: None,
             };
             fleet.record([Event::ServerRequested {
+                location: None,
                 server,
                 cause: AddCause::Floor,
             }]);

@@ -11,6 +11,7 @@ fn request(fleet: &mut Fleet, name: &str) -> (ServerRef, Box<ServerInfo>) {
         id: None,
     };
     fleet.record([Event::ServerRequested {
+        location: None,
         server: server.clone(),
         cause: AddCause::Floor,
     }]);
@@ -69,9 +70,7 @@ fn servers_that_turn_up_one_by_one_after_their_creates_were_refused_are_each_ado
     for (_, info) in requests {
         let listed = Listed {
             info: *info,
-            labels: Default::default(),
             networks: Vec::new(),
-            firewalls: Vec::new(),
         };
         inventory.servers.insert(listed.info.id, listed);
         fleet.record(reconcile(fleet.group(), &inventory, &Default::default()).unwrap());

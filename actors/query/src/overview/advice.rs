@@ -120,7 +120,7 @@ fn cost_guard_too_low(group: &Group) -> Option<String> {
     let now =
         (floor > settings.min && slots::cost_guard_cuts(group, floor, minute)).then_some(floor);
     let later = schedule::runs(group, minute)
-        .filter(|it| it.from > minute && it.servers > smallest + guard.servers);
+        .filter(|it| it.from > minute && it.servers > smallest + guard.servers.of(smallest));
     let servers = now.or(later.map(|run| run.servers).max())?;
     Some(format!(
         "a schedule or an order wants {servers} servers, and cost_guard ({}) would cut that short",

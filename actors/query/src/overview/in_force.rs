@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 use tidemark_engine::Group;
+use tidemark_events::Quantity;
 use tidemark_events::{Event, Problem, Rule, Span};
 use tidemark_settings::change;
 
@@ -37,6 +38,10 @@ pub fn settings_in_force(group: &Group) -> Map<String, Value> {
     if let Some(auto) = settings.auto {
         keys.retain(|key, _| key != "scale_out" && key != "scale_in");
         keys.insert("auto".into(), json!(auto));
+    }
+    match (settings.scale_in_step, settings.auto) {
+        (None, Some(_)) => {}
+        (step, _) => _ = keys.insert("scale_in_step".into(), json!(step.unwrap_or(Quantity::ONE))),
     }
     keys.entry("monthly_ceiling").or_insert("off".into());
     keys

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use tidemark_engine::rules::schedule::ScheduleRun;
 use tidemark_engine::rules::{cost, schedule};
 use tidemark_engine::{Group, Project, State, count};
+use tidemark_events::Hook;
 use tidemark_settings::change;
 
 use serde::Serialize;
@@ -55,6 +56,9 @@ pub struct Overview {
     pub settings: Map<String, Value>,
     /// The keys whose value in force is not the file's.
     pub differs_from_file: Vec<String>,
+    /// The hooks that the file has for it.
+    #[schema(value_type = Vec<String>)]
+    pub hooks: Vec<Hook>,
     pub summary: String,
     pub stale_metrics: Vec<StaleMetric>,
     /// Set while missing figures keep the group from shrinking, whether or not a metric is stale.
@@ -172,6 +176,7 @@ impl Overview {
                 .map(|member| ServerView::of(group, member))
                 .collect(),
             settings: settings_in_force(group),
+            hooks: group.hooks.clone(),
             differs_from_file: config
                 .file_keys
                 .as_ref()
@@ -238,6 +243,9 @@ impl Overview {
         }
         notices.extend(self.delays.iter().map(|it| ("Late", it.text.clone())));
         notices.extend(self.notes.iter().map(|it| ("Note", it.text.clone())));
+        if !self.hooks.is_empty() {
+            notices.push(("Hooks", words::list(&self.hooks, "and")));
+        }
         notices.extend(self.active_schedule.iter().map(|it| ("Schedule", run(it))));
         notices.extend(self.next_schedule.iter().map(|it| ("Next", run(it))));
         notices.extend(

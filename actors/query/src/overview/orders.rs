@@ -121,10 +121,14 @@ fn replace(group: &Group) -> Option<(Progress, String)> {
             },
         );
     };
-    let text = match (&*renewal.pending, &renewal.successor) {
+    let text = match (&*renewal.pending, &*renewal.successors) {
         ([], _) => "replacing: the last old server is leaving".into(),
-        (old, None) => format!("replacing {}", list(old, "and")),
-        (old, Some(new)) => format!("replacing {}: waiting for {new} to serve", list(old, "and")),
+        (old, []) => format!("replacing {}", list(old, "and")),
+        (old, new) => format!(
+            "replacing {}: waiting for {} to serve",
+            list(old, "and"),
+            list(new, "and")
+        ),
     };
     Some((Progress::UnderWay, text))
 }

@@ -1,8 +1,10 @@
 //! One server as users see it.
 
+use crate::words;
 use std::net::IpAddr;
 use tidemark_engine::rules::paid_hour::paid_until;
 use tidemark_engine::{Exit, Group, Life, Member, Phase};
+use tidemark_events::Hook;
 
 use serde::Serialize;
 use tidemark_events::{Health, ServerId, ServerName, Time};
@@ -36,8 +38,11 @@ pub struct ServerView {
     pub outdated: bool,
     pub maintenance: bool,
     pub protected: bool,
-    /// What keeps a server on its way from being healthy, where that is known.
+    /// What keeps a server from being healthy, or from leaving, where that is known.
     pub waiting_for: Option<String>,
+    /// The hook that it waits for.
+    #[schema(value_type = Option<String>)]
+    pub hook: Option<Hook>,
 }
 
 impl ServerView {
@@ -86,9 +91,20 @@ impl ServerView {
             outdated: group.is_outdated(member),
             maintenance: member.maintenance,
             protected: info.is_some_and(|it| it.protected),
-            waiting_for: member.waiting_for().cloned(),
+            waiting_for: waiting_for(member),
+            hook: member.awaited_hook().map(|run| run.hook),
         }
     }
+}
+
+fn waiting_for(member: &Member) -> Option<String> {
+    if let Some(run) = member.awaited_hook().filter(|run| run.started.is_some()) {
+        return Some(words::hook_wait(run));
+    }
+    if member.awaits_selector().is_some() {
+        return Some("the load balancer's selector has not followed its labels yet".into());
+    }
+    member.waiting_for().cloned()
 }
 
 fn stage(member: &Member) -> Option<&'static str> {

@@ -2,6 +2,7 @@
 
 use strum::IntoStaticStr;
 use tidemark_engine::rules::ownership::Obstacle;
+use tidemark_events::HookOutcome;
 use tidemark_events::{Cap, Event, Pool, Record, Source, WarningKind};
 
 /// Worst first. The name is the public code.
@@ -26,9 +27,13 @@ pub enum Kind {
     Overloaded,
     Stale(Source),
     StepFailing,
+    HookFailing,
+    SelectorLagging,
+    FirewallRestored,
     NotReady,
     ImageRolledBack,
     Placement,
+    PlacementGroupsFull,
     Relabelled,
     Protected,
     Selected,
@@ -83,6 +88,13 @@ impl Kind {
             Event::BrakeEngaged { .. } => Self::Brake,
             Event::MetricsWentStale { metric, .. } => Self::Stale(metric.source()),
             Event::StepFailed { .. } => Self::StepFailing,
+            Event::HookEnded { outcome, .. } if *outcome != HookOutcome::Succeeded => {
+                Self::HookFailing
+            }
+            Event::FirewallsRestored { .. } => Self::FirewallRestored,
+            Event::ServerCreated {
+                spec: Some(spec), ..
+            } if spec.outside_placement_groups => Self::PlacementGroupsFull,
             Event::ServerWaiting { lasting: true, .. } => Self::NotReady,
             Event::ServerFailed { .. } => Self::ServerFailed,
             Event::SettingsChanged(change) if change.file_conflict.is_some() => Self::FileConflict,
@@ -141,6 +153,16 @@ impl Kind {
             Self::StepFailing => {
                 "it is retried; if it persists, remove the cause that Hetzner names"
             }
+            Self::HookFailing => lift(Cap::Hook),
+            Self::SelectorLagging => {
+                "look at the load balancer's targets in the Hetzner Console; if it lasts, tell Hetzner"
+            }
+            Self::FirewallRestored => {
+                "have Terraform, or whatever detached it, apply the firewall by a label that the servers have throughout"
+            }
+            Self::PlacementGroupsFull => {
+                "add a placement group to template.placement_group; each holds 10 servers"
+            }
             Self::NotReady => "check the port and the path of `ready` against the application",
             Self::ImageRolledBack => "mend the image, and publish it as a new snapshot",
             Self::Placement => {
@@ -186,6 +208,7 @@ pub(crate) fn lift(cap: Cap) -> &'static str {
         Cap::FailedBoots => {
             "check the image, the user data and the health check, or raise readiness_deadline"
         }
+        Cap::Hook => "read the hook's error output in the daemon's diagnostics, and mend it",
         Cap::Template => "correct the template; `tidemark check` tests it",
     }
 }

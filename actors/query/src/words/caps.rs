@@ -15,6 +15,7 @@ pub fn cap_name(cap: Cap) -> &'static str {
         Cap::Rejected => "a create that Hetzner rejected",
         Cap::FailedBoots => "the back-off after failed boots",
         Cap::Template => "a template that cannot be used yet",
+        Cap::Hook => "a failing hook",
     }
 }
 

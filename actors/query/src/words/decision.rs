@@ -150,7 +150,11 @@ pub fn headroom_test(test: &HeadroomTest) -> String {
             format!("would have peaked at {after}, not under the limit of {limit}")
         }
     };
-    format!("{} with one server fewer: {outcome}", test.metric)
+    let fewer = match test.fewer {
+        1 => "one server".into(),
+        several => counted(several, "server"),
+    };
+    format!("{} with {fewer} fewer: {outcome}", test.metric)
 }
 
 pub fn stops(decision: &Decision, out: bool) -> Vec<String> {
@@ -293,10 +297,18 @@ pub(super) fn cause(cause: RemoveCause) -> &'static str {
 
 /// Why this server, and not another.
 pub fn removal(removal: &Removal) -> String {
-    let choice = match removal.paid_until.filter(|_| removal.cause.is_surplus()) {
-        None => String::new(),
-        Some(_) if removal.outdated => "; chosen because it is outdated".to_owned(),
-        Some(end) => format!(
+    let choice = match (
+        removal.paid_until.filter(|_| removal.cause.is_surplus()),
+        &removal.fullest,
+    ) {
+        (None, _) => String::new(),
+        (Some(_), _) if removal.outdated => "; chosen because it is outdated".to_owned(),
+        (Some(end), Some(location)) => format!(
+            "; chosen because {location} has more servers than another location, and its paid \
+             hour ends soonest there (paid until {})",
+            end.minute().clock()
+        ),
+        (Some(end), None) => format!(
             "; chosen because, of the managed servers with time left to drain, its paid hour ends \
              soonest (paid until {})",
             end.minute().clock()

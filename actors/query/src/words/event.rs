@@ -1,4 +1,6 @@
+use super::hooks;
 use tidemark_engine::rules::polling::Intervals;
+use tidemark_events::HookExit;
 use tidemark_events::{
     AddCause, Event, Miss, Order, Refusal, Requester, Series, SettingsChange, Target,
 };
@@ -6,7 +8,7 @@ use tidemark_events::{Metric, Reason};
 
 use super::caps::{cap_name, hold_back};
 use super::decision::{cause, decision, skip};
-use super::warning::{cleared, clock_step};
+use super::warning::{cleared, clock_step, firewalls_restored};
 use super::{above_max, counted, file_conflict, intervals, list, unusable, warning};
 
 /// One event on one line.
@@ -153,8 +155,16 @@ pub fn sentence(event: &Event) -> String {
         Event::ServerFailed { server } => {
             format!("{server} has failed, and no longer counts as capacity")
         }
-        Event::ServerRequested { server, cause } => {
-            format!("{server} was requested {}", purpose(*cause))
+        Event::ServerRequested {
+            server,
+            cause,
+            location,
+        } => {
+            let place = location
+                .as_ref()
+                .map(|it| format!(", in {it}"))
+                .unwrap_or_default();
+            format!("{server} was requested {}{place}", purpose(*cause))
         }
         Event::PlacementRefused {
             server,
@@ -172,11 +182,57 @@ pub fn sentence(event: &Event) -> String {
         Event::CreateRefused {
             server, message, ..
         } => format!("{server} was not created: {message}"),
-        Event::ServerCreated { info, .. } => {
+        Event::ServerCreated { info, spec, .. } => {
+            let is_outside = spec.as_ref().is_some_and(|it| it.outside_placement_groups);
+            let outside = if is_outside {
+                ", outside the placement groups, which are full"
+            } else {
+                ""
+            };
             format!(
-                "{} was created, a {} in {}",
+                "{} was created, a {} in {}{outside}",
                 info.name, info.server_type, info.location
             )
+        }
+        Event::ServerLabelled { server, .. } => {
+            format!("{server} got the labels by which the load balancer selects it")
+        }
+        Event::ServerUnlabelled { server, .. } => {
+            format!("{server} lost the labels by which the load balancer selects it")
+        }
+        Event::FirewallsPinned { server, firewalls } if firewalls.is_empty() => {
+            format!("no firewall follows the labels of {server} any more")
+        }
+        Event::FirewallsPinned { server, firewalls } => format!(
+            "{server} gets {} by id, for as long as its labels are off",
+            super::firewalls(firewalls)
+        ),
+        Event::FirewallsUnpinned { server } => format!("{server} has its firewalls by its labels"),
+        Event::FirewallsRestored {
+            server, firewalls, ..
+        } => firewalls_restored(&server.name, firewalls),
+        Event::HooksConfigured { hooks } if hooks.is_empty() => "the group has no hooks now".into(),
+        Event::HooksConfigured { hooks } => {
+            format!("the file has hooks for {}", list(hooks, "and"))
+        }
+        Event::HookStarted {
+            server,
+            hook,
+            attempt,
+        } => hooks::started(server, *hook, *attempt),
+        Event::HookEnded {
+            server,
+            hook,
+            outcome,
+            exit_code,
+            given_up,
+            ..
+        } => {
+            let exit = HookExit {
+                outcome: *outcome,
+                exit_code: *exit_code,
+            };
+            hooks::ended(server, *hook, exit, *given_up)
         }
         Event::ServerStarted { server } => format!("{server} has started"),
         Event::StartFailed { server, message } => format!("{server} did not start: {message}"),
@@ -356,7 +412,10 @@ fn order(order: &Order) -> String {
         ),
         Order::Freeze { until } => format!("freeze until {}", until.minute()),
         Order::EndFreeze => "end the freeze".into(),
-        Order::Replace { servers } => format!("replace {}", list(servers, "and")),
+        Order::Replace { servers, surge: 1 } => format!("replace {}", list(servers, "and")),
+        Order::Replace { servers, surge } => {
+            format!("replace {}, {surge} at a time", list(servers, "and"))
+        }
         Order::EndReplace => "stop replacing servers".into(),
         Order::Adopt => "adopt the servers that carry the group's label".into(),
         Order::Retire { keep: false } => "retire the group and delete its managed servers".into(),

@@ -5,6 +5,7 @@ mod decision;
 mod event;
 mod forecast;
 mod guards;
+mod hooks;
 pub mod orders;
 mod summary;
 mod warning;
@@ -22,9 +23,10 @@ pub use decision::{action, decision, headroom_test, removal, rule_test, skip, st
 pub use event::{reason, sentence};
 pub use forecast::forecast;
 pub use guards::{growth_guards, shrink_guards};
+pub use hooks::{hook_exit, hook_wait};
 pub use summary::{allowance, summary};
 pub use tidemark_settings::suggest::suggestion;
-pub use warning::{above_max, file_conflict, intervals, unusable, warning};
+pub use warning::{above_max, file_conflict, firewalls_restored, intervals, unusable, warning};
 pub use weight::{is_noteworthy, is_trouble};
 
 /// "1 server", "2 servers".
@@ -50,6 +52,12 @@ pub fn servers_by_name(names: &[ServerName]) -> String {
         counted(names.len(), "server"),
         list(names, "and")
     )
+}
+
+/// "the firewall 401", "the firewalls 401 and 402".
+pub fn firewalls(ids: &[u64]) -> String {
+    let ending = if ids.len() == 1 { "" } else { "s" };
+    format!("the firewall{ending} {}", list(ids, "and"))
 }
 
 /// An amount with its metric's unit.
@@ -105,7 +113,7 @@ pub fn obstacle(obstacle: Obstacle) -> &'static str {
             "is protected from deletion, so it stays until the protection is lifted"
         }
         Obstacle::Selected => {
-            "matches a label selector of the load balancer, so it cannot be drained and stays"
+            "matches a selector of the load balancer by labels that are not its template's, so it cannot be drained and stays"
         }
     }
 }

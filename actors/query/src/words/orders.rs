@@ -103,7 +103,7 @@ fn goal(group: &Group, plan: &OrderPlan) -> String {
                 ),
             }
         }
-        Order::Replace { servers } if withheld > 0 => {
+        Order::Replace { servers, surge } if withheld >= *surge => {
             format!("the renewal of {} waits", counted(servers.len(), "server"))
         }
         Order::EndReplace => "no more servers are renewed; one that is on its way stays".into(),
@@ -117,10 +117,16 @@ fn goal(group: &Group, plan: &OrderPlan) -> String {
         Order::Maintenance { server, on: false } => format!("{server} is out of maintenance"),
         Order::Freeze { until } => format!("nothing is removed or healed until {}", until.minute()),
         Order::EndFreeze => "the freeze ends now".into(),
-        Order::Replace { servers } => format!(
-            "{} will be renewed, one at a time",
-            counted(servers.len(), "server")
-        ),
+        Order::Replace { servers, surge } => {
+            let pace = match surge - withheld {
+                1 => "one".into(),
+                several => several.to_string(),
+            };
+            format!(
+                "{} will be renewed, {pace} at a time",
+                counted(servers.len(), "server")
+            )
+        }
         Order::Adopt => {
             let names = list(group.cloud.strangers.iter().map(|it| &it.info.name), "and");
             format!("this log manages {names}, and removes what is not needed")

@@ -1,3 +1,5 @@
+use tidemark_engine::rules::spread;
+use tidemark_events::Quantity;
 use tidemark_events::{Allowance, Metric, Rule};
 
 use super::{counted, figure, list};
@@ -5,8 +7,15 @@ use tidemark_engine::Group;
 
 pub fn allowance(allowance: Option<Allowance>) -> String {
     allowance.map_or("off".into(), |it| {
-        format!("{} in {}", counted(it.servers, "server"), it.within)
+        format!("{} in {}", quantity(it.servers), it.within)
     })
+}
+
+fn quantity(quantity: Quantity) -> String {
+    match quantity {
+        Quantity::Servers(servers) => counted(servers, "server"),
+        Quantity::Percent(_) => format!("{quantity} of its size"),
+    }
 }
 
 /// The group's range, when it adds, when it removes, and what it does at each end.
@@ -26,6 +35,14 @@ pub fn summary(group: &Group) -> String {
         .rate_cap
         .map(|cap| format!(", at most {}", allowance(Some(cap))))
         .unwrap_or_default();
+    let step = match settings.scale_in_step {
+        None | Some(Quantity::ONE) => "one".into(),
+        Some(step) => format!("up to {}", quantity(step)),
+    };
+    let spread = match spread::locations(group) {
+        [] | [_] => String::new(),
+        several => format!(" It spreads its servers over {}.", list(several, "and")),
+    };
     let removes = match list(
         group.scale_in_rules().map(|rule| condition(rule, "below")),
         "and",
@@ -34,7 +51,7 @@ pub fn summary(group: &Group) -> String {
             "It has no scale-in rule, so it never shrinks by itself.".to_owned()
         }
         rules => format!(
-            "It removes one when {rules}, and nothing has changed for {}.",
+            "It removes {step} when {rules}, and nothing has changed for {}.",
             settings.cooldown
         ),
     };
@@ -54,7 +71,7 @@ pub fn summary(group: &Group) -> String {
     };
     format!(
         "Keeps {range}. {policy} At {max} it stops adding and records what it holds back; at \
-         {min} it stops removing, and below that it adds at once.{dropped}"
+         {min} it stops removing, and below that it adds at once.{spread}{dropped}"
     )
 }
 

@@ -128,3 +128,10 @@ pub fn above_max(servers: &[impl Display]) -> String {
         list(servers, "and")
     )
 }
+
+pub fn firewalls_restored(server: &str, firewalls: &[u64]) -> String {
+    format!(
+        "someone detached {} from {server}, and Tidemark put it back",
+        super::firewalls(firewalls)
+    )
+}

@@ -1,11 +1,24 @@
 //! Which events a person wants to hear of.
 
 use tidemark_events::{Event, Refusal};
+use tidemark_events::{Hook, HookOutcome};
 
 /// Whether a person following the group would want to hear of it.
 pub fn is_noteworthy(event: &Event) -> bool {
     match event {
         Event::Decided(decision) => decision.acts(),
+        // A hook that keeps failing is told of once. A refused create tells of `before_create`.
+        Event::HookStarted { attempt, .. } => *attempt == 1,
+        Event::HookEnded {
+            outcome: HookOutcome::Succeeded,
+            ..
+        } => true,
+        Event::HookEnded {
+            hook,
+            attempt,
+            given_up,
+            ..
+        } => *hook != Hook::BeforeCreate && (*attempt == 1 || *given_up),
         Event::StepFailed { lasting, .. } | Event::ServerWaiting { lasting, .. } => *lasting,
         Event::BlueprintResolved { blueprint } => !blueprint.unusable.is_empty(),
         Event::LogCreated { .. }
@@ -27,6 +40,8 @@ pub fn is_noteworthy(event: &Event) -> bool {
         | Event::DrainCalled { .. }
         | Event::ServerDetached { .. }
         | Event::ShutdownRequested { .. }
+        | Event::FirewallsPinned { .. }
+        | Event::FirewallsUnpinned { .. }
         | Event::ShutdownSent { .. } => false,
         _ => true,
     }
@@ -37,6 +52,10 @@ pub fn is_trouble(event: &Event) -> bool {
     match event {
         Event::StrangersSeen { strangers } => !strangers.is_empty(),
         Event::RenewalEnded { failure } => failure.is_some(),
+        Event::HookEnded { outcome, .. } => *outcome != HookOutcome::Succeeded,
+        Event::ServerCreated { spec, .. } => {
+            spec.as_ref().is_some_and(|it| it.outside_placement_groups)
+        }
         Event::CreateRefused { refusal, .. } => *refusal != Refusal::Cancelled,
         Event::ServerDeleted { by_tidemark, .. } => !by_tidemark,
         Event::ServerWaiting { lasting, .. } => *lasting,
@@ -54,6 +73,7 @@ pub fn is_trouble(event: &Event) -> bool {
         | Event::ServerFailed { .. }
         | Event::StartFailed { .. }
         | Event::StepFailed { .. }
+        | Event::FirewallsRestored { .. }
         | Event::WebhookSkipped { .. } => true,
         _ => false,
     }

@@ -30,7 +30,7 @@ pub(crate) struct SelectorTarget {
 impl SelectorTarget {
     /// A server without the right kind of address is left out, with no error.
     pub fn selects(&self, server: &Server) -> bool {
-        self.selector.matches(&server.labels) && server.target_ip(self.private).is_some()
+        self.selector.matches(&server.selected_labels.1) && server.target_ip(self.private).is_some()
     }
 }
 

@@ -8,7 +8,8 @@ pub(crate) const LONG_AGO: &str = "2020-01-01T00:00:00Z";
 pub(crate) const NETWORK: (u64, &str) = (301, "backend");
 pub(crate) const FIREWALL: (u64, &str) = (401, "web");
 pub(crate) const SSH_KEY: (u64, &str) = (501, "deploy");
-pub(crate) const PLACEMENT_GROUP: (u64, &str) = (601, "web");
+pub(crate) const PLACEMENT_GROUPS: [(u64, &str); 2] = [(601, "web"), (602, "web-2")];
+const DEPRECATED_IMAGE: &str = "debian-11";
 pub const IPV4_HOURLY_PRICE: f64 = 0.0008;
 pub(crate) const INCLUDED_TRAFFIC: u64 = 20 << 40;
 pub(crate) const LOCATIONS: [&str; 4] = ["fsn1", "nbg1", "hel1", "ash"];
@@ -88,6 +89,7 @@ impl Catalogue {
             (201, "debian-13", false),
             (202, "debian-13", true),
             (203, "ubuntu-24.04", false),
+            (204, DEPRECATED_IMAGE, false),
         ];
         let images = images.map(|(id, name, arm)| {
             let contents = Snapshot {
@@ -147,13 +149,16 @@ impl Image {
             contents,
             wire: Box::default(),
         };
+        let deprecation = (name == Some(DEPRECATED_IMAGE))
+            .then(|| json!({"announced": LONG_AGO, "unavailable_after": "2099-01-01T00:00:00Z"}));
         image.wire = raw(&json!({
             "id": id, "type": image.kind(), "status": "available", "name": name,
             "description": image.contents.description, "image_size": name.is_none().then_some(1.5),
             "disk_size": image.contents.disk_gigabytes.unwrap_or(5), "created": rfc3339(created), "created_from": null, "bound_to": null,
             "os_flavor": flavor,
             "os_version": name.map(|_| version), "rapid_deploy": name.is_some(),
-            "protection": {"delete": false}, "deprecated": null, "deleted": null,
+            "protection": {"delete": false}, "deprecated": null,
+            "deprecation": deprecation, "deleted": null,
             "labels": image.contents.labels, "architecture": image.architecture(),
         }));
         image

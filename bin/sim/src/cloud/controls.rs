@@ -96,6 +96,13 @@ impl Cloud {
         Ok(())
     }
 
+    /// As Terraform does with an attachment by id that it does not know.
+    pub fn detach_firewall(&mut self, server: &str) -> Result<(), NoSuch> {
+        let id = self.server_mut(server)?.id;
+        self.set_firewall_by_id(id, None);
+        Ok(())
+    }
+
     /// Makes a running copy with the same labels. It counts as an own server.
     pub fn copy_server(&mut self, server: &str, name: &str) -> Result<u64, NoSuch> {
         self.require_free(name)?;
@@ -109,8 +116,8 @@ impl Cloud {
             ipv4: original.ipv4,
             ipv6: original.ipv6,
             network: original.in_network,
-            firewall: original.firewall_applied.is_some(),
-            placement_group: false,
+            firewall: original.firewall_by_id.is_some(),
+            placement_group: None,
         };
         Ok(self.place_server(plan, self.now, true))
     }

@@ -9,6 +9,7 @@ mod balancer;
 mod catalogue;
 mod controls;
 mod faults;
+mod firewall;
 mod guest;
 mod labels;
 mod load;
@@ -38,7 +39,7 @@ pub use guest::USUAL_MEMORY_USE;
 pub use labels::Labels;
 pub use load::Load;
 pub use prometheus::{JOBS_PER_SERVER, PROMETHEUS_PATH, QueryFault, jobs_query};
-pub use record::{Attachment, Call, Counters, Minute, Record, ServerRecord};
+pub use record::{Attachment, Call, Counters, Minute, Period, Record, ServerRecord};
 pub use scenario::{Protocol, ReadOnly, SampleLimit, Scenario, Site, Targeting};
 pub use serve::serve;
 

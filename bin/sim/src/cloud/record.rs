@@ -69,10 +69,19 @@ pub struct ServerRecord {
     /// The name, or a snapshot's description.
     pub image: String,
     pub labels: Labels,
+    /// Its labels at first, and after each change.
+    pub label_history: Vec<(DateTime<Utc>, Labels)>,
+    pub public_ipv4: bool,
+    pub public_ipv6: bool,
     pub user_data: Option<String>,
     pub ssh_keys: Vec<u64>,
     pub networks: Vec<u64>,
+    /// Those that it was created with.
     pub firewalls: Vec<u64>,
+    /// The firewall is attached by id now.
+    pub firewall_by_id: bool,
+    /// When it ran with a public address and no firewall applied.
+    pub unprotected: Vec<Period>,
     pub placement_group: Option<u64>,
     /// Against deletion.
     pub protected: bool,
@@ -92,6 +101,19 @@ pub struct ServerRecord {
     /// Its CPU in each minute that it ran, summed over its cores and without noise. Kept with the reads.
     #[serde(skip)]
     pub cpu_percent: BTreeMap<i64, f64>,
+}
+
+impl ServerRecord {
+    pub fn had_label(&self, key: &str, at: DateTime<Utc>) -> bool {
+        let then = self.label_history.iter().rfind(|(since, _)| *since <= at);
+        then.is_some_and(|(_, labels)| labels.contains_key(key))
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Period {
+    pub from: DateTime<Utc>,
+    pub until: Option<DateTime<Utc>>,
 }
 
 /// One period as a target, whether direct or through a label selector.

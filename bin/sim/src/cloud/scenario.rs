@@ -17,6 +17,8 @@ pub struct Scenario {
     pub app_start_time: Duration,
     /// How long a load balancer takes to see that a target is up.
     pub health_check_time: Duration,
+    /// From a change of labels until a load balancer's selector follows it.
+    pub selector_lag: Duration,
     /// From `POST /drain` until the server has no work left.
     pub drain_time: Duration,
     /// Requests an hour.
@@ -45,6 +47,7 @@ impl Default for Scenario {
             boot_time: Duration::from_secs(90),
             app_start_time: Duration::from_secs(15),
             health_check_time: Duration::from_secs(15),
+            selector_lag: Duration::ZERO,
             drain_time: Duration::from_secs(30),
             general_rate_limit: 3600,
             actions_rate_limit: 7200,
@@ -87,6 +90,10 @@ pub struct Site {
     pub protocol: Protocol,
     pub targeting: Targeting,
     pub private_targets: bool,
+    /// The firewall follows the label `role=<name>`, and own servers do not have it by id.
+    pub firewall_by_label: bool,
+    /// Whether own servers have a public IPv4 address. They always have IPv6.
+    pub public_ipv4: bool,
     /// Healthy dedicated servers behind the load balancer. Each takes a server's share of the load.
     pub ip_targets: u8,
     /// Requests a second that one server answers flat out.
@@ -108,6 +115,8 @@ impl Site {
             protocol: Protocol::Http,
             targeting: Targeting::Direct,
             private_targets: false,
+            firewall_by_label: false,
+            public_ipv4: true,
             ip_targets: 0,
             requests_per_server: 500.0,
             overload_fails_health: false,

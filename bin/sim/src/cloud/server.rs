@@ -1,9 +1,11 @@
 //! A server's life, from being placed to being removed.
 
+use super::firewall::APPLY_SECONDS;
+use super::timeline::Event;
 use std::collections::{BTreeMap, VecDeque};
 use std::net::Ipv4Addr;
 
-use super::catalogue::{FIREWALL, LOCATIONS, NETWORK, PLACEMENT_GROUP};
+use super::catalogue::{FIREWALL, LOCATIONS, NETWORK, PLACEMENT_GROUPS};
 use super::{Cloud, Health, Labels, ServerRecord, seconds, utc};
 
 /// Addresses end in 1 to 250, and are used again once they run out.
@@ -33,7 +35,7 @@ pub(crate) struct ServerSpec {
     pub ipv6: bool,
     pub network: bool,
     pub firewall: bool,
-    pub placement_group: bool,
+    pub placement_group: Option<usize>,
 }
 
 pub(crate) struct Server {
@@ -49,8 +51,12 @@ pub(crate) struct Server {
     pub ipv4: bool,
     pub ipv6: bool,
     pub in_network: bool,
-    pub in_placement_group: bool,
-    pub firewall_applied: Option<i64>,
+    pub placement_group: Option<usize>,
+    /// When the firewall is or will be applied, by each of the two ways.
+    pub firewall_by_id: Option<i64>,
+    pub firewall_by_label: Option<i64>,
+    /// The labels that load balancers' selectors have caught up with, and which change that was.
+    pub selected_labels: (usize, Labels),
     pub protected: bool,
     /// When the application comes up, if it ever does.
     pub app_up: Option<i64>,
@@ -135,7 +141,12 @@ impl Cloud {
             ssh_keys: Vec::new(),
             networks: plan.network.then_some(NETWORK.0).into_iter().collect(),
             firewalls: plan.firewall.then_some(FIREWALL.0).into_iter().collect(),
-            placement_group: plan.placement_group.then_some(PLACEMENT_GROUP.0),
+            placement_group: plan.placement_group.map(|it| PLACEMENT_GROUPS[it].0),
+            firewall_by_id: plan.firewall,
+            unprotected: Vec::new(),
+            public_ipv4: plan.ipv4,
+            public_ipv6: plan.ipv6,
+            label_history: vec![(utc(created), plan.labels.clone())],
             protected: false,
             own,
             created: utc(created),
@@ -153,6 +164,7 @@ impl Cloud {
             kind: plan.kind,
             location: plan.location,
             image: plan.image,
+            selected_labels: (0, plan.labels.clone()),
             labels: plan.labels,
             created,
             status: if own {
@@ -164,8 +176,13 @@ impl Cloud {
             ipv4: plan.ipv4,
             ipv6: plan.ipv6,
             in_network: own && plan.network,
-            in_placement_group: plan.placement_group,
-            firewall_applied: plan.firewall.then_some(created + 10),
+            placement_group: plan.placement_group,
+            firewall_by_id: plan.firewall.then_some(if own {
+                created
+            } else {
+                created + APPLY_SECONDS
+            }),
+            firewall_by_label: own.then_some(created),
             protected: false,
             app_up: (own && !image.contents.broken).then_some(created),
             busy_until: created,
@@ -177,6 +194,7 @@ impl Cloud {
         };
         self.record.servers.insert(id, record);
         self.servers.insert(id, server);
+        self.sync_firewall(id);
         self.sync_targets();
         id
     }
@@ -194,14 +212,35 @@ impl Cloud {
         server.draining_since = None;
         server.app_up = (status == Status::Running && works)
             .then(|| self.now + seconds(self.scenario.app_start_time));
+        self.sync_firewall(id);
     }
 
     pub(crate) fn set_labels(&mut self, id: u64, labels: Labels) {
-        if let Some(record) = self.record.servers.get_mut(&id) {
-            record.labels.clone_from(&labels);
+        let (Some(server), Some(record)) =
+            (self.servers.get_mut(&id), self.record.servers.get_mut(&id))
+        else {
+            return;
+        };
+        server.labels.clone_from(&labels);
+        record.labels.clone_from(&labels);
+        record.label_history.push((utc(self.now), labels.clone()));
+        let change = (record.label_history.len(), labels);
+        match seconds(self.scenario.selector_lag) {
+            0 => self.select_labels(id, change),
+            lag => self
+                .timeline
+                .schedule(self.now + lag, Event::SelectLabels(id, change)),
         }
-        if let Some(server) = self.servers.get_mut(&id) {
-            server.labels = labels;
+        self.sync_firewall(id);
+    }
+
+    pub(crate) fn select_labels(&mut self, id: u64, change: (usize, Labels)) {
+        if let Some(server) = self
+            .servers
+            .get_mut(&id)
+            .filter(|it| it.selected_labels.0 < change.0)
+        {
+            server.selected_labels = change;
         }
         self.sync_targets();
     }
@@ -213,6 +252,9 @@ impl Cloud {
             .extend(removed.map(|server| (self.now + LONGEST_LISTING_SECONDS, server)));
         if let Some(record) = self.record.servers.get_mut(&id) {
             record.deleted = Some(utc(self.now));
+            if let Some(period) = record.unprotected.last_mut() {
+                period.until.get_or_insert(utc(self.now));
+            }
         }
         self.sync_targets();
     }

@@ -6,13 +6,15 @@ use chrono::{DateTime, Utc};
 
 use super::faults::onset::Undo;
 use super::server::Status;
-use super::{Cloud, NamedFault};
+use super::{Cloud, Labels, NamedFault};
 
 pub(crate) enum Event {
     Status(u64, Status),
     /// The server sets out for this status, unless it is there already.
     Transition(u64, Status),
     JoinNetwork(u64),
+    FirewallApplied(u64),
+    SelectLabels(u64, (usize, Labels)),
     PutBack {
         balancer: u64,
         server: u64,
@@ -100,6 +102,8 @@ impl Cloud {
                 }
                 self.sync_targets();
             }
+            Event::FirewallApplied(id) => self.sync_firewall(id),
+            Event::SelectLabels(id, change) => self.select_labels(id, change),
             Event::StartFault(fault, until) => self.begin_named_fault(fault, until),
             Event::EndFault(undo) => self.undo(undo),
         }

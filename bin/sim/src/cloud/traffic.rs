@@ -80,11 +80,11 @@ impl Cloud {
             location: location_named(&site.location).unwrap_or(0),
             image: image.unwrap_or(0),
             labels: Labels::from([("role".into(), site.name.clone())]),
-            ipv4: true,
+            ipv4: site.public_ipv4,
             ipv6: true,
             network: true,
-            firewall: true,
-            placement_group: false,
+            firewall: !site.firewall_by_label,
+            placement_group: None,
         };
         let balancer = balancer.filter(|_| site.targeting != Targeting::LabelSelector);
         let private = site.private_targets;

@@ -1,6 +1,7 @@
 //! The real actors against the simulated cloud, on a clock that skips idle time.
 
 mod crash_switch;
+mod hooks;
 mod wire;
 
 use std::path::PathBuf;
@@ -19,6 +20,8 @@ use tidemark_store::{Log, Store};
 use crate::cloud::Cloud;
 use crash_switch::CrashingStore;
 pub use crash_switch::{CrashSwitch, DiskFault};
+use hooks::SimulatedRunner;
+pub use hooks::{HookFault, HookRecord, HookScript, SimulatedHooks};
 pub use wire::{SharedCloud, Wire};
 
 /// In simulated time, for a start, a reload or a command. The pollers' timers keep the clock
@@ -37,6 +40,7 @@ pub struct Rehearsal {
     /// What paths in the plan's groups are relative to.
     pub folder: PathBuf,
     pub crash_switch: Arc<CrashSwitch>,
+    pub hooks: SimulatedHooks,
     store: Arc<dyn Store>,
     process: Option<Process>,
 }
@@ -65,6 +69,7 @@ impl Rehearsal {
             plan,
             folder: PathBuf::new(),
             crash_switch: Arc::default(),
+            hooks: SimulatedHooks::default(),
             store: Arc::new(store),
             process: None,
         }
@@ -117,9 +122,11 @@ impl Rehearsal {
         };
         let skewed = Arc::new(SkewedClock(clock.clone(), self.skew_seconds.clone()));
         let environment = Environment {
-            clock: skewed,
-            transport: Arc::new(wire),
-            folder: self.folder.clone(),
+            hook_runner: Arc::new(SimulatedRunner {
+                hooks: self.hooks.clone(),
+                clock: clock.clone(),
+            }),
+            ..Environment::new(skewed, Arc::new(wire), self.folder.clone())
         };
         let store = Arc::new(CrashingStore {
             inner: self.store.clone(),

@@ -1,4 +1,5 @@
 use tidemark_engine::orders::Command;
+use tidemark_events::Quantity;
 use tidemark_events::{Mode, Span};
 use tidemark_query::overview::Progress;
 use tidemark_sim::cloud::{Calls, Effect, Health};
@@ -155,7 +156,10 @@ fn with_five_outdated(broken: bool) -> World {
     world.publish(broken);
     assert_eq!(
         world
-            .order(Command::Replace { server: None })
+            .order(Command::Replace {
+                surge: Quantity::ONE,
+                server: None
+            })
             .unwrap()
             .terms
             .deletes
@@ -272,6 +276,7 @@ fn a_refused_order_says_why_and_leaves_no_event() {
     );
     assert!(
         refusal(Command::Replace {
+            surge: Quantity::ONE,
             server: Some("web-1".into())
         })
         .contains("your own server")
@@ -287,7 +292,12 @@ fn a_refused_order_says_why_and_leaves_no_event() {
 fn a_successor_is_not_asked_for_in_a_minute_that_grows() {
     let mut world = World::with_managed(1, "");
     let server = Some(world.created()[0].name.clone());
-    world.order(Command::Replace { server }).unwrap();
+    world
+        .order(Command::Replace {
+            surge: Quantity::ONE,
+            server,
+        })
+        .unwrap();
     world.set("min = 4");
     world.pass(1);
     assert_eq!(world.count("server_requested"), 2);

@@ -1,6 +1,7 @@
 //! Faults that must end in the right behaviour, or in a message with the cause and the next step.
 
 use tidemark_engine::orders::Command;
+use tidemark_events::Quantity;
 use tidemark_events::{Keys, Span};
 use tidemark_settings::change::Request;
 use tidemark_sim::cloud::{Calls, Effect, Health, NamedFault, Site};
@@ -302,7 +303,12 @@ fn a_replace_can_be_stopped() {
     let mut world = World::with_managed(3, "");
     world.set("template.image = 'ubuntu-24.04'");
     world.pass(1);
-    world.order(Command::Replace { server: None }).unwrap();
+    world
+        .order(Command::Replace {
+            surge: Quantity::ONE,
+            server: None,
+        })
+        .unwrap();
     world.pass_until(8, |world| world.count("removal_started") == 1);
     world.order(Command::EndReplace).unwrap();
     world.pass(20);

@@ -2,17 +2,15 @@
 
 use tidemark_actors::inspector::Inspector;
 use tidemark_engine::Group;
-use tidemark_events::{Health, Mode, Problem};
+use tidemark_events::{Health, Mode};
 use tidemark_hetzner::Error;
-use tidemark_query::words::{counted, list, unusable};
+use tidemark_query::words::{counted, list};
 use tidemark_settings::{shared_balancer, unreadable_metrics};
 
 use super::findings::{Findings, Outcome};
 
-const PLACEMENT_GROUP_LIMIT: u32 = 10;
-
 /// What only going live needs is a warning until then.
-fn until_live(group: &Group) -> Outcome {
+pub(super) fn until_live(group: &Group) -> Outcome {
     if group.settings().mode == Mode::Observe {
         Outcome::Warned
     } else {
@@ -32,7 +30,8 @@ pub(super) async fn check(
     }
     servers(found, group);
     balancer(found, group, earlier);
-    template(found, group, inspector).await?;
+    hooks(found, group);
+    super::template::check(found, group, inspector).await?;
 
     let stock = inspector.stock(group).await?;
     let (text, remedy) = (
@@ -142,67 +141,12 @@ fn balancer(found: &mut Findings, group: &Group, earlier: &[Group]) {
     }
 }
 
-async fn template(found: &mut Findings, group: &Group, inspector: &Inspector) -> Result<(), Error> {
-    let test = |problem: &Problem| match problem.field.trim_start_matches("template.") {
-        "image" | "image_selector" => "image",
-        "networks" | "use_private_ip" => "networks",
-        _ => "template",
-    };
-    let name = group.name();
-    match inspector.blueprint(group).await? {
-        Err(problems) => problems
-            .iter()
-            .for_each(|it| found.add(name, test(it), until_live(group), it.to_string())),
-        Ok(None) => {
-            let remedy = "going live needs one, such as template = { image_selector = \"app=web\" \
-                 }; networks are tested with it";
-            found.add(
-                name,
-                "image",
-                until_live(group),
-                format!("there is no template; {remedy}"),
-            );
-        }
-        Ok(Some(blueprint)) => {
-            let images = list(
-                blueprint
-                    .placements
-                    .iter()
-                    .map(|it| format!("{it} from image {}", it.image)),
-                "or else",
-            );
-            found.add(name, "image", Outcome::Passed, images);
-            for it in &blueprint.unusable {
-                found.add(name, test(&it.problem), until_live(group), unusable(it));
-            }
-            let options = blueprint.options;
-            let (networks, firewalls) = (
-                counted(options.networks.len(), "network"),
-                counted(options.firewalls.len(), "firewall"),
-            );
-            let address = if options.use_private_ip {
-                "private"
-            } else {
-                "public"
-            };
-            found.add(
-                name,
-                "networks",
-                Outcome::Passed,
-                format!("{networks} and {firewalls}; reached on the {address} address"),
-            );
-            if options.placement_group.is_some() && group.settings().max > PLACEMENT_GROUP_LIMIT {
-                found.add(
-                    name,
-                    "template",
-                    Outcome::Warned,
-                    format!(
-                        "a placement group holds {PLACEMENT_GROUP_LIMIT} servers; lower max, or \
-                         leave it out"
-                    ),
-                );
-            }
-        }
+fn hooks(found: &mut Findings, group: &Group) {
+    if !group.hooks.is_empty() {
+        let text = format!(
+            "the programs of {} can be run; none was",
+            list(&group.hooks, "and")
+        );
+        found.add(group.name(), "hooks", Outcome::Passed, text);
     }
-    Ok(())
 }

@@ -3,6 +3,7 @@
 mod findings;
 mod group;
 mod project;
+mod template;
 
 use anyhow::{Result, ensure};
 use clap::Args;
@@ -21,7 +22,7 @@ pub struct Check {}
 
 impl Check {
     pub(super) fn run(self, common: &Common) -> Result<()> {
-        let config = Config::load(&common.config)?;
+        let config = Config::load(&common.config)?.with_runnable_hooks()?;
         let (mut found, file) = (Findings::default(), config.path.display().to_string());
         found.add(
             &file,
@@ -37,7 +38,7 @@ impl Check {
             });
         let mut groups = Vec::new();
         for (name, keys) in &config.plan.groups {
-            match inspector::as_configured(&state, name, keys, &config.plan.project_names()) {
+            match inspector::as_configured(&state, name, keys, &config.plan) {
                 Ok(group) => groups.push(group),
                 Err(problems) => problems
                     .iter()
@@ -46,6 +47,7 @@ impl Check {
         }
         crate::runtime::block_on(async {
             let environment = survey::environment(&config.folder)?;
+            environment.secret_names.add(&config.plan.secret_variables);
             for (name, plan) in &config.plan.projects {
                 let groups = groups
                     .extract_if(.., |group| group.settings().project == *name)

@@ -49,11 +49,7 @@ pub fn run(cloud: Cloud, mut config: Config, speed: f64) -> Result<()> {
         clock: clock.clone(),
         crash_switch: Arc::default(),
     };
-    let environment = Environment {
-        clock,
-        transport: Arc::new(wire),
-        folder: config.folder.clone(),
-    };
+    let environment = Environment::new(clock, Arc::new(wire), config.folder.clone());
     let commands = commands_to_try(
         &config.path,
         &["status", "tail", "explain web", "replay --verify"],

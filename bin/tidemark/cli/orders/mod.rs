@@ -7,6 +7,7 @@ use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args, Subcommand};
 use reqwest::Method;
 use serde_json::json;
+use tidemark_events::Quantity;
 use tidemark_events::Span;
 
 use super::Common;
@@ -68,6 +69,9 @@ pub enum Order {
         flags: OrderFlags,
         /// Its name or id [default: every outdated server]
         server: Option<String>,
+        /// How many to renew at a time, or a share of the size. As many may exceed max [default: 1]
+        #[arg(long, value_name = "N|N%", value_parser = quantity, conflicts_with = "end")]
+        surge: Option<Quantity>,
         /// Stop a renewal that is under way
         #[arg(long, conflicts_with = "server")]
         end: bool,
@@ -124,8 +128,18 @@ impl Order {
             Self::Freeze { flags, length, end } => {
                 (flags, method(end), "freeze", json!({ "for": length }))
             }
-            Self::Replace { flags, server, end } => {
-                (flags, method(end), "replace", json!({ "server": server }))
+            Self::Replace {
+                flags,
+                server,
+                surge,
+                end,
+            } => {
+                let mut body = json!({ "server": server });
+                // A daemon of release 0.1 refuses the field, even as null.
+                if let Some(surge) = surge {
+                    body["surge"] = json!(surge);
+                }
+                (flags, method(end), "replace", body)
             }
             Self::Adopt { flags } => (flags, Method::POST, "adopt", json!({})),
             Self::Retire { flags, keep } => {
@@ -134,4 +148,8 @@ impl Order {
         };
         flags.give(method, order, &body, common)
     }
+}
+
+fn quantity(text: &str) -> Result<Quantity, String> {
+    Quantity::parse(text).ok_or_else(|| format!("use {}", Quantity::VALID))
 }

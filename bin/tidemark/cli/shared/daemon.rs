@@ -46,7 +46,7 @@ impl RunningGroup {
             .request(method.clone(), &format!("/v1/groups/{}{route}", self.name))
             .header(CHANNEL_HEADER, "cli");
         let request = user
-            .filter(|user| user.is_ascii())
+            .filter(|user| user.chars().all(|it| it == ' ' || it.is_ascii_graphic()))
             .into_iter()
             .fold(request, |it, user| it.header(USER_HEADER, user));
         let response = remote.send(if method == Method::GET {

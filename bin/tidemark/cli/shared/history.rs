@@ -62,8 +62,8 @@ fn directly(
         .groups
         .get(&name)
         .ok_or_else(|| Misuse(no_such_group(&name, plan.groups.keys())))?;
-    let mut group = inspector::as_configured(state, &name, keys, &plan.project_names())
-        .map_err(super::assignment::refusal)?;
+    let mut group =
+        inspector::as_configured(state, &name, keys, plan).map_err(super::assignment::refusal)?;
     let system = ManuallyDrop::new(actix::System::new());
     let inspector = system.block_on(async {
         let project = &group.settings().project;

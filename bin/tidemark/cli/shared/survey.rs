@@ -15,11 +15,11 @@ use crate::Misuse;
 use crate::config::Config;
 
 pub fn environment(folder: &Path) -> Result<Environment> {
-    Ok(Environment {
-        clock: Arc::new(SystemClock::REAL),
-        transport: Arc::new(HttpTransport::new()?),
-        folder: folder.into(),
-    })
+    Ok(Environment::new(
+        Arc::new(SystemClock::REAL),
+        Arc::new(HttpTransport::new()?),
+        folder.into(),
+    ))
 }
 
 /// The log and the state at its end, if `run` has ever made one.

@@ -4,6 +4,7 @@ use actix_web::HttpResponse;
 use actix_web::web::{Payload, Query};
 use serde::{Deserialize, Serialize};
 use tidemark_engine::orders::{Command, Terms, USUAL_HOLD};
+use tidemark_events::Quantity;
 use tidemark_events::{ServerName, Span};
 use utoipa::{IntoParams, ToSchema};
 
@@ -67,6 +68,9 @@ struct Maintenance {
 struct Replace {
     /// Without one, every outdated server is replaced.
     server: Option<String>,
+    /// How many at a time: a number, or a share of the size such as "25%".
+    #[schema(value_type = Option<Value>, example = 3)]
+    surge: Option<Quantity>,
     /// As a dry run gave it.
     #[schema(value_type = Option<Object>)]
     plan: Option<Terms>,
@@ -200,8 +204,21 @@ pub async fn replace(
     query: Query<OrderQuery>,
     payload: Payload,
 ) -> Answer {
-    let Replace { server, plan } = body::json(payload).await?;
-    give(by, admin, name, query, Command::Replace { server }, plan).await
+    let Replace {
+        server,
+        surge,
+        plan,
+    } = body::json(payload).await?;
+    let surge = surge.unwrap_or(Quantity::ONE);
+    give(
+        by,
+        admin,
+        name,
+        query,
+        Command::Replace { server, surge },
+        plan,
+    )
+    .await
 }
 
 /// Stop renewing servers

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use tidemark_actors::Declined;
 use tidemark_engine::orders::Command;
 use tidemark_events::GroupName;
+use tidemark_events::Quantity;
 use tidemark_query::overview::Overview;
 use tidemark_query::words::orders::Given;
 use tidemark_query::words::orders::check_length;
@@ -61,9 +62,13 @@ impl Typed {
                 on: self.order == "server-on",
             },
             "server-replace" => Command::Replace {
+                surge: Quantity::ONE,
                 server: Some(server),
             },
-            "replace" => Command::Replace { server: None },
+            "replace" => Command::Replace {
+                surge: Quantity::ONE,
+                server: None,
+            },
             "replace-end" => Command::EndReplace,
             "adopt" => Command::Adopt,
             "retire" | "retire-keep" => Command::Retire {

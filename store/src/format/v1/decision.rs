@@ -58,6 +58,7 @@ pub struct HeadroomTest {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[expect(clippy::enum_variant_names, reason = "the names are frozen")]
 pub enum Cap {
     Max,
     TargetLimit,

@@ -9,7 +9,7 @@ use crate::fault_log::Instant;
 use tidemark_sim::cloud::{Attachment, Call, ServerRecord};
 
 /// A call may be decided on facts that are as old as a slow answer.
-const IN_FLIGHT: TimeDelta = TimeDelta::seconds(50);
+pub(super) const IN_FLIGHT: TimeDelta = TimeDelta::seconds(50);
 /// What a server that has finished its work gets after it leaves the load balancer.
 const LAST_REQUESTS: TimeDelta = TimeDelta::seconds(10);
 
@@ -32,6 +32,8 @@ pub(super) fn check(case: &Case<'_>) -> Verdict {
             .and_then(|rest| rest.split('/').next()?.parse().ok());
         let server = in_path
             .or(body["server"]["id"].as_u64())
+            .or(body["apply_to"][0]["server"]["id"].as_u64())
+            .or(body["remove_from"][0]["server"]["id"].as_u64())
             .and_then(|id| case.servers().find(|it| it.id == id));
         let Some(name) = server.map(|it| &*it.name).or(body["name"]
             .as_str()
@@ -65,6 +67,8 @@ pub(super) fn check(case: &Case<'_>) -> Verdict {
             "not ours",
             what,
         )?;
+        let is_direct = case.place.joins_by_label && call.path.ends_with("/add_target");
+        require(!is_direct, call.time, "direct target", what)?;
         let is_stop = call.method == "DELETE" || call.path.ends_with("/shutdown");
         if let Some(server) =
             server.filter(|it| it.deleted.is_none_or(|deleted| deleted >= call.time))

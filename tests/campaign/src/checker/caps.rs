@@ -1,6 +1,7 @@
 //! Each server that was added: did every cap leave room for it?
 
 use chrono::TimeDelta;
+use tidemark_events::Order;
 use tidemark_events::{AddCause, Allowance, Event, Settings};
 
 use super::{Case, FRESH, Verdict, exists, require};
@@ -40,6 +41,7 @@ pub(super) fn check(case: &Case<'_>, cases: &[Case<'_>]) -> Verdict {
         Event::ServerRequested {
             server,
             cause: AddCause::Load,
+            ..
         } => {
             let life = case.claims.forgotten_at(at);
             let is_it = |it: &&ServerRecord| {
@@ -74,6 +76,7 @@ fn members<'a>(case: &'a Case<'_>, at: Instant) -> impl Iterator<Item = &'a Serv
     };
     let is_own = move |it: &ServerRecord| {
         it.labels.contains_key("role")
+            && (it.own || !it.had_label("tidemark-log", long_ago))
             && it.created < long_ago
             && (is_target(it) || !case.place.site.load_balancer)
     };
@@ -109,7 +112,14 @@ fn check_room(case: &Case<'_>, settings: &Settings, cause: AddCause, at: Instant
         .filter(|it| case.claims.leaving_since(&it.name, at).is_none())
         .count()
         + requested_at(case, at);
-    let max = settings.max as usize + usize::from(cause == AddCause::Renewal);
+    let surge = case.claims.last(at, |event| match event {
+        Event::OrderGiven {
+            order: Order::Replace { surge, .. },
+            ..
+        } if cause == AddCause::Renewal => Some(*surge),
+        _ => None,
+    });
+    let max = (settings.max + surge.map_or(0, |it| it.1)) as usize;
     require(size <= max, at, "max", || {
         format!("it grew to {size}, past {max}")
     })?;
@@ -199,6 +209,9 @@ fn check_window(
     let Some(Allowance { servers, within }) = cap else {
         return Ok(());
     };
+    // A percentage is held only to the largest size that any decision saw.
+    let sizes = case.roster.decisions.iter().map(|it| it.decision.size);
+    let servers = servers.of(sizes.max().unwrap_or(0));
     times.sort();
     times
         .iter()

@@ -1,7 +1,11 @@
 //! Whether a trouble that the group names is true, by the cloud's record.
 
+use super::hooks;
+use super::is_seed;
+use crate::world::SPREAD;
 use chrono::{Datelike, TimeDelta};
 use serde_json::Value;
+use tidemark_events::Hook;
 use tidemark_events::{Cap, Event, RemoveCause, Settings, Source};
 use tidemark_query::trouble::Kind;
 use tidemark_sim::cloud::{self, Call, IPV4_HOURLY_PRICE, ServerRecord};
@@ -34,17 +38,12 @@ pub(super) fn stops_the_group(case: &Case<'_>, trouble: Kind, at: Instant) -> bo
         Kind::Strangers => case.servers().any(|it| {
             // The list may still have one that was deleted.
             (exists(it, at) || exists(it, at - BLAMED_FOR))
-                && (it.labels.contains_key("tidemark-log") || lost_its_labels(case, it))
+                && (it.had_label("tidemark-log", at)
+                    || it.had_label("tidemark-log", at - BLAMED_FOR))
                 && !case.claims.is_managed(&it.name, at)
         }),
         _ => false,
     }
-}
-
-/// The cloud's record has only a server's last labels.
-fn lost_its_labels(case: &Case<'_>, server: &ServerRecord) -> bool {
-    let (faults, end) = (case.all.fault_log, case.all.end);
-    faults.was_unlabelled((case.place.project, server.id), end, end)
 }
 
 fn had_call(
@@ -118,8 +117,27 @@ pub(super) fn is_overloaded(case: &Case<'_>, read: &Read, id: u64) -> bool {
 
 /// Whether a server has been on the load balancer twice, as when someone undoes the group's work.
 pub(super) fn was_undone(case: &Case<'_>, at: Instant) -> bool {
-    case.servers()
-        .any(|it| it.attachments.get(1).is_some_and(|it| it.attached <= at))
+    case.servers().any(|it| {
+        let is_relabelled = case
+            .all
+            .fault_log
+            .last_meddling((case.place.project, it.id), at)
+            .is_some();
+        is_relabelled || it.attachments.get(1).is_some_and(|it| it.attached <= at)
+    })
+}
+
+/// Whether a server's labels and the load balancer's targets have disagreed since the last reads.
+pub(super) fn has_selector_lagged(case: &Case<'_>, at: Instant) -> bool {
+    let lately = [at, at - BAD_READ_BLAMED_FOR / 2, at - BAD_READ_BLAMED_FOR];
+    case.servers().any(|server| {
+        lately.iter().any(|at| {
+            let mut attachments = server.attachments.iter();
+            let is_target =
+                attachments.any(|it| it.attached <= *at && it.detached.is_none_or(|end| *at < end));
+            exists(server, *at) && server.had_label("role", *at) != is_target
+        })
+    })
 }
 
 /// Whether the cap may withhold a server.
@@ -158,20 +176,21 @@ pub(super) fn is_reached(case: &Case<'_>, settings: &Settings, cap: Cap, at: Ins
                 let bought = case
                     .servers()
                     .filter(|it| !it.own && (since..=at).contains(&it.created));
-                bought.count() >= cap.servers as usize
+                bought.count() >= cap.servers.of(settings.min) as usize
             })
         }
         Cap::MonthlyCeiling => settings
             .monthly_ceiling
             .is_some_and(|it| most_spent(case, at) * MARGIN >= it.to_f64()),
+        Cap::Hook => hooks::has_failed_lately(case, Hook::BeforeCreate, at),
         Cap::Template => {
             let selector = settings
                 .template
                 .as_ref()
                 .and_then(|it| it.image_selector.as_deref());
-            let has_seed = |it: &ServerRecord| it.labels.contains_key("role");
+
             selector != Some("app=shop")
-                || !living().any(has_seed)
+                || !living().any(is_seed)
                 || has_step_failed(case, at)
                 || choices(case, settings, at).all(|it| is_unusable(case, it, at))
         }
@@ -221,14 +240,20 @@ fn choices<'a>(
     });
     let site = &case.place.site;
     let first = seed.map_or((&*site.server_type, &*site.location), |(_, seed)| seed);
-    let fallbacks = settings.template.iter().flat_map(|it| &it.fallback);
-    let fallbacks = fallbacks.map(move |it| {
-        (
-            it.server_type.as_deref().unwrap_or(first.0),
-            it.location.as_deref().unwrap_or(first.1),
-        )
-    });
-    [first].into_iter().chain(fallbacks)
+    let locations = if case.place.is_spread {
+        SPREAD.to_vec()
+    } else {
+        vec![first.1]
+    };
+    let mut choices: Vec<_> = locations.iter().map(|it| (first.0, *it)).collect();
+    for fallback in settings.template.iter().flat_map(|it| &it.fallback) {
+        let server_type = fallback.server_type.as_deref().unwrap_or(first.0);
+        match &fallback.location {
+            Some(location) => choices.push((server_type, location)),
+            None => choices.extend(locations.iter().map(|it| (server_type, *it))),
+        }
+    }
+    choices.into_iter()
 }
 
 /// No image for its architecture, another zone than the load balancer's, or too small a disk.

@@ -3,6 +3,7 @@
 //! The overview excuses nothing here. Each cause for standing still is found in the cloud, and the
 //! overview must then name it.
 
+use super::is_seed;
 use chrono::TimeDelta;
 use serde_json::Value;
 use tidemark_events::{Event, Mode, Order, Settings};
@@ -28,9 +29,7 @@ pub(super) fn check(case: &Case<'_>) -> Verdict {
     let at = case.all.end;
     if !case.all.plan.groups.contains_key(&case.name().into()) {
         // A group with no server to model new ones on is refused.
-        let has_seed = case
-            .servers()
-            .any(|it| it.labels.contains_key("role") && exists(it, at));
+        let has_seed = case.servers().any(|it| is_seed(it) && exists(it, at));
         return require(!has_seed, at, "file", || "it could not be put back".into());
     }
     let (Some(settings), Some(last_read)) = (case.claims.settings(at), case.roster.reads.last())

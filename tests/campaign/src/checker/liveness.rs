@@ -1,6 +1,8 @@
 //! Never stuck in silence: a group that lacks something gets on with it, or names the true cause.
 
+use super::hooks;
 use std::collections::BTreeSet;
+use tidemark_events::Hook;
 
 use chrono::TimeDelta;
 use tidemark_events::{Event, Mode, Order, Settings, Time};
@@ -242,6 +244,8 @@ impl Moment<'_> {
                 causes::is_reached(case, self.settings, cap, at)
             }
             Kind::StepFailing => causes::has_step_failed(case, at),
+            Kind::SelectorLagging => causes::has_selector_lagged(case, at),
+            Kind::HookFailing => hooks::has_failed_lately(case, Hook::BeforeServe, at),
             Kind::Stale(source) => {
                 shortage.overloads.contains(&source) && causes::is_stale(case, source, at)
             }
@@ -270,6 +274,7 @@ impl Moment<'_> {
                 .iter()
                 .any(|id| causes::is_overloaded(case, read, *id)),
             Kind::Protected | Kind::Relabelled => self.look.untouchable.contains(&id),
+            Kind::SelectorLagging => causes::has_selector_lagged(case, at),
             Kind::AnotherController => causes::was_undone(case, at),
             Kind::StepFailing => causes::has_step_failed(case, at),
             _ => false,

@@ -10,14 +10,18 @@ mod clock;
 mod convergence;
 mod decisions;
 mod figures;
+mod firewalls;
 mod honesty;
+mod hooks;
 mod liveness;
 mod needs;
 mod readings;
 mod roster;
 mod size;
+mod spread;
 
 use std::fmt;
+use tidemark_sim::rehearsal::HookRecord;
 
 use chrono::{SubsecRound, TimeDelta};
 use serde_json::Value;
@@ -91,6 +95,7 @@ pub(super) struct Evidence<'a> {
     pub log: &'a [(Instant, Commit)],
     /// For each place.
     pub looks: &'a [Vec<Look>],
+    pub hook_runs: &'a [HookRecord],
     pub clock: Clock,
     /// The groups as the API shows them at the end.
     pub shown: Value,
@@ -156,6 +161,11 @@ fn exists(server: &ServerRecord, at: Instant) -> bool {
     server.created <= at && server.deleted.is_none_or(|deleted| at < deleted)
 }
 
+/// Whether it is one of the user's own, which new servers can be modelled on.
+fn is_seed(server: &ServerRecord) -> bool {
+    server.labels.contains_key("role") && !server.labels.contains_key("tidemark-log")
+}
+
 fn calls_between(cloud: &Cloud, from: Instant, to: Instant) -> &[Call] {
     let calls = &cloud.record().calls;
     let until = &calls[..calls.partition_point(|it| it.time <= to)];
@@ -172,6 +182,9 @@ pub(super) fn judge(all: &Evidence<'_>) -> Verdict {
     for (case, looks) in cases.iter().zip(all.looks) {
         let verdict = calls::check(case)
             .and_then(|()| honesty::check(case))
+            .and_then(|()| firewalls::check(case))
+            .and_then(|()| hooks::check(case))
+            .and_then(|()| spread::check(case))
             .and_then(|()| decisions::check(case))
             .and_then(|()| figures::check(case))
             .and_then(|()| caps::check(case, &cases))

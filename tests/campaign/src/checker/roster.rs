@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use tidemark_events::{Hook, HookOutcome};
 
 use chrono::TimeDelta;
 use tidemark_events::{ClockStep, Decision, Event, Minute, Settings};
@@ -272,6 +273,10 @@ struct Tracker {
     /// Each managed server, and its latest create, attach or detach.
     managed: BTreeMap<u64, Instant>,
     leaving: BTreeSet<u64>,
+    has_before_serve: bool,
+    /// Those whose `before_serve` hook has yet to succeed, and those whose labels were taken off.
+    await_hook: BTreeSet<u64>,
+    unlabelled: BTreeSet<u64>,
     /// The minute since which a server has been healthy at every read.
     surely_since: BTreeMap<u64, Minute>,
     possibly_since: BTreeMap<u64, Minute>,
@@ -281,6 +286,9 @@ impl Tracker {
     fn follow(&mut self, event: &Event, at: Instant) {
         match event {
             Event::GroupForgotten => *self = Self::default(),
+            Event::HooksConfigured { hooks } => {
+                self.has_before_serve = hooks.contains(&Hook::BeforeServe)
+            }
             Event::ClockStepped(step) => self.follow_step(*step, at),
             _ => self.follow_server(event, at),
         }
@@ -299,23 +307,46 @@ impl Tracker {
     fn follow_server(&mut self, event: &Event, at: Instant) {
         if let Event::ServerCreated { info, .. } | Event::ServerAdopted { info } = event {
             self.managed.insert(info.id.0, at);
+            if self.has_before_serve && matches!(event, Event::ServerCreated { .. }) {
+                self.await_hook.insert(info.id.0);
+            }
             return;
         }
         let Some(id) = event.server().and_then(|server| Some(server.id?.0)) else {
             return;
         };
         match event {
-            Event::ServerAttached { .. } | Event::ServerDetached { .. } => {
+            Event::ServerAttached { .. }
+            | Event::ServerDetached { .. }
+            | Event::FirewallsRestored { .. } => {
                 self.managed.insert(id, at);
             }
+            Event::ServerLabelled { .. } => {
+                self.managed.insert(id, at);
+                self.unlabelled.remove(&id);
+            }
+            Event::ServerUnlabelled { .. } => {
+                self.managed.insert(id, at);
+                self.unlabelled.insert(id);
+            }
+            Event::HookEnded {
+                hook: Hook::BeforeServe,
+                outcome: HookOutcome::Succeeded,
+                ..
+            } => _ = self.await_hook.remove(&id),
             Event::RemovalStarted { .. } | Event::ServerDeleted { .. } => {
                 self.leaving.insert(id);
                 self.surely_since.remove(&id);
                 self.possibly_since.remove(&id);
             }
-            Event::ServerTakenBack { .. } => _ = self.leaving.remove(&id),
+            Event::ServerTakenBack { .. } => {
+                self.leaving.remove(&id);
+                self.await_hook.extend(self.has_before_serve.then_some(id));
+            }
             Event::ServerDisowned { .. } => {
                 self.managed.remove(&id);
+                self.await_hook.remove(&id);
+                self.unlabelled.remove(&id);
                 self.leaving.remove(&id);
             }
             _ => {}
@@ -341,6 +372,12 @@ impl Tracker {
             if last_call.is_some_and(|call| *call >= view.began) {
                 is_healthy.surely = false;
                 is_healthy.possibly |= self.possibly_since.contains_key(&id);
+            }
+            if self.await_hook.contains(&id) || self.unlabelled.contains(&id) {
+                is_healthy = Answer {
+                    surely: false,
+                    possibly: false,
+                };
             }
             if is_member.surely && !is_healthy.possibly && !view.may_be_unknown(id) {
                 down.insert(id);

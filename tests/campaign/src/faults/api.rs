@@ -66,7 +66,10 @@ pub const KNOWN: [NamedFault; 14] = {
     ]
 };
 
-const ROUTES: [(&str, &str); 13] = [
+const ROUTES: [(&str, &str); 16] = [
+    ("GET", "/firewalls"),
+    ("POST", "/firewalls/*/actions/apply_to_resources"),
+    ("POST", "/firewalls/*/actions/remove_from_resources"),
     ("POST", "/servers"),
     ("POST", "/servers"),
     ("GET", "/servers"),

@@ -1,7 +1,10 @@
 //! Faults of the cloud that last up to two hours: long enough for a group that they stall to show it.
 
 use chrono::TimeDelta;
+use strum::VariantArray;
+use tidemark_events::Hook;
 use tidemark_sim::cloud::{Calls, Effect, Fault, NamedFault, Snapshot, When};
+use tidemark_sim::rehearsal::HookFault;
 
 use super::meddling::mend;
 use super::{Chore, FaultKind};
@@ -31,6 +34,17 @@ impl Storm {
                 self.chores.push((until, place.clone(), Chore::Adopt));
                 NamedFault::TargetsPutBack
             }
+            FaultKind::BadHook => {
+                let hook = pick(&mut self.random, Hook::VARIANTS);
+                let fault = pick(&mut self.random, &[HookFault::Fails, HookFault::Hangs]);
+                self.rehearsal
+                    .hooks
+                    .lock()
+                    .faults
+                    .push((hook, fault, until));
+                return Some(());
+            }
+            FaultKind::SlowSelectors => NamedFault::SlowSelectors,
             FaultKind::RevisedMetrics => NamedFault::NewestMinuteLow,
             FaultKind::NoStock => NamedFault::NoStock,
             FaultKind::FailingLocation => NamedFault::LocationFails,

@@ -126,6 +126,18 @@ impl Storm {
                 );
                 mend(move |cloud| _ = is_mended.then(|| cloud.relabel(&name, labels)))
             }
+            FaultKind::FirewallDetached if !own => {
+                cloud.detach_firewall(&name).ok()?;
+                let project = place.project;
+                self.fault_log.note(
+                    now,
+                    LoggedFault::FirewallDetached {
+                        project,
+                        server: id,
+                    },
+                );
+                None
+            }
             FaultKind::Copy if !own => {
                 cloud.copy_server(&name, &fresh).ok()?;
                 mend(move |cloud| _ = is_mended.then(|| cloud.delete_server(&fresh)))

@@ -52,6 +52,9 @@ pub(super) enum FaultKind {
     ReadyAnswers400,
     TargetsPutBack,
     Overload,
+    SlowSelectors,
+    BadHook,
+    FirewallDetached,
     Crash,
     CrashAtCall,
     CrashAtCommit,
@@ -101,6 +104,8 @@ impl Storm {
             | FaultKind::DeletedStillListed
             | FaultKind::ReadyAnswers400
             | FaultKind::TargetsPutBack
+            | FaultKind::SlowSelectors
+            | FaultKind::BadHook
             | FaultKind::Overload => self.start_lasting_fault(kind, place).map(|()| None)?,
             FaultKind::Reload
             | FaultKind::FailedReload

@@ -3,6 +3,7 @@
 use fastrand::Rng;
 use serde_json::json;
 use tidemark_engine::orders::Command;
+use tidemark_events::Quantity;
 use tidemark_events::{Channel, Keys, Requester, Span};
 use tidemark_settings::change::Request;
 
@@ -94,6 +95,10 @@ fn command(random: &mut Rng, place: &Place, server: String) -> Command {
         6 | 7 => Command::Freeze { length },
         8 => Command::EndFreeze,
         9 | 10 => Command::Replace {
+            surge: pick(
+                random,
+                &[Quantity::ONE, Quantity::Servers(3), Quantity::Percent(50)],
+            ),
             server: random.bool().then_some(server),
         },
         11 | 12 => Command::Adopt,

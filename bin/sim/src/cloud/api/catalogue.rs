@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use crate::cloud::api::answer::{Answer, ApiError, wrapped};
 use crate::cloud::api::query::Query;
 use crate::cloud::catalogue::{
-    FIREWALL, HOURS_AT_THE_MONTHLY_PRICE, IPV4_HOURLY_PRICE, LOCATIONS, LONG_AGO, NETWORK,
-    PLACEMENT_GROUP, SSH_KEY, amount, location, prices,
+    HOURS_AT_THE_MONTHLY_PRICE, IPV4_HOURLY_PRICE, LOCATIONS, LONG_AGO, NETWORK, PLACEMENT_GROUPS,
+    SSH_KEY, amount, location, prices,
 };
 use crate::cloud::server::Server;
 use crate::cloud::{Cloud, Labels, Stock};
@@ -25,7 +25,9 @@ impl Cloud {
             "locations" => (0..LOCATIONS.len()).map(location).collect(),
             "networks" => vec![self.network()],
             "firewalls" => vec![self.firewall()],
-            "placement_groups" => vec![self.placement_group()],
+            "placement_groups" => (0..PLACEMENT_GROUPS.len())
+                .map(|it| self.placement_group(it))
+                .collect(),
             _ => vec![ssh_key()],
         };
         if let Some(id) = id {
@@ -126,25 +128,10 @@ impl Cloud {
         })
     }
 
-    fn firewall(&self) -> Value {
-        let servers = self.server_ids(|server| server.firewall_applied.is_some());
-        let applied_to = servers
-            .iter()
-            .map(|id| json!({"type": "server", "server": {"id": id}}));
+    pub(crate) fn placement_group(&self, index: usize) -> Value {
         json!({
-            "id": FIREWALL.0, "name": FIREWALL.1, "labels": {}, "created": LONG_AGO,
-            "rules": [{
-                "direction": "in", "protocol": "tcp", "port": "80", "description": null,
-                "source_ips": ["0.0.0.0/0", "::/0"], "destination_ips": [],
-            }],
-            "applied_to": applied_to.collect::<Value>(),
-        })
-    }
-
-    pub(crate) fn placement_group(&self) -> Value {
-        json!({
-            "id": PLACEMENT_GROUP.0, "name": PLACEMENT_GROUP.1, "labels": {}, "type": "spread",
-            "created": LONG_AGO, "servers": self.server_ids(|server| server.in_placement_group),
+            "id": PLACEMENT_GROUPS[index].0, "name": PLACEMENT_GROUPS[index].1, "labels": {}, "type": "spread",
+            "created": LONG_AGO, "servers": self.server_ids(|server| server.placement_group == Some(index)),
         })
     }
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::cloud::api::actions::Resource;
 use crate::cloud::api::answer::{Answer, ApiError, document};
 use crate::cloud::api::query::parse_body;
-use crate::cloud::catalogue::{FIREWALL, LOCATIONS, NETWORK, PLACEMENT_GROUP, SSH_KEY};
+use crate::cloud::catalogue::{FIREWALL, LOCATIONS, NETWORK, PLACEMENT_GROUPS, SSH_KEY};
 use crate::cloud::faults::effects::Effects;
 use crate::cloud::server::{ADDRESSES, ServerSpec, Status};
 use crate::cloud::timeline::Event;
@@ -158,6 +158,9 @@ impl Cloud {
 
         let networks = order.networks.as_deref().unwrap_or_default();
         let firewalls = order.firewalls.as_deref().unwrap_or_default();
+        let placement_group = PLACEMENT_GROUPS
+            .iter()
+            .position(|it| Some(it.0) == order.placement_group);
         let unknown = [
             (
                 "SSH key",
@@ -174,9 +177,7 @@ impl Cloud {
             ),
             (
                 "placement group",
-                order
-                    .placement_group
-                    .is_some_and(|id| id != PLACEMENT_GROUP.0),
+                order.placement_group.is_some() && placement_group.is_none(),
             ),
             (
                 "volume",
@@ -216,7 +217,7 @@ impl Cloud {
             ipv6,
             network: !networks.is_empty(),
             firewall: !firewalls.is_empty(),
-            placement_group: order.placement_group.is_some(),
+            placement_group,
         })
     }
 
@@ -249,9 +250,9 @@ impl Cloud {
         let placed = self
             .servers
             .values()
-            .filter(|server| server.in_placement_group)
+            .filter(|server| server.placement_group == plan.placement_group)
             .count();
-        if plan.placement_group && placed >= self.scenario.placement_group_limit {
+        if plan.placement_group.is_some() && placed >= self.scenario.placement_group_limit {
             let message = "placement group already contains the maximum number of servers";
             return Err(ApiError::new(
                 422,

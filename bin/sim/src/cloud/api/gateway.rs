@@ -25,6 +25,8 @@ enum Route<'a> {
     BalancerMetrics(u64),
     AddTarget(u64),
     RemoveTarget(u64),
+    ApplyFirewall(u64),
+    RemoveFirewall(u64),
     Actions,
     Action(u64),
     Catalogue(&'a str, Option<u64>),
@@ -56,6 +58,10 @@ impl<'a> Route<'a> {
             ["load_balancers", id, "metrics"] => Self::BalancerMetrics(number(id)?),
             ["load_balancers", id, "actions", "add_target"] => Self::AddTarget(number(id)?),
             ["load_balancers", id, "actions", "remove_target"] => Self::RemoveTarget(number(id)?),
+            ["firewalls", id, "actions", "apply_to_resources"] => Self::ApplyFirewall(number(id)?),
+            ["firewalls", id, "actions", "remove_from_resources"] => {
+                Self::RemoveFirewall(number(id)?)
+            }
             ["pricing"] => Self::Pricing,
             ["datacenters", ..] => Self::Datacenters,
             [name] if CATALOGUE.contains(&name) => Self::Catalogue(name, None),
@@ -200,6 +206,8 @@ impl Cloud {
             ("GET", Route::BalancerMetrics(id)) => self.balancer_metrics(id, query, effects),
             ("POST", Route::AddTarget(id)) => self.add_target_call(id, body, effects),
             ("POST", Route::RemoveTarget(id)) => self.remove_target_call(id, body, effects),
+            ("POST", Route::ApplyFirewall(id)) => self.change_firewall(id, true, body, effects),
+            ("POST", Route::RemoveFirewall(id)) => self.change_firewall(id, false, body, effects),
             ("GET", Route::Actions) => self.get_actions(query),
             ("GET", Route::Action(id)) => self.get_action(id),
             ("GET", Route::Catalogue(name, id)) => self.read_catalogue(name, id, query),

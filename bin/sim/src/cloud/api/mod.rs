@@ -5,6 +5,7 @@ pub(super) mod answer;
 pub(super) mod balancers;
 pub(super) mod catalogue;
 pub(super) mod create;
+pub(super) mod firewalls;
 pub(super) mod gateway;
 pub(super) mod metrics;
 pub(super) mod query;

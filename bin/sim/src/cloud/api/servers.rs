@@ -87,7 +87,7 @@ struct Update {
 impl Cloud {
     pub(crate) fn wire_server<'a>(&'a self, server: &'a Server) -> WireServer<'a> {
         let kind = &self.catalogue.types[server.kind];
-        let firewall = server.firewall_applied.map(|applied| Firewall {
+        let firewall = server.firewall_applied().map(|applied| Firewall {
             id: FIREWALL.0,
             status: if applied <= self.now {
                 "applied"
@@ -146,7 +146,7 @@ impl Cloud {
             volumes: NONE,
             load_balancers: balancers.map(|balancer| balancer.id).collect(),
             primary_disk_size: kind.disk_gigabytes(),
-            placement_group: server.in_placement_group.then(|| self.placement_group()),
+            placement_group: server.placement_group.map(|it| self.placement_group(it)),
         }
     }
 

@@ -36,7 +36,7 @@ named_faults! {
     StrictTimes "strict-times" "Times that are not strict RFC 3339 are refused (always on)"
     PageTwoFails "page-two-fails" "The project has 120 servers, and page 2 fails once"
     SlowNetworkAttach "slow-network-attach" "New servers take 4 minutes to join the private network"
-    PlacementGroupFull "placement-group-full" "The placement group takes no more servers"
+    PlacementGroupFull "placement-group-full" "The placement groups take no more servers"
     PrimaryIpQuota "primary-ip-quota" "The quota of Primary IPs is used up"
     SchemaDrift "schema-drift" "Answers lose old fields and gain new fields and values"
     ApiOutage "api-outage" "Every call gets a 503"
@@ -56,6 +56,8 @@ named_faults! {
     DeletedStillListed "deleted-still-listed" "A deleted server stays in the list for 15 minutes"
     ReadyAnswers400 "ready-answers-400" "The ready probe of every server answers 400"
     TargetsPutBack "targets-put-back" "Another controller puts each detached server back"
+    SlowSelectors "slow-selectors" "Load balancers' selectors follow labels 20 minutes late"
+    FirewallDetached "firewall-detached" "Terraform detaches the firewall from servers that it did not make"
 }
 
 #[derive(Debug, thiserror::Error)]

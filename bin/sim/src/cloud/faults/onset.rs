@@ -12,6 +12,8 @@ use crate::cloud::{
     Snapshot, Stage, Stock, When, utc,
 };
 
+const SLOW_SELECTOR_LAG: Duration = Duration::from_secs(20 * 60);
+
 /// What to put back when a fault ends.
 pub(crate) enum Undo {
     Rival,
@@ -21,6 +23,7 @@ pub(crate) enum Undo {
         stock: Stock,
     },
     BootTime(Duration),
+    SelectorLag(Duration),
     PlacementGroupLimit(usize),
     PrimaryIpQuota(Option<usize>),
     SitesDown,
@@ -114,6 +117,17 @@ impl Cloud {
                     Duration::from_secs(720),
                 ))]
             }
+            NamedFault::SlowSelectors => {
+                let usual = replace(&mut scenario.selector_lag, SLOW_SELECTOR_LAG);
+                Vec::from_iter((usual != SLOW_SELECTOR_LAG).then_some(Undo::SelectorLag(usual)))
+            }
+            NamedFault::FirewallDetached => {
+                let made = self.living_servers().into_iter().filter(|it| !it.own);
+                for id in made.map(|it| it.id).collect::<Vec<_>>() {
+                    self.set_firewall_by_id(id, None);
+                }
+                Vec::new()
+            }
             NamedFault::PlacementGroupFull => {
                 vec![Undo::PlacementGroupLimit(replace(
                     &mut scenario.placement_group_limit,
@@ -193,7 +207,7 @@ impl Cloud {
                 ipv6: true,
                 network: false,
                 firewall: false,
-                placement_group: false,
+                placement_group: None,
             };
             self.place_server(plan, self.now, true);
         }
@@ -219,6 +233,7 @@ impl Cloud {
                 self.catalogue.types[kind].render();
             }
             Undo::BootTime(time) => self.scenario.boot_time = time,
+            Undo::SelectorLag(time) => self.scenario.selector_lag = time,
             Undo::PlacementGroupLimit(limit) => self.scenario.placement_group_limit = limit,
             Undo::PrimaryIpQuota(quota) => self.scenario.primary_ip_quota = quota,
             Undo::SitesDown => self.sites.iter_mut().for_each(|site| site.down = false),

@@ -10,7 +10,7 @@ use crate::config::assignment::{self, Assignment};
 use crate::http::Shared;
 
 /// A dotted key belongs to the preset of its first part.
-pub(super) const FIELDS: [&str; 17] = [
+pub(super) const FIELDS: [&str; 18] = [
     "mode",
     "preset",
     "min",
@@ -26,6 +26,7 @@ pub(super) const FIELDS: [&str; 17] = [
     "cooldown",
     "warm_up",
     "rate_cap",
+    "scale_in_step",
     "cost_guard",
     "drain_window",
 ];

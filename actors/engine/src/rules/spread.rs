@@ -1,0 +1,71 @@
+//! Keeps a group's servers even over its locations.
+
+use std::collections::BTreeMap;
+
+use tidemark_events::Minute;
+
+use crate::{Group, Member};
+
+/// How many servers each location has. It is empty for a group that is not spread.
+pub struct Spread<'a>(BTreeMap<&'a str, u32>);
+
+pub fn locations(group: &Group) -> &[String] {
+    let template = group.settings().template.as_ref();
+    template.map_or(&[], |it| &it.locations)
+}
+
+impl<'a> Spread<'a> {
+    /// Own servers count. Those that a renewal is about to remove do not.
+    pub fn of(group: &'a Group) -> Self {
+        let mut servers = BTreeMap::new();
+        if locations(group).len() < 2 {
+            return Self(servers);
+        }
+        let renewed = group
+            .orders
+            .renewal
+            .as_ref()
+            .map_or(&[][..], |it| it.batch());
+        for member in group.members.iter().filter(|it| it.is_capacity()) {
+            if let Some(location) = member.location()
+                && !renewed.iter().any(|old| member.is(old))
+            {
+                *servers.entry(location).or_default() += 1;
+            }
+        }
+        Self(servers)
+    }
+
+    pub fn servers_in(&self, location: Option<&str>) -> u32 {
+        location.and_then(|it| self.0.get(it)).copied().unwrap_or(0)
+    }
+
+    /// Whether the member's location has more servers than another.
+    pub fn is_fuller(&self, member: &Member) -> bool {
+        let here = self.servers_in(member.location());
+        self.0.values().any(|servers| *servers < here)
+    }
+
+    pub fn add(&mut self, location: &'a str) {
+        *self.0.entry(location).or_default() += 1;
+    }
+
+    pub fn remove(&mut self, member: &Member) {
+        if let Some(servers) = member.location().and_then(|it| self.0.get_mut(it)) {
+            *servers = servers.saturating_sub(1);
+        }
+    }
+
+    /// The emptiest location that is not being passed over, which then counts one more.
+    pub fn place(&mut self, group: &'a Group, now: Minute) -> Option<String> {
+        let is_passed_over = |location: &String| {
+            let choices = group.placements.choices.iter();
+            let mut here = choices.filter(|it| it.placement.location == *location);
+            here.all(|it| it.backoff(now).is_some_and(|backoff| now < backoff.until))
+        };
+        let all = locations(group).iter();
+        let location = all.min_by_key(|it| (is_passed_over(it), self.servers_in(Some(it))))?;
+        self.add(location);
+        Some(location.clone())
+    }
+}

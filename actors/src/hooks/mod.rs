@@ -1,0 +1,59 @@
+//! The user's own programs. They come from the configuration file alone, and never from the log.
+
+mod process;
+mod variables;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use futures::future::BoxFuture;
+use tidemark_events::{Hook, HookExit, Problem, ServerName, Span};
+
+pub use process::ProcessRunner;
+pub use variables::{ADMIN_TOKEN_VARIABLE, READ_TOKEN_VARIABLE, SecretNames, Variables};
+
+/// One group's hooks.
+#[derive(Clone, Debug)]
+pub struct Hooks {
+    /// Each is a program and its arguments.
+    pub commands: BTreeMap<Hook, Vec<String>>,
+    /// In real time.
+    pub timeout: Span,
+}
+
+/// Not `Debug`: the variables may hold secrets.
+pub struct HookCall {
+    pub hook: Hook,
+    pub server: ServerName,
+    pub command: Vec<String>,
+    pub folder: PathBuf,
+    pub variables: Variables,
+}
+
+/// Not `Debug`, and never stored: the output may hold secrets.
+pub struct HookResult {
+    pub exit: HookExit,
+    pub output: Vec<u8>,
+}
+
+/// A child process would stop a paused clock, so simulations put a runner of their own here.
+pub trait HookRunner: Send + Sync {
+    /// Dropping the future kills the program.
+    fn run(&self, call: HookCall) -> BoxFuture<'static, HookResult>;
+
+    /// The daemon is stopping.
+    fn kill_all(&self) {}
+}
+
+impl Hooks {
+    pub const USUAL_TIMEOUT: Span = Span::minutes(10);
+
+    /// The programs that cannot be run from `folder`.
+    pub fn problems(&self, folder: &Path) -> Vec<Problem> {
+        let problem = |(hook, command): (&Hook, &Vec<String>)| {
+            let message = process::find(command.first()?, folder).err()?;
+            Some(Problem::new(format!("hooks.{hook}"), message))
+        };
+        self.commands.iter().filter_map(problem).collect()
+    }
+}

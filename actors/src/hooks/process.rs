@@ -1,0 +1,185 @@
+//! Runs a hook as a child process, with no shell.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::pin::pin;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use dashmap::DashSet;
+use futures::FutureExt;
+use futures::future::{BoxFuture, Either, join, select};
+use rustix::process::{Pid, Signal, kill_process_group};
+use tidemark_events::{Hook, HookExit, HookOutcome};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+use tokio::process::{Child, Command};
+
+use super::{HookCall, HookResult, HookRunner};
+
+/// Of each of its two outputs. The rest is read and thrown away.
+const KEPT_BYTES: u64 = 64 << 10;
+/// So that endless output costs the daemon next to nothing.
+const PAUSE_PAST_THE_LIMIT: Duration = Duration::from_millis(10);
+/// A child that the hook leaves behind may hold its outputs open for ever.
+const LAST_OUTPUT: Duration = Duration::from_millis(200);
+const PATH_IF_UNSET: &str = "/usr/local/bin:/usr/bin:/bin";
+
+#[derive(Clone, Default)]
+pub struct ProcessRunner {
+    /// Each hook leads a process group of its own, so that its children die with it.
+    running: Arc<DashSet<Pid>>,
+}
+
+impl HookRunner for ProcessRunner {
+    fn run(&self, call: HookCall) -> BoxFuture<'static, HookResult> {
+        let runner = self.clone();
+        async move {
+            let name = format!("{} for {}", call.hook, call.server);
+            runner.execute(call, &name).await.unwrap_or_else(|error| {
+                tracing::warn!("{name} could not be run: {error}");
+                HookResult {
+                    exit: HookExit::without_code(HookOutcome::NotStarted),
+                    output: Vec::new(),
+                }
+            })
+        }
+        .boxed()
+    }
+
+    fn kill_all(&self) {
+        for group in self.running.iter() {
+            let _ = kill_process_group(*group, Signal::KILL);
+        }
+    }
+}
+
+impl ProcessRunner {
+    async fn execute(self, call: HookCall, name: &str) -> io::Result<HookResult> {
+        let mut child = spawn(&call)?;
+        let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+        let mut output = Vec::new();
+        let reading = join(keep_output(stdout, &mut output), log_errors(stderr, name));
+
+        let group = ProcessGroup::of(&child, self);
+        let status = match select(pin!(child.wait()), pin!(reading)).await {
+            Either::Left((status, reading)) => {
+                group.leave_alone();
+                let _ = tokio::time::timeout(LAST_OUTPUT, reading).await;
+                status
+            }
+            Either::Right((_, exit)) => {
+                let status = exit.await;
+                group.leave_alone();
+                status
+            }
+        };
+        Ok(HookResult {
+            exit: HookExit::with_code(status?.code()),
+            output,
+        })
+    }
+}
+
+/// Killed when dropped.
+struct ProcessGroup {
+    runner: ProcessRunner,
+    id: Option<Pid>,
+}
+
+impl ProcessGroup {
+    fn of(leader: &Child, runner: ProcessRunner) -> Self {
+        let id = leader
+            .id()
+            .and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        if let Some(id) = id {
+            runner.running.insert(id);
+        }
+        Self { runner, id }
+    }
+
+    /// A hook that has ended may have meant to leave something running.
+    fn leave_alone(mut self) {
+        if let Some(id) = self.id.take() {
+            self.runner.running.remove(&id);
+        }
+    }
+}
+
+impl Drop for ProcessGroup {
+    fn drop(&mut self) {
+        if let Some(id) = self.id {
+            let _ = kill_process_group(id, Signal::KILL);
+            self.runner.running.remove(&id);
+        }
+    }
+}
+
+fn spawn(call: &HookCall) -> io::Result<Child> {
+    let (program, arguments) = call
+        .command
+        .split_first()
+        .ok_or(io::ErrorKind::InvalidInput)?;
+    let output = match call.hook {
+        Hook::BeforeCreate => Stdio::piped(),
+        _ => Stdio::null(),
+    };
+    Command::new(find(program, &call.folder).map_err(io::Error::other)?)
+        .args(arguments)
+        .current_dir(absolute(&call.folder)?)
+        .env_clear()
+        .envs(&call.variables.0)
+        .stdin(Stdio::null())
+        .stdout(output)
+        .stderr(Stdio::piped())
+        .process_group(0)
+        .spawn()
+}
+
+/// A name with a slash is relative to `folder`, and any other is looked for on the `PATH`.
+pub(super) fn find(program: &str, folder: &Path) -> Result<PathBuf, String> {
+    let folder = absolute(folder).map_err(|error| error.to_string())?;
+    let path = std::env::var_os("PATH").unwrap_or(PATH_IF_UNSET.into());
+    which::which_in(program, Some(path), &folder).map_err(|_| {
+        match (program.contains('/'), folder.join(program).is_file()) {
+            (true, true) => format!("{program:?} is not executable; run chmod +x on it"),
+            (true, false) => format!("{program:?} does not exist; paths are relative to the configuration file"),
+            (false, true) => format!("{program:?} is not on the PATH; write \"./{program}\" for the one beside the configuration file"),
+            (false, false) => format!("{program:?} is not on the PATH; install it, or give its path"),
+        }
+    })
+}
+
+fn absolute(folder: &Path) -> io::Result<PathBuf> {
+    std::path::absolute(Path::new(".").join(folder))
+}
+
+async fn keep_output(pipe: Option<impl AsyncRead + Unpin>, output: &mut Vec<u8>) {
+    let Some(mut pipe) = pipe else { return };
+    let _ = (&mut pipe).take(KEPT_BYTES).read_to_end(output).await;
+    discard(pipe).await;
+}
+
+async fn log_errors(pipe: Option<impl AsyncRead + Unpin>, name: &str) {
+    let Some(mut pipe) = pipe else { return };
+    let mut lines = BufReader::new((&mut pipe).take(KEPT_BYTES)).split(b'\n');
+    let mut read = 0;
+    while let Ok(Some(line)) = lines.next_segment().await {
+        tracing::info!("{name}: {}", String::from_utf8_lossy(&line).escape_debug());
+        read += line.len() as u64 + 1;
+    }
+    if read >= KEPT_BYTES {
+        tracing::warn!(
+            "{name}: its error output is cut at {} KiB",
+            KEPT_BYTES >> 10
+        );
+    }
+    discard(pipe).await;
+}
+
+async fn discard(mut pipe: impl AsyncRead + Unpin) {
+    let mut buffer = vec![0; KEPT_BYTES as usize];
+    while pipe.read(&mut buffer).await.is_ok_and(|read| read > 0) {
+        tokio::time::sleep(PAUSE_PAST_THE_LIMIT).await;
+    }
+}

@@ -1,0 +1,172 @@
+//! One run of one hook for one server.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tidemark_engine::rules::hooks;
+use tidemark_engine::state::hooks::HookRun;
+use tidemark_engine::{Group, NotReady, note_waiting};
+use tidemark_events::{
+    Event, GroupName, Hook, HookExit, HookOutcome, ServerInfo, ServerName, ServerRef, Time,
+};
+use tidemark_query::words::hook_wait;
+
+use super::job::{Halt, PAUSE};
+use crate::blueprint::HookValues;
+use crate::hooks::{HookCall, HookResult, Variables};
+use crate::{Environment, GroupHandle, Stopped, Views};
+
+/// What `before_create` printed for each requested server, so that a retried call mints no second
+/// key. It is never stored.
+pub(super) type HookOutputs = Rc<RefCell<BTreeMap<ServerName, HookValues>>>;
+
+pub(super) struct HookJob {
+    pub group: GroupName,
+    pub server: ServerRef,
+    pub hook: Hook,
+    pub handle: GroupHandle,
+    pub environment: Environment,
+    pub views: Arc<Views>,
+}
+
+impl HookJob {
+    pub async fn run(self) -> Result<(), Stopped> {
+        match self.attempt().await {
+            Err(Halt::Stopped) => return Err(Stopped),
+            Err(_) => self.environment.clock.sleep(PAUSE).await,
+            Ok(_) => {}
+        }
+        Ok(())
+    }
+
+    /// It is killed as soon as the log no longer wants it.
+    pub async fn attempt(&self) -> Result<HookResult, Halt> {
+        let (call, timeout) = self.call().ok_or(Halt::NotNow)?;
+        let (server, hook) = (self.server.clone(), self.hook);
+        let start = move |group: &Group, now| start(group, server, hook, now);
+        self.handle
+            .propose(start)
+            .await?
+            .map_err(|()| Halt::NotNow)?;
+        self.note_waiting().await?;
+
+        let running = tokio::time::timeout(timeout, self.environment.hook_runner.run(call));
+        let result = tokio::select! {
+            biased;
+            result = running => result.unwrap_or(HookResult {
+                exit: HookExit::without_code(HookOutcome::TimedOut),
+                output: Vec::new(),
+            }),
+            () = self.until_unwanted() => return Err(Halt::NotNow),
+        };
+        let (server, exit) = (self.server.clone(), result.exit);
+        let end = move |group: &Group, now| end(group, server, hook, exit, now).ok_or(());
+        self.handle.propose(end).await?.map_err(|()| Halt::NotNow)?;
+        self.note_waiting().await?;
+        Ok(result)
+    }
+
+    fn call(&self) -> Option<(HookCall, Duration)> {
+        let hooks = self.views.hooks.get(&self.group)?.clone();
+        let mut variables = Variables::new(
+            &self.environment.secret_names,
+            &self.group,
+            &self.server.name,
+        );
+        self.views.group(&self.group, |group| {
+            if let Some(info) = info_of(group, &self.server) {
+                variables.describe(info, group.address_of(info));
+            }
+        });
+        let call = HookCall {
+            hook: self.hook,
+            server: self.server.name.clone(),
+            command: hooks.commands.get(&self.hook)?.clone(),
+            folder: self.environment.folder.clone(),
+            variables,
+        };
+        Some((call, Duration::from_secs(hooks.timeout.0.into())))
+    }
+
+    async fn until_unwanted(&self) {
+        let is_wanted =
+            |group: &Group| run_of(group, &self.server, self.hook).is_some_and(|it| it.is_running);
+        let mut head = self.views.subscribe();
+        while self.views.group(&self.group, is_wanted) == Some(true) && head.changed().await.is_ok()
+        {
+        }
+    }
+
+    /// If the server never serves, this is what it is said to have waited for.
+    async fn note_waiting(&self) -> Result<(), Stopped> {
+        let server = self.server.clone();
+        let news = move |group: &Group| {
+            let member = group.member(&server)?;
+            let run = member.hook().filter(|it| it.hook == Hook::BeforeServe)?;
+            note_waiting(
+                member,
+                &NotReady {
+                    answer: hook_wait(run),
+                    lasting: false,
+                },
+            )
+        };
+        self.handle
+            .derive(move |group| Vec::from_iter(news(group)))
+            .await
+    }
+}
+
+fn start(group: &Group, server: ServerRef, hook: Hook, now: Time) -> Result<Vec<Event>, ()> {
+    let is_due = match hook {
+        Hook::BeforeCreate => group.member(&server).is_some_and(|it| !it.is_leaving()),
+        _ => hooks::due(group, now).any(|(due, run)| due.id == server.id && run.hook == hook),
+    };
+    if !is_due {
+        return Err(());
+    }
+    let attempt = run_of(group, &server, hook)
+        .map_or(0, |run| run.attempts)
+        .saturating_add(1);
+    Ok(vec![Event::HookStarted {
+        server,
+        hook,
+        attempt,
+    }])
+}
+
+fn end(
+    group: &Group,
+    server: ServerRef,
+    hook: Hook,
+    exit: HookExit,
+    now: Time,
+) -> Option<Vec<Event>> {
+    let run = run_of(group, &server, hook).filter(|run| run.is_running)?;
+    Some(vec![Event::HookEnded {
+        attempt: run.attempts,
+        given_up: exit.outcome != HookOutcome::Succeeded && hooks::is_last_try(run, now),
+        server,
+        hook,
+        outcome: exit.outcome,
+        exit_code: exit.exit_code,
+    }])
+}
+
+fn run_of<'a>(group: &'a Group, server: &ServerRef, hook: Hook) -> Option<&'a HookRun> {
+    let run = match hook {
+        Hook::AfterDelete => &group.departed(server)?.run,
+        _ => group.member(server)?.hook()?,
+    };
+    (run.hook == hook).then_some(run)
+}
+
+fn info_of<'a>(group: &'a Group, server: &ServerRef) -> Option<&'a ServerInfo> {
+    match group.member(server) {
+        Some(member) => member.info.as_ref(),
+        None => Some(&group.departed(server)?.info),
+    }
+}

@@ -1,0 +1,94 @@
+//! Hooks that take simulated time, and fail or hang when told to.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use futures::FutureExt;
+use futures::future::{BoxFuture, pending};
+use serde_json::json;
+use tidemark_actors::Clock;
+use tidemark_actors::hooks::{HookCall, HookResult, HookRunner};
+use tidemark_events::{Hook, HookExit};
+
+const RUN_TIME: Duration = Duration::from_secs(8);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HookFault {
+    Fails,
+    Hangs,
+}
+
+#[derive(Clone, Debug)]
+pub struct HookRecord {
+    pub hook: Hook,
+    pub server: String,
+    pub started: DateTime<Utc>,
+    pub succeeded: Option<DateTime<Utc>>,
+    /// Its `TIDEMARK_` variables.
+    pub facts: BTreeMap<String, String>,
+}
+
+#[derive(Default)]
+pub struct HookScript {
+    /// Each lasts until its time.
+    pub faults: Vec<(Hook, HookFault, DateTime<Utc>)>,
+    pub runs: Vec<HookRecord>,
+}
+
+/// It outlives the simulated process. `before_create` prints `{"key": "key-for-NAME"}`.
+#[derive(Clone, Default)]
+pub struct SimulatedHooks(Arc<Mutex<HookScript>>);
+
+impl SimulatedHooks {
+    pub fn lock(&self) -> MutexGuard<'_, HookScript> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub(super) struct SimulatedRunner {
+    pub hooks: SimulatedHooks,
+    pub clock: Arc<dyn Clock>,
+}
+
+impl HookRunner for SimulatedRunner {
+    fn run(&self, call: HookCall) -> BoxFuture<'static, HookResult> {
+        let (hooks, clock) = (self.hooks.clone(), self.clock.clone());
+        let (mut script, now) = (self.hooks.lock(), clock.instant());
+        let mut faults = script.faults.iter();
+        let fault = faults
+            .find(|(hook, _, until)| *hook == call.hook && now < *until)
+            .map(|it| it.1);
+        let variables = call.variables.texts().into_iter();
+        let facts = variables.filter(|(name, _)| name.starts_with("TIDEMARK_"));
+        let index = script.runs.len();
+        script.runs.push(HookRecord {
+            hook: call.hook,
+            server: call.server.to_string(),
+            started: now,
+            succeeded: None,
+            facts: facts
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+        });
+
+        async move {
+            tokio::time::sleep(RUN_TIME).await;
+            let code = match fault {
+                Some(HookFault::Hangs) => pending().await,
+                Some(HookFault::Fails) => 3,
+                None => {
+                    hooks.lock().runs[index].succeeded = Some(clock.instant());
+                    0
+                }
+            };
+            let output = json!({ "key": format!("key-for-{}", call.server) });
+            HookResult {
+                exit: HookExit::with_code(Some(code)),
+                output: output.to_string().into(),
+            }
+        }
+        .boxed()
+    }
+}

@@ -1,0 +1,145 @@
+//! The tests of what a group's new servers would be made from.
+
+use tidemark_actors::inspector::Inspector;
+use tidemark_engine::Group;
+use tidemark_engine::rules::labels;
+use tidemark_engine::rules::selector::selects;
+use tidemark_events::{Blueprint, Problem};
+use tidemark_hetzner::Error;
+use tidemark_query::words::{counted, list, unusable};
+
+use super::findings::{Findings, Outcome};
+use super::group::until_live;
+
+const PLACEMENT_GROUP_LIMIT: usize = 10;
+
+pub(super) async fn check(
+    found: &mut Findings,
+    group: &Group,
+    inspector: &Inspector,
+) -> Result<(), Error> {
+    let name = group.name();
+    let blueprint = match inspector.blueprint(group).await? {
+        Ok(Some(blueprint)) => blueprint,
+        Ok(None) => {
+            let text = "there is no template; going live needs one, such as template = { \
+                        image_selector = \"app=web\" }; networks are tested with it";
+            found.add(name, "image", until_live(group), text);
+            return Ok(());
+        }
+        Err(problems) => {
+            for problem in problems {
+                found.add(
+                    name,
+                    test_of(&problem),
+                    until_live(group),
+                    problem.to_string(),
+                );
+            }
+            return Ok(());
+        }
+    };
+
+    let images = blueprint
+        .placements
+        .iter()
+        .map(|it| format!("{it} from image {}", it.image));
+    found.add(name, "image", Outcome::Passed, list(images, "or else"));
+    for it in &blueprint.unusable {
+        found.add(name, test_of(&it.problem), until_live(group), unusable(it));
+    }
+    let firewalls = count_firewalls(group, &blueprint, inspector).await?;
+    found.add(
+        name,
+        "networks",
+        Outcome::Passed,
+        networks(group, &blueprint, firewalls),
+    );
+    for (test, text) in warnings(group, &blueprint, firewalls, inspector) {
+        found.add(name, test, Outcome::Warned, text);
+    }
+    Ok(())
+}
+
+fn test_of(problem: &Problem) -> &'static str {
+    match problem.field.trim_start_matches("template.") {
+        "image" | "image_selector" => "image",
+        "networks" | "use_private_ip" => "networks",
+        _ => "template",
+    }
+}
+
+/// Those that its labels bring count too.
+async fn count_firewalls(
+    group: &Group,
+    blueprint: &Blueprint,
+    inspector: &Inspector,
+) -> Result<usize, Error> {
+    let mut firewalls = blueprint.options.firewalls.clone();
+    let labels = group.owner.added_to(&blueprint.options.labels);
+    for (id, selector) in inspector.firewall_selectors().await? {
+        if selects(&selector, &labels) && !firewalls.contains(&id) {
+            firewalls.push(id);
+        }
+    }
+    Ok(firewalls.len())
+}
+
+fn networks(group: &Group, blueprint: &Blueprint, firewalls: usize) -> String {
+    let options = &blueprint.options;
+    let balancer = group.cloud.balancer.as_ref();
+    let joining = balancer.and_then(|it| labels::joining(&options.labels, &group.owner, it).ok());
+    let reached = match joining.filter(|labels| !labels.is_empty()) {
+        Some(labels) => {
+            let each = labels.iter().map(|(key, value)| format!("{key}={value}"));
+            format!(
+                "it joins the load balancer by {}, once it is ready",
+                list(each, "and")
+            )
+        }
+        None if options.use_private_ip => "reached on the private address".into(),
+        None => "reached on the public address".into(),
+    };
+    format!(
+        "{} and {}; {reached}",
+        counted(options.networks.len(), "network"),
+        counted(firewalls, "firewall")
+    )
+}
+
+fn warnings(
+    group: &Group,
+    blueprint: &Blueprint,
+    firewalls: usize,
+    inspector: &Inspector,
+) -> Vec<(&'static str, String)> {
+    let mut warnings = Vec::new();
+    for image in &blueprint.deprecated_images {
+        warnings.push((
+            "image",
+            format!(
+                "the image {image} is deprecated, and Hetzner will withdraw it; choose a newer one"
+            ),
+        ));
+    }
+    if firewalls == 0 && blueprint.is_public() {
+        let text = "new servers have a public address and no firewall, so every port is open; set template.firewalls";
+        warnings.push(("firewall", text.into()));
+    }
+    if blueprint.options.ssh_keys.is_empty() {
+        let text = "with no SSH key, Hetzner mails a root password for each new server; set template.ssh_keys";
+        warnings.push(("SSH key", text.into()));
+    }
+    if let Some(file) = inspector.ignored_user_data(group) {
+        warnings.push(("user data", format!(
+            "cloud-init would ignore {file}; begin it with the line #cloud-config, or with #! for a script"
+        )));
+    }
+    let room = blueprint.placement_groups().count() * PLACEMENT_GROUP_LIMIT;
+    if room > 0 && group.settings().max as usize > room {
+        warnings.push(("template", format!(
+            "a placement group holds {PLACEMENT_GROUP_LIMIT} servers, so past {room} new ones are created outside; list more in placement_group"
+        )));
+    }
+    warnings
+}

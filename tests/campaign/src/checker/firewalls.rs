@@ -1,0 +1,78 @@
+//! No server stands open through anything that Tidemark did, nor for long through what others did.
+
+use chrono::TimeDelta;
+use tidemark_events::Mode;
+use tidemark_sim::cloud::{Call, Period, ServerRecord};
+
+use super::calls::IN_FLIGHT;
+use super::{Case, Verdict, calls_between, causes, require};
+use crate::fault_log::Instant;
+
+/// From the read that shows a firewall missing until it is asked for again.
+const REACTION: TimeDelta = TimeDelta::minutes(1);
+
+pub(super) fn check(case: &Case<'_>) -> Verdict {
+    for server in case.servers().filter(|it| !it.own) {
+        for period in &server.unprotected {
+            check_cause(case, server, period.from)?;
+            check_reaction(case, server, period)?;
+        }
+    }
+    Ok(())
+}
+
+fn attaches(call: &Call, server: &ServerRecord) -> bool {
+    let body = call.body.as_deref().unwrap_or_default();
+    call.path.ends_with("/apply_to_resources") && body.contains(&format!(":{}}}", server.id))
+}
+
+fn check_cause(case: &Case<'_>, server: &ServerRecord, from: Instant) -> Verdict {
+    let meddled = case
+        .all
+        .fault_log
+        .last_meddling((case.place.project, server.id), from);
+    let is_anothers = meddled.is_some_and(|meddled| {
+        let since = calls_between(
+            case.cloud,
+            meddled + TimeDelta::seconds(1),
+            from - IN_FLIGHT,
+        );
+        // A server that is still booting when it loses its firewall is open only once it runs.
+        let was_booting = server
+            .attachments
+            .first()
+            .is_none_or(|it| from <= it.attached);
+        from - meddled <= IN_FLIGHT
+            || (was_booting && !since.iter().any(|it| it.usable && attaches(it, server)))
+    });
+    require(is_anothers, from, "firewall", || {
+        format!("{} runs without it", server.name)
+    })
+}
+
+fn check_reaction(case: &Case<'_>, server: &ServerRecord, period: &Period) -> Verdict {
+    let until = period.until.unwrap_or(case.all.end);
+    let reads = case.roster.reads.iter();
+    for read in reads.filter(|it| period.from < it.began && it.at + REACTION < until) {
+        let by = read.at + REACTION;
+        let may_write = |at| {
+            case.claims.is_managed(&server.name, at)
+                && case
+                    .claims
+                    .settings(at)
+                    .is_some_and(|it| it.mode != Mode::Observe)
+        };
+        let is_excused = !may_write(read.began)
+            || !may_write(by)
+            || case.all.clock.unbroken_since(by) > read.began
+            || server.shutdown.is_some_and(|at| at <= by)
+            || causes::has_step_failed(case, by);
+        let has_asked = calls_between(case.cloud, read.began, by)
+            .iter()
+            .any(|it| attaches(it, server));
+        require(is_excused || has_asked, by, "firewall", || {
+            format!("{} did not get it back", server.name)
+        })?;
+    }
+    Ok(())
+}
