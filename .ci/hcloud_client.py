@@ -14,6 +14,7 @@ from typing import TypeVar
 from urllib.parse import urlsplit
 
 from hcloud import APIException, Client
+from hcloud.firewalls import FirewallResource
 from hcloud.images import Image
 from hcloud.load_balancers import BoundLoadBalancer, LoadBalancerTarget
 from hcloud.locations import Location
@@ -101,6 +102,20 @@ def create(client: Client) -> BoundServer:
     return created.server
 
 
+def change_firewall(client: Client, server: BoundServer) -> None:
+    firewall = present(client.firewalls.get_by_name("web"), "firewall")
+    resources = [FirewallResource(type="server", server=server)]
+    for change, count in [
+        (firewall.remove_from_resources, 0),
+        (firewall.apply_to_resources, 1),
+    ]:
+        for action in change(resources):
+            action.wait_until_finished()
+        server.reload()
+        public = present(server.public_net, "public interface")
+        expect("firewalls", len(public.firewalls or []), count)
+
+
 def read_metrics(
     server: BoundServer, balancer: BoundLoadBalancer, end: datetime
 ) -> None:
@@ -138,7 +153,7 @@ def main() -> None:
     own = client.servers.get_all(label_selector="role=web")
     expect("own servers", [server.name for server in own], ["web-1", "web-2"])
     expect("server types", len(client.server_types.get_all()), 4)
-    expect("locations", len(client.locations.get_all()), 3)
+    expect("locations", len(client.locations.get_all()), 4)
     balancer = present(client.load_balancers.get_by_name("web-lb"), "load balancer")
     expect("own server's health", health(balancer, own[0]), ["healthy"])
 
@@ -150,6 +165,8 @@ def main() -> None:
         ),
     )
     expect("new labels", server.update(labels={"a": "b"}).labels, {"a": "b"})
+
+    change_firewall(client, server)
 
     target = LoadBalancerTarget(type="server", server=server, use_private_ip=True)
     balancer.add_target(target).wait_until_finished()

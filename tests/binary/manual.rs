@@ -2,16 +2,23 @@
 
 use crate::stage::{LIVE, Stage};
 
-/// Every line of the page's `sh` blocks that calls `tidemark`, but for the daemon itself.
-pub fn commands(page: &str) -> Vec<Vec<String>> {
+/// The page's code blocks in one language.
+pub fn blocks(page: &str, language: &str) -> Vec<String> {
     let text =
         std::fs::read_to_string(format!("{}/docs/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
-    let blocks = text
-        .split("```sh\n")
-        .skip(1)
-        .map(|rest| rest.split("```").next().unwrap());
+    let opening = format!("```{language}\n");
+    let blocks = text.split(&opening).skip(1);
+    blocks
+        .map(|rest| rest.split("```").next().unwrap().into())
+        .collect()
+}
+
+/// Every line of the page's `sh` blocks that calls `tidemark`, but for the daemon itself.
+pub fn commands(page: &str) -> Vec<Vec<String>> {
+    let blocks = blocks(page, "sh");
     let calls = blocks
-        .flat_map(str::lines)
+        .iter()
+        .flat_map(|block| block.lines())
         .filter_map(|line| line.strip_prefix("tidemark "))
         .filter(|call| *call != "run");
     let all: Vec<_> = calls
@@ -40,10 +47,52 @@ fn follow(page: &str) -> Stage {
 }
 
 #[test]
-fn the_page_on_deploying_renews_the_servers() {
-    let stage = follow("deploying.md");
+fn the_page_on_deploying_runs_its_hooks_and_renews_the_servers() {
+    let mut stage = Stage::with_cloud(&["--boot-time", "20s"]);
+    let page = "deploying.md";
+    stage.write(
+        "tidemark.toml",
+        &format!("listen = \"127.0.0.1:0\"\n{}", blocks(page, "toml")[0]),
+    );
+    stage.write("cloud-init.yaml.j2", &blocks(page, "yaml")[0]);
+    stage.script("mint-key", "echo '{\"join_key\": \"minted\"}'");
+    stage.script("deploy", "echo $TIDEMARK_SERVER_NAME >>deployed");
+    stage.start();
+    stage.await_group("a managed server", |group| group["counted"] == 3);
+    commands(page)
+        .iter()
+        .for_each(|command| _ = run(&stage, command));
+
     let created = stage.created();
     assert!(!created[0]["deleted"].is_null() && created[0]["image"] != created[1]["image"]);
+    assert!(created[1]["user_data"].as_str().unwrap().contains("minted"));
+    assert_eq!(stage.read("deployed").lines().count(), 2);
+}
+
+#[test]
+fn the_page_on_terraform_scales_by_label() {
+    let mut stage = Stage::with_cloud(&["--targeting", "selector", "--firewall-by-label"]);
+    let page = "terraform.md";
+    commands(page)
+        .iter()
+        .for_each(|command| _ = run(&stage, command));
+    stage.write(
+        "tidemark.toml",
+        &format!("listen = \"127.0.0.1:0\"\n{}", blocks(page, "toml")[0]),
+    );
+    stage.start();
+    stage.await_group("two managed servers", |group| group["counted"] == 4);
+
+    for server in stage.created() {
+        assert!(
+            server["labels"]["role"] == "web" && server["location"] == "nbg1",
+            "{server}"
+        );
+        assert!(
+            server["unprotected"].as_array().unwrap().is_empty(),
+            "{server}"
+        );
+    }
 }
 
 #[test]

@@ -311,7 +311,14 @@ impl Survey<'_> {
                         .as_ref()
                         .is_some_and(|seed| seed.name == *it.info.name)
                 };
-                let own = servers.filter(|it| it.info.owner.is_none() && self.belongs(it));
+                // A managed server that has lost its labels is still none of the user's.
+                let is_managed = |it: &Listed| {
+                    self.group
+                        .managed()
+                        .any(|member| member.id() == Some(it.info.id))
+                };
+                let own = servers
+                    .filter(|it| it.info.owner.is_none() && self.belongs(it) && !is_managed(it));
                 own.min_by_key(|it| (!is_current(it), it.info.created, it.info.id))
             }
         };

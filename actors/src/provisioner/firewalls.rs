@@ -53,9 +53,12 @@ fn matching<'a>(
     })
 }
 
-fn has_caught_up(selector: &FirewallResource, server: &ServerInfo) -> bool {
-    let matched = selector.applied_to_resources.as_ref();
-    matched.is_none_or(|all| all.iter().any(|it| it.is_server(server.id.0)))
+/// Whether a selector that matches the server has caught up with it.
+fn follows_labels(firewall: &Firewall, server: &ServerInfo) -> bool {
+    matching(firewall, &server.labels).any(|selector| {
+        let matched = selector.applied_to_resources.as_ref();
+        matched.is_none_or(|all| all.iter().any(|it| it.is_server(server.id.0)))
+    })
 }
 
 impl Job {
@@ -90,8 +93,14 @@ impl Job {
             return Ok(());
         }
 
-        for firewall in lost.iter().filter(|it| !listed.has_by_id(**it, info)) {
-            self.change_firewall(calls::apply_firewall(*firewall, info.id.0))
+        for firewall in lost.iter().filter_map(|it| listed.get(*it)) {
+            // While a label brings it, the server shows it as applied. So only an action of this very step
+            // proves that an attachment by id, such as one from before a crash, has taken effect.
+            if listed.has_by_id(firewall.id, info) && follows_labels(firewall, info) {
+                self.change_firewall(calls::remove_firewall(firewall.id, info.id.0))
+                    .await?;
+            }
+            self.change_firewall(calls::apply_firewall(firewall.id, info.id.0))
                 .await?;
         }
         for _ in 0..LOOKS_UNTIL_APPLIED {
@@ -129,11 +138,11 @@ impl Job {
             .iter()
             .filter_map(|it| listed.get(*it))
         {
-            let selectors: Vec<_> = matching(firewall, &info.labels).collect();
-            if selectors.is_empty() || !listed.has_by_id(firewall.id, &info) {
+            let is_matched = matching(firewall, &info.labels).next().is_some();
+            if !is_matched || !listed.has_by_id(firewall.id, &info) {
                 continue;
             }
-            if !selectors.iter().any(|it| has_caught_up(it, &info)) {
+            if !follows_labels(firewall, &info) {
                 let message = format!(
                     "the firewall {} does not follow its labels yet",
                     firewall.id

@@ -5,7 +5,7 @@ use tidemark_events::{AddCause, Event, Health, Minute, ServerRef, Time};
 
 use super::placements::note_boot;
 use super::readings::{count_servers, open_history};
-use crate::rules::overload;
+use crate::rules::{labels, overload};
 use crate::{Group, Life, Member};
 
 pub(super) fn take_inventory(group: &mut Group, minute: Minute) {
@@ -16,7 +16,7 @@ pub(super) fn take_inventory(group: &mut Group, minute: Minute) {
         open_history(group, minute - 1);
     }
     for index in 0..group.members.len() {
-        let next = next_life(&group.members[index], minute, is_new_minute);
+        let next = next_life(group, &group.members[index], minute, is_new_minute);
         if matches!(next, Life::Healthy { .. }) {
             note_recovery(group, index, minute);
         }
@@ -40,13 +40,17 @@ pub fn apply_verdict(group: &mut Group, event: &Event, at: Time) {
     }
 }
 
-fn next_life(member: &Member, minute: Minute, is_new_minute: bool) -> Life {
-    let is_timed = member.info.is_some() && member.awaits_selector().is_none();
+fn next_life(group: &Group, member: &Member, minute: Minute, is_new_minute: bool) -> Life {
+    let cannot_rejoin = labels::cannot_rejoin(group, member);
+    let awaits_selector =
+        member.is_on_its_way() && member.awaits_selector().is_some() && !cannot_rejoin;
+    let is_timed = member.info.is_some() && !awaits_selector;
     let elapsed = u32::from(is_new_minute && is_timed);
-    // Off the load balancer, its probe is all that tells of its health.
     let health = match member.health {
         _ if member.is_withheld() => Health::Unknown,
+        // Off the load balancer, its probe is all that tells of its health.
         Health::Unknown if member.waiting_for().is_some() => Health::Unhealthy,
+        Health::Unknown if cannot_rejoin => Health::Unhealthy,
         health => health,
     };
     match (member.life, health) {

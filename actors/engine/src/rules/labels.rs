@@ -1,5 +1,6 @@
 //! Label targets: the labels by which a server joins the load balancer, and leaves it.
 
+use super::ownership;
 use tidemark_events::{Balancer, Labels, Owner, Target};
 
 use super::selector::{Selector, selects};
@@ -90,7 +91,16 @@ pub fn is_held_by_a_selector(group: &Group, member: &Member) -> bool {
     joining.is_empty() || first_match(balancer, &without(&info.labels, &joining)).is_some()
 }
 
-pub fn first_match<'a>(balancer: &'a Balancer, labels: &Labels) -> Option<&'a String> {
+/// Whether it is off the load balancer, and its labels are no longer Tidemark's to put back.
+pub fn cannot_rejoin(group: &Group, member: &Member) -> bool {
+    member.target == Target::None
+        && member.managed.is_some()
+        && member.info.is_some()
+        && !ownership::owns(group, member)
+        && !of(group, member).is_empty()
+}
+
+fn first_match<'a>(balancer: &'a Balancer, labels: &Labels) -> Option<&'a String> {
     balancer.selectors.iter().find(|it| selects(it, labels))
 }
 

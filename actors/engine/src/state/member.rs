@@ -267,7 +267,7 @@ impl Member {
     pub fn awaits_selector(&self) -> Option<Time> {
         let Labelling { are_on, since } = self.managed.as_ref()?.labelling?;
         let is_lagging = match are_on {
-            true => self.is_on_its_way() && self.target == Target::None,
+            true => self.is_awaited() && self.target == Target::None,
             false => self.is_leaving() && self.target == Target::Selected,
         };
         is_lagging.then_some(since)

@@ -86,7 +86,10 @@ fn a_template_that_cannot_work_is_refused_before_anything_is_bought() {
         ),
         ("image_selector = 'app=arm'", "same architecture"),
         ("labels.team = 'a b'", "template.labels.team"),
-        ("labels.role = 'web'", "a label of its own"),
+        (
+            "labels.role = 'web'\npublic_ipv4 = false",
+            "would never list a new server",
+        ),
         (
             "networks = []\nuse_private_ip = true",
             "template.networks: web-lb is in none",

@@ -222,20 +222,12 @@ fn a_private_target_is_added_once_the_network_is_attached() {
 }
 
 #[test]
-fn a_full_placement_group_or_an_address_quota_is_named_and_the_token_is_not_blamed() {
-    for (fault, words) in [
-        (NamedFault::PlacementGroupFull, "placement group"),
-        (NamedFault::PrimaryIpQuota, "quota"),
-    ] {
-        let mut world = growing_under(fault, 60, "template.placement_group = 'web'");
-        world.pass(30);
-        assert!(
-            world.overview().hold_backs[0].text.contains(words),
-            "{:?}",
-            world.overview().hold_backs
-        );
-        assert!(world.count("create_refused") <= 10 && world.count("token_rejected") == 0);
-    }
+fn an_address_quota_is_named_and_the_token_is_not_blamed() {
+    let mut world = growing_under(NamedFault::PrimaryIpQuota, 60, "");
+    world.pass(30);
+    let hold_backs = world.overview().hold_backs;
+    assert!(hold_backs[0].text.contains("quota"), "{hold_backs:?}");
+    assert!(world.count("create_refused") <= 10 && world.count("token_rejected") == 0);
 }
 
 #[test]

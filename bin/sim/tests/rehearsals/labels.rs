@@ -216,6 +216,18 @@ fn a_label_that_a_deploy_takes_off_stays_off_until_the_freeze_ends() {
 }
 
 #[test]
+fn a_server_that_loses_all_its_labels_gets_its_firewall_back_and_a_stand_in() {
+    let mut world = with_one_managed();
+    let name = the_server(&world).name;
+    world.cloud().relabel(&name, Default::default()).unwrap();
+    world.pass(15);
+
+    let stripped = world.created().remove(0);
+    assert!(stripped.labels.is_empty() && stripped.firewall_by_id);
+    assert_eq!((world.overview().counted, world.created().len()), (3, 2));
+}
+
+#[test]
 fn a_server_that_is_kept_keeps_its_place_and_its_firewall() {
     let mut world = with_one_managed();
     world.order(Command::Retire { keep: true }).unwrap();

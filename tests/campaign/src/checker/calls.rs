@@ -125,11 +125,15 @@ fn check_drain(case: &Case<'_>, server: &ServerRecord, at: Instant) -> Verdict {
     };
     // Someone may put it back after the last read, or once it has been told to stop.
     let leaving_since = case.claims.leaving_since(&server.name, at);
+    let told_to_stop = case.claims.last(at, |event| match event {
+        Event::ShutdownRequested { server: it } => (*it.name == *server.name).then_some(()),
+        _ => None,
+    });
     let was_seen = |it: &Attachment| {
         let until = it
             .detached
             .unwrap_or(at)
-            .min(server.shutdown.unwrap_or(at) - IN_FLIGHT);
+            .min(told_to_stop.map_or(at, |it| it.0) - IN_FLIGHT);
         let mut reads = case.roster.reads.iter();
         reads.any(|read| it.attached < read.began && read.at < until)
     };

@@ -373,12 +373,9 @@ impl Tracker {
                 is_healthy.surely = false;
                 is_healthy.possibly |= self.possibly_since.contains_key(&id);
             }
-            if self.await_hook.contains(&id) || self.unlabelled.contains(&id) {
-                is_healthy = Answer {
-                    surely: false,
-                    possibly: false,
-                };
-            }
+            // Without its labels it serves only if it is a direct target too.
+            is_healthy.surely &= !self.await_hook.contains(&id) && !self.unlabelled.contains(&id);
+            is_healthy.possibly &= !self.await_hook.contains(&id);
             if is_member.surely && !is_healthy.possibly && !view.may_be_unknown(id) {
                 down.insert(id);
             }
