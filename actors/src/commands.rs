@@ -138,8 +138,14 @@ impl Commands {
         let (inputs, proposed) = self.look(name, |group| {
             (Inputs::of(group), change::propose(group, &request))
         })?;
-        self.try_template(inputs, proposed.map_err(Declined::Settings)?.0)
-            .await?;
+        let (settings, _) = proposed.map_err(Declined::Settings)?;
+        let [before, mut undefined] =
+            [&inputs.settings, &settings].map(|it| self.environment.prometheus.undefined(it));
+        undefined.retain(|problem| !before.contains(problem));
+        if !undefined.is_empty() {
+            return Err(Declined::Settings(undefined));
+        }
+        self.try_template(inputs, settings).await?;
         let events = move |group: &Group, _| match basis {
             Some(basis) if basis != group.settings_seq => Err(Declined::Outdated),
             _ => change::requested(group, &request, by)
@@ -159,8 +165,10 @@ impl Commands {
     async fn try_template(&self, before: Inputs, settings: Settings) -> Result<(), Declined> {
         let [old, new] = [&before.settings, &settings]
             .map(|it| (it.mode == Mode::Live, it.template.clone(), it.seed.clone()));
-        let is_testable =
-            settings.mode == Mode::Live && old != new && old.2 == new.2 && before.seed.is_some();
+        let is_testable = settings.mode == Mode::Live
+            && old != new
+            && old.2 == new.2
+            && (before.seed.is_some() || settings.min == 0);
         let Some(budget) = self.views.budget(&settings.project).filter(|_| is_testable) else {
             return Ok(());
         };

@@ -190,6 +190,7 @@ impl Daemon {
     /// Groups come first: until its project has a budget, no group can act on outdated settings.
     async fn follow(&self, plan: &Plan) -> Result<(), StartError> {
         self.notifier.follow(plan.webhooks.clone()).await?;
+        self.environment.prometheus.follow(&plan.prometheus);
         self.follow_hooks(plan).await?;
         for name in self
             .views

@@ -2,7 +2,9 @@
 
 use crate::Plan;
 use crate::blueprint::UserData;
+use crate::{busy, prometheus};
 use std::path::Path;
+use tidemark_events::{Amount, Busy, BusyReading, Query};
 use tidemark_hetzner::wire::Firewall;
 
 use tidemark_engine::{Group, Inventory, Project, State};
@@ -151,6 +153,24 @@ impl Inspector {
         };
         let firewalls = self.budget.list(Purpose::Act, calls::firewalls()).await?;
         Ok(firewalls.into_iter().flat_map(of_one).collect())
+    }
+
+    pub async fn query(&self, query: &Query) -> Result<Amount, String> {
+        prometheus::one_value(&self.environment, query).await
+    }
+
+    /// What `busy` says of each running server. The error is that of a query which fails for all.
+    pub async fn busy(&self, group: &Group) -> Result<Vec<BusyReading>, String> {
+        if let Some(Busy::Query {
+            prometheus, query, ..
+        }) = &group.settings().busy
+        {
+            busy::series(&self.environment, prometheus, query).await?;
+        }
+        match busy::Question::new(group, group.loaded_servers().iter()) {
+            Some(question) => Ok(question.ask(&self.environment).await),
+            None => Ok(Vec::new()),
+        }
     }
 
     pub async fn read_prices(&self, group: &mut Group) -> Result<(), Error> {

@@ -3,6 +3,7 @@
 
 mod blueprint;
 mod budget;
+mod busy;
 mod clock;
 mod commands;
 mod convert;
@@ -18,6 +19,7 @@ mod plan;
 mod pollers;
 mod preflight;
 mod probe;
+pub mod prometheus;
 mod provisioner;
 mod series;
 mod stock;
@@ -52,6 +54,7 @@ pub struct Environment {
     pub folder: PathBuf,
     pub hook_runner: Arc<dyn HookRunner>,
     pub secret_names: SecretNames,
+    pub prometheus: prometheus::Sources,
 }
 
 impl Environment {
@@ -63,6 +66,7 @@ impl Environment {
             folder,
             hook_runner: Arc::new(ProcessRunner::default()),
             secret_names: SecretNames::default(),
+            prometheus: prometheus::Sources::default(),
         }
     }
 }

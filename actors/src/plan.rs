@@ -1,6 +1,7 @@
 //! What the configuration asks the daemon to run.
 
 use crate::hooks::Hooks;
+use crate::prometheus::Source;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use tidemark_engine::Group;
@@ -15,6 +16,7 @@ pub struct Plan {
     pub groups: BTreeMap<GroupName, Keys>,
     pub webhooks: Vec<crate::Webhook>,
     pub hooks: BTreeMap<GroupName, Hooks>,
+    pub prometheus: BTreeMap<String, Source>,
     /// The environment variables that it names as holding secrets.
     pub secret_variables: BTreeSet<String>,
 }

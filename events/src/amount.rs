@@ -3,7 +3,7 @@ use std::fmt;
 use crate::two_forms;
 
 /// A reading or a threshold, in thousandths. A missing reading is `None`, never an `Amount`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Amount(pub u64);
 
 impl Amount {

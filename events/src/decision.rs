@@ -27,6 +27,9 @@ pub struct Decision {
     pub in_stopped_by: Vec<Stop>,
     /// Under `auto`, unless the load is unknown.
     pub forecast: Option<crate::Forecast>,
+    /// What woke an empty group.
+    #[serde(default)]
+    pub wake: Option<Wake>,
 }
 
 impl Decision {
@@ -34,6 +37,13 @@ impl Decision {
     pub fn acts(&self) -> bool {
         self.granted > 0 || !self.removed.is_empty()
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Wake {
+    pub metric: Metric,
+    pub total: Amount,
+    pub needs: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,6 +79,9 @@ pub struct HeadroomTest {
     /// How many fewer.
     #[serde(default = "crate::one")]
     pub fewer: u32,
+    /// No server would be left, so this is the highest total, held against `wake_above`.
+    #[serde(default)]
+    pub is_last: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -89,6 +102,7 @@ pub enum Cap {
     Template,
     /// The `before_create` hook failed.
     Hook,
+    OffHours,
 }
 
 impl Cap {
@@ -173,6 +187,10 @@ pub enum Stop {
     /// No surplus server is near the end of its paid hour.
     PaidHour,
     AnotherController,
+    /// The group is empty, and no total is above `wake_above`.
+    Asleep,
+    /// No server that may go is idle.
+    Busy,
 }
 
 /// Why a minute has no decision.

@@ -1,3 +1,4 @@
+use crate::BusyReading;
 use crate::{Hook, HookOutcome};
 use std::sync::Arc;
 
@@ -300,6 +301,20 @@ pub enum Event {
         /// It has failed for too long to be tried again.
         given_up: bool,
     },
+
+    BusyRead {
+        minute: Minute,
+        servers: Vec<BusyReading>,
+    },
+    /// Its paid hour is nearly over and it has no job, so its removal goes on.
+    ServerFoundIdle {
+        server: ServerRef,
+    },
+    OffHoursStarted {
+        max: u32,
+        until: Minute,
+    },
+    OffHoursEnded,
 }
 
 impl Event {
@@ -341,6 +356,7 @@ impl Event {
             | Self::FirewallsPinned { server, .. }
             | Self::FirewallsUnpinned { server }
             | Self::FirewallsRestored { server, .. }
+            | Self::ServerFoundIdle { server }
             | Self::HookStarted { server, .. }
             | Self::HookEnded { server, .. }
             | Self::ServerDisowned { server } => Some(server),

@@ -91,11 +91,22 @@ impl PastLoad {
         (minutes >= LEAST_TELLING_MINUTES).then(|| 100.0 * requests_sum / cpu_sum)
     }
 
-    /// Without the minutes before the first CPU reading and after the last. `None` if there is
+    /// Whether the group was read, and had no server.
+    pub fn was_empty(&self, index: usize) -> bool {
+        self.servers.get(index) == Some(&0)
+            && self
+                .loads
+                .keys()
+                .any(|it| matches!(it, Metric::Query(_)) && self.load(it, index).is_some())
+    }
+
+    /// Without the minutes before the first whose load is known and after the last. `None` if there is
     /// none.
     pub fn trimmed(mut self) -> Option<Self> {
-        let cpu = self.of_metric(&Metric::Cpu);
-        let kept = cpu.iter().position(Option::is_some)?..=cpu.iter().rposition(Option::is_some)?;
+        let is_known =
+            |index: &usize| self.load(&Metric::Cpu, *index).is_some() || self.was_empty(*index);
+        let all = || 0..self.servers.len();
+        let kept = all().find(is_known)?..=all().rfind(is_known)?;
         for loads in self.loads.values_mut() {
             *loads = loads.get(kept.clone())?.to_vec();
         }

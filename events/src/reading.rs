@@ -125,3 +125,19 @@ pub struct Miss {
     pub servers: Vec<ServerId>,
     pub cause: String,
 }
+
+/// What one server's `busy` probe or series said.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BusyReading {
+    pub server: ServerId,
+    /// `None` counts as busy.
+    pub jobs: Option<Amount>,
+    /// Why there is no number.
+    pub cause: Option<String>,
+}
+
+impl BusyReading {
+    pub fn is_idle(&self) -> bool {
+        self.jobs == Some(Amount(0))
+    }
+}

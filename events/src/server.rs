@@ -173,6 +173,10 @@ pub enum AddCause {
     Healing,
     Renewal,
     Adoption,
+    /// In place of an ephemeral server that has finished.
+    Turnover,
+    /// It was to be removed, and has work.
+    Work,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -186,12 +190,22 @@ pub enum RemoveCause {
     StartFailed,
     Renewed,
     Retired,
+    OffHours,
+    /// An ephemeral server has switched itself off.
+    Finished,
 }
 
 impl RemoveCause {
     /// Nothing is wrong with the server: the group has more than it wants.
     pub fn is_surplus(self) -> bool {
-        matches!(self, Self::ScaleIn | Self::AboveMax | Self::Ordered)
+        matches!(
+            self,
+            Self::ScaleIn | Self::AboveMax | Self::Ordered | Self::OffHours
+        )
+    }
+
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Failed | Self::NotReady | Self::StartFailed)
     }
 }
 
@@ -217,6 +231,7 @@ pub enum Step {
     Unlabel,
     UnpinFirewalls,
     RestoreFirewalls,
+    AskBusy,
 }
 
 /// Why Hetzner made no server.
@@ -229,6 +244,8 @@ pub enum Refusal {
     Cancelled,
     /// Its `before_create` hook failed.
     Hook,
+    /// Another server has the name. The next request has another, so nothing backs off.
+    NameTaken,
 }
 
 impl Refusal {
@@ -239,7 +256,7 @@ impl Refusal {
             Self::Quota => Some(Cap::Quota),
             Self::Rejected => Some(Cap::Rejected),
             Self::Hook => Some(Cap::Hook),
-            Self::Cancelled => None,
+            Self::Cancelled | Self::NameTaken => None,
         }
     }
 }

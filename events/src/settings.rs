@@ -1,5 +1,6 @@
 use crate::Labels;
 use crate::Quantity;
+use crate::Source;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -41,6 +42,46 @@ pub struct Settings {
     /// The most that one decision removes. Unless set, that is one, or under `auto` any number.
     #[serde(default)]
     pub scale_in_step: Option<Quantity>,
+    /// A total above this wakes an empty group, and keeps its last server.
+    #[serde(default)]
+    pub wake_above: Amount,
+    #[serde(default)]
+    pub busy: Option<Busy>,
+    /// Its servers switch themselves off when they are done.
+    #[serde(default)]
+    pub ephemeral: bool,
+}
+
+impl Settings {
+    /// Whether the metric is read for the whole group and then divided among its servers.
+    pub fn is_total(&self, metric: &Metric) -> bool {
+        match metric {
+            Metric::Query(name) => self
+                .queries
+                .get(name)
+                .is_some_and(|query| !query.per_server),
+            _ => metric.source() == Source::LoadBalancer,
+        }
+    }
+
+    /// The fewest servers that `min` and the off hours ever allow.
+    pub fn least_size(&self) -> u32 {
+        let ceilings = self.schedules.iter().filter_map(|it| it.max);
+        ceilings.fold(self.min, u32::min)
+    }
+}
+
+/// What says how many jobs each server has.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Busy {
+    Probe(Probe),
+    Query {
+        prometheus: String,
+        query: String,
+        /// The label that holds a server's name or address.
+        label: String,
+    },
 }
 
 /// Both in percent: the CPU to stay under, and the share of minutes that may exceed it.
@@ -126,6 +167,7 @@ pub struct Probe {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Query {
+    /// An address, or the name of a source in the file.
     pub prometheus: String,
     pub query: String,
     pub per_server: bool,
@@ -135,8 +177,12 @@ pub struct Query {
 pub struct Schedule {
     pub start: Start,
     pub duration: Span,
+    /// 0 for off hours.
     pub servers: u32,
     pub lead: Span,
+    /// It lowers the ceiling, and does not raise the floor.
+    #[serde(default)]
+    pub max: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

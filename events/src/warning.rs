@@ -1,3 +1,4 @@
+use crate::ServerName;
 use serde::{Deserialize, Serialize};
 use strum::EnumDiscriminants;
 
@@ -30,6 +31,11 @@ pub enum Warning {
     },
     ImageRolledBack {
         images: Vec<Rollback>,
+    },
+    /// These have long counted as busy for lack of an answer. The cause is that of the first.
+    BusyUnknown {
+        servers: Vec<ServerName>,
+        cause: String,
     },
 }
 

@@ -20,6 +20,7 @@ pub struct Row {
     pub added: u32,
     pub removed: u32,
     pub is_over_threshold: bool,
+    pub is_off_hours: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -38,8 +39,10 @@ pub struct Figures {
 
 impl Row {
     pub fn is_overloaded(&self) -> bool {
-        self.demand
-            .is_some_and(|demand| demand > self.serving.into())
+        !self.is_off_hours
+            && self
+                .demand
+                .is_some_and(|demand| demand > self.serving.into())
     }
 }
 

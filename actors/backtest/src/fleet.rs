@@ -25,6 +25,13 @@ impl<'a> Fleet<'a> {
     pub fn new(model: &'a Model, workload: &Workload) -> Option<Self> {
         let settings = Settings {
             mode: Mode::Live,
+            // No server has a job here, so `busy` would only make each drain last its whole window.
+            drain_window: model
+                .settings
+                .busy
+                .as_ref()
+                .map_or(model.settings.drain_window, |_| Span::minutes(1)),
+            busy: None,
             ..model.settings.clone()
         };
         let by = Requester {
@@ -182,7 +189,8 @@ impl<'a> Fleet<'a> {
             | Step::Label
             | Step::Unlabel
             | Step::UnpinFirewalls
-            | Step::RestoreFirewalls => return None,
+            | Step::RestoreFirewalls
+            | Step::AskBusy => return None,
         })
     }
 

@@ -32,7 +32,7 @@ impl Model {
         let base = json!({ "load_balancer": "simulated", "min": 2, "max": 60, "warm_up": "0s" });
         let keys = change::patched(&base.into(), patch);
         let settings = resolve(&keys, &["simulated".into()], None)?;
-        let (own, counts_requests) = (settings.min, settings.load_balancer.is_some());
+        let (own, counts_requests) = (settings.least_size(), settings.load_balancer.is_some());
         Ok(Self {
             settings,
             own,
@@ -87,6 +87,29 @@ impl Model {
         .to_f64()
     }
 
+    /// What a reader must know of the settings that the model treats in its own way.
+    pub fn caveats(&self) -> Vec<String> {
+        let settings = &self.settings;
+        let all = [
+            (
+                settings.busy.is_some(),
+                "It leaves out busy: here no server has a job, so real ones may stay longer and cost more.",
+            ),
+            (
+                settings.ephemeral,
+                "It leaves out ephemeral: here no server switches itself off.",
+            ),
+            (
+                settings.schedules.iter().any(|it| it.max.is_some()),
+                "No minute of the off hours counts as overloaded.",
+            ),
+        ];
+        all.into_iter()
+            .filter(|it| it.0)
+            .map(|it| it.1.into())
+            .collect()
+    }
+
     /// What a server that runs all the time costs in these minutes.
     pub fn steady_cost(&self, minutes: usize) -> f64 {
         cost::bill(self.prices.iter().copied(), minutes as u64, minutes as u64).to_f64()
@@ -112,10 +135,12 @@ impl Model {
             fleet.observe(minute, workload.readings(index, row.serving, minute));
             let (added, removed) = fleet.decide(minute);
             let is_over_threshold = workload.is_past_a_threshold(fleet.group(), index, row.serving);
+            let is_off_hours = fleet.group().episodes.scheduled.off_hours.is_some();
             run.rows.push(Row {
                 added,
                 removed,
                 is_over_threshold,
+                is_off_hours,
                 ..row
             });
         }

@@ -166,6 +166,11 @@ pub fn caveats(models: &[&Model], past: &PastLoad, workload: &Workload) -> Vec<S
              every scale-in."
         ));
     }
+    for note in models.iter().flat_map(|it| it.caveats()) {
+        if !notes.contains(&note) {
+            notes.push(note);
+        }
+    }
     if models.iter().any(|model| model.settings.auto.is_some()) {
         notes.push(
             "Here auto starts without history, and aims at two thirds of its limit for the first \

@@ -51,6 +51,9 @@ impl Workload {
         let flat_out = past.requests_per_server();
         let by_requests = |index| Some(past.load(&Metric::Requests, index)?.to_f64() / flat_out?);
         let demand = |index| {
+            if past.was_empty(index) {
+                return Some(0.0);
+            }
             let shown = past.load(&Metric::Cpu, index)?.to_f64() / 100.0;
             match by_requests(index) {
                 Some(asked) if past.is_saturated(index) => Some(asked.max(shown)),

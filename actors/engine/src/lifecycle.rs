@@ -1,10 +1,11 @@
 //! What a managed server needs next, in the state that it is in. `fold/member.rs` moves it on.
 
+use crate::rules::busy::IfBusy;
 use tidemark_events::Hook;
 use tidemark_events::{Mode, Power, RemoveCause, ServerInfo, Span, Step, Target, Time};
 
 use crate::rules::paid_hour::{DELETE_MARGIN, SHUTDOWN_LEAD, paid_until};
-use crate::rules::{brake, hooks, labels, ownership, removal};
+use crate::rules::{brake, busy, hooks, labels, ownership, removal};
 use crate::{Exit, Group, Life, Managed, Member};
 
 /// How long a server gets to stop by itself after its shutdown signal.
@@ -75,7 +76,7 @@ fn enter(group: &Group, member: &Member, managed: &Managed, now: Time) -> Option
     };
     // Under a freeze, a deploy tool may have taken it off the load balancer.
     let is_left_off = managed.ever_attached && group.is_frozen(now);
-    if managed.start_failure.is_some() {
+    if managed.start_failure.is_some() || member.life == Life::Finished {
         return None;
     }
     let joining = labels::of(group, member);
@@ -153,6 +154,7 @@ impl Leaving<'_> {
             Exit::Finishing { .. } => (Step::AwaitDrain, now),
             Exit::Draining { until } => (Step::Release, until),
             _ if !may_go_on_leaving(self.group, self.member, now) => return None,
+            Exit::Working { until } => (Step::AskBusy, until),
             Exit::Chosen if has_drain_probe && self.member.is_running() => {
                 (Step::CallDrain, self.after_the_hook(now)?)
             }
@@ -166,13 +168,33 @@ impl Leaving<'_> {
             } if self.may_signal_again() => (Step::Shutdown, now),
             Exit::Stopping { since, .. } => (Step::Delete, self.delete_time(since)),
         };
+        let at = match step {
+            Step::Shutdown | Step::Delete => at.max(self.after_its_jobs(now)),
+            _ => at,
+        };
         Some(Due { step, at })
+    }
+
+    /// The step asks once more, so this only spares it the calls while a job is known to run.
+    fn after_its_jobs(&self, now: Time) -> Time {
+        match busy::if_busy(self.group, self.member, now) {
+            Some(IfBusy::WaitUntil(until))
+                if self
+                    .managed
+                    .work
+                    .as_ref()
+                    .is_some_and(|it| !it.reading.is_idle()) =>
+            {
+                until
+            }
+            _ => Time::default(),
+        }
     }
 
     /// When its `before_remove` hook has succeeded or has had its time.
     fn after_the_hook(&self, now: Time) -> Option<Time> {
         match &self.managed.hook {
-            Some(run) => Some(now.max(run.started? + self.group.settings().drain_window)),
+            Some(run) => Some(now.max(run.started? + busy::drain_window(self.group, self.member))),
             None => Some(now),
         }
     }
@@ -214,7 +236,10 @@ impl Leaving<'_> {
 
     /// The wait costs nothing, and is worth it only for a server that returning load could use.
     fn waits_out_its_hour(&self) -> bool {
+        let has_worked_it_out =
+            self.cause == RemoveCause::ScaleIn && self.group.settings().busy.is_some();
         self.cause.is_surplus()
+            && !has_worked_it_out
             && !self.managed.drain_called
             && self.group.settings().load_balancer.is_some()
     }

@@ -15,4 +15,6 @@ pub use client::{Call, Client, Meter, Outcome, RateLimit};
 pub use error::{ApiError, Error, Handling};
 pub use metrics::Metrics;
 pub use paging::{Listing, PAGE_SIZE, Page};
-pub use transport::{Body, Direct, HttpTransport, Request, Response, Transport, TransportError};
+pub use transport::{
+    Body, Direct, HttpTransport, Request, Response, Roots, Transport, TransportError,
+};

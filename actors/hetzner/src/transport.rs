@@ -1,4 +1,6 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -15,6 +17,32 @@ const LARGE_ANSWERS_AT_ONCE: usize = 2;
 /// As a request's extension: it goes through no proxy, whatever the environment says.
 #[derive(Clone, Copy, Debug)]
 pub struct Direct;
+
+/// As a request's extension: the only certificate authorities that are trusted for it, as PEM.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Roots(Arc<[u8]>);
+
+impl Roots {
+    /// `None` unless it holds a certificate.
+    pub fn from_pem(pem: Vec<u8>) -> Option<Self> {
+        let roots = Self(pem.into());
+        roots.route().is_ok().then_some(roots)
+    }
+
+    fn route(&self) -> Result<Route, TransportError> {
+        let certificates =
+            reqwest::Certificate::from_pem_bundle(&self.0).map_err(connection_failed)?;
+        if certificates.is_empty() {
+            return Err(TransportError::Connection("no certificate to trust".into()));
+        }
+        let builder = reqwest::Client::builder().tls_built_in_root_certs(false);
+        Route::new(
+            certificates
+                .into_iter()
+                .fold(builder, reqwest::ClientBuilder::add_root_certificate),
+        )
+    }
+}
 
 /// As a request's extension: how much of the answer is read. Without one, none is.
 #[derive(Clone, Copy, Debug)]
@@ -46,6 +74,7 @@ pub trait Transport: Send + Sync {
 pub struct HttpTransport {
     proxied: Route,
     direct: Route,
+    private: Mutex<BTreeMap<Roots, Route>>,
 }
 
 #[derive(Clone)]
@@ -61,7 +90,25 @@ impl HttpTransport {
             proxied: Route::new(builder())?,
             // Calls to the user's servers are plain HTTP, and a second set of roots costs memory.
             direct: Route::new(builder().no_proxy().tls_built_in_root_certs(false))?,
+            private: Mutex::default(),
         })
+    }
+
+    fn route(&self, request: &Request) -> Result<Route, TransportError> {
+        if request.extensions().get::<Direct>().is_some() {
+            return Ok(self.direct.clone());
+        }
+        let Some(roots) = request.extensions().get::<Roots>() else {
+            return Ok(self.proxied.clone());
+        };
+        let mut private = self.private.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(route) = private.get(roots) {
+            return Ok(route.clone());
+        }
+        Ok(private
+            .entry(roots.clone())
+            .or_insert(roots.route()?)
+            .clone())
     }
 }
 
@@ -71,12 +118,9 @@ impl Transport for HttpTransport {
         request: Request,
         timeout: Duration,
     ) -> BoxFuture<'static, Result<Response, TransportError>> {
-        let route = match request.extensions().get::<Direct>() {
-            Some(Direct) => self.direct.clone(),
-            None => self.proxied.clone(),
-        };
+        let route = self.route(&request);
         async move {
-            let exchange = tokio::time::timeout(timeout, route.exchange(request));
+            let exchange = tokio::time::timeout(timeout, route?.exchange(request));
             exchange
                 .await
                 .map_err(|_| TransportError::TimedOut(timeout))?

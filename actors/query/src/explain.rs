@@ -189,6 +189,10 @@ impl Explanation {
                 .map(|it| rule_view(group, it, direction))
                 .collect()
         };
+        let serving = group.serving(decision.minute);
+        let work = serving
+            .filter_map(|it| words::work_of(group, it, decision.minute))
+            .collect();
         Self {
             scale_out: Side {
                 rules: views(&decision.scale_out, Direction::Out),
@@ -197,7 +201,11 @@ impl Explanation {
             },
             scale_in: Side {
                 rules: views(&decision.scale_in, Direction::In),
-                guards: words::shrink_guards(decision, group.settings().cooldown),
+                guards: [
+                    words::shrink_guards(decision, group.settings().cooldown),
+                    work,
+                ]
+                .concat(),
                 stopped_by: words::stops(decision, false),
             },
             chosen: decision.removed.iter().map(words::removal).collect(),

@@ -1,6 +1,7 @@
 //! Recomputes each decision from the events before it, and compares.
 
 use serde::Serialize;
+use tidemark_engine::state::episodes::Scheduled;
 use tidemark_engine::{Group, REVISION, State, decide, decide_under_schedule};
 use tidemark_events::{Commit, Decision, Event, GroupName, Minute, RuleTest, Seq, Start};
 
@@ -101,25 +102,33 @@ pub(crate) fn recompute(
     }
 }
 
-fn recorded_schedule(group: &Group, recorded: &[Event]) -> Option<(u32, Minute)> {
+fn recorded_schedule(group: &Group, recorded: &[Event]) -> Scheduled {
+    let mut scheduled = group.episodes.scheduled;
     for event in recorded {
-        match event {
-            Event::ScheduleStarted { servers, until } => return Some((*servers, *until)),
-            Event::ScheduleEnded => return None,
+        match *event {
+            Event::ScheduleStarted { servers, until } => scheduled.floor = Some((servers, until)),
+            Event::ScheduleEnded => scheduled.floor = None,
+            Event::OffHoursStarted { max, until } => scheduled.off_hours = Some((max, until)),
+            Event::OffHoursEnded => scheduled.off_hours = None,
             _ => {}
         }
     }
-    group.episodes.schedule
+    scheduled
 }
 
 /// A zone's rules can move a schedule's run, but cannot invent its servers.
-fn may_be_a_zones_doing(group: &Group, scheduled: Option<(u32, Minute)>) -> bool {
+fn may_be_a_zones_doing(group: &Group, scheduled: Scheduled) -> bool {
     let schedules = &group.settings().schedules;
     let has_zone = schedules
         .iter()
         .any(|it| matches!(&it.start, Start::Cron { timezone, .. } if timezone != "UTC"));
     has_zone
-        && scheduled.is_none_or(|(servers, _)| schedules.iter().any(|it| it.servers == servers))
+        && scheduled
+            .floor
+            .is_none_or(|(servers, _)| schedules.iter().any(|it| it.servers == servers))
+        && scheduled
+            .off_hours
+            .is_none_or(|(max, _)| schedules.iter().any(|it| it.max == Some(max)))
 }
 
 /// Revisions may give other reasons and notes. The figures and the action must be the same.

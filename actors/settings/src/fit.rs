@@ -23,7 +23,7 @@ pub fn unreadable_metrics(settings: &Settings, balancer: &Balancer) -> Vec<Probl
         Preset::Usage => "usage.metric",
         _ => "scale_out",
     };
-    let mut problems = Vec::new();
+    let mut problems = Vec::from_iter(nothing_to_wake(settings, balancer.counts_requests));
     if reads(Metric::Requests) && !balancer.counts_requests {
         let message = format!(
             "{name} has no HTTP or HTTPS service, so it counts no requests; use connections, \
@@ -44,6 +44,21 @@ pub fn unreadable_metrics(settings: &Settings, balancer: &Balancer) -> Vec<Probl
         problems.push(Problem::new(field, message));
     }
     problems
+}
+
+/// An empty group has no CPU to read, so it would stay empty for ever.
+pub(crate) fn nothing_to_wake(settings: &Settings, counts_requests: bool) -> Option<Problem> {
+    let is_read = |metric: &Metric| *metric != Metric::Requests || counts_requests;
+    let reads_a_total = settings
+        .scale_out
+        .iter()
+        .any(|it| settings.is_total(&it.metric) && is_read(&it.metric));
+    if settings.min > 0 || reads_a_total || settings.schedules.iter().any(|it| it.servers > 0) {
+        return None;
+    }
+    let message = "is 0, and nothing could wake the group; scale out on a total, such as a query that is not \
+                   per_server or a load balancer's requests or connections, or add a schedule with servers, or set min = 1";
+    Some(Problem::new("min", message))
 }
 
 pub fn unswitchable_selector(

@@ -11,12 +11,14 @@ pub mod suggest;
 mod table;
 mod template;
 
+use tidemark_events::Amount;
 use tidemark_events::Quantity;
 use tidemark_events::{
     Allowance, Keys, Mode, Money, Preset, Probe, Problem, ProjectName, Settings, Span,
 };
 
 pub use fit::{misfits, shared_balancer, unreadable_metrics, unswitchable_selector};
+pub use metrics::undefined_sources;
 pub use presets::values as preset_values;
 
 pub use table::{Table, plain_address, read_keys};
@@ -46,6 +48,12 @@ pub fn resolve(
             .map(|earlier| earlier.preset_values.clone());
         let values = kept.unwrap_or_else(|| presets::values(preset));
         let (min, max) = range(table);
+        let busy = metrics::busy(table);
+        let usual_drain = if busy.is_some() {
+            Span::hours(1)
+        } else {
+            Span::minutes(1)
+        };
         let (load_balancer, members) = membership(table);
         let (memory_port, queries) = metrics::read(table);
         let mut settings = Settings {
@@ -75,7 +83,7 @@ pub fn resolve(
             monthly_ceiling: monthly_ceiling(table),
             drain_window: table
                 .span("drain_window", Span(0)..=DAY)
-                .unwrap_or(Span::minutes(1)),
+                .unwrap_or(usual_drain),
             readiness_deadline: table
                 .span("readiness_deadline", Span::minutes(1)..=DAY)
                 .unwrap_or(Span::minutes(15)),
@@ -91,8 +99,18 @@ pub fn resolve(
             preset_values: values,
             auto: (preset == Preset::Auto).then(|| policy::auto(table)),
             scale_in_step: table.quantity("scale_in_step"),
+            wake_above: table
+                .amount("wake_above", Amount(0)..=policy::LARGEST)
+                .unwrap_or_default(),
+            busy,
+            ephemeral: table.flag("ephemeral").unwrap_or(false),
         };
         (settings.scale_out, settings.scale_in) = policy::rules(table, &settings);
+        if !settings.scale_out.is_empty()
+            && let Some(problem) = fit::nothing_to_wake(&settings, settings.load_balancer.is_some())
+        {
+            table.refuse(&problem.field, problem.message);
+        }
         if table.has("hooks") {
             table.refuse("hooks", "run programs, so only the configuration file can set them; edit it, and send SIGHUP");
         }
@@ -129,9 +147,9 @@ fn project(table: &Table<'_>, projects: &[ProjectName]) -> ProjectName {
 }
 
 fn range(table: &Table<'_>) -> (u32, u32) {
-    let [min, max] = [("min", 2), ("max", 5)].map(|(key, default)| {
+    let [min, max] = [("min", 0, 2), ("max", 1, 5)].map(|(key, least, default)| {
         if table.has(key) {
-            table.count(key, 1..=MOST_SERVERS)
+            table.count(key, least..=MOST_SERVERS)
         } else {
             Some(default)
         }
@@ -211,8 +229,11 @@ fn probe(table: &Table<'_>, key: &'static str) -> Option<Probe> {
         return None;
     }
     let example = format!("{{ port = 8080, path = \"/{key}\" }}");
-    let fields = table.table(key, &example)?;
-    fields.require(&["port", "path"], &example);
+    probe_of(&table.table(key, &example)?, &example)
+}
+
+fn probe_of(fields: &Table<'_>, example: &str) -> Option<Probe> {
+    fields.require(&["port", "path"], example);
     let is_path = |path: &String| {
         path.starts_with('/')
             && path

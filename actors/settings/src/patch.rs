@@ -15,6 +15,9 @@ const EXCLUSIVE_KEYS: [(&str, &str); 6] = [
     ("behavior", "scale_in_seconds"),
 ];
 
+const BUSY_PROBE: &[&str] = &["port", "path"];
+const BUSY_QUERY: &[&str] = &["prometheus", "query", "label"];
+
 pub fn patched(keys: &Keys, patch: &Keys) -> Keys {
     without_other_presets(merged(keys, &patch.0), Some(patch))
 }
@@ -59,6 +62,14 @@ fn merge(table: &mut Map<String, Value>, patch: &Map<String, Value>) {
     {
         if patch.get(set).is_some_and(|value| !value.is_null()) {
             table.shift_remove(other_key);
+        }
+    }
+    for (one, other) in [(BUSY_PROBE, BUSY_QUERY), (BUSY_QUERY, BUSY_PROBE)] {
+        let sets_it = patch
+            .get("busy")
+            .is_some_and(|busy| one.iter().any(|key| !busy[key].is_null()));
+        if let (true, Some(Value::Object(busy))) = (sets_it, table.get_mut("busy")) {
+            busy.retain(|key, _| !other.contains(&key.as_str()));
         }
     }
     for (key, value) in patch {

@@ -21,7 +21,12 @@ pub(super) fn read(table: &Table<'_>, max: u32) -> Vec<Schedule> {
 }
 
 fn schedule(fields: &Table<'_>, max: u32) -> Option<Schedule> {
-    fields.require(&["duration", "servers"], EXAMPLE);
+    fields.require(&["duration"], EXAMPLE);
+    match (fields.has("servers"), fields.has("max")) {
+    (true, true) => fields.refuse("max", "cannot be combined with servers; a schedule either raises the floor or lowers the ceiling, so write two"),
+    (false, false) => fields.refuse("servers", format!("is missing; write it as in {EXAMPLE}, or set max = 0 for off hours")),
+    _ => {}
+}
     let duration = fields.span("duration", Span::minutes(1)..=Span::hours(366 * 24));
     let lead = fields
         .span("lead", Span(0)..=DAY)
@@ -35,11 +40,16 @@ fn schedule(fields: &Table<'_>, max: u32) -> Option<Schedule> {
             ),
         );
     }
+    let ceiling = fields.count("max", 0..=MOST_SERVERS);
+    if ceiling.is_some() && duration.is_some_and(|it| it.whole_minutes() <= lead.whole_minutes()) {
+        fields.refuse("lead", format!("is {lead}, and off hours end that much early, so these would never begin; shorten it"));
+    }
     let schedule = Schedule {
         start: start(fields)?,
         duration: duration?,
-        servers: servers?,
+        servers: servers.or(ceiling.and(Some(0)))?,
         lead,
+        max: ceiling,
     };
     if matches!(schedule.start, Start::Cron { .. }) && upcoming(&schedule, Minute(0)).is_none() {
         fields.refuse("cron", "never fires; check its day and month");

@@ -239,6 +239,15 @@ impl<'a> Table<'a> {
         Some(self.nested(format!("{key}."), entries))
     }
 
+    /// For a table whose mistyped form may hold a secret.
+    pub fn quiet_table(&self, key: &'a str, example: &str) -> Option<Table<'a>> {
+        if !self.value(key)?.is_object() {
+            self.refuse(key, format!("is not valid; use a table such as {example}"));
+            return None;
+        }
+        self.table(key, example)
+    }
+
     pub fn tables(&self, key: &'a str, example: &str, most: usize) -> Vec<Table<'a>> {
         let read = |value: &'a Value| {
             value

@@ -1,6 +1,7 @@
 //! One poller for each project. Every minute it starts a read of each source of each group, and
 //! turns answers, and failures to answer, into events. It decides nothing.
 
+mod busy;
 mod hetzner_metrics;
 pub(crate) mod inventory;
 mod node_exporter;

@@ -228,7 +228,7 @@ impl Job {
         self.look(|group, _| {
             if info.owner.as_ref() != Some(&group.owner) {
                 return Some(self.refused(
-                    Refusal::Rejected,
+                    Refusal::NameTaken,
                     "a server that is not Tidemark's has that name".into(),
                 ));
             }

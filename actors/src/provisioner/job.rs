@@ -91,6 +91,7 @@ impl Job {
             Step::Delete => self.delete().await,
             Step::Claim => self.claim().await,
             Step::Disown => self.disown().await,
+            Step::AskBusy => self.ask_busy().await,
             Step::Label => self.label().await,
             Step::Unlabel => self.unlabel().await,
             Step::UnpinFirewalls => self.unpin_firewalls().await,
@@ -181,7 +182,13 @@ impl Job {
     /// Before any destructive call, both the log and the server's labels must say that it is ours.
     pub async fn verify_ours(&self) -> Result<ServerInfo, Halt> {
         let info = convert::info(&self.fetch().await?);
-        if !self.look(|group, member| Some(ownership::may_destroy(group, member, &info)))? {
+        // Whether it has stopped decides whether it is asked for its work.
+        let is_same_power = self.look(|group, member| {
+            Some(group.settings().busy.is_none() || member.power() == Some(info.power))
+        })?;
+        if !is_same_power
+            || !self.look(|group, member| Some(ownership::may_destroy(group, member, &info)))?
+        {
             return Err(Halt::Found(
                 Event::ServerChanged {
                     info: Box::new(info),

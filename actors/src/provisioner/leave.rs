@@ -135,7 +135,8 @@ impl Job {
 
     pub(super) async fn shut_down(&self) -> Result<Event, Halt> {
         let info = self.verify_ours().await?;
-        if !self.look(|_, member| Some(member.is_being_deleted()))? {
+        let is_announced = self.look(|_, member| Some(member.is_being_deleted()))?;
+        if !is_announced {
             // Someone may have put it back since the last inventory, and then it is drained again.
             if self.look(|group, member| {
                 Some(labels::has_any(&info.labels, &labels::of(group, member)))
@@ -151,6 +152,9 @@ impl Job {
                     target,
                 });
             }
+        }
+        self.spare_if_busy().await?;
+        if !is_announced {
             self.announce(Event::ShutdownRequested {
                 server: self.server.clone(),
             })
@@ -165,6 +169,7 @@ impl Job {
     /// It ends only when Hetzner no longer knows the server, which `fetch` then reports.
     pub(super) async fn delete(&self) -> Result<Event, Halt> {
         let info = self.verify_ours().await?;
+        self.spare_if_busy().await?;
         match self.call(calls::delete_server(info.id.0)).await {
             Err(error) if error.handling() != Handling::NotFound => return Err(error.into()),
             _ => {}

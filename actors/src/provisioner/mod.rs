@@ -1,6 +1,7 @@
 //! Carries out what the log says is wanted and not yet done. It remembers only what it is
 //! busy with, so recovery after a crash is the ordinary path.
 
+mod busy;
 mod create;
 mod enter;
 mod firewalls;

@@ -43,6 +43,7 @@ impl Run {
     fn load(&self, common: &Common) -> Result<Config> {
         let config = Config::load(&common.config)?
             .with_runnable_hooks()?
+            .with_sources()?
             .with_webhooks()?;
         let remote = config
             .plan

@@ -9,7 +9,8 @@ use clap::Args;
 use tidemark_actors::Clock;
 use tidemark_events::Span;
 use tidemark_sim::cloud::{
-    Cloud, Load, NamedFault, Protocol, ReadOnly, SampleLimit, Scenario, Site, Targeting, serve,
+    Cloud, Jobs, Load, NamedFault, Protocol, ReadOnly, SampleLimit, Scenario, Site, Targeting,
+    serve,
 };
 use tidemark_sim::rehearsal::SharedCloud;
 
@@ -22,7 +23,8 @@ use crate::times::span;
 ///
 /// Its project has the load balancer web-lb, with web-1, web-2 and so on behind it.
 /// `POST /sim/load` with {"site":"web","demand":3.5} changes the load, and `GET /sim/record` shows
-/// every call and every server.
+/// every call and every server. Under /prometheus it answers `sum(waiting_jobs{site="web"})`, which
+/// is 40 for each server of load, and `running_jobs`.
 #[derive(Args)]
 #[command(
     after_help = "Example: tidemark sim-cloud --servers 4 --load 3.84 --fault no-stock@10m+30m"
@@ -61,6 +63,15 @@ pub struct SimCloud {
     /// Give the servers no public IPv4 address, and target their private ones
     #[arg(long)]
     ipv6_only: bool,
+    /// Have no load balancer: the load goes to servers labelled role=web or tidemark-group=web
+    #[arg(long)]
+    no_load_balancer: bool,
+    /// Give servers jobs of up to this length, which `GET /jobs` on each of them counts
+    #[arg(long, value_name = "DURATION", value_parser = span)]
+    jobs: Option<Span>,
+    /// Have each new server switch itself off after one job
+    #[arg(long, requires = "jobs")]
+    ephemeral: bool,
     /// The load balancer's target limit
     #[arg(long, value_name = "N", default_value = "25")]
     max_targets: usize,
@@ -195,6 +206,11 @@ impl SimCloud {
             own_servers: self.servers.into(),
             server_type: self.server_type.clone(),
             max_targets: self.max_targets,
+            load_balancer: !self.no_load_balancer,
+            jobs: self.jobs.map(|it| Jobs {
+                longest_minutes: it.whole_minutes(),
+                are_last: self.ephemeral,
+            }),
             firewall_by_label: self.firewall_by_label,
             public_ipv4: !self.ipv6_only,
             private_targets: self.ipv6_only,

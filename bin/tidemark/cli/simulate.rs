@@ -46,6 +46,7 @@ struct Simulated {
     figures: Figures,
     overloaded_percent: f64,
     unscored_minutes: usize,
+    notes: Vec<String>,
 }
 
 /// The benchmark's model with some keys changed, and a trace as its load.
@@ -87,10 +88,11 @@ impl Simulate {
             0 => "The trace is no longer than a day, so the policy's settling in is scored too.",
             _ => "The first day is not scored.",
         };
-        let notes = [format!(
+        let mut notes = vec![format!(
             "This is a simulation, with boots of {}. {scoring}",
             self.boot_time
         )];
+        notes.extend(model.caveats());
         let (preset, period) = (
             model.settings.preset.to_string(),
             comparison::period(run.start, run.rows.len()),
@@ -125,6 +127,7 @@ impl Simulate {
             figures,
             overloaded_percent: figures.overloaded_percent(),
             unscored_minutes,
+            notes: notes.clone(),
         };
         Ok(common.print(&simulated, |_| {
             format!("{period}\n\n{}", super::output::compared(&table(), &notes))

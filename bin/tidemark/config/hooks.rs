@@ -13,14 +13,9 @@ pub(super) fn take(keys: &mut Keys) -> Result<Option<Hooks>, Vec<Problem>> {
     let Some(value) = keys.0.shift_remove(KEY) else {
         return Ok(None);
     };
-    // The usual refusals would quote the value, and an argument may be a secret.
-    if !value.is_object() {
-        let message =
-            "must be a table, such as [groups.web.hooks] with before_serve = [\"./deploy\"]";
-        return Err(vec![Problem::new(KEY, message)]);
-    }
     read_keys(&Map::from_iter([(KEY.into(), value)]), |group| {
-        let table = group.table(KEY, "")?;
+        // An argument may be a secret, so no refusal quotes a value.
+        let table = group.quiet_table(KEY, "{ before_serve = [\"./deploy\"] }")?;
         let commands = Hook::VARIANTS
             .iter()
             .filter_map(|hook| Some((*hook, command(&table, hook.into())?)));

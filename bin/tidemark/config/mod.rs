@@ -4,6 +4,7 @@ pub mod assignment;
 mod document;
 mod hooks;
 mod projects;
+mod prometheus;
 mod webhooks;
 
 use std::collections::BTreeMap;
@@ -14,7 +15,7 @@ use tidemark_actors::TokenSource;
 
 use tidemark_actors::Plan;
 use tidemark_events::{Keys, Problem};
-use tidemark_settings::{Table, is_valid_name, read_keys, resolve};
+use tidemark_settings::{Table, is_valid_name, read_keys, resolve, undefined_sources};
 use tidemark_store::DiskStore;
 
 use crate::Misuse;
@@ -35,6 +36,7 @@ pub struct Config {
     pub listen: SocketAddr,
     pub plan: Plan,
     webhooks: Vec<webhooks::Entry>,
+    prometheus: BTreeMap<String, prometheus::Entry>,
     lines: BTreeMap<String, usize>,
 }
 
@@ -43,12 +45,13 @@ impl Config {
     pub fn load(path: &Path) -> Result<Self, Misuse> {
         let config = Self::read(path)?;
         let projects = config.plan.project_names();
+        let sources: Vec<&str> = config.prometheus.keys().map(String::as_str).collect();
         let of_group = |(name, keys)| {
-            resolve(keys, &projects, None)
-                .err()
-                .into_iter()
-                .flatten()
-                .map(move |it| it.in_group(name))
+            let problems = match resolve(keys, &projects, None) {
+                Ok(settings) => undefined_sources(&settings, &sources),
+                Err(problems) => problems,
+            };
+            problems.into_iter().map(move |it| it.in_group(name))
         };
         let mut problems: Vec<Problem> = config.plan.groups.iter().flat_map(of_group).collect();
         if config.plan.groups.is_empty() && !config.lines.contains_key("groups") {
@@ -86,7 +89,10 @@ impl Config {
     fn of(path: &Path, Document { keys, lines }: Document) -> Result<Self, Misuse> {
         let folder = path.parent().unwrap_or(Path::new("")).to_owned();
         let read = |table: &Table<'_>| {
-            let webhooks = webhooks::read(table);
+            let (webhooks, prometheus) = (webhooks::read(table), prometheus::read(table, &folder));
+            let mut plan = plan(table, &folder, &webhooks);
+            plan.secret_variables
+                .extend(prometheus.values().filter_map(prometheus::Entry::variable));
             Self {
                 path: path.to_owned(),
                 data_dir: folder.join(table.text("data_dir").unwrap_or("data".into())),
@@ -97,8 +103,9 @@ impl Config {
                         address,
                     )
                     .unwrap_or(DEFAULT_LISTEN),
-                plan: plan(table, &folder, &webhooks),
+                plan,
                 webhooks,
+                prometheus,
                 folder: folder.clone(),
                 lines: lines.clone(),
             }
@@ -110,6 +117,17 @@ impl Config {
     pub fn with_webhooks(mut self) -> Result<Self, Misuse> {
         self.plan.webhooks =
             webhooks::resolve(&self.webhooks).map_err(|problem| self.refusal(&[problem]))?;
+        Ok(self)
+    }
+
+    /// Reads the Prometheus sources' secrets and certificates.
+    pub fn with_sources(mut self) -> Result<Self, Misuse> {
+        for (name, entry) in &self.prometheus {
+            let source = entry
+                .resolve(name)
+                .map_err(|problem| self.refusal(&[problem]))?;
+            self.plan.prometheus.insert(name.clone(), source);
+        }
         Ok(self)
     }
 
@@ -172,7 +190,7 @@ fn named<'a, N: Ord + From<&'a str>, T>(
     key: &'static str,
     read: impl Fn(&Table<'a>, &'a str) -> Option<T>,
 ) -> BTreeMap<N, T> {
-    let Some(table) = root.table(key, &format!("[{key}.NAME]")) else {
+    let Some(table) = root.quiet_table(key, &format!("[{key}.NAME]")) else {
         return BTreeMap::new();
     };
     if table.keys().count() > MOST_ENTRIES {

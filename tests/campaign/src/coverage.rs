@@ -16,7 +16,9 @@ use super::faults::{ERRORS, FaultKind, KNOWN};
 use super::watch::Look;
 
 /// Each stage of a managed server, and the stages that can follow it.
-const TRANSITIONS: [(&str, &[&str]); 11] = [
+const TRANSITIONS: [(&str, &[&str]); 13] = [
+    ("finished", &["chosen"]),
+    ("working", &["chosen", "on_its_way"]),
     ("none", &["on_its_way"]),
     ("on_its_way", &["healthy", "failed", "chosen", "none"]),
     ("healthy", &["unhealthy", "chosen", "none"]),
@@ -31,7 +33,8 @@ const TRANSITIONS: [(&str, &[&str]); 11] = [
 ];
 
 /// The troubles that only one kind of fault can cause, which shows that it struck home.
-const TROUBLES: [&str; 14] = [
+const TROUBLES: [&str; 15] = [
+    "busy_unknown",
     "firewall_restored",
     "hook_failing",
     "placement_groups_full",
@@ -164,6 +167,11 @@ fn stages(state: &State, commit: &Commit) -> BTreeMap<ServerName, &'static str> 
         Life::Healthy { .. } => "healthy",
         Life::Unhealthy { .. } => "unhealthy",
         Life::Failed => "failed",
+        Life::Finished => "finished",
+        Life::Leaving {
+            exit: Exit::Working { .. },
+            ..
+        } => "working",
         Life::Leaving {
             exit: Exit::Chosen, ..
         } => "chosen",

@@ -1,6 +1,7 @@
 //! What an operator who looks once a minute would be told.
 
 use tidemark_actors::Views;
+use tidemark_events::Hook;
 use tidemark_query::trouble::{Kind, Trouble};
 use tidemark_sim::cloud::{Cloud, ServerRecord};
 
@@ -11,6 +12,8 @@ use crate::world::{PROJECTS, Place};
 pub(super) struct Look {
     pub at: Instant,
     pub troubles: Vec<Kind>,
+    /// The hooks that servers are shown to wait for.
+    pub awaited_hooks: Vec<Hook>,
     /// The cloud's record keeps only a server's last labels and protection.
     pub untouchable: Vec<u64>,
 }
@@ -19,12 +22,20 @@ impl Look {
     /// `None` if the daemon has no such group.
     pub fn take(views: &Views, cloud: &Cloud, place: &Place) -> Option<Self> {
         let project = views.project(&PROJECTS[place.project].into());
-        let troubles = views.group(&place.site.name.as_str().into(), |group| {
-            Trouble::all(group, &project, views.is_undecided(group))
+        let (troubles, awaited_hooks) = views.group(&place.site.name.as_str().into(), |group| {
+            let hooks = group
+                .members
+                .iter()
+                .filter_map(|it| Some(it.awaited_hook()?.hook));
+            (
+                Trouble::all(group, &project, views.is_undecided(group)),
+                hooks.collect(),
+            )
         })?;
         let servers = cloud.living_servers().into_iter();
         Some(Self {
             at: cloud.now(),
+            awaited_hooks,
             troubles: troubles.iter().map(|it| it.kind).collect(),
             untouchable: servers
                 .filter(|it| is_untouchable(it))

@@ -3,12 +3,15 @@
 use chrono::{DateTime, TimeDelta, Utc};
 use fastrand::Rng;
 use serde_json::{Value, json};
+use std::ops::Range;
 use strum::VariantArray;
 use tidemark_actors::hooks::Hooks;
 use tidemark_actors::{Plan, ProjectPlan, Webhook};
 use tidemark_events::Keys;
+use tidemark_events::Time;
 use tidemark_events::{Hook, Span};
 use tidemark_settings::change::patched;
+use tidemark_sim::cloud::{Jobs, RUNNING_JOBS_QUERY};
 use tidemark_store::MemoryStore;
 
 use tidemark_sim::cloud::{
@@ -39,6 +42,10 @@ pub(super) struct Place {
     pub joins_by_label: bool,
     pub is_spread: bool,
     pub hooks: Vec<Hook>,
+    /// It works a queue, may have no server, and its servers have jobs.
+    pub is_worker: bool,
+    /// When a schedule lowers its ceiling, and to what.
+    pub off_hours: Option<(Range<DateTime<Utc>>, u32)>,
 }
 
 pub(super) fn pick<T: Clone>(random: &mut Rng, among: &[T]) -> T {
@@ -128,11 +135,17 @@ pub(super) fn snapshot(broken: bool) -> Snapshot {
 
 fn place(random: &mut Rng, name: &str, start: DateTime<Utc>) -> Place {
     let ballast = if random.u8(..100) == 0 { 22 } else { 0 };
-    let is_lone = ballast == 0 && random.u8(..8) == 0;
+    let is_worker = ballast == 0 && random.u8(..4) == 0;
+    let is_lone = ballast == 0 && !is_worker && random.u8(..8) == 0;
     let mut minute = 0;
     let steps = std::iter::from_fn(|| {
         minute += random.i64(2..90);
-        let demand = random.f64().powi(2) * (6.0 + f64::from(ballast));
+        let is_night = is_worker && random.u8(..3) == 0;
+        let demand = if is_night {
+            0.0
+        } else {
+            random.f64().powi(2) * (6.0 + f64::from(ballast))
+        };
         (minute < STORM.num_minutes()).then(|| (start + TimeDelta::minutes(minute), demand))
     });
     let load = Load::Steps {
@@ -140,12 +153,18 @@ fn place(random: &mut Rng, name: &str, start: DateTime<Utc>) -> Place {
         steps: steps.collect(),
     };
     let site = Site {
-        own_servers: if is_lone {
+        own_servers: if is_worker {
+            usize::from(random.u8(..4) == 0)
+        } else if is_lone {
             1
         } else {
             random.usize(1..=3) + ballast as usize
         },
-        load_balancer: random.u8(..6) > 0,
+        load_balancer: (random.u8(..6) > 0) != is_worker,
+        jobs: is_worker.then(|| Jobs {
+            longest_minutes: pick(random, &[10, 100]),
+            are_last: random.u8(..4) == 0,
+        }),
         max_targets: pick(random, &[5, 25, 25, 25]) + ballast as usize,
         protocol: pick(random, &[Protocol::Http, Protocol::Http, Protocol::Tcp]),
         targeting: pick(
@@ -154,11 +173,18 @@ fn place(random: &mut Rng, name: &str, start: DateTime<Utc>) -> Place {
         ),
         private_targets: random.bool(),
         firewall_by_label: random.bool(),
-        overload_fails_health: is_lone || random.u8(..5) == 0,
+        overload_fails_health: is_lone || (!is_worker && random.u8(..5) == 0),
         load,
         ..Site::named(name)
     };
     let has_selector = site.load_balancer && site.targeting != Targeting::Direct;
+    let night = Time::from(start).minute().start().utc() + TimeDelta::minutes(random.i64(30..300));
+    let off_hours = (ballast == 0 && random.u8(..6) == 0).then(|| {
+        (
+            night..night + TimeDelta::minutes(random.i64(20..150)),
+            pick(random, &[0, 0, 2]),
+        )
+    });
     let hooks_in_four = pick(random, &[0, 0, 2, 4]);
     let hooks = Hook::VARIANTS
         .iter()
@@ -172,7 +198,9 @@ fn place(random: &mut Rng, name: &str, start: DateTime<Utc>) -> Place {
         hooks,
         site,
         ballast,
-        has_query_per_server: random.bool(),
+        has_query_per_server: !is_worker && random.bool(),
+        is_worker,
+        off_hours,
         is_lone,
     }
 }
@@ -201,7 +229,15 @@ pub(super) fn policy(random: &mut Rng, place: &Place) -> Value {
         json!({ "preset": "usage", "usage": { "metric": "cpu", "behavior": "responsive" } }),
         json!({ "preset": "usage", "usage": { "metric": "cpu+memory" }, "metrics": { "memory": { "port": 9100 } } }),
     ];
-    pick(random, &policies)
+    // Only the first two read a total.
+    pick(
+        random,
+        if place.is_worker {
+            &policies[..2]
+        } else {
+            &policies
+        },
+    )
 }
 
 fn keys(random: &mut Rng, place: &Place, start: DateTime<Utc>) -> Keys {
@@ -253,6 +289,36 @@ fn keys(random: &mut Rng, place: &Place, start: DateTime<Utc>) -> Keys {
             "placement_group": pick(random, &[json!([]), json!([]), json!(["web", "web-2"])]),
         },
     });
+    if let Some(jobs) = site.jobs {
+        let prometheus = ENDPOINTS[place.project].replace("/v1", PROMETHEUS_PATH);
+        let by_query = |label| json!({ "prometheus": prometheus, "query": RUNNING_JOBS_QUERY, "label": label });
+        keys["busy"] = pick(
+            random,
+            &[
+                json!({ "port": 80, "path": "/jobs" }),
+                by_query("instance"),
+                by_query("name"),
+            ],
+        );
+        keys["ephemeral"] = json!(jobs.are_last);
+        keys["min"] = json!(0);
+        keys["drain_window"] = json!(pick(random, &["5m", "30m"]));
+        let template = json!({ "server_type": site.server_type, "networks": ["backend"], "firewalls": ["web"] });
+        keys = json!(patched(
+            &keys.into(),
+            &json!({ "template": template }).into()
+        ));
+        if !place.is_spread {
+            keys["template"]["location"] = json!(site.location);
+        }
+    }
+    if let (Some((night, max)), Some(schedules)) =
+        (&place.off_hours, keys["schedules"].as_array_mut())
+    {
+        let duration = format!("{}m", (night.end - night.start).num_minutes());
+        schedules
+            .push(json!({ "at": night.start, "duration": duration, "max": max, "lead": "0s" }));
+    }
     if place.joins_by_label {
         keys["template"]["labels"] = json!({ "role": site.name, "team": "shop" });
     }

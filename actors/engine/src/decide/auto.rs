@@ -8,8 +8,8 @@ use super::Situation;
 use super::policy::{Proposal, window};
 use crate::rules::paid_hour::paid_until;
 use crate::rules::polling::usual_age_minutes;
-use crate::rules::removal;
 use crate::rules::window::{Direction, expected_until, is_too_old};
+use crate::rules::{busy, removal};
 use crate::{Member, forecast};
 
 /// What may be left of a paid hour after the drain: time enough to shut down and delete, and two
@@ -81,7 +81,7 @@ pub(super) fn release<'a>(
     if situation.counted <= needs {
         return Err(Stop::Needed);
     }
-    let drained = situation.now + situation.group.settings().drain_window;
+    let drained = situation.now + busy::usual_drain(situation.group);
     let is_due = |member: &&Member| match &member.info {
         Some(info) => SECONDS_TO_SPARE.contains(&(paid_until(info.created, drained).0 - drained.0)),
         None => false,

@@ -168,11 +168,13 @@ fn cost_guard(situation: &Situation<'_>) -> Option<Room> {
 fn max(situation: &Situation<'_>, removed: &[Removal], extra: u32) -> Room {
     let stays =
         |member: &&Member| member.has_failed() && removed.iter().all(|it| !member.is(&it.server));
-    Room::of(
-        Cap::Max,
-        situation.size + count(situation.group.members.iter().filter(stays)),
-        situation.group.settings().max + extra,
-    )
+    let used = situation.size + count(situation.group.members.iter().filter(stays));
+    let mut room = Room::of(Cap::Max, used, situation.max + extra);
+    if situation.is_off_hours() {
+        room.test.cap = Cap::OffHours;
+        room.test.frees_at = situation.scheduled.off_hours.map(|(_, until)| until);
+    }
+    room
 }
 
 fn target_limit(situation: &Situation<'_>) -> Option<Room> {

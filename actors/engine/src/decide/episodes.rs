@@ -6,16 +6,24 @@ use tidemark_events::{
 
 use super::Situation;
 use crate::Group;
-use crate::rules::{placement, staleness, twin};
+use crate::rules::{busy, placement, staleness, twin, zero};
 
-pub(super) fn schedule(situation: &Situation<'_>) -> Option<Event> {
-    if situation.scheduled == situation.group.episodes.schedule {
-        return None;
+pub(super) fn schedule(situation: &Situation<'_>) -> Vec<Event> {
+    let (now, before) = (situation.scheduled, situation.group.episodes.scheduled);
+    let mut events = Vec::new();
+    if now.floor != before.floor {
+        events.push(match now.floor {
+            Some((servers, until)) => Event::ScheduleStarted { servers, until },
+            None => Event::ScheduleEnded,
+        });
     }
-    Some(match situation.scheduled {
-        Some((servers, until)) => Event::ScheduleStarted { servers, until },
-        None => Event::ScheduleEnded,
-    })
+    if now.off_hours != before.off_hours {
+        events.push(match now.off_hours {
+            Some((max, until)) => Event::OffHoursStarted { max, until },
+            None => Event::OffHoursEnded,
+        });
+    }
+    events
 }
 
 pub(super) fn warnings(situation: &Situation<'_>) -> Vec<Event> {
@@ -28,6 +36,8 @@ pub(super) fn warnings(situation: &Situation<'_>) -> Vec<Event> {
             warning: Warning::AnotherController { reversals },
         });
     }
+    let unknown = busy::warning(group, situation.now);
+    events.extend(group.warnings.change(WarningKind::BusyUnknown, unknown));
     let images = placement::rollbacks_due(group);
     let rollback = (!images.is_empty()).then_some(Warning::ImageRolledBack { images });
     events.extend(
@@ -66,7 +76,8 @@ fn stale_episode(
     let project = &situation.context.project;
     let is_overdue = |last| staleness::is_overdue(group, project, metric, last, situation.minute);
     if group.episodes.stale_since.contains_key(metric) {
-        return (!is_overdue(newest?)).then(|| Event::MetricsRestored {
+        let is_expected = group.is_total(metric) || !zero::is_dormant(group, situation.minute);
+        return (!is_expected || !is_overdue(newest?)).then(|| Event::MetricsRestored {
             metric: metric.clone(),
         });
     }

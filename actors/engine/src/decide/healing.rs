@@ -1,4 +1,4 @@
-//! Removes and replaces managed servers that failed, or that never became healthy.
+//! Removes and replaces managed servers that failed, never became healthy, or have finished.
 
 use tidemark_events::{AddCause, Removal, RemoveCause};
 
@@ -55,7 +55,9 @@ pub(super) fn plan(situation: &Situation<'_>) -> Healing {
         at_once.saturating_sub(arriving)
     };
     for member in group.managed().filter(may_go) {
-        if let Some(cause) = never_came(group, member) {
+        if member.life == Life::Finished {
+            removals.push(situation.removal(member, RemoveCause::Finished));
+        } else if let Some(cause) = never_came(group, member) {
             removals.push(situation.removal(member, cause));
         }
     }

@@ -12,6 +12,7 @@ mod scale_in;
 mod scale_out;
 mod situation;
 
+use crate::state::episodes::Scheduled;
 use std::sync::Arc;
 
 use tidemark_events::{CapTest, Decision, Event, Minute, Mode};
@@ -23,17 +24,17 @@ use situation::Situation;
 
 /// The decision, then everything that follows from it, to be stored as one commit.
 pub fn decide(group: &Group, context: &ProjectContext, minute: Minute) -> Vec<Event> {
-    let scheduled = schedule::in_force(group, minute).map(|run| (run.servers, run.until));
+    let scheduled = schedule::scheduled(group, minute);
     decide_under_schedule(group, context, minute, scheduled)
 }
 
-/// The same, given the servers and the end of the schedule in force. An audit takes those from the
+/// The same, given the schedules in force. An audit takes those from the
 /// log where a time zone's rules have changed since.
 pub fn decide_under_schedule(
     group: &Group,
     context: &ProjectContext,
     minute: Minute,
-    scheduled: Option<(u32, Minute)>,
+    scheduled: Scheduled,
 ) -> Vec<Event> {
     let health = health::assess(group, &context.project, minute);
     let group = health.applied_to(group);
@@ -97,6 +98,7 @@ pub fn decide_under_schedule(
         removed,
         out_stopped_by: growth.stopped_by,
         in_stopped_by: shrinking.stopped_by,
+        wake: proposal.wake.filter(|it| it.needs > 0),
         forecast: proposal.forecast,
     });
     let mut events = vec![Event::Decided(decision.clone())];
@@ -131,7 +133,11 @@ pub(crate) fn caps_on_order(
     servers: u32,
     is_renewal: bool,
 ) -> Vec<CapTest> {
-    let situation = Situation::new(group, context, minute, group.episodes.schedule);
+    let mut situation = Situation::new(group, context, minute, schedule::scheduled(group, minute));
+    if !is_renewal {
+        // A `scale` order outranks off hours.
+        situation.max = group.settings().max;
+    }
     let ask = match is_renewal {
         true => caps::Ask::for_successors(servers, servers),
         false => caps::Ask {

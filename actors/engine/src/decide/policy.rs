@@ -1,6 +1,8 @@
 //! What the policy makes of the load. The floor, the caps and the guards come later.
 
+use crate::rules::zero;
 use tidemark_events::{Forecast, HeadroomTest, Metric, Minute, Rule, RuleTest};
+use tidemark_events::{Verdict, Wake};
 
 use super::{Situation, auto};
 use crate::rules::window::{Direction, Window};
@@ -15,6 +17,10 @@ pub(super) struct Proposal {
     pub scale_in: Vec<RuleTest>,
     pub headroom: Vec<HeadroomTest>,
     pub forecast: Option<Forecast>,
+    /// For an empty group whose totals are known: the one that needs most, which may be none.
+    pub wake: Option<Wake>,
+    /// The need, where the rules of zero settle it.
+    pub overridden: Option<u32>,
     /// The oldest of the scale-in windows' newest figures.
     pub newest_figure: Option<Minute>,
 }
@@ -22,6 +28,9 @@ pub(super) struct Proposal {
 impl Proposal {
     /// The servers that the load needs, if the policy says.
     pub fn needs(&self) -> Option<u32> {
+        if self.overridden.is_some() {
+            return self.overridden;
+        }
         match &self.forecast {
             Some(forecast) => Some(forecast.needs),
             None => self.scale_out.iter().filter_map(|test| test.needs).max(),
@@ -31,9 +40,41 @@ impl Proposal {
 
 pub(super) fn propose(situation: &Situation<'_>) -> Proposal {
     let group = situation.group;
-    if group.settings().auto.is_some() {
-        return auto::propose(situation);
+    let mut proposal = match group.settings().auto {
+        Some(_) => auto::propose(situation),
+        None => by_rules(situation),
+    };
+    if zero::is_empty(group) {
+        let totals = zero::needs_now(group, &situation.context.project, situation.minute);
+        proposal.wake = totals.max_by_key(|it| it.needs);
+        proposal.overridden = Some(proposal.wake.as_ref().map_or(0, |it| it.needs));
+    } else if zero::can_be_empty(group)
+        && let Some(forecast) = &proposal.forecast
+    {
+        // A forecast never quite reaches nothing, and may do so while work still waits.
+        let project = &situation.context.project;
+        let tests = zero::quiet(
+            group,
+            project,
+            zero::QUIET_MINUTES_UNDER_AUTO,
+            situation.counted,
+            situation.minute,
+        );
+        let is_quiet = !tests.is_empty() && tests.iter().all(|it| it.verdict == Verdict::Holds);
+        // With a schedule alone to wake it, the last server goes once the load fits in one.
+        let has_only_a_schedule = tests.is_empty() && forecast.needs <= 1;
+        proposal.overridden = Some(if is_quiet || has_only_a_schedule {
+            0
+        } else {
+            forecast.needs.max(1)
+        });
+        proposal.headroom = tests.into_iter().filter(|_| is_quiet).collect();
     }
+    proposal
+}
+
+fn by_rules(situation: &Situation<'_>) -> Proposal {
+    let group = situation.group;
     let mut proposal = Proposal::default();
     for rule in group.scale_out_rules() {
         let window = window(situation, rule, Direction::Out);
@@ -61,6 +102,15 @@ pub(super) fn headroom(situation: &Situation<'_>, fewer: u32) -> Vec<HeadroomTes
     let Some(minutes) = group.scale_in_rules().map(|rule| rule.minutes).max() else {
         return Vec::new();
     };
+    if situation.counted == fewer && zero::can_be_empty(group) {
+        return zero::quiet(
+            group,
+            &situation.context.project,
+            minutes,
+            fewer,
+            situation.minute,
+        );
+    }
     let test = |rule| headroom_under(situation, rule, minutes, fewer);
     group.scale_out_rules().map(test).collect()
 }
@@ -101,6 +151,7 @@ fn headroom_under(
     let limit = Fine(Fine::from(rule.threshold).0 * u128::from(HEADROOM_PERCENT) / 100);
     HeadroomTest {
         fewer,
+        is_last: false,
         metric: rule.metric.clone(),
         after_removal: after_removal.map(Fine::amount),
         limit: limit.amount(),

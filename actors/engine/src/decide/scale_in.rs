@@ -26,18 +26,20 @@ pub(super) struct Shrinking {
 pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Shrinking {
     let (group, settings) = (situation.group, situation.group.settings());
     // Above a lowered `max`, the load is not asked.
-    let is_above_max = situation.size > settings.max;
+    let is_above_max = situation.size > situation.max;
 
     let mut stopped_by = Vec::from_iter(situation.standstill());
     stopped_by.extend(held_by(situation, &input));
     if !is_above_max {
         stopped_by.extend(load_stops(situation, &input));
     }
-    if situation.counted <= situation.floor.min(settings.max) {
+    if situation.counted <= situation.floor.min(situation.max) {
         stopped_by.push(Stop::Floor);
     }
-    if situation.candidates().next().is_none() {
+    if situation.removable().next().is_none() {
         stopped_by.push(Stop::NoCandidate);
+    } else if !is_above_max && situation.candidates().next().is_none() {
+        stopped_by.push(Stop::Busy);
     }
     let (mut going, mut headroom): (Vec<&Member>, _) = (Vec::new(), None);
     if settings.auto.is_some() && !is_above_max {
@@ -47,7 +49,7 @@ pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Shrinking {
             Err(stop) => stopped_by.push(stop),
         }
     } else if is_above_max {
-        going.extend(removal::above_max(group, settings.max, situation.now).first());
+        going.extend(removal::above_max(group, situation.max, situation.now).first());
     } else if stopped_by.is_empty() {
         let step;
         (step, headroom) = largest_step(situation);
@@ -56,7 +58,9 @@ pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Shrinking {
     if !stopped_by.is_empty() {
         going.clear();
     }
-    let cause = if is_above_max {
+    let cause = if is_above_max && situation.is_off_hours() {
+        RemoveCause::OffHours
+    } else if is_above_max {
         RemoveCause::AboveMax
     } else {
         RemoveCause::ScaleIn

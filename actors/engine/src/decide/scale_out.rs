@@ -2,6 +2,7 @@
 
 use crate::rules::spread::Spread;
 use std::cmp::Reverse;
+use tidemark_events::RemoveCause;
 
 use tidemark_events::{AddCause, CapTest, Event, Removal, ServerName, ServerRef, Stop, Verdict};
 
@@ -9,7 +10,7 @@ use super::Situation;
 use super::caps::{self, Ask, Grant};
 use super::policy::Proposal;
 use crate::rules::paid_hour::paid_until;
-use crate::rules::removal;
+use crate::rules::{removal, zero};
 use crate::{Group, Life, Member, count};
 
 pub(super) struct Input<'a> {
@@ -35,7 +36,8 @@ pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Growth {
     let (size, floor) = (situation.size, situation.floor);
     let for_load = input.proposal.needs().unwrap_or(0);
     let for_floor = floor.saturating_sub(size - stopped_under_brake(situation.group));
-    let unconditional = for_floor.max(input.replacements);
+    let replacements = input.replacements + turnover(situation, &input);
+    let unconditional = for_floor.max(replacements);
     let asked = for_load.saturating_sub(size).max(unconditional);
     let needed = if asked > 0 {
         size + asked
@@ -48,7 +50,7 @@ pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Growth {
         stopped_by.push(Stop::Shrinking);
     }
     if asked == 0 {
-        stopped_by.push(why_nothing_is_asked(input.proposal));
+        stopped_by.push(why_nothing_is_asked(situation.group, input.proposal));
     }
     if !stopped_by.is_empty() {
         return Growth {
@@ -76,6 +78,8 @@ pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Growth {
     let causes = (0..granted).map(|index| {
         if index < input.replacements {
             AddCause::Healing
+        } else if index < replacements {
+            AddCause::Turnover
         } else if index < unconditional {
             AddCause::Floor
         } else {
@@ -115,6 +119,29 @@ impl Growth {
     }
 }
 
+/// Servers that have finished are replaced at once, unless the load is known not to need them.
+fn turnover(situation: &Situation<'_>, input: &Input<'_>) -> u32 {
+    let finished = count(
+        input
+            .removed
+            .iter()
+            .filter(|it| it.cause == RemoveCause::Finished),
+    );
+    if finished == 0 {
+        return 0;
+    }
+    let (group, proposal) = (situation.group, input.proposal);
+    let totals = zero::needs_now(group, &situation.context.project, situation.minute);
+    let by_totals = totals.map(|it| it.needs).max();
+    let by_forecast = proposal.forecast.as_ref().and(proposal.needs());
+    if let Some(needs) = by_totals.max(by_forecast) {
+        return finished.min(needs.saturating_sub(situation.size + input.replacements));
+    }
+    let rules = &proposal.scale_in;
+    let is_idle = !rules.is_empty() && rules.iter().all(|it| it.verdict == Verdict::Holds);
+    if is_idle { 0 } else { finished }
+}
+
 /// Under the brake nothing fails, so a server that is off would otherwise meet the floor for ever.
 fn stopped_under_brake(group: &Group) -> u32 {
     if !group.is_braked() {
@@ -125,14 +152,21 @@ fn stopped_under_brake(group: &Group) -> u32 {
     count(group.members.iter().filter(is_stopped))
 }
 
-fn why_nothing_is_asked(proposal: &Proposal) -> Stop {
+fn why_nothing_is_asked(group: &Group, proposal: &Proposal) -> Stop {
     let any = |verdict| {
         proposal
             .scale_out
             .iter()
             .any(|test| test.verdict == verdict)
     };
-    if proposal.forecast.is_some() || any(Verdict::Holds) {
+    if zero::is_empty(group) {
+        let is_known = proposal.wake.is_some() || zero::totals(group).next().is_none();
+        if is_known {
+            Stop::Asleep
+        } else {
+            Stop::Unmeasured
+        }
+    } else if proposal.forecast.is_some() || any(Verdict::Holds) {
         Stop::EnoughAlready
     } else if any(Verdict::DoesNotHold) {
         Stop::RuleDoesNotHold

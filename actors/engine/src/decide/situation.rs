@@ -1,11 +1,13 @@
 //! What every phase of one decision looks at.
 
+use crate::rules::schedule::Bounds;
 use crate::rules::spread::Spread;
+use crate::state::episodes::Scheduled;
 use tidemark_events::{Minute, Mode, Removal, RemoveCause, Skip, Stop, Time};
 
 use crate::rules::paid_hour::paid_until;
 use crate::rules::polling::DEADLINE_SECOND;
-use crate::rules::{brake, ownership, removal, schedule};
+use crate::rules::{brake, busy, ownership, removal};
 use crate::{Group, Member, ProjectContext, count};
 
 pub(crate) struct Situation<'a> {
@@ -14,11 +16,12 @@ pub(crate) struct Situation<'a> {
     pub minute: Minute,
     /// A decision is replayed from its minute alone, so it takes the latest second it can have.
     pub now: Time,
-    /// The servers and the end of the schedule in force.
-    pub scheduled: Option<(u32, Minute)>,
+    pub scheduled: Scheduled,
     pub size: u32,
     pub counted: u32,
     pub floor: u32,
+    /// The setting, or lower in off hours.
+    pub max: u32,
     pub last_change: Minute,
 }
 
@@ -27,9 +30,10 @@ impl<'a> Situation<'a> {
         group: &'a Group,
         context: &'a ProjectContext,
         minute: Minute,
-        scheduled: Option<(u32, Minute)>,
+        scheduled: Scheduled,
     ) -> Self {
-        let has_schedule_changed = scheduled != group.episodes.schedule;
+        let has_schedule_changed = scheduled != group.episodes.scheduled;
+        let Bounds { floor, max } = Bounds::under(group, scheduled, minute);
         Self {
             group,
             context,
@@ -38,7 +42,8 @@ impl<'a> Situation<'a> {
             scheduled,
             size: group.size(),
             counted: count(group.serving(minute)),
-            floor: schedule::floor(group, scheduled.map(|(servers, _)| servers), minute),
+            floor,
+            max,
             last_change: if has_schedule_changed {
                 minute
             } else {
@@ -78,8 +83,19 @@ impl<'a> Situation<'a> {
         self.standstill().is_none() && !removal::is_barred(self.group, self.now)
     }
 
-    /// The serving servers that a scale-in may take.
+    pub fn is_off_hours(&self) -> bool {
+        self.max < self.group.settings().max
+    }
+
+    /// The servers that a scale-in may take.
     pub fn candidates(&self) -> impl Iterator<Item = &'a Member> + use<'a> {
+        let (group, minute) = (self.group, self.minute);
+        self.removable()
+            .filter(move |member| !busy::may_have_work(group, member, minute))
+    }
+
+    /// The serving servers that may go, busy or not.
+    pub fn removable(&self) -> impl Iterator<Item = &'a Member> + use<'a> {
         let group = self.group;
         group
             .serving(self.minute)

@@ -24,7 +24,12 @@ pub(super) fn note(group: &mut Group, decision: &Decision) {
         ..
     } = *decision;
     let follows_load = |cause| matches!(cause, RemoveCause::ScaleIn | RemoveCause::AboveMax);
-    let is_growth = granted > group.memory.replacements_owed && group.orders.renewal.is_none();
+    let is_growth = granted > group.memory.replacements_owed
+        && group.orders.renewal.is_none()
+        && decision
+            .removed
+            .iter()
+            .all(|it| it.cause != RemoveCause::Finished);
     if is_growth || decision.removed.iter().any(|it| follows_load(it.cause)) {
         let reached_max =
             is_growth && size + granted == group.settings().max && size + granted > decision.floor;

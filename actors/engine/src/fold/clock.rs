@@ -113,7 +113,7 @@ fn move_member(member: &mut Member, step: ClockStep) {
     match &mut member.life {
         Life::Healthy { since } => step.move_minute(since),
         Life::Leaving {
-            exit: Exit::Finishing { until } | Exit::Draining { until },
+            exit: Exit::Working { until } | Exit::Finishing { until } | Exit::Draining { until },
             ..
         } => step.move_time(until),
         Life::Leaving {
@@ -133,6 +133,10 @@ fn move_member(member: &mut Member, step: ClockStep) {
     }
     if let Some(waiting) = &mut managed.waiting {
         step.move_time(&mut waiting.since);
+    }
+    managed.work = None;
+    if let Some(since) = &mut managed.draining_since {
+        step.move_time(since);
     }
     if let Some(labelling) = &mut managed.labelling {
         step.move_time(&mut labelling.since);

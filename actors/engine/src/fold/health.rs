@@ -5,7 +5,7 @@ use tidemark_events::{AddCause, Event, Health, Minute, ServerRef, Time};
 
 use super::placements::note_boot;
 use super::readings::{count_servers, open_history};
-use crate::rules::{labels, overload};
+use crate::rules::{labels, overload, zero};
 use crate::{Group, Life, Member};
 
 pub(super) fn take_inventory(group: &mut Group, minute: Minute) {
@@ -14,6 +14,12 @@ pub(super) fn take_inventory(group: &mut Group, minute: Minute) {
     // Minutes in which nothing was read keep the servers that counted before them.
     if group.cloud.read_in.is_some() {
         open_history(group, minute - 1);
+    }
+    for member in &mut group.members {
+        let is_running = member.is_running();
+        if let Some(managed) = &mut member.managed {
+            managed.has_run |= is_running;
+        }
     }
     for index in 0..group.members.len() {
         let next = next_life(group, &group.members[index], minute, is_new_minute);
@@ -28,6 +34,17 @@ pub(super) fn take_inventory(group: &mut Group, minute: Minute) {
     group.cloud.read_in = Some(minute);
     open_history(group, minute);
     count_servers(group, minute);
+    if zero::is_dormant(group, minute) {
+        expect_no_figures_of_servers(group, minute);
+    }
+}
+
+fn expect_no_figures_of_servers(group: &mut Group, minute: Minute) {
+    for (metric, since) in &mut group.memory.watched_since {
+        if !group.config.settings.is_total(metric) {
+            *since = minute;
+        }
+    }
 }
 
 /// Takes in a verdict on the group's health, and passes over any other event.
@@ -54,9 +71,11 @@ fn next_life(group: &Group, member: &Member, minute: Minute, is_new_minute: bool
         health => health,
     };
     match (member.life, health) {
-        (Life::Leaving { .. }, _) | (Life::Healthy { .. }, Health::Healthy) => member.life,
+        (Life::Leaving { .. }, _) => member.life,
+        _ if group.has_finished(member) => Life::Finished,
+        (Life::Healthy { .. }, Health::Healthy) => member.life,
         (_, Health::Healthy) => Life::Healthy { since: minute },
-        (Life::Healthy { .. }, _) => Life::Unhealthy { minutes: 0 },
+        (Life::Healthy { .. } | Life::Finished, _) => Life::Unhealthy { minutes: 0 },
         (Life::Unhealthy { minutes }, Health::Unhealthy) => Life::Unhealthy {
             minutes: minutes + elapsed,
         },

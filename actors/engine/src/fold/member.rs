@@ -1,5 +1,9 @@
 //! One server's way through its life, event by event. `lifecycle.rs` says what it needs next.
 
+use crate::Group;
+use crate::rules::busy;
+use tidemark_events::Hook;
+use tidemark_events::RemoveCause;
 use tidemark_events::{Event, Health, Span, Step, Target, Time};
 
 use crate::state::member::{Labelling, StepFailure, Waiting};
@@ -8,9 +12,27 @@ use crate::{Exit, Life, Managed, Member};
 /// For requests in flight when a server that has finished its work leaves the load balancer.
 const LAST_REQUESTS: Span = Span(10);
 
+/// The group's settings, as they bear on one server's removal.
+#[derive(Clone, Copy)]
+pub(super) struct Waits {
+    for_the_probe: Span,
+    after_detach: Span,
+    is_asked: bool,
+}
+
+impl Waits {
+    pub fn of(group: &Group, member: &Member) -> Self {
+        Self {
+            for_the_probe: busy::drain_window(group, member),
+            after_detach: busy::wait_after_detach(group),
+            is_asked: busy::is_asked(group, member),
+        }
+    }
+}
+
 impl Member {
     /// The transitions that concern this server alone.
-    pub(super) fn follow(&mut self, event: &Event, drain_window: Span, at: Time) {
+    pub(super) fn follow(&mut self, event: &Event, waits: Waits, at: Time) {
         let exit = match self.life {
             Life::Leaving { exit, .. } => Some(exit),
             _ => None,
@@ -22,7 +44,9 @@ impl Member {
                 if *target != Target::None
                     && matches!(exit, Some(Exit::Draining { .. } | Exit::Released))
                 {
-                    self.move_to(Exit::Detaching { wait: drain_window });
+                    self.move_to(Exit::Detaching {
+                        wait: waits.after_detach,
+                    });
                 }
             }
 
@@ -32,7 +56,9 @@ impl Member {
                     exit,
                     Some(Exit::Chosen | Exit::Draining { .. } | Exit::Released)
                 ) {
-                    self.move_to(Exit::Detaching { wait: drain_window });
+                    self.move_to(Exit::Detaching {
+                        wait: waits.after_detach,
+                    });
                 }
             }
             (Event::ServerCreated { info, .. } | Event::ServerLabelled { info, .. }, _) => {
@@ -48,21 +74,32 @@ impl Member {
                 self.target = Target::Direct
             }
             (Event::RemovalStarted { cause, .. }, _) => {
+                let exit = match &self.info {
+                    Some(info) if waits.is_asked && *cause == RemoveCause::ScaleIn => {
+                        Exit::Working {
+                            until: busy::works_until(info, at),
+                        }
+                    }
+                    _ => Exit::Chosen,
+                };
                 self.life = Life::Leaving {
                     cause: *cause,
-                    exit: Exit::Chosen,
-                }
+                    exit,
+                };
+            }
+            (Event::ServerFoundIdle { .. }, Some(Exit::Working { .. })) => {
+                self.move_to(Exit::Chosen)
             }
             (Event::ServerTakenBack { .. }, Some(_)) => self.life = Life::JUST_REQUESTED,
             (Event::DrainCalled { .. }, Some(_)) => self.move_to(Exit::Finishing {
-                until: at + drain_window,
+                until: at + waits.for_the_probe,
             }),
             (Event::DrainEnded { answered, .. }, Some(_)) => {
                 // A server that never heard the call still needs its whole window.
                 let wait = if *answered {
-                    LAST_REQUESTS.min(drain_window)
+                    LAST_REQUESTS.min(waits.after_detach)
                 } else {
-                    drain_window
+                    waits.after_detach
                 };
                 self.move_to(Exit::Detaching { wait });
             }
@@ -71,7 +108,7 @@ impl Member {
                 let wait = if let Some(Exit::Detaching { wait }) = exit {
                     wait
                 } else {
-                    drain_window
+                    waits.after_detach
                 };
                 self.move_to(Exit::Draining { until: at + wait });
             }
@@ -103,6 +140,17 @@ impl Member {
 
 impl Managed {
     fn follow(&mut self, event: &Event, at: Time) {
+        if matches!(
+            event,
+            Event::HookStarted {
+                hook: Hook::BeforeRemove,
+                ..
+            } | Event::DrainCalled { .. }
+                | Event::ServerUnlabelled { .. }
+                | Event::ServerDetached { .. }
+        ) {
+            self.draining_since.get_or_insert(at);
+        }
         match event {
             Event::HealthChanged { health, target, .. } => {
                 self.waiting.take_if(|_| *health == Health::Healthy);
@@ -184,10 +232,14 @@ impl Managed {
                     .flat_map(|it| it.pinned_firewalls.clone())
                     .collect();
             }
-            Event::ServerStarted { .. } => self.actions.clear(),
+            Event::ServerStarted { .. } => {
+                self.actions.clear();
+                self.has_run = true;
+            }
             Event::StartFailed { message, .. } => self.start_failure = Some(message.clone()),
             Event::ServerTakenBack { cause, .. } => {
-                (self.cause, self.requested, self.ever_attached) = (*cause, at, false)
+                (self.cause, self.requested, self.ever_attached) = (*cause, at, false);
+                (self.drain_called, self.draining_since) = (false, None);
             }
             Event::RemovalStarted { .. } => self.removed_in = Some(at.minute()),
             Event::DrainCalled { .. } => self.drain_called = true,

@@ -10,6 +10,7 @@ mod placements;
 mod readings;
 mod servers;
 
+use crate::rules::schedule::Bounds;
 use std::sync::Arc;
 use tidemark_events::Quantity;
 
@@ -41,7 +42,9 @@ fn apply_event(group: &mut Group, event: &Event, at: Time) {
         Event::GroupForgotten => group.is_forgotten = true,
         Event::ClockStepped(step) => clock::follow(group, *step),
         // A read that was under way when the clock stepped back is of a minute that is yet to come.
-        Event::InventoryRead { minute } | Event::MetricsRead { minute, .. }
+        Event::InventoryRead { minute }
+        | Event::MetricsRead { minute, .. }
+        | Event::BusyRead { minute, .. }
             if *minute > at.minute() => {}
         Event::InventoryRead { minute } => health::take_inventory(group, *minute),
         Event::MetricsRead {
@@ -50,6 +53,7 @@ fn apply_event(group: &mut Group, event: &Event, at: Time) {
             series,
             misses,
         } => readings::take(group, *source, *minute, series, misses),
+        Event::BusyRead { minute, servers } => readings::take_work(group, *minute, servers),
         Event::HistoryRead(past) => forecast::warm(group, past),
         Event::Decided(decision) => take_decision(group, decision),
         Event::DecisionSkipped { minute, cause } => {
@@ -132,11 +136,19 @@ fn apply_to_episodes(group: &mut Group, event: &Event, minute: Minute) {
             episodes.stale_since.remove(metric);
         }
         Event::ScheduleStarted { servers, until } => {
-            episodes.schedule = Some((*servers, *until));
+            episodes.scheduled.floor = Some((*servers, *until));
+            group.memory.last_change = minute;
+        }
+        Event::OffHoursStarted { max, until } => {
+            episodes.scheduled.off_hours = Some((*max, *until));
+            group.memory.last_change = minute;
+        }
+        Event::OffHoursEnded => {
+            episodes.scheduled.off_hours = None;
             group.memory.last_change = minute;
         }
         Event::ScheduleEnded => {
-            episodes.schedule = None;
+            episodes.scheduled.floor = None;
             group.memory.last_change = minute;
         }
         _ => {}
@@ -149,7 +161,7 @@ fn take_decision(group: &mut Group, decision: &Arc<Decision>) {
     if let Some(forecast) = &decision.forecast {
         forecast::learn(group, forecast);
     }
-    if decision.size >= group.settings().max {
+    if decision.size >= Bounds::under(group, group.episodes.scheduled, decision.minute).max {
         group.memory.replacements_owed = 0;
     }
     group.memory.last_minute = Some(decision.minute);
@@ -205,6 +217,15 @@ fn change_settings(group: &mut Group, change: &Arc<SettingsChange>, at: Time) {
     for (name, query) in &old.queries {
         if new.queries.get(name) != Some(query) {
             group.history.forget_metric(&Metric::Query(name.clone()));
+        }
+    }
+    if old.busy != new.busy {
+        for managed in group
+            .members
+            .iter_mut()
+            .filter_map(|it| it.managed.as_mut())
+        {
+            managed.work = None;
         }
     }
     let watched = &mut group.memory.watched_since;

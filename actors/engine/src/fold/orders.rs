@@ -7,7 +7,7 @@ use tidemark_events::{
 };
 
 use crate::state::orders::{Hold, Renewal, Retirement};
-use crate::{Group, Life};
+use crate::{Exit, Group, Life};
 
 pub(super) fn apply(group: &mut Group, event: &Event, at: Time) {
     match event {
@@ -71,8 +71,14 @@ fn take_order(group: &mut Group, order: &Order, by: &Requester, at: Time) {
             });
             stop_renewal(group, Reason::Retiring);
             for member in &mut group.members {
-                if let Life::Leaving { cause, .. } = &mut member.life {
-                    *cause = RemoveCause::Retired;
+                if let Life::Leaving { cause, exit } = &mut member.life {
+                    // One that has failed is not waited for.
+                    if !cause.is_failure() || group.config.settings.busy.is_none() {
+                        *cause = RemoveCause::Retired;
+                    }
+                    if matches!(exit, Exit::Working { .. }) {
+                        *exit = Exit::Chosen;
+                    }
                 }
             }
         }
@@ -137,6 +143,10 @@ fn follow_renewal(group: &mut Group, event: &Event) {
                 .successors
                 .retain(|name| Some(name) != relief.as_ref());
         }
+        Event::RemovalStarted {
+            cause: RemoveCause::Finished,
+            ..
+        } => renewal.successors.retain(|name| *name != server.name),
         Event::CreateRefused { .. }
         | Event::RemovalStarted { .. }
         | Event::ServerDeleted { .. }

@@ -1,9 +1,11 @@
 //! Files readings under their minutes, beside the servers that counted then.
 
+use crate::state::member::Work;
+use tidemark_events::BusyReading;
 use tidemark_events::{Minute, Miss, Series, ServerId, Source};
 
-use crate::rules::overload;
 use crate::rules::window::OLDEST_END_MINUTES;
+use crate::rules::{overload, zero};
 use crate::state::history::{Counted, Fine, Subject};
 use crate::state::source::{Delivery, LONGEST_LAG_MINUTES};
 use crate::{Group, Life, Member, Phase};
@@ -43,6 +45,27 @@ pub(super) fn take(
             lag_minutes,
             revises: (news.revised + news.confirmed > 0).then_some(news.revised > news.confirmed),
         });
+    }
+}
+
+pub(super) fn take_work(group: &mut Group, read_in: Minute, readings: &[BusyReading]) {
+    for reading in readings {
+        let member = group
+            .members
+            .iter_mut()
+            .find(|it| it.id() == Some(reading.server));
+        let Some(member) = member else { continue };
+        // No server is expected to answer while it boots.
+        let is_unknown = reading.jobs.is_none() && !member.is_on_its_way();
+        if let Some(managed) = &mut member.managed {
+            let earlier = managed.work.as_ref().and_then(|it| it.unknown_since);
+            let unknown_since = is_unknown.then_some(earlier.unwrap_or(group.at));
+            managed.work = Some(Work {
+                read_in,
+                reading: reading.clone(),
+                unknown_since,
+            });
+        }
     }
 }
 
@@ -143,6 +166,7 @@ pub(super) fn count_servers(group: &mut Group, minute: Minute) {
             servers: servers.into(),
             standing_in,
             warming,
+            may_be_none: zero::can_be_empty(group),
             other_targets: group
                 .cloud
                 .balancer

@@ -1,5 +1,6 @@
 //! Servers that join and leave a group, and what the group remembers of them.
 
+use super::member::Waits;
 use tidemark_events::{
     AddCause, Event, Health, Minute, Refusal, RemoveCause, ServerInfo, ServerRef, Span, Target,
     Time,
@@ -59,12 +60,12 @@ pub(super) fn apply(group: &mut Group, event: &Event, at: Time) {
         Event::ServerAdopted { info } => adopt(group, info, at),
         _ => {}
     }
-    let window = group.settings().drain_window;
-    if let Some(member) = event
+    let named = event
         .server()
-        .and_then(|server| group.members.iter_mut().find(|it| it.is(server)))
-    {
-        member.follow(event, window, at);
+        .and_then(|server| group.members.iter().position(|it| it.is(server)));
+    if let Some(index) = named {
+        let waits = Waits::of(group, &group.members[index]);
+        group.members[index].follow(event, waits, at);
     }
 }
 
@@ -179,9 +180,10 @@ fn note_addition(
         by_policy,
         creation,
     });
-    memory.replacements_owed = memory
-        .replacements_owed
-        .saturating_sub(u32::from(cause != AddCause::Renewal));
+    memory.replacements_owed = memory.replacements_owed.saturating_sub(u32::from(!matches!(
+        cause,
+        AddCause::Renewal | AddCause::Turnover
+    )));
     memory.last_change = at.minute();
 }
 

@@ -151,9 +151,10 @@ pub fn learn(group: &mut Group, forecast: &Forecast) {
         };
         let known = &mut group.forecaster;
         known.learn(minute, reading.load, forecast.lead_minutes, auto);
-        known
-            .errors
-            .note_outcome(reading.load > reading.servers * capacity(auto), auto);
+        known.errors.note_outcome(
+            reading.servers > 0 && reading.load > reading.servers * capacity(auto),
+            auto,
+        );
         known.requests.note(reading.sample);
         known.learnt_until = minute;
     }

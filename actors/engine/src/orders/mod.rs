@@ -170,11 +170,13 @@ fn scale(
     request: Request<'_>,
 ) -> Result<OrderPlan, OrderRefusal> {
     let now = request.now;
-    if !(group.settings().min..=group.settings().max).contains(&size) {
+    let scheduled = schedule::scheduled(group, now.minute());
+    let ceiling = scheduled.off_hours.map_or(u32::MAX, |it| it.0);
+    if !(group.settings().min.min(ceiling)..=group.settings().max).contains(&size) {
         return Err(OrderRefusal::OutsideRange(size));
     }
     if let Some(run) = schedule::in_force(group, now.minute())
-        && run.servers > size
+        && run.servers.min(ceiling) > size
     {
         return Err(OrderRefusal::Scheduled {
             servers: run.servers,

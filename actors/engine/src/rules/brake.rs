@@ -15,6 +15,8 @@ impl Outage {
         for member in &group.members {
             match member.life {
                 Life::Healthy { .. } => healthy += 1,
+                // An ephemeral server fails its health check a moment before it shows as off.
+                Life::Unhealthy { minutes: 0 } if group.is_ephemeral(member) => {}
                 Life::Unhealthy { .. } => unhealthy += 1,
                 _ => {}
             }
@@ -37,5 +39,6 @@ pub fn is_on(group: &Group) -> bool {
 
 /// No shared outage explains a server that is switched off, so that one is healed all the same.
 pub fn lets_through(group: &Group, member: &Member) -> bool {
-    member.managed.is_some() && member.minutes_off > group.settings().heal_after.whole_minutes()
+    let is_off_for_good = member.minutes_off > group.settings().heal_after.whole_minutes();
+    member.managed.is_some() && (is_off_for_good || group.has_finished(member))
 }

@@ -2,10 +2,12 @@
 //! changes it.
 
 pub mod brake;
+pub mod busy;
 pub mod cost;
 pub mod firewalls;
 pub mod hooks;
 pub mod labels;
+pub mod off_hours;
 pub mod overload;
 pub mod ownership;
 pub mod paid_hour;
@@ -19,4 +21,5 @@ pub mod spread;
 pub mod staleness;
 pub mod twin;
 pub mod window;
+pub mod zero;
 pub mod zones;

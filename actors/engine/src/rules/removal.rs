@@ -1,5 +1,6 @@
 //! Which servers go first, and which may come back.
 
+use super::busy;
 use super::spread::Spread;
 use std::cmp::Reverse;
 use tidemark_events::Hook;
@@ -28,7 +29,7 @@ pub fn is_stuck(group: &Group, member: &Member, now: Minute) -> bool {
     };
     // The hook, the drain probe and the load balancer may each take a window.
     let windows = 2 + u32::from(group.hooks.contains(&Hook::BeforeRemove));
-    let usual_minutes = windows * group.settings().drain_window.whole_minutes();
+    let usual_minutes = windows * busy::drain_window(group, member).whole_minutes();
     ownership::obstacle(group, member).is_some()
         || managed
             .step_failure
@@ -39,8 +40,8 @@ pub fn is_stuck(group: &Group, member: &Member, now: Minute) -> bool {
             .is_some_and(|since| now > since + usual_minutes + STUCK_AFTER_MINUTES)
 }
 
-/// Up to `most` of the candidates, in the order in which they go: by `precedence`, then outdated
-/// ones, then from the fullest location, then the one that can be deleted soonest without waste.
+/// Up to `most` of the candidates, in the order in which they go: by `precedence`, then idle
+/// ones, then outdated ones, then from the fullest location, then the one that can be deleted soonest without waste.
 pub fn first_to_go<'a, K: Ord>(
     group: &Group,
     candidates: impl Iterator<Item = &'a Member>,
@@ -48,7 +49,7 @@ pub fn first_to_go<'a, K: Ord>(
     now: Time,
     precedence: impl Fn(&Member) -> K,
 ) -> Vec<&'a Member> {
-    let earliest_end = now + group.settings().drain_window + SHUTDOWN_LEAD;
+    let earliest_end = now + busy::usual_drain(group) + SHUTDOWN_LEAD;
     let (mut left, mut going): (Vec<&Member>, _) = (candidates.collect(), Vec::new());
     let mut spread = Spread::of(group);
     for _ in 0..most {
@@ -60,6 +61,7 @@ pub fn first_to_go<'a, K: Ord>(
             let neighbours = Reverse(spread.servers_in(member.location()));
             (
                 precedence(member),
+                busy::may_have_work(group, member, now.minute()),
                 !group.is_outdated(member),
                 neighbours,
                 hour_ends,

@@ -1,5 +1,7 @@
-//! Schedules: when each raises the floor, in its own time zone.
+//! Schedules: when each raises the floor, in its own time zone, and the bounds that follow.
 
+use super::off_hours;
+use crate::state::episodes::Scheduled;
 use chrono::TimeDelta;
 use croner::Cron;
 use croner::parser::{CronParser, Seconds, Year};
@@ -48,10 +50,8 @@ fn without_sunday_ranges(pattern: &str) -> String {
     format!("{others} {}", items.join(","))
 }
 
-/// The first run that has not ended by `minute`.
-pub fn upcoming(schedule: &Schedule, minute: Minute) -> Option<ScheduleRun> {
-    let after = minute - schedule.duration.whole_minutes();
-    let start = match &schedule.start {
+pub(super) fn first_start_after(schedule: &Schedule, after: Minute) -> Option<Minute> {
+    Some(match &schedule.start {
         Start::At(time) => Some(time.minute()).filter(|start| *start > after)?,
         Start::Cron { pattern, timezone } => {
             // The pattern is matched against wall-clock times, so that daylight saving is handled
@@ -64,7 +64,12 @@ pub fn upcoming(schedule: &Schedule, minute: Minute) -> Option<ScheduleRun> {
                 .map(Time::minute)
                 .find(|start| *start > after)?
         }
-    };
+    })
+}
+
+/// The first run that has not ended by `minute`.
+pub fn upcoming(schedule: &Schedule, minute: Minute) -> Option<ScheduleRun> {
+    let start = first_start_after(schedule, minute - schedule.duration.whole_minutes())?;
     let from = start - schedule.lead.whole_minutes();
     Some(ScheduleRun {
         servers: schedule.servers,
@@ -75,11 +80,15 @@ pub fn upcoming(schedule: &Schedule, minute: Minute) -> Option<ScheduleRun> {
 }
 
 pub fn runs(group: &Group, minute: Minute) -> impl Iterator<Item = ScheduleRun> {
+    raising(group).filter_map(move |schedule| upcoming(schedule, minute))
+}
+
+fn raising(group: &Group) -> impl Iterator<Item = &Schedule> {
     group
         .settings()
         .schedules
         .iter()
-        .filter_map(move |schedule| upcoming(schedule, minute))
+        .filter(|it| it.max.is_none())
 }
 
 /// Of several schedules, the highest wins.
@@ -94,16 +103,38 @@ pub fn next_run(group: &Group, minute: Minute) -> Option<ScheduleRun> {
         running if running.from <= minute => upcoming(schedule, running.until),
         later => Some(later),
     };
-    group
-        .settings()
-        .schedules
-        .iter()
-        .filter_map(next)
-        .min_by_key(|run| run.from)
+    raising(group).filter_map(next).min_by_key(|run| run.from)
 }
 
-/// The highest of `min`, the servers of the schedule in force and a `scale` order's hold.
-pub fn floor(group: &Group, scheduled: Option<u32>, minute: Minute) -> u32 {
-    let held = group.hold_in(minute).map(|hold| hold.size);
-    scheduled.max(held).unwrap_or(0).max(group.settings().min)
+/// What the schedules say of this minute.
+pub fn scheduled(group: &Group, minute: Minute) -> Scheduled {
+    Scheduled {
+        floor: in_force(group, minute).map(|run| (run.servers, run.until)),
+        off_hours: off_hours::in_force(group, minute).map(|run| (run.max, run.until)),
+    }
+}
+
+/// The sizes that a group is kept between.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bounds {
+    pub floor: u32,
+    pub max: u32,
+}
+
+impl Bounds {
+    pub fn at(group: &Group, minute: Minute) -> Self {
+        Self::under(group, scheduled(group, minute), minute)
+    }
+
+    /// `min` and other schedules yield to off hours, and those to a `scale` order's hold.
+    pub fn under(group: &Group, scheduled: Scheduled, minute: Minute) -> Self {
+        let settings = group.settings();
+        let held = group.hold_in(minute).map_or(0, |hold| hold.size);
+        let raised = scheduled.floor.map_or(0, |it| it.0).max(settings.min);
+        let lowered = scheduled.off_hours.map_or(u32::MAX, |it| it.0);
+        Self {
+            floor: raised.min(lowered).max(held),
+            max: lowered.max(held).min(settings.max),
+        }
+    }
 }

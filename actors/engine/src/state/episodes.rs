@@ -9,8 +9,14 @@ pub struct Episodes {
     pub hold_backs: Vec<(Minute, HoldBack)>,
     pub stale_since: BTreeMap<Metric, Minute>,
     pub brake_since: Option<Minute>,
-    /// The servers and the end of the schedule in force.
-    pub schedule: Option<(u32, Minute)>,
+    pub scheduled: Scheduled,
+}
+
+/// The schedules in force, each as its servers and its end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Scheduled {
+    pub floor: Option<(u32, Minute)>,
+    pub off_hours: Option<(u32, Minute)>,
 }
 
 /// When each of these became what it is.

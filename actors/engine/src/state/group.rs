@@ -266,14 +266,18 @@ impl Group {
 
     /// Whether the metric is read for the whole group and then divided among its servers.
     pub fn is_total(&self, metric: &Metric) -> bool {
-        match metric {
-            Metric::Query(name) => self
-                .settings()
-                .queries
-                .get(name)
-                .is_some_and(|query| !query.per_server),
-            _ => metric.source() == Source::LoadBalancer,
-        }
+        self.settings().is_total(metric)
+    }
+
+    pub fn is_ephemeral(&self, member: &Member) -> bool {
+        self.settings().ephemeral && member.managed.is_some()
+    }
+
+    /// Whether it has run, and then switched itself off as it was meant to.
+    pub fn has_finished(&self, member: &Member) -> bool {
+        self.is_ephemeral(member)
+            && member.is_off()
+            && member.managed.as_ref().is_some_and(|it| it.has_run)
     }
 
     pub fn longest_window(&self) -> u32 {

@@ -88,6 +88,8 @@ pub struct Counted {
     pub warming: Vec<ServerId>,
     /// Targets from outside the group, which take a share of the load balancer's totals.
     pub other_targets: u32,
+    /// With no server, a total is measured all the same.
+    pub may_be_none: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -304,9 +306,13 @@ impl History {
 }
 
 fn figure(cell: &Cell, counted: &Counted) -> Option<Figure> {
-    let servers = u32::try_from(counted.servers.len())
-        .ok()
-        .filter(|servers| *servers > 0)?;
+    let is_total = matches!(cell.readings, Readings::Total(_));
+    let servers = match u32::try_from(counted.servers.len()).ok()? {
+        // The figure is what a first server would have.
+        0 if is_total && counted.may_be_none => 1,
+        0 => return None,
+        servers => servers,
+    };
     let complete = !counted.standing_in;
     let from_mean = |value: Fine, complete| Figure {
         value,

@@ -1,6 +1,7 @@
 use super::hooks::HookRun;
 use serde::{Deserialize, Serialize};
 use strum::Display;
+use tidemark_events::BusyReading;
 use tidemark_events::Hook;
 use tidemark_events::{
     AddCause, Health, Minute, Placement, Power, RemoveCause, ServerId, ServerInfo, ServerName,
@@ -28,16 +29,31 @@ pub struct Member {
 /// The state machine of a server's life. `minutes` count only minutes whose state was read.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Life {
-    OnItsWay { minutes: u32 },
-    Healthy { since: Minute },
-    Unhealthy { minutes: u32 },
+    OnItsWay {
+        minutes: u32,
+    },
+    Healthy {
+        since: Minute,
+    },
+    Unhealthy {
+        minutes: u32,
+    },
     Failed,
-    Leaving { cause: RemoveCause, exit: Exit },
+    /// An ephemeral server that has switched itself off.
+    Finished,
+    Leaving {
+        cause: RemoveCause,
+        exit: Exit,
+    },
 }
 
 /// How far a leaving server has come.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Exit {
+    /// It goes on taking jobs, and is asked for its work at `until`.
+    Working {
+        until: Time,
+    },
     Chosen,
     /// Its drain probe has been called, and is polled until `until`.
     Finishing {
@@ -85,6 +101,10 @@ pub struct Managed {
     /// When firewalls were last put back, and which.
     pub firewalls_restored: Option<(Time, Vec<u64>)>,
     pub hook: Option<HookRun>,
+    pub has_run: bool,
+    pub work: Option<Work>,
+    /// When it was first told to take no more work.
+    pub draining_since: Option<Time>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -98,6 +118,14 @@ pub struct Waiting {
 pub struct Labelling {
     pub are_on: bool,
     pub since: Time,
+}
+
+/// What `busy` last said of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Work {
+    pub read_in: Minute,
+    pub reading: BusyReading,
+    pub unknown_since: Option<Time>,
 }
 
 /// A step that keeps failing.
@@ -149,6 +177,9 @@ impl Managed {
             firewall_failure: None,
             firewalls_restored: None,
             hook: None,
+            has_run: false,
+            work: None,
+            draining_since: None,
         }
     }
 }
@@ -194,13 +225,16 @@ impl Member {
             Life::Healthy { .. } => Phase::Serving,
             Life::Unhealthy { .. } => Phase::Unhealthy,
             Life::Failed => Phase::Failed,
-            Life::Leaving { .. } => Phase::Leaving,
+            Life::Finished | Life::Leaving { .. } => Phase::Leaving,
         }
     }
 
     /// Whether it is part of the group's size.
     pub fn is_capacity(&self) -> bool {
-        !self.has_failed() && !self.is_leaving()
+        !matches!(
+            self.life,
+            Life::Failed | Life::Finished | Life::Leaving { .. }
+        )
     }
 
     pub fn is_on_its_way(&self) -> bool {
@@ -213,6 +247,17 @@ impl Member {
 
     pub fn is_leaving(&self) -> bool {
         matches!(self.life, Life::Leaving { .. })
+    }
+
+    /// Scale-in has chosen it, and it works out its paid hour.
+    pub fn is_working_on(&self) -> bool {
+        matches!(
+            self.life,
+            Life::Leaving {
+                exit: Exit::Working { .. },
+                ..
+            }
+        )
     }
 
     pub fn is_being_deleted(&self) -> bool {

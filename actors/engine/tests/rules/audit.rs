@@ -1,6 +1,7 @@
 //! What a replay makes of decisions from another revision, or from other time zone rules.
 
 use std::sync::Arc;
+use tidemark_engine::state::episodes::Scheduled;
 
 use tidemark_engine::{REVISION, decide, decide_under_schedule};
 use tidemark_events::{Commit, Decision, Event, Stop};
@@ -54,7 +55,13 @@ fn a_run_that_other_zone_rules_moved_is_no_mismatch_but_one_of_another_size_is()
     let mut fleet = Fleet::of(2, 0, &format!("schedules = [{schedule}]"));
     fleet.after(1, &[]);
     let an_hour_early = |servers| {
-        let (group, run) = (fleet.group(), Some((servers, fleet.minute + 59)));
+        let (group, run) = (
+            fleet.group(),
+            Scheduled {
+                floor: Some((servers, fleet.minute + 59)),
+                off_hours: None,
+            },
+        );
         verdict(
             &fleet,
             decide_under_schedule(group, &fleet.state.context(group), fleet.minute, run),

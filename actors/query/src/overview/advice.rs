@@ -43,8 +43,8 @@ fn flapping(group: &Group) -> Option<String> {
             .filter(|pair| pair[0] != pair[1])
             .count(),
     );
-    // Following the load hour by hour is what `auto` is for.
-    (changes >= 6 && turns >= 3 && group.settings().auto.is_none()).then(|| {
+    // Following the load hour by hour is what `auto` and zero are for.
+    (changes >= 6 && turns >= 3 && group.settings().auto.is_none() && group.settings().min > 0).then(|| {
         format!(
             "the size changed {changes} times in 24 hours and turned {turns} times; if the load \
              did not, lengthen cooldown"
@@ -110,11 +110,7 @@ fn near_ceiling(group: &Group) -> Option<String> {
 fn cost_guard_too_low(group: &Group) -> Option<String> {
     let (settings, minute) = (group.settings(), group.at.minute());
     let guard = settings.cost_guard?;
-    let floor = schedule::floor(
-        group,
-        schedule::in_force(group, minute).map(|run| run.servers),
-        minute,
-    );
+    let floor = schedule::Bounds::at(group, minute).floor;
     // A later schedule may find the group at its smallest.
     let smallest = settings.min.max(group.servers() - count(group.managed()));
     let now =

@@ -43,6 +43,9 @@ pub fn settings_in_force(group: &Group) -> Map<String, Value> {
         (None, Some(_)) => {}
         (step, _) => _ = keys.insert("scale_in_step".into(), json!(step.unwrap_or(Quantity::ONE))),
     }
+    if settings.min == 0 {
+        keys.insert("wake_above".into(), json!(settings.wake_above));
+    }
     keys.entry("monthly_ceiling").or_insert("off".into());
     keys
 }

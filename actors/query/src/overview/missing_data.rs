@@ -3,7 +3,7 @@
 use crate::words;
 use serde::Serialize;
 use tidemark_engine::Group;
-use tidemark_engine::rules::staleness;
+use tidemark_engine::rules::{staleness, zero};
 use tidemark_events::{Decision, Metric, Minute, Stop};
 use utoipa::ToSchema;
 
@@ -27,6 +27,8 @@ impl StaleMetric {
             .collect();
         let held_back = if group.memory.skipping.is_some() {
             "everything, since the group decides nothing".to_owned()
+        } else if zero::is_empty(group) {
+            format!("waking on {metric}, so the group may stay empty while work waits")
         } else if others.is_empty() {
             "scale-in and scale-out; healing, the floor and orders go on".to_owned()
         } else {
@@ -56,6 +58,9 @@ impl StaleMetric {
 }
 
 pub(super) fn scale_in_blocked(group: &Group, decision: &Decision) -> Option<String> {
+    if zero::is_dormant(group, decision.minute) {
+        return None;
+    }
     let index = decision
         .in_stopped_by
         .iter()

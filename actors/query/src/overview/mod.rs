@@ -10,7 +10,8 @@ mod server;
 use crate::trouble::{self, Kind, Trouble};
 use crate::words;
 use std::sync::Arc;
-use tidemark_engine::rules::schedule::ScheduleRun;
+use tidemark_engine::rules::off_hours::{self, OffHours};
+use tidemark_engine::rules::schedule::{Bounds, ScheduleRun};
 use tidemark_engine::rules::{cost, schedule};
 use tidemark_engine::{Group, Project, State, count};
 use tidemark_events::Hook;
@@ -48,6 +49,12 @@ pub struct Overview {
     pub size: u32,
     pub counted: u32,
     pub floor: u32,
+    /// The setting, or lower in off hours.
+    pub max: u32,
+    pub off_hours: Option<OffHoursView>,
+    pub next_off_hours: Option<OffHoursView>,
+    /// For an empty group: what will wake it.
+    pub wakes: Option<String>,
     pub active_schedule: Option<ScheduleView>,
     pub next_schedule: Option<ScheduleView>,
     pub orders: Vec<OrderView>,
@@ -115,6 +122,27 @@ pub struct ScheduleView {
     pub until: Minute,
 }
 
+/// One run of a schedule that lowers the ceiling.
+#[derive(Clone, Copy, Debug, Serialize, ToSchema)]
+pub struct OffHoursView {
+    pub max: u32,
+    #[schema(value_type = String)]
+    pub start: Minute,
+    /// The ceiling rises here, a lead before the end.
+    #[schema(value_type = String)]
+    pub until: Minute,
+}
+
+impl From<OffHours> for OffHoursView {
+    fn from(
+        OffHours {
+            max, start, until, ..
+        }: OffHours,
+    ) -> Self {
+        Self { max, start, until }
+    }
+}
+
 impl From<ScheduleRun> for ScheduleView {
     fn from(
         ScheduleRun {
@@ -156,6 +184,7 @@ impl Overview {
             next_step: trouble::lift(it.cap),
         };
         let active_schedule = schedule::in_force(group, minute);
+        let bounds = Bounds::at(group, minute);
         let last_decision = group.memory.last_decision.clone();
         Self {
             name: group.name().clone(),
@@ -166,7 +195,11 @@ impl Overview {
             settings_seq: group.settings_seq,
             size: group.size(),
             counted: count(group.serving(minute)),
-            floor: schedule::floor(group, active_schedule.map(|run| run.servers), minute),
+            floor: bounds.floor,
+            max: bounds.max,
+            off_hours: off_hours::in_force(group, minute).map(Into::into),
+            next_off_hours: off_hours::next(group, minute).map(Into::into),
+            wakes: notes::wakes(group),
             active_schedule: active_schedule.map(Into::into),
             next_schedule: schedule::next_run(group, minute).map(Into::into),
             orders: orders::of(group),
@@ -243,6 +276,19 @@ impl Overview {
         }
         notices.extend(self.delays.iter().map(|it| ("Late", it.text.clone())));
         notices.extend(self.notes.iter().map(|it| ("Note", it.text.clone())));
+        notices.extend(self.wakes.iter().map(|it| ("Empty", it.clone())));
+        match (self.off_hours, self.next_off_hours) {
+            (Some(it), _) => notices.push(("Schedule", words::off_hours(it.max, it.until))),
+            (None, Some(it)) => notices.push((
+                "Next",
+                format!(
+                    "from {}, {} UTC",
+                    it.start,
+                    words::off_hours(it.max, it.until)
+                ),
+            )),
+            (None, None) => {}
+        }
         if !self.hooks.is_empty() {
             notices.push(("Hooks", words::list(&self.hooks, "and")));
         }

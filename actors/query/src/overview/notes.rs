@@ -2,12 +2,12 @@
 
 use serde::Serialize;
 use tidemark_engine::Group;
-use tidemark_engine::rules::removal;
+use tidemark_engine::rules::{off_hours, removal, schedule, zero};
 use tidemark_events::{Mode, ServerName, Source};
 use utoipa::ToSchema;
 
 use super::Notice;
-use crate::words::counted;
+use crate::words::{counted, list, what_wakes};
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Delay {
@@ -79,4 +79,30 @@ pub(super) fn above_max(group: &Group) -> Vec<ServerName> {
     }
     let going = removal::above_max(group, group.settings().max, group.at);
     going.iter().map(|member| member.name.clone()).collect()
+}
+
+pub(super) fn wakes(group: &Group) -> Option<String> {
+    if !zero::is_empty(group) {
+        return None;
+    }
+    let minute = group.at.minute();
+    let mut causes = Vec::new();
+    match off_hours::in_force(group, minute).filter(|it| it.max == 0) {
+        Some(run) => causes.push(format!(
+            "no sooner than the off hours end, at {}",
+            run.until
+        )),
+        None => {
+            causes.extend(what_wakes(group).map(|it| format!("as soon as {it}")));
+            causes.extend(
+                schedule::next_run(group, minute)
+                    .map(|run| format!("at {}, by a schedule", run.from)),
+            );
+        }
+    }
+    causes.push("on `tidemark scale`".into());
+    Some(format!(
+        "the group has no server, and wakes {}",
+        list(causes, "or")
+    ))
 }

@@ -82,7 +82,9 @@ fn scale(group: &Group) -> Option<(Progress, String)> {
         count(group.serving(group.at.minute())),
     );
     let holds = group.hold_in(group.at.minute()).is_some();
-    let is_draining = |member: &Member| member.is_leaving() && member.target != Target::None;
+    let is_draining = |member: &Member| {
+        member.is_leaving() && !member.is_working_on() && member.target != Target::None
+    };
     let held = format!(
         "{} until {}",
         if holds { "held" } else { "was held" },

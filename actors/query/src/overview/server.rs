@@ -2,8 +2,10 @@
 
 use crate::words;
 use std::net::IpAddr;
+use tidemark_engine::rules::busy;
 use tidemark_engine::rules::paid_hour::paid_until;
 use tidemark_engine::{Exit, Group, Life, Member, Phase};
+use tidemark_events::Amount;
 use tidemark_events::Hook;
 
 use serde::Serialize;
@@ -43,12 +45,22 @@ pub struct ServerView {
     /// The hook that it waits for.
     #[schema(value_type = Option<String>)]
     pub hook: Option<Hook>,
+    /// Under `busy`: whether it has work, or did not say. Null for a server that is not asked.
+    pub busy: Option<bool>,
+    #[schema(value_type = Option<f64>)]
+    pub jobs: Option<Amount>,
 }
 
 impl ServerView {
     /// The phase, and what else a reader should know, in words.
     pub fn standing(&self) -> String {
         let flags = [
+            (self.busy == Some(true) && self.jobs.is_some(), "busy"),
+            (
+                self.busy == Some(true) && self.jobs.is_none(),
+                "may be busy",
+            ),
+            (self.busy == Some(false), "idle"),
             (self.outdated, "outdated"),
             (self.maintenance, "in maintenance"),
             (self.protected, "protected"),
@@ -72,6 +84,8 @@ impl ServerView {
 
     pub fn of(group: &Group, member: &Member) -> Self {
         let info = member.info.as_ref();
+        let work = member.managed.as_ref().and_then(|it| it.work.as_ref());
+        let is_asked = work.is_some() && busy::is_asked(group, member);
         Self {
             name: member.name.clone(),
             id: member.id(),
@@ -91,13 +105,25 @@ impl ServerView {
             outdated: group.is_outdated(member),
             maintenance: member.maintenance,
             protected: info.is_some_and(|it| it.protected),
-            waiting_for: waiting_for(member),
+            waiting_for: waiting_for(group, member),
+            busy: is_asked.then(|| busy::may_have_work(group, member, group.at.minute())),
+            jobs: work.filter(|_| is_asked).and_then(|it| it.reading.jobs),
             hook: member.awaited_hook().map(|run| run.hook),
         }
     }
 }
 
-fn waiting_for(member: &Member) -> Option<String> {
+fn waiting_for(group: &Group, member: &Member) -> Option<String> {
+    if let Some(busy::IfBusy::WaitUntil(until)) = busy::if_busy(group, member, group.at)
+        && let Some(work) = &member.managed.as_ref()?.work
+        && !work.reading.is_idle()
+    {
+        return Some(format!(
+            "it {}, and is waited for until {} at most",
+            words::work(&work.reading),
+            until.minute().clock()
+        ));
+    }
     if let Some(run) = member.awaited_hook().filter(|run| run.started.is_some()) {
         return Some(words::hook_wait(run));
     }
@@ -112,6 +138,11 @@ fn stage(member: &Member) -> Option<&'static str> {
         Life::OnItsWay { .. } if member.info.is_none() => "requested",
         Life::OnItsWay { .. } if !member.is_running() => "booting",
         Life::OnItsWay { .. } => "not yet healthy",
+        Life::Finished => "finished",
+        Life::Leaving {
+            exit: Exit::Working { .. },
+            ..
+        } => "working out its paid hour",
         Life::Leaving {
             exit: Exit::Released,
             ..

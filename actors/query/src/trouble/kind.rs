@@ -30,6 +30,7 @@ pub enum Kind {
     HookFailing,
     SelectorLagging,
     FirewallRestored,
+    BusyUnknown,
     NotReady,
     ImageRolledBack,
     Placement,
@@ -163,6 +164,9 @@ impl Kind {
             Self::PlacementGroupsFull => {
                 "add a placement group to template.placement_group; each holds 10 servers"
             }
+            Self::BusyUnknown => {
+                "see that `busy` gives a number for every server; `tidemark check` tries it"
+            }
             Self::NotReady => "check the port and the path of `ready` against the application",
             Self::ImageRolledBack => "mend the image, and publish it as a new snapshot",
             Self::Placement => {
@@ -209,6 +213,7 @@ pub(crate) fn lift(cap: Cap) -> &'static str {
             "check the image, the user data and the health check, or raise readiness_deadline"
         }
         Cap::Hook => "read the hook's error output in the daemon's diagnostics, and mend it",
+        Cap::OffHours => "wait for their end, or override them with `tidemark scale`",
         Cap::Template => "correct the template; `tidemark check` tests it",
     }
 }
@@ -221,6 +226,7 @@ impl From<WarningKind> for Kind {
             WarningKind::ReloadFailed => Self::ReloadFailed,
             WarningKind::AnotherController => Self::AnotherController,
             WarningKind::ImageRolledBack => Self::ImageRolledBack,
+            WarningKind::BusyUnknown => Self::BusyUnknown,
         }
     }
 }

@@ -3,7 +3,7 @@
 use tidemark_engine::Group;
 use tidemark_engine::rules::brake::Outage;
 use tidemark_engine::rules::schedule::upcoming;
-use tidemark_engine::rules::{placement, slots};
+use tidemark_engine::rules::{placement, slots, zero};
 use tidemark_events::{Cap, Event, HoldBack, Minute, Span, Start, Stop, Time};
 use tidemark_settings::misfits;
 
@@ -181,7 +181,8 @@ fn settings(group: &Group, found: &mut Found<'_>) {
             found.add(Kind::SchedulePassed, date + schedule.duration, text);
         }
     }
-    if cloud.seed_lost {
+    let needs_no_seed = zero::can_be_empty(group) && group.settings().seed.is_none();
+    if cloud.seed_lost && !needs_no_seed {
         found.add(Kind::SeedLost, since.seed_lost, lost_seed(group));
     }
     for name in cloud.blueprint.iter().flat_map(|it| &it.unlisted_types) {

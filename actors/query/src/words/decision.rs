@@ -42,14 +42,20 @@ pub fn decision(decision: &Decision) -> String {
     };
     let forecast = decision.forecast.as_ref();
     let why = if decision.granted > 0 {
-        let by_forecast = forecast
+        let by_wake = decision
+            .wake
+            .as_ref()
             .filter(|it| it.needs == decision.needed)
+            .map(super::workers::woken);
+        let by_forecast = forecast
+            .filter(|it| it.needs == decision.needed && by_wake.is_none())
             .map(super::forecast::in_brief);
         let by_rules = decision
             .scale_out
             .iter()
             .any(|test| test.needs == Some(decision.needed));
         let cause = match () {
+            () if by_wake.is_some() => by_wake.unwrap_or_default(),
             () if by_rules => holding(&decision.scale_out, true),
             () if decision.floor >= decision.needed => format!("the floor is {}", decision.floor),
             () => "a server is being replaced".to_owned(),
@@ -137,6 +143,19 @@ pub fn rule_test(test: &RuleTest, out: bool) -> String {
 
 pub fn headroom_test(test: &HeadroomTest) -> String {
     let limit = figure(&test.metric, test.limit);
+    if test.is_last {
+        let outcome = match (
+            test.verdict,
+            test.after_removal.map(|it| figure(&test.metric, it)),
+        ) {
+            (Verdict::Holds, _) => format!("stayed at or under {limit}"),
+            (Verdict::DoesNotHold, Some(highest)) => {
+                format!("reached {highest}, above wake_above ({limit})")
+            }
+            _ => "is not known for every minute".into(),
+        };
+        return format!("for the last server to go: {} {outcome}", test.metric);
+    }
     let outcome = match (
         test.verdict,
         test.after_removal.map(|after| figure(&test.metric, after)),
@@ -265,6 +284,8 @@ fn stop(stop: Stop, out: bool, decision: &Decision) -> String {
         Stop::PaidHour => "surplus servers serve on until their paid hour is nearly over".into(),
         Stop::AnotherController => "another controller seems to undo the group's work".into(),
         Stop::Frozen => "the group is frozen".into(),
+        Stop::Asleep => "the group is empty, and nothing has woken it".into(),
+        Stop::Busy => "every server that may go is busy, or did not say".into(),
         Stop::Renewing => "servers are being replaced".into(),
         Stop::Shrinking => "an order is shrinking the group".into(),
     }
@@ -292,6 +313,8 @@ pub(super) fn cause(cause: RemoveCause) -> &'static str {
         RemoveCause::StartFailed => "it did not start",
         RemoveCause::Renewed => "its replacement is serving",
         RemoveCause::Retired => "the group is being retired",
+        RemoveCause::OffHours => "the group is in its off hours",
+        RemoveCause::Finished => "it has finished, and switched itself off",
     }
 }
 

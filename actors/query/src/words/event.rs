@@ -301,6 +301,20 @@ pub fn sentence(event: &Event) -> String {
                 counted(known[0].max(known[1]), "minute")
             )
         }
+        Event::OffHoursStarted { max, until } => super::off_hours(*max, *until),
+        Event::OffHoursEnded => "the off hours have ended".into(),
+        Event::ServerFoundIdle { server } => {
+            format!("{server} is idle and its paid hour is nearly over, so it goes now")
+        }
+        Event::BusyRead { servers, .. } => {
+            let idle = servers.iter().filter(|it| it.is_idle()).count();
+            let unknown = servers.iter().filter(|it| it.jobs.is_none()).count();
+            format!(
+                "asked {} for their work: {idle} idle, {} busy, {unknown} unknown",
+                counted(servers.len(), "server"),
+                servers.len() - idle - unknown
+            )
+        }
         Event::ScheduleEnded => "the schedule has ended".into(),
         Event::WebhookSkipped {
             webhook,
@@ -397,6 +411,8 @@ fn purpose(cause: AddCause) -> &'static str {
         AddCause::Healing => "in place of a lost server",
         AddCause::Renewal => "to replace an older server",
         AddCause::Adoption => "by adoption",
+        AddCause::Turnover => "in place of one that has finished",
+        AddCause::Work => "because it has work, or did not say",
     }
 }
 

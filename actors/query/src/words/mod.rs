@@ -10,6 +10,7 @@ pub mod orders;
 mod summary;
 mod warning;
 mod weight;
+mod workers;
 
 use std::fmt::Display;
 use tidemark_engine::UnknownBalancer;
@@ -28,6 +29,7 @@ pub use summary::{allowance, summary};
 pub use tidemark_settings::suggest::suggestion;
 pub use warning::{above_max, file_conflict, firewalls_restored, intervals, unusable, warning};
 pub use weight::{is_noteworthy, is_trouble};
+pub use workers::{off_hours, what_wakes, work, work_of};
 
 /// "1 server", "2 servers".
 pub fn counted(number: impl Display, noun: &str) -> String {

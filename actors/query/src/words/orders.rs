@@ -73,6 +73,12 @@ fn effect(group: &Group, plan: &OrderPlan) -> String {
             end.minute()
         );
     }
+    if !plan.deletes.is_empty() && group.settings().busy.is_some() {
+        text += &format!(
+            "; a server with a job is waited for, for {} at most",
+            group.settings().drain_window
+        );
+    }
     if !plan.deletes.is_empty()
         && brake::is_on(group)
         && !matches!(plan.order, Order::Retire { .. })

@@ -64,6 +64,28 @@ pub fn summary(group: &Group) -> String {
         ),
         None => format!("It adds servers when {adds}{pace}. {removes}"),
     };
+    let zero = match (min, super::what_wakes(group)) {
+        (0, Some(wakes)) => format!(
+            " With no server it wakes as soon as {wakes}; its last one goes only after a whole scale-in window without that."
+        ),
+        (0, None) => " With no server, only a schedule or an order wakes it.".into(),
+        _ => String::new(),
+    };
+    let busy = if settings.busy.is_some() {
+        " Scale-in takes only idle servers, as their paid hour ends."
+    } else {
+        ""
+    };
+    let ephemeral = if settings.ephemeral {
+        " A server that switches itself off is deleted, and replaced if needed."
+    } else {
+        ""
+    };
+    let below = if min == 0 {
+        ""
+    } else {
+        ", and below that it adds at once"
+    };
     let dropped = match (group.drops_requests(), settings.auto) {
         (false, _) => "",
         (true, None) => " Nothing counts its requests, so the preset's requests rules are dropped.",
@@ -71,7 +93,7 @@ pub fn summary(group: &Group) -> String {
     };
     format!(
         "Keeps {range}. {policy} At {max} it stops adding and records what it holds back; at \
-         {min} it stops removing, and below that it adds at once.{spread}{dropped}"
+         {min} it stops removing{below}.{zero}{busy}{ephemeral}{spread}{dropped}"
     )
 }
 

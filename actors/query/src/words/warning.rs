@@ -47,6 +47,10 @@ pub fn warning(warning: &Warning) -> String {
              controller may be running on a copy of the data folder; nothing more is removed",
             twin::WITHIN_MINUTES
         ),
+        Warning::BusyUnknown { servers, cause } => format!(
+            "it is not known whether {} can go, and unknown counts as busy: {cause}",
+            list(servers, "or")
+        ),
         Warning::ImageRolledBack { images } => {
             let each = images.iter().map(|it| {
                 format!(
@@ -68,6 +72,7 @@ pub(super) fn cleared(warning: WarningKind) -> &'static str {
             "removals go on, as the other controller is said to be gone"
         }
         WarningKind::ImageRolledBack => "new servers use the newest image again",
+        WarningKind::BusyUnknown => "every server says whether it is busy",
     }
 }
 

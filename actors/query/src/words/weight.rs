@@ -32,6 +32,7 @@ pub fn is_noteworthy(event: &Event) -> bool {
         | Event::ServerChanged { .. }
         | Event::HealthChanged { .. }
         | Event::MetricsRead { .. }
+        | Event::BusyRead { .. }
         | Event::DecisionSkipped { .. }
         | Event::HoldBackChanged(_)
         | Event::ServerRequested { .. }

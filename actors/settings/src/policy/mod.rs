@@ -11,7 +11,7 @@ use super::table::text;
 type Rules = (Vec<Rule>, Vec<Rule>);
 
 const LONGEST_WINDOW: Span = Span::hours(4);
-const LARGEST: Amount = Amount::whole(1_000_000_000_000);
+pub(super) const LARGEST: Amount = Amount::whole(1_000_000_000_000);
 
 /// The keys that only one preset reads.
 pub(super) const OWN_KEYS: [(&str, Preset); 5] = [

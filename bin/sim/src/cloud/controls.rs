@@ -29,7 +29,7 @@ impl Cloud {
         )
     }
 
-    fn server_mut(&mut self, name: &str) -> Result<&mut Server, NoSuch> {
+    pub(super) fn server_mut(&mut self, name: &str) -> Result<&mut Server, NoSuch> {
         found(
             self.servers.values_mut().find(|server| server.name == name),
             "server",

@@ -58,8 +58,14 @@ impl Cloud {
                 text(202, "draining\n")
             }
             ("GET", "/drain") => match server.draining_since {
-                Some(since) if since <= drained_by => text(200, "drained\n"),
+                Some(since) if since <= drained_by && !server.has_job(self.now) => {
+                    text(200, "drained\n")
+                }
                 _ => text(503, "not drained\n"),
+            },
+            ("GET", "/jobs") => match server.jobs_answer {
+                Some(answer) => text(200, answer),
+                None => text(200, format!("{}\n", u8::from(server.has_job(self.now)))),
             },
             ("GET", "/metrics") => {
                 let gigabytes = self.catalogue.types[server.kind].memory_gigabytes;

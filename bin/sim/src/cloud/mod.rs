@@ -11,6 +11,7 @@ mod controls;
 mod faults;
 mod firewall;
 mod guest;
+mod jobs;
 mod labels;
 mod load;
 mod prometheus;
@@ -36,10 +37,13 @@ pub use controls::NoSuch;
 pub use faults::injected::{Calls, Effect, Fault, MetricsFault, Stage, When};
 pub use faults::named::{NamedFault, UnknownFault};
 pub use guest::USUAL_MEMORY_USE;
+pub use jobs::Jobs;
 pub use labels::Labels;
 pub use load::Load;
-pub use prometheus::{JOBS_PER_SERVER, PROMETHEUS_PATH, QueryFault, jobs_query};
-pub use record::{Attachment, Call, Counters, Minute, Period, Record, ServerRecord};
+pub use prometheus::{
+    JOBS_PER_SERVER, PROMETHEUS_PATH, QueryFault, RUNNING_JOBS_QUERY, jobs_query,
+};
+pub use record::{Attachment, Call, Counters, CutOff, Minute, Period, Record, ServerRecord};
 pub use scenario::{Protocol, ReadOnly, SampleLimit, Scenario, Site, Targeting};
 pub use serve::serve;
 

@@ -1,5 +1,6 @@
-//! The user's Prometheus. It has one gauge, of the jobs that wait at each site's servers.
+//! The user's Prometheus. It has the jobs that wait at each site, and those that run on each server.
 
+use super::server::Status;
 use std::time::Duration;
 
 use http::{Request, Response};
@@ -12,6 +13,8 @@ use super::{Cloud, Reply, Source};
 /// Prometheus answers under this path, on the API's own host.
 pub const PROMETHEUS_PATH: &str = "/prometheus";
 
+/// A series for each server that runs, with its private or else its public address as `instance`.
+pub const RUNNING_JOBS_QUERY: &str = "running_jobs";
 /// The jobs that wait when one server is flat out.
 pub const JOBS_PER_SERVER: f64 = 40.0;
 
@@ -46,6 +49,12 @@ impl Cloud {
         let query = Query::parse(request.uri().query().unwrap_or(""));
         let found = query.get("query").and_then(|text| self.evaluate(text));
         let Some(fault) = self.query_fault else {
+            if query.get("query") == Some(RUNNING_JOBS_QUERY) {
+                return Reply {
+                    delay: Duration::ZERO,
+                    response: Some(self.running_jobs()),
+                };
+            }
             if let Some((site, value)) = found.clone() {
                 self.note_reading(Source::Prometheus(site), self.now.div_euclid(60), value);
             }
@@ -95,6 +104,26 @@ impl Cloud {
             }
         }
         None
+    }
+
+    fn running_jobs(&self) -> Response<Vec<u8>> {
+        let mut result = Vec::new();
+        for server in self
+            .servers
+            .values()
+            .filter(|it| it.status == Status::Running && it.jobs_answer.is_none())
+        {
+            let instance = server
+                .private_ip()
+                .or(server.public_ip())
+                .map(|it| format!("{it}:9100"));
+            let jobs = u8::from(server.has_job(self.now)).to_string();
+            result.push(json!({ "metric": { "instance": instance, "name": server.name }, "value": [self.now, jobs] }));
+        }
+        answer(
+            200,
+            &json!({ "status": "success", "data": { "resultType": "vector", "result": result } }),
+        )
     }
 
     fn vector(&self, values: &[f64]) -> Response<Vec<u8>> {

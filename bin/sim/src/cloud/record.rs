@@ -94,6 +94,8 @@ pub struct ServerRecord {
     /// The first `shutdown` or `poweroff` through the API.
     pub shutdown: Option<DateTime<Utc>>,
     pub deleted: Option<DateTime<Utc>>,
+    /// The job that it had when it was stopped or deleted through the API.
+    pub job_cut_off: Option<CutOff>,
     /// Started hours, not counting any before the simulation began.
     pub billed_hours: u64,
     /// Net, without the IPv4 address.
@@ -114,6 +116,12 @@ impl ServerRecord {
 pub struct Period {
     pub from: DateTime<Utc>,
     pub until: Option<DateTime<Utc>>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct CutOff {
+    pub began: DateTime<Utc>,
+    pub at: DateTime<Utc>,
 }
 
 /// One period as a target, whether direct or through a label selector.

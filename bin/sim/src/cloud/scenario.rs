@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Load;
+use super::{Jobs, Load};
 
 #[derive(Clone, Debug)]
 pub struct Scenario {
@@ -101,6 +101,7 @@ pub struct Site {
     /// Servers asked for more than they can serve stay busy, but are reported unhealthy.
     pub overload_fails_health: bool,
     pub load: Load,
+    pub jobs: Option<Jobs>,
 }
 
 impl Site {
@@ -121,6 +122,7 @@ impl Site {
             requests_per_server: 500.0,
             overload_fails_health: false,
             load: Load::Constant(0.8),
+            jobs: None,
         }
     }
 }

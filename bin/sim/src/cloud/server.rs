@@ -1,6 +1,7 @@
 //! A server's life, from being placed to being removed.
 
 use super::firewall::APPLY_SECONDS;
+use super::jobs::Job;
 use super::timeline::Event;
 use std::collections::{BTreeMap, VecDeque};
 use std::net::Ipv4Addr;
@@ -65,6 +66,9 @@ pub(crate) struct Server {
     pub forced_health: Option<Health>,
     pub draining_since: Option<i64>,
     pub memory_used: Option<f64>,
+    /// Its latest.
+    pub job: Option<Job>,
+    pub jobs_answer: Option<&'static str>,
     /// The site whose load it carried before the simulation began.
     pub founder_of: Option<usize>,
     /// One entry a minute, the latest last.
@@ -103,6 +107,10 @@ impl Server {
         } else {
             self.public_ip()
         }
+    }
+
+    pub fn has_job(&self, now: i64) -> bool {
+        self.status == Status::Running && self.job.is_some_and(|job| now < job.ends)
     }
 
     pub fn app_is_up(&self, at: i64) -> bool {
@@ -154,6 +162,7 @@ impl Cloud {
             drain_called: None,
             shutdown: None,
             deleted: None,
+            job_cut_off: None,
             billed_hours: 1,
             hourly_price: kind.hourly_price,
             cpu_percent: BTreeMap::new(),
@@ -189,6 +198,8 @@ impl Cloud {
             forced_health: None,
             draining_since: None,
             memory_used: None,
+            job: None,
+            jobs_answer: None,
             founder_of: None,
             history: VecDeque::new(),
         };

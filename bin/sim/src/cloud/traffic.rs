@@ -140,8 +140,15 @@ impl Cloud {
                 serving: serving.len() as u32,
                 existing: existing.count() as u32,
             };
+            let workers = state
+                .site
+                .jobs
+                .map(|jobs| (jobs, Vec::from_iter(serving.iter().map(|it| it.id))));
             if let Some(minutes) = self.record.sites.get_mut(&state.site.name) {
                 minutes.push(minute);
+            }
+            if let Some((jobs, servers)) = workers {
+                self.hand_out_jobs(jobs, &servers, share);
             }
             self.sites[index].overloaded = share > 1.0;
         }

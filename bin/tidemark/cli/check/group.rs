@@ -2,6 +2,7 @@
 
 use tidemark_actors::inspector::Inspector;
 use tidemark_engine::Group;
+use tidemark_engine::rules::zero;
 use tidemark_events::{Health, Mode};
 use tidemark_hetzner::Error;
 use tidemark_query::words::{counted, list};
@@ -31,6 +32,7 @@ pub(super) async fn check(
     servers(found, group);
     balancer(found, group, earlier);
     hooks(found, group);
+    super::readings::check(found, group, inspector).await;
     super::template::check(found, group, inspector).await?;
 
     let stock = inspector.stock(group).await?;
@@ -73,7 +75,7 @@ fn servers(found: &mut Findings, group: &Group) {
     );
     let text = format!("{}, {healthy} healthy", counted(group.servers(), "server"));
     match healthy {
-        0 => found.add(
+        0 if !zero::is_empty(group) => found.add(
             name,
             "servers",
             Outcome::Warned,

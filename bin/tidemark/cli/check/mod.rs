@@ -3,6 +3,7 @@
 mod findings;
 mod group;
 mod project;
+mod readings;
 mod template;
 
 use anyhow::{Result, ensure};
@@ -22,7 +23,9 @@ pub struct Check {}
 
 impl Check {
     pub(super) fn run(self, common: &Common) -> Result<()> {
-        let config = Config::load(&common.config)?.with_runnable_hooks()?;
+        let config = Config::load(&common.config)?
+            .with_runnable_hooks()?
+            .with_sources()?;
         let (mut found, file) = (Findings::default(), config.path.display().to_string());
         found.add(
             &file,
@@ -48,6 +51,7 @@ impl Check {
         crate::runtime::block_on(async {
             let environment = survey::environment(&config.folder)?;
             environment.secret_names.add(&config.plan.secret_variables);
+            environment.prometheus.follow(&config.plan.prometheus);
             for (name, plan) in &config.plan.projects {
                 let groups = groups
                     .extract_if(.., |group| group.settings().project == *name)

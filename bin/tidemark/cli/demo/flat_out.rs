@@ -23,6 +23,8 @@ struct Summary {
     /// Own servers included.
     billed_hours: u64,
     overloaded_minutes: usize,
+    /// Servers that were stopped with a job on them.
+    jobs_cut_off: usize,
     days: Vec<Day>,
     config: PathBuf,
     data_dir: PathBuf,
@@ -81,6 +83,11 @@ fn summary(record: &Record, minutes: usize, config: Config) -> Summary {
             .map(|server| server.billed_hours)
             .sum(),
         overloaded_minutes: total(|day| day.overloaded_minutes),
+        jobs_cut_off: record
+            .servers
+            .values()
+            .filter(|it| it.job_cut_off.is_some())
+            .count(),
         days,
         config: config.path,
         data_dir: config.data_dir,

@@ -12,7 +12,7 @@ use serde_json::json;
 use tidemark_backtest::trace::{LONGEST_DAYS, Trace};
 use tidemark_events::{Keys, Minute, Time};
 use tidemark_settings::{change, resolve};
-use tidemark_sim::cloud::{Cloud, Load, Scenario, Site};
+use tidemark_sim::cloud::{Cloud, Jobs, Load, PROMETHEUS_PATH, Scenario, Site, jobs_query};
 use tidemark_sim::rehearsal::Wire;
 
 use super::assignment::{self, Assignment};
@@ -26,6 +26,9 @@ const SITE: &str = "web";
 const WATCHED_FROM_MINUTE: u32 = 11 * 60;
 const WATCHED_DAYS: u32 = 60;
 
+/// The workers get only the part of the generated load that is above this share of its peak.
+const NIGHT_SHARE: f64 = 0.35;
+
 /// Run the real daemon against a simulated Hetzner on a fast clock. No token is needed
 #[derive(Args)]
 #[command(after_help = "Example: tidemark demo --days 3 --set preset=aggressive")]
@@ -33,6 +36,9 @@ pub struct Demo {
     /// A CSV file of times and loads [default: a generated day]
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+    /// Show a group of queue workers, with jobs of uneven length and no server at night
+    #[arg(long)]
+    workers: bool,
     /// Run this many days flat out, sum up and exit
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=LONGEST_DAYS))]
     days: Option<u32>,
@@ -67,7 +73,13 @@ impl Demo {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         let trace = self.load()?;
         let keys = self.group_keys()?;
-        let demand = trace.demand(self.trace_flags.peak_servers);
+        let mut demand = trace.demand(self.trace_flags.peak_servers);
+        if self.workers && self.trace.is_none() {
+            let night = self.trace_flags.peak_servers * NIGHT_SHARE;
+            demand
+                .iter_mut()
+                .for_each(|it| *it = (*it - night).max(0.0));
+        }
         let minutes = self.days.map_or(0, |days| days as usize * 1440);
         if minutes >= demand.len() + 1440 {
             note!(
@@ -81,6 +93,11 @@ impl Demo {
             values: demand,
         };
         let site = Site {
+            own_servers: if self.workers { 0 } else { 2 },
+            jobs: self.workers.then_some(Jobs {
+                longest_minutes: 45,
+                are_last: keys.0.get("ephemeral") == Some(&true.into()),
+            }),
             max_targets: 1000,
             load,
             load_balancer: keys.0.contains_key("load_balancer"),
@@ -111,7 +128,11 @@ impl Demo {
 
     fn group_keys(&self) -> Result<Keys> {
         let base = json!({ "mode": "live", "load_balancer": "web-lb", "max": 60, "template": { "image": "debian-13" } });
-        let keys = change::patched(&base.into(), &assignment::patch(&self.settings));
+        let mut keys = base.into();
+        if self.workers {
+            keys = change::patched(&keys, &worker_keys());
+        }
+        let keys = change::patched(&keys, &assignment::patch(&self.settings));
         resolve(&keys, &["default".into()], None).map_err(assignment::refusal)?;
         Ok(keys)
     }
@@ -145,6 +166,22 @@ impl Demo {
         written.with_context(|| format!("cannot write {}", path.display()))?;
         Ok(path)
     }
+}
+
+fn worker_keys() -> Keys {
+    let prometheus = Wire::ENDPOINT.replace("/v1", PROMETHEUS_PATH);
+    let keys = json!({
+        "members": format!("role={SITE}"),
+        "min": 0,
+        "preset": "target",
+        "target": { "metric": "queue", "value": 25 },
+        "metrics": { "queue": { "prometheus": prometheus, "query": jobs_query(SITE, false) } },
+        "busy": { "port": 8080, "path": "/jobs" },
+        "rate_cap": "off",
+        "scale_in_step": "50%",
+        "template": { "server_type": "cx23", "location": "fsn1" },
+    });
+    keys.into()
 }
 
 /// The demo's file, with a token that only the simulated cloud takes.

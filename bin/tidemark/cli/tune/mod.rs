@@ -74,12 +74,12 @@ impl Tune {
         let first = assignment::patch(&self.settings);
         let (tuning, notes) = match &trace {
             Some(path) => {
-                let (_, workload) = simulate::prepare(path, &self.trace_flags, &first)?;
+                let (model, workload) = simulate::prepare(path, &self.trace_flags, &first)?;
                 (
                     self.search(&workload, |keys| {
                         Model::standard(&change::patched(&first, keys)).ok()
                     })?,
-                    Vec::new(),
+                    model.caveats(),
                 )
             }
             None => self.on_group(&subject, &first, common)?,
@@ -126,7 +126,7 @@ impl Tune {
         let propose = |keys: &Keys| {
             change::propose(&group, &Request::Patch(change::patched(first, keys))).map(|it| it.0)
         };
-        propose(&Keys::default()).map_err(assignment::refusal)?;
+        let settings = propose(&Keys::default()).map_err(assignment::refusal)?;
         let past = gathered.past.trimmed().with_context(|| {
             format!(
                 "tune needs {} days of load, and there is none",
@@ -140,7 +140,8 @@ impl Tune {
                 ..saved.clone()
             })
         })?;
-        Ok((tuning, caveats(&[], &past, &workload)))
+        let left_out = Model { settings, ..saved }.caveats();
+        Ok((tuning, [caveats(&[], &past, &workload), left_out].concat()))
     }
 
     fn search(

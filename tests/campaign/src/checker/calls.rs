@@ -118,7 +118,8 @@ fn check_drain(case: &Case<'_>, server: &ServerRecord, at: Instant) -> Verdict {
         return Ok(());
     };
     let window = TimeDelta::seconds(settings.drain_window.0.into());
-    let needed = if server.drain_called.is_some() {
+    // With `busy`, the window is for jobs.
+    let needed = if server.drain_called.is_some() || case.place.is_worker {
         LAST_REQUESTS
     } else {
         window

@@ -18,7 +18,7 @@ pub(super) fn check(case: &Case<'_>, cases: &[Case<'_>]) -> Verdict {
                 check_room(case, settings, *cause, at)?;
                 check_spending(case, cases, settings, at)?;
             }
-            (Event::ServerTakenBack { cause, .. }, Some(settings)) => {
+            (Event::ServerTakenBack { cause, .. }, Some(settings)) if *cause != AddCause::Work => {
                 check_room(case, settings, *cause, at)?
             }
             _ => {}
@@ -123,6 +123,28 @@ fn check_room(case: &Case<'_>, settings: &Settings, cause: AddCause, at: Instant
     require(size <= max, at, "max", || {
         format!("it grew to {size}, past {max}")
     })?;
+    let is_ordered = case
+        .claims
+        .last(at, |it| {
+            matches!(
+                it,
+                Event::OrderGiven {
+                    order: Order::Scale { .. } | Order::Replace { .. },
+                    ..
+                }
+            )
+            .then_some(())
+        })
+        .is_some();
+    let ceiling = case
+        .off_hours(at, -TimeDelta::minutes(1))
+        .filter(|_| !is_ordered);
+    require(
+        ceiling.is_none_or(|max| size <= max as usize),
+        at,
+        "off hours",
+        || format!("it grew to {size}"),
+    )?;
     let site = &case.place.site;
     require(
         !site.load_balancer || size <= site.max_targets,

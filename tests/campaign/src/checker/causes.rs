@@ -59,7 +59,7 @@ fn is_for_metrics(call: &Call) -> bool {
     call.path.ends_with("/metrics")
 }
 
-fn lacked_budget(case: &Case<'_>, at: Instant) -> bool {
+pub(super) fn lacked_budget(case: &Case<'_>, at: Instant) -> bool {
     let project = case
         .all
         .plan
@@ -84,7 +84,10 @@ pub(super) fn is_stale(case: &Case<'_>, source: Source, at: Instant) -> bool {
     let mut reads = reads
         .skip_while(|it| it.at > at)
         .take_while(|it| it.at > since);
-    if reads.any(|it| it.counted.surely.is_empty()) || lacked_budget(case, at) {
+    let needs_servers = !case.place.is_worker
+        || source != Source::Prometheus
+        || case.claims.settings(at).is_some_and(|it| it.min > 0);
+    if (needs_servers && reads.any(|it| it.counted.surely.is_empty())) || lacked_budget(case, at) {
         return true;
     }
     if source == Source::Prometheus {
@@ -182,6 +185,7 @@ pub(super) fn is_reached(case: &Case<'_>, settings: &Settings, cap: Cap, at: Ins
         Cap::MonthlyCeiling => settings
             .monthly_ceiling
             .is_some_and(|it| most_spent(case, at) * MARGIN >= it.to_f64()),
+        Cap::OffHours => case.off_hours(at, TimeDelta::minutes(3)).is_some(),
         Cap::Hook => hooks::has_failed_lately(case, Hook::BeforeCreate, at),
         Cap::Template => {
             let selector = settings
@@ -190,7 +194,7 @@ pub(super) fn is_reached(case: &Case<'_>, settings: &Settings, cap: Cap, at: Ins
                 .and_then(|it| it.image_selector.as_deref());
 
             selector != Some("app=shop")
-                || !living().any(is_seed)
+                || !(case.place.is_worker || living().any(is_seed))
                 || has_step_failed(case, at)
                 || choices(case, settings, at).all(|it| is_unusable(case, it, at))
         }
@@ -239,7 +243,9 @@ fn choices<'a>(
         _ => None,
     });
     let site = &case.place.site;
-    let first = seed.map_or((&*site.server_type, &*site.location), |(_, seed)| seed);
+    let first = seed
+        .filter(|_| !case.place.is_worker)
+        .map_or((&*site.server_type, &*site.location), |(_, seed)| seed);
     let locations = if case.place.is_spread {
         SPREAD.to_vec()
     } else {

@@ -29,7 +29,8 @@ pub(super) fn check(case: &Case<'_>) -> Verdict {
     let at = case.all.end;
     if !case.all.plan.groups.contains_key(&case.name().into()) {
         // A group with no server to model new ones on is refused.
-        let has_seed = case.servers().any(|it| is_seed(it) && exists(it, at));
+        let has_seed =
+            case.place.is_worker || case.servers().any(|it| is_seed(it) && exists(it, at));
         return require(!has_seed, at, "file", || "it could not be put back".into());
     }
     let (Some(settings), Some(last_read)) = (case.claims.settings(at), case.roster.reads.last())
@@ -130,8 +131,12 @@ impl End<'_> {
                 .iter()
                 .any(|next| warnings.contains(&format!("{name}{next}")));
             let is_well = match case.claims.leaving_since(name, at) {
-                Some(since) => at - since < LONGEST_LEAVE,
-                None => self.serves(server) || self.is_within_deadlines(server),
+                Some(since) => at - since < LONGEST_LEAVE + self.wait_for_jobs(),
+                None => {
+                    self.serves(server)
+                        || self.is_within_deadlines(server)
+                        || (self.settings.ephemeral && self.served_lately(server))
+                }
             };
             let is_held = (is_untouchable(server) && is_named)
                 || self.is_in_maintenance(server)
@@ -153,6 +158,12 @@ impl End<'_> {
             "order stuck",
             || self.shown["orders"].to_string(),
         )
+    }
+
+    /// Its hook and its jobs may each take a window.
+    fn wait_for_jobs(&self) -> TimeDelta {
+        let window = TimeDelta::seconds(self.settings.drain_window.0.into());
+        window * 2 * i32::from(self.case.place.is_worker)
     }
 
     fn warns(&self, code: &str) -> bool {
@@ -195,6 +206,12 @@ impl End<'_> {
 
     fn serves(&self, server: &ServerRecord) -> bool {
         self.last_read.healthy.possibly.contains(&server.id)
+    }
+
+    /// An ephemeral server may have finished since.
+    fn served_lately(&self, server: &ServerRecord) -> bool {
+        let mut reads = self.case.roster.reads.iter().rev().take(2);
+        reads.any(|it| it.running.possibly.contains(&server.id))
     }
 
     /// The readiness deadline, and the time that healing waits.

@@ -72,7 +72,10 @@ fn check_scale_in(case: &Case<'_>, decided: &Decided<'_>) -> Verdict {
             format!("it took {server}, which does not serve")
         })?;
     }
-    let keeps_min = serving.len() >= settings.min as usize + shed.len();
+    let ceiling = case
+        .off_hours(at, TimeDelta::minutes(1))
+        .unwrap_or(u32::MAX);
+    let keeps_min = serving.len() >= settings.min.min(ceiling) as usize + shed.len();
     require(keeps_min, at, "min", || "it shrank below min".into())?;
     // The rules of `auto` only name the metrics that it reads.
     let rules = match settings.auto {
@@ -105,6 +108,16 @@ fn check_scale_out(case: &Case<'_>, decided: &Decided<'_>) -> Verdict {
                 let minute = Minute(decided.decision.minute.0 - age);
                 has_figure(case, decided, &rule.metric, minute, Direction::Out)
             })
+        }
+        // An empty group wakes at one figure.
+        None if decided.decision.size == 0 => {
+            has_figure(
+                case,
+                decided,
+                &rule.metric,
+                decided.decision.minute,
+                Direction::Out,
+            ) || is_measured(case, decided, rule, Direction::Out)
         }
         None => is_measured(case, decided, rule, Direction::Out),
     };
@@ -146,6 +159,9 @@ fn has_figure(
             .and_then(|source| case.readings.get(&source, minute, decided))
             .is_some()
     };
+    if decided.settings.is_total(metric) && decided.settings.least_size() == 0 {
+        return was_read(0);
+    }
     let read = case.servers().filter(|it| was_read(it.id)).count();
     let counted = case.roster.counted_in(minute, decided);
     match direction {

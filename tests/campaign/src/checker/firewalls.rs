@@ -1,6 +1,7 @@
 //! No server stands open through anything that Tidemark did, nor for long through what others did.
 
 use chrono::TimeDelta;
+use tidemark_events::Event;
 use tidemark_events::Mode;
 use tidemark_sim::cloud::{Call, Period, ServerRecord};
 
@@ -12,13 +13,27 @@ use crate::fault_log::Instant;
 const REACTION: TimeDelta = TimeDelta::minutes(1);
 
 pub(super) fn check(case: &Case<'_>) -> Verdict {
-    for server in case.servers().filter(|it| !it.own) {
+    for server in case
+        .servers()
+        .filter(|it| !it.own && !had_an_open_seed(case, it))
+    {
         for period in &server.unprotected {
             check_cause(case, server, period.from)?;
             check_reaction(case, server, period)?;
         }
     }
     Ok(())
+}
+
+/// A server that was handed over may lose its firewall, and then become the seed.
+fn had_an_open_seed(case: &Case<'_>, server: &ServerRecord) -> bool {
+    let is_open = |name: &str| {
+        case.servers()
+            .any(|it| it.name == name && !it.unprotected.is_empty())
+    };
+    let until = server.deleted.unwrap_or(case.all.end);
+    let mut seeds = case.claims.between(Instant::MIN_UTC, until);
+    seeds.any(|event| matches!(event, Event::SeedSeen { seed } if seed.firewalls.is_empty() && is_open(&seed.name)))
 }
 
 fn attaches(call: &Call, server: &ServerRecord) -> bool {

@@ -17,9 +17,13 @@ pub(super) fn check(case: &Case<'_>) -> Verdict {
         }
         if let Some(Event::Decided(it)) = commit.events.first() {
             let is_withheld = it.caps.iter().any(|cap| cap.withheld > 0);
-            require(!is_withheld || held_back > 0, at, "hold-back", || {
-                format!("{} of {} granted, with no episode", it.granted, it.asked)
-            })?;
+            let is_forgotten = commit.events.contains(&Event::GroupForgotten);
+            require(
+                !is_withheld || held_back > 0 || is_forgotten,
+                at,
+                "hold-back",
+                || format!("{} of {} granted, with no episode", it.granted, it.asked),
+            )?;
         }
     }
     Ok(())

@@ -199,9 +199,9 @@ impl<'a> Watch<'a> {
         )
     }
 
-    /// A server that goes down stays capacity until it has failed.
+    /// A server that goes down stays capacity until it has failed, and one that arrives is progress.
     fn follow_health(&mut self, read: &Read) {
-        if !read.down.is_subset(&self.down) {
+        if !read.down.is_subset(&self.down) || !read.healthy.surely.is_subset(&self.arrived) {
             self.stalls.growth = 0;
         }
         self.down.clone_from(&read.down);
@@ -238,6 +238,11 @@ impl Moment<'_> {
         if self.is_frozen && read.ailing() > 0 {
             return true;
         }
+        let hangs =
+            |hook: &Hook| *hook <= Hook::BeforeServe && hooks::has_failed_lately(case, *hook, at);
+        if self.look.awaited_hooks.iter().any(hangs) {
+            return true;
+        }
         let is_for_load = !shortage.overloads.is_empty();
         self.look.troubles.iter().any(|trouble| match *trouble {
             Kind::HeldBack(cap) | Kind::BackingOff(cap) => {
@@ -245,7 +250,6 @@ impl Moment<'_> {
             }
             Kind::StepFailing => causes::has_step_failed(case, at),
             Kind::SelectorLagging => causes::has_selector_lagged(case, at),
-            Kind::HookFailing => hooks::has_failed_lately(case, Hook::BeforeServe, at),
             Kind::Stale(source) => {
                 shortage.overloads.contains(&source) && causes::is_stale(case, source, at)
             }

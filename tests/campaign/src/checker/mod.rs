@@ -13,6 +13,7 @@ mod figures;
 mod firewalls;
 mod honesty;
 mod hooks;
+mod jobs;
 mod liveness;
 mod needs;
 mod readings;
@@ -143,6 +144,13 @@ impl<'a> Case<'a> {
         rules.filter(move |rule| rule.metric != Metric::Requests || counts_requests)
     }
 
+    /// The lowest ceiling of the off hours at about this time, by the daemon's clock.
+    fn off_hours(&self, at: Instant, margin: TimeDelta) -> Option<u32> {
+        let (night, max) = self.place.off_hours.as_ref()?;
+        let now = self.all.clock.time(at);
+        (night.start - margin <= now && now < night.end + margin).then_some(*max)
+    }
+
     fn name(&self) -> &str {
         &self.place.site.name
     }
@@ -184,6 +192,7 @@ pub(super) fn judge(all: &Evidence<'_>) -> Verdict {
             .and_then(|()| honesty::check(case))
             .and_then(|()| firewalls::check(case))
             .and_then(|()| hooks::check(case))
+            .and_then(|()| jobs::check(case))
             .and_then(|()| spread::check(case))
             .and_then(|()| decisions::check(case))
             .and_then(|()| figures::check(case))

@@ -1,5 +1,6 @@
 //! What a group lacks at one moment, by the cloud's own figures.
 
+use chrono::TimeDelta;
 use std::collections::BTreeSet;
 
 use tidemark_events::{Metric, Rule, Settings, Source};
@@ -30,8 +31,11 @@ impl Shortage {
                 .is_some_and(|load| load > rule.threshold.to_f64() * MARGIN * size as f64)
         };
         let over = settings.scale_out.iter().filter(is_over);
+        let ceiling = case
+            .off_hours(at, TimeDelta::minutes(1))
+            .unwrap_or(u32::MAX);
         let shortage = Self {
-            is_below_min: capacity.len() < settings.min as usize,
+            is_below_min: capacity.len() < settings.min.min(ceiling) as usize,
             overloads: over.map(|rule| rule.metric.source()).collect(),
         };
         (shortage.is_below_min || !shortage.overloads.is_empty()).then_some(shortage)
@@ -54,7 +58,7 @@ fn load(
 ) -> Option<f64> {
     match metric {
         Metric::Cpu => bearers.iter().map(|id| cpu(case, *id, at)).sum(),
-        Metric::Query(name) if !bearers.is_empty() => {
+        Metric::Query(name) if !bearers.is_empty() || settings.min == 0 => {
             let minutes = case.cloud.record().sites.get(case.name())?;
             let minute = minutes[..minutes.partition_point(|it| it.time <= at)].last()?;
             let jobs = minute.demand * JOBS_PER_SERVER;

@@ -12,7 +12,7 @@ use chrono::TimeDelta;
 use tidemark_events::{ClockStep, Decision, Event, Minute, Settings};
 use tidemark_sim::cloud::{Cloud, Health, ListedServer, Shown};
 
-use super::{Evidence, Violation, require};
+use super::{Clock, Evidence, Violation, require};
 use crate::fault_log::Instant;
 use crate::world::Place;
 
@@ -177,6 +177,7 @@ fn latest<T>(answers: &[Shown<T>], (earliest, at): (Instant, Instant)) -> &[Show
 /// The cloud as one read can have seen it.
 struct View<'a> {
     cloud: &'a Cloud,
+    clock: &'a Clock,
     place: &'a Place,
     settings: &'a Settings,
     at: Instant,
@@ -188,7 +189,7 @@ struct View<'a> {
 
 impl<'a> View<'a> {
     fn of(
-        all: &Evidence<'a>,
+        all: &'a Evidence<'a>,
         place: &'a Place,
         settings: &'a Settings,
         at: Instant,
@@ -213,6 +214,7 @@ impl<'a> View<'a> {
         })?;
         Ok(Self {
             cloud,
+            clock: &all.clock,
             place,
             settings,
             at,
@@ -230,6 +232,12 @@ impl<'a> View<'a> {
             .iter()
             .all(|it| it.value.get(&id).is_none_or(|it| !it.deleted));
         answer
+    }
+
+    /// By the daemon's time too, which a restart may have set back a little.
+    fn may_precede(&self, call: Instant) -> bool {
+        let seems_later = self.clock.time(call) >= self.clock.time(self.began);
+        call >= self.began || (seems_later && self.began - call <= OLDEST_LIST)
     }
 
     fn may_be_unknown(&self, id: u64) -> bool {
@@ -277,6 +285,7 @@ struct Tracker {
     /// Those whose `before_serve` hook has yet to succeed, and those whose labels were taken off.
     await_hook: BTreeSet<u64>,
     unlabelled: BTreeSet<u64>,
+    handed_over: BTreeMap<u64, Instant>,
     /// The minute since which a server has been healthy at every read.
     surely_since: BTreeMap<u64, Minute>,
     possibly_since: BTreeMap<u64, Minute>,
@@ -347,6 +356,7 @@ impl Tracker {
                 self.managed.remove(&id);
                 self.await_hook.remove(&id);
                 self.unlabelled.remove(&id);
+                self.handed_over.insert(id, at);
                 self.leaving.remove(&id);
             }
             _ => {}
@@ -369,9 +379,17 @@ impl Tracker {
             let is_member = last_call.map_or_else(|| view.is_own(id), |_| Answer::YES);
             let mut is_healthy = is_member.and(view.is_healthy(id, last_call.is_some()));
             // A read that began before a call for the server says nothing of it.
-            if last_call.is_some_and(|call| *call >= view.began) {
+            if last_call.is_some_and(|call| view.may_precede(*call)) {
                 is_healthy.surely = false;
                 is_healthy.possibly |= self.possibly_since.contains_key(&id);
+            }
+            // A list may lag, so a server that was handed over before it was a target joins a little later.
+            if self
+                .handed_over
+                .get(&id)
+                .is_some_and(|at| view.began - *at <= OLDEST_LIST)
+            {
+                is_healthy.surely &= self.surely_since.contains_key(&id);
             }
             // Without its labels it serves only if it is a direct target too.
             is_healthy.surely &= !self.await_hook.contains(&id) && !self.unlabelled.contains(&id);

@@ -1,13 +1,16 @@
 //! The end of the calm: the size fits the load, unless a cap is reached.
 
 use tidemark_events::{Event, Metric, Rule};
+use tidemark_sim::cloud::JOBS_PER_SERVER;
 
 use super::convergence::{End, LONGEST_LEAVE, items};
 use super::readings::source;
-use super::{Case, Verdict, causes, require};
+use super::{Case, FRESH, Verdict, causes, require};
 
 /// Readings are rounded, so a load this close to a threshold may fall on either side of it.
 pub(super) const MARGIN: f64 = 1.001;
+/// Less is a queue that reads as 0.
+const LEAST_DEMAND: f64 = 0.0005 / JOBS_PER_SERVER;
 /// Longer than any world's window or cooldown, each of which a change of size starts afresh.
 const SETTLED_MINUTES: usize = 30;
 
@@ -19,8 +22,8 @@ pub(super) fn check(end: &End<'_>) -> Verdict {
         fewest = fewest.min(read.counted.surely.len());
         most = most.max(read.counted.possibly.len());
     }
-    // An order that is held up has the group's size in its hands.
-    if end.has_open_order() {
+    // An order that is held up has the group's size in its hands, and ephemeral servers never settle.
+    if end.has_open_order() || settings.ephemeral {
         return Ok(());
     }
     let describe = || {
@@ -45,8 +48,15 @@ pub(super) fn check(end: &End<'_>) -> Verdict {
     } else {
         most
     };
-    let is_short =
-        capacity < settings.min as usize || case.in_force(&settings.scale_out).any(is_over);
+    let minutes = case.cloud.record().sites.get(case.name());
+    let has_demand = minutes
+        .and_then(|it| it.last())
+        .is_some_and(|it| it.demand > LEAST_DEMAND);
+    let oversleeps =
+        case.place.is_worker && has_demand && end.last_read.members.possibly.is_empty();
+    let is_short = oversleeps
+        || capacity < settings.min as usize
+        || case.in_force(&settings.scale_out).any(is_over);
     require(
         !is_short || is_capped(end),
         case.all.end,
@@ -56,6 +66,10 @@ pub(super) fn check(end: &End<'_>) -> Verdict {
 
     if fewest != most || fewest <= settings.min as usize || end.is_braked() || !end.has_spare() {
         return Ok(());
+    }
+    if case.place.is_worker {
+        // Any server may be busy for as long as jobs wait.
+        return require(has_demand, case.all.end, "too large", describe);
     }
     let is_under = |rule: &Rule, servers, share| {
         figure(end, rule, servers).is_some_and(|it| it * MARGIN < rule.threshold.to_f64() * share)
@@ -80,7 +94,8 @@ fn figure(end: &End<'_>, rule: &Rule, servers: usize) -> Option<f64> {
     let (record, counted) = (end.case.cloud.record(), &end.last_read.counted.surely);
     let newest = |server: u64| {
         let source = source(&rule.metric, end.case.place, server)?;
-        Some(record.answers.readings.get(&source)?.last()?.value.value)
+        let last = record.answers.readings.get(&source)?.last()?;
+        (end.case.all.end - last.time < FRESH * 2).then_some(last.value.value)
     };
     // The cloud measures CPU whether or not it is asked for it.
     let cpu = |id: &u64| {

@@ -126,6 +126,12 @@ impl Storm {
                 );
                 mend(move |cloud| _ = is_mended.then(|| cloud.relabel(&name, labels)))
             }
+            FaultKind::BadBusyAnswer if place.is_worker => {
+                cloud
+                    .set_jobs_answer(&name, Some(pick(random, &["", "NaN", "-1", "idle"])))
+                    .ok()?;
+                mend(move |cloud| _ = cloud.set_jobs_answer(&name, None))
+            }
             FaultKind::FirewallDetached if !own => {
                 cloud.detach_firewall(&name).ok()?;
                 let project = place.project;

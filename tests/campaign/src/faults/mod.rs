@@ -55,6 +55,7 @@ pub(super) enum FaultKind {
     SlowSelectors,
     BadHook,
     FirewallDetached,
+    BadBusyAnswer,
     Crash,
     CrashAtCall,
     CrashAtCommit,

@@ -72,7 +72,7 @@ fn patch(random: &mut Rng, place: &Place) -> Keys {
     let patches = [
         json!({ "mode": pick(random, &["live", "live", "paused", "observe"]) }),
         json!({ "mode": "live" }),
-        json!({ "min": place.ballast + random.u32(1..=4) }),
+        json!({ "min": if place.is_worker { random.u32(0..=4) / 3 } else { place.ballast + random.u32(1..=4) } }),
         json!({ "max": place.ballast + random.u32(4..=8) }),
         json!({ "template": { "image_selector": pick(random, &["app=shop", "app=shop", "app=none"]) } }),
         world::policy(random, place),

@@ -235,6 +235,7 @@ impl Cloud {
         }
         let action = self.begin("delete_server", Resource::server(id), self.now + 2, effects);
         if !action.fails {
+            self.cut_off_job(id);
             self.remove_server(id);
         }
         Ok(wrapped(200, "action", action.wire(self.now)))
@@ -256,6 +257,7 @@ impl Cloud {
         };
         let action = self.begin(command, Resource::server(id), from + action_takes, effects);
         if !action.fails {
+            self.cut_off_job(id);
             self.timeline.schedule(from, Event::Transition(id, outcome));
             self.timeline
                 .schedule(from + takes, Event::Status(id, outcome));

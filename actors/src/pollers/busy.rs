@@ -1,0 +1,30 @@
+//! Which managed servers have work.
+
+use tidemark_engine::Group;
+use tidemark_engine::rules::busy::is_asked;
+use tidemark_events::{Event, GroupName, Minute};
+
+use super::Polling;
+use crate::GroupHandle;
+use crate::busy::Question;
+
+pub(super) async fn poll(
+    polling: &Polling,
+    name: &GroupName,
+    handle: &GroupHandle,
+    minute: Minute,
+) {
+    let question = |group: &Group| {
+        let asked = group
+            .managed()
+            .filter(|it| is_asked(group, it) && it.is_running());
+        Question::new(group, asked.filter_map(|it| it.info.as_ref()))
+    };
+    let Some(question) = polling.views.group(name, question).flatten() else {
+        return;
+    };
+    let servers = question.ask(&polling.environment).await;
+    if !servers.is_empty() {
+        let _ = handle.record(Event::BusyRead { minute, servers }).await;
+    }
+}

@@ -1,0 +1,53 @@
+//! Asks a leaving server for its work, so that no job is cut off.
+
+use tidemark_engine::Group;
+use tidemark_engine::rules::busy::{self, IfBusy};
+use tidemark_events::{AddCause, BusyReading, Event, Time};
+
+use super::job::{Halt, Job};
+use crate::busy::Question;
+
+impl Job {
+    /// Its paid hour is nearly over.
+    pub(super) async fn ask_busy(&self) -> Result<Event, Halt> {
+        self.spare_if_busy().await?;
+        self.ensure_due()?;
+        Ok(Event::ServerFoundIdle {
+            server: self.server.clone(),
+        })
+    }
+
+    /// Ends the step if the server is to be kept or waited for.
+    pub(super) async fn spare_if_busy(&self) -> Result<(), Halt> {
+        let clock = &self.environment.clock;
+        let question = self.look(|group, member| {
+            let is_asked = busy::if_busy(group, member, clock.now()).is_some();
+            Some(Question::new(group, member.info.iter()).filter(|_| is_asked))
+        })?;
+        let Some(question) = question else {
+            return Ok(());
+        };
+        let servers = question.ask(&self.environment).await;
+        let is_idle = servers.iter().all(BusyReading::is_idle);
+
+        let server = self.server.clone();
+        let outcome = move |group: &Group, now: Time| {
+            let if_busy = group
+                .member(&server)
+                .and_then(|it| busy::if_busy(group, it, now));
+            let mut events = vec![Event::BusyRead {
+                minute: now.minute(),
+                servers,
+            }];
+            if !is_idle && if_busy == Some(IfBusy::Keep) {
+                events.push(Event::ServerTakenBack {
+                    server,
+                    cause: AddCause::Work,
+                });
+            }
+            Ok::<_, Halt>(events)
+        };
+        self.handle.propose(outcome).await??;
+        if is_idle { Ok(()) } else { Err(Halt::NotNow) }
+    }
+}

@@ -1,0 +1,60 @@
+//! Asks the user's own programs what the daemon would ask them.
+
+use tidemark_actors::inspector::Inspector;
+use tidemark_engine::Group;
+use tidemark_query::words::work;
+
+use super::findings::{Findings, Outcome};
+
+pub(super) async fn check(found: &mut Findings, group: &Group, inspector: &Inspector) {
+    let has_no_server = group.loaded_servers().is_empty();
+    for (name, query) in &group.settings().queries {
+        let (outcome, text) = match inspector.query(query).await {
+            Ok(value) => (Outcome::Passed, format!("{name} is {value}")),
+            Err(why) if query.per_server && has_no_server => (
+                Outcome::Warned,
+                format!("{name}, with no server yet: {why}"),
+            ),
+            Err(why) => (Outcome::Failed, format!("{name}: {why}")),
+        };
+        found.add(group.name(), "query", outcome, text);
+    }
+    if group.settings().busy.is_some() {
+        let (outcome, text) = busy(group, inspector).await;
+        found.add(group.name(), "busy", outcome, text);
+    }
+}
+
+async fn busy(group: &Group, inspector: &Inspector) -> (Outcome, String) {
+    let readings = match inspector.busy(group).await {
+        Ok(readings) => readings,
+        Err(why) => return (Outcome::Failed, why),
+    };
+    let Some(shown) = readings
+        .iter()
+        .find(|it| it.jobs.is_none())
+        .or(readings.first())
+    else {
+        return (
+            Outcome::Warned,
+            "could not be tried on a server, as the group has none".into(),
+        );
+    };
+    let server = group
+        .members
+        .iter()
+        .find(|it| it.id() == Some(shown.server));
+    let outcome = if shown.jobs.is_some() {
+        Outcome::Passed
+    } else {
+        Outcome::Warned
+    };
+    (
+        outcome,
+        format!(
+            "{} {}",
+            server.map_or("a server", |it| &it.name),
+            work(shown)
+        ),
+    )
+}
