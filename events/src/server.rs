@@ -246,6 +246,8 @@ pub enum Refusal {
     Hook,
     /// Another server has the name. The next request has another, so nothing backs off.
     NameTaken,
+    /// Tidemark could not make a request from the template, so Hetzner was not asked.
+    Template,
 }
 
 impl Refusal {
@@ -256,6 +258,7 @@ impl Refusal {
             Self::Quota => Some(Cap::Quota),
             Self::Rejected => Some(Cap::Rejected),
             Self::Hook => Some(Cap::Hook),
+            Self::Template => Some(Cap::Template),
             Self::Cancelled | Self::NameTaken => None,
         }
     }

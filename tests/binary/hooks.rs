@@ -128,9 +128,19 @@ fn a_program_that_cannot_be_run_is_refused_with_its_key() {
         ("['plain']", "write \"./plain\""),
         ("'./plain --token hunter2'", "no shell"),
         ("[]", "no shell"),
+        ("['./']", "is a folder"),
+        ("['./windows']", "Windows line endings"),
+        ("['./orphan']", "needs \"/nope\""),
     ];
     let stage = Stage::empty();
     stage.write("plain", "");
+    for (name, text) in [
+        ("windows", "#!/bin/sh\r\ntrue\r\n"),
+        ("orphan", "#!/nope\n"),
+    ] {
+        stage.script(name, "");
+        stage.write(name, text);
+    }
     for (command, remedy) in cases {
         stage.configure(&format!("hooks.before_serve = {command}"));
         for ran in [stage.run(&["run"]), stage.run(&["check"])] {
@@ -159,7 +169,9 @@ fn neither_set_nor_patch_takes_a_hook() {
 
 #[test]
 fn a_template_that_cannot_be_filled_in_is_refused_before_anything_is_bought() {
-    let stage = stage_with("template.user_data_template = 'user-data.j2'");
+    let stage = stage_with(
+        "template.user_data_template = 'user-data.j2'\ntemplate.locations = ['fsn1', 'nbg1']",
+    );
     let cases = [
         (
             "#cloud-config\n{{ server.nmae }}",
@@ -171,6 +183,10 @@ fn a_template_that_cannot_be_filled_in_is_refused_before_anything_is_bought() {
         ),
         ("{{ hook.key }}", "have the before_create hook print it"),
         ("{{ 'x' * 40000 }}", "32 KiB"),
+        (
+            "{% if server.location == 'nbg1' %}{{ nope }}{% endif %}",
+            "nope is undefined",
+        ),
         (
             "{% for i in range(9999) %}{% for j in range(9999) %}{% endfor %}{% endfor %}",
             "line 1",
@@ -187,5 +203,24 @@ fn a_template_that_cannot_be_filled_in_is_refused_before_anything_is_bought() {
         );
         ran.refused(2, words);
     }
+    assert!(stage.created().is_empty());
+}
+
+#[test]
+fn a_name_that_the_hook_did_not_print_is_the_templates_fault_and_not_hetzners() {
+    let mut stage =
+        stage_with("template.user_data_template = 'user-data.j2'\nhooks.before_create = './hook'");
+    stage.script("hook", "echo minting\necho '{\"key\": 1}'");
+    stage.write("user-data.j2", "#cloud-config\n# {{ hook.key }}");
+    stage.start();
+    let group = stage.await_group("the hold-back", |group| {
+        group["hold_backs"][0]["cap"] == "template"
+    });
+    assert!(
+        group["troubles"]
+            .to_string()
+            .contains("nothing else on its standard output"),
+        "{group}"
+    );
     assert!(stage.created().is_empty());
 }

@@ -28,3 +28,4 @@ mod store;
 mod troubles;
 mod upgrade;
 mod webhooks;
+mod workers;

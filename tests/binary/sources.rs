@@ -1,7 +1,8 @@
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
+use std::sync::mpsc::{Receiver, channel};
 
-use crate::stage::Stage;
+use crate::stage::{Stage, files};
 
 #[test]
 fn a_source_that_hangs_or_never_ends_delays_no_other() {
@@ -34,4 +35,60 @@ fn a_source_that_hangs_or_never_ends_delays_no_other() {
 
     assert_eq!(group["last_decision"]["scale_out"][0]["mean"], 40);
     assert_eq!(group["stale_metrics"].as_array().unwrap().len(), 2);
+}
+
+/// Its address, and the head of each request that it gets.
+fn answering(answer: String) -> (String, Receiver<String>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let (sender, heads) = channel();
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+            let _ = sender.send(lines.take_while(|it| !it.is_empty()).collect());
+            let _ = write!(
+                stream,
+                "HTTP/1.1 {answer}\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
+            );
+        }
+    });
+    (url, heads)
+}
+
+#[test]
+fn a_secret_goes_to_its_own_address_alone() {
+    let (other, at_other) = answering("500 x".into());
+    let (own, at_own) = answering(format!("307 x\r\nlocation: {other}/redirected"));
+    let mut stage = Stage::with_cloud(&[]);
+    stage.configure(&format!(
+        "preset = 'target'\ntarget = {{ metric = 'queue', value = 10 }}\n\
+         metrics.queue = {{ prometheus = 'main', query = 'q' }}\n\
+         [prometheus.main]\nurl = '{own}'\ntoken_file = 'token'\nheaders.X-Scope-OrgID = 'hidden-tenant'"
+    ));
+    stage.write("token", "hidden-token\n");
+    stage.start();
+    let group = stage.await_group("the cause", |group| {
+        group["stale_metrics"].to_string().contains("no redirect")
+    });
+    let head = at_own.recv().unwrap();
+    assert!(head.contains("Bearer hidden-token") && head.contains("hidden-tenant"));
+
+    stage
+        .run(&["set", "web", "metrics.queue.prometheus=mian"])
+        .refused(2, "no [prometheus.mian]");
+    stage
+        .run(&["set", "web", &format!("metrics.queue.prometheus={other}")])
+        .ok();
+    let head = at_other.recv().unwrap();
+    assert!(
+        !head.contains("redirected") && !head.contains("hidden"),
+        "{head}"
+    );
+
+    let stored = files(&stage.path("data"))
+        .into_values()
+        .map(|it| String::from_utf8_lossy(&it).into_owned());
+    for text in stored.chain([group.to_string(), stage.messages()]) {
+        assert!(!text.contains("hidden-"));
+    }
 }

@@ -264,6 +264,12 @@ impl Stage {
 
     /// Returns once the group's servers have been read.
     pub fn start(&mut self) {
+        self.start_empty();
+        self.await_group("its servers", |group| group["size"] != 0);
+    }
+
+    /// Returns once the daemon listens.
+    pub fn start_empty(&mut self) {
         let _ = std::fs::remove_file(self.path("data/address"));
         let messages = File::options()
             .create(true)
@@ -283,7 +289,6 @@ impl Stage {
                 .ok()
                 .filter(|file| file.len() > 0)
         });
-        self.await_group("its servers", |group| group["size"] != 0);
     }
 
     pub fn messages(&self) -> String {

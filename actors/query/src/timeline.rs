@@ -6,8 +6,8 @@ use tidemark_engine::Group;
 use tidemark_engine::rules::brake::Outage;
 use tidemark_engine::rules::staleness;
 use tidemark_events::{
-    Cap, Commit, Event, GroupName, Metric, Minute, Mode, Pool, ProjectName, Record, Time,
-    WarningKind,
+    Cap, Commit, Event, GroupName, Metric, Minute, Mode, Pool, ProjectName, Record, ServerName,
+    Time, WarningKind,
 };
 use utoipa::ToSchema;
 
@@ -46,6 +46,9 @@ pub struct Entry {
     pub until: Option<Time>,
     /// An episode that has not ended.
     pub ongoing: bool,
+    /// The requested servers that it is about, if it is about nothing else.
+    #[serde(skip)]
+    requests: Vec<ServerName>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -126,7 +129,54 @@ impl Timeline {
             _ => return,
         }
         self.note_silence(commit);
+        let first_entry = self.entries.len();
         commit.records().for_each(|record| self.take(record));
+        self.note_requests(commit, first_entry);
+    }
+
+    /// A decision that only adds servers is forgotten with the last of them.
+    fn note_requests(&mut self, commit: &Commit, first_entry: usize) {
+        let only_adds =
+            matches!(commit.events.first(), Some(Event::Decided(it)) if it.removed.is_empty());
+        let entry = self.entries.get_mut(first_entry);
+        if let Some(entry) =
+            entry.filter(|it| only_adds && it.seq == Some(commit.first) && !it.ongoing)
+        {
+            let added = commit.events.iter().filter(|it| {
+                matches!(
+                    it,
+                    Event::ServerRequested { .. } | Event::ServerTakenBack { .. }
+                )
+            });
+            entry.requests = added
+                .filter_map(|it| Some(it.server()?.name.clone()))
+                .collect();
+        }
+    }
+
+    /// A try that meets the refusal of a lasting hold-back is part of that episode.
+    fn forget_try(&mut self, server: &ServerName, cap: Cap) -> bool {
+        let held = self
+            .open
+            .iter()
+            .find(|(episode, _)| *episode == Episode::HoldBack(cap));
+        let Some(&(_, began)) = held else {
+            return false;
+        };
+        for index in (began + 1..self.entries.len()).rev() {
+            let requests = &mut self.entries[index].requests;
+            if !requests.contains(server) {
+                continue;
+            }
+            requests.retain(|it| it != server);
+            if requests.is_empty() {
+                self.entries.remove(index);
+                for (_, later) in self.open.iter_mut().filter(|(_, it)| *it > index) {
+                    *later -= 1;
+                }
+            }
+        }
+        true
     }
 
     /// Minutes in which the daemon did not run leave no event of their own.
@@ -161,10 +211,20 @@ impl Timeline {
             next_step: None,
             until: None,
             ongoing: false,
+            requests: Vec::new(),
         });
     }
 
     fn take(&mut self, record: Record<'_>) {
+        if let Event::CreateRefused {
+            server, refusal, ..
+        } = record.event
+            && refusal
+                .cap()
+                .is_some_and(|cap| self.forget_try(&server.name, cap))
+        {
+            return;
+        }
         let (begins, ends) = match record.event {
             Event::HoldBackStarted(it) => (Some(Episode::HoldBack(it.cap)), None),
             Event::HoldBackEnded { cap } => (None, Some(Episode::HoldBack(*cap))),
@@ -229,6 +289,7 @@ impl Timeline {
             next_step: trouble::next_step_after(&record),
             until: None,
             ongoing,
+            requests: Vec::from_iter(event.server().map(|it| it.name.clone())),
         });
     }
 }

@@ -84,25 +84,33 @@ impl UserData {
         render(&self.text, facts, LARGEST_BYTES).map_err(|fault| self.problem(self.explain(fault)))
     }
 
-    /// A trial for a made-up server, which runs no hook.
+    /// A trial for a made-up server of each type and location, which runs no hook. It gives the
+    /// first one's.
     pub fn sample(
         &self,
         environment: &Environment,
         inputs: &Inputs,
     ) -> Result<Option<String>, Problem> {
         let choices = choices(inputs.settings.template.as_ref(), inputs.seed.as_ref());
-        let (server_type, location) = choices.first().map_or(("", ""), |it| (it.0, it.1));
         let group = &inputs.owner.group;
         let name = &format!("{group}-0000-1").as_str().into();
+        let variables = &Variables::new(&environment.secret_names, group, name);
         let no_values = HookValues::new();
-        self.for_server(&NewServerFacts {
-            group,
-            name,
-            server_type,
-            location,
-            variables: &Variables::new(&environment.secret_names, group, name),
-            hook: (!inputs.has_before_create).then_some(&no_values),
-        })
+        let trial = |server_type, location| {
+            self.for_server(&NewServerFacts {
+                group,
+                name,
+                server_type,
+                location,
+                variables,
+                hook: (!inputs.has_before_create).then_some(&no_values),
+            })
+        };
+        for choice in choices.iter().skip(1) {
+            trial(choice.0, choice.1)?;
+        }
+        let (server_type, location) = choices.first().map_or(("", ""), |it| (it.0, it.1));
+        trial(server_type, location)
     }
 
     pub fn is_read_by_cloud_init(text: &str) -> bool {
@@ -123,7 +131,8 @@ impl UserData {
                         "set it in the daemon's environment; Tidemark's own secrets are left out of env"
                     }
                     Some(("hook", _)) => {
-                        "have the before_create hook print it, in one JSON object of up to 64 KiB"
+                        "have the before_create hook print it, in one JSON object of up to 64 KiB, \
+                         and nothing else on its standard output"
                     }
                     _ => {
                         "a template has server.name, server.location, server.type, group, env.NAME and hook.NAME"

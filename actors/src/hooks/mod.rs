@@ -1,6 +1,7 @@
 //! The user's own programs. They come from the configuration file alone, and never from the log.
 
 mod process;
+mod program;
 mod variables;
 
 use std::collections::BTreeMap;
@@ -51,7 +52,7 @@ impl Hooks {
     /// The programs that cannot be run from `folder`.
     pub fn problems(&self, folder: &Path) -> Vec<Problem> {
         let problem = |(hook, command): (&Hook, &Vec<String>)| {
-            let message = process::find(command.first()?, folder).err()?;
+            let message = program::find(command.first()?, folder).err()?;
             Some(Problem::new(format!("hooks.{hook}"), message))
         };
         self.commands.iter().filter_map(problem).collect()

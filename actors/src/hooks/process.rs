@@ -1,7 +1,6 @@
 //! Runs a hook as a child process, with no shell.
 
 use std::io;
-use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::process::Stdio;
 use std::sync::Arc;
@@ -15,6 +14,7 @@ use tidemark_events::{Hook, HookExit, HookOutcome};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::process::{Child, Command};
 
+use super::program::{absolute, find};
 use super::{HookCall, HookResult, HookRunner};
 
 /// Of each of its two outputs. The rest is read and thrown away.
@@ -23,7 +23,6 @@ const KEPT_BYTES: u64 = 64 << 10;
 const PAUSE_PAST_THE_LIMIT: Duration = Duration::from_millis(10);
 /// A child that the hook leaves behind may hold its outputs open for ever.
 const LAST_OUTPUT: Duration = Duration::from_millis(200);
-const PATH_IF_UNSET: &str = "/usr/local/bin:/usr/bin:/bin";
 
 #[derive(Clone, Default)]
 pub struct ProcessRunner {
@@ -134,24 +133,6 @@ fn spawn(call: &HookCall) -> io::Result<Child> {
         .stderr(Stdio::piped())
         .process_group(0)
         .spawn()
-}
-
-/// A name with a slash is relative to `folder`, and any other is looked for on the `PATH`.
-pub(super) fn find(program: &str, folder: &Path) -> Result<PathBuf, String> {
-    let folder = absolute(folder).map_err(|error| error.to_string())?;
-    let path = std::env::var_os("PATH").unwrap_or(PATH_IF_UNSET.into());
-    which::which_in(program, Some(path), &folder).map_err(|_| {
-        match (program.contains('/'), folder.join(program).is_file()) {
-            (true, true) => format!("{program:?} is not executable; run chmod +x on it"),
-            (true, false) => format!("{program:?} does not exist; paths are relative to the configuration file"),
-            (false, true) => format!("{program:?} is not on the PATH; write \"./{program}\" for the one beside the configuration file"),
-            (false, false) => format!("{program:?} is not on the PATH; install it, or give its path"),
-        }
-    })
-}
-
-fn absolute(folder: &Path) -> io::Result<PathBuf> {
-    std::path::absolute(Path::new(".").join(folder))
 }
 
 async fn keep_output(pipe: Option<impl AsyncRead + Unpin>, output: &mut Vec<u8>) {

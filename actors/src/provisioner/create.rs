@@ -150,7 +150,7 @@ impl Job {
         };
         let read = UserData::read(&self.environment.folder, template);
         read.and_then(|data| data.map_or(Ok(None), for_this_server))
-            .map_err(|problem| self.rejected(problem.to_string()))
+            .map_err(|problem| self.unusable_template(problem.to_string()))
     }
 
     async fn first_labels(
@@ -266,9 +266,9 @@ impl Job {
         })?;
         match cloud {
             (Some(blueprint), _) => Ok(blueprint),
-            (None, Some(problem)) => Err(self.rejected(problem.to_string())),
+            (None, Some(problem)) => Err(self.unusable_template(problem.to_string())),
             (None, None) if inputs.settings.template.is_none() => {
-                Err(self.rejected("the group has no template".into()))
+                Err(self.unusable_template("the group has no template".into()))
             }
             (None, None) => Err(Halt::Failed {
                 message: "the template has not been looked up yet".into(),
@@ -334,8 +334,8 @@ impl Job {
         }
     }
 
-    fn rejected(&self, message: String) -> Halt {
-        Halt::Found(self.refused(Refusal::Rejected, message).into())
+    fn unusable_template(&self, message: String) -> Halt {
+        Halt::Found(self.refused(Refusal::Template, message).into())
     }
 }
 

@@ -88,6 +88,9 @@ fn text(group: &Overview) -> String {
         .into_iter()
         .map(|(label, text)| labelled(label, &[text]))
         .collect();
+    let mut locations = group.servers.iter().filter_map(|it| it.location.as_ref());
+    let first = locations.next();
+    let is_spread = locations.any(|it| Some(it) != first);
     let servers = table(
         &[
             "SERVER",
@@ -98,18 +101,22 @@ fn text(group: &Overview) -> String {
             "ADDRESS",
             "PAID UNTIL",
         ],
-        group.servers.iter().map(row),
+        group.servers.iter().map(|it| row(it, is_spread)),
     );
     format!("{heading}\n{lines}\n{servers}")
 }
 
-fn row(server: &ServerView) -> [String; 7] {
+fn row(server: &ServerView, is_spread: bool) -> [String; 7] {
+    let server_type = match (&server.server_type, &server.location) {
+        (Some(server_type), Some(location)) if is_spread => format!("{server_type} in {location}"),
+        (server_type, _) => server_type.clone().unwrap_or_default(),
+    };
     [
         server.name.to_string(),
         if server.managed { "managed" } else { "own" }.into(),
         server.standing(),
         server.health.to_string(),
-        server.server_type.clone().unwrap_or_default(),
+        server_type,
         server
             .address()
             .map(|address| address.to_string())

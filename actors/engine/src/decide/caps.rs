@@ -3,7 +3,7 @@
 use crate::rules::cost::{self, next_month_start};
 use crate::rules::placement;
 use crate::rules::slots::{self, Addition};
-use crate::{Member, count};
+use crate::{Life, Member, count};
 use tidemark_events::{Allowance, Cap, CapTest, Minute, Mode, Removal, Target};
 
 use super::Situation;
@@ -164,10 +164,12 @@ fn cost_guard(situation: &Situation<'_>) -> Option<Room> {
     }))
 }
 
-/// Failed servers that stay count toward `max`, though they are no capacity.
+/// Failed and finished servers that stay count toward `max`, though they are no capacity.
 fn max(situation: &Situation<'_>, removed: &[Removal], extra: u32) -> Room {
-    let stays =
-        |member: &&Member| member.has_failed() && removed.iter().all(|it| !member.is(&it.server));
+    let stays = |member: &&Member| {
+        (member.has_failed() || member.life == Life::Finished)
+            && removed.iter().all(|it| !member.is(&it.server))
+    };
     let used = situation.size + count(situation.group.members.iter().filter(stays));
     let mut room = Room::of(Cap::Max, used, situation.max + extra);
     if situation.is_off_hours() {

@@ -159,8 +159,9 @@ fn hold_back(group: &Group, decision: &Decision, test: &CapTest) -> HoldBack {
 }
 
 fn detail(group: &Group, cap: Cap, minute: Minute) -> Option<Reason> {
-    if cap == Cap::Template {
-        let problem = group.cloud.template_problems.first()?;
+    if cap == Cap::Template
+        && let Some(problem) = group.cloud.template_problems.first()
+    {
         return Some(Reason::Text(problem.to_string()));
     }
     let backoff = placement::common_backoff(group, minute)?;

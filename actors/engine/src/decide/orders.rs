@@ -34,10 +34,7 @@ pub(super) fn shrink(situation: &Situation<'_>, healing: &Healing) -> Vec<Remova
         }
         None => removal::surplus(group, situation.floor, &[], situation.now),
     };
-    going
-        .iter()
-        .map(|member| situation.removal(member, RemoveCause::Ordered))
-        .collect()
+    situation.removals(&going, RemoveCause::Ordered)
 }
 
 /// `replace` goes in turns: create, wait until a new server serves, remove an old one.

@@ -65,12 +65,8 @@ pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Shrinking {
     } else {
         RemoveCause::ScaleIn
     };
-    let removals = going
-        .iter()
-        .map(|member| situation.removal(member, cause))
-        .collect();
     Shrinking {
-        removals,
+        removals: situation.removals(&going, cause),
         stopped_by,
         headroom,
     }

@@ -102,7 +102,22 @@ impl<'a> Situation<'a> {
             .filter(move |member| ownership::may_remove(group, member))
     }
 
+    /// Of servers that were chosen one after the other, each from what the earlier ones left.
+    pub fn removals(&self, going: &[&Member], cause: RemoveCause) -> Vec<Removal> {
+        let mut spread = Spread::of(self.group);
+        let mut removals = Vec::new();
+        for member in going {
+            removals.push(self.removal_from(&spread, member, cause));
+            spread.remove(member);
+        }
+        removals
+    }
+
     pub fn removal(&self, member: &Member, cause: RemoveCause) -> Removal {
+        self.removal_from(&Spread::of(self.group), member, cause)
+    }
+
+    fn removal_from(&self, spread: &Spread<'_>, member: &Member, cause: RemoveCause) -> Removal {
         Removal {
             server: member.server(),
             cause,
@@ -117,7 +132,7 @@ impl<'a> Situation<'a> {
                 .cloned(),
             fullest: member
                 .location()
-                .filter(|_| cause.is_surplus() && Spread::of(self.group).is_fuller(member))
+                .filter(|_| cause.is_surplus() && spread.is_fuller(member))
                 .map(Into::into),
         }
     }

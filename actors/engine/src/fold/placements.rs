@@ -2,7 +2,8 @@
 //! group takes the event in.
 
 use tidemark_events::{
-    Blueprint, Cap, Event, Order, Placement, Reason, Refusal, RemoveCause, ServerRef, Time, Warning,
+    Blueprint, Cap, Event, Hook, Order, Placement, Reason, Refusal, RemoveCause, ServerRef, Time,
+    Warning,
 };
 
 use crate::state::backoff::Backoff;
@@ -168,7 +169,13 @@ fn note_failed_boot(group: &mut Group, server: &ServerRef, cause: RemoveCause, a
             at,
         ));
     }
-    let Some(placement) = placement else { return };
+    // It has booted. Blaming the image for a failing deploy would put earlier code into service.
+    let waits_for_its_hook = member
+        .hook()
+        .is_some_and(|run| run.hook == Hook::BeforeServe && run.attempts > 0);
+    let Some(placement) = placement.filter(|_| !waits_for_its_hook) else {
+        return;
+    };
     if placements
         .images
         .iter()

@@ -24,7 +24,9 @@ impl Backoff {
         requested: Time,
         now: Time,
     ) -> Self {
-        let in_a_row = match earlier.filter(|it| it.is_remembered(now.minute())) {
+        // A hook is tried every minute, so its failures say nothing of how long to wait for others.
+        let counts = |it: &Self| it.is_remembered(now.minute()) && it.cap != Cap::Hook;
+        let in_a_row = match earlier.filter(counts) {
             Some(earlier) if requested <= earlier.since => earlier.in_a_row,
             Some(earlier) => earlier.in_a_row.saturating_add(1),
             None => 0,

@@ -180,7 +180,7 @@ fn a_custom_scale_in_rule_needs_a_higher_and_shorter_scale_out_rule() {
 #[test]
 fn every_bad_field_is_named_at_once() {
     assert_eq!(
-        bad_fields("preset = 'fast'\nmin = 0\ncooldown = 5\nmaks = 3"),
+        bad_fields("preset = 'fast'\nmin = -1\ncooldown = 5\nmaks = 3"),
         ["preset", "min", "cooldown", "maks"]
     );
     assert_eq!(bad_fields("min = 6\nmax = 5"), ["min"]);

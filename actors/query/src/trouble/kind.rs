@@ -210,7 +210,8 @@ pub(crate) fn lift(cap: Cap) -> &'static str {
         Cap::Quota => "ask Hetzner to raise the quota, or free some of it",
         Cap::Rejected => "correct what Hetzner names; `tidemark check` tests the template",
         Cap::FailedBoots => {
-            "check the image, the user data and the health check, or raise readiness_deadline"
+            "mend what it waited for (the image, user data, health check or a hook), or raise \
+             readiness_deadline"
         }
         Cap::Hook => "read the hook's error output in the daemon's diagnostics, and mend it",
         Cap::OffHours => "wait for their end, or override them with `tidemark scale`",

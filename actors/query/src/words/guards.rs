@@ -47,10 +47,14 @@ pub fn shrink_guards(decision: &Decision, cooldown: Span) -> Vec<String> {
     } else {
         "has not passed"
     };
+    let fewer = match decision.headroom.first().map(|test| test.fewer) {
+        Some(several @ 2..) => several.to_string(),
+        _ => "one".into(),
+    };
     let guards = [
         format!("the cooldown of {cooldown} since the change at {since} {waited}"),
         format!(
-            "one fewer than the {counted} counted {} the floor of {floor}",
+            "{fewer} fewer than the {counted} counted {} the floor of {floor}",
             verdict(Stop::Floor, "meets", "is under")
         ),
     ];

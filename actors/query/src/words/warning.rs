@@ -32,8 +32,8 @@ pub fn warning(warning: &Warning) -> String {
                 "the project's API budget is spent, mostly by Tidemark itself"
             };
             format!(
-                "{cause}: {remaining} of {limit} calls are left, and Tidemark's own account for \
-                 {own_calls} of the rest. Metrics are not read on schedule until it refills"
+                "{cause}: {remaining} of {limit} calls are left, and Tidemark made \
+                 {own_calls} of those that are spent. Metrics are not read on schedule until it refills"
             )
         }
         Warning::ReloadFailed { message } => {

@@ -73,6 +73,11 @@ fn while_before_create_fails_nothing_is_bought_and_the_group_says_why() {
         "{text}"
     );
     assert!(world.created().is_empty() && runs(&world, BeforeCreate).len() >= 8);
+    let timeline = world.timeline();
+    assert!(
+        timeline.matches("add 1 server").count() <= 2 && timeline.lines().count() < 20,
+        "{timeline}"
+    );
     world.pass_until(3, |world| world.created().len() == 1);
 }
 

@@ -1,6 +1,10 @@
 //! One choice's trouble is its own, and an image that does not boot gives way to the last that did.
 
+use chrono::TimeDelta;
+use tidemark_actors::hooks::Hooks;
+use tidemark_events::Hook;
 use tidemark_sim::cloud::{NamedFault, Snapshot, Stock};
+use tidemark_sim::rehearsal::HookFault;
 
 use crate::world::{World, scenario, site};
 
@@ -143,4 +147,27 @@ fn a_template_that_a_create_found_unusable_is_looked_up_again_within_minutes() {
 
     world.publish(false);
     world.pass_until(7, |world| world.created().len() == 1);
+}
+
+#[test]
+fn a_failing_hook_is_not_blamed_on_the_image() {
+    let (mut world, _) = from_snapshots("min = 3\nreadiness_deadline = '5m'", "");
+    world.pass(8);
+    let newest = world.publish(false);
+    let hooks = Hooks {
+        commands: [(Hook::BeforeServe, vec!["deploy".into()])].into(),
+        timeout: Hooks::USUAL_TIMEOUT,
+    };
+    world.0.plan.hooks.insert("web".into(), hooks);
+    let fault = (
+        Hook::BeforeServe,
+        HookFault::Fails,
+        world.now() + TimeDelta::minutes(25),
+    );
+    world.0.hooks.lock().faults.push(fault);
+    world.0.start().unwrap();
+    world.set("min = 4");
+    world.pass_until(45, |world| world.overview().counted == 4);
+    let later = &world.created()[1..];
+    assert!(later.len() > 2 && later.iter().all(|it| it.image_id == newest));
 }

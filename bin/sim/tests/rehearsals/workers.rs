@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use chrono::TimeDelta;
 use tidemark_engine::orders::Command;
-use tidemark_events::{Event, Minute};
+use tidemark_events::{Event, Minute, Span};
 use tidemark_query::audit;
 use tidemark_sim::cloud::{JOBS_PER_SERVER, Jobs, QueryFault, ServerRecord, Site, jobs_query};
 
@@ -255,4 +255,23 @@ fn runners_that_switch_themselves_off_are_replaced_while_the_queue_needs_them() 
             .iter()
             .any(|it| is_failure(&it.1))
     );
+}
+
+#[test]
+fn finished_servers_that_a_freeze_keeps_count_toward_max() {
+    let jobs = Jobs {
+        longest_minutes: 3,
+        are_last: true,
+    };
+    let mut world = workers(Some(jobs), "ephemeral = true\nmax = 3");
+    queue(&world, 200);
+    world.pass_until(8, |world| world.living().len() == 3);
+    world
+        .order(Command::Freeze {
+            length: Span::hours(2),
+        })
+        .unwrap();
+    world.pass(60);
+    assert_eq!(world.living().len(), 3);
+    assert_eq!(world.overview().size, 0);
 }

@@ -146,7 +146,7 @@ fn balancer(found: &mut Findings, group: &Group, earlier: &[Group]) {
 fn hooks(found: &mut Findings, group: &Group) {
     if !group.hooks.is_empty() {
         let text = format!(
-            "the programs of {} can be run; none was",
+            "the programs of {} exist and are executable; check runs none of them",
             list(&group.hooks, "and")
         );
         found.add(group.name(), "hooks", Outcome::Passed, text);

@@ -2,8 +2,8 @@
 
 use tidemark_actors::inspector::Inspector;
 use tidemark_engine::Group;
-use tidemark_engine::rules::labels;
 use tidemark_engine::rules::selector::selects;
+use tidemark_engine::rules::{labels, spread};
 use tidemark_events::{Blueprint, Problem};
 use tidemark_hetzner::Error;
 use tidemark_query::words::{counted, list, unusable};
@@ -44,7 +44,9 @@ pub(super) async fn check(
         .placements
         .iter()
         .map(|it| format!("{it} from image {}", it.image));
-    found.add(name, "image", Outcome::Passed, list(images, "or else"));
+    let is_spread = spread::locations(group).len() > 1;
+    let images = list(images, if is_spread { "and" } else { "or else" });
+    found.add(name, "image", Outcome::Passed, images);
     for it in &blueprint.unusable {
         found.add(name, test_of(&it.problem), until_live(group), unusable(it));
     }
@@ -69,12 +71,15 @@ fn test_of(problem: &Problem) -> &'static str {
     }
 }
 
-/// Those that its labels bring count too.
+/// Those that its labels bring count too. A server with no public address gets none.
 async fn count_firewalls(
     group: &Group,
     blueprint: &Blueprint,
     inspector: &Inspector,
 ) -> Result<usize, Error> {
+    if !blueprint.is_public() {
+        return Ok(0);
+    }
     let mut firewalls = blueprint.options.firewalls.clone();
     let labels = group.owner.added_to(&blueprint.options.labels);
     for (id, selector) in inspector.firewall_selectors().await? {

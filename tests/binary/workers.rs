@@ -1,0 +1,181 @@
+//! Groups that go to zero, and the guides to them.
+
+use crate::manual::{blocks, commands, run};
+use crate::stage::Stage;
+
+const WORKERS: [&str; 7] = [
+    "--no-load-balancer",
+    "--servers",
+    "0",
+    "--boot-time",
+    "20s",
+    "--load",
+    "0",
+];
+
+/// The page's file as it stands, but for the address of Prometheus and the queue's query.
+fn follow(page: &str, flags: &[&str], query: &str) -> Stage {
+    let mut stage = Stage::with_cloud(&[&WORKERS[..], flags].concat());
+    let file = blocks(page, "toml")[0]
+        .replace(
+            "https://metrics.example.com",
+            &stage.endpoint.replace("/v1", "/prometheus"),
+        )
+        .replace(query, "sum(waiting_jobs{site=\"web\"})")
+        .replace("groups.workers", "groups.web")
+        .replace("groups.runners", "groups.web");
+    stage.write(
+        "tidemark.toml",
+        &format!("listen = \"127.0.0.1:0\"\n{file}"),
+    );
+    stage
+        .variables
+        .push(("PROM_TOKEN", "token-for-tests".into()));
+    stage
+}
+
+fn run_commands(stage: &Stage, page: &str, group: &str) -> String {
+    let for_web = |command: Vec<String>| -> Vec<String> {
+        command
+            .into_iter()
+            .map(|word| word.replace(group, "web"))
+            .collect()
+    };
+    let of_the_daemon = commands(page).into_iter().filter(|it| it[0] != "demo");
+    of_the_daemon.map(|it| run(stage, &for_web(it))).collect()
+}
+
+#[test]
+fn the_page_on_queue_workers_wakes_a_group_and_empties_it() {
+    let mut stage = follow("workers.md", &[], "sum(jobs_waiting)");
+    stage.start_empty();
+    stage.await_group("a decision", |group| group["last_decision"].is_object());
+    let shown = run_commands(&stage, "workers.md", "workers");
+    assert!(
+        shown.contains("queue is 0") && shown.contains("queue is above 0"),
+        "{shown}"
+    );
+
+    stage.set_load(35.0 / 40.0);
+    stage.await_group("four servers", |group| group["counted"] == 4);
+    let requested = stage.events("server_requested");
+    assert_eq!(requested.len(), 4);
+    assert_eq!(requested[0]["at"], requested[3]["at"]);
+    stage.set_load(0.0);
+    stage.await_group("none", |group| group["size"] == 0);
+    stage.run(&["replay", "--verify"]).ok();
+}
+
+#[test]
+fn the_page_on_ci_runners_replaces_those_that_have_finished() {
+    let page = "runners.md";
+    let mut stage = follow(
+        page,
+        &["--jobs", "2m", "--ephemeral"],
+        "sum(ci_jobs{state=~\"queued|running\"})",
+    );
+    stage.write("runner.yaml.j2", &blocks(page, "yaml")[0]);
+    stage.script("register-runner", "echo '{\"token\": \"minted\"}'");
+    stage.script("forget-runner", "echo $TIDEMARK_SERVER_NAME >>forgotten");
+    stage.set_load(3.0 / 40.0);
+    stage.start();
+    stage.await_group("three runners", |group| group["counted"] == 3);
+    // The more load, the sooner a simulated server takes a job.
+    stage.set_load(40.0);
+    let has_turned_over = || {
+        stage
+            .events("server_requested")
+            .iter()
+            .any(|it| it["cause"] == "turnover")
+    };
+    stage.await_group("a turnover", |_| {
+        !stage.read("forgotten").is_empty() && has_turned_over()
+    });
+    let shown = run_commands(&stage, page, "runners");
+    assert!(
+        shown.contains("in place of one that has finished"),
+        "{shown}"
+    );
+    assert!(stage.events("server_failed").is_empty() && stage.events("brake_engaged").is_empty());
+    assert!(
+        stage.created()[0]["user_data"]
+            .as_str()
+            .unwrap()
+            .contains("minted")
+    );
+}
+
+#[test]
+fn the_demo_of_workers_has_a_night_with_no_server_and_cuts_off_no_job() {
+    let stage = Stage::empty();
+    let summary = stage.json(&["demo", "--workers", "--days", "1", "--folder", "."]);
+    assert!(
+        summary["jobs_cut_off"] == 0 && summary["servers_removed"].as_u64() > Some(2),
+        "{summary}"
+    );
+    let sizes: Vec<_> = stage
+        .events("decided")
+        .iter()
+        .map(|it| it["size"].as_u64())
+        .collect();
+    assert!(sizes.iter().filter(|it| **it == Some(0)).count() > 120);
+    assert_eq!(stage.json(&["replay", "--verify"])["checked"], 1440);
+}
+
+#[test]
+fn settings_that_cannot_work_are_refused_with_the_key_and_the_remedy() {
+    let cases = [
+        (
+            "min = 0\npreset = 'target'\ntarget = { metric = 'cpu', value = 50 }",
+            "groups.web.min",
+            "nothing could wake",
+        ),
+        (
+            "schedules = [{ cron = '0 20 * * *', duration = '8h', servers = 3, max = 0 }]",
+            "schedules[0].max",
+            "write two",
+        ),
+        (
+            "metrics.queue = { prometheus = 'main', query = 'q' }",
+            "metrics.queue.prometheus",
+            "no [prometheus.main]",
+        ),
+        (
+            "busy = { prometheus = 'main', query = 'q' }",
+            "busy.prometheus",
+            "no [prometheus.main]",
+        ),
+    ];
+    let stage = Stage::empty();
+    for (keys, key, remedy) in cases {
+        stage.configure(keys);
+        let ran = stage.run(&["check"]);
+        assert!(ran.err.contains(key), "{}", ran.err);
+        ran.refused(2, remedy);
+    }
+}
+
+#[test]
+fn a_simulation_has_no_server_in_off_hours_and_says_that_it_leaves_out_busy() {
+    let stage = Stage::empty();
+    let rows: String = (0..3 * 1440)
+        .map(|minute| format!("{},5\n", 1_800_000_000 + 60 * minute))
+        .collect();
+    stage.write("load.csv", &rows);
+    let simulate = [
+        "simulate",
+        "load.csv",
+        "--set",
+        "max=30",
+        "--set",
+        "busy={ port = 80, path = '/jobs' }",
+    ];
+    let off_hours = [
+        "--set",
+        "schedules=[{ cron = '0 20 * * *', duration = '12h', max = 0 }]",
+    ];
+    let hours = |arguments: &[&str]| stage.json(arguments)["billed_hours"].as_f64().unwrap();
+    let share = hours(&[&simulate[..], &off_hours].concat()) / hours(&simulate);
+    assert!((0.2..0.6).contains(&share), "{share}");
+    assert!(stage.run(&simulate).ok().contains("leaves out busy"));
+}
