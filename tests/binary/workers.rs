@@ -13,7 +13,7 @@ const WORKERS: [&str; 7] = [
     "0",
 ];
 
-/// The page's file as it stands, but for the address of Prometheus and the queue's query.
+/// The page's file, with the simulated Prometheus and its queries. Simulated servers listen on no port.
 fn follow(page: &str, flags: &[&str], query: &str) -> Stage {
     let mut stage = Stage::with_cloud(&[&WORKERS[..], flags].concat());
     let file = blocks(page, "toml")[0]
@@ -22,6 +22,10 @@ fn follow(page: &str, flags: &[&str], query: &str) -> Stage {
             &stage.endpoint.replace("/v1", "/prometheus"),
         )
         .replace(query, "sum(waiting_jobs{site=\"web\"})")
+        .replace(
+            "port = 8080, path = \"/jobs\"",
+            "prometheus = \"main\", query = \"running_jobs\"",
+        )
         .replace("groups.workers", "groups.web")
         .replace("groups.runners", "groups.web");
     stage.write(
@@ -92,10 +96,7 @@ fn the_page_on_ci_runners_replaces_those_that_have_finished() {
         !stage.read("forgotten").is_empty() && has_turned_over()
     });
     let shown = run_commands(&stage, page, "runners");
-    assert!(
-        shown.contains("in place of one that has finished"),
-        "{shown}"
-    );
+    assert!(shown.contains("a server has finished"), "{shown}");
     assert!(stage.events("server_failed").is_empty() && stage.events("brake_engaged").is_empty());
     assert!(
         stage.created()[0]["user_data"]

@@ -154,7 +154,7 @@ impl Timeline {
         }
     }
 
-    /// A try that meets the refusal of a lasting hold-back is part of that episode.
+    /// A try that never reached Hetzner, for the cause of a lasting hold-back, is part of that episode.
     fn forget_try(&mut self, server: &ServerName, cap: Cap) -> bool {
         let held = self
             .open
@@ -219,9 +219,8 @@ impl Timeline {
         if let Event::CreateRefused {
             server, refusal, ..
         } = record.event
-            && refusal
-                .cap()
-                .is_some_and(|cap| self.forget_try(&server.name, cap))
+            && let Some(cap @ (Cap::Hook | Cap::Template)) = refusal.cap()
+            && self.forget_try(&server.name, cap)
         {
             return;
         }

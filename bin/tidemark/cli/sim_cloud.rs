@@ -66,7 +66,7 @@ pub struct SimCloud {
     /// Have no load balancer: the load goes to servers labelled role=web or tidemark-group=web
     #[arg(long)]
     no_load_balancer: bool,
-    /// Give servers jobs of up to this length, which `GET /jobs` on each of them counts
+    /// Give servers jobs of up to this length, which the query `running_jobs` counts
     #[arg(long, value_name = "DURATION", value_parser = span)]
     jobs: Option<Span>,
     /// Have each new server switch itself off after one job
@@ -83,7 +83,7 @@ pub struct SimCloud {
         long,
         value_name = "SERVERS",
         default_value = "0.8",
-        value_parser = super::trace_file::servers,
+        value_parser = load,
     )]
     load: f64,
     /// Make each CPU reading wrong by up to this much
@@ -245,5 +245,12 @@ impl SimCloud {
             cpu_noise: f64::from(self.noise) / 100.0,
             ..Scenario::default()
         })
+    }
+}
+
+fn load(text: &str) -> Result<f64, String> {
+    match text.parse() {
+        Ok(0.0) => Ok(0.0),
+        _ => super::trace_file::servers(text).map_err(|why| format!("{why}, or 0")),
     }
 }

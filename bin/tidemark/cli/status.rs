@@ -88,9 +88,8 @@ fn text(group: &Overview) -> String {
         .into_iter()
         .map(|(label, text)| labelled(label, &[text]))
         .collect();
-    let mut locations = group.servers.iter().filter_map(|it| it.location.as_ref());
-    let first = locations.next();
-    let is_spread = locations.any(|it| Some(it) != first);
+    let template = group.settings.get("template");
+    let is_spread = template.is_some_and(|it| !it["locations"][1].is_null());
     let servers = table(
         &[
             "SERVER",

@@ -54,10 +54,15 @@ pub fn decision(decision: &Decision) -> String {
             .scale_out
             .iter()
             .any(|test| test.needs == Some(decision.needed));
+        let has_finished = decision
+            .removed
+            .iter()
+            .any(|it| it.cause == RemoveCause::Finished);
         let cause = match () {
             () if by_wake.is_some() => by_wake.unwrap_or_default(),
             () if by_rules => holding(&decision.scale_out, true),
             () if decision.floor >= decision.needed => format!("the floor is {}", decision.floor),
+            () if has_finished => "a server has finished, and switched itself off".to_owned(),
             () => "a server is being replaced".to_owned(),
         };
         format!(
