@@ -47,13 +47,7 @@ pub(super) fn apply(group: &mut Group, event: &Event, at: Time) {
             hook,
             outcome: HookOutcome::Succeeded,
             ..
-        } => {
-            if run_of(group, server, *hook).is_some() {
-                want(group, server, None, at);
-                let departed = &mut group.memory.departed;
-                departed.retain(|it| Some(it.info.id) != server.id);
-            }
-        }
+        } => succeed(group, server, *hook, at),
         Event::HookEnded {
             server,
             hook,
@@ -109,6 +103,14 @@ fn want(group: &mut Group, server: &ServerRef, hook: Option<Hook>, at: Time) {
             managed.waiting = None;
         }
         managed.hook = hook.map(|hook| HookRun::wanted(hook, at));
+    }
+}
+
+fn succeed(group: &mut Group, server: &ServerRef, hook: Hook, at: Time) {
+    if run_of(group, server, hook).is_some() {
+        want(group, server, None, at);
+        let departed = &mut group.memory.departed;
+        departed.retain(|it| Some(it.info.id) != server.id);
     }
 }
 
