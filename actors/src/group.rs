@@ -121,16 +121,18 @@ impl Actor for GroupActor {
 
 impl GroupActor {
     fn await_deadline(&self, context: &mut Context<Self>) {
-        let minute = (self.environment.clock.now() + Span(60 - DEADLINE_SECOND as u32)).minute();
-        context.run_later(
-            self.environment
-                .clock
-                .time_until(minute.second(DEADLINE_SECOND)),
-            move |actor, context| {
-                context.notify(Decide(minute));
-                actor.await_deadline(context);
-            },
-        );
+        let clock = &self.environment.clock;
+        let minute = (clock.now() + Span(60 - DEADLINE_SECOND as u32)).minute();
+        let wait = clock.time_until(minute.second(DEADLINE_SECOND));
+        context.run_later(wait, move |actor, context| {
+            context.notify(Decide(minute));
+            // After a stall or a step of the clock, the present minute's deadline may have passed too.
+            let now = actor.environment.clock.now();
+            if now.minute() != minute && now >= now.minute().second(DEADLINE_SECOND) {
+                context.notify(Decide(now.minute()));
+            }
+            actor.await_deadline(context);
+        });
     }
 
     fn entry(&self, group: &Group, events: Vec<Event>, basis: Option<Basis>) -> Entry {

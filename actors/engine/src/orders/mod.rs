@@ -136,12 +136,15 @@ fn check_state(group: &Group, command: &Command, now: Time) -> Result<(), OrderR
     let replaces = matches!(command, Command::Replace { .. });
     let resizes = replaces || matches!(command, Command::Scale { .. });
     let retires = matches!(command, Command::Retire { .. });
+    // Nothing else ends the suspicion, and a retirement can last.
+    let clears_suspicion =
+        matches!(command, Command::Adopt) && twin::is_suspected(group, now.minute());
     let writes = resizes || retires || matches!(command, Command::Adopt);
     if (writes && mode == Mode::Observe) || (resizes && mode == Mode::Paused) {
         Err(OrderRefusal::WrongMode)
     } else if writes && group.cloud.read_in.is_none() {
         Err(OrderRefusal::NotReadYet)
-    } else if writes && !retires && group.orders.retirement.is_some() {
+    } else if writes && !retires && !clears_suspicion && group.orders.retirement.is_some() {
         Err(OrderRefusal::Retiring)
     } else if resizes && group.orders.renewal.is_some() {
         Err(OrderRefusal::Renewing)
@@ -249,7 +252,8 @@ fn adopt(group: &Group, now: Time) -> Option<OrderPlan> {
         return None;
     }
     let mut plan = OrderPlan::of(Order::Adopt, &[]);
-    for stranger in &group.cloud.strangers {
+    let is_retiring = group.orders.retirement.is_some();
+    for stranger in group.cloud.strangers.iter().filter(|_| !is_retiring) {
         plan.consequences.push(Event::ServerAdopted {
             info: Box::new(stranger.info.clone()),
         });

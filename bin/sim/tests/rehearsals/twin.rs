@@ -58,6 +58,17 @@ fn a_daemon_on_a_copy_of_the_data_folder_is_noticed_and_nothing_is_removed_until
 }
 
 #[test]
+fn a_suspicion_that_arises_during_a_retirement_can_be_ended() {
+    let mut world = World::with_managed(1, "drain_window = '5m'");
+    world.suffer(NamedFault::TargetsPutBack, 20);
+    world.order(Command::Retire { keep: false }).unwrap();
+    world.pass_until(15, |world| world.count("warning_raised") == 1);
+    assert_eq!(world.living().len(), 1);
+    world.order(Command::Adopt).unwrap();
+    assert_eq!(world.count("warning_cleared"), 1);
+}
+
+#[test]
 fn a_released_server_that_was_put_back_is_drained_again_before_its_shutdown() {
     // Without a wait, no inventory comes between the detach and the shutdown.
     let mut world = World::with_managed(1, "drain_window = '35s'");
