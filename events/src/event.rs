@@ -315,6 +315,10 @@ pub enum Event {
         until: Minute,
     },
     OffHoursEnded,
+    /// It must go, and is shut down although it may still have a job.
+    DrainWindowRanOut {
+        server: ServerRef,
+    },
 }
 
 impl Event {
@@ -357,6 +361,7 @@ impl Event {
             | Self::FirewallsUnpinned { server }
             | Self::FirewallsRestored { server, .. }
             | Self::ServerFoundIdle { server }
+            | Self::DrainWindowRanOut { server }
             | Self::HookStarted { server, .. }
             | Self::HookEnded { server, .. }
             | Self::ServerDisowned { server } => Some(server),

@@ -1,5 +1,7 @@
 //! Groups that go to zero, and the guides to them.
 
+use serde_json::json;
+
 use crate::manual::{blocks, commands, run};
 use crate::stage::Stage;
 
@@ -66,7 +68,12 @@ fn the_page_on_queue_workers_wakes_a_group_and_empties_it() {
     assert_eq!(requested.len(), 4);
     assert_eq!(requested[0]["at"], requested[3]["at"]);
     stage.set_load(0.0);
-    stage.await_group("none", |group| group["size"] == 0);
+    stage.await_group("none", |group| group["servers"] == json!([]));
+    let preview = stage.json(&["preview", "web"]);
+    assert!(
+        preview["saved"]["cost"]["low"].as_f64() > Some(0.0),
+        "{preview}"
+    );
     stage.run(&["replay", "--verify"]).ok();
 }
 
@@ -179,4 +186,36 @@ fn a_simulation_has_no_server_in_off_hours_and_says_that_it_leaves_out_busy() {
     let share = hours(&[&simulate[..], &off_hours].concat()) / hours(&simulate);
     assert!((0.2..0.6).contains(&share), "{share}");
     assert!(stage.run(&simulate).ok().contains("leaves out busy"));
+}
+
+#[test]
+fn what_tune_prints_can_be_pasted_and_a_demo_does_not_call_off_hours_overload() {
+    let stage = Stage::empty();
+    let rows: String = (0..4 * 1440)
+        .map(|minute| format!("{},5\n", 1_800_000_000 + 60 * minute))
+        .collect();
+    stage.write("load.csv", &rows);
+    let flags = [
+        "--peak-servers",
+        "4",
+        "--set",
+        "schedules=[{ cron = '0 20 * * *', duration = '12h', max = 0 }]",
+    ];
+    let tuned = stage
+        .run(&[&["tune", "load.csv"], &flags[..]].concat())
+        .ok();
+    let pasted = tuned
+        .lines()
+        .find_map(|line| line.trim().strip_prefix("tidemark "))
+        .unwrap();
+    assert!(run(&stage, &shlex::split(pasted).unwrap()).contains("off hours"));
+
+    let demo = [
+        "demo", "--trace", "load.csv", "--days", "1", "--folder", "demo",
+    ];
+    let summary = stage.json(&[&demo[..], &flags].concat());
+    assert!(
+        summary["overloaded_minutes"].as_u64() < Some(60),
+        "{summary}"
+    );
 }

@@ -66,7 +66,7 @@ impl Model {
             boot_minutes: USUAL_BOOT_MINUTES,
             prices: typical
                 .map(|info| cost::prices_of(group, info).collect())
-                .unwrap_or_default(),
+                .unwrap_or_else(|| group.memory.last_prices.clone()),
             counts_requests: group.counts_requests(),
             max_targets: group.cloud.balancer.as_ref().and_then(Balancer::room),
         }

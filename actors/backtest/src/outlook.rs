@@ -112,6 +112,7 @@ impl Preview {
                 .cloud
                 .tariff
                 .as_ref()
+                .filter(|_| !saved.prices.is_empty())
                 .map(|tariff| tariff.currency.clone()),
             notes: [
                 vec![LEFT_OUT.into()],

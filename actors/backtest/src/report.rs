@@ -155,6 +155,7 @@ impl Report {
                 .cloud
                 .tariff
                 .as_ref()
+                .filter(|_| !model.prices.is_empty())
                 .map(|tariff| tariff.currency.clone()),
             with_tidemark,
             handed_over: (model.own > settings.min).then(|| scenario(settings.min)),

@@ -13,7 +13,21 @@ use url::Url;
 use crate::suggest::nearest;
 
 /// Keys that are often written under the wrong heading.
-const HOMES: [(&str, &[&str]); 5] = [
+const HOMES: [(&str, &[&str]); 7] = [
+    (
+        "under [projects.NAME] for Hetzner, or under [prometheus.NAME]",
+        &["token_env", "token_file"],
+    ),
+    (
+        "under [prometheus.NAME]",
+        &[
+            "username",
+            "password_env",
+            "password_file",
+            "headers",
+            "ca_file",
+        ],
+    ),
     (
         "under [groups.NAME.hooks]",
         &[
@@ -29,13 +43,7 @@ const HOMES: [(&str, &[&str]); 5] = [
     ),
     (
         "under [projects.NAME]",
-        &[
-            "token_env",
-            "token_file",
-            "endpoint",
-            "reserve",
-            "max_servers",
-        ],
+        &["endpoint", "reserve", "max_servers"],
     ),
     (
         "directly under [groups.NAME]",

@@ -126,12 +126,16 @@ impl Budget {
 
     /// A read that finds no budget fails at once. A create or a delete waits for it.
     pub async fn call<T>(&self, purpose: Purpose, call: Call<T>) -> Result<T, Error> {
-        let pool = if call.meter == Meter::General {
-            Pool::General
-        } else {
-            Pool::Action
-        };
-        self.permit(pool, purpose).await?.spend(call).await
+        self.permit(pool_of(&call), purpose)
+            .await?
+            .spend(call)
+            .await
+    }
+
+    /// For a write that rests on checks which a wait would outdate. `None` if it was not made.
+    pub async fn act_at_once<T>(&self, call: Call<T>) -> Option<Result<T, Error>> {
+        let mut permit = self.try_permit(pool_of(&call), Purpose::Act).await?.ok()?;
+        Some(permit.spend(call).await)
     }
 
     /// Any answer has the time, so it makes one of the cheapest calls.
@@ -143,21 +147,25 @@ impl Budget {
 
     async fn permit(&self, pool: Pool, purpose: Purpose) -> Result<Permit, Error> {
         loop {
-            let actor = self.actor.clone();
-            let permit = move |budget: &mut BudgetActor| {
-                budget.grant(pool, purpose).map(|key| Permit {
-                    key,
-                    pool,
-                    actor,
-                    spent: None,
-                })
-            };
-            match self.ask(permit).await {
-                Some(Ok(permit)) => return Ok(permit),
+            match self.try_permit(pool, purpose).await {
                 Some(Err(_)) if purpose == Purpose::Act => self.clock.sleep(ACT_PATIENCE).await,
-                refusal => return Err(refusal.and_then(Result::err).unwrap_or(Error::NoBudget)),
+                answer => return answer.unwrap_or(Err(Error::NoBudget)),
             }
         }
+    }
+
+    /// `None` once the actor has stopped.
+    async fn try_permit(&self, pool: Pool, purpose: Purpose) -> Option<Result<Permit, Error>> {
+        let actor = self.actor.clone();
+        self.ask(move |budget| {
+            budget.grant(pool, purpose).map(|key| Permit {
+                key,
+                pool,
+                actor,
+                spent: None,
+            })
+        })
+        .await
     }
 
     pub async fn list<T>(&self, purpose: Purpose, listing: Listing<T>) -> Result<Vec<T>, Error> {
@@ -190,5 +198,12 @@ impl Budget {
 
     pub async fn reconfigure(&self, plan: ProjectPlan) {
         self.ask(|actor| actor.reconfigure(plan)).await;
+    }
+}
+
+fn pool_of<T>(call: &Call<T>) -> Pool {
+    match call.meter {
+        Meter::General => Pool::General,
+        _ => Pool::Action,
     }
 }

@@ -85,7 +85,13 @@ impl Bucket {
         }
     }
 
+    /// After the clock has stepped back, the refill would otherwise wait for it to catch up.
+    fn follow_the_clock(&mut self, now: Time) {
+        self.level.as_of = self.level.as_of.min(now);
+    }
+
     pub fn take(&mut self, purpose: Purpose, reserve: u32, now: Time) -> bool {
+        self.follow_the_clock(now);
         let is_first_look = purpose == Purpose::Inventory
             && self.probed_in.replace(now.minute()) != Some(now.minute());
         let granted = is_first_look || self.room(purpose, reserve, now) > 0;
@@ -123,8 +129,21 @@ impl Bucket {
 
     /// For the action pool, which no routine call looks at.
     pub fn trust_the_refill(&mut self, reserve: u32, now: Time) {
+        self.follow_the_clock(now);
         if self.refilled(now) > reserve {
             (self.low, self.level.paused) = (false, false);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_empty_pool_refills_after_the_clock_has_stepped_back() {
+        let mut bucket = Bucket::new(3600, true, Time(100_000));
+        assert!(!bucket.take(Purpose::Act, 180, Time(50_000)));
+        assert!(bucket.take(Purpose::Act, 180, Time(50_002)));
     }
 }

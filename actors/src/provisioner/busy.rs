@@ -17,6 +17,17 @@ impl Job {
         })
     }
 
+    pub(super) async fn note_job_cut_off(&self) -> Result<(), Halt> {
+        let minute = self.environment.clock.now().minute();
+        if self.look(|group, member| Some(busy::may_have_work(group, member, minute)))? {
+            let server = self.server.clone();
+            self.handle
+                .record(Event::DrainWindowRanOut { server })
+                .await?;
+        }
+        Ok(())
+    }
+
     /// Ends the step if the server is to be kept or waited for.
     pub(super) async fn spare_if_busy(&self) -> Result<(), Halt> {
         let clock = &self.environment.clock;

@@ -162,6 +162,11 @@ impl Job {
         self.budget.call(Purpose::Act, call).await
     }
 
+    /// With no budget for it, the step starts again, so that its checks are fresh when it is made.
+    pub async fn destroy<T>(&self, call: Call<T>) -> Result<Result<T, Error>, Halt> {
+        self.budget.act_at_once(call).await.ok_or(Halt::NotNow)
+    }
+
     /// The server as Hetzner has it now. If it is gone, that is the step's outcome.
     pub async fn fetch(&self) -> Result<Server, Halt> {
         match self.call(calls::server(self.info()?.id.0)).await {

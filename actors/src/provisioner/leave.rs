@@ -159,8 +159,9 @@ impl Job {
                 server: self.server.clone(),
             })
             .await?;
+            self.note_job_cut_off().await?;
         }
-        self.call(calls::shut_down(info.id.0)).await?;
+        self.destroy(calls::shut_down(info.id.0)).await??;
         Ok(Event::ShutdownSent {
             server: self.server.clone(),
         })
@@ -170,7 +171,7 @@ impl Job {
     pub(super) async fn delete(&self) -> Result<Event, Halt> {
         let info = self.verify_ours().await?;
         self.spare_if_busy().await?;
-        match self.call(calls::delete_server(info.id.0)).await {
+        match self.destroy(calls::delete_server(info.id.0)).await? {
             Err(error) if error.handling() != Handling::NotFound => return Err(error.into()),
             _ => {}
         }

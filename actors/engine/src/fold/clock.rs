@@ -3,6 +3,7 @@
 use crate::state::hooks::HookRun;
 use tidemark_events::{ClockStep, Span};
 
+use crate::rules::busy;
 use crate::rules::cost::month_start;
 use crate::state::episodes::Onsets;
 use crate::state::group::OLDEST_INVENTORY_MINUTES;
@@ -113,9 +114,18 @@ fn move_member(member: &mut Member, step: ClockStep) {
     match &mut member.life {
         Life::Healthy { since } => step.move_minute(since),
         Life::Leaving {
-            exit: Exit::Working { until } | Exit::Finishing { until } | Exit::Draining { until },
+            exit: Exit::Finishing { until } | Exit::Draining { until },
             ..
         } => step.move_time(until),
+        // The paid hour runs on Hetzner's clock.
+        Life::Leaving {
+            exit: Exit::Working { until },
+            ..
+        } => {
+            if let Some(info) = &member.info {
+                *until = busy::works_until(info, step.to);
+            }
+        }
         Life::Leaving {
             exit: Exit::Stopping { since, .. },
             ..

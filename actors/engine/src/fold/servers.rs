@@ -236,6 +236,7 @@ fn close(group: &mut Group, server: &ServerRef, event: &Event, at: Time) {
             month: cost::month_start(at),
             of_the_deleted,
         };
+        group.memory.last_prices = cost::prices_of(group, info).collect();
         let memory = &mut group.memory;
         if is_deleted {
             memory.deleted.push_front(info.id);
@@ -261,6 +262,7 @@ fn adopt(group: &mut Group, info: &ServerInfo, at: Time) {
     let managed = Managed {
         unclaimed: info.owner.as_ref() != Some(&group.owner),
         ever_attached: member.target != Target::None,
+        adopted_with: info.firewalls.clone().unwrap_or_default(),
         ..Managed::new(AddCause::Adoption, at)
     };
     group.members.push(Member {

@@ -9,14 +9,16 @@ use crate::{Due, Group, Member};
 /// A firewall that a label brings may take a moment to show on a new server.
 const FIRST_LOOK_AFTER: Span = Span(45);
 
-/// Those that it was made with and that the seed or the template still has, and those that stand in
+/// Those that it was made or adopted with and that the seed or the template still has, and those that stand in
 /// for withheld labels. One that the user took off the whole group is not fought for.
 pub fn required(group: &Group, member: &Member) -> BTreeSet<u64> {
     let Some(managed) = &member.managed else {
         return BTreeSet::new();
     };
-    let made_with = member.spec().map(|spec| &spec.options.firewalls);
-    let mut required = BTreeSet::from_iter(made_with.into_iter().flatten().copied());
+    let made_with = member
+        .spec()
+        .map_or(&managed.adopted_with, |spec| &spec.options.firewalls);
+    let mut required = BTreeSet::from_iter(made_with.iter().copied());
     if let Some(today) = of_new_servers(group) {
         required.retain(|firewall| today.contains(firewall));
     }

@@ -97,6 +97,8 @@ pub struct Managed {
     /// What Tidemark last did to the labels by which it joins.
     pub labelling: Option<Labelling>,
     pub pinned_firewalls: Vec<u64>,
+    /// The firewalls that it had when it was adopted.
+    pub adopted_with: Vec<u64>,
     pub firewall_failure: Option<StepFailure>,
     /// When firewalls were last put back, and which.
     pub firewalls_restored: Option<(Time, Vec<u64>)>,
@@ -174,6 +176,7 @@ impl Managed {
             location: None,
             labelling: None,
             pinned_firewalls: Vec::new(),
+            adopted_with: Vec::new(),
             firewall_failure: None,
             firewalls_restored: None,
             hook: None,

@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tidemark_events::{Decision, Metric, Minute, Money, ServerId, ServerName, Skip, Time};
+use tidemark_events::{Decision, Metric, Minute, Money, Price, ServerId, ServerName, Skip, Time};
 
 use super::activity::Activity;
 use crate::rules::slots::Addition;
@@ -21,6 +21,8 @@ pub struct Memory {
     /// Each change in the size that decisions saw, where the rate cap is a percentage of it.
     pub sizes: Vec<(Minute, u32)>,
     pub departed: Vec<Departed>,
+    /// Of the last managed server that went, for simulations of a group that is empty.
+    pub last_prices: Vec<Price>,
     /// The number that ends the newest server's name.
     pub last_number: u64,
     /// Names given up on. A create whose answer was lost may still turn up under one.

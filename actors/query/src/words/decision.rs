@@ -62,11 +62,17 @@ pub fn decision(decision: &Decision) -> String {
             () if by_wake.is_some() => by_wake.unwrap_or_default(),
             () if by_rules => holding(&decision.scale_out, true),
             () if decision.floor >= decision.needed => format!("the floor is {}", decision.floor),
-            () if has_finished => "a server has finished, and switched itself off".to_owned(),
+
+            () if has_finished => "the load keeps its place".to_owned(),
             () => "a server is being replaced".to_owned(),
         };
+        let finished = if has_finished {
+            "a server has finished and switched itself off; "
+        } else {
+            ""
+        };
         format!(
-            "{}, so it needs {}",
+            "{finished}{}, so it needs {}",
             by_forecast.unwrap_or(cause),
             decision.needed
         )
@@ -187,7 +193,9 @@ pub fn stops(decision: &Decision, out: bool) -> Vec<String> {
     } else {
         &decision.in_stopped_by
     };
-    stops.iter().map(|it| stop(*it, out, decision)).collect()
+    let mut texts: Vec<String> = stops.iter().map(|it| stop(*it, out, decision)).collect();
+    texts.dedup();
+    texts
 }
 
 /// The metrics whose missing minutes stopped one direction.
@@ -219,6 +227,7 @@ fn stop(stop: Stop, out: bool, decision: &Decision) -> String {
         &decision.scale_in
     };
     match stop {
+        _ if !out && decision.size == 0 && decision.floor == 0 => "there is no server".into(),
         Stop::NoRule => "there is no scale-in rule".into(),
         Stop::Unmeasured => format!(
             "too many minutes of {} are missing",

@@ -303,6 +303,9 @@ pub fn sentence(event: &Event) -> String {
         }
         Event::OffHoursStarted { max, until } => super::off_hours(*max, *until),
         Event::OffHoursEnded => "the off hours have ended".into(),
+        Event::DrainWindowRanOut { server } => format!(
+            "{server} has not said that it is idle, but its drain_window ran out, so it is shut down"
+        ),
         Event::ServerFoundIdle { server } => {
             format!("{server} is idle and its paid hour is nearly over, so it goes now")
         }

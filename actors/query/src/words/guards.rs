@@ -37,6 +37,9 @@ pub fn shrink_guards(decision: &Decision, cooldown: Span) -> Vec<String> {
         minute,
         ..
     } = decision;
+    if decision.size == 0 && *floor == 0 {
+        return vec!["the group has no server to remove".into()];
+    }
     let since = if minute.0 - last_change.0 < 1440 {
         last_change.clock().to_string()
     } else {

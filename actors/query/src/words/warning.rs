@@ -48,8 +48,13 @@ pub fn warning(warning: &Warning) -> String {
             twin::WITHIN_MINUTES
         ),
         Warning::BusyUnknown { servers, cause } => format!(
-            "it is not known whether {} can go, and unknown counts as busy: {cause}",
-            list(servers, "or")
+            "it is not known whether {} can go, and unknown counts as busy{}: {cause}",
+            list(servers, "or"),
+            if servers.len() > 1 {
+                "; for the first"
+            } else {
+                ""
+            }
         ),
         Warning::ImageRolledBack { images } => {
             let each = images.iter().map(|it| {

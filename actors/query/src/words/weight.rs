@@ -68,6 +68,7 @@ pub fn is_trouble(event: &Event) -> bool {
         | Event::TokenRejected { .. }
         | Event::BlueprintRefused { .. }
         | Event::InventoryMissed { .. }
+        | Event::DrainWindowRanOut { .. }
         | Event::SeedLost
         | Event::MetricsWentStale { .. }
         | Event::BrakeEngaged { .. }

@@ -223,6 +223,7 @@ fn a_server_that_must_go_is_waited_for_until_it_is_idle_or_its_window_runs_out()
     let waited = |name: &String| (record(&world, name).shutdown.unwrap() - ordered).num_minutes();
     assert_eq!([&idle, &short, &long].map(waited), [0, 20, 60]);
     assert!(record(&world, &short).job_cut_off.is_none());
+    assert_eq!(world.count("drain_window_ran_out"), 1);
 }
 
 #[test]

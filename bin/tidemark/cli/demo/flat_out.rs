@@ -5,13 +5,16 @@ use std::path::PathBuf;
 use anyhow::Result;
 use chrono::TimeDelta;
 use serde::Serialize;
+use tidemark_engine::Group;
+use tidemark_engine::rules::schedule;
+use tidemark_events::Time;
 use tidemark_sim::cloud::{Cloud, Minute, Record};
 use tidemark_sim::rehearsal::Rehearsal;
 use tidemark_store::{DiskStore, Durability};
 
 use super::{SITE, commands_to_try};
-use crate::cli::Common;
 use crate::cli::output::{sparkline, table};
+use crate::cli::{Common, source};
 use crate::config::Config;
 use crate::service::explained;
 
@@ -56,12 +59,13 @@ pub fn run(cloud: Cloud, config: Config, minutes: usize, common: &Common) -> Res
     }
     rehearsal.flush()?;
     // Folding the log leaves the snapshots that a daemon would have made along the way.
-    tidemark_query::replay::state(&*rehearsal.log(), None)?;
-    let summary = summary(rehearsal.cloud.lock().record(), minutes, config);
+    let state = tidemark_query::replay::state(&*rehearsal.log(), None)?;
+    let group = source::group(&state, SITE)?;
+    let summary = summary(rehearsal.cloud.lock().record(), group, minutes, config);
     Ok(common.print(&summary, text)?)
 }
 
-fn summary(record: &Record, minutes: usize, config: Config) -> Summary {
+fn summary(record: &Record, group: &Group, minutes: usize, config: Config) -> Summary {
     let all = record
         .sites
         .get(SITE)
@@ -70,7 +74,7 @@ fn summary(record: &Record, minutes: usize, config: Config) -> Summary {
     let highest = all.iter().map(|minute| minute.serving).max().unwrap_or(1);
     let days: Vec<Day> = all
         .chunks(1440)
-        .map(|minutes| day(record, minutes, highest))
+        .map(|minutes| day(record, group, minutes, highest))
         .collect();
     let total = |of: fn(&Day) -> usize| days.iter().map(of).sum();
     Summary {
@@ -94,7 +98,15 @@ fn summary(record: &Record, minutes: usize, config: Config) -> Summary {
     }
 }
 
-fn day(record: &Record, minutes: &[Minute], highest: u32) -> Day {
+/// As in a simulation, off hours are the user's wish and no overload.
+fn is_overloaded(group: &Group, minute: &Minute) -> bool {
+    minute.demand > minute.serving.into()
+        && schedule::scheduled(group, Time::from(minute.time).minute())
+            .off_hours
+            .is_none()
+}
+
+fn day(record: &Record, group: &Group, minutes: &[Minute], highest: u32) -> Day {
     let span = minutes[0].time..minutes[0].time + TimeDelta::minutes(minutes.len() as i64);
     let managed = || record.servers.values().filter(|server| !server.own);
     let hours_started = record.servers.values().flat_map(|server| {
@@ -119,7 +131,7 @@ fn day(record: &Record, minutes: &[Minute], highest: u32) -> Day {
         billed_hours: hours_started.filter(|time| span.contains(time)).count(),
         overloaded_minutes: minutes
             .iter()
-            .filter(|minute| minute.demand > minute.serving.into())
+            .filter(|minute| is_overloaded(group, minute))
             .count(),
         chart: sparkline(
             &serving().map(f64::from).collect::<Vec<_>>(),

@@ -52,6 +52,15 @@ struct Tuned {
     notes: Vec<String>,
 }
 
+/// `KEY=VALUE`, with the value quoted if it needs that.
+fn for_a_shell(assignment: &str) -> String {
+    let (key, value) = assignment.split_once('=').unwrap_or((assignment, ""));
+    match shlex::try_quote(value) {
+        Ok(quoted) if !value.is_empty() => format!("{key}={quoted}"),
+        _ => assignment.into(),
+    }
+}
+
 fn percent(text: &str) -> Result<f64, &'static str> {
     text.trim_end_matches('%')
         .parse()
@@ -95,14 +104,21 @@ impl Tune {
         };
         let pasted = match &trace {
             Some(path) => {
-                let flags: String = tuned.set.iter().map(|it| format!(" --set {it}")).collect();
+                let flags: String = tuned
+                    .set
+                    .iter()
+                    .map(|it| format!(" --set {}", for_a_shell(it)))
+                    .collect();
                 format!(
                     "tidemark simulate {:?} --peak-servers {}{flags}",
                     path.display(),
                     self.trace_flags.peak_servers
                 )
             }
-            None => format!("tidemark set {subject} {}", tuned.set.join(" ")),
+            None => {
+                let words: Vec<String> = tuned.set.iter().map(|it| for_a_shell(it)).collect();
+                format!("tidemark set {subject} {}", words.join(" "))
+            }
         };
         self.page.write(|| document(&tuned, &pasted))?;
         let in_file: String = settings

@@ -161,8 +161,21 @@ pub(super) fn is_reached(case: &Case<'_>, settings: &Settings, cap: Cap, at: Ins
                 .plan
                 .projects
                 .get(&PROJECTS[case.place.project].into());
-            let servers = case.cloud.record().servers.values();
-            let servers = servers.filter(|it| exists(it, at)).count();
+            let record = case.cloud.record();
+            // A deleted server of the user's counts for as long as Hetzner lists it.
+            let lists = &record.answers.server_lists;
+            let listed = lists[..lists.partition_point(|it| it.time <= at)]
+                .iter()
+                .rev()
+                .take_while(|it| at - it.time < BAD_READ_BLAMED_FOR);
+            let is_listed = |it: &ServerRecord| {
+                is_seed(it) && listed.clone().any(|list| list.value.contains_key(&it.id))
+            };
+            let servers = record
+                .servers
+                .values()
+                .filter(|it| exists(it, at) || is_listed(it))
+                .count();
             project
                 .and_then(|it| it.max_servers)
                 .is_some_and(|limit| servers >= limit as usize)

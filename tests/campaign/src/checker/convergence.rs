@@ -109,14 +109,23 @@ impl End<'_> {
         for listed in items(&self.shown["servers"]) {
             let is_real = self.living().any(|server| listed["name"] == *server.name);
             // A request that was made before the unknown server came waits with everything else.
-            let is_waiting = has_unknown && listed["id"].is_null();
+            let is_new = self.case.claims.between(at - TimeDelta::minutes(1), at).any(|event| matches!(event, Event::ServerRequested { server, .. } if listed["name"] == *server.name));
+            let is_waiting = (has_unknown || is_new) && listed["id"].is_null();
             require(is_real || is_waiting, at, "ghost", || {
                 format!("{} does not exist", listed["name"])
             })?;
         }
         let (claimed, counted) = (&self.shown["counted"], &self.last_read.counted);
-        // A warm-up may have ended since the last read.
-        let mut range = counted.surely.len()..=self.last_read.healthy.possibly.len();
+        // A removal may have begun since the last read, and a warm-up may have ended.
+        let since = self
+            .case
+            .claims
+            .between(self.last_read.at - TimeDelta::seconds(1), at);
+        let removed = since
+            .filter(|it| matches!(it, Event::RemovalStarted { .. }))
+            .count();
+        let mut range =
+            counted.surely.len().saturating_sub(removed)..=self.last_read.healthy.possibly.len();
         require(range.any(|it| *claimed == it), at, "counted", || {
             format!("the overview counts {claimed}, and the cloud's answers give {counted:?}")
         })

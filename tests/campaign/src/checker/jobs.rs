@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use tidemark_events::{Event, Order, RemoveCause};
 use tidemark_sim::cloud::{CutOff, ServerRecord};
 
-use super::{Case, Verdict, causes, require};
+use super::{Case, Verdict, require};
 
 /// A job may begin between the last question and the call.
 const LAST_MOMENT: TimeDelta = TimeDelta::seconds(1);
@@ -45,7 +45,6 @@ fn is_allowed(case: &Case<'_>, server: &ServerRecord, job: &CutOff) -> bool {
     let waited = job.at - since + case.all.clock.gained_while_down(since, job.at) + LAST_MOMENT;
     let has_run_out = must_go && waited.num_seconds() >= settings.drain_window.0.into();
 
-    // The call may have had to wait for the budget.
     let asked = case.claims.last(job.at, |event| match event {
         Event::BusyRead { servers, .. } => servers
             .iter()
@@ -53,10 +52,7 @@ fn is_allowed(case: &Case<'_>, server: &ServerRecord, job: &CutOff) -> bool {
             .map(|it| it.is_idle()),
         _ => None,
     });
-    let came_too_late = asked.is_some_and(|(at, is_idle)| {
-        is_idle
-            && at <= job.began
-            && (job.at - at <= LAST_MOMENT || causes::lacked_budget(case, job.at))
-    });
+    let came_too_late =
+        asked.is_some_and(|(at, is_idle)| is_idle && at <= job.began && job.at - at <= LAST_MOMENT);
     cause.is_failure() || has_run_out || came_too_late
 }
