@@ -5,7 +5,7 @@ use tidemark_events::Metric;
 
 use tidemark_engine::Group;
 use tidemark_engine::forecast::WARMING_DAYS;
-use tidemark_events::{Event, GroupName, Series, Span};
+use tidemark_events::{Event, GroupName, PastLoad, Series, Span};
 use tidemark_hetzner::Handling;
 use tidemark_hetzner::calls::{MOST_SAMPLES, Measured};
 
@@ -16,13 +16,38 @@ use crate::{Environment, Views};
 const PAUSE: Span = Span::minutes(5);
 const MOST_PAUSES: u32 = 24;
 
-/// It gives up after two hours of refusals. The group then learns from its own readings.
 pub(crate) async fn warm(
     name: GroupName,
     environment: Environment,
     budget: Budget,
     views: Arc<Views>,
 ) -> Option<()> {
+    // A week that ends in the future would leave the forecast blind until then.
+    loop {
+        let steps = environment.clock.steps();
+        let past = read_week(&name, &environment, &budget, &views).await?;
+        let clock = environment.clock.clone();
+        let record = move |group: &Group, _| match clock.steps() == steps {
+            true => Ok(Vec::from_iter(
+                group
+                    .wants_history()
+                    .then(|| Event::HistoryRead(past.into())),
+            )),
+            false => Err(()),
+        };
+        if views.handle(&name)?.propose(record).await.ok()?.is_ok() {
+            return Some(());
+        }
+    }
+}
+
+/// It gives up after two hours of refusals. The group then learns from its own readings.
+async fn read_week(
+    name: &GroupName,
+    environment: &Environment,
+    budget: &Budget,
+    views: &Views,
+) -> Option<PastLoad> {
     let until = environment.clock.now().minute() - 1;
     let from = until + 1 - WARMING_DAYS * 1440;
     let plan = |group: &Group| {
@@ -45,11 +70,11 @@ pub(crate) async fn warm(
                 .collect(),
         )
     };
-    let (servers, mut sources): (_, Vec<_>) = views.group(&name, plan)?;
+    let (servers, mut sources): (_, Vec<_>) = views.group(name, plan)?;
     let mut pauses = 0;
     for (of, source) in &mut sources {
         while source.next <= until {
-            match source.extend(&budget, *of, until, usize::MAX).await {
+            match source.extend(budget, *of, until, usize::MAX).await {
                 Ok(()) => {}
                 Err(error) if error.handling() == Handling::NotFound => break,
                 Err(_) if pauses == MOST_PAUSES => return None,
@@ -67,10 +92,5 @@ pub(crate) async fn warm(
     let mut past = super::past_load(&servers, &series, from, until);
     past.loads
         .retain(|metric, _| matches!(metric, Metric::Cpu | Metric::Requests));
-    let event = Event::HistoryRead(past.into());
-    views
-        .handle(&name)?
-        .derive(|group| group.wants_history().then_some(event).into_iter().collect())
-        .await
-        .ok()
+    Some(past)
 }

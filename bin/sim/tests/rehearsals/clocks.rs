@@ -177,3 +177,41 @@ fn the_minute_of_a_late_start_is_decided_when_a_corrected_clock_brings_it_round_
     world.pass(10);
     assert_eq!(world.count("decided"), before + 10);
 }
+
+#[test]
+fn history_that_was_asked_for_on_a_wrong_clock_does_not_blind_auto() {
+    let world = World::stopped(scenario(site(2, 0.8)), "preset = 'auto'");
+    without_date(&world);
+    set_host_ahead(&world, DAY);
+    world.fail(
+        Calls::to("GET", "/load_balancers/*/metrics"),
+        4,
+        Effect::Delay(std::time::Duration::from_secs(45)),
+    );
+    let mut world = world.started();
+    world.pass(3);
+    set_host_ahead(&world, 0);
+    world.pass(20);
+    for commit in commits(&*world.0.log(), 1).map(Result::unwrap) {
+        if let [tidemark_events::Event::HistoryRead(past)] = &commit.events[..] {
+            assert!(past.until() < commit.at.minute());
+        }
+    }
+    assert_eq!(world.count("history_read"), 1);
+    world.set_load(1.9);
+    world.pass_until(10, |world| !world.created().is_empty());
+}
+
+#[test]
+fn an_idle_worker_goes_by_hetzners_hour_after_the_clock_is_corrected() {
+    let mut world = World::with_managed(1, "busy = { port = 80, path = '/jobs' }");
+    without_date(&world);
+    world.pass(12);
+    set_host_ahead(&world, -DAY);
+    world.0.start().unwrap();
+    world.pass(3);
+    world.set("min = 2");
+    world.pass_until(30, |world| world.count("removal_started") == 1);
+    set_host_ahead(&world, 0);
+    world.pass_until(65, |world| world.living().is_empty());
+}
