@@ -22,23 +22,15 @@ pub(crate) async fn warm(
     budget: Budget,
     views: Arc<Views>,
 ) -> Option<()> {
-    // A week that ends in the future would leave the forecast blind until then.
-    loop {
-        let steps = environment.clock.steps();
-        let past = read_week(&name, &environment, &budget, &views).await?;
-        let clock = environment.clock.clone();
-        let record = move |group: &Group, _| match clock.steps() == steps {
-            true => Ok(Vec::from_iter(
-                group
-                    .wants_history()
-                    .then(|| Event::HistoryRead(past.into())),
-            )),
-            false => Err(()),
-        };
-        if views.handle(&name)?.propose(record).await.ok()?.is_ok() {
-            return Some(());
-        }
-    }
+    let steps = environment.clock.steps();
+    let past = read_week(&name, &environment, &budget, &views).await?;
+    let record = move |group: &Group| {
+        // A step of the clock starts another read. This week may end in the future, and would
+        // leave the forecast blind until then.
+        let is_wanted = group.wants_history() && environment.clock.steps() == steps;
+        Vec::from_iter(is_wanted.then(|| Event::HistoryRead(past.into())))
+    };
+    views.handle(&name)?.derive(record).await.ok()
 }
 
 /// It gives up after two hours of refusals. The group then learns from its own readings.

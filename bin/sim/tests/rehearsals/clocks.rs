@@ -201,17 +201,3 @@ fn history_that_was_asked_for_on_a_wrong_clock_does_not_blind_auto() {
     world.set_load(1.9);
     world.pass_until(10, |world| !world.created().is_empty());
 }
-
-#[test]
-fn an_idle_worker_goes_by_hetzners_hour_after_the_clock_is_corrected() {
-    let mut world = World::with_managed(1, "busy = { port = 80, path = '/jobs' }");
-    without_date(&world);
-    world.pass(12);
-    set_host_ahead(&world, -DAY);
-    world.0.start().unwrap();
-    world.pass(3);
-    world.set("min = 2");
-    world.pass_until(30, |world| world.count("removal_started") == 1);
-    set_host_ahead(&world, 0);
-    world.pass_until(65, |world| world.living().is_empty());
-}

@@ -1,12 +1,15 @@
 //! Groups that work a queue: zero, `busy` and `ephemeral`.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use chrono::TimeDelta;
 use tidemark_engine::orders::Command;
 use tidemark_events::{Event, Minute, Span};
 use tidemark_query::audit;
-use tidemark_sim::cloud::{JOBS_PER_SERVER, Jobs, QueryFault, ServerRecord, Site, jobs_query};
+use tidemark_sim::cloud::{
+    Calls, Effect, JOBS_PER_SERVER, Jobs, QueryFault, ServerRecord, Site, jobs_query,
+};
 
 use crate::world::{World, scenario, site};
 
@@ -275,4 +278,16 @@ fn finished_servers_that_a_freeze_keeps_count_toward_max() {
     world.pass(60);
     assert_eq!(world.living().len(), 3);
     assert_eq!(world.overview().size, 0);
+}
+
+#[test]
+fn an_idle_server_goes_by_hetzners_hour_after_the_clock_is_corrected() {
+    let (mut world, _) = with_three(BY_PROBE);
+    world.fail(Calls::all(), 24 * 60, Effect::NoDate);
+    world.0.skew_seconds.store(-86_400, Ordering::Relaxed);
+    world.0.start().unwrap();
+    queue(&world, 15);
+    world.pass_until(30, |world| world.count("removal_started") == 1);
+    world.0.skew_seconds.store(0, Ordering::Relaxed);
+    world.pass_until(65, |world| world.living().len() == 2);
 }
