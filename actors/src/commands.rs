@@ -1,6 +1,7 @@
 //! Where operators' orders and changes of settings come in, whatever they came through.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use tidemark_engine::Group;
 use tidemark_engine::orders::{self, Command, Terms};
@@ -138,6 +139,10 @@ impl Commands {
         let (inputs, proposed) = self.look(name, |group| {
             (Inputs::of(group), change::propose(group, &request))
         })?;
+        // A reset only undoes what was set before the file said so.
+        if self.views.is_file_only.load(Ordering::Relaxed) && !matches!(request, Request::Reset) {
+            return Err(Declined::NotNow("the file sets file_only, so settings change through it alone; edit it, and run `tidemark reload`".into()));
+        }
         let (settings, _) = proposed.map_err(Declined::Settings)?;
         let [before, mut undefined] =
             [&inputs.settings, &settings].map(|it| self.environment.prometheus.undefined(it));

@@ -1,6 +1,7 @@
 //! Starts the actors from the log, and brings them in line with the configuration.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tidemark_engine::{Group, State};
@@ -177,6 +178,17 @@ impl Daemon {
         }
     }
 
+    pub async fn note_stop(&self) -> Result<(), Stopped> {
+        let entry = Entry {
+            events: vec![Event::DaemonStopped],
+            ..Entry::default()
+        };
+        if let Some(commit) = self.journal.append(entry).await? {
+            self.notifier.await_deliveries(commit.last()).await;
+        }
+        Ok(())
+    }
+
     /// No hook outlives a clean stop, since the next start runs it again.
     pub fn kill_hooks(&self) {
         self.environment.hook_runner.kill_all();
@@ -189,7 +201,10 @@ impl Daemon {
 
     /// Groups come first: until its project has a budget, no group can act on outdated settings.
     async fn follow(&self, plan: &Plan) -> Result<(), StartError> {
-        self.notifier.follow(plan.webhooks.clone()).await?;
+        self.notifier.follow(plan).await?;
+        self.views
+            .is_file_only
+            .store(plan.file_only, Ordering::Relaxed);
         self.environment.prometheus.follow(&plan.prometheus);
         self.follow_hooks(plan).await?;
         for name in self

@@ -2,9 +2,9 @@
 
 use crate::Plan;
 use crate::blueprint::UserData;
-use crate::{busy, prometheus};
+use crate::{busy, probe, prometheus};
 use std::path::Path;
-use tidemark_events::{Amount, Busy, BusyReading, Query};
+use tidemark_events::{Amount, Busy, BusyReading, Query, ServerInfo};
 use tidemark_hetzner::wire::Firewall;
 
 use tidemark_engine::{Group, Inventory, Project, State};
@@ -157,6 +157,16 @@ impl Inspector {
 
     pub async fn query(&self, query: &Query) -> Result<Amount, String> {
         prometheus::one_value(&self.environment, query).await
+    }
+
+    /// Why the server would not count as ready. `None` if it would, or the group has no such probe.
+    pub async fn why_not_ready(&self, group: &Group, server: &ServerInfo) -> Option<String> {
+        let ready = group.settings().ready.as_ref()?;
+        Some(
+            probe::why_not_ready(&self.environment, group.address_of(server), ready)
+                .await?
+                .answer,
+        )
     }
 
     /// What `busy` says of each running server. The error is that of a query which fails for all.

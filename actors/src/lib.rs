@@ -39,7 +39,7 @@ use group::GroupHandle;
 pub use history::{Fetched, Step, kept_history};
 use hooks::{HookRunner, ProcessRunner, SecretNames};
 pub use journal::Stopped;
-pub use notifier::Webhook;
+pub use notifier::{Format as WebhookFormat, Webhook};
 pub use plan::{Plan, ProjectPlan, TokenSource};
 pub use preflight::preflight;
 

@@ -15,6 +15,9 @@ pub struct Plan {
     pub projects: BTreeMap<ProjectName, ProjectPlan>,
     pub groups: BTreeMap<GroupName, Keys>,
     pub webhooks: Vec<crate::Webhook>,
+    pub heartbeat: Option<SecretString>,
+    /// Settings change through the file alone.
+    pub file_only: bool,
     pub hooks: BTreeMap<GroupName, Hooks>,
     pub prometheus: BTreeMap<String, Source>,
     /// The environment variables that it names as holding secrets.

@@ -1,5 +1,8 @@
 use crate::hooks::Hooks;
+use crate::notifier::Progress;
 use dashmap::DashMap;
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 use tidemark_engine::{Group, Project, ProjectContext};
 use tidemark_events::{Commit, GroupName, LogId, ProjectName, Seq, Time};
@@ -21,6 +24,10 @@ pub struct Views {
     pub(crate) budgets: DashMap<ProjectName, Budget>,
     /// From the file.
     pub(crate) hooks: DashMap<GroupName, Hooks>,
+    pub(crate) is_file_only: AtomicBool,
+    pub(crate) webhooks: Progress,
+    /// The events of each group since the start, by type.
+    pub(crate) counts: DashMap<GroupName, BTreeMap<&'static str, u64>>,
     pub(crate) head: watch::Sender<Seq>,
     /// The daemon's clock, and the time of its start.
     pub(crate) started: OnceLock<(Arc<dyn Clock>, Time)>,
@@ -41,6 +48,7 @@ impl Views {
     }
 
     fn apply_to_group(&self, log_id: &LogId, name: &GroupName, commit: &Commit) {
+        self.count(name, commit);
         let is_forgotten = self.groups.get_mut(name).map(|mut group| {
             group.apply(commit);
             group.is_forgotten
@@ -48,11 +56,36 @@ impl Views {
         if is_forgotten == Some(true) {
             self.groups.remove(name);
             self.handles.remove(name);
+            self.counts.remove(name);
         } else if is_forgotten.is_none()
             && let Some(group) = Group::found(log_id, commit)
         {
             self.groups.insert(name.clone(), group);
         }
+    }
+
+    fn count(&self, name: &GroupName, commit: &Commit) {
+        let mut counts = self.counts.entry(name.clone()).or_default();
+        for event in &commit.events {
+            *counts.entry(event.kind()).or_default() += 1;
+        }
+    }
+
+    /// How many events of this type the group has had since the start.
+    pub fn count_of(&self, name: &GroupName, kind: &str) -> u64 {
+        self.counts
+            .get(name)
+            .and_then(|counts| counts.get(kind).copied())
+            .unwrap_or(0)
+    }
+
+    /// The last event that each webhook has dealt with.
+    pub fn webhook_cursors(&self) -> Vec<(String, Seq)> {
+        self.webhooks.cursors()
+    }
+
+    pub fn started_at(&self) -> Option<Time> {
+        self.started.get().map(|(_, at)| *at)
     }
 
     /// With the latest event of each group whose servers it counts.

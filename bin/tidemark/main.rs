@@ -3,6 +3,7 @@
 mod cli;
 mod comparison;
 mod config;
+mod difference;
 mod host_zones;
 mod housekeeping;
 mod html;

@@ -9,10 +9,11 @@ use tidemark_engine::State;
 use tidemark_query::replay;
 use tidemark_store::{DiskStore, Durability, Store, WriterThread};
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use crate::config::Config;
-use crate::http::{self, Admin, Tokens};
+use crate::http::{self, Admin, ReloadReply, Tokens};
 use crate::random::random_hex;
 use crate::{Misuse, housekeeping};
 
@@ -27,6 +28,7 @@ pub struct Service {
     config: Config,
     server: actix_web::dev::ServerHandle,
     signals: [Signal; 3],
+    reloads: mpsc::Receiver<ReloadReply>,
     housekeeping: JoinHandle<Result<(), tidemark_store::Error>>,
 }
 
@@ -97,7 +99,11 @@ impl Service {
             "http://{address}/sign-in?pass={}",
             tokens.pass(http::auth::Role::Admin).unwrap_or_default()
         );
-        let server = http::serve(Admin::of(&daemon, tokens, &config.data_dir), listener)?;
+        let (ask_for_reload, reloads) = mpsc::channel(1);
+        let server = http::serve(
+            Admin::of(&daemon, tokens, &config, ask_for_reload),
+            listener,
+        )?;
         let handle = server.handle();
         actix::spawn(server);
         let housekeeping = actix::spawn(housekeeping::run(
@@ -112,6 +118,7 @@ impl Service {
             config,
             server: handle,
             signals,
+            reloads,
             housekeeping,
         })
     }
@@ -125,16 +132,16 @@ impl Service {
                 _ = interrupt.recv() => break None,
                 failure = self.daemon.failure() => break failure,
                 Ok(damage) = &mut self.housekeeping => break damage.err(),
-                _ = hang_up.recv() => match self.reload(reread(&self.config)).await {
-                    Ok(()) => tracing::info!("{} was read again", self.config.path.display()),
-                    Err(error) => {
-                        tracing::error!("nothing was changed: {error:#}");
-                        self.daemon.note_reload(Some(format!("{error:#}")));
-                    }
-                },
+                _ = hang_up.recv() => drop(self.reload(reread(&self.config)).await),
+                Some(reply) = self.reloads.recv() => {
+                    _ = reply.send(self.reload(reread(&self.config)).await);
+                }
             }
         };
         self.server.stop(false).await;
+        if failure.is_none() {
+            let _ = self.daemon.note_stop().await;
+        }
         self.daemon.kill_hooks();
         failure.map_or(Ok(()), |error| {
             Err(anyhow!(error).context("Tidemark has stopped, since it cannot keep its log"))
@@ -142,6 +149,18 @@ impl Service {
     }
 
     async fn reload(&self, config: Result<Config>) -> Result<()> {
+        let outcome = self.follow(config).await;
+        match &outcome {
+            Ok(()) => tracing::info!("{} was read again", self.config.path.display()),
+            Err(error) => {
+                tracing::error!("nothing was changed: {error:#}");
+                self.daemon.note_reload(Some(format!("{error:#}")));
+            }
+        }
+        outcome
+    }
+
+    async fn follow(&self, config: Result<Config>) -> Result<()> {
         let config = config?;
         self.daemon
             .reload(&config.plan)

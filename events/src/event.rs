@@ -319,6 +319,7 @@ pub enum Event {
     DrainWindowRanOut {
         server: ServerRef,
     },
+    DaemonStopped,
 }
 
 impl Event {

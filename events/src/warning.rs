@@ -37,6 +37,11 @@ pub enum Warning {
         servers: Vec<ServerName>,
         cause: String,
     },
+    /// Webhooks, or the heartbeat, by their place in the file. The cause is that of the first.
+    WebhookFailing {
+        names: Vec<String>,
+        cause: String,
+    },
 }
 
 /// New servers use an earlier image in place of one that does not boot.

@@ -34,7 +34,11 @@ pub enum Error {
         "the daemon holds the data folder, but does not answer at {0}; try again, or check that \
          it runs"
     )]
-    Silent(std::net::SocketAddr),
+    Silent(String),
+    #[error(
+        "nothing answers at {url} ({cause}); check --url, and that the daemon runs and listens there"
+    )]
+    NoAnswer { url: String, cause: String },
     #[error("the daemon is not running, so nothing was changed; start it with `tidemark run`")]
     NotRunning,
     #[error("there is no log in {} yet; `tidemark run` starts one", .0.display())]
@@ -70,5 +74,12 @@ impl Error {
             path: path.to_owned(),
             cause,
         }
+    }
+}
+
+impl Error {
+    /// Whether a daemon that restarts would explain it.
+    pub fn is_silence(&self) -> bool {
+        matches!(self, Self::Silent(_) | Self::NoAnswer { .. })
     }
 }

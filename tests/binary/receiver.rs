@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use serde_json::Value;
 
@@ -12,6 +13,7 @@ pub struct Delivery {
     pub bytes: Vec<u8>,
     pub body: Value,
     pub status: u16,
+    pub at: Instant,
 }
 
 pub struct Receiver {
@@ -43,13 +45,10 @@ impl Receiver {
                 };
                 let mut bytes =
                     vec![0; header("content-length: ").map_or(0, |length| length.parse().unwrap())];
-                let Some(body) = stream
-                    .read_exact(&mut bytes)
-                    .ok()
-                    .and_then(|()| serde_json::from_slice(&bytes).ok())
-                else {
+                if head.is_empty() || stream.read_exact(&mut bytes).is_err() {
                     continue;
-                };
+                }
+                let body = serde_json::from_slice(&bytes).unwrap_or_default();
                 let mut all = shared.lock().unwrap();
                 let status = status(all.len());
                 all.push(Delivery {
@@ -57,10 +56,16 @@ impl Receiver {
                     bytes,
                     body,
                     status,
+                    at: Instant::now(),
                 });
+                let retry = if status == 429 {
+                    "retry-after: 0.5\r\n"
+                } else {
+                    ""
+                };
                 let _ = write!(
                     stream.get_mut(),
-                    "HTTP/1.1 {status} x\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
+                    "HTTP/1.1 {status} x\r\n{retry}content-length: 0\r\nconnection: close\r\n\r\n"
                 );
             }
         });

@@ -39,7 +39,13 @@ const HOMES: [(&str, &[&str]); 7] = [
     ),
     (
         "at the top of the file, before any heading",
-        &["data_dir", "listen"],
+        &[
+            "data_dir",
+            "listen",
+            "file_only",
+            "heartbeat_url",
+            "heartbeat_url_env",
+        ],
     ),
     (
         "under [projects.NAME]",

@@ -7,11 +7,13 @@ use tidemark_events::{Event, Record, Seq, Span};
 use tidemark_query::clock::first_since;
 use tidemark_store::Error;
 
+use super::format::{Format, Notice};
 use super::message::{self, Selection};
-use super::{Shared, Webhook};
+use super::{Shared, Webhook, call};
 use crate::journal::Entry;
 
-const TIMEOUT: Duration = Duration::from_secs(10);
+/// Slack takes one message a second, and the other services a few.
+const BETWEEN_CHAT_MESSAGES: Duration = Duration::from_secs(1);
 const LONGEST_BACK_OFF: Span = Span::minutes(5);
 /// The cursor also passes events that are not sent, so that a restart has little to read again.
 const EVENTS_BETWEEN_CURSORS: Seq = 10_000;
@@ -38,6 +40,7 @@ impl Delivery {
             }
         };
         store.keep_cursor(name, cursor).await?;
+        self.shared.views.webhooks.note_cursor(&self.name, cursor);
         Ok(cursor)
     }
 
@@ -74,35 +77,36 @@ impl Delivery {
                         .await?;
                     *kept = *cursor;
                 }
+                self.shared.views.webhooks.note_cursor(&self.name, *cursor);
+                if is_wanted && self.webhook.format != Format::Json {
+                    tokio::time::sleep(BETWEEN_CHAT_MESSAGES).await;
+                }
             }
         }
         Ok(())
     }
 
     async fn deliver(&self, record: &Record<'_>) {
-        let mut wait = Span(1);
-        while let Some(request) = message::request(&self.webhook, record) {
-            // A transport's error may quote the address, so only the status is ever told.
-            let status = self
-                .shared
-                .environment
-                .transport
-                .send(request, TIMEOUT)
-                .await
-                .ok()
-                .map(|answer| answer.status());
-            match status {
-                Some(status) if status.is_success() => return,
-                Some(status) if is_for_good(status) => return self.skip(record, status).await,
-                _ => {}
+        let (notice, mut wait) = (Notice::of(record), Span(1));
+        while let Some(request) = message::request(&self.webhook, &notice) {
+            let answer = call(&*self.shared.environment.transport, Some(request)).await;
+            self.shared.note_call(&self.name, &answer);
+            let Some(cause) = answer.failure() else {
+                return;
+            };
+            if let Some(status) = answer.status.filter(|it| is_for_good(*it)) {
+                return self.skip(record, status).await;
             }
-            let cause = status.map_or("no answer".into(), |status| status.to_string());
             tracing::warn!(
                 "{} did not take event {} ({cause}); trying again in {wait}",
                 self.name,
                 record.seq
             );
-            self.shared.environment.clock.sleep(wait).await;
+            // The service's wait is in real time, however fast a rehearsal's clock runs.
+            futures::join!(
+                self.shared.environment.clock.sleep(wait),
+                tokio::time::sleep(answer.retry_after)
+            );
             wait = Span(wait.0 * 2).min(LONGEST_BACK_OFF);
         }
     }

@@ -1,11 +1,17 @@
 //! Delivers events to webhooks, at least once and in order. Each reads the log from its own durable
 //! cursor, so a slow one holds nothing but that number.
 
+mod answer;
 mod delivery;
+mod format;
+mod heartbeat;
 mod message;
+mod progress;
 
 use std::sync::Arc;
+use std::time::Duration;
 use tidemark_events::Seq;
+use tidemark_hetzner::Transport;
 
 use actix::{Actor, Addr, AsyncContext, Context, Handler, Message, SpawnHandle, WrapFuture};
 use secrecy::{ExposeSecret, SecretString};
@@ -13,8 +19,17 @@ use tidemark_store::{Error, Store};
 
 use crate::fingerprint::fingerprint;
 use crate::journal::Journal;
-use crate::{Environment, Views};
+use crate::{Environment, Plan, Views};
+pub use answer::Answer;
+use answer::call;
 use delivery::Delivery;
+pub use format::Format;
+use format::Notice;
+pub(crate) use progress::Progress;
+
+/// How long a stop waits for the webhooks to hear of it. The rest follows at the next start.
+const LAST_DELIVERIES: Duration = Duration::from_secs(2);
+const BETWEEN_LOOKS: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Debug)]
 pub struct Webhook {
@@ -22,9 +37,14 @@ pub struct Webhook {
     /// `None` for what the timeline shows.
     pub types: Option<Vec<&'static str>>,
     pub secret: Option<SecretString>,
+    pub format: Format,
 }
 
 impl Webhook {
+    pub async fn send_sample(&self, transport: &dyn Transport) -> Answer {
+        call(transport, message::request(self, &Notice::sample())).await
+    }
+
     /// Stands for the address, which is a secret.
     fn fingerprint(&self) -> String {
         fingerprint(&[self.url.expose_secret()])
@@ -37,6 +57,13 @@ pub(crate) struct Shared {
     pub views: Arc<Views>,
     pub journal: Journal,
     pub environment: Environment,
+}
+
+impl Shared {
+    fn note_call(&self, name: &str, answer: &Answer) {
+        self.views.webhooks.note_call(name, answer.failure());
+        self.views.webhooks.warn(&self.views, &self.journal);
+    }
 }
 
 pub(crate) struct Notifier {
@@ -52,10 +79,31 @@ impl Notifier {
         }
     }
 
-    /// From now on, these are the webhooks.
-    pub async fn follow(&self, webhooks: Vec<Webhook>) -> Result<(), Error> {
+    pub async fn await_deliveries(&self, until: Seq) {
+        let is_behind = || {
+            self.shared
+                .views
+                .webhooks
+                .cursors()
+                .iter()
+                .any(|(_, cursor)| *cursor < until)
+        };
+        let caught_up = async {
+            while is_behind() {
+                tokio::time::sleep(BETWEEN_LOOKS).await;
+            }
+        };
+        let _ = tokio::time::timeout(LAST_DELIVERIES, caught_up).await;
+    }
+
+    /// From now on, these are the webhooks and the heartbeat.
+    pub async fn follow(&self, plan: &Plan) -> Result<(), Error> {
+        let webhooks = plan.webhooks.clone();
         // The earlier deliveries end first, so that their cursors stand still.
-        let _ = self.actor.send(Deliver(Vec::new())).await;
+        let _ = self.actor.send(Deliver::default()).await;
+        let views = &self.shared.views;
+        views.webhooks.forget_all();
+        views.webhooks.warn(views, &self.shared.journal);
         self.shared
             .store
             .retain_cursors(webhooks.iter().map(Webhook::fingerprint).collect())
@@ -70,13 +118,21 @@ impl Notifier {
             let cursor = delivery.resume().await?;
             deliveries.push((delivery, cursor));
         }
-        self.actor.do_send(Deliver(deliveries));
+        let heartbeat = plan.heartbeat.clone().map(|url| (self.shared.clone(), url));
+        self.actor.do_send(Deliver {
+            deliveries,
+            heartbeat,
+        });
         Ok(())
     }
 }
 
 /// Each delivery with its cursor, in place of those that run.
-struct Deliver(Vec<(Delivery, Seq)>);
+#[derive(Default)]
+struct Deliver {
+    deliveries: Vec<(Delivery, Seq)>,
+    heartbeat: Option<(Shared, SecretString)>,
+}
 
 impl Message for Deliver {
     type Result = ();
@@ -94,9 +150,20 @@ impl Actor for NotifierActor {
 impl Handler<Deliver> for NotifierActor {
     type Result = ();
 
-    fn handle(&mut self, Deliver(deliveries): Deliver, context: &mut Context<Self>) {
+    fn handle(
+        &mut self,
+        Deliver {
+            deliveries,
+            heartbeat,
+        }: Deliver,
+        context: &mut Context<Self>,
+    ) {
         for delivery in self.running.drain(..) {
             context.cancel_future(delivery);
+        }
+        if let Some((shared, url)) = heartbeat {
+            self.running
+                .push(context.spawn(heartbeat::run(shared, url).into_actor(self)));
         }
         for (delivery, cursor) in deliveries {
             self.running

@@ -10,9 +10,9 @@ use tidemark_query::replay;
 use tidemark_query::words::{event_type, is_noteworthy, sentence};
 use tidemark_store::{Error, Log, commits};
 
+use super::place::Place;
 use super::source::{self, RETRY_PAUSE, Source};
 use super::{Common, output};
-use crate::config::Config;
 use tidemark_query::filter::Filter;
 
 /// Print the log, one event a line
@@ -67,13 +67,13 @@ impl Tail {
 
 impl Flags {
     fn print(&self, common: &Common, follow: bool, start: fn(&dyn Log) -> Seq) -> Result<()> {
-        let config = Config::locate(&common.config)?;
-        let mut source = Source::of(&config)?;
-        if let Some(name) = self
-            .group
-            .as_deref()
-            .filter(|name| !config.plan.groups.contains_key(&(*name).into()))
-        {
+        let place = Place::of(common)?;
+        let mut source = Source::at(&place)?;
+        if let Some(name) = self.group.as_deref().filter(|name| {
+            place
+                .config()
+                .is_none_or(|it| !it.plan.groups.contains_key(&(*name).into()))
+        }) {
             let state = replay::state(&*source.log, None)?;
             if !state.forgotten_groups.contains(&name.into()) {
                 source::group(&state, name)?;
@@ -97,7 +97,7 @@ impl Flags {
         };
         loop {
             let is_connected = match self.print_from(&mut next, &*source.log, common) {
-                Err(error) if matches!(error.downcast_ref(), Some(Error::Silent(_))) => false,
+                Err(error) if error.downcast_ref().is_some_and(Error::is_silence) => false,
                 Ok(()) if follow => source.is_running,
                 outcome => return outcome,
             };
@@ -108,8 +108,8 @@ impl Flags {
             });
             // Asking the daemon past its head is how its newer head is learnt.
             if !is_connected || source.log.read(next).is_err() {
-                source = match Source::of(&config) {
-                    Err(Error::Silent(_)) if follow => source,
+                source = match Source::at(&place) {
+                    Err(error) if follow && error.is_silence() => source,
                     reopened => reopened?,
                 };
             }

@@ -11,6 +11,7 @@ use tidemark_query::words::counted;
 use tidemark_store::{backup, commits};
 
 use super::Common;
+use super::place::Place;
 use super::source::Source;
 use crate::Misuse;
 use crate::config::Config;
@@ -53,7 +54,7 @@ fn export(file: Option<PathBuf>, common: &Common) -> Result<()> {
         ));
     }
     if let Some(path) = &file {
-        check_target(path, &Config::locate(&common.config)?)?;
+        check_target(path, Place::of(common)?.config())?;
     }
     let log = Source::open(common)?.log;
     let events = match file {
@@ -74,13 +75,13 @@ fn export(file: Option<PathBuf>, common: &Common) -> Result<()> {
     Ok(())
 }
 
-fn check_target(path: &Path, config: &Config) -> Result<()> {
+fn check_target(path: &Path, config: Option<&Config>) -> Result<()> {
     let folder = std::path::absolute(path)?
         .with_file_name("")
         .canonicalize()
         .ok();
     if folder
-        .zip(config.data_dir.canonicalize().ok())
+        .zip(config.and_then(|it| it.data_dir.canonicalize().ok()))
         .is_some_and(|(folder, data)| folder.starts_with(data))
     {
         bail!(Misuse(format!(
@@ -98,6 +99,7 @@ fn check_target(path: &Path, config: &Config) -> Result<()> {
 }
 
 fn restore(file: Option<PathBuf>, common: &Common) -> Result<()> {
+    common.needs_the_host("log restore", "the data folder")?;
     let folder = Config::locate(&common.config)?.data_dir;
     let events = match file {
         None if io::stdin().is_terminal() => {

@@ -6,12 +6,15 @@ mod shared;
 mod check;
 mod completions;
 mod demo;
+mod diff;
 mod events;
 mod explain;
+mod hosts;
 mod init;
 mod log;
 mod orders;
 mod preview;
+mod reload;
 mod replay;
 mod report;
 mod run;
@@ -21,6 +24,7 @@ mod simulate;
 mod status;
 mod timeline;
 mod tune;
+mod webhooks;
 
 use std::path::PathBuf;
 
@@ -28,7 +32,7 @@ use anyhow::Result;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::config::assignment;
-use shared::{clock, daemon, history, output, page, source, survey, trace_file};
+use shared::{clock, daemon, history, output, page, place, source, survey, trace_file};
 
 /// An autoscaler for plain Hetzner Cloud servers that can account for every minute.
 #[derive(Parser)]
@@ -57,6 +61,15 @@ struct Common {
         env = "TIDEMARK_CONFIG"
     )]
     config: PathBuf,
+    /// Use the daemon at this address, with TIDEMARK_ADMIN_TOKEN or TIDEMARK_READ_TOKEN and no file
+    #[arg(
+        long,
+        global = true,
+        value_name = "URL",
+        env = "TIDEMARK_URL",
+        hide_env_values = true
+    )]
+    url: Option<String>,
     /// How data is printed
     #[arg(
         long,
@@ -87,7 +100,10 @@ enum Command {
     Timeline(timeline::TimelineArgs),
     Explain(explain::Explain),
     Replay(replay::Replay),
+    Hosts(hosts::Hosts),
     Set(set::Set),
+    Diff(diff::Diff),
+    Reload(reload::Reload),
     #[command(flatten)]
     Order(orders::Order),
     Preview(preview::Preview),
@@ -96,6 +112,8 @@ enum Command {
     Simulate(simulate::Simulate),
     #[command(subcommand)]
     Log(log::Log),
+    #[command(subcommand)]
+    Webhooks(webhooks::Webhooks),
     SimCloud(sim_cloud::SimCloud),
     Completions(completions::Completions),
 }
@@ -114,6 +132,10 @@ impl Cli {
             Command::Log(it) => it.run(common),
             Command::Replay(it) => it.run(common),
             Command::Set(it) => it.run(common),
+            Command::Hosts(it) => it.run(common),
+            Command::Diff(it) => it.run(common),
+            Command::Reload(it) => it.run(common),
+            Command::Webhooks(it) => it.run(common),
             Command::Order(it) => it.run(common),
             Command::SimCloud(it) => it.run(),
             Command::Completions(it) => it.run(),

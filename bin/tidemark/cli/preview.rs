@@ -27,13 +27,14 @@ pub struct Preview {
 impl Preview {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         super::page::spare(&common.config, &[self.page.path()])?;
-        let config = crate::config::Config::locate(&common.config)?;
-        let log = Source::of(&config)?.log;
+        let place = super::place::Place::of(common)?;
+        let log = Source::at(&place)?.log;
+        let data_dir = place.config().map(|it| &*it.data_dir);
         let state = replay::state(&*log, None)?;
         let group = source::group(&state, &self.group)?;
         let request = Request::Patch(assignment::patch(&self.settings));
         let (proposed, _) = change::propose(group, &request).map_err(assignment::refusal)?;
-        let preview = asked(crate::preview::of(&*log, &config.data_dir, group, proposed))?;
+        let preview = asked(crate::preview::of(&*log, data_dir, group, proposed))?;
         self.page.write(|| document(&preview))?;
         let period = comparison::period(preview.from, preview.minutes);
         Ok(common.print(&preview, |it| {

@@ -36,6 +36,7 @@ pub struct Config {
     pub listen: SocketAddr,
     pub plan: Plan,
     webhooks: Vec<webhooks::Entry>,
+    heartbeat: webhooks::Address,
     prometheus: BTreeMap<String, prometheus::Entry>,
     lines: BTreeMap<String, usize>,
 }
@@ -90,7 +91,9 @@ impl Config {
         let folder = path.parent().unwrap_or(Path::new("")).to_owned();
         let read = |table: &Table<'_>| {
             let (webhooks, prometheus) = (webhooks::read(table), prometheus::read(table, &folder));
+            let heartbeat = webhooks::Address::of_the_heartbeat(table);
             let mut plan = plan(table, &folder, &webhooks);
+            plan.secret_variables.extend(heartbeat.variable());
             plan.secret_variables
                 .extend(prometheus.values().filter_map(prometheus::Entry::variable));
             Self {
@@ -105,6 +108,7 @@ impl Config {
                     .unwrap_or(DEFAULT_LISTEN),
                 plan,
                 webhooks,
+                heartbeat,
                 prometheus,
                 folder: folder.clone(),
                 lines: lines.clone(),
@@ -117,6 +121,11 @@ impl Config {
     pub fn with_webhooks(mut self) -> Result<Self, Misuse> {
         self.plan.webhooks =
             webhooks::resolve(&self.webhooks).map_err(|problem| self.refusal(&[problem]))?;
+        let heartbeat = self
+            .heartbeat
+            .resolve()
+            .map_err(|why| self.refusal(&[Problem::new("heartbeat_url_env", why)]))?;
+        self.plan.heartbeat = heartbeat.map(Into::into);
         Ok(self)
     }
 
@@ -159,6 +168,7 @@ fn plan(root: &Table<'_>, folder: &Path, webhooks: &[webhooks::Entry]) -> Plan {
     let mut plan = Plan {
         projects: projects::read(root, folder),
         groups: named(root, "groups", group),
+        file_only: root.flag("file_only").unwrap_or(false),
         ..Plan::default()
     };
     for (name, keys) in &mut plan.groups {

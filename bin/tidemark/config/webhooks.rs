@@ -1,6 +1,6 @@
-//! `[[webhooks]]`. Their variables are read only by the daemon, so that other commands need none.
+//! `[[webhooks]]` and the heartbeat. Their variables are read only by the daemon, so that other commands need none.
 
-use tidemark_actors::Webhook;
+use tidemark_actors::{Webhook, WebhookFormat};
 use tidemark_events::Problem;
 use tidemark_query::words::event_type;
 use tidemark_settings::Table;
@@ -11,16 +11,61 @@ use super::variable_name;
 const MOST_WEBHOOKS: usize = 20;
 const VALID_URL: &str = "an address that starts with https:// or http://, without a user name";
 
-pub(super) struct Entry {
+/// A secret address, in the file or in a variable.
+pub(super) struct Address {
     url: Option<String>,
-    url_env: Option<String>,
+    variable: Option<String>,
+}
+
+impl Address {
+    fn read(fields: &Table<'_>, key: &'static str, variable_key: &'static str) -> Self {
+        if fields.has(key) && fields.has(variable_key) {
+            fields.refuse(key, format!("set either {key} or {variable_key}"));
+        }
+        Self {
+            url: fields.get_quietly(key, VALID_URL, address),
+            variable: variable_name(fields, variable_key),
+        }
+    }
+
+    pub fn of_the_heartbeat(root: &Table<'_>) -> Self {
+        Self::read(root, "heartbeat_url", "heartbeat_url_env")
+    }
+
+    pub fn variable(&self) -> Option<String> {
+        self.variable.clone()
+    }
+
+    /// The error is about the variable.
+    pub fn resolve(&self) -> Result<Option<String>, String> {
+        let Some(name) = &self.variable else {
+            return Ok(self.url.clone());
+        };
+        let url = address(&from_environment(name)?);
+        url.map(Some)
+            .ok_or(format!("the variable must hold {VALID_URL}"))
+    }
+}
+
+fn from_environment(name: &str) -> Result<String, String> {
+    let value = std::env::var(name).ok().filter(|value| !value.is_empty());
+    value.ok_or(format!("the environment variable {name} is not set"))
+}
+
+pub(super) struct Entry {
+    address: Address,
+    format: WebhookFormat,
     types: Option<Vec<&'static str>>,
     secret_env: Option<String>,
 }
 
 impl Entry {
     pub fn variables(&self) -> impl Iterator<Item = String> {
-        self.url_env.iter().chain(&self.secret_env).cloned()
+        self.address
+            .variable
+            .iter()
+            .chain(&self.secret_env)
+            .cloned()
     }
 }
 
@@ -49,7 +94,7 @@ pub(super) fn read(root: &Table<'_>) -> Vec<Entry> {
 }
 
 fn entry(fields: &Table<'_>) -> Entry {
-    if fields.has("url") == fields.has("url_env") {
+    if !fields.has("url") && !fields.has("url_env") {
         fields.refuse("url", "set either url or url_env");
     }
     let known = |typed: &String| {
@@ -58,8 +103,12 @@ fn entry(fields: &Table<'_>) -> Entry {
             .ok()
     };
     Entry {
-        url: fields.get_quietly("url", VALID_URL, address),
-        url_env: variable_name(fields, "url_env"),
+        address: Address::read(fields, "url", "url_env"),
+        format: fields
+            .get("format", "json, slack, discord or teams", |it| {
+                it.as_str()?.trim().parse().ok()
+            })
+            .unwrap_or_default(),
         types: fields
             .texts("types")
             .map(|types| types.iter().filter_map(known).collect()),
@@ -73,22 +122,15 @@ fn address(text: &str) -> Option<String> {
 }
 
 pub(super) fn resolve(entries: &[Entry]) -> Result<Vec<Webhook>, Problem> {
-    let mut urls = Vec::new();
-    let each = entries.iter().enumerate().map(|(index, entry)| {
+    let (mut urls, mut webhooks) = (Vec::new(), Vec::new());
+    for (index, entry) in entries.iter().enumerate() {
         let problem =
             |key, message: String| Problem::new(format!("webhooks[{index}].{key}"), message);
-        let variable = |key, name: &String| {
-            let value = std::env::var(name).ok().filter(|value| !value.is_empty());
-            value.ok_or_else(|| problem(key, format!("the environment variable {name} is not set")))
-        };
-        let from_environment = entry
-            .url_env
-            .as_ref()
-            .map(|name| variable("url_env", name))
-            .transpose()?;
-        let url = entry.url.clone().or_else(|| address(&from_environment?));
-        let url =
-            url.ok_or_else(|| problem("url_env", format!("the variable must hold {VALID_URL}")))?;
+        let url = entry
+            .address
+            .resolve()
+            .map_err(|why| problem("url_env", why))?
+            .unwrap_or_default();
         if urls.contains(&url) {
             return Err(problem(
                 "url",
@@ -98,14 +140,17 @@ pub(super) fn resolve(entries: &[Entry]) -> Result<Vec<Webhook>, Problem> {
         urls.push(url.clone());
         let secret = entry
             .secret_env
-            .as_ref()
-            .map(|name| variable("secret_env", name))
-            .transpose()?;
-        Ok(Webhook {
+            .as_deref()
+            .map(from_environment)
+            .transpose();
+        webhooks.push(Webhook {
             url: url.into(),
             types: entry.types.clone(),
-            secret: secret.map(Into::into),
-        })
-    });
-    each.collect()
+            secret: secret
+                .map_err(|why| problem("secret_env", why))?
+                .map(Into::into),
+            format: entry.format,
+        });
+    }
+    Ok(webhooks)
 }

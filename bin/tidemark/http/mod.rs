@@ -17,10 +17,10 @@ use std::net::TcpListener;
 use actix_web::dev::Server;
 use actix_web::{App, HttpServer, web};
 
-pub use api::Receipt;
+pub use api::{Receipt, Reloaded};
 pub use auth::{CHANNEL_HEADER, USER_HEADER};
 pub use problem::Refusal;
-pub use state::Admin;
+pub use state::{Admin, ReloadReply};
 use state::{Answer, Shared};
 pub use tokens::{ADMIN_TOKEN_FILE, ADMIN_TOKEN_VARIABLE, READ_TOKEN_VARIABLE, Tokens};
 

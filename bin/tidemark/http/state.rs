@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::config::Config;
 use actix_web::{HttpResponse, web};
 use tidemark_actors::{Commands, Daemon, Declined, Views};
 use tidemark_backtest::outlook::Preview;
@@ -10,7 +11,7 @@ use tidemark_events::{GroupName, Keys, Seq, Time};
 use tidemark_query::overview::Overview;
 use tidemark_settings::change::{self, Request};
 use tidemark_store::Log;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, mpsc, oneshot};
 
 use super::scans::Scans;
 use super::{Refusal, Tokens};
@@ -33,15 +34,24 @@ pub struct Admin {
     pub scans: Scans,
     pub tokens: Tokens,
     pub data_dir: std::path::PathBuf,
+    pub config_path: std::path::PathBuf,
+    pub reloads: mpsc::Sender<ReloadReply>,
     pub streams: Arc<Semaphore>,
     pub rendered: dashmap::DashMap<GroupName, Rendered>,
 }
 
+/// Asks the service to read its file again, and takes the outcome.
+pub type ReloadReply = oneshot::Sender<anyhow::Result<()>>;
 pub type Shared = web::Data<Admin>;
 pub type Answer = Result<HttpResponse, Refusal>;
 
 impl Admin {
-    pub fn of(daemon: &Daemon, tokens: Tokens, data_dir: &std::path::Path) -> Self {
+    pub fn of(
+        daemon: &Daemon,
+        tokens: Tokens,
+        config: &Config,
+        reloads: mpsc::Sender<ReloadReply>,
+    ) -> Self {
         let streams = Arc::new(Semaphore::new(MOST_STREAMS));
         Self {
             views: daemon.views.clone(),
@@ -49,7 +59,9 @@ impl Admin {
             log: daemon.log.clone(),
             scans: Scans::of(daemon.log.clone()),
             tokens,
-            data_dir: data_dir.into(),
+            data_dir: config.data_dir.clone(),
+            config_path: config.path.clone(),
+            reloads,
             streams,
             rendered: Default::default(),
         }
@@ -81,6 +93,6 @@ pub async fn previewed(admin: Shared, name: &GroupName, patch: Keys) -> Result<P
     let data_dir = admin.data_dir.clone();
     admin
         .scans
-        .run(move |log| crate::preview::of(log, &data_dir, &group, proposed))
+        .run(move |log| crate::preview::of(log, Some(&data_dir), &group, proposed))
         .await
 }

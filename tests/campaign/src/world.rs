@@ -89,6 +89,7 @@ pub(super) fn build(random: &mut Rng, store: MemoryStore) -> (Rehearsal, Vec<Pla
             url,
             types: Some(vec!["server_deleted"]),
             secret: None,
+            format: Default::default(),
         }));
 
     let mut clouds = [0, 1].map(|project| cloud(random, &places, project, start));

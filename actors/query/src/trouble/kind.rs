@@ -41,6 +41,7 @@ pub enum Kind {
     ServerFailed,
     ClockSkew,
     ReloadFailed,
+    WebhookFailing,
     FileConflict,
     Settings,
     PollingStretched,
@@ -181,7 +182,12 @@ impl Kind {
                 "repair or delete it if it is your own; a managed one is healed in its turn"
             }
             Self::ClockSkew => "synchronise the host's clock, with systemd-timesyncd or chrony",
-            Self::ReloadFailed => "correct the file, and send SIGHUP again",
+            Self::ReloadFailed => {
+                "correct the file, and run `tidemark reload` or send SIGHUP again"
+            }
+            Self::WebhookFailing => {
+                "check the address; `tidemark webhooks test` tries each webhook"
+            }
             Self::FileConflict => {
                 "run `tidemark set GROUP --reset` to take the file, or change the file and send \
                  SIGHUP"
@@ -228,6 +234,7 @@ impl From<WarningKind> for Kind {
             WarningKind::AnotherController => Self::AnotherController,
             WarningKind::ImageRolledBack => Self::ImageRolledBack,
             WarningKind::BusyUnknown => Self::BusyUnknown,
+            WarningKind::WebhookFailing => Self::WebhookFailing,
         }
     }
 }

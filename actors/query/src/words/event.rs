@@ -16,6 +16,9 @@ pub fn sentence(event: &Event) -> String {
     match event {
         Event::LogCreated { log_id } => format!("the log {log_id} was created"),
         Event::DaemonStarted { version } => format!("the daemon started (version {version})"),
+        Event::DaemonStopped => {
+            "the daemon was told to stop; nothing scales or heals until it starts again".into()
+        }
         Event::ProjectConfigured {
             reserve,
             max_servers,

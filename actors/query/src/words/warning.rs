@@ -56,6 +56,9 @@ pub fn warning(warning: &Warning) -> String {
                 ""
             }
         ),
+        Warning::WebhookFailing { names, cause } => {
+            format!("calls to {} keep failing: {cause}", list(names, "and"))
+        }
         Warning::ImageRolledBack { images } => {
             let each = images.iter().map(|it| {
                 format!(
@@ -78,6 +81,7 @@ pub(super) fn cleared(warning: WarningKind) -> &'static str {
         }
         WarningKind::ImageRolledBack => "new servers use the newest image again",
         WarningKind::BusyUnknown => "every server says whether it is busy",
+        WarningKind::WebhookFailing => "no webhook keeps failing any more",
     }
 }
 

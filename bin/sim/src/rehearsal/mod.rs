@@ -209,6 +209,18 @@ impl Rehearsal {
         })
     }
 
+    /// What a daemon does on SIGTERM, before it ends.
+    pub fn note_stop(&self) -> Option<()> {
+        let process = self.process.as_ref()?;
+        self.within(process, async {
+            tokio::select! {
+                biased;
+                () = self.crash_switch.crashed() => None,
+                outcome = process.daemon.note_stop() => outcome.ok(),
+            }
+        })
+    }
+
     pub fn flush(&self) -> Result<(), tidemark_store::Error> {
         self.store.flush()
     }

@@ -19,13 +19,15 @@ use findings::{Findings, Outcome};
 /// Test the file, the token, and all that a group needs to go live. Nothing is changed
 #[derive(Args)]
 #[command(after_help = "Example: tidemark check --config /etc/tidemark/tidemark.toml")]
-pub struct Check {}
+pub struct Check {
+    /// Test the file alone, with no token, secret or network
+    #[arg(long)]
+    offline: bool,
+}
 
 impl Check {
     pub(super) fn run(self, common: &Common) -> Result<()> {
-        let config = Config::load(&common.config)?
-            .with_runnable_hooks()?
-            .with_sources()?;
+        let config = Config::load(&common.config)?;
         let (mut found, file) = (Findings::default(), config.path.display().to_string());
         found.add(
             &file,
@@ -33,6 +35,10 @@ impl Check {
             Outcome::Passed,
             format!("valid, with {}", counted(config.plan.groups.len(), "group")),
         );
+        if self.offline {
+            return Ok(common.print(&found, findings::text)?);
+        }
+        let config = config.with_runnable_hooks()?.with_sources()?;
         let state = survey::known(&config)
             .map(|known| known.1)
             .unwrap_or_else(|error| {

@@ -19,9 +19,33 @@ pub(super) async fn check(found: &mut Findings, group: &Group, inspector: &Inspe
         };
         found.add(group.name(), "query", outcome, text);
     }
+    if group.settings().ready.is_some() {
+        let (outcome, text) = ready(group, inspector).await;
+        found.add(group.name(), "ready", outcome, text);
+    }
     if group.settings().busy.is_some() {
         let (outcome, text) = busy(group, inspector).await;
         found.add(group.name(), "busy", outcome, text);
+    }
+}
+
+/// Only a warning, since `check` may run where the servers cannot be reached.
+async fn ready(group: &Group, inspector: &Inspector) -> (Outcome, String) {
+    let Some(server) = group.loaded_servers().into_iter().next() else {
+        return (
+            Outcome::Warned,
+            "could not be tried on a server, as the group has none".into(),
+        );
+    };
+    match inspector.why_not_ready(group, &server).await {
+        None => (Outcome::Passed, format!("{} passes the probe", server.name)),
+        Some(why) => (
+            Outcome::Warned,
+            format!(
+                "{}: {why}; new servers would never serve, unless the daemon's host reaches them better",
+                server.name
+            ),
+        ),
     }
 }
 

@@ -1,4 +1,4 @@
-//! One group of the running daemon, for the commands that change something.
+//! The running daemon and its groups, for the commands that change something.
 
 use anyhow::{Result, anyhow, bail};
 use reqwest::{Method, StatusCode};
@@ -9,41 +9,56 @@ use tidemark_settings::is_valid_name;
 use tidemark_store::Error;
 
 use super::Common;
+use super::place::Place;
+use super::remote::Remote;
 use super::source::Source;
 use crate::Misuse;
-use crate::config::Config;
 use crate::http::{CHANNEL_HEADER, USER_HEADER};
 
 pub struct RunningGroup {
-    config: Config,
+    place: Place,
     name: String,
 }
 
 impl RunningGroup {
     pub(in crate::cli) fn named(name: &str, common: &Common) -> Result<Self> {
-        let config = Config::locate(&common.config)?;
+        let place = Place::of(common)?;
         if !is_valid_name(name) {
-            bail!(Misuse(no_such_group(name, config.plan.groups.keys())));
+            let known = place
+                .config()
+                .into_iter()
+                .flat_map(|it| it.plan.groups.keys());
+            bail!(Misuse(no_such_group(name, known)));
         }
         Ok(Self {
-            config,
+            place,
             name: name.into(),
         })
     }
 
-    /// The daemon is looked for anew each time, since it may have restarted on another port.
     pub fn call<T: DeserializeOwned>(
         &self,
         method: Method,
         route: &str,
         body: &Value,
     ) -> Result<T> {
-        let remote = Source::running(&self.config)?.ok_or(Error::NotRunning)?;
+        self.place
+            .call(method, &format!("/v1/groups/{}{route}", self.name), body)
+    }
+}
+
+impl Place {
+    /// The daemon is looked for anew each time, since it may have restarted on another port.
+    pub fn call<T: DeserializeOwned>(&self, method: Method, path: &str, body: &Value) -> Result<T> {
+        let remote = match self {
+            Self::Host(config) => Source::running(config)?.ok_or(Error::NotRunning)?,
+            Self::Url(url) => Remote::at(url)?,
+        };
         let user = ["SUDO_USER", "USER", "LOGNAME"]
             .into_iter()
             .find_map(|name| std::env::var(name).ok());
         let request = remote
-            .request(method.clone(), &format!("/v1/groups/{}{route}", self.name))
+            .request(method.clone(), path)
             .header(CHANNEL_HEADER, "cli");
         let request = user
             .filter(|user| user.chars().all(|it| it == ' ' || it.is_ascii_graphic()))
@@ -55,7 +70,7 @@ impl RunningGroup {
             request.json(body)
         })?;
         let status = response.status();
-        let answer: Value = response.json().map_err(|_| Error::Silent(remote.address))?;
+        let answer: Value = response.json().map_err(|error| remote.silence(error))?;
         let detail = answer["detail"]
             .as_str()
             .unwrap_or(status.as_str())

@@ -25,6 +25,10 @@ const MOST_FAILURES_IN_A_ROW: u32 = 5;
 const PAUSE_FOR_BUDGET: Duration = Duration::from_secs(10);
 
 pub(in crate::cli) fn gather(name: &str, common: &Common) -> Result<(Group, Gathered)> {
+    common.needs_the_host(
+        "report` or `tune",
+        "the data folder, where the history is kept",
+    )?;
     let config = Config::load(&common.config)?;
     let (log, state) = survey::known(&config)?;
     // The newest minute is provisional, and would be kept so.

@@ -7,6 +7,7 @@ pub mod clock;
 pub mod daemon;
 pub mod history;
 pub mod page;
+pub mod place;
 pub mod remote;
 pub mod source;
 pub mod survey;

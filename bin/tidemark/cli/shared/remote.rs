@@ -4,18 +4,23 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use reqwest::blocking::{Client, RequestBuilder, Response};
+use reqwest::blocking::{Client, ClientBuilder, RequestBuilder, Response};
+use reqwest::header::CONTENT_TYPE;
+use reqwest::redirect::Policy;
 use reqwest::{Method, StatusCode};
 use tidemark_events::{Commit, Seq, Time};
 use tidemark_store::{Error, Log, format};
+use url::Url;
 
-use crate::config::Config;
+use crate::config::{Config, is_loopback};
 use crate::http::{ADMIN_TOKEN_FILE, ADMIN_TOKEN_VARIABLE, READ_TOKEN_VARIABLE};
 use crate::service::ADDRESS_FILE;
 
 pub struct Remote {
     client: Client,
-    pub address: SocketAddr,
+    /// With no slash at its end.
+    url: String,
+    is_on_this_host: bool,
     token: String,
     head: AtomicU64,
 }
@@ -24,20 +29,19 @@ fn unreachable(cause: impl ToString) -> Error {
     Error::Unreachable(cause.to_string())
 }
 
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|token| !token.is_empty())
+}
+
 impl Remote {
-    pub fn connect(config: &Config) -> Result<Self, Error> {
+    pub fn on_this_host(config: &Config) -> Result<Self, Error> {
         let in_folder = |name| std::fs::read_to_string(config.data_dir.join(name)).ok();
-        let mut address = in_folder(ADDRESS_FILE)
+        let mut address: SocketAddr = in_folder(ADDRESS_FILE)
             .and_then(|it| it.parse().ok())
             .unwrap_or(config.listen);
         if address.ip().is_unspecified() {
             address.set_ip(Ipv4Addr::LOCALHOST.into());
         }
-        let variable = |name| {
-            std::env::var(name)
-                .ok()
-                .filter(|token: &String| !token.is_empty())
-        };
         let token = variable(ADMIN_TOKEN_VARIABLE).or_else(|| in_folder(ADMIN_TOKEN_FILE));
         let token = token
             .or_else(|| variable(READ_TOKEN_VARIABLE))
@@ -45,16 +49,39 @@ impl Remote {
                 let folder = config.data_dir.display();
                 unreachable(format!(
                     "no admin token can be read in {folder}; run as its owner, or set \
-                     {ADMIN_TOKEN_VARIABLE}"
+                 {ADMIN_TOKEN_VARIABLE}"
                 ))
             })?;
-        let client = Client::builder()
-            .no_proxy()
-            .tls_built_in_root_certs(false)
+        let client = Client::builder().no_proxy().tls_built_in_root_certs(false);
+        Self::connect(client, &format!("http://{address}"), token, true)
+    }
+
+    pub fn at(url: &Url) -> Result<Self, Error> {
+        let token = variable(ADMIN_TOKEN_VARIABLE).or_else(|| variable(READ_TOKEN_VARIABLE));
+        let token = token.ok_or_else(|| unreachable(format!(
+            "--url needs a token; set {ADMIN_TOKEN_VARIABLE}, or {READ_TOKEN_VARIABLE} to only read"
+        )))?;
+        let client = match is_loopback(url.as_str()) {
+            true => Client::builder().no_proxy(),
+            false => Client::builder(),
+        };
+        Self::connect(client, url.as_str(), token, false)
+    }
+
+    fn connect(
+        client: ClientBuilder,
+        url: &str,
+        token: String,
+        is_on_this_host: bool,
+    ) -> Result<Self, Error> {
+        let client = client
+            .redirect(Policy::none())
+            .connect_timeout(Duration::from_secs(10))
             .timeout(Duration::from_secs(60));
         let remote = Self {
             client: client.build().map_err(unreachable)?,
-            address,
+            url: url.trim_end_matches('/').into(),
+            is_on_this_host,
             token,
             head: 0.into(),
         };
@@ -64,36 +91,60 @@ impl Remote {
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         self.client
-            .request(method, format!("http://{}{path}", self.address))
+            .request(method, format!("{}{path}", self.url))
             .bearer_auth(self.token.trim())
     }
 
     pub fn send(&self, request: RequestBuilder) -> Result<Response, Error> {
-        let address = self.address;
-        let response = request.send().map_err(|_| Error::Silent(address))?;
-        if response.status() == StatusCode::UNAUTHORIZED {
-            return Err(unreachable(format!(
-                "the daemon at {address} refused the token; set {ADMIN_TOKEN_VARIABLE} to its own"
-            )));
+        let response = request.send().map_err(|error| self.silence(error))?;
+        match response.status() {
+            StatusCode::UNAUTHORIZED => Err(unreachable(format!(
+                "the daemon at {} refused the token; set {ADMIN_TOKEN_VARIABLE} to its own",
+                self.url
+            ))),
+            // A reverse proxy answers so while the daemon restarts.
+            status @ (StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT) => {
+                Err(Error::NoAnswer {
+                    url: self.url.clone(),
+                    cause: status.to_string(),
+                })
+            }
+            _ => Ok(response),
         }
-        Ok(response)
+    }
+
+    pub fn silence(&self, error: reqwest::Error) -> Error {
+        if self.is_on_this_host {
+            return Error::Silent(self.url.trim_start_matches("http://").into());
+        }
+        let cause = anyhow::Error::from(error.without_url())
+            .root_cause()
+            .to_string();
+        Error::NoAnswer {
+            url: self.url.clone(),
+            cause,
+        }
     }
 
     fn fetch(&self, path: &str) -> Result<Vec<Commit>, Error> {
         let response = self.send(self.request(Method::GET, path))?;
-        if !response.status().is_success() {
-            let (status, problem) = (
-                response.status(),
-                response.json::<serde_json::Value>().unwrap_or_default(),
-            );
-            return Err(unreachable(
-                problem["detail"]
-                    .as_str()
-                    .unwrap_or(&format!("{} answered {status}", self.address)),
-            ));
+        let status = response.status();
+        let is_a_page = response
+            .headers()
+            .get(CONTENT_TYPE)
+            .is_some_and(|it| it == "application/octet-stream");
+        if !status.is_success() || !is_a_page {
+            let problem = response.json::<serde_json::Value>().unwrap_or_default();
+            let detail = problem["detail"]
+                .as_str()
+                .filter(|_| status != StatusCode::NOT_FOUND);
+            return Err(unreachable(detail.unwrap_or(&format!(
+                "{} answered {status}, but not as Tidemark does; check the address",
+                self.url
+            ))));
         }
-        let (head, commits): (Seq, _) =
-            format::decode_page(&response.bytes().map_err(|_| Error::Silent(self.address))?)?;
+        let bytes = response.bytes().map_err(|error| self.silence(error))?;
+        let (head, commits): (Seq, _) = format::decode_page(&bytes)?;
         self.head.store(head, Ordering::Relaxed);
         Ok(commits)
     }

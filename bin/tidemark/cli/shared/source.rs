@@ -13,6 +13,7 @@ use tidemark_query::words::no_such_group;
 use tidemark_store::{DiskStore, Error, Log};
 
 use super::Common;
+use super::place::Place;
 use super::remote::Remote;
 use crate::config::Config;
 use crate::{Misuse, times};
@@ -28,7 +29,17 @@ pub struct Source {
 
 impl Source {
     pub(in crate::cli) fn open(common: &Common) -> Result<Self> {
-        Ok(Self::of(&Config::locate(&common.config)?)?)
+        Ok(Self::at(&Place::of(common)?)?)
+    }
+
+    pub fn at(place: &Place) -> Result<Self, Error> {
+        match place {
+            Place::Host(config) => Self::of(config),
+            Place::Url(url) => Ok(Self {
+                log: Arc::new(Remote::at(url)?),
+                is_running: true,
+            }),
+        }
     }
 
     pub fn of(config: &Config) -> Result<Self, Error> {
@@ -54,7 +65,7 @@ impl Source {
             Err(Error::Io { cause, path }) if cause.kind() != ErrorKind::PermissionDenied => {
                 Err(Error::Io { cause, path })
             }
-            _ => Remote::connect(config).map(Some),
+            _ => Remote::on_this_host(config).map(Some),
         };
         for _ in 1..TRIES {
             match connect() {

@@ -1,4 +1,4 @@
-//! The views as Prometheus gauges, built anew for each scrape so that no series outlives its
+//! The views as Prometheus metrics, built anew for each scrape so that no series outlives its
 //! subject.
 
 use std::sync::atomic::AtomicU64;
@@ -6,12 +6,14 @@ use std::sync::atomic::AtomicU64;
 use actix_web::HttpResponse;
 use actix_web::http::StatusCode;
 use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use serde::Serialize;
-use tidemark_actors::PoolLevel;
+use tidemark_actors::{PoolLevel, Views};
 use tidemark_engine::Phase;
+use tidemark_events::{Decision, RuleTest};
 use tidemark_query::overview::{Delay, Overview};
 use tidemark_query::trouble::Trouble;
 
@@ -33,7 +35,28 @@ const PHASES: [Phase; 6] = [
     Phase::Leaving,
 ];
 
-const OF_GROUPS: [Definition<Overview>; 14] = [
+const OF_GROUPS: [Definition<Overview>; 18] = [
+    (
+        "needed",
+        "The servers that the latest decision needed",
+        |it| {
+            it.last_decision
+                .as_ref()
+                .map(|it| one(it.needed))
+                .unwrap_or_default()
+        },
+    ),
+    (
+        "load",
+        "For one server, over each scale-out rule's window; under auto, in servers' worth",
+        load,
+    ),
+    ("scale_out_threshold", "For one server", |it| {
+        thresholds(it, |decision| &decision.scale_out)
+    }),
+    ("scale_in_threshold", "For one server", |it| {
+        thresholds(it, |decision| &decision.scale_in)
+    }),
     ("size", "Servers that are capacity", |it| one(it.size)),
     ("counted", "Servers whose metrics count", |it| {
         one(it.counted)
@@ -139,6 +162,78 @@ const OF_PROJECTS: [Definition<ProjectView>; 5] = [
     ),
 ];
 
+const OF_THE_DAEMON: [Definition<Shared>; 4] = [
+    (
+        "log_head",
+        "The sequence number of the newest event",
+        |it| one(it.log.head() as f64),
+    ),
+    ("build_info", "1 for this version", |_| {
+        flags("version", [env!("CARGO_PKG_VERSION")])
+    }),
+    ("start_timestamp_seconds", "When the daemon started", |it| {
+        it.views
+            .started_at()
+            .map(|at| one(at.0 as f64))
+            .unwrap_or_default()
+    }),
+    (
+        "webhook_backlog",
+        "Events that a webhook has yet to look at",
+        |it| {
+            let (head, cursors) = (it.log.head(), it.views.webhook_cursors().into_iter());
+            cursors
+                .map(|(name, cursor)| (Some(("webhook", name)), head.saturating_sub(cursor) as f64))
+                .collect()
+        },
+    ),
+];
+
+/// The types of event that are counted.
+const COUNTED: [&str; 9] = [
+    "decided",
+    "decision_skipped",
+    "server_created",
+    "server_taken_back",
+    "server_deleted",
+    "server_failed",
+    "create_refused",
+    "step_failed",
+    "hold_back_started",
+];
+
+fn load(group: &Overview) -> Samples {
+    let Some(decision) = &group.last_decision else {
+        return Vec::new();
+    };
+    let of_rule =
+        |test: &RuleTest| Some((Some(("metric", word(&test.metric))), test.mean?.to_f64()));
+    let of_auto = decision
+        .forecast
+        .as_ref()
+        .map(|it| (Some(("metric", "auto".into())), it.load.to_f64()));
+    decision
+        .scale_out
+        .iter()
+        .filter_map(of_rule)
+        .chain(of_auto)
+        .collect()
+}
+
+fn thresholds(group: &Overview, tests: fn(&Decision) -> &Vec<RuleTest>) -> Samples {
+    let all = group
+        .last_decision
+        .iter()
+        .flat_map(|decision| tests(decision));
+    all.map(|test| {
+        (
+            Some(("metric", word(&test.metric))),
+            test.threshold.to_f64(),
+        )
+    })
+    .collect()
+}
+
 fn one(value: impl Into<f64>) -> Samples {
     vec![(None, value.into())]
 }
@@ -184,19 +279,48 @@ fn register<T>(
     }
 }
 
+fn register_counts(registry: &mut Registry, views: &Views, groups: &[Overview]) {
+    let family = Family::<Labels, Counter>::default();
+    for group in groups {
+        for kind in COUNTED {
+            let labels = [group_labels(group), vec![("type", kind.into())]].concat();
+            family
+                .get_or_create(&labels)
+                .inc_by(views.count_of(&group.name, kind));
+        }
+    }
+    registry.register(
+        "group_events",
+        "Events since the daemon's start, by type",
+        family,
+    );
+}
+
+fn group_labels(group: &Overview) -> Labels {
+    vec![
+        ("group", word(&group.name)),
+        ("project", word(&group.project)),
+    ]
+}
+
 /// Prometheus metrics
 #[utoipa::path(get, path = "/metrics", responses((status = OK, body = String)))]
 pub async fn metrics(_: Reader, admin: Shared) -> Answer {
     let mut registry = Registry::with_prefix("tidemark");
-    let head = Gauge::<f64, AtomicU64>::default();
-    head.set(admin.log.head() as f64);
-    registry.register("log_head", "The sequence number of the newest event", head);
+    let groups = admin.views.overviews();
+    register(
+        &mut registry,
+        &OF_THE_DAEMON,
+        std::slice::from_ref(&admin),
+        |_| Vec::new(),
+    );
     register(
         registry.sub_registry_with_prefix("group"),
         &OF_GROUPS,
-        &admin.views.overviews(),
-        |it| vec![("group", word(&it.name)), ("project", word(&it.project))],
+        &groups,
+        group_labels,
     );
+    register_counts(&mut registry, &admin.views, &groups);
     register(
         registry.sub_registry_with_prefix("project"),
         &OF_PROJECTS,
@@ -206,6 +330,8 @@ pub async fn metrics(_: Reader, admin: Shared) -> Answer {
     let mut text = String::new();
     encode(&mut text, &registry)
         .map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
+    // The encoder writes OpenMetrics. In the older format, a counter's heading has the suffix too.
+    let text = text.replace(" tidemark_group_events ", " tidemark_group_events_total ");
     Ok(HttpResponse::Ok()
         .content_type("text/plain; version=0.0.4; charset=utf-8")
         .body(text))

@@ -2,6 +2,7 @@
 
 mod audit;
 mod events;
+mod file;
 mod groups;
 mod log;
 mod lookahead;
@@ -16,6 +17,7 @@ use actix_web::http::{Method, StatusCode, header};
 use actix_web::{Resource, ResponseError, Route, web};
 
 use super::Refusal;
+pub use file::Reloaded;
 pub use orders::Receipt;
 
 pub(super) fn routes(app: &mut web::ServiceConfig) {
@@ -29,6 +31,8 @@ pub(super) fn routes(app: &mut web::ServiceConfig) {
         "/readyz" GET probes::readyz, HEAD probes::readyz;
         "/metrics" GET metrics::metrics;
         "/openapi.json" GET openapi::describe;
+        "/v1/diff" GET file::diff;
+        "/v1/reload" POST file::reload;
         "/v1/projects" GET projects::list;
         "/v1/projects/{name}" GET projects::show;
         "/v1/events" GET events::page;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use utoipa::OpenApi;
 
 use super::{
-    Refusal, audit, events, groups, lookahead, metrics, orders, probes, projects, settings,
+    Refusal, audit, events, file, groups, lookahead, metrics, orders, probes, projects, settings,
 };
 use crate::http::auth::Reader;
 
@@ -31,6 +31,8 @@ use crate::http::auth::Reader;
         orders::end_replace,
         orders::adopt,
         orders::retire,
+        file::diff,
+        file::reload,
         projects::list,
         projects::show,
         events::page,

@@ -19,7 +19,12 @@ impl Storm {
             left == u32::MAX
         };
         match kind {
-            FaultKind::Crash => self.stop_for(length),
+            FaultKind::Crash => {
+                if self.rehearsal.now().timestamp() % 2 == 0 {
+                    self.rehearsal.note_stop();
+                }
+                self.stop_for(length)
+            }
             FaultKind::CrashAtCall => {
                 let (at, writes) = (
                     pick(&mut self.random, &[Stage::Before, Stage::After]),

@@ -1,0 +1,45 @@
+//! A call after each minute in which every group decided, so that silence means trouble.
+
+use secrecy::{ExposeSecret, SecretString};
+use tidemark_engine::Group;
+use tidemark_events::{Minute, Span};
+use tidemark_hetzner::Body;
+
+use super::{Shared, call};
+use crate::Views;
+
+const NAME: &str = "the heartbeat";
+/// Every group has decided by then.
+const SECOND: i64 = 55;
+
+pub(super) async fn run(shared: Shared, url: SecretString) {
+    let clock = &shared.environment.clock;
+    loop {
+        let minute = (clock.now() + Span(60 - SECOND as u32)).minute();
+        clock.sleep_until(minute.second(SECOND)).await;
+        if !has_every_group_decided(&shared.views, minute) {
+            continue;
+        }
+        let request = http::Request::get(url.expose_secret()).extension(Body::Ignored);
+        let answer = call(
+            &*shared.environment.transport,
+            request.body(Vec::new()).ok(),
+        )
+        .await;
+        if let Some(cause) = answer.failure() {
+            tracing::warn!("{NAME} failed ({cause})");
+        }
+        shared.note_call(NAME, &answer);
+    }
+}
+
+fn has_every_group_decided(views: &Views, minute: Minute) -> bool {
+    let has_decided = |group: &Group| {
+        let last = group.memory.last_decision.as_ref();
+        group.config.file_keys.is_none() || last.is_some_and(|it| it.minute >= minute)
+    };
+    views
+        .group_names()
+        .iter()
+        .all(|name| views.group(name, has_decided).unwrap_or(true))
+}

@@ -1,0 +1,84 @@
+//! How far each webhook has come, and which keep failing.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tidemark_events::{Seq, Warning, WarningKind};
+
+use crate::Views;
+use crate::journal::Journal;
+
+/// With the doubling back-off, about a minute of tries.
+const FAILURES_BEFORE_WARNING: u32 = 7;
+
+#[derive(Default)]
+struct Receiver {
+    /// `None` for the heartbeat.
+    cursor: Option<Seq>,
+    failures: u32,
+    cause: String,
+}
+
+/// By the name that messages use, since an address is a secret.
+#[derive(Clone, Default)]
+pub(crate) struct Progress(Arc<Mutex<BTreeMap<String, Receiver>>>);
+
+impl Progress {
+    pub(super) fn forget_all(&self) {
+        self.receivers().clear();
+    }
+
+    pub(super) fn note_cursor(&self, name: &str, cursor: Seq) {
+        self.receivers().entry(name.into()).or_default().cursor = Some(cursor);
+    }
+
+    pub(super) fn note_call(&self, name: &str, failure: Option<String>) {
+        let mut receivers = self.receivers();
+        let receiver = receivers.entry(name.into()).or_default();
+        receiver.failures = failure
+            .as_ref()
+            .map_or(0, |_| receiver.failures.saturating_add(1));
+        receiver.cause = failure.unwrap_or_default();
+    }
+
+    pub fn cursors(&self) -> Vec<(String, Seq)> {
+        let receivers = self.receivers();
+        receivers
+            .iter()
+            .filter_map(|(name, it)| Some((name.clone(), it.cursor?)))
+            .collect()
+    }
+
+    /// Raises or clears the warning, for every project.
+    pub(super) fn warn(&self, views: &Views, journal: &Journal) {
+        let warning = self.warning();
+        let mut projects: Vec<_> = views.projects.iter().map(|it| it.key().clone()).collect();
+        projects.sort();
+        for name in projects {
+            if let Some(event) = views
+                .project(&name)
+                .warnings
+                .change(WarningKind::WebhookFailing, warning.clone())
+            {
+                journal.note(&name, event);
+            }
+        }
+    }
+
+    fn warning(&self) -> Option<Warning> {
+        let receivers = self.receivers();
+        let failing = || {
+            receivers
+                .iter()
+                .filter(|(_, it)| it.failures >= FAILURES_BEFORE_WARNING)
+        };
+        Some(Warning::WebhookFailing {
+            cause: failing().next()?.1.cause.clone(),
+            names: failing().map(|(name, _)| name.clone()).collect(),
+        })
+    }
+
+    fn receivers(&self) -> MutexGuard<'_, BTreeMap<String, Receiver>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
