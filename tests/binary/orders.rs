@@ -119,13 +119,11 @@ fn a_replace_that_is_ended_renews_no_more_servers() {
 
 #[test]
 #[ignore = "needs the binary of release 0.1 in RELEASED_BINARY"]
-fn the_releases_commands_still_give_orders() {
+fn the_releases_commands_ask_for_an_upgrade_and_change_nothing() {
     let mut stage = with_managed_servers(1);
-    let this_build = std::mem::replace(&mut stage.program, released_binary());
-    stage.run(&["set", "web", "max=7"]).ok();
-    let receipt = stage.json(&["scale", "web", "2", "--yes"]);
-    stage.program = this_build;
-    assert_eq!(await_removed(&stage, 1)[0], receipt["deletes"][0]);
+    stage.program = released_binary();
+    stage.run(&["set", "web", "max=7"]).refused(1, "upgrade");
+    assert_ne!(stage.get("/v1/groups/web")["settings"]["max"], 7);
 }
 
 #[test]

@@ -339,7 +339,14 @@ fn assert_one_server_throughout(stage: &Stage) {
     assert_eq!(stage.events("server_requested").len(), 1);
     assert_eq!(stage.events("daemon_started").len(), 2);
     // The template must resolve as it did, or every server would be outdated.
-    assert_eq!(stage.events("blueprint_resolved").len(), 1);
+    let resolved = stage.events("blueprint_resolved");
+    for part in ["placements", "fittings"] {
+        let first = &resolved[0]["blueprint"][part];
+        assert!(
+            !first.is_null() && resolved.iter().all(|it| it["blueprint"][part] == *first),
+            "{resolved:?}"
+        );
+    }
     for kind in ["strangers_seen", "server_adopted", "server_left"] {
         assert_eq!(stage.events(kind), [] as [Value; 0]);
     }
