@@ -71,6 +71,11 @@ fn figure(case: &Case<'_>, decided: &Decided<'_>, metric: &Metric, minute: Minut
     if read.minute != minute || counted.is_empty() || *counted != read.counted.possibly {
         return None;
     }
+    // A reading that arrives after its server has left the group is not taken in.
+    let has_left = |event: &Event| matches!(event, Event::ServerLeft { server } if server.id.is_some_and(|id| counted.contains(&id.0)));
+    if case.claims.between(read.at, decided.at).any(has_left) {
+        return None;
+    }
     let reading = |server: u64| {
         let source = source(metric, case.place, server)?;
         case.readings.get(&source, minute, decided)
