@@ -92,3 +92,14 @@ fn a_secret_goes_to_its_own_address_alone() {
         assert!(!text.contains("hidden-"));
     }
 }
+
+#[test]
+fn check_tries_the_ready_probe_and_a_warning_alone_exits_0() {
+    let stage = Stage::with_cloud(&[]);
+    stage.configure("ready = { port = 1, path = '/ready' }");
+    let found = stage.run(&["check"]).ok();
+    assert!(
+        found.contains("warned  web, ready: web-1: its ready probe, GET /ready on port 1, failed"),
+        "{found}"
+    );
+}
