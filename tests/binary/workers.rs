@@ -40,6 +40,16 @@ fn follow(page: &str, flags: &[&str], query: &str) -> Stage {
     stage
 }
 
+/// A folder whose `load.csv` has so many days of the same load.
+fn with_steady_load(days: u32) -> Stage {
+    let stage = Stage::empty();
+    let rows: String = (0..days * 1440)
+        .map(|minute| format!("{},5\n", 1_800_000_000 + 60 * minute))
+        .collect();
+    stage.write("load.csv", &rows);
+    stage
+}
+
 fn run_commands(stage: &Stage, page: &str, group: &str) -> String {
     let for_web = |command: Vec<String>| -> Vec<String> {
         command
@@ -165,11 +175,7 @@ fn settings_that_cannot_work_are_refused_with_the_key_and_the_remedy() {
 
 #[test]
 fn a_simulation_has_no_server_in_off_hours_and_says_that_it_leaves_out_busy() {
-    let stage = Stage::empty();
-    let rows: String = (0..3 * 1440)
-        .map(|minute| format!("{},5\n", 1_800_000_000 + 60 * minute))
-        .collect();
-    stage.write("load.csv", &rows);
+    let stage = with_steady_load(3);
     let simulate = [
         "simulate",
         "load.csv",
@@ -190,11 +196,7 @@ fn a_simulation_has_no_server_in_off_hours_and_says_that_it_leaves_out_busy() {
 
 #[test]
 fn what_tune_prints_can_be_pasted_and_a_demo_does_not_call_off_hours_overload() {
-    let stage = Stage::empty();
-    let rows: String = (0..4 * 1440)
-        .map(|minute| format!("{},5\n", 1_800_000_000 + 60 * minute))
-        .collect();
-    stage.write("load.csv", &rows);
+    let stage = with_steady_load(4);
     let flags = [
         "--peak-servers",
         "4",

@@ -1,6 +1,7 @@
 //! Where a command finds the log and the daemon: by the file, or at `--url`.
 
 use anyhow::Result;
+use tidemark_settings::plain_address;
 use url::Url;
 
 use super::Common;
@@ -17,18 +18,11 @@ impl Place {
         let Some(typed) = common.url() else {
             return Ok(Self::Host(Config::locate(&common.config)?.into()));
         };
-        let is_plain = |url: &Url| {
-            matches!(url.scheme(), "http" | "https")
-                && url.username().is_empty()
-                && url.password().is_none()
-                && url.query().is_none()
-                && url.fragment().is_none()
-        };
         // It is not quoted, since a sign-in link or a token may have been pasted.
         let valid = "--url must be the daemon's address, such as http://10.0.0.2:7117, with no user, password or query";
-        Url::parse(typed)
-            .ok()
-            .filter(is_plain)
+        plain_address(typed)
+            .and_then(|address| Url::parse(&address).ok())
+            .filter(|url| url.fragment().is_none())
             .map(Self::Url)
             .ok_or(Misuse(valid.into()))
     }

@@ -15,25 +15,21 @@ pub(super) fn check(case: &Case<'_>) -> Verdict {
     for server in case.servers().filter(|it| !it.own) {
         let name = &server.name;
         let lacks = |hook: Hook| move || format!("{name} went without {hook}");
-        let (hook, at) = (Hook::BeforeCreate, server.created);
-        require(
-            !has(hook) || has_succeeded(case, hook, name, at),
-            at,
-            "hook",
-            lacks(hook),
-        )?;
-
-        if case.claims.was_adopted(name) {
-            continue;
-        }
-        if let Some(first) = server.attachments.first() {
-            let (hook, at) = (Hook::BeforeServe, first.attached);
+        let succeeded_by = |hook, at| {
             require(
                 !has(hook) || has_succeeded(case, hook, name, at),
                 at,
                 "hook",
                 lacks(hook),
-            )?;
+            )
+        };
+        succeeded_by(Hook::BeforeCreate, server.created)?;
+
+        if case.claims.was_adopted(name) {
+            continue;
+        }
+        if let Some(first) = server.attachments.first() {
+            succeeded_by(Hook::BeforeServe, first.attached)?;
         }
         if let Some(at) = server.shutdown {
             let hook = Hook::BeforeRemove;
