@@ -16,6 +16,11 @@ pub trait Clock: Send + Sync {
         true
     }
 
+    /// The machine's own clock, where this one is kept apart from it.
+    fn host(&self) -> Option<&dyn Clock> {
+        None
+    }
+
     /// How often it has been set.
     fn steps(&self) -> u32 {
         0

@@ -84,7 +84,16 @@ impl Commands {
         by: Requester,
     ) -> Result<Given, Declined> {
         self.look(name, |_| ())?;
-        if matches!(command, Command::Replace { .. }) {
+        let is_a_drill = matches!(command, Command::Drill { .. });
+        if self.environment.is_for_a_drill && !is_a_drill && !matches!(command, Command::EndDrill) {
+            return Err(Declined::NotNow(
+                "the daemon is not running, and a drill is using its log".into(),
+            ));
+        }
+        if is_a_drill {
+            self.await_first_read(name).await;
+        }
+        if is_a_drill || matches!(command, Command::Replace { .. }) {
             self.refresh_blueprint(name).await?;
         }
         let (context, _) = self.views.context(name).ok_or(Stopped)?;
@@ -94,7 +103,11 @@ impl Commands {
             context: &context,
             now: self.now(),
         };
-        Ok(self.look(name, |group| give(group, request, by))??)
+        let mut given = self.look(name, |group| give(group, request, by))??;
+        if is_a_drill {
+            given.effect += &format!(". {}", self.price_of_a_drill(name).await?);
+        }
+        Ok(given)
     }
 
     /// With `confirmed` terms, it does what they say or is declined.
@@ -105,7 +118,11 @@ impl Commands {
         confirmed: Option<Terms>,
         by: Requester,
     ) -> Result<Given, Declined> {
-        self.weigh(name, &command, by.clone()).await?;
+        let weighed = self.weigh(name, &command, by.clone()).await?;
+        let is_a_drill = matches!(command, Command::Drill { .. });
+        if is_a_drill {
+            self.ensure_token_writes(name).await?;
+        }
         let (context, _) = self.views.context(name).ok_or(Stopped)?;
         let (reply, answer) = tokio::sync::oneshot::channel();
         let events = move |group: &Group, now| {
@@ -125,7 +142,15 @@ impl Commands {
             .ok_or(Stopped)?
             .propose(events)
             .await??;
-        Ok(answer.await.map_err(|_| Stopped)?)
+        let given = answer.await.map_err(|_| Stopped)?;
+        Ok(if is_a_drill {
+            Given {
+                effect: weighed.effect,
+                ..given
+            }
+        } else {
+            given
+        })
     }
 
     /// With `basis`, the change is made only if the settings are still those of that event.

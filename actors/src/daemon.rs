@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
+use tidemark_engine::rules::drill;
 
 use tidemark_engine::{Group, State};
 use tidemark_events::{
@@ -124,14 +125,21 @@ impl Daemon {
         let started = Event::DaemonStarted {
             version: env!("CARGO_PKG_VERSION").into(),
         };
-        self.journal
-            .append(Entry {
-                events: created.into_iter().chain([started]).collect(),
-                ..Entry::default()
-            })
-            .await?;
-        for name in state.groups.into_keys() {
-            GroupHandle::start(name, &self.environment, &self.journal, &self.views);
+        let started = Some(started).filter(|_| !self.environment.is_for_a_drill);
+        let events: Vec<Event> = created.into_iter().chain(started).collect();
+        if !events.is_empty() {
+            self.journal
+                .append(Entry {
+                    events,
+                    ..Entry::default()
+                })
+                .await?;
+        }
+        for (name, group) in state.groups {
+            let handle = GroupHandle::start(name, &self.environment, &self.journal, &self.views);
+            if drill::under_way(&group).is_some_and(|drill| drill.stopped.is_none()) {
+                handle.record(Event::DrillInterrupted).await?;
+            }
         }
         self.follow(plan).await?;
         let timekeeper = self.timekeeper.clone();
@@ -201,7 +209,9 @@ impl Daemon {
 
     /// Groups come first: until its project has a budget, no group can act on outdated settings.
     async fn follow(&self, plan: &Plan) -> Result<(), StartError> {
-        self.notifier.follow(plan).await?;
+        if !self.environment.is_for_a_drill {
+            self.notifier.follow(plan).await?;
+        }
         self.views
             .is_file_only
             .store(plan.file_only, Ordering::Relaxed);

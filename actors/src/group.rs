@@ -28,8 +28,8 @@ impl GroupHandle {
         environment: &Environment,
         journal: &Journal,
         views: &Arc<Views>,
-    ) {
-        GroupActor::create(|context| {
+    ) -> Self {
+        Self(GroupActor::create(|context| {
             let handle = Self(context.address());
             views.handles.insert(name.clone(), handle.clone());
             let provisioner =
@@ -44,7 +44,7 @@ impl GroupHandle {
                 views: views.clone(),
                 provisioner,
             }
-        });
+        }))
     }
 
     /// Records what `derive` derives from the group, with no other event in between. Returns the
@@ -150,7 +150,7 @@ impl GroupActor {
             .views
             .group(&self.name, |group| group.last_minute() < Some(minute))?;
         let is_left_out = self.left_out == Some((minute, self.environment.clock.steps()));
-        if !is_open || minute > now || is_left_out {
+        if !is_open || minute > now || is_left_out || self.environment.is_for_a_drill {
             return None;
         }
         let (context, siblings) = self.views.context(&self.name)?;

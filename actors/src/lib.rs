@@ -8,6 +8,7 @@ mod clock;
 mod commands;
 mod convert;
 mod daemon;
+mod drill;
 mod fingerprint;
 mod group;
 mod history;
@@ -55,6 +56,8 @@ pub struct Environment {
     pub hook_runner: Arc<dyn HookRunner>,
     pub secret_names: SecretNames,
     pub prometheus: prometheus::Sources,
+    /// The actors run for a drill alone: they decide nothing, and touch no other server.
+    pub is_for_a_drill: bool,
 }
 
 impl Environment {
@@ -67,6 +70,7 @@ impl Environment {
             hook_runner: Arc::new(ProcessRunner::default()),
             secret_names: SecretNames::default(),
             prometheus: prometheus::Sources::default(),
+            is_for_a_drill: false,
         }
     }
 }

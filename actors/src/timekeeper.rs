@@ -194,6 +194,10 @@ impl Clock for Timekeeper {
         self.host.speed()
     }
 
+    fn host(&self) -> Option<&dyn Clock> {
+        Some(&*self.host)
+    }
+
     fn steps(&self) -> u32 {
         self.state().steps
     }

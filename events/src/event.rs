@@ -1,4 +1,5 @@
 use crate::BusyReading;
+use crate::{DrillFailure, Measurements};
 use crate::{Hook, HookOutcome};
 use std::sync::Arc;
 
@@ -320,6 +321,19 @@ pub enum Event {
         server: ServerRef,
     },
     DaemonStopped,
+    /// A drill's server has passed the `ready` probe.
+    DrillServerReady {
+        server: ServerRef,
+    },
+    DrillMeasured {
+        server: ServerRef,
+        measured: Measurements,
+    },
+    /// The process that ran it ended, so what is left of it is only cleared away.
+    DrillInterrupted,
+    DrillEnded {
+        failure: Option<DrillFailure>,
+    },
 }
 
 impl Event {
@@ -362,6 +376,8 @@ impl Event {
             | Self::FirewallsUnpinned { server }
             | Self::FirewallsRestored { server, .. }
             | Self::ServerFoundIdle { server }
+            | Self::DrillServerReady { server }
+            | Self::DrillMeasured { server, .. }
             | Self::DrainWindowRanOut { server }
             | Self::HookStarted { server, .. }
             | Self::HookEnded { server, .. }

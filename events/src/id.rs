@@ -47,7 +47,7 @@ pub type Seq = u64;
 pub struct ServerId(pub u64);
 
 /// A server by name and, once Hetzner has answered, by id. The id wins: names can change.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ServerRef {
     pub name: ServerName,
     pub id: Option<ServerId>,

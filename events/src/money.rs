@@ -29,6 +29,11 @@ impl Money {
         self.0.try_into().unwrap_or(f64::MAX)
     }
 
+    /// With every decimal that it has, for a price by the hour.
+    pub fn exact(self) -> impl fmt::Display {
+        self.0.normalize()
+    }
+
     pub fn plus(self, other: Self) -> Self {
         Self(self.0.saturating_add(other.0).normalize())
     }

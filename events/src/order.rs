@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use crate::{ServerRef, Time};
+use crate::{ServerName, ServerRef, Time};
 
 /// Who asked for a change, and through what.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,4 +50,10 @@ pub enum Order {
     Retire {
         keep: bool,
     },
+    Drill {
+        server: ServerName,
+        /// The server joins the load balancer.
+        attach: bool,
+    },
+    EndDrill,
 }

@@ -28,4 +28,6 @@ pub enum Reason {
     NoCountedServer,
     TooFewReadings,
     NotRead,
+    /// The process that was doing it ended.
+    Interrupted,
 }

@@ -177,6 +177,7 @@ pub enum AddCause {
     Turnover,
     /// It was to be removed, and has work.
     Work,
+    Drill,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -193,6 +194,7 @@ pub enum RemoveCause {
     OffHours,
     /// An ephemeral server has switched itself off.
     Finished,
+    Drilled,
 }
 
 impl RemoveCause {
@@ -232,6 +234,8 @@ pub enum Step {
     UnpinFirewalls,
     RestoreFirewalls,
     AskBusy,
+    Probe,
+    Measure,
 }
 
 /// Why Hetzner made no server.

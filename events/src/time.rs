@@ -22,6 +22,11 @@ impl Time {
         Minute(self.0.div_euclid(60))
     }
 
+    /// Nothing, if `earlier` is not.
+    pub fn since(self, earlier: Time) -> Span {
+        Span(u32::try_from((self.0 - earlier.0).max(0)).unwrap_or(u32::MAX))
+    }
+
     /// Whole UTC days since 1970.
     pub fn day(self) -> i64 {
         self.0.div_euclid(86_400)

@@ -208,9 +208,15 @@ fn the_getting_started_page_leads_from_a_token_to_a_live_group() {
     let commands = manual::commands("getting-started.md");
     let (before, after) =
         commands.split_at(commands.iter().position(|it| it[0] == "status").unwrap());
-    before
-        .iter()
-        .for_each(|command| _ = manual::run(&stage, command));
+    for command in before {
+        if command[0] == "drill" {
+            let template = &manual::blocks("getting-started.md", "toml")[0];
+            stage.write("tidemark.toml", &(stage.read("tidemark.toml") + template));
+            crate::stage::finish(&mut stage.on_its_clock(&["drill", &command[1], "--yes"])).ok();
+        } else {
+            manual::run(&stage, command);
+        }
+    }
     stage.write(
         "tidemark.toml",
         &format!(

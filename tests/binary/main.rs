@@ -4,8 +4,10 @@
 mod api;
 mod bad_input;
 mod clocks;
+mod container;
 mod dashboard;
 mod demo;
+mod drill;
 mod escapes;
 mod estates;
 mod exports;

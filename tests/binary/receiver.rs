@@ -24,6 +24,11 @@ pub struct Receiver {
 impl Receiver {
     /// `status` is told how many requests came before.
     pub fn start(status: impl Fn(usize) -> u16 + Send + 'static) -> Self {
+        Self::judging(move |earlier, _| status(earlier.len()))
+    }
+
+    /// `status` is told the earlier requests, and this one's body.
+    pub fn judging(status: impl Fn(&[Delivery], &Value) -> u16 + Send + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!(
             "http://{}/hooks/address-that-must-stay-secret",
@@ -50,7 +55,7 @@ impl Receiver {
                 }
                 let body = serde_json::from_slice(&bytes).unwrap_or_default();
                 let mut all = shared.lock().unwrap();
-                let status = status(all.len());
+                let status = status(&all, &body);
                 all.push(Delivery {
                     signature: header("tidemark-signature: "),
                     bytes,

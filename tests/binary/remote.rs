@@ -71,9 +71,7 @@ fn each_mistake_of_a_remote_call_has_its_own_message() {
     laptop
         .run(&["log", "restore", "backup"])
         .refused(2, "needs the data folder");
-    laptop
-        .run(&["report", "web"])
-        .refused(2, "needs the data folder");
+    laptop.run(&["report", "web"]).ok();
 
     laptop
         .variables

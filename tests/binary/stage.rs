@@ -257,7 +257,11 @@ impl Stage {
     }
 
     pub fn daemon_command(&self) -> Command {
-        let mut command = self.command(&["run"]);
+        self.on_its_clock(&["run"])
+    }
+
+    pub fn on_its_clock(&self, arguments: &[&str]) -> Command {
+        let mut command = self.command(arguments);
         command.args(&self.clock);
         command
     }
@@ -300,14 +304,7 @@ impl Stage {
     }
 
     pub fn signal(&self, name: &str) {
-        let id = self.daemon_id();
-        assert!(
-            Command::new("sh")
-                .args(["-c", &format!("kill -{name} {id}")])
-                .status()
-                .unwrap()
-                .success()
-        );
+        signal(self.daemon_id(), name);
     }
 
     pub fn stop(&mut self) {
@@ -405,4 +402,15 @@ pub fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
         .flatten()
         .flat_map(of_entry)
         .collect()
+}
+
+pub fn signal(process: u32, name: &str) {
+    let line = format!("kill -{name} {process}");
+    assert!(
+        Command::new("sh")
+            .args(["-c", &line])
+            .status()
+            .unwrap()
+            .success()
+    );
 }

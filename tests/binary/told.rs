@@ -7,6 +7,23 @@ use serde_json::json;
 use crate::receiver::{Delivery, Receiver};
 use crate::stage::{LIVE, Stage, wait_for};
 
+const CARD_TEXT: &str = "/attachments/0/content/body/0/inlines/0/text";
+
+/// It refuses its first request, a text that is missing or too long, and messages too close together.
+fn service(place: &'static str, longest: usize, least_gap_millis: u64) -> Receiver {
+    Receiver::judging(move |earlier, body| {
+        let text = body.pointer(place).and_then(|it| it.as_str());
+        let last_taken = earlier.iter().rfind(|it| it.status == 200);
+        let is_too_soon =
+            last_taken.is_some_and(|it| it.at.elapsed() < Duration::from_millis(least_gap_millis));
+        match text.map(|it| it.encode_utf16().count()) {
+            _ if earlier.is_empty() || is_too_soon => 429,
+            Some(length) if (1..=longest).contains(&length) => 200,
+            _ => 400,
+        }
+    })
+}
+
 fn webhook(receiver: &Receiver, keys: &str) -> String {
     format!("[[webhooks]]\nurl = '{}'\n{keys}\n", receiver.url)
 }
@@ -19,7 +36,11 @@ fn at_least(count: usize, receiver: &Receiver) -> Vec<Delivery> {
 
 #[test]
 fn each_service_gets_its_own_body_after_its_wait_and_nobody_is_mentioned() {
-    let receivers = [(); 3].map(|()| Receiver::start(|before| if before == 0 { 429 } else { 200 }));
+    let receivers = [
+        service("/text", 3000, 1000),
+        service("/content", 2000, 400),
+        service(CARD_TEXT, 28_000, 250),
+    ];
     let formats = receivers.iter().zip(["Slack", "discord", "teams"]);
     let webhooks: String = formats
         .map(|(it, format)| {
@@ -37,10 +58,14 @@ fn each_service_gets_its_own_body_after_its_wait_and_nobody_is_mentioned() {
     stage.run(&["freeze", "web", "--for", "5m"]).ok();
 
     let [slack, discord, teams] = receivers.each_ref().map(|it| at_least(3, it));
-    let card = "/attachments/0/content/body/0/inlines/0/text";
-    for (all, place) in [(&slack, "/text"), (&discord, "/content"), (&teams, card)] {
+    for (all, place) in [
+        (&slack, "/text"),
+        (&discord, "/content"),
+        (&teams, CARD_TEXT),
+    ] {
         let text = |index: usize| all[index].body.pointer(place).unwrap().as_str().unwrap();
         assert_eq!(all[0].body, all[1].body);
+        assert!(all[1..].iter().all(|it| it.status == 200));
         assert!(all[1].at - all[0].at >= Duration::from_millis(500));
         assert!(text(1).contains("held back by max"), "{}", text(1));
         assert!(

@@ -190,7 +190,9 @@ impl<'a> Fleet<'a> {
             | Step::Unlabel
             | Step::UnpinFirewalls
             | Step::RestoreFirewalls
-            | Step::AskBusy => return None,
+            | Step::AskBusy
+            | Step::Probe
+            | Step::Measure => return None,
         })
     }
 

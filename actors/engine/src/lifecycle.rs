@@ -2,10 +2,10 @@
 
 use crate::rules::busy::IfBusy;
 use tidemark_events::Hook;
-use tidemark_events::{Mode, Power, RemoveCause, ServerInfo, Span, Step, Target, Time};
+use tidemark_events::{DrillStep, Power, RemoveCause, ServerInfo, Span, Step, Target, Time};
 
 use crate::rules::paid_hour::{DELETE_MARGIN, SHUTDOWN_LEAD, paid_until};
-use crate::rules::{brake, busy, hooks, labels, ownership, removal};
+use crate::rules::{brake, busy, drill, hooks, labels, ownership, removal};
 use crate::{Exit, Group, Life, Managed, Member};
 
 /// How long a server gets to stop by itself after its shutdown signal.
@@ -21,7 +21,7 @@ pub struct Due {
 
 /// What the log says is wanted for this server and not yet done.
 pub fn next_step(group: &Group, member: &Member, now: Time) -> Option<Due> {
-    if group.settings().mode == Mode::Observe {
+    if !group.may_act_on(member) {
         return None;
     }
     let managed = member.managed.as_ref()?;
@@ -38,6 +38,7 @@ pub fn next_step(group: &Group, member: &Member, now: Time) -> Option<Due> {
             exit,
         }
         .next_step(now)?,
+        _ if member.is_drill() => at_once(drill_step(group, member, managed, now)?),
         _ if is_being_handed_over(group) => at_once(hand_over(group, member, managed, now)?),
         _ => at_once(enter(group, member, managed, now)?),
     };
@@ -47,6 +48,18 @@ pub fn next_step(group: &Group, member: &Member, now: Time) -> Option<Due> {
         due.at = due.at.max(failure.retry_at);
     }
     Some(due)
+}
+
+/// A drill's server enters as any other, but joins only if it was told to.
+fn drill_step(group: &Group, member: &Member, managed: &Managed, now: Time) -> Option<Step> {
+    match drill::awaited(group, drill::of(group, member)?)? {
+        DrillStep::Create | DrillStep::Attach => enter(group, member, managed, now),
+        DrillStep::Boot if !managed.actions.is_empty() => Some(Step::FollowActions),
+        DrillStep::Boot => Some(Step::AwaitRunning),
+        DrillStep::Ready => Some(Step::Probe),
+        DrillStep::Metrics => Some(Step::Measure),
+        _ => None,
+    }
 }
 
 fn is_being_handed_over(group: &Group) -> bool {
@@ -131,7 +144,7 @@ pub(crate) fn may_go_on_leaving(group: &Group, member: &Member, now: Time) -> bo
     }
     // A server that was told to finish or to stop is of no more use, so nothing waits for it.
     let is_past_return = managed.drain_called || matches!(exit, Exit::Stopping { .. });
-    if is_past_return || cause == RemoveCause::Retired {
+    if is_past_return || matches!(cause, RemoveCause::Retired | RemoveCause::Drilled) {
         return true;
     }
     let is_braked = brake::is_on(group) && !brake::lets_through(group, member);

@@ -137,6 +137,11 @@ pub fn set_labels(id: u64, labels: &Labels) -> Call<Server> {
     )
 }
 
+/// No call tells a token's scope. Hetzner checks it before it looks a server up, and none has this id.
+pub fn write_to_nothing() -> Call<Server> {
+    set_labels(0, &Labels::new())
+}
+
 pub fn delete_server(id: u64) -> Call<Option<Action>> {
     Call::get(format!("/servers/{id}"), field!(action: Option<Action>)).writing(
         Method::DELETE,

@@ -168,6 +168,7 @@ fn conflicts(group: &Group, new: &Settings) -> Vec<Problem> {
     let mut problems = Vec::new();
     let moving = group
         .managed()
+        .filter(|member| !member.is_drill())
         .find(|member| member.is_on_its_way() || member.is_leaving());
     if let Some(member) = moving.filter(|_| new.mode == Mode::Observe && old.mode != Mode::Observe)
     {

@@ -164,6 +164,10 @@ impl BudgetActor {
         }
     }
 
+    pub fn heard_limits(&mut self) -> (Option<u32>, Option<u32>) {
+        (self.general.heard_limit, self.action.heard_limit)
+    }
+
     pub fn general_level(&mut self) -> super::PoolLevel {
         self.general.level
     }

@@ -178,6 +178,13 @@ impl Budget {
         self.ask(BudgetActor::general_level).await
     }
 
+    /// The hourly limits of the general and the action pool, where an answer has stated them.
+    pub async fn heard_limits(&self) -> (Option<u32>, Option<u32>) {
+        self.ask(BudgetActor::heard_limits)
+            .await
+            .unwrap_or_default()
+    }
+
     pub async fn status(&self) -> BudgetStatus {
         self.ask(BudgetActor::status).await.unwrap_or_default()
     }

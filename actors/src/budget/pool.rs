@@ -46,6 +46,7 @@ pub(super) struct Bucket {
     /// so the refill is not trusted until another answer shows it.
     pub low: bool,
     probed_in: Option<Minute>,
+    pub heard_limit: Option<u32>,
 }
 
 impl Bucket {
@@ -61,6 +62,7 @@ impl Bucket {
             in_flight: 0,
             low: paused,
             probed_in: None,
+            heard_limit: None,
         }
     }
 
@@ -110,6 +112,7 @@ impl Bucket {
         } else {
             self.refilled(now).saturating_sub(1)
         };
+        self.heard_limit = seen.map(|seen| seen.limit).or(self.heard_limit);
         let limit = seen.map_or(self.level.limit, |seen| seen.limit);
         let remaining = seen
             .filter(|_| !limited)

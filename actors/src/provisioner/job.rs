@@ -92,6 +92,8 @@ impl Job {
             Step::Claim => self.claim().await,
             Step::Disown => self.disown().await,
             Step::AskBusy => self.ask_busy().await,
+            Step::Probe => self.probe().await,
+            Step::Measure => self.measure().await,
             Step::Label => self.label().await,
             Step::Unlabel => self.unlabel().await,
             Step::UnpinFirewalls => self.unpin_firewalls().await,

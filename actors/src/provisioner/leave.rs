@@ -86,7 +86,9 @@ impl Job {
         let info = self.verify_ours().await?;
         let mut may_be_direct =
             self.look(|group, _| Some(group.settings().load_balancer.is_some()))?;
-        if self.look(|group, member| Some(!labels::of(group, member).is_empty()))? {
+        if self.look(|group, member| {
+            Some(member.is_drill() || !labels::of(group, member).is_empty())
+        })? {
             // No call takes it off, so the drain begins only when the load balancer shows it gone.
             let listed = self.as_target(&info).await?;
             if let Some(ListedTarget {

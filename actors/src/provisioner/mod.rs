@@ -3,6 +3,7 @@
 
 mod busy;
 mod create;
+mod drill;
 mod enter;
 mod firewalls;
 mod hooks;
@@ -68,6 +69,8 @@ impl Message for Wake {
 enum Task {
     Step(Step),
     Hook(Hook),
+    /// Recording that a drill's server is to go, or that the drill has ended.
+    Drill,
 }
 
 impl Task {
@@ -76,7 +79,7 @@ impl Task {
         let guard = Self::Step(Step::RestoreFirewalls);
         match (self, other) {
             (Self::Step(_), Self::Step(_)) => (self == guard) == (other == guard),
-            (Self::Hook(_), Self::Hook(_)) => true,
+            (Self::Hook(_), Self::Hook(_)) | (Self::Drill, Self::Drill) => true,
             _ => false,
         }
     }
@@ -166,6 +169,12 @@ impl ProvisionerActor {
                     .map(|due| (member.server(), Task::Step(due.step), due.at)),
             );
         }
+        if self.environment.is_for_a_drill {
+            tasks.retain(|(server, ..)| rules::names::is_of_a_drill(&server.name));
+        }
+        if rules::drill::next_event(group, now).is_some() {
+            tasks.push((ServerRef::default(), Task::Drill, now));
+        }
         tasks.retain(|(server, task, _)| !self.is_busy(server, *task));
         tasks
     }
@@ -189,6 +198,13 @@ impl ProvisionerActor {
         let (group, handle) = (self.group.clone(), self.handle.clone());
         let (environment, views) = (self.environment.clone(), self.views.clone());
         match task {
+            Task::Drill => async move {
+                let next = |group: &Group, now| {
+                    Ok::<_, ()>(Vec::from_iter(rules::drill::next_event(group, now)))
+                };
+                handle.propose(next).await.map(drop)
+            }
+            .boxed_local(),
             Task::Hook(hook) => HookJob {
                 group,
                 server,

@@ -7,8 +7,10 @@ mod check;
 mod completions;
 mod demo;
 mod diff;
+mod drill;
 mod events;
 mod explain;
+mod health;
 mod hosts;
 mod init;
 mod log;
@@ -93,6 +95,7 @@ enum Command {
     Demo(demo::Demo),
     Init(init::Init),
     Check(check::Check),
+    Drill(drill::Drill),
     Run(run::Run),
     Status(status::Status),
     Events(events::Events),
@@ -101,6 +104,7 @@ enum Command {
     Explain(explain::Explain),
     Replay(replay::Replay),
     Hosts(hosts::Hosts),
+    Health(health::Health),
     Set(set::Set),
     Diff(diff::Diff),
     Reload(reload::Reload),
@@ -124,6 +128,8 @@ impl Cli {
         match self.command {
             Command::Demo(it) => it.run(common),
             Command::Run(it) => it.run(common),
+            Command::Drill(it) => it.run(common),
+            Command::Health(it) => it.run(common),
             Command::Status(it) => it.run(common),
             Command::Events(it) => it.run(common),
             Command::Tail(it) => it.run(common),

@@ -24,7 +24,8 @@ pub struct Run {
 
 impl Run {
     pub(super) fn run(self, common: &Common) -> Result<()> {
-        let config = self.load(common)?;
+        let read = || Ok(load(common, &self.clock)?.with_webhooks()?);
+        let config = read()?;
         output::log_to_stderr("info");
         block_on(async {
             let transport = Arc::new(HttpTransport::new()?);
@@ -36,27 +37,27 @@ impl Run {
             let service = Service::start(config, environment).await?;
             end_on_panic();
             tracing::info!("listening on http://{}", service.address);
-            service.run(|_| self.load(common)).await
+            service.run(|_| read()).await
         })
     }
+}
 
-    fn load(&self, common: &Common) -> Result<Config> {
-        let config = Config::load(&common.config)?
-            .with_runnable_hooks()?
-            .with_sources()?
-            .with_webhooks()?;
-        let remote = config
-            .plan
-            .projects
-            .iter()
-            .find(|(_, project)| !is_loopback(&project.endpoint));
-        if let Some((name, project)) = remote.filter(|_| self.clock.are_given()) {
-            let endpoint = &project.endpoint;
-            let why = format!(
-                "--clock-speed needs every endpoint on loopback, but project {name} uses {endpoint}"
-            );
-            return Err(Misuse(format!("{why}; point it at `tidemark sim-cloud`")).into());
-        }
-        Ok(config)
+/// The file, with all that the actors need.
+pub(super) fn load(common: &Common, clock: &ClockFlags) -> Result<Config> {
+    let config = Config::load(&common.config)?
+        .with_runnable_hooks()?
+        .with_sources()?;
+    let remote = config
+        .plan
+        .projects
+        .iter()
+        .find(|(_, project)| !is_loopback(&project.endpoint));
+    if let Some((name, project)) = remote.filter(|_| clock.are_given()) {
+        let endpoint = &project.endpoint;
+        let why = format!(
+            "--clock-speed needs every endpoint on loopback, but project {name} uses {endpoint}"
+        );
+        return Err(Misuse(format!("{why}; point it at `tidemark sim-cloud`")).into());
     }
+    Ok(config)
 }

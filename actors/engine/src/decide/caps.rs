@@ -61,6 +61,21 @@ pub(super) fn grant(situation: &Situation<'_>, ask: &Ask, removed: &[Removal]) -
     grant
 }
 
+/// A drill's server is no capacity, so only the caps on money and on places bind it.
+pub(super) fn against_a_drill(situation: &Situation<'_>, attach: bool) -> Option<CapTest> {
+    let rooms = [
+        target_limit(situation).filter(|_| attach),
+        monthly_ceiling(situation),
+        max_servers(situation),
+        cost_guard(situation),
+    ];
+    let full = rooms.into_iter().flatten().find(|room| room.servers == 0)?;
+    Some(CapTest {
+        withheld: 1,
+        ..full.test
+    })
+}
+
 impl Grant {
     /// While Hetzner refuses every create, a rate cap with free slots only sets the size of the
     /// next try.

@@ -42,7 +42,9 @@ pub(super) fn plan(situation: &Situation<'_>) -> Healing {
     });
 
     let may_go = |member: &&Member| {
-        ownership::may_remove(group, member) && (!is_braked || brake::lets_through(group, member))
+        !member.is_drill()
+            && ownership::may_remove(group, member)
+            && (!is_braked || brake::lets_through(group, member))
     };
     let mut removals = Vec::new();
     let failed = group.managed().filter(|member| member.has_failed());

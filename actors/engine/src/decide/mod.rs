@@ -151,3 +151,14 @@ pub(crate) fn caps_on_order(
     tests.retain(|test| test.withheld > 0);
     tests
 }
+
+/// The cap that forbids a drill's server now.
+pub(crate) fn cap_on_drill(
+    group: &Group,
+    context: &ProjectContext,
+    minute: Minute,
+    attach: bool,
+) -> Option<CapTest> {
+    let situation = Situation::new(group, context, minute, schedule::scheduled(group, minute));
+    caps::against_a_drill(&situation, attach)
+}

@@ -123,11 +123,12 @@ fn load_stops(situation: &Situation<'_>, input: &Input<'_>) -> impl Iterator<Ite
     let has_no_new_figure = proposal
         .newest_figure
         .is_some_and(|newest| newest <= situation.last_change);
-    let is_settling = |member| {
-        matches!(
-            group.phase(member, situation.minute),
-            Phase::OnItsWay | Phase::Warming
-        )
+    let is_settling = |member: &Member| {
+        member.is_capacity()
+            && matches!(
+                group.phase(member, situation.minute),
+                Phase::OnItsWay | Phase::Warming
+            )
     };
     those_that_apply([
         (Stop::NoRule, by_rules && proposal.scale_in.is_empty()),

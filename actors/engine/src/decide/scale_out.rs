@@ -4,13 +4,13 @@ use crate::rules::spread::Spread;
 use std::cmp::Reverse;
 use tidemark_events::RemoveCause;
 
-use tidemark_events::{AddCause, CapTest, Event, Removal, ServerName, ServerRef, Stop, Verdict};
+use tidemark_events::{AddCause, CapTest, Event, Removal, ServerRef, Stop, Verdict};
 
 use super::Situation;
 use super::caps::{self, Ask, Grant};
 use super::policy::Proposal;
 use crate::rules::paid_hour::paid_until;
-use crate::rules::{removal, zero};
+use crate::rules::{names, removal, zero};
 use crate::{Group, Life, Member, count};
 
 pub(super) struct Input<'a> {
@@ -212,8 +212,7 @@ fn additions<'a>(
         });
     }
     let to_create = causes.skip(returning.len());
-    let names = fresh_names(group, to_create.clone().count());
-    for (name, cause) in names.into_iter().zip(to_create) {
+    for (cause, name) in to_create.zip(names::fresh(group)) {
         events.push(Event::ServerRequested {
             server: ServerRef { name, id: None },
             cause,
@@ -221,17 +220,4 @@ fn additions<'a>(
         });
     }
     events
-}
-
-/// Hetzner has no idempotency key, so a name that is never used twice serves as one.
-fn fresh_names(group: &Group, wanted: usize) -> Vec<ServerName> {
-    let stem = group.name().to_lowercase().replace(['_', '.'], "-");
-    let log = group.owner.log.get(..4).unwrap_or(&group.owner.log);
-    // Each member can be in the way of one name at most.
-    let numbers = (group.memory.last_number + 1..).take(wanted + group.members.len());
-    let names = numbers.map(|number| ServerName::from(format!("{stem}-{log}-{number}").as_str()));
-    names
-        .filter(|name| group.members.iter().all(|member| member.name != *name))
-        .take(wanted)
-        .collect()
 }

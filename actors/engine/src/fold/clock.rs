@@ -66,6 +66,12 @@ fn move_memory(group: &mut Group, step: ClockStep) {
 
 fn move_orders(group: &mut Group, step: ClockStep) {
     let orders = &mut group.orders;
+    if let Some(drill) = &mut orders.drill {
+        let steps = drill.steps.iter_mut().map(|it| &mut it.ended);
+        for time in steps.chain([&mut drill.began]).chain(&mut drill.ended) {
+            step.move_time(time);
+        }
+    }
     let hold = orders.hold.as_mut().map(|hold| &mut hold.until);
     let renewed = orders.renewed.as_mut().map(|(at, _)| at);
     for time in [hold, renewed, orders.frozen_until.as_mut()]

@@ -72,6 +72,7 @@ fn next_life(group: &Group, member: &Member, minute: Minute, is_new_minute: bool
     };
     match (member.life, health) {
         (Life::Leaving { .. }, _) => member.life,
+        _ if member.is_drill() => Life::JUST_REQUESTED,
         _ if group.has_finished(member) => Life::Finished,
         (Life::Healthy { .. }, Health::Healthy) => member.life,
         (_, Health::Healthy) => Life::Healthy { since: minute },

@@ -217,6 +217,7 @@ impl Managed {
                 return *slot = Some(StepFailure {
                     step: *step,
                     message: message.clone(),
+                    is_lasting: *lasting,
                     failures,
                     since,
                     retry_at,

@@ -2,6 +2,7 @@
 
 mod activity;
 mod clock;
+mod drill;
 mod health;
 mod hooks;
 mod member;
@@ -28,10 +29,12 @@ pub(crate) fn apply(group: &mut Group, commit: &Commit) {
     }
     for record in commit.records() {
         group.seq = record.seq;
+        drill::apply(group, record.event, record.at);
         placements::apply(group, record.event, record.at);
         hooks::apply(group, record.event, record.at);
         apply_event(group, record.event, record.at);
         orders::apply(group, record.event, record.at);
+        drill::follow_server(group, record.at);
     }
     group.history.settle();
 }

@@ -27,7 +27,9 @@ pub(super) fn apply(group: &mut Group, event: &Event, at: Time) {
 }
 
 fn take_order(group: &mut Group, order: &Order, by: &Requester, at: Time) {
-    group.memory.last_change = at.minute();
+    if !matches!(order, Order::Drill { .. } | Order::EndDrill) {
+        group.memory.last_change = at.minute();
+    }
     let orders = &mut group.orders;
     match *order {
         Order::Scale {
@@ -62,6 +64,7 @@ fn take_order(group: &mut Group, order: &Order, by: &Requester, at: Time) {
             });
         }
         Order::EndReplace => stop_renewal(group, Reason::Stopped),
+        Order::Drill { .. } | Order::EndDrill => {}
         Order::Adopt => group.memory.reversals.clear(),
         Order::Retire { keep } => {
             orders.hold = None;

@@ -7,7 +7,7 @@ use tidemark_events::{
 };
 
 use crate::rules::slots::Addition;
-use crate::rules::{cost, twin};
+use crate::rules::{cost, names, twin};
 use crate::state::memory::Spending;
 use crate::{Exit, Group, Life, Managed, Member};
 
@@ -53,7 +53,9 @@ pub(super) fn apply(group: &mut Group, event: &Event, at: Time) {
         Event::CreateRefused {
             server, refusal, ..
         } => abandon(group, server, *refusal),
-        Event::RemovalStarted { cause, .. } => note_removal(group, *cause, at),
+        Event::RemovalStarted { cause, .. } if *cause != RemoveCause::Drilled => {
+            note_removal(group, *cause, at)
+        }
         Event::ServerDeleted { server, .. } | Event::ServerDisowned { server } => {
             close(group, server, event, at)
         }
@@ -180,6 +182,9 @@ fn note_addition(
         by_policy,
         creation,
     });
+    if cause == AddCause::Drill {
+        return;
+    }
     memory.replacements_owed = memory.replacements_owed.saturating_sub(u32::from(!matches!(
         cause,
         AddCause::Renewal | AddCause::Turnover
@@ -259,11 +264,16 @@ fn close(group: &mut Group, server: &ServerRef, event: &Event, at: Time) {
 fn adopt(group: &mut Group, info: &ServerInfo, at: Time) {
     let known = take_member(group, &info.server());
     let member = known.unwrap_or_else(|| Member::new(info.name.clone(), Some(info.clone())));
+    let cause = if names::is_of_a_drill(&info.name) {
+        AddCause::Drill
+    } else {
+        AddCause::Adoption
+    };
     let managed = Managed {
         unclaimed: info.owner.as_ref() != Some(&group.owner),
         ever_attached: member.target != Target::None,
         adopted_with: info.firewalls.clone().unwrap_or_default(),
-        ..Managed::new(AddCause::Adoption, at)
+        ..Managed::new(cause, at)
     };
     group.members.push(Member {
         managed: Some(managed),

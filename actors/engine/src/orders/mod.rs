@@ -1,10 +1,13 @@
 //! Whether an operator's order can be given now, and what it would do.
 
+mod drill;
 mod plan;
 
 use crate::decide::caps_on_order;
+use crate::rules::drill::under_way;
 pub use plan::{OrderPlan, Terms};
 use std::ops::RangeInclusive;
+use tidemark_events::CapTest;
 use tidemark_events::Quantity;
 
 use tidemark_events::{
@@ -45,6 +48,10 @@ pub enum Command {
     Retire {
         keep: bool,
     },
+    Drill {
+        attach: bool,
+    },
+    EndDrill,
 }
 
 /// An order with what it is judged against.
@@ -81,6 +88,9 @@ pub enum OrderRefusal {
     Obstacle(ServerName, Obstacle),
     LeavingAlready(String),
     NotCreatedYet(String),
+    Drilling,
+    NoLoadBalancer,
+    Capped(Box<CapTest>),
 }
 
 /// `None` where there is nothing to do.
@@ -128,6 +138,9 @@ fn draft(group: &Group, request: Request<'_>) -> Result<Option<OrderPlan>, Order
         Command::EndReplace => plain(Order::EndReplace),
         Command::Adopt => adopt(group, now),
         Command::Retire { keep } => Some(retire(group, keep, now)?),
+        Command::Drill { attach } => drill::plan(group, attach, request)?,
+        Command::EndDrill if under_way(group).is_none() => None,
+        Command::EndDrill => plain(Order::EndDrill),
     })
 }
 
@@ -264,7 +277,9 @@ fn adopt(group: &Group, now: Time) -> Option<OrderPlan> {
 }
 
 fn retire(group: &Group, keep: bool, now: Time) -> Result<OrderPlan, OrderRefusal> {
-    let is_kept = |member: &Member| keep && member.info.is_some() && !member.is_leaving();
+    let is_kept = |member: &Member| {
+        keep && member.info.is_some() && !member.is_leaving() && !member.is_drill()
+    };
     let going: Vec<&Member> = group.managed().filter(|member| !is_kept(member)).collect();
     let mut plan = OrderPlan::of(Order::Retire { keep }, &going);
     plan.cuts_short = group.hold_in(now.minute()).map(|hold| hold.until);
@@ -299,6 +314,7 @@ fn staying<'a>(group: &'a Group, typed: &str) -> Result<&'a Member, OrderRefusal
         *member.name == *typed || member.id().is_some_and(|id| typed.parse() == Ok(id.0))
     };
     match group.members.iter().find(is_it) {
+        Some(member) if member.is_drill() => Err(OrderRefusal::Drilling),
         Some(member) if member.is_leaving() => Err(OrderRefusal::LeavingAlready(typed.into())),
         Some(member) if member.info.is_none() => Err(OrderRefusal::NotCreatedYet(typed.into())),
         Some(member) => Ok(member),

@@ -1,5 +1,6 @@
 //! Which servers have work, and how a removal waits for it.
 
+use super::drill;
 use tidemark_events::{Minute, RemoveCause, ServerInfo, Span, Time, Warning};
 
 use super::paid_hour::{SHUTDOWN_LEAD, paid_until};
@@ -17,7 +18,7 @@ const UNKNOWN_WARNED_AFTER: Span = Span::minutes(5);
 /// One that is off or has failed is not asked.
 pub fn is_asked(group: &Group, member: &Member) -> bool {
     let has_failed = match member.life {
-        Life::Leaving { cause, .. } => cause.is_failure(),
+        Life::Leaving { cause, .. } => cause.is_failure() || drill::never_got_ready(group, member),
         life => life == Life::Failed,
     };
     group.settings().busy.is_some()

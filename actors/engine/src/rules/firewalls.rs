@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tidemark_events::{Mode, ServerInfo, Span, Step, Time};
+use tidemark_events::{ServerInfo, Span, Step, Time};
 
 use crate::{Due, Group, Member};
 
@@ -54,7 +54,7 @@ pub fn missing(group: &Group, member: &Member, info: &ServerInfo) -> Vec<u64> {
 /// It runs beside the server's other steps, so that no wait and no failure of theirs delays it.
 pub fn next_step(group: &Group, member: &Member, now: Time) -> Option<Due> {
     let (managed, info) = (member.managed.as_ref()?, member.info.as_ref()?);
-    if group.settings().mode == Mode::Observe
+    if !group.may_act_on(member)
         || member.is_being_deleted()
         || missing(group, member, info).is_empty()
     {

@@ -1,6 +1,6 @@
 //! Which of the user's hooks is to run for a server, and when.
 
-use tidemark_events::{Hook, Mode, ServerRef, Span, Time};
+use tidemark_events::{Hook, ServerRef, Span, Time};
 
 use crate::lifecycle::may_go_on_leaving;
 use crate::state::hooks::HookRun;
@@ -27,7 +27,7 @@ pub fn due(group: &Group, now: Time) -> impl Iterator<Item = (ServerRef, &HookRu
 }
 
 fn is_due(group: &Group, member: &Member, run: &HookRun, now: Time) -> bool {
-    if group.settings().mode == Mode::Observe {
+    if !group.may_act_on(member) {
         return false;
     }
     // A run that a crash cut off is repeated, even where the server no longer waits for it.

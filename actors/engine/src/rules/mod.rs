@@ -4,9 +4,11 @@
 pub mod brake;
 pub mod busy;
 pub mod cost;
+pub mod drill;
 pub mod firewalls;
 pub mod hooks;
 pub mod labels;
+pub mod names;
 pub mod off_hours;
 pub mod overload;
 pub mod ownership;

@@ -1,6 +1,7 @@
 use super::hooks::Departed;
 use std::net::IpAddr;
 use std::sync::Arc;
+use tidemark_events::Mode;
 use tidemark_events::{Cap, Hook};
 
 use serde::{Deserialize, Serialize};
@@ -155,6 +156,11 @@ impl Group {
             .filter(|member| member.managed.is_some())
     }
 
+    /// In observe mode, only a drill makes write calls.
+    pub fn may_act_on(&self, member: &Member) -> bool {
+        self.settings().mode != Mode::Observe || member.is_drill()
+    }
+
     /// Every server, in whatever phase.
     pub fn servers(&self) -> u32 {
         count(self.members.iter())
@@ -210,6 +216,9 @@ impl Group {
 
     /// Whether it was made from another image or template than a new server would be.
     pub fn is_outdated(&self, member: &Member) -> bool {
+        if member.is_drill() {
+            return false;
+        }
         let (Some(today), Some(managed), Some(info)) =
             (&self.cloud.blueprint, &member.managed, &member.info)
         else {

@@ -135,6 +135,7 @@ pub struct Work {
 pub struct StepFailure {
     pub step: Step,
     pub message: String,
+    pub is_lasting: bool,
     pub failures: u32,
     pub since: Time,
     pub retry_at: Time,
@@ -234,10 +235,18 @@ impl Member {
 
     /// Whether it is part of the group's size.
     pub fn is_capacity(&self) -> bool {
-        !matches!(
-            self.life,
-            Life::Failed | Life::Finished | Life::Leaving { .. }
-        )
+        !self.is_drill()
+            && !matches!(
+                self.life,
+                Life::Failed | Life::Finished | Life::Leaving { .. }
+            )
+    }
+
+    /// A drill's server stays on its way until it leaves, so it never counts.
+    pub fn is_drill(&self) -> bool {
+        self.managed
+            .as_ref()
+            .is_some_and(|it| it.cause == AddCause::Drill)
     }
 
     pub fn is_on_its_way(&self) -> bool {

@@ -3,6 +3,7 @@
 pub mod activity;
 pub mod backoff;
 pub mod cloud;
+pub mod drill;
 pub mod episodes;
 pub mod group;
 pub mod history;

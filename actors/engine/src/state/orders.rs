@@ -1,5 +1,6 @@
 //! What an operator has told a group to do, and how far that has come.
 
+use super::drill::Drill;
 use serde::{Deserialize, Serialize};
 use tidemark_events::{Reason, Requester, ServerName, ServerRef, Time};
 
@@ -12,6 +13,8 @@ pub struct Orders {
     /// When the last renewal ended, and why if it failed.
     pub renewed: Option<(Time, Option<Reason>)>,
     pub retirement: Option<Retirement>,
+    /// The latest, kept after its end.
+    pub drill: Option<Drill>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,6 +1,8 @@
 //! A group as users see it. It is a projection of the log alone, as of the group's latest event.
 
 mod advice;
+mod assumptions;
+mod drill;
 mod in_force;
 mod missing_data;
 mod notes;
@@ -24,6 +26,8 @@ use tidemark_events::{
 };
 use utoipa::ToSchema;
 
+pub use assumptions::Assumption;
+pub use drill::{DrillView, StepView};
 pub use in_force::{proposed_in_force, settings_in_force};
 pub use missing_data::StaleMetric;
 pub use notes::Delay;
@@ -58,6 +62,8 @@ pub struct Overview {
     pub active_schedule: Option<ScheduleView>,
     pub next_schedule: Option<ScheduleView>,
     pub orders: Vec<OrderView>,
+    /// The latest.
+    pub drill: Option<DrillView>,
     pub servers: Vec<ServerView>,
     #[schema(value_type = Object)]
     pub settings: Map<String, Value>,
@@ -203,6 +209,7 @@ impl Overview {
             active_schedule: active_schedule.map(Into::into),
             next_schedule: schedule::next_run(group, minute).map(Into::into),
             orders: orders::of(group),
+            drill: DrillView::of(group),
             servers: group
                 .members
                 .iter()
@@ -268,6 +275,7 @@ impl Overview {
             notices.push((label, trouble.sentence()));
         }
         notices.extend(self.orders.iter().map(|it| ("Order", it.text.clone())));
+        notices.extend(self.drill.iter().map(|it| ("Drill", it.text.clone())));
         if let Some(why) = &self.scale_in_blocked {
             notices.push(("Blocked", format!("no scale-in, since {why}")));
         }

@@ -135,6 +135,7 @@ fn waiting_for(group: &Group, member: &Member) -> Option<String> {
 
 fn stage(member: &Member) -> Option<&'static str> {
     Some(match member.life {
+        Life::OnItsWay { .. } if member.is_drill() => "a drill's",
         Life::OnItsWay { .. } if member.info.is_none() => "requested",
         Life::OnItsWay { .. } if !member.is_running() => "booting",
         Life::OnItsWay { .. } => "not yet healthy",

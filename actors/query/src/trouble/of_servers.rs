@@ -6,7 +6,7 @@ use tidemark_engine::state::hooks::HookRun;
 use tidemark_engine::state::member::StepFailure;
 use tidemark_engine::{Group, Member, next_step};
 use tidemark_events::Span;
-use tidemark_events::{Mode, Time};
+use tidemark_events::Time;
 
 use super::{Found, Kind};
 use crate::words;
@@ -90,7 +90,7 @@ fn of_managed(group: &Group, member: &Member) -> Option<(Kind, Time, String)> {
         return Some(of_step(name, failure));
     }
     if let Some(obstacle) = ownership::obstacle(group, member)
-        && group.settings().mode != Mode::Observe
+        && group.may_act_on(member)
         && !managed.unclaimed
     {
         let text = format!("{name} {}", words::obstacle(obstacle));

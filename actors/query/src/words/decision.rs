@@ -326,6 +326,7 @@ pub(super) fn cause(cause: RemoveCause) -> &'static str {
         RemoveCause::NotReady => "it did not become healthy in time",
         RemoveCause::StartFailed => "it did not start",
         RemoveCause::Renewed => "its replacement is serving",
+        RemoveCause::Drilled => "its drill is over",
         RemoveCause::Retired => "the group is being retired",
         RemoveCause::OffHours => "the group is in its off hours",
         RemoveCause::Finished => "it has finished, and switched itself off",

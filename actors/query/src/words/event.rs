@@ -321,6 +321,19 @@ pub fn sentence(event: &Event) -> String {
                 servers.len() - idle - unknown
             )
         }
+        Event::DrillServerReady { server } => format!("{server} passes its ready probe"),
+        Event::DrillMeasured { server, measured } => format!(
+            "the metrics of {server} were read, {} late",
+            counted(measured.delay_minutes, "minute")
+        ),
+        Event::DrillInterrupted => "the drill was interrupted, so its server is deleted".into(),
+        Event::DrillEnded { failure: None } => "the drill has passed".into(),
+        Event::DrillEnded {
+            failure: Some(failure),
+        } => format!(
+            "the drill has ended, and {}",
+            super::drill::failure(failure)
+        ),
         Event::ScheduleEnded => "the schedule has ended".into(),
         Event::WebhookSkipped {
             webhook,
@@ -345,6 +358,7 @@ pub fn reason(reason: &Reason) -> String {
             server,
             waiting_for,
         } => format!("{server} was not healthy in time ({waiting_for})"),
+        Reason::Interrupted => "the process that ran it ended".into(),
         Reason::Stopped => "an order ended it".into(),
         Reason::NothingNewer(minute) => format!(
             "the source answers, but has nothing newer than {}",
@@ -416,6 +430,7 @@ fn purpose(cause: AddCause) -> &'static str {
         AddCause::Floor => "to reach the floor",
         AddCause::Healing => "in place of a lost server",
         AddCause::Renewal => "to replace an older server",
+        AddCause::Drill => "for a drill",
         AddCause::Adoption => "by adoption",
         AddCause::Turnover => "in place of one that has finished",
         AddCause::Work => "because it has work, or did not say",
@@ -427,6 +442,9 @@ fn order(order: &Order) -> String {
         Order::Scale { size, until, .. } => {
             format!("scale to {size}, held until {}", until.minute())
         }
+        Order::Drill { attach: false, .. } => "a drill".into(),
+        Order::Drill { attach: true, .. } => "a drill, on the load balancer".into(),
+        Order::EndDrill => "stop the drill".into(),
         Order::EndHold => "end the hold".into(),
         Order::Maintenance { server, on } => format!(
             "maintenance {} for {server}",

@@ -2,6 +2,7 @@
 
 mod caps;
 mod decision;
+pub mod drill;
 mod event;
 mod forecast;
 mod guards;

@@ -116,6 +116,8 @@ fn goal(group: &Group, plan: &OrderPlan) -> String {
         Order::Adopt if group.cloud.strangers.is_empty() => {
             "this log is the group's only controller, and removals go on".into()
         }
+        Order::Drill { server, attach } => super::drill::plan(group, server, *attach),
+        Order::EndDrill => "the drill stops, and its server is deleted".into(),
         Order::EndHold => "the hold ends now".into(),
         Order::Maintenance { server, on: true } => {
             format!("{server} is neither removed nor healed")
@@ -152,9 +154,11 @@ fn nothing_to_do(command: &Command) -> String {
         Command::Replace { .. } => "no managed server is outdated".into(),
         Command::EndReplace => "no server is being replaced".into(),
         Command::Adopt => "there is no server to adopt".into(),
-        Command::Scale { .. } | Command::Freeze { .. } | Command::Retire { .. } => {
-            "there is nothing to do".into()
-        }
+        Command::EndDrill => "no drill is under way".into(),
+        Command::Scale { .. }
+        | Command::Freeze { .. }
+        | Command::Retire { .. }
+        | Command::Drill { .. } => "there is nothing to do".into(),
     }
 }
 
@@ -185,9 +189,10 @@ fn refused(group: &Group, command: &Command, refusal: OrderRefusal) -> Refused {
             "the group's mode is {}; run `tidemark set {name} mode=live` first",
             settings.mode
         )),
-        OrderRefusal::NotReadYet => {
-            NotNow("the group's servers have not been read yet; try again in a minute".into())
-        }
+        OrderRefusal::NotReadYet => NotNow(match &group.cloud.inventory_error {
+            Some(cause) => format!("the group's servers cannot be read: {cause}"),
+            None => "the group's servers have not been read yet; try again in a minute".into(),
+        }),
         OrderRefusal::Retiring => NotNow("the group is being retired".into()),
         OrderRefusal::Renewing => NotNow(format!(
             "servers are being replaced; wait until that has ended, or run `tidemark replace \
@@ -214,14 +219,31 @@ fn refused(group: &Group, command: &Command, refusal: OrderRefusal) -> Refused {
         OrderRefusal::TooManyStay(servers) => NotNow(format!(
             "{servers} servers are your own, protected or in maintenance, and stay"
         )),
-        OrderRefusal::NoTemplate => {
-            NotNow("the template cannot be used at present; `tidemark status` says why".into())
+        OrderRefusal::NoTemplate => NotNow(no_template(group)),
+        OrderRefusal::Drilling => NotNow(format!(
+            "a drill is under way; wait for it, or run `tidemark drill {name} --end`"
+        )),
+        OrderRefusal::NoLoadBalancer => {
+            Invalid("the group has no load balancer to attach a server to".into())
         }
+        OrderRefusal::Capped(test) => NotNow(format!("{}; {}", cap_test(&test), lift(test.cap))),
         OrderRefusal::InMaintenance(server) => {
             NotNow(format!("{server} is in maintenance; end that first"))
         }
         OrderRefusal::Obstacle(server, why) => NotNow(format!("{server} {}", obstacle(why))),
         OrderRefusal::LeavingAlready(server) => NotNow(format!("{server} is leaving already")),
         OrderRefusal::NotCreatedYet(server) => NotNow(format!("{server} has not been created yet")),
+    }
+}
+
+fn no_template(group: &Group) -> String {
+    match (&group.settings().template, &*group.cloud.template_problems) {
+        (None, _) => format!(
+            "the group has no template; name the image of new servers in the file, or run \
+             `tidemark set {} template.image=NAME`",
+            group.name()
+        ),
+        (_, []) => "the template has not been looked up yet; try again in a minute".into(),
+        (_, problems) => format!("the template cannot be used: {}", list(problems, "and")),
     }
 }

@@ -39,6 +39,8 @@ pub fn is_noteworthy(event: &Event) -> bool {
         | Event::ServerStarted { .. }
         | Event::RemovalStarted { .. }
         | Event::DrainCalled { .. }
+        | Event::DrillServerReady { .. }
+        | Event::DrillMeasured { .. }
         | Event::ServerDetached { .. }
         | Event::ShutdownRequested { .. }
         | Event::FirewallsPinned { .. }
@@ -52,6 +54,7 @@ pub fn is_noteworthy(event: &Event) -> bool {
 pub fn is_trouble(event: &Event) -> bool {
     match event {
         Event::StrangersSeen { strangers } => !strangers.is_empty(),
+        Event::DrillEnded { failure } => failure.is_some(),
         Event::RenewalEnded { failure } => failure.is_some(),
         Event::HookEnded { outcome, .. } => *outcome != HookOutcome::Succeeded,
         Event::ServerCreated { spec, .. } => {

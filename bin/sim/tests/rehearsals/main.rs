@@ -7,6 +7,7 @@ mod budget;
 mod clocks;
 mod crashes;
 mod creating;
+mod drill;
 mod found;
 mod healing;
 mod history;

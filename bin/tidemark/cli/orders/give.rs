@@ -1,7 +1,7 @@
-use std::io::{self, IsTerminal};
+use crate::cli::shared::question::go_ahead;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::Value;
@@ -100,18 +100,7 @@ fn confirm(receipt: &Receipt) -> Result<()> {
         servers_by_name(&receipt.deletes),
         receipt.effect
     );
-    if !io::stdin().is_terminal() {
-        bail!(Misuse(format!(
-            "{warning}. There is no terminal to ask on; add --yes to go ahead"
-        )));
-    }
-    note!("{warning}. Go ahead? [y/N]");
-    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
-    ensure!(
-        matches!(&*answer.trim().to_lowercase(), "y" | "yes"),
-        "nothing was ordered"
-    );
-    Ok(())
+    go_ahead(&warning)
 }
 
 fn wait(group: &RunningGroup, order: &str) -> Result<()> {

@@ -1,5 +1,6 @@
 //! A group's last 30 days, fetched through the daemon if it runs, and directly otherwise.
 
+use super::place::Place;
 use std::mem::ManuallyDrop;
 use std::time::Duration;
 
@@ -12,8 +13,8 @@ use tidemark_actors::{Fetched, Step};
 use tidemark_backtest::report::Gathered;
 use tidemark_engine::{Group, State};
 use tidemark_events::{Minute, Time};
-use tidemark_query::recorded;
 use tidemark_query::words::no_such_group;
+use tidemark_query::{recorded, replay};
 
 use super::daemon::RunningGroup;
 use super::source::{self, Source};
@@ -25,28 +26,24 @@ const MOST_FAILURES_IN_A_ROW: u32 = 5;
 const PAUSE_FOR_BUDGET: Duration = Duration::from_secs(10);
 
 pub(in crate::cli) fn gather(name: &str, common: &Common) -> Result<(Group, Gathered)> {
-    common.needs_the_host(
-        "report` or `tune",
-        "the data folder, where the history is kept",
-    )?;
-    let config = Config::load(&common.config)?;
-    let (log, state) = survey::known(&config)?;
-    // The newest minute is provisional, and would be kept so.
-    let until = Time::from(Utc::now()).max(state.at).minute() - 1;
-    let (group, mut gathered) = match Source::running(&config)? {
-        Some(_) => {
-            let (group, running) = (
-                source::group(&state, name)?.clone(),
-                RunningGroup::named(name, common)?,
-            );
-            (
-                group,
-                fetch(state.at.minute() - 1, |step| {
-                    running.call(Method::POST, "/history", &json!(step))
-                })?,
-            )
+    let place = Place::of(common)?;
+    let (log, group, mut gathered) = match place.config() {
+        Some(config) if Source::running(config)?.is_none() => {
+            let config = Config::load(&common.config)?;
+            let (log, state) = survey::known(&config)?;
+            // The newest minute is provisional, and would be kept so.
+            let until = Time::from(Utc::now()).max(state.at).minute() - 1;
+            let (group, gathered) = directly(name, &config, &state, until)?;
+            (log, group, gathered)
         }
-        None => directly(name, &config, &state, until)?,
+        _ => {
+            let log = Source::at(&place)?.log;
+            let state = replay::state(&*log, None)?;
+            let group = source::group(&state, name)?.clone();
+            let running = RunningGroup::named(name, common)?;
+            let step = |step| running.call(Method::POST, "/history", &json!(step));
+            (Some(log), group, fetch(state.at.minute() - 1, step)?)
+        }
     };
     if let Some(log) = log {
         // Hetzner forgets a deleted server's readings, and the log does not.

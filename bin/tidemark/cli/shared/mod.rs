@@ -8,6 +8,7 @@ pub mod daemon;
 pub mod history;
 pub mod page;
 pub mod place;
+pub mod question;
 pub mod remote;
 pub mod source;
 pub mod survey;

@@ -33,15 +33,21 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|token| !token.is_empty())
 }
 
+/// Where this host's daemon listens.
+pub fn local_url(config: &Config) -> String {
+    let noted = std::fs::read_to_string(config.data_dir.join(ADDRESS_FILE)).ok();
+    let mut address: SocketAddr = noted
+        .and_then(|it| it.parse().ok())
+        .unwrap_or(config.listen);
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    format!("http://{address}")
+}
+
 impl Remote {
     pub fn on_this_host(config: &Config) -> Result<Self, Error> {
         let in_folder = |name| std::fs::read_to_string(config.data_dir.join(name)).ok();
-        let mut address: SocketAddr = in_folder(ADDRESS_FILE)
-            .and_then(|it| it.parse().ok())
-            .unwrap_or(config.listen);
-        if address.ip().is_unspecified() {
-            address.set_ip(Ipv4Addr::LOCALHOST.into());
-        }
         let token = variable(ADMIN_TOKEN_VARIABLE).or_else(|| in_folder(ADMIN_TOKEN_FILE));
         let token = token
             .or_else(|| variable(READ_TOKEN_VARIABLE))
@@ -53,7 +59,7 @@ impl Remote {
                 ))
             })?;
         let client = Client::builder().no_proxy().tls_built_in_root_certs(false);
-        Self::connect(client, &format!("http://{address}"), token, true)
+        Self::connect(client, &local_url(config), token, true)
     }
 
     pub fn at(url: &Url) -> Result<Self, Error> {

@@ -51,6 +51,7 @@ pub(super) fn routes(app: &mut web::ServiceConfig) {
         "/v1/groups/{name}/replace" POST orders::replace, DELETE orders::end_replace;
         "/v1/groups/{name}/adopt" POST orders::adopt;
         "/v1/groups/{name}/retire" POST orders::retire;
+        "/v1/groups/{name}/drill" POST orders::drill, DELETE orders::end_drill;
         "/v1/log" GET log::commits;
         "/v1/log/snapshot" GET log::snapshot;
     }

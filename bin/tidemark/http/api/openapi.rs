@@ -31,6 +31,8 @@ use crate::http::auth::Reader;
         orders::end_replace,
         orders::adopt,
         orders::retire,
+        orders::drill,
+        orders::end_drill,
         file::diff,
         file::reload,
         projects::list,

@@ -86,6 +86,14 @@ struct Retire {
     plan: Option<Terms>,
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Drill {
+    /// Put the server on the load balancer too.
+    #[serde(default)]
+    attach: bool,
+}
+
 /// Set the size, and hold it as the floor for a time
 #[utoipa::path(
     post,
@@ -265,6 +273,30 @@ pub async fn retire(
 ) -> Answer {
     let Retire { keep, plan } = body::json(payload).await?;
     give(by, admin, name, query, Command::Retire { keep }, plan).await
+}
+
+/// Buy one server, take it through its life and delete it. The group's `drill` has the report
+#[utoipa::path(post, path = "/v1/groups/{name}/drill", params(OrderQuery), request_body = Option<Drill>, responses((status = OK, body = Receipt)))]
+pub async fn drill(
+    by: Operator,
+    admin: Shared,
+    name: Name,
+    query: Query<OrderQuery>,
+    payload: Payload,
+) -> Answer {
+    let Drill { attach } = body::json(payload).await?;
+    give(by, admin, name, query, Command::Drill { attach }, None).await
+}
+
+/// Stop a drill, and delete its server
+#[utoipa::path(delete, path = "/v1/groups/{name}/drill", params(OrderQuery), responses((status = OK, body = Receipt)))]
+pub async fn end_drill(
+    by: Operator,
+    admin: Shared,
+    name: Name,
+    query: Query<OrderQuery>,
+) -> Answer {
+    give(by, admin, name, query, Command::EndDrill, None).await
 }
 
 async fn give(

@@ -1,5 +1,6 @@
 //! Each write that reached the cloud: was it ours to make, was it in the log, and was it drained?
 
+use super::drills::is_a_drills;
 use chrono::TimeDelta;
 use serde_json::Value;
 use tidemark_events::{Event, Mode};
@@ -52,7 +53,12 @@ pub(super) fn check(case: &Case<'_>) -> Verdict {
                 .settings(at)
                 .is_some_and(|it| it.mode != Mode::Observe)
         };
-        require(during.into_iter().any(acts), call.time, "observe", what)?;
+        require(
+            during.into_iter().any(acts) || is_a_drills(name),
+            call.time,
+            "observe",
+            what,
+        )?;
         let is_new = case.claims.last(call.time, |event| match event {
             Event::ServerRequested { server, .. } => (*server.name == *name).then_some(()),
             Event::ServerAdopted { info } => (*info.name == *name).then_some(()),

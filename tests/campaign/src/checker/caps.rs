@@ -1,5 +1,6 @@
 //! Each server that was added: did every cap leave room for it?
 
+use super::drills::is_a_drills;
 use chrono::TimeDelta;
 use tidemark_events::Order;
 use tidemark_events::{AddCause, Allowance, Event, Settings};
@@ -15,7 +16,9 @@ pub(super) fn check(case: &Case<'_>, cases: &[Case<'_>]) -> Verdict {
         match (event, settings) {
             (Event::SettingsChanged(change), _) => settings = Some(&change.settings),
             (Event::ServerRequested { cause, .. }, Some(settings)) => {
-                check_room(case, settings, *cause, at)?;
+                if *cause != AddCause::Drill {
+                    check_room(case, settings, *cause, at)?;
+                }
                 check_spending(case, cases, settings, at)?;
             }
             (Event::ServerTakenBack { cause, .. }, Some(settings)) if *cause != AddCause::Work => {
@@ -109,7 +112,7 @@ fn requested_at(case: &Case<'_>, at: Instant) -> usize {
 
 fn check_room(case: &Case<'_>, settings: &Settings, cause: AddCause, at: Instant) -> Verdict {
     let size = members(case, at)
-        .filter(|it| case.claims.leaving_since(&it.name, at).is_none())
+        .filter(|it| case.claims.leaving_since(&it.name, at).is_none() && !is_a_drills(&it.name))
         .count()
         + requested_at(case, at);
     let surge = case.claims.last(at, |event| match event {

@@ -9,6 +9,7 @@ mod claims;
 mod clock;
 mod convergence;
 mod decisions;
+mod drills;
 mod figures;
 mod firewalls;
 mod honesty;
@@ -193,6 +194,7 @@ pub(super) fn judge(all: &Evidence<'_>) -> Verdict {
             .and_then(|()| firewalls::check(case))
             .and_then(|()| hooks::check(case))
             .and_then(|()| jobs::check(case))
+            .and_then(|()| drills::check(case))
             .and_then(|()| spread::check(case))
             .and_then(|()| decisions::check(case))
             .and_then(|()| figures::check(case))

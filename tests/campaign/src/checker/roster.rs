@@ -4,6 +4,7 @@
 //! remove. Health comes from the cloud alone. Where a read may rest on either of two answers that
 //! differ, a server is `possibly` counted but not `surely`.
 
+use super::drills::is_a_drills;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use tidemark_events::{Hook, HookOutcome};
@@ -370,6 +371,7 @@ impl Tracker {
         for server in view.cloud.record().servers.values() {
             let id = server.id;
             if !server.name.starts_with(&view.place.site.name)
+                || (is_a_drills(&server.name) && !server.own)
                 || server.created > view.at
                 || self.leaving.contains(&id)
             {

@@ -82,7 +82,7 @@ fn patch(random: &mut Rng, place: &Place) -> Keys {
 
 fn command(random: &mut Rng, place: &Place, server: String) -> Command {
     let length = Span::minutes(random.u32(1..40));
-    match random.u8(..15) {
+    match random.u8(..18) {
         0..=2 => Command::Scale {
             size: place.ballast + random.u32(1..=8),
             hold: length,
@@ -103,6 +103,8 @@ fn command(random: &mut Rng, place: &Place, server: String) -> Command {
         },
         11 | 12 => Command::Adopt,
         13 => Command::EndReplace,
+        14 | 15 => Command::Drill { attach: false },
+        16 => Command::EndDrill,
         _ => Command::Retire {
             keep: random.bool(),
         },

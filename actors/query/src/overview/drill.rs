@@ -1,0 +1,92 @@
+//! A drill's report. It holds no secret and no address, so that it can be pasted anywhere.
+
+use serde::{Deserialize, Serialize};
+use tidemark_engine::Group;
+use tidemark_engine::rules::drill;
+use tidemark_engine::state::drill::Drill;
+use tidemark_events::{DrillFailure, DrillStep, ServerName, Time};
+use utoipa::ToSchema;
+
+use super::assumptions::{self, Assumption};
+use crate::words;
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct DrillView {
+    /// It has ended, and every step has passed.
+    pub ok: bool,
+    #[schema(value_type = String)]
+    pub server: ServerName,
+    #[schema(value_type = String)]
+    pub began: Time,
+    #[schema(value_type = Option<String>)]
+    pub ended: Option<Time>,
+    pub text: String,
+    pub steps: Vec<StepView>,
+    pub assumptions: Vec<Assumption>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct StepView {
+    #[schema(value_type = String)]
+    pub name: DrillStep,
+    pub ok: bool,
+    #[schema(value_type = String)]
+    pub ended: Time,
+    /// Since the step before it ended.
+    pub seconds: u32,
+    pub cause: Option<String>,
+    /// What to look at, if it failed.
+    pub setting: Option<String>,
+}
+
+impl DrillView {
+    pub fn of(group: &Group) -> Option<Self> {
+        let drill = group.orders.drill.as_ref()?;
+        Some(Self {
+            ok: drill.ended.is_some() && drill.failure().is_none(),
+            server: drill.server.clone(),
+            began: drill.began,
+            ended: drill.ended,
+            text: text(group, drill),
+            steps: steps(drill),
+            assumptions: assumptions::of(group, drill),
+        })
+    }
+}
+
+fn text(group: &Group, drill: &Drill) -> String {
+    let server = &drill.server;
+    match (drill.ended, drill.failure(), drill::awaited(group, drill)) {
+        (Some(ended), None, _) => format!("passed at {}", ended.minute()),
+        (Some(ended), Some(failure), _) => format!(
+            "ended at {}: {}",
+            ended.minute(),
+            words::drill::failure(&failure)
+        ),
+        (None, None, Some(step)) => format!("under way: {server} is at the {step} step"),
+        (None, ..) => format!("under way: {server} is leaving"),
+    }
+}
+
+fn steps(drill: &Drill) -> Vec<StepView> {
+    let (mut views, mut began) = (Vec::new(), drill.began);
+    for outcome in &drill.steps {
+        let failure = outcome.failure.clone().map(|cause| DrillFailure {
+            step: outcome.step,
+            cause,
+        });
+        views.push(StepView {
+            name: outcome.step,
+            ok: failure.is_none(),
+            ended: outcome.ended,
+            seconds: outcome.ended.since(began).0,
+            cause: outcome.failure.as_ref().map(words::reason),
+            setting: failure
+                .as_ref()
+                .and_then(words::drill::setting)
+                .map(Into::into),
+        });
+        began = outcome.ended;
+    }
+    views
+}

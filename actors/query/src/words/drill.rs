@@ -1,0 +1,80 @@
+//! What a drill will do, and what to look at when one of its steps fails.
+
+use tidemark_engine::Group;
+use tidemark_events::{DrillFailure, DrillStep, Event, Money, Reason, Refusal, ServerName};
+
+use super::reason;
+
+pub(super) fn plan(group: &Group, server: &ServerName, attach: bool) -> String {
+    let placement = group
+        .cloud
+        .blueprint
+        .as_ref()
+        .and_then(|it| it.placements.first());
+    let kind = placement.map(|it| format!(", a {it},")).unwrap_or_default();
+    let work = match (&group.settings().load_balancer, attach) {
+        (None, _) => {
+            "It may take real jobs, and leaves through the group's busy and drain settings"
+        }
+        (_, true) => "It joins the load balancer, and takes real traffic",
+        (_, false) => "It stays off the load balancer",
+    };
+    format!("the drill creates {server}{kind} takes it through its life, and deletes it. {work}")
+}
+
+/// `hourly` is for the first choice of type and location, with its IPv4 address.
+pub fn price(hourly: Option<(Money, &str)>) -> String {
+    match hourly {
+        Some((price, currency)) => {
+            format!("One server hour costs {} {currency}, net", price.exact())
+        }
+        None => "It costs one server hour, at a price that Hetzner did not give".into(),
+    }
+}
+
+pub fn failure(failure: &DrillFailure) -> String {
+    let text = format!(
+        "the {} step failed: {}",
+        failure.step,
+        reason(&failure.cause)
+    );
+    match setting(failure) {
+        Some(setting) => format!("{text}. Look at {setting}"),
+        None => text,
+    }
+}
+
+/// `None` where no setting is at fault.
+pub fn setting(failure: &DrillFailure) -> Option<&'static str> {
+    let refusal = match &failure.cause {
+        Reason::Stopped | Reason::Interrupted | Reason::Retiring => return None,
+        Reason::Event(event) => match **event {
+            Event::ServerDeleted { .. } => return None,
+            Event::CreateRefused { refusal, .. } => Some(refusal),
+            _ => None,
+        },
+        _ => None,
+    };
+    Some(match (failure.step, refusal) {
+        (DrillStep::Create, Some(Refusal::NoStock)) => {
+            "template.server_type, template.location and template.fallback"
+        }
+        (DrillStep::Create, Some(Refusal::Quota)) => "the project's limits, in the Hetzner Console",
+        (DrillStep::Create, _) => "template",
+        (DrillStep::BeforeCreate, _) => "hooks.before_create",
+        (DrillStep::Boot, _) => "template.image and readiness_deadline",
+        (DrillStep::BeforeServe, _) => "hooks.before_serve and readiness_deadline",
+        (DrillStep::Ready, _) => "ready, template.image and readiness_deadline",
+        (DrillStep::Attach, _) => {
+            "template.image, template.use_private_ip and the load balancer's health check"
+        }
+        (DrillStep::Metrics, _) => {
+            "the server's graphs in the Hetzner Console; `metrics` can name another source"
+        }
+        (DrillStep::BeforeRemove, _) => "hooks.before_remove and drain_window",
+        (DrillStep::Drain, _) => "drain and drain_window",
+        (DrillStep::Busy, _) => "busy and drain_window",
+        (DrillStep::AfterDelete, _) => "hooks.after_delete",
+        (DrillStep::Shutdown | DrillStep::Delete, _) => return None,
+    })
+}

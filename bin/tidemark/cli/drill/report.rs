@@ -1,0 +1,60 @@
+use tidemark_events::Span;
+use tidemark_query::overview::{Assumption, DrillView, StepView};
+
+use crate::cli::output::table;
+
+pub(super) fn text(group: &str, drill: &DrillView) -> String {
+    let version = env!("CARGO_PKG_VERSION");
+    let verdict = if drill.ok { "passed" } else { "failed" };
+    let mut text = format!(
+        "The drill of {group} has {verdict} ({}, from {}, Tidemark {version})\n\n",
+        drill.server, drill.began
+    );
+    text += &table(
+        &["STEP", "TOOK", "OUTCOME"],
+        drill.steps.iter().map(|it| {
+            [
+                it.name.to_string(),
+                Span(it.seconds).to_string(),
+                outcome(it),
+            ]
+        }),
+    );
+    if !drill.assumptions.is_empty() {
+        text += "\n";
+        text += &table(
+            &["ABOUT", "MEASURED", "ASSUMED", ""],
+            drill.assumptions.iter().map(assumption),
+        );
+    }
+    text
+}
+
+pub(super) fn progress(step: &StepView) -> String {
+    format!(
+        "{}: {}, after {}",
+        step.name,
+        if step.ok { "ok" } else { "failed" },
+        Span(step.seconds)
+    )
+}
+
+fn outcome(step: &StepView) -> String {
+    step.cause
+        .as_ref()
+        .map_or("ok".into(), |cause| format!("failed: {cause}"))
+}
+
+fn assumption(it: &Assumption) -> [String; 4] {
+    let mark = if it.holds == Some(false) {
+        "differs"
+    } else {
+        ""
+    };
+    [
+        it.name.clone(),
+        it.measured.clone(),
+        it.assumed.clone(),
+        mark.into(),
+    ]
+}
