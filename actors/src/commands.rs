@@ -45,6 +45,10 @@ impl From<Refused> for Declined {
 }
 
 impl Commands {
+    pub fn is_for_a_drill(&self) -> bool {
+        self.environment.is_for_a_drill
+    }
+
     pub fn now(&self) -> tidemark_events::Time {
         self.environment.clock.now()
     }

@@ -148,6 +148,12 @@ impl Service {
         })
     }
 
+    /// For a service that never ran as the daemon. Its port is of no use to a later command.
+    pub fn abandon(self) {
+        self.daemon.kill_hooks();
+        let _ = std::fs::remove_file(self.config.data_dir.join(ADDRESS_FILE));
+    }
+
     async fn reload(&self, config: Result<Config>) -> Result<()> {
         let outcome = self.follow(config).await;
         match &outcome {

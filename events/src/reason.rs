@@ -30,4 +30,6 @@ pub enum Reason {
     NotRead,
     /// The process that was doing it ended.
     Interrupted,
+    /// It was not running at the readiness deadline.
+    NotRunning(ServerName),
 }

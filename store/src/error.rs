@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("the data folder {} is in use by another Tidemark; stop that one, or choose another \
+    #[error("the data folder {} is in use by another Tidemark, a daemon or a drill; stop that one, or choose another \
          data_dir", .0.display())]
     InUse(PathBuf),
     #[error(

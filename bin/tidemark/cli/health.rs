@@ -23,11 +23,10 @@ impl Health {
             Place::Url(url) => url.as_str().trim_end_matches('/').into(),
         };
         let client = Client::builder().no_proxy().timeout(TIMEOUT).build()?;
-        let answer = client
-            .get(format!("{url}/readyz"))
-            .send()
-            .map_err(reqwest::Error::without_url);
-        let answer = answer.with_context(|| format!("no daemon answers at {url}"))?;
+        let answer = client.get(format!("{url}/readyz")).send();
+        let answer = answer
+            .ok()
+            .with_context(|| format!("no daemon answers at {url}; start it with `tidemark run`"))?;
         let status = answer.status();
         let problem: Value = answer.json().unwrap_or_default();
         ensure!(

@@ -51,7 +51,10 @@ impl Hosts {
 
     /// A leaving server that can be taken back would otherwise return with the old code.
     fn host(&self, group: &Group, member: &Member) -> Option<Host> {
-        if !member.is_running() || (member.is_leaving() && !removal::may_take_back(group, member)) {
+        if !member.is_running()
+            || member.is_drill()
+            || (member.is_leaving() && !removal::may_take_back(group, member))
+        {
             return None;
         }
         let server = ServerView::of(group, member);

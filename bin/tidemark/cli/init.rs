@@ -198,7 +198,10 @@ fn template(group: &Group, balancer: &Balancer, firewall_selectors: &[String]) -
     needed.retain(|key, _| !key.starts_with("hetzner.cloud/"));
     let locations: BTreeSet<&str> = own().map(|it| &*it.location).collect();
     if needed.is_empty() && locations.len() < 2 {
-        return format!("# template = {{ {snapshot} }}  # the newest snapshot with that label\n");
+        return format!(
+            "# [groups.{name}.template]  # needed for a drill, and to go live\n\
+             # image = \"debian-13\"  # or your snapshot's id; or {snapshot}, the newest with that label\n"
+        );
     }
 
     let mut text = format!("\n[groups.{name}.template]\n");

@@ -107,6 +107,6 @@ pub(crate) fn why_not(drill: &Drill, member: &Member) -> Reason {
             waiting_for,
         },
         None if member.is_running() => Reason::NotReady(server),
-        None => Reason::StartFailed(server),
+        None => Reason::NotRunning(server),
     }
 }

@@ -57,7 +57,7 @@ fn of_the_server(group: &Group, drill: &Drill) -> Vec<Assumption> {
     let price = info.price.map(|it| {
         let hours = it.monthly.to_f64() / it.hourly.to_f64();
         let text = format!(
-            "{} {currency} an hour, capped at {hours:.0} hours",
+            "{} {currency} an hour without IPv4, capped at {hours:.0} hours",
             it.hourly.exact()
         );
         (
@@ -68,7 +68,7 @@ fn of_the_server(group: &Group, drill: &Drill) -> Vec<Assumption> {
     let has_stopped = drill.has_passed(DrillStep::Shutdown) && info.power == Power::Off;
     let mut rows = vec![
         row(
-            "boot time",
+            "time until ready",
             format!("under readiness_deadline, {deadline}"),
             boot.map(|time| (time.to_string(), time < deadline)),
         ),

@@ -26,13 +26,19 @@ pub(super) fn plan(group: &Group, server: &ServerName, attach: bool) -> String {
 pub fn price(hourly: Option<(Money, &str)>) -> String {
     match hourly {
         Some((price, currency)) => {
-            format!("One server hour costs {} {currency}, net", price.exact())
+            format!(
+                "One server hour costs {} {currency}, net, with any IPv4 address",
+                price.exact()
+            )
         }
         None => "It costs one server hour, at a price that Hetzner did not give".into(),
     }
 }
 
 pub fn failure(failure: &DrillFailure) -> String {
+    if failure.cause == Reason::Stopped {
+        return format!("it was stopped at the {} step", failure.step);
+    }
     let text = format!(
         "the {} step failed: {}",
         failure.step,

@@ -359,6 +359,9 @@ pub fn reason(reason: &Reason) -> String {
             waiting_for,
         } => format!("{server} was not healthy in time ({waiting_for})"),
         Reason::Interrupted => "the process that ran it ended".into(),
+        Reason::NotRunning(server) => {
+            format!("{server} was not running when readiness_deadline ran out")
+        }
         Reason::Stopped => "an order ended it".into(),
         Reason::NothingNewer(minute) => format!(
             "the source answers, but has nothing newer than {}",

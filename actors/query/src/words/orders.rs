@@ -239,8 +239,8 @@ fn refused(group: &Group, command: &Command, refusal: OrderRefusal) -> Refused {
 fn no_template(group: &Group) -> String {
     match (&group.settings().template, &*group.cloud.template_problems) {
         (None, _) => format!(
-            "the group has no template; name the image of new servers in the file, or run \
-             `tidemark set {} template.image=NAME`",
+            "the group has no template; in the file, name the image of new servers: \
+             [groups.{}.template] with image = \"debian-13\", or your snapshot's id",
             group.name()
         ),
         (_, []) => "the template has not been looked up yet; try again in a minute".into(),

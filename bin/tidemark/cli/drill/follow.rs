@@ -80,21 +80,21 @@ impl Follower {
                 "An earlier drill has not ended. Waiting until {} is gone.",
                 earlier.server
             );
-            self.await_end()?;
+            self.await_end(|_| Vec::new())?;
         }
         if self.only_ends {
             return Ok(None);
         }
         if !self.is_confirmed {
             let plan = self.order(Method::POST, "?dry_run=true")?.effect;
-            go_ahead(&format!("If you agree, {plan}"))?;
+            go_ahead(&format!("Nothing is bought yet: {plan}"))?;
         }
         self.interrupt.may_have_bought.store(true, Ordering::SeqCst);
         let receipt = self.order(Method::POST, "")?;
         if self.is_confirmed {
             note!("Now {}.", receipt.effect);
         }
-        self.await_end().map(Some)
+        self.await_end(progress).map(Some)
     }
 
     fn order(&self, method: Method, query: &str) -> Result<Receipt> {
@@ -109,7 +109,7 @@ impl Follower {
         self.group.call(Method::GET, "", &Value::Null)
     }
 
-    fn await_end(&self) -> Result<DrillView> {
+    fn await_end(&self, progress: fn(&Status) -> Vec<String>) -> Result<DrillView> {
         let (mut last_seen, mut shown, mut is_stopped) = (Instant::now(), Vec::new(), false);
         loop {
             if !is_stopped && self.interrupt.is_raised.load(Ordering::SeqCst) {
@@ -118,10 +118,7 @@ impl Follower {
             match self.status() {
                 Ok(status) => {
                     for line in progress(&status) {
-                        if !shown.contains(&line) {
-                            note!("{line}");
-                            shown.push(line);
-                        }
+                        show(line, &mut shown);
                     }
                     if let Some(drill) = status.drill.filter(|it| it.ended.is_some()) {
                         return Ok(drill);
@@ -131,10 +128,17 @@ impl Follower {
                 Err(error) if last_seen.elapsed() > PATIENCE => {
                     return Err(error.context("the drill cannot be followed; the next `run` or `drill` deletes its server"));
                 }
-                Err(_) => {}
+                Err(error) => show(format!("  waiting for the daemon: {error}"), &mut shown),
             }
             std::thread::sleep(BETWEEN_LOOKS);
         }
+    }
+}
+
+fn show(line: String, shown: &mut Vec<String>) {
+    if !shown.contains(&line) {
+        note!("{line}");
+        shown.push(line);
     }
 }
 

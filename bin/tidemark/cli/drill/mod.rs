@@ -60,7 +60,7 @@ impl Drill {
             };
             let outcome = follow(follower, service.as_mut()).await;
             if let Some(service) = service {
-                service.daemon.kill_hooks();
+                service.abandon();
             }
             outcome
         });

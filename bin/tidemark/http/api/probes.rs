@@ -15,6 +15,12 @@ pub async fn healthz() -> &'static str {
 /// Every group has been read recently enough to decide on, and has had a decision in the last 3 minutes
 #[utoipa::path(get, path = "/readyz", security(()), responses((status = OK, body = String)))]
 pub async fn readyz(admin: Shared) -> Answer {
+    if admin.commands.is_for_a_drill() {
+        return Err(Refusal::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "only a drill is running, and no daemon",
+        ));
+    }
     let (views, minute) = (&admin.views, admin.commands.now().minute());
     let fault = |group: &Group| {
         group.config.file_keys.as_ref()?;
