@@ -2,8 +2,8 @@
 
 use std::fmt::Display;
 
-use tidemark_backtest::Figures;
 use tidemark_backtest::outlook::{Outlook, Preview, Range};
+use tidemark_backtest::{Figures, Score};
 
 pub struct Comparison {
     pub columns: Vec<String>,
@@ -60,10 +60,11 @@ pub fn overloaded(it: &Figures) -> String {
     )
 }
 
-pub fn figures(it: &Figures) -> Column {
+pub fn figures(Score { figures: it, bill }: &Score) -> Column {
     vec![
         ("Minutes", it.minutes.to_string()),
         ("Billed hours", it.billed_hours.to_string()),
+        ("Bill, in hours, at monthly prices", format!("{bill:.0}")),
         ("Overloaded minutes", overloaded(it)),
         ("Peak size", it.peak_size.to_string()),
         ("Usual size", it.usual_size.to_string()),

@@ -3,6 +3,7 @@
 mod cli;
 mod comparison;
 mod config;
+mod cost_csv;
 mod difference;
 mod host_zones;
 mod housekeeping;

@@ -157,6 +157,11 @@ pub struct Removal {
     /// Its location, where it was chosen because the group has most servers there.
     #[serde(default)]
     pub fullest: Option<String>,
+    /// How many of the oldest servers go last, for the monthly price, and whether it is one of them.
+    #[serde(default)]
+    pub spared: u32,
+    #[serde(default)]
+    pub is_old: bool,
 }
 
 /// What kept a decision from growing or from shrinking the group.
@@ -191,6 +196,8 @@ pub enum Stop {
     Asleep,
     /// No server that may go is idle.
     Busy,
+    /// The servers whose hour is ending are old, and stay for the monthly price.
+    MonthlyPrice,
 }
 
 /// Why a minute has no decision.

@@ -34,6 +34,20 @@ impl Money {
         self.0.normalize()
     }
 
+    pub fn whole(units: u32) -> Self {
+        Self(units.into())
+    }
+
+    /// Nothing, if `other` is more.
+    pub fn minus(self, other: Self) -> Self {
+        Self(
+            self.0
+                .saturating_sub(other.0)
+                .max(Decimal::ZERO)
+                .normalize(),
+        )
+    }
+
     pub fn plus(self, other: Self) -> Self {
         Self(self.0.saturating_add(other.0).normalize())
     }

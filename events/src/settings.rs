@@ -64,6 +64,18 @@ impl Settings {
         }
     }
 
+    /// What `auto` sizes the group for. `None` under any other policy.
+    pub fn auto_metric(&self) -> Option<&Metric> {
+        self.auto
+            .and(self.scale_out.first())
+            .map(|rule| &rule.metric)
+    }
+
+    /// Whether the preset chooses the metrics, rather than the user.
+    pub fn has_its_presets_rules(&self) -> bool {
+        self.preset.is_ready_made() || self.auto_metric() == Some(&Metric::Cpu)
+    }
+
     /// The fewest servers that `min` and the off hours ever allow.
     pub fn least_size(&self) -> u32 {
         let ceilings = self.schedules.iter().filter_map(|it| it.max);
@@ -84,7 +96,7 @@ pub enum Busy {
     },
 }
 
-/// Both in percent: the CPU to stay under, and the share of minutes that may exceed it.
+/// The figure per server to stay under, and the percentage of minutes that may exceed it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Auto {
     pub limit: Amount,
@@ -121,11 +133,6 @@ impl Preset {
     /// Whether the preset's own thresholds are in force.
     pub fn is_ready_made(self) -> bool {
         matches!(self, Self::Balanced | Self::Conservative | Self::Aggressive)
-    }
-
-    /// Whether the preset chooses the metrics, rather than the user.
-    pub fn brings_its_rules(self) -> bool {
-        self.is_ready_made() || self == Self::Auto
     }
 }
 

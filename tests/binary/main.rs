@@ -5,6 +5,7 @@ mod api;
 mod bad_input;
 mod clocks;
 mod container;
+mod cost;
 mod dashboard;
 mod demo;
 mod drill;

@@ -107,3 +107,8 @@ fn the_page_on_leaving_ends_in_observe_mode() {
         "observe"
     );
 }
+
+#[test]
+fn the_page_on_cost_writes_a_bill() {
+    assert!(follow("cost.md").read("bill.csv").contains("EUR"));
+}

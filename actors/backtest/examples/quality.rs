@@ -4,7 +4,7 @@ use std::error::Error;
 use std::path::PathBuf;
 
 use clap::Parser;
-use tidemark_backtest::Figures;
+use tidemark_backtest::Score;
 use tidemark_backtest::baselines::Quality;
 use tidemark_backtest::trace::{Hints, Trace};
 
@@ -12,24 +12,17 @@ use tidemark_backtest::trace::{Hints, Trace};
 struct Arguments {
     /// Every CSV file in it is a trace
     folder: PathBuf,
-    /// A cheaper baseline that was found elsewhere, to divide by instead
-    #[arg(long, value_name = "TRACE=HOURS", value_parser = hours_of_trace)]
-    cheapest: Vec<(String, u32)>,
+    #[arg(long, default_value = "2")]
+    boot_minutes: u32,
     /// Also draw the scores, as SVG
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
 }
 
-fn hours_of_trace(text: &str) -> Result<(String, u32), &'static str> {
-    text.split_once('=')
-        .and_then(|(trace, hours)| Some((trace.into(), hours.parse().ok()?)))
-        .ok_or("use TRACE=HOURS")
-}
-
 fn main() -> Result<(), Box<dyn Error>> {
     let Arguments {
         folder,
-        cheapest,
+        boot_minutes,
         chart,
     } = Arguments::parse();
     let mut paths: Vec<PathBuf> = std::fs::read_dir(folder)?
@@ -45,28 +38,28 @@ fn main() -> Result<(), Box<dyn Error>> {
         return Err("the folder has no CSV file".into());
     }
     println!(
-        "| Trace | Fixed | HPA model | Nomad model | `target` | `balanced` (overloaded) | `auto` \
+        "| Trace | Fixed | HPA model | Nomad model | `balanced` (overloaded) | `auto` \
          (overloaded) | Score |"
     );
-    println!("|---|---|---|---|---|---|---|---|");
+    println!("|---|---|---|---|---|---|---|");
     let (mut scores, mut overloaded) = (Vec::new(), 0.0);
     for path in &paths {
-        let quality = Quality::of(&Trace::read(path, &Hints::default())?)
-            .ok_or("the settings are not valid")?;
-        let peers = quality
-            .peers
-            .map(|(_, hours)| hours.map_or("none".into(), |hours| hours.to_string()))
+        let quality = Quality::of(&Trace::read(path, &Hints::default())?, boot_minutes)
+            .ok_or("a trace needs more than a day")?;
+        let peers = [Some(quality.fixed), quality.hpa, quality.nomad];
+        let peers = peers
+            .map(|it| it.map_or("none".into(), |bill| format!("{bill:.0}")))
             .join(" | ");
-        let shown = |it: Figures| format!("{} ({:.2}%)", it.billed_hours, it.overloaded_percent());
+        let shown = |it: Score| format!("{:.0} ({:.2}%)", it.bill, it.figures.overloaded_percent());
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
-        let score = quality.score(cheapest.iter().find(|it| it.0 == name).map(|it| it.1));
+        let score = quality.score();
         println!(
             "| {name} | {peers} | {} | {} | {:.2} |",
             shown(quality.balanced),
             shown(quality.auto),
             score
         );
-        overloaded += quality.auto.overloaded_percent();
+        overloaded += quality.auto.figures.overloaded_percent();
         scores.push((name.into_owned(), score));
     }
     let (traces, logarithms) = (
@@ -95,7 +88,7 @@ fn bars(scores: &[(String, f64)]) -> String {
     );
     format!(
         "<svg xmlns='http://www.w3.org/2000/svg' width='620' height='{height}' font-family='sans-serif' font-size='13'>\n\
-         <rect width='620' height='{height}' fill='#fff'/><text x='130' y='24'>Hours billed under auto</text>\n{bars}\
-         <path d='M530 30V{height}' stroke='#b45f06'/><text x='530' y='24' text-anchor='middle'>cheapest baseline</text></svg>\n"
+         <rect width='620' height='{height}' fill='#fff'/><text x='130' y='24'>The bill under auto</text>\n{bars}\
+         <path d='M530 30V{height}' stroke='#b45f06'/><text x='530' y='24' text-anchor='middle'>cheapest peer</text></svg>\n"
     )
 }

@@ -1,6 +1,8 @@
 //! What a run did in each minute, and what that adds up to.
 
+use crate::bill::{self, Lifetime};
 use serde::Serialize;
+use std::ops::Range;
 use tidemark_events::Minute;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -8,6 +10,8 @@ pub struct Run {
     pub start: Minute,
     pub rows: Vec<Row>,
     /// Own servers included.
+    pub servers: Vec<Lifetime>,
+    /// Of those servers, at the model's prices.
     pub cost: f64,
 }
 
@@ -68,14 +72,27 @@ impl Figures {
     }
 }
 
+/// A stretch of a run, and what it cost.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Score {
+    #[serde(flatten)]
+    pub figures: Figures,
+    /// In hours' worth, with each server capped at the monthly price.
+    pub bill: f64,
+}
+
 impl Run {
+    pub fn score(&self, minutes: Range<usize>) -> Score {
+        let bill = bill::of(&self.servers, &[bill::an_hours_worth()], minutes.clone());
+        Score {
+            figures: Figures::of(&self.rows[minutes]),
+            bill: crate::outlook::cents(bill),
+        }
+    }
+
     /// Without the first day, unless there is no other.
-    pub fn scored(&self) -> Figures {
-        Figures::of(
-            self.rows
-                .get(super::SETTLING_MINUTES..)
-                .filter(|rows| !rows.is_empty())
-                .unwrap_or(&self.rows),
-        )
+    pub fn scored(&self) -> Score {
+        let settling = Some(super::SETTLING_MINUTES).filter(|it| *it < self.rows.len());
+        self.score(settling.unwrap_or(0)..self.rows.len())
     }
 }

@@ -1,5 +1,6 @@
 //! A cloud in which nothing fails. It answers the engine's steps with the events of their success.
 
+use crate::bill::Lifetime;
 use std::sync::Arc;
 
 use tidemark_engine::{Group, Life, Member, ProjectContext, decide, next_step};
@@ -17,8 +18,8 @@ pub(super) struct Fleet<'a> {
     /// Reused, since most of a minute's time would otherwise go into making commits.
     commit: Commit,
     last_id: u64,
-    /// The minutes that each deleted server existed.
-    ended: Vec<usize>,
+    start: Minute,
+    ended: Vec<Lifetime>,
 }
 
 impl<'a> Fleet<'a> {
@@ -65,6 +66,7 @@ impl<'a> Fleet<'a> {
             context,
             commit,
             last_id: 0,
+            start: workload.start,
             ended,
         };
 
@@ -174,8 +176,11 @@ impl<'a> Fleet<'a> {
             Step::Release => Event::ServerReleased { server },
             Step::Shutdown => Event::ShutdownSent { server },
             Step::Delete => {
-                self.ended
-                    .extend(self.group.member(&server).map(|it| age(it, now.minute())));
+                let gone = self
+                    .group
+                    .member(&server)
+                    .and_then(|it| self.lifetime(it, Some(now)));
+                self.ended.extend(gone);
                 Event::ServerDeleted {
                     server,
                     by_tidemark: true,
@@ -238,22 +243,25 @@ impl<'a> Fleet<'a> {
         changes
     }
 
-    /// The minutes that each server has existed for.
-    pub fn lives(&self, end: Minute) -> impl Iterator<Item = usize> {
-        self.ended.iter().copied().chain(
-            self.group
-                .members
-                .iter()
-                .map(move |member| age(member, end)),
-        )
+    /// Every server that the run has had, oldest first.
+    pub fn lifetimes(&self) -> Vec<Lifetime> {
+        let living = self
+            .group
+            .members
+            .iter()
+            .filter_map(|it| self.lifetime(it, None));
+        let mut all: Vec<Lifetime> = self.ended.iter().copied().chain(living).collect();
+        all.sort_by_key(|it| it.created);
+        all
     }
-}
 
-fn age(member: &Member, now: Minute) -> usize {
-    member
-        .info
-        .as_ref()
-        .map_or(0, |info| (now.0 - info.created.minute().0) as usize)
+    fn lifetime(&self, member: &Member, deleted: Option<Time>) -> Option<Lifetime> {
+        let index = |time: Time| time.since(self.start.start()).whole_minutes() as usize;
+        Some(Lifetime {
+            created: index(member.info.as_ref()?.created),
+            deleted: deleted.map(index),
+        })
+    }
 }
 
 fn setup_events(model: &Model) -> Vec<Event> {

@@ -1,6 +1,8 @@
 //! The real engine in one synchronous loop over past load, and all that is computed with it.
 
 pub mod baselines;
+pub mod bill;
+pub mod constant;
 mod figures;
 mod fleet;
 mod model;
@@ -11,6 +13,6 @@ pub mod trace;
 pub mod tune;
 mod workload;
 
-pub use figures::{Figures, Row, Run};
+pub use figures::{Figures, Row, Run, Score};
 pub use model::{Model, SETTLING_MINUTES, USUAL_BOOT_MINUTES};
 pub use workload::Workload;

@@ -1,5 +1,6 @@
 //! A group in a simplified cloud, run over a load.
 
+use crate::bill::{self, Lifetime};
 use serde_json::json;
 use tidemark_engine::Group;
 use tidemark_events::{Balancer, Keys, Minute, Price, Problem, Settings};
@@ -7,7 +8,7 @@ use tidemark_settings::{change, resolve};
 
 use crate::fleet::Fleet;
 use crate::{Row, Run, Workload};
-use tidemark_engine::rules::cost::{self, MINUTES_A_MONTH};
+use tidemark_engine::rules::cost;
 
 /// The benchmark's model gives a policy this long to settle.
 pub const SETTLING_MINUTES: usize = 1440;
@@ -72,19 +73,8 @@ impl Model {
         }
     }
 
-    /// Of a server that exists for so many of a run's minutes. One that outlives the run is priced
-    /// like one of the user's.
-    fn cost(&self, minutes: usize, run_minutes: usize) -> f64 {
-        if minutes >= run_minutes {
-            return self.steady_cost(minutes);
-        }
-        let billed = minutes.next_multiple_of(60) as u64;
-        cost::bill(
-            self.prices.iter().copied(),
-            billed,
-            billed.max(MINUTES_A_MONTH),
-        )
-        .to_f64()
+    pub fn cost(&self, servers: &[Lifetime], minutes: usize) -> f64 {
+        bill::of(servers, &self.prices, 0..minutes)
     }
 
     /// What a reader must know of the settings that the model treats in its own way.
@@ -110,16 +100,12 @@ impl Model {
             .collect()
     }
 
-    /// What a server that runs all the time costs in these minutes.
-    pub fn steady_cost(&self, minutes: usize) -> f64 {
-        cost::bill(self.prices.iter().copied(), minutes as u64, minutes as u64).to_f64()
-    }
-
     /// A decision sees the minutes up to its own, and takes effect at the start of the next.
     pub fn run(&self, workload: &Workload) -> Run {
         let mut run = Run {
             start: workload.start,
             rows: Vec::with_capacity(workload.demand.len()),
+            servers: Vec::new(),
             cost: 0.0,
         };
         let Some(mut fleet) = Fleet::new(self, workload) else {
@@ -144,10 +130,8 @@ impl Model {
                 ..row
             });
         }
-        run.cost = fleet
-            .lives(workload.start + run.rows.len() as u32)
-            .map(|minutes| self.cost(minutes, run.rows.len()))
-            .sum();
+        run.servers = fleet.lifetimes();
+        run.cost = self.cost(&run.servers, run.rows.len());
         run
     }
 }

@@ -1,5 +1,7 @@
 //! The day-0 report: what a group's policy would have done with its last 30 days.
 
+use crate::bill::Lifetime;
+use crate::constant::{self, ConstantFleet};
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
@@ -43,6 +45,8 @@ pub struct Report {
     pub with_tidemark: Scenario,
     /// With only `min` servers of the user's own. `None` if there are no more than that anyway.
     pub handed_over: Option<Scenario>,
+    /// Held against the cheaper of the two.
+    pub constant_fleet: ConstantFleet,
     /// UTC dates.
     pub saturated_days: Vec<String>,
     pub stock: Vec<Availability>,
@@ -137,6 +141,9 @@ impl Report {
                 counted(settings.max, "server")
             ));
         }
+        let handed_over = (model.own > settings.min).then(|| scenario(settings.min));
+        let cheaper = handed_over.as_ref().unwrap_or(&with_tidemark);
+        let constant_fleet = constant_fleet(group, &model, &workload, &cheaper.outlook);
         let dates = past.saturated().map(|index| {
             (past.from + index as u32)
                 .start()
@@ -158,7 +165,8 @@ impl Report {
                 .filter(|_| !model.prices.is_empty())
                 .map(|tariff| tariff.currency.clone()),
             with_tidemark,
-            handed_over: (model.own > settings.min).then(|| scenario(settings.min)),
+            handed_over,
+            constant_fleet,
             saturated_days: dates.collect::<BTreeSet<_>>().into_iter().collect(),
             stock,
             requests_per_server: PerServer::of(&past, &Metric::Requests),
@@ -180,7 +188,8 @@ impl AsItWas {
             ..Row::default()
         };
         let rows: Vec<Row> = past.servers.iter().enumerate().map(row).collect();
-        let cost = model.steady_cost(past.servers.iter().map(|servers| *servers as usize).sum());
+        let servers = lifetimes(past);
+        let cost = model.cost(&servers, rows.len());
         let Figures {
             peak_size,
             usual_size,
@@ -198,9 +207,68 @@ impl AsItWas {
             run: Run {
                 start: past.from,
                 rows,
+                servers,
                 cost,
             },
         }
+    }
+}
+
+/// The past does not say which server went, so it is taken to be the newest.
+fn lifetimes(past: &PastLoad) -> Vec<Lifetime> {
+    let (mut living, mut all) = (Vec::new(), Vec::new());
+    for (minute, servers) in past.servers.iter().map(|it| *it as usize).enumerate() {
+        if servers == 0 && !past.was_empty(minute) {
+            continue;
+        }
+        all.extend(
+            living
+                .drain(servers.min(living.len())..)
+                .map(|created| Lifetime {
+                    created,
+                    deleted: Some(minute),
+                }),
+        );
+        living.resize(servers, minute);
+    }
+    all.extend(living.into_iter().map(|created| Lifetime {
+        created,
+        deleted: None,
+    }));
+    all
+}
+
+/// The smallest that is neither overloaded nor past a threshold more often than the policy.
+fn constant_fleet(
+    group: &Group,
+    model: &Model,
+    workload: &Workload,
+    rival: &Outlook,
+) -> ConstantFleet {
+    let (minutes, demand) = (
+        workload.demand.len(),
+        workload.demand.iter().flatten().copied(),
+    );
+    let mut servers = constant::smallest(
+        demand,
+        rival.overloaded_minutes.low as usize,
+        model.settings.min.max(1),
+    );
+    let over_threshold = |servers| {
+        (0..minutes)
+            .filter(|it| workload.is_past_a_threshold(group, *it, servers))
+            .count()
+    };
+    while servers < rival.peak_size.high
+        && over_threshold(servers) > rival.minutes_over_threshold.high as usize
+    {
+        servers += 1;
+    }
+    let cost = cents(model.cost(&constant::lifetimes(servers), minutes));
+    ConstantFleet {
+        servers,
+        cost,
+        is_cheaper: cost < rival.cost.low,
     }
 }
 

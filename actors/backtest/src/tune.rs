@@ -1,11 +1,14 @@
 //! Searches settings on the earlier days of a history, and checks the winner on the later ones.
 
+use crate::bill;
+use crate::constant::{self, ConstantFleet};
+use crate::outlook::cents;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tidemark_events::Keys;
 use tidemark_settings::change::patched;
 
-use super::{Figures, Model, Run, SETTLING_MINUTES, Workload};
+use super::{Model, Run, SETTLING_MINUTES, Score, Workload};
 use crate::parallel;
 
 /// One to settle, two to search, and one to hold out.
@@ -15,10 +18,10 @@ pub const LEAST_DAYS: usize = 4;
 pub struct Trial {
     /// What to change.
     pub settings: Keys,
-    pub searched: Figures,
-    pub held_out: Figures,
+    pub searched: Score,
+    pub held_out: Score,
     /// Both together, as `simulate` prints them.
-    pub whole: Figures,
+    pub whole: Score,
     #[serde(skip)]
     pub run: Run,
 }
@@ -30,6 +33,8 @@ pub struct Tuning {
     pub current: Trial,
     /// The cheapest within the allowance on the searched days, or else the least overloaded there.
     pub best: Trial,
+    /// The smallest within the allowance on all scored days, with its bill in hours' worth.
+    pub constant_fleet: ConstantFleet,
     pub within_allowance_when_searched: bool,
     pub within_allowance_when_held_out: bool,
     /// So many minutes hide their load that the two verdicts mean nothing.
@@ -87,8 +92,8 @@ pub fn tune(
     let trial = |settings: &Keys| {
         let run = model(settings)?.run(workload);
         let (searched, held_out) = (
-            Figures::of(&run.rows[SETTLING_MINUTES..split]),
-            Figures::of(&run.rows[split..]),
+            run.score(SETTLING_MINUTES..split),
+            run.score(split..run.rows.len()),
         );
         Some(Trial {
             settings: settings.clone(),
@@ -104,15 +109,15 @@ pub fn tune(
         tick();
         searched
     });
-    let is_within = |figures: &Figures| figures.overloaded_percent() <= allowance_percent;
-    let rank = |it: &Figures| {
+    let is_within = |it: &Score| it.figures.overloaded_percent() <= allowance_percent;
+    let rank = |it: &Score| {
         (
             if is_within(it) {
                 0
             } else {
-                it.overloaded_minutes
+                it.figures.overloaded_minutes
             },
-            it.billed_hours,
+            (it.bill * 100.0) as u64,
         )
     };
     let best = all
@@ -124,7 +129,27 @@ pub fn tune(
         .and_then(|(settings, _)| trial(settings))
         .zip(trial(&Keys::default()))
         .ok_or("no setting is valid")?;
+    let demand = workload.demand[SETTLING_MINUTES..]
+        .iter()
+        .flatten()
+        .copied();
+    let least = model(&Keys::default()).map_or(1, |it| it.settings.min.max(it.own));
+    let servers = constant::smallest(
+        demand,
+        (scored as f64 * allowance_percent / 100.0) as usize,
+        least,
+    );
+    let cost = cents(bill::of(
+        &constant::lifetimes(servers),
+        &[bill::an_hours_worth()],
+        SETTLING_MINUTES..workload.demand.len(),
+    ));
     Ok(Tuning {
+        constant_fleet: ConstantFleet {
+            servers,
+            cost,
+            is_cheaper: cost < best.whole.bill,
+        },
         allowance_percent,
         tried: all.len(),
         is_unverifiable: workload.understated_minutes as f64 * 100.0

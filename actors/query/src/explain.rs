@@ -213,7 +213,7 @@ impl Explanation {
                 .forecast
                 .as_ref()
                 .zip(group.settings().auto)
-                .map(|(it, auto)| words::forecast(it, auto.limit))
+                .map(|(it, auto)| words::forecast(it, group.settings(), auto))
                 .unwrap_or_default(),
 
             decision: Some(decision.clone()),

@@ -131,7 +131,7 @@ fn may_be_a_zones_doing(group: &Group, scheduled: Scheduled) -> bool {
             .is_none_or(|(max, _)| schedules.iter().any(|it| it.max == Some(max)))
 }
 
-/// Revisions may give other reasons and notes. The figures and the action must be the same.
+/// Revisions may give other reasons and notes. The measured figures and the action must be the same.
 fn has_same_outcome(one: &[Event], other: &[Event]) -> bool {
     let (Some(Event::Decided(first)), Some(Event::Decided(second))) = (one.first(), other.first())
     else {
@@ -142,16 +142,19 @@ fn has_same_outcome(one: &[Event], other: &[Event]) -> bool {
             it.size, it.counted, it.floor, it.needed, it.asked, it.granted,
         )
     };
-    let forecast = |it: &Decision| {
-        it.forecast
-            .as_ref()
-            .map(|it| (it.load, it.level, it.headroom, it.needs))
-    };
+    let forecast = |it: &Decision| it.forecast.as_ref().map(|it| it.load);
     sizes(first) == sizes(second)
         && forecast(first) == forecast(second)
         && figures(first).eq(figures(second))
-        && first.removed == second.removed
+        && removed(first).eq(removed(second))
         && actions(one).eq(actions(other))
+}
+
+fn removed(decision: &Decision) -> impl Iterator<Item = impl PartialEq> {
+    decision
+        .removed
+        .iter()
+        .map(|it| (&it.server, it.cause, it.outdated, it.paid_until))
 }
 
 fn figures(decision: &Decision) -> impl Iterator<Item = impl PartialEq> {

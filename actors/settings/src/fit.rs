@@ -15,12 +15,13 @@ pub fn misfits(settings: &Settings, owner: &Owner, balancer: &Balancer) -> Vec<P
 pub fn unreadable_metrics(settings: &Settings, balancer: &Balancer) -> Vec<Problem> {
     let name = &balancer.name;
     let reads = |metric| {
-        !settings.preset.brings_its_rules()
+        !settings.has_its_presets_rules()
             && settings.scale_out.iter().any(|rule| rule.metric == metric)
     };
     let field = match settings.preset {
         Preset::Target => "target.metric",
         Preset::Usage => "usage.metric",
+        Preset::Auto => "auto.metric",
         _ => "scale_out",
     };
     let mut problems = Vec::from_iter(nothing_to_wake(settings, balancer.counts_requests));

@@ -97,7 +97,7 @@ pub fn resolve(
             memory_port,
             queries,
             preset_values: values,
-            auto: (preset == Preset::Auto).then(|| policy::auto(table)),
+            auto: None,
             scale_in_step: table.quantity("scale_in_step"),
             wake_above: table
                 .amount("wake_above", Amount(0)..=policy::LARGEST)
@@ -105,7 +105,7 @@ pub fn resolve(
             busy,
             ephemeral: table.flag("ephemeral").unwrap_or(false),
         };
-        (settings.scale_out, settings.scale_in) = policy::rules(table, &settings);
+        (settings.scale_out, settings.scale_in) = policy::rules(table, &mut settings);
         if !settings.scale_out.is_empty()
             && let Some(problem) = fit::nothing_to_wake(&settings, settings.load_balancer.is_some())
         {

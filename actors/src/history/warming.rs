@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use tidemark_events::Metric;
+use tidemark_events::Source as MetricSource;
 
 use tidemark_engine::Group;
 use tidemark_engine::forecast::WARMING_DAYS;
@@ -43,8 +44,15 @@ async fn read_week(
     let until = environment.clock.now().minute() - 1;
     let from = until + 1 - WARMING_DAYS * 1440;
     let plan = |group: &Group| {
-        // With requests, the servers are needed only to show what a request costs.
-        let servers_from = if group.counts_requests() {
+        // With a total, the servers are needed only to show what a request costs.
+        let metric = group
+            .settings()
+            .auto_metric()
+            .cloned()
+            .unwrap_or(Metric::Cpu);
+        let has_total = metric.source() == MetricSource::LoadBalancer
+            || (metric == Metric::Cpu && group.counts_requests());
+        let servers_from = if has_total {
             until + 1 - MOST_SAMPLES
         } else {
             from
@@ -52,7 +60,7 @@ async fn read_week(
         let is_server = |(of, _): &(Measured, Source)| matches!(of, Measured::Server(_));
         let balancer = Source::all(group, from)
             .into_iter()
-            .filter(|it| !is_server(it) && group.counts_requests());
+            .filter(|it| !is_server(it) && has_total);
         (
             group.loaded_servers(),
             Source::all(group, servers_from)
@@ -83,6 +91,6 @@ async fn read_week(
         .collect();
     let mut past = super::past_load(&servers, &series, from, until);
     past.loads
-        .retain(|metric, _| matches!(metric, Metric::Cpu | Metric::Requests));
+        .retain(|metric, _| views.group(name, |group| group.reads(metric)) == Some(true));
     Some(past)
 }

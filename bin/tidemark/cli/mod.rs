@@ -5,6 +5,7 @@ mod shared;
 
 mod check;
 mod completions;
+mod cost;
 mod demo;
 mod diff;
 mod drill;
@@ -103,6 +104,7 @@ enum Command {
     Timeline(timeline::TimelineArgs),
     Explain(explain::Explain),
     Replay(replay::Replay),
+    Cost(cost::CostArgs),
     Hosts(hosts::Hosts),
     Health(health::Health),
     Set(set::Set),
@@ -128,6 +130,7 @@ impl Cli {
         match self.command {
             Command::Demo(it) => it.run(common),
             Command::Run(it) => it.run(common),
+            Command::Cost(it) => it.run(common),
             Command::Drill(it) => it.run(common),
             Command::Health(it) => it.run(common),
             Command::Status(it) => it.run(common),

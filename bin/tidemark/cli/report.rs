@@ -65,13 +65,28 @@ fn lead(it: &Report) -> String {
     });
     format!(
         "The group had at most {}, and was past its scale-out threshold for {}. With Tidemark it \
-         would have peaked at {}, and {}.{}",
+         would have peaked at {}, and {}.{}{}",
         counted(before.peak_size, "server"),
         counted(before.minutes_over_threshold, "minute"),
         range(after.outlook.peak_size),
         outcome(after),
         handed_over.unwrap_or_default(),
+        constant_fleet(it),
     )
+}
+
+fn constant_fleet(it: &Report) -> String {
+    let (fleet, Some(currency)) = (it.constant_fleet, &it.currency) else {
+        return String::new();
+    };
+    match fleet.is_cheaper {
+        true => format!(
+            " A constant fleet of {} would have been cheaper than that, at {:.2} {currency}, and no more often overloaded.",
+            counted(fleet.servers, "server"),
+            fleet.cost
+        ),
+        false => String::new(),
+    }
 }
 
 fn dearer(change: Range<f64>, currency: Option<&str>) -> String {

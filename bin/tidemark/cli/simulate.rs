@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
-use tidemark_backtest::{Figures, Model, Run, Workload};
+use tidemark_backtest::{Model, Run, Score, Workload};
 use tidemark_events::{Keys, Span};
 use tidemark_query::words::list;
 
@@ -34,6 +34,9 @@ pub struct Simulate {
     /// Also write a row for every minute
     #[arg(long, value_name = "FILE")]
     minutes_csv: Option<PathBuf>,
+    /// Also write the minute in which each server was created and deleted
+    #[arg(long, value_name = "FILE")]
+    servers_csv: Option<PathBuf>,
     #[command(flatten)]
     page: PageFlag,
     #[command(flatten)]
@@ -43,7 +46,7 @@ pub struct Simulate {
 #[derive(Serialize)]
 struct Simulated {
     #[serde(flatten)]
-    figures: Figures,
+    score: Score,
     overloaded_percent: f64,
     unscored_minutes: usize,
     notes: Vec<String>,
@@ -70,7 +73,11 @@ impl Simulate {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         page::spare(
             &self.trace,
-            &[self.minutes_csv.as_deref(), self.page.path()],
+            &[
+                self.minutes_csv.as_deref(),
+                self.servers_csv.as_deref(),
+                self.page.path(),
+            ],
         )?;
         let (model, workload) = prepare(
             &self.trace,
@@ -82,8 +89,8 @@ impl Simulate {
             ..model.clone()
         }
         .run(&workload);
-        let figures = run.scored();
-        let unscored_minutes = run.rows.len() - figures.minutes as usize;
+        let score = run.scored();
+        let unscored_minutes = run.rows.len() - score.figures.minutes as usize;
         let scoring = match unscored_minutes {
             0 => "The trace is no longer than a day, so the policy's settling in is scored too.",
             _ => "The first day is not scored.",
@@ -97,11 +104,14 @@ impl Simulate {
             model.settings.preset.to_string(),
             comparison::period(run.start, run.rows.len()),
         );
-        let table = || Comparison::of(vec![(&preset, comparison::figures(&figures))]);
+        let table = || Comparison::of(vec![(&preset, comparison::figures(&score))]);
 
         self.minutes_csv
             .iter()
             .try_for_each(|path| page::write(path, minutes_csv(&run)))?;
+        self.servers_csv
+            .iter()
+            .try_for_each(|path| page::write(path, servers_csv(&run)))?;
         self.page.write(|| Document {
             title: format!(
                 "The {preset} policy on {}",
@@ -112,7 +122,7 @@ impl Simulate {
                 "The load is scaled so that its busiest minute needs {} servers flat out.",
                 self.trace_flags.peak_servers
             ),
-            tiles: comparison::figures(&figures)[1..5]
+            tiles: comparison::figures(&score)[1..5]
                 .iter()
                 .map(|(label, value)| Tile::new(label, value, ""))
                 .collect(),
@@ -124,8 +134,8 @@ impl Simulate {
             notes: &notes,
         })?;
         let simulated = Simulated {
-            figures,
-            overloaded_percent: figures.overloaded_percent(),
+            score,
+            overloaded_percent: score.figures.overloaded_percent(),
             unscored_minutes,
             notes: notes.clone(),
         };
@@ -147,4 +157,13 @@ fn minutes_csv(run: &Run) -> String {
         .into_iter()
         .chain(rows)
         .collect()
+}
+
+fn servers_csv(run: &Run) -> String {
+    let mut text = String::from("created,deleted\n");
+    for server in &run.servers {
+        let deleted = server.deleted.map(|it| it.to_string()).unwrap_or_default();
+        text += &format!("{},{deleted}\n", server.created);
+    }
+    text
 }

@@ -1,8 +1,9 @@
 //! The `auto` policy: the size that its forecast needs, and the servers that can go now.
 
+use crate::rules::monthly_price::{self, Oldest};
 use std::ops::RangeInclusive;
 
-use tidemark_events::{Forecast, Metric, RuleTest, Stop, Verdict};
+use tidemark_events::{Forecast, RuleTest, Stop, Verdict};
 
 use super::Situation;
 use super::policy::{Proposal, window};
@@ -36,8 +37,9 @@ fn forecast(situation: &Situation<'_>) -> Option<Forecast> {
         situation.minute,
     );
     let due = |metric| expected_until(group, project, metric, minute);
-    let until = due(&Metric::Cpu);
-    if is_too_old(group, &Metric::Cpu, until, minute) {
+    let metric = group.settings().auto_metric()?;
+    let until = due(metric);
+    if is_too_old(group, metric, until, minute) {
         return None;
     }
     let (mut newest, mut blind_minutes) = (minute, u32::MAX);
@@ -89,6 +91,16 @@ pub(super) fn release<'a>(
     let mut due = situation.candidates().filter(is_due).peekable();
     if due.peek().is_none() {
         return Err(Stop::PaidHour);
+    }
+    let (group, oldest) = (situation.group, Oldest::of(situation.group));
+    let is_worth_keeping = |member: &&Member| {
+        let pays_off =
+            oldest.seniority(member) > 0 || monthly_price::is_free(group, member, situation.now);
+        pays_off && needs > 0 && !group.is_outdated(member)
+    };
+    let mut due = due.filter(|member| !is_worth_keeping(member)).peekable();
+    if due.peek().is_none() {
+        return Err(Stop::MonthlyPrice);
     }
     let step = situation.group.settings().scale_in_step;
     let surplus = situation.counted.saturating_sub(needs.max(situation.floor));

@@ -1,5 +1,6 @@
 //! What every phase of one decision looks at.
 
+use crate::rules::monthly_price::Oldest;
 use crate::rules::schedule::Bounds;
 use crate::rules::spread::Spread;
 use crate::state::episodes::Scheduled;
@@ -118,7 +119,10 @@ impl<'a> Situation<'a> {
     }
 
     fn removal_from(&self, spread: &Spread<'_>, member: &Member, cause: RemoveCause) -> Removal {
+        let oldest = cause.is_surplus().then(|| Oldest::of(self.group));
         Removal {
+            spared: oldest.as_ref().map_or(0, Oldest::count),
+            is_old: oldest.is_some_and(|it| it.seniority(member) > 0),
             server: member.server(),
             cause,
             outdated: self.group.is_outdated(member),

@@ -14,6 +14,7 @@ mod servers;
 use crate::rules::schedule::Bounds;
 use std::sync::Arc;
 use tidemark_events::Quantity;
+use tidemark_events::Settings;
 
 use tidemark_events::{Commit, Decision, Event, Metric, Minute, SettingsChange, Time};
 
@@ -161,6 +162,12 @@ fn apply_to_episodes(group: &mut Group, event: &Event, minute: Minute) {
 fn take_decision(group: &mut Group, decision: &Arc<Decision>) {
     activity::note(group, decision);
     note_size(group, decision);
+    // `auto` keeps the oldest servers whatever the load, so its size would only confirm itself.
+    let used = decision
+        .forecast
+        .as_ref()
+        .map_or(decision.size, |it| it.needs);
+    group.memory.usage.note(decision.minute, used);
     if let Some(forecast) = &decision.forecast {
         forecast::learn(group, forecast);
     }
@@ -221,6 +228,10 @@ fn change_settings(group: &mut Group, change: &Arc<SettingsChange>, at: Time) {
         if new.queries.get(name) != Some(query) {
             group.history.forget_metric(&Metric::Query(name.clone()));
         }
+    }
+    let measure = |it: &Settings| it.auto_metric().cloned().unwrap_or(Metric::Cpu);
+    if measure(old) != measure(new) {
+        group.forecaster.forget_the_load();
     }
     if old.busy != new.busy {
         for managed in group

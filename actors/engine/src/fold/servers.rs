@@ -1,6 +1,8 @@
 //! Servers that join and leave a group, and what the group remembers of them.
 
 use super::member::Waits;
+use crate::count;
+use crate::state::member::FloorSource;
 use tidemark_events::{
     AddCause, Event, Health, Minute, Refusal, RemoveCause, ServerInfo, ServerRef, Span, Target,
     Time,
@@ -162,6 +164,7 @@ fn note_addition(
     minute: Option<Minute>,
     at: Time,
 ) {
+    note_floor(group, server, at);
     let settings = &group.config.settings;
     let windows = [settings.rate_cap, settings.cost_guard]
         .into_iter()
@@ -190,6 +193,31 @@ fn note_addition(
         AddCause::Renewal | AddCause::Turnover
     )));
     memory.last_change = at.minute();
+}
+
+/// A server that `min` alone asks for is the floor's, whatever raises that further.
+fn note_floor(group: &mut Group, server: &ServerRef, at: Time) {
+    let others = count(
+        group
+            .members
+            .iter()
+            .filter(|it| it.is_capacity() && !it.is(server)),
+    );
+    let scheduled = group
+        .episodes
+        .scheduled
+        .floor
+        .map_or(0, |(servers, _)| servers);
+    let source = match group.hold_in(at.minute()) {
+        _ if others < group.settings().min => FloorSource::Min,
+        _ if others < scheduled => FloorSource::Schedule,
+        Some(_) => FloorSource::Order,
+        None => FloorSource::Min,
+    };
+    let member = group.members.iter_mut().find(|it| it.is(server));
+    if let Some(managed) = member.and_then(|it| it.managed.as_mut()) {
+        managed.floor_set_by = source;
+    }
 }
 
 fn note_creation(group: &mut Group, server: &ServerRef, at: Time) {

@@ -1,123 +1,139 @@
-//! One minute's load in servers' worth: from the CPU, and from requests where the CPU cannot show
-//! it.
+//! One minute's load in servers' worth. The CPU stops at 100%, so requests show what it cannot.
 
 use serde::{Deserialize, Serialize};
-use tidemark_events::{Amount, Basis, Metric, Minute, PastLoad};
-use tidemark_events::{IDLE_PERCENT, PINNED_PERCENT};
+use tidemark_events::{
+    Amount, Basis, IDLE_PERCENT, Metric, Minute, PINNED_PERCENT, PastLoad, Settings,
+};
 
-use super::{SERVER, approach};
+use super::approach;
 use crate::Group;
 
-const ASSUMED_PERCENT_WHEN_PINNED: i64 = 125;
+const ASSUMED_WHEN_PINNED: f64 = 1.25;
 const SAMPLE_MINUTES: u32 = 30;
-/// Far above any group, and low enough that nothing overflows.
-const LARGEST_LOAD: i64 = 100_000 * SERVER;
+/// A wilder reading asks for no more servers, and would only be remembered for longer.
+const LARGEST_LOAD_IN_MAXES: f64 = 2.0;
 
 pub(super) struct Reading {
-    pub load: i64,
+    pub load: f64,
     pub basis: Basis,
     /// How many shared it.
-    pub servers: i64,
+    pub servers: f64,
     /// The load and its requests, where they show what a request costs.
-    pub sample: Option<(i64, Amount)>,
+    pub sample: Option<(f64, f64)>,
 }
 
 /// The recent means of load and of requests.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct CostOfRequests {
-    load: i64,
-    requests: i64,
+    load: f64,
+    requests: f64,
     samples: u32,
 }
 
 impl CostOfRequests {
-    pub fn note(&mut self, sample: Option<(i64, Amount)>) {
-        let Some((load, requests)) = sample.filter(|(_, requests)| requests.0 > 0) else {
+    pub fn note(&mut self, sample: Option<(f64, f64)>) {
+        let Some((load, requests)) = sample.filter(|(_, requests)| *requests > 0.0) else {
             return;
         };
         self.samples = (self.samples + 1).min(SAMPLE_MINUTES);
         approach(&mut self.load, load, self.samples);
-        approach(&mut self.requests, requests.0 as i64, self.samples);
+        approach(&mut self.requests, requests, self.samples);
     }
 
-    fn load_of(self, requests: Amount) -> Option<i64> {
-        let load =
-            (i128::from(requests.0) * i128::from(self.load)).checked_div(self.requests.into())?;
-        Some(load.min(LARGEST_LOAD.into()) as i64)
+    fn load_of(self, requests: f64) -> Option<f64> {
+        (self.samples > 0).then(|| requests * self.load / self.requests)
     }
 }
 
-fn from_percent(summed: Amount) -> i64 {
-    (summed.0 as i64)
-        .saturating_mul(SERVER / 100_000)
-        .min(LARGEST_LOAD)
+/// One server's worth is all of its CPU, or its limit of any other metric.
+fn worth(settings: &Settings, metric: &Metric, total: Amount) -> f64 {
+    match (metric, settings.auto) {
+        (Metric::Cpu, _) | (_, None) => total.to_f64() / 100.0,
+        (_, Some(auto)) => total.to_f64() / auto.limit.to_f64(),
+    }
+}
+
+fn bounded(settings: &Settings, load: f64) -> f64 {
+    load.min(LARGEST_LOAD_IN_MAXES * f64::from(settings.max))
 }
 
 pub(super) fn load_in(group: &Group, minute: Minute) -> Option<Reading> {
-    let counted = group.history.counted(minute)?;
-    let servers = (counted.servers.len() + counted.warming.len()) as i64;
+    let (settings, counted) = (group.settings(), group.history.counted(minute)?);
+    let metric = settings.auto_metric()?;
+    let total = group.history.with_warming(metric, minute);
+    let measured = total.map(|it| worth(settings, metric, it.amount()));
+    let (load, basis, sample) = match metric {
+        Metric::Cpu => behind_the_cpu(group, minute, measured)?,
+        _ => (measured?, Basis::Metric, None),
+    };
+    Some(Reading {
+        load: bounded(settings, load),
+        basis,
+        servers: (counted.servers.len() + counted.warming.len()) as f64,
+        sample,
+    })
+}
+
+type Estimate = (f64, Basis, Option<(f64, f64)>);
+
+fn behind_the_cpu(group: &Group, minute: Minute, by_cpu: Option<f64>) -> Option<Estimate> {
     let requests = group
         .history
         .figure(&Metric::Requests, minute)
         .filter(|_| group.counts_requests());
-    let requests = requests.map(|figure| figure.load.amount());
-    let by_requests = requests.and_then(|requests| {
-        let as_set = CostOfRequests {
-            load: SERVER,
-            requests: group.settings().requests_per_server.0 as i64,
-            samples: 0,
-        };
+    let requests = requests.map(|figure| figure.load.amount().to_f64());
+    let by_requests = requests.map(|requests| {
+        let as_set = requests / group.settings().requests_per_server.to_f64();
         group
             .forecaster
             .requests
             .load_of(requests)
-            .or_else(|| as_set.load_of(requests))
+            .unwrap_or(as_set)
     });
-    let Some(cpu) = group.history.figure(&Metric::Cpu, minute) else {
-        return Some(Reading {
-            load: by_requests?,
-            basis: Basis::Requests,
-            servers,
-            sample: None,
-        });
+    let Some(by_cpu) = by_cpu else {
+        return Some((by_requests?, Basis::Requests, None));
     };
-    let (mean, by_cpu) = (
-        cpu.value.amount(),
-        from_percent(group.history.with_warming(&Metric::Cpu, minute)?.amount()),
-    );
-    let (load, basis) = match by_requests {
-        _ if mean < Amount::whole(PINNED_PERCENT) => (by_cpu, Basis::Cpu),
+    let mean = group.history.figure(&Metric::Cpu, minute)?.value.amount();
+    if mean < Amount::whole(PINNED_PERCENT) {
+        let telling = requests.filter(|_| mean >= Amount::whole(IDLE_PERCENT));
+        return Some((
+            by_cpu,
+            Basis::Cpu,
+            telling.map(|requests| (by_cpu, requests)),
+        ));
+    }
+    Some(match by_requests {
         // Requests that explain much less than the CPU shows are not what keeps it busy.
-        Some(load) if load * 10 >= by_cpu * 9 => (load.max(by_cpu), Basis::Requests),
-        _ => (by_cpu * ASSUMED_PERCENT_WHEN_PINNED / 100, Basis::PinnedCpu),
-    };
-    let is_telling = basis == Basis::Cpu && mean >= Amount::whole(IDLE_PERCENT);
-    Some(Reading {
-        load,
-        basis,
-        servers,
-        sample: requests.filter(|_| is_telling).map(|it| (load, it)),
+        Some(load) if load >= by_cpu * 0.9 => (load.max(by_cpu), Basis::Requests, None),
+        _ => (by_cpu * ASSUMED_WHEN_PINNED, Basis::PinnedCpu, None),
     })
 }
 
-/// Requests are preferred, since they include the share of servers that no longer exist.
-pub(super) fn of_the_past(past: &PastLoad) -> (Vec<(Minute, i64)>, CostOfRequests) {
-    let (cpu, requests) = (
-        past.of_metric(&Metric::Cpu),
-        past.of_metric(&Metric::Requests),
-    );
-    let newest_first = cpu.iter().rev().zip(requests.iter().rev());
-    let samples =
-        newest_first.filter_map(|(cpu, requests)| Some((from_percent((*cpu)?), (*requests)?)));
+/// For the CPU, requests are preferred, since they include the share of servers that no longer exist.
+pub(super) fn of_the_past(
+    settings: &Settings,
+    past: &PastLoad,
+) -> (Vec<(Minute, f64)>, CostOfRequests) {
+    let metric = settings.auto_metric().unwrap_or(&Metric::Cpu);
+    let (measured, requests) = (past.of_metric(metric), past.of_metric(&Metric::Requests));
     let mut cost = CostOfRequests::default();
-    for sample in samples.take(SAMPLE_MINUTES as usize) {
-        cost.note(Some(sample));
+    if *metric == Metric::Cpu {
+        let newest_first = measured.iter().rev().zip(requests.iter().rev());
+        let samples = newest_first.filter_map(|(cpu, requests)| {
+            Some((worth(settings, metric, (*cpu)?), (*requests)?.to_f64()))
+        });
+        for sample in samples.take(SAMPLE_MINUTES as usize) {
+            cost.note(Some(sample));
+        }
     }
-    let series = if cost.samples > 0 { requests } else { cpu };
+    let series = if cost.samples > 0 { requests } else { measured };
     let mut loads = Vec::new();
     for (minute, amount) in past.from.through(past.until()).zip(series) {
         if let Some(amount) = *amount {
-            loads.push((minute, cost.load_of(amount).unwrap_or(from_percent(amount))));
+            let load = cost
+                .load_of(amount.to_f64())
+                .unwrap_or(worth(settings, metric, amount));
+            loads.push((minute, bounded(settings, load)));
         }
     }
     (loads, cost)

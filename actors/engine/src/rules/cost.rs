@@ -6,18 +6,35 @@ use tidemark_events::{Money, Price, ServerInfo, Span, Time};
 use super::paid_hour::hours_started;
 use crate::Group;
 
-/// A month of monthly prices, where there is no calendar to go by.
-pub const MINUTES_A_MONTH: u64 = 30 * 1440;
+/// The month that a monthly price is for, where there is no calendar to go by.
+pub const MINUTES_A_MONTH: u64 = 730 * 60;
+pub const HOURS_TO_THE_MONTHLY_PRICE: u32 = 624;
 
-/// Each price by the hour for `minutes`, but no more than its monthly price for `period_minutes`.
-pub fn bill(prices: impl Iterator<Item = Price>, minutes: u64, period_minutes: u64) -> Money {
+/// What one server costs for the hours that it starts in a period: each of its prices by the hour,
+/// but no more than that period's share of the monthly one. Every sum of money comes from here.
+pub fn bill(prices: impl IntoIterator<Item = Price>, hours: u32, period_minutes: u64) -> Money {
     let mut sum = Money::default();
     for price in prices {
-        let by_the_hour = price.hourly.share(minutes, 60);
         let by_the_month = price.monthly.share(period_minutes, MINUTES_A_MONTH);
-        sum = sum.plus(by_the_hour.min(by_the_month));
+        sum = sum.plus(price.hourly.times(hours).min(by_the_month));
     }
     sum
+}
+
+/// An hour belongs to the period in which it starts. Both ends are in the period.
+pub fn hours_between(created: Time, from: Time, until: Time) -> u32 {
+    let started_by = |time: Time| {
+        if time < created {
+            0
+        } else {
+            hours_started(created, time)
+        }
+    };
+    started_by(until).saturating_sub(started_by(from - Span(1)))
+}
+
+pub fn hours_this_month(created: Time, now: Time) -> u32 {
+    hours_between(created, month_start(now), now.max(created))
 }
 
 pub fn month_start(now: Time) -> Time {
@@ -52,18 +69,10 @@ pub fn of_the_deleted(group: &Group, now: Time) -> Money {
     }
 }
 
-/// An hour belongs to the month in which it starts.
 pub fn of_server(group: &Group, info: &ServerInfo, now: Time) -> Money {
-    let last_month = month_start(now) - Span(1);
-    let earlier = if info.created <= last_month {
-        hours_started(info.created, last_month)
-    } else {
-        0
-    };
-    let hours = hours_started(info.created, now).saturating_sub(earlier);
     bill(
         prices_of(group, info),
-        u64::from(hours) * 60,
+        hours_this_month(info.created, now),
         MINUTES_A_MONTH,
     )
 }

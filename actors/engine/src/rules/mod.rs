@@ -8,6 +8,7 @@ pub mod drill;
 pub mod firewalls;
 pub mod hooks;
 pub mod labels;
+pub mod monthly_price;
 pub mod names;
 pub mod off_hours;
 pub mod overload;

@@ -1,6 +1,7 @@
 //! Which servers go first, and which may come back.
 
 use super::busy;
+use super::monthly_price::{self, Oldest};
 use super::spread::Spread;
 use std::cmp::Reverse;
 use tidemark_events::Hook;
@@ -41,7 +42,8 @@ pub fn is_stuck(group: &Group, member: &Member, now: Minute) -> bool {
 }
 
 /// Up to `most` of the candidates, in the order in which they go: by `precedence`, then idle
-/// ones, then outdated ones, then from the fullest location, then the one that can be deleted soonest without waste.
+/// ones, then outdated ones, then those that still cost money, then from the fullest location, then
+/// the young, then the one that can be deleted soonest without waste.
 pub fn first_to_go<'a, K: Ord>(
     group: &Group,
     candidates: impl Iterator<Item = &'a Member>,
@@ -51,7 +53,7 @@ pub fn first_to_go<'a, K: Ord>(
 ) -> Vec<&'a Member> {
     let earliest_end = now + busy::usual_drain(group) + SHUTDOWN_LEAD;
     let (mut left, mut going): (Vec<&Member>, _) = (candidates.collect(), Vec::new());
-    let mut spread = Spread::of(group);
+    let (mut spread, oldest) = (Spread::of(group), Oldest::of(group));
     for _ in 0..most {
         let rank = |member: &Member| {
             let hour_ends = member
@@ -63,7 +65,9 @@ pub fn first_to_go<'a, K: Ord>(
                 precedence(member),
                 busy::may_have_work(group, member, now.minute()),
                 !group.is_outdated(member),
+                monthly_price::is_free(group, member, now),
                 neighbours,
+                oldest.seniority(member),
                 hour_ends,
                 member.id(),
             )

@@ -206,7 +206,7 @@ impl Group {
     }
 
     pub fn drops_requests(&self) -> bool {
-        self.settings().preset.brings_its_rules() && !self.counts_requests()
+        self.settings().has_its_presets_rules() && !self.counts_requests()
     }
 
     /// Whether a rule reads this metric. Every scale-in metric also has a scale-out rule.
@@ -303,7 +303,11 @@ impl Group {
 
     /// Whether `auto` is in force and has not been given Hetzner's history yet.
     pub fn wants_history(&self) -> bool {
-        self.settings().auto.is_some() && !self.forecaster.is_warmed
+        let is_kept_by_hetzner = |metric: &Metric| self.source(metric.source()).is_some();
+        self.settings()
+            .auto_metric()
+            .is_some_and(is_kept_by_hetzner)
+            && !self.forecaster.is_warmed
     }
 
     /// A hold binds the decision of its last minute too, so that the shortest one still has an

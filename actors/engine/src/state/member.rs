@@ -77,6 +77,8 @@ pub enum Exit {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Managed {
     pub cause: AddCause,
+    /// What held the floor up when it was added.
+    pub floor_set_by: FloorSource,
     pub requested: Time,
     /// The choices that were refused for it.
     pub placements_tried: Vec<Placement>,
@@ -122,6 +124,13 @@ pub struct Labelling {
     pub since: Time,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum FloorSource {
+    Min,
+    Schedule,
+    Order,
+}
+
 /// What `busy` last said of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Work {
@@ -162,6 +171,7 @@ impl Managed {
     pub fn new(cause: AddCause, at: Time) -> Self {
         Self {
             cause,
+            floor_set_by: FloorSource::Min,
             requested: at,
             placements_tried: Vec::new(),
             waiting: None,

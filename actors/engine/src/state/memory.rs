@@ -1,4 +1,5 @@
 use super::hooks::Departed;
+use super::usage::Usage;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
@@ -40,6 +41,7 @@ pub struct Memory {
     pub deadlines_stopped: bool,
     pub spending: Spending,
     pub activity: Activity,
+    pub usage: Usage,
     /// When each metric that a rule reads was first wanted.
     pub watched_since: BTreeMap<Metric, Minute>,
 }

@@ -14,6 +14,7 @@ pub mod orders;
 pub mod placements;
 pub mod project;
 pub mod source;
+pub mod usage;
 pub mod warnings;
 
 use std::collections::{BTreeMap, BTreeSet};

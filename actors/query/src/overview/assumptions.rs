@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tidemark_engine::Group;
+use tidemark_engine::rules::cost::HOURS_TO_THE_MONTHLY_PRICE;
 use tidemark_engine::state::drill::Drill;
 use tidemark_engine::state::source::LONGEST_LAG_MINUTES;
 use tidemark_events::{DrillStep, Measurements, Power, Span};
@@ -9,7 +10,6 @@ use utoipa::ToSchema;
 
 use crate::words::counted;
 
-const HOURS_TO_THE_MONTHLY_PRICE: f64 = 624.0;
 const LARGEST_CLOCK_DIFFERENCE_SECONDS: u64 = 30;
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -62,7 +62,7 @@ fn of_the_server(group: &Group, drill: &Drill) -> Vec<Assumption> {
         );
         (
             text,
-            (hours / HOURS_TO_THE_MONTHLY_PRICE - 1.0).abs() < 0.05,
+            (hours / f64::from(HOURS_TO_THE_MONTHLY_PRICE) - 1.0).abs() < 0.05,
         )
     });
     let has_stopped = drill.has_passed(DrillStep::Shutdown) && info.power == Power::Off;

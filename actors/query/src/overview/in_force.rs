@@ -37,7 +37,9 @@ pub fn settings_in_force(group: &Group) -> Map<String, Value> {
     keys.extend(resolved.map(|(key, value)| (key.to_owned(), value)));
     if let Some(auto) = settings.auto {
         keys.retain(|key, _| key != "scale_out" && key != "scale_in");
-        keys.insert("auto".into(), json!(auto));
+        let mut auto = json!(auto);
+        auto["metric"] = json!(settings.auto_metric());
+        keys.insert("auto".into(), auto);
     }
     match (settings.scale_in_step, settings.auto) {
         (None, Some(_)) => {}

@@ -294,6 +294,10 @@ fn stop(stop: Stop, out: bool, decision: &Decision) -> String {
         ),
         Stop::NoCandidate => "no serving server is one that Tidemark created and may remove".into(),
         Stop::Brake => "most servers are unhealthy at once, so the brake is on".into(),
+        Stop::MonthlyPrice => {
+            "the servers whose paid hour is ending are the oldest, and stay for the monthly price"
+                .into()
+        }
         Stop::Needed => "the forecast needs every counted server".into(),
         Stop::PaidHour => "surplus servers serve on until their paid hour is nearly over".into(),
         Stop::AnotherController => "another controller seems to undo the group's work".into(),
@@ -341,6 +345,10 @@ pub fn removal(removal: &Removal) -> String {
     ) {
         (None, _) => String::new(),
         (Some(_), _) if removal.outdated => "; chosen because it is outdated".to_owned(),
+        (Some(_), _) if removal.is_old => {
+            "; chosen as the youngest that may go, since the oldest stay for the monthly price"
+                .to_owned()
+        }
         (Some(end), Some(location)) => format!(
             "; chosen because {location} has more servers than another location, and its paid \
              hour ends soonest there (paid until {})",
@@ -352,8 +360,16 @@ pub fn removal(removal: &Removal) -> String {
             end.minute().clock()
         ),
     };
+    let spared = match removal.spared {
+        0 => String::new(),
+        _ if removal.is_old || removal.outdated => String::new(),
+        servers => format!(
+            ", sparing the oldest {} for the monthly price",
+            counted(servers, "server")
+        ),
+    };
     format!(
-        "{}: {}{}{choice}",
+        "{}: {}{}{choice}{spared}",
         removal.server,
         cause(removal.cause),
         waited_for(removal)

@@ -1,10 +1,10 @@
 use super::hooks;
 use tidemark_engine::rules::polling::Intervals;
 use tidemark_events::HookExit;
+use tidemark_events::Reason;
 use tidemark_events::{
     AddCause, Event, Miss, Order, Refusal, Requester, Series, SettingsChange, Target,
 };
-use tidemark_events::{Metric, Reason};
 
 use super::caps::{cap_name, hold_back};
 use super::decision::{cause, decision, skip};
@@ -297,11 +297,10 @@ pub fn sentence(event: &Event) -> String {
             format!("a schedule raises the floor to {servers} until {until}")
         }
         Event::HistoryRead(past) => {
-            let known = [Metric::Cpu, Metric::Requests]
-                .map(|metric| past.of_metric(&metric).iter().flatten().count());
+            let known = past.loads.values().map(|it| it.iter().flatten().count());
             format!(
                 "the forecast was given {} of Hetzner's history",
-                counted(known[0].max(known[1]), "minute")
+                counted(known.max().unwrap_or(0), "minute")
             )
         }
         Event::OffHoursStarted { max, until } => super::off_hours(*max, *until),

@@ -1,16 +1,20 @@
 //! The `auto` policy's forecast, and where each part of it came from.
 
-use tidemark_events::{Amount, Basis, Forecast, Headroom};
+use tidemark_engine::forecast::{HORIZON_MINUTES, LEAST_FORECASTS_JUDGED};
+use tidemark_events::{Amount, Auto, Basis, Forecast, Headroom, Metric, Settings};
 
-use super::counted;
-use tidemark_engine::forecast::LEAST_FORECASTS_JUDGED;
+use super::{counted, figure};
 
 fn servers(amount: Amount) -> String {
     format!("{:.2}", amount.to_f64())
 }
 
+/// Release 0.1 added the larger of its two rises to the level.
 fn expected(it: &Forecast) -> String {
-    servers(Amount(it.level.0 + it.trend.max(it.daily_rise).0))
+    servers(
+        it.expected
+            .unwrap_or(Amount(it.level.0 + it.trend.max(it.daily_rise).0)),
+    )
 }
 
 pub(super) fn in_brief(it: &Forecast) -> String {
@@ -21,47 +25,73 @@ pub(super) fn in_brief(it: &Forecast) -> String {
     )
 }
 
-pub fn forecast(it: &Forecast, limit: Amount) -> Vec<String> {
+/// "the CPU under 90%".
+pub(super) fn limit(settings: &Settings, auto: Auto) -> String {
+    match settings.auto_metric() {
+        None | Some(Metric::Cpu) => format!("the CPU under {}%", auto.limit),
+        Some(metric) => format!("{metric} under {} per server", figure(metric, auto.limit)),
+    }
+}
+
+pub fn forecast(it: &Forecast, settings: &Settings, auto: Auto) -> Vec<String> {
     let basis = match it.basis {
         Basis::Cpu => "from the CPU",
         Basis::Requests => "from requests, since the CPU is pinned or not read yet",
         Basis::PinnedCpu => "a quarter more than the pinned CPU shows",
+        Basis::Metric => "which is the group's total over the limit",
     };
-    let judged = counted(it.forecasts_judged, "forecast");
-    let source = match it.headroom_from {
-        Headroom::TooLittleHistory => {
-            format!(
-                "it aims at two thirds of the limit until {LEAST_FORECASTS_JUDGED} forecasts are \
-                 judged ({judged} so far)"
-            )
-        }
-        Headroom::PastErrors => {
-            format!("enough for past errors, but for the allowance ({judged} judged)")
-        }
-        Headroom::PastErrorsByNoise => {
-            format!(
-                "enough for past errors at the present noise, but for the allowance ({judged} \
-                 judged)"
-            )
-        }
-        Headroom::Noise => "the present noise, since past errors ask for less".into(),
+    let (lead, days) = (
+        counted(it.lead_minutes, "minute"),
+        counted(it.days, "earlier day"),
+    );
+    let parts = format!(
+        "the trend ({}) and the usual rise at this time ({}, from {days})",
+        servers(it.trend),
+        servers(it.daily_rise)
+    );
+    let (ahead, level) = (expected(it), servers(it.level));
+    let limit = match it.basis {
+        Basis::Metric => format!("to keep {}", limit(settings, auto)),
+        _ => format!("at a limit of {}% CPU", auto.limit),
     };
     vec![
         format!("load {} servers' worth, {basis}", servers(it.load)),
+        match it.expected {
+            Some(_) => format!(
+                "forecast {ahead} at most, for {HORIZON_MINUTES} minutes that begin in {lead}: from a level of {level}, {parts}"
+            ),
+            None => format!(
+                "forecast {ahead} in {lead}: a level of {level}, plus the larger of {parts}"
+            ),
+        },
         format!(
-            "forecast {} in {}: a level of {}, plus the larger of the trend ({}) and the usual \
-             rise at this time ({}, from {})",
-            expected(it),
-            counted(it.lead_minutes, "minute"),
-            servers(it.level),
-            servers(it.trend),
-            servers(it.daily_rise),
-            counted(it.days, "earlier day"),
+            "headroom {}: {}",
+            servers(it.headroom),
+            why_that_headroom(it)
         ),
-        format!("headroom {}: {source}", servers(it.headroom)),
-        format!(
-            "at a limit of {limit}% CPU, that needs {}",
-            counted(it.needs, "server")
-        ),
+        format!("{limit}, that needs {}", counted(it.needs, "server")),
     ]
+}
+
+fn why_that_headroom(it: &Forecast) -> String {
+    let plan = match it.headroom_from {
+        Headroom::TooLittleHistory => {
+            return format!(
+                "it aims at two thirds of the limit until {LEAST_FORECASTS_JUDGED} forecasts are judged ({} so far)",
+                it.forecasts_judged
+            );
+        }
+        Headroom::Noise => return "the present noise, since past errors ask for less".into(),
+        Headroom::PastErrors => "the forecast plus a fixed margin",
+        Headroom::PastErrorsByNoise => "the forecast plus a multiple of its recent errors",
+        Headroom::ShareOfForecast => "the forecast plus a share of it",
+        Headroom::ShareOfLastHour => "a multiple of the last hour's mean",
+        Headroom::ConstantFleet => "a constant fleet",
+    };
+    match it.overloaded_percent {
+        Some(percent) => format!(
+            "it follows {plan}, which on the last days' load would have been the cheapest plan for its overload, {percent}% of minutes"
+        ),
+        None => format!("it follows {plan}, to cover past errors"),
+    }
 }

@@ -57,10 +57,11 @@ pub fn summary(group: &Group) -> String {
     };
     let policy = match settings.auto {
         Some(auto) => format!(
-            "It adds servers when its forecast needs them to keep the CPU under {}% in all but \
+            "It adds servers when its forecast needs them to keep {} in all but \
              {}% of minutes{pace}. It removes those that it does not need just before their paid \
              hour ends.",
-            auto.limit, auto.allowance
+            super::forecast::limit(settings, auto),
+            auto.allowance
         ),
         None => format!("It adds servers when {adds}{pace}. {removes}"),
     };

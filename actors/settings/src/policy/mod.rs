@@ -1,5 +1,6 @@
 //! Every policy resolves to the same two lists of rules.
 
+mod auto;
 mod custom;
 mod usage;
 
@@ -28,7 +29,8 @@ pub(super) fn requests_per_server(table: &Table<'_>) -> Amount {
         .unwrap_or(Amount::whole(500))
 }
 
-pub(super) fn rules(table: &Table<'_>, settings: &Settings) -> Rules {
+/// Under `auto` it also fills in that policy's own settings.
+pub(super) fn rules(table: &Table<'_>, settings: &mut Settings) -> Rules {
     let preset_is_valid = table.value("preset").is_none_or(|it| {
         it.as_str()
             .is_some_and(|it| it.trim().eq_ignore_ascii_case(&settings.preset.to_string()))
@@ -49,28 +51,8 @@ pub(super) fn rules(table: &Table<'_>, settings: &Settings) -> Rules {
         Preset::Custom => custom::rules(table, settings),
         Preset::Target => target(table, settings).unwrap_or_default(),
         Preset::Usage => usage::rules(table, settings),
-        Preset::Auto => (read_by_auto(settings), Vec::new()),
+        Preset::Auto => (auto::read(table, settings), Vec::new()),
     }
-}
-
-pub(super) fn auto(table: &Table<'_>) -> tidemark_events::Auto {
-    let fields = table.table("auto", "{ limit = 90, allowance = 0.1 }");
-    let percent = |key, range| fields.as_ref()?.amount(key, range);
-    tidemark_events::Auto {
-        limit: percent("limit", Amount::whole(10)..=Amount::whole(100))
-            .unwrap_or(Amount::whole(90)),
-        allowance: percent("allowance", Amount(1)..=Amount::whole(10)).unwrap_or(Amount(100)),
-    }
-}
-
-/// They never fire. They say what is read, what can go stale, and what must be measured for a
-/// removal.
-fn read_by_auto(settings: &Settings) -> Vec<Rule> {
-    of_cpu_and_requests(
-        settings,
-        settings.auto.map_or(Amount(0), |auto| auto.limit),
-        3,
-    )
 }
 
 fn of_cpu_and_requests(settings: &Settings, percent: Amount, minutes: u32) -> Vec<Rule> {

@@ -34,14 +34,13 @@ fn a_new_group_aims_at_two_thirds_until_it_has_read_the_last_week() {
             (Headroom::TooLittleHistory, 4)
         );
         world.pass(2);
-        assert_eq!((forecast(&world).days, forecast(&world).needs), (7, 3));
+        assert_eq!((forecast(&world).days, forecast(&world).needs), (4, 3));
         let reasons = audit::explain(&*world.0.log(), &"web".into(), Moment::Latest)
             .unwrap()
             .forecast
             .join("\n");
         assert!(
-            reasons.contains("a level of 2.00")
-                && reasons.contains("headroom 0.00: the present noise"),
+            reasons.contains("a level of 2.00") && reasons.contains("it follows "),
             "{reasons}"
         );
         world.0.start().unwrap();
@@ -125,4 +124,69 @@ fn it_never_shrinks_on_missing_data() {
     assert!(world.overview().scale_in_blocked.is_some());
     world.pass(60);
     assert_eq!(world.overview().size, 2);
+}
+
+#[test]
+fn a_fivefold_crowd_is_met_at_once_and_not_twice_over() {
+    let mut world = World::of(site(2, 1.4), AUTO);
+    world.pass(30);
+
+    world.set_load(7.0);
+    world.pass(2);
+    assert!(world.overview().size >= 8);
+
+    world.pass(50);
+    assert!(2 + world.created().len() <= 10, "{}", world.created().len());
+}
+
+#[test]
+fn it_sizes_the_group_for_a_query() {
+    let query = "{ prometheus = 'http://127.0.0.1:1/prometheus', query = 'sum(waiting_jobs{site=\"web\"})' }";
+    let mut world = World::of(
+        site(2, 2.0),
+        &format!("{AUTO}\nmetrics.jobs = {query}\nauto = {{ metric = 'jobs', limit = 20 }}"),
+    );
+
+    world.pass(6);
+
+    // 80 jobs, and half as much again while it has no history.
+    assert_eq!(
+        (forecast(&world).basis, world.overview().size),
+        (Basis::Metric, 6)
+    );
+    assert!(
+        world
+            .overview()
+            .summary
+            .contains("jobs under 20 per server")
+    );
+}
+
+#[test]
+fn a_load_balancers_metric_is_learnt_from_hetzners_history() {
+    let mut world = World::of(
+        site(2, 1.0),
+        &format!("{AUTO}\nauto = {{ metric = 'requests', limit = 150 }}"),
+    );
+
+    world.pass(4);
+
+    assert_eq!(
+        (forecast(&world).days > 0, forecast(&world).needs),
+        (true, 4)
+    );
+}
+
+#[test]
+fn after_a_gap_of_days_it_is_careful_again() {
+    let mut world = World::of(site(4, 2.0), AUTO);
+    world.pass(5);
+    assert_ne!(forecast(&world).headroom_from, Headroom::TooLittleHistory);
+
+    world.0.crash();
+    world.pass(3 * 1440);
+    world.0.start().unwrap();
+    world.pass(5);
+
+    assert_eq!(forecast(&world).headroom_from, Headroom::TooLittleHistory);
 }

@@ -19,6 +19,7 @@ mod leaving;
 mod many_groups;
 mod missing_data;
 mod model;
+mod money;
 mod off_hours;
 mod orders;
 mod placement;

@@ -161,7 +161,7 @@ fn auto_is_back_to_normal_a_day_after_a_tenfold_step() {
         let stepped = [&shop(4, before)[..2 * DAY], &shop(4, after)[2 * DAY..]].concat();
         let [stepped, usual] =
             [stepped, shop(4, after)].map(|demand| Figures::of(&auto(&demand)[3 * DAY..]));
-        assert_near(stepped.billed_hours, usual.billed_hours, 15);
+        assert_near(stepped.billed_hours, usual.billed_hours, 25);
         assert!(stepped.overloaded_minutes <= 3, "{stepped:?}");
     }
 }

@@ -1,6 +1,7 @@
 //! The winner in words and figures.
 
 use tidemark_backtest::tune::{Trial, Tuning};
+use tidemark_query::words::counted;
 
 use super::Tuned;
 use crate::comparison::{self, Column, Comparison};
@@ -11,8 +12,8 @@ pub(super) fn verdict(it: &Tuning) -> String {
     let days = |minutes: u32| format!("{:.1}", f64::from(minutes) / 1440.0);
     let (allowance, searched, held_out) = (
         it.allowance_percent,
-        days(it.best.searched.minutes),
-        days(it.best.held_out.minutes),
+        days(it.best.searched.figures.minutes),
+        days(it.best.held_out.figures.minutes),
     );
     let found = match it.within_allowance_when_searched {
         true => format!("This is the cheapest that kept within {allowance}%"),
@@ -23,6 +24,15 @@ pub(super) fn verdict(it: &Tuning) -> String {
             )
         }
     };
+    let constant = match it.constant_fleet {
+        fleet if fleet.is_cheaper => format!(
+            " A constant fleet of {} would have been cheaper, with a bill of {:.0} hours against {:.0}.",
+            counted(fleet.servers, "server"),
+            fleet.cost,
+            it.best.whole.bill
+        ),
+        _ => String::new(),
+    };
     let held = if it.within_allowance_when_held_out {
         "it kept within the allowance"
     } else {
@@ -30,7 +40,7 @@ pub(super) fn verdict(it: &Tuning) -> String {
     };
     format!(
         "{} settings were simulated with 2-minute boots, and compared on {searched} days. \
-         {found}. On the last {held_out} days, which took no part in the choice, {held}.",
+         {found}. On the last {held_out} days, which took no part in the choice, {held}.{constant}",
         it.tried
     )
 }
@@ -52,25 +62,25 @@ pub(super) fn figures(it: &Tuning) -> Comparison {
     let column = |it: &Trial| -> Column {
         vec![
             (
-                "Searched days: billed hours",
-                it.searched.billed_hours.to_string(),
+                "Searched days: bill, in hours",
+                format!("{:.0}", it.searched.bill),
             ),
             (
                 "Searched days: overloaded minutes",
-                comparison::overloaded(&it.searched),
+                comparison::overloaded(&it.searched.figures),
             ),
             (
-                "Held-out days: billed hours",
-                it.held_out.billed_hours.to_string(),
+                "Held-out days: bill, in hours",
+                format!("{:.0}", it.held_out.bill),
             ),
             (
                 "Held-out days: overloaded minutes",
-                comparison::overloaded(&it.held_out),
+                comparison::overloaded(&it.held_out.figures),
             ),
-            ("Together: billed hours", it.whole.billed_hours.to_string()),
+            ("Together: bill, in hours", format!("{:.0}", it.whole.bill)),
             (
                 "Together: overloaded minutes",
-                comparison::overloaded(&it.whole),
+                comparison::overloaded(&it.whole.figures),
             ),
         ]
     };

@@ -1,6 +1,7 @@
 //! The admin API.
 
 mod audit;
+mod cost;
 mod events;
 mod file;
 mod groups;
@@ -31,6 +32,7 @@ pub(super) fn routes(app: &mut web::ServiceConfig) {
         "/readyz" GET probes::readyz, HEAD probes::readyz;
         "/metrics" GET metrics::metrics;
         "/openapi.json" GET openapi::describe;
+        "/v1/cost" GET cost::of_all;
         "/v1/diff" GET file::diff;
         "/v1/reload" POST file::reload;
         "/v1/projects" GET projects::list;
@@ -41,6 +43,7 @@ pub(super) fn routes(app: &mut web::ServiceConfig) {
         "/v1/groups/{name}" GET groups::show, PATCH settings::patch;
         "/v1/groups/{name}/timeline" GET audit::timeline;
         "/v1/groups/{name}/explain" GET audit::explain;
+        "/v1/groups/{name}/cost" GET cost::of_group;
         "/v1/groups/{name}/preview" POST lookahead::preview;
         "/v1/groups/{name}/history" POST lookahead::history;
         "/v1/groups/{name}/reset" POST settings::reset;

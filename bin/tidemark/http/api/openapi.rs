@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use utoipa::OpenApi;
 
 use super::{
-    Refusal, audit, events, file, groups, lookahead, metrics, orders, probes, projects, settings,
+    Refusal, audit, cost, events, file, groups, lookahead, metrics, orders, probes, projects,
+    settings,
 };
 use crate::http::auth::Reader;
 
@@ -21,6 +22,8 @@ use crate::http::auth::Reader;
         settings::refresh_preset,
         audit::timeline,
         audit::explain,
+        cost::of_all,
+        cost::of_group,
         lookahead::preview,
         orders::scale,
         orders::end_hold,

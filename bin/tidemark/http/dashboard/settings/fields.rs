@@ -10,11 +10,12 @@ use crate::config::assignment::{self, Assignment};
 use crate::http::Shared;
 
 /// A dotted key belongs to the preset of its first part.
-pub(super) const FIELDS: [&str; 18] = [
+pub(super) const FIELDS: [&str; 19] = [
     "mode",
     "preset",
     "min",
     "max",
+    "auto.metric",
     "auto.limit",
     "auto.allowance",
     "target.metric",
