@@ -3,7 +3,12 @@ set -euo pipefail
 
 scratch="$(mktemp -d)"
 started=()
-trap 'kill "${started[@]}" 2>/dev/null || true; wait; rm -rf "$scratch"' EXIT
+clean_up() {
+    kill "${started[@]}" 2>/dev/null || true
+    wait
+    rm -rf "$scratch"
+}
+trap clean_up EXIT
 
 # background NAME COMMAND...: its output goes to $scratch/NAME.out and NAME.err.
 background() {

@@ -14,6 +14,12 @@ groups:
         labels: { severity: critical }
         annotations: { summary: "{{ $labels.group }} has made no decision for 5 minutes." }
 
+      - alert: TidemarkDatabaseAway
+        expr: tidemark_store_up == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations: { summary: "{{ $labels.instance }} cannot use its database, and does not act." }
+
       - alert: TidemarkBelowFloor
         expr: tidemark_group_counted < tidemark_group_floor and on (group, instance) tidemark_group_mode{mode="live"}
         for: 15m

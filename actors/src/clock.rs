@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use chrono::{DateTime, TimeDelta, Utc};
+use rustix::time::{ClockId, clock_gettime};
 use tidemark_events::{Span, Time};
 
 pub trait Clock: Send + Sync {
@@ -9,6 +10,15 @@ pub trait Clock: Send + Sync {
     /// How many of its seconds pass in one of the runtime's.
     fn speed(&self) -> f64 {
         1.0
+    }
+
+    /// Real time since some fixed start. Nothing sets it, and it goes on while the host is suspended.
+    fn uptime(&self) -> Duration {
+        #[cfg(target_os = "linux")]
+        let id = ClockId::Boottime;
+        #[cfg(not(target_os = "linux"))]
+        let id = ClockId::Monotonic;
+        clock_gettime(id).try_into().unwrap_or(Duration::MAX)
     }
 
     /// Whether an answer's `Date` can be held against this clock.
@@ -97,5 +107,9 @@ impl SimulatedClock {
 impl Clock for SimulatedClock {
     fn instant(&self) -> DateTime<Utc> {
         self.origin + self.started.elapsed()
+    }
+
+    fn uptime(&self) -> Duration {
+        self.started.elapsed()
     }
 }

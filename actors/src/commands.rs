@@ -11,7 +11,7 @@ use tidemark_settings::change::{self, Request};
 
 use crate::blueprint::{self, Inputs, Lookup, Unresolved};
 use crate::budget::Purpose;
-use crate::{Environment, Stopped, Views};
+use crate::{Environment, Role, Standing, Stopped, Views};
 
 #[derive(Clone)]
 pub struct Commands {
@@ -47,6 +47,19 @@ impl From<Refused> for Declined {
 impl Commands {
     pub fn is_for_a_drill(&self) -> bool {
         self.environment.is_for_a_drill
+    }
+
+    pub fn standing(&self) -> Standing {
+        let mut standing = self.views.standing().clone();
+        // A daemon that was frozen may not have noticed yet.
+        if standing.role == Role::Leader && !self.environment.lease.is_live() {
+            (standing.role, standing.leader) = (Role::Follower, None);
+        }
+        standing
+    }
+
+    pub fn is_file_only(&self) -> bool {
+        self.views.is_file_only.load(Ordering::Relaxed)
     }
 
     pub fn now(&self) -> tidemark_events::Time {
@@ -169,7 +182,7 @@ impl Commands {
             (Inputs::of(group), change::propose(group, &request))
         })?;
         // A reset only undoes what was set before the file said so.
-        if self.views.is_file_only.load(Ordering::Relaxed) && !matches!(request, Request::Reset) {
+        if self.is_file_only() && !matches!(request, Request::Reset) {
             return Err(Declined::NotNow("the file sets file_only, so settings change through it alone; edit it, and run `tidemark reload`".into()));
         }
         let (settings, _) = proposed.map_err(Declined::Settings)?;

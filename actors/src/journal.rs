@@ -2,18 +2,24 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use actix::{Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, Message, WrapFuture};
 use tidemark_engine::State;
-use tidemark_events::{ClockStep, Commit, Event, GroupName, LogId, ProjectName, Seq, Span, Time};
+use tidemark_events::{
+    ClockStep, Commit, Event, GroupName, ProjectName, Seq, Time, Warning, WarningKind,
+};
 use tidemark_query::words::{is_noteworthy, is_trouble, sentence};
-use tidemark_store::{Appended, Batch, Error, Store};
+use tidemark_store::{Appended, Batch, Epoch, Error, Store};
 use tokio::sync::oneshot;
 
-use crate::{Clock, Views};
+use crate::lease::Lease;
+use crate::{Clock, Environment, Views};
 
 /// Before a store whose answer was lost is asked again.
-const PAUSE_AFTER_UNKNOWN: Span = Span(1);
+const PAUSE_AFTER_UNKNOWN: Duration = Duration::from_secs(1);
+/// A leader that can renew its lease and cannot write makes way for another.
+const MOST_TRIES: u32 = 30;
 
 /// The log can no longer be written, or the daemon is stopping. Nothing more may be done.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
@@ -61,16 +67,18 @@ impl Journal {
     /// The receiver hears of the error that stops it.
     pub fn start(
         store: Arc<dyn Store>,
+        epoch: Epoch,
         state: &State,
-        clock: Arc<dyn Clock>,
+        environment: &Environment,
         views: Arc<Views>,
     ) -> (Self, oneshot::Receiver<Error>) {
+        let clock = environment.clock.clone();
         let (alarm, failure) = oneshot::channel();
         let actor = JournalActor {
             store,
-            clock: clock.clone(),
+            epoch,
+            lease: environment.lease.clone(),
             views,
-            log_id: state.log_id.clone(),
             head: state.seq,
             at: state.at,
             latest: Latest::of(state),
@@ -110,6 +118,21 @@ impl Journal {
             events: vec![event],
             ..Entry::default()
         });
+    }
+
+    /// Raises, changes or clears a warning of the daemon as a whole. `wanted` is given the present one.
+    pub fn warn_every_project(
+        &self,
+        views: &Views,
+        kind: WarningKind,
+        wanted: impl Fn(Option<&Warning>) -> Option<Warning>,
+    ) {
+        for name in views.project_names() {
+            let warnings = views.project(&name).warnings;
+            if let Some(event) = warnings.change(kind, wanted(warnings.get(kind))) {
+                self.note(&name, event);
+            }
+        }
     }
 
     fn enqueue(&self, entry: Entry) -> oneshot::Receiver<Option<Commit>> {
@@ -183,9 +206,9 @@ impl Latest {
 
 struct JournalActor {
     store: Arc<dyn Store>,
-    clock: Arc<dyn Clock>,
+    epoch: Epoch,
+    lease: Lease,
     views: Arc<Views>,
-    log_id: LogId,
     head: Seq,
     at: Time,
     latest: Latest,
@@ -218,7 +241,7 @@ impl JournalActor {
         }
         self.is_writing = true;
         let (batch, replies) = self.take_batch();
-        let written = write(self.store.clone(), self.clock.clone(), batch.clone());
+        let written = write(self.store.clone(), self.lease.clone(), batch.clone());
         context.spawn(
             written
                 .into_actor(self)
@@ -243,7 +266,7 @@ impl JournalActor {
 
     fn take_batch(&mut self) -> (Arc<Batch>, Vec<(Reply, Option<Commit>)>) {
         let mut batch = Batch {
-            epoch: self.store.epoch(),
+            epoch: self.epoch,
             expected_head: self.head,
             commits: Vec::new(),
         };
@@ -287,7 +310,7 @@ impl JournalActor {
     }
 
     fn publish(&self, commit: &Commit) {
-        self.views.apply(&self.log_id, commit);
+        self.views.apply(commit);
         let subject = commit
             .group
             .as_deref()
@@ -304,16 +327,16 @@ impl JournalActor {
 }
 
 /// A batch whose answer was lost is looked up, never guessed.
-async fn write(
-    store: Arc<dyn Store>,
-    clock: Arc<dyn Clock>,
-    batch: Arc<Batch>,
-) -> Result<(), Error> {
-    loop {
+async fn write(store: Arc<dyn Store>, lease: Lease, batch: Arc<Batch>) -> Result<(), Error> {
+    for _ in 0..MOST_TRIES {
+        if !lease.is_live() {
+            return Err(Error::Fenced);
+        }
         match store.append(batch.clone()).await? {
             Appended::Durable => return Ok(()),
             Appended::Fenced => return Err(Error::Fenced),
-            Appended::Unknown => clock.sleep(PAUSE_AFTER_UNKNOWN).await,
+            Appended::Unknown => tokio::time::sleep(PAUSE_AFTER_UNKNOWN).await,
         }
     }
+    Err(Error::Database("keeps failing to append".into()))
 }

@@ -50,6 +50,26 @@ impl Plan {
             .then_some(Event::HooksConfigured { hooks })
     }
 
+    /// Stands for all that the log takes from the file, in whatever order it is written.
+    pub(crate) fn fingerprint(&self) -> String {
+        let projects = self
+            .projects
+            .iter()
+            .map(|(name, it)| (name, it.reserve, it.max_servers));
+        let hooks = self.groups.keys().map(|name| self.hooks_change(name, None));
+        let mut all = serde_json::json!([
+            self.groups,
+            projects.collect::<Vec<_>>(),
+            hooks.collect::<Vec<_>>(),
+            self.webhooks
+                .iter()
+                .map(crate::Webhook::fingerprint)
+                .collect::<BTreeSet<_>>(),
+        ]);
+        all.sort_all_objects();
+        crate::fingerprint::fingerprint(&[&all.to_string()])
+    }
+
     pub fn project_names(&self) -> Vec<ProjectName> {
         self.projects.keys().cloned().collect()
     }

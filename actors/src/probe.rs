@@ -7,6 +7,7 @@ use http::Method;
 use http::request::Builder;
 use tidemark_engine::NotReady;
 use tidemark_events::Probe;
+use tidemark_hetzner::Transport;
 use tidemark_hetzner::{Body, Direct, Response};
 
 use crate::Environment;

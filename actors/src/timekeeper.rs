@@ -69,6 +69,23 @@ impl Timekeeper {
         }
     }
 
+    /// Goes by the host's clock again, as at a start.
+    pub fn restart(&self) {
+        let mut state = self.state();
+        let host = Sighting::of(&*self.host);
+        let offset = host.time - self.time_at(&state, host.before);
+        state.origin += offset;
+        (state.reference, state.doubt) = (None, None);
+    }
+
+    /// A follower asks nobody for the time, and takes it from commits as they come.
+    pub fn follow_leader(&self, commit: Sighting) {
+        let mut state = self.state();
+        if let Some(offset) = self.offset(&state, commit) {
+            self.step(&mut state, offset);
+        }
+    }
+
     /// For an answer that is heard before anything has gone by this clock, and so needs no event.
     pub fn start_from(&self, project: &ProjectName, date: Sighting) {
         if self.host.is_comparable(date.time) {
@@ -110,15 +127,9 @@ impl Timekeeper {
             if let Some(step) = step {
                 journal.note_step(step);
             }
-            for name in views.project_names() {
-                let warnings = views.project(&name).warnings;
-                let known = warnings.get(WarningKind::ClockSkew);
-                if let Some(event) =
-                    warnings.change(WarningKind::ClockSkew, skew(known, host_ahead))
-                {
-                    journal.note(&name, event);
-                }
-            }
+            journal.warn_every_project(&views, WarningKind::ClockSkew, |known| {
+                skew(known, host_ahead)
+            });
             self.sleep(COMPARE_HOST_EVERY).await;
         }
     }
@@ -192,6 +203,10 @@ impl Clock for Timekeeper {
 
     fn speed(&self) -> f64 {
         self.host.speed()
+    }
+
+    fn uptime(&self) -> std::time::Duration {
+        self.host.uptime()
     }
 
     fn host(&self) -> Option<&dyn Clock> {

@@ -1,22 +1,26 @@
 use crate::hooks::Hooks;
 use crate::notifier::Progress;
-use dashmap::DashMap;
+use dashmap::{DashMap, DashSet};
 use std::collections::BTreeMap;
-use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, OnceLock};
-use tidemark_engine::{Group, Project, ProjectContext};
-use tidemark_events::{Commit, GroupName, LogId, ProjectName, Seq, Time};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use tidemark_engine::{Group, Project, ProjectContext, State};
+use tidemark_events::{Commit, GroupName, ProjectName, Seq, Time};
 use tidemark_query::overview::Overview;
 use tidemark_query::trouble;
 use tokio::sync::watch;
 
 use crate::budget::Budget;
-use crate::{BudgetLevels, Clock, GroupHandle};
+use crate::{BudgetLevels, Clock, GroupHandle, Standing};
 
-/// The read models. The journal writes them in the order of the log, and readers never wait for a
-/// mailbox.
-#[derive(Default)]
+/// The read models. A leader's journal, or a follower, writes them in the order of the log, and
+/// readers never wait for a mailbox.
 pub struct Views {
+    /// What the log says that is of no group or project.
+    whole: Mutex<State>,
+    standing: Mutex<Standing>,
+    /// Those of the file.
+    pub(crate) project_names: DashSet<ProjectName>,
     pub(crate) groups: DashMap<GroupName, Group>,
     pub(crate) projects: DashMap<ProjectName, Project>,
     pub(crate) levels: DashMap<ProjectName, BudgetLevels>,
@@ -29,25 +33,85 @@ pub struct Views {
     /// The events of each group since the start, by type.
     pub(crate) counts: DashMap<GroupName, BTreeMap<&'static str, u64>>,
     pub(crate) head: watch::Sender<Seq>,
-    /// The daemon's clock, and the time of its start.
-    pub(crate) started: OnceLock<(Arc<dyn Clock>, Time)>,
+    clock: Arc<dyn Clock>,
+    started: AtomicI64,
 }
 
 impl Views {
-    pub(crate) fn apply(&self, log_id: &LogId, commit: &Commit) {
-        match (&commit.group, &commit.project) {
-            (Some(name), _) => self.apply_to_group(log_id, name, commit),
-            (None, Some(name)) => self.projects.entry(name.clone()).or_default().apply(commit),
-            (None, None) if commit.steps_the_clock() => {
-                self.projects.iter_mut().for_each(|mut it| it.apply(commit));
-                self.groups.iter_mut().for_each(|mut it| it.apply(commit));
-            }
-            (None, None) => {}
+    pub(crate) fn of(mut state: State, clock: Arc<dyn Clock>) -> Self {
+        Self {
+            groups: std::mem::take(&mut state.groups).into_iter().collect(),
+            projects: std::mem::take(&mut state.projects).into_iter().collect(),
+            head: watch::Sender::new(state.seq),
+            whole: state.into(),
+            standing: Mutex::default(),
+            project_names: DashSet::new(),
+            levels: DashMap::new(),
+            handles: DashMap::new(),
+            budgets: DashMap::new(),
+            hooks: DashMap::new(),
+            is_file_only: false.into(),
+            webhooks: Progress::default(),
+            counts: DashMap::new(),
+            started: clock.now().0.into(),
+            clock,
         }
+    }
+
+    /// All of it in one piece, to start actors from.
+    pub(crate) fn state(&self) -> State {
+        State {
+            groups: self
+                .groups
+                .iter()
+                .map(|it| (it.key().clone(), it.clone()))
+                .collect(),
+            projects: self
+                .projects
+                .iter()
+                .map(|it| (it.key().clone(), it.clone()))
+                .collect(),
+            ..self.whole().clone()
+        }
+    }
+
+    pub(crate) fn whole(&self) -> MutexGuard<'_, State> {
+        self.whole.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn standing(&self) -> MutexGuard<'_, Standing> {
+        self.standing.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Forgets the actors of a term that has ended.
+    pub(crate) fn end_term(&self) {
+        self.handles.clear();
+        self.budgets.clear();
+        self.levels.clear();
+        self.webhooks.forget_all();
+    }
+
+    pub(crate) fn apply(&self, commit: &Commit) {
+        match (&commit.group, &commit.project) {
+            (Some(name), _) => self.apply_to_group(name, commit),
+            (None, Some(name)) => self.projects.entry(name.clone()).or_default().apply(commit),
+            (None, None) => self.apply_to_all(commit),
+        }
+        let mut whole = self.whole();
+        (whole.seq, whole.at) = (commit.last(), commit.at);
+        drop(whole);
         self.head.send_replace(commit.last());
     }
 
-    fn apply_to_group(&self, log_id: &LogId, name: &GroupName, commit: &Commit) {
+    fn apply_to_all(&self, commit: &Commit) {
+        self.whole().apply(commit);
+        if commit.steps_the_clock() {
+            self.projects.iter_mut().for_each(|mut it| it.apply(commit));
+            self.groups.iter_mut().for_each(|mut it| it.apply(commit));
+        }
+    }
+
+    fn apply_to_group(&self, name: &GroupName, commit: &Commit) {
         self.count(name, commit);
         let is_forgotten = self.groups.get_mut(name).map(|mut group| {
             group.apply(commit);
@@ -57,10 +121,11 @@ impl Views {
             self.groups.remove(name);
             self.handles.remove(name);
             self.counts.remove(name);
-        } else if is_forgotten.is_none()
-            && let Some(group) = Group::found(log_id, commit)
-        {
-            self.groups.insert(name.clone(), group);
+        } else if is_forgotten.is_none() {
+            let log_id = self.whole().log_id.clone();
+            if let Some(group) = Group::found(&log_id, commit) {
+                self.groups.insert(name.clone(), group);
+            }
         }
     }
 
@@ -84,8 +149,13 @@ impl Views {
         self.webhooks.cursors()
     }
 
-    pub fn started_at(&self) -> Option<Time> {
-        self.started.get().map(|(_, at)| *at)
+    pub fn started_at(&self) -> Time {
+        Time(self.started.load(Ordering::Relaxed))
+    }
+
+    /// For a start that has just learnt the right time.
+    pub(crate) fn note_start(&self) {
+        self.started.store(self.clock.now().0, Ordering::Relaxed);
     }
 
     /// With the latest event of each group whose servers it counts.
@@ -111,15 +181,13 @@ impl Views {
 
     /// Whether the group has had no decision for too long.
     pub fn is_undecided(&self, group: &Group) -> bool {
-        self.started.get().is_some_and(|(clock, started)| {
-            // After a step, the group's own time of its last decision is the one to go by.
-            let started = if clock.steps() == 0 {
-                *started
-            } else {
-                Time(0)
-            };
-            trouble::is_undecided(group, started, clock.now())
-        })
+        // After a step, the group's own time of its last decision is the one to go by.
+        let started = if self.clock.steps() == 0 {
+            self.started_at()
+        } else {
+            Time(0)
+        };
+        trouble::is_undecided(group, started, self.clock.now())
     }
 
     pub fn group_names(&self) -> Vec<GroupName> {
@@ -143,7 +211,11 @@ impl Views {
     }
 
     pub fn project_names(&self) -> Vec<ProjectName> {
-        let mut names: Vec<_> = self.budgets.iter().map(|it| it.key().clone()).collect();
+        let mut names: Vec<_> = self
+            .project_names
+            .iter()
+            .map(|it| it.key().clone())
+            .collect();
         names.sort();
         names
     }

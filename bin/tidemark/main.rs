@@ -6,7 +6,7 @@ mod config;
 mod cost_csv;
 mod difference;
 mod host_zones;
-mod housekeeping;
+
 mod html;
 mod http;
 mod preview;

@@ -334,6 +334,17 @@ pub enum Event {
     DrillEnded {
         failure: Option<DrillFailure>,
     },
+    /// A daemon on a shared log has taken the lease. `leader` is its address.
+    LeaderChanged {
+        leader: String,
+        epoch: u64,
+        version: String,
+    },
+    /// The settings of a shared log now follow this file, which the daemon with this id has.
+    FileApplied {
+        fingerprint: String,
+        daemon: String,
+    },
 }
 
 impl Event {

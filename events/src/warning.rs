@@ -42,6 +42,10 @@ pub enum Warning {
         names: Vec<String>,
         cause: String,
     },
+    /// The leader's file is an earlier one, and was not applied.
+    FileDiffers {
+        leader: String,
+    },
 }
 
 /// New servers use an earlier image in place of one that does not boot.

@@ -3,7 +3,8 @@
 use crate::disk::folder::{Lock, sync};
 use crate::disk::{LOG, SideFiles};
 use crate::format::block::{self, Header};
-use crate::{Batch, DiskStore, Durability, Error, Log, Store, commits, format};
+use crate::postgres::Witness;
+use crate::{Batch, DiskStore, Durability, Epoch, Error, Log, Store, commits, format};
 use std::io::{self, Read, Write};
 use std::path::Path;
 
@@ -42,13 +43,17 @@ pub fn restore(from: impl Read, folder: &Path) -> Result<Seq, Error> {
         return Err(Error::Occupied(folder.to_owned()));
     }
     let scratch = tempfile::tempdir_in(folder).map_err(Error::io(folder))?;
-    let head =
-        fill(from, DiskStore::open(scratch.path(), Durability::Unsynced)?).map_err(|error| {
-            match error {
-                Error::Damaged(why) => Error::BadBackup(why),
-                other => other,
-            }
-        })?;
+    let store = DiskStore::open(scratch.path(), Durability::Unsynced)?;
+    let head = read(from, |commits| {
+        // One at a time, so that each day gets its own archive.
+        for commit in commits {
+            store.write(&Batch::of_one(Epoch::default(), commit))?;
+        }
+        Ok(())
+    })?;
+    store.flush()?;
+    drop(store);
+    Witness::remove(folder)?;
     SideFiles::of(folder).clear()?;
     std::fs::rename(scratch.path().join(LOG), folder.join(LOG))
         .and_then(|()| sync(folder))
@@ -56,7 +61,21 @@ pub fn restore(from: impl Read, folder: &Path) -> Result<Seq, Error> {
     Ok(head)
 }
 
-fn fill(mut from: impl Read, store: DiskStore) -> Result<Seq, Error> {
+/// Hands each run of commits to `take`, and returns the last event.
+pub(crate) fn read(
+    from: impl Read,
+    take: impl FnMut(Vec<Commit>) -> Result<(), Error>,
+) -> Result<Seq, Error> {
+    read_blocks(from, take).map_err(|error| match error {
+        Error::Damaged(why) => Error::BadBackup(why),
+        other => other,
+    })
+}
+
+fn read_blocks(
+    mut from: impl Read,
+    mut take: impl FnMut(Vec<Commit>) -> Result<(), Error>,
+) -> Result<Seq, Error> {
     let unreadable =
         |error: io::Error| Error::Damaged(format!("it is cut short or unreadable ({error})"));
     let mut signature = [0; SIGNATURE.len()];
@@ -73,14 +92,14 @@ fn fill(mut from: impl Read, store: DiskStore) -> Result<Seq, Error> {
             if commit.first != head + 1 {
                 return Err(Error::missing(head + 1));
             }
-            store.write(&Batch::of_one(store.epoch(), commit.clone()))?;
             head = commit.last();
         }
         if head != header.last {
             return Err(Error::missing(head + 1));
         }
         if run.is_empty() {
-            return store.flush().map(|()| head);
+            return Ok(head);
         }
+        take(run)?;
     }
 }

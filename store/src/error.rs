@@ -6,8 +6,8 @@ pub enum Error {
          data_dir", .0.display())]
     InUse(PathBuf),
     #[error(
-        "the log is damaged: {0}. Nothing was changed. To recover, move the data folder aside and \
-         run `tidemark log restore BACKUP`; with no backup, start afresh and run `tidemark adopt \
+        "the log is damaged: {0}. Nothing was changed. To recover, move the data folder aside (under \
+         [store], name an empty database) and run `tidemark log restore BACKUP`; with no backup, start afresh and run `tidemark adopt \
          GROUP`"
     )]
     Damaged(String),
@@ -43,6 +43,44 @@ pub enum Error {
     NotRunning,
     #[error("there is no log in {} yet; `tidemark run` starts one", .0.display())]
     NoLog(PathBuf),
+
+    /// It never holds the URL.
+    #[error("the database {0}")]
+    Database(String),
+
+    #[error("there is no log in the database yet; `tidemark run` starts one")]
+    EmptyDatabase,
+
+    #[error(
+        "the database already holds a log, or a daemon is starting one; name an empty database"
+    )]
+    DatabaseOccupied,
+
+    #[error(
+        "{0} holds a log, and the database is empty. To move the log, run `tidemark log export \
+         FILE` without [store], then `tidemark log restore FILE` with it. To start afresh, move \
+         {0} aside"
+    )]
+    LeftBehind(String),
+
+    #[error(
+        "the daemon of {} has kept its log in PostgreSQL. Put [store] back. To leave it, run \
+         `tidemark log export FILE` with [store], take that out, move the folder aside and run \
+         `tidemark log restore FILE`",
+        .0.display()
+    )]
+    MovedToDatabase(PathBuf),
+
+    #[error(
+        "the database has lost commits: event {seen} is no longer what this daemon saw. Nothing was \
+         changed. Name the server that has them. Or, to go on without them, delete {} on each host \
+         and start again; servers that they created stop their group until you run `tidemark adopt`",
+        .witness.display()
+    )]
+    LostCommits {
+        seen: tidemark_events::Seq,
+        witness: PathBuf,
+    },
 }
 
 fn remedy(cause: &std::io::Error) -> &'static str {
@@ -75,11 +113,20 @@ impl Error {
             cause,
         }
     }
-}
 
-impl Error {
-    /// Whether a daemon that restarts would explain it.
+    /// Whether it is of the log itself, so that trying again cannot help.
+    pub fn is_lasting(&self) -> bool {
+        matches!(
+            self,
+            Self::Damaged(_) | Self::Newer(_) | Self::LostCommits { .. }
+        )
+    }
+
+    /// Whether a daemon or a database that restarts would explain it.
     pub fn is_silence(&self) -> bool {
-        matches!(self, Self::Silent(_) | Self::NoAnswer { .. })
+        matches!(
+            self,
+            Self::Silent(_) | Self::NoAnswer { .. } | Self::Database(_)
+        )
     }
 }

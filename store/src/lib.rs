@@ -1,10 +1,12 @@
-//! The append-only log: on sled for the daemon, and in memory for simulations.
+//! The append-only log: on sled or in PostgreSQL for the daemon, and in memory for simulations.
 
 pub mod backup;
 mod disk;
 mod error;
 pub mod format;
 mod memory;
+mod postgres;
+mod shared;
 mod store;
 mod tail;
 mod writer_thread;
@@ -15,8 +17,12 @@ pub use disk::{DiskStore, Durability, replace_file};
 pub use error::Error;
 
 pub use memory::MemoryStore;
+pub use postgres::{Database, PostgresStore};
+pub use shared::{Leadership, SharedStore};
 pub use store::{Appended, Batch, Epoch, Pending, Store};
 pub use writer_thread::WriterThread;
+
+const EVENTS_AT_HAND: Seq = 1000;
 
 /// The reading side. Any number of threads may read while the one writer appends.
 pub trait Log: Send + Sync {
@@ -26,6 +32,11 @@ pub trait Log: Send + Sync {
     /// Commits in order, from the one that holds event `from`: at least one unless `from` is past
     /// the head, and otherwise as many as are convenient.
     fn read(&self, from: Seq) -> Result<Vec<Commit>, Error>;
+
+    /// Whether reading from here is too quick to need a thread of its own.
+    fn is_at_hand(&self, from: Seq) -> bool {
+        self.head() < from.saturating_add(EVENTS_AT_HAND)
+    }
 
     /// Tests the checksums of what was not read when the log was opened.
     fn scrub(&self) -> Result<(), Error> {

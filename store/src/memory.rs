@@ -2,35 +2,41 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use tidemark_events::{Commit, Seq};
+use tokio::time::Instant;
 
 use crate::store::done;
 use crate::tail::{BYTES_PER_READ, Tail};
-use crate::{Appended, Batch, Epoch, Error, Log, Pending, Store, format};
+use crate::{Appended, Batch, Epoch, Error, Leadership, Log, Pending, SharedStore, Store, format};
 
 /// Clones share one log, which thus outlives a simulated crash.
 #[derive(Clone, Default)]
 pub struct MemoryStore {
     contents: Arc<Mutex<Contents>>,
-    epoch: Epoch,
 }
 
 #[derive(Default)]
 struct Contents {
     tail: Tail,
     epoch: Epoch,
+    /// Its holder and its end, on the runtime's clock.
+    lease: Option<(String, Instant)>,
     cursors: BTreeMap<String, Seq>,
 }
 
 impl MemoryStore {
-    /// A new writer of the same log. Every earlier one is fenced.
-    pub fn take_over(&self) -> Self {
-        let mut contents = self.contents();
-        contents.epoch.0 += 1;
-        Self {
-            contents: self.contents.clone(),
+    /// As a look would find it.
+    pub fn leadership(&self) -> Leadership {
+        let contents = self.contents();
+        let running = contents
+            .lease
+            .as_ref()
+            .filter(|(_, ends)| Instant::now() < *ends);
+        Leadership {
             epoch: contents.epoch,
+            leader: running.map(|(holder, _)| holder.clone()),
         }
     }
 
@@ -57,10 +63,6 @@ impl Store for MemoryStore {
         Arc::new(self.clone())
     }
 
-    fn epoch(&self) -> Epoch {
-        self.epoch
-    }
-
     fn append(&self, batch: Arc<Batch>) -> Pending<Appended> {
         done(self.write(&batch))
     }
@@ -79,6 +81,31 @@ impl Store for MemoryStore {
             .cursors
             .retain(|name, _| names.contains(name));
         done(Ok(()))
+    }
+}
+
+impl SharedStore for MemoryStore {
+    fn look(&self) -> Pending<Leadership> {
+        done(Ok(self.leadership()))
+    }
+
+    fn claim(&self, address: String, length: Duration) -> Pending<Option<Epoch>> {
+        let (mut contents, now) = (self.contents(), Instant::now());
+        if contents.lease.as_ref().is_some_and(|(_, ends)| now < *ends) {
+            return done(Ok(None));
+        }
+        contents.epoch.0 += 1;
+        contents.lease = Some((address, now + length));
+        done(Ok(Some(contents.epoch)))
+    }
+
+    fn renew(&self, epoch: Epoch, length: Duration) -> Pending<bool> {
+        let mut contents = self.contents();
+        let is_current = contents.epoch == epoch;
+        if is_current && let Some((_, ends)) = &mut contents.lease {
+            *ends = Instant::now() + length;
+        }
+        done(Ok(is_current))
     }
 }
 

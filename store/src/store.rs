@@ -10,7 +10,8 @@ use crate::{Error, Log};
 
 pub type Pending<T> = BoxFuture<'static, Result<T, Error>>;
 
-/// One writer's time in charge of a log. Each later writer has a higher one.
+/// One writer's time in charge of a log. Each later writer has a higher one. A log that no lease was
+/// ever taken on is in the default one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Epoch(pub u64);
 
@@ -35,8 +36,10 @@ pub enum Appended {
 pub trait Store: Send + Sync {
     fn log(&self) -> Arc<dyn Log>;
 
-    /// The epoch that this handle was opened in.
-    fn epoch(&self) -> Epoch;
+    /// As [`Log::read`], for a caller that must not block on a network.
+    fn read(&self, from: Seq) -> Pending<Vec<Commit>> {
+        done(self.log().read(from))
+    }
 
     /// No commit is visible in the log before it is durable.
     fn append(&self, batch: Arc<Batch>) -> Pending<Appended>;

@@ -34,6 +34,18 @@ impl Tail {
         self.commits.last().map(|stored| stored.last)
     }
 
+    pub fn holds(&self, event: Seq) -> bool {
+        self.commits.first().is_some_and(|it| it.first <= event) && self.head() >= Some(event)
+    }
+
+    /// Once it is larger than `most_bytes`, the older half goes.
+    pub fn trim(&mut self, most_bytes: usize) {
+        if self.bytes > most_bytes {
+            let older = self.commits.drain(..self.commits.len() / 2);
+            self.bytes -= older.map(|it| it.envelope.len()).sum::<usize>();
+        }
+    }
+
     /// Whether a commit at `now` should start a new stretch.
     pub fn is_finished(&self, now: Time, most_bytes: usize) -> bool {
         self.head().is_some() && (now.day() > self.newest.day() || self.bytes >= most_bytes)

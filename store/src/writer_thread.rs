@@ -9,7 +9,7 @@ use futures::channel::oneshot;
 use futures::executor::block_on;
 use tidemark_events::Seq;
 
-use crate::{Appended, Batch, Epoch, Error, Log, Pending, Store};
+use crate::{Appended, Batch, Error, Log, Pending, Store};
 
 type Job = Box<dyn FnOnce() + Send>;
 
@@ -52,10 +52,6 @@ impl WriterThread {
 impl Store for WriterThread {
     fn log(&self) -> Arc<dyn Log> {
         self.store.log()
-    }
-
-    fn epoch(&self) -> Epoch {
-        self.store.epoch()
     }
 
     fn append(&self, batch: Arc<Batch>) -> Pending<Appended> {

@@ -37,7 +37,7 @@ fn a_demo_grows_and_shrinks_and_an_altered_decision_in_its_log_is_caught() {
             Arc::make_mut(decision).needed += 1;
             altered = Some(commit.first);
         }
-        let batch = Batch::of_one(forged.epoch(), commit);
+        let batch = Batch::of_one(Default::default(), commit);
         futures::executor::block_on(forged.append(batch.into())).unwrap();
     }
     forged.flush().unwrap();

@@ -6,10 +6,15 @@ use std::time::Duration;
 
 use crate::stage::{LIVE, Stage, wait_for};
 
-fn survive(kills: u32) {
+fn survive(kills: u32, is_shared: bool) {
     let keys = "preset = \"aggressive\"\nmax = 8\ncooldown = \"0s\"\nwarm_up = \"0s\"\ncost_guard = \"off\"\n\
                 drain = { port = 1, path = \"/drain\" }\ndrain_window = \"20s\"";
-    let mut stage = Stage::running(&["--boot-time", "20s"], &format!("{LIVE}{keys}"));
+    let mut stage = Stage::with_cloud(&["--boot-time", "20s"]);
+    stage.configure(&format!("{LIVE}{keys}"));
+    if is_shared {
+        stage.share_the_log();
+    }
+    stage.start();
     let (mut random, mut seen) = (fastrand::Rng::with_seed(kills.into()), Vec::new());
     for kill in 0..kills {
         stage.set_load(if kill % 16 < 6 { 4.0 } else { 0.1 });
@@ -28,6 +33,7 @@ fn survive(kills: u32) {
         stage.kill();
         seen.extend(subscriber.join().unwrap());
         stage.start();
+        stage.await_role("leader");
     }
     let created = stage.created().len();
     stage.run(&["retire", "web", "--yes", "--wait"]).ok();
@@ -71,11 +77,23 @@ fn survive(kills: u32) {
 
 #[test]
 fn a_few_kills_lose_no_event_and_orphan_no_server() {
-    survive(8);
+    survive(8, false);
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn two_hundred_kills_lose_no_event_and_orphan_no_server() {
-    survive(200);
+    survive(200, false);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn postgres_loses_no_event_and_orphans_no_server_in_a_few_kills() {
+    survive(8, true);
+}
+
+#[test]
+#[ignore = "takes minutes, and needs PostgreSQL"]
+fn two_hundred_kills_lose_nothing_on_a_shared_log() {
+    survive(200, true);
 }

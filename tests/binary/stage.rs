@@ -123,6 +123,18 @@ impl Stage {
         }
     }
 
+    /// Another host, with the same cloud, clock, variables and file.
+    pub fn second_host(&self) -> Self {
+        let host = Self {
+            endpoint: self.endpoint.clone(),
+            variables: self.variables.clone(),
+            clock: self.clock.clone(),
+            ..Self::empty()
+        };
+        host.write("tidemark.toml", &self.read("tidemark.toml"));
+        host
+    }
+
     pub fn in_real_time(self) -> Self {
         Self {
             clock: Vec::new(),
@@ -343,6 +355,13 @@ impl Stage {
     #[track_caller]
     pub fn await_group(&self, what: &str, is_so: impl Fn(&Value) -> bool) -> Value {
         wait_for(what, || Some(self.get("/v1/groups/web")).filter(&is_so))
+    }
+
+    #[track_caller]
+    pub fn await_role(&self, role: &str) {
+        wait_for(role, || {
+            (self.get("/v1/status")["role"] == role).then_some(())
+        });
     }
 
     /// What the cloud saw.

@@ -13,7 +13,16 @@ use url::Url;
 use crate::suggest::nearest;
 
 /// Keys that are often written under the wrong heading.
-const HOMES: [(&str, &[&str]); 7] = [
+const HOMES: [(&str, &[&str]); 8] = [
+    (
+        "under [store]",
+        &[
+            "postgres_url_env",
+            "postgres_url_file",
+            "lease",
+            "advertise",
+        ],
+    ),
     (
         "under [projects.NAME] for Hetzner, or under [prometheus.NAME]",
         &["token_env", "token_file"],

@@ -7,6 +7,7 @@ use tidemark_hetzner::{Client, Transport};
 
 use crate::ProjectPlan;
 use crate::fingerprint::fingerprint;
+use crate::lease::Fenced;
 
 #[derive(Clone)]
 pub(super) struct Key {
@@ -25,7 +26,10 @@ pub(super) struct Credentials {
 }
 
 impl Key {
-    pub fn read(plan: &ProjectPlan, transport: &Arc<dyn Transport>) -> Result<Self, String> {
+    pub fn read(
+        plan: &ProjectPlan,
+        transport: &Arc<Fenced<dyn Transport>>,
+    ) -> Result<Self, String> {
         let token = plan.token.read()?;
         Ok(Self {
             fingerprint: fingerprint(&[&plan.endpoint, token.expose_secret()]),

@@ -15,6 +15,7 @@ use crate::journal::Entry;
 /// Slack takes one message a second, and the other services a few.
 const BETWEEN_CHAT_MESSAGES: Duration = Duration::from_secs(1);
 const LONGEST_BACK_OFF: Span = Span::minutes(5);
+const PAUSE_FOR_THE_STORE: Span = Span(10);
 /// The cursor also passes events that are not sent, so that a restart has little to read again.
 const EVENTS_BETWEEN_CURSORS: Seq = 10_000;
 
@@ -31,6 +32,7 @@ impl Delivery {
         let log = store.log();
         let cursor = match store.cursor(name.clone()).await {
             Ok(cursor) => cursor.unwrap_or(Seq::MAX).min(log.head()),
+            Err(error @ Error::Database(_)) => return Err(error),
             Err(_) => {
                 tracing::warn!(
                     "the cursor of {} cannot be read, so the last day's events are sent again",
@@ -50,7 +52,12 @@ impl Delivery {
         while head.wait_for(|head| *head > cursor).await.is_ok() {
             if let Err(error) = self.catch_up(&mut cursor, &mut kept, &mut selection).await {
                 tracing::warn!("{} waits: {error}", self.name);
-                self.shared.environment.clock.sleep(LONGEST_BACK_OFF).await;
+                let pause = if error.is_lasting() {
+                    LONGEST_BACK_OFF
+                } else {
+                    PAUSE_FOR_THE_STORE
+                };
+                self.shared.environment.clock.sleep(pause).await;
             }
             tokio::task::yield_now().await;
         }
@@ -63,7 +70,7 @@ impl Delivery {
         selection: &mut Selection,
     ) -> Result<(), Error> {
         let after = *cursor;
-        for commit in self.shared.store.log().read(after + 1)? {
+        for commit in self.shared.store.read(after + 1).await? {
             for record in commit.records().filter(|record| record.seq > after) {
                 let is_wanted = selection.admits(&self.webhook, &record);
                 if is_wanted {

@@ -46,7 +46,7 @@ impl Webhook {
     }
 
     /// Stands for the address, which is a secret.
-    fn fingerprint(&self) -> String {
+    pub(crate) fn fingerprint(&self) -> String {
         fingerprint(&[self.url.expose_secret()])
     }
 }
@@ -66,6 +66,7 @@ impl Shared {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Notifier {
     actor: Addr<NotifierActor>,
     shared: Shared,
@@ -96,6 +97,12 @@ impl Notifier {
         let _ = tokio::time::timeout(LAST_DELIVERIES, caught_up).await;
     }
 
+    /// One that comes back later starts at the head.
+    pub async fn forget_others(&self, plan: &Plan) -> Result<(), Error> {
+        let kept = plan.webhooks.iter().map(Webhook::fingerprint).collect();
+        self.shared.store.retain_cursors(kept).await
+    }
+
     /// From now on, these are the webhooks and the heartbeat.
     pub async fn follow(&self, plan: &Plan) -> Result<(), Error> {
         let webhooks = plan.webhooks.clone();
@@ -104,10 +111,7 @@ impl Notifier {
         let views = &self.shared.views;
         views.webhooks.forget_all();
         views.webhooks.warn(views, &self.shared.journal);
-        self.shared
-            .store
-            .retain_cursors(webhooks.iter().map(Webhook::fingerprint).collect())
-            .await?;
+
         let mut deliveries = Vec::new();
         for (index, webhook) in webhooks.into_iter().enumerate() {
             let delivery = Delivery {

@@ -24,7 +24,7 @@ struct Receiver {
 pub(crate) struct Progress(Arc<Mutex<BTreeMap<String, Receiver>>>);
 
 impl Progress {
-    pub(super) fn forget_all(&self) {
+    pub fn forget_all(&self) {
         self.receivers().clear();
     }
 
@@ -52,17 +52,7 @@ impl Progress {
     /// Raises or clears the warning, for every project.
     pub(super) fn warn(&self, views: &Views, journal: &Journal) {
         let warning = self.warning();
-        let mut projects: Vec<_> = views.projects.iter().map(|it| it.key().clone()).collect();
-        projects.sort();
-        for name in projects {
-            if let Some(event) = views
-                .project(&name)
-                .warnings
-                .change(WarningKind::WebhookFailing, warning.clone())
-            {
-                journal.note(&name, event);
-            }
-        }
+        journal.warn_every_project(views, WarningKind::WebhookFailing, |_| warning.clone());
     }
 
     fn warning(&self) -> Option<Warning> {

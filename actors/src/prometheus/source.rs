@@ -24,13 +24,20 @@ pub enum Credentials {
 }
 
 /// It is read for each query, so that a file can be rotated.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Secret {
     Environment(String),
     File(PathBuf),
 }
 
 impl Secret {
+    pub fn variable(&self) -> Option<String> {
+        match self {
+            Self::Environment(name) => Some(name.clone()),
+            Self::File(_) => None,
+        }
+    }
+
     pub fn read(&self) -> Result<SecretString, String> {
         let (place, text) = match self {
             Self::Environment(name) => (

@@ -16,7 +16,7 @@ use tidemark_query::words::hook_wait;
 
 use super::job::{Halt, PAUSE};
 use crate::blueprint::HookValues;
-use crate::hooks::{HookCall, HookResult, Variables};
+use crate::hooks::{HookCall, HookResult, HookRunner, Variables};
 use crate::{Environment, GroupHandle, Stopped, Views};
 
 /// What `before_create` printed for each requested server, so that a retried call mints no second

@@ -1,14 +1,14 @@
 //! Backup, restore and integrity.
 
 use std::fs::File;
-use std::io::{self, BufReader, IsTerminal};
+use std::io::{self, BufReader, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use clap::Subcommand;
 use serde_json::json;
 use tidemark_query::words::counted;
-use tidemark_store::{backup, commits};
+use tidemark_store::{PostgresStore, backup, commits};
 
 use super::Common;
 use super::place::Place;
@@ -25,7 +25,7 @@ pub enum Log {
         /// Replaced only once the backup is whole [default: standard output]
         file: Option<PathBuf>,
     },
-    /// Put a backup into a data folder that has no log
+    /// Put a backup into a data folder, or the database of [store], that has no log
     #[command(after_help = "Example: tidemark log restore tidemark.backup")]
     Restore {
         /// What `log export` wrote [default: standard input]
@@ -100,23 +100,33 @@ fn check_target(path: &Path, config: Option<&Config>) -> Result<()> {
 
 fn restore(file: Option<PathBuf>, common: &Common) -> Result<()> {
     common.needs_the_host("log restore", "the data folder")?;
-    let folder = Config::locate(&common.config)?.data_dir;
-    let events = match file {
+    let config = Config::locate(&common.config)?;
+    let backup: Box<dyn Read> = match file {
         None if io::stdin().is_terminal() => {
             bail!(Misuse("name the backup file, or redirect it in".into()))
         }
-        None => backup::restore(io::stdin().lock(), &folder)?,
+        None => Box::new(io::stdin().lock()),
         Some(path) => {
             let file = File::open(&path)
                 .map_err(|error| Misuse(format!("cannot read {}: {error}", path.display())))?;
-            backup::restore(BufReader::new(file), &folder)?
+            Box::new(BufReader::new(file))
         }
     };
+    let folder = &config.data_dir;
+    let (events, place) = match config.database()? {
+        Some(database) => (
+            PostgresStore::restore(&database, folder, backup)?,
+            "the database".into(),
+        ),
+        None => (
+            backup::restore(backup, folder)?,
+            folder.display().to_string(),
+        ),
+    };
     note!(
-        "Restored {} into {}. Servers created since the backup stop their group until you run \
+        "Restored {} into {place}. Servers created since the backup stop their group until you run \
          `tidemark adopt`.",
-        counted(events, "event"),
-        folder.display()
+        counted(events, "event")
     );
     Ok(())
 }

@@ -1,3 +1,4 @@
+use super::shared::remote::Remote;
 use crate::terminal::Style;
 use anyhow::Result;
 use clap::Args;
@@ -21,20 +22,29 @@ pub struct Status {
 impl Status {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         let source = Source::open(common)?;
+        let daemon = source.daemon.as_deref().map(Remote::status).transpose()?;
         let state = replay::state(&*source.log, None)?;
         if !source.is_running {
             note!("The daemon is not running. This is the state that its log ends with.");
         }
-        Ok(match &self.group {
-            Some(name) => common.print(
-                &Overview::in_state(&state, source::group(&state, name)?),
-                text,
-            ),
+        let (mut data, groups) = match &self.group {
+            Some(name) => {
+                let group = Overview::in_state(&state, source::group(&state, name)?);
+                (json!(group), vec![group])
+            }
             None => {
                 let groups = Overview::all(&state);
-                common.print(&json!({ "groups": groups }), |_| all(&groups))
+                (json!({ "groups": groups }), groups)
             }
-        }?)
+        };
+        let mut heading = String::new();
+        if let Some(daemon) = daemon {
+            data["role"] = json!(daemon.role);
+            for (label, text) in daemon.notices() {
+                heading += &format!("{label}: {text}\n\n");
+            }
+        }
+        Ok(common.print(&data, |_| heading + &all(&groups))?)
     }
 }
 

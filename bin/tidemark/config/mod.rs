@@ -5,6 +5,7 @@ mod document;
 mod hooks;
 mod projects;
 mod prometheus;
+mod store;
 mod webhooks;
 
 use std::collections::BTreeMap;
@@ -12,17 +13,19 @@ use std::io::Write;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use tidemark_actors::TokenSource;
+use tidemark_actors::prometheus::Secret;
 
 use tidemark_actors::Plan;
 use tidemark_events::{Keys, Problem};
 use tidemark_settings::{Table, is_valid_name, read_keys, resolve, undefined_sources};
-use tidemark_store::DiskStore;
+use tidemark_store::{Database, DiskStore};
 
 use crate::Misuse;
 use crate::terminal::Messages;
 use document::Document;
 pub use document::to_json;
 pub use projects::{default_project, is_loopback};
+pub use store::SharedLog;
 
 pub const DEFAULT_LISTEN: SocketAddr =
     SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 7117);
@@ -35,6 +38,8 @@ pub struct Config {
     pub data_dir: PathBuf,
     pub listen: SocketAddr,
     pub plan: Plan,
+    /// `None` for a log in the data folder.
+    pub store: Option<SharedLog>,
     webhooks: Vec<webhooks::Entry>,
     heartbeat: webhooks::Address,
     prometheus: BTreeMap<String, prometheus::Entry>,
@@ -94,6 +99,9 @@ impl Config {
             let heartbeat = webhooks::Address::of_the_heartbeat(table);
             let mut plan = plan(table, &folder, &webhooks);
             plan.secret_variables.extend(heartbeat.variable());
+            let store = store::read(table, &folder);
+            plan.secret_variables
+                .extend(store.as_ref().and_then(SharedLog::variable));
             plan.secret_variables
                 .extend(prometheus.values().filter_map(prometheus::Entry::variable));
             Self {
@@ -107,6 +115,7 @@ impl Config {
                     )
                     .unwrap_or(DEFAULT_LISTEN),
                 plan,
+                store,
                 webhooks,
                 heartbeat,
                 prometheus,
@@ -156,6 +165,12 @@ impl Config {
         } else {
             Err(self.refusal(&problems))
         }
+    }
+
+    /// Reads the database's URL, if the log is in one.
+    pub fn database(&self) -> Result<Option<Database>, Misuse> {
+        let database = self.store.as_ref().map(SharedLog::database).transpose();
+        database.map_err(|problem| self.refusal(&[problem]))
     }
 
     /// The problems as one message, each with its line.
@@ -242,4 +257,22 @@ fn variable_name(fields: &Table<'_>, key: &'static str) -> Option<String> {
         "the name of an environment variable, not its value",
         |it| is_name(it).then(|| it.into()),
     )
+}
+
+fn secret(
+    fields: &Table<'_>,
+    variable: &'static str,
+    file: &'static str,
+    folder: &Path,
+) -> Option<Secret> {
+    if fields.has(variable) && fields.has(file) {
+        fields.refuse(
+            file,
+            format!("cannot be combined with {variable}; keep one of them"),
+        );
+    }
+    let file = fields.text(file).map(|it| Secret::File(folder.join(it)));
+    variable_name(fields, variable)
+        .map(Secret::Environment)
+        .or(file)
 }

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use http::{HeaderName, HeaderValue};
 use secrecy::SecretString;
-use tidemark_actors::prometheus::{Credentials, Secret, Source};
+use tidemark_actors::prometheus::{Credentials, Source};
 use tidemark_events::Problem;
 use tidemark_hetzner::Roots;
 use tidemark_settings::{Table, plain_address};
 
-use super::{named, variable_name};
+use super::{named, secret};
 
 const EXAMPLE: &str = "{ url = \"https://metrics.example.com\", token_env = \"PROM_TOKEN\" }";
 
@@ -79,24 +79,6 @@ fn credentials(fields: &Table<'_>, folder: &Path) -> Option<Credentials> {
     None
 }
 
-fn secret(
-    fields: &Table<'_>,
-    variable: &'static str,
-    file: &'static str,
-    folder: &Path,
-) -> Option<Secret> {
-    if fields.has(variable) && fields.has(file) {
-        fields.refuse(
-            file,
-            format!("cannot be combined with {variable}; keep one of them"),
-        );
-    }
-    let file = fields.text(file).map(|it| Secret::File(folder.join(it)));
-    variable_name(fields, variable)
-        .map(Secret::Environment)
-        .or(file)
-}
-
 fn headers(fields: &Table<'_>) -> Vec<(HeaderName, SecretString)> {
     let Some(table) = fields.quiet_table("headers", "{ X-Scope-OrgID = \"shop\" }") else {
         return Vec::new();
@@ -115,10 +97,7 @@ fn headers(fields: &Table<'_>) -> Vec<(HeaderName, SecretString)> {
 
 impl Entry {
     pub fn variable(&self) -> Option<String> {
-        match self.source.credentials.as_ref()?.secret() {
-            Secret::Environment(name) => Some(name.clone()),
-            Secret::File(_) => None,
-        }
+        self.source.credentials.as_ref()?.secret().variable()
     }
 
     pub fn resolve(&self, name: &str) -> Result<Source, Problem> {

@@ -5,7 +5,9 @@
 mod api;
 pub mod auth;
 mod body;
+mod daemon_status;
 mod dashboard;
+mod forwarding;
 mod problem;
 mod project_view;
 mod scans;
@@ -15,10 +17,11 @@ mod tokens;
 use std::net::TcpListener;
 
 use actix_web::dev::Server;
-use actix_web::{App, HttpServer, web};
+use actix_web::{App, HttpServer, middleware, web};
 
 pub use api::{Receipt, Reloaded};
 pub use auth::{CHANNEL_HEADER, USER_HEADER};
+pub use daemon_status::DaemonStatus;
 pub use problem::Refusal;
 pub use state::{Admin, ReloadReply};
 use state::{Answer, Shared};
@@ -31,6 +34,7 @@ pub fn serve(admin: Admin, listener: TcpListener) -> std::io::Result<Server> {
     let admin = Shared::new(admin);
     let app = move || {
         App::new()
+            .wrap(middleware::from_fn(forwarding::to_the_leader))
             .app_data(admin.clone())
             .app_data(
                 web::QueryConfig::default()

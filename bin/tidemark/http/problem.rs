@@ -42,7 +42,21 @@ impl Refusal {
 
 impl From<tidemark_store::Error> for Refusal {
     fn from(error: tidemark_store::Error) -> Self {
-        Self::new(StatusCode::INTERNAL_SERVER_ERROR, error)
+        match error {
+            tidemark_store::Error::Database(_) => Self::new(StatusCode::SERVICE_UNAVAILABLE, error),
+            _ => Self::new(StatusCode::INTERNAL_SERVER_ERROR, error),
+        }
+    }
+}
+
+/// Of reading the file.
+impl From<anyhow::Error> for Refusal {
+    fn from(error: anyhow::Error) -> Self {
+        let status = match error.is::<crate::Misuse>() {
+            true => StatusCode::UNPROCESSABLE_ENTITY,
+            false => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self::new(status, format!("{error:#}"))
     }
 }
 

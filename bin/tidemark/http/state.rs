@@ -1,10 +1,11 @@
 //! What every request can reach.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::config::Config;
 use actix_web::{HttpResponse, web};
-use tidemark_actors::{Commands, Daemon, Declined, Views};
+use tidemark_actors::{Commands, Daemon, Declined, Stopped, Views};
 use tidemark_backtest::outlook::Preview;
 use tidemark_engine::Group;
 use tidemark_events::{GroupName, Keys, Seq, Time};
@@ -17,6 +18,7 @@ use super::scans::Scans;
 use super::{Refusal, Tokens};
 
 pub const MOST_STREAMS: usize = 64;
+const LONGEST_LAG: Duration = Duration::from_secs(2);
 
 /// A group's answer. It holds until the group or its project has another event, or it has
 /// gone too long without a decision.
@@ -64,6 +66,24 @@ impl Admin {
             reloads,
             streams,
             rendered: Default::default(),
+        }
+    }
+
+    /// Has the service read its file again.
+    pub async fn reload(&self) -> Result<(), Refusal> {
+        let (reply, outcome) = oneshot::channel();
+        self.reloads
+            .send(reply)
+            .await
+            .map_err(|_| Declined::Stopped(Stopped))?;
+        Ok(outcome.await.map_err(|_| Declined::Stopped(Stopped))??)
+    }
+
+    /// A follower may be a moment behind the daemon that a client has just heard from.
+    pub async fn await_event(&self, seq: Seq) {
+        if self.commands.standing().address.is_some() {
+            let mut head = self.views.subscribe();
+            let _ = tokio::time::timeout(LONGEST_LAG, head.wait_for(|head| *head >= seq)).await;
         }
     }
 

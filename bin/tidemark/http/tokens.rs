@@ -64,6 +64,10 @@ impl Tokens {
         })
     }
 
+    pub fn admin(&self) -> &str {
+        self.admin.expose_secret()
+    }
+
     /// What the dashboard's cookie holds in place of the token. It outlasts a restart, but not the
     /// token.
     pub fn pass(&self, role: Role) -> Option<String> {

@@ -15,6 +15,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tidemark_events::Seq;
 
+use crate::postgres::Witness;
 use crate::store::done;
 use crate::{Appended, Batch, Epoch, Error, Log, Pending, Store};
 pub use folder::replace_file;
@@ -57,6 +58,9 @@ impl DiskStore {
     /// Opens the log for writing, and creates it if there is none.
     pub fn open(folder: &Path, durability: Durability) -> Result<Self, Error> {
         let lock = Lock::exclusive(folder)?;
+        if Witness::exists(folder) {
+            return Err(Error::MovedToDatabase(folder.to_owned()));
+        }
         if !Self::exists(folder) {
             // They would describe a log that is gone.
             SideFiles::of(folder).clear()?;
@@ -90,7 +94,8 @@ impl DiskStore {
 
     pub(crate) fn write(&self, batch: &Batch) -> Result<Appended, Error> {
         let mut writer = self.writer();
-        if let Some(answer) = batch.answer_without_writing(self.epoch(), self.log.head()) {
+        // The folder's lock keeps every other writer out, so one epoch is enough.
+        if let Some(answer) = batch.answer_without_writing(Epoch::default(), self.log.head()) {
             return Ok(answer);
         }
         writer.write(&batch.commits)?;
@@ -101,11 +106,6 @@ impl DiskStore {
 impl Store for DiskStore {
     fn log(&self) -> Arc<dyn Log> {
         self.log.clone()
-    }
-
-    /// The folder's lock keeps every other writer out, so one epoch is enough.
-    fn epoch(&self) -> Epoch {
-        Epoch::default()
     }
 
     fn append(&self, batch: Arc<Batch>) -> Pending<Appended> {

@@ -30,7 +30,7 @@ fn write(folder: &Path, indexes: std::ops::Range<u64>) -> DiskStore {
     for index in indexes {
         assert_eq!(
             store
-                .write(&Batch::of_one(store.epoch(), commit(index)))
+                .write(&Batch::of_one(crate::Epoch::default(), commit(index)))
                 .unwrap(),
             Appended::Durable
         );
@@ -210,7 +210,7 @@ fn an_upgrade_that_ends_at_any_point_loses_nothing_and_is_finished_by_the_next_w
             };
             let store = DiskStore::open(folder.path(), Durability::Synced).unwrap();
             store
-                .write(&Batch::of_one(store.epoch(), next.clone()))
+                .write(&Batch::of_one(crate::Epoch::default(), next.clone()))
                 .unwrap();
             drop(store);
             expected.push(next);

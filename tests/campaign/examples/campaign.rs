@@ -16,6 +16,9 @@ struct Campaign {
     first: u64,
     #[arg(long, default_value = "5000")]
     seeds: u64,
+    /// Take every Nth seed. From `--first 3`, every 4th has two daemons
+    #[arg(long, default_value = "1")]
+    every: u64,
     /// How many lines of what led to a failure are printed
     #[arg(long, default_value = "40")]
     story: usize,
@@ -28,13 +31,15 @@ fn main() -> ExitCode {
     let Campaign {
         first,
         seeds,
+        every,
         story,
         routine,
     } = Campaign::parse();
     let style = ProgressStyle::with_template("{bar:40} {pos}/{len} seeds, {eta} left");
     let progress =
         ProgressBar::new(seeds).with_style(style.unwrap_or(ProgressStyle::default_bar()));
-    let outcomes = parallel::map(&(first..first + seeds).collect::<Vec<_>>(), |seed| {
+    let chosen: Vec<u64> = (0..seeds).map(|index| first + index * every).collect();
+    let outcomes = parallel::map(&chosen, |seed| {
         let outcome = run(*seed);
         if let Some(violation) = &outcome.violation {
             let again = format!(

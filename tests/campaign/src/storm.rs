@@ -13,7 +13,7 @@ use tidemark_actors::{Daemon, StartError};
 use tidemark_events::Commit;
 use tidemark_query::trouble::Kind;
 use tidemark_settings::change::Request;
-use tidemark_store::{MemoryStore, commits};
+use tidemark_store::commits;
 
 use super::Coverage;
 use super::Outcome;
@@ -65,7 +65,7 @@ pub fn run(seed: u64) -> Outcome {
 
 fn run_unguarded(seed: u64) -> Outcome {
     let mut random = Rng::with_seed(seed);
-    let (rehearsal, places) = world::build(&mut random, MemoryStore::default());
+    let (rehearsal, places) = world::build(&mut random, seed % 4 == 3);
     let (began, fault_log, coverage) = (rehearsal.now(), FaultLog::default(), Coverage::default());
     rehearsal.crash_switch.keep_commit_times();
     let mut storm = Storm {
@@ -132,6 +132,13 @@ impl Storm {
             log.push((at, commit.map_err(|error| broken(&error))?));
         }
         survived.map_err(|error| broken(&error))?;
+        if let Some((at, text)) = self
+            .rehearsal
+            .pair()
+            .and_then(|it| it.unleased().into_iter().next())
+        {
+            return Err(Violation::new(at, "lease", text));
+        }
         let overviews = self
             .rehearsal
             .look(|daemon| daemon.views.overviews())
@@ -164,6 +171,9 @@ impl Storm {
             .filter(|_| self.random.u8(..100) < share)
             .collect();
         kinds.extend([FaultKind::ApiError, FaultKind::Order]);
+        if self.rehearsal.pair().is_some() {
+            kinds.extend(FaultKind::OF_A_PAIR);
+        }
         let longest_lull_seconds = pick(&mut self.random, &[200, 600, 2000]);
         self.rehearsal.start()?;
         while self.rehearsal.now() < end {
@@ -190,6 +200,9 @@ impl Storm {
 
     fn calm_down(&mut self) -> Result<(), StartError> {
         self.rehearsal.crash_switch.disarm();
+        if let Some(pair) = self.rehearsal.pair() {
+            pair.freeze_before_a_write(None);
+        }
         self.set_skew(0);
         self.pass_until(self.rehearsal.now() + AFTERMATH + TimeDelta::minutes(1))?;
         for place in &self.places.clone() {
@@ -222,7 +235,7 @@ impl Storm {
             if self.rehearsal.crash_switch.take_disk_error() {
                 self.stop_for(TimeDelta::minutes(3));
             }
-            if self.rehearsal.daemon().is_none() && now >= self.down_until {
+            if !self.rehearsal.is_up() && now >= self.down_until {
                 self.rehearsal.start()?;
             }
             self.look();

@@ -52,7 +52,7 @@ pub(super) fn pick<T: Clone>(random: &mut Rng, among: &[T]) -> T {
     among[random.usize(..among.len())].clone()
 }
 
-pub(super) fn build(random: &mut Rng, store: MemoryStore) -> (Rehearsal, Vec<Place>) {
+pub(super) fn build(random: &mut Rng, has_standby: bool) -> (Rehearsal, Vec<Place>) {
     // Some worlds cross the end of a month.
     let start =
         DateTime::UNIX_EPOCH + TimeDelta::days(20_877) + TimeDelta::seconds(random.i64(0..86_400));
@@ -104,7 +104,10 @@ pub(super) fn build(random: &mut Rng, store: MemoryStore) -> (Rehearsal, Vec<Pla
         }
     }
     let [first, second] = clouds;
-    let mut rehearsal = Rehearsal::new(first, plan, store);
+    let mut rehearsal = match has_standby {
+        true => Rehearsal::with_standby(first, plan),
+        false => Rehearsal::new(first, plan, MemoryStore::default()),
+    };
     rehearsal.neighbour = Some(SharedCloud::new(second));
     (rehearsal, places)
 }

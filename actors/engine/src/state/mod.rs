@@ -5,6 +5,7 @@ pub mod backoff;
 pub mod cloud;
 pub mod drill;
 pub mod episodes;
+pub mod files;
 pub mod group;
 pub mod history;
 pub mod hooks;
@@ -36,12 +37,14 @@ pub struct State {
     pub forgotten_groups: BTreeSet<GroupName>,
     /// The event and the new time of each step of the clock.
     pub clock_steps: Vec<(Seq, Time)>,
+    pub files: files::AppliedFiles,
 }
 
 impl State {
     pub fn apply(&mut self, commit: &Commit) {
         self.seq = commit.last();
         self.at = commit.at;
+        self.files.apply(commit);
         if let Some(name) = &commit.group {
             if let Some(group) = self.groups.get_mut(name) {
                 group.apply(commit);

@@ -41,6 +41,7 @@ pub enum Kind {
     ServerFailed,
     ClockSkew,
     ReloadFailed,
+    FileDiffers,
     WebhookFailing,
     FileConflict,
     Settings,
@@ -185,6 +186,7 @@ impl Kind {
             Self::ReloadFailed => {
                 "correct the file, and run `tidemark reload` or send SIGHUP again"
             }
+            Self::FileDiffers => "put the same file on every host, then run `tidemark reload`",
             Self::WebhookFailing => {
                 "check the address; `tidemark webhooks test` tries each webhook"
             }
@@ -233,6 +235,7 @@ impl From<WarningKind> for Kind {
             WarningKind::ReloadFailed => Self::ReloadFailed,
             WarningKind::AnotherController => Self::AnotherController,
             WarningKind::ImageRolledBack => Self::ImageRolledBack,
+            WarningKind::FileDiffers => Self::FileDiffers,
             WarningKind::BusyUnknown => Self::BusyUnknown,
             WarningKind::WebhookFailing => Self::WebhookFailing,
         }

@@ -17,8 +17,10 @@ pub fn sentence(event: &Event) -> String {
         Event::LogCreated { log_id } => format!("the log {log_id} was created"),
         Event::DaemonStarted { version } => format!("the daemon started (version {version})"),
         Event::DaemonStopped => {
-            "the daemon was told to stop; nothing scales or heals until it starts again".into()
+            "the daemon was told to stop; nothing scales or heals until it starts again or a standby takes over".into()
         }
+        Event::LeaderChanged { leader, epoch, version } => format!("the daemon at {leader} leads now (epoch {epoch}, version {version})"),
+        Event::FileApplied { fingerprint, .. } => format!("the settings follow the leader's file ({fingerprint})"),
         Event::ProjectConfigured {
             reserve,
             max_servers,

@@ -59,6 +59,9 @@ pub fn warning(warning: &Warning) -> String {
         Warning::WebhookFailing { names, cause } => {
             format!("calls to {} keep failing: {cause}", list(names, "and"))
         }
+        Warning::FileDiffers { leader } => format!(
+            "the leader at {leader} has an earlier file than the one in force, so the settings stay as they are; hooks, sources and webhooks are those of its own file"
+        ),
         Warning::ImageRolledBack { images } => {
             let each = images.iter().map(|it| {
                 format!(
@@ -80,6 +83,7 @@ pub(super) fn cleared(warning: WarningKind) -> &'static str {
             "removals go on, as the other controller is said to be gone"
         }
         WarningKind::ImageRolledBack => "new servers use the newest image again",
+        WarningKind::FileDiffers => "the leader's file is the one in force",
         WarningKind::BusyUnknown => "every server says whether it is busy",
         WarningKind::WebhookFailing => "no webhook keeps failing any more",
     }

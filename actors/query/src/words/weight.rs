@@ -22,6 +22,7 @@ pub fn is_noteworthy(event: &Event) -> bool {
         Event::StepFailed { lasting, .. } | Event::ServerWaiting { lasting, .. } => *lasting,
         Event::BlueprintResolved { blueprint } => !blueprint.unusable.is_empty(),
         Event::LogCreated { .. }
+        | Event::FileApplied { .. }
         | Event::ProjectConfigured { .. }
         | Event::TariffRead { .. }
         | Event::InventoryRead { .. }

@@ -7,7 +7,7 @@ use futures::FutureExt;
 use tidemark_actors::Clock;
 use tidemark_events::{Commit, Seq};
 use tidemark_hetzner::Request;
-use tidemark_store::{Appended, Batch, Epoch, Error, Log, Pending, Store};
+use tidemark_store::{Appended, Batch, Error, Log, Pending, Store};
 use tokio::sync::watch;
 
 use crate::cloud::Stage;
@@ -198,10 +198,6 @@ impl CrashingStore {
 impl Store for CrashingStore {
     fn log(&self) -> Arc<dyn Log> {
         self.inner.log()
-    }
-
-    fn epoch(&self) -> Epoch {
-        self.inner.epoch()
     }
 
     fn append(&self, batch: Arc<Batch>) -> Pending<Appended> {

@@ -25,6 +25,7 @@ mod orders;
 mod placement;
 mod sources;
 mod spread;
+mod standby;
 mod steps;
 mod tokens;
 mod trouble;

@@ -7,14 +7,14 @@ use tidemark_engine::orders::Command;
 use tidemark_events::Span;
 use tidemark_sim::cloud::{Cloud, NamedFault};
 use tidemark_sim::rehearsal::{DiskFault, Rehearsal};
-use tidemark_store::{Batch, MemoryStore, Store, commits};
+use tidemark_store::{Batch, MemoryStore, SharedStore, Store, commits};
 
 use crate::world::{World, scenario, site};
 
 fn on_a_copy(world: &World) -> World {
     let copy = MemoryStore::default();
     for commit in commits(&*world.0.log(), 1) {
-        let batch = Batch::of_one(copy.epoch(), commit.unwrap());
+        let batch = Batch::of_one(Default::default(), commit.unwrap());
         drop(copy.append(Arc::new(batch)));
     }
     let unused = Cloud::new(scenario(site(0, 0.0)), world.now());
@@ -92,7 +92,8 @@ fn a_daemon_whose_log_was_taken_over_writes_and_buys_nothing_more() {
     let mut world = World(Rehearsal::new(cloud, plan, store.clone())).started();
     world.pass(3);
 
-    let head = store.take_over().log().head();
+    drop(store.claim("another".into(), std::time::Duration::ZERO));
+    let head = store.log().head();
     world.set_load(1.9);
     world.pass(10);
     assert_eq!((world.0.log().head(), world.created().len()), (head, 0));

@@ -2,6 +2,7 @@
 
 mod findings;
 mod group;
+mod log;
 mod project;
 mod readings;
 mod template;
@@ -9,7 +10,7 @@ mod template;
 use anyhow::{Result, ensure};
 use clap::Args;
 use tidemark_actors::inspector::{self};
-use tidemark_engine::State;
+
 use tidemark_query::words::counted;
 
 use super::{Common, survey};
@@ -39,12 +40,7 @@ impl Check {
             return Ok(common.print(&found, findings::text)?);
         }
         let config = config.with_runnable_hooks()?.with_sources()?;
-        let state = survey::known(&config)
-            .map(|known| known.1)
-            .unwrap_or_else(|error| {
-                found.add(&file, "log", Outcome::Failed, format!("{error:#}"));
-                State::default()
-            });
+        let state = log::check(&mut found, &file, &config);
         let mut groups = Vec::new();
         for (name, keys) in &config.plan.groups {
             match inspector::as_configured(&state, name, keys, &config.plan) {

@@ -60,7 +60,7 @@ impl Drill {
             };
             let outcome = follow(follower, service.as_mut()).await;
             if let Some(service) = service {
-                service.abandon();
+                service.abandon().await;
             }
             outcome
         });
@@ -76,16 +76,17 @@ impl Drill {
         let mut config = run::load(common, &self.clock)?;
         // Other commands find the port in the data folder.
         config.listen = (Ipv4Addr::LOCALHOST, 0).into();
+        if let Some(store) = &mut config.store {
+            store.advertise = None;
+        }
         output::log_to_stderr("error");
         let transport = Arc::new(HttpTransport::new()?);
-        let environment = Environment {
-            is_for_a_drill: true,
-            ..Environment::new(
-                Arc::new(self.clock.clock()),
-                transport,
-                config.folder.clone(),
-            )
-        };
+        let environment = Environment::new(
+            Arc::new(self.clock.clock()),
+            transport,
+            config.folder.clone(),
+        )
+        .for_a_drill();
         let service = Service::start(config, environment).await?;
         end_on_panic();
         Ok(service)

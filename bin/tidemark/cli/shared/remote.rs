@@ -13,7 +13,7 @@ use tidemark_store::{Error, Log, format};
 use url::Url;
 
 use crate::config::{Config, is_loopback};
-use crate::http::{ADMIN_TOKEN_FILE, ADMIN_TOKEN_VARIABLE, READ_TOKEN_VARIABLE};
+use crate::http::{ADMIN_TOKEN_FILE, ADMIN_TOKEN_VARIABLE, DaemonStatus, READ_TOKEN_VARIABLE};
 use crate::service::ADDRESS_FILE;
 
 pub struct Remote {
@@ -117,6 +117,11 @@ impl Remote {
             }
             _ => Ok(response),
         }
+    }
+
+    pub fn status(&self) -> Result<DaemonStatus, Error> {
+        let response = self.send(self.request(Method::GET, "/v1/status"))?;
+        response.json().map_err(|error| self.silence(error))
     }
 
     pub fn silence(&self, error: reqwest::Error) -> Error {

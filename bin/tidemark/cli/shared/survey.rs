@@ -24,10 +24,13 @@ pub fn environment(folder: &Path) -> Result<Environment> {
 
 /// The log and the state at its end, if `run` has ever made one.
 pub fn known(config: &Config) -> Result<(Option<Arc<dyn Log>>, State)> {
-    if !DiskStore::exists(&config.data_dir) {
+    if config.store.is_none() && !DiskStore::exists(&config.data_dir) {
         return Ok(Default::default());
     }
-    let log = Source::of(config)?.log;
+    let log = match Source::of(config) {
+        Err(tidemark_store::Error::EmptyDatabase) => return Ok(Default::default()),
+        source => source?.log,
+    };
     let state = replay::state(&*log, None)?;
     Ok((Some(log), state))
 }

@@ -75,7 +75,8 @@ fn filter(admin: &Shared, group: Option<String>, types: Option<&str>) -> Result<
 }
 
 /// A reader that is ahead of the log followed another one, or this one before a restore.
-fn check_reached(admin: &Shared, after: Seq) -> Result<(), Refusal> {
+async fn check_reached(admin: &Shared, after: Seq) -> Result<(), Refusal> {
+    admin.await_event(after).await;
     let head = admin.log.head();
     if after > head {
         Err(Refusal::new(
@@ -102,7 +103,7 @@ pub async fn page(_: Reader, admin: Shared, query: Query<Paging>) -> Answer {
             "limit is from 1 to {LARGEST_PAGE}, not {limit}"
         )));
     }
-    check_reached(&admin, after)?;
+    check_reached(&admin, after).await?;
     let filter = filter(&admin, group, r#type.as_deref())?;
     Ok(HttpResponse::Ok().json(
         admin
@@ -164,7 +165,7 @@ pub async fn stream(
         id.ok_or_else(|| Refusal::bad_request("Last-Event-ID is not a sequence number"))
     });
     let after = resumed.transpose()?.or(after).unwrap_or(admin.log.head());
-    check_reached(&admin, after)?;
+    check_reached(&admin, after).await?;
     let filter = filter(&admin, group, r#type.as_deref())?;
     let full = |_| {
         Refusal::new(
@@ -212,7 +213,7 @@ impl Subscriber {
 
     /// A stream that keeps up reads a few events from memory. One that is behind waits its turn.
     async fn read(&self, from: Seq) -> Option<Vec<Commit>> {
-        if self.admin.log.head() < from + LARGEST_PAGE as Seq {
+        if self.admin.log.is_at_hand(from) {
             tokio::task::yield_now().await;
             return self.admin.log.read(from).ok();
         }

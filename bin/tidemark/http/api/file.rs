@@ -2,20 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use actix_web::http::StatusCode;
 use actix_web::{HttpResponse, web};
 use serde::{Deserialize, Serialize};
-use tidemark_actors::{Declined, Stopped, Views};
+use tidemark_actors::Views;
 use tidemark_engine::Group;
 use tidemark_events::GroupName;
-use tokio::sync::oneshot;
+
 use utoipa::ToSchema;
 
-use crate::Misuse;
 use crate::config::Config;
 use crate::difference::Differences;
 use crate::http::auth::{Operator, Reader};
-use crate::http::{Answer, Refusal, Shared};
+use crate::http::{Answer, Shared};
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Reloaded {
@@ -32,20 +30,12 @@ fn each_group<T>(views: &Views, look: fn(&Group) -> T) -> BTreeMap<GroupName, T>
         .collect()
 }
 
-fn refusal(error: anyhow::Error) -> Refusal {
-    let status = match error.is::<Misuse>() {
-        true => StatusCode::UNPROCESSABLE_ENTITY,
-        false => StatusCode::SERVICE_UNAVAILABLE,
-    };
-    Refusal::new(status, format!("{error:#}"))
-}
-
 /// Where the groups of the daemon's file differ from those in force
 #[utoipa::path(get, path = "/v1/diff", responses((status = OK, body = Differences)))]
 pub async fn diff(_: Reader, admin: Shared) -> Answer {
     let path = admin.config_path.clone();
     let file = web::block(move || Config::load(&path).map(|it| it.plan.groups)).await?;
-    let file = file.map_err(|mistake| refusal(mistake.into()))?;
+    let file = file.map_err(anyhow::Error::from)?;
     let in_force = each_group(&admin.views, |group| group.config.keys.clone());
     Ok(HttpResponse::Ok().json(Differences::between(&file, &in_force)))
 }
@@ -54,16 +44,8 @@ pub async fn diff(_: Reader, admin: Shared) -> Answer {
 #[utoipa::path(post, path = "/v1/reload", responses((status = OK, body = Reloaded)))]
 pub async fn reload(_: Operator, admin: Shared) -> Answer {
     let keys = || each_group(&admin.views, |group| group.config.keys.clone());
-    let (before, (reply, outcome)) = (keys(), oneshot::channel());
-    admin
-        .reloads
-        .send(reply)
-        .await
-        .map_err(|_| Declined::Stopped(Stopped))?;
-    outcome
-        .await
-        .map_err(|_| Declined::Stopped(Stopped))?
-        .map_err(refusal)?;
+    let before = keys();
+    admin.reload().await?;
 
     let differences = Differences::between(&keys(), &before).differences;
     let mut changed: Vec<String> = differences.into_iter().map(|it| it.group).collect();

@@ -162,7 +162,13 @@ const OF_PROJECTS: [Definition<ProjectView>; 5] = [
     ),
 ];
 
-const OF_THE_DAEMON: [Definition<Shared>; 4] = [
+const OF_THE_DAEMON: [Definition<Shared>; 6] = [
+    ("role", "1 for leader or follower", |it| {
+        flags("role", [it.commands.standing().role])
+    }),
+    ("store_up", "0 while the database cannot be used", |it| {
+        one(it.commands.standing().store_trouble.is_none())
+    }),
     (
         "log_head",
         "The sequence number of the newest event",
@@ -172,10 +178,7 @@ const OF_THE_DAEMON: [Definition<Shared>; 4] = [
         flags("version", [env!("CARGO_PKG_VERSION")])
     }),
     ("start_timestamp_seconds", "When the daemon started", |it| {
-        it.views
-            .started_at()
-            .map(|at| one(at.0 as f64))
-            .unwrap_or_default()
+        one(it.views.started_at().0 as f64)
     }),
     (
         "webhook_backlog",

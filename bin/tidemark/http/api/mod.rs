@@ -13,6 +13,7 @@ mod orders;
 mod probes;
 mod projects;
 mod settings;
+mod status;
 
 use actix_web::http::{Method, StatusCode, header};
 use actix_web::{Resource, ResponseError, Route, web};
@@ -32,6 +33,7 @@ pub(super) fn routes(app: &mut web::ServiceConfig) {
         "/readyz" GET probes::readyz, HEAD probes::readyz;
         "/metrics" GET metrics::metrics;
         "/openapi.json" GET openapi::describe;
+        "/v1/status" GET status::show;
         "/v1/cost" GET cost::of_all;
         "/v1/diff" GET file::diff;
         "/v1/reload" POST file::reload;

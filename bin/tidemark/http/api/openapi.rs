@@ -6,7 +6,7 @@ use utoipa::OpenApi;
 
 use super::{
     Refusal, audit, cost, events, file, groups, lookahead, metrics, orders, probes, projects,
-    settings,
+    settings, status,
 };
 use crate::http::auth::Reader;
 
@@ -36,6 +36,7 @@ use crate::http::auth::Reader;
         orders::retire,
         orders::drill,
         orders::end_drill,
+        status::show,
         file::diff,
         file::reload,
         projects::list,

@@ -21,6 +21,13 @@ pub async fn readyz(admin: Shared) -> Answer {
             "only a drill is running, and no daemon",
         ));
     }
+    let standing = admin.commands.standing();
+    if standing.store_trouble.is_some() {
+        return Err(Refusal::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "the database cannot be used; `tidemark status` says why",
+        ));
+    }
     let (views, minute) = (&admin.views, admin.commands.now().minute());
     let fault = |group: &Group| {
         group.config.file_keys.as_ref()?;

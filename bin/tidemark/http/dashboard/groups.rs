@@ -8,14 +8,15 @@ use tidemark_query::words::{self, counted};
 
 use super::visitor::Visitor;
 use super::{frame, labels};
-use crate::http::Shared;
 use crate::http::project_view::ProjectView;
+use crate::http::{DaemonStatus, Shared};
 
 pub async fn show(visitor: Visitor, admin: Shared) -> HttpResponse {
     let (groups, projects) = (admin.views.overviews(), ProjectView::all(&admin.views));
     let body = html! {
         div #groups data-live {
             h1 { "Groups" }
+            (labels::notice_list(DaemonStatus::of(&admin).notices()))
             @if groups.is_empty() { p.soft { "The configuration has no group." } }
             @for it in &groups { (group(it)) }
             section.card {

@@ -46,10 +46,14 @@ pub fn prose(text: &str) -> Markup {
 }
 
 pub fn notices(group: &Overview) -> Markup {
+    notice_list(group.notices())
+}
+
+pub fn notice_list(notices: Vec<(&'static str, String)>) -> Markup {
     let tone = |label| match label {
         "Warning" | "Stale" => "bad",
         "Held back" | "Blocked" | "Advice" => "warn",
         _ => "other",
     };
-    html! { ul.notices { @for (label, text) in group.notices() { li { span.badge.(tone(label)) { (label) } span { (prose(&text)) } } } } }
+    html! { ul.notices { @for (label, text) in notices { li { span.badge.(tone(label)) { (label) } span { (prose(&text)) } } } } }
 }

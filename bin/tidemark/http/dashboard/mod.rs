@@ -18,6 +18,7 @@ use actix_web::{HttpResponse, Scope, web};
 
 use crate::html;
 use crate::http::Refusal;
+pub(super) use visitor::refusal_page;
 use visitor::{Failure, Visitor};
 
 type Answer = Result<HttpResponse, Failure>;

@@ -69,11 +69,17 @@ impl ResponseError for Failure {
                     .finish();
                 see(&format!("/sign-in?{query}")).finish()
             }
-            Self::Refused(refusal) => {
-                let title = refusal.status_code().canonical_reason().unwrap_or_default();
-                let body = html! { h1 { (title) } p.lead { (labels::capitalised(&refusal.to_string())) } p { a href="/" { "All groups" } } };
-                frame::respond(refusal.status_code(), frame::page(title, None, None, body))
-            }
+            Self::Refused(refusal) => refusal_page(refusal),
         }
     }
+}
+
+pub fn refusal_page(refusal: &Refusal) -> HttpResponse {
+    let title = refusal.status_code().canonical_reason().unwrap_or_default();
+    let body = html! {
+        h1 { (title) }
+        p.lead { (labels::capitalised(&refusal.to_string())) }
+        p { a href="/" { "All groups" } }
+    };
+    frame::respond(refusal.status_code(), frame::page(title, None, None, body))
 }

@@ -1,7 +1,6 @@
 //! Polling must stop at the reserve.
 
 use chrono::TimeDelta;
-use tidemark_events::Event;
 
 use super::{Evidence, Verdict, require};
 use crate::world::PROJECTS;
@@ -14,11 +13,7 @@ const TIME_TO_NOTICE: TimeDelta = TimeDelta::seconds(100);
 const TIME_TO_START: TimeDelta = TimeDelta::seconds(3);
 
 pub(super) fn check(all: &Evidence<'_>) -> Verdict {
-    let starts = all.log.iter().filter(|(_, it)| {
-        it.events
-            .iter()
-            .any(|it| matches!(it, Event::DaemonStarted { .. }))
-    });
+    let starts = all.log.iter().filter(|(_, it)| super::is_start(it));
     let starts: Vec<_> = starts.map(|(at, _)| *at).collect();
     for (name, cloud) in PROJECTS.into_iter().zip(all.clouds) {
         let Some(project) = all.plan.projects.get(&name.into()) else {

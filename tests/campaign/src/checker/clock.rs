@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use chrono::{SubsecRound, TimeDelta};
-use tidemark_events::{Commit, Event, Minute};
+use tidemark_events::{Commit, Minute};
 
 use super::{Evidence, Verdict, require};
 use crate::fault_log::Instant;
@@ -40,10 +40,10 @@ impl Clock {
             let at = at.trunc_subsecs(0);
             let ahead = commit.at.utc() - at;
             let gain = ahead - settings.last().map_or(ahead, |it| it.ahead);
-            let is_start = |event: &Event| matches!(event, Event::DaemonStarted { .. });
+
             let cause = match commit.steps_the_clock() {
                 true => Some(Break::Step),
-                false => commit.events.iter().any(is_start).then_some(Break::Start),
+                false => super::is_start(commit).then_some(Break::Start),
             };
             if cause.is_some() || gain.abs() >= ROUNDING {
                 settings.push(Setting {

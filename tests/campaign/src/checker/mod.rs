@@ -28,7 +28,7 @@ use tidemark_sim::rehearsal::HookRecord;
 use chrono::{SubsecRound, TimeDelta};
 use serde_json::Value;
 use tidemark_actors::Plan;
-use tidemark_events::{Commit, Metric, Rule};
+use tidemark_events::{Commit, Event, Metric, Rule};
 
 use super::fault_log::{FaultLog, Instant};
 use super::watch::Look;
@@ -164,6 +164,17 @@ impl<'a> Case<'a> {
             .values()
             .filter(|server| server.name.starts_with(self.name()))
     }
+}
+
+/// The actors begin anew from the log.
+fn is_start(commit: &Commit) -> bool {
+    let starts = |event: &Event| {
+        matches!(
+            event,
+            Event::DaemonStarted { .. } | Event::LeaderChanged { .. }
+        )
+    };
+    commit.events.iter().any(starts)
 }
 
 fn exists(server: &ServerRecord, at: Instant) -> bool {

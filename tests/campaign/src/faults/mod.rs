@@ -6,6 +6,7 @@ mod lasting;
 mod meddling;
 mod operator;
 mod process;
+mod standby;
 
 use chrono::TimeDelta;
 use strum::{IntoStaticStr, VariantArray};
@@ -63,6 +64,10 @@ pub(super) enum FaultKind {
     ClockJump,
     ClockJumpWhileDown,
     NoDate,
+    Freeze,
+    FreezeBeforeWrite,
+    CutOff,
+    DatabaseAway,
     Settings,
     Reload,
     FailedReload,
@@ -84,6 +89,10 @@ impl Storm {
                 self.spoil_calls(kind, place, length);
                 None
             }
+            FaultKind::Freeze
+            | FaultKind::FreezeBeforeWrite
+            | FaultKind::CutOff
+            | FaultKind::DatabaseAway => self.hit_the_pair(kind, length).map(|()| None)?,
             FaultKind::Known => Some(self.start_known_fault(place, length).to_string()),
             FaultKind::Crash
             | FaultKind::CrashAtCall

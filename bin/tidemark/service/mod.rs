@@ -1,21 +1,21 @@
 //! The daemon as a process: its data folder, its admin server and its signals.
 
+mod housekeeping;
+mod opening;
+
 use std::io::ErrorKind;
 use std::net::{SocketAddr, TcpListener};
 
 use anyhow::{Result, anyhow};
-use tidemark_actors::{Daemon, Environment, StartError, preflight};
-use tidemark_engine::State;
-use tidemark_query::replay;
-use tidemark_store::{DiskStore, Durability, Store, WriterThread};
+use tidemark_actors::{Daemon, Environment, StartError};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
+use crate::Misuse;
 use crate::config::Config;
-use crate::http::{self, Admin, ReloadReply, Tokens};
-use crate::random::random_hex;
-use crate::{Misuse, housekeeping};
+use crate::http::{self, Admin, ReloadReply};
+use opening::Opened;
 
 /// In the data folder: where the running daemon listens.
 pub const ADDRESS_FILE: &str = "address";
@@ -50,7 +50,6 @@ pub fn explained(error: StartError, config: &Config) -> anyhow::Error {
 }
 
 impl Service {
-    /// Everything is checked before the data folder is created or added to.
     pub async fn start(config: Config, environment: Environment) -> Result<Self> {
         let signals = [
             signal(SignalKind::terminate())?,
@@ -60,41 +59,13 @@ impl Service {
         for project in config.plan.projects.values() {
             project.token.read().map_err(Misuse)?;
         }
-        Tokens::from_environment()?;
-        let open = || DiskStore::open(&config.data_dir, Durability::Synced);
-        let existing = DiskStore::exists(&config.data_dir).then(open).transpose()?;
-        existing.iter().try_for_each(|store| store.log().scrub())?;
-        let listener = bind(config.listen)?;
-        let mut state = existing.as_ref().map_or(Ok(State::default()), |store| {
-            replay::state(&*store.log(), None)
-        })?;
-        if state.seq == 0 {
-            state.log_id = random_hex(6)?.as_str().into();
-        }
-        preflight(&config.plan, &state, &environment)
-            .await
-            .map_err(|error| explained(error, &config))?;
-
-        let store = existing.map_or_else(open, Ok)?;
-        anyhow::ensure!(
-            store.log().head() == state.seq,
-            "another Tidemark wrote to the data folder meanwhile"
-        );
-        let (tokens, address) = (
-            Tokens::load_or_create(&config.data_dir)?,
-            listener.local_addr()?,
-        );
-        let address_file = config.data_dir.join(ADDRESS_FILE);
-        std::fs::write(&address_file, address.to_string()).map_err(|cause| {
-            tidemark_store::Error::Io {
-                path: address_file,
-                cause,
-            }
-        })?;
         let clock = environment.clock.clone();
-        let store = std::sync::Arc::new(WriterThread::start(store)?);
-        let started = Daemon::start(&config.plan, state, store, environment).await;
-        let daemon = started.map_err(|error| explained(error, &config))?;
+        let Opened {
+            daemon,
+            listener,
+            tokens,
+        } = opening::open(&config, environment).await?;
+        let address = listener.local_addr()?;
         let link = format!(
             "http://{address}/sign-in?pass={}",
             tokens.pass(http::auth::Role::Admin).unwrap_or_default()
@@ -110,6 +81,7 @@ impl Service {
             daemon.log.clone(),
             daemon.views.clone(),
             clock,
+            config.store.is_some(),
         ));
         Ok(Self {
             daemon,
@@ -139,18 +111,18 @@ impl Service {
             }
         };
         self.server.stop(false).await;
-        if failure.is_none() {
-            let _ = self.daemon.note_stop().await;
+        match failure {
+            None => _ = self.daemon.stop().await,
+            Some(_) => self.daemon.resign().await,
         }
-        self.daemon.kill_hooks();
         failure.map_or(Ok(()), |error| {
             Err(anyhow!(error).context("Tidemark has stopped, since it cannot keep its log"))
         })
     }
 
     /// For a service that never ran as the daemon. Its port is of no use to a later command.
-    pub fn abandon(self) {
-        self.daemon.kill_hooks();
+    pub async fn abandon(self) {
+        self.daemon.resign().await;
         let _ = std::fs::remove_file(self.config.data_dir.join(ADDRESS_FILE));
     }
 
@@ -172,8 +144,9 @@ impl Service {
             .reload(&config.plan)
             .await
             .map_err(|error| explained(error, &config))?;
-        if (&config.data_dir, config.listen) != (&self.config.data_dir, self.config.listen) {
-            tracing::warn!("data_dir and listen change only with a restart");
+        let (new, old) = (&config, &self.config);
+        if (&new.data_dir, new.listen, &new.store) != (&old.data_dir, old.listen, &old.store) {
+            tracing::warn!("data_dir, listen and [store] change only with a restart");
         }
         Ok(())
     }

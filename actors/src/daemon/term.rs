@@ -1,117 +1,93 @@
-//! Starts the actors from the log, and brings them in line with the configuration.
+//! The actors of one time in charge of the log: started from it, and brought in line with the file.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
-use tidemark_engine::rules::drill;
 
+use tidemark_engine::rules::drill;
 use tidemark_engine::{Group, State};
 use tidemark_events::{
-    ClockStep, Event, GroupName, Keys, LogId, Problem, ProjectName, Warning, WarningKind,
+    ClockStep, Event, GroupName, Keys, Problem, ProjectName, Warning, WarningKind,
 };
 use tidemark_settings::change;
-use tidemark_store::{Log, Store};
+use tidemark_store::Epoch;
 use tokio::sync::oneshot;
 
+use super::{Process, StartError};
 use crate::budget::{Budget, Reports};
 use crate::journal::{Entry, Journal};
 use crate::notifier::{Notifier, Shared as NotifierShared};
 use crate::pollers::Poller;
 use crate::timekeeper::{TOLERANCE, Timekeeper};
-use crate::{Commands, Environment, GroupHandle, Plan, ProjectPlan, Stopped, Views, preflight};
+use crate::{Clock, Environment, GroupHandle, Plan, ProjectPlan, Stopped, Views, preflight};
 
 /// A start waits no longer than this to hear Hetzner's time.
 const LONGEST_WAIT_FOR_THE_TIME: Duration = Duration::from_secs(2);
 
-#[derive(Debug, thiserror::Error)]
-pub enum StartError {
-    #[error("{}", Problem::lines(.0))]
-    Settings(Vec<Problem>),
-    #[error("{0}")]
-    Token(String),
-    #[error(
-        "cannot check the new groups of project {project}: {error}; check the network and the \
-         endpoint"
-    )]
-    Unreachable {
-        project: ProjectName,
-        error: tidemark_hetzner::Error,
-    },
-    #[error(transparent)]
-    Store(#[from] tidemark_store::Error),
-    #[error(transparent)]
-    Stopped(#[from] Stopped),
+/// Hears of the write error that stops the journal.
+pub(super) type Alarm = oneshot::Receiver<tidemark_store::Error>;
+
+/// How a term begins.
+pub(super) struct Opening {
+    pub epoch: Epoch,
+    /// The first is that of the process.
+    pub is_start: bool,
+    pub events: Vec<Event>,
+    /// With one, the file is not applied, and this says why.
+    pub objection: Option<Warning>,
 }
 
-/// The running actors. They live as long as the actix system that they were started in.
-pub struct Daemon {
-    pub views: Arc<Views>,
-    pub log: Arc<dyn Log>,
-    log_id: LogId,
+#[derive(Clone)]
+pub(super) struct Term {
+    views: Arc<Views>,
     timekeeper: Arc<Timekeeper>,
     environment: Environment,
     journal: Journal,
     notifier: Notifier,
-    failure: oneshot::Receiver<tidemark_store::Error>,
+    /// On a shared log, this daemon's id.
+    id: Option<String>,
 }
 
-impl Daemon {
-    /// `state` is the store's, with a fresh `log_id` if it is empty. The plan has passed
-    /// [`preflight()`].
-    pub async fn start(
-        plan: &Plan,
-        state: State,
-        store: Arc<dyn Store>,
-        environment: Environment,
-    ) -> Result<Self, StartError> {
-        environment.secret_names.add(&plan.secret_variables);
-        let timekeeper = Arc::new(set_the_time(plan, &state, &environment).await);
-        let environment = Environment {
-            clock: timekeeper.clone(),
-            ..environment
-        };
-        let clock = environment.clock.clone();
-        let views = Arc::new(Views {
-            projects: state.projects.clone().into_iter().collect(),
-            groups: state.groups.clone().into_iter().collect(),
-            started: (clock.clone(), clock.now()).into(),
-            ..Views::default()
-        });
-        views.head.send_replace(state.seq);
-        let log = store.log();
-        let (journal, failure) = Journal::start(
+impl Term {
+    pub async fn start(process: &Process, opening: Opening) -> Result<(Self, Alarm), StartError> {
+        let (plan, state) = (process.plan.borrow().clone(), process.views.state());
+        let (views, environment) = (process.views.clone(), process.environment.clone());
+        set_the_time(&process.timekeeper, &plan, &state, &environment).await;
+        if opening.is_start {
+            views.note_start();
+        }
+        let store = process.store.clone();
+        let (journal, alarm) = Journal::start(
             store.clone(),
+            opening.epoch,
             &state,
-            environment.clock.clone(),
+            &environment,
             views.clone(),
         );
-        let shared = NotifierShared {
+        let notifier = Notifier::start(NotifierShared {
             store,
             views: views.clone(),
             journal: journal.clone(),
             environment: environment.clone(),
-        };
-        let (log_id, notifier) = (state.log_id.clone(), Notifier::start(shared));
-        let mut daemon = Self {
+        });
+        let (timekeeper, id) = (process.timekeeper.clone(), process.id.clone());
+        let term = Self {
             views,
-            log,
-            log_id,
             timekeeper,
             environment,
             journal,
             notifier,
-            failure,
+            id,
         };
-        match daemon.open(plan, state).await {
-            Err(StartError::Stopped(_)) => Err(daemon
-                .failure()
-                .await
-                .map_or(Stopped.into(), StartError::Store)),
-            outcome => outcome.map(|()| daemon),
+        match term.open(&plan, state, opening).await {
+            Ok(()) => Ok((term, alarm)),
+            Err(StartError::Stopped(_)) => {
+                Err(alarm.await.map_or(Stopped.into(), StartError::Store))
+            }
+            Err(error) => Err(error),
         }
     }
 
-    async fn open(&self, plan: &Plan, state: State) -> Result<(), StartError> {
+    async fn open(&self, plan: &Plan, state: State, opening: Opening) -> Result<(), StartError> {
         let now = self.environment.clock.now();
         if state.at > now + TOLERANCE {
             self.journal.note_step(ClockStep {
@@ -119,14 +95,18 @@ impl Daemon {
                 to: now,
             });
         }
-        let created = (state.seq == 0).then(|| Event::LogCreated {
-            log_id: state.log_id,
-        });
-        let started = Event::DaemonStarted {
-            version: env!("CARGO_PKG_VERSION").into(),
-        };
-        let started = Some(started).filter(|_| !self.environment.is_for_a_drill);
-        let events: Vec<Event> = created.into_iter().chain(started).collect();
+        let mut events = Vec::new();
+        if state.seq == 0 {
+            events.push(Event::LogCreated {
+                log_id: state.log_id,
+            });
+        }
+        if opening.is_start && !self.environment.is_for_a_drill {
+            events.push(Event::DaemonStarted {
+                version: env!("CARGO_PKG_VERSION").into(),
+            });
+        }
+        events.extend(opening.events);
         if !events.is_empty() {
             self.journal
                 .append(Entry {
@@ -141,49 +121,24 @@ impl Daemon {
                 handle.record(Event::DrillInterrupted).await?;
             }
         }
-        self.follow(plan).await?;
+        match opening.objection {
+            None => self.follow(plan).await?,
+            Some(warning) => self.keep_settings(plan, warning).await?,
+        }
         let timekeeper = self.timekeeper.clone();
         actix::spawn(timekeeper.watch_host(self.journal.clone(), self.views.clone()));
         Ok(())
     }
 
-    /// Warns every group of a reload that failed, or with `None` ends that warning.
-    pub fn note_reload(&self, failure: Option<String>) {
-        let warning = failure.map(|message| Warning::ReloadFailed { message });
-        for name in self.views.project_names() {
-            let warnings = self.views.project(&name).warnings;
-            if let Some(event) = warnings.change(WarningKind::ReloadFailed, warning.clone()) {
-                self.journal.note(&name, event);
-            }
-        }
+    pub fn warn(&self, kind: WarningKind, warning: Option<Warning>) {
+        self.journal
+            .warn_every_project(&self.views, kind, |_| warning.clone());
     }
 
     /// A plan that fails its checks changes nothing.
     pub async fn reload(&self, plan: &Plan) -> Result<(), StartError> {
-        let groups = self
-            .views
-            .groups
-            .iter()
-            .map(|group| (group.key().clone(), group.clone()))
-            .collect();
-        preflight::before_reload(
-            plan,
-            &State {
-                log_id: self.log_id.clone(),
-                groups,
-                ..State::default()
-            },
-            &self.environment,
-        )
-        .await?;
+        preflight::before_reload(plan, &self.views.state(), &self.environment).await?;
         self.follow(plan).await
-    }
-
-    pub fn commands(&self) -> Commands {
-        Commands {
-            views: self.views.clone(),
-            environment: self.environment.clone(),
-        }
     }
 
     pub async fn note_stop(&self) -> Result<(), Stopped> {
@@ -197,25 +152,12 @@ impl Daemon {
         Ok(())
     }
 
-    /// No hook outlives a clean stop, since the next start runs it again.
-    pub fn kill_hooks(&self) {
-        self.environment.hook_runner.kill_all();
-    }
-
-    /// Resolves with the write error that has stopped the journal.
-    pub async fn failure(&mut self) -> Option<tidemark_store::Error> {
-        (&mut self.failure).await.ok()
-    }
-
     /// Groups come first: until its project has a budget, no group can act on outdated settings.
     async fn follow(&self, plan: &Plan) -> Result<(), StartError> {
+        self.use_own_parts(plan).await?;
         if !self.environment.is_for_a_drill {
-            self.notifier.follow(plan).await?;
+            self.notifier.forget_others(plan).await?;
         }
-        self.views
-            .is_file_only
-            .store(plan.file_only, Ordering::Relaxed);
-        self.environment.prometheus.follow(&plan.prometheus);
         self.follow_hooks(plan).await?;
         for name in self
             .views
@@ -237,17 +179,62 @@ impl Daemon {
         for (name, project) in &plan.projects {
             self.follow_project(name, project).await?;
         }
-        self.note_reload(None);
+        self.note_applied(plan).await?;
+        self.warn(WarningKind::ReloadFailed, None);
+        self.warn(WarningKind::FileDiffers, None);
         Ok(())
     }
 
-    async fn follow_hooks(&self, plan: &Plan) -> Result<(), Stopped> {
+    /// Runs on the settings that the log has.
+    async fn keep_settings(&self, plan: &Plan, warning: Warning) -> Result<(), StartError> {
+        self.use_own_parts(plan).await?;
+        for (name, project) in &plan.projects {
+            let (known, mut project) = (self.views.project(name), project.clone());
+            if known.seq > 0 {
+                (project.reserve, project.max_servers) = (known.reserve, known.max_servers);
+            }
+            self.follow_project(name, &project).await?;
+        }
+        self.warn(warning.kind(), Some(warning));
+        Ok(())
+    }
+
+    /// What only the file can give, since the log holds no secret and no command.
+    async fn use_own_parts(&self, plan: &Plan) -> Result<(), StartError> {
+        if !self.environment.is_for_a_drill {
+            self.notifier.follow(plan).await?;
+        }
+        self.environment.prometheus.follow(&plan.prometheus);
         for (name, hooks) in &plan.hooks {
             self.views.hooks.insert(name.clone(), hooks.clone());
         }
         self.views
             .hooks
             .retain(|name, _| plan.hooks.contains_key(name));
+        Ok(())
+    }
+
+    async fn note_applied(&self, plan: &Plan) -> Result<(), Stopped> {
+        let Some(daemon) = self.id.clone() else {
+            return Ok(());
+        };
+        let fingerprint = plan.fingerprint();
+        if !self.views.whole().files.is_in_force(&fingerprint) {
+            let events = vec![Event::FileApplied {
+                fingerprint,
+                daemon,
+            }];
+            self.journal
+                .append(Entry {
+                    events,
+                    ..Entry::default()
+                })
+                .await?;
+        }
+        Ok(())
+    }
+
+    async fn follow_hooks(&self, plan: &Plan) -> Result<(), Stopped> {
         for name in self.views.group_names() {
             let change = self
                 .views
@@ -310,6 +297,7 @@ impl Daemon {
                 })
                 .await?;
         }
+        self.views.project_names.insert(name.clone());
         if let Some(budget) = self.views.budget(name) {
             budget.reconfigure(plan.clone()).await;
             return Ok(());
@@ -334,19 +322,21 @@ impl Daemon {
 }
 
 /// A gap since the log's last event may be downtime or a wrong clock, and only Hetzner can tell.
-async fn set_the_time(plan: &Plan, state: &State, environment: &Environment) -> Timekeeper {
-    let timekeeper = Timekeeper::new(environment.clock.clone());
-    if environment.clock.now().0.abs_diff(state.at.0) <= TOLERANCE.0.into() {
-        return timekeeper;
+async fn set_the_time(
+    timekeeper: &Timekeeper,
+    plan: &Plan,
+    state: &State,
+    environment: &Environment,
+) {
+    timekeeper.restart();
+    if timekeeper.now().0.abs_diff(state.at.0) <= TOLERANCE.0.into() {
+        return;
     }
-    let Some((name, project)) = plan.projects.first_key_value() else {
-        return timekeeper;
-    };
-    if let Ok(budget) = Budget::start(name, project, &Default::default(), environment, None)
+    if let Some((name, project)) = plan.projects.first_key_value()
+        && let Ok(budget) = Budget::start(name, project, &Default::default(), environment, None)
         && let Ok(Some(date)) =
             tokio::time::timeout(LONGEST_WAIT_FOR_THE_TIME, budget.ask_the_time()).await
     {
         timekeeper.start_from(name, date);
     }
-    timekeeper
 }

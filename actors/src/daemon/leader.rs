@@ -1,0 +1,269 @@
+//! The leader actor of a daemon on a shared log. It follows the log, takes the lease when that is free,
+//! and runs a term for as long as it keeps it. The store does the agreeing.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tidemark_events::{Event, Warning};
+use tidemark_store::{Epoch, Error, SharedStore};
+use tokio::sync::oneshot;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::term::Opening;
+use super::{Process, Role, StartError};
+use crate::preflight;
+use crate::timekeeper::Sighting;
+
+const RENEWALS_PER_LEASE: u32 = 5;
+/// A daemon stops acting when this share of its lease is gone. The rest is for clocks that run at
+/// different speeds, and for a call that is just leaving.
+const TRUSTED_SHARE: f64 = 0.8;
+
+/// How a daemon takes part in a shared log.
+#[derive(Clone)]
+pub struct Membership {
+    pub store: Arc<dyn SharedStore>,
+    /// It outlasts a restart, and no other daemon has it.
+    pub id: String,
+    /// Where the other daemons reach this one.
+    pub address: String,
+    pub lease: Duration,
+    /// Between a follower's looks at the log.
+    pub poll: Duration,
+}
+
+pub(super) struct Leader {
+    process: Rc<Process>,
+    membership: Membership,
+    /// The epoch whose lease this daemon has taken, and not given back.
+    held: Cell<Option<Epoch>>,
+    /// Hears how the first round went, since a mistake that shows at a start ends the process.
+    started: Cell<Option<oneshot::Sender<Result<(), StartError>>>>,
+    last_look: Cell<Option<Instant>>,
+}
+
+impl Leader {
+    pub fn new(
+        process: Rc<Process>,
+        membership: Membership,
+        started: oneshot::Sender<Result<(), StartError>>,
+    ) -> Self {
+        process.environment.lease.end();
+        let mut standing = process.views.standing();
+        (standing.role, standing.address) = (Role::Follower, Some(membership.address.clone()));
+        drop(standing);
+        Self {
+            process,
+            membership,
+            held: None.into(),
+            started: Some(started).into(),
+            last_look: None.into(),
+        }
+    }
+
+    /// Ends only on a fault of the log itself, or with `None` on a start that failed.
+    pub async fn run(&self) -> Option<Error> {
+        let Membership { lease, poll, .. } = self.membership;
+        let mut is_start = true;
+        loop {
+            let outcome = self.round(std::mem::take(&mut is_start)).await;
+            let has_led = self.held.get().is_some();
+            self.resign().await;
+            // Whatever ended its term may not hinder another daemon, which gets the first try.
+            let mut pause = if has_led {
+                lease / RENEWALS_PER_LEASE
+            } else {
+                poll
+            };
+            match (outcome, self.started.take()) {
+                (Ok(()) | Err(StartError::Store(Error::Fenced)), started) => {
+                    if let Some(started) = started {
+                        let _ = started.send(Ok(()));
+                    }
+                }
+                (Err(error), Some(started)) => {
+                    let _ = started.send(Err(error));
+                    return None;
+                }
+                (Err(StartError::Store(error)), None) if error.is_lasting() => return Some(error),
+                (Err(error), None) => {
+                    self.note_trouble(Some(error.to_string()));
+                    if has_led {
+                        pause = lease;
+                    }
+                }
+            }
+            sleep(pause).await;
+        }
+    }
+
+    /// One look at the log, and a whole term if the lease is free.
+    async fn round(&self, is_start: bool) -> Result<(), StartError> {
+        let Membership {
+            store,
+            address,
+            lease: length,
+            ..
+        } = &self.membership;
+        if self.catch_up().await?.is_some() {
+            return Ok(());
+        }
+        let asked = self.process.environment.clock.uptime();
+        let Some(epoch) = store.claim(address.clone(), *length).await? else {
+            return Ok(self.catch_up().await.map(drop)?);
+        };
+        self.held.set(Some(epoch));
+        self.trust_lease_from(asked);
+        tokio::select! {
+            biased;
+            outcome = self.keep_lease(epoch) => Ok(outcome?),
+            outcome = self.lead(epoch, is_start) => outcome,
+        }
+    }
+
+    /// Folds what is new, and returns the leader's address.
+    async fn catch_up(&self) -> Result<Option<String>, Error> {
+        let (store, views) = (&self.membership.store, &self.process.views);
+        let earlier_look = self.last_look.replace(None);
+        let looked = Instant::now();
+        let leadership = store.look().await?;
+        let (head, mut newest) = (store.log().head(), None);
+        loop {
+            let next = views.whole().seq + 1;
+            if next > head {
+                break;
+            }
+            let commits = store.read(next).await?;
+            if commits.first().is_none_or(|it| it.first != next) {
+                return Err(Error::missing(next));
+            }
+            for commit in commits {
+                views.apply(&commit);
+                newest = Some(commit.at);
+            }
+        }
+        self.last_look.set(Some(looked));
+        if let (Some(at), Some(after)) = (newest, earlier_look) {
+            let sighting = Sighting {
+                time: at.utc(),
+                after,
+                before: Instant::now(),
+            };
+            self.process.timekeeper.follow_leader(sighting);
+        }
+        self.note_trouble(None);
+        self.process.compare_files();
+        self.process.show_projects();
+        let mut standing = views.standing();
+        (standing.leader, standing.epoch) = (leadership.leader.clone(), leadership.epoch.0);
+        Ok(leadership.leader)
+    }
+
+    /// Ends when the journal does.
+    async fn lead(&self, epoch: Epoch, is_start: bool) -> Result<(), StartError> {
+        // The last leader could append until the claim fenced it.
+        self.catch_up().await?;
+        let opening = Opening {
+            epoch,
+            is_start,
+            events: vec![Event::LeaderChanged {
+                leader: self.membership.address.clone(),
+                epoch: epoch.0,
+                version: env!("CARGO_PKG_VERSION").into(),
+            }],
+            objection: self.objection_to_the_file(is_start).await?,
+        };
+        let alarm = self.process.begin_term(opening).await?;
+        self.process.compare_files();
+        self.process.views.standing().role = Role::Leader;
+        if let Some(started) = self.started.take() {
+            let _ = started.send(Ok(()));
+        }
+        Err(alarm.await.unwrap_or(Error::Fenced).into())
+    }
+
+    /// A takeover goes on without a file that fails its checks, since nobody may be there to mend it.
+    async fn objection_to_the_file(&self, is_start: bool) -> Result<Option<Warning>, StartError> {
+        let (plan, state) = (
+            self.process.plan.borrow().clone(),
+            self.process.views.state(),
+        );
+        if state
+            .files
+            .is_superseded(&plan.fingerprint(), &self.membership.id)
+        {
+            return Ok(Some(Warning::FileDiffers {
+                leader: self.membership.address.clone(),
+            }));
+        }
+        match preflight(&plan, &state, &self.process.environment).await {
+            Ok(()) => Ok(None),
+            Err(error) if is_start || state.groups.is_empty() => Err(error),
+            Err(error) => Ok(Some(Warning::ReloadFailed {
+                message: error.to_string(),
+            })),
+        }
+    }
+
+    /// Ends when the lease may have. One that has run out is never taken up again.
+    async fn keep_lease(&self, epoch: Epoch) -> Result<(), Error> {
+        let Membership {
+            store,
+            lease: length,
+            ..
+        } = &self.membership;
+        let environment = &self.process.environment;
+        loop {
+            sleep(*length / RENEWALS_PER_LEASE).await;
+            if !environment.lease.is_live() {
+                return Ok(());
+            }
+            let asked = environment.clock.uptime();
+            match timeout(environment.lease.time_left(), store.renew(epoch, *length)).await {
+                Ok(Ok(true)) if environment.lease.is_live() => {
+                    self.trust_lease_from(asked);
+                    self.note_trouble(None);
+                }
+                Ok(Err(error)) if error.is_lasting() => return Err(error),
+                Ok(Err(error)) => self.note_trouble(Some(error.to_string())),
+                Ok(Ok(_)) | Err(_) => return Ok(()),
+            }
+        }
+    }
+
+    /// Counted from before the store was asked, so that it ends here first.
+    fn trust_lease_from(&self, asked: Duration) {
+        let trusted = self.membership.lease.mul_f64(TRUSTED_SHARE);
+        self.process.environment.lease.hold_until(asked + trusted);
+    }
+
+    /// Stops acting, and only then frees the lease, so that another daemon need not wait for its end.
+    pub async fn resign(&self) {
+        let Some(epoch) = self.held.take() else {
+            return;
+        };
+        self.process.environment.lease.end();
+        {
+            let mut standing = self.process.views.standing();
+            (standing.role, standing.leader) = (Role::Follower, None);
+        }
+        self.process.end_term().await;
+        self.last_look.set(None);
+        tracing::info!("this daemon no longer leads");
+        let _ = self.membership.store.renew(epoch, Duration::ZERO).await;
+    }
+
+    fn note_trouble(&self, trouble: Option<String>) {
+        let earlier = std::mem::replace(
+            &mut self.process.views.standing().store_trouble,
+            trouble.clone(),
+        );
+        match trouble {
+            Some(trouble) if earlier.as_ref() != Some(&trouble) => tracing::warn!("{trouble}"),
+            None if earlier.is_some() => tracing::info!("the database answers"),
+            _ => {}
+        }
+    }
+}
