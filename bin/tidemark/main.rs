@@ -21,6 +21,10 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+/// glibc's keeps the large tables that each day's sled database frees, and is slower.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A wrong call or configuration, as opposed to a failure.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]

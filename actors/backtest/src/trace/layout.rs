@@ -11,20 +11,32 @@ pub(super) struct Columns {
     pub values: Vec<Cell>,
 }
 
+/// No cell holds it, since line ends are normalised first.
+const BETWEEN_CELLS: char = '\r';
+
 struct Row {
     line: u64,
-    cells: Vec<String>,
+    /// In one piece, since a year has half a million rows.
+    joined: Box<str>,
 }
 
 impl Row {
+    fn cells(&self) -> impl Iterator<Item = &str> {
+        self.joined.split_terminator(BETWEEN_CELLS)
+    }
+
+    fn width(&self) -> usize {
+        self.cells().count()
+    }
+
     fn text(&self, column: usize) -> &str {
-        self.cells.get(column).map_or("", String::as_str)
+        self.cells().nth(column).unwrap_or_default()
     }
 
     /// Where its time is, if it also has a number. A date wins over what may be Unix time.
     fn time_column(&self) -> Option<usize> {
         let is_number = |column: &usize| numbers::is_number(self.text(*column));
-        let columns = || 0..self.cells.len();
+        let columns = || 0..self.width();
         let time = columns()
             .filter(|column| times::is_time(self.text(*column)))
             .min_by_key(is_number)?;
@@ -35,22 +47,30 @@ impl Row {
 }
 
 fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
-    let reader = csv::ReaderBuilder::new()
+    let mut reader = csv::ReaderBuilder::new()
         .delimiter(separator)
         .has_headers(false)
         .flexible(true)
         .from_reader(text.as_bytes());
-    let all = reader.into_records().flatten().map(move |record| {
-        let cells = record
-            .iter()
-            .map(str::trim)
-            .filter(|cell| separator != b' ' || !cell.is_empty());
-        Row {
-            line: record.position().map_or(0, csv::Position::line),
-            cells: cells.map(str::to_owned).collect(),
+    let (mut record, mut joined) = (csv::StringRecord::new(), String::new());
+    let all = std::iter::from_fn(move || {
+        reader
+            .read_record(&mut record)
+            .ok()
+            .filter(|has_read| *has_read)?;
+        joined.clear();
+        for cell in record.iter().map(str::trim) {
+            if separator != b' ' || !cell.is_empty() {
+                joined.push_str(cell);
+                joined.push(BETWEEN_CELLS);
+            }
         }
+        Some(Row {
+            line: record.position().map_or(0, csv::Position::line),
+            joined: joined.as_str().into(),
+        })
     });
-    all.filter(|row| row.cells.iter().any(|cell| !cell.is_empty()) && !row.text(0).starts_with('#'))
+    all.filter(|row| row.cells().any(|cell| !cell.is_empty()) && !row.joined.starts_with('#'))
 }
 
 pub(super) fn columns(text: &str, wanted: Option<&str>) -> Result<Columns, String> {
@@ -74,14 +94,13 @@ pub(super) fn columns(text: &str, wanted: Option<&str>) -> Result<Columns, Strin
         .unwrap_or(b',');
     let all: Vec<Row> = rows(&text, separator).collect();
 
-    let width = |row: &Row| row.cells.len();
     let (sample, time) = all
         .iter()
         .enumerate()
         .find_map(|(index, row)| Some((index, row.time_column()?)))
         .ok_or_else(|| no_data(&lines))?;
     let is_heading =
-        |row: &Row| !row.text(time).starts_with(|it: char| it.is_ascii_digit()) || width(row) < 2;
+        |row: &Row| !row.text(time).starts_with(|it: char| it.is_ascii_digit()) || row.width() < 2;
     let header = all[..sample].iter().rposition(is_heading);
     let (header, data) = (
         header.map(|index| &all[index]),
@@ -89,11 +108,11 @@ pub(super) fn columns(text: &str, wanted: Option<&str>) -> Result<Columns, Strin
     );
     let data: Vec<&Row> = data
         .iter()
-        .filter(|row| header.is_none_or(|header| header.cells != row.cells))
+        .filter(|row| header.is_none_or(|header| header.joined != row.joined))
         .collect();
 
     let clock = Some(time + 1).filter(|column| times::is_time_of_day(all[sample].text(*column)));
-    let header = header.filter(|header| width(header) >= 2 && separator != b' ');
+    let header = header.filter(|header| header.width() >= 2 && separator != b' ');
     let value = value_column(&data, header, &[Some(time), clock], wanted)?;
     let when = |row: &Row| {
         clock.map_or(row.text(time).to_owned(), |it| {
@@ -152,12 +171,7 @@ fn value_column(
     wanted: Option<&str>,
 ) -> Result<usize, String> {
     let spills = |row: &&&Row| {
-        header.is_some_and(|it| {
-            row.cells
-                .iter()
-                .skip(it.cells.len())
-                .any(|it| !it.is_empty())
-        })
+        header.is_some_and(|it| row.cells().skip(it.width()).any(|it| !it.is_empty()))
     };
     if let Some(row) = data.iter().find(spills) {
         let line = row.line;
@@ -166,7 +180,7 @@ fn value_column(
              semicolons"
         ));
     }
-    let width = data.iter().map(|row| row.cells.len()).max().unwrap_or(0);
+    let width = data.iter().map(|row| row.width()).max().unwrap_or(0);
     let has_numbers = |column: &usize| data.iter().any(|row| units::is_load(row.text(*column)));
     let mut candidates: Vec<usize> = (0..width)
         .filter(|it| !taken.contains(&Some(*it)))

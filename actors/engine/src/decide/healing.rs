@@ -56,10 +56,14 @@ pub(super) fn plan(situation: &Situation<'_>) -> Healing {
     } else {
         at_once.saturating_sub(arriving)
     };
-    for member in group.managed().filter(may_go) {
-        if member.life == Life::Finished {
-            removals.push(situation.removal(member, RemoveCause::Finished));
-        } else if let Some(cause) = never_came(group, member) {
+    for member in group.managed() {
+        let cause = match member.life {
+            Life::Finished => Some(RemoveCause::Finished),
+            _ => never_came(group, member),
+        };
+        if let Some(cause) = cause
+            && may_go(&member)
+        {
             removals.push(situation.removal(member, cause));
         }
     }

@@ -45,6 +45,7 @@ pub fn is_too_old(group: &Group, metric: &Metric, until: Minute, now: Minute) ->
 }
 
 /// One minute's figure as a rule sees it.
+#[inline(always)]
 pub fn figure(group: &Group, rule: &Rule, direction: Direction, minute: Minute) -> Option<Figure> {
     let usable = |minute| {
         group

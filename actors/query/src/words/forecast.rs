@@ -78,7 +78,7 @@ fn why_that_headroom(it: &Forecast) -> String {
         Headroom::TooLittleHistory => {
             return format!(
                 "it aims at two thirds of the limit until {LEAST_FORECASTS_JUDGED} forecasts are judged ({} so far)",
-                it.forecasts_judged
+                counted(it.forecasts_judged, "forecast")
             );
         }
         Headroom::Noise => return "the present noise, since past errors ask for less".into(),
