@@ -5,12 +5,13 @@ use std::sync::atomic::Ordering;
 
 use tidemark_engine::Group;
 use tidemark_engine::orders::{self, Command, Terms};
-use tidemark_events::{GroupName, Mode, Problem, Requester, Seq, Settings};
+use tidemark_events::{Blueprint, Event, GroupName, Mode, Problem, Requester, Seq, Settings};
 use tidemark_query::words::orders::{Given, Refused, give};
 use tidemark_settings::change::{self, Request};
 
 use crate::blueprint::{self, Inputs, Lookup, Unresolved};
 use crate::budget::Purpose;
+use crate::inspector::unrecorded;
 use crate::{Environment, Role, Standing, Stopped, Views};
 
 #[derive(Clone)]
@@ -178,21 +179,12 @@ impl Commands {
         by: Requester,
         basis: Option<Seq>,
     ) -> Result<(), Declined> {
-        let (inputs, proposed) = self.look(name, |group| {
-            (Inputs::of(group), change::propose(group, &request))
-        })?;
+        self.look(name, |_| ())?;
         // A reset only undoes what was set before the file said so.
         if self.is_file_only() && !matches!(request, Request::Reset) {
             return Err(Declined::NotNow("the file sets file_only, so settings change through it alone; edit it, and run `tidemark reload`".into()));
         }
-        let (settings, _) = proposed.map_err(Declined::Settings)?;
-        let [before, mut undefined] =
-            [&inputs.settings, &settings].map(|it| self.environment.prometheus.undefined(it));
-        undefined.retain(|problem| !before.contains(problem));
-        if !undefined.is_empty() {
-            return Err(Declined::Settings(undefined));
-        }
-        self.try_template(inputs, settings).await?;
+        self.check_change(name, &request).await?;
         let events = move |group: &Group, _| match basis {
             Some(basis) if basis != group.settings_seq => Err(Declined::Outdated),
             _ => change::requested(group, &request, by)
@@ -207,17 +199,65 @@ impl Commands {
             .map(drop)
     }
 
+    /// Every test that saving makes. Returns the group as the change would leave it.
+    pub async fn check_change(
+        &self,
+        name: &GroupName,
+        request: &Request,
+    ) -> Result<Group, Declined> {
+        let mut group = self.look(name, Group::clone)?;
+        let (settings, _) = change::propose(&group, request).map_err(Declined::Settings)?;
+        let [before, mut undefined] =
+            [group.settings(), &settings].map(|it| self.environment.prometheus.undefined(it));
+        undefined.retain(|problem| !before.contains(problem));
+        if !undefined.is_empty() {
+            return Err(Declined::Settings(undefined));
+        }
+        let blueprint = self.try_template(Inputs::of(&group), settings).await?;
+        let change = change::requested(&group, request, group.config.by.clone())
+            .map_err(Declined::Settings)?;
+        let resolved = blueprint.map(|blueprint| Event::BlueprintResolved { blueprint });
+        group.apply(&unrecorded(
+            name,
+            group.at,
+            change.into_iter().chain(resolved).collect(),
+        ));
+        Ok(group)
+    }
+
+    /// What the order would do once the change is made. Neither takes effect.
+    pub async fn weigh_after(
+        &self,
+        name: &GroupName,
+        change: &Request,
+        command: &Command,
+        by: Requester,
+    ) -> Result<Given, Declined> {
+        let group = self.check_change(name, change).await?;
+        let (context, _) = self.views.context(name).ok_or(Stopped)?;
+        let request = orders::Request {
+            command,
+            confirmed: None,
+            context: &context,
+            now: self.now(),
+        };
+        Ok(give(&group, request, by)?)
+    }
+
     /// If Hetzner cannot be asked the change goes ahead, and the template is checked before its
     /// first use.
-    async fn try_template(&self, before: Inputs, settings: Settings) -> Result<(), Declined> {
-        let [old, new] = [&before.settings, &settings]
-            .map(|it| (it.mode == Mode::Live, it.template.clone(), it.seed.clone()));
-        let is_testable = settings.mode == Mode::Live
-            && old != new
-            && old.2 == new.2
-            && (before.seed.is_some() || settings.min == 0);
+    async fn try_template(
+        &self,
+        before: Inputs,
+        settings: Settings,
+    ) -> Result<Option<Blueprint>, Declined> {
+        let old = &before.settings;
+        let is_news = old.mode != Mode::Live || old.template != settings.template;
+        let has_its_seed =
+            old.seed == settings.seed && (before.seed.is_some() || settings.min == 0);
+        let is_testable = settings.mode == Mode::Live && is_news && has_its_seed;
         let Some(budget) = self.views.budget(&settings.project).filter(|_| is_testable) else {
-            return Ok(());
+            return Ok(None);
         };
         let lookup = Lookup {
             environment: &self.environment,
@@ -226,7 +266,7 @@ impl Commands {
         };
         match lookup.resolve(&Inputs { settings, ..before }).await {
             Err(Unresolved::Refused(problems)) => Err(Declined::Settings(problems)),
-            _ => Ok(()),
+            resolved => Ok(resolved.unwrap_or_default()),
         }
     }
 

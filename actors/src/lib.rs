@@ -9,7 +9,7 @@ mod commands;
 mod convert;
 mod daemon;
 mod drill;
-mod fingerprint;
+
 mod group;
 mod history;
 pub mod hooks;
@@ -23,6 +23,7 @@ mod preflight;
 mod probe;
 pub mod prometheus;
 mod provisioner;
+mod secret;
 mod series;
 mod stock;
 mod timekeeper;
@@ -46,6 +47,7 @@ pub use notifier::{Format as WebhookFormat, Webhook};
 pub use plan::{Plan, ProjectPlan, TokenSource};
 pub use preflight::preflight;
 
+pub use secret::Secret;
 pub use views::Views;
 
 /// The world outside the process, but for the store.

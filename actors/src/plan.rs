@@ -1,5 +1,6 @@
 //! What the configuration asks the daemon to run.
 
+use crate::Secret;
 use crate::hooks::Hooks;
 use crate::prometheus::Source;
 use std::collections::{BTreeMap, BTreeSet};
@@ -67,7 +68,7 @@ impl Plan {
                 .collect::<BTreeSet<_>>(),
         ]);
         all.sort_all_objects();
-        crate::fingerprint::fingerprint(&[&all.to_string()])
+        crate::secret::fingerprint(&[&all.to_string()])
     }
 
     pub fn project_names(&self) -> Vec<ProjectName> {
@@ -81,16 +82,10 @@ impl TokenSource {
             "create an API token in the Hetzner Console, under Security, and put it there";
         let (place, text) = match self {
             Self::Fixed(token) => return Ok(token.clone()),
-            Self::Environment(name) => (
-                format!("the environment variable {name}"),
-                std::env::var(name).unwrap_or_default(),
-            ),
-            Self::File(path) => {
-                let place = format!("the token_file {}", path.display());
-                let bytes =
-                    std::fs::read(path).map_err(|error| format!("cannot read {place}: {error}"))?;
-                (place, encoding_rs::UTF_8.decode(&bytes).0.into())
-            }
+            Self::Environment(name) => Secret::Environment(name.clone()).place_and_text()?,
+            Self::File(path) => Secret::File(path.clone())
+                .place_and_text()
+                .map_err(|why| format!("token_file: {why}"))?,
         };
         match text.trim() {
             "" => Err(format!("{place} holds no token; {REMEDY}")),

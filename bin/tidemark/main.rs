@@ -1,16 +1,16 @@
 //! Tidemark: an autoscaler for plain Hetzner Cloud servers.
 
 mod cli;
-mod comparison;
+
 mod config;
-mod cost_csv;
+
 mod difference;
 mod host_zones;
 
 mod html;
 mod http;
-mod preview;
 mod random;
+mod reports;
 mod runtime;
 mod service;
 mod terminal;

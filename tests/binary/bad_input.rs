@@ -52,3 +52,18 @@ fn a_known_group_starts_without_its_api() {
         group["warnings"].to_string().contains("could not be read")
     });
 }
+
+#[test]
+fn a_secret_that_is_pasted_in_place_of_its_files_name_is_not_shown() {
+    let stage = Stage::empty();
+    for table in [
+        "[store]\npostgres_url_file = 'postgres://me:hunter2@127.0.0.1:1/db'",
+        "[projects.default]\ntoken_file = 'hunter2'",
+        "[prometheus.main]\nurl = 'http://127.0.0.1:1'\ntoken_file = 'hunter2'",
+    ] {
+        stage.configure(table);
+        let ran = stage.run(&["run"]);
+        assert!(!ran.err.contains("hunter2"), "{}", ran.err);
+        ran.refused(2, "not the secret itself");
+    }
+}

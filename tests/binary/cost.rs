@@ -18,7 +18,7 @@ fn the_command_the_route_and_the_file_agree_with_the_ceiling() {
     assert!(
         stage
             .read("bill.csv")
-            .starts_with("name,cost,currency,hours,unserved_hours\nfloor,0.0088,EUR,1,")
+            .starts_with("name,cost,currency,hours,unserved_hours,month_before\nfloor,0.0088,EUR,1,")
     );
     assert!(
         stage

@@ -173,7 +173,7 @@ fn a_bad_address_or_order_is_answered_with_a_page_that_says_why() {
         ),
         (
             &[("order", "scale"), ("size", "99"), ("length", "5m")],
-            "<code>tidemark set</code>",
+            "with <a href=\"settings\">Settings</a>",
         ),
     ] {
         let page = admin.post("/groups/web/orders", order).text().unwrap();

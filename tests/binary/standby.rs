@@ -442,6 +442,10 @@ fn each_mistake_has_its_own_message_and_none_shows_the_url() {
     }
     stage
         .variables
+        .push(("DATABASE_URL", format!("{server}/postgres")));
+    assert!(stage.run(&["check"]).out.contains("lacks a privilege"));
+    stage
+        .variables
         .push(("TIDEMARK_ADMIN_TOKEN", String::new()));
     stage
         .run(&["run"])

@@ -82,6 +82,14 @@ pub struct Score {
 }
 
 impl Run {
+    /// How many more it would have needed in its worst minute.
+    pub fn servers_short(&self) -> u32 {
+        let overloaded = self.rows.iter().filter(|row| row.is_overloaded());
+        let short =
+            overloaded.filter_map(|row| Some((row.demand? - f64::from(row.serving)).ceil() as u32));
+        short.max().unwrap_or(0)
+    }
+
     pub fn score(&self, minutes: Range<usize>) -> Score {
         let bill = bill::of(&self.servers, &[bill::an_hours_worth()], minutes.clone());
         Score {

@@ -2,6 +2,7 @@
 
 pub mod baselines;
 pub mod bill;
+mod caveats;
 pub mod constant;
 mod figures;
 mod fleet;
@@ -13,6 +14,7 @@ pub mod trace;
 pub mod tune;
 mod workload;
 
+pub use caveats::Caveats;
 pub use figures::{Figures, Row, Run, Score};
 pub use model::{Model, SETTLING_MINUTES, USUAL_BOOT_MINUTES};
 pub use workload::Workload;

@@ -73,6 +73,16 @@ impl Model {
         }
     }
 
+    /// `None` where its servers' prices are not known.
+    pub fn currency(&self, group: &Group) -> Option<String> {
+        let tariff = group
+            .cloud
+            .tariff
+            .as_ref()
+            .filter(|_| !self.prices.is_empty())?;
+        Some(tariff.currency.clone())
+    }
+
     pub fn cost(&self, servers: &[Lifetime], minutes: usize) -> f64 {
         bill::of(servers, &self.prices, 0..minutes)
     }

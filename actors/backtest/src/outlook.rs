@@ -3,10 +3,11 @@
 use serde::Serialize;
 use tidemark_engine::Group;
 use tidemark_events::PastLoad;
-use tidemark_events::{GroupName, Metric, Minute, Settings};
-use tidemark_query::words::{counted, list};
+use tidemark_events::{GroupName, Minute};
+use tidemark_query::effect::Effect;
+use tidemark_query::words::counted;
 
-use super::{Figures, Model, Run, Workload};
+use super::{Caveats, Figures, Model, Run, Workload};
 
 pub const BOOT_MINUTES: [u32; 2] = [1, 5];
 pub const PREVIEW_DAYS: u32 = 14;
@@ -52,6 +53,8 @@ pub struct Outlook {
     pub cost: Range<f64>,
     pub minutes_over_threshold: Range<u32>,
     pub overloaded_minutes: Range<u32>,
+    /// In the worst minute.
+    pub servers_short: Range<u32>,
     /// With the slow boot, for charts.
     #[serde(skip)]
     pub run: Run,
@@ -81,6 +84,7 @@ impl Outlook {
             cost: Range::between([quick.cost, slow.cost].map(cents)),
             minutes_over_threshold: range(|it| it.minutes_over_threshold),
             overloaded_minutes: range(|it| it.overloaded_minutes),
+            servers_short: Range::between([quick.servers_short(), slow.servers_short()]),
             run: slow,
         }
     }
@@ -92,92 +96,62 @@ pub struct Preview {
     pub from: Minute,
     pub minutes: usize,
     pub currency: Option<String>,
+    #[serde(flatten)]
+    pub effect: Effect,
     pub saved: Outlook,
     pub proposed: Outlook,
+    pub cost_change: Range<f64>,
+    /// What speaks against the change, or voids the figures.
+    pub warnings: Vec<String>,
     pub notes: Vec<String>,
 }
 
 impl Preview {
-    pub fn of(group: &Group, proposed: Settings, past: &PastLoad) -> Self {
-        let (saved, workload) = (Model::of(group), Workload::of_past(past, group));
-        let proposed = Model {
-            settings: proposed,
-            ..saved.clone()
+    /// `changed` is the same group under the proposed settings.
+    pub fn of(group: &Group, changed: &Group, past: &PastLoad) -> Self {
+        let (model, workload) = (Model::of(group), Workload::of_past(past, group));
+        let other = Model {
+            settings: changed.settings().clone(),
+            ..model.clone()
         };
+        let (saved, proposed) = (
+            Outlook::of(&model, &workload),
+            Outlook::of(&other, &workload),
+        );
+        let Caveats {
+            mut warnings,
+            notes,
+        } = Caveats::of(&[&model, &other], past, &workload);
+        if let Some(warning) = more_overload(
+            saved.overloaded_minutes.high,
+            proposed.overloaded_minutes.high,
+        ) {
+            warnings.insert(0, warning);
+        }
+        let changes = [
+            proposed.cost.low - saved.cost.low,
+            proposed.cost.high - saved.cost.high,
+        ];
         Self {
             group: group.name().clone(),
             from: past.from,
             minutes: past.servers.len(),
-            currency: group
-                .cloud
-                .tariff
-                .as_ref()
-                .filter(|_| !saved.prices.is_empty())
-                .map(|tariff| tariff.currency.clone()),
-            notes: [
-                vec![LEFT_OUT.into()],
-                caveats(&[&saved, &proposed], past, &workload),
-            ]
-            .concat(),
-            saved: Outlook::of(&saved, &workload),
-            proposed: Outlook::of(&proposed, &workload),
+            currency: model.currency(group),
+            effect: Effect::between(group, changed),
+            saved,
+            proposed,
+            cost_change: Range::between(changes.map(cents)),
+            warnings,
+            notes: [vec![LEFT_OUT.into()], notes].concat(),
         }
     }
 }
 
-/// What a reader must know before trusting figures that come from this past.
-pub fn caveats(models: &[&Model], past: &PastLoad, workload: &Workload) -> Vec<String> {
-    let mut notes = Vec::new();
-    if past.servers.len() < 1440 {
-        notes.push("Less than a day of load says little about a policy.".into());
-    }
-    let missing = workload.missing_minutes();
-    if missing > 0 {
-        let missing = counted(missing, "minute");
-        notes.push(format!(
-            "The history has gaps: {missing} without a CPU reading, which were left missing."
-        ));
-    }
-    let saturated = past.saturated().count();
-    if saturated > 0 {
-        let minutes = counted(saturated, "minute");
-        let consequence = match workload.understated_minutes {
-            0 => "and is estimated from the requests".into(),
-            unseen => format!(
-                "and in {unseen} of them no requests show it, so sizes, costs and overloaded \
-                 minutes are too low"
-            ),
-        };
-        notes.push(format!(
-            "The CPU was saturated for {minutes}. The true load was higher then, {consequence}."
-        ));
-    }
-    let is_read =
-        |model: &Model, metric: &Metric| *metric != Metric::Requests || model.counts_requests;
-    let lacking = models.iter().flat_map(|it| {
-        workload
-            .lacks(&it.settings)
-            .into_iter()
-            .filter(|metric| is_read(it, metric))
-    });
-    let lacking = list(lacking.collect::<std::collections::BTreeSet<_>>(), "and");
-    if !lacking.is_empty() {
-        notes.push(format!(
-            "The history has no {lacking}, so rules on that never fire here, and they hold up \
-             every scale-in."
-        ));
-    }
-    for note in models.iter().flat_map(|it| it.caveats()) {
-        if !notes.contains(&note) {
-            notes.push(note);
-        }
-    }
-    if models.iter().any(|model| model.settings.auto.is_some()) {
-        notes.push(
-            "Here auto starts without history, and aims at two thirds of its limit for the first \
-             12 hours."
-                .into(),
-        );
-    }
-    notes
+pub(super) fn more_overload(before: u32, after: u32) -> Option<String> {
+    (after > before).then(|| {
+        format!(
+            "Overload grows from {} to {after}, with slow boots.",
+            counted(before, "minute")
+        )
+    })
 }

@@ -11,8 +11,8 @@ use tidemark_events::ServerInfo;
 use tidemark_events::{Amount, GroupName, Metric, Minute};
 use tidemark_query::words::{self, counted};
 
-use super::outlook::{Outlook, Range, caveats, cents};
-use super::{Figures, Model, Row, Run, Workload};
+use super::outlook::{LEFT_OUT, Outlook, Range, cents, more_overload};
+use super::{Caveats, Figures, Model, Row, Run, Workload};
 
 /// What was fetched from Hetzner for a report.
 #[derive(Debug, Serialize, Deserialize)]
@@ -52,6 +52,8 @@ pub struct Report {
     pub stock: Vec<Availability>,
     pub requests_per_server: Option<PerServer>,
     pub connections_per_server: Option<PerServer>,
+    /// What speaks against the policy, or voids the figures.
+    pub warnings: Vec<String>,
     pub notes: Vec<String>,
 }
 
@@ -63,6 +65,10 @@ pub struct AsItWas {
     pub cost: f64,
     pub minutes_over_threshold: u32,
     pub saturated_minutes: usize,
+    /// A saturated minute whose load nothing else shows counts too.
+    pub overloaded_minutes: u32,
+    /// In the worst minute.
+    pub servers_short: u32,
     #[serde(skip)]
     pub run: Run,
 }
@@ -109,13 +115,10 @@ impl Report {
             )
         };
 
-        let (minutes, mut notes) = (
-            past.servers.len(),
-            vec![super::outlook::LEFT_OUT.to_owned()],
-        );
-        notes.extend(caveats(&[&model], &past, &workload));
+        let (minutes, mut caveats) = (past.servers.len(), Caveats::of(&[&model], &past, &workload));
+        caveats.notes.insert(0, LEFT_OUT.into());
         if minutes + 60 < asked_minutes {
-            notes.push(format!(
+            caveats.note(format!(
                 "There are CPU readings for only {:.1} of the last 30 days.",
                 minutes as f64 / 1440.0
             ));
@@ -128,7 +131,7 @@ impl Report {
             "and",
         );
         if !young.is_empty() {
-            notes.push(format!(
+            caveats.note(format!(
                 "Younger than 30 days: {young}. Hetzner keeps no readings of deleted servers, so \
                  earlier load may be missing."
             ));
@@ -136,13 +139,25 @@ impl Report {
         let settings = &model.settings;
         let with_tidemark = scenario(model.own);
         if with_tidemark.outlook.peak_size.high >= settings.max {
-            notes.push(format!(
+            caveats.warn(format!(
                 "The group reached its max of {}, so it may need more than is shown.",
                 counted(settings.max, "server")
             ));
         }
         let handed_over = (model.own > settings.min).then(|| scenario(settings.min));
         let cheaper = handed_over.as_ref().unwrap_or(&with_tidemark);
+        let worse = more_overload(
+            as_it_was.overloaded_minutes,
+            cheaper.outlook.overloaded_minutes.high,
+        );
+        let who = if handed_over.is_some() {
+            "With fewer of your own servers: "
+        } else {
+            ""
+        };
+        caveats
+            .warnings
+            .extend(worse.map(|it| format!("{who}{it}")));
         let constant_fleet = constant_fleet(group, &model, &workload, &cheaper.outlook);
         let dates = past.saturated().map(|index| {
             (past.from + index as u32)
@@ -158,12 +173,7 @@ impl Report {
             until: past.from + minutes as u32 - 1,
             minutes,
             missing_minutes: workload.missing_minutes(),
-            currency: group
-                .cloud
-                .tariff
-                .as_ref()
-                .filter(|_| !model.prices.is_empty())
-                .map(|tariff| tariff.currency.clone()),
+            currency: model.currency(group),
             with_tidemark,
             handed_over,
             constant_fleet,
@@ -172,7 +182,8 @@ impl Report {
             requests_per_server: PerServer::of(&past, &Metric::Requests),
             connections_per_server: PerServer::of(&past, &Metric::Connections),
             as_it_was,
-            notes,
+            warnings: caveats.warnings,
+            notes: caveats.notes,
         })
     }
 }
@@ -195,8 +206,16 @@ impl AsItWas {
             usual_size,
             billed_hours,
             minutes_over_threshold,
+            overloaded_minutes,
             ..
         } = Figures::of(&rows);
+        let run = Run {
+            start: past.from,
+            rows,
+            servers,
+            cost,
+        };
+        let unseen = workload.understated_minutes as u32;
         Self {
             peak_size,
             usual_size,
@@ -204,12 +223,9 @@ impl AsItWas {
             cost: cents(cost),
             minutes_over_threshold,
             saturated_minutes: past.saturated().count(),
-            run: Run {
-                start: past.from,
-                rows,
-                servers,
-                cost,
-            },
+            overloaded_minutes: (overloaded_minutes + unseen).min(run.rows.len() as u32),
+            servers_short: run.servers_short().max(unseen.min(1)),
+            run,
         }
     }
 }

@@ -22,6 +22,8 @@ pub struct Trial {
     pub held_out: Score,
     /// Both together, as `simulate` prints them.
     pub whole: Score,
+    /// Of those days, in money. Null without prices.
+    pub cost: Option<f64>,
     #[serde(skip)]
     pub run: Run,
 }
@@ -90,7 +92,13 @@ pub fn tune(
     let scored = workload.demand.len() - SETTLING_MINUTES;
     let split = workload.demand.len() - (scored / 3 / 1440).max(1) * 1440;
     let trial = |settings: &Keys| {
-        let run = model(settings)?.run(workload);
+        let model = model(settings)?;
+        let run = model.run(workload);
+        let cost = bill::of(
+            &run.servers,
+            &model.prices,
+            SETTLING_MINUTES..run.rows.len(),
+        );
         let (searched, held_out) = (
             run.score(SETTLING_MINUTES..split),
             run.score(split..run.rows.len()),
@@ -100,6 +108,7 @@ pub fn tune(
             searched,
             held_out,
             whole: run.scored(),
+            cost: (!model.prices.is_empty()).then_some(cents(cost)),
             run,
         })
     };

@@ -14,6 +14,8 @@ use crate::replay;
 
 /// A timeline with no start covers this much.
 pub const USUAL_TIMELINE: Span = Span::hours(7 * 24);
+/// Of an older episode, the state has the start and the latest cause.
+const LONGEST_LOOK_BACK: Span = Span::hours(24);
 /// What became of a decision's servers is followed this far.
 const LONGEST_AFTERMATH: Span = Span::hours(3 * 24);
 
@@ -162,9 +164,18 @@ pub fn timeline(
         )));
     }
     let steps = ClockSteps::of(log)?;
-    let before = replay::state_at(log, steps.position(since).at(since - Span(1)))?;
-    let last = steps.position(until);
-    let mut timeline = Timeline::starting(name, before.groups.get(name), since, until);
+    let (start, last) = (steps.position(since), steps.position(until));
+    let begin_at = |time: Time| {
+        let before = replay::state_at(log, start.at(time - Span(1)))?;
+        let timeline = Timeline::starting(name, before.groups.get(name), time, until);
+        Ok::<_, Error>((before, timeline))
+    };
+    let (mut before, mut timeline) = begin_at(since)?;
+    // An episode that is under way reads the same in every period, if it is read from its start.
+    if let Some(began) = timeline.oldest_episode().filter(|it| *it < since) {
+        let earlier = (began - Span::minutes(1)).max(since - LONGEST_LOOK_BACK);
+        (before, timeline) = begin_at(earlier)?;
+    }
     replay::scan(log, before.seq + 1, |commit| {
         if last.is_before(commit) {
             return ControlFlow::Break(());
@@ -175,5 +186,5 @@ pub fn timeline(
     if timeline.entries.is_empty() && !before.groups.contains_key(name) {
         return too_early(log, name, before);
     }
-    Ok(timeline)
+    Ok(timeline.cut(since))
 }

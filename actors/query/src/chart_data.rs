@@ -1,7 +1,7 @@
 //! A group minute by minute, for charts.
 
 use tidemark_engine::{Group, count};
-use tidemark_events::{Minute, PastLoad};
+use tidemark_events::{Metric, Minute, PastLoad};
 
 pub struct ChartData {
     /// Of the counted servers, for each metric that a rule read.
@@ -9,13 +9,13 @@ pub struct ChartData {
     pub minutes: Vec<MinuteSummary>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct MinuteSummary {
     /// After the minute's decision. `None` where there was none.
     pub size: Option<u32>,
     pub counted: Option<u32>,
     pub is_held_back: bool,
-    pub is_stale: bool,
+    pub stale: Vec<Metric>,
 }
 
 impl ChartData {
@@ -41,7 +41,7 @@ impl ChartData {
                 size: decision.map(|_| group.size()),
                 counted: decision.map(|it| it.counted),
                 is_held_back: !group.episodes.hold_backs.is_empty(),
-                is_stale: !group.episodes.stale_since.is_empty(),
+                stale: group.episodes.stale_since.keys().cloned().collect(),
             };
         }
         for minute in settled {

@@ -33,6 +33,8 @@ pub struct Explanation {
     pub servers: Vec<ServerView>,
     #[schema(value_type = Vec<String>)]
     pub counted: Vec<ServerName>,
+    /// How many servers the load alone needs, whatever the floor. Null without figures.
+    pub load_needs: Option<u32>,
     /// Under `auto`: the load, the forecast, the headroom, and where each came from.
     pub forecast: Vec<String>,
     pub scale_out: Side,
@@ -169,6 +171,7 @@ impl Explanation {
                 .serving(minute)
                 .map(|member| member.name.clone())
                 .collect(),
+            load_needs: None,
             forecast: Vec::new(),
             scale_out: Side::default(),
             scale_in: Side::default(),
@@ -208,6 +211,7 @@ impl Explanation {
                 .concat(),
                 stopped_by: words::stops(decision, false),
             },
+            load_needs: load_needs(decision),
             chosen: decision.removed.iter().map(words::removal).collect(),
             forecast: decision
                 .forecast
@@ -313,6 +317,22 @@ impl RuleView {
             each.collect::<Vec<_>>().join("  ")
         )
     }
+}
+
+/// A rule that does not hold names no size, so its mean is shared out as if it did.
+fn load_needs(decision: &Decision) -> Option<u32> {
+    if let Some(forecast) = &decision.forecast {
+        return Some(forecast.needs);
+    }
+    let of_rule = |test: &RuleTest| {
+        let shared_out = test
+            .mean?
+            .0
+            .saturating_mul(decision.counted.into())
+            .div_ceil(test.threshold.0.max(1));
+        test.needs.or(u32::try_from(shared_out).ok())
+    };
+    decision.scale_out.iter().filter_map(of_rule).max()
 }
 
 fn rule_view(group: &Group, test: &RuleTest, direction: Direction) -> RuleView {

@@ -4,6 +4,7 @@ pub mod audit;
 pub mod chart_data;
 pub mod clock;
 pub mod cost;
+pub mod effect;
 pub mod explain;
 pub mod filter;
 pub mod json;

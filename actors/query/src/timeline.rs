@@ -1,5 +1,7 @@
 //! What happened to a group, in sentences. A condition that lasts is one entry.
 
+use std::collections::HashMap;
+
 use crate::{trouble, words};
 use serde::Serialize;
 use tidemark_engine::Group;
@@ -26,6 +28,9 @@ pub struct Timeline {
     open: Vec<(Episode, usize)>,
     #[serde(skip)]
     last_minute: Option<Minute>,
+    /// Each managed server's latest decision.
+    #[serde(skip)]
+    decided_in: HashMap<ServerName, Minute>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -46,6 +51,9 @@ pub struct Entry {
     pub until: Option<Time>,
     /// An episode that has not ended.
     pub ongoing: bool,
+    /// The minute whose decision added or removed the server that it is about.
+    #[schema(value_type = Option<String>)]
+    pub decided_in: Option<Minute>,
     /// The requested servers that it is about, if it is about nothing else.
     #[serde(skip)]
     requests: Vec<ServerName>,
@@ -77,8 +85,13 @@ impl Timeline {
             project,
             open: Vec::new(),
             last_minute: before.and_then(Group::last_minute),
+            decided_in: HashMap::new(),
         };
         let Some(group) = before else { return timeline };
+        let leaving = group.managed().filter(|it| it.is_leaving());
+        timeline.decided_in.extend(
+            leaving.filter_map(|it| Some((it.name.clone(), it.managed.as_ref()?.removed_in?))),
+        );
         let episodes = &group.episodes;
         let held = episodes
             .hold_backs
@@ -105,7 +118,17 @@ impl Timeline {
         let warnings = group.warnings.0.iter().cloned();
         let warnings =
             warnings.map(|(since, warning)| (since.minute(), Event::WarningRaised { warning }));
-        for (since, event) in held.chain(stale).chain(brake).chain(warnings) {
+        let minute = group.since.skipping.minute();
+        let skipping = group
+            .memory
+            .skipping
+            .map(|cause| (minute, Event::DecisionSkipped { minute, cause }));
+        for (since, event) in held
+            .chain(stale)
+            .chain(brake)
+            .chain(warnings)
+            .chain(skipping)
+        {
             timeline.take(Record {
                 seq: 0,
                 at: since.start(),
@@ -119,6 +142,20 @@ impl Timeline {
             .iter_mut()
             .for_each(|entry| entry.seq = None);
         timeline
+    }
+
+    /// When the oldest of the episodes began that are under way at its start.
+    pub fn oldest_episode(&self) -> Option<Time> {
+        self.entries.iter().map(|entry| entry.at).min()
+    }
+
+    /// Drops what was over before `since`.
+    pub fn cut(mut self, since: Time) -> Self {
+        self.since = since;
+        self.open.clear();
+        self.entries
+            .retain(|it| it.at >= since || it.ongoing || it.until >= Some(since));
+        self
     }
 
     pub fn add(&mut self, commit: &Commit) {
@@ -211,11 +248,19 @@ impl Timeline {
             next_step: None,
             until: None,
             ongoing: false,
+            decided_in: None,
             requests: Vec::new(),
         });
     }
 
     fn take(&mut self, record: Record<'_>) {
+        if let Event::ServerRequested { server, .. }
+        | Event::ServerTakenBack { server, .. }
+        | Event::RemovalStarted { server, .. } = record.event
+        {
+            self.decided_in
+                .insert(server.name.clone(), record.at.minute());
+        }
         if let Event::CreateRefused {
             server, refusal, ..
         } = record.event
@@ -288,6 +333,10 @@ impl Timeline {
             next_step: trouble::next_step_after(&record),
             until: None,
             ongoing,
+            decided_in: event
+                .server()
+                .and_then(|it| self.decided_in.get(&it.name))
+                .copied(),
             requests: Vec::from_iter(event.server().map(|it| it.name.clone())),
         });
     }

@@ -9,8 +9,8 @@ use tidemark_query::words::list;
 use super::render::{Fault, HookValues, NewServerFacts, render};
 use super::{Inputs, choices};
 use crate::Environment;
-use crate::fingerprint::fingerprint;
 use crate::hooks::Variables;
+use crate::secret::fingerprint;
 
 const LARGEST_BYTES: usize = 32 << 10;
 const LARGEST_TEMPLATE_BYTES: usize = 1 << 20;

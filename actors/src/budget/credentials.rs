@@ -6,8 +6,8 @@ use secrecy::ExposeSecret;
 use tidemark_hetzner::{Client, Transport};
 
 use crate::ProjectPlan;
-use crate::fingerprint::fingerprint;
 use crate::lease::Fenced;
+use crate::secret::fingerprint;
 
 #[derive(Clone)]
 pub(super) struct Key {

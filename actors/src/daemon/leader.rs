@@ -128,7 +128,10 @@ impl Leader {
         let (store, views) = (&self.membership.store, &self.process.views);
         let earlier_look = self.last_look.replace(None);
         let looked = Instant::now();
-        let leadership = store.look().await?;
+        let leadership = store
+            .look()
+            .await
+            .inspect_err(|_| views.standing().leader = None)?;
         let (head, mut newest) = (store.log().head(), None);
         loop {
             let next = views.whole().seq + 1;

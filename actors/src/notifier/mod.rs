@@ -17,8 +17,8 @@ use actix::{Actor, Addr, AsyncContext, Context, Handler, Message, SpawnHandle, W
 use secrecy::{ExposeSecret, SecretString};
 use tidemark_store::{Error, Store};
 
-use crate::fingerprint::fingerprint;
 use crate::journal::Journal;
+use crate::secret::fingerprint;
 use crate::{Environment, Plan, Views};
 pub use answer::Answer;
 use answer::call;

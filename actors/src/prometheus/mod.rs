@@ -15,7 +15,7 @@ use tidemark_settings::{is_valid_name, undefined_sources};
 use crate::convert::plain;
 use crate::{Environment, probe};
 pub(crate) use answer::Sample;
-pub use source::{Credentials, Secret, Source};
+pub use source::{Credentials, Source};
 
 /// One value takes some 200 bytes.
 const LARGEST_VALUE: Body = Body::UpToKib(256);

@@ -1,13 +1,13 @@
 //! A named Prometheus of the file: its address, and what is sent there and nowhere else.
 
-use std::path::PathBuf;
-
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http::HeaderName;
 use http::header::AUTHORIZATION;
 use secrecy::{ExposeSecret, SecretString};
 use tidemark_hetzner::Roots;
+
+use crate::Secret;
 
 #[derive(Clone, Debug, Default)]
 pub struct Source {
@@ -21,44 +21,6 @@ pub struct Source {
 pub enum Credentials {
     Token(Secret),
     Password { username: String, password: Secret },
-}
-
-/// It is read for each query, so that a file can be rotated.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Secret {
-    Environment(String),
-    File(PathBuf),
-}
-
-impl Secret {
-    pub fn variable(&self) -> Option<String> {
-        match self {
-            Self::Environment(name) => Some(name.clone()),
-            Self::File(_) => None,
-        }
-    }
-
-    pub fn read(&self) -> Result<SecretString, String> {
-        let (place, text) = match self {
-            Self::Environment(name) => (
-                format!("the environment variable {name}"),
-                std::env::var(name).unwrap_or_default(),
-            ),
-            Self::File(path) => {
-                let place = path.display().to_string();
-                let bytes =
-                    std::fs::read(path).map_err(|error| format!("cannot read {place}: {error}"))?;
-                (place, encoding_rs::UTF_8.decode(&bytes).0.into())
-            }
-        };
-        match text.trim_end_matches(['\r', '\n']) {
-            "" => Err(format!("{place} is empty or not set")),
-            secret if secret.contains(char::is_control) => {
-                Err(format!("{place} must hold one line"))
-            }
-            secret => Ok(secret.into()),
-        }
-    }
 }
 
 impl Credentials {

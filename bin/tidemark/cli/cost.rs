@@ -18,7 +18,7 @@ pub struct CostArgs {
     /// A calendar month, in UTC [default: that of the newest event]
     #[arg(long, value_name = "YYYY-MM")]
     month: Option<Month>,
-    /// [default: cause for one group, and else group]
+    /// What each row stands for [default: cause for one group, and else group]
     #[arg(long, value_name = "group|day|type|cause", value_parser = by)]
     by: Option<By>,
     /// Also write the rows for a spreadsheet
@@ -43,7 +43,7 @@ impl CostArgs {
         };
         let cost = asked(cost::of(&*Source::open(common)?.log, &question))?;
         if let Some(path) = &self.csv {
-            page::write(path, crate::cost_csv::of(&cost)?)?;
+            page::write(path, crate::reports::cost_csv::of(&cost)?)?;
         }
         Ok(common.print(&cost, text)?)
     }
@@ -68,7 +68,7 @@ fn text(it: &Cost) -> String {
     };
     let (by, before) = (
         it.by.to_string().to_uppercase(),
-        it.month.before().to_string(),
+        it.compared_with().to_uppercase(),
     );
     let columns = if it.rows.iter().any(|it| it.month_before.is_some()) {
         6
@@ -78,7 +78,7 @@ fn text(it: &Cost) -> String {
     let header = [&*by, "COST", "HOURS", "NOT SERVING", &before, "CHANGE"];
     format!(
         "{heading}: managed servers cost {total}, at net list prices.\n\n{}\n\
-         Of {} paid for, {:.1} did not serve.\n\
+         Of {} paid for, {:.1} did not serve, and {} were free under the monthly price.\n\
          A constant fleet of {}, the month's peak, would have cost {}.",
         table(
             &header[..columns],
@@ -86,6 +86,7 @@ fn text(it: &Cost) -> String {
         ),
         counted(it.hours, "hour"),
         it.unserved_hours,
+        it.free_hours,
         counted(it.constant_fleet.servers, "managed server"),
         sum(it.constant_fleet.cost),
     )

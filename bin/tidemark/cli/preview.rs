@@ -1,6 +1,7 @@
 use anyhow::Result;
 use clap::Args;
 use tidemark_backtest::outlook;
+use tidemark_query::effect::with_settings;
 use tidemark_query::replay;
 use tidemark_settings::change::{self, Request};
 
@@ -8,9 +9,10 @@ use super::assignment::{self, Assignment};
 use super::page::PageFlag;
 use super::source::{self, Source, asked};
 use super::{Common, output};
-use crate::comparison::{self, Comparison};
 use crate::html::Tile;
-use crate::html::report::Document;
+use crate::html::report::{Charted, Document};
+use crate::reports::comparison::{Comparison, money, range};
+use crate::reports::{dearer, preview};
 
 /// Compare a change of settings with the saved ones, on up to 14 days of recorded load
 #[derive(Args)]
@@ -33,34 +35,56 @@ impl Preview {
         let state = replay::state(&*log, None)?;
         let group = source::group(&state, &self.group)?;
         let request = Request::Patch(assignment::patch(&self.settings));
-        let (proposed, _) = change::propose(group, &request).map_err(assignment::refusal)?;
-        let preview = asked(crate::preview::of(&*log, data_dir, group, proposed))?;
+        let (settings, keys) = change::propose(group, &request).map_err(assignment::refusal)?;
+        let changed = with_settings(group, settings, keys);
+        let preview = asked(preview::of(&*log, data_dir, group, &changed))?;
         self.page.write(|| document(&preview))?;
-        let period = comparison::period(preview.from, preview.minutes);
-        Ok(common.print(&preview, |it| {
-            format!(
-                "{}: {period}\n\n{}",
-                it.group,
-                output::compared(&Comparison::of_preview(it), &it.notes)
-            )
-        })?)
+        Ok(common.print(&preview, text)?)
     }
 }
 
+fn text(it: &outlook::Preview) -> String {
+    let headline = preview::headline(it);
+    format!(
+        "{}{}\n{}",
+        output::headline(&headline),
+        output::labelled("At once", &it.effect.today),
+        output::compared(
+            &Comparison::of_preview(it),
+            &headline.other_notes(&it.notes)
+        )
+    )
+}
+
 fn document(it: &outlook::Preview) -> Document<'_> {
-    let figures = Comparison::of_preview(it);
+    let (currency, before, after) = (it.currency.as_deref(), &it.saved, &it.proposed);
+    let now = |figure: String| format!("with the current settings: {figure}");
+    let costs = format!(
+        "{} in place of {}",
+        money(after.cost, currency, false),
+        money(before.cost, currency, false)
+    );
     Document {
         title: format!("A change of settings for {}", it.group),
-        period: comparison::period(it.from, it.minutes),
-        lead: "The saved and the proposed settings on the load that was recorded. The charts show \
-             the slow boot."
-            .into(),
-        tiles: Tile::of_rows(&figures, [0, 2, 3, 5]),
-        run: ("Proposed", &it.proposed.run),
-        others: vec![("Saved", &it.saved.run)],
-        currency: it.currency.as_deref(),
-        figures,
-        info: Vec::new(),
+        headline: preview::headline(it),
+        tiles: vec![
+            Tile::new("Cost", dearer(it.cost_change, currency), costs),
+            Tile::new(
+                "Overloaded minutes",
+                range(after.overloaded_minutes),
+                now(range(before.overloaded_minutes)),
+            ),
+            Tile::new(
+                "Servers at the peak",
+                range(after.peak_size),
+                now(range(before.peak_size)),
+            ),
+        ],
+        run: Charted::whole("Proposed", &after.run, currency.is_some()),
+        others: vec![Charted::whole("Current", &before.run, currency.is_some())],
+        currency,
+        figures: Comparison::of_preview(it),
+        info: vec![("At once", it.effect.today.join(" "))],
         notes: &it.notes,
     }
 }

@@ -1,12 +1,13 @@
 use anyhow::Result;
 use clap::Args;
 use reqwest::Method;
-use serde_json::json;
+use serde_json::{Value, json};
+use tidemark_actors::Role;
 use tidemark_query::words::list;
 
 use super::Common;
 use super::place::Place;
-use crate::http::Reloaded;
+use crate::http::{DaemonStatus, Reloaded};
 
 /// Have the daemon read its file again. Exit 2 if it refuses the file
 #[derive(Args)]
@@ -15,8 +16,18 @@ pub struct Reload {}
 
 impl Reload {
     pub(super) fn run(self, common: &Common) -> Result<()> {
-        let reloaded: Reloaded = Place::of(common)?.call(Method::POST, "/v1/reload", &json!({}))?;
-        Ok(common.print(&reloaded, text)?)
+        let place = Place::of(common)?;
+        let reloaded: Reloaded = place.call(Method::POST, "/v1/reload", &json!({}))?;
+        common.print(&reloaded, text)?;
+        let daemon: DaemonStatus = place.call(Method::GET, "/v1/status", &Value::Null)?;
+        if let (Role::Follower, true, Some(leader)) =
+            (daemon.role, daemon.file_differs, daemon.leader)
+        {
+            note!(
+                "That was the file of the leader at {leader}. This follower's differs, and is not in force; put it on the leader's host too, and reload again."
+            );
+        }
+        Ok(())
     }
 }
 

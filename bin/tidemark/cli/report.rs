@@ -6,9 +6,10 @@ use tidemark_query::words::{counted, list, rounded};
 
 use super::page::PageFlag;
 use super::{Common, history, output};
-use crate::comparison::{self, Column, Comparison, money, range};
 use crate::html::Tile;
-use crate::html::report::Document;
+use crate::html::report::{Charted, Document};
+use crate::reports::comparison::{self, Column, Comparison, money, range};
+use crate::reports::{Headline, dearer};
 
 /// Show what a group's policy would have done in the last 30 days. A read-only token is enough
 #[derive(Args)]
@@ -35,25 +36,23 @@ fn text(it: &Report) -> String {
         .into_iter()
         .map(|(label, text)| output::labelled(label, &[text]))
         .collect();
-    let period = comparison::period(it.from, it.minutes);
+    let headline = headline(it);
     format!(
-        "{}: {period}\n{}\n\n{lines}\n{}",
-        it.group,
-        lead(it),
-        output::compared(&figures(it), &it.notes)
+        "{}\n{lines}\n{}",
+        output::headline(&headline),
+        output::compared(&figures(it), &headline.other_notes(&it.notes))
     )
 }
 
-fn lead(it: &Report) -> String {
-    let (before, after) = (&it.as_it_was, &it.with_tidemark);
+fn headline(it: &Report) -> Headline {
     let outcome = |scenario: &Scenario| {
-        let (change, overloaded) = (
-            dearer(scenario.cost_change, it.currency.as_deref()),
+        let overloaded = counted(
             range(scenario.outlook.overloaded_minutes),
+            "overloaded minute",
         );
         format!(
-            "would have cost {change}, with {}",
-            counted(overloaded, "overloaded minute")
+            "would have cost {}, with {overloaded}",
+            dearer(scenario.cost_change, it.currency.as_deref())
         )
     };
     let handed_over = it.handed_over.as_ref().map(|it| {
@@ -63,16 +62,22 @@ fn lead(it: &Report) -> String {
             outcome(it)
         )
     });
-    format!(
-        "The group had at most {}, and was past its scale-out threshold for {}. With Tidemark it \
-         would have peaked at {}, and {}.{}{}",
-        counted(before.peak_size, "server"),
-        counted(before.minutes_over_threshold, "minute"),
-        range(after.outlook.peak_size),
-        outcome(after),
-        handed_over.unwrap_or_default(),
-        constant_fleet(it),
-    )
+    Headline {
+        compared: format!(
+            "The group {} as it was, with at most {}, against the same load under Tidemark: {}.",
+            it.group,
+            counted(it.as_it_was.peak_size, "server"),
+            comparison::period(it.from, it.minutes)
+        ),
+        outcome: format!(
+            "With Tidemark it {} in place of {}.{}{}",
+            outcome(&it.with_tidemark),
+            it.as_it_was.overloaded_minutes,
+            handed_over.unwrap_or_default(),
+            constant_fleet(it),
+        ),
+        warnings: it.warnings.clone(),
+    }
 }
 
 fn constant_fleet(it: &Report) -> String {
@@ -86,27 +91,6 @@ fn constant_fleet(it: &Report) -> String {
             fleet.cost
         ),
         false => String::new(),
-    }
-}
-
-fn dearer(change: Range<f64>, currency: Option<&str>) -> String {
-    match (change.low, change.high) {
-        (0.0, 0.0) => "the same".into(),
-        (_, ..=0.0) => {
-            format!(
-                "{} less",
-                money(
-                    Range {
-                        low: change.high.abs(),
-                        high: change.low.abs()
-                    },
-                    currency,
-                    false
-                )
-            )
-        }
-        (0.0.., _) => format!("{} more", money(change, currency, false)),
-        _ => format!("about the same ({})", money(change, currency, true)),
     }
 }
 
@@ -167,11 +151,16 @@ fn figures(it: &Report) -> Comparison {
             "Minutes over the threshold",
             before.minutes_over_threshold.to_string(),
         ),
+        ("Overloaded minutes", before.overloaded_minutes.to_string()),
+        (
+            "Servers short in the worst minute",
+            before.servers_short.to_string(),
+        ),
     ];
     let column = |it: &Scenario| -> Column {
         let own = [("Your own servers", it.own_servers.to_string())];
         let change = [
-            ("Servers short at the peak", range(it.capacity_shortfall)),
+            ("More servers at the peak", range(it.capacity_shortfall)),
             ("Change in cost", money(it.cost_change, currency, true)),
         ];
         own.into_iter()
@@ -197,10 +186,7 @@ fn figures(it: &Report) -> Comparison {
 
 fn document(it: &Report) -> Document<'_> {
     let (before, after, currency) = (&it.as_it_was, &it.with_tidemark, it.currency.as_deref());
-    let handed_over = it
-        .handed_over
-        .as_ref()
-        .map(|it| ("Fewer of your own", &it.outlook.run));
+    let charted = |label, run| Charted::whole(label, run, currency.is_some());
     let cost = |label: &str, it: &Scenario| {
         let detail = format!(
             "from {:.2}, with {} of your own",
@@ -209,38 +195,31 @@ fn document(it: &Report) -> Document<'_> {
         );
         Tile::new(label, dearer(it.cost_change, currency), detail)
     };
-    let shortfall = format!(
-        "it had {}, so {} short",
-        before.peak_size,
-        range(after.capacity_shortfall)
-    );
-    let saturated = format!("{} in all", counted(before.saturated_minutes, "minute"));
-    let tiles = [
-        Tile::new(
-            "Fleet at the peak",
-            format!("{} servers", range(after.outlook.peak_size)),
-            shortfall,
-        ),
-        Tile::new("Days of saturated CPU", it.saturated_days.len(), saturated),
+    let was = |figure: u32| format!("as it was: {figure}");
+    let mut tiles = vec![
         cost("Cost", after),
+        Tile::new(
+            "Overloaded minutes",
+            range(after.outlook.overloaded_minutes),
+            was(before.overloaded_minutes),
+        ),
+        Tile::new(
+            "Servers at the peak",
+            range(after.outlook.peak_size),
+            was(before.peak_size),
+        ),
     ];
+    let mut others = vec![charted("As it was", &before.run)];
+    if let Some(handed_over) = &it.handed_over {
+        tiles.push(cost("Cost with fewer of your own", handed_over));
+        others.push(charted("Fewer of your own", &handed_over.outlook.run));
+    }
     Document {
         title: format!("What autoscaling would have done for {}", it.group),
-        period: comparison::period(it.from, it.minutes),
-        lead: lead(it),
-        tiles: tiles
-            .into_iter()
-            .chain(
-                it.handed_over
-                    .as_ref()
-                    .map(|it| cost("Cost with fewer of your own", it)),
-            )
-            .collect(),
-        run: ("With Tidemark", &after.outlook.run),
-        others: [("As it was", &before.run)]
-            .into_iter()
-            .chain(handed_over)
-            .collect(),
+        headline: headline(it),
+        tiles,
+        run: charted("With Tidemark", &after.outlook.run),
+        others,
         currency,
         figures: figures(it),
         info: lines(it),

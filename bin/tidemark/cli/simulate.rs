@@ -12,9 +12,10 @@ use super::assignment::{self, Assignment};
 use super::page::{self, PageFlag};
 use super::trace_file::TraceFlags;
 use crate::Misuse;
-use crate::comparison::{self, Comparison};
 use crate::html::Tile;
-use crate::html::report::Document;
+use crate::html::report::{Charted, Document};
+use crate::reports::Headline;
+use crate::reports::comparison::{self, Comparison};
 
 /// Run a policy on a load trace. No configuration is needed
 #[derive(Args)]
@@ -102,7 +103,10 @@ impl Simulate {
         notes.extend(model.caveats());
         let (preset, period) = (
             model.settings.preset.to_string(),
-            comparison::period(run.start, run.rows.len()),
+            comparison::period(
+                run.start + unscored_minutes as u32,
+                score.figures.minutes as usize,
+            ),
         );
         let table = || Comparison::of(vec![(&preset, comparison::figures(&score))]);
 
@@ -117,16 +121,16 @@ impl Simulate {
                 "The {preset} policy on {}",
                 self.trace.file_name().unwrap_or_default().display()
             ),
-            period: period.clone(),
-            lead: format!(
-                "The load is scaled so that its busiest minute needs {} servers flat out.",
-                self.trace_flags.peak_servers
-            ),
+            headline: Headline {
+                compared: format!("{period}. The load is scaled so that its busiest minute needs {} servers flat out.", self.trace_flags.peak_servers),
+                outcome: format!("The bill is {:.0} hours' worth. Overloaded minutes: {}.", score.bill, comparison::overloaded(&score.figures)),
+                warnings: Vec::new(),
+            },
             tiles: comparison::figures(&score)[1..5]
                 .iter()
                 .map(|(label, value)| Tile::new(label, value, ""))
                 .collect(),
-            run: ("Serving", &run),
+            run: Charted::last("Serving", &run, score.figures.minutes as usize, score.bill),
             others: Vec::new(),
             currency: None,
             figures: table(),

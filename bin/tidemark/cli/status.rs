@@ -1,4 +1,5 @@
 use super::shared::remote::Remote;
+use crate::http::DaemonStatus;
 use crate::terminal::Style;
 use anyhow::Result;
 use clap::Args;
@@ -23,7 +24,12 @@ impl Status {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         let source = Source::open(common)?;
         let daemon = source.daemon.as_deref().map(Remote::status).transpose()?;
-        let state = replay::state(&*source.log, None)?;
+        let notices = daemon.iter().flat_map(DaemonStatus::notices);
+        let heading: String = notices
+            .map(|(label, text)| format!("{label}: {text}\n\n"))
+            .collect();
+        let state =
+            replay::state(&*source.log, None).inspect_err(|_| note!("{}", heading.trim_end()))?;
         if !source.is_running {
             note!("The daemon is not running. This is the state that its log ends with.");
         }
@@ -37,12 +43,8 @@ impl Status {
                 (json!({ "groups": groups }), groups)
             }
         };
-        let mut heading = String::new();
         if let Some(daemon) = daemon {
             data["role"] = json!(daemon.role);
-            for (label, text) in daemon.notices() {
-                heading += &format!("{label}: {text}\n\n");
-            }
         }
         Ok(common.print(&data, |_| heading + &all(&groups))?)
     }

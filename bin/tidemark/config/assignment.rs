@@ -17,8 +17,6 @@ pub struct Assignment {
 impl std::str::FromStr for Assignment {
     type Err = String;
 
-    /// What is not TOML or JSON is a text, so that `cooldown=5m` needs no quotes. No value removes
-    /// the key.
     fn from_str(text: &str) -> Result<Self, String> {
         let (key, value) = text
             .split_once('=')
@@ -29,15 +27,35 @@ impl std::str::FromStr for Assignment {
                 "{key:?} is not a key; use one such as max or target.value"
             ));
         }
-        let value = match value.trim() {
-            "" => Value::Null,
-            value => value
-                .parse()
-                .map(to_json)
-                .or_else(|_| serde_json::from_str(value))
-                .unwrap_or(value.into()),
-        };
-        Ok(Self { path, value })
+        Ok(Self {
+            path,
+            value: value_of(value),
+        })
+    }
+}
+
+impl Assignment {
+    pub fn new(key: &str, value: Value) -> Self {
+        Self {
+            path: key.split('.').map(str::to_owned).collect(),
+            value,
+        }
+    }
+
+    pub fn key(&self) -> String {
+        self.path.join(".")
+    }
+}
+
+/// What is not TOML or JSON is a text, so that `5m` needs no quotes. No value removes the key.
+pub fn value_of(typed: &str) -> Value {
+    match typed.trim() {
+        "" => Value::Null,
+        value => value
+            .parse()
+            .map(to_json)
+            .or_else(|_| serde_json::from_str(value))
+            .unwrap_or(value.into()),
     }
 }
 

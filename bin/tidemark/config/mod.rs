@@ -12,8 +12,8 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
+use tidemark_actors::Secret;
 use tidemark_actors::TokenSource;
-use tidemark_actors::prometheus::Secret;
 
 use tidemark_actors::Plan;
 use tidemark_events::{Keys, Problem};

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use secrecy::ExposeSecret;
-use tidemark_actors::prometheus::Secret;
+use tidemark_actors::Secret;
 use tidemark_events::{Problem, Span};
 use tidemark_settings::{Table, plain_address};
 use tidemark_store::Database;

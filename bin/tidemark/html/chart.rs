@@ -7,6 +7,8 @@ use maud::{Markup, Render, html};
 use tidemark_events::Minute;
 
 const MOST_POINTS: usize = 720;
+/// A spike is short if it takes no more than one minute in so many.
+const SPIKE_ONE_IN: usize = 100;
 const TICK_MINUTES: [i64; 14] = [
     5, 10, 15, 30, 60, 120, 240, 360, 720, 1440, 2880, 7200, 20_160, 86_400,
 ];
@@ -22,6 +24,8 @@ pub struct Chart {
     pub bands: Vec<(Key, Vec<Range<usize>>)>,
     /// Where a click leads, with the minute as `at`.
     pub link: Option<String>,
+    /// A short spike runs off the top, so that the rest stays readable.
+    pub clips_spikes: bool,
 }
 
 /// A label, and the class that colours it.
@@ -49,29 +53,23 @@ impl Line {
     /// Each unbroken stretch as steps. A point stands for the highest of its minutes.
     fn stretches(&self, top: f64) -> Vec<(usize, String)> {
         let width = self.values.len().div_ceil(MOST_POINTS).max(1);
-        let highest = self
-            .values
-            .chunks(width)
-            .map(|minutes| minutes.iter().flatten().copied().reduce(f64::max));
-        let points: Vec<_> = highest
-            .enumerate()
-            .map(|(index, value)| (index * width, value))
-            .collect();
-        let draw = |stretch: &[(usize, Option<f64>)]| {
-            let mut steps = String::new();
-            for (minute, value) in stretch {
-                let _ = write!(
-                    steps,
-                    "V{:.0}H{}",
-                    1000.0 * (1.0 - (*value)? / top),
-                    (minute + width).min(self.values.len())
-                );
+        let draw = |stretch: Range<usize>| {
+            let (mut steps, mut end) = (String::new(), stretch.start);
+            for minutes in self.values[stretch.clone()].chunks(width) {
+                let highest = minutes
+                    .iter()
+                    .flatten()
+                    .copied()
+                    .fold(0.0, f64::max)
+                    .min(top);
+                end += minutes.len();
+                let _ = write!(steps, "V{:.0}H{end}", 1000.0 * (1.0 - highest / top));
             }
-            Some((stretch.first()?.0, steps))
+            (stretch.start, steps)
         };
-        points
-            .split(|point| point.1.is_none())
-            .filter_map(draw)
+        stretches(self.values.iter().map(Option::is_some))
+            .into_iter()
+            .map(draw)
             .collect()
     }
 }
@@ -98,15 +96,49 @@ impl Chart {
             .max(1)
     }
 
+    fn values(&self) -> impl Iterator<Item = f64> {
+        self.lines
+            .iter()
+            .flat_map(|line| line.values.iter().flatten().copied())
+    }
+
+    fn highest_shown(&self) -> f64 {
+        let mut values: Vec<f64> = self.values().collect();
+        values.sort_unstable_by(|one, other| other.total_cmp(one));
+        let marks = self
+            .marks
+            .iter()
+            .map(|(_, level)| *level)
+            .fold(0.0, f64::max);
+        let at = |rank: usize| values.get(rank).copied().unwrap_or(0.0).max(marks);
+        let (highest, usual) = (at(0), at(values.len() / SPIKE_ONE_IN));
+        if self.clips_spikes && usual > 0.0 && highest > 3.0 * usual {
+            1.25 * usual
+        } else {
+            highest
+        }
+    }
+
+    /// The minutes that run off the top.
+    fn spikes(&self, top: f64) -> (Key, Vec<Range<usize>>) {
+        let is_above = |minute: usize| {
+            self.lines
+                .iter()
+                .any(|line| line.values.get(minute).copied().flatten() > Some(top))
+        };
+        let label = format!(
+            "Above the chart, up to {}",
+            short(self.values().fold(0.0, f64::max).round())
+        );
+        (
+            Key(label, "size brief"),
+            stretches((0..self.minutes()).map(is_above)),
+        )
+    }
+
     /// The distance between grid lines, and how many there are above zero.
     fn scale(&self) -> (f64, u32) {
-        let values = self
-            .lines
-            .iter()
-            .flat_map(|line| line.values.iter().flatten());
-        let highest = values
-            .chain(self.marks.iter().map(|(_, level)| level))
-            .fold(0.0, |one, other| other.max(one));
+        let highest = self.highest_shown();
         let highest = if highest > 0.0 { highest } else { 4.0 };
         let power = 10_f64.powf((highest / 5.0).log10().floor());
         let step = [1.0, 2.0, 5.0, 10.0]
@@ -152,9 +184,11 @@ impl Render for Chart {
         let top = step * f64::from(steps);
         let x = |index: usize| format!("{:.3}%", 100.0 * index as f64 / minutes as f64);
         let y = |value: f64| format!("{:.2}%", 100.0 * (1.0 - value / top));
+        let spikes = self.spikes(top * 1.0001);
         let bands = || {
             self.bands
                 .iter()
+                .chain([&spikes])
                 .filter(|(_, stretches)| !stretches.is_empty())
         };
         html! {
@@ -208,5 +242,25 @@ mod tests {
             line.stretches(4.0),
             [(0, "V750H1V500H2".into()), (3, "V0H4".into())]
         );
+    }
+
+    #[test]
+    fn in_two_weeks_a_short_gap_stays_a_gap_and_a_short_spike_runs_off_the_top() {
+        let mut values = vec![Some(40.0); 20_160];
+        values[100..103].fill(None);
+        values[5000..5020].fill(Some(9000.0));
+        let chart = Chart {
+            lines: vec![Line::new("requests", "load", values)],
+            marks: vec![(Key("Adds above".into(), "bad"), 75.0)],
+            clips_spikes: true,
+            ..Chart::default()
+        };
+        let starts: Vec<usize> = chart.lines[0]
+            .stretches(100.0)
+            .iter()
+            .map(|it| it.0)
+            .collect();
+        assert_eq!((starts, chart.scale()), (vec![0, 103], (20.0, 5)));
+        assert!(chart.render().0.contains("Above the chart, up to 9k"));
     }
 }

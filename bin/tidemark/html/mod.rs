@@ -5,7 +5,8 @@ pub mod report;
 
 use maud::{DOCTYPE, Markup, Render, html};
 
-use crate::comparison::Comparison;
+use crate::reports::Headline;
+use crate::reports::comparison::Comparison;
 
 pub const STYLE: &str = include_str!("style.css");
 
@@ -39,25 +40,21 @@ impl Tile {
             detail: detail.to_string(),
         }
     }
-
-    /// Some rows' figures in the last column, each with that of the first beneath.
-    pub fn of_rows(figures: &Comparison, rows: [usize; 4]) -> Vec<Self> {
-        let of_row = |index: usize| {
-            let (label, cells) = figures.rows.get(index)?;
-            let before = format!(
-                "{}: {}",
-                figures.columns.first()?.to_lowercase(),
-                cells.first()?
-            );
-            Some(Self::new(label, cells.last()?, before))
-        };
-        rows.into_iter().filter_map(of_row).collect()
-    }
 }
 
 impl Render for Tile {
     fn render(&self) -> Markup {
         html! { div.tile { div.label { (self.label) } div.value { (self.value) } div.detail { (self.detail) } } }
+    }
+}
+
+impl Render for Headline {
+    fn render(&self) -> Markup {
+        html! {
+            p.soft { (self.compared) }
+            p.lead { b { (self.outcome) } }
+            @for warning in &self.warnings { p.callout.bad role="note" { b { "Warning. " } (warning) } }
+        }
     }
 }
 

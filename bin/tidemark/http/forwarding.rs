@@ -73,10 +73,11 @@ pub async fn to_the_leader(
 /// Whoever may change nothing is refused by this daemon, as by any.
 fn is_a_change(request: &HttpRequest) -> bool {
     let path = request.path();
-    let is_answered_here = path.ends_with("/preview") || path.starts_with("/sign-");
-    !request.method().is_safe()
-        && !is_answered_here
-        && auth::role(request).is_ok_and(|role| role == auth::Role::Admin)
+    let needs_the_leader = match request.method().is_safe() {
+        true => dashboard::asks_for_a_plan(request),
+        false => !path.ends_with("/preview") && !path.starts_with("/sign-"),
+    };
+    needs_the_leader && auth::role(request).is_ok_and(|role| role == auth::Role::Admin)
 }
 
 fn unavailable(detail: impl ToString) -> Refusal {

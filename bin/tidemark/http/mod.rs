@@ -40,11 +40,7 @@ pub fn serve(admin: Admin, listener: TcpListener) -> std::io::Result<Server> {
                 web::QueryConfig::default()
                     .error_handler(|error, _| Refusal::bad_request(error).into()),
             )
-            .app_data(
-                web::FormConfig::default()
-                    .limit(body::LARGEST_BODY_BYTES)
-                    .error_handler(|error, _| Refusal::bad_request(error).into()),
-            )
+            .app_data(dashboard::form_limits())
             .configure(api::routes)
             .configure(dashboard::routes)
             .default_service(web::to(problem::no_route))

@@ -1,18 +1,21 @@
 //! What every request can reach.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::config::Config;
+use crate::reports::preview;
 use actix_web::{HttpResponse, web};
 use tidemark_actors::{Commands, Daemon, Declined, Stopped, Views};
 use tidemark_backtest::outlook::Preview;
 use tidemark_engine::Group;
-use tidemark_events::{GroupName, Keys, Seq, Time};
+use tidemark_events::{GroupName, Seq, Time};
+use tidemark_query::effect::with_settings;
 use tidemark_query::overview::Overview;
 use tidemark_settings::change::{self, Request};
 use tidemark_store::Log;
-use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio::sync::{Mutex, Semaphore, mpsc, oneshot};
 
 use super::scans::Scans;
 use super::{Refusal, Tokens};
@@ -40,6 +43,8 @@ pub struct Admin {
     pub reloads: mpsc::Sender<ReloadReply>,
     pub streams: Arc<Semaphore>,
     pub rendered: dashmap::DashMap<GroupName, Rendered>,
+    /// Of the dashboard's latest confirmations whose orders were given.
+    pub used_tickets: Mutex<VecDeque<String>>,
 }
 
 /// Asks the service to read its file again, and takes the outcome.
@@ -66,6 +71,7 @@ impl Admin {
             reloads,
             streams,
             rendered: Default::default(),
+            used_tickets: Mutex::default(),
         }
     }
 
@@ -106,13 +112,19 @@ impl Admin {
     }
 }
 
-pub async fn previewed(admin: Shared, name: &GroupName, patch: Keys) -> Result<Preview, Refusal> {
+pub async fn previewed(
+    admin: &Shared,
+    name: &GroupName,
+    request: &Request,
+) -> Result<Preview, Refusal> {
     let group = admin.commands.look(name, Group::clone)?;
-    let (proposed, _) =
-        change::propose(&group, &Request::Patch(patch)).map_err(Declined::Settings)?;
-    let data_dir = admin.data_dir.clone();
+    let (settings, keys) = change::propose(&group, request).map_err(Declined::Settings)?;
+    let (changed, data_dir) = (
+        with_settings(&group, settings, keys),
+        admin.data_dir.clone(),
+    );
     admin
         .scans
-        .run(move |log| crate::preview::of(log, Some(&data_dir), &group, proposed))
+        .run(move |log| preview::of(log, Some(&data_dir), &group, &changed))
         .await
 }

@@ -82,6 +82,9 @@ impl DiskStore {
     /// The log of a daemon that is not running, as it is now.
     pub fn open_for_reading(folder: &Path) -> Result<Arc<dyn Log>, Error> {
         let _lock = Lock::shared(folder)?;
+        if Witness::exists(folder) {
+            return Err(Error::MovedToDatabase(folder.to_owned()));
+        }
         if !Self::exists(folder) {
             return Err(Error::NoLog(folder.to_owned()));
         }

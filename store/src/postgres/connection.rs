@@ -18,6 +18,8 @@ use tokio_postgres::{Client, Row};
 use super::Database;
 use crate::{Error, Pending};
 
+pub(super) const LACKS_A_PRIVILEGE: &str = "user lacks a privilege; it must own the schema tidemark, or have CREATE on the database to make it";
+
 pub(super) type Parameters<'a> = &'a [(&'a (dyn ToSql + Sync), Type)];
 
 /// The database's I/O has a thread of its own, so that busy actors and blocking readers can both use it.
@@ -185,7 +187,7 @@ fn explained(error: tokio_postgres::Error) -> Error {
         SqlState::INVALID_PASSWORD => "refused the user or the password; correct them in its URL".into(),
         SqlState::INVALID_AUTHORIZATION_SPECIFICATION => "does not let this user in from this host; check the user and sslmode in its URL, and pg_hba.conf".into(),
         SqlState::INVALID_CATALOG_NAME => "that the URL names does not exist; create it".into(),
-        SqlState::INSUFFICIENT_PRIVILEGE => "user lacks a privilege; it must own the schema tidemark, or have CREATE on the database to make it".into(),
+        SqlState::INSUFFICIENT_PRIVILEGE => LACKS_A_PRIVILEGE.into(),
         SqlState::READ_ONLY_SQL_TRANSACTION => "is read-only; name the primary in its URL".into(),
         _ => format!("answered: {}", refusal.message()),
     })

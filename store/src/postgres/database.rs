@@ -27,7 +27,7 @@ impl Database {
     pub fn from_url(url: &str) -> Result<Self, String> {
         let invalid = || {
             format!(
-                "is not a PostgreSQL URL that Tidemark can use; write it as {EXAMPLE}, with special characters percent-encoded"
+                "is not a PostgreSQL URL that Tidemark can use; write it as {EXAMPLE}, with special characters percent-encoded and no unknown parameter"
             )
         };
         let (address, query) = url.trim().split_once('?').unwrap_or((url.trim(), ""));

@@ -72,6 +72,16 @@ impl PostgresStore {
         Ok((store, leadership))
     }
 
+    /// Whether a daemon could keep its log there. It changes nothing.
+    pub fn check(database: &Database) -> Result<(), Error> {
+        let store = Self::new(
+            database,
+            PATIENCE_OF_COMMANDS,
+            Witness::blank(Path::new("")),
+        )?;
+        store.wait(|it| async move { schema::survey_for_writing(&it.urgent).await.map(drop) })
+    }
+
     /// Fills a database that has no log, in one transaction.
     pub fn restore(database: &Database, folder: &Path, from: impl Read) -> Result<Seq, Error> {
         let _lock = Lock::exclusive(folder)?;

@@ -1,6 +1,6 @@
 //! The tables, and their version.
 
-use super::connection::{Connection, column};
+use super::connection::{Connection, LACKS_A_PRIVILEGE, column};
 use crate::Error;
 
 const VERSION: i32 = 1;
@@ -38,13 +38,20 @@ const TABLES: &str = "
 const SURVEY: &str = "
     SELECT to_regnamespace('tidemark') IS NOT NULL AS has_schema,
            to_regclass('tidemark.log') IS NOT NULL AS has_tables,
-           current_setting('synchronous_commit') = 'off' AS is_unsynced";
+           current_setting('synchronous_commit') = 'off' AS is_unsynced,
+           CASE WHEN to_regclass('tidemark.log') IS NOT NULL
+                THEN has_table_privilege(to_regclass('tidemark.log'), 'UPDATE')
+                WHEN to_regnamespace('tidemark') IS NOT NULL
+                THEN has_schema_privilege(to_regnamespace('tidemark'), 'CREATE')
+                ELSE has_database_privilege(current_database(), 'CREATE')
+           END AS may_write";
 
 #[derive(Default)]
 pub(super) struct Found {
     has_schema: bool,
     pub has_tables: bool,
     is_unsynced: bool,
+    may_write: bool,
 }
 
 /// Changes nothing, and fails on a newer release's tables.
@@ -55,6 +62,7 @@ pub(super) async fn survey(connection: &Connection) -> Result<Found, Error> {
             has_schema: column(&row, "has_schema")?,
             has_tables: column(&row, "has_tables")?,
             is_unsynced: column(&row, "is_unsynced")?,
+            may_write: column(&row, "may_write")?,
         };
     }
     if found.has_tables {
@@ -77,9 +85,12 @@ pub(super) fn check_version(version: i32) -> Result<(), Error> {
     Ok(())
 }
 
-/// Makes what is missing.
-pub(super) async fn prepare_for_writing(connection: &Connection) -> Result<(), Error> {
+/// Changes nothing, and fails where a daemon could not keep its log.
+pub(super) async fn survey_for_writing(connection: &Connection) -> Result<Found, Error> {
     let found = survey(connection).await?;
+    if !found.may_write {
+        return Err(Error::Database(LACKS_A_PRIVILEGE.into()));
+    }
     if found.is_unsynced {
         return Err(Error::Database(
             "has synchronous_commit off, so a crash could lose events that were acted on; run \
@@ -87,6 +98,12 @@ pub(super) async fn prepare_for_writing(connection: &Connection) -> Result<(), E
                 .into(),
         ));
     }
+    Ok(found)
+}
+
+/// Makes what is missing.
+pub(super) async fn prepare_for_writing(connection: &Connection) -> Result<(), Error> {
+    let found = survey_for_writing(connection).await?;
     if found.has_tables {
         return Ok(());
     }

@@ -25,7 +25,7 @@ struct Campaign {
     /// How many lines of what led to a failure are printed
     #[arg(long, default_value = "40")]
     story: usize,
-    /// Print readings too, and decisions that change nothing
+    /// Print readings too, decisions that change nothing, and the other groups
     #[arg(long)]
     routine: bool,
 }

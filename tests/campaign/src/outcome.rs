@@ -29,7 +29,7 @@ impl Outcome {
         };
         let group = self.violation.as_ref().and_then(|it| it.group.as_deref());
         let commits = self.log.iter().filter(|(_, it)| {
-            group.is_none() || it.group.is_none() || it.group.as_deref() == group
+            with_routine || group.is_none() || it.group.is_none() || it.group.as_deref() == group
         });
         let events =
             commits.flat_map(|(at, commit)| commit.records().map(move |record| (*at, record)));

@@ -1,6 +1,6 @@
 //! Loads, with either decimal mark and any digit grouping.
 
-use strum::EnumString;
+use strum::{Display, EnumString};
 
 use super::Cell;
 use super::units::without_units;
@@ -8,14 +8,18 @@ use super::units::without_units;
 /// What exporters write for a minute without a value.
 const GAPS: [&str; 8] = ["", "-", "nan", "null", "none", "undefined", "n/a", "na"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString)]
-#[strum(ascii_case_insensitive)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
+#[strum(ascii_case_insensitive, serialize_all = "lowercase")]
 pub enum DecimalMark {
     Point,
     Comma,
 }
 
 fn parse(text: &str, mark: DecimalMark) -> Option<f64> {
+    let is_plain = |byte: u8| byte.is_ascii_digit() || (byte == b'.' && mark == DecimalMark::Point);
+    if text.bytes().all(is_plain) {
+        return text.parse().ok().filter(|value: &f64| value.is_finite());
+    }
     let (decimal, grouping) = if mark == DecimalMark::Point {
         ('.', ',')
     } else {

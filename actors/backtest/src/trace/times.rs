@@ -1,7 +1,7 @@
 //! Timestamps: Unix time, or a date in any usual spelling, with or without a zone.
 
 use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveTime};
-use strum::EnumString;
+use strum::{Display, EnumString};
 use tidemark_events::Time;
 
 use super::Cell;
@@ -30,8 +30,8 @@ const CLOCKS: [&str; 5] = [
     "%H%M%S",
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString)]
-#[strum(ascii_case_insensitive)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
+#[strum(ascii_case_insensitive, serialize_all = "lowercase")]
 pub enum DateOrder {
     Dmy,
     Mdy,

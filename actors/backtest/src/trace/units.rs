@@ -26,6 +26,9 @@ pub(super) fn is_load(text: &str) -> bool {
 
 /// Each cell's number, and the factor of its prefix. Grafana changes that from row to row.
 pub(super) fn without_units(cells: &[Cell]) -> Result<Vec<(Cell, f64)>, String> {
+    if cells.iter().all(|cell| split_unit(&cell.text).1.is_empty()) {
+        return Ok(cells.iter().map(|cell| (cell.clone(), 1.0)).collect());
+    }
     const PREFIXES: [(&str, f64); 11] = [
         ("", 1.0),
         ("Ki", 1024.0),

@@ -97,12 +97,16 @@ pub(super) fn hold_backs(group: &Group, decision: &Decision) -> Vec<Event> {
     let refused = placement::standing_refusal(group, decision.minute);
     let is_retrying =
         |cap| Some(cap) == refused && group.managed().any(|member| member.info.is_none());
-    let holding = || {
-        decision
-            .caps
-            .iter()
-            .filter(|test| test.withheld > 0 || Some(test.cap) == refused)
+    // With nothing granted, a cap that still has a free slot is not the cause.
+    let has_a_free_slot = |test: &CapTest| {
+        matches!(test.cap, Cap::RateCap | Cap::CostGuard)
+            && decision.granted == 0
+            && test.used < test.limit
     };
+    let binds = |test: &&CapTest| {
+        (test.withheld > 0 && !has_a_free_slot(test)) || Some(test.cap) == refused
+    };
+    let holding = || decision.caps.iter().filter(binds);
     let open = &group.episodes.hold_backs;
     let mut events = Vec::new();
     for (_, HoldBack { cap, .. }) in open {

@@ -28,7 +28,7 @@ pub struct Terms {
 
 impl Terms {
     /// Fewer caps are no surprise.
-    pub(super) fn cover(&self, now: &Self) -> bool {
+    pub fn cover(&self, now: &Self) -> bool {
         self.deletes.len() == now.deletes.len()
             && now.deletes.iter().all(|name| self.deletes.contains(name))
             && now.caps.iter().all(|cap| self.caps.contains(cap))

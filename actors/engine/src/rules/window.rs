@@ -45,24 +45,25 @@ pub fn is_too_old(group: &Group, metric: &Metric, until: Minute, now: Minute) ->
 }
 
 /// One minute's figure as a rule sees it.
-#[inline(always)]
+#[inline]
 pub fn figure(group: &Group, rule: &Rule, direction: Direction, minute: Minute) -> Option<Figure> {
-    let usable = |minute| {
-        group
-            .history
-            .figure(&rule.metric, minute)
-            .filter(|it| it.complete || direction == Direction::Out)
-    };
-    let figure = usable(minute)?;
-    let Some(before) = rule.smoothed.then(|| usable(minute - 1)).flatten() else {
+    let figure = usable(group, rule, direction, minute)?;
+    if !rule.smoothed {
         return Some(figure);
-    };
+    }
+    let before = usable(group, rule, direction, minute - 1).unwrap_or(figure);
     let mean = |one: Fine, other: Fine| Fine(one.0.midpoint(other.0));
     Some(Figure {
         value: mean(figure.value, before.value),
         load: mean(figure.load, before.load),
         ..figure
     })
+}
+
+#[inline]
+fn usable(group: &Group, rule: &Rule, direction: Direction, minute: Minute) -> Option<Figure> {
+    let figure = group.history.figure(&rule.metric, minute)?;
+    (figure.complete || direction == Direction::Out).then_some(figure)
 }
 
 impl Window {
@@ -75,10 +76,14 @@ impl Window {
     ) -> Self {
         let until = expected_until(group, project, &rule.metric, now);
         let minutes = (until + 1 - rule.minutes).through(until);
-        let present = minutes.filter_map(|minute| {
-            Some(Figures::of(minute, figure(group, rule, direction, minute)?))
-        });
-        let figures = present.reduce(Figures::followed_by);
+        let mut figures: Option<Figures> = None;
+        for minute in minutes {
+            match (figure(group, rule, direction, minute), &mut figures) {
+                (Some(figure), Some(figures)) => figures.add(minute, figure),
+                (Some(figure), None) => figures = Some(Figures::of(minute, figure)),
+                (None, _) => {}
+            }
+        }
         let missing = rule.minutes - figures.map_or(0, |figures| figures.minutes);
         let measured = figures.is_some()
             && missing <= MOST_MISSING_MINUTES
@@ -146,16 +151,14 @@ impl Figures {
         }
     }
 
-    fn followed_by(self, later: Self) -> Self {
-        Self {
-            newest: later.newest,
-            lowest: self.lowest.min(later.lowest),
-            highest: self.highest.max(later.highest),
-            highest_load: self.highest_load.max(later.highest_load),
-            minutes: self.minutes + later.minutes,
-            sum: self.sum + later.sum,
-            load_sum: self.load_sum + later.load_sum,
-        }
+    fn add(&mut self, minute: Minute, Figure { value, load, .. }: Figure) {
+        self.newest = minute;
+        self.lowest = self.lowest.min(value);
+        self.highest = self.highest.max(value);
+        self.highest_load = self.highest_load.max(load);
+        self.minutes += 1;
+        self.sum += value.0;
+        self.load_sum += load.0;
     }
 
     /// A total is used as it is: its older figures, times a count that has just grown, would

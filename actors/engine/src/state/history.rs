@@ -210,6 +210,7 @@ impl History {
         }
     }
 
+    #[inline]
     pub fn figure(&self, metric: &Metric, minute: Minute) -> Option<Figure> {
         self.cell(metric, minute)?.figure
     }
@@ -287,6 +288,7 @@ impl History {
         self.first.through(self.end() - 1)
     }
 
+    #[inline]
     fn cell(&self, metric: &Metric, minute: Minute) -> Option<&Cell> {
         self.row(minute)?
             .cells

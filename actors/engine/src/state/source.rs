@@ -14,6 +14,8 @@ pub struct SourceState {
     deliveries: [Option<Delivery>; 2],
     /// Its newest minute keeps being revised by the next read.
     pub is_revised: bool,
+    /// The read with which its windows began to end earlier.
+    pub late_since: Option<Minute>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,6 +43,8 @@ impl SourceState {
         {
             self.is_revised = revises;
         }
+        let is_late = self.delay_minutes() > 0;
+        self.late_since = is_late.then_some(self.late_since.unwrap_or(delivery.polled_in));
     }
 
     /// How late both of the last two deliveries were.

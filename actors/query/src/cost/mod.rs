@@ -56,6 +56,10 @@ pub struct Cost {
     pub known_total: f64,
     pub hours: u32,
     pub unserved_hours: f64,
+    /// Those that cost nothing, since their server had reached its monthly price.
+    pub free_hours: u32,
+    /// While the month runs, it is compared with as much of the month before.
+    pub is_running: bool,
     pub month_before: Option<f64>,
     pub rows: Vec<Row>,
     pub constant_fleet: ConstantFleet,
@@ -84,6 +88,7 @@ struct Sum {
     known: Money,
     lacks_a_price: bool,
     hours: u32,
+    free_hours: u32,
     unserved_seconds: u64,
 }
 
@@ -92,6 +97,7 @@ impl Sum {
         self.known = self.known.plus(hour.cost);
         self.lacks_a_price |= !account.is_priced;
         self.hours += 1;
+        self.free_hours += u32::from(account.is_priced && hour.cost == Money::default());
         self.unserved_seconds += u64::from(hour.unserved.0);
     }
 
@@ -125,7 +131,7 @@ pub fn of(log: &dyn Log, question: &Question) -> Result<Cost, Unanswered> {
     } else {
         By::Group
     });
-    let Some(bill) = Bill::of(log, question.group.as_ref(), month, by)? else {
+    let Some(bill) = Bill::of(log, question.group.as_ref(), month, audit::end(log)?, by)? else {
         let first = log.read(1)?.first().map(|it| it.at).unwrap_or_default();
         return Err(Unanswered::NotInLog(format!(
             "the log has no events in {month}; it runs from {} to {}",
@@ -133,7 +139,12 @@ pub fn of(log: &dyn Log, question: &Question) -> Result<Cost, Unanswered> {
             Month::of(now.at)
         )));
     };
-    let before = Bill::of(log, question.group.as_ref(), month.before(), by)?;
+    let is_running = bill.until < month.last_second();
+    let as_far = match is_running {
+        true => month.before().start() + bill.until.since(month.start()),
+        false => bill.until,
+    };
+    let before = Bill::of(log, question.group.as_ref(), month.before(), as_far, by)?;
     Ok(Cost {
         month,
         until: bill.until,
@@ -143,10 +154,20 @@ pub fn of(log: &dyn Log, question: &Question) -> Result<Cost, Unanswered> {
         known_total: bill.total.known.to_f64(),
         hours: bill.total.hours,
         unserved_hours: bill.total.unserved_hours(),
+        free_hours: bill.total.free_hours,
+        is_running,
         month_before: before.as_ref().and_then(|it| it.total.cost()),
         rows: bill.rows(before.as_ref().filter(|_| by != By::Day)),
         constant_fleet: bill.constant_fleet(),
     })
+}
+
+impl Cost {
+    /// What the figures of the month before are of.
+    pub fn compared_with(&self) -> String {
+        let days = if self.is_running { ", same days" } else { "" };
+        format!("{}{days}", self.month.before())
+    }
 }
 
 impl Bill {
@@ -155,9 +176,10 @@ impl Bill {
         log: &dyn Log,
         group: Option<&GroupName>,
         month: Month,
+        until: Time,
         by: By,
     ) -> Result<Option<Self>, Unanswered> {
-        let until = month.last_second().min(audit::end(log)?);
+        let until = month.last_second().min(until);
         if until < month.start() {
             return Ok(None);
         }

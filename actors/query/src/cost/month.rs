@@ -23,6 +23,10 @@ impl Month {
         next_month_start(self.0) - Span(1)
     }
 
+    pub fn after(self) -> Self {
+        Self::of(self.last_second() + tidemark_events::Span(1))
+    }
+
     pub fn before(self) -> Self {
         Self::of(self.0 - Span(1))
     }

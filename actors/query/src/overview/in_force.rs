@@ -3,8 +3,10 @@
 use serde_json::{Map, Value, json};
 use tidemark_engine::Group;
 use tidemark_events::Quantity;
-use tidemark_events::{Event, Problem, Rule, Span};
+use tidemark_events::{Keys, Rule, Span};
 use tidemark_settings::change;
+
+use crate::effect::with_settings;
 
 /// The user's keys in the file's shape, with the defaults and the preset's numbers filled in.
 pub fn settings_in_force(group: &Group) -> Map<String, Value> {
@@ -52,17 +54,28 @@ pub fn settings_in_force(group: &Group) -> Map<String, Value> {
     keys
 }
 
-/// What would be in force after the request.
-pub fn proposed_in_force(
-    group: &Group,
-    request: &change::Request,
-) -> Result<Map<String, Value>, Vec<Problem>> {
-    let config = match change::requested(group, request, group.config.by.clone())? {
-        Some(Event::SettingsChanged(config)) => config,
-        _ => group.config.clone(),
-    };
-    Ok(settings_in_force(&Group {
-        config,
-        ..group.clone()
-    }))
+/// What each key would be if the user had set none but those that the group's policy needs.
+pub fn defaults_in_force(group: &Group) -> Map<String, Value> {
+    const NEEDED: [&str; 9] = [
+        "project",
+        "load_balancer",
+        "members",
+        "preset",
+        "target",
+        "usage",
+        "scale_out",
+        "scale_in",
+        "metrics",
+    ];
+    let others = group
+        .config
+        .keys
+        .0
+        .keys()
+        .filter(|key| !NEEDED.contains(&key.as_str()));
+    let patch = Keys(others.map(|key| (key.clone(), Value::Null)).collect());
+    match change::propose(group, &change::Request::Patch(patch)) {
+        Ok((settings, keys)) => settings_in_force(&with_settings(group, settings, keys)),
+        Err(_) => Map::new(),
+    }
 }

@@ -28,7 +28,7 @@ use utoipa::ToSchema;
 
 pub use assumptions::Assumption;
 pub use drill::{DrillView, StepView};
-pub use in_force::{proposed_in_force, settings_in_force};
+pub use in_force::{defaults_in_force, settings_in_force};
 pub use missing_data::StaleMetric;
 pub use notes::Delay;
 pub use orders::{OrderView, Progress};
@@ -256,6 +256,23 @@ impl Overview {
 
     /// Whatever is out of the ordinary, each with a label.
     pub fn notices(&self) -> Vec<(&'static str, String)> {
+        let of_trouble = |trouble: &Trouble| {
+            let label = match trouble.kind {
+                Kind::BackingOff(_) | Kind::HeldBack(_) | Kind::Paused => "Held back",
+                Kind::Stale(_) => "Stale",
+                _ => "Warning",
+            };
+            (label, trouble.sentence())
+        };
+        self.troubles
+            .iter()
+            .map(of_trouble)
+            .chain(self.other_notices())
+            .collect()
+    }
+
+    /// Those that are no trouble.
+    pub fn other_notices(&self) -> Vec<(&'static str, String)> {
         let differing = words::list(&self.differs_from_file, "and");
         let run = |it: &ScheduleView| {
             format!(
@@ -266,14 +283,6 @@ impl Overview {
             )
         };
         let mut notices = Vec::new();
-        for trouble in &self.troubles {
-            let label = match trouble.kind {
-                Kind::BackingOff(_) | Kind::HeldBack(_) | Kind::Paused => "Held back",
-                Kind::Stale(_) => "Stale",
-                _ => "Warning",
-            };
-            notices.push((label, trouble.sentence()));
-        }
         notices.extend(self.orders.iter().map(|it| ("Order", it.text.clone())));
         notices.extend(self.drill.iter().map(|it| ("Drill", it.text.clone())));
         if let Some(why) = &self.scale_in_blocked {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use tidemark_engine::Group;
 use tidemark_engine::rules::{off_hours, removal, schedule, zero};
-use tidemark_events::{Mode, ServerName, Source};
+use tidemark_events::{Minute, Mode, ServerName, Source};
 use utoipa::ToSchema;
 
 use super::Notice;
@@ -17,6 +17,8 @@ pub struct Delay {
     pub minutes: u32,
     /// One of those minutes is for a newest reading that the next read revises.
     pub revised: bool,
+    #[schema(value_type = Option<String>)]
+    pub since: Option<Minute>,
     pub text: String,
 }
 
@@ -44,6 +46,7 @@ pub(super) fn delays(group: &Group) -> Vec<Delay> {
             source,
             minutes,
             revised: state.is_revised,
+            since: state.late_since,
             text: format!(
                 "{name} metrics {cause}, so their windows end with a delay of {}",
                 counted(minutes, "minute")

@@ -73,6 +73,20 @@ impl Kind {
         )
     }
 
+    /// Whether every group of the project has it.
+    pub fn is_of_the_project(self) -> bool {
+        matches!(
+            self,
+            Self::Token
+                | Self::BudgetSpent
+                | Self::ClockSkew
+                | Self::ReloadFailed
+                | Self::FileDiffers
+                | Self::WebhookFailing
+                | Self::PollingStretched
+        )
+    }
+
     fn begun_by(event: &Event) -> Option<Self> {
         Some(match event {
             Event::TokenRejected { .. } => Self::Token,

@@ -8,7 +8,7 @@ mod of_servers;
 
 use serde::Serialize;
 use tidemark_engine::{Group, Project};
-use tidemark_events::{GroupName, Time};
+use tidemark_events::{GroupName, Source, Time};
 use utoipa::ToSchema;
 
 pub(crate) use kind::lift;
@@ -26,6 +26,9 @@ pub struct Trouble {
     #[schema(value_type = String)]
     pub since: Time,
     pub next_step: String,
+    /// It only follows from a spent budget or a rejected token.
+    #[serde(skip)]
+    pub is_consequence: bool,
 }
 
 impl Trouble {
@@ -40,6 +43,7 @@ impl Trouble {
         of_group::find(group, is_undecided, &mut found);
         of_servers::find(group, &mut found);
         found.troubles.sort_by_key(|trouble| trouble.kind);
+        found.blame_the_cause();
         found.troubles
     }
 
@@ -64,6 +68,29 @@ struct Found<'a> {
 }
 
 impl Found<'_> {
+    /// What cannot be read for lack of budget or of a token has no remedy of its own.
+    fn blame_the_cause(&mut self) {
+        let first = self.troubles.first();
+        let Some(cause) = first
+            .filter(|it| matches!(it.kind, Kind::Token | Kind::BudgetSpent))
+            .cloned()
+        else {
+            return;
+        };
+        for trouble in &mut self.troubles {
+            let needs_hetzner = matches!(
+                trouble.kind,
+                Kind::Inventory
+                    | Kind::NotDeciding
+                    | Kind::Stale(Source::Servers | Source::LoadBalancer)
+            );
+            if needs_hetzner {
+                trouble.is_consequence = true;
+                trouble.next_step.clone_from(&cause.next_step);
+            }
+        }
+    }
+
     fn add(&mut self, kind: Kind, since: Time, text: String) {
         self.troubles.push(Trouble {
             kind,
@@ -71,6 +98,7 @@ impl Found<'_> {
             text,
             since,
             next_step: kind.next_step(self.group),
+            is_consequence: false,
         });
     }
 }

@@ -9,11 +9,12 @@ const WINDOW_MINUTES: u32 = 3;
 
 pub(super) fn read(table: &Table<'_>, settings: &mut Settings) -> Vec<Rule> {
     let fields = table.table("auto", "{ limit = 90, allowance = 0.1 }");
-    let metric = fields
-        .as_ref()
-        .and_then(|it| metric(it, settings))
-        .unwrap_or(Metric::Cpu);
+    let named = fields.as_ref().and_then(|it| metric(it, settings));
+    let metric = named.clone().unwrap_or(Metric::Cpu);
     let limits = match (&metric, &fields) {
+        (Metric::Cpu, Some(fields)) if named.is_none() && fields.has("metric") => {
+            Amount(1)..=LARGEST
+        }
         (Metric::Cpu, _) | (_, None) => Amount::whole(10)..=Amount::whole(100),
         (Metric::Memory, Some(fields)) => {
             fields.refuse("metric", "memory does not move to other servers, so it cannot size a forecast; use the usage preset");

@@ -2,23 +2,24 @@
 
 use tidemark_engine::State;
 use tidemark_query::words::counted;
+use tidemark_store::PostgresStore;
 
 use super::findings::{Findings, Outcome};
 use crate::cli::survey;
 use crate::config::Config;
 use crate::http::{ADMIN_TOKEN_VARIABLE, Tokens};
 
-/// Returns the state at its end, which is empty if there is none.
-pub(super) fn check(found: &mut Findings, file: &str, config: &Config) -> State {
-    let state = match survey::known(config) {
-        Ok((_, state)) => state,
+/// Returns the state at its end, which is empty if there is no log yet, unless it cannot be read.
+pub(super) fn check(found: &mut Findings, file: &str, config: &Config) -> Option<State> {
+    let state = match read(config) {
+        Ok(state) => state,
         Err(error) => {
             found.add(file, "log", Outcome::Failed, format!("{error:#}"));
-            return State::default();
+            return None;
         }
     };
     let Some(store) = &config.store else {
-        return state;
+        return Some(state);
     };
     found.add(
         file,
@@ -41,5 +42,12 @@ pub(super) fn check(found: &mut Findings, file: &str, config: &Config) -> State 
         );
         found.add(file, "store", Outcome::Failed, text);
     }
-    state
+    Some(state)
+}
+
+fn read(config: &Config) -> anyhow::Result<State> {
+    if let Some(database) = config.database()? {
+        PostgresStore::check(&database)?;
+    }
+    Ok(survey::known(config)?.1)
 }

@@ -40,10 +40,12 @@ impl Check {
             return Ok(common.print(&found, findings::text)?);
         }
         let config = config.with_runnable_hooks()?.with_sources()?;
+        // Without its log, a group's own servers would look like another's.
         let state = log::check(&mut found, &file, &config);
         let mut groups = Vec::new();
         for (name, keys) in &config.plan.groups {
-            match inspector::as_configured(&state, name, keys, &config.plan) {
+            let Some(state) = &state else { break };
+            match inspector::as_configured(state, name, keys, &config.plan) {
                 Ok(group) => groups.push(group),
                 Err(problems) => problems
                     .iter()

@@ -101,7 +101,15 @@ pub fn log_to_stderr(level: &str) {
         .init();
 }
 
-pub fn compared(it: &crate::comparison::Comparison, notes: &[String]) -> String {
+pub fn headline(it: &crate::reports::Headline) -> String {
+    let (compared, outcome) = (
+        labelled("Compared", std::slice::from_ref(&it.compared)),
+        labelled("Result", std::slice::from_ref(&it.outcome)),
+    );
+    format!("{compared}{outcome}{}", labelled("Warning", &it.warnings))
+}
+
+pub fn compared(it: &crate::reports::comparison::Comparison, notes: &[String]) -> String {
     let header: Vec<&str> = [""]
         .into_iter()
         .chain(it.columns.iter().map(String::as_str))

@@ -32,6 +32,21 @@ pub fn servers(text: &str) -> Result<f64, &'static str> {
 }
 
 impl TraceFlags {
+    /// The same flags, to read the trace again with.
+    pub fn arguments(&self) -> Vec<String> {
+        let flags = [
+            ("--peak-servers", Some(self.peak_servers.to_string())),
+            ("--column", self.column.clone()),
+            ("--date-order", self.date_order.map(|it| it.to_string())),
+            ("--decimal", self.decimal.map(|it| it.to_string())),
+        ];
+        flags
+            .into_iter()
+            .filter_map(|(flag, value)| Some([flag.into(), value?]))
+            .flatten()
+            .collect()
+    }
+
     pub fn read(&self, path: &Path) -> Result<Trace, Misuse> {
         let hints = Hints {
             column: self.column.clone(),

@@ -1,14 +1,14 @@
 mod summary;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use serde::Serialize;
 use serde_json::Value;
-use tidemark_backtest::outlook::caveats;
+
 use tidemark_backtest::tune::{self, Tuning};
-use tidemark_backtest::{Model, Workload};
+use tidemark_backtest::{Caveats, Model, Workload};
 use tidemark_events::Keys;
 use tidemark_settings::change::{self, Request};
 use tidemark_settings::is_valid_name;
@@ -17,7 +17,7 @@ use super::assignment::{self, Assignment};
 use super::page::{self, PageFlag};
 use super::trace_file::TraceFlags;
 use super::{Common, history, output, simulate};
-use summary::{document, figures, meaning, verdict};
+use summary::{document, figures, headline};
 
 /// Search for the cheapest settings that keep within an overload allowance
 #[derive(Args)]
@@ -45,10 +45,16 @@ pub struct Tune {
 
 #[derive(Serialize)]
 struct Tuned {
+    /// The group, or the trace's file.
+    subject: String,
+    currency: Option<String>,
     #[serde(flatten)]
     tuning: Tuning,
     /// The winner as `KEY=VALUE`, for `set` and `--set`.
     set: Vec<String>,
+    recommendation: String,
+    /// Whatever voids the figures.
+    warnings: Vec<String>,
     notes: Vec<String>,
 }
 
@@ -81,63 +87,66 @@ impl Tune {
             &[self.page.path()],
         )?;
         let first = assignment::patch(&self.settings);
-        let (tuning, notes) = match &trace {
-            Some(path) => {
-                let (model, workload) = simulate::prepare(path, &self.trace_flags, &first)?;
-                (
-                    self.search(&workload, |keys| {
-                        Model::standard(&change::patched(&first, keys)).ok()
-                    })?,
-                    model.caveats(),
-                )
-            }
+        let tuned = match &trace {
+            Some(path) => self.on_trace(path, &first)?,
             None => self.on_group(&subject, &first, common)?,
         };
-        let settings = change::patched(&first, &tuning.best.settings);
-        let tuned = Tuned {
-            set: assignments("", &settings.0),
-            notes: [verdict(&tuning), meaning(&tuning).into()]
-                .into_iter()
-                .chain(notes)
-                .collect(),
-            tuning,
-        };
-        let pasted = match &trace {
-            Some(path) => {
-                let flags: String = tuned
-                    .set
-                    .iter()
-                    .map(|it| format!(" --set {}", for_a_shell(it)))
-                    .collect();
-                format!(
-                    "tidemark simulate {:?} --peak-servers {}{flags}",
-                    path.display(),
-                    self.trace_flags.peak_servers
-                )
-            }
-            None => {
-                let words: Vec<String> = tuned.set.iter().map(|it| for_a_shell(it)).collect();
-                format!("tidemark set {subject} {}", words.join(" "))
-            }
-        };
+        let pasted = self.command(&tuned, trace.is_some());
         self.page.write(|| document(&tuned, &pasted))?;
-        let in_file: String = settings
-            .0
-            .iter()
-            .filter_map(|(key, it)| {
-                Some(format!("  {key} = {}\n", toml::Value::try_from(it).ok()?))
-            })
-            .collect();
+        let settings = change::patched(&first, &tuned.tuning.best.settings);
+        let line = |(key, value)| {
+            Some(format!(
+                "  {key} = {}\n",
+                toml::Value::try_from(value).ok()?
+            ))
+        };
+        let in_file: String = settings.0.iter().filter_map(line).collect();
         let text = |it: &Tuned| {
+            let headline = headline(it);
             format!(
-                "{}\nIn the group's table of the file:\n\n{in_file}\nOr as a command:\n\n  {pasted}",
-                output::compared(&figures(&it.tuning), &it.notes)
+                "{}\n{}\nIn the group's table of the file:\n\n{in_file}\nOr as a command:\n\n  {pasted}",
+                output::headline(&headline),
+                output::compared(&figures(it), &headline.other_notes(&it.notes))
             )
         };
         Ok(common.print(&tuned, text)?)
     }
 
-    fn on_group(&self, name: &str, first: &Keys, common: &Common) -> Result<(Tuning, Vec<String>)> {
+    /// The one that applies the winner, or runs it on the trace.
+    fn command(&self, tuned: &Tuned, is_on_a_trace: bool) -> String {
+        let assignments = tuned.set.iter().map(|it| for_a_shell(it));
+        if !is_on_a_trace {
+            return format!(
+                "tidemark set {} {}",
+                tuned.subject,
+                assignments.collect::<Vec<_>>().join(" ")
+            );
+        }
+        let words = [vec![tuned.subject.clone()], self.trace_flags.arguments()].concat();
+        let reading = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
+        let flags: String = assignments.map(|it| format!(" --set {it}")).collect();
+        format!("tidemark simulate {reading}{flags}")
+    }
+
+    fn on_trace(&self, path: &Path, first: &Keys) -> Result<Tuned> {
+        let (model, workload) = simulate::prepare(path, &self.trace_flags, first)?;
+        let tuning = self.search(&workload, |keys| {
+            Model::standard(&change::patched(first, keys)).ok()
+        })?;
+        let caveats = Caveats {
+            notes: model.caveats(),
+            ..Caveats::default()
+        };
+        Ok(Tuned::of(
+            path.display().to_string(),
+            None,
+            tuning,
+            first,
+            caveats,
+        ))
+    }
+
+    fn on_group(&self, name: &str, first: &Keys, common: &Common) -> Result<Tuned> {
         let (group, gathered) = history::gather(name, common)?;
         let propose = |keys: &Keys| {
             change::propose(&group, &Request::Patch(change::patched(first, keys))).map(|it| it.0)
@@ -156,8 +165,10 @@ impl Tune {
                 ..saved.clone()
             })
         })?;
-        let left_out = Model { settings, ..saved }.caveats();
-        Ok((tuning, [caveats(&[], &past, &workload), left_out].concat()))
+        let currency = saved.currency(&group);
+        let mut caveats = Caveats::of(&[], &past, &workload);
+        caveats.notes.extend(Model { settings, ..saved }.caveats());
+        Ok(Tuned::of(name.into(), currency, tuning, first, caveats))
     }
 
     fn search(
@@ -170,6 +181,30 @@ impl Tune {
             "Trying settings",
         );
         tune::tune(workload, self.allowance, model, || progress.inc(1)).map_err(|why| anyhow!(why))
+    }
+}
+
+impl Tuned {
+    fn of(
+        subject: String,
+        currency: Option<String>,
+        tuning: Tuning,
+        first: &Keys,
+        caveats: Caveats,
+    ) -> Self {
+        Self {
+            subject,
+            currency,
+            set: assignments("", &change::patched(first, &tuning.best.settings).0),
+            recommendation: summary::recommendation(&tuning).into(),
+            warnings: [summary::warnings(&tuning), caveats.warnings].concat(),
+            notes: [
+                vec![summary::verdict(&tuning), summary::meaning(&tuning).into()],
+                caveats.notes,
+            ]
+            .concat(),
+            tuning,
+        }
     }
 }
 

@@ -1,12 +1,16 @@
 //! The winner in words and figures.
 
+use serde_json::Value;
+use tidemark_backtest::outlook::Range;
 use tidemark_backtest::tune::{Trial, Tuning};
+use tidemark_events::Keys;
 use tidemark_query::words::counted;
 
 use super::Tuned;
-use crate::comparison::{self, Column, Comparison};
 use crate::html::Tile;
-use crate::html::report::Document;
+use crate::html::report::{Charted, Document};
+use crate::reports::comparison::{self, Column, Comparison};
+use crate::reports::{Headline, dearer};
 
 pub(super) fn verdict(it: &Tuning) -> String {
     let days = |minutes: u32| format!("{:.1}", f64::from(minutes) / 1440.0);
@@ -58,9 +62,11 @@ pub(super) fn meaning(it: &Tuning) -> &'static str {
     }
 }
 
-pub(super) fn figures(it: &Tuning) -> Comparison {
+pub(super) fn figures(tuned: &Tuned) -> Comparison {
     let column = |it: &Trial| -> Column {
         vec![
+            ("Cost", cost(tuned, it)),
+            ("Peak size", it.whole.figures.peak_size.to_string()),
             (
                 "Searched days: bill, in hours",
                 format!("{:.0}", it.searched.bill),
@@ -85,22 +91,161 @@ pub(super) fn figures(it: &Tuning) -> Comparison {
         ]
     };
     Comparison::of(vec![
-        ("Current", column(&it.current)),
-        ("Tuned", column(&it.best)),
+        ("Current", column(&tuned.tuning.current)),
+        ("Tuned", column(&tuned.tuning.best)),
     ])
 }
 
+pub(super) fn warnings(it: &Tuning) -> Vec<String> {
+    let mut warnings = Vec::new();
+    let allowance = it.allowance_percent;
+    if it.is_unverifiable {
+        warnings.push(meaning(it).into());
+    }
+    if !it.within_allowance_when_searched {
+        warnings.push(format!(
+            "No setting kept within {allowance}% of overloaded minutes."
+        ));
+    } else if !it.within_allowance_when_held_out {
+        let overloaded = it.best.held_out.figures.overloaded_percent();
+        warnings.push(format!("The winner failed its check: on the days that took no part in the choice, {overloaded:.2}% of minutes were overloaded, and {allowance}% may be."));
+    }
+    warnings
+}
+
+pub(super) fn recommendation(it: &Tuning) -> &'static str {
+    let is_current_safe = it.current.whole.figures.overloaded_percent() <= it.allowance_percent;
+    if it.is_unverifiable {
+        "Do not use them: add servers, and tune again later."
+    } else if !it.within_allowance_when_searched {
+        "Raise min or max, and tune again."
+    } else if !it.within_allowance_when_held_out {
+        "Do not use them as they are: lower their limit or target, or tune on more days."
+    } else if it.constant_fleet.is_cheaper {
+        "Use a constant fleet."
+    } else if is_current_safe && it.current.whole.bill <= it.best.whole.bill {
+        "Keep the current settings."
+    } else {
+        "Use the tuned settings."
+    }
+}
+
+/// In money where there are prices.
+fn sum(trial: &Trial) -> f64 {
+    trial.cost.unwrap_or(trial.whole.bill)
+}
+
+fn unit(it: &Tuned) -> &str {
+    it.currency.as_deref().unwrap_or("hours' worth")
+}
+
+fn cost(it: &Tuned, trial: &Trial) -> String {
+    format!("{:.2} {}", sum(trial), unit(it))
+}
+
+fn cost_change(it: &Tuned) -> String {
+    let change = sum(&it.tuning.best) - sum(&it.tuning.current);
+    dearer(
+        Range {
+            low: change,
+            high: change,
+        },
+        Some(unit(it)),
+    )
+}
+
+/// A candidate's keys in words.
+fn policy(keys: &Keys) -> String {
+    let keys = Value::from(keys.0.clone());
+    let text = |key: &str| keys[key].as_str().unwrap_or_default();
+    match text("preset") {
+        "auto" => format!(
+            "the auto policy, keeping the CPU under {}%",
+            keys["auto"]["limit"]
+        ),
+        "target" => format!(
+            "a CPU target of {}%, with a cooldown of {}",
+            keys["target"]["value"],
+            text("cooldown")
+        ),
+        preset => format!(
+            "the {preset} preset, with a cooldown of {}",
+            text("cooldown")
+        ),
+    }
+}
+
+pub(super) fn headline(it: &Tuned) -> Headline {
+    let Tuning {
+        current,
+        best,
+        tried,
+        constant_fleet,
+        ..
+    } = &it.tuning;
+    let minutes = best.whole.figures.minutes;
+    let from = best.run.start + (best.run.rows.len() as u32 - minutes);
+    let constant = match constant_fleet.is_cheaper {
+        true => format!(
+            " A constant fleet of {} would have been cheaper.",
+            counted(constant_fleet.servers, "server")
+        ),
+        false => String::new(),
+    };
+    Headline {
+        compared: format!(
+            "The current settings of {} against the best of {tried} others: {}, and no rate cap. Both ran on its load of {}.",
+            it.subject,
+            policy(&best.settings),
+            comparison::period(from, minutes as usize)
+        ),
+        outcome: format!(
+            "The tuned settings would have cost {}. Overloaded minutes: {} with them, {} without.{constant} {}",
+            cost_change(it),
+            comparison::overloaded(&best.whole.figures),
+            comparison::overloaded(&current.whole.figures),
+            it.recommendation,
+        ),
+        warnings: it.warnings.clone(),
+    }
+}
+
 pub(super) fn document<'a>(it: &'a Tuned, pasted: &str) -> Document<'a> {
-    let (figures, run) = (figures(&it.tuning), &it.tuning.best.run);
+    let Tuning { current, best, .. } = &it.tuning;
+    let charted = |label, trial: &'a Trial| {
+        Charted::last(
+            label,
+            &trial.run,
+            trial.whole.figures.minutes as usize,
+            sum(trial),
+        )
+    };
+    let (before, after) = (&current.whole.figures, &best.whole.figures);
+    let now = |figure: String| format!("with the current settings: {figure}");
     Document {
-        title: "Tuned settings".into(),
-        period: comparison::period(run.start, run.rows.len()),
-        lead: it.set.join(", "),
-        tiles: Tile::of_rows(&figures, [0, 1, 2, 3]),
-        run: ("Tuned", run),
-        others: vec![("Current", &it.tuning.current.run)],
-        currency: None,
-        figures,
+        title: format!("Tuned settings for {}", it.subject),
+        headline: headline(it),
+        tiles: vec![
+            Tile::new(
+                "Cost",
+                cost_change(it),
+                format!("{} in place of {}", cost(it, best), cost(it, current)),
+            ),
+            Tile::new(
+                "Overloaded minutes",
+                comparison::overloaded(after),
+                now(comparison::overloaded(before)),
+            ),
+            Tile::new(
+                "Servers at the peak",
+                after.peak_size,
+                now(before.peak_size.to_string()),
+            ),
+        ],
+        run: charted("Tuned", best),
+        others: vec![charted("Current", current)],
+        currency: it.currency.as_deref(),
+        figures: figures(it),
         info: vec![("To use them", pasted.into())],
         notes: &it.notes,
     }

@@ -60,7 +60,7 @@ async fn answer(admin: Shared, group: Option<GroupName>, query: &CostQuery) -> A
     match query.format {
         None | Some(Format::Json) => Ok(HttpResponse::Ok().json(cost)),
         Some(Format::Csv) => {
-            let rows = crate::cost_csv::of(&cost)
+            let rows = crate::reports::cost_csv::of(&cost)
                 .map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
             Ok(HttpResponse::Ok()
                 .content_type("text/csv; charset=utf-8")

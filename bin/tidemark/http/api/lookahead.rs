@@ -4,6 +4,7 @@ use crate::http::Refusal;
 use crate::http::state::previewed;
 use actix_web::{HttpResponse, web};
 use tidemark_actors::Step;
+use tidemark_settings::change::Request;
 
 use super::groups::Name;
 use crate::http::auth::{Operator, Reader};
@@ -17,7 +18,8 @@ use crate::http::{Answer, Shared, body};
     responses((status = OK, body = Object)),
 )]
 pub async fn preview(_: Reader, admin: Shared, name: Name, payload: web::Payload) -> Answer {
-    Ok(HttpResponse::Ok().json(previewed(admin, &name, body::json(payload).await?).await?))
+    let request = Request::Patch(body::json(payload).await?);
+    Ok(HttpResponse::Ok().json(previewed(&admin, &name, &request).await?))
 }
 
 /// For `report` and `tune`, so that they spend from this daemon's budget.

@@ -1,5 +1,7 @@
 //! A group's metrics against their thresholds, and its size.
 
+use std::ops::Range;
+
 use tidemark_engine::Group;
 use tidemark_events::{Metric, Rule};
 use tidemark_query::chart_data::{ChartData, MinuteSummary};
@@ -8,88 +10,106 @@ use tidemark_query::words;
 use crate::html::chart::{Chart, Key, Line, stretches};
 
 /// Thresholds are those in force now.
-pub(super) fn of(group: &Group, chart_data: &ChartData) -> Vec<Chart> {
-    let chart = |title: String, lines, marks| {
-        let band = |label: &str, tone, is_so: fn(&MinuteSummary) -> bool| {
-            (
-                Key(label.into(), tone),
-                stretches(chart_data.minutes.iter().map(is_so)),
-            )
-        };
-        let bands = vec![
-            band("Held back", "warn", |it| it.is_held_back),
-            band("Stale, or read late", "bad", |it| it.is_stale),
-            (Key("No decision".into(), "other"), undecided(chart_data)),
-        ];
-        Chart {
-            title,
-            start: chart_data.load.from,
-            lines,
-            marks,
-            bands,
-            link: Some(format!("/groups/{}/explain", group.name())),
-        }
-    };
+pub(super) fn of(group: &Group, data: &ChartData) -> Vec<Chart> {
     let mut metrics: Vec<&Metric> = group.scale_out_rules().map(|rule| &rule.metric).collect();
     metrics.sort();
     metrics.dedup();
-    let of_metric = |metric: &Metric| {
-        let values =
-            (0..chart_data.minutes.len()).map(|index| chart_data.load.per_server(metric, index));
-        let mark = |label: &str, tone, rule: &Rule| {
-            (rule.metric == *metric).then(|| {
-                (
-                    Key(
-                        format!("{label} {}", words::figure(metric, rule.threshold)),
-                        tone,
-                    ),
-                    rule.threshold.to_f64(),
-                )
-            })
-        };
-        let above = if group.settings().auto.is_some() {
-            "Limit"
-        } else {
-            "Adds above"
-        };
-        let out = group
-            .scale_out_rules()
-            .filter_map(|rule| mark(above, "bad", rule));
-        let marks = out
-            .chain(
-                group
-                    .scale_in_rules()
-                    .filter_map(|rule| mark("Removes below", "good", rule)),
-            )
-            .collect();
-        chart(
-            format!("{metric} per server"),
-            vec![Line::new("Reading", "load", values)],
-            marks,
-        )
+    let of_metrics = metrics
+        .into_iter()
+        .map(|metric| of_metric(group, data, metric));
+    of_metrics.chain([of_size(group, data)]).collect()
+}
+
+fn blank(group: &Group, data: &ChartData, title: String) -> Chart {
+    let held_back = stretches(data.minutes.iter().map(|it| it.is_held_back));
+    Chart {
+        title,
+        start: data.load.from,
+        bands: vec![
+            (Key("Held back".into(), "warn"), held_back),
+            (
+                Key("No decision".into(), "other"),
+                gaps(data.minutes.iter().map(|it| it.size.is_none()).collect()),
+            ),
+        ],
+        link: Some(format!("/groups/{}/explain", group.name())),
+        clips_spikes: true,
+        ..Chart::default()
+    }
+}
+
+fn of_metric(group: &Group, data: &ChartData, metric: &Metric) -> Chart {
+    let mut chart = blank(group, data, format!("{metric} per server{}", unit(metric)));
+    let values: Vec<_> = (0..data.minutes.len())
+        .map(|index| data.load.per_server(metric, index))
+        .collect();
+    let stale = stretches(data.minutes.iter().map(|it| it.stale.contains(metric)));
+    chart.bands.push((Key("Stale".into(), "bad"), stale));
+    chart.bands.push((
+        Key("No reading".into(), "other brief"),
+        gaps(values.iter().map(Option::is_none).collect()),
+    ));
+    chart.lines.push(Line::new("Reading", "load", values));
+
+    let mark = |label: &str, tone, rule: &Rule| {
+        let key = Key(
+            format!("{label} {}", words::figure(metric, rule.threshold)),
+            tone,
+        );
+        (key, rule.threshold.to_f64())
     };
-    let sizes = |label, tone, of: fn(&MinuteSummary) -> Option<u32>| {
+    let above = if group.settings().auto.is_some() {
+        "Limit"
+    } else {
+        "Adds above"
+    };
+    let is_its = |rule: &&Rule| rule.metric == *metric;
+    chart.marks.extend(
+        group
+            .scale_out_rules()
+            .filter(is_its)
+            .map(|rule| mark(above, "bad", rule)),
+    );
+    chart.marks.extend(
+        group
+            .scale_in_rules()
+            .filter(is_its)
+            .map(|rule| mark("Removes below", "good", rule)),
+    );
+    chart
+}
+
+fn of_size(group: &Group, data: &ChartData) -> Chart {
+    let line = |label, tone, of: fn(&MinuteSummary) -> Option<u32>| {
         Line::new(
             label,
             tone,
-            chart_data.minutes.iter().map(|it| of(it).map(f64::from)),
+            data.minutes.iter().map(|it| of(it).map(f64::from)),
         )
     };
-    let size = chart(
-        "Servers".into(),
-        vec![
-            sizes("Counted", "other", |it| it.counted),
-            sizes("Size", "size", |it| it.size),
+    Chart {
+        lines: vec![
+            line("Counted", "other", |it| it.counted),
+            line("Size", "size", |it| it.size),
         ],
-        Vec::new(),
-    );
-    metrics.into_iter().map(of_metric).chain([size]).collect()
+        ..blank(group, data, "Servers".into())
+    }
 }
 
-/// Between the first decision and the last.
-fn undecided(chart_data: &ChartData) -> Vec<std::ops::Range<usize>> {
-    let all = stretches(chart_data.minutes.iter().map(|it| it.size.is_none()));
-    all.into_iter()
-        .filter(|it| it.start > 0 && it.end < chart_data.minutes.len())
+fn unit(metric: &Metric) -> &'static str {
+    match metric {
+        Metric::Cpu | Metric::Memory => ", in percent",
+        Metric::Requests => ", a second",
+        Metric::Network | Metric::Bandwidth => ", in MB/s",
+        Metric::Connections | Metric::Query(_) => "",
+    }
+}
+
+/// Between the first minute that has something and the last.
+fn gaps(is_missing: Vec<bool>) -> Vec<Range<usize>> {
+    let minutes = is_missing.len();
+    stretches(is_missing)
+        .into_iter()
+        .filter(|it| it.start > 0 && it.end < minutes)
         .collect()
 }

@@ -3,9 +3,11 @@
 use actix_web::HttpResponse;
 use actix_web::http::{StatusCode, header};
 use maud::{Markup, html};
+use strum::{Display, VariantArray};
 use tidemark_query::overview::Overview;
 
 use super::labels::mode;
+use super::troubles::Condition;
 use super::visitor::Visitor;
 
 const CONTENT_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; \
@@ -21,8 +23,15 @@ pub fn respond(status: StatusCode, page: Markup) -> HttpResponse {
         .body(page.into_string())
 }
 
-/// `stream` is the query of the events that the page follows.
-pub fn page(title: &str, visitor: Option<Visitor>, stream: Option<&str>, body: Markup) -> Markup {
+/// `stream` is the query of the events that the page follows. Its live parts are fetched again from
+/// `refresh`, or else from its own address.
+pub fn page(
+    title: &str,
+    visitor: Option<Visitor>,
+    stream: Option<&str>,
+    refresh: Option<&str>,
+    body: Markup,
+) -> Markup {
     let head = html! {
         link rel="icon" href="/assets/icon.svg";
         link rel="stylesheet" href="/assets/style.css";
@@ -33,34 +42,58 @@ pub fn page(title: &str, visitor: Option<Visitor>, stream: Option<&str>, body: M
             a.brand href="/" { img src="/assets/icon.svg" alt="" width="22" height="22"; "Tidemark" }
             @if stream.is_some() { span.badge.other #connection role="status" { "Connecting" } }
             @if let Some(visitor) = visitor {
+                span #role data-live { @if let Some((tone, role)) = visitor.daemon { span.badge.(tone) { (role) } } }
                 form method="post" action="/sign-out" {
                     @if !visitor.may_write() { span.soft { "Read only " } }
                     button.plain { "Sign out" }
                 }
             }
         }
-        p #lost role="alert" hidden { "The connection to Tidemark is lost. This page is out of date, and the daemon may be down." }
-        main data-stream=[stream] { (body) }
+        p #lost role="alert" hidden {}
+        main data-stream=[stream] data-refresh=[refresh] { (body) }
     };
     crate::html::page(title, head, body)
 }
 
+#[derive(Clone, Copy, Display, PartialEq, Eq, VariantArray)]
+pub enum Tab {
+    Overview,
+    Why,
+    Cost,
+    Settings,
+    Orders,
+}
+
+impl Tab {
+    fn path(self, group: &str) -> String {
+        let ending = match self {
+            Self::Overview => "",
+            Self::Why => "/explain",
+            Self::Cost => "/cost",
+            Self::Settings => "/settings",
+            Self::Orders => "/orders",
+        };
+        format!("/groups/{group}{ending}")
+    }
+}
+
 /// A page about one group, under its name and its tabs.
-pub fn group_page(visitor: Visitor, group: &Overview, tab: &str, body: Markup) -> HttpResponse {
-    let tabs = [
-        ("Overview", ""),
-        ("Why", "/explain"),
-        ("Settings", "/settings"),
-        ("Orders", "/orders"),
-    ];
+pub fn group_page(visitor: Visitor, group: &Overview, tab: Tab, body: Markup) -> HttpResponse {
+    let tabs = Tab::VARIANTS
+        .iter()
+        .filter(|it| **it != Tab::Orders || visitor.may_write());
     let body = html! {
-        h1 #heading data-live { (group.name) " " (mode(group.mode)) }
-        nav.tabs aria-label="This group" {
-            @for (label, path) in tabs.into_iter().filter(|it| it.0 != "Orders" || visitor.may_write()) {
-                a href={ "/groups/" (group.name) (path) } aria-current=[(label == tab).then_some("page")] { (label) }
-            }
-        }
+        h1 #heading data-live { (group.name) " " (Condition::of(group)) " " (mode(group.mode)) }
+        nav.tabs aria-label="This group" { @for it in tabs {
+            a href=(it.path(&group.name)) aria-current=[(*it == tab).then_some("page")] { (it) }
+        } }
         (body)
+    };
+    // A bill, a preview and a plan are worked out once, and not for each event.
+    let refresh = match tab {
+        Tab::Overview | Tab::Why => None,
+        Tab::Cost | Tab::Settings => Some(Tab::Settings.path(&group.name)),
+        Tab::Orders => Some(Tab::Orders.path(&group.name)),
     };
     let (title, stream) = (
         format!("{} · {tab}", group.name),
@@ -68,6 +101,12 @@ pub fn group_page(visitor: Visitor, group: &Overview, tab: &str, body: Markup) -
     );
     respond(
         StatusCode::OK,
-        page(&title, Some(visitor), Some(&stream), body),
+        page(
+            &title,
+            Some(visitor),
+            Some(&stream),
+            refresh.as_deref(),
+            body,
+        ),
     )
 }

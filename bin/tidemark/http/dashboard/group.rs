@@ -2,17 +2,17 @@
 
 use actix_web::web;
 use maud::{Markup, html};
-use serde::Deserialize;
-use tidemark_engine::Group;
+use tidemark_engine::{Group, Phase};
 use tidemark_events::GroupName;
-use tidemark_query::audit;
-use tidemark_query::overview::Overview;
-use tidemark_query::recorded;
-use tidemark_query::timeline::Timeline;
+use tidemark_query::overview::{DrillView, Overview};
+use tidemark_query::{audit, recorded};
 use tidemark_store::Log;
 
+use super::frame::{self, Tab};
+use super::prose::prose;
+use super::timeline::{self, View};
 use super::visitor::Visitor;
-use super::{Answer, charts, frame, labels, servers};
+use super::{Answer, charts, labels, servers, troubles};
 use crate::html::Tile;
 use crate::http::{Refusal, Shared};
 
@@ -24,22 +24,16 @@ const RANGES: [(&str, u32); 5] = [
     ("14d", 20_160),
 ];
 const USUAL_RANGE: (&str, u32) = RANGES[1];
-const ENTRIES_SHOWN: usize = 100;
-
-#[derive(Deserialize)]
-pub struct Zoom {
-    range: Option<String>,
-}
 
 pub async fn show(
     visitor: Visitor,
     admin: Shared,
     name: web::Path<GroupName>,
-    zoom: web::Query<Zoom>,
+    view: web::Query<View>,
 ) -> Answer {
     let (range, minutes) = RANGES
         .into_iter()
-        .find(|it| Some(it.0) == zoom.range.as_deref())
+        .find(|it| it.0 == view.range)
         .unwrap_or(USUAL_RANGE);
     let (overview, group) = (
         admin.overview(&name)?,
@@ -60,16 +54,20 @@ pub async fn show(
         section.card {
             div.row {
                 p.soft { "Click a minute to see why it did or did not scale. Times are UTC." }
-                nav.ranges aria-label="Period" {
-                    @for (label, _) in RANGES { a href={ "?range=" (label) } aria-current=[(label == range).then_some("true")] { (label) } }
-                }
+                nav.ranges aria-label="Period" { @for (label, _) in RANGES {
+                    a href=(view.link(label, None)) aria-current=[(label == range).then_some("true")] { (label) }
+                } }
             }
             div #charts data-live { @for chart in charts::of(&group, &chart_data) { (chart) } }
         }
         section.card #servers data-live { h2 { "Servers" } (servers::table(&overview.servers, until)) }
-        section.card #timeline data-live { h2 { "Timeline" } @if let Some(entries) = &entries { (timeline(entries)) } }
+        section.card #timeline {
+            div.row { h2 { "Timeline " span.detail { "of the last " (range) ", in UTC" } } (timeline::filter(&view, range)) }
+            div #timeline-entries data-live { @if let Some(it) = &entries { (timeline::entries(it, &view, range)) } }
+        }
+        div #drill data-live { @if let Some(it) = &overview.drill { (drill(it, &overview.name)) } }
     };
-    Ok(frame::group_page(visitor, &overview, "Overview", body))
+    Ok(frame::group_page(visitor, &overview, Tab::Overview, body))
 }
 
 fn state(it: &Overview) -> Markup {
@@ -80,13 +78,14 @@ fn state(it: &Overview) -> Markup {
     let leaving = it
         .servers
         .iter()
-        .filter(|server| server.phase == tidemark_engine::Phase::Leaving)
+        .filter(|server| server.phase == Phase::Leaving)
         .count();
     html! {
-        (labels::notices(it))
+        (troubles::of_group(it, true))
+        (troubles::notices(it))
         div.tiles {
             (Tile::new("Size", it.size, format!("{} counted, {leaving} leaving", it.counted)))
-            (Tile::new("Floor", it.floor, format!("max {}", it.settings["max"])))
+            (Tile::new("Floor", it.floor, format!("max {}", it.max)))
             (Tile::new("Cost this month", labels::cost(it), "managed servers"))
             (Tile::new("Last decision", decision.map_or("-".into(), brief), decided))
         }
@@ -107,20 +106,21 @@ fn brief(decision: &tidemark_events::Decision) -> String {
     }
 }
 
-fn timeline(it: &Timeline) -> Markup {
-    html! {
-        @if it.entries.is_empty() { p.soft { "Nothing happened in this period." } } @else {
-            ol.timeline.scroll.long #entries tabindex="0" {
-                @for entry in it.entries.iter().rev().take(ENTRIES_SHOWN) {
-                    li.trouble[entry.trouble] {
-                        a href=(labels::explain_link(&it.group, entry.at.minute())) { (labels::when(entry.at.minute())) }
-                        span { (entry.sentence()) }
-                    }
+fn drill(it: &DrillView, group: &str) -> Markup {
+    html! { section.card {
+        h2 { "Last drill" }
+        p { (it.server) ": " (prose(&it.text, group)) }
+        div.scroll tabindex="0" { table {
+            thead { tr { th { "Step" } th { "Took" } th { "Outcome" } } }
+            tbody { @for step in &it.steps { tr {
+                td { (step.name) }
+                td { (step.seconds) " s" }
+                td {
+                    @if step.ok { span.badge.good { "passed" } } @else { span.badge.bad { "failed" } " " }
+                    (step.cause.as_deref().unwrap_or_default())
+                    @if let Some(setting) = &step.setting { "; look at " (setting) }
                 }
-            }
-        }
-        @if it.entries.len() > ENTRIES_SHOWN {
-            p.detail { "The newest " (ENTRIES_SHOWN) " of " (it.entries.len()) ". For all of them, run " code { "tidemark timeline " (it.group) } "." }
-        }
-    }
+            } } }
+        } }
+    } }
 }

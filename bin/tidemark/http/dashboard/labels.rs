@@ -4,6 +4,8 @@ use maud::{Markup, html};
 use tidemark_events::{Minute, Mode};
 use tidemark_query::overview::Overview;
 
+use super::prose::prose;
+
 pub fn mode(mode: Mode) -> Markup {
     let tone = match mode {
         Mode::Live => "good",
@@ -30,6 +32,7 @@ pub fn explain_link(group: &str, minute: Minute) -> String {
     format!("/groups/{group}/explain?at={}", minute.start())
 }
 
+/// For a sentence that begins with no name.
 pub fn capitalised(text: &str) -> String {
     let mut letters = text.chars();
     letters
@@ -40,20 +43,18 @@ pub fn capitalised(text: &str) -> String {
         .collect()
 }
 
-/// A message that the command line shares, with what it puts in backticks set as code.
-pub fn prose(text: &str) -> Markup {
-    html! { @for (index, part) in text.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
-}
-
-pub fn notices(group: &Overview) -> Markup {
-    notice_list(group.notices())
-}
-
-pub fn notice_list(notices: Vec<(&'static str, String)>) -> Markup {
-    let tone = |label| match label {
-        "Warning" | "Stale" => "bad",
-        "Held back" | "Blocked" | "Advice" => "warn",
+pub fn notices(notices: &[(&str, String)], group: &str) -> Markup {
+    let tone = |label: &str| match label {
+        "Warning" => "bad",
+        "Blocked" | "Advice" | "File" | "Above max" => "warn",
         _ => "other",
     };
-    html! { ul.notices { @for (label, text) in notices { li { span.badge.(tone(label)) { (label) } span { (prose(&text)) } } } } }
+    html! { ul.notices { @for (label, text) in notices {
+        li { span.badge.(tone(label)) { (label) } span { (prose(text, group)) } }
+    } } }
+}
+
+/// A link to that minute's explanation.
+pub fn minute_link(group: &str, minute: Minute) -> Markup {
+    html! { a href=(explain_link(group, minute)) { (when(minute)) " UTC" } }
 }

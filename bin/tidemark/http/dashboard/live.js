@@ -10,6 +10,10 @@ let stream = null;
 let isBehind = false;
 let isRefreshing = false;
 let isHeldBySelection = false;
+let isSignedOut = false;
+let fetchedAt = new Date();
+
+const { stream: query, refresh: refreshPath } = document.querySelector("main")?.dataset ?? {};
 
 /** @param {boolean} isLive */
 function showConnection(isLive) {
@@ -19,7 +23,13 @@ function showConnection(isLive) {
     badge.textContent = text;
     badge.className = `badge ${tone}`;
   }
-  document.getElementById("lost")?.toggleAttribute("hidden", isLive);
+  const banner = document.getElementById("lost");
+  if (banner) {
+    const cause = isSignedOut ? "Your sign-in has expired. Send the form to sign in again; what you typed is kept." : "The connection to Tidemark is lost, and the daemon may be down.";
+    const text = `${cause} These figures are old: they are from ${fetchedAt.toISOString().slice(11, 16)} UTC.`;
+    if (!isLive && banner.textContent !== text) banner.textContent = text;
+    banner.hidden = isLive;
+  }
   document.body.classList.toggle("lost", !isLive);
 }
 
@@ -44,9 +54,12 @@ function replace(old, fresh) {
 }
 
 async function fetchAgain() {
-  const response = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE_MS) });
-  if (new URL(response.url).pathname === "/sign-in") return location.assign(response.url);
-  if (!response.ok) throw new Error(response.statusText);
+  const response = await fetch(refreshPath ?? location.href, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  isSignedOut = new URL(response.url).pathname === "/sign-in";
+  // Leaving a form would lose what is typed in it.
+  if (isSignedOut && !document.querySelector("main form:not(.inline)")) return location.reload();
+  if (isSignedOut || !response.ok) throw new Error(response.statusText);
+  fetchedAt = new Date();
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   isHeldBySelection = false;
   for (const old of document.querySelectorAll("[data-live]")) {
@@ -108,12 +121,13 @@ document.addEventListener("mousemove", (event) => {
   pointer.hidden = !under;
   if (!under) return;
   const { top, height } = under.chart.getBoundingClientRect();
-  pointer.textContent = under.time.slice(5, 16).replace("T", " ");
+  const [, day, month, , clock] = new Date(under.time).toUTCString().split(" ");
+  pointer.textContent = `${Number(day)} ${month} ${clock?.slice(0, 5)} UTC`;
   pointer.classList.toggle("leftward", event.clientX > innerWidth / 2);
   Object.assign(pointer.style, { left: `${event.pageX}px`, top: `${top + scrollY}px`, height: `${height}px` });
 });
 
-const query = document.querySelector("main")?.dataset.stream;
+
 if (query !== undefined) {
   follow(query);
   document.addEventListener("visibilitychange", () => follow(query));
@@ -127,5 +141,8 @@ const next = document.querySelector("form[data-next]")?.getAttribute("data-next"
 if (next && (await fetch(next, { redirect: "manual" })).ok) location.replace(next);
 
 // A form's outcome may be below the fold, and many Tabs away.
-const outcome = document.querySelector("[aria-invalid], #preview[tabindex]");
-if (outcome instanceof HTMLElement) outcome.focus();
+const outcome = document.querySelector("[aria-invalid], .problem[tabindex], #preview[tabindex]");
+if (outcome instanceof HTMLElement && !document.getElementById("notice")) outcome.focus();
+
+// A page that answered a POST becomes a plain one, so that Back and Reload send nothing again.
+history.replaceState(null, "", location.href);

@@ -1,6 +1,7 @@
 //! The dashboard. Pages are rendered here, and `live.js` fetches them again as events arrive.
 
 mod charts;
+mod cost;
 mod field;
 mod frame;
 mod group;
@@ -8,16 +9,21 @@ mod groups;
 mod labels;
 mod minute;
 mod orders;
+mod prose;
 mod servers;
 mod settings;
 mod sign_in;
+mod timeline;
+mod troubles;
 mod visitor;
 
+use actix_web::error::UrlencodedError;
 use actix_web::http::{StatusCode, header};
-use actix_web::{HttpResponse, Scope, web};
+use actix_web::{HttpRequest, HttpResponse, Scope, web};
 
 use crate::html;
 use crate::http::Refusal;
+use crate::http::body::LARGEST_BODY_BYTES;
 pub(super) use visitor::refusal_page;
 use visitor::{Failure, Visitor};
 
@@ -46,6 +52,7 @@ pub fn routes(app: &mut web::ServiceConfig) {
     )
     .service(
         web::resource("/sign-in")
+            .app_data(query_refusals())
             .get(sign_in::show)
             .post(sign_in::enter),
     )
@@ -60,11 +67,9 @@ fn group_pages() -> Scope {
         Answer::Err(Refusal::new(StatusCode::NOT_FOUND, "there is no such page").into())
     };
     web::scope("/groups")
-        .app_data(
-            web::QueryConfig::default()
-                .error_handler(|error, _| Failure::from(Refusal::bad_request(error)).into()),
-        )
+        .app_data(query_refusals())
         .service(web::resource(["/{name}", "/{name}/"]).get(group::show))
+        .service(web::resource("/{name}/cost").get(cost::show))
         .service(web::resource("/{name}/explain").get(minute::show))
         .service(
             web::resource("/{name}/settings")
@@ -83,4 +88,41 @@ fn see(path: &str) -> actix_web::HttpResponseBuilder {
     let mut response = HttpResponse::SeeOther();
     response.insert_header((header::LOCATION, path));
     response
+}
+
+fn query<'a, Value: AsRef<str>>(pairs: impl IntoIterator<Item = (&'a str, Value)>) -> String {
+    url::form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(pairs)
+        .finish()
+}
+
+fn query_refusals() -> web::QueryConfig {
+    web::QueryConfig::default()
+        .error_handler(|error, _| Failure::from(Refusal::bad_request(error)).into())
+}
+
+/// Only pages send forms, so a bad one is answered with a page.
+pub fn form_limits() -> web::FormConfig {
+    web::FormConfig::default()
+        .limit(LARGEST_BODY_BYTES)
+        .error_handler(|error, _| {
+            let refusal = match error {
+                UrlencodedError::Overflow { .. } => Refusal::new(
+                    StatusCode::PAYLOAD_TOO_LARGE,
+                    format!(
+                        "nothing was saved, since a form has at most {} KiB",
+                        LARGEST_BODY_BYTES >> 10
+                    ),
+                ),
+                _ => Refusal::bad_request("nothing was saved, since the form could not be read"),
+            };
+            Failure::from(refusal).into()
+        })
+}
+
+/// A preview and an order's plan change nothing, but may need to ask Hetzner.
+pub fn asks_for_a_plan(request: &HttpRequest) -> bool {
+    let mut pairs = request.query_string().split('&');
+    request.path().starts_with("/groups/")
+        && pairs.any(|it| it.starts_with("preview=") || it.starts_with("order="))
 }

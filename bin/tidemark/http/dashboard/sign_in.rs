@@ -15,6 +15,9 @@ pub struct Entry {
     /// A ready-made pass, as in the demo's link.
     pass: Option<String>,
     next: Option<String>,
+    /// A change was sent after the sign-in had expired.
+    #[serde(default)]
+    unsaved: bool,
 }
 
 impl Entry {
@@ -74,6 +77,7 @@ fn form(entry: &Entry, problem: Option<&str>) -> HttpResponse {
     let body = html! {
         form.card.narrow method="post" action="/sign-in" data-next=(entry.next()) {
             h1 { "Sign in" }
+            @if entry.unsaved { p.callout.warn role="alert" { "Your sign-in had expired, so nothing was saved. Sign in to return to what you typed." } }
             input hidden name="user" value="tidemark" autocomplete="username";
             input type="hidden" name="next" value=(entry.next());
             div.field {
@@ -81,10 +85,13 @@ fn form(entry: &Entry, problem: Option<&str>) -> HttpResponse {
                 input #token type="password" name="token" required autofocus autocomplete="current-password"
                     aria-invalid=[problem.map(|_| "true")] aria-describedby="token-hint";
                 @if let Some(problem) = problem { p.problem role="alert" { (problem) } }
-                p.detail #token-hint { "The admin token is in the data folder, as admin-token. The read token shows everything and changes nothing." }
+                p.detail #token-hint { "The admin token is TIDEMARK_ADMIN_TOKEN, or else in the data folder, as admin-token. The read token shows everything and changes nothing." }
             }
             button.primary { "Sign in" }
         }
     };
-    frame::respond(StatusCode::OK, frame::page("Sign in", None, None, body))
+    frame::respond(
+        StatusCode::OK,
+        frame::page("Sign in", None, None, None, body),
+    )
 }

@@ -8,17 +8,21 @@ use actix_web::{FromRequest, HttpRequest, HttpResponse, ResponseError};
 use maud::html;
 use tidemark_events::{Channel, Requester};
 
-use super::{frame, labels, see};
-use crate::http::Refusal;
+use super::{frame, labels, query, see};
 use crate::http::auth::{self, Role};
+use crate::http::{Refusal, Shared};
 
 #[derive(Clone, Copy)]
-pub struct Visitor(Role);
+pub struct Visitor {
+    role: Role,
+    /// On a shared log, the tone and the words of the daemon's badge.
+    pub daemon: Option<(&'static str, &'static str)>,
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     #[error("sign in first")]
-    SignedOut { wanted: String },
+    SignedOut { wanted: String, was_a_change: bool },
     #[error(transparent)]
     Refused(Refusal),
 }
@@ -31,15 +35,44 @@ impl<T: Into<Refusal>> From<T> for Failure {
 
 impl Visitor {
     pub fn may_write(self) -> bool {
-        self.0 == Role::Admin
+        self.role == Role::Admin
     }
 
     pub fn as_operator(self) -> Result<Requester, Refusal> {
-        self.0.may_write().map(|()| Requester {
+        self.role.may_write().map(|()| Requester {
             who: "admin".into(),
             via: Channel::Dashboard,
         })
     }
+}
+
+impl Failure {
+    /// After signing in, the visitor finds the form as they had filled it in.
+    pub fn returning_to(self, fields: &str) -> Self {
+        match self {
+            Self::SignedOut {
+                wanted,
+                was_a_change,
+            } => {
+                let path = wanted.split('?').next().unwrap_or_default();
+                Self::SignedOut {
+                    wanted: format!("{path}?{fields}"),
+                    was_a_change,
+                }
+            }
+            refused => refused,
+        }
+    }
+}
+
+fn daemon_badge(request: &HttpRequest) -> Option<(&'static str, &'static str)> {
+    let standing = request.app_data::<Shared>()?.commands.standing();
+    standing.address?;
+    Some(match standing.role {
+        _ if standing.store_trouble.is_some() => ("bad solid", "No database: figures are old"),
+        tidemark_actors::Role::Leader => ("other", "Leader"),
+        tidemark_actors::Role::Follower => ("other", "Follower"),
+    })
 }
 
 impl FromRequest for Visitor {
@@ -49,10 +82,14 @@ impl FromRequest for Visitor {
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
         ready(
             auth::role(request)
-                .map(Self)
+                .map(|role| Self {
+                    role,
+                    daemon: daemon_badge(request),
+                })
                 .map_err(|refusal| match refusal.status_code() {
                     StatusCode::UNAUTHORIZED => Failure::SignedOut {
                         wanted: request.uri().to_string(),
+                        was_a_change: !request.method().is_safe(),
                     },
                     _ => refusal.into(),
                 }),
@@ -63,11 +100,12 @@ impl FromRequest for Visitor {
 impl ResponseError for Failure {
     fn error_response(&self) -> HttpResponse {
         match self {
-            Self::SignedOut { wanted } => {
-                let query = url::form_urlencoded::Serializer::new(String::new())
-                    .append_pair("next", wanted)
-                    .finish();
-                see(&format!("/sign-in?{query}")).finish()
+            Self::SignedOut {
+                wanted,
+                was_a_change,
+            } => {
+                let unsaved = if *was_a_change { "&unsaved=true" } else { "" };
+                see(&format!("/sign-in?{}{unsaved}", query([("next", wanted)]))).finish()
             }
             Self::Refused(refusal) => refusal_page(refusal),
         }
@@ -79,7 +117,10 @@ pub fn refusal_page(refusal: &Refusal) -> HttpResponse {
     let body = html! {
         h1 { (title) }
         p.lead { (labels::capitalised(&refusal.to_string())) }
-        p { a href="/" { "All groups" } }
+        p { "Go back to try again, or see " a href="/" { "all groups" } "." }
     };
-    frame::respond(refusal.status_code(), frame::page(title, None, None, body))
+    frame::respond(
+        refusal.status_code(),
+        frame::page(title, None, None, None, body),
+    )
 }

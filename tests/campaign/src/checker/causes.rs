@@ -175,7 +175,8 @@ pub(super) fn is_reached(case: &Case<'_>, settings: &Settings, cap: Cap, at: Ins
                 .servers
                 .values()
                 .filter(|it| exists(it, at) || is_listed(it))
-                .count();
+                .count()
+                + open_requests(case, at);
             project
                 .and_then(|it| it.max_servers)
                 .is_some_and(|limit| servers >= limit as usize)
@@ -320,4 +321,29 @@ fn failed_to_boot(case: &Case<'_>, choice: Choice<'_>, at: Instant) -> bool {
             (&*it.server_type, &*it.location) == choice || case.claims.was_adopted(&it.name)
         })
     })
+}
+
+/// A server that waits for its `before_create` hook holds its place in the project, and the cloud
+/// knows nothing of it.
+fn open_requests(case: &Case<'_>, at: Instant) -> usize {
+    let project = PROJECTS[case.place.project];
+    let earlier = case.all.log.iter().take_while(|(time, _)| *time <= at);
+    let commits = earlier
+        .map(|(_, it)| it)
+        .filter(|it| it.project.as_deref() == Some(project));
+    let mut open = Vec::new();
+    for event in commits.flat_map(|it| &it.events) {
+        match event {
+            Event::HookStarted {
+                server,
+                hook: Hook::BeforeCreate,
+                ..
+            } if !open.contains(&&server.name) => open.push(&server.name),
+            Event::HookEnded { server, .. } | Event::CreateRefused { server, .. } => {
+                open.retain(|name| **name != server.name)
+            }
+            _ => {}
+        }
+    }
+    open.len()
 }

@@ -1,106 +1,116 @@
-//! The form's fields, and the patch that a filled-in form stands for.
+//! The keys that have a field of their own.
 
-use std::collections::BTreeMap;
+pub(super) struct Section {
+    pub title: &'static str,
+    /// Each key, and what it means.
+    pub keys: &'static [(&'static str, &'static str)],
+    pub list: Option<&'static List>,
+}
 
-use serde_json::{Map, Value};
-use tidemark_actors::Declined;
-use tidemark_events::{GroupName, Keys, Problem};
-
-use crate::config::assignment::{self, Assignment};
-use crate::http::Shared;
-
-/// A dotted key belongs to the preset of its first part.
-pub(super) const FIELDS: [&str; 19] = [
-    "mode",
-    "preset",
-    "min",
-    "max",
-    "auto.metric",
-    "auto.limit",
-    "auto.allowance",
-    "target.metric",
-    "target.value",
-    "usage.metric",
-    "usage.target",
-    "requests_per_server",
-    "monthly_ceiling",
-    "cooldown",
-    "warm_up",
-    "rate_cap",
-    "scale_in_step",
-    "cost_guard",
-    "drain_window",
-];
+/// A key whose value is a list of tables, with a row of fields for each.
+pub(super) struct List {
+    pub key: &'static str,
+    pub noun: &'static str,
+    pub about: &'static str,
+    /// Each key of a row, and an example.
+    pub columns: &'static [(&'static str, &'static str)],
+}
 
 pub(super) const MORE: &str = "more";
+const PRESETS_WITH_KEYS: [&str; 3] = ["auto", "target", "usage"];
 
-pub(super) type Typed = BTreeMap<String, String>;
+const SCHEDULES: List = List {
+    key: "schedules",
+    noun: "schedule",
+    about: "Give cron or at, a duration, and servers to raise the floor or max to lower the ceiling.",
+    columns: &[
+        ("cron", "0 9 * * MON-FRI"),
+        ("at", "2027-03-01 18:00"),
+        ("timezone", "UTC"),
+        ("duration", ""),
+        ("servers", ""),
+        ("max", ""),
+        ("lead", "5m"),
+    ],
+};
 
-/// A key's value as one would type it.
-pub(super) fn shown(keys: &Map<String, Value>, path: &str) -> String {
-    let (key, inner) = path
-        .split_once('.')
-        .map_or((path, None), |(key, inner)| (key, Some(inner)));
-    match keys
-        .get(key)
-        .and_then(|value| inner.map_or(Some(value), |inner| value.get(inner)))
-    {
-        Some(Value::String(text)) => text.clone(),
-        value => value
-            .and_then(|value| toml::Value::try_from(value).ok())
-            .map(|value| value.to_string())
-            .unwrap_or_default(),
+const FALLBACKS: List = List {
+    key: "template.fallback",
+    noun: "fallback",
+    about: "Fallbacks are tried in turn when there is no stock. Give a type, a location or both.",
+    columns: &[("server_type", ""), ("location", "")],
+};
+
+pub(super) const SECTIONS: [Section; 4] = [
+    Section {
+        title: "Size and policy",
+        keys: &[
+            ("mode", "Only live creates and deletes."),
+            ("preset", "How the size follows the load."),
+            ("min", "The fewest servers, yours included."),
+            ("max", "The most servers."),
+            ("auto.metric", "What is forecast."),
+            ("auto.limit", "The most for one server."),
+            ("auto.allowance", "Percent of minutes above it."),
+            ("target.metric", "What is kept level."),
+            ("target.value", "The aim for one server."),
+            ("usage.metric", "What is watched."),
+            ("usage.target", "The aim for one server."),
+            ("requests_per_server", "What one server takes, a second."),
+        ],
+        list: None,
+    },
+    Section {
+        title: "Pace and limits",
+        keys: &[
+            ("cooldown", "From a change to a scale-in."),
+            ("warm_up", "Until a new server counts."),
+            ("scale_in_step", "Servers that go together."),
+            ("drain_window", "For a server's last requests."),
+            ("rate_cap", "How fast it grows, or off."),
+            ("cost_guard", "How many it creates, or off."),
+            ("monthly_ceiling", "What a month may cost, or off."),
+        ],
+        list: None,
+    },
+    Section {
+        title: "New servers",
+        keys: &[
+            ("template.image", "A name, or a snapshot's id."),
+            (
+                "template.image_selector",
+                "Or the newest snapshot with these labels.",
+            ),
+            ("template.server_type", "Empty follows the seed."),
+            ("template.location", "Empty follows the seed."),
+        ],
+        list: Some(&FALLBACKS),
+    },
+    Section {
+        title: "Schedules",
+        keys: &[],
+        list: Some(&SCHEDULES),
+    },
+];
+
+pub(super) fn keys() -> impl Iterator<Item = &'static str> {
+    SECTIONS.iter().flat_map(|it| it.keys).map(|it| it.0)
+}
+
+pub(super) fn lists() -> impl Iterator<Item = &'static List> {
+    SECTIONS.iter().filter_map(|it| it.list)
+}
+
+/// The preset under which alone its field is shown.
+pub(super) fn preset_of(key: &str) -> Option<&str> {
+    key.split_once('.')
+        .map(|it| it.0)
+        .filter(|it| PRESETS_WITH_KEYS.contains(it))
+}
+
+impl List {
+    /// As a problem names it too.
+    pub fn field(&self, row: usize, column: &str) -> String {
+        format!("{}[{row}].{column}", self.key)
     }
-}
-
-/// The form as it is first shown. A key that the user never set is empty.
-pub(super) fn saved(admin: &Shared, name: &GroupName) -> Result<Typed, Declined> {
-    admin.commands.look(name, |group| {
-        let (settings, keys) = (group.settings(), &group.config.keys.0);
-        let resolved = [
-            ("mode", settings.mode.to_string()),
-            ("preset", settings.preset.to_string()),
-            ("basis", group.settings_seq.to_string()),
-        ];
-        FIELDS
-            .map(|key| (key, shown(keys, key)))
-            .into_iter()
-            .chain(resolved)
-            .map(|(key, value)| (key.into(), value))
-            .collect()
-    })
-}
-
-pub(super) fn patch(typed: &Typed, saved: &Typed) -> Result<Keys, Problem> {
-    let applies = |key: &&str| {
-        key.split_once('.')
-            .is_none_or(|(preset, _)| typed.get("preset").is_some_and(|it| it == preset))
-    };
-    let changed = FIELDS.into_iter().filter(applies).filter_map(|key| {
-        let value = typed.get(key)?.trim();
-        (saved.get(key)? != value).then(|| format!("{key}={value}"))
-    });
-    let more = typed
-        .get(MORE)
-        .into_iter()
-        .flat_map(|text| text.lines())
-        .filter(|line| !line.trim().is_empty())
-        .map(str::to_owned);
-    let all: Result<Vec<Assignment>, String> =
-        changed.chain(more).map(|text| text.parse()).collect();
-    all.map(|all| assignment::patch(&all))
-        .map_err(|why| Problem::new(MORE, why))
-}
-
-/// The field that a problem is marked on.
-pub(super) fn home(problem: &Problem) -> &str {
-    let is_its = |key: &&str| {
-        problem.field == *key
-            || problem.field.starts_with(&format!("{key}."))
-            || key.starts_with(&format!("{}.", problem.field))
-    };
-    FIELDS
-        .into_iter()
-        .find(is_its)
-        .unwrap_or(if problem.field.is_empty() { "" } else { MORE })
 }

@@ -1,99 +1,159 @@
 //! The form, its preview, and the settings in force.
 
 use maud::{Markup, html};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use strum::VariantNames;
 use tidemark_events::{Mode, Preset};
-use tidemark_query::overview::Overview;
+use tidemark_query::overview::{Overview, defaults_in_force};
 
-use super::Stage;
-use super::fields::{FIELDS, MORE, Typed, home, shown};
-use crate::comparison::{self, Comparison};
+use super::fields::{self, List, MORE, SECTIONS};
+use super::form::shown;
+use super::{Page, Previewed, REFRESH_PRESET, RESET};
 use crate::http::dashboard::field::Field;
-use crate::http::dashboard::labels::prose;
+use crate::http::dashboard::prose::prose;
+use crate::reports::comparison::Comparison;
+use crate::reports::preview::headline;
 
-pub(super) fn form(group: &Overview, typed: &Typed, stage: &Stage) -> Markup {
-    let text = |key: &str| typed.get(key).map_or("", String::as_str);
-    let problem = |key: &str| {
-        let Stage::Refused(problems) = stage else {
-            return None;
-        };
-        let each = problems.iter().filter(|it| home(it) == key).map(|it| {
-            if it.field == key {
-                it.message.clone()
-            } else {
-                it.to_string()
-            }
-        });
-        each.reduce(|one, other| format!("{one}; {other}"))
-    };
-    let defaults = if let Stage::Previewed { then_in_force, .. } = stage {
-        then_in_force
-    } else {
-        &group.settings
-    };
-    let is_previewed = matches!(stage, Stage::Previewed { .. });
-    let choices = |key| match key {
-        "mode" => Mode::VARIANTS,
-        "preset" => Preset::VARIANTS,
-        _ => &[],
+pub(super) fn page(it: &Page, group: &Overview) -> Markup {
+    let defaults = defaults_in_force(it.previewed.as_ref().map_or(&it.group, |it| &it.changed));
+    let more = Field {
+        name: MORE,
+        label: "Other keys, one KEY=VALUE a line",
+        value: &it.form.more,
+        placeholder: "heal_after=5m",
+        is_long: true,
+        problem: it.problem(MORE),
+        ..Field::default()
     };
     html! {
-        form.columns #settings method="post" {
+        @if it.is_file_only {
+            p.callout.warn { "The file sets " code { "file_only" } ", so settings change there alone. Here you can only preview a change." }
+        }
+        @if let Some(notice) = &it.notice { p.callout.warn #notice role="alert" { (notice) } }
+        @if let Some(problem) = it.problem("") { p.callout.bad role="alert" { (prose(&problem, "")) } }
+        form.columns #settings {
             section.card {
-                h2 { "Settings" }
-                p.detail { "An empty field keeps its default, which is shown in grey. A cap can be " code { "off" } "." }
-                @if let Some(problem) = problem("") { p.problem role="alert" { (problem) } }
-                input type="hidden" name="basis" value=(text("basis"));
-                div.fields {
-                    @for key in FIELDS {
-                        div.whole[key.ends_with("cap") || key.ends_with("guard")] data-preset=[key.split_once('.').map(|it| it.0)] {
-                            (Field { id: key, name: key, label: key, value: text(key), placeholder: &shown(defaults, key), choices: choices(key), is_long: false, problem: problem(key) })
-                        }
+                // Enter presses a form's first button.
+                button hidden name="preview" value="" {}
+                input type="hidden" name="basis" value=(it.group.settings_seq);
+                p.detail { "An empty field keeps its default, which is shown in grey." }
+                @for section in &SECTIONS { fieldset {
+                    legend { (section.title) }
+                    div.fields { @for (key, hint) in section.keys { (it.field(key, hint, &defaults)) } }
+                    @if let Some(list) = section.list { (it.list(list)) }
+                } }
+                (more)
+                p.buttons {
+                    button.primary[it.previewed.is_none()] name="preview" value="" { "Preview" }
+                    @if !group.differs_from_file.is_empty() { button #reset name="preview" value=(RESET) { "Return to the file" } }
+                    @if group.advice.iter().any(|it| it.code == "preset_changed") {
+                        button #refresh-preset name="preview" value=(REFRESH_PRESET) { "Take the new preset" }
                     }
-                    (Field { id: MORE, name: MORE, label: "Other keys, one KEY=VALUE a line", value: text(MORE), placeholder: "heal_after=5m", choices: &[], is_long: true, problem: problem(MORE) })
                 }
-                button.primary[!is_previewed] name="preview" { "Preview" }
             }
-            section.card #preview tabindex=[is_previewed.then_some(-1)] { h2 { "Preview" } (preview(stage)) }
+            section.card #preview tabindex=[it.previewed.as_ref().map(|_| -1)] {
+                h2 { "Preview" }
+                @match &it.previewed {
+                    Some(previewed) => (preview(previewed, &group.name, !it.is_file_only || previewed.button == RESET)),
+                    None => p.soft { "A change is first tried on today's servers, and on up to 14 days of this group's load. You can then save it." },
+                }
+            }
         }
         (in_force(group))
     }
 }
 
-fn preview(stage: &Stage) -> Markup {
-    let Stage::Previewed { patch, preview, .. } = stage else {
-        return html! { p.soft { "A change is first simulated on up to 14 days of this group's load. You can then save it." } };
-    };
-    let change = |(key, value): (&String, &Value)| {
-        if value.is_null() {
-            format!("{key} returns to its default")
+impl Page {
+    fn problem(&self, field: &str) -> Option<String> {
+        let messages = self
+            .problems
+            .iter()
+            .filter(|it| it.field == field)
+            .map(|it| it.message.clone());
+        messages.reduce(|one, other| format!("{one}; {other}"))
+    }
+
+    fn field(&self, key: &str, hint: &str, defaults: &Map<String, Value>) -> Markup {
+        let choices = match key {
+            "mode" => Mode::VARIANTS,
+            "preset" => Preset::VARIANTS,
+            _ => &[],
+        };
+        // These have no default, and stay as the preset needs them.
+        let has_default = !key.starts_with("target.") && !key.starts_with("usage.");
+        let placeholder = if has_default {
+            shown(defaults, key)
         } else {
-            format!("{key} = {}", shown(&patch.0, key))
-        }
-    };
-    html! {
-        @if patch.0.is_empty() { p { "Nothing is changed." } }
-        ul.reasons { @for it in &patch.0 { li { code { (change(it)) } } } }
-        @match preview {
-            Ok(it) => { p.detail { (comparison::period(it.from, it.minutes)) } (crate::html::comparison(&Comparison::of_preview(it))) (crate::html::notes(&it.notes)) },
-            Err(why) => p.soft { "There is no preview: " (prose(&why.to_string())) "." },
-        }
-        @if !patch.0.is_empty() {
-            input type="hidden" name="previewed" value=(Value::from(patch.0.clone()));
-            p.buttons { button.primary name="save" { "Save" } span.badge.warn { "Not saved yet" } }
-        }
+            String::new()
+        };
+        let field = Field {
+            name: key,
+            label: key,
+            hint,
+            value: self.form.text(key),
+            placeholder: &placeholder,
+            choices,
+            problem: self.problem(key),
+            ..Field::default()
+        };
+        html! { div.whole[matches!(key, "rate_cap" | "cost_guard")] data-preset=[fields::preset_of(key)] { (field) } }
+    }
+
+    fn list(&self, list: &List) -> Markup {
+        let stay_here = format!("#{}", list.key);
+        html! { div id=(list.key) tabindex="-1" {
+            input type="hidden" name=(list.key) value="";
+            p.detail { (list.about) }
+            @for (index, row) in self.form.rows(list).iter().enumerate() {
+                div.entry role="group" aria-label={ (list.noun) " " (index + 1) } {
+                    div.fields { @for ((column, example), value) in list.columns.iter().zip(row) {
+                        @let name = list.field(index, column);
+                        (Field { name: &name, label: column, value, placeholder: example, problem: self.problem(&name), ..Field::default() })
+                    } }
+                    button name="remove" value=(list.field(index, "")) formaction=(stay_here) { "Remove this " (list.noun) }
+                }
+            }
+            @if let Some(problem) = self.problem(list.key) { p.problem role="alert" { (prose(&problem, "")) } }
+            button name="add" value=(list.key) formaction=(stay_here) { "Add a " (list.noun) }
+        } }
     }
 }
 
-pub(super) fn in_force(group: &Overview) -> Markup {
-    html! {
-        section.card #in-force data-live {
-            h2 { "In force" }
-            table { tbody { @for key in group.settings.keys() { tr {
-                th scope="row" { (key) }
-                td { code { (shown(&group.settings, key)) } @if group.differs_from_file.contains(key) { " " span.badge.other { "differs from the file" } } }
-            } } } }
+fn preview(it: &Previewed, group: &str, can_be_saved: bool) -> Markup {
+    let deletes = !it.effect.removes.is_empty();
+    html! { @if it.effect.changes.is_empty() { p { "Nothing is changed." } } @else {
+        ul.reasons #changes { @for change in &it.effect.changes { li { (change.sentence()) } } }
+        h3 { "Today's servers" }
+        div #today .callout.(if deletes { "bad" } else { "other" }) { @for sentence in &it.effect.today { p { (prose(sentence, group)) } } }
+        h3 { "On its past load" }
+        @match &it.preview {
+            Ok(preview) => {
+                @let headline = headline(preview);
+                (headline)
+                (crate::html::comparison(&Comparison::of_preview(preview)))
+                (crate::html::notes(&headline.other_notes(&preview.notes)))
+            },
+            Err(why) => p.soft { "There is no simulation: " (prose(&why.to_string(), group)) "." },
         }
-    }
+        @if can_be_saved {
+            input type="hidden" name="previewed" value=(it.terms());
+            p.buttons {
+                button.primary.danger[deletes] name="save" value=(it.button) formmethod="post" { "Save" }
+                span.badge.warn { "Not saved yet" }
+            }
+        }
+    } }
+}
+
+pub(super) fn in_force(group: &Overview) -> Markup {
+    html! { section.card #in-force data-live {
+        h2 { "In force" }
+        table { tbody { @for key in group.settings.keys() { tr {
+            th scope="row" { (key) }
+            td {
+                code { (shown(&group.settings, key)) }
+                @if group.differs_from_file.contains(key) { " " span.badge.other { "differs from the file" } }
+            }
+        } } } }
+    } }
 }

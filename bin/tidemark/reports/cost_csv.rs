@@ -5,7 +5,14 @@ use tidemark_query::cost::Cost;
 
 pub fn of(cost: &Cost) -> Result<String> {
     let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record(["name", "cost", "currency", "hours", "unserved_hours"])?;
+    writer.write_record([
+        "name",
+        "cost",
+        "currency",
+        "hours",
+        "unserved_hours",
+        "month_before",
+    ])?;
     for row in &cost.rows {
         writer.write_record([
             as_text(&row.name),
@@ -13,6 +20,9 @@ pub fn of(cost: &Cost) -> Result<String> {
             as_text(cost.currency.as_deref().unwrap_or_default()),
             row.hours.to_string(),
             row.unserved_hours.to_string(),
+            row.month_before
+                .map(|it| it.to_string())
+                .unwrap_or_default(),
         ])?;
     }
     Ok(String::from_utf8(writer.into_inner()?)?)

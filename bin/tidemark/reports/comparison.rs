@@ -47,6 +47,7 @@ pub fn outlook(it: &Outlook, currency: Option<&str>) -> Column {
             range(it.minutes_over_threshold),
         ),
         ("Overloaded minutes", range(it.overloaded_minutes)),
+        ("Servers short in the worst minute", range(it.servers_short)),
         ("Servers added", range(it.additions)),
         ("Servers removed", range(it.removals)),
     ]
@@ -105,7 +106,7 @@ impl Comparison {
     pub fn of_preview(it: &Preview) -> Self {
         let currency = it.currency.as_deref();
         Self::of(vec![
-            ("Saved", outlook(&it.saved, currency)),
+            ("Current", outlook(&it.saved, currency)),
             ("Proposed", outlook(&it.proposed, currency)),
         ])
     }

@@ -1,0 +1,78 @@
+//! What a reader must know before trusting figures that come from a group's past.
+
+use std::collections::BTreeSet;
+
+use tidemark_events::{Metric, PastLoad};
+use tidemark_query::words::{counted, list};
+
+use crate::{Model, Workload};
+
+#[derive(Default)]
+pub struct Caveats {
+    /// Those of the notes that void a figure.
+    pub warnings: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+impl Caveats {
+    pub fn of(models: &[&Model], past: &PastLoad, workload: &Workload) -> Self {
+        let mut caveats = Self::default();
+        if past.servers.len() < 1440 {
+            caveats.warn("Less than a day of load says little about a policy.".into());
+        }
+        let missing = workload.missing_minutes();
+        if missing > 0 {
+            let missing = counted(missing, "minute");
+            caveats.note(format!(
+                "The history has gaps: {missing} without a CPU reading, which were left missing."
+            ));
+        }
+        caveats.of_saturation(past, workload);
+        caveats.of_lacking_metrics(models, workload);
+        for note in models.iter().flat_map(|it| it.caveats()) {
+            caveats.note(note);
+        }
+        if models.iter().any(|model| model.settings.auto.is_some()) {
+            caveats.note("Here auto starts without history, and aims at two thirds of its limit for the first 12 hours.".into());
+        }
+        caveats
+    }
+
+    pub fn note(&mut self, text: String) {
+        if !self.notes.contains(&text) {
+            self.notes.push(text);
+        }
+    }
+
+    pub fn warn(&mut self, text: String) {
+        self.warnings.push(text.clone());
+        self.note(text);
+    }
+
+    fn of_saturation(&mut self, past: &PastLoad, workload: &Workload) {
+        let saturated = past.saturated().count();
+        let fact = format!(
+            "The CPU was saturated for {}. The true load was higher then",
+            counted(saturated, "minute")
+        );
+        match workload.understated_minutes {
+            0 if saturated == 0 => {}
+            0 => self.note(format!("{fact}, and is estimated from the requests.")),
+            unseen => self.warn(format!(
+                "{fact}, and in {unseen} of them no requests show it, so sizes, costs and overloaded minutes are too low."
+            )),
+        }
+    }
+
+    fn of_lacking_metrics(&mut self, models: &[&Model], workload: &Workload) {
+        let mut lacking = BTreeSet::new();
+        for model in models {
+            let is_read = |metric: &Metric| *metric != Metric::Requests || model.counts_requests;
+            lacking.extend(workload.lacks(&model.settings).into_iter().filter(is_read));
+        }
+        if !lacking.is_empty() {
+            let lacking = list(lacking, "and");
+            self.warn(format!("The history has no {lacking}, so rules on that never fire here, and they hold up every scale-in."));
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! A month's bill.
+
+use actix_web::web;
+use maud::{Markup, html};
+use serde::Deserialize;
+use tidemark_events::GroupName;
+use tidemark_query::audit::Unanswered;
+use tidemark_query::cost::{self, By, Cost, Month, Question};
+use tidemark_query::words::counted;
+
+use super::frame::{self, Tab};
+use super::visitor::Visitor;
+use super::{Answer, labels};
+use crate::html::Tile;
+use crate::http::{Refusal, Shared};
+
+#[derive(Deserialize)]
+pub struct Which {
+    month: Option<String>,
+    by: Option<By>,
+}
+
+pub async fn show(
+    visitor: Visitor,
+    admin: Shared,
+    name: web::Path<GroupName>,
+    which: web::Query<Which>,
+) -> Answer {
+    let overview = admin.overview(&name)?;
+    let (latest, by) = (Month::of(overview.as_of), which.by.unwrap_or(By::Cause));
+    let month = which
+        .month
+        .as_deref()
+        .map_or(Ok(latest), str::parse)
+        .map_err(Refusal::bad_request)?;
+    let question = Question {
+        group: Some(name.clone()),
+        month: Some(month),
+        by: Some(by),
+    };
+    let answer = admin
+        .scans
+        .run(move |log| match cost::of(log, &question) {
+            Ok(cost) => Ok(Ok(cost)),
+            Err(Unanswered::NotInLog(why)) => Ok(Err(why)),
+            Err(Unanswered::Store(error)) => Err(error),
+        })
+        .await?;
+    let link = |month: Month, by: By| format!("?month={month}&by={by}");
+    let body = html! {
+        div.row {
+            h2 { "Managed servers in " (month) }
+            nav.ranges aria-label="Other months" {
+                a rel="prev" href=(link(month.before(), by)) { "← " (month.before()) }
+                @if month != latest { a rel="next" href=(link(month.after(), by)) { (month.after()) " →" } }
+            }
+        }
+        @match &answer {
+            Err(why) => p.lead { (labels::capitalised(why)) "." },
+            Ok(it) => {
+                (totals(it))
+                section.card {
+                    div.row {
+                        nav.ranges aria-label="Rows" { @for choice in [By::Cause, By::Day, By::Type] {
+                            a href=(link(month, choice)) aria-current=[(choice == by).then_some("true")] { "By " (choice) }
+                        } }
+                        a href={ "/v1/groups/" (overview.name) "/cost" (link(month, by)) "&format=csv" } download={ (overview.name) "-" (month) ".csv" } { "CSV" }
+                    }
+                    (rows(it))
+                    p.detail { "At net list prices, until " (labels::when(it.until.minute())) " UTC. Your own servers, traffic and load balancers are left out." }
+                }
+            },
+        }
+    };
+    Ok(frame::group_page(visitor, &overview, Tab::Cost, body))
+}
+
+fn sum(cost: Option<f64>, bill: &Cost) -> String {
+    cost.map_or("unknown".into(), |it| {
+        format!("{it:.2} {}", bill.currency.as_deref().unwrap_or_default())
+    })
+}
+
+fn totals(it: &Cost) -> Markup {
+    let before = it
+        .month_before
+        .map(|before| format!("{}: {}", it.compared_with(), sum(Some(before), it)));
+    let fleet = format!(
+        "{}, the month's peak",
+        counted(it.constant_fleet.servers, "server")
+    );
+    html! { div.tiles {
+        (Tile::new("Cost", sum(it.total, it), before.unwrap_or_default()))
+        (Tile::new("Hours paid for", it.hours, format!("{:.1} did not serve; {} were free under the monthly price", it.unserved_hours, it.free_hours)))
+        (Tile::new("A constant fleet", sum(it.constant_fleet.cost, it), fleet))
+    } }
+}
+
+fn rows(it: &Cost) -> Markup {
+    let has_before = it.rows.iter().any(|row| row.month_before.is_some());
+    html! { @if it.rows.is_empty() { p.soft { "No managed server ran, so there is nothing to pay for." } } @else {
+        div.scroll tabindex="0" { table.figures {
+            thead { tr {
+                td {} th scope="col" { "Cost" } th scope="col" { "Hours" } th.wide scope="col" { "Not serving" }
+                @if has_before { th scope="col" { (it.compared_with()) } }
+            } }
+            tbody { @for row in &it.rows { tr {
+                th scope="row" { (row.name) }
+                td { (sum(row.cost, it)) }
+                td { (row.hours) }
+                td.wide { (format!("{:.1}", row.unserved_hours)) }
+                @if has_before { td { (sum(row.month_before, it)) } }
+            } } }
+        } }
+    } }
+}
