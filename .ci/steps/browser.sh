@@ -1,6 +1,6 @@
-# The dashboard in Chromium.
+# The dashboard and the reports in Chromium. Arguments go to pytest.
 source .ci/background.sh
-start_cloud --boot-time 20s
+source .ci/postgres.sh
+start_postgres
 
-start_live_group
-python3 .ci/browser.py "http://$address" "${HCLOUD_ENDPOINT%/v1}" "${started[-1]}"
+DATABASE_URL="$TEST_POSTGRES_URL/tidemark" pytest -p no:cacheprovider --quiet .ci/browser "$@"

@@ -16,9 +16,9 @@ fn the_command_the_route_and_the_file_agree_with_the_ceiling() {
     assert_eq!(stage.get("/v1/groups/web/cost")["rows"][0]["name"], "floor");
     assert_eq!(stage.get("/v1/cost?by=type")["rows"][0]["name"], "cx23");
     assert!(
-        stage
-            .read("bill.csv")
-            .starts_with("name,cost,currency,hours,unserved_hours,month_before\nfloor,0.0088,EUR,1,")
+        stage.read("bill.csv").starts_with(
+            "name,cost,currency,hours,unserved_hours,month_before\nfloor,0.0088,EUR,1,"
+        )
     );
     assert!(
         stage

@@ -1,11 +1,17 @@
 //! Runs the manual's own commands.
 
-use crate::stage::{LIVE, Stage};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use crate::stage::{LIVE, Stage, files};
+
+fn page(name: &str) -> String {
+    std::fs::read_to_string(format!("{}/docs/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
 
 /// The page's code blocks in one language.
-pub fn blocks(page: &str, language: &str) -> Vec<String> {
-    let text =
-        std::fs::read_to_string(format!("{}/docs/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+pub fn blocks(name: &str, language: &str) -> Vec<String> {
+    let text = page(name);
     let opening = format!("```{language}\n");
     let blocks = text.split(&opening).skip(1);
     blocks
@@ -35,14 +41,19 @@ pub fn run(stage: &Stage, command: &[String]) -> String {
 }
 
 fn follow(page: &str) -> Stage {
+    follow_until(page, usize::MAX)
+}
+
+/// Runs so many of the page's commands on a live group.
+fn follow_until(page: &str, steps: usize) -> Stage {
     let stage = Stage::running(
         &["--boot-time", "20s"],
         &format!("{LIVE}min = 3\nmax = 10\nwarm_up = \"0s\""),
     );
     stage.await_group("a managed server", |group| group["counted"] == 3);
-    commands(page)
-        .iter()
-        .for_each(|command| _ = run(&stage, command));
+    for command in commands(page).iter().take(steps) {
+        run(&stage, command);
+    }
     stage
 }
 
@@ -111,4 +122,132 @@ fn the_page_on_leaving_ends_in_observe_mode() {
 #[test]
 fn the_page_on_cost_writes_a_bill() {
     assert!(follow("cost.md").read("bill.csv").contains("EUR"));
+}
+
+#[test]
+fn the_page_on_auditing_reads_the_demos_log() {
+    let stage = Stage::empty();
+    stage.run(&["demo", "--days", "1", "--folder", "."]).ok();
+
+    for command in commands("auditing.md").iter().filter(|it| it[0] != "tail") {
+        run(&stage, command);
+    }
+}
+
+#[test]
+fn the_page_on_backups_brings_the_log_back() {
+    let mut stage = follow_until("backup.md", 1);
+    stage.stop();
+    let steps = commands("backup.md");
+    std::fs::rename(stage.path("data"), stage.path("data.old")).unwrap();
+
+    run(&stage, &steps[1]);
+    stage.start();
+
+    assert!(run(&stage, &steps[2]).contains("web-"));
+    assert!(!stage.events("server_requested").is_empty());
+}
+
+#[test]
+fn the_page_on_looking_first_previews_and_simulates() {
+    let stage = follow_until("looking.md", 1);
+    stage.write("load.csv", &blocks("looking.md", "csv")[0]);
+
+    run(&stage, &commands("looking.md")[1]);
+
+    assert!(stage.read("minutes.csv").starts_with("timestamp,demand"));
+}
+
+#[test]
+fn every_file_in_the_manual_is_valid() {
+    let stage = Stage::empty();
+    let group = "[groups.web]\nload_balancer = \"web-lb\"\n";
+    for page in ["auto.md", "configuration.md", "events.md", "known-peak.md"] {
+        for block in blocks(page, "toml") {
+            let file = match (block.contains("[groups."), block.starts_with("auto =")) {
+                (true, _) => block,
+                (false, true) => format!("{group}preset = \"auto\"\n{block}"),
+                (false, false) => format!("{group}{block}"),
+            };
+            stage.write("tidemark.toml", &file);
+            stage.run(&["check", "--offline"]).ok();
+        }
+    }
+}
+
+/// The texts in quotes that the readers of the file pass first to a method of their table.
+fn keys_that_are_read() -> BTreeSet<String> {
+    let methods = "value has get get_quietly text texts flag count quantity port amount span choice table tables url";
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let sources = ["actors/settings/src", "bin/tidemark/config"].map(|it| files(&root.join(it)));
+    let mut keys = BTreeSet::new();
+    for source in sources.into_iter().flat_map(BTreeMap::into_values) {
+        let source = String::from_utf8(source).unwrap();
+        let code: String = source
+            .split("#[cfg(test)]")
+            .next()
+            .unwrap()
+            .split_whitespace()
+            .collect();
+        for method in methods.split(' ') {
+            let calls = code
+                .split(&format!(".{method}(\""))
+                .skip(1)
+                .map(str::to_owned)
+                .collect::<Vec<_>>();
+            keys.extend(
+                calls
+                    .iter()
+                    .filter_map(|rest| rest.split('"').next())
+                    .map(str::to_owned),
+            );
+        }
+    }
+    keys
+}
+
+#[test]
+fn the_reference_of_keys_has_every_key_that_is_read() {
+    let reference = page("configuration.md");
+    let code = reference.split('`').skip(1).step_by(2);
+    let named: BTreeSet<&str> = code
+        .flat_map(|it| it.split(|c: char| !c.is_alphanumeric() && c != '_'))
+        .collect();
+
+    let keys = keys_that_are_read();
+
+    assert!(keys.len() > 60);
+    let missing: Vec<_> = keys
+        .iter()
+        .filter(|key| !named.contains(key.as_str()))
+        .collect();
+    assert!(missing.is_empty(), "{missing:?}");
+}
+
+#[test]
+fn every_key_of_a_group_in_the_reference_is_known() {
+    let (stage, reference) = (Stage::empty(), page("configuration.md"));
+    for (heading, prefix) in [
+        ("## `[groups.NAME]`", ""),
+        ("## `[groups.NAME.template]`", "template."),
+    ] {
+        let section = reference
+            .split(heading)
+            .nth(1)
+            .unwrap()
+            .split("\n## ")
+            .next()
+            .unwrap();
+        let cells = section.lines().filter_map(|row| row.split('|').nth(1));
+        let keys = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2));
+        let lines: String = keys.map(|key| format!("{prefix}{key} = [[]]\n")).collect();
+        stage.write("tidemark.toml", &format!("[groups.web]\n{lines}"));
+
+        let refusal = stage.run(&["check", "--offline"]).err;
+
+        assert!(
+            refusal.contains("is not valid") && !refusal.contains("unknown key"),
+            "{refusal}"
+        );
+    }
 }

@@ -221,3 +221,19 @@ fn what_tune_prints_can_be_pasted_and_a_demo_does_not_call_off_hours_overload() 
         "{summary}"
     );
 }
+
+#[test]
+fn the_rehearsal_of_workers_wakes_them() {
+    let mut stage = Stage::with_cloud(&[&WORKERS[..], &["--jobs", "45m"]].concat());
+    let cloud = stage.endpoint.trim_end_matches("/v1");
+    let file = blocks("rehearsing.md", "toml")[0].replace("http://127.0.0.1:7118", cloud);
+    stage.write(
+        "tidemark.toml",
+        &format!("listen = \"127.0.0.1:0\"\n{file}"),
+    );
+    stage.start();
+
+    stage.set_load(1.0);
+
+    stage.await_group("a busy worker", |group| group["servers"][0]["busy"] == true);
+}

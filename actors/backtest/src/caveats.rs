@@ -9,7 +9,7 @@ use crate::{Model, Workload};
 
 #[derive(Default)]
 pub struct Caveats {
-    /// Those of the notes that void a figure.
+    /// Those of the notes that void or weaken a figure.
     pub warnings: Vec<String>,
     pub notes: Vec<String>,
 }
@@ -57,7 +57,7 @@ impl Caveats {
         );
         match workload.understated_minutes {
             0 if saturated == 0 => {}
-            0 => self.note(format!("{fact}, and is estimated from the requests.")),
+            0 => self.warn(format!("{fact}, and is estimated from the requests.")),
             unseen => self.warn(format!(
                 "{fact}, and in {unseen} of them no requests show it, so sizes, costs and overloaded minutes are too low."
             )),

@@ -92,15 +92,19 @@ fn changes(before: &Group, after: &Group) -> Vec<KeyChange> {
         &dotted(&before.config.keys.0),
         &dotted(&after.config.keys.0),
     );
-    if written.is_empty() {
-        return differences(&old, &new);
-    }
+
     let with_defaults = |it: KeyChange| KeyChange {
         old: old.get(&it.key).cloned().unwrap_or(it.old),
         new: new.get(&it.key).cloned().unwrap_or(it.new),
         key: it.key,
     };
-    written.into_iter().map(with_defaults).collect()
+    let mut changes: Vec<KeyChange> = written.into_iter().map(with_defaults).collect();
+    changes.retain(|it| it.old != it.new);
+    if changes.is_empty() {
+        differences(&old, &new)
+    } else {
+        changes
+    }
 }
 
 fn differences(old: &Map<String, Value>, new: &Map<String, Value>) -> Vec<KeyChange> {

@@ -77,7 +77,10 @@ pub(crate) async fn samples(
 pub(crate) async fn one_value(environment: &Environment, query: &Query) -> Result<Amount, String> {
     let samples = samples(environment, &query.prometheus, &query.query, LARGEST_VALUE).await?;
     match &samples[..] {
-        [] => Err("the query gives no value; if that means none, add `or vector(0)`".into()),
+        [] => Err(
+            "the query gives no value; check its names, and if that means none, add `or vector(0)`"
+                .into(),
+        ),
         [only] => only
             .value
             .parse()

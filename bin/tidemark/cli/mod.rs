@@ -17,6 +17,8 @@ mod init;
 mod log;
 mod orders;
 mod preview;
+#[cfg(test)]
+mod reference;
 mod reload;
 mod replay;
 mod report;

@@ -140,7 +140,8 @@ async fn forward(
 fn unanswered(leader: &str, was_never_sent: bool) -> Refusal {
     unavailable(match was_never_sent {
         true => format!(
-            "the leader at {leader} cannot be reached, so nothing was changed; try again, and check its store.advertise"
+            "the leader at {leader} cannot be reached, so nothing was changed; if it has died, another \
+             takes over within twice the lease, so try again; if it runs, check its store.advertise"
         ),
         false => format!(
             "the leader at {leader} did not answer; look whether the change was made before you repeat it"

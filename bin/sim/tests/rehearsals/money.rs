@@ -93,11 +93,13 @@ fn a_month_under(keys: &str) {
 }
 
 #[test]
+#[ignore = "a simulated month; .ci/steps/months.sh runs it"]
 fn under_auto_the_oldest_servers_stay_and_the_bill_is_the_clouds() {
     a_month_under("preset = 'auto'");
 }
 
 #[test]
+#[ignore = "a simulated month; .ci/steps/months.sh runs it"]
 fn under_target_the_oldest_servers_stay_and_the_bill_is_the_clouds() {
     a_month_under("preset = 'target'\ntarget = { metric = 'cpu', value = 70 }");
 }

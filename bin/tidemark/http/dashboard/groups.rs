@@ -113,7 +113,8 @@ fn budget(it: &ProjectView) -> Markup {
             @if it.token_trouble.is_some() { span.badge.bad { "never: the token is rejected" } }
             @else if it.paused { span.badge.bad { "never: the rate limit is hit" } }
             @else if it.polling.put_off.is_some() { span.badge.bad { "only as the budget allows" } }
-            @else { "every " (counted(it.polling.interval_minutes, "minute")) }
+            @else if it.polling.interval_minutes == 1 { "every minute" }
+                @else { "every " (it.polling.interval_minutes) " minutes" }
         }
     } }
 }

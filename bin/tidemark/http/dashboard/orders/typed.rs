@@ -87,7 +87,10 @@ impl Typed {
 
     fn size(&self, group: &Overview, problems: &mut Vec<Problem>) -> u32 {
         self.size.trim().parse().unwrap_or_else(|_| {
-            problems.push(Problem::new("size", "use a whole number"));
+            problems.push(Problem::new(
+                "size",
+                format!("use a whole number, up to {}", group.max),
+            ));
             group.floor.min(group.max)
         })
     }

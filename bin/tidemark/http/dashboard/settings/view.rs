@@ -36,7 +36,7 @@ pub(super) fn page(it: &Page, group: &Overview) -> Markup {
                 // Enter presses a form's first button.
                 button hidden name="preview" value="" {}
                 input type="hidden" name="basis" value=(it.group.settings_seq);
-                p.detail { "An empty field keeps its default, which is shown in grey." }
+                p.detail { "An empty field takes its default, which is shown in grey." }
                 @for section in &SECTIONS { fieldset {
                     legend { (section.title) }
                     div.fields { @for (key, hint) in section.keys { (it.field(key, hint, &defaults)) } }
@@ -96,7 +96,8 @@ impl Page {
             problem: self.problem(key),
             ..Field::default()
         };
-        html! { div.whole[matches!(key, "rate_cap" | "cost_guard")] data-preset=[fields::preset_of(key)] { (field) } }
+        let is_wide = matches!(key, "rate_cap" | "cost_guard") || key.starts_with("template.");
+        html! { div.whole[is_wide] data-preset=[fields::preset_of(key)] { (field) } }
     }
 
     fn list(&self, list: &List) -> Markup {
