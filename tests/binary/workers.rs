@@ -231,7 +231,7 @@ fn the_rehearsal_of_workers_wakes_them() {
         "tidemark.toml",
         &format!("listen = \"127.0.0.1:0\"\n{file}"),
     );
-    stage.start();
+    stage.start_empty();
 
     stage.set_load(1.0);
 

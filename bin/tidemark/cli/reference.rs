@@ -130,10 +130,11 @@ fn every_call_in_the_manual_is_understood() {
             .map(|it| it.trim_start_matches("$ "))
             .filter(|it| it.starts_with("tidemark "))
         {
-            let words = shlex::split(&line.replace("$origin", "2027-03-01T18:00:00Z")).unwrap();
+            let words =
+                shlex::split(&line.replace("$origin", &chrono::Utc::now().to_rfc3339())).unwrap();
             let call = words
                 .iter()
-                .take_while(|it| !["|", ">", "<", "&", "&&"].contains(&it.as_str()));
+                .take_while(|it| !["|", "||", ">", "<", "&", "&&"].contains(&it.as_str()));
             if let Err(error) = Cli::try_parse_from(call) {
                 panic!("{}: {line}\n{error}", page.display());
             }

@@ -31,3 +31,12 @@ fn the_same_seed_gives_the_same_log_byte_for_byte() {
     let first = bytes();
     assert!(first.len() > 100_000 && first == bytes());
 }
+
+#[test]
+fn a_worker_that_came_up_during_an_interrupted_drill_finishes_its_job() {
+    let outcome = run(2403);
+
+    let story = outcome.story(usize::MAX, false);
+    assert!(story.contains("the drill was interrupted"));
+    assert!(outcome.violation.is_none(), "{:?}", outcome.violation);
+}

@@ -1,6 +1,6 @@
 //! What a drill waits for, and when its server goes. The server's steps are those of any other.
 
-use tidemark_events::{DrillStep, Event, Hook, Reason, RemoveCause, Span, Time};
+use tidemark_events::{DrillStep, Event, Health, Hook, Reason, RemoveCause, Span, Time};
 
 use crate::state::drill::Drill;
 use crate::{Group, Member};
@@ -39,8 +39,14 @@ pub fn awaited(group: &Group, drill: &Drill) -> Option<DrillStep> {
 
 /// Whether it is a drill's server that never got as far as taking work.
 pub fn never_got_ready(group: &Group, member: &Member) -> bool {
-    let awaited = of(group, member).and_then(|drill| awaited(group, drill));
-    awaited.is_some_and(|step| step <= DrillStep::Ready)
+    let Some(drill) = of(group, member) else {
+        return false;
+    };
+    // A drill that was cut short has failed no step, and its server may have come up meanwhile.
+    if drill.stopped.is_some() && member.health == Health::Healthy {
+        return false;
+    }
+    awaited(group, drill).is_some_and(|step| step <= DrillStep::Ready)
 }
 
 /// A server's removal, or the drill's end, if either is due.
