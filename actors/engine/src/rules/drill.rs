@@ -1,6 +1,6 @@
 //! What a drill waits for, and when its server goes. The server's steps are those of any other.
 
-use tidemark_events::{DrillStep, Event, Health, Hook, Reason, RemoveCause, Span, Time};
+use tidemark_events::{DrillStep, Event, Hook, Reason, RemoveCause, Span, Time};
 
 use crate::state::drill::Drill;
 use crate::{Group, Member};
@@ -43,7 +43,7 @@ pub fn never_got_ready(group: &Group, member: &Member) -> bool {
         return false;
     };
     // A drill that was cut short has failed no step, and its server may have come up meanwhile.
-    if drill.stopped.is_some() && member.health == Health::Healthy {
+    if drill.stopped.is_some() && member.is_running() {
         return false;
     }
     awaited(group, drill).is_some_and(|step| step <= DrillStep::Ready)

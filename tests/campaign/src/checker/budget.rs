@@ -15,11 +15,7 @@ const TIME_TO_START: TimeDelta = TimeDelta::seconds(3);
 pub(super) fn check(all: &Evidence<'_>) -> Verdict {
     let starts = all.log.iter().filter(|(_, it)| super::is_start(it));
     let starts: Vec<_> = starts.map(|(at, _)| *at).collect();
-    // A start that dies as it asks for the time logs nothing, and the next one comes a lease later.
-    let is_just_before_a_start = |time| {
-        let next = all.log.iter().find(|(at, _)| *at > time);
-        next.is_some_and(|(_, commit)| super::is_start(commit))
-    };
+
     for (name, cloud) in PROJECTS.into_iter().zip(all.clouds) {
         let Some(project) = all.plan.projects.get(&name.into()) else {
             continue;
@@ -47,8 +43,10 @@ pub(super) fn check(all: &Evidence<'_>) -> Verdict {
                 call.time - before < TimeDelta::seconds(2)
                     && all.clock.unbroken_since(call.time) < before
             };
+            // A start that dies as it asks for the time logs nothing.
             let is_polling = call.path.ends_with("/metrics")
-                || (call.path.ends_with("/pricing") && !is_just_before_a_start(call.time))
+                || (call.path.ends_with("/pricing")
+                    && !super::is_silent_until_a_start(all, call.time))
                 || (is_look && last_look.replace(call.time).is_some_and(is_too_soon));
             require(!(knew && is_polling), call.time, "reserve", || {
                 format!(

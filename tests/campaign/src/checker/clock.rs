@@ -114,9 +114,16 @@ pub(super) fn check(all: &Evidence<'_>) -> Verdict {
         let seconds = it.ahead.num_seconds();
         // After a start, the log's time stands still for a clock that is a little behind it.
         let is_smooth = (-AGREES_WITHIN..=ROUNDING).contains(&it.gain);
-        require(it.cause.is_some() || is_smooth, it.at, "clock", || {
-            format!("it jumped by {} s, with no event", it.gain.num_seconds())
-        })?;
+        // A commit that waited for the database seems behind, and the next makes that up.
+        let makes_up = settings[..index].last().is_some_and(|before| {
+            before.cause.is_none() && (before.gain + it.gain).abs() <= ROUNDING
+        });
+        require(
+            it.cause.is_some() || is_smooth || makes_up,
+            it.at,
+            "clock",
+            || format!("it jumped by {} s, with no event", it.gain.num_seconds()),
+        )?;
         if it.ahead.abs() <= AGREES_WITHIN {
             continue;
         }

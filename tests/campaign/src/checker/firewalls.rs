@@ -80,6 +80,7 @@ fn check_reaction(case: &Case<'_>, server: &ServerRecord, period: &Period) -> Ve
         let is_excused = !may_write(read.began)
             || !may_write(by)
             || case.all.clock.unbroken_since(by) > read.began
+            || super::is_silent_until_a_start(case.all, read.at)
             || server.shutdown.is_some_and(|at| at <= by)
             || causes::has_step_failed(case, by);
         let has_asked = calls_between(case.cloud, read.began, by)

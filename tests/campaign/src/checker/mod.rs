@@ -167,6 +167,15 @@ impl<'a> Case<'a> {
 }
 
 /// The actors begin anew from the log.
+/// Whether no daemon is at work from then until the next one starts: it has died, or is frozen.
+fn is_silent_until_a_start(all: &Evidence<'_>, from: Instant) -> bool {
+    let next = all
+        .log
+        .iter()
+        .find(|(at, _)| at.timestamp() > from.timestamp());
+    next.is_some_and(|(_, commit)| is_start(commit))
+}
+
 fn is_start(commit: &Commit) -> bool {
     let starts = |event: &Event| {
         matches!(

@@ -37,17 +37,18 @@ pub(super) fn check(end: &End<'_>) -> Verdict {
         )
     };
 
-    let is_over = |rule: &Rule| {
-        // `auto` reads requests only to see past a pinned CPU.
-        let binds = settings.auto.is_none() || rule.metric == Metric::Cpu;
-        binds && figure(end, rule, most).is_some_and(|it| it > rule.threshold.to_f64() * MARGIN)
-    };
-    // Under the brake, unhealthy servers that run still meet the floor.
+    // Under the brake, unhealthy servers that run are still capacity.
     let capacity = if end.is_braked() {
         end.last_read.members.possibly.len()
     } else {
         most
     };
+    let is_over = |rule: &Rule| {
+        // `auto` reads requests only to see past a pinned CPU.
+        let binds = settings.auto.is_none() || rule.metric == Metric::Cpu;
+        binds && figure(end, rule, capacity).is_some_and(|it| it > rule.threshold.to_f64() * MARGIN)
+    };
+
     let minutes = case.cloud.record().sites.get(case.name());
     let has_demand = minutes
         .and_then(|it| it.last())
