@@ -50,7 +50,7 @@ def test_a_cleared_field_shows_the_default_that_it_returns_to(estate, visit):
     web = estate(group=ROOMY)
     page = visit(web, SETTINGS)
     expect(field(page, "max")).to_have_attribute("placeholder", "5")
-        expect(preview(page, {"rate_cap": '{ servers = 3, within = "5m" }'}).locator("#changes li")).to_have_count(1)
+    expect(preview(page, {"rate_cap": '{ servers = 3, within = "5m" }'}).locator("#changes li")).to_have_count(1)
     expect(preview(page, {"max": ""})).to_contain_text("max from 11 to 5")
     press(page, "Save")
     expect(page.locator("#state")).to_contain_text("Keeps 2 to 5 servers")

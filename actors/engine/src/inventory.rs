@@ -156,7 +156,13 @@ impl Survey<'_> {
         }
         let (is_own, listed) = (member.managed.is_none(), self.inventory.servers.get(&id));
         let is_gone = self.inventory.gone.contains(&id);
-        if is_own && (is_gone || listed.is_some_and(|listed| !self.belongs(listed))) {
+        let has_left = match (listed, self.balancer) {
+            (Some(listed), _) => !self.belongs(listed),
+            // The load balancer tells even of a server that can be neither listed nor fetched.
+            (None, Some(balancer)) => !balancer.targets.contains_key(&id),
+            (None, None) => false,
+        };
+        if is_own && (is_gone || has_left) {
             return events.push(Event::ServerLeft {
                 server: member.server(),
             });

@@ -40,3 +40,12 @@ fn a_worker_that_came_up_during_an_interrupted_drill_finishes_its_job() {
     assert!(story.contains("the drill was interrupted"));
     assert!(outcome.violation.is_none(), "{:?}", outcome.violation);
 }
+
+#[test]
+fn an_own_server_that_is_no_target_leaves_though_it_cannot_be_fetched() {
+    let outcome = run(755);
+
+    let story = outcome.story(usize::MAX, false);
+    assert!(story.contains("own server web-extra-1803839363 left the group"));
+    assert!(outcome.violation.is_none(), "{:?}", outcome.violation);
+}

@@ -238,17 +238,6 @@ impl Moment<'_> {
         if self.is_frozen && read.ailing() > 0 {
             return true;
         }
-        // One that is deleted but still listed has unknown health, which starts no healing.
-        let is_deleted = |id| {
-            case.cloud
-                .record()
-                .servers
-                .get(id)
-                .is_some_and(|it| it.deleted.is_some_and(|deleted| deleted <= at))
-        };
-        if read.down.iter().any(is_deleted) {
-            return true;
-        }
         let hangs =
             |hook: &Hook| *hook <= Hook::BeforeServe && hooks::has_failed_lately(case, *hook, at);
         if self.look.awaited_hooks.iter().any(hangs) {
