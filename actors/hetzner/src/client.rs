@@ -53,7 +53,8 @@ impl<T> Call<T> {
 }
 
 pub(crate) fn json<T: DeserializeOwned>(body: &[u8]) -> serde_json::Result<T> {
-    serde_json::from_slice(body)
+    // One check of the whole is faster than one of each string.
+    serde_json::from_str(str::from_utf8(body).map_err(serde::de::Error::custom)?)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

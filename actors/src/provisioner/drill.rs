@@ -7,6 +7,7 @@ use tidemark_hetzner::Metrics;
 use tidemark_hetzner::calls::{self, Measured};
 
 use super::job::{Halt, Job, PAUSE};
+use crate::budget::Purpose;
 use crate::series::values;
 
 const CPU: &str = "cpu";
@@ -79,14 +80,9 @@ impl Job {
 
     async fn metrics(&self, types: &[&str], from: Minute, until: Minute) -> Result<Metrics, Halt> {
         let server = Measured::Server(self.info()?.id.0);
-        Ok(self
-            .call(calls::metrics(
-                server,
-                types,
-                from.start().utc(),
-                until.start().utc(),
-            ))
-            .await?)
+        let call = calls::metrics(server, types, from.start().utc(), until.start().utc());
+        // The reserve is for deleting this server, not for measuring it.
+        Ok(self.budget.call(Purpose::ServerMetrics, call).await?)
     }
 
     async fn host_ahead_seconds(&self) -> Option<i64> {

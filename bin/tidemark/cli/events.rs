@@ -95,12 +95,23 @@ impl Flags {
             Some((_, Ok(seq))) => seq.saturating_add(1),
             Some((time, Err(_))) => first_since(&*source.log, source.time(time)?)?,
         };
+        let mut was_connected = true;
         loop {
             let is_connected = match self.print_from(&mut next, &*source.log, common) {
                 Err(error) if error.downcast_ref().is_some_and(Error::is_silence) => false,
                 Ok(()) if follow => source.is_running,
                 outcome => return outcome,
             };
+            match (
+                std::mem::replace(&mut was_connected, is_connected),
+                is_connected,
+            ) {
+                (true, false) => note!(
+                    "The daemon or its log does not answer. Waiting; no event will be missed."
+                ),
+                (false, true) => note!("The daemon answers again."),
+                _ => {}
+            }
             std::thread::sleep(if is_connected {
                 RETRY_PAUSE
             } else {

@@ -83,6 +83,7 @@ impl Coverage {
     /// Folds the log again, which also recomputes every decision.
     pub(super) fn replay(&mut self, log: &[(Instant, Commit)]) -> Result<(), Violation> {
         let (mut state, mut verification) = (State::default(), Verification::default());
+        let mut kinds = BTreeMap::<&str, u64>::new();
         for (at, commit) in log {
             verification.check(&state, commit);
             if verification.mismatched > 0 {
@@ -105,10 +106,12 @@ impl Coverage {
                     self.note("transition", format!("{from} -> {to}"));
                 }
             }
-            commit
-                .events
-                .iter()
-                .for_each(|event| self.note("event", event.kind()));
+            for event in &commit.events {
+                *kinds.entry(event.kind()).or_default() += 1;
+            }
+        }
+        for (kind, times) in kinds {
+            self.count("event", kind, times);
         }
         Ok(())
     }

@@ -22,6 +22,7 @@ use super::fault_log::{FaultLog, Instant, LoggedFault};
 use super::faults::{Chore, FaultKind, Mend};
 use super::watch::Look;
 use super::world::{self, CALM, Place, STORM, pick};
+use tidemark_sim::cloud::Record;
 use tidemark_sim::rehearsal::{Rehearsal, SharedCloud};
 
 /// The rehearsal bounds every wait in simulated time. This is for a loop that never lets time pass.
@@ -65,7 +66,7 @@ pub fn run(seed: u64) -> Outcome {
 
 fn run_unguarded(seed: u64) -> Outcome {
     let mut random = Rng::with_seed(seed);
-    let (rehearsal, places) = world::build(&mut random, seed % 4 == 3);
+    let (rehearsal, places) = world::build(&mut random, seed);
     let (began, fault_log, coverage) = (rehearsal.now(), FaultLog::default(), Coverage::default());
     rehearsal.crash_switch.keep_commit_times();
     let mut storm = Storm {
@@ -83,23 +84,8 @@ fn run_unguarded(seed: u64) -> Outcome {
     };
     let mut log = Vec::new();
     let violation = storm.live(&mut log).err();
-    for call in [0, 1]
-        .map(|project| storm.project(project).lock().record().calls.clone())
-        .concat()
-    {
-        storm.notes.extend(call.body.is_some().then(|| {
-            (
-                call.time,
-                format!("{} {} -> {:?}", call.method, call.path, call.status),
-            )
-        }));
-    }
-    for (name, calls) in [0, 1]
-        .map(|project| storm.project(project).lock().record().faults_met.clone())
-        .into_iter()
-        .flatten()
-    {
-        storm.coverage.count("hit", name, calls);
+    for cloud in [0, 1].map(|project| storm.project(project)) {
+        storm.take_notes_from(cloud.lock().record());
     }
     storm
         .rehearsal
@@ -151,6 +137,7 @@ impl Storm {
             plan: &self.rehearsal.plan,
             fault_log: &self.fault_log,
             log,
+            hook_commits: checker::hook_commits(log),
             looks: &self.looks,
             hook_runs: &self.rehearsal.hooks.lock().runs,
             clock: checker::Clock::of(log),
@@ -159,6 +146,16 @@ impl Storm {
         })?;
         self.coverage.note_troubles(self.looks.iter().flatten());
         self.coverage.replay(log)
+    }
+
+    fn take_notes_from(&mut self, record: &Record) {
+        for call in record.calls.iter().filter(|it| it.body.is_some()) {
+            let text = format!("{} {} -> {:?}", call.method, call.path, call.status);
+            self.notes.push((call.time, text));
+        }
+        for (name, calls) in &record.faults_met {
+            self.coverage.count("hit", name, *calls);
+        }
     }
 
     /// Each seed has only some kinds of fault, so that a harsh kind does not hide the others.

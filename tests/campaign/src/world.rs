@@ -52,7 +52,10 @@ pub(super) fn pick<T: Clone>(random: &mut Rng, among: &[T]) -> T {
     among[random.usize(..among.len())].clone()
 }
 
-pub(super) fn build(random: &mut Rng, has_standby: bool) -> (Rehearsal, Vec<Place>) {
+pub(super) fn build(random: &mut Rng, seed: u64) -> (Rehearsal, Vec<Place>) {
+    let has_standby = seed % 4 == 3;
+    // Reading whole lists is a sixth of the work, so only some worlds have them.
+    let terse_lists = !seed.is_multiple_of(25);
     // Some worlds cross the end of a month.
     let start =
         DateTime::UNIX_EPOCH + TimeDelta::days(20_877) + TimeDelta::seconds(random.i64(0..86_400));
@@ -92,7 +95,7 @@ pub(super) fn build(random: &mut Rng, has_standby: bool) -> (Rehearsal, Vec<Plac
             format: Default::default(),
         }));
 
-    let mut clouds = [0, 1].map(|project| cloud(random, &places, project, start));
+    let mut clouds = [0, 1].map(|project| cloud(random, &places, project, start, terse_lists));
     // Behind a proxy that drops `Date`, the host's clock is all that the daemon has.
     if random.u8(..8) == 0 {
         for cloud in &mut clouds {
@@ -112,7 +115,13 @@ pub(super) fn build(random: &mut Rng, has_standby: bool) -> (Rehearsal, Vec<Plac
     (rehearsal, places)
 }
 
-fn cloud(random: &mut Rng, places: &[Place], project: usize, start: DateTime<Utc>) -> Cloud {
+fn cloud(
+    random: &mut Rng,
+    places: &[Place],
+    project: usize,
+    start: DateTime<Utc>,
+    terse_lists: bool,
+) -> Cloud {
     let scenario = Scenario {
         sites: places
             .iter()
@@ -122,6 +131,7 @@ fn cloud(random: &mut Rng, places: &[Place], project: usize, start: DateTime<Utc
         boot_time: std::time::Duration::from_secs(random.u64(20..200)),
         selector_lag: std::time::Duration::from_secs(pick(random, &[0, 20, 100])),
         first_address: [0, Wire::NEIGHBOURS_FIRST_ADDRESS][project],
+        terse_lists,
         ..Scenario::default()
     };
     let mut cloud = Cloud::new(scenario, start);

@@ -209,6 +209,10 @@ fn change_settings(group: &mut Group, change: &Arc<SettingsChange>, at: Time) {
         group.members.retain(|member| member.managed.is_some());
         group.placements = Default::default();
     }
+    if (old.max, old.rate_cap, old.cost_guard) != (new.max, new.rate_cap, new.cost_guard) {
+        // The advice to lift a cap has been heard.
+        group.memory.activity.slowed = None;
+    }
     if old.load_balancer != new.load_balancer {
         group
             .cloud

@@ -1,5 +1,8 @@
 //! Schedules: when each raises the floor, in its own time zone, and the bounds that follow.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
 use super::off_hours;
 use crate::state::episodes::Scheduled;
 use chrono::TimeDelta;
@@ -12,6 +15,7 @@ use crate::Group;
 
 /// No zone moves its clocks by more.
 const LARGEST_SHIFT: TimeDelta = TimeDelta::hours(2);
+const MOST_REMEMBERED_PATTERNS: usize = 256;
 
 /// One run of a schedule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +34,22 @@ pub fn cron(pattern: &str) -> Option<Cron> {
         .build()
         .parse(&without_sunday_ranges(pattern))
         .ok()
+}
+
+/// Parsing takes longer than the rest of a decision.
+fn remembered_cron(pattern: &str) -> Option<Cron> {
+    thread_local! {
+        static PARSED: RefCell<BTreeMap<String, Cron>> = const { RefCell::new(BTreeMap::new()) };
+    }
+    PARSED.with_borrow_mut(|parsed| {
+        if !parsed.contains_key(pattern) {
+            if parsed.len() >= MOST_REMEMBERED_PATTERNS {
+                parsed.clear();
+            }
+            parsed.insert(pattern.to_owned(), cron(pattern)?);
+        }
+        parsed.get(pattern).cloned()
+    })
 }
 
 /// Sunday is both 0 and 7, and croner takes a range that ends in its name to end in 7. From Sunday
@@ -58,7 +78,7 @@ pub(super) fn first_start_after(schedule: &Schedule, after: Minute) -> Option<Mi
             // in one place.
             let zone = Zone::named(timezone)?;
             let earliest = zone.wall_clock(after.start())? - LARGEST_SHIFT;
-            let starts = cron(pattern)?.iter_after(earliest.and_utc());
+            let starts = remembered_cron(pattern)?.iter_after(earliest.and_utc());
             starts
                 .filter_map(|local| zone.instant(local.naive_utc()))
                 .map(Time::minute)

@@ -80,6 +80,11 @@ impl Cloud {
                 "domain": null, "path": "/", "response": "", "status_codes": ["2??"], "tls": false,
             });
         }
+        let kind = if self.scenario.terse_lists {
+            json!({"max_targets": site.max_targets})
+        } else {
+            balancer_type(site.max_targets)
+        };
         let host = index % 250 + 2;
         let wire = Fixed {
             public_net: raw(&json!({
@@ -88,7 +93,7 @@ impl Cloud {
                 "ipv6": {"ip": format!("2001:db8::{host}"), "dns_ptr": null},
             })),
             private_net: raw(&json!([{"network": NETWORK.0, "ip": format!("127.2.255.{host}")}])),
-            load_balancer_type: raw(&balancer_type(site.max_targets)),
+            load_balancer_type: raw(&kind),
             services: raw(&json!([service])),
             algorithm: raw(&json!({"type": "round_robin"})),
             protection: raw(&json!({"delete": false})),

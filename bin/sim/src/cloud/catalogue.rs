@@ -1,5 +1,7 @@
 //! What can be ordered, and where. All prices are made up.
 
+use std::cell::OnceCell;
+
 use serde_json::{Value, json, value::RawValue};
 
 use super::{Labels, rfc3339};
@@ -45,6 +47,8 @@ pub(crate) struct ServerType {
     pub hourly_price: f64,
     pub stock: [Stock; LOCATIONS.len()],
     pub wire: Box<RawValue>,
+    /// As a terse list shows it for a server in each location.
+    pub terse: [Box<RawValue>; LOCATIONS.len()],
 }
 
 pub(crate) struct Image {
@@ -54,12 +58,16 @@ pub(crate) struct Image {
     pub created: i64,
     pub contents: Snapshot,
     pub wire: Box<RawValue>,
+    pub terse: Box<RawValue>,
 }
 
 /// Servers refer to entries by index, so entries are never removed.
 pub(crate) struct Catalogue {
     pub types: Vec<ServerType>,
     pub locations: [Box<RawValue>; LOCATIONS.len()],
+    pub terse_locations: [Box<RawValue>; LOCATIONS.len()],
+    /// Rendered when it is first asked for.
+    pub pricing: OnceCell<Box<RawValue>>,
     pub images: Vec<Image>,
 }
 
@@ -81,6 +89,12 @@ impl Catalogue {
                 hourly_price,
                 stock: [Stock::Available; LOCATIONS.len()],
                 wire: Box::default(),
+                terse: LOCATIONS.map(|location| {
+                    raw(&json!({
+                        "id": id, "name": name, "cores": cores, "architecture": architecture,
+                        "prices": [local_price(location, hourly_price)],
+                    }))
+                }),
             };
             kind.render();
             kind
@@ -103,6 +117,12 @@ impl Catalogue {
         Self {
             types: types.into(),
             locations,
+            terse_locations: std::array::from_fn(|index| {
+                raw(
+                    &json!({"id": index + 1, "name": LOCATIONS[index], "network_zone": network_zone(index)}),
+                )
+            }),
+            pricing: OnceCell::new(),
             images: images.into(),
         }
     }
@@ -148,6 +168,7 @@ impl Image {
             created,
             contents,
             wire: Box::default(),
+            terse: raw(&json!({"id": id})),
         };
         let deprecation = (name == Some(DEPRECATED_IMAGE))
             .then(|| json!({"announced": LONG_AGO, "unavailable_after": "2099-01-01T00:00:00Z"}));
@@ -206,15 +227,21 @@ pub(crate) fn amount(net: f64) -> Value {
     json!({"net": format!("{net:.10}"), "gross": format!("{:.16}", net * 1.19)})
 }
 
+pub(crate) fn local_price(location: &str, hourly: f64) -> Value {
+    json!({
+        "location": location, "price_hourly": amount(hourly),
+        "price_monthly": amount(hourly * HOURS_AT_THE_MONTHLY_PRICE),
+    })
+}
+
 pub(crate) fn prices(hourly: f64) -> Value {
-    let price = |location| {
-        json!({
-            "location": location, "price_hourly": amount(hourly),
-            "price_monthly": amount(hourly * HOURS_AT_THE_MONTHLY_PRICE), "included_traffic": INCLUDED_TRAFFIC,
-            "price_per_tb_traffic": amount(1.0),
-        })
+    let with_traffic = |location| {
+        let mut price = local_price(location, hourly);
+        price["included_traffic"] = INCLUDED_TRAFFIC.into();
+        price["price_per_tb_traffic"] = amount(1.0);
+        price
     };
-    LOCATIONS.into_iter().map(price).collect()
+    LOCATIONS.into_iter().map(with_traffic).collect()
 }
 
 pub(crate) fn balancer_type(max_targets: usize) -> Value {

@@ -71,6 +71,7 @@ pub struct Cloud {
     failing_location: Option<usize>,
     /// What every `GET /ready` answers, whatever the state of the server.
     ready_status: Option<u16>,
+    last_date: Option<(i64, http::HeaderValue)>,
     record: Record,
 }
 
@@ -95,6 +96,7 @@ impl Cloud {
             lately_deleted: Vec::new(),
             failing_location: None,
             ready_status: None,
+            last_date: None,
             record: Record::default(),
             scenario,
         };

@@ -31,6 +31,9 @@ pub struct Scenario {
     pub sample_limit: SampleLimit,
     /// Long runs turn this off to save memory. Reads are counted either way.
     pub record_reads: bool,
+    /// Servers and load balancers lose what describes their type, image and location in general.
+    /// That is most of their bytes, so long runs are faster.
+    pub terse_lists: bool,
     /// So that two clouds can have servers with different addresses.
     pub first_address: u16,
     /// Each server's CPU is off by up to this share, up or down.
@@ -56,6 +59,7 @@ impl Default for Scenario {
             placement_group_limit: 10,
             sample_limit: SampleLimit::PerSeries,
             record_reads: true,
+            terse_lists: false,
             first_address: 0,
             cpu_noise: 0.0,
         }

@@ -15,6 +15,8 @@ use chrono::{DateTime, TimeDelta, Utc};
 use tidemark_actors::{
     Clock, Commands, Daemon, Environment, Plan, Role, SimulatedClock, StartError, preflight,
 };
+use tidemark_engine::State;
+use tidemark_query::clock::Position;
 use tidemark_query::replay;
 use tidemark_store::{Log, MemoryStore, Store};
 use tokio::task::LocalSet;
@@ -47,6 +49,8 @@ pub struct Rehearsal {
     pub crash_switch: Arc<CrashSwitch>,
     pub hooks: SimulatedHooks,
     store: Arc<dyn Store>,
+    /// As of the last start. It stands in for a snapshot.
+    replayed: Option<State>,
     machine: Machine,
 }
 
@@ -74,6 +78,7 @@ impl Rehearsal {
             crash_switch: Arc::default(),
             hooks: SimulatedHooks::default(),
             store: Arc::new(store),
+            replayed: None,
         }
     }
 
@@ -156,9 +161,9 @@ impl Rehearsal {
     }
 
     /// `None` if the crash switch fires first.
-    fn launch(&self, host: usize) -> Result<Option<Process>, StartError> {
+    fn launch(&mut self, host: usize) -> Result<Option<Process>, StartError> {
         self.within(self.sleep_until(self.now()));
-        let mut state = replay::state(&*self.log(), None)?;
+        let mut state = self.replay()?;
         if state.seq == 0 {
             state.log_id = format!("{:08x}", (self.now().timestamp() as u32).swap_bytes())
                 .as_str()
@@ -192,6 +197,15 @@ impl Rehearsal {
                 failure.transpose().map(|_| None)
             }
         }
+    }
+
+    fn replay(&mut self) -> Result<State, tidemark_store::Error> {
+        let log = self.log();
+        let state = match self.replayed.take() {
+            Some(earlier) => replay::fold(&*log, earlier, Position::END, |_, _| {})?,
+            None => replay::state(&*log, None)?,
+        };
+        Ok(self.replayed.insert(state).clone())
     }
 
     fn environment(&self, host: usize) -> Environment {

@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use tidemark_engine::orders::Command;
 use tidemark_events::DrillStep;
 use tidemark_query::overview::DrillView;
-use tidemark_sim::cloud::{NamedFault, ReadOnly, Site, Targeting};
+use tidemark_sim::cloud::{NamedFault, Pool, ReadOnly, Site, Targeting};
 
 use crate::world::{World, site};
 
@@ -178,4 +178,23 @@ fn it_is_refused_with_a_read_only_token_and_beside_another_controller() {
             .contains("did not create")
     );
     assert_eq!(world.count("order_given"), 0);
+}
+
+#[test]
+fn its_readings_wait_while_the_budget_is_down_to_the_reserve() {
+    let mut world = observing(site(2, 0.2), "");
+    let readings = |world: &World| {
+        let cloud = world.cloud();
+        let calls = cloud.record().calls.iter();
+        calls.filter(|it| it.path.ends_with("/metrics")).count()
+    };
+    world.cloud().hold_pool(Pool::General, Some(150));
+    world.order(DRILL).unwrap();
+    let before = readings(&world);
+
+    world.pass(5);
+    assert_eq!(readings(&world), before);
+
+    world.cloud().hold_pool(Pool::General, None);
+    assert!(outcome(&mut world).ok);
 }

@@ -326,4 +326,7 @@ fn growth_at_a_pinned_cpu_is_not_in_vain_and_the_advice_names_the_cap() {
     world.pass(15);
     let advice: Vec<_> = world.overview().advice.iter().map(|it| it.code).collect();
     assert_eq!(advice, ["slowed_by_cap"]);
+
+    world.set("rate_cap = 'off'");
+    assert!(world.overview().advice.is_empty());
 }

@@ -327,7 +327,11 @@ fn failed_to_boot(case: &Case<'_>, choice: Choice<'_>, at: Instant) -> bool {
 /// knows nothing of it.
 fn open_requests(case: &Case<'_>, at: Instant) -> usize {
     let project = PROJECTS[case.place.project];
-    let earlier = case.all.log.iter().take_while(|(time, _)| *time <= at);
+    let earlier = case
+        .all
+        .hook_commits
+        .iter()
+        .take_while(|(time, _)| *time <= at);
     let commits = earlier
         .map(|(_, it)| it)
         .filter(|it| it.project.as_deref() == Some(project));

@@ -95,6 +95,8 @@ pub(super) struct Evidence<'a> {
     pub plan: &'a Plan,
     pub fault_log: &'a FaultLog,
     pub log: &'a [(Instant, Commit)],
+    /// The few of them in which a hook starts or ends, or a create is refused.
+    pub hook_commits: Vec<&'a (Instant, Commit)>,
     /// For each place.
     pub looks: &'a [Vec<Look>],
     pub hook_runs: &'a [HookRecord],
@@ -113,6 +115,18 @@ impl<'a> Evidence<'a> {
         })
         .map(|(at, commit)| (at.trunc_subsecs(0), commit))
     }
+}
+
+pub(super) fn hook_commits(log: &[(Instant, Commit)]) -> Vec<&(Instant, Commit)> {
+    let concerns_a_hook = |event: &Event| {
+        matches!(
+            event,
+            Event::HookStarted { .. } | Event::HookEnded { .. } | Event::CreateRefused { .. }
+        )
+    };
+    log.iter()
+        .filter(|(_, commit)| commit.events.iter().any(concerns_a_hook))
+        .collect()
 }
 
 /// The evidence on one group.
@@ -166,7 +180,6 @@ impl<'a> Case<'a> {
     }
 }
 
-/// The actors begin anew from the log.
 /// Whether no daemon is at work from then until the next one starts: it has died, or is frozen.
 fn is_silent_until_a_start(all: &Evidence<'_>, from: Instant) -> bool {
     let next = all
@@ -176,6 +189,7 @@ fn is_silent_until_a_start(all: &Evidence<'_>, from: Instant) -> bool {
     next.is_some_and(|(_, commit)| is_start(commit))
 }
 
+/// The actors begin anew from the log.
 fn is_start(commit: &Commit) -> bool {
     let starts = |event: &Event| {
         matches!(

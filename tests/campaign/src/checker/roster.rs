@@ -268,7 +268,16 @@ impl<'a> View<'a> {
             })
         } else if is_managed && self.settings.ready.is_some() {
             let probes = answers.probes.get(&id).map_or(&[][..], Vec::as_slice);
-            Answer::of(latest(probes, self.under_way), |is_ready| *is_ready)
+            let mut ready = Answer::of(latest(probes, self.under_way), |is_ready| *is_ready);
+            // A probe of a server that is gone reaches nobody, and so is not in the record.
+            let deleted = self
+                .cloud
+                .record()
+                .servers
+                .get(&id)
+                .and_then(|it| it.deleted);
+            ready.surely &= deleted.is_none_or(|at| at > self.at);
+            ready
         } else {
             Answer::YES
         };

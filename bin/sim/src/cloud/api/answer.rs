@@ -6,6 +6,8 @@ use http::{HeaderValue, Response, StatusCode, header::CONTENT_TYPE};
 use serde::{Serialize, Serializer, ser::SerializeMap};
 use serde_json::{Value, json};
 
+const USUAL_ANSWER_BYTES: usize = 1024;
+
 #[derive(Debug)]
 pub struct Reply {
     pub delay: Duration,
@@ -86,8 +88,9 @@ pub(crate) fn text(status: u16, body: impl Into<String>) -> Response<Vec<u8>> {
 }
 
 pub(crate) fn document(status: u16, body: &impl Serialize) -> Response<Vec<u8>> {
-    match serde_json::to_vec(body) {
-        Ok(body) => bytes(status, "application/json", body),
+    let mut json = Vec::with_capacity(USUAL_ANSWER_BYTES);
+    match serde_json::to_writer(&mut json, body) {
+        Ok(()) => bytes(status, "application/json", json),
         Err(error) => text(500, error.to_string()),
     }
 }

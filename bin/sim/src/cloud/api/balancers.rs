@@ -153,7 +153,7 @@ impl Cloud {
             id: balancer.id,
             name: &balancer.name,
             created: rfc3339(balancer.created),
-            location: &self.catalogue.locations[balancer.location],
+            location: self.wire_location(balancer.location),
             fixed: &balancer.wire,
             targets: direct.chain(selected).chain(dedicated).collect(),
             outgoing_traffic: (),

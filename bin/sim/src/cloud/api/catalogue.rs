@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use crate::cloud::api::answer::{Answer, ApiError, wrapped};
 use crate::cloud::api::query::Query;
 use crate::cloud::catalogue::{
-    HOURS_AT_THE_MONTHLY_PRICE, IPV4_HOURLY_PRICE, LOCATIONS, LONG_AGO, NETWORK, PLACEMENT_GROUPS,
-    SSH_KEY, amount, location, prices,
+    IPV4_HOURLY_PRICE, LOCATIONS, LONG_AGO, NETWORK, PLACEMENT_GROUPS, SSH_KEY, amount,
+    local_price, location, prices, raw,
 };
 use crate::cloud::server::Server;
 use crate::cloud::{Cloud, Labels, Stock};
@@ -81,19 +81,22 @@ impl Cloud {
     }
 
     pub(crate) fn pricing(&self) -> Answer {
+        let pricing = self
+            .catalogue
+            .pricing
+            .get_or_init(|| raw(&self.price_list()));
+        Ok(wrapped(200, "pricing", pricing))
+    }
+
+    fn price_list(&self) -> Value {
         let addresses = |kind: &str, hourly: f64| {
-            let prices = LOCATIONS.map(|location| {
-                json!({
-                    "location": location,
-                    "price_hourly": amount(hourly), "price_monthly": amount(hourly * HOURS_AT_THE_MONTHLY_PRICE),
-                })
-            });
+            let prices = LOCATIONS.map(|location| local_price(location, hourly));
             json!({"type": kind, "prices": prices})
         };
         let types = self.catalogue.types.iter().map(
             |kind| json!({"id": kind.id, "name": kind.name, "prices": prices(kind.hourly_price)}),
         );
-        let pricing = json!({
+        json!({
             "currency": self.scenario.currency, "vat_rate": "19.00",
             "primary_ips": [addresses("ipv4", IPV4_HOURLY_PRICE), addresses("ipv6", 0.0)],
             "floating_ips": [], "floating_ip": {"price_monthly": amount(3.0)},
@@ -102,8 +105,7 @@ impl Cloud {
             "server_backup": {"percentage": "20.00"},
             "server_types": types.collect::<Value>(),
             "load_balancer_types": [{"id": 1, "name": "lb11", "prices": prices(0.01)}],
-        });
-        Ok(wrapped(200, "pricing", pricing))
+        })
     }
 
     pub(crate) fn server_ids(&self, wanted: impl Fn(&Server) -> bool) -> Vec<u64> {

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use http::{
-    Method, Request, Response,
+    HeaderValue, Method, Request, Response,
     header::{AUTHORIZATION, DATE},
 };
 
 use crate::cloud::api::answer::{Answer, ApiError};
 use crate::cloud::api::query::Query;
+use crate::cloud::api::rate_limit::REMAINING;
 use crate::cloud::faults::effects::Effects;
 use crate::cloud::{Call, Cloud, Effect, PROMETHEUS_PATH, Pool, ReadOnly, Reply, Stage, guest};
 
@@ -111,11 +112,7 @@ impl Cloud {
         };
         if let Some(response) = &mut response
             && !effects.0.contains(&Effect::NoDate)
-            && let Ok(date) = self
-                .now()
-                .format("%a, %d %b %Y %H:%M:%S GMT")
-                .to_string()
-                .try_into()
+            && let Some(date) = self.date_header()
         {
             response.headers_mut().insert(DATE, date);
         }
@@ -124,6 +121,19 @@ impl Cloud {
             delay: effects.delay(),
             response,
         }
+    }
+
+    /// A minute's calls come within a second or two, so the last text is kept.
+    fn date_header(&mut self) -> Option<HeaderValue> {
+        if self
+            .last_date
+            .as_ref()
+            .is_none_or(|(at, _)| *at != self.now)
+        {
+            let text = self.now().format("%a, %d %b %Y %H:%M:%S GMT").to_string();
+            self.last_date = Some((self.now, text.try_into().ok()?));
+        }
+        self.last_date.as_ref().map(|(_, date)| date.clone())
     }
 
     fn admit(
@@ -258,14 +268,8 @@ impl Cloud {
                 body: write.then(|| String::from_utf8_lossy(request.body()).into_owned()),
                 status,
                 pool,
-                remaining: timely.and_then(|it| {
-                    it.headers()
-                        .get("ratelimit-remaining")?
-                        .to_str()
-                        .ok()?
-                        .parse()
-                        .ok()
-                }),
+                remaining: timely
+                    .and_then(|it| it.headers().get(REMAINING)?.to_str().ok()?.parse().ok()),
                 usable: usable.is_some(),
                 dated: timely.is_some_and(|it| it.headers().contains_key(DATE)),
                 late_minutes: effects.late_minutes(),

@@ -1,6 +1,6 @@
 //! The two request budgets. Both report through the same header names.
 
-use http::HeaderMap;
+use http::{HeaderMap, HeaderName};
 use serde::Serialize;
 
 use crate::cloud::Scenario;
@@ -11,6 +11,10 @@ pub enum Pool {
     General,
     Actions,
 }
+
+const LIMIT: HeaderName = HeaderName::from_static("ratelimit-limit");
+pub(crate) const REMAINING: HeaderName = HeaderName::from_static("ratelimit-remaining");
+const RESET: HeaderName = HeaderName::from_static("ratelimit-reset");
 
 /// Credit is counted in 3600ths of a request, so that each second refills a whole number.
 const REQUEST: i64 = 3600;
@@ -48,9 +52,9 @@ impl Bucket {
     pub fn write_headers(&self, headers: &mut HeaderMap) {
         let rate = i64::from(self.per_hour.max(1));
         let until_full = (rate * REQUEST - self.credit + rate - 1) / rate;
-        headers.insert("ratelimit-limit", self.per_hour.into());
-        headers.insert("ratelimit-remaining", (self.credit / REQUEST).into());
-        headers.insert("ratelimit-reset", (self.refilled + until_full).into());
+        headers.insert(LIMIT, self.per_hour.into());
+        headers.insert(REMAINING, (self.credit / REQUEST).into());
+        headers.insert(RESET, (self.refilled + until_full).into());
     }
 }
 

@@ -27,6 +27,16 @@ pub(crate) struct WireServer<'a> {
     server_type: &'a RawValue,
     location: &'a RawValue,
     image: &'a RawValue,
+    protection: Protection,
+    labels: &'a Labels,
+    placement_group: Option<Value>,
+    #[serde(flatten)]
+    details: Option<Details>,
+}
+
+/// What a terse list leaves out.
+#[derive(Serialize)]
+struct Details {
     iso: (),
     rescue_enabled: bool,
     locked: bool,
@@ -34,12 +44,9 @@ pub(crate) struct WireServer<'a> {
     outgoing_traffic: (),
     ingoing_traffic: (),
     included_traffic: u64,
-    protection: Protection,
-    labels: &'a Labels,
     volumes: [u64; 0],
     load_balancers: Vec<u64>,
     primary_disk_size: u32,
-    placement_group: Option<Value>,
 }
 
 #[derive(Serialize)]
@@ -101,10 +108,8 @@ impl Cloud {
             alias_ips: NONE,
             mac_address: "86:00:00:00:00:01",
         });
-        let balancers = self
-            .balancers
-            .values()
-            .filter(|lb| lb.members.contains_key(&server.id));
+        let image = &self.catalogue.images[server.image];
+        let is_terse = self.scenario.terse_lists;
         WireServer {
             id: server.id,
             name: &server.name,
@@ -128,9 +133,29 @@ impl Cloud {
                 firewalls: firewall.into_iter().collect(),
             },
             private_net: private_net.into_iter().collect(),
-            server_type: &kind.wire,
-            location: &self.catalogue.locations[server.location],
-            image: &self.catalogue.images[server.image].wire,
+            server_type: if is_terse {
+                &kind.terse[server.location]
+            } else {
+                &kind.wire
+            },
+            location: self.wire_location(server.location),
+            image: if is_terse { &image.terse } else { &image.wire },
+            protection: Protection {
+                delete: server.protected,
+                rebuild: server.protected,
+            },
+            labels: &server.labels,
+            placement_group: server.placement_group.map(|it| self.placement_group(it)),
+            details: (!is_terse).then(|| self.details(server)),
+        }
+    }
+
+    fn details(&self, server: &Server) -> Details {
+        let balancers = self
+            .balancers
+            .values()
+            .filter(|lb| lb.members.contains_key(&server.id));
+        Details {
             iso: (),
             rescue_enabled: false,
             locked: false,
@@ -138,15 +163,17 @@ impl Cloud {
             outgoing_traffic: (),
             ingoing_traffic: (),
             included_traffic: INCLUDED_TRAFFIC,
-            protection: Protection {
-                delete: server.protected,
-                rebuild: server.protected,
-            },
-            labels: &server.labels,
             volumes: NONE,
             load_balancers: balancers.map(|balancer| balancer.id).collect(),
-            primary_disk_size: kind.disk_gigabytes(),
-            placement_group: server.placement_group.map(|it| self.placement_group(it)),
+            primary_disk_size: self.catalogue.types[server.kind].disk_gigabytes(),
+        }
+    }
+
+    pub(crate) fn wire_location(&self, index: usize) -> &RawValue {
+        if self.scenario.terse_lists {
+            &self.catalogue.terse_locations[index]
+        } else {
+            &self.catalogue.locations[index]
         }
     }
 
