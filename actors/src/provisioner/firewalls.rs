@@ -61,6 +61,13 @@ fn follows_labels(firewall: &Firewall, server: &ServerInfo) -> bool {
     })
 }
 
+fn not_yet_applied() -> Halt {
+    Halt::Failed {
+        message: "its firewalls are not yet applied by id, so its labels stay on".into(),
+        lasting: false,
+    }
+}
+
 impl Job {
     pub(super) async fn list_firewalls(&self) -> Result<Firewalls, Halt> {
         Ok(Firewalls(
@@ -100,8 +107,11 @@ impl Job {
                 self.change_firewall(calls::remove_firewall(firewall.id, info.id.0))
                     .await?;
             }
-            self.change_firewall(calls::apply_firewall(firewall.id, info.id.0))
-                .await?;
+            let apply = calls::apply_firewall(firewall.id, info.id.0);
+            let is_proven = self.change_firewall(apply).await?;
+            if !is_proven && follows_labels(firewall, info) {
+                return Err(not_yet_applied());
+            }
         }
         for _ in 0..LOOKS_UNTIL_APPLIED {
             let (now, listed) = (
@@ -118,10 +128,7 @@ impl Job {
             }
             self.environment.clock.sleep(PAUSE).await;
         }
-        Err(Halt::Failed {
-            message: "its firewalls are not yet applied by id, so its labels stay on".into(),
-            lasting: false,
-        })
+        Err(not_yet_applied())
     }
 
     /// One that its labels do not bring, whatever they did when it was pinned, stays attached.
@@ -208,14 +215,15 @@ impl Job {
         self.look(|_, member| Some(member.managed.as_ref()?.pinned_firewalls.clone()))
     }
 
-    async fn change_firewall(&self, call: Call<Vec<Action>>) -> Result<(), Halt> {
+    /// `false` if Hetzner says that it is so already, which may mean that it is still under way.
+    async fn change_firewall(&self, call: Call<Vec<Action>>) -> Result<bool, Halt> {
         let actions = match self.call(call).await {
-            Err(error) if error.handling() == Handling::AlreadyDone => Vec::new(),
+            Err(error) if error.handling() == Handling::AlreadyDone => return Ok(false),
             answer => answer?,
         };
         for action in actions {
             self.await_action(action).await?;
         }
-        Ok(())
+        Ok(true)
     }
 }

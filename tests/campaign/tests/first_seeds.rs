@@ -49,3 +49,12 @@ fn an_own_server_that_is_no_target_leaves_though_it_cannot_be_fetched() {
     assert!(story.contains("own server web-extra-1803839363 left the group"));
     assert!(outcome.violation.is_none(), "{:?}", outcome.violation);
 }
+
+#[test]
+fn a_drills_worker_that_fails_its_probe_but_takes_a_job_finishes_it() {
+    let outcome = run(20197);
+
+    let story = outcome.story(usize::MAX, false);
+    assert!(story.contains("drill-10 is not ready: its ready probe"));
+    assert!(outcome.violation.is_none(), "{:?}", outcome.violation);
+}

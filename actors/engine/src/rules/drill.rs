@@ -46,6 +46,11 @@ pub fn never_got_ready(group: &Group, member: &Member) -> bool {
     if drill.stopped.is_some() && member.is_running() {
         return false;
     }
+    // One that answers for its jobs may take some, whatever its probe says.
+    let work = member.managed.as_ref().and_then(|it| it.work.as_ref());
+    if work.is_some_and(|it| it.reading.cause.is_none()) {
+        return false;
+    }
     awaited(group, drill).is_some_and(|step| step <= DrillStep::Ready)
 }
 

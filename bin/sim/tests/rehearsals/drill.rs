@@ -188,11 +188,12 @@ fn its_readings_wait_while_the_budget_is_down_to_the_reserve() {
         let calls = cloud.record().calls.iter();
         calls.filter(|it| it.path.ends_with("/metrics")).count()
     };
-    world.cloud().hold_pool(Pool::General, Some(150));
     world.order(DRILL).unwrap();
+    world.cloud().hold_pool(Pool::General, Some(150));
+    world.pass(1);
     let before = readings(&world);
 
-    world.pass(5);
+    world.pass(4);
     assert_eq!(readings(&world), before);
 
     world.cloud().hold_pool(Pool::General, None);

@@ -1,7 +1,8 @@
 //! Faults that the campaign found.
 
+use chrono::TimeDelta;
 use tidemark_engine::Phase;
-use tidemark_sim::cloud::{Calls, Effect, NamedFault, Stage};
+use tidemark_sim::cloud::{Calls, Effect, Fault, NamedFault, Stage, When};
 
 use crate::world::{World, site};
 
@@ -65,4 +66,37 @@ fn two_overlapping_faults_of_one_kind_end() {
     world.set("min = 3");
     world.pass(2);
     assert_eq!(world.created().len(), 1);
+}
+
+#[test]
+fn a_server_that_is_found_after_its_image_was_replaced_gets_its_firewall_back() {
+    let world = World::stopped(
+        crate::world::scenario(site(2, 0.2)),
+        "template.image_selector = 'app=web'",
+    );
+    world.publish(false);
+    let mut world = world.started();
+    world.fail(Calls::to("POST", "/servers"), 3, Effect::Drop(Stage::After));
+    let look_ups = Calls {
+        query: Some("name=".into()),
+        ..Calls::to("GET", "/servers")
+    };
+    let after_the_first = When {
+        skip: 1,
+        ..When::between(world.now(), world.now() + TimeDelta::minutes(9))
+    };
+    world.cloud().inject(Fault {
+        calls: look_ups,
+        when: after_the_first,
+        effect: Effect::Drop(Stage::Before),
+    });
+    world.set("min = 3");
+    world.pass(2);
+    world.publish(false);
+    world.pass_until(15, |world| world.overview().counted == 3);
+
+    world.suffer(NamedFault::FirewallDetached, 1);
+    world.pass(2);
+
+    assert_eq!(world.warnings(), ["firewall_restored"]);
 }

@@ -7,7 +7,9 @@ use std::time::Duration;
 use chrono::TimeDelta;
 use tidemark_engine::orders::Command;
 use tidemark_events::Span;
-use tidemark_sim::cloud::{Calls, Effect, NamedFault, Scenario, ServerRecord, Site, Targeting};
+use tidemark_sim::cloud::{
+    Calls, Effect, NamedFault, Scenario, ServerRecord, Site, Stage, Targeting,
+};
 
 use crate::world::{World, scenario, site};
 
@@ -130,6 +132,24 @@ fn the_label_stays_on_while_the_firewall_cannot_be_attached() {
     assert_eq!(world.warnings(), ["step_failing"]);
 
     world.pass(6);
+    let server = the_server(&world);
+    assert!(!server.labels.contains_key("role") && server.unprotected.is_empty());
+}
+
+#[test]
+fn an_answer_that_the_firewall_is_attached_already_does_not_prove_it_applied() {
+    let mut world = with_one_managed();
+    let calls = Calls::to("POST", "/firewalls/*/actions/apply_to_resources");
+    let already = Effect::Error {
+        status: 422,
+        code: "firewall_already_applied".into(),
+        stage: Stage::After,
+    };
+    world.fail(calls, 3, already);
+
+    world.set("min = 2\nmax = 2");
+    world.pass(8);
+
     let server = the_server(&world);
     assert!(!server.labels.contains_key("role") && server.unprotected.is_empty());
 }

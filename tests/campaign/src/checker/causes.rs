@@ -162,14 +162,14 @@ pub(super) fn is_reached(case: &Case<'_>, settings: &Settings, cap: Cap, at: Ins
                 .projects
                 .get(&PROJECTS[case.place.project].into());
             let record = case.cloud.record();
-            // A deleted server of the user's counts for as long as Hetzner lists it.
+            // A server that someone else deleted counts for as long as Hetzner lists it.
             let lists = &record.answers.server_lists;
             let listed = lists[..lists.partition_point(|it| it.time <= at)]
                 .iter()
                 .rev()
                 .take_while(|it| at - it.time < BAD_READ_BLAMED_FOR);
             let is_listed = |it: &ServerRecord| {
-                is_seed(it) && listed.clone().any(|list| list.value.contains_key(&it.id))
+                it.shutdown.is_none() && listed.clone().any(|list| list.value.contains_key(&it.id))
             };
             let servers = record
                 .servers

@@ -61,7 +61,8 @@ fn load(
         Metric::Query(name) if !bearers.is_empty() || settings.min == 0 => {
             let minutes = case.cloud.record().sites.get(case.name())?;
             let minute = minutes[..minutes.partition_point(|it| it.time <= at)].last()?;
-            let jobs = minute.demand * JOBS_PER_SERVER;
+            // A reading has three decimals, so less than that wakes no group.
+            let jobs = (minute.demand * JOBS_PER_SERVER * 1000.0).round() / 1000.0;
             if !settings.queries.get(name)?.per_server {
                 return Some(jobs);
             }

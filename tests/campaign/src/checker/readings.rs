@@ -110,6 +110,10 @@ impl Readings {
                 format!("{metric} of {minute} is logged as {logged}, and the cloud gave {truth:?}")
             })?;
             let earlier = minutes.entry(minute).or_default();
+            // A daemon that starts on a clock that is behind reads a past minute again.
+            if is_instant && !earlier.is_empty() && self.newest.get(&source) > Some(&minute) {
+                continue;
+            }
             if !is_instant
                 && earlier
                     .last()

@@ -296,6 +296,7 @@ struct Tracker {
     await_hook: BTreeSet<u64>,
     unlabelled: BTreeSet<u64>,
     handed_over: BTreeMap<u64, Instant>,
+    taken_back: BTreeMap<u64, Instant>,
     /// The minute since which a server has been healthy at every read.
     surely_since: BTreeMap<u64, Minute>,
     possibly_since: BTreeMap<u64, Minute>,
@@ -338,7 +339,8 @@ impl Tracker {
             Event::ServerAttached { .. }
             | Event::ServerDetached { .. }
             | Event::FirewallsRestored { .. } => {
-                self.managed.insert(id, at);
+                // The call may end after the server was handed over.
+                self.managed.entry(id).and_modify(|call| *call = at);
             }
             Event::ServerLabelled { .. } => {
                 self.managed.insert(id, at);
@@ -359,6 +361,7 @@ impl Tracker {
                 self.possibly_since.remove(&id);
             }
             Event::ServerTakenBack { .. } => {
+                self.taken_back.insert(id, at);
                 self.leaving.remove(&id);
                 self.await_hook.extend(self.has_before_serve.then_some(id));
             }
@@ -394,6 +397,14 @@ impl Tracker {
                 is_healthy.surely = false;
                 is_healthy.possibly |= self.possibly_since.contains_key(&id);
             }
+            // A server that was leaving when the read began was not probed.
+            if self
+                .taken_back
+                .get(&id)
+                .is_some_and(|at| view.may_precede(*at))
+            {
+                is_healthy.possibly |= view.is_listed(id, |it| it.running).possibly;
+            }
             // A list may lag, so a server that was handed over before it was a target joins a little later.
             if self
                 .handed_over
@@ -423,6 +434,10 @@ impl Tracker {
                 since.entry(*id).or_insert(now);
             }
         }
+        // Each step of the clock rounds a warm-up's start up, and a new one begins now at the latest.
+        self.possibly_since
+            .values_mut()
+            .for_each(|since| *since = view.minute.min(*since));
         Read {
             at: view.at,
             began: view.began,
