@@ -160,7 +160,8 @@ impl Survey<'_> {
             (Some(listed), _) => !self.belongs(listed),
             // The load balancer tells even of a server that can be neither listed nor fetched.
             (None, Some(balancer)) => !balancer.targets.contains_key(&id),
-            (None, None) => false,
+            // Without one, it has left once it could be neither for two reads in a row.
+            (None, None) => member.health == Health::Unknown,
         };
         if is_own && (is_gone || has_left) {
             return events.push(Event::ServerLeft {

@@ -137,7 +137,7 @@ impl Storm {
             plan: &self.rehearsal.plan,
             fault_log: &self.fault_log,
             log,
-            hook_commits: checker::hook_commits(log),
+            request_commits: checker::request_commits(log),
             looks: &self.looks,
             hook_runs: &self.rehearsal.hooks.lock().runs,
             clock: checker::Clock::of(log),

@@ -58,3 +58,22 @@ fn a_drills_worker_that_fails_its_probe_but_takes_a_job_finishes_it() {
     assert!(story.contains("drill-10 is not ready: its ready probe"));
     assert!(outcome.violation.is_none(), "{:?}", outcome.violation);
 }
+
+#[test]
+fn an_own_server_that_can_be_neither_listed_nor_fetched_leaves_a_members_group() {
+    let outcome = run(4877);
+
+    let story = outcome.story(usize::MAX, false);
+    assert!(story.contains("own server jobs-extra-1803878483 left the group"));
+    assert!(outcome.violation.is_none(), "{:?}", outcome.violation);
+}
+
+#[test]
+fn a_young_server_in_maintenance_does_not_keep_an_old_one_that_is_not_needed() {
+    let outcome = run(7151);
+
+    let story = outcome.story(usize::MAX, false);
+    assert!(story.contains("maintenance on for web-3e48-4"));
+    assert!(story.contains("web-3e48-3 was deleted"));
+    assert!(outcome.violation.is_none(), "{:?}", outcome.violation);
+}

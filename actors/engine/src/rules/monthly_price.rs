@@ -3,7 +3,7 @@
 
 use tidemark_events::{ServerId, Time};
 
-use super::cost;
+use super::{cost, ownership};
 use crate::{Group, Member, count};
 
 /// A server that is idle in fewer hours than this is cheaper kept than exchanged.
@@ -18,14 +18,16 @@ pub struct Oldest(Vec<ServerId>);
 impl Oldest {
     pub fn of(group: &Group) -> Self {
         let capacity = || group.members.iter().filter(|it| it.is_capacity());
-        let own = count(capacity().filter(|it| it.managed.is_none()));
+        // Those that stay anyway, such as the user's own, carry that load first.
+        let may_go = |it: &&Member| it.managed.is_some() && ownership::may_remove(group, it);
+        let staying = count(capacity().filter(|it| !may_go(it)));
         let mut managed: Vec<_> = capacity()
-            .filter(|it| it.managed.is_some())
+            .filter(may_go)
             .filter_map(|it| it.info.as_ref())
             .map(|it| (it.created, it.id))
             .collect();
         managed.sort_unstable();
-        managed.truncate(nearly_always_needed(group).saturating_sub(own) as usize);
+        managed.truncate(nearly_always_needed(group).saturating_sub(staying) as usize);
         Self(managed.into_iter().map(|(_, id)| id).collect())
     }
 

@@ -3,7 +3,7 @@
 use super::drills::is_a_drills;
 use chrono::TimeDelta;
 use tidemark_events::Order;
-use tidemark_events::{AddCause, Allowance, Event, Settings};
+use tidemark_events::{AddCause, Allowance, Event, ServerRef, Settings};
 
 use super::{Case, FRESH, Verdict, exists, require};
 use crate::fault_log::Instant;
@@ -93,7 +93,7 @@ fn members<'a>(case: &'a Case<'_>, at: Instant) -> impl Iterator<Item = &'a Serv
         .filter(move |it| exists(it, at) && (is_own(it) || is_managed(it)))
 }
 
-fn requested_at(case: &Case<'_>, at: Instant) -> usize {
+fn requested_at<'a>(case: &Case<'a>, at: Instant) -> Vec<&'a ServerRef> {
     let now = || {
         case.claims
             .all()
@@ -103,18 +103,26 @@ fn requested_at(case: &Case<'_>, at: Instant) -> usize {
     let is_refused = |wanted| {
         now().any(|event| matches!(event, Event::CreateRefused { server, .. } if server == wanted))
     };
-    now()
-        .filter(
-            |event| matches!(event, Event::ServerRequested { server, .. } if !is_refused(server)),
-        )
-        .count()
+    let requests = now().filter_map(|event| match event {
+        Event::ServerRequested { server, .. } if !is_refused(server) => Some(server),
+        _ => None,
+    });
+    requests.collect()
 }
 
 fn check_room(case: &Case<'_>, settings: &Settings, cause: AddCause, at: Instant) -> Verdict {
-    let size = members(case, at)
-        .filter(|it| case.claims.leaving_since(&it.name, at).is_none() && !is_a_drills(&it.name))
-        .count()
-        + requested_at(case, at);
+    // A server that turns out to have a job is kept whatever the size.
+    let was_just_kept = |it: &ServerRecord| {
+        let mut now = case.claims.between(at - TimeDelta::seconds(1), at);
+        now.any(|event| matches!(event, Event::ServerTakenBack { server, cause: AddCause::Work } if *server.name == *it.name))
+    };
+    let staying = members(case, at)
+        .filter(|it| case.claims.leaving_since(&it.name, at).is_none() && !was_just_kept(it));
+    let requested = requested_at(case, at);
+    let names = staying
+        .map(|it| &*it.name)
+        .chain(requested.iter().map(|it| &*it.name));
+    let size = names.filter(|name| !is_a_drills(name)).count();
     let surge = case.claims.last(at, |event| match event {
         Event::OrderGiven {
             order: Order::Replace { surge, .. },
@@ -174,7 +182,7 @@ fn check_spending(
     });
     let servers: usize = siblings
         .clone()
-        .map(|it| members(it, at).count() + requested_at(it, at))
+        .map(|it| members(it, at).count() + requested_at(it, at).len())
         .sum();
     // A group cannot know of an own server until a read of its inventory has shown it.
     let unseen = |other: &Case<'_>| {

@@ -37,7 +37,8 @@ pub(super) fn stops_the_group(case: &Case<'_>, trouble: Kind, at: Instant) -> bo
         Kind::BudgetSpent => lacked_budget(case, at),
         Kind::Strangers => case.servers().any(|it| {
             // The list may still have one that was deleted.
-            (exists(it, at) || exists(it, at - BLAMED_FOR))
+            it.created <= at
+                && it.deleted.is_none_or(|end| at - end < BLAMED_FOR)
                 && (it.had_label("tidemark-log", at)
                     || it.had_label("tidemark-log", at - BLAMED_FOR))
                 && !case.claims.is_managed(&it.name, at)
@@ -323,13 +324,13 @@ fn failed_to_boot(case: &Case<'_>, choice: Choice<'_>, at: Instant) -> bool {
     })
 }
 
-/// A server that waits for its `before_create` hook holds its place in the project, and the cloud
+/// A server whose hook or create has yet to succeed holds its place in the project, and the cloud
 /// knows nothing of it.
 fn open_requests(case: &Case<'_>, at: Instant) -> usize {
     let project = PROJECTS[case.place.project];
     let earlier = case
         .all
-        .hook_commits
+        .request_commits
         .iter()
         .take_while(|(time, _)| *time <= at);
     let commits = earlier
@@ -338,12 +339,8 @@ fn open_requests(case: &Case<'_>, at: Instant) -> usize {
     let mut open = Vec::new();
     for event in commits.flat_map(|it| &it.events) {
         match event {
-            Event::HookStarted {
-                server,
-                hook: Hook::BeforeCreate,
-                ..
-            } if !open.contains(&&server.name) => open.push(&server.name),
-            Event::HookEnded { server, .. } | Event::CreateRefused { server, .. } => {
+            Event::ServerRequested { server, .. } => open.push(&server.name),
+            Event::ServerCreated { server, .. } | Event::CreateRefused { server, .. } => {
                 open.retain(|name| **name != server.name)
             }
             _ => {}

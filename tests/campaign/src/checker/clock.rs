@@ -114,10 +114,11 @@ pub(super) fn check(all: &Evidence<'_>) -> Verdict {
         let seconds = it.ahead.num_seconds();
         // After a start, the log's time stands still for a clock that is a little behind it.
         let is_smooth = (-AGREES_WITHIN..=ROUNDING).contains(&it.gain);
-        // A commit that waited for the database seems behind, and the next makes that up.
-        let makes_up = settings[..index].last().is_some_and(|before| {
-            before.cause.is_none() && (before.gain + it.gain).abs() <= ROUNDING
-        });
+        // Commits that waited for the database seem behind, and later ones make that up.
+        let since_a_break = settings[..index].iter().rposition(|it| it.cause.is_some());
+        let mut earlier = settings[since_a_break.unwrap_or(0)..index].iter();
+        let makes_up = it.gain > TimeDelta::zero()
+            && earlier.any(|before| it.ahead <= before.ahead + ROUNDING);
         require(
             it.cause.is_some() || is_smooth || makes_up,
             it.at,

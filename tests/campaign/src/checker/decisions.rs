@@ -186,6 +186,8 @@ fn check_brake(case: &Case<'_>, decided: &Decided<'_>) -> Verdict {
         .filter(|it| exists(it, at) && now.members.surely.contains(&it.id))
         .filter(|it| before.healthy.surely.contains(&it.id))
         .filter(|it| !now.healthy.possibly.contains(&it.id))
+        // No shared outage explains a server that is switched off.
+        .filter(|it| now.running.surely.contains(&it.id))
         .collect();
     // Without a load balancer, a server that has no probe stays healthy through an outage.
     let spared = if case.place.site.load_balancer {
@@ -196,10 +198,7 @@ fn check_brake(case: &Case<'_>, decided: &Decided<'_>) -> Verdict {
     };
     let is_shared = struck.len() >= 2 && struck.len() > spared;
     let healed = decided.decision.removed.iter().any(|it| {
-        // No shared outage explains a server that is switched off.
-        let is_it = |struck: &&ServerRecord| {
-            struck.name == *it.server.name && now.running.surely.contains(&struck.id)
-        };
+        let is_it = |struck: &&ServerRecord| struck.name == *it.server.name;
         it.cause == RemoveCause::Failed && struck.iter().any(is_it)
     });
     require(!(is_shared && healed), at, "brake", || {

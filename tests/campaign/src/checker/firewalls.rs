@@ -27,11 +27,15 @@ pub(super) fn check(case: &Case<'_>) -> Verdict {
 
 /// A server that was handed over may lose its firewall, and then become the seed.
 fn had_an_open_seed(case: &Case<'_>, server: &ServerRecord) -> bool {
+    let until = server.deleted.unwrap_or(case.all.end);
+    let was_meddled_with = |it: &ServerRecord| {
+        let of = (case.place.project, it.id);
+        case.all.fault_log.last_meddling(of, until).is_some()
+    };
     let is_open = |name: &str| {
         case.servers()
-            .any(|it| it.name == name && !it.unprotected.is_empty())
+            .any(|it| it.name == name && (!it.unprotected.is_empty() || was_meddled_with(it)))
     };
-    let until = server.deleted.unwrap_or(case.all.end);
     let mut seeds = case.claims.between(Instant::MIN_UTC, until);
     seeds.any(|event| matches!(event, Event::SeedSeen { seed } if seed.firewalls.is_empty() && is_open(&seed.name)))
 }
@@ -66,6 +70,10 @@ fn check_cause(case: &Case<'_>, server: &ServerRecord, from: Instant) -> Verdict
 }
 
 fn check_reaction(case: &Case<'_>, server: &ServerRecord, period: &Period) -> Verdict {
+    // An adopted server keeps the firewalls that it had then.
+    if !case.claims.is_managed(&server.name, period.from) {
+        return Ok(());
+    }
     let until = period.until.unwrap_or(case.all.end);
     let reads = case.roster.reads.iter();
     for read in reads.filter(|it| period.from < it.began && it.at + REACTION < until) {

@@ -56,7 +56,9 @@ fn check_minutes(case: &Case<'_>, known_since: Instant, at: Instant) -> Verdict 
             _ => false,
         };
         let is_whole = now.0 - minute.start().0 < ran_for.num_seconds();
-        let mut lately = case.claims.between(at - TimeDelta::minutes(6), at);
+        // A daemon whose clock fell behind while it was down has decided the minute before.
+        let behind = (at - clock.time(at)).clamp(TimeDelta::zero(), TimeDelta::hours(1));
+        let mut lately = case.claims.between(at - TimeDelta::minutes(6) - behind, at);
         require(
             !is_whole || lately.any(is_for_it),
             at,

@@ -95,8 +95,8 @@ pub(super) struct Evidence<'a> {
     pub plan: &'a Plan,
     pub fault_log: &'a FaultLog,
     pub log: &'a [(Instant, Commit)],
-    /// The few of them in which a hook starts or ends, or a create is refused.
-    pub hook_commits: Vec<&'a (Instant, Commit)>,
+    /// The few of them in which a request for a server begins or ends.
+    pub request_commits: Vec<&'a (Instant, Commit)>,
     /// For each place.
     pub looks: &'a [Vec<Look>],
     pub hook_runs: &'a [HookRecord],
@@ -117,15 +117,17 @@ impl<'a> Evidence<'a> {
     }
 }
 
-pub(super) fn hook_commits(log: &[(Instant, Commit)]) -> Vec<&(Instant, Commit)> {
-    let concerns_a_hook = |event: &Event| {
+pub(super) fn request_commits(log: &[(Instant, Commit)]) -> Vec<&(Instant, Commit)> {
+    let concerns_a_request = |event: &Event| {
         matches!(
             event,
-            Event::HookStarted { .. } | Event::HookEnded { .. } | Event::CreateRefused { .. }
+            Event::ServerRequested { .. }
+                | Event::ServerCreated { .. }
+                | Event::CreateRefused { .. }
         )
     };
     log.iter()
-        .filter(|(_, commit)| commit.events.iter().any(concerns_a_hook))
+        .filter(|(_, commit)| commit.events.iter().any(concerns_a_request))
         .collect()
 }
 

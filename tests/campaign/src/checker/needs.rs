@@ -34,6 +34,10 @@ impl Shortage {
         let ceiling = case
             .off_hours(at, TimeDelta::minutes(1))
             .unwrap_or(u32::MAX);
+        if ceiling == 0 && capacity.is_empty() {
+            // The group is meant to be empty, and does not look at the load.
+            return None;
+        }
         let shortage = Self {
             is_below_min: capacity.len() < settings.min.min(ceiling) as usize,
             overloads: over.map(|rule| rule.metric.source()).collect(),

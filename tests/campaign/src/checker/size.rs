@@ -58,8 +58,12 @@ pub(super) fn check(end: &End<'_>) -> Verdict {
     let is_short = oversleeps
         || capacity < settings.min as usize
         || case.in_force(&settings.scale_out).any(is_over);
+    // Another group may have freed a place in the project just now.
+    let mut lately = case.claims.between(case.all.end - FRESH * 2, case.all.end);
+    let is_growing = lately.any(|it| matches!(it, Event::ServerRequested { .. }))
+        && end.last_read.members.possibly.len() > most;
     require(
-        !is_short || is_capped(end),
+        !is_short || is_capped(end) || is_growing,
         case.all.end,
         "too small",
         describe,
