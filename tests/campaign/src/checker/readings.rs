@@ -26,6 +26,7 @@ pub(super) struct Readings {
     logged: BTreeMap<Source, BTreeMap<Minute, Vec<(Instant, f64)>>>,
     /// Each source's newest minute since the group last forgot what it had read.
     newest: BTreeMap<Source, Minute>,
+    forgot_at: Option<Instant>,
     /// When a metric's source brought a new minute late, and by how many minutes.
     delays: Vec<(Instant, Metric, i64)>,
     /// When a reading was first replaced by another value.
@@ -43,7 +44,10 @@ impl Readings {
                             readings.take(all, place, series, *minute, at)?;
                         }
                     }
-                    Event::ClockStepped(_) | Event::GroupForgotten => readings.newest.clear(),
+                    Event::ClockStepped(_) | Event::GroupForgotten => {
+                        readings.newest.clear();
+                        readings.forgot_at = Some(at);
+                    }
                     _ => {}
                 }
             }
@@ -111,7 +115,8 @@ impl Readings {
             })?;
             let earlier = minutes.entry(minute).or_default();
             // A daemon that starts on a clock that is behind reads a past minute again.
-            if is_instant && !earlier.is_empty() && self.newest.get(&source) > Some(&minute) {
+            let is_remembered = earlier.last().is_some_and(|it| Some(it.0) > self.forgot_at);
+            if is_instant && is_remembered && self.newest.get(&source) > Some(&minute) {
                 continue;
             }
             if !is_instant
