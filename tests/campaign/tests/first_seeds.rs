@@ -3,6 +3,12 @@
 use tidemark_campaign::run;
 use tidemark_store::format;
 
+fn story_of_a_passing_seed(seed: u64) -> String {
+    let outcome = run(seed);
+    assert!(outcome.violation.is_none(), "{:?}", outcome.violation);
+    outcome.story(usize::MAX, false)
+}
+
 #[test]
 fn the_first_seeds_keep_every_promise() {
     for seed in 0..8 {
@@ -34,46 +40,36 @@ fn the_same_seed_gives_the_same_log_byte_for_byte() {
 
 #[test]
 fn a_worker_that_came_up_during_an_interrupted_drill_finishes_its_job() {
-    let outcome = run(2403);
+    let story = story_of_a_passing_seed(2403);
 
-    let story = outcome.story(usize::MAX, false);
     assert!(story.contains("the drill was interrupted"));
-    assert!(outcome.violation.is_none(), "{:?}", outcome.violation);
 }
 
 #[test]
 fn an_own_server_that_is_no_target_leaves_though_it_cannot_be_fetched() {
-    let outcome = run(755);
+    let story = story_of_a_passing_seed(755);
 
-    let story = outcome.story(usize::MAX, false);
     assert!(story.contains("own server web-extra-1803839363 left the group"));
-    assert!(outcome.violation.is_none(), "{:?}", outcome.violation);
 }
 
 #[test]
 fn a_drills_worker_that_fails_its_probe_but_takes_a_job_finishes_it() {
-    let outcome = run(20197);
+    let story = story_of_a_passing_seed(20197);
 
-    let story = outcome.story(usize::MAX, false);
     assert!(story.contains("drill-10 is not ready: its ready probe"));
-    assert!(outcome.violation.is_none(), "{:?}", outcome.violation);
 }
 
 #[test]
 fn an_own_server_that_can_be_neither_listed_nor_fetched_leaves_a_members_group() {
-    let outcome = run(4877);
+    let story = story_of_a_passing_seed(4877);
 
-    let story = outcome.story(usize::MAX, false);
     assert!(story.contains("own server jobs-extra-1803878483 left the group"));
-    assert!(outcome.violation.is_none(), "{:?}", outcome.violation);
 }
 
 #[test]
 fn a_young_server_in_maintenance_does_not_keep_an_old_one_that_is_not_needed() {
-    let outcome = run(7151);
+    let story = story_of_a_passing_seed(7151);
 
-    let story = outcome.story(usize::MAX, false);
     assert!(story.contains("maintenance on for web-3e48-4"));
     assert!(story.contains("web-3e48-3 was deleted"));
-    assert!(outcome.violation.is_none(), "{:?}", outcome.violation);
 }

@@ -21,6 +21,7 @@ mod readings;
 mod roster;
 mod size;
 mod spread;
+mod view;
 
 use std::fmt;
 use tidemark_sim::rehearsal::HookRecord;
