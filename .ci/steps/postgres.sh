@@ -3,4 +3,4 @@ source .ci/background.sh
 source .ci/postgres.sh
 start_postgres
 
-cargo test --locked --test every_store --test binary -- --ignored --test-threads 1 postgres_ standby::
+cargo test --locked --test every_store --test binary -- --ignored --test-threads 1 postgres_ standby:: database::

@@ -7,6 +7,7 @@ mod clocks;
 mod container;
 mod cost;
 mod dashboard;
+mod database;
 mod demo;
 mod drill;
 mod escapes;

@@ -149,11 +149,11 @@ fn the_page_on_backups_brings_the_log_back() {
 }
 
 #[test]
-fn the_page_on_looking_first_previews_and_simulates() {
+fn the_pages_on_looking_first_preview_and_simulate() {
     let stage = follow_until("looking.md", 1);
-    stage.write("load.csv", &blocks("looking.md", "csv")[0]);
+    stage.write("load.csv", &blocks("simulating.md", "csv")[0]);
 
-    run(&stage, &commands("looking.md")[1]);
+    run(&stage, &commands("simulating.md")[0]);
 
     assert!(stage.read("minutes.csv").starts_with("timestamp,demand"));
 }
@@ -173,6 +173,52 @@ fn every_file_in_the_manual_is_valid() {
             stage.run(&["check", "--offline"]).ok();
         }
     }
+}
+
+/// As GitHub makes them from the headings.
+fn anchors(page: &str) -> Vec<String> {
+    let headings = page.lines().filter(|line| line.starts_with('#'));
+    let anchor = |heading: &str| {
+        let words = heading.trim_start_matches('#').trim().to_lowercase();
+        let is_kept = |letter: char| letter.is_alphanumeric() || " -_".contains(letter);
+        words
+            .replace(|letter| !is_kept(letter), "")
+            .replace(' ', "-")
+    };
+    headings.map(anchor).collect()
+}
+
+#[test]
+fn every_link_in_the_manual_leads_to_its_page_and_heading() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let pages = std::fs::read_dir(root.join("docs"))
+        .unwrap()
+        .map(|it| it.unwrap().path());
+    let others = ["README.md", "ARCHITECTURE.md"].map(|name| root.join(name));
+    let (mut links, mut broken) = (0, Vec::new());
+    for path in pages.chain(others).filter(|it| it.is_file()) {
+        let text = std::fs::read_to_string(&path).unwrap();
+        let targets = text
+            .split("](")
+            .skip(1)
+            .map(|it| it.split(')').next().unwrap());
+        for link in targets.filter(|it| !it.contains("://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = match file {
+                "" => path.clone(),
+                _ => path.parent().unwrap().join(file),
+            };
+            let has_heading =
+                || anchors(&std::fs::read_to_string(&target).unwrap()).contains(&anchor.into());
+            if !target.exists() || !(anchor.is_empty() || has_heading()) {
+                broken.push(format!("{}: {link}", path.display()));
+            }
+            links += 1;
+        }
+    }
+
+    assert!(links > 100);
+    assert!(broken.is_empty(), "{broken:#?}");
 }
 
 /// The texts in quotes that the readers of the file pass first to a method of their table.

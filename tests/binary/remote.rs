@@ -58,6 +58,23 @@ fn commands_give_from_elsewhere_what_they_give_on_the_host() {
 }
 
 #[test]
+fn a_follower_of_the_events_says_when_it_loses_the_daemon_and_finds_it_again() {
+    let mut host = Stage::running(&[], LIVE);
+    let mut follow = host.command(&["events", "--follow"]);
+    follow.stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut follow = Process(follow.spawn().unwrap());
+    let mut events = BufReader::new(follow.0.stdout.take().unwrap()).lines();
+    let mut notes = BufReader::new(follow.0.stderr.take().unwrap()).lines();
+    assert!(events.next().unwrap().unwrap().contains("log_created"));
+
+    host.kill();
+    assert!(notes.next().unwrap().unwrap().contains("does not answer"));
+    host.start();
+
+    assert!(notes.next().unwrap().unwrap().contains("answers again"));
+}
+
+#[test]
 fn each_mistake_of_a_remote_call_has_its_own_message() {
     let host = Stage::running(&[], LIVE);
     let mut laptop = laptop(&host);

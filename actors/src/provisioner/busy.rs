@@ -2,6 +2,7 @@
 
 use tidemark_engine::Group;
 use tidemark_engine::rules::busy::{self, IfBusy};
+use tidemark_engine::rules::drill;
 use tidemark_events::{AddCause, BusyReading, Event, Time};
 
 use super::job::{Halt, Job};
@@ -32,7 +33,7 @@ impl Job {
     pub(super) async fn spare_if_busy(&self) -> Result<(), Halt> {
         let clock = &self.environment.clock;
         let question = self.look(|group, member| {
-            let is_asked = busy::if_busy(group, member, clock.now()).is_some();
+            let is_asked = busy::gets_a_last_question(group, member, clock.now());
             Some(Question::new(group, member.info.iter()).filter(|_| is_asked))
         })?;
         let Some(question) = question else {
@@ -59,6 +60,9 @@ impl Job {
             Ok::<_, Halt>(events)
         };
         self.handle.propose(outcome).await??;
-        if is_idle { Ok(()) } else { Err(Halt::NotNow) }
+        if is_idle || self.look(|group, member| Some(drill::never_got_ready(group, member)))? {
+            return Ok(());
+        }
+        Err(Halt::NotNow)
     }
 }

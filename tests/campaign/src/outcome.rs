@@ -1,6 +1,6 @@
 //! What a seed came to, and the story of a failure.
 
-use tidemark_events::{Commit, Event};
+use tidemark_events::{Commit, Event, Record};
 use tidemark_query::words::sentence;
 
 use super::Coverage;
@@ -35,7 +35,7 @@ impl Outcome {
             commits.flat_map(|(at, commit)| commit.records().map(move |record| (*at, record)));
         let events = events
             .filter(|(_, it)| with_routine || !is_routine(it.event))
-            .map(|(at, it)| (at, format!("#{} {}", it.seq, sentence(it.event))));
+            .map(|(at, it)| (at, line(at, &it)));
         let mut all: Vec<_> = events.chain(self.notes.iter().cloned()).collect();
         all.retain(|(at, _)| {
             self.violation
@@ -47,5 +47,18 @@ impl Outcome {
             .iter()
             .map(|(at, text)| format!("{} {text}\n", at.format("%T")))
             .collect()
+    }
+}
+
+/// It names the daemon's time where that is not the cloud's.
+fn line(at: Instant, record: &Record<'_>) -> String {
+    let (seq, text) = (record.seq, sentence(record.event));
+    let subject = record.subject().unwrap_or("-");
+    match record.at.0 == at.timestamp() {
+        true => format!("#{seq} [{subject}] {text}"),
+        false => format!(
+            "#{seq} [{subject}] (at {}) {text}",
+            record.at.utc().format("%T")
+        ),
     }
 }

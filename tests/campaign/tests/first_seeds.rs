@@ -73,3 +73,18 @@ fn a_young_server_in_maintenance_does_not_keep_an_old_one_that_is_not_needed() {
     assert!(story.contains("maintenance on for web-3e48-4"));
     assert!(story.contains("web-3e48-3 was deleted"));
 }
+
+#[test]
+fn a_drills_worker_that_came_up_after_its_boot_step_failed_finishes_its_job() {
+    let story = story_of_a_passing_seed(10512);
+
+    assert!(story.contains("the await_running step for web-d06f-drill-6 failed"));
+}
+
+#[test]
+fn auto_goes_on_while_the_reads_of_its_two_servers_fail_in_turn() {
+    let story = story_of_a_passing_seed(10298);
+
+    let mut meanwhile = story.lines().filter(|it| ("12:45".."12:50").contains(it));
+    assert!(meanwhile.any(|it| it.contains("[web] add 1 server")));
+}

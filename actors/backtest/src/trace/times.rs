@@ -22,6 +22,7 @@ const PLAIN_DATES: [&str; 12] = [
 ];
 const DAY_FIRST: [&str; 4] = ["%d/%m/%y", "%d/%m/%Y", "%d-%m-%y", "%d-%m-%Y"];
 const MONTH_FIRST: [&str; 4] = ["%m/%d/%y", "%m/%d/%Y", "%m-%d-%y", "%m-%d-%Y"];
+const AFTER_A_DATE: [char; 6] = [' ', 'T', 't', ',', ':', '_'];
 const CLOCKS: [&str; 5] = [
     "%I:%M:%S%.f %p",
     "%I:%M %p",
@@ -41,6 +42,18 @@ pub enum DateOrder {
 struct Stamp {
     time: Time,
     has_zone: bool,
+    /// Its spelling does not say whether the day or the month comes first.
+    needs_order: bool,
+}
+
+impl Stamp {
+    fn exactly(seconds: i64) -> Self {
+        Self {
+            time: Time(seconds),
+            has_zone: true,
+            needs_order: false,
+        }
+    }
 }
 
 /// Seconds, or thousandths of them, and so on, from 1973 to 2286.
@@ -50,45 +63,49 @@ fn unix(text: &str) -> Option<Stamp> {
         .into_iter()
         .map(|unit| number / unit)
         .find(|it| (1e8..1e10).contains(it))?;
-    Some(Stamp {
-        time: Time(seconds as i64),
-        has_zone: true,
-    })
+    Some(Stamp::exactly(seconds as i64))
 }
 
 fn parse(text: &str, order: DateOrder) -> Option<Stamp> {
-    if let Ok(time) =
-        DateTime::parse_from_rfc3339(text).or_else(|_| DateTime::parse_from_rfc2822(text))
-    {
-        return Some(Stamp {
-            time: Time(time.timestamp()),
-            has_zone: true,
-        });
+    if let Ok(time) = DateTime::parse_from_rfc3339(text) {
+        return Some(Stamp::exactly(time.timestamp()));
     }
-    let ordered = if order == DateOrder::Dmy {
-        DAY_FIRST
-    } else {
-        MONTH_FIRST
+    if let Some(stamp) = unix(text) {
+        return Some(stamp);
+    }
+    if let Ok(time) = DateTime::parse_from_rfc2822(text) {
+        return Some(Stamp::exactly(time.timestamp()));
+    }
+    if let Some(stamp) = PLAIN_DATES.iter().find_map(|format| written(text, format)) {
+        return Some(stamp);
+    }
+    let ordered = match order {
+        DateOrder::Dmy => DAY_FIRST,
+        DateOrder::Mdy => MONTH_FIRST,
     };
-    let written = |format: &&str| {
-        let (date, rest) = NaiveDate::parse_and_remainder(text, format).ok()?;
-        let rest = rest
-            .strip_prefix([' ', 'T', 't', ',', ':', '_'])
-            .or(rest.is_empty().then_some(""))?
-            .trim_start();
-        let (clock, zone) = if rest.is_empty() {
-            (NaiveTime::MIN, None)
-        } else {
-            clock_and_zone(rest)?
-        };
-        let local = date.and_time(clock).and_utc().timestamp();
-        let time = Time(local - zone.map_or(0, |zone| zone.local_minus_utc().into()));
-        (1970..2200).contains(&date.year()).then_some(Stamp {
-            time,
-            has_zone: zone.is_some(),
-        })
+    let stamp = ordered.iter().find_map(|format| written(text, format))?;
+    Some(Stamp {
+        needs_order: true,
+        ..stamp
+    })
+}
+
+/// A date in this format, and perhaps a time of day and a zone.
+fn written(text: &str, format: &str) -> Option<Stamp> {
+    let (date, rest) = NaiveDate::parse_and_remainder(text, format).ok()?;
+    if !rest.is_empty() && !rest.starts_with(AFTER_A_DATE) {
+        return None;
+    }
+    let (clock, zone) = match rest.get(1..).unwrap_or_default().trim_start() {
+        "" => (NaiveTime::MIN, None),
+        rest => clock_and_zone(rest)?,
     };
-    unix(text).or_else(|| PLAIN_DATES.iter().chain(&ordered).find_map(written))
+    let local = date.and_time(clock).and_utc().timestamp();
+    (1970..2200).contains(&date.year()).then_some(Stamp {
+        time: Time(local - zone.map_or(0, |zone| zone.local_minus_utc().into())),
+        has_zone: zone.is_some(),
+        needs_order: false,
+    })
 }
 
 fn clock_and_zone(text: &str) -> Option<(NaiveTime, Option<FixedOffset>)> {
@@ -122,34 +139,43 @@ pub(super) fn read(
     order: Option<DateOrder>,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Time>, String> {
-    let all = |order| {
-        cells
-            .iter()
-            .map(|cell| parse(&cell.text, order).ok_or(cell))
-            .collect::<Result<Vec<_>, _>>()
-    };
-    let stamps = match order.map_or_else(
-        || (all(DateOrder::Dmy), all(DateOrder::Mdy)),
-        |it| (all(it), all(it)),
-    ) {
-        (Ok(one), Ok(other)) => {
-            if let Some(index) = one.iter().zip(&other).position(|(one, other)| one != other) {
-                let why = "may have the day or the month first; say which with --date-order dmy \
-                     or --date-order mdy";
-                return Err(cells[index].refused(why));
-            }
-            one
-        }
-        (Ok(stamps), Err(_)) | (Err(_), Ok(stamps)) => stamps,
-        (Err(one), Err(other)) => {
-            let cell = if one.line > other.line { one } else { other };
-            return Err(
-                cell.refused("cannot be read as a time; use one such as 2026-03-01T12:00:00Z")
-            );
-        }
+    let stamps = match order {
+        Some(order) => parse_all(cells, order).map_err(unreadable)?,
+        None => parse_in_either_order(cells)?,
     };
     if stamps.iter().any(|stamp| !stamp.has_zone) {
         notes.push("times without a zone are read as UTC".into());
     }
     Ok(stamps.into_iter().map(|stamp| stamp.time).collect())
+}
+
+fn parse_all(cells: &[Cell], order: DateOrder) -> Result<Vec<Stamp>, &Cell> {
+    cells
+        .iter()
+        .map(|cell| parse(&cell.text, order).ok_or(cell))
+        .collect()
+}
+
+fn parse_in_either_order(cells: &[Cell]) -> Result<Vec<Stamp>, String> {
+    let day_first = match parse_all(cells, DateOrder::Dmy) {
+        Ok(stamps) if !stamps.iter().any(|it| it.needs_order) => return Ok(stamps),
+        outcome => outcome,
+    };
+    match (day_first, parse_all(cells, DateOrder::Mdy)) {
+        (Ok(one), Ok(other)) => {
+            match one.iter().zip(&other).position(|(one, other)| one != other) {
+                Some(index) => Err(cells[index].refused(
+                    "may have the day or the month first; say which with --date-order dmy or \
+                 --date-order mdy",
+                )),
+                None => Ok(one),
+            }
+        }
+        (Ok(stamps), Err(_)) | (Err(_), Ok(stamps)) => Ok(stamps),
+        (Err(one), Err(other)) => Err(unreadable(if one.line > other.line { one } else { other })),
+    }
+}
+
+fn unreadable(cell: &Cell) -> String {
+    cell.refused("cannot be read as a time; use one such as 2026-03-01T12:00:00Z")
 }

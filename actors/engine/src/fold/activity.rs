@@ -1,11 +1,11 @@
 //! Keeps what the last day's decisions show about a group's settings, for advice.
 
 use tidemark_events::{
-    Amount, Decision, Metric, Minute, Mode, PINNED_PERCENT, RemoveCause, Verdict,
+    Amount, Cap, Decision, Metric, Minute, Mode, PINNED_PERCENT, RemoveCause, Settings, Verdict,
 };
 
 use crate::Group;
-use crate::state::activity::{InVain, REMEMBERED_MINUTES, Resize, Trial};
+use crate::state::activity::{Activity, InVain, REMEMBERED_MINUTES, Resize, Trial};
 use crate::state::history::Fine;
 
 /// Added servers that do not count by then cannot be judged.
@@ -61,6 +61,17 @@ pub(super) fn note(group: &mut Group, decision: &Decision) {
     {
         trial.withheld_by = Some(test.cap);
     }
+}
+
+/// The advice to lift a cap ends when that cap is changed.
+pub(super) fn follow_settings(activity: &mut Activity, old: &Settings, new: &Settings) {
+    activity.slowed.take_if(|(_, cap)| match cap {
+        Cap::Max => old.max != new.max,
+        Cap::RateCap => old.rate_cap != new.rate_cap,
+        Cap::CostGuard => old.cost_guard != new.cost_guard,
+        Cap::MonthlyCeiling => old.monthly_ceiling != new.monthly_ceiling,
+        _ => false,
+    });
 }
 
 fn judge_trial(group: &mut Group, decision: &Decision) -> Option<()> {

@@ -209,10 +209,7 @@ fn change_settings(group: &mut Group, change: &Arc<SettingsChange>, at: Time) {
         group.members.retain(|member| member.managed.is_some());
         group.placements = Default::default();
     }
-    if (old.max, old.rate_cap, old.cost_guard) != (new.max, new.rate_cap, new.cost_guard) {
-        // The advice to lift a cap has been heard.
-        group.memory.activity.slowed = None;
-    }
+    activity::follow_settings(&mut group.memory.activity, old, new);
     if old.load_balancer != new.load_balancer {
         group
             .cloud

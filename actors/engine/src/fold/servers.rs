@@ -37,12 +37,12 @@ pub(super) fn apply(group: &mut Group, event: &Event, at: Time) {
             cause,
             location,
         } => {
-            let managed = Some(Managed {
+            let managed = Managed {
                 location: location.clone(),
                 ..Managed::new(*cause, at)
-            });
+            };
             group.members.push(Member {
-                managed,
+                managed: Some(Box::new(managed)),
                 ..Member::new(server.name.clone(), None)
             });
             note_name(group, &server.name);
@@ -300,11 +300,11 @@ fn adopt(group: &mut Group, info: &ServerInfo, at: Time) {
     let managed = Managed {
         unclaimed: info.owner.as_ref() != Some(&group.owner),
         ever_attached: member.target != Target::None,
-        adopted_with: info.firewalls.clone().unwrap_or_default(),
+        adopted_with: Some(info.firewalls.clone().unwrap_or_default()),
         ..Managed::new(cause, at)
     };
     group.members.push(Member {
-        managed: Some(managed),
+        managed: Some(Box::new(managed)),
         ..member
     });
     note_name(group, &info.name);

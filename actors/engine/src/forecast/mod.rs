@@ -152,8 +152,8 @@ impl Learnt {
     }
 }
 
-/// `None` unless the newest minute that is due has a load. `until` is the newest whose metric is,
-/// and `now` the newest that may be used. For `blind_minutes`, no source has anything new.
+/// `None` without a recent load. `until` is the newest minute whose metric is due, and `now` the
+/// newest that may be used. For `blind_minutes`, no source has anything new.
 pub fn forecast(group: &Group, until: Minute, now: Minute, blind_minutes: u32) -> Option<Forecast> {
     let aim = aim(
         group.settings(),
@@ -167,7 +167,9 @@ pub fn forecast(group: &Group, until: Minute, now: Minute, blind_minutes: u32) -
             &blank
         }
     };
-    let (newest, reading) = until
+    // Where reads fail in turn, each minute is complete only one read later. None is used twice.
+    let oldest = until.min(unlearnt(group)).max(until - 1);
+    let (newest, reading) = oldest
         .through(now)
         .rev()
         .find_map(|minute| Some((minute, load_in(group, minute)?)))?;
@@ -191,7 +193,7 @@ pub fn forecast(group: &Group, until: Minute, now: Minute, blind_minutes: u32) -
     let (provided, headroom_from) =
         learnt.provision(&prediction.outlook, judged, reading.basis, &aim);
     Some(Forecast {
-        until,
+        until: until.min(newest),
         lead_minutes: aim.lead_minutes,
         load: shown(reading.load),
         basis: reading.basis,

@@ -97,6 +97,13 @@ pub fn if_busy(group: &Group, member: &Member, now: Time) -> Option<IfBusy> {
     (now < until).then_some(IfBusy::WaitUntil(until))
 }
 
+/// A drill's server that seems never to have got ready may have come up since. It is waited for
+/// only if it answers.
+pub fn gets_a_last_question(group: &Group, member: &Member, now: Time) -> bool {
+    let may_have_come_up = drill::never_got_ready(group, member) && !member.is_off();
+    may_have_come_up || if_busy(group, member, now).is_some()
+}
+
 pub fn warning(group: &Group, now: Time) -> Option<Warning> {
     let (mut servers, mut first_cause) = (Vec::new(), None);
     for member in group

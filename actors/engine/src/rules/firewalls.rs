@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tidemark_events::{AddCause, ServerInfo, Span, Step, Time};
+use tidemark_events::{ServerInfo, Span, Step, Time};
 
 use crate::{Due, Group, Member};
 
@@ -15,15 +15,13 @@ pub fn required(group: &Group, member: &Member) -> BTreeSet<u64> {
     let Some(managed) = &member.managed else {
         return BTreeSet::new();
     };
-    let made_with = match member.spec() {
-        Some(spec) => &spec.options.firewalls,
+    let made_with = match (&managed.spec, &managed.adopted_with) {
+        (Some(spec), _) => Some(&spec.options.firewalls),
+        (None, Some(firewalls)) => Some(firewalls),
         // Its create's answer was lost, and the template had changed when it was found.
-        None if managed.cause != AddCause::Adoption => {
-            of_new_servers(group).unwrap_or(&managed.adopted_with)
-        }
-        None => &managed.adopted_with,
+        (None, None) => of_new_servers(group),
     };
-    let mut required = BTreeSet::from_iter(made_with.iter().copied());
+    let mut required = BTreeSet::from_iter(made_with.into_iter().flatten().copied());
     if let Some(today) = of_new_servers(group) {
         required.retain(|firewall| today.contains(firewall));
     }

@@ -18,7 +18,7 @@ pub struct Member {
     pub target: Target,
     pub life: Life,
     /// `None` for the user's own servers.
-    pub managed: Option<Managed>,
+    pub managed: Option<Box<Managed>>,
     pub maintenance: bool,
     /// For how many read minutes it has been switched off.
     pub minutes_off: u32,
@@ -99,8 +99,8 @@ pub struct Managed {
     /// What Tidemark last did to the labels by which it joins.
     pub labelling: Option<Labelling>,
     pub pinned_firewalls: Vec<u64>,
-    /// The firewalls that it had when it was adopted.
-    pub adopted_with: Vec<u64>,
+    /// If it was adopted, the firewalls that it had then.
+    pub adopted_with: Option<Vec<u64>>,
     pub firewall_failure: Option<StepFailure>,
     /// When firewalls were last put back, and which.
     pub firewalls_restored: Option<(Time, Vec<u64>)>,
@@ -187,7 +187,7 @@ impl Managed {
             location: None,
             labelling: None,
             pinned_firewalls: Vec::new(),
-            adopted_with: Vec::new(),
+            adopted_with: None,
             firewall_failure: None,
             firewalls_restored: None,
             hook: None,

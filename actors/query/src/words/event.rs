@@ -1,15 +1,13 @@
-use super::hooks;
+//! The sentence of each event.
+
 use tidemark_engine::rules::polling::Intervals;
-use tidemark_events::HookExit;
-use tidemark_events::Reason;
-use tidemark_events::{
-    AddCause, Event, Miss, Order, Refusal, Requester, Series, SettingsChange, Target,
-};
+use tidemark_events::{AddCause, Event, HookExit, Miss, Refusal, Series, Target};
 
 use super::caps::{cap_name, hold_back};
 use super::decision::{cause, decision, skip};
+use super::request::{order, requester, settings_changed};
 use super::warning::{cleared, clock_step, firewalls_restored};
-use super::{above_max, counted, file_conflict, intervals, list, unusable, warning};
+use super::{counted, hooks, intervals, list, reason, unusable, warning};
 
 /// One event on one line.
 pub fn sentence(event: &Event) -> String {
@@ -346,67 +344,6 @@ pub fn sentence(event: &Event) -> String {
     }
 }
 
-pub fn reason(reason: &Reason) -> String {
-    match reason {
-        Reason::Text(text) => text.clone(),
-        Reason::NotReady(server) => format!("{server} was not healthy in time"),
-        Reason::StartFailed(server) => format!("{server} did not start"),
-        Reason::NotRemovable(server) => format!("{server} can no longer be removed"),
-        Reason::SetToObserve => "the group was set to observe".into(),
-        Reason::Retiring => "the group is being retired".into(),
-        Reason::Event(event) => sentence(event),
-        Reason::StillWaiting {
-            server,
-            waiting_for,
-        } => format!("{server} was not healthy in time ({waiting_for})"),
-        Reason::Interrupted => "the process that ran it ended".into(),
-        Reason::NotRunning(server) => {
-            format!("{server} was not running when readiness_deadline ran out")
-        }
-        Reason::Stopped => "an order ended it".into(),
-        Reason::NothingNewer(minute) => format!(
-            "the source answers, but has nothing newer than {}",
-            minute.clock()
-        ),
-        Reason::NoCountedServer => "no server is counted".into(),
-        Reason::TooFewReadings => "half or more of the counted servers have no reading".into(),
-        Reason::NotRead => "no read of it has been answered lately".into(),
-    }
-}
-
-fn requester(by: &Requester) -> String {
-    format!("{} (via {})", by.who, by.via)
-}
-
-fn settings_changed(change: &SettingsChange) -> String {
-    let mut parts = vec![new_settings(change)];
-    parts.extend(change.file_conflict.as_ref().map(file_conflict));
-    if !change.removes.is_empty() {
-        parts.push(above_max(&change.removes));
-    }
-    parts.join("; ")
-}
-
-fn new_settings(change: &SettingsChange) -> String {
-    let settings = &change.settings;
-    let now = format!(
-        "{}, {}, {} to {} servers",
-        settings.mode, settings.preset, settings.min, settings.max
-    );
-    match change.changed.as_slice() {
-        _ if change.file_keys.is_none() && change.by.via == tidemark_events::Channel::File => {
-            "the group was taken out of the configuration file and is paused; its servers stay"
-                .into()
-        }
-        [] => format!("settings from {}: {now}", requester(&change.by)),
-        keys => format!(
-            "{} changed {}: now {now}",
-            requester(&change.by),
-            list(keys, "and")
-        ),
-    }
-}
-
 fn metrics_read(series: &[Series], misses: &[Miss]) -> String {
     let mut metrics: Vec<_> = series.iter().map(|series| &series.metric).collect();
     metrics.sort();
@@ -438,31 +375,5 @@ fn purpose(cause: AddCause) -> &'static str {
         AddCause::Adoption => "by adoption",
         AddCause::Turnover => "in place of one that has finished",
         AddCause::Work => "because it has work, or did not say",
-    }
-}
-
-fn order(order: &Order) -> String {
-    match order {
-        Order::Scale { size, until, .. } => {
-            format!("scale to {size}, held until {}", until.minute())
-        }
-        Order::Drill { attach: false, .. } => "a drill".into(),
-        Order::Drill { attach: true, .. } => "a drill, on the load balancer".into(),
-        Order::EndDrill => "stop the drill".into(),
-        Order::EndHold => "end the hold".into(),
-        Order::Maintenance { server, on } => format!(
-            "maintenance {} for {server}",
-            if *on { "on" } else { "off" }
-        ),
-        Order::Freeze { until } => format!("freeze until {}", until.minute()),
-        Order::EndFreeze => "end the freeze".into(),
-        Order::Replace { servers, surge: 1 } => format!("replace {}", list(servers, "and")),
-        Order::Replace { servers, surge } => {
-            format!("replace {}, {surge} at a time", list(servers, "and"))
-        }
-        Order::EndReplace => "stop replacing servers".into(),
-        Order::Adopt => "adopt the servers that carry the group's label".into(),
-        Order::Retire { keep: false } => "retire the group and delete its managed servers".into(),
-        Order::Retire { keep: true } => "retire the group and keep its servers".into(),
     }
 }

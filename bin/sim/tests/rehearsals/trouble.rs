@@ -327,6 +327,9 @@ fn growth_at_a_pinned_cpu_is_not_in_vain_and_the_advice_names_the_cap() {
     let advice: Vec<_> = world.overview().advice.iter().map(|it| it.code).collect();
     assert_eq!(advice, ["slowed_by_cap"]);
 
+    world.set("cost_guard = 'off'");
+    assert_eq!(world.overview().advice.len(), 1);
+
     world.set("rate_cap = 'off'");
     assert!(world.overview().advice.is_empty());
 }

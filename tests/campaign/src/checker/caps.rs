@@ -186,12 +186,12 @@ fn check_spending(
         .sum();
     // A group cannot know of an own server until a read of its inventory has shown it.
     let unseen = |other: &Case<'_>| {
-        let life = other.claims.forgotten_at(at)..at;
+        let forgotten = other.claims.forgotten_at(at);
         let read = other
             .roster
             .reads
             .iter()
-            .rfind(|read| life.contains(&read.at));
+            .rfind(|read| forgotten < read.at && read.at < at);
         let is_seen = |id| read.is_some_and(|read| read.members.surely.contains(&id));
         let own = members(other, at).filter(|it| !other.claims.is_managed(&it.name, at));
         own.map(|it| it.id).filter(|id| !is_seen(*id)).count()

@@ -191,9 +191,12 @@ pub(super) fn is_reached(case: &Case<'_>, settings: &Settings, cap: Cap, at: Ins
             allowance.is_some_and(|cap| {
                 // Caps count whole minutes, and a step of the clock rounds them up.
                 let since = at - TimeDelta::seconds(cap.within.0.into()) - TimeDelta::minutes(2);
-                let bought = case
-                    .servers()
-                    .filter(|it| !it.own && (since..=at).contains(&it.created));
+                let is_recent = |it: &&ServerRecord| {
+                    // A server whose create's answer was lost takes its slot when it is found.
+                    let was_found = |event: &Event| matches!(event, Event::ServerCreated { info, .. } if info.id.0 == it.id);
+                    (since..=at).contains(&it.created) || case.claims.between(since, at).any(was_found)
+                };
+                let bought = case.servers().filter(|it| !it.own).filter(is_recent);
                 bought.count() >= cap.servers.of(settings.min) as usize
             })
         }

@@ -107,8 +107,13 @@ impl Readings {
                 let asked = it.time - LOGGED_WITHIN;
                 at - it.time <= LOGGED_WITHIN && all.clock.showed(minute, asked, at)
             };
-            let truth = given.iter().rfind(is_for_it).map(|it| it.value.value);
-            let is_true = truth.is_some_and(|truth| (logged - truth).abs() < ROUNDING);
+            let mut answers = given.iter().rev().filter(is_for_it);
+            let latest = answers.next();
+            // A read of the history may overtake it, and bring a revised value.
+            let overtaken = answers.take_while(|it| !is_instant && at - it.time <= LOGGED_WITHIN);
+            let is_logged = |it: &Shown<Reading>| (logged - it.value.value).abs() < ROUNDING;
+            let is_true = latest.into_iter().chain(overtaken).any(is_logged);
+            let truth = latest.map(|it| it.value.value);
             require(is_true, at, "reading", || {
                 let (metric, minute) = (&series.metric, minute.clock());
                 format!("{metric} of {minute} is logged as {logged}, and the cloud gave {truth:?}")

@@ -113,12 +113,18 @@ impl<'a> Roster<'a> {
     /// The servers that surely counted in a minute of the decision's windows.
     pub fn counted_in(&self, minute: Minute, decided: &Decided<'_>) -> BTreeSet<u64> {
         let reads = self.reads_before(decided);
-        match reads.iter().rfind(|read| read.minute <= minute) {
-            Some(read) if read.minute == minute => read.counted.surely.clone(),
-            // A minute without a read keeps the servers before it, but for those that have left.
-            Some(read) => &read.counted.surely & &decided.counted.surely,
-            None => BTreeSet::new(),
+        let Some(index) = reads.iter().rposition(|read| read.minute <= minute) else {
+            return BTreeSet::new();
+        };
+        let before = &reads[index];
+        if before.minute == minute {
+            return before.counted.surely.clone();
         }
+        // A minute without a read keeps the servers before it, but for those that have left.
+        let after = reads
+            .get(index + 1)
+            .map_or(&decided.counted, |it| &it.counted);
+        &(&before.counted.surely & &after.surely) & &decided.counted.surely
     }
 }
 
@@ -144,6 +150,8 @@ struct Tracker {
     /// The minute since which a server has been healthy at every read.
     surely_since: BTreeMap<u64, Minute>,
     possibly_since: BTreeMap<u64, Minute>,
+    /// The latest that a warm-up can have begun, which a step of the clock rounds up.
+    latest_start: Minute,
 }
 
 impl Tracker {
@@ -163,7 +171,8 @@ impl Tracker {
         let all = self
             .surely_since
             .values_mut()
-            .chain(self.possibly_since.values_mut());
+            .chain(self.possibly_since.values_mut())
+            .chain([&mut self.latest_start]);
         all.for_each(|since| step.move_minute(since));
         self.managed.values_mut().for_each(|call| *call = at);
     }
@@ -269,13 +278,14 @@ impl Tracker {
         }
         // What was there before the first look has had its warm-up.
         let now = if is_first { Minute(0) } else { view.minute };
-        for (since, healthy) in [
-            (&mut self.surely_since, &healthy.surely),
-            (&mut self.possibly_since, &healthy.possibly),
+        self.latest_start = self.latest_start.max(now);
+        for (since, healthy, start) in [
+            (&mut self.surely_since, &healthy.surely, self.latest_start),
+            (&mut self.possibly_since, &healthy.possibly, now),
         ] {
             since.retain(|id, _| healthy.contains(id));
             for id in healthy {
-                since.entry(*id).or_insert(now);
+                since.entry(*id).or_insert(start);
             }
         }
         // Each step of the clock rounds a warm-up's start up, and a new one begins now at the latest.

@@ -1,0 +1,33 @@
+//! Why something failed, stopped or is missing.
+
+use tidemark_events::Reason;
+
+use super::sentence;
+
+pub fn reason(reason: &Reason) -> String {
+    match reason {
+        Reason::Text(text) => text.clone(),
+        Reason::NotReady(server) => format!("{server} was not healthy in time"),
+        Reason::StartFailed(server) => format!("{server} did not start"),
+        Reason::NotRemovable(server) => format!("{server} can no longer be removed"),
+        Reason::SetToObserve => "the group was set to observe".into(),
+        Reason::Retiring => "the group is being retired".into(),
+        Reason::Event(event) => sentence(event),
+        Reason::StillWaiting {
+            server,
+            waiting_for,
+        } => format!("{server} was not healthy in time ({waiting_for})"),
+        Reason::Interrupted => "the process that ran it ended".into(),
+        Reason::NotRunning(server) => {
+            format!("{server} was not running when readiness_deadline ran out")
+        }
+        Reason::Stopped => "an order ended it".into(),
+        Reason::NothingNewer(minute) => format!(
+            "the source answers, but has nothing newer than {}",
+            minute.clock()
+        ),
+        Reason::NoCountedServer => "no server is counted".into(),
+        Reason::TooFewReadings => "half or more of the counted servers have no reading".into(),
+        Reason::NotRead => "no read of it has been answered lately".into(),
+    }
+}
