@@ -21,7 +21,8 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-/// glibc's keeps the large tables that each day's sled database frees, and is slower.
+/// glibc's keeps what each day's sled database frees, and is slower. `.cargo/config.toml` has a
+/// setting for it.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -13,6 +13,9 @@ pub type Response = http::Response<Vec<u8>>;
 /// Past this size, answers take turns, so that many large ones cannot add up.
 const LARGE_ANSWER_BYTES: usize = 256 << 10;
 const LARGE_ANSWERS_AT_ONCE: usize = 2;
+/// Connections last for one round of reads. Each keeps a buffer as large as its largest answer, and
+/// one that waited for the next minute could be closed by the other end just as it is used.
+const IDLE_CONNECTION_KEPT: Duration = Duration::from_secs(3);
 
 /// As a request's extension: it goes through no proxy, whatever the environment says.
 #[derive(Clone, Copy, Debug)]
@@ -135,6 +138,7 @@ impl Route {
             .user_agent(concat!("tidemark/", env!("CARGO_PKG_VERSION")))
             // A redirect could lead a probe, or a token, to a host that the user never named.
             .redirect(reqwest::redirect::Policy::none())
+            .pool_idle_timeout(IDLE_CONNECTION_KEPT)
             .build()
             .map_err(connection_failed)?;
         Ok(Self {
@@ -171,7 +175,8 @@ impl Route {
         {
             return Err(TransportError::TooLarge { kib });
         }
-        let (mut body, mut turn) = (Vec::new(), None);
+        let announced = answer.content_length().unwrap_or(0) as usize;
+        let (mut body, mut turn) = (Vec::with_capacity(announced.min(LARGE_ANSWER_BYTES)), None);
         while let Some(chunk) = answer.chunk().await.map_err(connection_failed)? {
             if body.len() + chunk.len() > kib * 1024 {
                 return Err(TransportError::TooLarge { kib });

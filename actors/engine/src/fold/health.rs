@@ -32,8 +32,10 @@ pub(super) fn take_inventory(group: &mut Group, minute: Minute) {
     follow_deadlines(group, minute);
     spare_the_overloaded(group, minute);
     group.cloud.read_in = Some(minute);
-    open_history(group, minute);
-    count_servers(group, minute);
+    match minute < group.history.end() {
+        true => count_servers(group, minute),
+        false => open_history(group, minute),
+    }
     if zero::is_dormant(group, minute) {
         expect_no_figures_of_servers(group, minute);
     }

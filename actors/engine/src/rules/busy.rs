@@ -105,6 +105,7 @@ pub fn gets_a_last_question(group: &Group, member: &Member, now: Time) -> bool {
 }
 
 pub fn warning(group: &Group, now: Time) -> Option<Warning> {
+    group.settings().busy.as_ref()?;
     let (mut servers, mut first_cause) = (Vec::new(), None);
     for member in group
         .managed()

@@ -139,9 +139,20 @@ pub(super) fn has_selector_lagged(case: &Case<'_>, at: Instant) -> bool {
             let mut attachments = server.attachments.iter();
             let is_target =
                 attachments.any(|it| it.attached <= *at && it.detached.is_none_or(|end| *at < end));
-            exists(server, *at) && server.had_label("role", *at) != is_target
+            let is_there = exists(server, *at) || is_listed(case, server, *at);
+            is_there && server.had_label("role", *at) != is_target
         })
     })
+}
+
+/// A server that someone else deleted may stay in Hetzner's list for a while.
+fn is_listed(case: &Case<'_>, server: &ServerRecord, at: Instant) -> bool {
+    let lists = &case.cloud.record().answers.server_lists;
+    let earlier = lists[..lists.partition_point(|it| it.time <= at)].iter();
+    let mut lately = earlier
+        .rev()
+        .take_while(|it| at - it.time < BAD_READ_BLAMED_FOR);
+    server.shutdown.is_none() && lately.any(|list| list.value.contains_key(&server.id))
 }
 
 /// Whether the cap may withhold a server.
@@ -162,20 +173,9 @@ pub(super) fn is_reached(case: &Case<'_>, settings: &Settings, cap: Cap, at: Ins
                 .plan
                 .projects
                 .get(&PROJECTS[case.place.project].into());
-            let record = case.cloud.record();
-            // A server that someone else deleted counts for as long as Hetzner lists it.
-            let lists = &record.answers.server_lists;
-            let listed = lists[..lists.partition_point(|it| it.time <= at)]
-                .iter()
-                .rev()
-                .take_while(|it| at - it.time < BAD_READ_BLAMED_FOR);
-            let is_listed = |it: &ServerRecord| {
-                it.shutdown.is_none() && listed.clone().any(|list| list.value.contains_key(&it.id))
-            };
-            let servers = record
-                .servers
-                .values()
-                .filter(|it| exists(it, at) || is_listed(it))
+            let all = case.cloud.record().servers.values();
+            let servers = all
+                .filter(|it| exists(it, at) || is_listed(case, it, at))
                 .count()
                 + open_requests(case, at);
             project
@@ -191,6 +191,7 @@ pub(super) fn is_reached(case: &Case<'_>, settings: &Settings, cap: Cap, at: Ins
             allowance.is_some_and(|cap| {
                 // Caps count whole minutes, and a step of the clock rounds them up.
                 let since = at - TimeDelta::seconds(cap.within.0.into()) - TimeDelta::minutes(2);
+let since = since - case.all.clock.lost_while_down(since, at);
                 let is_recent = |it: &&ServerRecord| {
                     // A server whose create's answer was lost takes its slot when it is found.
                     let was_found = |event: &Event| matches!(event, Event::ServerCreated { info, .. } if info.id.0 == it.id);

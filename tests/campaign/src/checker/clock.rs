@@ -101,9 +101,22 @@ impl Clock {
     /// What its clock gained while it was down. Nothing can tell that from downtime, unless the
     /// time was right before and Hetzner gives it at the start, and then there is no gain.
     pub(super) fn gained_while_down(&self, from: Instant, to: Instant) -> TimeDelta {
+        self.gains_while_down(from, to)
+            .map(|gain| gain.max(TimeDelta::zero()))
+            .sum()
+    }
+
+    /// That looks like a shorter downtime, and makes every wait longer.
+    pub(super) fn lost_while_down(&self, from: Instant, to: Instant) -> TimeDelta {
+        self.gains_while_down(from, to)
+            .map(|gain| (-gain).max(TimeDelta::zero()))
+            .sum()
+    }
+
+    fn gains_while_down(&self, from: Instant, to: Instant) -> impl Iterator<Item = TimeDelta> {
         let starts = self.during(from, to).iter();
-        let starts = starts.filter(|it| it.at >= from && it.cause == Some(Break::Start));
-        starts.map(|it| it.gain.max(TimeDelta::zero())).sum()
+        let starts = starts.filter(move |it| it.at >= from && it.cause == Some(Break::Start));
+        starts.map(|it| it.gain)
     }
 }
 

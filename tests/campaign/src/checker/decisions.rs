@@ -181,10 +181,17 @@ fn check_brake(case: &Case<'_>, decided: &Decided<'_>) -> Verdict {
     let (Some(before), Some(now)) = (before.last(), during.last()) else {
         return Ok(());
     };
+    // One that has left and was taken back is on its way.
+    let has_left = |server: &ServerRecord| {
+        let mut since = case
+            .claims
+            .between(before.began - TimeDelta::seconds(1), at);
+        since.any(|event| matches!(event, Event::ServerTakenBack { server: it, .. } if *it.name == *server.name))
+    };
     let struck: Vec<_> = case
         .servers()
         .filter(|it| exists(it, at) && now.members.surely.contains(&it.id))
-        .filter(|it| before.healthy.surely.contains(&it.id))
+        .filter(|it| before.healthy.surely.contains(&it.id) && !has_left(it))
         .filter(|it| !now.healthy.possibly.contains(&it.id))
         // No shared outage explains a server that is switched off.
         .filter(|it| now.running.surely.contains(&it.id))

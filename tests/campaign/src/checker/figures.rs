@@ -41,16 +41,11 @@ fn check_mean(case: &Case<'_>, decided: &Decided<'_>, rule: &Rule, test: &RuleTe
     let (truth, claimed) = (sum / f64::from(rule.minutes), test.mean);
     let is_true = claimed.is_some_and(|it| (it.to_f64() - truth).abs() < ROUNDING);
     require(
-        is_true || was_recounted(case, decided, rule) || was_read_again(case, decided),
+        is_true || was_recounted(case, decided, rule),
         decided.at,
         "figure",
         || format!("the mean of {} is {truth}, not {claimed:?}", rule.metric),
     )
-}
-
-/// Times are in whole seconds, so what a new process read may seem to have come before.
-fn was_read_again(case: &Case<'_>, decided: &Decided<'_>) -> bool {
-    case.all.clock.unbroken_since(decided.at) == decided.at
 }
 
 /// The brake counts a minute's servers a second time.
@@ -72,7 +67,7 @@ fn figure(case: &Case<'_>, decided: &Decided<'_>, metric: &Metric, minute: Minut
         return None;
     }
     // A reading that arrives after its server has left the group is not taken in.
-    let has_left = |event: &Event| matches!(event, Event::ServerLeft { server } if server.id.is_some_and(|id| counted.contains(&id.0)));
+    let has_left = |event: &Event| matches!(event, Event::ServerLeft { server } | Event::ServerDeleted { server, .. } if server.id.is_some_and(|id| counted.contains(&id.0)));
     if case.claims.between(read.at, decided.at).any(has_left) {
         return None;
     }

@@ -48,19 +48,16 @@ fn check_minutes(case: &Case<'_>, known_since: Instant, at: Instant) -> Verdict 
     let ran_for = at - clock.unbroken_since(at).max(known_since);
     // Looks are not evenly spaced, so each covers two minutes.
     for minute in [now.minute() - 2, now.minute() - 1] {
+        // A daemon whose clock fell behind while it was down may have decided it long ago.
         let is_for_it = |event: &Event| match event {
-            Event::Decided(decision) => decision.minute == minute,
-            Event::DecisionSkipped {
-                minute: skipped, ..
-            } => *skipped == minute,
-            _ => false,
+            Event::Decided(decision) if decision.minute == minute => Some(true),
+            Event::DecisionSkipped { minute: it, .. } if *it == minute => Some(true),
+            Event::ClockStepped(_) => Some(false),
+            _ => None,
         };
         let is_whole = now.0 - minute.start().0 < ran_for.num_seconds();
-        // A daemon whose clock fell behind while it was down has decided the minute before.
-        let behind = (at - clock.time(at)).clamp(TimeDelta::zero(), TimeDelta::hours(1));
-        let mut lately = case.claims.between(at - TimeDelta::minutes(6) - behind, at);
         require(
-            !is_whole || lately.any(is_for_it),
+            !is_whole || case.claims.last(at, is_for_it).is_some_and(|it| it.1),
             at,
             "silent minute",
             || format!("{} has no decision and no reason", minute.clock()),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
-use tidemark_events::{Event, Metric, Minute, Series};
+use tidemark_events::{Event, Metric, Minute, Seq, Series};
 use tidemark_sim::cloud::{Reading, Shown, Source};
 
 use super::roster::Decided;
@@ -22,11 +22,13 @@ const DELAY_SHOWN_WITHIN: TimeDelta = TimeDelta::minutes(15);
 
 #[derive(Default)]
 pub(super) struct Readings {
-    /// For each source and minute, the readings that the cloud gave, and when each was logged.
-    logged: BTreeMap<Source, BTreeMap<Minute, Vec<(Instant, f64)>>>,
+    /// For each source and minute, the readings that the cloud gave, and the commit of each.
+    logged: BTreeMap<Source, BTreeMap<Minute, Vec<(Seq, f64)>>>,
     /// Each source's newest minute since the group last forgot what it had read.
     newest: BTreeMap<Source, Minute>,
-    forgot_at: Option<Instant>,
+    forgot_at: Seq,
+    /// The commit that is being taken in.
+    commit: Seq,
     /// When a metric's source brought a new minute late, and by how many minutes.
     delays: Vec<(Instant, Metric, i64)>,
     /// When a reading was first replaced by another value.
@@ -37,8 +39,11 @@ impl Readings {
     pub fn of(all: &Evidence<'_>, place: &Place) -> Result<Self, Violation> {
         let mut readings = Self::default();
         for (at, commit) in all.commits_of(&place.site.name) {
+            readings.commit = commit.first;
             for event in &commit.events {
                 match event {
+                    // It was under way when the clock stepped back.
+                    Event::MetricsRead { minute, .. } if *minute > commit.at.minute() => {}
                     Event::MetricsRead { series, minute, .. } => {
                         for series in series {
                             readings.take(all, place, series, *minute, at)?;
@@ -46,7 +51,7 @@ impl Readings {
                     }
                     Event::ClockStepped(_) | Event::GroupForgotten => {
                         readings.newest.clear();
-                        readings.forgot_at = Some(at);
+                        readings.forgot_at = commit.first;
                     }
                     _ => {}
                 }
@@ -58,10 +63,10 @@ impl Readings {
     /// A later reading of a minute replaces the earlier.
     pub fn get(&self, source: &Source, minute: Minute, decided: &Decided<'_>) -> Option<f64> {
         let logged = self.logged.get(source)?.get(&minute)?;
-        let known = decided.remembers_from..=decided.at;
+
         logged
             .iter()
-            .rfind(|(at, _)| known.contains(at))
+            .rfind(|(commit, _)| decided.remembers.contains(commit))
             .map(|it| it.1)
     }
 
@@ -120,7 +125,7 @@ impl Readings {
             })?;
             let earlier = minutes.entry(minute).or_default();
             // A daemon that starts on a clock that is behind reads a past minute again.
-            let is_remembered = earlier.last().is_some_and(|it| Some(it.0) > self.forgot_at);
+            let is_remembered = earlier.last().is_some_and(|it| it.0 > self.forgot_at);
             if is_instant && is_remembered && self.newest.get(&source) > Some(&minute) {
                 continue;
             }
@@ -131,7 +136,7 @@ impl Readings {
             {
                 self.first_revised.get_or_insert(at);
             }
-            earlier.push((at, logged));
+            earlier.push((self.commit, logged));
             newest = Some(minute);
         }
         if let Some(newest) = newest.filter(|it| self.newest.get(&source) < Some(it)) {

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use tidemark_events::{Hook, HookOutcome};
 
-use tidemark_events::{ClockStep, Decision, Event, Minute, Settings};
+use tidemark_events::{ClockStep, Decision, Event, Minute, Seq, Settings};
 
 use super::view::{Answer, OLDEST_LIST, View};
 use super::{Evidence, Violation};
@@ -57,8 +57,9 @@ pub(super) struct Decided<'a> {
     pub counted: Servers,
     /// The events of its commit.
     pub events: &'a [Event],
-    /// A step of the clock drops what was read before it, and so does forgetting the group.
-    pub remembers_from: Instant,
+    /// The events that it can rest on. A step of the clock drops what was read before it, and so
+    /// does forgetting the group.
+    pub remembers: Range<Seq>,
     reads: Range<usize>,
 }
 
@@ -72,11 +73,11 @@ impl<'a> Roster<'a> {
     pub fn of(all: &Evidence<'a>, place: &Place) -> Result<Self, Violation> {
         let (mut roster, mut tracker) = (Self::default(), Tracker::default());
         let mut settings = None;
-        let (mut remembers_from, mut first_read) = (Instant::MIN_UTC, 0);
+        let (mut remembers_from, mut first_read) = (0, 0);
         for (at, commit) in all.commits_of(&place.site.name) {
             for event in &commit.events {
                 if matches!(event, Event::ClockStepped(_) | Event::GroupForgotten) {
-                    (remembers_from, first_read) = (at, roster.reads.len());
+                    (remembers_from, first_read) = (commit.first, roster.reads.len());
                 }
                 match (event, settings) {
                     (Event::SettingsChanged(change), _) => settings = Some(&change.settings),
@@ -92,7 +93,7 @@ impl<'a> Roster<'a> {
                         settings,
                         counted: tracker.counted(settings, decision.minute),
                         events: &commit.events,
-                        remembers_from,
+                        remembers: remembers_from..commit.first,
                         reads: first_read..roster.reads.len(),
                     }),
                     _ => tracker.follow(event, at),
