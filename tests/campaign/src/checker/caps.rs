@@ -206,13 +206,14 @@ fn check_spending(
 
     // Hours and months go by the daemon's time, which is the host's where the cloud gives none.
     let forgotten = case.claims.forgotten_at(at);
-    let margin = case.all.clock.error(forgotten, at) + TimeDelta::minutes(1);
+    let error = case.all.clock.error(forgotten, at);
+    let margin = error + TimeDelta::minutes(1);
     let (early, late) = (at - margin, at + margin);
     let month = |time: Instant| chrono::Datelike::month(&time);
     let cost = |it: &ServerRecord| {
         let hours = (0..)
             .map(|hour| it.created + TimeDelta::hours(hour))
-            .take_while(|start| *start < it.deleted.unwrap_or(early).min(early));
+            .take_while(|start| *start < it.deleted.map_or(early, |end| early.min(end - error)));
         hours
             .filter(|start| {
                 *start > forgotten

@@ -70,7 +70,9 @@ fn load(
             if !settings.queries.get(name)?.per_server {
                 return Some(jobs);
             }
-            (minute.serving > 0).then(|| jobs / f64::from(minute.serving) * bearers.len() as f64)
+            // A server that runs and is no target has none of the jobs.
+            let bearers = bearers.len().min(minute.serving as usize);
+            (minute.serving > 0).then(|| jobs / f64::from(minute.serving) * bearers as f64)
         }
         _ => None,
     }

@@ -14,6 +14,8 @@ const READ_TAKES: TimeDelta = TimeDelta::seconds(45);
 const POLL_SECOND: TimeDelta = TimeDelta::seconds(18);
 /// When the budget allows one call a minute, a server list waits a minute for the health.
 pub(super) const OLDEST_LIST: TimeDelta = TimeDelta::seconds(135);
+/// A clock that starts this little behind the log makes no step, and the log does not show it.
+const UNSEEN_SETBACK: TimeDelta = TimeDelta::seconds(30);
 
 /// What the answers that a read may rest on say of one question.
 #[derive(Clone, Copy)]
@@ -115,7 +117,12 @@ impl<'a> View<'a> {
 
     /// By the daemon's time too, which a restart may have set back a little.
     pub fn may_precede(&self, call: Instant) -> bool {
-        let seems_later = self.clock.time(call) >= self.clock.time(self.began);
+        let seems_earlier_by = self.clock.time(self.began) - self.clock.time(call);
+        if self.clock.unbroken_since(self.began) > call && seems_earlier_by.abs() <= UNSEEN_SETBACK
+        {
+            return true;
+        }
+        let seems_later = seems_earlier_by <= TimeDelta::zero();
         call >= self.began || (seems_later && self.began - call <= OLDEST_LIST)
     }
 
