@@ -38,6 +38,7 @@ pub enum Kind {
     Relabelled,
     Protected,
     Selected,
+    HealthUnknown,
     ServerFailed,
     ClockSkew,
     ReloadFailed,
@@ -193,6 +194,9 @@ impl Kind {
             }
             Self::Protected => "lift the protection when it may go",
             Self::Selected => "change its labels or the load balancer's selector",
+            Self::HealthUnknown => {
+                "look at it in the Hetzner Console; meanwhile `tidemark scale GROUP N` adds servers"
+            }
             Self::ServerFailed => {
                 "repair or delete it if it is your own; a managed one is healed in its turn"
             }

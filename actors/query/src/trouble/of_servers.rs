@@ -4,14 +4,14 @@ use tidemark_engine::rules::firewalls;
 use tidemark_engine::rules::{overload, ownership};
 use tidemark_engine::state::hooks::HookRun;
 use tidemark_engine::state::member::StepFailure;
-use tidemark_engine::{Group, Member, next_step};
-use tidemark_events::Span;
-use tidemark_events::Time;
+use tidemark_engine::{Group, Life, Member, next_step};
+use tidemark_events::{Health, Span, Time};
 
 use super::{Found, Kind};
 use crate::words;
 
 const USUAL_SELECTOR_LAG: Span = Span::minutes(5);
+const UNKNOWN_HEALTH_TOLD_AFTER: Span = Span::minutes(5);
 const RESTORED_FIREWALL_TOLD_FOR: Span = Span::hours(1);
 
 pub(super) fn find(group: &Group, found: &mut Found<'_>) {
@@ -129,6 +129,16 @@ fn of_any(group: &Group, member: &Member) -> Option<(Kind, Time, String)> {
         let text =
             format!("{name} has failed; it is no capacity, but counts toward max while it stays");
         return Some((Kind::ServerFailed, member.changed_at, text));
+    }
+    if matches!(member.life, Life::Unhealthy { .. })
+        && member.health == Health::Unknown
+        && group.at >= member.changed_at + UNKNOWN_HEALTH_TOLD_AFTER
+        && !group.is_frozen(group.at)
+    {
+        let text = format!(
+            "Hetzner does not say whether {name} is healthy, so it stays in the size and is not healed"
+        );
+        return Some((Kind::HealthUnknown, member.changed_at, text));
     }
     if !group.is_braked() && overload::awaits_relief(group, member, group.at.minute()) {
         let text = format!(

@@ -44,6 +44,20 @@ fn a_lone_server_that_fails_its_health_check_from_overload_gets_company() {
 }
 
 #[test]
+fn a_server_whose_health_stays_unknown_is_not_healed_and_is_warned_of() {
+    let mut world = World::with_managed(1, "");
+    let name = world.created().remove(0).name;
+
+    world.cloud().set_health(&name, Health::Unknown).unwrap();
+    world.pass(4);
+    assert!(world.warnings().is_empty());
+    world.pass(3);
+
+    assert_eq!(world.warnings(), ["health_unknown"]);
+    assert_eq!(world.count("removal_started"), 0);
+}
+
+#[test]
 fn a_lone_server_that_is_broken_and_idle_is_still_healed() {
     let mut world = World::of(site(1, 0.2), "min = 2");
     world.pass(8);

@@ -165,6 +165,7 @@ fn remedy(it: &Trouble, group: &str) -> Markup {
         | Kind::SelectorLagging => console,
         Kind::Brake
         | Kind::Overloaded
+        | Kind::HealthUnknown
         | Kind::ServerFailed
         | Kind::BusyUnknown
         | Kind::HookFailing

@@ -64,9 +64,10 @@ pub(super) fn check(case: &Case<'_>) -> Verdict {
             Event::ServerAdopted { info } => (*info.name == *name).then_some(()),
             _ => None,
         });
-        let is_managed = during
-            .into_iter()
-            .any(|at| case.claims.is_managed(name, at));
+        let is_managed = during.into_iter().any(|at| match server {
+            Some(server) => case.claims.is_managed_by_id(server.id, at),
+            None => case.claims.is_managed(name, at),
+        });
         require(
             is_managed || is_new.is_some_and(|(at, ())| at == call.time),
             call.time,

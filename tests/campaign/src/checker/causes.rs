@@ -112,6 +112,23 @@ pub(super) fn is_stale(case: &Case<'_>, source: Source, at: Instant) -> bool {
     })
 }
 
+/// A member is not listed as running, and asking for it has failed.
+pub(super) fn hides_a_server(case: &Case<'_>, read: &Read) -> bool {
+    let mut unseen = read.members.possibly.difference(&read.running.possibly);
+    unseen.any(|id| {
+        let path = format!("/v1/servers/{id}");
+        let has_failed = |call: &Call| call.path == path && !call.usable;
+        had_call(case, read.at, BAD_READ_BLAMED_FOR, has_failed)
+    })
+}
+
+/// A provisional reading stands until a later read of its server succeeds.
+pub(super) fn lacks_revisions(case: &Case<'_>, at: Instant) -> bool {
+    let is_lost =
+        |call: &Call| is_for_metrics(call) && call.path.contains("/servers/") && !call.usable;
+    case.readings.were_revised(at) && had_call(case, at, TimeDelta::minutes(1), is_lost)
+}
+
 /// Its CPU is pinned, or was as late as that may be read, and no server serves.
 pub(super) fn is_overloaded(case: &Case<'_>, read: &Read, id: u64) -> bool {
     let lately = (0..BLAMED_FOR.num_minutes()).map(|age| read.at - TimeDelta::minutes(age));

@@ -81,6 +81,20 @@ impl<'a> Claims<'a> {
         self.last(at, says).is_some_and(|it| it.1)
     }
 
+    /// A deleted server that is still listed may share its name with a later one.
+    pub fn is_managed_by_id(&self, id: u64, at: Instant) -> bool {
+        let says = |event: &Event| match event {
+            Event::ServerCreated { info, .. } | Event::ServerAdopted { info } => {
+                (info.id.0 == id).then_some(true)
+            }
+            Event::ServerDeleted { server, .. } | Event::ServerDisowned { server } => {
+                (server.id?.0 == id).then_some(false)
+            }
+            _ => None,
+        };
+        self.last(at, says).is_some_and(|it| it.1)
+    }
+
     pub fn is_in_maintenance(&self, name: &str, at: Instant) -> bool {
         let says = |event: &Event| match event {
             Event::OrderGiven {

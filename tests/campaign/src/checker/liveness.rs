@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use tidemark_events::Hook;
 
 use chrono::TimeDelta;
-use tidemark_events::{Event, Mode, Order, Settings, Time};
+use tidemark_events::{Event, Mode, Order, Settings, Source, Time};
 use tidemark_query::trouble::Kind;
 
 use super::needs::Shortage;
@@ -242,6 +242,10 @@ impl Moment<'_> {
         if self.look.awaited_hooks.iter().any(hangs) {
             return true;
         }
+        let is_for_cpu_alone = !shortage.is_below_min && shortage.overloads == [Source::Servers];
+        if is_for_cpu_alone && causes::lacks_revisions(case, at) {
+            return true;
+        }
         let is_for_load = !shortage.overloads.is_empty();
         self.look.troubles.iter().any(|trouble| match *trouble {
             Kind::HeldBack(cap) | Kind::BackingOff(cap) => {
@@ -249,6 +253,7 @@ impl Moment<'_> {
             }
             Kind::StepFailing => causes::has_step_failed(case, at),
             Kind::SelectorLagging => causes::has_selector_lagged(case, at),
+            Kind::HealthUnknown => causes::hides_a_server(case, read),
             Kind::Stale(source) => {
                 shortage.overloads.contains(&source) && causes::is_stale(case, source, at)
             }
@@ -276,6 +281,7 @@ impl Moment<'_> {
                 .down
                 .iter()
                 .any(|id| causes::is_overloaded(case, read, *id)),
+            Kind::HealthUnknown => causes::hides_a_server(case, read),
             Kind::Protected | Kind::Relabelled => self.look.untouchable.contains(&id),
             Kind::SelectorLagging => causes::has_selector_lagged(case, at),
             Kind::AnotherController => causes::was_undone(case, at),

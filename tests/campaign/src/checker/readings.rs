@@ -78,8 +78,12 @@ impl Readings {
             .rev()
             .take_while(|it| at - it.0 <= DELAY_SHOWN_WITHIN);
         let delays = lately.filter(|it| it.1 == *metric).map(|it| it.2);
-        let is_revised = self.first_revised.is_some_and(|it| it <= at);
-        delays.max().unwrap_or(0).min(LONGEST_DELAY_MINUTES) + i64::from(is_revised)
+
+        delays.max().unwrap_or(0).min(LONGEST_DELAY_MINUTES) + i64::from(self.were_revised(at))
+    }
+
+    pub fn were_revised(&self, by: Instant) -> bool {
+        self.first_revised.is_some_and(|it| it <= by)
     }
 
     fn take(
