@@ -9,7 +9,7 @@ use reqwest::Method;
 use serde_json::Value;
 
 use crate::far_end::{self, Call};
-use crate::postgres::{self, LEASE_SECONDS};
+use crate::postgres::{self, LEASE_SECONDS, PASSWORD};
 use crate::receiver::Receiver;
 use crate::stage::{ADMIN_TOKEN, LIVE, READ_TOKEN, Stage, signal, wait_for};
 
