@@ -24,7 +24,7 @@ pub use state::project::{Project, ProjectContext};
 
 /// Raise this whenever the same events could lead to another decision. A decision of another
 /// revision that today's rules do not reach is reported as unchecked, and not as a mismatch.
-pub const REVISION: u32 = 6;
+pub const REVISION: u32 = 7;
 
 /// A hash of the source that shapes the state. Only a snapshot with this key is used.
 pub const STATE_SHAPE: &str = env!("TIDEMARK_STATE_SHAPE");

@@ -7,8 +7,11 @@ use tidemark_events::{
 
 use super::approach;
 use crate::Group;
+use crate::rules::window::OLDEST_END_MINUTES;
 
 const ASSUMED_WHEN_PINNED: f64 = 1.25;
+/// Requests that explain less of what the CPU shows are not what keeps it busy.
+const LEAST_SHARE_EXPLAINED: f64 = 0.9;
 const SAMPLE_MINUTES: u32 = 30;
 /// A wilder reading asks for no more servers, and would only be remembered for longer.
 const LARGEST_LOAD_IN_MAXES: f64 = 2.0;
@@ -76,22 +79,40 @@ pub(super) fn load_in(group: &Group, minute: Minute) -> Option<Reading> {
 
 type Estimate = (f64, Basis, Option<(f64, f64)>);
 
+fn requests_in(group: &Group, minute: Minute) -> Option<f64> {
+    let figure = group.history.figure(&Metric::Requests, minute)?;
+    group
+        .counts_requests()
+        .then(|| figure.load.amount().to_f64())
+}
+
+fn load_of_requests(group: &Group, requests: f64) -> f64 {
+    let as_set = requests / group.settings().requests_per_server.to_f64();
+    group
+        .forecaster
+        .requests
+        .load_of(requests)
+        .unwrap_or(as_set)
+}
+
+/// Requests are read sooner than the CPU, and must not hide a load that they did not explain.
+fn may_stand_in_for_the_cpu(group: &Group, minute: Minute, by_requests: f64) -> bool {
+    let mut earlier = (minute - OLDEST_END_MINUTES).through(minute).rev();
+    let cpu_in = |then| Some((then, group.history.with_warming(&Metric::Cpu, then)?));
+    let Some((then, cpu)) = earlier.find_map(cpu_in) else {
+        return true;
+    };
+    let by_cpu = worth(group.settings(), &Metric::Cpu, cpu.amount());
+    let by_requests_then = requests_in(group, then).map_or(0.0, |it| load_of_requests(group, it));
+    by_requests.max(by_requests_then) >= by_cpu * LEAST_SHARE_EXPLAINED
+}
+
 fn behind_the_cpu(group: &Group, minute: Minute, by_cpu: Option<f64>) -> Option<Estimate> {
-    let requests = group
-        .history
-        .figure(&Metric::Requests, minute)
-        .filter(|_| group.counts_requests());
-    let requests = requests.map(|figure| figure.load.amount().to_f64());
-    let by_requests = requests.map(|requests| {
-        let as_set = requests / group.settings().requests_per_server.to_f64();
-        group
-            .forecaster
-            .requests
-            .load_of(requests)
-            .unwrap_or(as_set)
-    });
+    let requests = requests_in(group, minute);
+    let by_requests = requests.map(|requests| load_of_requests(group, requests));
     let Some(by_cpu) = by_cpu else {
-        return Some((by_requests?, Basis::Requests, None));
+        let load = by_requests.filter(|it| may_stand_in_for_the_cpu(group, minute, *it))?;
+        return Some((load, Basis::Requests, None));
     };
     let mean = group.history.figure(&Metric::Cpu, minute)?.value.amount();
     if mean < Amount::whole(PINNED_PERCENT) {
@@ -103,8 +124,9 @@ fn behind_the_cpu(group: &Group, minute: Minute, by_cpu: Option<f64>) -> Option<
         ));
     }
     Some(match by_requests {
-        // Requests that explain much less than the CPU shows are not what keeps it busy.
-        Some(load) if load >= by_cpu * 0.9 => (load.max(by_cpu), Basis::Requests, None),
+        Some(load) if load >= by_cpu * LEAST_SHARE_EXPLAINED => {
+            (load.max(by_cpu), Basis::Requests, None)
+        }
         _ => (by_cpu * ASSUMED_WHEN_PINNED, Basis::PinnedCpu, None),
     })
 }

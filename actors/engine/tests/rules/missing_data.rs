@@ -1,4 +1,4 @@
-use tidemark_events::{Balancer, Event, Metric, Pool, Skip, Stop, Verdict};
+use tidemark_events::{Amount, Balancer, Event, Metric, Pool, Series, Skip, Source, Stop, Verdict};
 
 use crate::fleet::{Fleet, Reading, balancer, cpu, idle, requests};
 
@@ -162,4 +162,27 @@ fn a_metric_is_stale_since_its_first_missing_minute() {
     fleet.after(3, &idle());
     fleet.after(3, &[requests(10.0)]);
     assert_eq!(fleet.overview().stale_metrics[0].since, fleet.minute - 3);
+}
+
+#[test]
+fn under_auto_timely_requests_do_not_hide_a_late_cpu_that_they_do_not_explain() {
+    let mut fleet = Fleet::of(2, 0, "preset = 'auto'\nrequests_per_server = 5000");
+
+    for _ in 0..4 {
+        let pinned_two_minutes_ago = Series {
+            metric: Metric::Cpu,
+            server: None,
+            from: fleet.minute - 2,
+            values: vec![Some(Amount::whole(100))],
+        };
+        fleet.record([Event::MetricsRead {
+            source: Source::Servers,
+            minute: fleet.minute,
+            series: vec![pinned_two_minutes_ago],
+            misses: Vec::new(),
+        }]);
+        fleet.poll(1, &[requests(1000.0)]);
+    }
+
+    assert!(fleet.group().size() > 2);
 }
