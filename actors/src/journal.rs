@@ -61,6 +61,7 @@ impl Message for Queued {
 pub(crate) struct Journal {
     actor: Addr<JournalActor>,
     clock: Arc<dyn Clock>,
+    views: Arc<Views>,
 }
 
 impl Journal {
@@ -73,12 +74,14 @@ impl Journal {
         views: Arc<Views>,
     ) -> (Self, oneshot::Receiver<Error>) {
         let clock = environment.clock.clone();
+        // An earlier term may have ended with one.
+        views.unlogged_steps().clear();
         let (alarm, failure) = oneshot::channel();
         let actor = JournalActor {
             store,
             epoch,
             lease: environment.lease.clone(),
-            views,
+            views: views.clone(),
             head: state.seq,
             at: state.at,
             latest: Latest::of(state),
@@ -90,6 +93,7 @@ impl Journal {
             Self {
                 actor: actor.start(),
                 clock,
+                views,
             },
             failure,
         )
@@ -105,6 +109,7 @@ impl Journal {
     }
 
     pub fn note_step(&self, step: ClockStep) {
+        self.views.unlogged_steps().push_back(step.from);
         self.enqueue(Entry {
             events: vec![Event::ClockStepped(step)],
             ..Entry::default()

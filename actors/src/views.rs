@@ -1,7 +1,7 @@
 use crate::hooks::Hooks;
 use crate::notifier::Progress;
 use dashmap::{DashMap, DashSet};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tidemark_engine::{Group, Project, ProjectContext, State};
@@ -35,6 +35,8 @@ pub struct Views {
     pub(crate) head: watch::Sender<Seq>,
     clock: Arc<dyn Clock>,
     started: AtomicI64,
+    /// When each step of the clock was taken that is on its way into the log.
+    unlogged_steps: Mutex<VecDeque<Time>>,
 }
 
 impl Views {
@@ -54,6 +56,7 @@ impl Views {
             webhooks: Progress::default(),
             counts: DashMap::new(),
             started: clock.now().0.into(),
+            unlogged_steps: Mutex::default(),
             clock,
         }
     }
@@ -83,6 +86,19 @@ impl Views {
         self.standing.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub(crate) fn unlogged_steps(&self) -> MutexGuard<'_, VecDeque<Time>> {
+        self.unlogged_steps
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The time to hold a group's waits against. They move with a step of the clock only once that
+    /// is logged, so until then this stands still.
+    pub(crate) fn now(&self) -> Time {
+        let stepped_from = self.unlogged_steps().front().copied();
+        stepped_from.unwrap_or_else(|| self.clock.now())
+    }
+
     /// Forgets the actors of a term that has ended.
     pub(crate) fn end_term(&self) {
         self.handles.clear();
@@ -108,6 +124,7 @@ impl Views {
         if commit.steps_the_clock() {
             self.projects.iter_mut().for_each(|mut it| it.apply(commit));
             self.groups.iter_mut().for_each(|mut it| it.apply(commit));
+            self.unlogged_steps().pop_front();
         }
     }
 

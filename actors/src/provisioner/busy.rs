@@ -31,9 +31,8 @@ impl Job {
 
     /// Ends the step if the server is to be kept or waited for.
     pub(super) async fn spare_if_busy(&self) -> Result<(), Halt> {
-        let clock = &self.environment.clock;
         let question = self.look(|group, member| {
-            let is_asked = busy::gets_a_last_question(group, member, clock.now());
+            let is_asked = busy::gets_a_last_question(group, member, self.views.now());
             Some(Question::new(group, member.info.iter()).filter(|_| is_asked))
         })?;
         let Some(question) = question else {

@@ -138,16 +138,14 @@ impl Job {
     }
 
     pub fn ensure_due(&self) -> Result<(), Halt> {
-        self.look(|group, _| {
-            is_due(group, &self.server, self.step, self.environment.clock.now()).then_some(())
-        })
+        self.look(|group, _| is_due(group, &self.server, self.step, self.views.now()).then_some(()))
     }
 
     /// Makes an intent durable before its call, unless a decision has overtaken the step.
     pub async fn announce(&self, intent: Event) -> Result<(), Halt> {
-        let (server, step) = (self.server.clone(), self.step);
-        let if_due = move |group: &Group, now| {
-            if is_due(group, &server, step, now) {
+        let (server, step, views) = (self.server.clone(), self.step, self.views.clone());
+        let if_due = move |group: &Group, _| {
+            if is_due(group, &server, step, views.now()) {
                 Ok(vec![intent])
             } else {
                 Err(())

@@ -71,7 +71,7 @@ impl Job {
                     .await
                     .is_some_and(|status| status.is_success());
             let finished = answered && status(Method::GET).await == Some(StatusCode::OK);
-            if finished || self.environment.clock.now() >= until()? {
+            if finished || self.views.now() >= until()? {
                 return Ok(Event::DrainEnded {
                     server: self.server.clone(),
                     answered,

@@ -23,7 +23,7 @@ use actix::{
     Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, Message, SpawnHandle, WrapFuture,
 };
 use tidemark_engine::{Group, next_step};
-use tidemark_events::{GroupName, ServerRef, Step, Time};
+use tidemark_events::{GroupName, ServerRef, Span, Step, Time};
 
 use crate::{Environment, GroupHandle, Views};
 use hooks::{HookJob, HookOutputs};
@@ -113,7 +113,7 @@ impl Handler<Wake> for ProvisionerActor {
 
 impl ProvisionerActor {
     fn look_for_work(&mut self, context: &mut Context<Self>) {
-        let now = self.environment.clock.now();
+        let now = self.views.now();
         let look = |group: &Group| {
             (
                 group.settings().project.clone(),
@@ -139,7 +139,8 @@ impl ProvisionerActor {
                 }
             }));
         }
-        self.set_alarm(later.into_iter().map(|(.., at)| at).min(), context);
+        let next = later.into_iter().map(|(.., at)| at).min();
+        self.set_alarm(next.map(|at| at.since(now)), context);
     }
 
     /// What is wanted and not under way, and when each is due.
@@ -199,10 +200,10 @@ impl ProvisionerActor {
         let (environment, views) = (self.environment.clone(), self.views.clone());
         match task {
             Task::Drill => async move {
-                let next = |group: &Group, now| {
-                    Ok::<_, ()>(Vec::from_iter(rules::drill::next_event(group, now)))
+                let next = move |group: &Group| {
+                    Vec::from_iter(rules::drill::next_event(group, views.now()))
                 };
-                handle.propose(next).await.map(drop)
+                handle.derive(next).await
             }
             .boxed_local(),
             Task::Hook(hook) => HookJob {
@@ -233,12 +234,13 @@ impl ProvisionerActor {
         }
     }
 
-    fn set_alarm(&mut self, at: Option<Time>, context: &mut Context<Self>) {
+    fn set_alarm(&mut self, wait: Option<Span>, context: &mut Context<Self>) {
         if let Some(timer) = self.alarm.take() {
             context.cancel_future(timer);
         }
-        self.alarm = at.map(|at| {
-            context.run_later(self.environment.clock.time_until(at), Self::look_for_work)
+        let clock = &self.environment.clock;
+        self.alarm = wait.map(|wait| {
+            context.run_later(clock.time_until(clock.now() + wait), Self::look_for_work)
         });
     }
 }

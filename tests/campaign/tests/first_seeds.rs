@@ -88,3 +88,10 @@ fn auto_goes_on_while_the_reads_of_its_two_servers_fail_in_turn() {
     let mut meanwhile = story.lines().filter(|it| ("12:45".."12:50").contains(it));
     assert!(meanwhile.any(|it| it.contains("[web] add 1 server")));
 }
+
+#[test]
+fn a_step_of_the_clock_that_is_not_logged_yet_ends_no_drain() {
+    let story = story_of_a_passing_seed(23220);
+
+    assert!(story.contains("the clock stepped forward by 13h 3m 5s"));
+}

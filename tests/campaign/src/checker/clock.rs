@@ -28,6 +28,8 @@ struct Setting {
     ahead: TimeDelta,
     /// Over the commit before.
     gain: TimeDelta,
+    /// Since the commit before.
+    silence: TimeDelta,
     cause: Option<Break>,
 }
 
@@ -36,8 +38,10 @@ pub struct Clock(Vec<Setting>);
 impl Clock {
     pub fn of(log: &[(Instant, Commit)]) -> Self {
         let mut settings: Vec<Setting> = Vec::new();
+        let mut before = None;
         for (at, commit) in log {
             let at = at.trunc_subsecs(0);
+            let silence = at - before.replace(at).unwrap_or(at);
             let ahead = commit.at.utc() - at;
             let gain = ahead - settings.last().map_or(ahead, |it| it.ahead);
 
@@ -50,6 +54,7 @@ impl Clock {
                     at,
                     ahead,
                     gain,
+                    silence,
                     cause,
                 });
             }
@@ -106,11 +111,14 @@ impl Clock {
             .sum()
     }
 
-    /// That looks like a shorter downtime, and makes every wait longer.
+    /// That looks like a shorter downtime, or like none if it takes a step, and makes every wait longer.
     pub(super) fn lost_while_down(&self, from: Instant, to: Instant) -> TimeDelta {
-        self.gains_while_down(from, to)
-            .map(|gain| (-gain).max(TimeDelta::zero()))
-            .sum()
+        let steps = self.during(from, to).iter();
+        let steps = steps.filter(|it| it.at >= from && it.cause == Some(Break::Step));
+        let losses = self
+            .gains_while_down(from, to)
+            .map(|gain| (-gain).max(TimeDelta::zero()));
+        losses.chain(steps.map(|it| it.silence)).sum()
     }
 
     fn gains_while_down(&self, from: Instant, to: Instant) -> impl Iterator<Item = TimeDelta> {

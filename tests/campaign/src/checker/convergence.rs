@@ -89,9 +89,12 @@ fn check_each_minute(case: &Case<'_>) -> Verdict {
 impl End<'_> {
     fn check_overview(&self) -> Verdict {
         let (at, warnings) = (self.case.all.end, &self.shown["warnings"]);
-        require(!self.warns("step_failing"), at, "stuck", || {
-            format!("a step still fails: {warnings}")
-        })?;
+        require(
+            !self.warns("step_failing") || self.has_too_many_targets(),
+            at,
+            "stuck",
+            || format!("a step still fails: {warnings}"),
+        )?;
         require(!self.warns("another_controller"), at, "twin", || {
             "it still suspects one".into()
         })?;
@@ -147,7 +150,7 @@ impl End<'_> {
                         || (self.settings.ephemeral && self.served_lately(server))
                 }
             };
-            let is_held = (is_untouchable(server) && is_named)
+            let is_held = (is_named && (is_untouchable(server) || self.cannot_join(server)))
                 || self.is_in_maintenance(server)
                 || self.is_braked()
                 || self.is_overloaded(server);
@@ -167,6 +170,22 @@ impl End<'_> {
             "order stuck",
             || self.shown["orders"].to_string(),
         )
+    }
+
+    /// `adopt` can give a group more servers than its load balancer takes.
+    fn has_too_many_targets(&self) -> bool {
+        let site = &self.case.place.site;
+        let mut names = self.managed().map(|it| &it.name);
+        self.case.cloud.targets(&site.name).len() >= site.max_targets
+            && names.any(|name| self.case.claims.was_adopted(name))
+    }
+
+    /// An adopted server may also lack the address by which a selector would take it in.
+    fn cannot_join(&self, server: &ServerRecord) -> bool {
+        let was_never_selected = self.case.claims.was_adopted(&server.name)
+            && server.attachments.is_empty()
+            && self.warns("selector_lagging");
+        was_never_selected || self.has_too_many_targets()
     }
 
     /// Its hook and its jobs may each take a window.
