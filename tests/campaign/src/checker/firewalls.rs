@@ -70,8 +70,9 @@ fn check_cause(case: &Case<'_>, server: &ServerRecord, from: Instant) -> Verdict
 }
 
 fn check_reaction(case: &Case<'_>, server: &ServerRecord, period: &Period) -> Verdict {
-    // An adopted server keeps the firewalls that it had then.
-    if !case.claims.is_managed(&server.name, period.from) {
+    // An adopted server keeps the firewalls that it had then. One whose create's answer was lost is
+    // looked after once it is found.
+    if !case.claims.is_managed_by_id(server.id, period.from) {
         return Ok(());
     }
     let until = period.until.unwrap_or(case.all.end);
