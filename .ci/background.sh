@@ -4,7 +4,8 @@ set -euo pipefail
 scratch="$(mktemp -d)"
 started=()
 clean_up() {
-    kill "${started[@]}" 2>/dev/null || true
+    # Only those that still run: the id of one that has ended may be another program's by now.
+    jobs -pr | xargs --no-run-if-empty kill 2>/dev/null || true
     wait
     rm -rf "$scratch"
 }
