@@ -257,7 +257,12 @@ fn most_spent(case: &Case<'_>, at: Instant) -> f64 {
         let starts = (0..).map(|hour| it.created + TimeDelta::hours(hour));
         starts
             .take_while(|start| *start <= end + error)
-            .filter(|start| is_month_uncertain || (*start + error).month() == at.month())
+            .filter(|start| {
+                is_month_uncertain
+                    || [*start, *start + error]
+                        .iter()
+                        .any(|it| it.month() == at.month())
+            })
             .count()
     };
     case.servers()
