@@ -7,9 +7,6 @@ use indicatif::{ProgressBar, ProgressStyle};
 use tidemark_backtest::parallel;
 use tidemark_campaign::{Coverage, run};
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// Fewer seeds than this are not expected to meet every fault.
 const SEEDS_FOR_COVERAGE: u64 = 2000;
 
