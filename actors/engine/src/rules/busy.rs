@@ -4,7 +4,7 @@ use super::drill;
 use tidemark_events::{Minute, RemoveCause, ServerInfo, Span, Time, Warning};
 
 use super::paid_hour::{SHUTDOWN_LEAD, paid_until};
-use crate::{Exit, Group, Life, Member};
+use crate::{Group, Life, Member};
 
 /// What an idle server's hook and drain are given of its paid hour.
 const IDLE_DRAIN: Span = Span::minutes(2);
@@ -75,18 +75,10 @@ pub enum IfBusy {
 
 /// `None` for one that goes without being asked.
 pub fn if_busy(group: &Group, member: &Member, now: Time) -> Option<IfBusy> {
-    let Life::Leaving { cause, exit } = member.life else {
+    let Life::Leaving { cause, .. } = member.life else {
         return None;
     };
-    if !is_asked(group, member)
-        || matches!(
-            exit,
-            Exit::Stopping {
-                signalled: true,
-                ..
-            }
-        )
-    {
+    if !is_asked(group, member) || member.is_shutting_down() {
         return None;
     }
     if cause == RemoveCause::ScaleIn {

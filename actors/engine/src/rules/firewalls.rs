@@ -58,7 +58,7 @@ pub fn missing(group: &Group, member: &Member, info: &ServerInfo) -> Vec<u64> {
 pub fn next_step(group: &Group, member: &Member, now: Time) -> Option<Due> {
     let (managed, info) = (member.managed.as_ref()?, member.info.as_ref()?);
     if !group.may_act_on(member)
-        || member.is_being_deleted()
+        || member.is_shutting_down()
         || missing(group, member, info).is_empty()
     {
         return None;

@@ -292,6 +292,20 @@ impl Member {
         )
     }
 
+    /// Whether Hetzner has accepted its shutdown.
+    pub fn is_shutting_down(&self) -> bool {
+        matches!(
+            self.life,
+            Life::Leaving {
+                exit: Exit::Stopping {
+                    signalled: true,
+                    ..
+                },
+                ..
+            }
+        )
+    }
+
     /// From its request until `healthy`. `None` if it was taken back or adopted, and so did not
     /// boot.
     pub fn boot_minutes(&self, healthy: Minute) -> Option<u32> {

@@ -175,6 +175,27 @@ fn a_detached_firewall_is_back_with_the_next_read_and_is_warned_of() {
 }
 
 #[test]
+fn a_server_whose_shutdown_and_delete_are_refused_gets_its_firewall_back() {
+    let mut world = with_one_managed();
+    let path = format!("/servers/{}", the_server(&world).id);
+    let locked = || Effect::error(423, "locked");
+    world.fail(
+        Calls::to("POST", &format!("{path}/actions/shutdown")),
+        120,
+        locked(),
+    );
+    world.fail(Calls::to("DELETE", &path), 120, locked());
+    world.set("min = 2\nmax = 2");
+    world.pass_until(70, |world| world.count("shutdown_requested") == 1);
+
+    let name = the_server(&world).name;
+    world.cloud().detach_firewall(&name).unwrap();
+    world.pass(2);
+    assert_eq!(world.count("firewalls_restored"), 1);
+    assert!(the_server(&world).shutdown.is_none());
+}
+
+#[test]
 fn a_firewall_that_its_labels_bring_throughout_is_never_attached_by_id() {
     let site = Site {
         firewall_by_label: true,
