@@ -119,7 +119,7 @@ impl Commands {
             command,
             confirmed: None,
             context: &context,
-            now: self.now(),
+            now: self.views.now(),
         };
         let mut given = self.look(name, |group| give(group, request, by))??;
         if is_a_drill {
@@ -239,7 +239,7 @@ impl Commands {
             command,
             confirmed: None,
             context: &context,
-            now: self.now(),
+            now: self.views.now(),
         };
         Ok(give(&group, request, by)?)
     }

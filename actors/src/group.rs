@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use actix::{
     Actor, ActorContext, ActorFuture, ActorFutureExt, Addr, AsyncContext, AtomicResponse, Context,
-    Handler, Message, WrapFuture,
+    Handler, Message, ResponseActFuture, WrapFuture, fut,
 };
 use tidemark_engine::rules::polling::DEADLINE_SECOND;
 use tidemark_engine::{Group, decide};
@@ -172,6 +172,21 @@ impl GroupActor {
         })
     }
 
+    fn propose(&self, derive: Derivation) -> ResponseActFuture<Self, Result<Seq, Stopped>> {
+        let now = self.environment.clock.now();
+        let proposal = self.views.group(&self.name, |group| {
+            (group.seq, self.entry(group, derive(group, now), None))
+        });
+        match proposal {
+            None => Box::pin(fut::ready(Err(Stopped))),
+            Some((seq, entry)) if entry.events.is_empty() => Box::pin(fut::ready(Ok(seq))),
+            Some((_, entry)) => {
+                let committed = self.commit(entry);
+                Box::pin(committed.map(|outcome, _, _| outcome?.ok_or(Stopped)))
+            }
+        }
+    }
+
     /// The result is `None` if the journal found the entry out of date.
     fn commit(
         &self,
@@ -192,22 +207,16 @@ impl GroupActor {
 impl Handler<Propose> for GroupActor {
     type Result = AtomicResponse<Self, Result<Seq, Stopped>>;
 
+    /// The group's times move with a step of the clock only once that is logged, so this waits for it.
     fn handle(&mut self, Propose(derive): Propose, _: &mut Context<Self>) -> Self::Result {
-        let now = self.environment.clock.now();
-        let proposal = self.views.group(&self.name, |group| {
-            (group.seq, self.entry(group, derive(group, now), None))
-        });
-        let settled = |outcome| AtomicResponse::new(Box::pin(actix::fut::ready(outcome)));
-        match proposal {
-            None => settled(Err(Stopped)),
-            Some((seq, entry)) if entry.events.is_empty() => settled(Ok(seq)),
-            Some((_, entry)) => {
-                let committed = self
-                    .commit(entry)
-                    .map(|outcome, _, _| outcome?.ok_or(Stopped));
-                AtomicResponse::new(Box::pin(committed))
-            }
-        }
+        let steps_logged = self.journal.clone().until_steps_are_logged();
+        let proposed = steps_logged
+            .into_actor(self)
+            .then(|logged, actor, _| match logged {
+                Ok(()) => actor.propose(derive),
+                Err(stopped) => Box::pin(fut::ready(Err(stopped))),
+            });
+        AtomicResponse::new(Box::pin(proposed))
     }
 }
 

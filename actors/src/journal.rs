@@ -116,6 +116,14 @@ impl Journal {
         });
     }
 
+    pub async fn until_steps_are_logged(self) -> Result<(), Stopped> {
+        while !self.views.unlogged_steps().is_empty() {
+            // It is answered after whatever was sent before.
+            self.append(Entry::default()).await?;
+        }
+        Ok(())
+    }
+
     /// Queued in order behind whatever was sent before.
     pub fn note(&self, project: &ProjectName, event: Event) {
         self.enqueue(Entry {
@@ -277,7 +285,7 @@ impl JournalActor {
         };
         let mut replies = Vec::new();
         for Queued { entry, at, reply } in self.queue.drain(..) {
-            if self.latest.has_overtaken(&entry) {
+            if entry.events.is_empty() || self.latest.has_overtaken(&entry) {
                 replies.push((reply, None));
                 continue;
             }

@@ -143,9 +143,9 @@ impl Job {
 
     /// Makes an intent durable before its call, unless a decision has overtaken the step.
     pub async fn announce(&self, intent: Event) -> Result<(), Halt> {
-        let (server, step, views) = (self.server.clone(), self.step, self.views.clone());
-        let if_due = move |group: &Group, _| {
-            if is_due(group, &server, step, views.now()) {
+        let (server, step) = (self.server.clone(), self.step);
+        let if_due = move |group: &Group, now| {
+            if is_due(group, &server, step, now) {
                 Ok(vec![intent])
             } else {
                 Err(())

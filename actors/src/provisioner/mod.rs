@@ -200,10 +200,10 @@ impl ProvisionerActor {
         let (environment, views) = (self.environment.clone(), self.views.clone());
         match task {
             Task::Drill => async move {
-                let next = move |group: &Group| {
-                    Vec::from_iter(rules::drill::next_event(group, views.now()))
+                let next = |group: &Group, now| {
+                    Ok::<_, ()>(Vec::from_iter(rules::drill::next_event(group, now)))
                 };
-                handle.derive(next).await
+                handle.propose(next).await.map(drop)
             }
             .boxed_local(),
             Task::Hook(hook) => HookJob {

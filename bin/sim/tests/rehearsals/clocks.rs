@@ -1,11 +1,15 @@
 //! A host whose clock is wrong, or steps. Without `Date` headers the daemon has to follow it.
 
 use std::sync::atomic::Ordering;
+use std::sync::mpsc;
+
+use chrono::TimeDelta;
 
 use tidemark_engine::orders::Command;
 use tidemark_events::{Span, Time};
 use tidemark_query::audit::{self, Moment};
 use tidemark_sim::cloud::{Calls, Effect};
+use tidemark_sim::rehearsal::DiskFault;
 use tidemark_store::commits;
 
 use crate::world::{World, scenario, site};
@@ -147,6 +151,35 @@ fn a_step_in_either_direction_shortens_no_freeze_and_no_drain() {
         let thawed = world.pass_until(12, |world| world.overview().orders.is_empty());
         assert!(drained >= 9 && drained + thawed >= 19, "{drained} {thawed}");
     }
+}
+
+#[test]
+fn an_order_given_before_a_step_is_logged_still_sees_the_freeze() {
+    let world = World::stopped(scenario(site(2, 0.2)), "");
+    without_date(&world);
+    let mut world = world.started();
+    world.pass(2);
+    let length = Span::minutes(20);
+    world.order(Command::Freeze { length }).unwrap();
+
+    let (sender, losses) = mpsc::channel();
+    let mut tries = 0..5;
+    world.0.crash_switch.fail_on_commit(move |commit| {
+        let is_lost = commit.steps_the_clock() && tries.next().is_some();
+        is_lost.then(|| {
+            sender.send(()).unwrap();
+            DiskFault::RequestLost
+        })
+    });
+    set_host_ahead(&world, DAY);
+    for _ in (0..120).take_while(|_| losses.try_recv().is_err()) {
+        world.0.pass(TimeDelta::seconds(1)).unwrap();
+    }
+    assert_eq!(world.count("clock_stepped"), 0);
+
+    world.order(Command::EndFreeze).unwrap();
+    assert_eq!(world.count("clock_stepped"), 1);
+    assert!(world.overview().orders.is_empty());
 }
 
 #[test]
