@@ -1,12 +1,16 @@
 //! A fixed handful of the long campaign's seeds.
 
-use tidemark_campaign::run;
+use tidemark_campaign::{Outcome, run};
 use tidemark_store::format;
 
-fn story_of_a_passing_seed(seed: u64) -> String {
+fn passing_seed(seed: u64) -> Outcome {
     let outcome = run(seed);
     assert!(outcome.violation.is_none(), "{:?}", outcome.violation);
-    outcome.story(usize::MAX, false)
+    outcome
+}
+
+fn story_of_a_passing_seed(seed: u64) -> String {
+    passing_seed(seed).story(usize::MAX, false)
 }
 
 #[test]
@@ -94,4 +98,18 @@ fn a_step_of_the_clock_that_is_not_logged_yet_ends_no_drain() {
     let story = story_of_a_passing_seed(23220);
 
     assert!(story.contains("the clock stepped forward by 13h 3m 5s"));
+}
+
+#[test]
+fn a_step_of_the_clock_during_a_read_shortens_no_warm_up() {
+    let story = passing_seed(27988).story(usize::MAX, true);
+
+    let mut afterwards = story.lines().skip_while(|it| !it.starts_with("00:03:26"));
+    let decision = afterwards.find(|it| it.contains("[web]") && it.contains(" counted)"));
+    assert!(decision.unwrap().contains("(size 2, 1 counted)"));
+}
+
+#[test]
+fn a_command_that_waits_for_a_step_of_the_clock_ends_when_the_log_fails() {
+    passing_seed(21049);
 }

@@ -77,7 +77,10 @@ fn next_life(group: &Group, member: &Member, minute: Minute, is_new_minute: bool
         _ if member.is_drill() => Life::JUST_REQUESTED,
         _ if group.has_finished(member) => Life::Finished,
         (Life::Healthy { .. }, Health::Healthy) => member.life,
-        (_, Health::Healthy) => Life::Healthy { since: minute },
+        // A read that was under way at a step of the clock is filed under a minute before it.
+        (_, Health::Healthy) => Life::Healthy {
+            since: minute.max(group.memory.decided_at.minute()),
+        },
         (Life::Healthy { .. } | Life::Finished, _) => Life::Unhealthy { minutes: 0 },
         (Life::Unhealthy { minutes }, Health::Unhealthy) => Life::Unhealthy {
             minutes: minutes + elapsed,

@@ -6,7 +6,7 @@ use crate::world::SPREAD;
 use chrono::{Datelike, TimeDelta};
 use serde_json::Value;
 use tidemark_events::Hook;
-use tidemark_events::{Cap, Event, RemoveCause, Settings, Source};
+use tidemark_events::{Cap, Event, Metric, RemoveCause, Rule, Settings, Source, Span};
 use tidemark_query::trouble::Kind;
 use tidemark_sim::cloud::{self, Call, IPV4_HOURLY_PRICE, ServerRecord};
 
@@ -101,7 +101,7 @@ pub(super) fn is_stale(case: &Case<'_>, source: Source, at: Instant) -> bool {
         return (lately.count() as i64) < BAD_READ_BLAMED_FOR.num_minutes();
     }
     let calls = calls_between(case.cloud, since, at).iter();
-    let mut calls = calls.filter(|it| is_for_metrics(it) && it.path.contains("/servers/"));
+    let mut calls = calls.filter(|it| is_for_server_metrics(it));
     // A daemon whose time is a little ahead asks for a minute before it has begun.
     let is_early = case.all.clock.time(at) - at > TimeDelta::seconds(15);
     let first_delay = calls.clone().next().map(|it| it.late_minutes);
@@ -122,11 +122,16 @@ pub(super) fn hides_a_server(case: &Case<'_>, read: &Read) -> bool {
     })
 }
 
-/// A provisional reading stands until a later read of its server succeeds.
-pub(super) fn lacks_revisions(case: &Case<'_>, at: Instant) -> bool {
-    let is_lost =
-        |call: &Call| is_for_metrics(call) && call.path.contains("/servers/") && !call.usable;
-    case.readings.were_revised(at) && had_call(case, at, TimeDelta::minutes(1), is_lost)
+fn is_for_server_metrics(call: &Call) -> bool {
+    is_for_metrics(call) && call.path.contains("/servers/")
+}
+
+/// A failed read leaves a provisional reading standing, and a window of one minute without a figure.
+pub(super) fn lacks_the_newest_figure(case: &Case<'_>, settings: &Settings, at: Instant) -> bool {
+    let is_lost = |call: &Call| is_for_server_metrics(call) && !call.usable;
+    let is_one_minute = |rule: &Rule| rule.metric == Metric::Cpu && rule.minutes == 1;
+    let needs_it = case.readings.were_revised(at) || settings.scale_out.iter().any(is_one_minute);
+    needs_it && had_call(case, at, TimeDelta::minutes(1), is_lost)
 }
 
 /// Its CPU is pinned, or was as late as that may be read, and no server serves.
@@ -206,16 +211,7 @@ pub(super) fn is_reached(case: &Case<'_>, settings: &Settings, cap: Cap, at: Ins
                 settings.cost_guard
             };
             allowance.is_some_and(|cap| {
-                // Caps count whole minutes, and a step of the clock rounds them up.
-                let since = at - TimeDelta::seconds(cap.within.0.into()) - TimeDelta::minutes(2);
-let since = since - case.all.clock.lost_while_down(since, at);
-                let is_recent = |it: &&ServerRecord| {
-                    // A server whose create's answer was lost takes its slot when it is found.
-                    let was_found = |event: &Event| matches!(event, Event::ServerCreated { info, .. } if info.id.0 == it.id);
-                    (since..=at).contains(&it.created) || case.claims.between(since, at).any(was_found)
-                };
-                let bought = case.servers().filter(|it| !it.own).filter(is_recent);
-                bought.count() >= cap.servers.of(settings.min) as usize
+                bought_within(case, cap.within, at) >= cap.servers.of(settings.min) as usize
             })
         }
         Cap::MonthlyCeiling => settings
@@ -373,4 +369,20 @@ fn open_requests(case: &Case<'_>, at: Instant) -> usize {
         }
     }
     open.len()
+}
+
+fn bought_within(case: &Case<'_>, window: Span, at: Instant) -> usize {
+    // Caps count whole minutes, and a step of the clock rounds them up.
+    let since = at - TimeDelta::seconds(window.0.into()) - TimeDelta::minutes(2);
+    let since = since - case.all.clock.lost_while_down(since, at);
+    let is_recent = |server: &&ServerRecord| {
+        // A server whose create's answer was lost takes its slot when it is found.
+        let was_found = |event: &Event| match event {
+            Event::ServerCreated { info, .. } => info.id.0 == server.id,
+            _ => false,
+        };
+        (since..=at).contains(&server.created) || case.claims.between(since, at).any(was_found)
+    };
+    let bought = case.servers().filter(|it| !it.own);
+    bought.filter(is_recent).count()
 }

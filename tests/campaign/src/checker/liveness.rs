@@ -101,7 +101,11 @@ impl<'a> Watch<'a> {
                 .iter_mut()
                 .for_each(|it| step.move_time(it)),
             Event::OrderGiven { order, .. } => match order {
-                Order::Freeze { until } => self.frozen_until = Some(*until),
+                // Deadlines start afresh after it, even if it is over by the next look.
+                Order::Freeze { until } => {
+                    self.frozen_until = Some(*until);
+                    (self.stalls.growth, self.stalls.healing) = (0, 0);
+                }
                 Order::EndFreeze => self.frozen_until = None,
                 Order::Retire { .. } => self.is_retiring = true,
                 _ => {}
@@ -243,7 +247,7 @@ impl Moment<'_> {
             return true;
         }
         let is_for_cpu_alone = !shortage.is_below_min && shortage.overloads == [Source::Servers];
-        if is_for_cpu_alone && causes::lacks_revisions(case, at) {
+        if is_for_cpu_alone && causes::lacks_the_newest_figure(case, self.settings, at) {
             return true;
         }
         let is_for_load = !shortage.overloads.is_empty();

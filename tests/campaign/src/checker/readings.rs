@@ -27,8 +27,7 @@ pub(super) struct Readings {
     /// Each source's newest minute since the group last forgot what it had read.
     newest: BTreeMap<Source, Minute>,
     forgot_at: Seq,
-    /// The commit that is being taken in.
-    commit: Seq,
+
     /// When a metric's source brought a new minute late, and by how many minutes.
     delays: Vec<(Instant, Metric, i64)>,
     /// When a reading was first replaced by another value.
@@ -39,14 +38,13 @@ impl Readings {
     pub fn of(all: &Evidence<'_>, place: &Place) -> Result<Self, Violation> {
         let mut readings = Self::default();
         for (at, commit) in all.commits_of(&place.site.name) {
-            readings.commit = commit.first;
             for event in &commit.events {
                 match event {
                     // It was under way when the clock stepped back.
                     Event::MetricsRead { minute, .. } if *minute > commit.at.minute() => {}
                     Event::MetricsRead { series, minute, .. } => {
                         for series in series {
-                            readings.take(all, place, series, *minute, at)?;
+                            readings.take(all, place, series, *minute, at, commit.first)?;
                         }
                     }
                     Event::ClockStepped(_) | Event::GroupForgotten => {
@@ -93,6 +91,7 @@ impl Readings {
         series: &Series,
         polled: Minute,
         at: Instant,
+        commit: Seq,
     ) -> Result<(), Violation> {
         let server = series.server.map_or(0, |id| id.0);
         let Some(source) = source(&series.metric, place, server) else {
@@ -140,7 +139,7 @@ impl Readings {
             {
                 self.first_revised.get_or_insert(at);
             }
-            earlier.push((self.commit, logged));
+            earlier.push((commit, logged));
             newest = Some(minute);
         }
         if let Some(newest) = newest.filter(|it| self.newest.get(&source) < Some(it)) {

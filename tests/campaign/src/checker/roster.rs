@@ -85,7 +85,7 @@ impl<'a> Roster<'a> {
                     (Event::InventoryRead { minute }, _) if *minute > commit.at.minute() => {}
                     (Event::InventoryRead { minute }, Some(settings)) => {
                         let view = View::of(all, place, settings, at, *minute)?;
-                        roster.reads.push(tracker.take(&view));
+                        roster.reads.push(tracker.take(&view, commit.at.minute()));
                     }
                     (Event::Decided(decision), Some(settings)) => roster.decisions.push(Decided {
                         at,
@@ -175,6 +175,7 @@ impl Tracker {
             .chain(self.possibly_since.values_mut())
             .chain([&mut self.latest_start]);
         all.for_each(|since| step.move_minute(since));
+
         self.managed.values_mut().for_each(|call| *call = at);
     }
 
@@ -230,7 +231,7 @@ impl Tracker {
         }
     }
 
-    fn take(&mut self, view: &View<'_>) -> Read {
+    fn take(&mut self, view: &View<'_>, logged_in: Minute) -> Read {
         let is_first = !std::mem::replace(&mut self.has_looked, true);
         let (mut running, mut down) = (Servers::default(), BTreeSet::new());
         let (mut members, mut healthy) = (Servers::default(), Servers::default());
@@ -279,7 +280,9 @@ impl Tracker {
         }
         // What was there before the first look has had its warm-up.
         let now = if is_first { Minute(0) } else { view.minute };
-        self.latest_start = self.latest_start.max(now);
+        if !is_first {
+            self.latest_start = self.latest_start.max(logged_in);
+        }
         for (since, healthy, start) in [
             (&mut self.surely_since, &healthy.surely, self.latest_start),
             (&mut self.possibly_since, &healthy.possibly, now),
