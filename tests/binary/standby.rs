@@ -145,7 +145,15 @@ fn while_the_database_is_away_nobody_acts_or_exits_and_then_one_leads() {
         calls(),
         other.run(&["freeze", "web", "--for", "5m"]),
     );
+    let statuses =
+        [&["status"][..], &["status", "web", "--output", "json"]].map(|it| other.run(it));
     postgres::control("start");
+
+    let [text, json] = statuses;
+    assert!(text.out.contains("web    live  2"), "{}", text.out);
+    text.refused(1, "the database");
+    let group: serde_json::Value = serde_json::from_str(&json.out).unwrap();
+    assert_eq!(group["size"], 2);
 
     assert_eq!((seen.0, seen.1, seen.2), (503, 503, before));
     seen.3.refused(1, "the database");

@@ -236,7 +236,7 @@ impl Timeline {
             return;
         };
         let text = format!(
-            "no decision since {first}, for {}: Tidemark was stopped or stalled",
+            "no decision since {first}, for {}: Tidemark was stopped, stalled or cut off from its log",
             words::counted(minute.0 - first.0, "minute")
         );
         self.entries.push(Entry {

@@ -3,13 +3,17 @@ use crate::http::DaemonStatus;
 use crate::terminal::Style;
 use anyhow::Result;
 use clap::Args;
-use serde_json::json;
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::{Value, json};
 use tidemark_query::overview::{Overview, ServerView};
 use tidemark_query::replay;
 use tidemark_query::words;
 
 use super::Common;
+use super::daemon::RunningGroup;
 use super::output::{labelled, table};
+use super::place::Place;
 use super::source::{self, Source};
 
 /// Show each group's size, servers and warnings
@@ -28,8 +32,13 @@ impl Status {
         let heading: String = notices
             .map(|(label, text)| format!("{label}: {text}\n\n"))
             .collect();
-        let state =
-            replay::state(&*source.log, None).inspect_err(|_| note!("{}", heading.trim_end()))?;
+        let state = match (replay::state(&*source.log, None), &daemon) {
+            (Err(error), Some(daemon)) => {
+                self.print_from_memory(common, daemon, heading)?;
+                return Err(error.into());
+            }
+            (state, _) => state?,
+        };
         if !source.is_running {
             note!("The daemon is not running. This is the state that its log ends with.");
         }
@@ -48,6 +57,50 @@ impl Status {
         }
         Ok(common.print(&data, |_| heading + &all(&groups))?)
     }
+
+    /// A daemon that cannot read its log still knows the groups as they last were.
+    fn print_from_memory(
+        &self,
+        common: &Common,
+        daemon: &DaemonStatus,
+        heading: String,
+    ) -> Result<()> {
+        let (mut data, groups): (Value, Vec<LastKnown>) = match &self.group {
+            Some(name) => {
+                let data: Value =
+                    RunningGroup::named(name, common)?.call(Method::GET, "", &Value::Null)?;
+                let group = LastKnown::deserialize(&data)?;
+                (data, vec![group])
+            }
+            None => {
+                let data: Value =
+                    Place::of(common)?.call(Method::GET, "/v1/groups", &Value::Null)?;
+                let groups = Vec::deserialize(&data["groups"])?;
+                (data, groups)
+            }
+        };
+        data["role"] = json!(daemon.role);
+        let rows = groups.into_iter().map(|it| {
+            [
+                it.name,
+                it.mode,
+                it.size.to_string(),
+                it.counted.to_string(),
+                it.as_of,
+            ]
+        });
+        let text = heading + &table(&["GROUP", "MODE", "SIZE", "COUNTED", "AS OF"], rows);
+        Ok(common.print(&data, |_| text)?)
+    }
+}
+
+#[derive(Deserialize)]
+struct LastKnown {
+    name: String,
+    mode: String,
+    size: u32,
+    counted: u32,
+    as_of: String,
 }
 
 pub fn all(groups: &[Overview]) -> String {

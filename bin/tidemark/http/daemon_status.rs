@@ -53,6 +53,10 @@ impl DaemonStatus {
             notices.push(("Warning", format!("{trouble}. Until it is back, this daemon does not act, and what it shows may be old")));
         }
         notices.push(match (self.role, &self.leader) {
+            (Role::Leader, _) if self.store_trouble.is_some() => (
+                "Leader",
+                format!("this daemon, at {address}, has the lease until that runs out"),
+            ),
             (Role::Leader, _) => ("Leader", format!("this daemon, at {address}, leads")),
             (Role::Follower, Some(leader)) if leader != address => (
                 "Follower",

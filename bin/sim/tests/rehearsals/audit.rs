@@ -137,6 +137,8 @@ fn the_timeline_tells_of_minutes_in_which_the_daemon_did_not_run() {
         .collect();
     assert_eq!(
         silences,
-        ["no decision since 2027-03-01 10:03, for 12 minutes: Tidemark was stopped or stalled"]
+        [
+            "no decision since 2027-03-01 10:03, for 12 minutes: Tidemark was stopped, stalled or cut off from its log"
+        ]
     );
 }
