@@ -47,6 +47,10 @@ fn a_broken_file_keeps_no_command_from_the_daemon_and_its_reload_is_a_warning() 
     ] {
         stage.write("tidemark.toml", &text);
         assert_commands_reach_the_daemon(&stage);
+        for command in ["diff", "reload"] {
+            let said = stage.run(&[command]).err;
+            assert_eq!(said.matches(words).count(), 1, "{said}");
+        }
         await_failed_reload(&stage, words);
         let raised = Value::from(stage.events("warning_raised")).to_string();
         assert!(raised.contains(words), "{raised}");

@@ -17,7 +17,7 @@ pub struct Diff {}
 
 impl Diff {
     pub(super) fn run(self, common: &Common) -> Result<()> {
-        let found: Differences = match Place::of(common)? {
+        let found: Differences = match Place::without_warning(common)? {
             Place::Host(_) => on_this_host(&Config::load(&common.config)?)?,
             remote => remote.call(Method::GET, "/v1/diff", &Value::Null)?,
         };

@@ -16,7 +16,7 @@ pub struct Reload {}
 
 impl Reload {
     pub(super) fn run(self, common: &Common) -> Result<()> {
-        let place = Place::of(common)?;
+        let place = Place::without_warning(common)?;
         let reloaded: Reloaded = place.call(Method::POST, "/v1/reload", &json!({}))?;
         common.print(&reloaded, text)?;
         let daemon: DaemonStatus = place.call(Method::GET, "/v1/status", &Value::Null)?;

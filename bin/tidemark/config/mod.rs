@@ -76,16 +76,25 @@ impl Config {
     /// Enough to find the log and the daemon. No mistake in the file keeps a command from a daemon
     /// that runs, and none in a group keeps it from the log.
     pub fn locate(path: &Path) -> Result<Self, Misuse> {
-        Self::read(path).or_else(|mistake| {
-            let salvage = |keys: &[&str]| Self::of(path, Document::salvage(path, keys));
-            match salvage(&["data_dir", "listen"]).or_else(|_| salvage(&["data_dir"])) {
-                Ok(config) if DiskStore::is_in_use(&config.data_dir).unwrap_or(true) => {
-                    let _ = writeln!(Messages, "warning: {mistake}");
-                    Ok(config)
-                }
-                _ => Err(mistake),
+        let (config, mistake) = Self::locate_despite_mistake(path)?;
+        if let Some(mistake) = mistake {
+            let _ = writeln!(Messages, "warning: {mistake}");
+        }
+        Ok(config)
+    }
+
+    pub fn locate_despite_mistake(path: &Path) -> Result<(Self, Option<Misuse>), Misuse> {
+        let mistake = match Self::read(path) {
+            Ok(config) => return Ok((config, None)),
+            Err(mistake) => mistake,
+        };
+        let salvage = |keys: &[&str]| Self::of(path, Document::salvage(path, keys));
+        match salvage(&["data_dir", "listen"]).or_else(|_| salvage(&["data_dir"])) {
+            Ok(config) if DiskStore::is_in_use(&config.data_dir).unwrap_or(true) => {
+                Ok((config, Some(mistake)))
             }
-        })
+            _ => Err(mistake),
+        }
     }
 
     fn read(path: &Path) -> Result<Self, Misuse> {

@@ -27,6 +27,15 @@ impl Place {
             .ok_or(Misuse(valid.into()))
     }
 
+    /// For a command that names the file's mistakes itself.
+    pub(in crate::cli) fn without_warning(common: &Common) -> Result<Self, Misuse> {
+        if common.url().is_some() {
+            return Self::of(common);
+        }
+        let (config, _) = Config::locate_despite_mistake(&common.config)?;
+        Ok(Self::Host(config.into()))
+    }
+
     pub fn config(&self) -> Option<&Config> {
         match self {
             Self::Host(config) => Some(config),
