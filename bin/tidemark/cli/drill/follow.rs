@@ -45,7 +45,9 @@ impl Interrupt {
             !was_raised,
             "interrupted; a running daemon deletes the drill's server, and so does the next `run` or `drill`"
         );
-        note!("Stopping the drill, and deleting its server. Interrupt again to leave at once.");
+        note!(
+            "Stopping the drill, and deleting its server once it has drained. Interrupt again to leave at once."
+        );
         Ok(())
     }
 }

@@ -31,12 +31,11 @@ pub(super) fn text(group: &str, drill: &DrillView) -> String {
 }
 
 pub(super) fn progress(step: &StepView) -> String {
-    format!(
-        "{}: {}, after {}",
-        step.name,
-        if step.ok { "ok" } else { "failed" },
-        Span(step.seconds)
-    )
+    let took = Span(step.seconds);
+    match &step.cause {
+        None => format!("{}: ok, after {took}", step.name),
+        Some(cause) => format!("{}: failed, after {took}: {cause}", step.name),
+    }
 }
 
 fn outcome(step: &StepView) -> String {
