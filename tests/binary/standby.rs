@@ -147,6 +147,10 @@ fn while_the_database_is_away_nobody_acts_or_exits_and_then_one_leads() {
     );
     let statuses =
         [&["status"][..], &["status", "web", "--output", "json"]].map(|it| other.run(it));
+    let file = other.read("tidemark.toml");
+    other.write("tidemark.toml", &format!("{file}\nbroken ="));
+    let mistaken = other.run(&["status", "wbe"]);
+    other.write("tidemark.toml", &file);
     postgres::control("start");
 
     let [text, json] = statuses;
@@ -154,6 +158,10 @@ fn while_the_database_is_away_nobody_acts_or_exits_and_then_one_leads() {
     text.refused(1, "the database");
     let group: serde_json::Value = serde_json::from_str(&json.out).unwrap();
     assert_eq!(group["size"], 2);
+    let said = mistaken.err.clone();
+    assert_eq!(said.matches("warning: ").count(), 1, "{said}");
+    assert!(said.contains("wbe"), "{said}");
+    mistaken.refused(1, "the database");
 
     assert_eq!((seen.0, seen.1, seen.2), (503, 503, before));
     seen.3.refused(1, "the database");

@@ -26,7 +26,8 @@ pub struct Status {
 
 impl Status {
     pub(super) fn run(self, common: &Common) -> Result<()> {
-        let source = Source::open(common)?;
+        let place = Place::of(common)?;
+        let source = Source::at(&place)?;
         let daemon = source.daemon.as_deref().map(Remote::status).transpose()?;
         let notices = daemon.iter().flat_map(DaemonStatus::notices);
         let heading: String = notices
@@ -34,7 +35,9 @@ impl Status {
             .collect();
         let state = match (replay::state(&*source.log, None), &daemon) {
             (Err(error), Some(daemon)) => {
-                self.print_from_memory(common, daemon, heading)?;
+                if let Err(second) = self.print_from_memory(place, common, daemon, heading) {
+                    note!("{second}");
+                }
                 return Err(error.into());
             }
             (state, _) => state?,
@@ -61,6 +64,7 @@ impl Status {
     /// A daemon that cannot read its log still knows the groups as they last were.
     fn print_from_memory(
         &self,
+        place: Place,
         common: &Common,
         daemon: &DaemonStatus,
         heading: String,
@@ -68,13 +72,12 @@ impl Status {
         let (mut data, groups): (Value, Vec<LastKnown>) = match &self.group {
             Some(name) => {
                 let data: Value =
-                    RunningGroup::named(name, common)?.call(Method::GET, "", &Value::Null)?;
+                    RunningGroup::at(place, name)?.call(Method::GET, "", &Value::Null)?;
                 let group = LastKnown::deserialize(&data)?;
                 (data, vec![group])
             }
             None => {
-                let data: Value =
-                    Place::of(common)?.call(Method::GET, "/v1/groups", &Value::Null)?;
+                let data: Value = place.call(Method::GET, "/v1/groups", &Value::Null)?;
                 let groups = Vec::deserialize(&data["groups"])?;
                 (data, groups)
             }

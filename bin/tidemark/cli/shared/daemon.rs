@@ -22,7 +22,10 @@ pub struct RunningGroup {
 
 impl RunningGroup {
     pub(in crate::cli) fn named(name: &str, common: &Common) -> Result<Self> {
-        let place = Place::of(common)?;
+        Self::at(Place::of(common)?, name)
+    }
+
+    pub fn at(place: Place, name: &str) -> Result<Self> {
         if !is_valid_name(name) {
             let known = place
                 .config()
