@@ -4,13 +4,7 @@ use std::hash::{DefaultHasher, Hasher};
 use std::io;
 use std::path::Path;
 
-const SHAPING: [&str; 5] = [
-    "../../events/src",
-    "src/state",
-    "src/fold",
-    "src/forecast",
-    "src/rules",
-];
+const SHAPING: [&str; 2] = ["../../events/src", "src"];
 
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();

@@ -28,7 +28,7 @@ impl Question {
         Some(Self {
             busy: group.settings().busy.clone()?,
             servers: servers
-                .map(|info| (info.clone(), group.address_of(info)))
+                .map(|info| (info.clone(), group.setup().address_of(info)))
                 .collect(),
         })
     }

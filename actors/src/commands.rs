@@ -81,7 +81,7 @@ impl Commands {
         step: crate::Step,
     ) -> Result<crate::Fetched, Declined> {
         let group = self.look(name, Group::clone)?;
-        if group.cloud.read_in.is_none() {
+        if group.servers.read_in.is_none() {
             return Ok(crate::Fetched::Failed {
                 cause: "the group's servers have not been read yet".into(),
                 may_pass: true,
@@ -214,7 +214,7 @@ impl Commands {
             return Err(Declined::Settings(undefined));
         }
         let blueprint = self.try_template(Inputs::of(&group), settings).await?;
-        let change = change::requested(&group, request, group.config.by.clone())
+        let change = change::requested(&group, request, group.config().by.clone())
             .map_err(Declined::Settings)?;
         let resolved = blueprint.map(|blueprint| Event::BlueprintResolved { blueprint });
         group.apply(&unrecorded(

@@ -29,7 +29,7 @@ impl Commands {
     pub(crate) async fn price_of_a_drill(&self, name: &GroupName) -> Result<String, Declined> {
         let (budget, blueprint) = (
             self.budget_of(name)?,
-            self.look(name, |group| group.cloud.blueprint.clone())?,
+            self.look(name, |group| group.setup().blueprint.clone())?,
         );
         let price = match blueprint {
             Some(blueprint) => hourly_price(&budget, &blueprint).await,

@@ -6,7 +6,7 @@ use actix::{
     Actor, ActorContext, ActorFuture, ActorFutureExt, Addr, AsyncContext, AtomicResponse, Context,
     Handler, Message, ResponseActFuture, WrapFuture, fut,
 };
-use tidemark_engine::rules::polling::DEADLINE_SECOND;
+use tidemark_engine::load::polling::DEADLINE_SECOND;
 use tidemark_engine::{Group, decide};
 use tidemark_events::{Event, GroupName, Minute, Seq, Skip, Span, Time};
 use tokio::sync::oneshot;
@@ -146,9 +146,9 @@ impl GroupActor {
 
     fn decision(&self, minute: Minute) -> Option<Entry> {
         let now = self.environment.clock.now().minute();
-        let is_open = self
-            .views
-            .group(&self.name, |group| group.last_minute() < Some(minute))?;
+        let is_open = self.views.group(&self.name, |group| {
+            group.decisions.last_minute < Some(minute)
+        })?;
         let is_left_out = self.left_out == Some((minute, self.environment.clock.steps()));
         if !is_open || minute > now || is_left_out || self.environment.is_for_a_drill {
             return None;

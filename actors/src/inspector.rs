@@ -163,7 +163,7 @@ impl Inspector {
     pub async fn why_not_ready(&self, group: &Group, server: &ServerInfo) -> Option<String> {
         let ready = group.settings().ready.as_ref()?;
         Some(
-            probe::why_not_ready(&self.environment, group.address_of(server), ready)
+            probe::why_not_ready(&self.environment, group.setup().address_of(server), ready)
                 .await?
                 .answer,
         )

@@ -47,7 +47,7 @@ impl Plan {
         let hooks: Vec<_> = configured
             .flat_map(|it| it.commands.keys().copied())
             .collect();
-        (hooks != known.map_or(&[][..], |group| &group.hooks))
+        (hooks != known.map_or(&[][..], |group| &group.setup().hooks))
             .then_some(Event::HooksConfigured { hooks })
     }
 

@@ -132,12 +132,12 @@ async fn take_inventory(
 }
 
 async fn examine(group: &Group, inspector: &Inspector) -> Vec<Problem> {
-    if let Some(cause) = &group.cloud.inventory_error {
+    if let Some(cause) = &group.episodes.inventory_error {
         return vec![Problem::new("load_balancer", cause)];
     }
     let is_live = group.settings().mode == Mode::Live;
     let mut problems: Vec<_> = group
-        .cloud
+        .setup()
         .balancer
         .iter()
         .flat_map(|it| unreadable_metrics(group.settings(), it))

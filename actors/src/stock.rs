@@ -18,7 +18,7 @@ pub(crate) async fn of(
     let offers = budget.list(purpose, calls::server_types()).await?;
     let choices = crate::blueprint::choices(
         group.settings().template.as_ref(),
-        group.cloud.seed.as_ref(),
+        group.setup().seed.as_ref(),
     );
     Ok(choices
         .into_iter()

@@ -188,7 +188,8 @@ impl Views {
         let mut siblings = Vec::new();
         if context.project.max_servers.is_some() {
             for name in self.groups_of(&project) {
-                let (servers, seq) = self.group(&name, |group| (group.servers(), group.seq))?;
+                let (servers, seq) =
+                    self.group(&name, |group| (group.server_count(), group.seq))?;
                 context.project_servers += servers;
                 siblings.push((name, seq));
             }

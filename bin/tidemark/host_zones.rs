@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use jiff::tz::TimeZoneDatabase;
-use tidemark_engine::rules::zones;
+use tidemark_engine::size::zones;
 
 pub fn prefer_if_newer() {
     let folder = std::env::var_os("TZDIR").map_or("/usr/share/zoneinfo".into(), PathBuf::from);

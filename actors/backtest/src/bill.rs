@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tidemark_engine::rules::cost::{self, HOURS_TO_THE_MONTHLY_PRICE};
+use tidemark_engine::fleet::cost::{self, HOURS_TO_THE_MONTHLY_PRICE};
 use tidemark_events::{Minute, Money, Price};
 
 const LONGEST_PERIOD_MINUTES: usize = 31 * 1440;

@@ -3,7 +3,7 @@
 use crate::bill::Lifetime;
 use std::sync::Arc;
 
-use tidemark_engine::{Group, Life, Member, ProjectContext, decide, next_step};
+use tidemark_engine::{Group, Member, ProjectContext, decide};
 use tidemark_events::*;
 
 use super::{Model, Row, Workload};
@@ -115,7 +115,7 @@ impl<'a> Fleet<'a> {
             protected: false,
             firewalls_applied: true,
             price,
-            owner: Some(self.group.owner.clone()),
+            owner: Some(self.group.owner().clone()),
             private_ips: Vec::new(),
             labels: Labels::new(),
             firewalls: None,
@@ -125,12 +125,12 @@ impl<'a> Fleet<'a> {
     /// Everything that is due by the start of the minute.
     pub fn carry_out(&mut self, minute: Minute) {
         let now = minute.start();
-        let is_moving = |member: &&Member| !matches!(member.life, Life::Healthy { .. });
+        let is_moving = |member: &&Member| !member.is_healthy();
         let due = |group: &Group| {
             let mut steps = group
                 .managed()
                 .filter(is_moving)
-                .filter_map(|it| Some((it, next_step(group, it, now)?)));
+                .filter_map(|it| Some((it, group.next_step(it, now)?)));
             steps
                 .find(|(_, due)| due.at <= now)
                 .map(|(member, due)| (member.server(), due))
@@ -142,18 +142,18 @@ impl<'a> Fleet<'a> {
             self.record(due.at, [event]);
         }
         let has_booted = |member: &&Member| {
-            let created = member.info.as_ref().map(|info| info.created.minute());
+            let created = member.info().map(|info| info.created.minute());
             member.is_on_its_way()
                 && created.is_some_and(|it| it + self.model.boot_minutes <= minute)
         };
         let healthy = |it: &Member| Event::HealthChanged {
             server: it.server(),
             health: Health::Healthy,
-            target: it.target,
+            target: it.target(),
         };
         self.commit
             .events
-            .extend(self.group.members.iter().filter(has_booted).map(healthy));
+            .extend(self.group.members().iter().filter(has_booted).map(healthy));
         self.record(now, [Event::InventoryRead { minute }]);
     }
 
@@ -203,13 +203,12 @@ impl<'a> Fleet<'a> {
 
     pub fn row(&self, minute: Minute) -> Row {
         let mut row = Row::default();
-        for member in &self.group.members {
-            row.serving += u32::from(matches!(member.life, Life::Healthy { .. }));
+        for member in self.group.members() {
+            row.serving += u32::from(member.is_healthy());
             row.existing += 1;
             row.hours_started += u32::from(
                 member
-                    .info
-                    .as_ref()
+                    .info()
                     .is_some_and(|it| (minute.start().0 - it.created.0) % 3600 == 0),
             );
         }
@@ -237,7 +236,7 @@ impl<'a> Fleet<'a> {
             _ => (0, 0),
         };
         self.record(
-            minute.second(tidemark_engine::rules::polling::DEADLINE_SECOND),
+            minute.second(tidemark_engine::load::polling::DEADLINE_SECOND),
             events,
         );
         changes
@@ -247,7 +246,7 @@ impl<'a> Fleet<'a> {
     pub fn lifetimes(&self) -> Vec<Lifetime> {
         let living = self
             .group
-            .members
+            .members()
             .iter()
             .filter_map(|it| self.lifetime(it, None));
         let mut all: Vec<Lifetime> = self.ended.iter().copied().chain(living).collect();
@@ -258,7 +257,7 @@ impl<'a> Fleet<'a> {
     fn lifetime(&self, member: &Member, deleted: Option<Time>) -> Option<Lifetime> {
         let index = |time: Time| time.since(self.start.start()).whole_minutes() as usize;
         Some(Lifetime {
-            created: index(member.info.as_ref()?.created),
+            created: index(member.info()?.created),
             deleted: deleted.map(index),
         })
     }

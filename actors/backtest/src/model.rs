@@ -8,7 +8,7 @@ use tidemark_settings::{change, resolve};
 
 use crate::fleet::Fleet;
 use crate::{Row, Run, Workload};
-use tidemark_engine::rules::cost;
+use tidemark_engine::fleet::cost;
 
 /// The benchmark's model gives a policy this long to settle.
 pub const SETTLING_MINUTES: usize = 1440;
@@ -48,7 +48,7 @@ impl Model {
         let loaded_servers = group.loaded_servers();
         let is_seed = |name: &str| {
             group
-                .cloud
+                .setup()
                 .seed
                 .as_ref()
                 .is_some_and(|seed| seed.name == name)
@@ -60,23 +60,23 @@ impl Model {
         Self {
             settings: group.settings().clone(),
             own: group
-                .members
+                .members()
                 .iter()
-                .filter(|member| member.managed.is_none() && member.is_running())
+                .filter(|member| member.is_own() && member.is_running())
                 .count() as u32,
             boot_minutes: USUAL_BOOT_MINUTES,
             prices: typical
-                .map(|info| cost::prices_of(group, info).collect())
-                .unwrap_or_else(|| group.memory.last_prices.clone()),
-            counts_requests: group.counts_requests(),
-            max_targets: group.cloud.balancer.as_ref().and_then(Balancer::room),
+                .map(|info| cost::prices_of(group.setup(), info).collect())
+                .unwrap_or_else(|| group.fleet.spending.last_prices.clone()),
+            counts_requests: group.setup().counts_requests(),
+            max_targets: group.setup().balancer.as_ref().and_then(Balancer::room),
         }
     }
 
     /// `None` where its servers' prices are not known.
     pub fn currency(&self, group: &Group) -> Option<String> {
         let tariff = group
-            .cloud
+            .setup()
             .tariff
             .as_ref()
             .filter(|_| !self.prices.is_empty())?;
@@ -131,7 +131,7 @@ impl Model {
             fleet.observe(minute, workload.readings(index, row.serving, minute));
             let (added, removed) = fleet.decide(minute);
             let is_over_threshold = workload.is_past_a_threshold(fleet.group(), index, row.serving);
-            let is_off_hours = fleet.group().episodes.scheduled.off_hours.is_some();
+            let is_off_hours = fleet.group().sizing.scheduled.off_hours.is_some();
             run.rows.push(Row {
                 added,
                 removed,

@@ -62,7 +62,7 @@ impl Workload {
         };
         let spread = |metric: &Metric| match metric {
             Metric::Memory => Spread::Fixed,
-            _ if group.is_total(metric) => Spread::Total,
+            _ if group.settings().is_total(metric) => Spread::Total,
             _ => Spread::Shared,
         };
         Self {
@@ -115,6 +115,7 @@ impl Workload {
             Amount::from_f64(self.figure(metric, *spread, index, serving)?)
         };
         group
+            .setup()
             .scale_out_rules()
             .any(|rule| figure(&rule.metric) > Some(rule.threshold))
     }

@@ -1,34 +1,26 @@
 //! Tidemark's rules, with no I/O, clock or wording: [`State::apply`] folds events, [`decide()`]
-//! makes a minute's decision, and [`next_step`] says what a server needs next.
+//! makes a minute's decision, and [`Group::next_step`] says what a server needs next.
+//!
+//! Each folder is one subject, and imports only from those after it in this list: `orders`,
+//! `decide`, `group`, `size`, `fleet`, `load`, `server`.
 
+mod count;
 mod decide;
-mod fold;
-pub mod forecast;
-mod inventory;
-mod lifecycle;
+pub mod fleet;
+pub mod group;
+pub mod load;
 pub mod orders;
-pub mod rules;
-pub mod state;
+pub mod server;
+pub mod size;
 
-pub use decide::{decide, decide_under_schedule};
-pub use fold::apply_verdict;
-pub use inventory::{
-    Inventory, Listed, ListedBalancer, ListedTarget, NotReady, UnknownBalancer, note_waiting,
+pub use count::count;
+pub use decide::{REVISION, decide, decide_under_schedule};
+pub use group::{
+    Group, Inventory, Listed, ListedBalancer, Project, ProjectContext, State, UnknownBalancer,
     reconcile,
 };
-pub use lifecycle::{Due, next_step};
-pub use state::State;
-pub use state::group::Group;
-pub use state::member::{Exit, Life, Managed, Member, Phase};
-pub use state::project::{Project, ProjectContext};
-
-/// Raise this whenever the same events could lead to another decision. A decision of another
-/// revision that today's rules do not reach is reported as unchecked, and not as a mismatch.
-pub const REVISION: u32 = 7;
+pub use server::routing::ListedTarget;
+pub use server::{Exit, Member, NotReady, Phase, note_waiting};
 
 /// A hash of the source that shapes the state. Only a snapshot with this key is used.
 pub const STATE_SHAPE: &str = env!("TIDEMARK_STATE_SHAPE");
-
-pub fn count<T>(items: impl Iterator<Item = T>) -> u32 {
-    u32::try_from(items.count()).unwrap_or(u32::MAX)
-}

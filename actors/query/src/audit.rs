@@ -120,7 +120,7 @@ pub fn minute_of(log: &dyn Log, name: &GroupName, moment: Moment) -> Result<Minu
     let end = end(log)?;
     match moment {
         Moment::Latest => {
-            group(log, name).map(|group| group.last_minute().unwrap_or(group.at.minute()))
+            group(log, name).map(|group| group.decisions.last_minute.unwrap_or(group.at.minute()))
         }
         Moment::At(time) if time.minute() <= end.minute() + 1 => Ok(time.minute()),
         Moment::At(time) => Err(Unanswered::NotInLog(format!(

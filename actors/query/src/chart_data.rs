@@ -29,30 +29,31 @@ impl ChartData {
 
     /// Notes the group's latest minute, and the figures of those whose readings are `settled`.
     pub fn take(&mut self, group: &Group, settled: impl Iterator<Item = Minute>) {
-        if let Some(minute) = group.last_minute()
+        if let Some(minute) = group.decisions.last_minute
             && let Some(index) = self.load.index_of(minute)
         {
             let decision = group
-                .memory
-                .last_decision
+                .decisions
+                .last
                 .as_ref()
                 .filter(|it| it.minute == minute);
             self.minutes[index] = MinuteSummary {
                 size: decision.map(|_| group.size()),
                 counted: decision.map(|it| it.counted),
                 is_held_back: !group.episodes.hold_backs.is_empty(),
-                stale: group.episodes.stale_since.keys().cloned().collect(),
+                stale: group.load.stale_since.keys().cloned().collect(),
             };
         }
         for minute in settled {
-            let (Some(index), Some(counted)) =
-                (self.load.index_of(minute), group.history.counted(minute))
-            else {
+            let (Some(index), Some(counted)) = (
+                self.load.index_of(minute),
+                group.load.history.counted(minute),
+            ) else {
                 continue;
             };
             self.load.servers[index] = count(counted.servers.iter());
-            for rule in group.scale_out_rules() {
-                if let Some(figure) = group.history.figure(&rule.metric, minute) {
+            for rule in group.setup().scale_out_rules() {
+                if let Some(figure) = group.load.history.figure(&rule.metric, minute) {
                     self.load.set(&rule.metric, index, figure.load.amount());
                 }
             }

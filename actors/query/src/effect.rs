@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::{Map, Value};
-use tidemark_engine::rules::removal;
-use tidemark_engine::rules::schedule::Bounds;
+use tidemark_engine::fleet::removal;
 use tidemark_engine::{Group, count};
 use tidemark_events::{Keys, Mode, ServerName, Settings, SettingsChange};
 
@@ -35,18 +34,19 @@ pub fn with_settings(group: &Group, settings: Settings, keys: Keys) -> Group {
         settings,
         keys,
         removes: Vec::new(),
-        ..(*group.config).clone()
+        ..group.config().clone()
     };
-    Group {
-        config: Arc::new(config),
-        ..group.clone()
-    }
+    let mut changed = group.clone();
+    changed.servers.setup.config = Arc::new(config);
+    changed
 }
 
 impl Effect {
     pub fn between(before: &Group, after: &Group) -> Self {
         let removes = match after.settings().mode {
-            Mode::Live => removal::above_max(after, after.settings().max, after.at),
+            Mode::Live => {
+                removal::above_max(&after.servers, &after.fleet, after.settings().max, after.at)
+            }
             _ => Vec::new(),
         };
         let removes: Vec<ServerName> = removes.iter().map(|it| it.name.clone()).collect();
@@ -89,8 +89,8 @@ fn shown(value: &Value) -> String {
 fn changes(before: &Group, after: &Group) -> Vec<KeyChange> {
     let [old, new] = [before, after].map(|it| dotted(&settings_in_force(it)));
     let written = differences(
-        &dotted(&before.config.keys.0),
-        &dotted(&after.config.keys.0),
+        &dotted(&before.config().keys.0),
+        &dotted(&after.config().keys.0),
     );
 
     let with_defaults = |it: KeyChange| KeyChange {
@@ -163,7 +163,7 @@ fn of_the_size(group: &Group, removes: &[ServerName]) -> Vec<String> {
     let (minute, size, max) = (group.at.minute(), group.size(), group.settings().max);
     let mut sentences = Vec::new();
     if !removes.is_empty() {
-        let wait = if group.is_frozen(group.at) {
+        let wait = if group.fleet.is_frozen(group.at) {
             ", once the freeze ends"
         } else {
             ""
@@ -177,14 +177,14 @@ fn of_the_size(group: &Group, removes: &[ServerName]) -> Vec<String> {
             counted(staying, "server")
         ));
     }
-    if let Some(hold) = group.hold_in(minute).filter(|hold| hold.size > max) {
+    if let Some(hold) = group.sizing.hold_in(minute).filter(|hold| hold.size > max) {
         sentences.push(format!(
             "This overrides the order that holds the size at {} until {}.",
             hold.size,
             hold.until.minute()
         ));
     }
-    let floor = Bounds::at(group, minute).floor.min(max);
+    let floor = group.bounds(minute).floor.min(max);
     if floor > size {
         sentences.push(format!(
             "The group asks for {} to reach its floor of {floor}.",

@@ -5,8 +5,8 @@ use crate::overview::{ServerView, settings_in_force};
 use crate::verify::{Finding, recompute};
 use crate::words;
 use std::sync::Arc;
-use tidemark_engine::rules::window::{Direction, figure};
-use tidemark_engine::{Group, State, apply_verdict};
+use tidemark_engine::load::window::{Direction, figure};
+use tidemark_engine::{Group, State};
 
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -108,7 +108,7 @@ impl Explanation {
         let assessed = || {
             let mut group = group.clone();
             for event in rest {
-                apply_verdict(&mut group, event, commit.at);
+                group.apply_verdict(event, commit.at);
             }
             group
         };
@@ -150,7 +150,8 @@ impl Explanation {
     /// A minute of which the log holds neither a decision nor a reason for having none.
     pub fn undecided(group: &Group, minute: Minute) -> Self {
         let last = group
-            .last_minute()
+            .decisions
+            .last_minute
             .map(|last| format!("; the last one before it is of {last}"))
             .unwrap_or_default();
         Self {
@@ -163,11 +164,12 @@ impl Explanation {
             policy: words::summary(group),
             settings: settings_in_force(group),
             servers: group
-                .members
+                .members()
                 .iter()
                 .map(|member| ServerView::of(group, member))
                 .collect(),
             counted: group
+                .servers
                 .serving(minute)
                 .map(|member| member.name.clone())
                 .collect(),
@@ -192,7 +194,7 @@ impl Explanation {
                 .map(|it| rule_view(group, it, direction))
                 .collect()
         };
-        let serving = group.serving(decision.minute);
+        let serving = group.servers.serving(decision.minute);
         let work = serving
             .filter_map(|it| words::work_of(group, it, decision.minute))
             .collect();
@@ -258,11 +260,7 @@ impl Explanation {
                 .iter()
                 .flat_map(|group| group.managed())
                 .filter_map(|member| {
-                    let minute = member
-                        .managed
-                        .as_ref()?
-                        .removed_in
-                        .filter(|_| member.is_leaving())?;
+                    let minute = member.leaving()?.chosen_in;
                     Some(format!(
                         "{} was removed at {minute}; explain that minute to see why",
                         member.name
@@ -344,9 +342,10 @@ fn rule_view(group: &Group, test: &RuleTest, direction: Direction) -> RuleView {
     let each = |minute| Figure {
         minute,
         value: rule
-            .and_then(|rule| figure(group, rule, direction, minute))
+            .and_then(|rule| figure(&group.load.history, rule, direction, minute))
             .map(|it| it.value.amount()),
         counted: group
+            .load
             .history
             .counted(minute)
             .map_or(0, |counted| counted.servers.len()),

@@ -27,17 +27,18 @@ pub fn load(log: &dyn Log, name: &GroupName, mut past: PastLoad) -> Result<PastL
 
 /// Takes one minute from the group's own readings, where they are complete.
 fn take_minute(past: &mut PastLoad, group: &Group, minute: Minute) {
-    let (Some(index), Some(counted)) = (past.index_of(minute), group.history.counted(minute))
+    let (Some(index), Some(counted)) = (past.index_of(minute), group.load.history.counted(minute))
     else {
         return;
     };
     let queries = group.settings().queries.keys().cloned().map(Metric::Query);
     for metric in Metric::BUILT_IN.into_iter().chain(queries) {
         if group
+            .load
             .history
             .figure(&metric, minute)
             .is_some_and(|figure| figure.complete)
-            && let Some(load) = group.history.with_warming(&metric, minute)
+            && let Some(load) = group.load.history.with_warming(&metric, minute)
         {
             past.servers[index] = count(counted.servers.iter().chain(&counted.warming));
             past.set(&metric, index, load.amount());

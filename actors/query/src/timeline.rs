@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use crate::{trouble, words};
 use serde::Serialize;
 use tidemark_engine::Group;
-use tidemark_engine::rules::brake::Outage;
-use tidemark_engine::rules::staleness;
+use tidemark_engine::fleet::brake::Outage;
+use tidemark_engine::load::staleness;
 use tidemark_events::{
     Cap, Commit, Event, GroupName, Metric, Minute, Mode, Pool, ProjectName, Record, ServerName,
     Time, WarningKind,
@@ -84,43 +84,45 @@ impl Timeline {
             entries: Vec::new(),
             project,
             open: Vec::new(),
-            last_minute: before.and_then(Group::last_minute),
+            last_minute: before.and_then(|group| group.decisions.last_minute),
             decided_in: HashMap::new(),
         };
         let Some(group) = before else { return timeline };
         let leaving = group.managed().filter(|it| it.is_leaving());
-        timeline.decided_in.extend(
-            leaving.filter_map(|it| Some((it.name.clone(), it.managed.as_ref()?.removed_in?))),
-        );
-        let episodes = &group.episodes;
-        let held = episodes
+        timeline
+            .decided_in
+            .extend(leaving.filter_map(|it| Some((it.name.clone(), it.leaving()?.chosen_in))));
+        let held = group
+            .episodes
             .hold_backs
             .iter()
             .map(|(since, it)| (*since, Event::HoldBackStarted(it.clone().into())));
-        let stale = episodes.stale_since.iter();
+        let stale = group.load.stale_since.iter();
         let stale = stale.map(|(it, &since)| {
             (
                 since,
                 Event::MetricsWentStale {
                     metric: it.clone(),
                     since,
-                    cause: Some(staleness::cause(group, it)),
+                    cause: Some(staleness::cause(&group.load, it)),
                 },
             )
         });
         let Outage {
             unhealthy,
             in_service: servers,
-        } = Outage::of(group);
-        let brake = episodes
-            .brake_since
+        } = Outage::of(&group.servers);
+        let brake = group
+            .fleet
+            .brake
+            .since
             .map(|since| (since, Event::BrakeEngaged { unhealthy, servers }));
         let warnings = group.warnings.0.iter().cloned();
         let warnings =
             warnings.map(|(since, warning)| (since.minute(), Event::WarningRaised { warning }));
-        let minute = group.since.skipping.minute();
+        let minute = group.episodes.since.skipping.minute();
         let skipping = group
-            .memory
+            .decisions
             .skipping
             .map(|cause| (minute, Event::DecisionSkipped { minute, cause }));
         for (since, event) in held

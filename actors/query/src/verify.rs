@@ -1,7 +1,7 @@
 //! Recomputes each decision from the events before it, and compares.
 
 use serde::Serialize;
-use tidemark_engine::state::episodes::Scheduled;
+use tidemark_engine::size::Scheduled;
 use tidemark_engine::{Group, REVISION, State, decide, decide_under_schedule};
 use tidemark_events::{Commit, Decision, Event, GroupName, Minute, RuleTest, Seq, Start};
 
@@ -103,7 +103,7 @@ pub(crate) fn recompute(
 }
 
 fn recorded_schedule(group: &Group, recorded: &[Event]) -> Scheduled {
-    let mut scheduled = group.episodes.scheduled;
+    let mut scheduled = group.sizing.scheduled;
     for event in recorded {
         match *event {
             Event::ScheduleStarted { servers, until } => scheduled.floor = Some((servers, until)),

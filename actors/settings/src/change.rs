@@ -11,7 +11,8 @@ use super::patch::{difference, merged, without_other_presets};
 pub use super::patch::{differing_keys, patched};
 use super::{misfits, resolve};
 use tidemark_engine::Group;
-use tidemark_engine::rules::removal;
+use tidemark_engine::fleet::removal;
+use tidemark_engine::server::Purpose;
 
 /// The event to record, or `None` where nothing would change.
 pub type Change = Result<Option<Event>, Vec<Problem>>;
@@ -35,7 +36,7 @@ fn by_file() -> Requester {
 /// Takes from the file only what changed in it since it was last applied.
 pub fn from_file(group: Option<&Group>, file: &Keys, projects: &[ProjectName]) -> Change {
     let earlier = group.map(Group::settings);
-    let applied = group.and_then(|group| Some((group, applied_file_keys(&group.config)?)));
+    let applied = group.and_then(|group| Some((group, applied_file_keys(group.config())?)));
     let Some((group, applied)) = applied else {
         let settings = resolve(file, projects, earlier)?;
         return finish(
@@ -43,7 +44,7 @@ pub fn from_file(group: Option<&Group>, file: &Keys, projects: &[ProjectName]) -
             draft(settings, file.clone(), Some(file.clone()), by_file()),
         );
     };
-    let config = &group.config;
+    let config = &group.config();
     let keys = without_other_presets(merged(&config.keys, &difference(&applied.0, &file.0)), None);
     let change = match resolve(&keys, projects, earlier) {
         Ok(settings) => draft(settings, keys, Some(file.clone()), by_file()),
@@ -94,27 +95,27 @@ pub fn left_the_file(group: &Group) -> Option<Event> {
     if group.managed().next().is_none() {
         return Some(Event::GroupForgotten);
     }
-    group.config.file_keys.as_ref()?;
+    group.config().file_keys.as_ref()?;
     let paused = SettingsChange {
         file_keys: None,
         file_conflict: None,
-        ..group.config.with_mode(Mode::Paused, by_file())
+        ..group.config().with_mode(Mode::Paused, by_file())
     };
     Some(Event::SettingsChanged(Arc::new(paused)))
 }
 
 pub fn requested(group: &Group, request: &Request, by: Requester) -> Change {
     let (settings, keys) = propose(group, request)?;
-    let mut change = draft(settings, keys, group.config.file_keys.clone(), by);
+    let mut change = draft(settings, keys, group.config().file_keys.clone(), by);
     if !matches!(request, Request::Reset) {
-        change.file_conflict = group.config.file_conflict.clone();
+        change.file_conflict = group.config().file_conflict.clone();
     }
     finish(Some(group), change)
 }
 
 /// The settings that a request would lead to.
 pub fn propose(group: &Group, request: &Request) -> Result<(Settings, Keys), Vec<Problem>> {
-    let config = &group.config;
+    let config = &group.config();
     let keys = match request {
         Request::Patch(patch) => patched(&config.keys, patch),
         Request::RefreshPreset => config.keys.clone(),
@@ -135,7 +136,7 @@ pub fn propose(group: &Group, request: &Request) -> Result<(Settings, Keys), Vec
 
 fn finish(group: Option<&Group>, mut change: SettingsChange) -> Change {
     if let Some(group) = group {
-        let config = &group.config;
+        let config = &group.config();
         if (
             &config.settings,
             &config.keys,
@@ -155,7 +156,8 @@ fn finish(group: Option<&Group>, mut change: SettingsChange) -> Change {
         }
         change.changed = differing_keys(&config.keys, &change.keys);
         if change.settings.mode == Mode::Live {
-            let going = removal::above_max(group, change.settings.max, group.at);
+            let going =
+                removal::above_max(&group.servers, &group.fleet, change.settings.max, group.at);
             change.removes = going.iter().map(|member| member.server()).collect();
         }
     }
@@ -168,7 +170,7 @@ fn conflicts(group: &Group, new: &Settings) -> Vec<Problem> {
     let mut problems = Vec::new();
     let moving = group
         .managed()
-        .filter(|member| !member.is_drill())
+        .filter(|member| member.purpose() == Purpose::Serving)
         .find(|member| member.is_on_its_way() || member.is_leaving());
     if let Some(member) = moving.filter(|_| new.mode == Mode::Observe && old.mode != Mode::Observe)
     {
@@ -184,13 +186,13 @@ fn conflicts(group: &Group, new: &Settings) -> Vec<Problem> {
         problems.push(Problem::new("mode", message));
     }
     problems.extend(stays_in_place(group, new));
-    if let (Some(balancer), Some(name)) = (&group.cloud.balancer, &new.load_balancer)
+    if let (Some(balancer), Some(name)) = (&group.setup().balancer, &new.load_balancer)
         && balancer.is(name)
-        && group.cloud.inventory_error.is_none()
+        && group.episodes.inventory_error.is_none()
     {
         // What was wrong before must not stand in the way of an unrelated change.
-        let before = misfits(old, &group.owner, balancer);
-        let after = misfits(new, &group.owner, balancer);
+        let before = misfits(old, group.owner(), balancer);
+        let after = misfits(new, group.owner(), balancer);
         problems.extend(
             after
                 .into_iter()
@@ -203,7 +205,7 @@ fn conflicts(group: &Group, new: &Settings) -> Vec<Problem> {
 /// A group with managed servers stays where they are. This reads the log alone, so a failed read
 /// does not lift it.
 fn stays_in_place(group: &Group, new: &Settings) -> Vec<Problem> {
-    let (old, balancer) = (group.settings(), group.cloud.balancer.as_ref());
+    let (old, balancer) = (group.settings(), group.setup().balancer.as_ref());
     let Some(server) = group.managed().next() else {
         return Vec::new();
     };

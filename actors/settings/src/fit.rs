@@ -3,7 +3,7 @@
 use tidemark_events::{Balancer, Metric, Owner, Preset, Problem, Settings};
 
 use tidemark_engine::Group;
-use tidemark_engine::rules::labels::{self, Unswitchable};
+use tidemark_engine::server::routing::labels::{self, Unswitchable};
 
 pub fn misfits(settings: &Settings, owner: &Owner, balancer: &Balancer) -> Vec<Problem> {
     unreadable_metrics(settings, balancer)
@@ -80,7 +80,7 @@ pub fn unswitchable_selector(
 
 /// Two groups behind one load balancer would each count the other's servers as their user's.
 pub fn shared_balancer(group: &Group, others: &[Group]) -> Option<Problem> {
-    let id = |group: &Group| group.cloud.balancer.as_ref().map(|balancer| balancer.id);
+    let id = |group: &Group| group.setup().balancer.as_ref().map(|balancer| balancer.id);
     let other = others
         .iter()
         .find(|it| it.name() != group.name() && id(it).is_some() && id(it) == id(group))?;

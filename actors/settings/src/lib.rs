@@ -23,8 +23,8 @@ pub use presets::values as preset_values;
 
 pub use table::{Table, plain_address, read_keys};
 
-use tidemark_engine::rules::selector::Selector;
-use tidemark_engine::rules::selector::is_word;
+use tidemark_engine::server::routing::selector::Selector;
+use tidemark_engine::server::routing::selector::is_word;
 
 pub const MOST_SERVERS: u32 = 1000;
 pub const LONGEST_NAME: usize = 40;

@@ -5,8 +5,9 @@ use tidemark_events::{Minute, Schedule, Span, Start, TypedDate};
 use super::table::text;
 use super::{DAY, MOST_SERVERS, Table};
 use crate::suggest::suggestion;
-use tidemark_engine::rules::schedule::{cron, upcoming};
-use tidemark_engine::rules::zones::{self, Zone};
+use tidemark_engine::size::cron;
+use tidemark_engine::size::schedule::upcoming;
+use tidemark_engine::size::zones::{self, Zone};
 
 const EXAMPLE: &str =
     "{ cron = \"0 9 * * MON-FRI\", timezone = \"Europe/Berlin\", duration = \"8h\", servers = 4 }";

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tidemark_events::{Fallback, Owner, Template};
 
 use super::{Table, selector};
-use tidemark_engine::rules::selector::{is_label_key, is_label_word};
+use tidemark_engine::server::routing::selector::{is_label_key, is_label_word};
 
 const MOST_NETWORKS: usize = 3;
 const MOST_FIREWALLS: usize = 5;

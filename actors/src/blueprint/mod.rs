@@ -33,13 +33,13 @@ pub(crate) struct Inputs {
 
 impl Inputs {
     pub fn of(group: &Group) -> Self {
-        let cloud = &group.cloud;
+        let setup = group.setup();
         Self {
             settings: group.settings().clone(),
-            owner: group.owner.clone(),
-            seed: cloud.seed.clone(),
-            balancer: cloud.balancer.clone(),
-            has_before_create: group.hooks.contains(&Hook::BeforeCreate),
+            owner: group.owner().clone(),
+            seed: setup.seed.clone(),
+            balancer: setup.balancer.clone(),
+            has_before_create: group.setup().hooks.contains(&Hook::BeforeCreate),
         }
     }
 }
@@ -80,8 +80,10 @@ pub(crate) async fn record(
         {
             false
         }
-        Event::BlueprintResolved { blueprint } => group.cloud.blueprint.as_ref() != Some(blueprint),
-        Event::BlueprintRefused { problems } => group.cloud.template_problems != *problems,
+        Event::BlueprintResolved { blueprint } => {
+            group.setup().blueprint.as_ref() != Some(blueprint)
+        }
+        Event::BlueprintRefused { problems } => group.setup().template_problems != *problems,
         _ => false,
     };
     let _ = handle

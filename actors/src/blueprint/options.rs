@@ -1,6 +1,6 @@
 //! What a server gets wherever it is placed: networks, firewalls, keys and addresses.
 
-use tidemark_engine::rules::selector::selects;
+use tidemark_engine::server::routing::selector::selects;
 use tidemark_events::{Balancer, Blueprint, Problem, ServerOptions, Template};
 use tidemark_hetzner::wire::Named;
 use tidemark_hetzner::{Error, Listing, calls};

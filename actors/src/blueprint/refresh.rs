@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use tidemark_engine::Group;
+use tidemark_engine::fleet::placement;
 use tidemark_events::{Event, GroupName, Mode, Span, Time};
 use tidemark_hetzner::calls;
 
@@ -61,11 +62,14 @@ pub(crate) async fn refresh_if_due(
     name: &GroupName,
 ) {
     let known = views.group(name, |group| {
-        group.cloud.read_in.map(|_| {
+        group.servers.read_in.map(|_| {
             (
-                (Inputs::of(group), group.last_refusal()),
-                group.cloud.blueprint.clone(),
-                !group.cloud.template_problems.is_empty(),
+                (
+                    Inputs::of(group),
+                    placement::last_refusal(&group.fleet.placements),
+                ),
+                group.setup().blueprint.clone(),
+                !group.setup().template_problems.is_empty(),
             )
         })
     });
@@ -138,7 +142,7 @@ async fn read_prices(budget: &Budget, handle: &GroupHandle) -> bool {
     };
     let tariff = convert::tariff(&pricing);
     let news = move |group: &Group| {
-        (group.cloud.tariff.as_ref() != Some(&tariff)).then_some(Event::TariffRead { tariff })
+        (group.setup().tariff.as_ref() != Some(&tariff)).then_some(Event::TariffRead { tariff })
     };
     handle
         .derive(|group| news(group).into_iter().collect())

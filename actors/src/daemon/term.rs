@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tidemark_engine::rules::drill;
+use tidemark_engine::server::drill;
 use tidemark_engine::{Group, State};
 use tidemark_events::{
     ClockStep, Event, GroupName, Keys, Problem, ProjectName, Warning, WarningKind,
@@ -117,7 +117,7 @@ impl Term {
         }
         for (name, group) in state.groups {
             let handle = GroupHandle::start(name, &self.environment, &self.journal, &self.views);
-            if drill::under_way(&group).is_some_and(|drill| drill.stopped.is_none()) {
+            if drill::under_way(&group.servers).is_some_and(|drill| drill.stopped.is_none()) {
                 handle.record(Event::DrillInterrupted).await?;
             }
         }

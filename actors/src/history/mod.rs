@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use tidemark_engine::Group;
 use tidemark_engine::count;
-use tidemark_engine::state::history::Fine;
+use tidemark_engine::load::history::Fine;
 use tidemark_events::{Amount, PastLoad, ServerId, ServerInfo};
 use tidemark_events::{Metric, Minute, Series};
 use tidemark_hetzner::Error;
@@ -36,8 +36,8 @@ impl Source {
     fn all(group: &Group, from: Minute) -> Vec<(Measured, Self)> {
         let blank = |of, metrics: &[Metric], from| {
             let wanted = metrics.iter().filter(|it| match it {
-                Metric::Requests => group.counts_requests(),
-                Metric::Network | Metric::Bandwidth => group.reads(it),
+                Metric::Requests => group.setup().counts_requests(),
+                Metric::Network | Metric::Bandwidth => group.setup().reads(it),
                 _ => true,
             });
             let series = wanted.map(|it| Series {
@@ -64,7 +64,7 @@ impl Source {
         });
         let of_balancer = [Metric::Requests, Metric::Connections, Metric::Bandwidth];
         let balancer = group
-            .cloud
+            .setup()
             .balancer
             .iter()
             .map(|it| blank(Measured::LoadBalancer(it.id), &of_balancer, from));

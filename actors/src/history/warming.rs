@@ -5,7 +5,7 @@ use tidemark_events::Metric;
 use tidemark_events::Source as MetricSource;
 
 use tidemark_engine::Group;
-use tidemark_engine::forecast::WARMING_DAYS;
+use tidemark_engine::load::forecast::WARMING_DAYS;
 use tidemark_events::{Event, GroupName, PastLoad, Series, Span};
 use tidemark_hetzner::Handling;
 use tidemark_hetzner::calls::{MOST_SAMPLES, Measured};
@@ -51,7 +51,7 @@ async fn read_week(
             .cloned()
             .unwrap_or(Metric::Cpu);
         let has_total = metric.source() == MetricSource::LoadBalancer
-            || (metric == Metric::Cpu && group.counts_requests());
+            || (metric == Metric::Cpu && group.setup().counts_requests());
         let servers_from = if has_total {
             until + 1 - MOST_SAMPLES
         } else {
@@ -91,6 +91,6 @@ async fn read_week(
         .collect();
     let mut past = super::past_load(&servers, &series, from, until);
     past.loads
-        .retain(|metric, _| views.group(name, |group| group.reads(metric)) == Some(true));
+        .retain(|metric, _| views.group(name, |group| group.setup().reads(metric)) == Some(true));
     Some(past)
 }

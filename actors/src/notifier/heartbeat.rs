@@ -35,8 +35,8 @@ pub(super) async fn run(shared: Shared, url: SecretString) {
 
 fn has_every_group_decided(views: &Views, minute: Minute) -> bool {
     let has_decided = |group: &Group| {
-        let last = group.memory.last_decision.as_ref();
-        group.config.file_keys.is_none() || last.is_some_and(|it| it.minute >= minute)
+        let last = group.decisions.last.as_ref();
+        group.config().file_keys.is_none() || last.is_some_and(|it| it.minute >= minute)
     };
     views
         .group_names()

@@ -1,7 +1,7 @@
 //! Which managed servers have work.
 
 use tidemark_engine::Group;
-use tidemark_engine::rules::busy::is_asked;
+use tidemark_engine::server::busy::is_asked;
 use tidemark_events::{Event, GroupName, Minute};
 
 use super::Polling;
@@ -17,8 +17,8 @@ pub(super) async fn poll(
     let question = |group: &Group| {
         let asked = group
             .managed()
-            .filter(|it| is_asked(group, it) && it.is_running());
-        Question::new(group, asked.filter_map(|it| it.info.as_ref()))
+            .filter(|it| is_asked(&group.servers, it) && it.is_running());
+        Question::new(group, asked.filter_map(|it| it.info()))
     };
     let Some(question) = polling.views.group(name, question).flatten() else {
         return;

@@ -1,7 +1,7 @@
 //! Server metrics and load balancer metrics.
 
 use futures::future::OptionFuture;
-use tidemark_engine::rules::polling;
+use tidemark_engine::load::polling;
 use tidemark_engine::{Group, Member, Project};
 use tidemark_events::{Amount, GroupName, Metric, Minute, Source};
 use tidemark_hetzner::calls::{self, Measured};
@@ -29,7 +29,14 @@ impl Read {
                 metrics
                     .iter()
                     .map(|metric| {
-                        polling::read_from(group, metric, server_of(of), minute, is_first)
+                        polling::read_from(
+                            group.setup(),
+                            &group.load,
+                            metric,
+                            server_of(of),
+                            minute,
+                            is_first,
+                        )
                     })
                     .min()
             };
@@ -45,22 +52,28 @@ impl Read {
                 calls,
             })
         };
-        let is_due =
-            |source| is_first || polling::current_poll(group, project, source, minute).is_none();
-        let servers = polling::servers_to_read(group, minute)
+        let is_due = |source| {
+            is_first
+                || group
+                    .metrics(project)
+                    .current_poll(source, minute)
+                    .is_none()
+        };
+        let servers = polling::servers_to_read(&group.servers, &group.load, minute)
             .filter(|_| is_due(Source::Servers))
             .filter_map(Member::id)
             .map(|id| Measured::Server(id.0));
         let of_servers = [Metric::Cpu]
             .into_iter()
-            .chain(Some(Metric::Network).filter(|it| group.reads(it)));
+            .chain(Some(Metric::Network).filter(|it| group.setup().reads(it)));
         let balancer = group
-            .cloud
+            .setup()
             .balancer
             .iter()
             .filter(|_| is_due(Source::LoadBalancer))
             .map(|balancer| Measured::LoadBalancer(balancer.id));
         let of_balancer = group
+            .setup()
             .counts_requests()
             .then_some(Metric::Requests)
             .into_iter()

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use tidemark_query::words::{hook_wait, unknown_balancer};
 
 use futures::future::join_all;
+use tidemark_engine::server::routing::Route;
 use tidemark_engine::{Group, Inventory, Listed, ListedBalancer, Member, NotReady, reconcile};
 use tidemark_events::{Event, GroupName, Power, ServerId, Span, Time};
 use tidemark_hetzner::{Error, Handling, calls};
@@ -65,16 +66,16 @@ struct Known {
 impl Known {
     fn add(&mut self, group: &Group) {
         self.servers
-            .extend(group.members.iter().filter_map(Member::id));
+            .extend(group.members().iter().filter_map(Member::id));
         self.servers.extend(
             group
-                .cloud
+                .fleet
                 .strangers
                 .iter()
                 .map(|stranger| stranger.info.id),
         );
         self.balancers
-            .extend(group.cloud.balancer.as_ref().map(|balancer| balancer.id));
+            .extend(group.setup().balancer.as_ref().map(|balancer| balancer.id));
         self.needs_balancers |= group.settings().load_balancer.is_some();
     }
 
@@ -238,7 +239,7 @@ async fn not_ready(
         let probe = settings
             .ready
             .clone()
-            .filter(|_| settings.load_balancer.is_none())?;
+            .filter(|_| Route::has_ready_for_health(group.setup()))?;
         let staying = group.managed().filter(|member| !member.is_leaving());
         let addresses: Vec<_> = staying
             .filter_map(|member| inventory.servers.get(&member.id()?))
@@ -246,7 +247,7 @@ async fn not_ready(
             .map(|listed| {
                 (
                     listed.info.id,
-                    group.address_of(&listed.info),
+                    group.setup().address_of(&listed.info),
                     unfinished_hook(group, listed),
                 )
             })

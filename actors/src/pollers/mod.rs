@@ -15,7 +15,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use actix::{Actor, AsyncContext, Context};
-use tidemark_engine::rules::polling::POLL_SECOND;
+use tidemark_engine::load::polling::POLL_SECOND;
 use tidemark_events::{GroupName, Minute, ProjectName};
 use tokio::sync::{Mutex, Semaphore};
 

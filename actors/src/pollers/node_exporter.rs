@@ -21,14 +21,14 @@ pub(super) async fn poll(
     let wanted = polling.views.group(name, |group| {
         let port = group.settings().memory_port?;
         let running = group
-            .members
+            .members()
             .iter()
             .filter(|member| member.is_running() && member.is_capacity());
         Some((
             port,
             running
-                .filter_map(|member| member.info.as_ref())
-                .map(|info| (info.id, group.address_of(info)))
+                .filter_map(|member| member.info())
+                .map(|info| (info.id, group.setup().address_of(info)))
                 .collect::<Vec<_>>(),
         ))
     });

@@ -3,7 +3,7 @@
 use std::pin::pin;
 
 use futures::{StreamExt, stream};
-use tidemark_engine::rules::polling::DEADLINE_SECOND;
+use tidemark_engine::load::polling::DEADLINE_SECOND;
 use tidemark_events::{Amount, Event, Metric, Minute, Miss, Series, ServerId, Source};
 
 use super::Polling;

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use futures::FutureExt;
 use futures::future::{join_all, select};
-use tidemark_engine::rules::polling::{DEADLINE_SECOND, Intervals, Sources};
+use tidemark_engine::load::polling::{DEADLINE_SECOND, Intervals, Sources};
 use tidemark_events::{Event, GroupName, Minute};
 use tidemark_hetzner::PAGE_SIZE;
 
@@ -31,7 +31,7 @@ pub(super) async fn run(polling: Rc<Polling>, minute: Minute, is_first: bool) {
         .shared();
     let is_unknown = |name| {
         views.group(name, |group| {
-            group.cloud.read_in.is_none() && group.cloud.inventory_error.is_none()
+            group.servers.read_in.is_none() && group.episodes.inventory_error.is_none()
         }) == Some(true)
     };
     if is_first || status.uncertain || groups.iter().any(is_unknown) {
@@ -107,7 +107,7 @@ fn set_interval(polling: &Polling, groups: &[GroupName], hourly_limit: u32) {
     let (mut sources, mut following_snapshots) = (Sources::default(), 0);
     for name in groups {
         polling.views.group(name, |group| {
-            sources.add(group, group.staying());
+            sources.add(group.setup(), group.servers.staying());
             following_snapshots += u32::from(blueprint::follows_snapshots(group));
         });
     }

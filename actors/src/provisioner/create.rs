@@ -1,7 +1,9 @@
 //! Turning a request into exactly one server, or none.
 
 use tidemark_engine::Group;
-use tidemark_engine::rules::{labels, placement};
+use tidemark_engine::fleet::placement;
+use tidemark_engine::server::routing::Route;
+use tidemark_engine::server::routing::labels;
 use tidemark_events::{
     Blueprint, Event, Hook, HookOutcome, Labels, Placement, Refusal, ServerInfo, ServerSpec,
 };
@@ -34,8 +36,13 @@ impl Job {
         let hook_values = self.run_before_create().await?;
         let inputs = self.look(|group, _| Some(Inputs::of(group)))?;
         let blueprint = self.latest_blueprint(&inputs).await?;
-        let candidates = self
-            .look(|group, member| Some(placement::candidates(group, member.managed.as_ref()?)))?;
+        let candidates = self.look(|group, member| {
+            Some(placement::candidates(
+                &group.servers,
+                &group.fleet,
+                member.request()?,
+            ))
+        })?;
         let (placement, others) = candidates.split_first().ok_or(Halt::NotNow)?;
         let user_data = self.user_data(&inputs, placement, &hook_values)?;
         let FirstLabels {
@@ -107,7 +114,7 @@ impl Job {
         if let Some(values) = self.hook_outputs.borrow().get(name) {
             return Ok(values.clone());
         }
-        if !self.look(|group, _| Some(group.hooks.contains(&hook)))? {
+        if !self.look(|group, _| Some(group.setup().hooks.contains(&hook)))? {
             return Ok(HookValues::new());
         }
         let job = HookJob {
@@ -217,7 +224,8 @@ impl Job {
             return Ok(None);
         };
         let info = convert::info(server);
-        let joining = self.look(|group, member| Some(labels::of(group, member)))?;
+        let joining =
+            self.look(|group, member| Some(Route::of(group.setup(), member).into_labels()))?;
         let pinned_firewalls = match joining.is_empty() || !info.is_public() {
             true => Vec::new(),
             false => self
@@ -226,7 +234,7 @@ impl Job {
                 .lost_between(&labels::with(&info.labels, &joining), &info.labels),
         };
         self.look(|group, _| {
-            if info.owner.as_ref() != Some(&group.owner) {
+            if !group.setup().owns(&info) {
                 return Some(self.refused(
                     Refusal::NameTaken,
                     "a server that is not Tidemark's has that name".into(),
@@ -245,7 +253,7 @@ impl Job {
 
     /// A snapshot that was published a moment ago must be the one that is used.
     async fn latest_blueprint(&self, inputs: &Inputs) -> Result<Blueprint, Halt> {
-        if let Ok(blueprint) = self.look(|group, _| group.cloud.blueprint.clone()) {
+        if let Ok(blueprint) = self.look(|group, _| group.setup().blueprint.clone()) {
             let lookup = Lookup {
                 environment: &self.environment,
                 budget: &self.budget,
@@ -260,8 +268,8 @@ impl Job {
         }
         let cloud = self.look(|group, _| {
             Some((
-                group.cloud.blueprint.clone(),
-                group.cloud.template_problems.first().cloned(),
+                group.setup().blueprint.clone(),
+                group.setup().template_problems.first().cloned(),
             ))
         })?;
         match cloud {
@@ -341,7 +349,7 @@ impl Job {
 
 /// What a server whose create's answer was lost must have been made from.
 fn spec_of(info: &ServerInfo, group: &Group) -> Option<ServerSpec> {
-    let blueprint = group.cloud.blueprint.as_ref()?;
+    let blueprint = group.setup().blueprint.as_ref()?;
     let is_its = |it: &Placement| {
         (&it.server_type, &it.location, Some(it.image))
             == (&info.server_type, &info.location, info.image)
@@ -349,7 +357,7 @@ fn spec_of(info: &ServerInfo, group: &Group) -> Option<ServerSpec> {
     let mut in_force = blueprint
         .placements
         .iter()
-        .map(|it| placement::in_force(group, it));
+        .map(|it| placement::in_force(&group.fleet.placements, it));
     Some(ServerSpec {
         placement: in_force.find(is_its)?,
         options: blueprint.options.clone(),

@@ -1,7 +1,7 @@
 //! The two steps that only a drill's server takes.
 
-use tidemark_engine::rules::polling::POLL_SECOND;
-use tidemark_engine::state::source::LONGEST_LAG_MINUTES;
+use tidemark_engine::load::polling::POLL_SECOND;
+use tidemark_engine::load::source::LONGEST_LAG_MINUTES;
 use tidemark_events::{Amount, Event, Measurements, Metric, Minute};
 use tidemark_hetzner::Metrics;
 use tidemark_hetzner::calls::{self, Measured};

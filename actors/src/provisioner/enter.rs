@@ -1,9 +1,8 @@
-//! From a created server to a target of the load balancer.
+//! From a created server to one that is ready.
 
 use tidemark_engine::{Group, note_waiting};
 use tidemark_events::{Event, Span};
 use tidemark_hetzner::wire::Action;
-use tidemark_hetzner::{Call, Handling, calls};
 
 use super::job::{Halt, Job};
 use crate::{convert, probe};
@@ -13,7 +12,7 @@ const BOOT_PAUSE: Span = Span(25);
 
 impl Job {
     pub(super) async fn follow_actions(&self) -> Result<Event, Halt> {
-        let ids = self.look(|_, member| Some(member.managed.as_ref()?.actions.clone()))?;
+        let ids = self.look(|_, member| Some(member.managed()?.actions.clone()))?;
         let actions = self.read_actions(&ids).await?;
         let server = self.server.clone();
         match actions.iter().find_map(Action::failure) {
@@ -50,36 +49,5 @@ impl Job {
             return Err(Halt::NotNow);
         }
         Ok(())
-    }
-
-    pub(super) async fn attach(&self) -> Result<Event, Halt> {
-        let info = self.info()?;
-        self.await_ready().await?;
-        self.ensure_due()?;
-        let call = self.look(|group, member| {
-            let balancer = group.cloud.balancer.as_ref()?;
-            let made_with = member.spec().map(|spec| &spec.options);
-            let options = made_with.or(group
-                .cloud
-                .blueprint
-                .as_ref()
-                .map(|blueprint| &blueprint.options));
-            Some(calls::add_target(
-                balancer.id,
-                info.id.0,
-                options.map_or(balancer.private_targets, |it| it.use_private_ip),
-            ))
-        })?;
-        self.change_target(call).await?;
-        Ok(Event::ServerAttached {
-            server: self.server.clone(),
-        })
-    }
-
-    pub(super) async fn change_target(&self, call: Call<Action>) -> Result<(), Halt> {
-        match self.call(call).await {
-            Err(error) if error.handling() == Handling::AlreadyDone => Ok(()),
-            answer => self.await_action(answer?).await,
-        }
     }
 }

@@ -1,7 +1,7 @@
 //! Keeps a server behind its firewalls while the labels that bring them are off.
 
-use tidemark_engine::rules::firewalls;
-use tidemark_engine::rules::selector::selects;
+use tidemark_engine::server::firewalls;
+use tidemark_engine::server::routing::selector::selects;
 use tidemark_events::{Event, Labels, ServerInfo};
 use tidemark_hetzner::wire::{Action, Firewall, FirewallResource};
 use tidemark_hetzner::{Call, Handling, calls};
@@ -170,8 +170,9 @@ impl Job {
 
     pub(super) async fn restore_firewalls(&self) -> Result<Event, Halt> {
         let info = convert::info(&self.fetch().await?);
-        let firewalls =
-            self.look(|group, member| Some(firewalls::missing(group, member, &info)))?;
+        let firewalls = self.look(|group, member| {
+            Some(firewalls::missing(group.setup(), member.managed()?, &info))
+        })?;
         if firewalls.is_empty() {
             return Ok(Event::ServerChanged {
                 info: Box::new(info),
@@ -184,7 +185,9 @@ impl Job {
             }
         }
         let info = Box::new(convert::info(&self.fetch().await?));
-        if !self.look(|group, member| Some(firewalls::missing(group, member, &info).is_empty()))? {
+        if !self.look(|group, member| {
+            Some(firewalls::missing(group.setup(), member.managed()?, &info).is_empty())
+        })? {
             let message = "Hetzner accepted the firewall, but does not show it".into();
             return Err(Halt::Failed {
                 message,
@@ -212,7 +215,7 @@ impl Job {
     }
 
     fn pinned_firewalls(&self) -> Result<Vec<u64>, Halt> {
-        self.look(|_, member| Some(member.managed.as_ref()?.pinned_firewalls.clone()))
+        self.look(|_, member| Some(member.managed()?.firewalls.pinned.clone()))
     }
 
     /// `false` if Hetzner says that it is so already, which may mean that it is still under way.

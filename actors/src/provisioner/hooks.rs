@@ -6,8 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tidemark_engine::rules::hooks;
-use tidemark_engine::state::hooks::HookRun;
+use tidemark_engine::server::hooks;
 use tidemark_engine::{Group, NotReady, note_waiting};
 use tidemark_events::{
     Event, GroupName, Hook, HookExit, HookOutcome, ServerInfo, ServerName, ServerRef, Time,
@@ -78,7 +77,7 @@ impl HookJob {
         );
         self.views.group(&self.group, |group| {
             if let Some(info) = info_of(group, &self.server) {
-                variables.describe(info, group.address_of(info));
+                variables.describe(info, group.setup().address_of(info));
             }
         });
         let call = HookCall {
@@ -92,8 +91,9 @@ impl HookJob {
     }
 
     async fn until_unwanted(&self) {
-        let is_wanted =
-            |group: &Group| run_of(group, &self.server, self.hook).is_some_and(|it| it.is_running);
+        let is_wanted = |group: &Group| {
+            hooks::run_of(&group.servers, &self.server, self.hook).is_some_and(|it| it.is_running)
+        };
         let mut head = self.views.subscribe();
         while self.views.group(&self.group, is_wanted) == Some(true) && head.changed().await.is_ok()
         {
@@ -123,12 +123,15 @@ impl HookJob {
 fn start(group: &Group, server: ServerRef, hook: Hook, now: Time) -> Result<Vec<Event>, ()> {
     let is_due = match hook {
         Hook::BeforeCreate => group.member(&server).is_some_and(|it| !it.is_leaving()),
-        _ => hooks::due(group, now).any(|(due, run)| due.id == server.id && run.hook == hook),
+        _ => group
+            .servers
+            .due_hooks(group.holds(now))
+            .any(|(due, run)| due.id == server.id && run.hook == hook),
     };
     if !is_due {
         return Err(());
     }
-    let attempt = run_of(group, &server, hook)
+    let attempt = hooks::run_of(&group.servers, &server, hook)
         .map_or(0, |run| run.attempts)
         .saturating_add(1);
     Ok(vec![Event::HookStarted {
@@ -145,7 +148,7 @@ fn end(
     exit: HookExit,
     now: Time,
 ) -> Option<Vec<Event>> {
-    let run = run_of(group, &server, hook).filter(|run| run.is_running)?;
+    let run = hooks::run_of(&group.servers, &server, hook).filter(|run| run.is_running)?;
     Some(vec![Event::HookEnded {
         attempt: run.attempts,
         given_up: exit.outcome != HookOutcome::Succeeded && hooks::is_last_try(run, now),
@@ -156,17 +159,9 @@ fn end(
     }])
 }
 
-fn run_of<'a>(group: &'a Group, server: &ServerRef, hook: Hook) -> Option<&'a HookRun> {
-    let run = match hook {
-        Hook::AfterDelete => &group.departed(server)?.run,
-        _ => group.member(server)?.hook()?,
-    };
-    (run.hook == hook).then_some(run)
-}
-
 fn info_of<'a>(group: &'a Group, server: &ServerRef) -> Option<&'a ServerInfo> {
     match group.member(server) {
-        Some(member) => member.info.as_ref(),
-        None => Some(&group.departed(server)?.info),
+        Some(member) => member.info(),
+        None => Some(&group.servers.departed(server)?.info),
     }
 }

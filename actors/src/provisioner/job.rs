@@ -3,10 +3,10 @@
 use super::hooks::HookOutputs;
 use std::net::IpAddr;
 use std::sync::Arc;
-use tidemark_engine::rules::firewalls;
-use tidemark_engine::rules::ownership;
+use tidemark_engine::server::firewalls;
+use tidemark_engine::server::ownership;
 
-use tidemark_engine::{Group, Member, next_step};
+use tidemark_engine::{Group, Member};
 use tidemark_events::{Event, GroupName, ServerInfo, ServerRef, Span, Step, Time};
 use tidemark_hetzner::wire::{Action, Server};
 use tidemark_hetzner::{Call, Error, Handling, calls};
@@ -62,14 +62,17 @@ impl From<Stopped> for Halt {
 }
 
 fn is_due(group: &Group, server: &ServerRef, step: Step, now: Time) -> bool {
-    let next = match step {
-        Step::RestoreFirewalls => firewalls::next_step,
-        _ => next_step,
+    let Some(member) = group.member(server) else {
+        return false;
     };
-    group
-        .member(server)
-        .and_then(|member| next(group, member, now))
-        .is_some_and(|due| due.step == step && due.at <= now)
+    let at = match step {
+        Step::RestoreFirewalls => firewalls::restore_at(&group.servers, member),
+        _ => group
+            .next_step(member, now)
+            .filter(|due| due.step == step)
+            .map(|due| due.at),
+    };
+    at.is_some_and(|at| at <= now)
 }
 
 impl Job {
@@ -130,11 +133,11 @@ impl Job {
     }
 
     pub fn info(&self) -> Result<ServerInfo, Halt> {
-        self.look(|_, member| member.info.clone())
+        self.look(|_, member| member.info().cloned())
     }
 
     pub fn address(&self) -> Result<Option<IpAddr>, Halt> {
-        self.look(|group, member| Some(group.address_of(member.info.as_ref()?)))
+        self.look(|group, member| Some(group.setup().address_of(member.info()?)))
     }
 
     pub fn ensure_due(&self) -> Result<(), Halt> {
@@ -192,7 +195,8 @@ impl Job {
             Some(group.settings().busy.is_none() || member.power() == Some(info.power))
         })?;
         if !is_same_power
-            || !self.look(|group, member| Some(ownership::may_destroy(group, member, &info)))?
+            || !self
+                .look(|group, member| Some(ownership::may_destroy(group.setup(), member, &info)))?
         {
             return Err(Halt::Found(
                 Event::ServerChanged {

@@ -1,7 +1,8 @@
 //! Changing a server's labels: those by which it joins the load balancer, and this log's own.
 //! Hetzner replaces the whole set, so each change starts from what the server has at that moment.
 
-use tidemark_engine::rules::labels;
+use tidemark_engine::server::routing::Route;
+use tidemark_engine::server::routing::labels;
 use tidemark_events::{Event, Labels, Owner, ServerInfo};
 use tidemark_hetzner::calls;
 
@@ -18,7 +19,7 @@ impl Job {
         if labels::has_all(&info.labels, &joining) {
             return self.already_so(info, true);
         }
-        if !self.look(|group, _| Some(info.owner.as_ref() == Some(&group.owner)))? {
+        if !self.look(|group, _| Some(group.setup().owns(&info)))? {
             return Ok(Event::ServerChanged {
                 info: Box::new(info),
             });
@@ -53,14 +54,14 @@ impl Job {
 
     pub(super) async fn claim(&self) -> Result<Event, Halt> {
         let info = convert::info(&self.fetch().await?);
-        let labels = self.look(|group, _| Some(group.owner.added_to(&info.labels)))?;
+        let labels = self.look(|group, _| Some(group.owner().added_to(&info.labels)))?;
         let info = Box::new(self.set_labels(&info, labels).await?);
         Ok(Event::ServerChanged { info })
     }
 
     pub(super) async fn disown(&self) -> Result<Event, Halt> {
         let info = convert::info(&self.fetch().await?);
-        if self.look(|group, _| Some(info.owner.as_ref() == Some(&group.owner)))? {
+        if self.look(|group, _| Some(group.setup().owns(&info)))? {
             let mut labels = info.labels.clone();
             labels.retain(|key, _| key != Owner::GROUP_LABEL && key != Owner::LOG_LABEL);
             self.set_labels(&info, labels).await?;
@@ -71,7 +72,7 @@ impl Job {
     }
 
     fn joining_labels(&self) -> Result<Labels, Halt> {
-        self.look(|group, member| Some(labels::of(group, member)))
+        self.look(|group, member| Some(Route::of(group.setup(), member).into_labels()))
     }
 
     async fn set_labels(&self, server: &ServerInfo, labels: Labels) -> Result<ServerInfo, Halt> {
@@ -87,7 +88,7 @@ impl Job {
 
     /// Either an answer was lost, or a list was out of date. Only the first is news.
     fn already_so(&self, info: ServerInfo, are_on: bool) -> Result<Event, Halt> {
-        let last = self.look(|_, member| Some(member.managed.as_ref()?.labelling))?;
+        let last = self.look(|_, member| Some(member.managed()?.route.labelling))?;
         if last.is_some_and(|it| it.are_on == are_on) {
             return Ok(Event::ServerChanged {
                 info: Box::new(info),

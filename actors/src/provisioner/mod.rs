@@ -10,19 +10,20 @@ mod hooks;
 mod job;
 mod labels;
 mod leave;
+mod routing;
 
 use crate::Stopped;
 use crate::budget::Budget;
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use std::sync::Arc;
-use tidemark_engine::rules;
+use tidemark_engine::server;
 use tidemark_events::Hook;
 
 use actix::{
     Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, Message, SpawnHandle, WrapFuture,
 };
-use tidemark_engine::{Group, next_step};
+use tidemark_engine::Group;
 use tidemark_events::{GroupName, ServerRef, Span, Step, Time};
 
 use crate::{Environment, GroupHandle, Views};
@@ -148,32 +149,31 @@ impl ProvisionerActor {
         let is_requested = |name: &_| {
             group
                 .managed()
-                .any(|it| it.info.is_none() && it.name == *name)
+                .any(|it| it.info().is_none() && it.name == *name)
         };
         self.hook_outputs
             .borrow_mut()
             .retain(|name, _| is_requested(name));
 
-        let hooks = rules::hooks::due(group, now);
+        let holds = group.holds(now);
+        let hooks = group.servers.due_hooks(holds);
         let mut tasks: Vec<_> = hooks
-            .map(|(server, run)| (server, Task::Hook(run.hook), run.retry_at))
+            .map(|(server, run)| (server, Task::Hook(run.hook), run.retry.until))
             .collect();
         for member in group.managed() {
-            let steps = [
-                next_step(group, member, now),
-                rules::firewalls::next_step(group, member, now),
-            ];
-            tasks.extend(
-                steps
-                    .into_iter()
-                    .flatten()
-                    .map(|due| (member.server(), Task::Step(due.step), due.at)),
-            );
+            if let Some(due) = group.servers.next_step(member, holds) {
+                tasks.push((member.server(), Task::Step(due.step), due.at));
+            }
+            if let Some(at) = server::firewalls::restore_at(&group.servers, member) {
+                tasks.push((member.server(), Task::Step(Step::RestoreFirewalls), at));
+            }
         }
         if self.environment.is_for_a_drill {
-            tasks.retain(|(server, ..)| rules::names::is_of_a_drill(&server.name));
+            tasks.retain(|(server, ..)| {
+                group.servers.purpose_of(server) == Some(server::Purpose::Drill)
+            });
         }
-        if rules::drill::next_event(group, now).is_some() {
+        if server::drill::next_event(&group.servers, now).is_some() {
             tasks.push((ServerRef::default(), Task::Drill, now));
         }
         tasks.retain(|(server, task, _)| !self.is_busy(server, *task));
@@ -201,7 +201,10 @@ impl ProvisionerActor {
         match task {
             Task::Drill => async move {
                 let next = |group: &Group, now| {
-                    Ok::<_, ()>(Vec::from_iter(rules::drill::next_event(group, now)))
+                    Ok::<_, ()>(Vec::from_iter(server::drill::next_event(
+                        &group.servers,
+                        now,
+                    )))
                 };
                 handle.propose(next).await.map(drop)
             }

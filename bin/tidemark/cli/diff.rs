@@ -38,7 +38,7 @@ fn on_this_host(config: &Config) -> Result<Differences> {
     let state = replay::state(&*Source::of(config)?.log, None)?;
     let groups = state.groups.into_iter();
     let in_force = groups
-        .map(|(name, group)| (name, group.config.keys.clone()))
+        .map(|(name, group)| (name, group.config().keys.clone()))
         .collect();
     Ok(Differences::between(&config.plan.groups, &in_force))
 }

@@ -4,7 +4,8 @@ use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
-use tidemark_engine::rules::removal;
+use tidemark_engine::fleet::removal;
+use tidemark_engine::server::Purpose;
 use tidemark_engine::{Group, Member};
 use tidemark_events::ServerName;
 use tidemark_query::overview::ServerView;
@@ -38,7 +39,7 @@ impl Hosts {
         let state = replay::state(&*source.log, None)?;
         let group = source::group(&state, &self.group)?;
         let hosts: Vec<Host> = group
-            .members
+            .members()
             .iter()
             .filter_map(|it| self.host(group, it))
             .collect();
@@ -52,8 +53,9 @@ impl Hosts {
     /// A leaving server that can be taken back would otherwise return with the old code.
     fn host(&self, group: &Group, member: &Member) -> Option<Host> {
         if !member.is_running()
-            || member.is_drill()
-            || (member.is_leaving() && !removal::may_take_back(group, member))
+            || member.purpose() == Purpose::Drill
+            || (member.is_leaving()
+                && !removal::may_take_back(&group.servers, &group.fleet, member))
         {
             return None;
         }

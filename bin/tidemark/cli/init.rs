@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 use std::io::Write;
 use tidemark_actors::Plan;
-use tidemark_engine::rules::labels;
+use tidemark_engine::server::routing::labels;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
@@ -87,7 +87,7 @@ async fn find_groups() -> Result<Vec<(String, String)>> {
             .filter(|name| !name.is_empty() && taken.insert(name.clone()));
         let name = name.unwrap_or_else(|| format!("group-{}", balancer.id));
         let group = behind(balancer, &name, &inventory)?;
-        let estimate = match group.counts_requests() {
+        let estimate = match group.setup().counts_requests() {
             true => inspector
                 .recent(&group, MOST_SAMPLES)
                 .await
@@ -97,7 +97,7 @@ async fn find_groups() -> Result<Vec<(String, String)>> {
         };
         note!(
             "{name}: {} behind {}",
-            counted(group.servers(), "server"),
+            counted(group.server_count(), "server"),
             balancer.name
         );
         if let Err(why) = &estimate {
@@ -145,7 +145,7 @@ fn requests_per_server(past: &PastLoad) -> Result<f64, String> {
 }
 
 fn table(group: &Group, balancer: &Balancer, estimate: Result<f64, String>) -> String {
-    let seed = group.cloud.seed.as_ref().map(|seed| {
+    let seed = group.setup().seed.as_ref().map(|seed| {
         format!(
             "seed = {}  # new servers take its type, location, networks and firewalls\n",
             quoted(&seed.name)
@@ -159,7 +159,7 @@ fn table(group: &Group, balancer: &Balancer, estimate: Result<f64, String>) -> S
         }
         Err(why) => format!("# requests_per_server = 500  # the default, since {why}"),
     };
-    let servers = group.servers();
+    let servers = group.server_count();
     let max = (servers * 3)
         .clamp(5, MOST_SERVERS)
         .min(balancer.room().unwrap_or(u32::MAX));
@@ -183,10 +183,10 @@ fn quoted(text: &str) -> String {
 fn template(group: &Group, balancer: &Balancer, firewall_selectors: &[String]) -> String {
     let name = group.name();
     let snapshot = format!("image_selector = \"app={name}\"");
-    let own = || group.members.iter().filter_map(|it| it.info.as_ref());
+    let own = || group.members().iter().filter_map(|it| it.info());
     let seed = own().find(|it| {
         group
-            .cloud
+            .setup()
             .seed
             .as_ref()
             .is_some_and(|seed| *seed.name == *it.name)

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use strum::{VariantArray, VariantNames};
-use tidemark_engine::{Exit, Life, State};
+use tidemark_engine::State;
+use tidemark_engine::server::{StageName, TRANSITIONS};
 use tidemark_events::{Commit, Event, ServerName};
 use tidemark_query::verify::Verification;
 use tidemark_sim::cloud::{Effect, QueryFault};
@@ -14,23 +15,6 @@ use super::Violation;
 use super::fault_log::Instant;
 use super::faults::{ERRORS, FaultKind, KNOWN};
 use super::watch::Look;
-
-/// Each stage of a managed server, and the stages that can follow it.
-const TRANSITIONS: [(&str, &[&str]); 13] = [
-    ("finished", &["chosen"]),
-    ("working", &["chosen", "on_its_way"]),
-    ("none", &["on_its_way"]),
-    ("on_its_way", &["healthy", "failed", "chosen", "none"]),
-    ("healthy", &["unhealthy", "chosen", "none"]),
-    ("unhealthy", &["healthy", "failed", "chosen", "none"]),
-    ("failed", &["healthy", "chosen", "none"]),
-    ("chosen", &["finishing", "draining", "on_its_way", "none"]),
-    ("finishing", &["detaching", "none"]),
-    ("detaching", &["draining", "none"]),
-    ("draining", &["released", "on_its_way", "none"]),
-    ("released", &["stopping", "on_its_way", "none"]),
-    ("stopping", &["none"]),
-];
 
 /// The troubles that only one kind of fault can cause, which shows that it struck home.
 const TROUBLES: [&str; 15] = [
@@ -95,14 +79,8 @@ impl Coverage {
             }
             let before = stages(&state, commit);
             state.apply(commit);
-            let after = stages(&state, commit);
-            for name in before
-                .keys()
-                .chain(after.keys().filter(|name| !before.contains_key(name)))
-            {
-                let [from, to] =
-                    [&before, &after].map(|stages| stages.get(name).copied().unwrap_or("none"));
-                if from != to {
+            for (name, to) in stages(&state, commit) {
+                if let Some(from) = before.get(&name).filter(|from| **from != to) {
                     self.note("transition", format!("{from} -> {to}"));
                 }
             }
@@ -164,41 +142,7 @@ impl fmt::Display for Coverage {
     }
 }
 
-fn stages(state: &State, commit: &Commit) -> BTreeMap<ServerName, &'static str> {
-    let stage = |life| match life {
-        Life::OnItsWay { .. } => "on_its_way",
-        Life::Healthy { .. } => "healthy",
-        Life::Unhealthy { .. } => "unhealthy",
-        Life::Failed => "failed",
-        Life::Finished => "finished",
-        Life::Leaving {
-            exit: Exit::Working { .. },
-            ..
-        } => "working",
-        Life::Leaving {
-            exit: Exit::Chosen, ..
-        } => "chosen",
-        Life::Leaving {
-            exit: Exit::Finishing { .. },
-            ..
-        } => "finishing",
-        Life::Leaving {
-            exit: Exit::Detaching { .. },
-            ..
-        } => "detaching",
-        Life::Leaving {
-            exit: Exit::Draining { .. },
-            ..
-        } => "draining",
-        Life::Leaving {
-            exit: Exit::Released,
-            ..
-        } => "released",
-        Life::Leaving {
-            exit: Exit::Stopping { .. },
-            ..
-        } => "stopping",
-    };
+fn stages(state: &State, commit: &Commit) -> BTreeMap<ServerName, StageName> {
     let group = commit
         .group
         .as_ref()
@@ -206,6 +150,6 @@ fn stages(state: &State, commit: &Commit) -> BTreeMap<ServerName, &'static str> 
     group
         .iter()
         .flat_map(|group| group.managed())
-        .map(|member| (member.name.clone(), stage(member.life)))
+        .filter_map(|member| Some((member.name.clone(), member.stage_name()?)))
         .collect()
 }

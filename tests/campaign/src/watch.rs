@@ -24,7 +24,7 @@ impl Look {
         let project = views.project(&PROJECTS[place.project].into());
         let (troubles, awaited_hooks) = views.group(&place.site.name.as_str().into(), |group| {
             let hooks = group
-                .members
+                .members()
                 .iter()
                 .filter_map(|it| Some(it.awaited_hook()?.hook));
             (

@@ -1,17 +1,16 @@
 //! The `auto` policy: the size that its forecast needs, and the servers that can go now.
 
-use crate::rules::monthly_price::{self, Oldest};
 use std::ops::RangeInclusive;
 
 use tidemark_events::{Forecast, RuleTest, Stop, Verdict};
 
-use super::Situation;
-use super::policy::{Proposal, window};
-use crate::rules::paid_hour::paid_until;
-use crate::rules::polling::usual_age_minutes;
-use crate::rules::window::{Direction, expected_until, is_too_old};
-use crate::rules::{busy, removal};
-use crate::{Member, forecast};
+use super::proposal::Proposal;
+use super::situation::Situation;
+use crate::fleet::monthly_price::{self, Oldest};
+use crate::fleet::removal;
+use crate::load::window::Direction;
+use crate::server::paid_hour::paid_until;
+use crate::server::{Member, busy};
 
 /// What may be left of a paid hour after the drain: time enough to shut down and delete, and two
 /// decisions wide, so that one missing reading does not cost an hour.
@@ -31,26 +30,29 @@ pub(super) fn propose(situation: &Situation<'_>) -> Proposal {
 }
 
 fn forecast(situation: &Situation<'_>) -> Option<Forecast> {
-    let (group, project, minute) = (
-        situation.group,
-        &situation.context.project,
-        situation.minute,
-    );
-    let due = |metric| expected_until(group, project, metric, minute);
+    let (group, metrics, minute) = (situation.group, situation.metrics, situation.minute);
+    let due = |metric| metrics.expected_until(metric, minute);
     let metric = group.settings().auto_metric()?;
     let until = due(metric);
-    if is_too_old(group, metric, until, minute) {
+    if metrics.is_too_old(metric, until, minute) {
         return None;
     }
     let (mut newest, mut blind_minutes) = (minute, u32::MAX);
-    for rule in group.scale_out_rules() {
+    for rule in group.setup().scale_out_rules() {
         let source = rule.metric.source();
-        if group.source(source).is_some_and(|it| it.is_revised) {
+        if group.load.source(source).is_some_and(|it| it.is_revised) {
             newest = newest.min(due(&rule.metric));
         }
-        blind_minutes = blind_minutes.min(usual_age_minutes(group, project, source));
+        blind_minutes = blind_minutes.min(metrics.usual_age_minutes(source));
     }
-    forecast::forecast(group, until.min(newest), newest, blind_minutes)
+    let (forecaster, history) = (&group.load.forecaster, &group.load.history);
+    forecaster.forecast(
+        group.setup(),
+        history,
+        until.min(newest),
+        newest,
+        blind_minutes,
+    )
 }
 
 /// `auto` has rules only to say which metrics it reads. Those with too few figures are recorded.
@@ -60,10 +62,10 @@ fn unmeasured(
     has_forecast: bool,
 ) -> Vec<RuleTest> {
     let mut tests = Vec::new();
-    for rule in situation.group.scale_out_rules() {
-        let window = window(situation, rule, direction);
+    for rule in situation.group.setup().scale_out_rules() {
+        let window = situation.window(rule, direction);
         if !window.measured || !has_forecast {
-            let test = window.test(situation.group, rule, direction);
+            let test = window.test(situation.metrics, rule, direction);
             tests.push(RuleTest {
                 verdict: Verdict::Unmeasured,
                 needs: None,
@@ -83,8 +85,8 @@ pub(super) fn release<'a>(
     if situation.counted <= needs {
         return Err(Stop::Needed);
     }
-    let drained = situation.now + busy::usual_drain(situation.group);
-    let is_due = |member: &&Member| match &member.info {
+    let drained = situation.now + busy::usual_drain(&situation.group.servers);
+    let is_due = |member: &&Member| match member.info() {
         Some(info) => SECONDS_TO_SPARE.contains(&(paid_until(info.created, drained).0 - drained.0)),
         None => false,
     };
@@ -92,10 +94,13 @@ pub(super) fn release<'a>(
     if due.peek().is_none() {
         return Err(Stop::PaidHour);
     }
-    let (group, oldest) = (situation.group, Oldest::of(situation.group));
+    let (group, oldest) = (
+        situation.group,
+        Oldest::of(&situation.group.servers, &situation.group.fleet.usage),
+    );
     let is_worth_keeping = |member: &&Member| {
-        let pays_off =
-            oldest.seniority(member) > 0 || monthly_price::is_free(group, member, situation.now);
+        let pays_off = oldest.seniority(member) > 0
+            || monthly_price::is_free(group.setup(), member, situation.now);
         pays_off && needs > 0 && !group.is_outdated(member)
     };
     let mut due = due.filter(|member| !is_worth_keeping(member)).peekable();
@@ -106,7 +111,8 @@ pub(super) fn release<'a>(
     let surplus = situation.counted.saturating_sub(needs.max(situation.floor));
     let most = step.map_or(surplus, |step| surplus.min(step.of(situation.size)));
     Ok(removal::first_to_go(
-        situation.group,
+        &situation.group.servers,
+        &situation.group.fleet,
         due,
         most,
         situation.now,

@@ -4,12 +4,15 @@ use tidemark_events::{
     Cap, CapTest, Decision, Event, HoldBack, Metric, Minute, Reason, Warning, WarningKind,
 };
 
-use super::Situation;
-use crate::Group;
-use crate::rules::{busy, placement, staleness, twin, zero};
+use super::situation::Situation;
+use crate::fleet::placement;
+use crate::group::Group;
+use crate::load::staleness;
+use crate::server::busy;
+use crate::size::zero;
 
 pub(super) fn schedule(situation: &Situation<'_>) -> Vec<Event> {
-    let (now, before) = (situation.scheduled, situation.group.episodes.scheduled);
+    let (now, before) = (situation.scheduled, situation.group.sizing.scheduled);
     let mut events = Vec::new();
     if now.floor != before.floor {
         events.push(match now.floor {
@@ -29,16 +32,16 @@ pub(super) fn schedule(situation: &Situation<'_>) -> Vec<Event> {
 pub(super) fn warnings(situation: &Situation<'_>) -> Vec<Event> {
     let (group, mut events) = (situation.group, Vec::new());
     // Only `adopt` clears this one.
-    if let Some(reversals) = twin::too_many_reversals(group, situation.minute)
+    if let Some(reversals) = group.fleet.twin.too_many_reversals(situation.minute)
         && group.warnings.get(WarningKind::AnotherController).is_none()
     {
         events.push(Event::WarningRaised {
             warning: Warning::AnotherController { reversals },
         });
     }
-    let unknown = busy::warning(group, situation.now);
+    let unknown = busy::warning(&group.servers, situation.now);
     events.extend(group.warnings.change(WarningKind::BusyUnknown, unknown));
-    let images = placement::rollbacks_due(group);
+    let images = placement::rollbacks_due(group.setup(), &group.fleet.placements);
     let rollback = (!images.is_empty()).then_some(Warning::ImageRolledBack { images });
     events.extend(
         group
@@ -51,15 +54,15 @@ pub(super) fn warnings(situation: &Situation<'_>) -> Vec<Event> {
 pub(super) fn stale_metrics(situation: &Situation<'_>) -> Vec<Event> {
     let group = situation.group;
     let mut events = Vec::new();
-    for metric in group.episodes.stale_since.keys() {
-        if !group.reads(metric) {
+    for metric in group.load.stale_since.keys() {
+        if !group.setup().reads(metric) {
             events.push(Event::MetricsRestored {
                 metric: metric.clone(),
             });
         }
     }
-    for (metric, watched_since) in &group.memory.watched_since {
-        if group.reads(metric) {
+    for (metric, watched_since) in &group.load.watched_since {
+        if group.setup().reads(metric) {
             events.extend(stale_episode(situation, metric, *watched_since));
         }
     }
@@ -72,11 +75,12 @@ fn stale_episode(
     watched_since: Minute,
 ) -> Option<Event> {
     let group = situation.group;
-    let newest = group.history.newest_figure(metric);
-    let project = &situation.context.project;
-    let is_overdue = |last| staleness::is_overdue(group, project, metric, last, situation.minute);
-    if group.episodes.stale_since.contains_key(metric) {
-        let is_expected = group.is_total(metric) || !zero::is_dormant(group, situation.minute);
+    let newest = group.load.history.newest_figure(metric);
+    let is_overdue =
+        |last| staleness::is_overdue(situation.metrics, metric, last, situation.minute);
+    if group.load.stale_since.contains_key(metric) {
+        let is_expected = group.settings().is_total(metric)
+            || !zero::is_dormant(&group.servers, situation.minute);
         return (!is_expected || !is_overdue(newest?)).then(|| Event::MetricsRestored {
             metric: metric.clone(),
         });
@@ -88,15 +92,15 @@ fn stale_episode(
     Some(Event::MetricsWentStale {
         metric: metric.clone(),
         since: if newest == Some(last) { last + 1 } else { last },
-        cause: Some(staleness::cause(group, metric)),
+        cause: Some(staleness::cause(&group.load, metric)),
     })
 }
 
 pub(super) fn hold_backs(group: &Group, decision: &Decision) -> Vec<Event> {
     // A refusal's episode lasts through its retries, until one of them makes a server.
-    let refused = placement::standing_refusal(group, decision.minute);
+    let refused = placement::standing_refusal(&group.fleet.placements, decision.minute);
     let is_retrying =
-        |cap| Some(cap) == refused && group.managed().any(|member| member.info.is_none());
+        |cap| Some(cap) == refused && group.managed().any(|member| member.info().is_none());
     // With nothing granted, a cap that still has a free slot is not the cause.
     let has_a_free_slot = |test: &CapTest| {
         matches!(test.cap, Cap::RateCap | Cap::CostGuard)
@@ -164,10 +168,10 @@ fn hold_back(group: &Group, decision: &Decision, test: &CapTest) -> HoldBack {
 
 fn detail(group: &Group, cap: Cap, minute: Minute) -> Option<Reason> {
     if cap == Cap::Template
-        && let Some(problem) = group.cloud.template_problems.first()
+        && let Some(problem) = group.setup().template_problems.first()
     {
         return Some(Reason::Text(problem.to_string()));
     }
-    let backoff = placement::common_backoff(group, minute)?;
+    let backoff = placement::common_backoff(&group.fleet.placements, minute)?;
     (backoff.cap == cap).then(|| backoff.detail.clone())
 }

@@ -2,9 +2,11 @@
 
 use tidemark_events::{AddCause, Removal, RemoveCause};
 
-use super::Situation;
-use crate::rules::{brake, overload, ownership, removal};
-use crate::{Group, Life, Member, count};
+use super::situation::Situation;
+use crate::count::count;
+use crate::fleet::{overload, removal};
+use crate::group::Group;
+use crate::server::{Member, Purpose, Service, ownership};
 
 /// A new server that is found off this often will not start by itself.
 const MINUTES_OFF: u32 = 3;
@@ -20,17 +22,17 @@ pub(super) fn plan(situation: &Situation<'_>) -> Healing {
     if !situation.only_the_brake_can_stop_removals() {
         return Healing::default();
     }
-    let is_braked = brake::is_on(group);
-    let at_once = (group.staying() / 10).max(1);
+    let is_braked = group.fleet.brake.holds_removals(&group.servers);
+    let at_once = (group.servers.staying() / 10).max(1);
     let arriving = count(
         group
-            .members
+            .members()
             .iter()
             .filter(|member| is_replacement(situation, member)),
     );
     let going = count(
         group
-            .members
+            .members()
             .iter()
             .filter(|member| is_being_healed(situation, member)),
     );
@@ -42,9 +44,8 @@ pub(super) fn plan(situation: &Situation<'_>) -> Healing {
     });
 
     let may_go = |member: &&Member| {
-        !member.is_drill()
-            && ownership::may_remove(group, member)
-            && (!is_braked || brake::lets_through(group, member))
+        ownership::may_remove(group.setup(), member)
+            && (!is_braked || group.servers.is_off_for_good(member))
     };
     let mut removals = Vec::new();
     let failed = group.managed().filter(|member| member.has_failed());
@@ -56,10 +57,10 @@ pub(super) fn plan(situation: &Situation<'_>) -> Healing {
     } else {
         at_once.saturating_sub(arriving)
     };
-    for member in group.managed() {
-        let cause = match member.life {
-            Life::Finished => Some(RemoveCause::Finished),
-            _ => never_came(group, member),
+    for member in group.servers.managed_for(Purpose::Serving) {
+        let cause = match member.is_finished() {
+            true => Some(RemoveCause::Finished),
+            false => never_came(group, member),
         };
         if let Some(cause) = cause
             && may_go(&member)
@@ -69,34 +70,35 @@ pub(super) fn plan(situation: &Situation<'_>) -> Healing {
     }
     Healing {
         removals,
-        replacements: group.memory.replacements_owed.min(most_replacements),
+        replacements: group.fleet.replacements_owed.min(most_replacements),
     }
 }
 
 /// One that is overloaded arrives only once others serve, so their healing cannot wait for it.
 fn is_replacement(situation: &Situation<'_>, member: &Member) -> bool {
-    let cause = member.managed.as_ref().map(|it| it.cause);
+    let cause = member.origin().map(|it| it.cause);
     member.is_on_its_way()
         && cause == Some(AddCause::Healing)
-        && !overload::awaits_relief(situation.group, member, situation.minute)
+        && !overload::awaits_relief(
+            &situation.group.servers,
+            &situation.group.load,
+            member,
+            situation.minute,
+        )
 }
 
 fn is_being_healed(situation: &Situation<'_>, member: &Member) -> bool {
-    matches!(
-        member.life,
-        Life::Leaving {
-            cause: RemoveCause::Failed,
-            ..
-        }
-    ) && !removal::is_stuck(situation.group, member, situation.minute)
+    member.is_leaving_for(RemoveCause::Failed)
+        && !removal::is_stuck(&situation.group.servers, member, situation.minute)
 }
 
 fn never_came(group: &Group, member: &Member) -> Option<RemoveCause> {
-    let Life::OnItsWay { minutes } = member.life else {
+    let Service::OnItsWay { deadline } = member.service()? else {
         return None;
     };
-    if member.managed.as_ref()?.start_failure.is_some() || member.minutes_off >= MINUTES_OFF {
+    if member.start_failure().is_some() || member.seen()?.minutes_off >= MINUTES_OFF {
         return Some(RemoveCause::StartFailed);
     }
-    (minutes > group.settings().readiness_deadline.whole_minutes()).then_some(RemoveCause::NotReady)
+    (deadline.read_minutes() > group.settings().readiness_deadline.whole_minutes())
+        .then_some(RemoveCause::NotReady)
 }

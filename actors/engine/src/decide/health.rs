@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use tidemark_events::{Event, Minute, Source, Time};
 
-use crate::rules::brake::{self, Outage};
-use crate::rules::polling::{DEADLINE_SECOND, usual_age_minutes};
-use crate::rules::{ownership, twin};
-use crate::{Group, Life, Member, Project, fold};
+use crate::fleet::brake::Outage;
+use crate::group::{Group, Project};
+use crate::load::polling::DEADLINE_SECOND;
+use crate::server::{Member, Service, ownership};
 
 pub(super) struct HealthReport {
     pub verdicts: Vec<Event>,
@@ -19,7 +19,7 @@ impl HealthReport {
     pub fn applied_to<'a>(&self, group: &'a Group) -> Cow<'a, Group> {
         let mut group = Cow::Borrowed(group);
         for verdict in &self.verdicts {
-            fold::apply_verdict(group.to_mut(), verdict, self.at);
+            group.to_mut().apply_verdict(verdict, self.at);
         }
         group
     }
@@ -27,8 +27,8 @@ impl HealthReport {
 
 pub(super) fn assess(group: &Group, project: &Project, minute: Minute) -> HealthReport {
     let at = minute.second(DEADLINE_SECOND);
-    let outage = Outage::of(group);
-    let mut verdicts = match (outage.is_shared(), group.is_braked()) {
+    let outage = Outage::of(&group.servers);
+    let mut verdicts = match (outage.is_shared(), group.fleet.brake.is_engaged()) {
         (true, false) => vec![Event::BrakeEngaged {
             unhealthy: outage.unhealthy,
             servers: outage.in_service,
@@ -36,13 +36,12 @@ pub(super) fn assess(group: &Group, project: &Project, minute: Minute) -> Health
         (false, true) => vec![Event::BrakeLifted],
         _ => Vec::new(),
     };
-    if group.is_frozen(at) {
+    if group.fleet.is_frozen(at) {
         return HealthReport { verdicts, at };
     }
-    let is_braked = outage.is_shared() || group.is_braked();
-    for member in &group.members {
-        let is_off_for_good =
-            matches!(member.life, Life::Unhealthy { .. }) && brake::lets_through(group, member);
+    let is_braked = outage.is_shared() || group.fleet.brake.is_engaged();
+    for member in group.members() {
+        let is_off_for_good = member.is_unhealthy() && group.servers.is_off_for_good(member);
         if is_off_for_good || (!is_braked && is_overdue(group, project, member, minute)) {
             verdicts.push(Event::ServerFailed {
                 server: member.server(),
@@ -54,24 +53,26 @@ pub(super) fn assess(group: &Group, project: &Project, minute: Minute) -> Health
 
 fn is_overdue(group: &Group, project: &Project, member: &Member, minute: Minute) -> bool {
     let settings = group.settings();
-    match member.life {
-        Life::Unhealthy { minutes } => {
+    match member.service() {
+        Some(Service::Unhealthy { deadline }) => {
             // The last server may be overloaded, so the CPU readings of these minutes are waited
             // for.
-            let is_last = member.is_running() && group.serving(minute).next().is_none();
+            let is_last = member.is_running() && group.servers.serving(minute).next().is_none();
             let readings_due = if is_last {
-                usual_age_minutes(group, project, Source::Servers)
+                group.metrics(project).usual_age_minutes(Source::Servers)
             } else {
                 0
             };
-            minutes >= settings.heal_after.whole_minutes() + readings_due
+            deadline.read_minutes() >= settings.heal_after.whole_minutes() + readings_due
         }
         // One that cannot be deleted for being late would otherwise be capacity for ever.
-        Life::OnItsWay { minutes } if minutes > settings.readiness_deadline.whole_minutes() => {
-            member.managed.is_none()
+        Some(Service::OnItsWay { deadline })
+            if deadline.read_minutes() > settings.readiness_deadline.whole_minutes() =>
+        {
+            member.is_own()
                 || member.maintenance
-                || ownership::obstacle(group, member).is_some()
-                || twin::is_suspected(group, minute)
+                || ownership::obstacle(group.setup(), member).is_some()
+                || group.fleet.twin.is_suspected(minute)
         }
         _ => false,
     }

@@ -1,164 +1,17 @@
 //! One minute's decision, as a row of phases. Each reads the situation and the reports of earlier
-//! phases, and returns a report of its own.
+//! phases, and returns a report of its own. `decision.rs` runs them.
 
 mod auto;
-mod caps;
+mod decision;
 mod episodes;
 mod healing;
 mod health;
 mod orders;
 mod policy;
+mod proposal;
 mod scale_in;
 mod scale_out;
 mod situation;
 
-use crate::state::episodes::Scheduled;
-use std::sync::Arc;
-
-use tidemark_events::{CapTest, Decision, Event, Minute, Mode};
-
-use crate::rules::schedule;
-use crate::{Group, ProjectContext, REVISION, count};
-use orders::RenewalTurn;
-use situation::Situation;
-
-/// The decision, then everything that follows from it, to be stored as one commit.
-pub fn decide(group: &Group, context: &ProjectContext, minute: Minute) -> Vec<Event> {
-    let scheduled = schedule::scheduled(group, minute);
-    decide_under_schedule(group, context, minute, scheduled)
-}
-
-/// The same, given the schedules in force. An audit takes those from the
-/// log where a time zone's rules have changed since.
-pub fn decide_under_schedule(
-    group: &Group,
-    context: &ProjectContext,
-    minute: Minute,
-    scheduled: Scheduled,
-) -> Vec<Event> {
-    let health = health::assess(group, &context.project, minute);
-    let group = health.applied_to(group);
-    let situation = &Situation::new(&group, context, minute, scheduled);
-    if let Some(cause) = situation.reason_to_skip() {
-        let mut events = vec![Event::DecisionSkipped { minute, cause }];
-        events.extend(episodes::stale_metrics(situation));
-        events.extend(health.verdicts);
-        return events;
-    }
-
-    let proposal = policy::propose(situation);
-    let healing = healing::plan(situation);
-    let ordered = orders::shrink(situation, &healing);
-    let is_shrinking = !ordered.is_empty();
-    let mut removed = [healing.removals, ordered].concat();
-    let mut growth = scale_out::plan(
-        situation,
-        scale_out::Input {
-            proposal: &proposal,
-            replacements: healing.replacements,
-            removed: &removed,
-            is_shrinking,
-        },
-    );
-    let mut renewal_end = None;
-    match orders::renew(situation, &growth, &removed) {
-        RenewalTurn::Wait => {}
-        RenewalTurn::AskForSuccessors { asked, grant } => {
-            growth = growth.with_successors(situation, asked, grant)
-        }
-        RenewalTurn::RemoveOld(removals) => removed.extend(removals),
-        RenewalTurn::End { failure } => renewal_end = Some(Event::RenewalEnded { failure }),
-    }
-    let shrinking = scale_in::plan(
-        situation,
-        scale_in::Input {
-            proposal: &proposal,
-            granted: growth.granted,
-            removed: &removed,
-        },
-    );
-    removed.extend(shrinking.removals);
-
-    let decision = Arc::new(Decision {
-        minute,
-        revision: REVISION,
-        seen: group.seq.max(context.project.seq),
-        mode: group.settings().mode,
-        size: situation.size,
-        counted: situation.counted,
-        floor: situation.floor,
-        scale_out: proposal.scale_out,
-        scale_in: proposal.scale_in,
-        headroom: shrinking.headroom.unwrap_or(proposal.headroom),
-        last_change: situation.last_change,
-        needed: growth.needed,
-        asked: growth.asked,
-        granted: growth.granted,
-        caps: growth.caps,
-        removed,
-        out_stopped_by: growth.stopped_by,
-        in_stopped_by: shrinking.stopped_by,
-        wake: proposal.wake.filter(|it| it.needs > 0),
-        forecast: proposal.forecast,
-    });
-    let mut events = vec![Event::Decided(decision.clone())];
-    events.extend(episodes::stale_metrics(situation));
-    events.extend(episodes::schedule(situation));
-    events.extend(health.verdicts);
-    events.extend(episodes::warnings(situation));
-    events.extend(episodes::hold_backs(&group, &decision));
-    if decision.mode != Mode::Observe {
-        for removal in &decision.removed {
-            events.push(Event::RemovalStarted {
-                server: removal.server.clone(),
-                cause: removal.cause,
-            });
-        }
-        events.extend(growth.additions);
-    }
-    events.extend(renewal_end);
-    events.extend(orders::end_retirement(&group));
-    if group.config.file_keys.is_none() && group.managed().next().is_none() && decision.granted == 0
-    {
-        events.push(Event::GroupForgotten);
-    }
-    events
-}
-
-/// The caps that would withhold some of so many more servers, if an order asked for them now.
-pub(crate) fn caps_on_order(
-    group: &Group,
-    context: &ProjectContext,
-    minute: Minute,
-    servers: u32,
-    is_renewal: bool,
-) -> Vec<CapTest> {
-    let mut situation = Situation::new(group, context, minute, schedule::scheduled(group, minute));
-    if !is_renewal {
-        // A `scale` order outranks off hours.
-        situation.max = group.settings().max;
-    }
-    let ask = match is_renewal {
-        true => caps::Ask::for_successors(servers, servers),
-        false => caps::Ask {
-            servers,
-            unconditional: servers,
-            takeable: count(scale_out::takeable(&situation).iter()),
-            over_max: 0,
-        },
-    };
-    let mut tests = caps::grant(&situation, &ask, &[]).tests;
-    tests.retain(|test| test.withheld > 0);
-    tests
-}
-
-/// The cap that forbids a drill's server now.
-pub(crate) fn cap_on_drill(
-    group: &Group,
-    context: &ProjectContext,
-    minute: Minute,
-    attach: bool,
-) -> Option<CapTest> {
-    let situation = Situation::new(group, context, minute, schedule::scheduled(group, minute));
-    caps::against_a_drill(&situation, attach)
-}
+pub use decision::{REVISION, decide, decide_under_schedule};
+pub(crate) use decision::{cap_on_drill, caps_on_order};

@@ -4,17 +4,20 @@ use std::sync::Arc;
 
 use tidemark_events::{Event, Mode, Reason, Removal, RemoveCause};
 
-use super::Situation;
-use super::caps::{self, Ask, Grant};
 use super::healing::Healing;
 use super::scale_out::Growth;
-use crate::rules::{ownership, removal};
-use crate::{Group, Life, Member, count};
+use super::situation::Situation;
+use crate::count::count;
+use crate::fleet::removal;
+use crate::group::Group;
+use crate::server::{Member, ownership};
+use crate::size::caps::{self, Ask, Grant};
 
 /// The servers that a `scale` order takes away.
 pub(super) fn shrink(situation: &Situation<'_>, healing: &Healing) -> Vec<Removal> {
     let group = situation.group;
     let Some(hold) = group
+        .sizing
         .hold_in(situation.minute)
         .filter(|hold| hold.shrinking)
     else {
@@ -28,11 +31,17 @@ pub(super) fn shrink(situation: &Situation<'_>, healing: &Healing) -> Vec<Remova
             let members = named.iter().filter_map(|server| group.member(server));
             let surplus = situation.size.saturating_sub(situation.floor);
             members
-                .filter(|member| removal::may_order_away(group, member))
+                .filter(|member| removal::may_order_away(&group.servers, member))
                 .take(surplus as usize)
                 .collect()
         }
-        None => removal::surplus(group, situation.floor, &[], situation.now),
+        None => removal::surplus(
+            &group.servers,
+            &group.fleet,
+            situation.floor,
+            &[],
+            situation.now,
+        ),
     };
     situation.removals(&going, RemoveCause::Ordered)
 }
@@ -51,7 +60,7 @@ pub(super) fn renew(
     removed: &[Removal],
 ) -> RenewalTurn {
     let group = situation.group;
-    let Some(renewal) = &group.orders.renewal else {
+    let Some(renewal) = &group.fleet.renewal else {
         return RenewalTurn::Wait;
     };
     if renewal.failure.is_some() {
@@ -66,7 +75,7 @@ pub(super) fn renew(
         .collect();
     if batch.is_empty() {
         if group
-            .members
+            .members()
             .iter()
             .any(|member| is_being_replaced(situation, member))
         {
@@ -74,7 +83,10 @@ pub(super) fn renew(
         }
         return RenewalTurn::End { failure: None };
     }
-    if let Some(old) = batch.iter().find(|old| !ownership::may_remove(group, old)) {
+    if let Some(old) = batch
+        .iter()
+        .find(|old| !ownership::may_remove(group.setup(), old))
+    {
         return RenewalTurn::End {
             failure: Some(Reason::NotRemovable(old.name.clone())),
         };
@@ -83,8 +95,9 @@ pub(super) fn renew(
         return RenewalTurn::Wait;
     }
     let serving = group
+        .servers
         .serving(situation.minute)
-        .filter(|it| group.is_successor(&it.name))
+        .filter(|it| group.fleet.is_successor(&it.name))
         .count();
     if serving > 0 {
         let relieved = batch.iter().take(serving);
@@ -100,7 +113,7 @@ pub(super) fn renew(
         return RenewalTurn::Wait;
     }
     let grant = caps::grant(
-        situation,
+        &situation.limits(),
         &Ask::for_successors(asked, renewal.surge),
         removed,
     );
@@ -108,20 +121,17 @@ pub(super) fn renew(
 }
 
 fn is_being_replaced(situation: &Situation<'_>, member: &Member) -> bool {
-    matches!(
-        member.life,
-        Life::Leaving {
-            cause: RemoveCause::Renewed,
-            ..
-        }
-    ) && !removal::is_stuck(situation.group, member, situation.minute)
+    member.is_leaving_for(RemoveCause::Renewed)
+        && !removal::is_stuck(&situation.group.servers, member, situation.minute)
 }
 
 pub(super) fn end_retirement(group: &Group) -> Option<Event> {
-    let retirement = group.orders.retirement.as_ref()?;
+    let retirement = group.retirement.as_ref()?;
     if group.managed().next().is_some() {
         return None;
     }
-    let change = group.config.with_mode(Mode::Observe, retirement.by.clone());
+    let change = group
+        .config()
+        .with_mode(Mode::Observe, retirement.by.clone());
     Some(Event::SettingsChanged(Arc::new(change)))
 }

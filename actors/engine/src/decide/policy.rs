@@ -1,42 +1,16 @@
 //! What the policy makes of the load. The floor, the caps and the guards come later.
 
-use crate::rules::zero;
-use tidemark_events::{Forecast, HeadroomTest, Metric, Minute, Rule, RuleTest};
-use tidemark_events::{Verdict, Wake};
+use tidemark_events::{HeadroomTest, Metric, Rule, Verdict};
 
-use super::{Situation, auto};
-use crate::rules::window::{Direction, Window};
-use crate::state::history::Fine;
+use super::auto;
+use super::proposal::Proposal;
+use super::situation::Situation;
+use crate::load::history::Fine;
+use crate::load::window::Direction;
+use crate::size::zero;
 
 /// After a removal, the load must stay under this share of the threshold that would undo it.
 const HEADROOM_PERCENT: u32 = 90;
-
-#[derive(Default)]
-pub(super) struct Proposal {
-    pub scale_out: Vec<RuleTest>,
-    pub scale_in: Vec<RuleTest>,
-    pub headroom: Vec<HeadroomTest>,
-    pub forecast: Option<Forecast>,
-    /// For an empty group whose totals are known: the one that needs most, which may be none.
-    pub wake: Option<Wake>,
-    /// The need, where the rules of zero settle it.
-    pub overridden: Option<u32>,
-    /// The oldest of the scale-in windows' newest figures.
-    pub newest_figure: Option<Minute>,
-}
-
-impl Proposal {
-    /// The servers that the load needs, if the policy says.
-    pub fn needs(&self) -> Option<u32> {
-        if self.overridden.is_some() {
-            return self.overridden;
-        }
-        match &self.forecast {
-            Some(forecast) => Some(forecast.needs),
-            None => self.scale_out.iter().filter_map(|test| test.needs).max(),
-        }
-    }
-}
 
 pub(super) fn propose(situation: &Situation<'_>) -> Proposal {
     let group = situation.group;
@@ -44,18 +18,16 @@ pub(super) fn propose(situation: &Situation<'_>) -> Proposal {
         Some(_) => auto::propose(situation),
         None => by_rules(situation),
     };
-    if zero::is_empty(group) {
-        let totals = zero::needs_now(group, &situation.context.project, situation.minute);
+    if zero::is_empty(&group.servers) {
+        let totals = zero::needs_now(situation.metrics, situation.minute);
         proposal.wake = totals.max_by_key(|it| it.needs);
         proposal.overridden = Some(proposal.wake.as_ref().map_or(0, |it| it.needs));
-    } else if zero::can_be_empty(group)
+    } else if group.setup().can_be_empty()
         && let Some(forecast) = &proposal.forecast
     {
         // A forecast never quite reaches nothing, and may do so while work still waits.
-        let project = &situation.context.project;
         let tests = zero::quiet(
-            group,
-            project,
+            situation.metrics,
             zero::QUIET_MINUTES_UNDER_AUTO,
             situation.counted,
             situation.minute,
@@ -76,17 +48,17 @@ pub(super) fn propose(situation: &Situation<'_>) -> Proposal {
 fn by_rules(situation: &Situation<'_>) -> Proposal {
     let group = situation.group;
     let mut proposal = Proposal::default();
-    for rule in group.scale_out_rules() {
-        let window = window(situation, rule, Direction::Out);
+    for rule in group.setup().scale_out_rules() {
+        let window = situation.window(rule, Direction::Out);
         proposal
             .scale_out
-            .push(window.test(group, rule, Direction::Out));
+            .push(window.test(situation.metrics, rule, Direction::Out));
     }
-    for rule in group.scale_in_rules() {
-        let window = window(situation, rule, Direction::In);
+    for rule in group.setup().scale_in_rules() {
+        let window = situation.window(rule, Direction::In);
         proposal
             .scale_in
-            .push(window.test(group, rule, Direction::In));
+            .push(window.test(situation.metrics, rule, Direction::In));
         if let Some(figures) = window.figures {
             let oldest = proposal.newest_figure.get_or_insert(figures.newest);
             *oldest = figures.newest.min(*oldest);
@@ -99,30 +71,19 @@ fn by_rules(situation: &Situation<'_>) -> Proposal {
 /// Each scale-out rule against so many servers fewer, over the longest scale-in window.
 pub(super) fn headroom(situation: &Situation<'_>, fewer: u32) -> Vec<HeadroomTest> {
     let group = situation.group;
-    let Some(minutes) = group.scale_in_rules().map(|rule| rule.minutes).max() else {
+    let Some(minutes) = group
+        .setup()
+        .scale_in_rules()
+        .map(|rule| rule.minutes)
+        .max()
+    else {
         return Vec::new();
     };
-    if situation.counted == fewer && zero::can_be_empty(group) {
-        return zero::quiet(
-            group,
-            &situation.context.project,
-            minutes,
-            fewer,
-            situation.minute,
-        );
+    if situation.counted == fewer && group.setup().can_be_empty() {
+        return zero::quiet(situation.metrics, minutes, fewer, situation.minute);
     }
     let test = |rule| headroom_under(situation, rule, minutes, fewer);
-    group.scale_out_rules().map(test).collect()
-}
-
-pub(super) fn window(situation: &Situation<'_>, rule: &Rule, direction: Direction) -> Window {
-    Window::of(
-        situation.group,
-        &situation.context.project,
-        rule,
-        direction,
-        situation.minute,
-    )
+    group.setup().scale_out_rules().map(test).collect()
 }
 
 /// Would the last `minutes` have stayed clear of this scale-out rule?
@@ -132,8 +93,7 @@ fn headroom_under(
     minutes: u32,
     fewer: u32,
 ) -> HeadroomTest {
-    let window = window(
-        situation,
+    let window = situation.window(
         &Rule {
             minutes,
             ..rule.clone()

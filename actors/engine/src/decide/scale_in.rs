@@ -1,13 +1,13 @@
 //! Whether a serving server may go, and which.
 
-use crate::count;
-use tidemark_events::HeadroomTest;
-use tidemark_events::{Removal, RemoveCause, Stop, Verdict};
+use tidemark_events::{HeadroomTest, Removal, RemoveCause, Stop, Verdict};
 
-use super::policy::{self, Proposal};
-use super::{Situation, auto};
-use crate::rules::{removal, twin};
-use crate::{Member, Phase};
+use super::proposal::Proposal;
+use super::situation::Situation;
+use super::{auto, policy};
+use crate::count::count;
+use crate::fleet::removal;
+use crate::server::{Member, Phase};
 
 pub(super) struct Input<'a> {
     pub proposal: &'a Proposal,
@@ -49,11 +49,20 @@ pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Shrinking {
             Err(stop) => stopped_by.push(stop),
         }
     } else if is_above_max {
-        going.extend(removal::above_max(group, situation.max, situation.now).first());
+        going.extend(
+            removal::above_max(&group.servers, &group.fleet, situation.max, situation.now).first(),
+        );
     } else if stopped_by.is_empty() {
         let step;
         (step, headroom) = largest_step(situation);
-        going = removal::first_to_go(group, situation.candidates(), step, situation.now, |_| ());
+        going = removal::first_to_go(
+            &group.servers,
+            &group.fleet,
+            situation.candidates(),
+            step,
+            situation.now,
+            |_| (),
+        );
     }
     if !stopped_by.is_empty() {
         going.clear();
@@ -96,13 +105,13 @@ fn held_by(situation: &Situation<'_>, input: &Input<'_>) -> impl Iterator<Item =
         .iter()
         .any(|removal| removal.cause == RemoveCause::Ordered);
     those_that_apply([
-        (Stop::Brake, group.is_braked()),
-        (Stop::Frozen, group.is_frozen(situation.now)),
+        (Stop::Brake, group.fleet.brake.is_engaged()),
+        (Stop::Frozen, group.fleet.is_frozen(situation.now)),
         (
             Stop::AnotherController,
-            twin::is_suspected(group, situation.minute),
+            group.fleet.twin.is_suspected(situation.minute),
         ),
-        (Stop::Renewing, group.orders.renewal.is_some()),
+        (Stop::Renewing, group.fleet.renewal.is_some()),
         (Stop::Shrinking, is_ordered),
     ])
 }
@@ -126,7 +135,7 @@ fn load_stops(situation: &Situation<'_>, input: &Input<'_>) -> impl Iterator<Ite
     let is_settling = |member: &Member| {
         member.is_capacity()
             && matches!(
-                group.phase(member, situation.minute),
+                group.servers.phase(member, situation.minute),
                 Phase::OnItsWay | Phase::Warming
             )
     };
@@ -142,7 +151,7 @@ fn load_stops(situation: &Situation<'_>, input: &Input<'_>) -> impl Iterator<Ite
         (Stop::NoNewFigure, has_no_new_figure),
         (
             Stop::Settling,
-            by_rules && group.members.iter().any(is_settling),
+            by_rules && group.members().iter().any(is_settling),
         ),
         (Stop::NoHeadroom, headroom(Verdict::DoesNotHold)),
     ])

@@ -1,17 +1,19 @@
 //! How many servers the group asks for, and where the granted ones come from.
 
-use crate::rules::spread::Spread;
 use std::cmp::Reverse;
-use tidemark_events::RemoveCause;
 
-use tidemark_events::{AddCause, CapTest, Event, Removal, ServerRef, Stop, Verdict};
+use tidemark_events::{AddCause, CapTest, Event, Removal, RemoveCause, ServerRef, Stop, Verdict};
 
-use super::Situation;
-use super::caps::{self, Ask, Grant};
-use super::policy::Proposal;
-use crate::rules::paid_hour::paid_until;
-use crate::rules::{names, removal, zero};
-use crate::{Group, Life, Member, count};
+use super::proposal::Proposal;
+use super::situation::Situation;
+use crate::count::count;
+use crate::fleet::removal;
+use crate::fleet::spread::Spread;
+use crate::group::Group;
+use crate::server::Member;
+use crate::server::paid_hour::paid_until;
+use crate::size::caps::{self, Ask, Grant};
+use crate::size::zero;
 
 pub(super) struct Input<'a> {
     pub proposal: &'a Proposal,
@@ -71,7 +73,7 @@ pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Growth {
     let Grant {
         servers: granted,
         tests,
-    } = caps::grant(situation, &ask, input.removed);
+    } = caps::grant(&situation.limits(), &ask, input.removed);
     if granted < asked {
         stopped_by.push(Stop::Capped);
     }
@@ -130,8 +132,8 @@ fn turnover(situation: &Situation<'_>, input: &Input<'_>) -> u32 {
     if finished == 0 {
         return 0;
     }
-    let (group, proposal) = (situation.group, input.proposal);
-    let totals = zero::needs_now(group, &situation.context.project, situation.minute);
+    let proposal = input.proposal;
+    let totals = zero::needs_now(situation.metrics, situation.minute);
     let by_totals = totals.map(|it| it.needs).max();
     let by_forecast = proposal.forecast.as_ref().and(proposal.needs());
     if let Some(needs) = by_totals.max(by_forecast) {
@@ -144,12 +146,11 @@ fn turnover(situation: &Situation<'_>, input: &Input<'_>) -> u32 {
 
 /// Under the brake nothing fails, so a server that is off would otherwise meet the floor for ever.
 fn stopped_under_brake(group: &Group) -> u32 {
-    if !group.is_braked() {
+    if !group.fleet.brake.is_engaged() {
         return 0;
     }
-    let is_stopped =
-        |member: &&Member| matches!(member.life, Life::Unhealthy { .. }) && member.is_off();
-    count(group.members.iter().filter(is_stopped))
+    let is_stopped = |member: &&Member| member.is_unhealthy() && member.is_off();
+    count(group.members().iter().filter(is_stopped))
 }
 
 fn why_nothing_is_asked(group: &Group, proposal: &Proposal) -> Stop {
@@ -159,8 +160,8 @@ fn why_nothing_is_asked(group: &Group, proposal: &Proposal) -> Stop {
             .iter()
             .any(|test| test.verdict == verdict)
     };
-    if zero::is_empty(group) {
-        let is_known = proposal.wake.is_some() || zero::totals(group).next().is_none();
+    if zero::is_empty(&group.servers) {
+        let is_known = proposal.wake.is_some() || zero::totals(group.setup()).next().is_none();
         if is_known {
             Stop::Asleep
         } else {
@@ -178,21 +179,11 @@ fn why_nothing_is_asked(group: &Group, proposal: &Proposal) -> Stop {
 /// The leaving servers that may come back. Those with the most paid time left come first.
 pub(super) fn takeable<'a>(situation: &Situation<'a>) -> Vec<&'a Member> {
     let (group, now) = (situation.group, situation.now);
-    if group.is_frozen(now) {
+    if group.fleet.is_frozen(now) {
         return Vec::new();
     }
-    let mut members: Vec<&Member> = group
-        .managed()
-        .filter(|member| removal::may_take_back(group, member))
-        .collect();
-    members.sort_by_key(|member| {
-        Reverse(
-            member
-                .info
-                .as_ref()
-                .map(|info| paid_until(info.created, now)),
-        )
-    });
+    let mut members: Vec<&Member> = removal::takeable(&group.servers, &group.fleet).collect();
+    members.sort_by_key(|member| Reverse(member.info().map(|info| paid_until(info.created, now))));
     members
 }
 
@@ -203,7 +194,7 @@ fn additions<'a>(
     causes: impl Iterator<Item = AddCause> + Clone,
 ) -> Vec<Event> {
     let group = situation.group;
-    let (mut events, mut spread) = (Vec::new(), Spread::of(group));
+    let (mut events, mut spread) = (Vec::new(), Spread::of(&group.servers, &group.fleet));
     for (member, cause) in returning.iter().zip(causes.clone()) {
         spread.add(member.location().unwrap_or_default());
         events.push(Event::ServerTakenBack {
@@ -212,11 +203,11 @@ fn additions<'a>(
         });
     }
     let to_create = causes.skip(returning.len());
-    for (cause, name) in to_create.zip(names::fresh(group)) {
+    for (cause, name) in to_create.zip(group.fleet.names.fresh(&group.servers)) {
         events.push(Event::ServerRequested {
             server: ServerRef { name, id: None },
             cause,
-            location: spread.place(group, situation.minute),
+            location: spread.place(group.settings(), &group.fleet.placements, situation.minute),
         });
     }
     events

@@ -1,19 +1,23 @@
 //! What every phase of one decision looks at.
 
-use crate::rules::monthly_price::Oldest;
-use crate::rules::schedule::Bounds;
-use crate::rules::spread::Spread;
-use crate::state::episodes::Scheduled;
-use tidemark_events::{Minute, Mode, Removal, RemoveCause, Skip, Stop, Time};
+use tidemark_events::{Minute, Mode, Removal, RemoveCause, Rule, Skip, Stop, Time};
 
-use crate::rules::paid_hour::paid_until;
-use crate::rules::polling::DEADLINE_SECOND;
-use crate::rules::{brake, busy, ownership, removal};
-use crate::{Group, Member, ProjectContext, count};
+use crate::count::count;
+use crate::fleet::monthly_price::Oldest;
+use crate::fleet::spread::Spread;
+use crate::group::{Group, ProjectContext};
+use crate::load::Metrics;
+use crate::load::polling::DEADLINE_SECOND;
+use crate::load::window::{Direction, Window};
+use crate::server::paid_hour::paid_until;
+use crate::server::{Member, busy, ownership};
+use crate::size::caps::Limits;
+use crate::size::{Bounds, Scheduled};
 
 pub(crate) struct Situation<'a> {
     pub group: &'a Group,
     pub context: &'a ProjectContext,
+    pub metrics: Metrics<'a>,
     pub minute: Minute,
     /// A decision is replayed from its minute alone, so it takes the latest second it can have.
     pub now: Time,
@@ -33,23 +37,42 @@ impl<'a> Situation<'a> {
         minute: Minute,
         scheduled: Scheduled,
     ) -> Self {
-        let has_schedule_changed = scheduled != group.episodes.scheduled;
-        let Bounds { floor, max } = Bounds::under(group, scheduled, minute);
+        let has_schedule_changed = scheduled != group.sizing.scheduled;
+        let Bounds { floor, max } =
+            Bounds::under(group.settings(), &group.sizing, scheduled, minute);
         Self {
             group,
             context,
+            metrics: group.metrics(&context.project),
             minute,
             now: minute.second(DEADLINE_SECOND),
             scheduled,
             size: group.size(),
-            counted: count(group.serving(minute)),
+            counted: count(group.servers.serving(minute)),
             floor,
             max,
             last_change: if has_schedule_changed {
                 minute
             } else {
-                group.memory.last_change
+                group.decisions.last_change
             },
+        }
+    }
+
+    pub fn window(&self, rule: &Rule, direction: Direction) -> Window {
+        Window::of(self.metrics, rule, direction, self.minute)
+    }
+
+    pub fn limits(&self) -> Limits<'a> {
+        Limits {
+            servers: &self.group.servers,
+            fleet: &self.group.fleet,
+            sizing: &self.group.sizing,
+            now: self.now,
+            max: self.max,
+            off_hours_until: self.scheduled.off_hours.map(|(_, until)| until),
+            project_servers: self.context.project_servers,
+            max_servers: self.context.project.max_servers,
         }
     }
 
@@ -67,9 +90,9 @@ impl<'a> Situation<'a> {
     pub fn standstill(&self) -> Option<Stop> {
         if self.group.settings().mode == Mode::Paused {
             Some(Stop::Paused)
-        } else if self.group.orders.retirement.is_some() {
+        } else if self.group.retirement.is_some() {
             Some(Stop::Retiring)
-        } else if !self.group.cloud.strangers.is_empty() {
+        } else if !self.group.fleet.strangers.is_empty() {
             Some(Stop::Strangers)
         } else {
             None
@@ -77,11 +100,12 @@ impl<'a> Situation<'a> {
     }
 
     pub fn allows_removals(&self) -> bool {
-        self.only_the_brake_can_stop_removals() && !brake::is_on(self.group)
+        self.only_the_brake_can_stop_removals()
+            && !self.group.fleet.brake.holds_removals(&self.group.servers)
     }
 
     pub fn only_the_brake_can_stop_removals(&self) -> bool {
-        self.standstill().is_none() && !removal::is_barred(self.group, self.now)
+        self.standstill().is_none() && !self.group.fleet.bars_removals(self.now)
     }
 
     pub fn is_off_hours(&self) -> bool {
@@ -92,20 +116,21 @@ impl<'a> Situation<'a> {
     pub fn candidates(&self) -> impl Iterator<Item = &'a Member> + use<'a> {
         let (group, minute) = (self.group, self.minute);
         self.removable()
-            .filter(move |member| !busy::may_have_work(group, member, minute))
+            .filter(move |member| !busy::may_have_work(&group.servers, member, minute))
     }
 
     /// The serving servers that may go, busy or not.
     pub fn removable(&self) -> impl Iterator<Item = &'a Member> + use<'a> {
         let group = self.group;
         group
+            .servers
             .serving(self.minute)
-            .filter(move |member| ownership::may_remove(group, member))
+            .filter(move |member| ownership::may_remove(group.setup(), member))
     }
 
     /// Of servers that were chosen one after the other, each from what the earlier ones left.
     pub fn removals(&self, going: &[&Member], cause: RemoveCause) -> Vec<Removal> {
-        let mut spread = Spread::of(self.group);
+        let mut spread = Spread::of(&self.group.servers, &self.group.fleet);
         let mut removals = Vec::new();
         for member in going {
             removals.push(self.removal_from(&spread, member, cause));
@@ -115,21 +140,24 @@ impl<'a> Situation<'a> {
     }
 
     pub fn removal(&self, member: &Member, cause: RemoveCause) -> Removal {
-        self.removal_from(&Spread::of(self.group), member, cause)
+        self.removal_from(
+            &Spread::of(&self.group.servers, &self.group.fleet),
+            member,
+            cause,
+        )
     }
 
     fn removal_from(&self, spread: &Spread<'_>, member: &Member, cause: RemoveCause) -> Removal {
-        let oldest = cause.is_surplus().then(|| Oldest::of(self.group));
+        let oldest = cause
+            .is_surplus()
+            .then(|| Oldest::of(&self.group.servers, &self.group.fleet.usage));
         Removal {
             spared: oldest.as_ref().map_or(0, Oldest::count),
             is_old: oldest.is_some_and(|it| it.seniority(member) > 0),
             server: member.server(),
             cause,
             outdated: self.group.is_outdated(member),
-            paid_until: member
-                .info
-                .as_ref()
-                .map(|info| paid_until(info.created, self.now)),
+            paid_until: member.info().map(|info| paid_until(info.created, self.now)),
             waited_for: member
                 .waiting_for()
                 .filter(|_| cause == RemoveCause::NotReady)

@@ -2,10 +2,12 @@
 
 use tidemark_events::{AddCause, Event, Order, ServerRef};
 
-use super::{OrderPlan, OrderRefusal, Request};
-use crate::Group;
+use super::plan::OrderPlan;
+use super::request::{OrderRefusal, Request};
 use crate::decide::cap_on_drill;
-use crate::rules::{drill, names, twin};
+use crate::group::Group;
+use crate::server::drill;
+use crate::server::routing::Route;
 
 pub(super) fn plan(
     group: &Group,
@@ -13,31 +15,31 @@ pub(super) fn plan(
     request: Request<'_>,
 ) -> Result<Option<OrderPlan>, OrderRefusal> {
     let minute = request.now.minute();
-    if attach && group.settings().load_balancer.is_none() {
+    if attach && !Route::exists(group.setup()) {
         return Err(OrderRefusal::NoLoadBalancer);
     }
-    if drill::under_way(group).is_some() {
+    if drill::under_way(&group.servers).is_some() {
         return Err(OrderRefusal::Drilling);
     }
     if !group.has_recent_inventory(minute) {
         return Err(OrderRefusal::NotReadYet);
     }
-    if group.orders.retirement.is_some() {
+    if group.retirement.is_some() {
         return Err(OrderRefusal::Retiring);
     }
-    if !group.cloud.strangers.is_empty() {
+    if !group.fleet.strangers.is_empty() {
         return Err(OrderRefusal::Strangers);
     }
-    if twin::is_suspected(group, minute) {
+    if group.fleet.twin.is_suspected(minute) {
         return Err(OrderRefusal::AnotherController);
     }
-    if group.cloud.blueprint.is_none() {
+    if group.setup().blueprint.is_none() {
         return Err(OrderRefusal::NoTemplate);
     }
     if let Some(test) = cap_on_drill(group, request.context, minute, attach) {
         return Err(OrderRefusal::Capped(Box::new(test)));
     }
-    Ok(names::for_a_drill(group).map(|name| {
+    Ok(group.fleet.names.for_a_drill(&group.servers).map(|name| {
         let mut plan = OrderPlan::of(
             Order::Drill {
                 server: name.clone(),

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tidemark_events::{Cap, CapTest, Event, Order, Requester, ServerName, Time};
 
-use crate::Member;
+use crate::server::Member;
 
 #[derive(Debug)]
 pub struct OrderPlan {

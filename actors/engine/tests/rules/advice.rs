@@ -80,7 +80,7 @@ fn four_fifths_of_the_ceiling_are_reported() {
 #[test]
 fn a_group_keeps_an_older_releases_preset_until_it_is_refreshed() {
     let mut fleet = Fleet::of(2, 0, "");
-    let mut older = (*fleet.group().config).clone();
+    let mut older = (*fleet.group().config()).clone();
     let values = &mut older.settings.preset_values;
     (values.date, values.out_percent, values.cooldown) =
         ("2026-01-01".into(), 70, Span::minutes(9));

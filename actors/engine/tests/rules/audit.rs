@@ -1,7 +1,7 @@
 //! What a replay makes of decisions from another revision, or from other time zone rules.
 
 use std::sync::Arc;
-use tidemark_engine::state::episodes::Scheduled;
+use tidemark_engine::size::Scheduled;
 
 use tidemark_engine::{REVISION, decide, decide_under_schedule};
 use tidemark_events::{Commit, Decision, Event, Stop};

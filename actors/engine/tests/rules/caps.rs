@@ -1,4 +1,3 @@
-use tidemark_engine::rules::cost;
 use tidemark_events::{Balancer, Cap, Event, Price, Span, Tariff, Time};
 
 use crate::fleet::{Fleet, TEN, balancer, cpu, money, requests};
@@ -116,8 +115,14 @@ fn cost_is_each_started_hour_with_its_address_up_to_the_monthly_price_by_calenda
             ipv4,
         },
     }]);
-    let created = fleet.group().members[1].info.as_ref().unwrap().created;
-    let cost = |at| cost::this_month(fleet.group(), at);
+    let created = fleet.group().members()[1].info().unwrap().created;
+    let cost = |at| {
+        fleet
+            .group()
+            .fleet
+            .spending
+            .this_month(&fleet.group().servers, at)
+    };
 
     assert_eq!(cost(created + Span(3599)), money("0.0108"));
     assert_eq!(cost(created + Span(3600)), money("0.0216"));

@@ -176,7 +176,7 @@ impl Fleet {
     }
 
     pub fn alter(&mut self, index: usize, change: impl FnOnce(&mut ServerInfo)) {
-        let mut info = Box::new(self.group().members[index].info.clone().unwrap());
+        let mut info = Box::new(self.group().members()[index].info().cloned().unwrap());
         change(&mut info);
         self.record([Event::ServerChanged { info }]);
     }
@@ -192,15 +192,15 @@ impl Fleet {
     }
 
     fn provide(&mut self) {
-        for member in self.group().members.clone() {
+        for member in self.group().members().to_vec() {
             let server = member.server();
             if member.is_leaving() {
                 self.record([Event::ServerDeleted {
                     server,
                     by_tidemark: true,
                 }]);
-            } else if member.info.is_none() {
-                let info = self.info(&member.name, Some(&self.group().owner.clone()));
+            } else if member.info().is_none() {
+                let info = self.info(&member.name, Some(&self.group().owner().clone()));
                 let healthy = Event::HealthChanged {
                     server: info.server(),
                     health: Health::Healthy,
@@ -225,7 +225,7 @@ impl Fleet {
             minute: self.minute,
         }]);
         for reading in readings {
-            let ids = || self.group().members.iter().map(Member::id);
+            let ids = || self.group().members().iter().map(Member::id);
             let (metric, values): (_, Vec<_>) = match reading {
                 Reading::Each(metric, value) => (metric, ids().map(|id| (id, *value)).collect()),
                 Reading::PerServer(metric, values) => {
@@ -287,7 +287,7 @@ impl Fleet {
         self.record([Event::InventoryRead {
             minute: self.minute,
         }]);
-        let serving = self.group().serving(self.minute).count() as f64;
+        let serving = self.group().servers.serving(self.minute).count() as f64;
         self.poll(
             1,
             &[

@@ -1,4 +1,4 @@
-use tidemark_engine::{Inventory, Listed, ListedBalancer, next_step, reconcile};
+use tidemark_engine::{Inventory, Listed, ListedBalancer, reconcile};
 use tidemark_events::{
     AddCause, Cap, Event, Health, Refusal, ServerInfo, ServerRef, Span, Step, Target,
 };
@@ -15,7 +15,10 @@ fn request(fleet: &mut Fleet, name: &str) -> (ServerRef, Box<ServerInfo>) {
         server: server.clone(),
         cause: AddCause::Floor,
     }]);
-    (server, fleet.info(name, Some(&fleet.group().owner.clone())))
+    (
+        server,
+        fleet.info(name, Some(&fleet.group().owner().clone())),
+    )
 }
 
 fn refused(server: ServerRef) -> Event {
@@ -85,7 +88,7 @@ fn servers_that_turn_up_one_by_one_after_their_creates_were_refused_are_each_ado
 #[test]
 fn a_change_of_health_does_not_shorten_the_wait_after_a_failed_step() {
     let mut fleet = Fleet::of(1, 1, "");
-    let (server, now) = (fleet.group().members[1].server(), fleet.minute.second(30));
+    let (server, now) = (fleet.group().members()[1].server(), fleet.minute.second(30));
     let off_the_balancer = |health| Event::HealthChanged {
         server: server.clone(),
         health,
@@ -104,7 +107,10 @@ fn a_change_of_health_does_not_shorten_the_wait_after_a_failed_step() {
         off_the_balancer(Health::Unhealthy),
     ]);
 
-    let due = next_step(fleet.group(), &fleet.group().members[1], now).unwrap();
+    let due = fleet
+        .group()
+        .next_step(&fleet.group().members()[1], now)
+        .unwrap();
     assert_eq!((due.step, due.at), (Step::Attach, now + Span::minutes(1)));
 }
 
@@ -119,10 +125,10 @@ fn a_probe_goes_to_the_load_balancers_network_or_else_to_the_templates_first() {
         info.private_ip = Some(info.private_ips[0].1);
     });
     let address = |fleet: &Fleet| {
-        let info = fleet.group().members[0].info.as_ref().unwrap();
-        fleet.group().address_of(info).unwrap().to_string()
+        let info = fleet.group().members()[0].info().unwrap();
+        fleet.group().setup().address_of(info).unwrap().to_string()
     };
-    let mut blueprint = fleet.group().cloud.blueprint.clone().unwrap();
+    let mut blueprint = fleet.group().setup().blueprint.clone().unwrap();
     blueprint.first_network = Some(2);
     fleet.record([Event::BlueprintResolved { blueprint }]);
     assert_eq!(address(&fleet), "10.2.0.2");

@@ -58,12 +58,12 @@ fn aged(ages: &[u32], toml: &str) -> Fleet {
 
 /// What may happen while the user reads the confirmation.
 fn disturb(fleet: &mut Fleet, (kind, index): (u8, usize)) {
-    let index = index % fleet.group().members.len();
+    let index = index % fleet.group().members().len();
     match kind {
         0 => fleet.alter(index, |info| info.protected = true),
         1 => fleet.join(),
-        2 if fleet.group().members[index].managed.is_some() => {
-            let server = fleet.group().members[index].server();
+        2 if !fleet.group().members()[index].is_own() => {
+            let server = fleet.group().members()[index].server();
             fleet.record([Event::ServerDeleted {
                 server,
                 by_tidemark: false,

@@ -2,7 +2,6 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
-use tidemark_engine::rules::cost;
 use tidemark_events::{Balancer, Event, Metric, RemoveCause};
 
 use crate::fleet::{Fleet, Reading, balancer, cpu, money, requests};
@@ -41,9 +40,9 @@ proptest! {
         let (mut created, mut above_floor) = (Vec::new(), Vec::new());
 
         for load in loads.into_iter().flat_map(|load| [load; 10]) {
-            let (before, spent) = (fleet.group().servers(), cost::this_month(fleet.group(), fleet.minute.second(45)));
+            let (before, spent) = (fleet.group().server_count(), fleet.group().fleet.spending.this_month(&fleet.group().servers, fleet.minute.second(45)));
             fleet.carry(load);
-            let after = fleet.group().servers();
+            let after = fleet.group().server_count();
             created.push(after.saturating_sub(before));
             above_floor.push(after.saturating_sub(before.max(min)));
 
@@ -60,7 +59,7 @@ proptest! {
         faults in vec(0..24u8, 90),
     ) {
         let mut fleet = Fleet::of(1, 12, policy);
-        let reads_requests = fleet.group().reads(&Metric::Requests);
+        let reads_requests = fleet.group().setup().reads(&Metric::Requests);
         let (mut cpu_missing, mut requests_missing) = (vec![true; window], vec![true; window]);
 
         for fault in faults {

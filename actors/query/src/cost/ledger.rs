@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use strum::IntoStaticStr;
-use tidemark_engine::rules::cost::{self, MINUTES_A_MONTH};
-use tidemark_engine::state::member::FloorSource;
-use tidemark_engine::{Group, Life, Member, State};
+use tidemark_engine::fleet::cost::{self, MINUTES_A_MONTH};
+use tidemark_engine::server::FloorSource;
+use tidemark_engine::{Group, Member, State};
 use tidemark_events::{
     AddCause, Commit, Event, GroupName, Money, Price, ServerId, ServerInfo, Span, Time,
 };
@@ -68,7 +68,7 @@ impl Ledger {
     pub fn close(&mut self, before: &Group, commit: &Commit) {
         for event in &commit.events {
             if let Event::ServerDeleted { server, .. } | Event::ServerDisowned { server } = event
-                && let Some(info) = before.member(server).and_then(|it| it.info.as_ref())
+                && let Some(info) = before.member(server).and_then(|it| it.info())
                 && let Some(account) = self.accounts.get_mut(&(before.name().clone(), info.id))
             {
                 account.ended = Some(commit.at);
@@ -81,7 +81,7 @@ impl Ledger {
         let mut size = 0;
         for member in group.managed() {
             size += u32::from(member.is_capacity());
-            let Some(info) = &member.info else { continue };
+            let Some(info) = member.info() else { continue };
             let account = self
                 .accounts
                 .entry((group.name().clone(), info.id))
@@ -90,7 +90,7 @@ impl Ledger {
         }
         let (peak, _) = self.peaks.entry(group.name().clone()).or_insert((0, at));
         *peak = size.max(*peak);
-        if let Some(tariff) = &group.cloud.tariff
+        if let Some(tariff) = &group.setup().tariff
             && self.currencies.get(group.name()) != Some(&tariff.currency)
         {
             self.currencies
@@ -100,8 +100,8 @@ impl Ledger {
 }
 
 fn cause_of(member: &Member) -> Option<Cause> {
-    let managed = member.managed.as_ref()?;
-    Some(match (managed.cause, managed.floor_set_by) {
+    let origin = member.origin()?;
+    Some(match (origin.cause, origin.floor_set_by) {
         (AddCause::Floor, FloorSource::Min) => Cause::Floor,
         (AddCause::Floor, FloorSource::Schedule) => Cause::Schedule,
         (AddCause::Floor, FloorSource::Order) => Cause::Order,
@@ -130,7 +130,7 @@ impl Account {
     /// The latest prices hold for the whole month, as they do for the ceiling.
     fn follow(&mut self, group: &Group, member: &Member, info: &ServerInfo, at: Time) {
         self.prices.clear();
-        self.prices.extend(cost::prices_of(group, info));
+        self.prices.extend(cost::prices_of(group.setup(), info));
         self.is_priced = self.prices.len() == 1 + usize::from(info.public_ipv4.is_some());
         self.ended = None;
         if let Some(cause) = cause_of(member)
@@ -138,10 +138,7 @@ impl Account {
         {
             self.causes.push((at, cause));
         }
-        self.note_serving(
-            matches!(member.life, Life::Healthy { .. }) || member.is_working_on(),
-            at,
-        );
+        self.note_serving(member.is_healthy() || member.is_working_on(), at);
     }
 
     fn note_serving(&mut self, is_serving: bool, at: Time) {

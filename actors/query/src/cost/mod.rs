@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
-use tidemark_engine::rules::cost::{self, MINUTES_A_MONTH};
+use tidemark_engine::fleet::cost::{self, MINUTES_A_MONTH};
 use tidemark_events::{GroupName, Money, Span, Time};
 use tidemark_store::Log;
 use utoipa::ToSchema;

@@ -3,7 +3,7 @@ use std::str::FromStr;
 
 use chrono::{NaiveDate, NaiveTime};
 use serde::{Serialize, Serializer};
-use tidemark_engine::rules::cost::{month_start, next_month_start};
+use tidemark_engine::fleet::cost::{month_start, next_month_start};
 use tidemark_events::{Span, Time};
 
 /// A calendar month, in UTC.

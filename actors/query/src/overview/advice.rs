@@ -2,8 +2,9 @@
 
 use crate::trouble::lift;
 use crate::words;
-use tidemark_engine::rules::{cost, schedule, slots};
-use tidemark_engine::state::activity::{REMEMBERED_MINUTES, Resize};
+use tidemark_engine::group::activity::{REMEMBERED_MINUTES, Resize};
+use tidemark_engine::size::schedule;
+use tidemark_engine::size::slots;
 use tidemark_engine::{Group, count};
 use tidemark_events::PresetValues;
 use tidemark_settings::preset_values;
@@ -27,7 +28,6 @@ pub(super) fn of(group: &Group) -> Vec<Notice> {
 
 fn last_day(group: &Group) -> impl Iterator<Item = &Resize> {
     group
-        .memory
         .activity
         .resizes
         .iter()
@@ -67,7 +67,6 @@ fn often_at_max(group: &Group) -> Option<String> {
 
 fn growth_in_vain(group: &Group) -> Option<String> {
     let it = group
-        .memory
         .activity
         .in_vain
         .as_ref()
@@ -83,7 +82,7 @@ fn growth_in_vain(group: &Group) -> Option<String> {
 }
 
 fn slowed_by_cap(group: &Group) -> Option<String> {
-    let (minute, cap) = group.memory.activity.slowed?;
+    let (minute, cap) = group.activity.slowed?;
     (minute + REMEMBERED_MINUTES > group.at.minute()).then(|| {
         format!(
             "at {} added servers left the CPU pinned, and {} withheld more; {}",
@@ -96,7 +95,7 @@ fn slowed_by_cap(group: &Group) -> Option<String> {
 
 fn near_ceiling(group: &Group) -> Option<String> {
     let (spent, ceiling) = (
-        cost::this_month(group, group.at),
+        group.fleet.spending.this_month(&group.servers, group.at),
         group.settings().monthly_ceiling?,
     );
     (spent.times(5) >= ceiling.times(4)).then(|| {
@@ -110,12 +109,15 @@ fn near_ceiling(group: &Group) -> Option<String> {
 fn cost_guard_too_low(group: &Group) -> Option<String> {
     let (settings, minute) = (group.settings(), group.at.minute());
     let guard = settings.cost_guard?;
-    let floor = schedule::Bounds::at(group, minute).floor;
+    let floor = group.bounds(minute).floor;
     // A later schedule may find the group at its smallest.
-    let smallest = settings.min.max(group.servers() - count(group.managed()));
-    let now =
-        (floor > settings.min && slots::cost_guard_cuts(group, floor, minute)).then_some(floor);
-    let later = schedule::runs(group, minute)
+    let smallest = settings
+        .min
+        .max(group.server_count() - count(group.managed()));
+    let now = (floor > settings.min
+        && slots::cost_guard_cuts(&group.servers, &group.fleet, &group.sizing, floor, minute))
+    .then_some(floor);
+    let later = schedule::runs(group.settings(), minute)
         .filter(|it| it.from > minute && it.servers > smallest + guard.servers.of(smallest));
     let servers = now.or(later.map(|run| run.servers).max())?;
     Some(format!(

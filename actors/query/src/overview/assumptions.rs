@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 use tidemark_engine::Group;
-use tidemark_engine::rules::cost::HOURS_TO_THE_MONTHLY_PRICE;
-use tidemark_engine::state::drill::Drill;
-use tidemark_engine::state::source::LONGEST_LAG_MINUTES;
+use tidemark_engine::fleet::cost::HOURS_TO_THE_MONTHLY_PRICE;
+use tidemark_engine::load::source::LONGEST_LAG_MINUTES;
+use tidemark_engine::server::Drill;
 use tidemark_events::{DrillStep, Measurements, Power, Span};
 use utoipa::ToSchema;
 
@@ -53,7 +53,7 @@ fn of_the_server(group: &Group, drill: &Drill) -> Vec<Assumption> {
     let boot = last_of_its_start
         .filter(|_| drill.outcome(DrillStep::Metrics).is_some())
         .map(|it| it.ended.since(drill.began));
-    let currency = group.cloud.tariff.as_ref().map_or("", |it| &it.currency);
+    let currency = group.setup().tariff.as_ref().map_or("", |it| &it.currency);
     let price = info.price.map(|it| {
         let hours = it.monthly.to_f64() / it.hourly.to_f64();
         let text = format!(

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use tidemark_engine::Group;
-use tidemark_engine::rules::drill;
-use tidemark_engine::state::drill::Drill;
+use tidemark_engine::server::Drill;
+use tidemark_engine::server::drill;
 use tidemark_events::{DrillFailure, DrillStep, ServerName, Time};
 use utoipa::ToSchema;
 
@@ -41,7 +41,7 @@ pub struct StepView {
 
 impl DrillView {
     pub fn of(group: &Group) -> Option<Self> {
-        let drill = group.orders.drill.as_ref()?;
+        let drill = group.servers.drill.as_ref()?;
         Some(Self {
             ok: drill.ended.is_some() && drill.failure().is_none(),
             server: drill.server.clone(),
@@ -56,7 +56,11 @@ impl DrillView {
 
 fn text(group: &Group, drill: &Drill) -> String {
     let server = &drill.server;
-    match (drill.ended, drill.failure(), drill::awaited(group, drill)) {
+    match (
+        drill.ended,
+        drill.failure(),
+        drill::awaited(&group.servers, drill),
+    ) {
         (Some(ended), None, _) => format!("passed at {}", ended.minute()),
         (Some(ended), Some(failure), _) => format!(
             "ended at {}: {}",

@@ -25,8 +25,14 @@ pub fn settings_in_force(group: &Group) -> Map<String, Value> {
         ("preset", json!(settings.preset)),
         ("preset_date", json!(settings.preset_values.date)),
         ("requests_per_server", json!(settings.requests_per_server)),
-        ("scale_out", rules(&mut group.scale_out_rules(), "above")),
-        ("scale_in", rules(&mut group.scale_in_rules(), "below")),
+        (
+            "scale_out",
+            rules(&mut group.setup().scale_out_rules(), "above"),
+        ),
+        (
+            "scale_in",
+            rules(&mut group.setup().scale_in_rules(), "below"),
+        ),
         ("cooldown", json!(settings.cooldown)),
         ("warm_up", json!(settings.warm_up)),
         ("rate_cap", or_off(json!(settings.rate_cap))),
@@ -35,7 +41,7 @@ pub fn settings_in_force(group: &Group) -> Map<String, Value> {
         ("readiness_deadline", json!(settings.readiness_deadline)),
         ("heal_after", json!(settings.heal_after)),
     ];
-    let mut keys = group.config.keys.0.clone();
+    let mut keys = group.config().keys.0.clone();
     keys.extend(resolved.map(|(key, value)| (key.to_owned(), value)));
     if let Some(auto) = settings.auto {
         keys.retain(|key, _| key != "scale_out" && key != "scale_in");
@@ -68,7 +74,7 @@ pub fn defaults_in_force(group: &Group) -> Map<String, Value> {
         "metrics",
     ];
     let others = group
-        .config
+        .config()
         .keys
         .0
         .keys()

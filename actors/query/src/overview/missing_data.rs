@@ -3,7 +3,8 @@
 use crate::words;
 use serde::Serialize;
 use tidemark_engine::Group;
-use tidemark_engine::rules::{staleness, zero};
+use tidemark_engine::load::staleness;
+use tidemark_engine::size::zero;
 use tidemark_events::{Decision, Metric, Minute, Stop};
 use utoipa::ToSchema;
 
@@ -20,14 +21,14 @@ pub struct StaleMetric {
 impl StaleMetric {
     pub fn of(group: &Group, metric: &Metric, since: Minute) -> Self {
         let others: Vec<_> = group
-            .memory
+            .load
             .watched_since
             .keys()
-            .filter(|it| group.reads(it) && !group.episodes.stale_since.contains_key(it))
+            .filter(|it| group.setup().reads(it) && !group.load.stale_since.contains_key(it))
             .collect();
-        let held_back = if group.memory.skipping.is_some() {
+        let held_back = if group.decisions.skipping.is_some() {
             "everything, since the group decides nothing".to_owned()
-        } else if zero::is_empty(group) {
+        } else if zero::is_empty(&group.servers) {
             format!("waking on {metric}, so the group may stay empty while work waits")
         } else if others.is_empty() {
             "scale-in and scale-out; healing, the floor and orders go on".to_owned()
@@ -40,7 +41,7 @@ impl StaleMetric {
         Self {
             metric: metric.clone(),
             since,
-            cause: Some(words::reason(&staleness::cause(group, metric))),
+            cause: Some(words::reason(&staleness::cause(&group.load, metric))),
             held_back,
         }
     }
@@ -58,7 +59,7 @@ impl StaleMetric {
 }
 
 pub(super) fn scale_in_blocked(group: &Group, decision: &Decision) -> Option<String> {
-    if zero::is_dormant(group, decision.minute) {
+    if zero::is_dormant(&group.servers, decision.minute) {
         return None;
     }
     let index = decision
@@ -67,10 +68,10 @@ pub(super) fn scale_in_blocked(group: &Group, decision: &Decision) -> Option<Str
         .position(|stop| *stop == Stop::Unmeasured)?;
     let causes = words::unmeasured(decision, false)
         .into_iter()
-        .filter_map(|metric| group.cloud.misses.get(metric))
+        .filter_map(|metric| group.load.misses.get(metric))
         .map(|miss| {
             let named = group
-                .members
+                .members()
                 .iter()
                 .filter(|member| member.id().is_some_and(|id| miss.servers.contains(&id)));
             let from = words::list(named.map(|member| &member.name), "and");

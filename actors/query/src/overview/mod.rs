@@ -12,9 +12,9 @@ mod server;
 use crate::trouble::{self, Kind, Trouble};
 use crate::words;
 use std::sync::Arc;
-use tidemark_engine::rules::off_hours::{self, OffHours};
-use tidemark_engine::rules::schedule::{Bounds, ScheduleRun};
-use tidemark_engine::rules::{cost, schedule};
+use tidemark_engine::size::off_hours::{self, OffHours};
+use tidemark_engine::size::schedule;
+use tidemark_engine::size::schedule::ScheduleRun;
 use tidemark_engine::{Group, Project, State, count};
 use tidemark_events::Hook;
 use tidemark_settings::change;
@@ -182,16 +182,16 @@ impl Overview {
 
     pub fn of(group: &Group, project: &Project, is_undecided: bool) -> Self {
         let troubles = Trouble::all(group, project, is_undecided);
-        let (settings, config, minute) = (group.settings(), &group.config, group.at.minute());
+        let (settings, config, minute) = (group.settings(), &group.config(), group.at.minute());
         let hold_back = |(since, it): &(Minute, HoldBack)| HoldBackView {
             since: *since,
             numbers: it.clone(),
             text: words::hold_back(it),
             next_step: trouble::lift(it.cap),
         };
-        let active_schedule = schedule::in_force(group, minute);
-        let bounds = Bounds::at(group, minute);
-        let last_decision = group.memory.last_decision.clone();
+        let active_schedule = schedule::in_force(group.settings(), minute);
+        let bounds = group.bounds(minute);
+        let last_decision = group.decisions.last.clone();
         Self {
             name: group.name().clone(),
             project: settings.project.clone(),
@@ -200,23 +200,23 @@ impl Overview {
             seq: group.seq,
             settings_seq: group.settings_seq,
             size: group.size(),
-            counted: count(group.serving(minute)),
+            counted: count(group.servers.serving(minute)),
             floor: bounds.floor,
             max: bounds.max,
-            off_hours: off_hours::in_force(group, minute).map(Into::into),
-            next_off_hours: off_hours::next(group, minute).map(Into::into),
+            off_hours: off_hours::in_force(group.settings(), minute).map(Into::into),
+            next_off_hours: off_hours::next(group.settings(), minute).map(Into::into),
             wakes: notes::wakes(group),
             active_schedule: active_schedule.map(Into::into),
-            next_schedule: schedule::next_run(group, minute).map(Into::into),
+            next_schedule: schedule::next_run(group.settings(), minute).map(Into::into),
             orders: orders::of(group),
             drill: DrillView::of(group),
             servers: group
-                .members
+                .members()
                 .iter()
                 .map(|member| ServerView::of(group, member))
                 .collect(),
             settings: settings_in_force(group),
-            hooks: group.hooks.clone(),
+            hooks: group.setup().hooks.clone(),
             differs_from_file: config
                 .file_keys
                 .as_ref()
@@ -224,14 +224,14 @@ impl Overview {
                 .unwrap_or_default(),
             summary: words::summary(group),
             stale_metrics: group
-                .episodes
+                .load
                 .stale_since
                 .iter()
                 .map(|(metric, since)| StaleMetric::of(group, metric, *since))
                 .collect(),
             scale_in_blocked: last_decision
                 .as_deref()
-                .filter(|_| group.memory.skipping.is_none())
+                .filter(|_| group.decisions.skipping.is_none())
                 .and_then(|decision| scale_in_blocked(group, decision)),
             hold_backs: trouble::hold_backs(group).map(hold_back).collect(),
             warnings: troubles
@@ -244,9 +244,9 @@ impl Overview {
             notes: notes::of(group),
             above_max: notes::above_max(group),
             advice: advice::of(group),
-            cost_this_month: cost::this_month(group, group.at),
+            cost_this_month: group.fleet.spending.this_month(&group.servers, group.at),
             currency: group
-                .cloud
+                .setup()
                 .tariff
                 .as_ref()
                 .map(|tariff| tariff.currency.clone()),

@@ -2,7 +2,10 @@
 
 use serde::Serialize;
 use tidemark_engine::Group;
-use tidemark_engine::rules::{off_hours, removal, schedule, zero};
+use tidemark_engine::fleet::removal;
+use tidemark_engine::size::off_hours;
+use tidemark_engine::size::schedule;
+use tidemark_engine::size::zero;
 use tidemark_events::{Minute, Mode, ServerName, Source};
 use utoipa::ToSchema;
 
@@ -24,11 +27,11 @@ pub struct Delay {
 
 pub(super) fn delays(group: &Group) -> Vec<Delay> {
     let sources = [
-        (Source::Servers, "server", &group.cloud.server_metrics),
+        (Source::Servers, "server", &group.load.server_metrics),
         (
             Source::LoadBalancer,
             "load balancer",
-            &group.cloud.balancer_metrics,
+            &group.load.balancer_metrics,
         ),
     ];
     let mut delays = Vec::new();
@@ -58,7 +61,7 @@ pub(super) fn delays(group: &Group) -> Vec<Delay> {
 
 pub(super) fn of(group: &Group) -> Vec<Notice> {
     let others = group
-        .cloud
+        .setup()
         .balancer
         .as_ref()
         .map_or(0, |it| it.healthy_other_targets);
@@ -80,17 +83,17 @@ pub(super) fn above_max(group: &Group) -> Vec<ServerName> {
     if group.settings().mode != Mode::Live {
         return Vec::new();
     }
-    let going = removal::above_max(group, group.settings().max, group.at);
+    let going = removal::above_max(&group.servers, &group.fleet, group.settings().max, group.at);
     going.iter().map(|member| member.name.clone()).collect()
 }
 
 pub(super) fn wakes(group: &Group) -> Option<String> {
-    if !zero::is_empty(group) {
+    if !zero::is_empty(&group.servers) {
         return None;
     }
     let minute = group.at.minute();
     let mut causes = Vec::new();
-    match off_hours::in_force(group, minute).filter(|it| it.max == 0) {
+    match off_hours::in_force(group.settings(), minute).filter(|it| it.max == 0) {
         Some(run) => causes.push(format!(
             "no sooner than the off hours end, at {}",
             run.until
@@ -98,7 +101,7 @@ pub(super) fn wakes(group: &Group) -> Option<String> {
         None => {
             causes.extend(what_wakes(group).map(|it| format!("as soon as {it}")));
             causes.extend(
-                schedule::next_run(group, minute)
+                schedule::next_run(group.settings(), minute)
                     .map(|run| format!("at {}, by a schedule", run.from)),
             );
         }

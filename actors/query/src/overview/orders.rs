@@ -36,9 +36,9 @@ pub(super) fn of(group: &Group) -> Vec<OrderView> {
         text,
     };
     let frozen = group
-        .orders
+        .fleet
         .frozen_until
-        .filter(|_| group.is_frozen(group.at));
+        .filter(|_| group.fleet.is_frozen(group.at));
     let retiring = || {
         format!(
             "retiring: {} to go",
@@ -49,7 +49,7 @@ pub(super) fn of(group: &Group) -> Vec<OrderView> {
         scale(group).map(|it| {
             view(
                 "scale",
-                group.orders.hold.as_ref().map(|hold| hold.until),
+                group.sizing.hold.as_ref().map(|hold| hold.until),
                 it,
             )
         }),
@@ -62,7 +62,6 @@ pub(super) fn of(group: &Group) -> Vec<OrderView> {
         }),
         replace(group).map(|it| view("replace", None, it)),
         group
-            .orders
             .retirement
             .as_ref()
             .map(|_| view("retire", None, (Progress::UnderWay, retiring()))),
@@ -72,44 +71,46 @@ pub(super) fn of(group: &Group) -> Vec<OrderView> {
 
 fn scale(group: &Group) -> Option<(Progress, String)> {
     let hold = group
-        .orders
+        .sizing
         .hold
         .as_ref()
         .filter(|hold| group.at < hold.until + LISTED_FOR)?;
     let (wanted, size, serving) = (
         hold.size,
         group.size(),
-        count(group.serving(group.at.minute())),
+        count(group.servers.serving(group.at.minute())),
     );
-    let holds = group.hold_in(group.at.minute()).is_some();
+    let holds = group.sizing.hold_in(group.at.minute()).is_some();
     let is_draining = |member: &Member| {
-        member.is_leaving() && !member.is_working_on() && member.target != Target::None
+        member.is_leaving() && !member.is_working_on() && member.target() != Target::None
     };
     let held = format!(
         "{} until {}",
         if holds { "held" } else { "was held" },
         hold.until.minute()
     );
-    Some(if hold.reached && !group.members.iter().any(is_draining) {
-        (Progress::Done, format!("scaled to {wanted}, {held}"))
-    } else if holds || hold.reached || (!hold.shrinking && size >= wanted) {
-        (
-            Progress::UnderWay,
-            format!("scaling to {wanted}: size {size}, {serving} serving"),
-        )
-    } else {
-        (
-            Progress::Failed,
-            format!("the hold ended with a size of {size} instead of {wanted}"),
-        )
-    })
+    Some(
+        if hold.reached && !group.members().iter().any(is_draining) {
+            (Progress::Done, format!("scaled to {wanted}, {held}"))
+        } else if holds || hold.reached || (!hold.shrinking && size >= wanted) {
+            (
+                Progress::UnderWay,
+                format!("scaling to {wanted}: size {size}, {serving} serving"),
+            )
+        } else {
+            (
+                Progress::Failed,
+                format!("the hold ended with a size of {size} instead of {wanted}"),
+            )
+        },
+    )
 }
 
 fn replace(group: &Group) -> Option<(Progress, String)> {
-    let Some(renewal) = &group.orders.renewal else {
+    let Some(renewal) = &group.fleet.renewal else {
         return Some(
             match &group
-                .orders
+                .fleet
                 .renewed
                 .as_ref()
                 .filter(|(ended, _)| group.at < *ended + LISTED_FOR)?

@@ -2,9 +2,11 @@
 
 use crate::words;
 use std::net::IpAddr;
-use tidemark_engine::rules::busy;
-use tidemark_engine::rules::paid_hour::paid_until;
-use tidemark_engine::{Exit, Group, Life, Member, Phase};
+use tidemark_engine::server::busy;
+use tidemark_engine::server::paid_hour::paid_until;
+use tidemark_engine::server::routing;
+use tidemark_engine::server::{Purpose, StageName};
+use tidemark_engine::{Group, Member, Phase};
 use tidemark_events::Amount;
 use tidemark_events::Hook;
 
@@ -83,16 +85,16 @@ impl ServerView {
     }
 
     pub fn of(group: &Group, member: &Member) -> Self {
-        let info = member.info.as_ref();
-        let work = member.managed.as_ref().and_then(|it| it.work.as_ref());
-        let is_asked = work.is_some() && busy::is_asked(group, member);
+        let info = member.info();
+        let work = member.work();
+        let is_asked = work.is_some() && busy::is_asked(&group.servers, member);
         Self {
             name: member.name.clone(),
             id: member.id(),
-            managed: member.managed.is_some(),
-            phase: group.phase(member, group.at.minute()),
+            managed: !member.is_own(),
+            phase: group.servers.phase(member, group.at.minute()),
             stage: stage(member),
-            health: member.health,
+            health: member.health(),
             server_type: info.map(|it| it.server_type.clone()),
             location: info.map(|it| it.location.clone()),
             public_ipv4: info.and_then(|it| it.public_ipv4),
@@ -100,13 +102,13 @@ impl ServerView {
             private_ip: info.and_then(|it| it.private_ip),
             created: info.map(|it| it.created),
             paid_until: info
-                .filter(|_| member.managed.is_some())
+                .filter(|_| !member.is_own())
                 .map(|it| paid_until(it.created, group.at)),
             outdated: group.is_outdated(member),
             maintenance: member.maintenance,
             protected: info.is_some_and(|it| it.protected),
             waiting_for: waiting_for(group, member),
-            busy: is_asked.then(|| busy::may_have_work(group, member, group.at.minute())),
+            busy: is_asked.then(|| busy::may_have_work(&group.servers, member, group.at.minute())),
             jobs: work.filter(|_| is_asked).and_then(|it| it.reading.jobs),
             hook: member.awaited_hook().map(|run| run.hook),
         }
@@ -114,8 +116,8 @@ impl ServerView {
 }
 
 fn waiting_for(group: &Group, member: &Member) -> Option<String> {
-    if let Some(busy::IfBusy::WaitUntil(until)) = busy::if_busy(group, member, group.at)
-        && let Some(work) = &member.managed.as_ref()?.work
+    if let Some(busy::IfBusy::WaitUntil(until)) = busy::if_busy(&group.servers, member, group.at)
+        && let Some(work) = member.work()
         && !work.reading.is_idle()
     {
         return Some(format!(
@@ -127,32 +129,23 @@ fn waiting_for(group: &Group, member: &Member) -> Option<String> {
     if let Some(run) = member.awaited_hook().filter(|run| run.started.is_some()) {
         return Some(words::hook_wait(run));
     }
-    if member.awaits_selector().is_some() {
+    if routing::awaits_selector(member).is_some() {
         return Some("the load balancer's selector has not followed its labels yet".into());
     }
     member.waiting_for().cloned()
 }
 
 fn stage(member: &Member) -> Option<&'static str> {
-    Some(match member.life {
-        Life::OnItsWay { .. } if member.is_drill() => "a drill's",
-        Life::OnItsWay { .. } if member.info.is_none() => "requested",
-        Life::OnItsWay { .. } if !member.is_running() => "booting",
-        Life::OnItsWay { .. } => "not yet healthy",
-        Life::Finished => "finished",
-        Life::Leaving {
-            exit: Exit::Working { .. },
-            ..
-        } => "working out its paid hour",
-        Life::Leaving {
-            exit: Exit::Released,
-            ..
-        } => "released",
-        Life::Leaving {
-            exit: Exit::Stopping { .. },
-            ..
-        } => "being deleted",
-        Life::Leaving { .. } => "draining",
+    Some(match member.stage_name() {
+        _ if member.is_on_its_way() && member.purpose() == Purpose::Drill => "a drill's",
+        Some(StageName::Requested) => "requested",
+        _ if member.is_on_its_way() && !member.is_running() => "booting",
+        _ if member.is_on_its_way() => "not yet healthy",
+        Some(StageName::Finished) => "finished",
+        Some(StageName::Working) => "working out its paid hour",
+        Some(StageName::Released) => "released",
+        Some(StageName::Stopping) => "being deleted",
+        _ if member.is_leaving() => "draining",
         _ => return None,
     })
 }

@@ -1,7 +1,7 @@
 //! The kinds of trouble, which events begin them, and what to do about each.
 
 use strum::IntoStaticStr;
-use tidemark_engine::rules::ownership::Obstacle;
+use tidemark_engine::server::ownership::Obstacle;
 use tidemark_events::HookOutcome;
 use tidemark_events::{Cap, Event, Pool, Record, Source, WarningKind};
 

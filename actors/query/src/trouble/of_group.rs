@@ -1,9 +1,10 @@
 //! Trouble with a group as a whole.
 
 use tidemark_engine::Group;
-use tidemark_engine::rules::brake::Outage;
-use tidemark_engine::rules::schedule::upcoming;
-use tidemark_engine::rules::{placement, slots, zero};
+use tidemark_engine::fleet::brake::Outage;
+use tidemark_engine::fleet::placement;
+use tidemark_engine::size::schedule::upcoming;
+use tidemark_engine::size::slots;
 use tidemark_events::{Cap, Event, HoldBack, Minute, Span, Start, Stop, Time};
 use tidemark_settings::misfits;
 
@@ -25,33 +26,33 @@ pub(super) fn find(group: &Group, is_undecided: bool, found: &mut Found<'_>) {
 
 /// Whether its last decision, and the daemon's start, are both too long ago.
 pub fn is_undecided(group: &Group, started: Time, now: Time) -> bool {
-    now > group.memory.decided_at.max(started) + LONGEST_WITHOUT_A_DECISION
+    now > group.decisions.decided_at.max(started) + LONGEST_WITHOUT_A_DECISION
 }
 
 fn deciding(group: &Group, is_undecided: bool, found: &mut Found<'_>) {
-    let (cloud, since) = (&group.cloud, &group.since);
-    if let Some(cause) = group.memory.skipping {
+    let since = &group.episodes.since;
+    if let Some(cause) = group.decisions.skipping {
         let text = format!("the group decides nothing: {}", words::skip(cause));
         found.add(Kind::NotDeciding, since.skipping, text);
     } else if is_undecided {
         let text = "the group decides nothing: the daemon has stalled, or cannot write its log";
-        found.add(Kind::NotDeciding, group.memory.decided_at, text.into());
+        found.add(Kind::NotDeciding, group.decisions.decided_at, text.into());
     }
-    if let Some(cause) = cloud.inventory_error.clone() {
+    if let Some(cause) = group.episodes.inventory_error.clone() {
         let text = words::sentence(&Event::InventoryMissed { cause });
         found.add(Kind::Inventory, since.inventory_error, text);
     }
-    if !cloud.strangers.is_empty() {
+    if !group.fleet.strangers.is_empty() {
         found.add(Kind::Strangers, since.strangers, strangers(group));
     }
-    for (metric, since) in &group.episodes.stale_since {
+    for (metric, since) in &group.load.stale_since {
         let text = StaleMetric::of(group, metric, *since).sentence();
         found.add(Kind::Stale(metric.source()), since.start(), text);
     }
 }
 
 fn strangers(group: &Group) -> String {
-    let strangers = &group.cloud.strangers;
+    let strangers = &group.fleet.strangers;
     let names = words::list(strangers.iter().map(|it| &it.info.name), "and");
     let cause = if strangers.iter().all(|it| it.same_log) {
         "with this log's id but no request in it: a copy of a managed server, or a log restored \
@@ -70,9 +71,9 @@ fn strangers(group: &Group) -> String {
 /// end that episode.
 pub(crate) fn hold_backs(group: &Group) -> impl Iterator<Item = &(Minute, HoldBack)> {
     let minute = group.at.minute();
-    let is_rate_cap_unused = placement::standing_refusal(group, minute).is_some()
+    let is_rate_cap_unused = placement::standing_refusal(&group.fleet.placements, minute).is_some()
         && group.settings().rate_cap.is_some_and(|cap| {
-            slots::slots_taken(group, cap, |it| it.by_policy, minute)
+            slots::slots_taken(&group.sizing, cap, |it| it.by_policy, minute)
                 .next()
                 .is_none()
         });
@@ -88,15 +89,15 @@ fn capacity(group: &Group, found: &mut Found<'_>) {
             words::hold_back(it),
         );
     }
-    if let Some(since) = group.episodes.brake_since {
+    if let Some(since) = group.fleet.brake.since {
         let Outage {
             unhealthy,
             in_service: servers,
-        } = Outage::of(group);
+        } = Outage::of(&group.servers);
         let text = words::sentence(&Event::BrakeEngaged { unhealthy, servers });
         found.add(Kind::Brake, since.start(), text);
     }
-    if let Some(decision) = &group.memory.last_decision
+    if let Some(decision) = &group.decisions.last
         && decision.asked > 0
         && decision.out_stopped_by.contains(&Stop::Paused)
     {
@@ -104,24 +105,24 @@ fn capacity(group: &Group, found: &mut Found<'_>) {
             "the group is paused, and needs {} but has {}",
             decision.needed, decision.size
         );
-        found.add(Kind::Paused, group.since.settings, text);
+        found.add(Kind::Paused, group.episodes.since.settings, text);
     }
 }
 
 fn placements(group: &Group, found: &mut Found<'_>) {
     let minute = group.at.minute();
-    for unusable in group.cloud.blueprint.iter().flat_map(|it| &it.unusable) {
+    for unusable in group.setup().blueprint.iter().flat_map(|it| &it.unusable) {
         found.add(
             Kind::Placement,
-            group.since.blueprint,
+            group.episodes.since.blueprint,
             words::unusable(unusable),
         );
     }
-    let common = placement::common_backoff(group, minute);
+    let common = placement::common_backoff(&group.fleet.placements, minute);
     if let Some(backoff) = common
         && group
-            .memory
-            .last_decision
+            .decisions
+            .last
             .as_ref()
             .is_some_and(|it| it.minute == backoff.since.minute())
         && minute < backoff.until
@@ -139,10 +140,10 @@ fn placements(group: &Group, found: &mut Found<'_>) {
         );
         found.add(Kind::BackingOff(backoff.cap), backoff.since, text);
     }
-    if group.placements.choices.len() < 2 {
+    if group.fleet.placements.choices.len() < 2 {
         return;
     }
-    for choice in &group.placements.choices {
+    for choice in &group.fleet.placements.choices {
         if let Some(backoff) = choice.backoff(minute)
             && minute < backoff.until + PASSED_OVER_FOR_MINUTES
             && common != Some(backoff)
@@ -158,12 +159,12 @@ fn placements(group: &Group, found: &mut Found<'_>) {
 }
 
 fn settings(group: &Group, found: &mut Found<'_>) {
-    let (cloud, since) = (&group.cloud, &group.since);
-    if group.config.file_keys.is_none() {
+    let (setup, since) = (group.setup(), &group.episodes.since);
+    if group.config().file_keys.is_none() {
         let text = "the group is no longer in the configuration file; its servers stay";
         found.add(Kind::NotInFile, since.settings, text.into());
     }
-    if let Some(conflict) = &group.config.file_conflict {
+    if let Some(conflict) = &group.config().file_conflict {
         found.add(
             Kind::FileConflict,
             since.settings,
@@ -181,23 +182,23 @@ fn settings(group: &Group, found: &mut Found<'_>) {
             found.add(Kind::SchedulePassed, date + schedule.duration, text);
         }
     }
-    let needs_no_seed = zero::can_be_empty(group) && group.settings().seed.is_none();
-    if cloud.seed_lost && !needs_no_seed {
+    let needs_no_seed = group.setup().can_be_empty() && group.settings().seed.is_none();
+    if setup.seed_lost && !needs_no_seed {
         found.add(Kind::SeedLost, since.seed_lost, lost_seed(group));
     }
-    for name in cloud.blueprint.iter().flat_map(|it| &it.unlisted_types) {
+    for name in setup.blueprint.iter().flat_map(|it| &it.unlisted_types) {
         let text =
             format!("template: Hetzner lists no server type \"{name}\", so it is passed over");
         found.add(Kind::Settings, since.blueprint, text);
     }
-    for problem in &cloud.template_problems {
+    for problem in &setup.template_problems {
         found.add(Kind::Template, since.blueprint, problem.to_string());
     }
-    let Some(balancer) = &cloud.balancer else {
+    let Some(balancer) = &setup.balancer else {
         return;
     };
-    for problem in misfits(group.settings(), &group.owner, balancer) {
-        if !cloud.template_problems.contains(&problem) {
+    for problem in misfits(group.settings(), group.owner(), balancer) {
+        if !setup.template_problems.contains(&problem) {
             found.add(
                 Kind::Settings,
                 since.settings.max(since.balancer),
@@ -208,7 +209,7 @@ fn settings(group: &Group, found: &mut Found<'_>) {
 }
 
 fn lost_seed(group: &Group) -> String {
-    match &group.cloud.seed {
+    match &group.setup().seed {
         Some(seed) => format!(
             "the seed {} cannot be found; its last known values stay in use",
             seed.name

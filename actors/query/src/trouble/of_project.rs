@@ -1,7 +1,7 @@
 //! Trouble that all groups of a project share.
 
 use tidemark_engine::Project;
-use tidemark_engine::state::warnings::Warnings;
+use tidemark_engine::group::Warnings;
 use tidemark_events::Event;
 
 use super::{Found, Kind};

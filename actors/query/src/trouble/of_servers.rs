@@ -1,10 +1,12 @@
 //! Trouble with one server. Of what holds up its life, only the first that applies is told.
 
-use tidemark_engine::rules::firewalls;
-use tidemark_engine::rules::{overload, ownership};
-use tidemark_engine::state::hooks::HookRun;
-use tidemark_engine::state::member::StepFailure;
-use tidemark_engine::{Group, Life, Member, next_step};
+use tidemark_engine::fleet::overload;
+use tidemark_engine::server::HookRun;
+use tidemark_engine::server::StepFailure;
+use tidemark_engine::server::firewalls;
+use tidemark_engine::server::ownership;
+use tidemark_engine::server::routing;
+use tidemark_engine::{Group, Member};
 use tidemark_events::{Health, Span, Time};
 
 use super::{Found, Kind};
@@ -15,13 +17,13 @@ const UNKNOWN_HEALTH_TOLD_AFTER: Span = Span::minutes(5);
 const RESTORED_FIREWALL_TOLD_FOR: Span = Span::hours(1);
 
 pub(super) fn find(group: &Group, found: &mut Found<'_>) {
-    for member in &group.members {
+    for member in group.members() {
         let of_its_life = of_managed(group, member).or_else(|| of_any(group, member));
         for (kind, since, text) in of_its_life.into_iter().chain(of_firewalls(group, member)) {
             found.add(kind, since, text);
         }
     }
-    for departed in &group.memory.departed {
+    for departed in &group.servers.departed {
         if let Some((kind, since, text)) = of_hook(&departed.info.name, &departed.run) {
             found.add(kind, since, text);
         }
@@ -34,7 +36,7 @@ pub(super) fn find(group: &Group, found: &mut Found<'_>) {
         group
             .managed()
             .filter(is_outside)
-            .filter_map(|it| it.info.as_ref())
+            .filter_map(|it| it.info())
     };
     if let Some(since) = outside().map(|it| it.created).min() {
         let names = words::list(outside().map(|it| &it.name), "and");
@@ -49,7 +51,7 @@ fn of_step(name: &str, failure: &StepFailure) -> (Kind, Time, String) {
         "the {} step for {name} has failed {tries}: {}",
         failure.step, failure.message
     );
-    (Kind::StepFailing, failure.since, text)
+    (Kind::StepFailing, failure.retry.since, text)
 }
 
 fn of_hook(name: &str, run: &HookRun) -> Option<(Kind, Time, String)> {
@@ -60,46 +62,51 @@ fn of_hook(name: &str, run: &HookRun) -> Option<(Kind, Time, String)> {
         "is tried again"
     };
     let text = format!("the {} hook for {name} {how}, and {next}", run.hook);
-    Some((Kind::HookFailing, run.since, text))
+    Some((Kind::HookFailing, run.retry.since, text))
 }
 
 fn of_firewalls(group: &Group, member: &Member) -> Option<(Kind, Time, String)> {
-    let managed = member.managed.as_ref()?;
-    if let Some(failure) = &managed.firewall_failure
-        && firewalls::next_step(group, member, group.at).is_some()
+    let managed = member.managed()?;
+    if let Some(failure) = &managed.firewalls.failure
+        && firewalls::restore_at(&group.servers, member).is_some()
     {
         return Some(of_step(&member.name, failure));
     }
-    let (at, firewalls) = managed.firewalls_restored.as_ref()?;
-    (group.at < *at + RESTORED_FIREWALL_TOLD_FOR).then(|| {
+    let (wait, firewalls) = managed.firewalls.restored.as_ref()?;
+    (group.at < wait.since + RESTORED_FIREWALL_TOLD_FOR).then(|| {
         (
             Kind::FirewallRestored,
-            *at,
+            wait.since,
             words::firewalls_restored(&member.name, firewalls),
         )
     })
 }
 
 fn of_managed(group: &Group, member: &Member) -> Option<(Kind, Time, String)> {
-    let (name, managed) = (&member.name, member.managed.as_ref()?);
+    let name = &member.name;
     // A step that is no longer tried must not hide the reason for that.
-    let wanted = next_step(group, member, group.at).map(|due| due.step);
-    if let Some(failure) = &managed.step_failure
-        && Some(failure.step) == wanted
+    if let Some(failure) = member.step_failure()
+        && group
+            .next_step(member, group.at)
+            .is_some_and(|due| due.step == failure.step)
     {
         return Some(of_step(name, failure));
     }
-    if let Some(obstacle) = ownership::obstacle(group, member)
-        && group.may_act_on(member)
+    if let Some(request) = member.request() {
+        return of_hook(name, request.hook.as_ref()?);
+    }
+    let managed = member.managed()?;
+    if let Some(obstacle) = ownership::obstacle(group.setup(), member)
+        && group.servers.may_act_on(member)
         && !managed.unclaimed
     {
         let text = format!("{name} {}", words::obstacle(obstacle));
-        return Some((obstacle.into(), member.changed_at, text));
+        return Some((obstacle.into(), managed.seen.changed_at, text));
     }
     if let Some(trouble) = member.awaited_hook().and_then(|run| of_hook(name, run)) {
         return Some(trouble);
     }
-    if let Some(since) = member.awaits_selector()
+    if let Some(since) = routing::awaits_selector(member)
         && group.at >= since + USUAL_SELECTOR_LAG
     {
         let change = if member.is_leaving() {
@@ -118,34 +125,36 @@ fn of_managed(group: &Group, member: &Member) -> Option<(Kind, Time, String)> {
         .filter(|it| it.lasting && member.is_awaited())?;
     Some((
         Kind::NotReady,
-        waiting.since,
+        waiting.wait.since,
         format!("{name} is not ready: {}", waiting.answer),
     ))
 }
 
 fn of_any(group: &Group, member: &Member) -> Option<(Kind, Time, String)> {
-    let name = &member.name;
+    let (name, changed_at) = (&member.name, member.seen()?.changed_at);
     if member.has_failed() {
         let text =
             format!("{name} has failed; it is no capacity, but counts toward max while it stays");
-        return Some((Kind::ServerFailed, member.changed_at, text));
+        return Some((Kind::ServerFailed, changed_at, text));
     }
-    if matches!(member.life, Life::Unhealthy { .. })
-        && member.health == Health::Unknown
-        && group.at >= member.changed_at + UNKNOWN_HEALTH_TOLD_AFTER
-        && !group.is_frozen(group.at)
+    if member.is_unhealthy()
+        && member.health() == Health::Unknown
+        && group.at >= changed_at + UNKNOWN_HEALTH_TOLD_AFTER
+        && !group.fleet.is_frozen(group.at)
     {
         let text = format!(
             "Hetzner does not say whether {name} is healthy, so it stays in the size and is not healed"
         );
-        return Some((Kind::HealthUnknown, member.changed_at, text));
+        return Some((Kind::HealthUnknown, changed_at, text));
     }
-    if !group.is_braked() && overload::awaits_relief(group, member, group.at.minute()) {
+    if !group.fleet.brake.is_engaged()
+        && overload::awaits_relief(&group.servers, &group.load, member, group.at.minute())
+    {
         let text = format!(
             "{name} fails its health check while its CPU is pinned, so it may be overloaded; it \
              is healed only if that lasts once other servers serve"
         );
-        return Some((Kind::Overloaded, member.changed_at, text));
+        return Some((Kind::Overloaded, changed_at, text));
     }
     None
 }

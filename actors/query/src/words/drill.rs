@@ -7,7 +7,7 @@ use super::reason;
 
 pub(super) fn plan(group: &Group, server: &ServerName, attach: bool) -> String {
     let placement = group
-        .cloud
+        .setup()
         .blueprint
         .as_ref()
         .and_then(|it| it.placements.first());

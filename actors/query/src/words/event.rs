@@ -1,6 +1,6 @@
 //! The sentence of each event.
 
-use tidemark_engine::rules::polling::Intervals;
+use tidemark_engine::load::polling::Intervals;
 use tidemark_events::{AddCause, Event, HookExit, Miss, Refusal, Series, Target};
 
 use super::caps::{cap_name, hold_back};

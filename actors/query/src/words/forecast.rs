@@ -1,6 +1,6 @@
 //! The `auto` policy's forecast, and where each part of it came from.
 
-use tidemark_engine::forecast::{HORIZON_MINUTES, LEAST_FORECASTS_JUDGED};
+use tidemark_engine::load::forecast::{HORIZON_MINUTES, LEAST_FORECASTS_JUDGED};
 use tidemark_events::{Amount, Auto, Basis, Forecast, Headroom, Metric, Settings};
 
 use super::{counted, figure};

@@ -1,6 +1,6 @@
 //! Hooks, and what waits for them.
 
-use tidemark_engine::state::hooks::HookRun;
+use tidemark_engine::server::HookRun;
 use tidemark_events::{Hook, HookExit, HookOutcome, ServerRef};
 
 /// Follows "the hook" in a sentence.

@@ -17,7 +17,7 @@ mod workers;
 
 use std::fmt::Display;
 use tidemark_engine::UnknownBalancer;
-use tidemark_engine::rules::ownership::Obstacle;
+use tidemark_engine::server::ownership::Obstacle;
 
 use tidemark_events::{Amount, Event, GroupName, Metric, ServerName};
 

@@ -3,7 +3,6 @@
 use crate::trouble::lift;
 use tidemark_engine::Group;
 use tidemark_engine::orders::{self, Command, LENGTHS, OrderPlan, OrderRefusal, Request, Terms};
-use tidemark_engine::rules::brake;
 use tidemark_events::{Event, Order, Requester, Span};
 
 use super::{cap_test, counted, list, obstacle, suggestion};
@@ -80,7 +79,7 @@ fn effect(group: &Group, plan: &OrderPlan) -> String {
         );
     }
     if !plan.deletes.is_empty()
-        && brake::is_on(group)
+        && group.fleet.brake.holds_removals(&group.servers)
         && !matches!(plan.order, Order::Retire { .. })
     {
         text += "; nothing is removed before the brake lifts";
@@ -113,7 +112,7 @@ fn goal(group: &Group, plan: &OrderPlan) -> String {
             format!("the renewal of {} waits", counted(servers.len(), "server"))
         }
         Order::EndReplace => "no more servers are renewed; one that is on its way stays".into(),
-        Order::Adopt if group.cloud.strangers.is_empty() => {
+        Order::Adopt if group.fleet.strangers.is_empty() => {
             "this log is the group's only controller, and removals go on".into()
         }
         Order::Drill { server, attach } => super::drill::plan(group, server, *attach),
@@ -136,11 +135,11 @@ fn goal(group: &Group, plan: &OrderPlan) -> String {
             )
         }
         Order::Adopt => {
-            let names = list(group.cloud.strangers.iter().map(|it| &it.info.name), "and");
+            let names = list(group.fleet.strangers.iter().map(|it| &it.info.name), "and");
             format!("this log manages {names}, and removes what is not needed")
         }
         Order::Retire { .. } => {
-            let left = counted(group.members.len() - plan.deletes.len(), "server");
+            let left = counted(group.members().len() - plan.deletes.len(), "server");
             format!("the group ends in observe mode, with {left} of your own")
         }
     }
@@ -179,7 +178,7 @@ fn refused(group: &Group, command: &Command, refusal: OrderRefusal) -> Refused {
             settings.min, settings.max
         )),
         OrderRefusal::NoSuchServer(typed) => {
-            let hint = suggestion(&typed, group.members.iter().map(|member| &*member.name));
+            let hint = suggestion(&typed, group.members().iter().map(|member| &*member.name));
             Invalid(format!("the group has no server {typed:?}{hint}"))
         }
         OrderRefusal::OwnServer(server) => Invalid(format!(
@@ -189,7 +188,7 @@ fn refused(group: &Group, command: &Command, refusal: OrderRefusal) -> Refused {
             "the group's mode is {}; run `tidemark set {name} mode=live` first",
             settings.mode
         )),
-        OrderRefusal::NotReadYet => NotNow(match &group.cloud.inventory_error {
+        OrderRefusal::NotReadYet => NotNow(match &group.episodes.inventory_error {
             Some(cause) => format!("the group's servers cannot be read: {cause}"),
             None => "the group's servers have not been read yet; try again in a minute".into(),
         }),
@@ -237,7 +236,10 @@ fn refused(group: &Group, command: &Command, refusal: OrderRefusal) -> Refused {
 }
 
 fn no_template(group: &Group) -> String {
-    match (&group.settings().template, &*group.cloud.template_problems) {
+    match (
+        &group.settings().template,
+        &*group.setup().template_problems,
+    ) {
         (None, _) => format!(
             "the group has no template; in the file, name the image of new servers: \
              [groups.{}.template] with image = \"debian-13\", or your snapshot's id",

@@ -1,4 +1,4 @@
-use tidemark_engine::rules::spread;
+use tidemark_engine::fleet::spread;
 use tidemark_events::Quantity;
 use tidemark_events::{Allowance, Metric, Rule};
 
@@ -28,7 +28,10 @@ pub fn summary(group: &Group) -> String {
         format!("{min} to {max} servers")
     };
     let adds = list(
-        group.scale_out_rules().map(|rule| condition(rule, "above")),
+        group
+            .setup()
+            .scale_out_rules()
+            .map(|rule| condition(rule, "above")),
         "or",
     );
     let pace = settings
@@ -39,12 +42,15 @@ pub fn summary(group: &Group) -> String {
         None | Some(Quantity::ONE) => "one".into(),
         Some(step) => format!("up to {}", quantity(step)),
     };
-    let spread = match spread::locations(group) {
+    let spread = match spread::locations(group.settings()) {
         [] | [_] => String::new(),
         several => format!(" It spreads its servers over {}.", list(several, "and")),
     };
     let removes = match list(
-        group.scale_in_rules().map(|rule| condition(rule, "below")),
+        group
+            .setup()
+            .scale_in_rules()
+            .map(|rule| condition(rule, "below")),
         "and",
     ) {
         none if none.is_empty() => {
@@ -87,7 +93,7 @@ pub fn summary(group: &Group) -> String {
     } else {
         ", and below that it adds at once"
     };
-    let dropped = match (group.drops_requests(), settings.auto) {
+    let dropped = match (group.setup().drops_requests(), settings.auto) {
         (false, _) => "",
         (true, None) => " Nothing counts its requests, so the preset's requests rules are dropped.",
         (true, Some(_)) => " Nothing counts its requests, so it goes by the CPU alone.",

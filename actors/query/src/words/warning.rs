@@ -2,8 +2,8 @@
 
 use std::fmt::Display;
 
-use tidemark_engine::rules::polling::Intervals;
-use tidemark_engine::rules::twin;
+use tidemark_engine::fleet::twin;
+use tidemark_engine::load::polling::Intervals;
 use tidemark_events::{ClockStep, FileConflict, Span, UnusablePlacement, Warning, WarningKind};
 
 use super::{counted, list};

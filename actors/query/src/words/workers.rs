@@ -1,6 +1,7 @@
 //! Empty groups, off hours, and servers that have work.
 
-use tidemark_engine::rules::{busy, zero};
+use tidemark_engine::server::busy;
+use tidemark_engine::size::zero;
 use tidemark_engine::{Group, Member};
 use tidemark_events::{Amount, BusyReading, Metric, Minute, Wake};
 
@@ -20,12 +21,14 @@ pub fn work(reading: &BusyReading) -> String {
 
 /// Why scale-in could or could not take it.
 pub fn work_of(group: &Group, member: &Member, minute: Minute) -> Option<String> {
-    if !busy::is_asked(group, member) {
+    if !busy::is_asked(&group.servers, member) {
         return None;
     }
-    let last = member.managed.as_ref()?.work.as_ref();
+    let last = member.work();
     let state = match last {
-        Some(it) if !it.reading.is_idle() || !busy::may_have_work(group, member, minute) => {
+        Some(it)
+            if !it.reading.is_idle() || !busy::may_have_work(&group.servers, member, minute) =>
+        {
             work(&it.reading)
         }
         _ => "counts as busy, since it has not been asked lately".into(),
@@ -45,7 +48,7 @@ pub(super) fn woken(wake: &Wake) -> String {
 pub fn what_wakes(group: &Group) -> Option<String> {
     let limit = group.settings().wake_above;
     let above = |metric: &Metric| format!("{metric} is above {}", figure(metric, limit));
-    let mut each: Vec<String> = zero::totals(group)
+    let mut each: Vec<String> = zero::totals(group.setup())
         .map(|rule| above(&rule.metric))
         .collect();
     each.dedup();

@@ -2,7 +2,7 @@
 
 use tidemark_actors::inspector::Inspector;
 use tidemark_engine::Group;
-use tidemark_engine::rules::zero;
+use tidemark_engine::size::zero;
 use tidemark_events::{Health, Mode};
 use tidemark_hetzner::Error;
 use tidemark_query::words::{counted, list};
@@ -25,7 +25,7 @@ pub(super) async fn check(
     earlier: &[Group],
     inspector: &Inspector,
 ) -> Result<(), Error> {
-    if let Some(cause) = &group.cloud.inventory_error {
+    if let Some(cause) = &group.episodes.inventory_error {
         found.add(group.name(), "servers", Outcome::Failed, cause);
         return Ok(());
     }
@@ -68,14 +68,17 @@ fn servers(found: &mut Findings, group: &Group) {
     let (name, healthy) = (
         group.name(),
         group
-            .members
+            .members()
             .iter()
-            .filter(|it| it.health == Health::Healthy)
+            .filter(|it| it.health() == Health::Healthy)
             .count(),
     );
-    let text = format!("{}, {healthy} healthy", counted(group.servers(), "server"));
+    let text = format!(
+        "{}, {healthy} healthy",
+        counted(group.server_count(), "server")
+    );
     match healthy {
-        0 if !zero::is_empty(group) => found.add(
+        0 if !zero::is_empty(&group.servers) => found.add(
             name,
             "servers",
             Outcome::Warned,
@@ -87,7 +90,7 @@ fn servers(found: &mut Findings, group: &Group) {
         .settings()
         .seed
         .as_ref()
-        .filter(|_| group.cloud.seed_lost)
+        .filter(|_| group.setup().seed_lost)
     {
         found.add(
             name,
@@ -96,8 +99,8 @@ fn servers(found: &mut Findings, group: &Group) {
             format!("the project has no server {seed:?}; name one of yours"),
         );
     }
-    if !group.cloud.strangers.is_empty() {
-        let names = list(group.cloud.strangers.iter().map(|it| &it.info.name), "and");
+    if !group.fleet.strangers.is_empty() {
+        let names = list(group.fleet.strangers.iter().map(|it| &it.info.name), "and");
         found.add(
             name,
             "ownership",
@@ -112,7 +115,7 @@ fn servers(found: &mut Findings, group: &Group) {
 
 fn balancer(found: &mut Findings, group: &Group, earlier: &[Group]) {
     let (name, max) = (group.name(), group.settings().max);
-    let Some(balancer) = &group.cloud.balancer else {
+    let Some(balancer) = &group.setup().balancer else {
         return;
     };
     if let Some(problem) = shared_balancer(group, earlier) {
@@ -144,10 +147,10 @@ fn balancer(found: &mut Findings, group: &Group, earlier: &[Group]) {
 }
 
 fn hooks(found: &mut Findings, group: &Group) {
-    if !group.hooks.is_empty() {
+    if !group.setup().hooks.is_empty() {
         let text = format!(
             "the programs of {} exist and are executable; check runs none of them",
-            list(&group.hooks, "and")
+            list(&group.setup().hooks, "and")
         );
         found.add(group.name(), "hooks", Outcome::Passed, text);
     }

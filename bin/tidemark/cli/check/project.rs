@@ -3,7 +3,7 @@
 use tidemark_actors::inspector::{self, Inspector};
 use tidemark_actors::{Environment, ProjectPlan};
 use tidemark_engine::Group;
-use tidemark_engine::rules::polling::{Intervals, Sources};
+use tidemark_engine::load::polling::{Intervals, Sources};
 use tidemark_events::ProjectName;
 use tidemark_query::words::counted;
 
@@ -51,7 +51,7 @@ pub(super) async fn check(
             ..Sources::default()
         };
         for group in groups.iter() {
-            sources.add(group, group.settings().max);
+            sources.add(group.setup(), group.settings().max);
         }
         let interval = Intervals::fitting(sources, level.limit);
         let (left, every) = (

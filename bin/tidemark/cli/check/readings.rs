@@ -65,7 +65,7 @@ async fn busy(group: &Group, inspector: &Inspector) -> (Outcome, String) {
         );
     };
     let server = group
-        .members
+        .members()
         .iter()
         .find(|it| it.id() == Some(shown.server));
     let outcome = if shown.jobs.is_some() {

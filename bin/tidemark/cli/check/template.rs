@@ -2,8 +2,9 @@
 
 use tidemark_actors::inspector::Inspector;
 use tidemark_engine::Group;
-use tidemark_engine::rules::selector::selects;
-use tidemark_engine::rules::{labels, spread};
+use tidemark_engine::fleet::spread;
+use tidemark_engine::server::routing::labels;
+use tidemark_engine::server::routing::selector::selects;
 use tidemark_events::{Blueprint, Problem};
 use tidemark_hetzner::Error;
 use tidemark_query::words::{counted, list, unusable};
@@ -44,7 +45,7 @@ pub(super) async fn check(
         .placements
         .iter()
         .map(|it| format!("{it} from image {}", it.image));
-    let is_spread = spread::locations(group).len() > 1;
+    let is_spread = spread::locations(group.settings()).len() > 1;
     let images = list(images, if is_spread { "and" } else { "or else" });
     found.add(name, "image", Outcome::Passed, images);
     for it in &blueprint.unusable {
@@ -81,7 +82,7 @@ async fn count_firewalls(
         return Ok(0);
     }
     let mut firewalls = blueprint.options.firewalls.clone();
-    let labels = group.owner.added_to(&blueprint.options.labels);
+    let labels = group.owner().added_to(&blueprint.options.labels);
     for (id, selector) in inspector.firewall_selectors().await? {
         if selects(&selector, &labels) && !firewalls.contains(&id) {
             firewalls.push(id);
@@ -92,8 +93,8 @@ async fn count_firewalls(
 
 fn networks(group: &Group, blueprint: &Blueprint, firewalls: usize) -> String {
     let options = &blueprint.options;
-    let balancer = group.cloud.balancer.as_ref();
-    let joining = balancer.and_then(|it| labels::joining(&options.labels, &group.owner, it).ok());
+    let balancer = group.setup().balancer.as_ref();
+    let joining = balancer.and_then(|it| labels::joining(&options.labels, group.owner(), it).ok());
     let reached = match joining.filter(|labels| !labels.is_empty()) {
         Some(labels) => {
             let each = labels.iter().map(|(key, value)| format!("{key}={value}"));

@@ -6,7 +6,7 @@ use anyhow::Result;
 use chrono::TimeDelta;
 use serde::Serialize;
 use tidemark_engine::Group;
-use tidemark_engine::rules::schedule;
+use tidemark_engine::size;
 use tidemark_events::Time;
 use tidemark_sim::cloud::{Cloud, Minute, Record};
 use tidemark_sim::rehearsal::Rehearsal;
@@ -101,7 +101,7 @@ fn summary(record: &Record, group: &Group, minutes: usize, config: Config) -> Su
 /// As in a simulation, off hours are the user's wish and no overload.
 fn is_overloaded(group: &Group, minute: &Minute) -> bool {
     minute.demand > minute.serving.into()
-        && schedule::scheduled(group, Time::from(minute.time).minute())
+        && size::scheduled(group.settings(), Time::from(minute.time).minute())
             .off_hours
             .is_none()
 }

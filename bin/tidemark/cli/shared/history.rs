@@ -79,7 +79,7 @@ fn directly(
             .await
             .map_err(survey::explained)?;
         inspector::survey(&mut group, &inventory);
-        if let Some(cause) = &group.cloud.inventory_error {
+        if let Some(cause) = &group.episodes.inventory_error {
             bail!(Misuse(cause.clone()));
         }
         inspector

@@ -36,21 +36,21 @@ pub async fn diff(_: Reader, admin: Shared) -> Answer {
     let path = admin.config_path.clone();
     let file = web::block(move || Config::load(&path).map(|it| it.plan.groups)).await?;
     let file = file.map_err(anyhow::Error::from)?;
-    let in_force = each_group(&admin.views, |group| group.config.keys.clone());
+    let in_force = each_group(&admin.views, |group| group.config().keys.clone());
     Ok(HttpResponse::Ok().json(Differences::between(&file, &in_force)))
 }
 
 /// Read the file again, as SIGHUP does
 #[utoipa::path(post, path = "/v1/reload", responses((status = OK, body = Reloaded)))]
 pub async fn reload(_: Operator, admin: Shared) -> Answer {
-    let keys = || each_group(&admin.views, |group| group.config.keys.clone());
+    let keys = || each_group(&admin.views, |group| group.config().keys.clone());
     let before = keys();
     admin.reload().await?;
 
     let differences = Differences::between(&keys(), &before).differences;
     let mut changed: Vec<String> = differences.into_iter().map(|it| it.group).collect();
     changed.dedup();
-    let conflicts = each_group(&admin.views, |group| group.config.file_conflict.is_some());
+    let conflicts = each_group(&admin.views, |group| group.config().file_conflict.is_some());
     let conflicting = conflicts
         .iter()
         .filter(|it| *it.1)

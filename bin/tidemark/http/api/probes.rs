@@ -30,7 +30,7 @@ pub async fn readyz(admin: Shared) -> Answer {
     }
     let (views, minute) = (&admin.views, admin.commands.now().minute());
     let fault = |group: &Group| {
-        group.config.file_keys.as_ref()?;
+        group.config().file_keys.as_ref()?;
         if !group.has_recent_inventory(minute) {
             return Some("a group's servers have not been read in the last 3 minutes");
         }

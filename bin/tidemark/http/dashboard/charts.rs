@@ -11,7 +11,11 @@ use crate::html::chart::{Chart, Key, Line, stretches};
 
 /// Thresholds are those in force now.
 pub(super) fn of(group: &Group, data: &ChartData) -> Vec<Chart> {
-    let mut metrics: Vec<&Metric> = group.scale_out_rules().map(|rule| &rule.metric).collect();
+    let mut metrics: Vec<&Metric> = group
+        .setup()
+        .scale_out_rules()
+        .map(|rule| &rule.metric)
+        .collect();
     metrics.sort();
     metrics.dedup();
     let of_metrics = metrics
@@ -66,12 +70,14 @@ fn of_metric(group: &Group, data: &ChartData, metric: &Metric) -> Chart {
     let is_its = |rule: &&Rule| rule.metric == *metric;
     chart.marks.extend(
         group
+            .setup()
             .scale_out_rules()
             .filter(is_its)
             .map(|rule| mark(above, "bad", rule)),
     );
     chart.marks.extend(
         group
+            .setup()
             .scale_in_rules()
             .filter(is_its)
             .map(|rule| mark("Removes below", "good", rule)),

@@ -138,7 +138,7 @@ impl Page {
         button: Option<&String>,
     ) -> Result<Self, Refusal> {
         let group = admin.commands.look(name, Group::clone)?;
-        let saved = Form::of(&group.config);
+        let saved = Form::of(group.config());
         let basis = sent
             .get("basis")
             .and_then(|it| it.parse().ok())

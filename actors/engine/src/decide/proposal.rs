@@ -1,0 +1,30 @@
+//! What the policy makes of the load.
+
+use tidemark_events::{Forecast, HeadroomTest, Minute, RuleTest, Wake};
+
+#[derive(Default)]
+pub(super) struct Proposal {
+    pub scale_out: Vec<RuleTest>,
+    pub scale_in: Vec<RuleTest>,
+    pub headroom: Vec<HeadroomTest>,
+    pub forecast: Option<Forecast>,
+    /// For an empty group whose totals are known: the one that needs most, which may be none.
+    pub wake: Option<Wake>,
+    /// The need, where the rules of zero settle it.
+    pub overridden: Option<u32>,
+    /// The oldest of the scale-in windows' newest figures.
+    pub newest_figure: Option<Minute>,
+}
+
+impl Proposal {
+    /// The servers that the load needs, if the policy says.
+    pub fn needs(&self) -> Option<u32> {
+        if self.overridden.is_some() {
+            return self.overridden;
+        }
+        match &self.forecast {
+            Some(forecast) => Some(forecast.needs),
+            None => self.scale_out.iter().filter_map(|test| test.needs).max(),
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! When most servers are unhealthy at once, the cause is shared and removing them would not help.
+
+use serde::{Deserialize, Serialize};
+use tidemark_events::Minute;
+
+use crate::server::{Servers, Service};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Brake {
+    /// When a decision engaged it.
+    pub since: Option<Minute>,
+    /// It, or a freeze, had stopped the deadlines when health was last read.
+    pub(crate) has_stopped_deadlines: bool,
+}
+
+impl Brake {
+    /// Whether the log says that it is on.
+    pub fn is_engaged(&self) -> bool {
+        self.since.is_some()
+    }
+
+    /// An outage holds removals from the read that shows it, before a decision has engaged the brake.
+    pub fn holds_removals(&self, servers: &Servers) -> bool {
+        self.is_engaged() || Outage::of(servers).is_shared()
+    }
+}
+
+/// Servers on their way are left out, or adding some during an outage would lift the brake.
+#[derive(Clone, Copy)]
+pub struct Outage {
+    pub unhealthy: u32,
+    pub in_service: u32,
+}
+
+impl Outage {
+    pub fn of(servers: &Servers) -> Self {
+        let (mut healthy, mut unhealthy) = (0, 0);
+        for member in &servers.members {
+            match member.service() {
+                Some(Service::Healthy { .. }) => healthy += 1,
+                // An ephemeral server fails its health check a moment before it shows as off.
+                Some(Service::Unhealthy { deadline })
+                    if deadline.read_minutes() == 0 && servers.is_ephemeral(member) => {}
+                Some(Service::Unhealthy { .. }) => unhealthy += 1,
+                _ => {}
+            }
+        }
+        Self {
+            unhealthy,
+            in_service: healthy + unhealthy,
+        }
+    }
+
+    pub fn is_shared(self) -> bool {
+        self.unhealthy >= 2 && self.unhealthy * 2 > self.in_service
+    }
+}

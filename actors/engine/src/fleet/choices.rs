@@ -1,0 +1,280 @@
+//! How each choice of type and location, and each image, has fared.
+
+use serde::{Deserialize, Serialize};
+use tidemark_events::{
+    Blueprint, Cap, ClockStep, Event, Hook, Minute, Order, Placement, Reason, Refusal, RemoveCause,
+    Rollback, ServerRef, Settings, Time, Warning, WarningKind,
+};
+
+use super::backoff::Backoff;
+use crate::server::{Member, Servers};
+
+const IMAGES_KEPT: usize = 16;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Placements {
+    /// One for each of the blueprint's, in its order.
+    pub choices: Vec<Choice>,
+    /// The one that served last comes first.
+    pub images: Vec<ImageRecord>,
+    pub rollbacks: Vec<Rollback>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Choice {
+    pub placement: Placement,
+    pub refused: Option<Backoff>,
+    pub failed_boots: Option<Backoff>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ImageRecord {
+    pub image: u64,
+    pub architecture: String,
+    pub has_served: bool,
+    pub failed_boots: u32,
+}
+
+impl Choice {
+    /// The one of its back-offs that lasts longer.
+    pub fn backoff(&self, now: Minute) -> Option<&Backoff> {
+        let both = self.refused.iter().chain(&self.failed_boots);
+        both.filter(|backoff| backoff.is_remembered(now))
+            .max_by_key(|backoff| backoff.until)
+    }
+}
+
+impl Placements {
+    pub(super) fn apply(&mut self, servers: &Servers, event: &Event, at: Time) {
+        match event {
+            Event::SettingsChanged(change) => {
+                self.change_settings(servers.settings(), &change.settings)
+            }
+            Event::BlueprintResolved { blueprint } => {
+                self.note_served_images(servers);
+                self.start_afresh(blueprint);
+            }
+            Event::BlueprintRefused { .. } => self.choices.clear(),
+            Event::PlacementRefused {
+                server,
+                placement,
+                message,
+                refusal,
+            } => {
+                let refusal = refusal.unwrap_or(Refusal::NoStock);
+                let requested = requested(servers, server);
+                self.note_refusal(requested, Some(placement), refusal, message, at)
+            }
+            Event::CreateRefused {
+                server,
+                placement,
+                message,
+                refusal,
+            } => {
+                let requested = requested(servers, server);
+                self.note_refusal(requested, placement.as_ref(), *refusal, message, at)
+            }
+            Event::ServerCreated { server, spec, .. } => {
+                let requested = requested(servers, server);
+                for choice in self.matching(spec.as_ref().map(|spec| &spec.placement)) {
+                    choice.refused.take_if(|it| Some(it.since) < requested);
+                }
+            }
+            Event::RemovalStarted {
+                server,
+                cause: cause @ (RemoveCause::NotReady | RemoveCause::StartFailed),
+            } => {
+                if let Some(member) = servers.member(server) {
+                    self.note_failed_boot(member, why_it_failed(member, *cause), at)
+                }
+            }
+            // Whoever orders a renewal has usually just mended the image.
+            Event::OrderGiven {
+                order: Order::Replace { .. },
+                ..
+            } => self.forget_failed_boots(None),
+            // A rollback blames the image, and so clears the choices.
+            Event::WarningRaised {
+                warning: Warning::ImageRolledBack { images },
+            } => {
+                self.rollbacks.clone_from(images);
+                self.forget_failed_boots(None);
+            }
+            Event::WarningCleared {
+                warning: WarningKind::ImageRolledBack,
+            } => self.rollbacks.clear(),
+            Event::ClockStepped(step) => self.follow_clock(*step),
+            _ => {}
+        }
+    }
+
+    /// A managed server that was on its way has turned healthy.
+    pub(crate) fn note_boot(&mut self, member: &Member) {
+        let placement = placement_of(member);
+        self.forget_failed_boots(placement);
+        if let Some(placement) = placement {
+            self.note_served(placement);
+        }
+    }
+
+    fn change_settings(&mut self, old: &Settings, new: &Settings) {
+        if old.project != new.project {
+            self.images.clear();
+        }
+        if old.project != new.project || old.template != new.template || old.seed != new.seed {
+            self.choices.clear();
+        }
+    }
+
+    fn follow_clock(&mut self, step: ClockStep) {
+        for choice in &mut self.choices {
+            for backoff in choice.refused.iter_mut().chain(&mut choice.failed_boots) {
+                step.move_time(&mut backoff.since);
+                step.move_minute(&mut backoff.until);
+            }
+        }
+    }
+
+    fn forget_failed_boots(&mut self, placement: Option<&Placement>) {
+        for choice in self.matching(placement) {
+            choice.failed_boots = None;
+        }
+    }
+
+    /// Own and adopted servers did not boot here, but show all the same that the outgoing image works.
+    fn note_served_images(&mut self, servers: &Servers) {
+        for choice in self.choices.clone() {
+            let serves = |member: &Member| {
+                let image = member.info().and_then(|info| info.image);
+                image == Some(choice.placement.image) && member.is_healthy()
+            };
+            if servers.members.iter().any(serves) {
+                self.note_served(&choice.placement);
+            }
+        }
+    }
+
+    fn note_served(&mut self, placement: &Placement) {
+        let record = ImageRecord {
+            has_served: true,
+            ..self.take_record(placement)
+        };
+        self.images.insert(0, record);
+        self.images.truncate(IMAGES_KEPT);
+    }
+
+    fn start_afresh(&mut self, blueprint: &Blueprint) {
+        let choice = |placement: &Placement| Choice {
+            placement: placement.clone(),
+            refused: None,
+            failed_boots: None,
+        };
+        self.choices = blueprint.placements.iter().map(choice).collect();
+        let is_in_use = |image| blueprint.placements.iter().any(|it| it.image == image);
+        self.images
+            .retain(|record| record.has_served || is_in_use(record.image));
+    }
+
+    fn note_refusal(
+        &mut self,
+        requested: Option<Time>,
+        placement: Option<&Placement>,
+        refusal: Refusal,
+        message: &str,
+        at: Time,
+    ) {
+        let (Some(cap), Some(requested)) = (refusal.cap(), requested) else {
+            return;
+        };
+        let mut was_rolled_back = false;
+        for choice in self.matching(placement) {
+            let (earlier, detail) = (choice.refused.take(), Reason::Text(message.into()));
+            choice.refused = Some(Backoff::after(earlier, cap, detail, requested, at));
+            was_rolled_back |= placement.is_some_and(|it| it.image != choice.placement.image);
+        }
+        // An earlier image may have been deleted since it served.
+        if let Some(placement) = placement
+            && was_rolled_back
+            && refusal == Refusal::Rejected
+        {
+            self.take_record(placement);
+        }
+    }
+
+    fn note_failed_boot(&mut self, member: &Member, detail: Reason, at: Time) {
+        let Some(requested) = member.origin().map(|it| it.added.since) else {
+            return;
+        };
+        let placement = placement_of(member);
+        for choice in self.matching(placement) {
+            let (earlier, cap) = (choice.failed_boots.take(), Cap::FailedBoots);
+            choice.failed_boots = Some(Backoff::after(earlier, cap, detail.clone(), requested, at));
+        }
+        // It has booted. Blaming the image for a failing deploy would put earlier code into service.
+        let waits_for_its_hook = member
+            .hook()
+            .is_some_and(|run| run.hook == Hook::BeforeServe && run.attempts > 0);
+        if let Some(placement) = placement.filter(|_| !waits_for_its_hook) {
+            self.blame_the_image(placement);
+        }
+    }
+
+    fn blame_the_image(&mut self, placement: &Placement) {
+        match self
+            .images
+            .iter_mut()
+            .find(|it| it.image == placement.image)
+        {
+            Some(record) => record.failed_boots += 1,
+            None => {
+                let record = ImageRecord {
+                    failed_boots: 1,
+                    ..self.take_record(placement)
+                };
+                self.images.push(record);
+            }
+        }
+    }
+
+    /// The choice that a placement is, or all of them where that is not known.
+    fn matching(&mut self, placement: Option<&Placement>) -> impl Iterator<Item = &mut Choice> {
+        let all = self.choices.iter_mut();
+        all.filter(move |choice| placement.is_none_or(|it| it.is_same_choice(&choice.placement)))
+    }
+
+    fn take_record(&mut self, placement: &Placement) -> ImageRecord {
+        match self
+            .images
+            .iter()
+            .position(|it| it.image == placement.image)
+        {
+            Some(index) => self.images.remove(index),
+            None => ImageRecord {
+                image: placement.image,
+                architecture: placement.architecture.clone(),
+                has_served: false,
+                failed_boots: 0,
+            },
+        }
+    }
+}
+
+fn why_it_failed(member: &Member, cause: RemoveCause) -> Reason {
+    let server = member.name.clone();
+    match (cause, member.waiting_for().cloned()) {
+        (RemoveCause::StartFailed, _) => Reason::StartFailed(server),
+        (_, Some(waiting_for)) => Reason::StillWaiting {
+            server,
+            waiting_for,
+        },
+        (_, None) => Reason::NotReady(server),
+    }
+}
+
+fn placement_of(member: &Member) -> Option<&Placement> {
+    Some(&member.spec()?.placement)
+}
+
+fn requested(servers: &Servers, server: &ServerRef) -> Option<Time> {
+    Some(servers.member(server)?.origin()?.added.since)
+}

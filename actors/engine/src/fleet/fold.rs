@@ -1,0 +1,154 @@
+//! Takes an event in, before the servers do: what it ends or removes is still there to look at.
+
+use tidemark_events::{
+    AddCause, ClockStep, Event, Mode, Order, Reason, Refusal, RemoveCause, ServerRef, Span, Time,
+    Warning, WarningKind,
+};
+
+use super::renewal::Renewal;
+use super::state::Fleet;
+use crate::server::{Member, Servers};
+
+/// As many as the largest group can delete at once.
+const DELETED_IDS_KEPT: usize = 1000;
+
+impl Fleet {
+    pub(crate) fn apply(&mut self, servers: &Servers, event: &Event, at: Time) {
+        self.placements.apply(servers, event, at);
+        match event {
+            Event::ServerRequested { server, cause, .. } => {
+                self.names.note_in_use(&server.name);
+                self.note_addition(*cause);
+            }
+            Event::ServerTakenBack { cause, .. } => self.note_addition(*cause),
+            Event::CreateRefused {
+                server, refusal, ..
+            } => self.abandon(servers, server, *refusal),
+            Event::RemovalStarted { cause, .. }
+                if cause.is_surplus() || *cause == RemoveCause::Retired =>
+            {
+                self.replacements_owed = 0
+            }
+            Event::ServerDeleted { server, .. } | Event::ServerDisowned { server } => {
+                let is_deleted = matches!(event, Event::ServerDeleted { .. });
+                if let Some(member) = servers.member(server) {
+                    self.close(servers, member, is_deleted, at);
+                }
+            }
+            Event::ServerAdopted { info } => {
+                self.names.note_in_use(&info.name);
+                self.strangers.retain(|it| it.info.id != info.id);
+            }
+            Event::StrangersSeen { strangers } => self.strangers.clone_from(strangers),
+            Event::WarningRaised {
+                warning: Warning::AnotherController { .. },
+            } => self.twin.is_warned_of = true,
+            Event::WarningCleared {
+                warning: WarningKind::AnotherController,
+            } => self.twin.is_warned_of = false,
+            Event::OrderGiven { order, .. } => self.take_order(order, at),
+            Event::RenewalEnded { failure } => {
+                (self.renewal, self.renewed) = (None, Some((at, failure.clone())))
+            }
+            Event::SettingsChanged(change) => {
+                if change.settings.project != servers.settings().project {
+                    self.strangers.clear();
+                }
+                if change.settings.mode == Mode::Observe {
+                    self.stop_renewal(Reason::SetToObserve);
+                }
+            }
+            Event::ClockStepped(step) => self.follow_clock(*step),
+            _ => {}
+        }
+    }
+
+    /// The server is about to be marked as failed.
+    pub(crate) fn note_failure(&mut self, servers: &Servers, member: &Member) {
+        // Under the brake the floor has already asked for a stand-in for a server that is off.
+        let is_for_the_floor = |it: &Member| {
+            it.is_on_its_way() && it.origin().is_some_and(|it| it.cause == AddCause::Floor)
+        };
+        let has_stand_in = self.brake.is_engaged() && servers.members.iter().any(is_for_the_floor);
+        let stays = member.is_own() || member.maintenance;
+        if !stays && !has_stand_in && !self.is_successor(&member.name) {
+            self.replacements_owed += 1;
+        }
+    }
+
+    /// A server has come that makes up for a lost one, if any is owed.
+    pub(crate) fn note_replacement(&mut self) {
+        self.replacements_owed = self.replacements_owed.saturating_sub(1);
+    }
+
+    fn note_addition(&mut self, cause: AddCause) {
+        if !matches!(
+            cause,
+            AddCause::Drill | AddCause::Renewal | AddCause::Turnover
+        ) {
+            self.note_replacement();
+        }
+    }
+
+    fn abandon(&mut self, servers: &Servers, server: &ServerRef, refusal: Refusal) {
+        let Some(origin) = servers.member(server).and_then(Member::origin) else {
+            return;
+        };
+        self.names.abandon(&server.name);
+        if refusal != Refusal::Cancelled && origin.cause == AddCause::Healing {
+            self.replacements_owed += 1;
+        }
+    }
+
+    fn close(&mut self, servers: &Servers, member: &Member, is_deleted: bool, at: Time) {
+        if is_deleted && member.is_capacity() && !self.is_successor(&member.name) {
+            self.replacements_owed += 1;
+        }
+        let Some(info) = member.info() else {
+            return;
+        };
+        self.spending.close(&servers.setup, info, at);
+        if is_deleted {
+            self.deleted.push_front(info.id);
+            self.deleted.truncate(DELETED_IDS_KEPT);
+        } else {
+            self.disowned
+                .retain(|(_, went)| *went + Span::hours(1) > at);
+            self.disowned.push((info.id, at));
+        }
+    }
+
+    fn take_order(&mut self, order: &Order, at: Time) {
+        match order {
+            // The order says how many servers there are to be, lost ones included.
+            Order::Scale { .. } => self.replacements_owed = 0,
+            Order::Freeze { until } => self.frozen_until = Some(*until),
+            Order::EndFreeze => self.frozen_until = self.frozen_until.map(|until| until.min(at)),
+            Order::Replace { servers, surge } => {
+                self.renewal = Some(Renewal::of(servers.clone(), *surge))
+            }
+            Order::EndReplace => self.stop_renewal(Reason::Stopped),
+            Order::Retire { .. } => self.stop_renewal(Reason::Retiring),
+            Order::Adopt => self.twin.reversals.clear(),
+            _ => {}
+        }
+    }
+
+    fn stop_renewal(&mut self, failure: Reason) {
+        if let Some(renewal) = &mut self.renewal {
+            renewal.stop(failure);
+        }
+    }
+
+    fn follow_clock(&mut self, step: ClockStep) {
+        for minute in self.twin.reversals.iter_mut().chain(&mut self.brake.since) {
+            step.move_minute(minute);
+        }
+        let disowned = self.disowned.iter_mut().map(|(_, at)| at);
+        let renewed = self.renewed.as_mut().map(|(at, _)| at);
+        for time in disowned.chain(renewed).chain(&mut self.frozen_until) {
+            step.move_time(time);
+        }
+        self.spending.follow_clock(step);
+    }
+}

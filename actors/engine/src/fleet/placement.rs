@@ -1,0 +1,160 @@
+//! Which type, location and image a new server gets. One choice's trouble is its own.
+
+use tidemark_events::{Cap, Minute, Placement, Rollback, Settings, Time};
+
+use super::backoff::Backoff;
+use super::choices::{Choice, Placements};
+use super::spread::{self, Spread};
+use super::state::Fleet;
+use crate::server::{Member, Purpose, Request, Servers, Setup};
+
+const FAILED_BOOTS_BEFORE_ROLLBACK: u32 = 2;
+
+/// The choices that are left for a requested server, best first.
+pub fn candidates(servers: &Servers, fleet: &Fleet, request: &Request) -> Vec<Placement> {
+    let (placements, requested_at) = (&fleet.placements, request.origin.added.since);
+    let requested = requested_at.minute();
+    let all = &placements.choices;
+    let is_untried = |choice: &&Choice| {
+        let mut tried = request.refused.iter();
+        !tried.any(|it| it.is_same_choice(&choice.placement))
+    };
+    // A back-off that began after the request is another server's news, and one call settles it.
+    let is_ready = |choice: &&Choice| {
+        choice
+            .backoff(requested)
+            .is_none_or(|it| it.until <= requested || it.since >= requested_at)
+    };
+    let mut choices: Vec<&Choice> = all.iter().filter(is_untried).filter(is_ready).collect();
+    if choices.is_empty() {
+        choices.extend(all.last());
+    }
+    // A boot that fails costs a server and many minutes, so such a choice goes behind the others.
+    let spread = Spread::of(servers, fleet);
+    choices.sort_by_key(|choice| {
+        let failed = choice.failed_boots.as_ref();
+        let location = Some(&*choice.placement.location);
+        (
+            failed
+                .filter(|it| it.is_remembered(requested))
+                .map(|it| it.since),
+            tier(servers.settings(), placements, &choice.placement),
+            location != request.location.as_deref(),
+            spread.servers_in(location),
+        )
+    });
+    choices
+        .iter()
+        .map(|choice| in_force(placements, &choice.placement))
+        .collect()
+}
+
+/// Its place in the template's order. One type shares a place over all the locations of a spread.
+fn tier(settings: &Settings, placements: &Placements, placement: &Placement) -> Option<usize> {
+    let is_spread = |it: &Placement| spread::locations(settings).contains(&it.location);
+    placements.choices.iter().position(|choice| {
+        let other = &choice.placement;
+        other.is_same_choice(placement)
+            || (other.server_type == placement.server_type
+                && is_spread(other)
+                && is_spread(placement))
+    })
+}
+
+/// Where every choice has a back-off, the one that ends first.
+pub fn common_backoff(placements: &Placements, now: Minute) -> Option<&Backoff> {
+    let mut soonest: Option<&Backoff> = None;
+    for choice in &placements.choices {
+        let backoff = choice.backoff(now)?;
+        if soonest.is_none_or(|soonest| backoff.until < soonest.until) {
+            soonest = Some(backoff);
+        }
+    }
+    soonest
+}
+
+/// Why Hetzner has refused every choice, until it makes a server again.
+pub fn standing_refusal(placements: &Placements, now: Minute) -> Option<Cap> {
+    let cap = common_backoff(placements, now)?.cap;
+    (cap != Cap::FailedBoots).then_some(cap)
+}
+
+/// One of the blueprint's placements, with the image that it is created from.
+pub fn in_force(placements: &Placements, placement: &Placement) -> Placement {
+    Placement {
+        image: image_of(placements, placement),
+        ..placement.clone()
+    }
+}
+
+fn image_of(placements: &Placements, placement: &Placement) -> u64 {
+    let rollback = placements
+        .rollbacks
+        .iter()
+        .find(|it| it.failed == placement.image);
+    rollback.map_or(placement.image, |it| it.earlier)
+}
+
+/// An image that has served is never rolled back: its failures have another cause, and an earlier
+/// image would bring back earlier code.
+pub fn rollbacks_due(setup: &Setup, placements: &Placements) -> Vec<Rollback> {
+    let Some(blueprint) = &setup.blueprint else {
+        return Vec::new();
+    };
+    let images = &placements.images;
+    let mut rollbacks = Vec::new();
+    for failing in images {
+        let is_newest = blueprint
+            .placements
+            .iter()
+            .any(|it| it.image == failing.image);
+        if !is_newest || failing.has_served || failing.failed_boots < FAILED_BOOTS_BEFORE_ROLLBACK {
+            continue;
+        }
+        let earlier = images
+            .iter()
+            .find(|it| it.has_served && it.architecture == failing.architecture);
+        rollbacks.extend(earlier.map(|earlier| Rollback {
+            failed: failing.image,
+            earlier: earlier.image,
+        }));
+    }
+    rollbacks
+}
+
+/// When Hetzner last refused a create, which may mean that the blueprint is out of date.
+pub fn last_refusal(placements: &Placements) -> Option<Time> {
+    let refusals = placements.choices.iter().flat_map(|it| &it.refused);
+    let of_hetzner = refusals.filter(|backoff| backoff.cap != Cap::Hook);
+    of_hetzner.map(|backoff| backoff.since).max()
+}
+
+/// Whether it was made from another image or template than a new server would be.
+pub fn is_outdated(setup: &Setup, placements: &Placements, member: &Member) -> bool {
+    let (Some(today), Some(managed), Purpose::Serving) =
+        (&setup.blueprint, member.managed(), member.purpose())
+    else {
+        return false;
+    };
+    let info = &managed.seen.info;
+    // What follows the seed does not count, or an upgrade from 0.1 would outdate servers.
+    let template = setup.settings().template.as_ref();
+    let wants_ipv6 = template.and_then(|it| it.public_ipv6);
+    if wants_ipv6.is_some_and(|wanted| wanted != info.public_ipv6.is_some()) {
+        return true;
+    }
+    let mut images = today
+        .placements
+        .iter()
+        .map(|it| (it, image_of(placements, it)));
+    match &managed.spec {
+        Some(spec) => {
+            spec.options != today.options
+                || !images.any(|(it, image)| {
+                    it.is_same_choice(&spec.placement) && image == spec.placement.image
+                })
+        }
+        None => !images
+            .any(|(it, image)| info.image == Some(image) && info.server_type == it.server_type),
+    }
+}

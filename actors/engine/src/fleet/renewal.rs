@@ -1,0 +1,83 @@
+//! How far `replace` has come. It goes in turns: create, wait until a new server serves, remove an
+//! old one.
+
+use std::cmp::Reverse;
+
+use serde::{Deserialize, Serialize};
+use tidemark_events::{AddCause, Event, Reason, RemoveCause, ServerName, ServerRef};
+
+use crate::server::{Servers, Service};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Renewal {
+    pub pending: Vec<ServerRef>,
+    /// How many are renewed at a time.
+    pub surge: u32,
+    /// The new servers that are to relieve the first of them.
+    pub successors: Vec<ServerName>,
+    pub failure: Option<Reason>,
+}
+
+impl Renewal {
+    pub(super) fn of(pending: Vec<ServerRef>, surge: u32) -> Self {
+        Self {
+            pending,
+            surge,
+            successors: Vec::new(),
+            failure: None,
+        }
+    }
+
+    /// The old servers whose turn it is.
+    pub fn batch(&self) -> &[ServerRef] {
+        &self.pending[..self.pending.len().min(self.surge as usize)]
+    }
+
+    pub(super) fn stop(&mut self, failure: Reason) {
+        self.failure.get_or_insert(failure);
+    }
+
+    /// The servers have taken the event in.
+    pub(crate) fn follow(&mut self, servers: &Servers, event: &Event) {
+        let Some(server) = event.server() else {
+            return;
+        };
+        self.pending
+            .retain(|old| servers.member(old).is_some_and(|it| !it.is_leaving()));
+        match event {
+            Event::ServerRequested {
+                cause: AddCause::Renewal,
+                ..
+            } => self.successors.push(server.name.clone()),
+            Event::RemovalStarted {
+                cause: RemoveCause::Renewed,
+                ..
+            } => self.note_relief(servers),
+            Event::RemovalStarted {
+                cause: RemoveCause::Finished,
+                ..
+            } => self.successors.retain(|name| *name != server.name),
+            Event::CreateRefused { .. }
+            | Event::RemovalStarted { .. }
+            | Event::ServerDeleted { .. }
+                if self.successors.contains(&server.name) =>
+            {
+                self.stop(Reason::Event(Box::new(event.clone())))
+            }
+            _ => {}
+        }
+    }
+
+    /// The successor that has been healthy for longest has relieved an old server.
+    fn note_relief(&mut self, servers: &Servers) {
+        let healthy_since = |name: &&ServerName| {
+            let member = servers.members.iter().find(|it| it.name == **name)?;
+            match member.service()? {
+                Service::Healthy { since } => Some(Reverse(since)),
+                _ => None,
+            }
+        };
+        let relief = self.successors.iter().max_by_key(healthy_since).cloned();
+        self.successors.retain(|name| Some(name) != relief.as_ref());
+    }
+}

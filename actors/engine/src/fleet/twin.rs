@@ -1,0 +1,62 @@
+//! A second daemon on a copy of the data folder has this log's id, and shows only as work undone.
+
+use serde::{Deserialize, Serialize};
+use tidemark_events::{Event, Minute, Target};
+
+use crate::count::count;
+use crate::server::{Exit, Servers};
+
+const REVERSALS: u32 = 3;
+pub const WITHIN_MINUTES: u32 = 15;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Twin {
+    /// The last minutes in which someone had undone the group's attaching or detaching.
+    pub(super) reversals: Vec<Minute>,
+    pub(super) is_warned_of: bool,
+}
+
+impl Twin {
+    /// How often the group's attaching or detaching was undone lately, if that is too often.
+    pub fn too_many_reversals(&self, now: Minute) -> Option<u32> {
+        let reversals = self.reversals.iter();
+        let recent = count(reversals.filter(|minute| now <= **minute + WITHIN_MINUTES));
+        (recent >= REVERSALS).then_some(recent)
+    }
+
+    /// From the read that shows it until the user runs `adopt`.
+    pub fn is_suspected(&self, now: Minute) -> bool {
+        self.is_warned_of || self.too_many_reversals(now).is_some()
+    }
+
+    /// One read counts once, since one run of another tool may touch every server.
+    pub(crate) fn note_reversal(&mut self, now: Minute) {
+        self.reversals
+            .retain(|minute| *minute != now && now <= *minute + WITHIN_MINUTES);
+        self.reversals.push(now);
+    }
+}
+
+/// Whether the event, which the servers have yet to take in, shows Tidemark's work undone.
+pub(crate) fn shows_a_reversal(servers: &Servers, event: &Event) -> bool {
+    is_undone(servers, event) == Some(true)
+}
+
+fn is_undone(servers: &Servers, event: &Event) -> Option<bool> {
+    let member = servers.member(event.server()?)?;
+    let labelling = member.managed()?.route.labelling;
+    Some(match event {
+        Event::HealthChanged { target, .. } => match (member.exit(), member.target(), *target) {
+            (Some(exit), Target::None, Target::Direct) => matches!(
+                exit,
+                Exit::Draining { .. } | Exit::Released | Exit::Stopping { .. }
+            ),
+            (Some(_), _, _) => false,
+            (None, was, is) => was == Target::Direct && is == Target::None,
+        },
+        // Tidemark does the same to a server's labels twice only if someone has undone it.
+        Event::ServerLabelled { .. } => labelling?.are_on,
+        Event::ServerUnlabelled { .. } => !labelling?.are_on,
+        _ => false,
+    })
+}

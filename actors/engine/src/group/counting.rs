@@ -1,0 +1,73 @@
+//! Whose readings make each minute's figure.
+
+use tidemark_events::{Minute, ServerId};
+
+use super::state::Group;
+use crate::fleet::overload;
+use crate::load::history::{Counted, OLDEST_END_MINUTES};
+use crate::load::source::LONGEST_LAG_MINUTES;
+use crate::server::{Member, Phase, questions};
+
+/// Kept whatever the rules need, so that a change of preset finds its windows filled.
+const LEAST_HISTORY_MINUTES: u32 = 21;
+
+/// Makes sure that every minute up to `until` has a row.
+pub(super) fn open_history(group: &mut Group, until: Minute) {
+    if until < group.load.history.end() {
+        return;
+    }
+    let longest_window = group.setup().longest_window().max(LEAST_HISTORY_MINUTES);
+    let longest_delay = LONGEST_LAG_MINUTES + 1;
+    let kept_minutes = longest_window + OLDEST_END_MINUTES + longest_delay;
+    group.load.history.forget_before(until - kept_minutes);
+    for minute in group.load.history.end().through(until) {
+        count_servers(group, minute);
+    }
+}
+
+/// Notes the servers that count in `minute`, as they are now.
+pub(super) fn count_servers(group: &mut Group, minute: Minute) {
+    let serving = group.servers.serving(minute);
+    let mut servers: Vec<ServerId> = serving.filter_map(Member::id).collect();
+    let mut warming = Vec::new();
+    let standing_in = servers.is_empty() && needs_stand_ins(group, minute);
+    for member in group.members() {
+        if standing_in && stands_in(group, member, minute) {
+            servers.extend(member.id());
+        } else if !standing_in && group.servers.phase(member, minute) == Phase::Warming {
+            warming.extend(member.id());
+        }
+    }
+    servers.sort_unstable();
+    let balancer = group.setup().balancer.as_ref();
+    let counted = Counted {
+        servers: servers.into(),
+        standing_in,
+        warming,
+        may_be_none: group.setup().can_be_empty(),
+        other_targets: balancer.map_or(0, |it| it.healthy_other_targets),
+    };
+    group.load.history.count(minute, counted);
+}
+
+/// Overload can fail every health check, and must still be able to add servers.
+fn needs_stand_ins(group: &Group, minute: Minute) -> bool {
+    let may_be_overloaded = |member: &Member| {
+        (member.is_running() && member.is_unhealthy()) || is_overloaded(group, member, minute)
+    };
+    group.fleet.brake.is_engaged() || group.members().iter().any(may_be_overloaded)
+}
+
+fn stands_in(group: &Group, member: &Member, minute: Minute) -> bool {
+    if member.is_on_its_way() {
+        // Under the brake it cannot turn healthy, yet bears its share of the load.
+        let shares_the_outage =
+            group.fleet.brake.is_engaged() && questions::bears_load(group.setup(), member);
+        return shares_the_outage || is_overloaded(group, member, minute);
+    }
+    member.is_running() && member.is_capacity()
+}
+
+fn is_overloaded(group: &Group, member: &Member, minute: Minute) -> bool {
+    overload::is_overloaded(&group.servers, &group.load, member, minute)
+}

@@ -1,0 +1,77 @@
+//! What later decisions need to know of earlier ones.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tidemark_events::{AddCause, Decision, Event, Minute, Order, RemoveCause, Skip, Time};
+
+use crate::server::{Member, Servers};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Decisions {
+    /// Where the cooldown begins.
+    pub last_change: Minute,
+    /// The latest minute that has a decision, or a record of why it has none.
+    pub last_minute: Option<Minute>,
+    pub last: Option<Arc<Decision>>,
+    /// The time of that decision, or of the group's beginning.
+    pub decided_at: Time,
+    pub skipping: Option<Skip>,
+}
+
+impl Decisions {
+    pub(super) fn begin(at: Time) -> Self {
+        Self {
+            last_change: at.minute(),
+            decided_at: at,
+            ..Self::default()
+        }
+    }
+
+    /// The servers have yet to take the event in.
+    pub(super) fn apply(&mut self, servers: &Servers, event: &Event, at: Time) {
+        if is_a_change(servers, event) {
+            self.last_change = at.minute();
+        }
+        match event {
+            Event::Decided(decision) => {
+                (self.last_minute, self.skipping) = (Some(decision.minute), None);
+                (self.last, self.decided_at) = (Some(decision.clone()), at);
+            }
+            Event::DecisionSkipped { minute, cause } => {
+                (self.last_minute, self.skipping) = (Some(*minute), Some(*cause))
+            }
+            Event::ClockStepped(step) => {
+                *self = Self {
+                    last_minute: Some(step.to.minute() - 1),
+                    skipping: self.skipping,
+                    ..Self::begin(step.to)
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Whether the event starts the cooldown afresh. A drill changes nothing about the group.
+fn is_a_change(servers: &Servers, event: &Event) -> bool {
+    match event {
+        Event::SettingsChanged(change) => change.settings != *servers.settings(),
+        Event::ServerRequested { cause, .. } | Event::ServerTakenBack { cause, .. } => {
+            *cause != AddCause::Drill
+        }
+        Event::RemovalStarted { cause, .. } => *cause != RemoveCause::Drilled,
+        Event::OrderGiven { order, .. } => !matches!(order, Order::Drill { .. } | Order::EndDrill),
+        Event::ServerDeleted { server, .. } | Event::ServerDisowned { server } => {
+            servers.member(server).is_some_and(Member::is_capacity)
+        }
+        Event::ServerJoined { .. }
+        | Event::ServerLeft { .. }
+        | Event::ServerAdopted { .. }
+        | Event::ScheduleStarted { .. }
+        | Event::ScheduleEnded
+        | Event::OffHoursStarted { .. }
+        | Event::OffHoursEnded => true,
+        _ => false,
+    }
+}

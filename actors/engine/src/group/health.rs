@@ -1,0 +1,93 @@
+//! What a read of the inventory, and a verdict on health, mean for the group as a whole. The verdicts
+//! are made in `decide/health.rs`.
+
+use tidemark_events::{Event, Minute, ServerRef, Time};
+
+use super::counting::{count_servers, open_history};
+use super::state::Group;
+use crate::fleet::overload;
+use crate::server::{Arrived, Member};
+use crate::size::zero;
+
+pub(super) fn take_inventory(group: &mut Group, minute: Minute) {
+    // Minutes in which nothing was read keep the servers that counted before them.
+    if group.servers.read_in.is_some() {
+        open_history(group, minute - 1);
+    }
+    let (earliest, at) = (group.decisions.decided_at.minute(), group.at);
+    let is_frozen = group.fleet.is_frozen(at);
+    for arrived in group.servers.take_read(minute, earliest, is_frozen, at) {
+        note_arrival(group, arrived, minute);
+    }
+    follow_deadlines(group, minute);
+    spare_the_overloaded(group, minute);
+    match minute < group.load.history.end() {
+        true => count_servers(group, minute),
+        false => open_history(group, minute),
+    }
+    if zero::is_dormant(&group.servers, minute) {
+        let settings = group.servers.settings();
+        group.load.expect_no_figures_of_servers(settings, minute);
+    }
+}
+
+pub(super) fn apply_verdict(group: &mut Group, event: &Event, at: Time) {
+    match event {
+        Event::BrakeEngaged { .. } => set_brake(group, Some(at.minute()), at),
+        Event::BrakeLifted => set_brake(group, None, at),
+        Event::ServerFailed { server } => fail(group, server, at),
+        _ => {}
+    }
+}
+
+fn note_arrival(group: &mut Group, arrived: Arrived, minute: Minute) {
+    if arrived.had_failed {
+        return group.fleet.note_replacement();
+    }
+    let member = &group.servers.members[arrived.index];
+    group.fleet.placements.note_boot(member);
+    if let Some(minutes) = member.boot_minutes(minute) {
+        group.load.forecaster.note_boot(minutes);
+    }
+}
+
+/// Deadlines stand still under the brake or a freeze. They and the cooldown then start afresh.
+fn follow_deadlines(group: &mut Group, minute: Minute) {
+    let are_stopped = group.fleet.brake.is_engaged() || group.fleet.is_frozen(group.at);
+    let were_stopped = std::mem::replace(&mut group.fleet.brake.has_stopped_deadlines, are_stopped);
+    if were_stopped && !are_stopped {
+        group.decisions.last_change = minute;
+    }
+    if were_stopped || are_stopped {
+        let members = group.servers.members.iter_mut();
+        members.for_each(Member::restart_deadline);
+    }
+}
+
+fn spare_the_overloaded(group: &mut Group, minute: Minute) {
+    for index in 0..group.members().len() {
+        if overload::awaits_relief(&group.servers, &group.load, &group.members()[index], minute) {
+            group.servers.members[index].restart_deadline();
+        }
+    }
+}
+
+fn set_brake(group: &mut Group, since: Option<Minute>, at: Time) {
+    group.fleet.brake.since = since;
+    follow_deadlines(group, at.minute());
+    // Under the brake, running servers stand in where none serves.
+    if let Some(minute) = group.servers.read_in {
+        count_servers(group, minute);
+        group.load.history.settle();
+    }
+}
+
+fn fail(group: &mut Group, server: &ServerRef, at: Time) {
+    let Some(member) = group.servers.member(server).filter(|it| it.is_capacity()) else {
+        return;
+    };
+    group.fleet.note_failure(&group.servers, member);
+    if let Some(member) = group.servers.member_mut(server) {
+        member.fail(at);
+    }
+}

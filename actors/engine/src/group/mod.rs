@@ -1,0 +1,20 @@
+//! A group composes the subjects under it, and hands each event to those that it concerns.
+
+pub mod activity;
+mod counting;
+mod decisions;
+mod episodes;
+mod files;
+mod fold;
+mod health;
+mod inventory;
+mod log_state;
+mod project;
+mod state;
+mod warnings;
+
+pub use inventory::{Inventory, Listed, ListedBalancer, UnknownBalancer, reconcile};
+pub use log_state::State;
+pub use project::{Project, ProjectContext};
+pub use state::{Group, Retirement};
+pub use warnings::Warnings;

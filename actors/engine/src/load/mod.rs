@@ -1,0 +1,14 @@
+//! A group's load: its readings, the rules' windows over them, and the forecast.
+
+mod fold;
+pub mod forecast;
+pub mod history;
+mod metrics;
+pub mod polling;
+pub mod source;
+pub mod staleness;
+mod state;
+pub mod window;
+
+pub use metrics::Metrics;
+pub use state::Load;

@@ -1,0 +1,246 @@
+//! The plan of each order, or why it cannot be given now.
+
+use tidemark_events::{Event, Mode, Order, Quantity, RemoveCause, Span, Time, WarningKind};
+
+use super::drill;
+use super::plan::OrderPlan;
+use super::request::{Command, LENGTHS, OrderRefusal, Request};
+use crate::count::count;
+use crate::decide::caps_on_order;
+use crate::fleet::removal;
+use crate::group::Group;
+use crate::server::drill::under_way;
+use crate::server::{Member, Purpose, ownership};
+use crate::size::{self, schedule};
+
+/// `None` where there is nothing to do.
+pub fn plan(group: &Group, request: Request<'_>) -> Result<Option<OrderPlan>, OrderRefusal> {
+    check_state(group, request.command, request.now)?;
+    let plan = draft(group, request)?;
+    if let (Some(confirmed), Some(plan)) = (request.confirmed, &plan)
+        && !confirmed.cover(&plan.terms())
+    {
+        return Err(OrderRefusal::TermsChanged);
+    }
+    Ok(plan)
+}
+
+fn draft(group: &Group, request: Request<'_>) -> Result<Option<OrderPlan>, OrderRefusal> {
+    let Request { command, now, .. } = request;
+    let plain = |order| Some(OrderPlan::of(order, &[]));
+    Ok(match *command {
+        Command::Scale { size, hold } => Some(scale(group, size, end(hold, now)?, request)?),
+        Command::EndHold if group.sizing.hold_in(now.minute()).is_none() => None,
+        Command::EndHold => plain(Order::EndHold),
+        Command::Maintenance { ref server, on } => {
+            let member = staying(group, server)?;
+            if !on && !member.maintenance {
+                return Ok(None);
+            }
+            plain(Order::Maintenance {
+                server: member.server(),
+                on,
+            })
+        }
+        Command::Freeze { length } => {
+            let until = end(length, now)?;
+            Some(OrderPlan {
+                cuts_short: group.fleet.frozen_until.filter(|end| *end > until),
+                ..OrderPlan::of(Order::Freeze { until }, &[])
+            })
+        }
+        Command::EndFreeze if !group.fleet.is_frozen(now) => None,
+        Command::EndFreeze => plain(Order::EndFreeze),
+        Command::Replace { ref server, surge } => {
+            replace(group, server.as_deref(), surge, request)?
+        }
+        Command::EndReplace if group.fleet.renewal.is_none() => None,
+        Command::EndReplace => plain(Order::EndReplace),
+        Command::Adopt => adopt(group, now),
+        Command::Retire { keep } => Some(retire(group, keep, now)?),
+        Command::Drill { attach } => drill::plan(group, attach, request)?,
+        Command::EndDrill if under_way(&group.servers).is_none() => None,
+        Command::EndDrill => plain(Order::EndDrill),
+    })
+}
+
+fn check_state(group: &Group, command: &Command, now: Time) -> Result<(), OrderRefusal> {
+    let mode = group.settings().mode;
+    let replaces = matches!(command, Command::Replace { .. });
+    let resizes = replaces || matches!(command, Command::Scale { .. });
+    let retires = matches!(command, Command::Retire { .. });
+    // Nothing else ends the suspicion, and a retirement can last.
+    let clears_suspicion =
+        matches!(command, Command::Adopt) && group.fleet.twin.is_suspected(now.minute());
+    let writes = resizes || retires || matches!(command, Command::Adopt);
+    if (writes && mode == Mode::Observe) || (resizes && mode == Mode::Paused) {
+        Err(OrderRefusal::WrongMode)
+    } else if writes && group.servers.read_in.is_none() {
+        Err(OrderRefusal::NotReadYet)
+    } else if writes && !retires && !clears_suspicion && group.retirement.is_some() {
+        Err(OrderRefusal::Retiring)
+    } else if resizes && group.fleet.renewal.is_some() {
+        Err(OrderRefusal::Renewing)
+    } else if (resizes || retires) && !group.fleet.strangers.is_empty() {
+        Err(OrderRefusal::Strangers)
+    } else if (retires || replaces) && group.fleet.twin.is_suspected(now.minute()) {
+        Err(OrderRefusal::AnotherController)
+    } else if (retires || replaces) && group.fleet.is_frozen(now) {
+        Err(OrderRefusal::Frozen)
+    } else {
+        Ok(())
+    }
+}
+
+fn end(length: Span, now: Time) -> Result<Time, OrderRefusal> {
+    if !LENGTHS.contains(&length) {
+        return Err(OrderRefusal::Length(length));
+    }
+    Ok(now + length)
+}
+
+fn scale(
+    group: &Group,
+    size: u32,
+    until: Time,
+    request: Request<'_>,
+) -> Result<OrderPlan, OrderRefusal> {
+    let now = request.now;
+    let scheduled = size::scheduled(group.settings(), now.minute());
+    let ceiling = scheduled.off_hours.map_or(u32::MAX, |it| it.0);
+    if !(group.settings().min.min(ceiling)..=group.settings().max).contains(&size) {
+        return Err(OrderRefusal::OutsideRange(size));
+    }
+    if let Some(run) = schedule::in_force(group.settings(), now.minute())
+        && run.servers.min(ceiling) > size
+    {
+        return Err(OrderRefusal::Scheduled {
+            servers: run.servers,
+            until: run.until,
+        });
+    }
+    let named = request.confirmed.map_or(&[][..], |terms| &terms.deletes);
+    let going = removal::surplus(&group.servers, &group.fleet, size, named, now);
+    if !going.is_empty() && group.fleet.twin.is_suspected(now.minute()) {
+        return Err(OrderRefusal::AnotherController);
+    }
+    if !going.is_empty() && group.fleet.is_frozen(now) {
+        return Err(OrderRefusal::Frozen);
+    }
+    let staying = group.size() - count(going.iter());
+    if staying > size {
+        return Err(OrderRefusal::TooManyStay(staying));
+    }
+    let removes = Some(going.iter().map(|member| member.server()).collect());
+    let added = size.saturating_sub(group.size());
+    Ok(OrderPlan {
+        caps: caps_on_order(group, request.context, now.minute(), added, false),
+        cuts_short: group
+            .sizing
+            .hold_in(now.minute())
+            .map(|hold| hold.until)
+            .filter(|end| *end > until),
+        ..OrderPlan::of(
+            Order::Scale {
+                size,
+                until,
+                removes,
+            },
+            &going,
+        )
+    })
+}
+
+fn replace(
+    group: &Group,
+    server: Option<&str>,
+    surge: Quantity,
+    request: Request<'_>,
+) -> Result<Option<OrderPlan>, OrderRefusal> {
+    if group.setup().blueprint.is_none() {
+        return Err(OrderRefusal::NoTemplate);
+    }
+    let old = match server {
+        Some(name) => vec![staying(group, name)?],
+        None => group
+            .managed()
+            .filter(|member| !member.is_leaving() && group.is_outdated(member))
+            .collect(),
+    };
+    if old.is_empty() {
+        return Ok(None);
+    }
+    for member in &old {
+        check_removable(group, member)?;
+    }
+    let servers = old.iter().map(|member| member.server()).collect();
+    let surge = surge.of(group.size()).min(count(old.iter()));
+    Ok(Some(OrderPlan {
+        caps: caps_on_order(group, request.context, request.now.minute(), surge, true),
+        ..OrderPlan::of(Order::Replace { servers, surge }, &old)
+    }))
+}
+
+fn adopt(group: &Group, now: Time) -> Option<OrderPlan> {
+    if group.fleet.strangers.is_empty() && !group.fleet.twin.is_suspected(now.minute()) {
+        return None;
+    }
+    let mut plan = OrderPlan::of(Order::Adopt, &[]);
+    let is_retiring = group.retirement.is_some();
+    for stranger in group.fleet.strangers.iter().filter(|_| !is_retiring) {
+        plan.consequences.push(Event::ServerAdopted {
+            info: Box::new(stranger.info.clone()),
+        });
+    }
+    plan.consequences
+        .extend(group.warnings.change(WarningKind::AnotherController, None));
+    Some(plan)
+}
+
+fn retire(group: &Group, keep: bool, now: Time) -> Result<OrderPlan, OrderRefusal> {
+    let is_kept = |member: &Member| {
+        keep && member.info().is_some()
+            && !member.is_leaving()
+            && member.purpose() == Purpose::Serving
+    };
+    let going: Vec<&Member> = group.managed().filter(|member| !is_kept(member)).collect();
+    let mut plan = OrderPlan::of(Order::Retire { keep }, &going);
+    plan.cuts_short = group.sizing.hold_in(now.minute()).map(|hold| hold.until);
+    for member in going {
+        check_removable(group, member)?;
+        if !member.is_leaving() {
+            plan.consequences.push(Event::RemovalStarted {
+                server: member.server(),
+                cause: RemoveCause::Retired,
+            });
+        }
+    }
+    Ok(plan)
+}
+
+fn check_removable(group: &Group, member: &Member) -> Result<(), OrderRefusal> {
+    let name = member.name.clone();
+    if member.is_own() {
+        return Err(OrderRefusal::OwnServer(name));
+    }
+    if member.maintenance {
+        return Err(OrderRefusal::InMaintenance(name));
+    }
+    match ownership::obstacle(group.setup(), member) {
+        Some(obstacle) => Err(OrderRefusal::Obstacle(name, obstacle)),
+        None => Ok(()),
+    }
+}
+
+fn staying<'a>(group: &'a Group, typed: &str) -> Result<&'a Member, OrderRefusal> {
+    let is_it = |member: &&Member| {
+        *member.name == *typed || member.id().is_some_and(|id| typed.parse() == Ok(id.0))
+    };
+    match group.members().iter().find(is_it) {
+        Some(member) if member.purpose() == Purpose::Drill => Err(OrderRefusal::Drilling),
+        Some(member) if member.is_leaving() => Err(OrderRefusal::LeavingAlready(typed.into())),
+        Some(member) if member.info().is_none() => Err(OrderRefusal::NotCreatedYet(typed.into())),
+        Some(member) => Ok(member),
+        None => Err(OrderRefusal::NoSuchServer(typed.into())),
+    }
+}

@@ -1,0 +1,84 @@
+//! An order as it is asked for, and why it may be refused.
+
+use std::ops::RangeInclusive;
+
+use tidemark_events::{CapTest, Minute, Quantity, ServerName, Span, Time};
+
+use super::plan::Terms;
+use crate::group::ProjectContext;
+use crate::server::ownership::Obstacle;
+
+pub const USUAL_HOLD: Span = Span::minutes(15);
+/// A hold or a freeze always ends by itself.
+pub const LENGTHS: RangeInclusive<Span> = Span::minutes(1)..=Span::hours(31 * 24);
+
+/// An order as an operator words it.
+#[derive(Clone, Debug)]
+pub enum Command {
+    Scale {
+        size: u32,
+        hold: Span,
+    },
+    EndHold,
+    Maintenance {
+        server: String,
+        on: bool,
+    },
+    Freeze {
+        length: Span,
+    },
+    EndFreeze,
+    /// One server, or else all outdated ones.
+    Replace {
+        server: Option<String>,
+        surge: Quantity,
+    },
+    EndReplace,
+    Adopt,
+    Retire {
+        keep: bool,
+    },
+    Drill {
+        attach: bool,
+    },
+    EndDrill,
+}
+
+/// An order with what it is judged against.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub command: &'a Command,
+    pub confirmed: Option<&'a Terms>,
+    pub context: &'a ProjectContext,
+    pub now: Time,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum OrderRefusal {
+    Length(Span),
+    OutsideRange(u32),
+    NoSuchServer(String),
+    OwnServer(ServerName),
+    WrongMode,
+    NotReadYet,
+    Retiring,
+    Renewing,
+    Strangers,
+    AnotherController,
+    /// It would no longer do what was confirmed.
+    TermsChanged,
+    Frozen,
+    Scheduled {
+        servers: u32,
+        until: Minute,
+    },
+    TooManyStay(u32),
+    NoTemplate,
+    InMaintenance(ServerName),
+    Obstacle(ServerName, Obstacle),
+    LeavingAlready(String),
+    NotCreatedYet(String),
+    Drilling,
+    NoLoadBalancer,
+    Capped(Box<CapTest>),
+}

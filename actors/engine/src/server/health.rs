@@ -1,0 +1,161 @@
+//! How a read of the inventory moves each server, and counts its deadline. Whether a deadline has
+//! run out is for a decision to say, and comes back here as an event.
+
+use tidemark_events::{Event, Health, Minute, Span, Time};
+
+use super::routing;
+use super::state::{Life, Member, Purpose, Servers, Service, Stage, Wait};
+
+/// Why a server is not healthy yet.
+#[derive(Clone, Debug)]
+pub struct NotReady {
+    pub answer: String,
+    pub lasting: bool,
+}
+
+/// The event that says what a managed server waits for, if that is news.
+pub fn note_waiting(member: &Member, not_ready: &NotReady) -> Option<Event> {
+    let is_news = member.waiting_for() != Some(&not_ready.answer);
+    (!member.is_own() && member.is_awaited() && is_news).then(|| Event::ServerWaiting {
+        server: member.server(),
+        waiting_for: not_ready.answer.clone(),
+        lasting: not_ready.lasting,
+    })
+}
+
+/// A managed server that a read found healthy, and that was no use to the group until then.
+pub struct Arrived {
+    /// Its place among the members.
+    pub index: usize,
+    pub had_failed: bool,
+}
+
+/// One read of the inventory.
+#[derive(Clone, Copy)]
+struct Read {
+    at: Time,
+    /// 1 for the first read of its minute, and otherwise 0.
+    new_minutes: u32,
+    /// Where a warm-up begins.
+    healthy_since: Minute,
+}
+
+impl Servers {
+    /// No warm-up begins before `earliest`: a read that was under way at a step of the clock is
+    /// filed under a minute before the step.
+    pub(crate) fn take_read(
+        &mut self,
+        minute: Minute,
+        earliest: Minute,
+        is_frozen: bool,
+        at: Time,
+    ) -> Vec<Arrived> {
+        let read = Read {
+            at,
+            new_minutes: self.read_in.is_some_and(|earlier| earlier < minute).into(),
+            healthy_since: minute.max(earliest),
+        };
+        let mut arrived = Vec::new();
+        for index in 0..self.members.len() {
+            if let Some(managed) = self.members[index].managed_mut() {
+                managed.has_run |= managed.seen.is_running();
+            }
+            let member = &self.members[index];
+            let (was_on_its_way, had_failed) = (member.is_on_its_way(), member.has_failed());
+            self.follow_health(index, read);
+
+            let member = &mut self.members[index];
+            if member.is_healthy() && !member.is_own() && (was_on_its_way || had_failed) {
+                arrived.push(Arrived { index, had_failed });
+            }
+            // The brake does not stop this count. A freeze does, since a deploy may switch servers off.
+            if let Some(seen) = member.seen_mut() {
+                seen.minutes_off = match seen.is_off() && !is_frozen {
+                    true => seen.minutes_off + read.new_minutes,
+                    false => 0,
+                };
+            }
+        }
+        self.read_in = Some(minute);
+        arrived
+    }
+
+    fn follow_health(&mut self, index: usize, read: Read) {
+        let member = &self.members[index];
+        if member.is_leaving() || member.purpose() == Purpose::Drill {
+            return;
+        }
+        if self.has_finished(member) {
+            if let Some(managed) = self.members[index].managed_mut() {
+                managed.stage.move_to(Stage::Finished);
+            }
+            return;
+        }
+        let next = self.next_service(member, read);
+        self.members[index].set_service(next);
+    }
+
+    fn next_service(&self, member: &Member, read: Read) -> Service {
+        let cannot_rejoin = routing::cannot_rejoin(&self.setup, member);
+        let health = match member.health() {
+            _ if routing::is_withheld(member) => Health::Unknown,
+            // Off the load balancer, its probe is all that tells of its health.
+            Health::Unknown if member.waiting_for().is_some() => Health::Unhealthy,
+            Health::Unknown if cannot_rejoin => Health::Unhealthy,
+            health => health,
+        };
+        match (member.service(), health) {
+            (Some(healthy @ Service::Healthy { .. }), Health::Healthy) => healthy,
+            (_, Health::Healthy) => Service::Healthy {
+                since: read.healthy_since,
+            },
+            // `None` is a server that had finished, and runs again.
+            (Some(Service::Healthy { .. }) | None, _) => Service::Unhealthy {
+                deadline: Wait::open(read.at),
+            },
+            (Some(Service::Unhealthy { deadline }), Health::Unhealthy) => Service::Unhealthy {
+                deadline: deadline.after(read.new_minutes),
+            },
+            (Some(Service::OnItsWay { deadline }), _)
+                if routing::awaits_selector(member).is_none() || cannot_rejoin =>
+            {
+                Service::OnItsWay {
+                    deadline: deadline.after(read.new_minutes),
+                }
+            }
+            (Some(unchanged), _) => unchanged,
+        }
+    }
+}
+
+impl Member {
+    /// A request has no health.
+    pub(super) fn set_service(&mut self, next: Service) {
+        match &mut self.life {
+            Life::Own(own) => own.service = next,
+            Life::Requested(_) => {}
+            Life::Managed(managed) => managed.stage.move_to(Stage::of(next)),
+        }
+    }
+
+    /// A decision has found its deadline run out.
+    pub(crate) fn fail(&mut self, at: Time) {
+        self.set_service(Service::Failed);
+        if let Some(seen) = self.seen_mut() {
+            seen.changed_at = at;
+        }
+    }
+
+    pub(crate) fn restart_deadline(&mut self) {
+        self.for_each_wait(Wait::restart_deadline);
+    }
+
+    /// From its request until `healthy`. `None` if it was taken back or adopted, and so did not
+    /// boot.
+    pub(crate) fn boot_minutes(&self, healthy: Minute) -> Option<u32> {
+        let (requested, created) = (self.origin()?.added.since, self.info()?.created);
+        u32::try_from(healthy.0 - requested.minute().0)
+            .ok()
+            .filter(|_| requested < created + Span::minutes(1))
+    }
+}

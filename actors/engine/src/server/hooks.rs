@@ -1,0 +1,147 @@
+//! Which of the user's hooks each server waits for, and how its runs have gone.
+
+use tidemark_events::{Event, Hook, HookExit, HookOutcome, ServerRef, Span, Time};
+
+use super::state::{Departed, HookRun, Member, Servers, Wait, retry_wait};
+
+/// How long `after_delete` is tried again.
+const RETRIED_FOR: Span = Span::hours(1);
+/// One that was given up is warned of this long.
+const GIVEN_UP_KEPT: Span = Span::hours(24);
+
+/// Whether a failure at `now` is the last.
+pub fn is_last_try(run: &HookRun, now: Time) -> bool {
+    run.hook == Hook::AfterDelete && now >= run.retry.since + RETRIED_FOR
+}
+
+pub fn run_of<'a>(servers: &'a Servers, server: &ServerRef, hook: Hook) -> Option<&'a HookRun> {
+    let run = match hook {
+        Hook::AfterDelete => &servers.departed(server)?.run,
+        _ => servers.member(server)?.hook()?,
+    };
+    (run.hook == hook).then_some(run)
+}
+
+/// It runs once the server that the event names has moved on.
+pub(super) fn follow(servers: &mut Servers, event: &Event, at: Time) {
+    match event {
+        Event::HooksConfigured { hooks } => drop_all_but(servers, hooks),
+        Event::ServerCreated { server, .. }
+        | Event::ServerTakenBack { server, .. }
+        | Event::RemovalStarted { server, .. } => {
+            let hook = servers.member(server).and_then(hook_of_its_stage);
+            want(servers, server, hook, at);
+        }
+        Event::HookStarted {
+            server,
+            hook,
+            attempt,
+        } => {
+            if *hook == Hook::BeforeCreate {
+                want(servers, server, Some(*hook), at);
+            }
+            if let Some(run) = run_mut(servers, server, *hook) {
+                if run.started.is_none() || run.is_running {
+                    run.started = Some(Wait::open(at));
+                }
+                (run.attempts, run.is_running) = (*attempt, true);
+            }
+        }
+        Event::HookEnded {
+            server,
+            hook,
+            outcome: HookOutcome::Succeeded,
+            ..
+        } => succeed(servers, server, *hook, at),
+        Event::HookEnded {
+            server,
+            hook,
+            attempt,
+            outcome,
+            exit_code,
+            given_up,
+        } => {
+            if let Some(run) = run_mut(servers, server, *hook) {
+                run.last_failure = Some(HookExit {
+                    outcome: *outcome,
+                    exit_code: *exit_code,
+                });
+                run.retry.until = at + retry_wait(*attempt, false);
+                (run.is_running, run.is_given_up) = (false, *given_up);
+            }
+        }
+        Event::Decided(_) => {
+            let departed = &mut servers.departed;
+            departed.retain(|it| !it.run.is_given_up || at < it.run.retry.until + GIVEN_UP_KEPT);
+        }
+        _ => {}
+    }
+}
+
+/// The server is gone.
+pub(super) fn depart(servers: &mut Servers, member: &Member, at: Time) {
+    if let Some(info) = member.info().cloned()
+        && servers.setup.hooks.contains(&Hook::AfterDelete)
+    {
+        let run = HookRun::wanted(Hook::AfterDelete, at);
+        servers.departed.push(Departed {
+            info,
+            purpose: member.purpose(),
+            run,
+        });
+    }
+}
+
+fn hook_of_its_stage(member: &Member) -> Option<Hook> {
+    member.managed()?;
+    Some(match member.is_leaving() {
+        true => Hook::BeforeRemove,
+        false => Hook::BeforeServe,
+    })
+}
+
+fn drop_all_but(servers: &mut Servers, hooks: &[Hook]) {
+    for member in &mut servers.members {
+        if member.hook().is_some_and(|run| !hooks.contains(&run.hook)) {
+            replace(member, None);
+        }
+    }
+    servers.departed.retain(|it| hooks.contains(&it.run.hook));
+}
+
+fn want(servers: &mut Servers, server: &ServerRef, hook: Option<Hook>, at: Time) {
+    let hook = hook.filter(|hook| servers.setup.hooks.contains(hook));
+    if let Some(member) = servers.member_mut(server) {
+        replace(member, hook.map(|hook| HookRun::wanted(hook, at)));
+    }
+}
+
+/// The server no longer waits for the hook that it had.
+fn replace(member: &mut Member, run: Option<HookRun>) {
+    let earlier = member
+        .hook_slot()
+        .and_then(|slot| std::mem::replace(slot, run));
+    if let (Some(_), Some(managed)) = (earlier, member.managed_mut()) {
+        managed.waiting = None;
+    }
+}
+
+fn succeed(servers: &mut Servers, server: &ServerRef, hook: Hook, at: Time) {
+    if run_of(servers, server, hook).is_some() {
+        want(servers, server, None, at);
+        servers.departed.retain(|it| Some(it.info.id) != server.id);
+    }
+}
+
+fn run_mut<'a>(
+    servers: &'a mut Servers,
+    server: &ServerRef,
+    hook: Hook,
+) -> Option<&'a mut HookRun> {
+    if hook == Hook::AfterDelete {
+        let mut departed = servers.departed.iter_mut();
+        return Some(&mut departed.find(|it| Some(it.info.id) == server.id)?.run);
+    }
+    let run = servers.member_mut(server)?.hook_slot()?.as_mut();
+    run.filter(|run| run.hook == hook)
+}

@@ -1,0 +1,8 @@
+//! How traffic reaches a server. `route.rs` is the seam: nothing else in a server's life asks
+//! whether there is a load balancer.
+
+pub mod labels;
+mod route;
+pub mod selector;
+
+pub use route::{ListedTarget, Route, awaits_selector, cannot_rejoin, is_held, is_withheld};

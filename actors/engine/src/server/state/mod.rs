@@ -1,0 +1,29 @@
+//! What the log says of a group's servers, as plain data.
+
+mod drill;
+mod hook_run;
+mod managed;
+mod member;
+mod purpose;
+mod retry;
+mod seen;
+mod servers;
+mod setup;
+mod stage;
+mod table;
+mod wait;
+
+pub use drill::{Drill, StepOutcome};
+pub use hook_run::{Departed, HookRun};
+pub use managed::{
+    FirewallState, FloorSource, Labelling, Managed, Origin, Request, RouteState, Waiting, Work,
+};
+pub use member::{Life, Member, Own, Phase};
+pub use purpose::Purpose;
+pub use retry::{StepFailure, retry_wait};
+pub use seen::Seen;
+pub use servers::Servers;
+pub use setup::Setup;
+pub use stage::{Exit, Leaving, Service, Stage};
+pub use table::{StageName, TRANSITIONS};
+pub use wait::Wait;

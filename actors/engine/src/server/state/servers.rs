@@ -1,0 +1,110 @@
+//! A group's servers.
+
+use serde::{Deserialize, Serialize};
+use tidemark_events::{Minute, Mode, ServerRef, Settings};
+
+use super::drill::Drill;
+use super::hook_run::Departed;
+use super::member::{Member, Phase};
+use super::purpose::Purpose;
+use super::setup::Setup;
+use crate::count::count;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Servers {
+    pub setup: Setup,
+    pub members: Vec<Member>,
+    /// The minute of the last inventory.
+    pub read_in: Option<Minute>,
+    pub departed: Vec<Departed>,
+    /// The latest, kept after its end.
+    pub drill: Option<Drill>,
+}
+
+impl Servers {
+    pub(crate) fn new(setup: Setup) -> Self {
+        Self {
+            setup,
+            members: Vec::new(),
+            read_in: None,
+            departed: Vec::new(),
+            drill: None,
+        }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        self.setup.settings()
+    }
+
+    pub fn member(&self, server: &ServerRef) -> Option<&Member> {
+        self.members.iter().find(|member| member.is(server))
+    }
+
+    pub(crate) fn member_mut(&mut self, server: &ServerRef) -> Option<&mut Member> {
+        self.members.iter_mut().find(|member| member.is(server))
+    }
+
+    pub fn departed(&self, server: &ServerRef) -> Option<&Departed> {
+        let mut departed = self.departed.iter();
+        departed.find(|it| Some(it.info.id) == server.id)
+    }
+
+    /// Also of one that is gone, while its last hook is still to run.
+    pub fn purpose_of(&self, server: &ServerRef) -> Option<Purpose> {
+        let of_the_living = self.member(server).map(Member::purpose);
+        of_the_living.or(self.departed(server).map(|it| it.purpose))
+    }
+
+    /// Those that are not the user's own, whether they exist yet or not.
+    pub fn managed(&self) -> impl Iterator<Item = &Member> {
+        self.members.iter().filter(|member| !member.is_own())
+    }
+
+    pub fn managed_for(&self, purpose: Purpose) -> impl Iterator<Item = &Member> {
+        self.managed().filter(move |it| it.purpose() == purpose)
+    }
+
+    pub fn size(&self) -> u32 {
+        count(self.members.iter().filter(|member| member.is_capacity()))
+    }
+
+    /// The servers that set the project's polling interval.
+    pub fn staying(&self) -> u32 {
+        count(self.members.iter().filter(|member| !member.is_leaving()))
+    }
+
+    pub fn phase(&self, member: &Member, minute: Minute) -> Phase {
+        member.phase(self.settings().warm_up, minute)
+    }
+
+    pub fn serving(&self, minute: Minute) -> impl Iterator<Item = &Member> {
+        self.members
+            .iter()
+            .filter(move |member| self.phase(member, minute) == Phase::Serving)
+    }
+
+    /// In observe mode, only a drill makes write calls.
+    pub fn may_act_on(&self, member: &Member) -> bool {
+        self.settings().mode != Mode::Observe || member.purpose() == Purpose::Drill
+    }
+
+    pub fn is_ephemeral(&self, member: &Member) -> bool {
+        self.settings().ephemeral && !member.is_own()
+    }
+
+    /// Whether it has run, and then switched itself off as it was meant to.
+    pub fn has_finished(&self, member: &Member) -> bool {
+        self.is_ephemeral(member)
+            && member.is_off()
+            && member.managed().is_some_and(|it| it.has_run)
+    }
+
+    /// No shared outage explains a server that is switched off, so the brake does not hold it.
+    pub fn is_off_for_good(&self, member: &Member) -> bool {
+        let heal_after = self.settings().heal_after.whole_minutes();
+        let is_off_too_long = member
+            .managed()
+            .is_some_and(|it| it.seen.minutes_off > heal_after);
+        is_off_too_long || self.has_finished(member)
+    }
+}

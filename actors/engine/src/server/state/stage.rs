@@ -1,0 +1,166 @@
+//! The stages of a server that exists. Each holds the data that it needs.
+
+use serde::{Deserialize, Serialize};
+use tidemark_events::{Minute, RemoveCause, Span};
+
+use super::table::StageName;
+use super::wait::Wait;
+
+/// How a server that is meant to stay is doing. This is all the life that an own server has.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Service {
+    OnItsWay { deadline: Wait },
+    Healthy { since: Minute },
+    Unhealthy { deadline: Wait },
+    Failed,
+}
+
+/// Where a managed server is in its life.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Stage {
+    Arriving {
+        deadline: Wait,
+    },
+    Healthy {
+        since: Minute,
+    },
+    Unhealthy {
+        deadline: Wait,
+    },
+    Failed,
+    /// An ephemeral server that has switched itself off.
+    Finished,
+    Leaving(Leaving),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Leaving {
+    pub cause: RemoveCause,
+    pub exit: Exit,
+    pub chosen_in: Minute,
+    pub drain_called: bool,
+    /// The wait for its jobs, which begins when it is first told to take no more.
+    pub jobs: Option<Wait>,
+}
+
+/// How far a leaving server has come.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Exit {
+    /// It goes on taking jobs until its paid hour is nearly over.
+    Working {
+        wait: Wait,
+    },
+    /// Its `before_remove` hook runs.
+    Chosen,
+    /// Its drain probe has been called, and is polled.
+    Finishing {
+        wait: Wait,
+    },
+    /// It is to be taken off the load balancer, and then left alone for `drain`.
+    Detaching {
+        drain: Span,
+    },
+    Draining {
+        wait: Wait,
+    },
+    Released,
+    /// `signalled` once Hetzner has accepted its shutdown.
+    Stopping {
+        wait: Wait,
+        signalled: bool,
+    },
+}
+
+impl Service {
+    pub(crate) fn deadline(&mut self) -> Option<&mut Wait> {
+        match self {
+            Self::OnItsWay { deadline } | Self::Unhealthy { deadline } => Some(deadline),
+            Self::Healthy { .. } | Self::Failed => None,
+        }
+    }
+}
+
+impl Stage {
+    pub fn name(&self) -> StageName {
+        match self {
+            Self::Arriving { .. } => StageName::Arriving,
+            Self::Healthy { .. } => StageName::Healthy,
+            Self::Unhealthy { .. } => StageName::Unhealthy,
+            Self::Failed => StageName::Failed,
+            Self::Finished => StageName::Finished,
+            Self::Leaving(leaving) => match leaving.exit {
+                Exit::Working { .. } => StageName::Working,
+                Exit::Chosen => StageName::Chosen,
+                Exit::Finishing { .. } => StageName::Finishing,
+                Exit::Detaching { .. } => StageName::Detaching,
+                Exit::Draining { .. } => StageName::Draining,
+                Exit::Released => StageName::Released,
+                Exit::Stopping { .. } => StageName::Stopping,
+            },
+        }
+    }
+
+    /// `None` once it has finished or is leaving.
+    pub fn service(&self) -> Option<Service> {
+        match *self {
+            Self::Arriving { deadline, .. } => Some(Service::OnItsWay { deadline }),
+            Self::Healthy { since } => Some(Service::Healthy { since }),
+            Self::Unhealthy { deadline } => Some(Service::Unhealthy { deadline }),
+            Self::Failed => Some(Service::Failed),
+            Self::Finished | Self::Leaving(_) => None,
+        }
+    }
+
+    pub(crate) fn of(service: Service) -> Self {
+        match service {
+            Service::OnItsWay { deadline } => Self::Arriving { deadline },
+            Service::Healthy { since } => Self::Healthy { since },
+            Service::Unhealthy { deadline } => Self::Unhealthy { deadline },
+            Service::Failed => Self::Failed,
+        }
+    }
+
+    pub(crate) fn move_to(&mut self, next: Self) {
+        self.name().assert_may_become(next.name());
+        *self = next;
+    }
+
+    pub(crate) fn waits(&mut self) -> [Option<&mut Wait>; 2] {
+        match self {
+            Self::Arriving { deadline, .. } | Self::Unhealthy { deadline } => {
+                [Some(deadline), None]
+            }
+            Self::Healthy { .. } | Self::Failed | Self::Finished => [None, None],
+            Self::Leaving(leaving) => [leaving.exit.wait(), leaving.jobs.as_mut()],
+        }
+    }
+}
+
+impl Leaving {
+    pub(crate) fn chosen(cause: RemoveCause, chosen_in: Minute) -> Self {
+        Self {
+            cause,
+            exit: Exit::Chosen,
+            chosen_in,
+            drain_called: false,
+            jobs: None,
+        }
+    }
+
+    /// A server that was told to finish or to stop is of no more use.
+    pub fn is_past_return(&self) -> bool {
+        self.drain_called || matches!(self.exit, Exit::Stopping { .. })
+    }
+}
+
+impl Exit {
+    fn wait(&mut self) -> Option<&mut Wait> {
+        match self {
+            Self::Working { wait }
+            | Self::Finishing { wait }
+            | Self::Draining { wait }
+            | Self::Stopping { wait, .. } => Some(wait),
+            Self::Chosen | Self::Detaching { .. } | Self::Released => None,
+        }
+    }
+}

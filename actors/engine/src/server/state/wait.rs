@@ -1,0 +1,52 @@
+//! The one type for everything that a server waits for.
+
+use serde::{Deserialize, Serialize};
+use tidemark_events::{ClockStep, Span, Time};
+
+/// A timer runs from `since` to `until`, and a step of the clock moves both. A deadline counts only
+/// the minutes whose inventory was read, and the brake or a freeze starts that count afresh.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Wait {
+    pub since: Time,
+    pub until: Time,
+    read_minutes: u32,
+}
+
+impl Wait {
+    /// A wait whose length the settings give whenever it is looked at.
+    pub fn open(since: Time) -> Self {
+        Self::of(Span(0), since)
+    }
+
+    pub fn of(length: Span, since: Time) -> Self {
+        Self::between(since, since + length)
+    }
+
+    pub fn between(since: Time, until: Time) -> Self {
+        Self {
+            since,
+            until,
+            read_minutes: 0,
+        }
+    }
+
+    pub fn read_minutes(self) -> u32 {
+        self.read_minutes
+    }
+
+    pub(crate) fn after(self, read_minutes: u32) -> Self {
+        Self {
+            read_minutes: self.read_minutes + read_minutes,
+            ..self
+        }
+    }
+
+    pub(crate) fn restart_deadline(&mut self) {
+        self.read_minutes = 0;
+    }
+
+    pub(crate) fn follow_clock(&mut self, step: ClockStep) {
+        step.move_time(&mut self.since);
+        step.move_time(&mut self.until);
+    }
+}

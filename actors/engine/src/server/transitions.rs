@@ -1,0 +1,245 @@
+//! How the outcome of a step, or a decision, moves one server. `health.rs` has the moves that follow
+//! from a read of its health, and `state/table.rs` lists all that may happen.
+
+use tidemark_events::{Event, Health, Hook, RemoveCause, Span, Step, Target, Time};
+
+use super::state::{
+    Exit, Labelling, Leaving, Life, Managed, Member, Origin, Request, Seen, Servers, Stage,
+    StepFailure, Wait, Waiting,
+};
+use super::{busy, firewalls};
+
+/// For requests in flight when a server that has finished its work leaves the load balancer.
+const LAST_REQUESTS: Span = Span(10);
+
+/// The group's settings, as they bear on one server's removal.
+#[derive(Clone, Copy)]
+pub(super) struct Terms {
+    for_the_probe: Span,
+    after_detach: Span,
+    is_asked: bool,
+}
+
+impl Terms {
+    pub fn of(servers: &Servers, member: &Member) -> Self {
+        Self {
+            for_the_probe: busy::drain_window(servers, member),
+            after_detach: busy::wait_after_detach(servers),
+            is_asked: busy::is_asked(servers, member),
+        }
+    }
+}
+
+/// The event names this server.
+pub(super) fn follow(member: &mut Member, event: &Event, terms: Terms, at: Time) {
+    match &mut member.life {
+        Life::Own(own) => own.seen.follow(event, at),
+        Life::Requested(request) => {
+            if let Some(managed) = follow_request(request, event, at) {
+                member.set_life(Life::Managed(Box::new(managed)));
+            }
+        }
+        Life::Managed(managed) => {
+            firewalls::follow(&mut managed.firewalls, &managed.seen.info, event, at);
+            managed.seen.follow(event, at);
+            if let Some(next) = next_stage(managed, event, terms, at) {
+                managed.stage.move_to(next);
+            }
+            note(managed, event, at);
+            follow_failure(&mut managed.failure, event, at);
+        }
+    }
+}
+
+/// Returns the server that Hetzner has made for it.
+fn follow_request(request: &mut Request, event: &Event, at: Time) -> Option<Managed> {
+    follow_failure(&mut request.failure, event, at);
+    match event {
+        Event::PlacementRefused { placement, .. } => request.refused.push(placement.clone()),
+        Event::RemovalStarted { cause, .. } => {
+            request.withdrawn = Some(Leaving::chosen(*cause, at.minute()))
+        }
+        Event::ServerCreated {
+            info,
+            spec,
+            actions,
+            ..
+        } => {
+            let stage = match request.withdrawn {
+                Some(leaving) => Stage::Leaving(leaving),
+                None => Stage::Arriving {
+                    deadline: Wait::open(at),
+                },
+            };
+            let mut managed = Managed::new(stage, request.origin, Seen::of(info), at);
+            managed.actions.clone_from(actions);
+            if let Some(spec) = spec {
+                managed.firewalls.pinned.clone_from(&spec.pinned_firewalls);
+                managed.spec = Some((**spec).clone());
+            }
+            return Some(managed);
+        }
+        _ => {}
+    }
+    None
+}
+
+/// `None` where it stays as it is. A call's outcome may come after a decision has overtaken it.
+fn next_stage(managed: &Managed, event: &Event, terms: Terms, at: Time) -> Option<Stage> {
+    match (&managed.stage, event) {
+        (_, Event::RemovalStarted { cause, .. }) => {
+            let mut leaving = Leaving::chosen(*cause, at.minute());
+            if terms.is_asked && *cause == RemoveCause::ScaleIn {
+                let wait = Wait::between(at, busy::works_until(&managed.seen.info, at));
+                leaving.exit = Exit::Working { wait };
+            }
+            Some(Stage::Leaving(leaving))
+        }
+        (Stage::Leaving(_), Event::ServerTakenBack { .. }) => Some(Stage::Arriving {
+            deadline: Wait::open(at),
+        }),
+        (Stage::Leaving(leaving), _) => Some(Stage::Leaving(Leaving {
+            exit: next_exit(leaving.exit, event, terms, at).unwrap_or(leaving.exit),
+            drain_called: leaving.drain_called || matches!(event, Event::DrainCalled { .. }),
+            jobs: leaving.jobs.or(stops_work(event).then_some(Wait::open(at))),
+            ..*leaving
+        })),
+        _ => None,
+    }
+}
+
+fn next_exit(exit: Exit, event: &Event, terms: Terms, at: Time) -> Option<Exit> {
+    let detaching = Exit::Detaching {
+        drain: terms.after_detach,
+    };
+    let draining = |length| Exit::Draining {
+        wait: Wait::of(length, at),
+    };
+    let stopping = |signalled| Exit::Stopping {
+        wait: Wait::open(at),
+        signalled,
+    };
+    Some(match (exit, event) {
+        (Exit::Working { .. }, Event::ServerFoundIdle { .. }) => Exit::Chosen,
+        (_, Event::DrainCalled { .. }) => Exit::Finishing {
+            wait: Wait::of(terms.for_the_probe, at),
+        },
+        (_, Event::DrainEnded { answered: true, .. }) => Exit::Detaching {
+            drain: LAST_REQUESTS.min(terms.after_detach),
+        },
+        // A server that never heard the call still needs its whole window.
+        (_, Event::DrainEnded { .. }) => detaching,
+        (Exit::Chosen | Exit::Draining { .. } | Exit::Released, Event::ServerUnlabelled { .. }) => {
+            detaching
+        }
+        (Exit::Detaching { drain }, Event::ServerDetached { .. }) => draining(drain),
+        (_, Event::ServerDetached { .. }) => draining(terms.after_detach),
+        // Someone has put it back on the load balancer.
+        (Exit::Draining { .. } | Exit::Released, Event::HealthChanged { target, .. })
+            if *target != Target::None =>
+        {
+            detaching
+        }
+        (Exit::Draining { .. }, Event::ServerReleased { .. }) => Exit::Released,
+        (_, Event::ShutdownRequested { .. }) => stopping(false),
+        (_, Event::ShutdownSent { .. }) => stopping(true),
+        _ => return None,
+    })
+}
+
+fn stops_work(event: &Event) -> bool {
+    matches!(
+        event,
+        Event::HookStarted {
+            hook: Hook::BeforeRemove,
+            ..
+        } | Event::DrainCalled { .. }
+            | Event::ServerUnlabelled { .. }
+            | Event::ServerDetached { .. }
+    )
+}
+
+/// Keeps what stands beside the stage up to date.
+fn note(managed: &mut Managed, event: &Event, at: Time) {
+    if event.server().is_some() {
+        managed.route.has_ever_joined |= managed.seen.target != Target::None;
+    }
+    match event {
+        Event::HealthChanged {
+            health: Health::Healthy,
+            ..
+        } => managed.waiting = None,
+        Event::ServerWaiting {
+            waiting_for,
+            lasting,
+            ..
+        } => {
+            managed.waiting = Some(Waiting {
+                answer: waiting_for.clone(),
+                lasting: *lasting,
+                wait: Wait::open(at),
+            })
+        }
+        Event::ServerStarted { .. } => {
+            managed.actions.clear();
+            managed.has_run = true;
+        }
+        // The server's own status will tell what its actions could not.
+        Event::StepFailed {
+            step: Step::FollowActions,
+            ..
+        } => managed.actions.clear(),
+        Event::StartFailed { message, .. } => managed.start_failure = Some(message.clone()),
+        Event::ServerLabelled { .. } | Event::ServerUnlabelled { .. } => {
+            let are_on = matches!(event, Event::ServerLabelled { .. });
+            let wait = Wait::open(at);
+            managed.route.labelling = Some(Labelling { are_on, wait });
+            managed.route.has_ever_joined |= are_on;
+            (managed.acted_at, managed.waiting) = (at, None);
+        }
+        Event::ServerAttached { .. } | Event::ServerDetached { .. } => {
+            (managed.acted_at, managed.waiting) = (at, None)
+        }
+        Event::FirewallsRestored { .. } => managed.acted_at = at,
+        Event::ServerTakenBack { cause, .. } => {
+            managed.origin = Origin::new(*cause, at);
+            managed.route.has_ever_joined = false;
+        }
+        _ => {}
+    }
+}
+
+/// A step's failure stands until the server moves on. Its health, hook and firewalls are no moves.
+fn follow_failure(failure: &mut Option<StepFailure>, event: &Event, at: Time) {
+    match event {
+        Event::StepFailed {
+            step,
+            message,
+            lasting,
+            ..
+        } => match step {
+            Step::RestoreFirewalls => {}
+            Step::FollowActions => *failure = None,
+            _ => {
+                *failure = Some(StepFailure::after(
+                    failure.as_ref(),
+                    *step,
+                    message,
+                    *lasting,
+                    at,
+                ))
+            }
+        },
+        Event::HealthChanged { target, .. } => {
+            failure.take_if(|it| it.step == Step::Attach && *target != Target::None);
+        }
+        Event::ServerChanged { .. }
+        | Event::ServerFailed { .. }
+        | Event::ServerWaiting { .. }
+        | Event::HookStarted { .. }
+        | Event::HookEnded { .. }
+        | Event::FirewallsPinned { .. }
+        | Event::FirewallsRestored { .. } => {}
+        _ => *failure = None,
+    }
+}
