@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::io;
 use std::sync::Arc;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -61,6 +62,9 @@ pub enum TransportError {
     TimedOut(Duration),
     #[error("the answer is larger than the limit of {}", size(*kib))]
     TooLarge { kib: usize },
+    /// The host is up, and nothing listens on the port.
+    #[error("the connection was refused")]
+    Refused,
     #[error("the connection failed ({0})")]
     Connection(String),
 }
@@ -193,6 +197,12 @@ impl Route {
 fn connection_failed(error: reqwest::Error) -> TransportError {
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
+    let mut io_errors = causes
+        .clone()
+        .filter_map(|it| it.downcast_ref::<io::Error>());
+    if io_errors.any(|it| it.kind() == io::ErrorKind::ConnectionRefused) {
+        return TransportError::Refused;
+    }
     TransportError::Connection(causes.last().map(ToString::to_string).unwrap_or_default())
 }
 
