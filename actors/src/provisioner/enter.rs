@@ -12,7 +12,7 @@ const BOOT_PAUSE: Span = Span(25);
 
 impl Job {
     pub(super) async fn follow_actions(&self) -> Result<Event, Halt> {
-        let ids = self.look(|_, member| Some(member.managed()?.actions.clone()))?;
+        let ids = self.look(|_, member| Some(member.managed()?.actions().to_vec()))?;
         let actions = self.read_actions(&ids).await?;
         let server = self.server.clone();
         match actions.iter().find_map(Action::failure) {

@@ -16,6 +16,9 @@ use super::fault_log::Instant;
 use super::faults::{ERRORS, FaultKind, KNOWN};
 use super::watch::Look;
 
+/// The transitions that no fault of the campaign brings about often enough to count on.
+const RARE: &[(StageName, StageName)] = &[];
+
 /// The troubles that only one kind of fault can cause, which shows that it struck home.
 const TROUBLES: [&str; 15] = [
     "busy_unknown",
@@ -118,10 +121,13 @@ impl Coverage {
         let events = Event::kinds()
             .iter()
             .map(|kind| ("event", (*kind).to_owned()));
-        let steps = TRANSITIONS.iter().flat_map(|(from, all)| {
-            all.iter()
-                .map(move |to| ("transition", format!("{from} -> {to}")))
-        });
+        let mut steps = Vec::new();
+        for (from, to) in TRANSITIONS {
+            for from in *from {
+                let usual = to.iter().filter(|to| !RARE.contains(&(*from, **to)));
+                steps.extend(usual.map(|to| ("transition", format!("{from} -> {to}"))));
+            }
+        }
         let troubles = TROUBLES.map(|code| ("trouble", code.to_owned()));
         let lacking = faults
             .chain(troubles)

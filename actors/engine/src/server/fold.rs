@@ -30,6 +30,11 @@ impl Servers {
             Event::ClockStepped(step) => self.follow_clock(*step),
             _ => hooks::follow(self, event, at),
         }
+        if !matches!(event, Event::MetricsRead { .. } | Event::Decided(_)) {
+            for member in &mut self.members {
+                transitions::follow_arrival(&self.setup, member);
+            }
+        }
         drill::follow_server(self, at);
     }
 
@@ -115,7 +120,7 @@ impl Servers {
         };
         let service = service.filter(|_| cause != AddCause::Drill);
         let mut managed = Managed::new(
-            Stage::of(service.unwrap_or(Service::OnItsWay { deadline })),
+            Stage::of(service.unwrap_or(Service::OnItsWay { deadline }), None),
             Origin::new(cause, at),
             seen.unwrap_or_else(|| Seen::of(info)),
             at,

@@ -134,7 +134,10 @@ impl Member {
         match &mut self.life {
             Life::Own(own) => own.service = next,
             Life::Requested(_) => {}
-            Life::Managed(managed) => managed.stage.move_to(Stage::of(next)),
+            Life::Managed(managed) => {
+                let stage = Stage::of(next, managed.stage.arrival());
+                managed.stage.move_to(stage)
+            }
         }
     }
 

@@ -5,7 +5,9 @@ use tidemark_events::{DrillStep, Hook, RemoveCause, ServerRef, Span, Step, Time}
 use super::busy::{self, IfBusy};
 use super::paid_hour::{DELETE_MARGIN, SHUTDOWN_LEAD, paid_until};
 use super::routing::Route;
-use super::state::{Exit, HookRun, Leaving, Life, Managed, Member, Purpose, Servers, Stage};
+use super::state::{
+    Arrival, Exit, HookRun, Leaving, Life, Managed, Member, Purpose, Servers, Stage,
+};
 use super::{drill, ownership};
 
 /// How long a server gets to stop by itself after its shutdown signal.
@@ -134,7 +136,7 @@ impl Server<'_> {
     fn take_the_drill(&self) -> Option<Step> {
         match drill::awaited(self.servers, drill::of(self.servers, self.member)?)? {
             DrillStep::Create | DrillStep::Attach => self.enter(),
-            DrillStep::Boot if !self.managed.actions.is_empty() => Some(Step::FollowActions),
+            DrillStep::Boot if !self.managed.actions().is_empty() => Some(Step::FollowActions),
             DrillStep::Boot => Some(Step::AwaitRunning),
             DrillStep::Ready => Some(Step::Probe),
             DrillStep::Metrics => Some(Step::Measure),
@@ -157,30 +159,45 @@ impl Server<'_> {
     }
 
     fn enter(&self) -> Option<Step> {
-        let (member, managed, seen) = (self.member, self.managed, &self.managed.seen);
-        if managed.start_failure.is_some() || managed.stage == Stage::Finished {
-            return None;
+        match &self.managed.stage {
+            Stage::Arriving { step, .. } => match step {
+                Arrival::Booting { actions } if !actions.is_empty() => Some(Step::FollowActions),
+                Arrival::Booting { .. } => self.is_worth_watching().then_some(Step::AwaitRunning),
+                Arrival::StartFailed { .. } => None,
+                Arrival::Preparing => self.join(),
+                Arrival::Joining => self.route.step_after_joining(self.member, self.managed),
+            },
+            Stage::Healthy { .. } | Stage::Unhealthy { .. } | Stage::Failed => self.stay_joined(),
+            Stage::Finished | Stage::Leaving(_) => None,
         }
-        let awaits_hook = member.awaits_hook(Hook::BeforeServe);
-        if self.route.has_joined(seen) && !awaits_hook {
-            return self.route.step_after_joining(member, managed);
-        }
-        if !managed.actions.is_empty() {
-            return Some(Step::FollowActions);
-        }
-        let is_booting = member.is_on_its_way() && !seen.is_off();
-        if awaits_hook {
-            return (is_booting && !managed.is_up()).then_some(Step::AwaitRunning);
-        }
+    }
+
+    /// Whether anything is to be done sooner than the next inventory, once it has booted.
+    fn is_worth_watching(&self) -> bool {
+        let has_more_steps =
+            self.route != Route::None || self.member.awaits_hook(Hook::BeforeServe);
+        has_more_steps && !self.managed.seen.is_off()
+    }
+
+    fn join(&self) -> Option<Step> {
         // Under a freeze, a deploy tool may have taken it off the load balancer.
-        let is_left_off = managed.route.has_ever_joined && self.holds.is_frozen;
-        if is_left_off || self.route == Route::None {
+        let is_left_off = self.managed.route.has_ever_joined && self.holds.is_frozen;
+        if is_left_off || self.member.awaits_hook(Hook::BeforeServe) {
             return None;
         }
-        if !seen.is_running() || !seen.info.firewalls_applied {
-            return is_booting.then_some(Step::AwaitRunning);
+        self.route
+            .step_to_join(&self.servers.setup, &self.managed.seen)
+    }
+
+    fn stay_joined(&self) -> Option<Step> {
+        let seen = &self.managed.seen;
+        if self.route.has_joined(seen) && !self.member.awaits_hook(Hook::BeforeServe) {
+            self.route.step_after_joining(self.member, self.managed)
+        } else if seen.is_running() && seen.info.firewalls_applied {
+            self.join()
+        } else {
+            None
         }
-        self.route.step_to_join(&self.servers.setup, seen)
     }
 }
 

@@ -3,9 +3,10 @@
 
 use tidemark_events::{Event, Health, Hook, RemoveCause, Span, Step, Target, Time};
 
+use super::routing::Route;
 use super::state::{
-    Exit, Labelling, Leaving, Life, Managed, Member, Origin, Request, Seen, Servers, Stage,
-    StepFailure, Wait, Waiting,
+    Arrival, Exit, Labelling, Leaving, Life, Managed, Member, Origin, Request, Seen, Servers,
+    Setup, Stage, StepFailure, Wait, Waiting,
 };
 use super::{busy, firewalls};
 
@@ -68,11 +69,13 @@ fn follow_request(request: &mut Request, event: &Event, at: Time) -> Option<Mana
             let stage = match request.withdrawn {
                 Some(leaving) => Stage::Leaving(leaving),
                 None => Stage::Arriving {
+                    step: Arrival::Booting {
+                        actions: actions.clone(),
+                    },
                     deadline: Wait::open(at),
                 },
             };
             let mut managed = Managed::new(stage, request.origin, Seen::of(info), at);
-            managed.actions.clone_from(actions);
             if let Some(spec) = spec {
                 managed.firewalls.pinned.clone_from(&spec.pinned_firewalls);
                 managed.spec = Some((**spec).clone());
@@ -96,7 +99,18 @@ fn next_stage(managed: &Managed, event: &Event, terms: Terms, at: Time) -> Optio
             Some(Stage::Leaving(leaving))
         }
         (Stage::Leaving(_), Event::ServerTakenBack { .. }) => Some(Stage::Arriving {
+            step: Arrival::Preparing,
             deadline: Wait::open(at),
+        }),
+        (
+            Stage::Arriving {
+                step: Arrival::Booting { .. },
+                deadline,
+            },
+            _,
+        ) => Some(Stage::Arriving {
+            step: after_its_actions(event)?,
+            deadline: *deadline,
         }),
         (Stage::Leaving(leaving), _) => Some(Stage::Leaving(Leaving {
             exit: next_exit(leaving.exit, event, terms, at).unwrap_or(leaving.exit),
@@ -105,6 +119,45 @@ fn next_stage(managed: &Managed, event: &Event, terms: Terms, at: Time) -> Optio
             ..*leaving
         })),
         _ => None,
+    }
+}
+
+fn after_its_actions(event: &Event) -> Option<Arrival> {
+    match event {
+        Event::StartFailed { message, .. } => Some(Arrival::StartFailed {
+            message: message.clone(),
+        }),
+        // The server's own status will tell what its actions could not.
+        Event::ServerStarted { .. }
+        | Event::StepFailed {
+            step: Step::FollowActions,
+            ..
+        } => Some(Arrival::BOOTING),
+        _ => None,
+    }
+}
+
+/// Moves an arriving server to the step that its status, its hook and its route now put it in.
+pub(super) fn follow_arrival(setup: &Setup, member: &mut Member) {
+    let Some(managed) = member.managed() else {
+        return;
+    };
+    let Stage::Arriving { deadline, .. } = managed.stage else {
+        return;
+    };
+    if !managed.actions().is_empty() || managed.start_failure().is_some() {
+        return;
+    }
+    let has_joined = Route::of(setup, member).has_joined(&managed.seen);
+    let step = if has_joined && !member.awaits_hook(Hook::BeforeServe) {
+        Arrival::Joining
+    } else if managed.is_up() {
+        Arrival::Preparing
+    } else {
+        Arrival::BOOTING
+    };
+    if let Some(managed) = member.managed_mut() {
+        managed.stage.move_to(Stage::Arriving { step, deadline });
     }
 }
 
@@ -180,16 +233,7 @@ fn note(managed: &mut Managed, event: &Event, at: Time) {
                 wait: Wait::open(at),
             })
         }
-        Event::ServerStarted { .. } => {
-            managed.actions.clear();
-            managed.has_run = true;
-        }
-        // The server's own status will tell what its actions could not.
-        Event::StepFailed {
-            step: Step::FollowActions,
-            ..
-        } => managed.actions.clear(),
-        Event::StartFailed { message, .. } => managed.start_failure = Some(message.clone()),
+        Event::ServerStarted { .. } => managed.has_run = true,
         Event::ServerLabelled { .. } | Event::ServerUnlabelled { .. } => {
             let are_on = matches!(event, Event::ServerLabelled { .. });
             let wait = Wait::open(at);

@@ -85,7 +85,8 @@ impl Route {
     /// Whether Tidemark has done its part. A selector may have yet to follow.
     pub fn has_joined(&self, seen: &Seen) -> bool {
         match self {
-            Self::None | Self::Direct => seen.target != Target::None,
+            Self::None => seen.is_running(),
+            Self::Direct => seen.target != Target::None,
             Self::Labels(joining) => labels::has_all(&seen.info.labels, joining),
         }
     }

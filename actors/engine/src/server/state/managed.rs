@@ -7,7 +7,7 @@ use super::hook_run::HookRun;
 use super::purpose::Purpose;
 use super::retry::StepFailure;
 use super::seen::Seen;
-use super::stage::{Leaving, Stage};
+use super::stage::{Arrival, Leaving, Stage};
 use super::wait::Wait;
 
 /// Why a server was last added: requested, taken back or adopted.
@@ -47,8 +47,6 @@ pub struct Managed {
     pub origin: Origin,
     pub seen: Seen,
     pub spec: Option<ServerSpec>,
-    pub actions: Vec<u64>,
-    pub start_failure: Option<String>,
     pub has_run: bool,
     /// Adopted, but still labelled for another log.
     pub unclaimed: bool,
@@ -136,8 +134,6 @@ impl Managed {
             origin,
             seen,
             spec: None,
-            actions: Vec::new(),
-            start_failure: None,
             has_run: false,
             unclaimed: false,
             acted_at: at,
@@ -150,14 +146,29 @@ impl Managed {
         }
     }
 
+    pub fn start_failure(&self) -> Option<&String> {
+        match self.stage.arrival()? {
+            Arrival::StartFailed { message } => Some(message),
+            _ => None,
+        }
+    }
+
+    /// Those of its create call that are still followed.
+    pub fn actions(&self) -> &[u64] {
+        match self.stage.arrival() {
+            Some(Arrival::Booting { actions }) => actions,
+            _ => &[],
+        }
+    }
+
     /// Whether it runs, with its firewalls and all of its addresses.
     pub fn is_up(&self) -> bool {
         let (info, spec) = (&self.seen.info, self.spec.as_ref());
         let has_networks = spec.is_some_and(|it| !it.options.networks.is_empty());
         self.seen.is_running()
+            && self.actions().is_empty()
+            && self.start_failure().is_none()
             && info.firewalls_applied
-            && self.actions.is_empty()
-            && self.start_failure.is_none()
             && (info.private_ip.is_some() || !has_networks)
     }
 

@@ -347,7 +347,7 @@ impl Member {
     }
 
     pub fn start_failure(&self) -> Option<&String> {
-        self.managed()?.start_failure.as_ref()
+        self.managed()?.start_failure()
     }
 
     pub fn work(&self) -> Option<&Work> {

@@ -19,6 +19,7 @@ pub enum Service {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Stage {
     Arriving {
+        step: Arrival,
         deadline: Wait,
     },
     Healthy {
@@ -31,6 +32,23 @@ pub enum Stage {
     /// An ephemeral server that has switched itself off.
     Finished,
     Leaving(Leaving),
+}
+
+/// How far an arriving server has come.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Arrival {
+    /// It does not run yet with its firewalls and addresses. `actions` are those of its create call
+    /// that are still followed.
+    Booting {
+        actions: Vec<u64>,
+    },
+    StartFailed {
+        message: String,
+    },
+    /// Its `before_serve` hook runs, then its `ready` probe is tried, and then it joins.
+    Preparing,
+    /// It has joined, and its health check has yet to pass.
+    Joining,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -83,7 +101,12 @@ impl Service {
 impl Stage {
     pub fn name(&self) -> StageName {
         match self {
-            Self::Arriving { .. } => StageName::Arriving,
+            Self::Arriving { step, .. } => match step {
+                Arrival::Booting { .. } => StageName::Booting,
+                Arrival::StartFailed { .. } => StageName::StartFailed,
+                Arrival::Preparing => StageName::Preparing,
+                Arrival::Joining => StageName::Joining,
+            },
             Self::Healthy { .. } => StageName::Healthy,
             Self::Unhealthy { .. } => StageName::Unhealthy,
             Self::Failed => StageName::Failed,
@@ -111,9 +134,20 @@ impl Stage {
         }
     }
 
-    pub(crate) fn of(service: Service) -> Self {
+    pub fn arrival(&self) -> Option<&Arrival> {
+        match self {
+            Self::Arriving { step, .. } => Some(step),
+            _ => None,
+        }
+    }
+
+    /// `step` is for a server that is on its way.
+    pub(crate) fn of(service: Service, step: Option<&Arrival>) -> Self {
         match service {
-            Service::OnItsWay { deadline } => Self::Arriving { deadline },
+            Service::OnItsWay { deadline } => Self::Arriving {
+                step: step.cloned().unwrap_or(Arrival::BOOTING),
+                deadline,
+            },
             Service::Healthy { since } => Self::Healthy { since },
             Service::Unhealthy { deadline } => Self::Unhealthy { deadline },
             Service::Failed => Self::Failed,
@@ -134,6 +168,13 @@ impl Stage {
             Self::Leaving(leaving) => [leaving.exit.wait(), leaving.jobs.as_mut()],
         }
     }
+}
+
+impl Arrival {
+    /// With no action to follow, the server's own status tells when it has booted.
+    pub(crate) const BOOTING: Self = Self::Booting {
+        actions: Vec::new(),
+    };
 }
 
 impl Leaving {

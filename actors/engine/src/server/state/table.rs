@@ -7,7 +7,10 @@ use strum::Display;
 pub enum StageName {
     Requested,
     Withdrawn,
-    Arriving,
+    Booting,
+    StartFailed,
+    Preparing,
+    Joining,
     Healthy,
     Unhealthy,
     Failed,
@@ -21,31 +24,54 @@ pub enum StageName {
     Stopping,
 }
 
-/// Each stage, and those that can follow it. In any of them the server may also be found gone.
-pub const TRANSITIONS: &[(StageName, &[StageName])] = {
+/// From any of the first stages of a row, a server can go to any of the second. In every stage it
+/// may also be found gone.
+pub const TRANSITIONS: &[(&[StageName], &[StageName])] = {
     use StageName::*;
+    const ARRIVING: &[StageName] = &[Booting, StartFailed, Preparing, Joining];
+    const IN_SERVICE: &[StageName] = &[Healthy, Unhealthy, Failed];
     &[
-        (Requested, &[Arriving, Withdrawn]),
-        (Withdrawn, &[Chosen]),
-        (Arriving, &[Healthy, Failed, Finished, Chosen]),
-        (Healthy, &[Unhealthy, Finished, Working, Chosen]),
-        (Unhealthy, &[Healthy, Failed, Finished, Chosen]),
-        (Failed, &[Healthy, Finished, Chosen]),
-        (Finished, &[Healthy, Unhealthy, Chosen]),
-        (Working, &[Chosen, Draining, Arriving]),
-        (Chosen, &[Finishing, Detaching, Draining, Arriving]),
-        (Finishing, &[Detaching]),
-        (Detaching, &[Draining, Arriving]),
-        (Draining, &[Detaching, Released, Arriving]),
-        (Released, &[Detaching, Stopping, Arriving]),
-        (Stopping, &[]),
+        // Hetzner makes it, unless it is no longer wanted by then.
+        (&[Requested], &[Booting, Withdrawn]),
+        (&[Withdrawn], &[Chosen]),
+        // It arrives, and goes back a step if it stops running or drops off the load balancer.
+        (&[Booting], &[StartFailed, Preparing, Joining]),
+        (&[Preparing], &[Booting, Joining]),
+        (&[Joining], &[Booting, Preparing]),
+        (ARRIVING, &[Healthy, Failed]),
+        // Its health changes.
+        (&[Healthy], &[Unhealthy]),
+        (&[Unhealthy], &[Healthy, Failed]),
+        (&[Failed], &[Healthy]),
+        // It is ephemeral, and switches itself off, or someone switches it on again.
+        (ARRIVING, &[Finished]),
+        (IN_SERVICE, &[Finished]),
+        (&[Finished], &[Healthy, Unhealthy]),
+        // A decision or an order removes it.
+        (ARRIVING, &[Chosen]),
+        (IN_SERVICE, &[Chosen]),
+        (&[Finished, Working], &[Chosen]),
+        (&[Healthy], &[Working]),
+        // It leaves.
+        (&[Chosen], &[Finishing, Detaching, Draining]),
+        (&[Finishing], &[Detaching]),
+        (&[Detaching], &[Draining]),
+        (&[Draining], &[Released]),
+        (&[Released], &[Stopping]),
+        // Someone puts it back on the load balancer.
+        (&[Draining, Released], &[Detaching]),
+        // A decision takes it back.
+        (
+            &[Working, Chosen, Detaching, Draining, Released],
+            &[Preparing],
+        ),
     ]
 };
 
 impl StageName {
     /// A move that the table lacks is a fault of the engine, and fails any test that causes it.
     pub(super) fn assert_may_become(self, next: Self) {
-        let allows = |(from, to): &(Self, &[Self])| *from == self && to.contains(&next);
+        let allows = |(from, to): &(&[Self], &[Self])| from.contains(&self) && to.contains(&next);
         debug_assert!(
             self == next || TRANSITIONS.iter().any(allows),
             "a server cannot go from {self} to {next}"
