@@ -6,7 +6,7 @@ use futures::{StreamExt, stream};
 use http::Method;
 use tidemark_engine::Group;
 use tidemark_events::{Amount, Busy, BusyReading, Probe, ServerInfo};
-use tidemark_hetzner::Body;
+use tidemark_hetzner::{Body, TransportError};
 
 use crate::prometheus::{Sample, samples};
 use crate::{Environment, probe};
@@ -15,6 +15,22 @@ const PROBES_AT_ONCE: usize = 64;
 const LARGEST_NUMBER: Body = Body::UpToKib(1);
 /// A thousand servers with a few series each.
 const LARGEST_VECTOR: Body = Body::UpToKib(4 << 10);
+
+/// Why a server gave no number.
+struct Silence {
+    cause: String,
+    /// The connection was refused, or the query has no series for it.
+    absent: bool,
+}
+
+impl From<String> for Silence {
+    fn from(cause: String) -> Self {
+        Self {
+            cause,
+            absent: false,
+        }
+    }
+}
 
 pub(crate) struct Question {
     busy: Busy,
@@ -34,7 +50,7 @@ impl Question {
     }
 
     pub async fn ask(&self, environment: &Environment) -> Vec<BusyReading> {
-        let answers: Vec<Result<f64, String>> = match &self.busy {
+        let answers: Vec<Result<f64, Silence>> = match &self.busy {
             _ if self.servers.is_empty() => Vec::new(),
             Busy::Probe(probe) => {
                 let each = self
@@ -53,10 +69,11 @@ impl Question {
                 self.servers.iter().map(|(info, _)| of(info)).collect()
             }
         };
-        let reading = |((info, _), answer): (&(ServerInfo, _), Result<f64, String>)| BusyReading {
+        let reading = |((info, _), answer): (&(ServerInfo, _), Result<f64, Silence>)| BusyReading {
             server: info.id,
             jobs: answer.as_ref().ok().map(|jobs| amount(*jobs)),
-            cause: answer.err(),
+            absent: answer.as_ref().is_err_and(|it| it.absent),
+            cause: answer.err().map(|it| it.cause),
         };
         self.servers.iter().zip(answers).map(reading).collect()
     }
@@ -88,19 +105,22 @@ async fn by_probe(
     environment: &Environment,
     address: Option<IpAddr>,
     probe: &Probe,
-) -> Result<f64, String> {
+) -> Result<f64, Silence> {
     let asked = format!("its busy probe, GET {} on port {},", probe.path, probe.port);
     let response = probe::call(environment, Method::GET, address, probe, LARGEST_NUMBER).await;
-    let response = response.map_err(|error| format!("{asked} failed: {error}"))?;
+    let response = response.map_err(|error| Silence {
+        cause: format!("{asked} failed: {error}"),
+        absent: error == TransportError::Refused,
+    })?;
     if !response.status().is_success() {
-        return Err(format!("{asked} answered {}", response.status()));
+        return Err(format!("{asked} answered {}", response.status()).into());
     }
     number(&encoding_rs::UTF_8.decode(response.body()).0)
-        .ok_or_else(|| format!("{asked} answered something that is not a number from 0 up"))
+        .ok_or_else(|| format!("{asked} answered something that is not a number from 0 up").into())
 }
 
 /// A server with several series, such as one for each queue, has the jobs of all.
-fn by_series(all: &[Sample], label: &str, server: &ServerInfo) -> Result<f64, String> {
+fn by_series(all: &[Sample], label: &str, server: &ServerInfo) -> Result<f64, Silence> {
     let is_its = |it: &&Sample| {
         it.labels[label]
             .as_str()
@@ -108,11 +128,12 @@ fn by_series(all: &[Sample], label: &str, server: &ServerInfo) -> Result<f64, St
     };
     let mut its = all.iter().filter(is_its).peekable();
     if its.peek().is_none() {
-        return Err(format!(
-            "the busy query has no series whose {label} is its name or address"
-        ));
+        return Err(Silence {
+            cause: format!("the busy query has no series whose {label} is its name or address"),
+            absent: true,
+        });
     }
-    its.map(|it| number(&it.value).ok_or_else(|| it.not_a_number()))
+    its.map(|it| number(&it.value).ok_or_else(|| it.not_a_number().into()))
         .sum()
 }
 

@@ -113,6 +113,7 @@ pub(crate) fn sorted(ids: impl IntoIterator<Item = u64>) -> Vec<u64> {
 pub(crate) fn listed(server: wire::Server) -> (ServerId, Listed) {
     let listed = Listed {
         info: info(&server),
+        is_in_a_placement_group: server.placement_group.is_some(),
         networks: sorted(server.private_net.iter().filter_map(|it| it.network)),
     };
     (listed.info.id, listed)

@@ -7,8 +7,7 @@ use http::Method;
 use http::request::Builder;
 use tidemark_engine::NotReady;
 use tidemark_events::Probe;
-use tidemark_hetzner::Transport;
-use tidemark_hetzner::{Body, Direct, Response};
+use tidemark_hetzner::{Body, Direct, Response, Transport, TransportError};
 
 use crate::Environment;
 
@@ -18,11 +17,10 @@ pub(crate) async fn fetch(
     environment: &Environment,
     request: Builder,
     body: Body,
-) -> Result<Response, String> {
+) -> Result<Response, TransportError> {
     let request = request.extension(body).body(Vec::new());
-    let request = request.map_err(|error| error.to_string())?;
-    let answer = environment.transport.send(request, TIMEOUT).await;
-    answer.map_err(|error| error.to_string())
+    let request = request.map_err(|error| TransportError::Connection(error.to_string()))?;
+    environment.transport.send(request, TIMEOUT).await
 }
 
 /// A proxy would answer for itself, and rarely reaches a private network.
@@ -32,8 +30,11 @@ pub(crate) async fn call(
     address: Option<IpAddr>,
     probe: &Probe,
     body: Body,
-) -> Result<Response, String> {
-    let address = SocketAddr::new(address.ok_or("the server has no address")?, probe.port);
+) -> Result<Response, TransportError> {
+    let address = address.ok_or(TransportError::Connection(
+        "the server has no address".into(),
+    ))?;
+    let address = SocketAddr::new(address, probe.port);
     let url = format!("http://{address}{}", probe.path);
     let request = Builder::new().method(method).uri(url).extension(Direct);
     fetch(environment, request, body).await

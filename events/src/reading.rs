@@ -134,6 +134,9 @@ pub struct BusyReading {
     pub jobs: Option<Amount>,
     /// Why there is no number.
     pub cause: Option<String>,
+    /// The connection was refused, or the query has no series for the server.
+    #[serde(default)]
+    pub absent: bool,
 }
 
 impl BusyReading {

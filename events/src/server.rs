@@ -175,7 +175,7 @@ pub enum AddCause {
     Adoption,
     /// In place of an ephemeral server that has finished.
     Turnover,
-    /// It was to be removed, and has work.
+    /// Only in logs of release 0.2, which took back a leaving server that had work.
     Work,
     Drill,
 }

@@ -37,6 +37,10 @@ pub enum Warning {
         servers: Vec<ServerName>,
         cause: String,
     },
+    /// These are leaving, and have been waited for longer than `drain_window`.
+    JobRunning {
+        servers: Vec<ServerName>,
+    },
     /// Webhooks, or the heartbeat, by their place in the file. The cause is that of the first.
     WebhookFailing {
         names: Vec<String>,

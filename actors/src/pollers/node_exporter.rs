@@ -48,6 +48,7 @@ pub(super) async fn poll(
             LARGEST_ANSWER,
         )
         .await
+        .map_err(|error| error.to_string())
         .and_then(|response| {
             let status = response.status();
             if status.is_success() {

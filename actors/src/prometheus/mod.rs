@@ -69,6 +69,7 @@ pub(crate) async fn samples(
         request = request.extension(roots);
     }
     let response = probe::fetch(environment, request, largest).await;
+    let response = response.map_err(|error| error.to_string());
     let samples = response.and_then(|response| answer::samples(&response));
     samples.map_err(|cause| plain(&headers.scrub(cause)))
 }

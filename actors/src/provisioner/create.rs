@@ -1,11 +1,9 @@
 //! Turning a request into exactly one server, or none.
 
-use tidemark_engine::Group;
 use tidemark_engine::fleet::placement;
-use tidemark_engine::server::routing::Route;
 use tidemark_engine::server::routing::labels;
 use tidemark_events::{
-    Blueprint, Event, Hook, HookOutcome, Labels, Placement, Refusal, ServerInfo, ServerSpec,
+    Blueprint, Event, Hook, HookOutcome, Labels, Placement, Refusal, ServerSpec,
 };
 use tidemark_hetzner::wire::{Created, NewFirewall, NewPublicNet, NewServer};
 use tidemark_hetzner::{Error, Handling, calls};
@@ -81,11 +79,12 @@ impl Job {
                     outside_placement_groups: options.placement_group.is_some()
                         && server.placement_group.is_none(),
                 };
-                Ok(self.created(
-                    convert::info(&created.server),
-                    Some(spec),
-                    actions.map(|it| it.id).collect(),
-                ))
+                Ok(Event::ServerCreated {
+                    server: self.server.clone(),
+                    info: Box::new(convert::info(&created.server)),
+                    spec: Some(Box::new(spec)),
+                    actions: actions.map(|it| it.id).collect(),
+                })
             }
             Err(error) => self.refusal(error, placement, !others.is_empty()),
         }
@@ -220,33 +219,14 @@ impl Job {
                 calls::servers().with("name", &self.server.name),
             )
             .await?;
-        let Some(server) = listed.iter().find(|it| *it.name == *self.server.name) else {
+        let Some(server) = listed.into_iter().find(|it| *it.name == *self.server.name) else {
             return Ok(None);
         };
-        let info = convert::info(server);
-        let joining =
-            self.look(|group, member| Some(Route::of(group.setup(), member).into_labels()))?;
-        let pinned_firewalls = match joining.is_empty() || !info.is_public() {
-            true => Vec::new(),
-            false => self
-                .list_firewalls()
-                .await?
-                .lost_between(&labels::with(&info.labels, &joining), &info.labels),
-        };
-        self.look(|group, _| {
-            if !group.setup().owns(&info) {
-                return Some(self.refused(
-                    Refusal::NameTaken,
-                    "a server that is not Tidemark's has that name".into(),
-                ));
-            }
-            let spec = spec_of(&info, group).map(|spec| ServerSpec {
-                pinned_firewalls,
-                outside_placement_groups: spec.options.placement_group.is_some()
-                    && server.placement_group.is_none(),
-                ..spec
-            });
-            Some(self.created(info, spec, Vec::new()))
+        let (_, listed) = convert::listed(server);
+        let taken = "a server that is not Tidemark's has that name";
+        self.look(|group, member| {
+            let found = listed.as_created_for(group, member);
+            Some(found.unwrap_or_else(|| self.refused(Refusal::NameTaken, taken.into())))
         })
         .map(Some)
     }
@@ -324,15 +304,6 @@ impl Job {
         })
     }
 
-    fn created(&self, info: ServerInfo, spec: Option<ServerSpec>, actions: Vec<u64>) -> Event {
-        Event::ServerCreated {
-            server: self.server.clone(),
-            info: Box::new(info),
-            spec: spec.map(Box::new),
-            actions,
-        }
-    }
-
     fn refused(&self, refusal: Refusal, message: String) -> Event {
         Event::CreateRefused {
             server: self.server.clone(),
@@ -345,23 +316,4 @@ impl Job {
     fn unusable_template(&self, message: String) -> Halt {
         Halt::Found(self.refused(Refusal::Template, message).into())
     }
-}
-
-/// What a server whose create's answer was lost must have been made from.
-fn spec_of(info: &ServerInfo, group: &Group) -> Option<ServerSpec> {
-    let blueprint = group.setup().blueprint.as_ref()?;
-    let is_its = |it: &Placement| {
-        (&it.server_type, &it.location, Some(it.image))
-            == (&info.server_type, &info.location, info.image)
-    };
-    let mut in_force = blueprint
-        .placements
-        .iter()
-        .map(|it| placement::in_force(&group.fleet.placements, it));
-    Some(ServerSpec {
-        placement: in_force.find(is_its)?,
-        options: blueprint.options.clone(),
-        pinned_firewalls: Vec::new(),
-        outside_placement_groups: false,
-    })
 }

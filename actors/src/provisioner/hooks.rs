@@ -123,10 +123,9 @@ impl HookJob {
 fn start(group: &Group, server: ServerRef, hook: Hook, now: Time) -> Result<Vec<Event>, ()> {
     let is_due = match hook {
         Hook::BeforeCreate => group.member(&server).is_some_and(|it| !it.is_leaving()),
-        _ => group
-            .servers
-            .due_hooks(group.holds(now))
-            .any(|(due, run)| due.id == server.id && run.hook == hook),
+        _ => group.servers.due_hooks(group.holds(now)).any(|(due, run)| {
+            due.id == server.id && (due.id.is_some() || due.name == server.name) && run.hook == hook
+        }),
     };
     if !is_due {
         return Err(());
@@ -162,6 +161,6 @@ fn end(
 fn info_of<'a>(group: &'a Group, server: &ServerRef) -> Option<&'a ServerInfo> {
     match group.member(server) {
         Some(member) => member.info(),
-        None => Some(&group.servers.departed(server)?.info),
+        None => group.servers.departed(server)?.info.as_ref(),
     }
 }

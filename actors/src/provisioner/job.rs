@@ -117,10 +117,14 @@ impl Job {
             }
             Err(Halt::Stopped) => return Err(Stopped),
         };
-        // A poll may have seen the server go first.
-        self.handle
-            .derive(move |group| group.member(&server).map(|_| event).into_iter().collect())
-            .await
+        // A poll may have seen the server go first, or have found the one that was requested.
+        let needs_a_request = matches!(self.step, Step::Create | Step::Cancel);
+        let unless_overtaken = move |group: &Group| {
+            let member = group.member(&server);
+            let is_news = member.is_some_and(|it| !needs_a_request || it.request().is_some());
+            Vec::from_iter(is_news.then_some(event))
+        };
+        self.handle.derive(unless_overtaken).await
     }
 
     pub fn look<T>(&self, look: impl FnOnce(&Group, &Member) -> Option<T>) -> Result<T, Halt> {

@@ -2,9 +2,9 @@
 
 use http::{Method, StatusCode};
 use tidemark_engine::Exit;
-use tidemark_engine::server::ownership;
+use tidemark_engine::server::{busy, ownership};
 use tidemark_events::Event;
-use tidemark_hetzner::{Body, Handling, calls};
+use tidemark_hetzner::{Body, Handling, TransportError, calls};
 
 use super::job::{Halt, Job, PAUSE};
 use crate::probe;
@@ -43,31 +43,37 @@ impl Job {
             })
         };
         until()?;
-        let status = async |method| {
-            Some(
-                probe::call(
-                    &self.environment,
-                    method,
-                    address,
-                    drain.as_ref()?,
-                    Body::Ignored,
-                )
-                .await
-                .ok()?
-                .status(),
-            )
+        let ask = async |method| {
+            let call = probe::call(
+                &self.environment,
+                method,
+                address,
+                drain.as_ref()?,
+                Body::Ignored,
+            );
+            Some(call.await.map(|response| response.status()))
         };
         let mut answered = false;
         loop {
-            answered = answered
-                || status(Method::POST)
-                    .await
-                    .is_some_and(|status| status.is_success());
-            let finished = answered && status(Method::GET).await == Some(StatusCode::OK);
+            let mut last = None;
+            if !answered {
+                last = ask(Method::POST).await;
+                answered = matches!(last, Some(Ok(status)) if status.is_success());
+            }
+            if answered {
+                last = ask(Method::GET).await;
+            }
+            let finished = match last {
+                Some(Ok(status)) => answered && status == StatusCode::OK,
+                Some(Err(TransportError::Refused)) => {
+                    self.look(|_, member| Some(busy::refusal_is_an_exit(member, answered)))?
+                }
+                _ => false,
+            };
             if finished || self.views.now() >= until()? {
                 return Ok(Event::DrainEnded {
                     server: self.server.clone(),
-                    answered,
+                    answered: answered || finished,
                     finished,
                 });
             }
@@ -81,7 +87,7 @@ impl Job {
         if !is_announced && let Some(event) = self.sign_of_its_return(&info).await? {
             return Ok(event);
         }
-        self.spare_if_busy().await?;
+        self.ask_for_work().await?;
         if !is_announced {
             self.announce(Event::ShutdownRequested {
                 server: self.server.clone(),
@@ -98,7 +104,7 @@ impl Job {
     /// It ends only when Hetzner no longer knows the server, which `fetch` then reports.
     pub(super) async fn delete(&self) -> Result<Event, Halt> {
         let info = self.verify_ours().await?;
-        self.spare_if_busy().await?;
+        self.ask_for_work().await?;
         match self.destroy(calls::delete_server(info.id.0)).await? {
             Err(error) if error.handling() != Handling::NotFound => return Err(error.into()),
             _ => {}

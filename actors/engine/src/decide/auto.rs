@@ -85,7 +85,7 @@ pub(super) fn release<'a>(
     if situation.counted <= needs {
         return Err(Stop::Needed);
     }
-    let drained = situation.now + busy::usual_drain(&situation.group.servers);
+    let drained = situation.now + busy::usual_drain(situation.group.setup());
     let is_due = |member: &&Member| match member.info() {
         Some(info) => SECONDS_TO_SPARE.contains(&(paid_until(info.created, drained).0 - drained.0)),
         None => false,

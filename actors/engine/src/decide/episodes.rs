@@ -39,8 +39,10 @@ pub(super) fn warnings(situation: &Situation<'_>) -> Vec<Event> {
             warning: Warning::AnotherController { reversals },
         });
     }
-    let unknown = busy::warning(&group.servers, situation.now);
+    let unknown = busy::unknown_warning(&group.servers, situation.now);
     events.extend(group.warnings.change(WarningKind::BusyUnknown, unknown));
+    let long_jobs = busy::long_job_warning(&group.servers, situation.now);
+    events.extend(group.warnings.change(WarningKind::JobRunning, long_jobs));
     let images = placement::rollbacks_due(group.setup(), &group.fleet.placements);
     let rollback = (!images.is_empty()).then_some(Warning::ImageRolledBack { images });
     events.extend(

@@ -7,7 +7,7 @@ use super::situation::Situation;
 use super::{auto, policy};
 use crate::count::count;
 use crate::fleet::removal;
-use crate::server::{Member, Phase};
+use crate::server::{Exit, Member, Phase};
 
 pub(super) struct Input<'a> {
     pub proposal: &'a Proposal,
@@ -67,17 +67,35 @@ pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Shrinking {
     if !stopped_by.is_empty() {
         going.clear();
     }
-    let cause = if is_above_max && situation.is_off_hours() {
-        RemoveCause::OffHours
-    } else if is_above_max {
-        RemoveCause::AboveMax
-    } else {
-        RemoveCause::ScaleIn
+    let cause = match is_above_max {
+        true => cause_above_max(situation),
+        false => RemoveCause::ScaleIn,
     };
     Shrinking {
         removals: situation.removals(&going, cause),
         stopped_by,
         headroom,
+    }
+}
+
+/// The servers that work on past their paid hour although the group has no room to take them back.
+/// A deep queue would never leave them idle, so they must go.
+pub(super) fn overstaying(situation: &Situation<'_>) -> Vec<Removal> {
+    if situation.size < situation.max || !situation.allows_removals() {
+        return Vec::new();
+    }
+    let is_overdue = |member: &&Member| {
+        matches!(member.exit(), Some(Exit::Working { overdue: true, .. }))
+            && member.work().is_some_and(|it| it.reading.jobs.is_some())
+    };
+    let going: Vec<&Member> = situation.group.managed().filter(is_overdue).collect();
+    situation.removals(&going, cause_above_max(situation))
+}
+
+fn cause_above_max(situation: &Situation<'_>) -> RemoveCause {
+    match situation.is_off_hours() {
+        true => RemoveCause::OffHours,
+        false => RemoveCause::AboveMax,
     }
 }
 

@@ -42,7 +42,7 @@ pub fn first_to_go<'a, K: Ord>(
     now: Time,
     precedence: impl Fn(&Member) -> K,
 ) -> Vec<&'a Member> {
-    let earliest_end = now + busy::usual_drain(servers) + SHUTDOWN_LEAD;
+    let earliest_end = now + busy::usual_drain(&servers.setup) + SHUTDOWN_LEAD;
     let (mut left, mut going): (Vec<&Member>, _) = (candidates.collect(), Vec::new());
     let (mut spread, oldest) = (
         Spread::of(servers, fleet),

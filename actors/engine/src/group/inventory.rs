@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tidemark_events::{
-    Balancer, Event, Health, Seed, ServerId, ServerInfo, Span, Stranger, Target, Time,
+    Balancer, Event, Health, Placement, Seed, ServerId, ServerInfo, ServerSpec, Span, Stranger,
+    Target, Time,
 };
 
 use super::state::Group;
+use crate::fleet::placement;
 use crate::server::routing::selector::Selector;
 use crate::server::routing::{ListedTarget, Route};
 use crate::server::{Member, NotReady, note_waiting};
@@ -28,6 +30,50 @@ pub struct Inventory {
 pub struct Listed {
     pub info: ServerInfo,
     pub networks: Vec<u64>,
+    pub is_in_a_placement_group: bool,
+}
+
+impl Listed {
+    /// The event that takes it for the server of a request whose answer was lost. `None` unless it has
+    /// the request's name and this log's labels.
+    pub fn as_created_for(&self, group: &Group, request: &Member) -> Option<Event> {
+        let is_its = self.info.name == request.name && group.setup().owns(&self.info);
+        is_its.then(|| Event::ServerCreated {
+            server: request.server(),
+            info: Box::new(self.info.clone()),
+            spec: self.spec(group, request).map(Box::new),
+            actions: Vec::new(),
+        })
+    }
+
+    /// What it must have been made from. `None` if the template has changed since.
+    fn spec(&self, group: &Group, request: &Member) -> Option<ServerSpec> {
+        let (blueprint, info) = (group.setup().blueprint.as_ref()?, &self.info);
+        let is_its = |it: &Placement| {
+            (&it.server_type, &it.location, Some(it.image))
+                == (&info.server_type, &info.location, info.image)
+        };
+        let placements = blueprint.placements.iter();
+        let mut in_force = placements.map(|it| placement::in_force(&group.fleet.placements, it));
+        let options = &blueprint.options;
+        // Any of them may stand in for a withheld label. Only those that its labels bring are detached later.
+        let mut pinned = BTreeSet::new();
+        if info.is_public() && matches!(Route::of(group.setup(), request), Route::Labels(_)) {
+            pinned.extend(
+                options
+                    .firewalls
+                    .iter()
+                    .chain(info.firewalls.iter().flatten()),
+            );
+        }
+        Some(ServerSpec {
+            placement: in_force.find(is_its)?,
+            options: options.clone(),
+            pinned_firewalls: pinned.into_iter().collect(),
+            outside_placement_groups: options.placement_group.is_some()
+                && !self.is_in_a_placement_group,
+        })
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -123,7 +169,10 @@ struct Survey<'a> {
 
 impl Survey<'_> {
     fn compare(&self, member: &Member, events: &mut Vec<Event>) {
-        let Some(id) = member.id() else { return };
+        let Some(id) = member.id() else {
+            let mut listed = self.inventory.servers.values();
+            return events.extend(listed.find_map(|it| it.as_created_for(self.group, member)));
+        };
         if member
             .managed()
             .is_some_and(|managed| managed.acted_at >= self.inventory.began)

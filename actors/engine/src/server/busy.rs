@@ -4,23 +4,40 @@ use tidemark_events::{BusyReading, Minute, RemoveCause, ServerInfo, Span, Time, 
 
 use super::drill;
 use super::paid_hour::{SHUTDOWN_LEAD, paid_until};
-use super::state::{Member, Servers, Work};
+use super::routing::Route;
+use super::state::{Exit, Member, Servers, Setup, Wait, Work};
 
-/// What an idle server's hook and drain are given of its paid hour.
-const IDLE_DRAIN: Span = Span::minutes(2);
-/// With less left of the hour, it works through the next one, which it would be billed for anyway.
-const QUICKEST_REMOVAL: Span = Span(150);
-/// The window waits for jobs, so requests in flight get only this.
-const LAST_REQUESTS: Span = Span(30);
+/// An answer may be a scrape old, so the last question comes this long after a server has stopped
+/// taking work.
+const ANSWER_CATCHES_UP: Span = Span(90);
+/// With `busy` the window is for jobs, so requests in flight get no more than this of it.
+const LONGEST_FOR_REQUESTS: Span = Span::minutes(5);
+/// What an idle server's hook and drain probe are given of its paid hour.
+const TIME_TO_TELL: Span = Span(30);
+/// With less left of the hour after its drain, a server works through the next one, which it would
+/// be billed for anyway.
+const TIME_TO_DELETE: Span = Span(80);
+const BETWEEN_QUESTIONS: Span = Span(20);
 const WINDOW_OF_THE_FAILED: Span = Span::minutes(1);
+const REQUESTS_OF_THE_FAILED: Span = Span(30);
+/// A job that has outlasted `drain_window` is not cut off for a few failed reads.
+const SILENCE_AFTER_A_JOB: Span = Span::minutes(10);
 const UNKNOWN_WARNED_AFTER: Span = Span::minutes(5);
 
-/// One that is off or has failed is not asked.
+/// Whether what it says counts. One that is off or has failed is not asked.
 pub fn is_asked(servers: &Servers, member: &Member) -> bool {
-    let has_failed = match member.leaving() {
-        Some(leaving) => leaving.cause.is_failure() || drill::never_got_ready(servers, member),
-        None => member.has_failed(),
-    };
+    may_answer(servers, member) && !(member.is_leaving() && drill::never_got_ready(servers, member))
+}
+
+/// Whether it is asked just before it is stopped. A drill's server that seems never to have got ready
+/// may have come up since, and is waited for if it answers.
+pub fn gets_a_last_question(servers: &Servers, member: &Member) -> bool {
+    may_answer(servers, member) && !member.is_shutting_down()
+}
+
+fn may_answer(servers: &Servers, member: &Member) -> bool {
+    let has_failed =
+        member.has_failed() || member.leaving().is_some_and(|it| it.cause.is_failure());
     servers.settings().busy.is_some()
         && member.managed().is_some()
         && !has_failed
@@ -29,20 +46,42 @@ pub fn is_asked(servers: &Servers, member: &Member) -> bool {
 
 /// Unknown is busy, and so is a reading from before the last minute.
 pub fn may_have_work(servers: &Servers, member: &Member, minute: Minute) -> bool {
-    let work = member.work();
-    is_asked(servers, member)
-        && !work.is_some_and(|it| it.reading.is_idle() && minute <= it.read_in + 1)
+    let is_idle = |work: &Work| is_done(member, work) && minute <= work.read_in + 1;
+    is_asked(servers, member) && !member.work().is_some_and(is_idle)
+}
+
+/// Whether it said that it is idle, or has exited since.
+fn is_done(member: &Member, work: &Work) -> bool {
+    let has_heard = member.leaving().is_some_and(|it| it.told.has_heard);
+    work.reading.is_idle() || (work.reading.absent && work.was_idle && has_heard)
+}
+
+/// Whether a drain probe that refuses the connection shows that the worker has exited. `answered` if
+/// the probe took the call earlier in this drain.
+pub fn refusal_is_an_exit(member: &Member, answered: bool) -> bool {
+    let has_heard = answered || member.leaving().is_some_and(|it| it.told.has_heard);
+    has_heard && member.work().is_some_and(|it| it.was_idle)
 }
 
 /// How long a removal is expected to take before its shutdown.
-pub fn usual_drain(servers: &Servers) -> Span {
-    match servers.settings().busy {
-        Some(_) => IDLE_DRAIN,
-        None => servers.settings().drain_window,
+pub fn usual_drain(setup: &Setup) -> Span {
+    match setup.settings().busy {
+        Some(_) => Span(TIME_TO_TELL.0 + for_requests_and_answers(setup).0),
+        None => setup.settings().drain_window,
     }
 }
 
-/// The longest that this server's hook, its drain probe and its jobs are each waited for.
+fn for_requests_and_answers(setup: &Setup) -> Span {
+    match Route::exists(setup) {
+        true => setup
+            .settings()
+            .drain_window
+            .clamp(ANSWER_CATCHES_UP, LONGEST_FOR_REQUESTS),
+        false => ANSWER_CATCHES_UP,
+    }
+}
+
+/// The longest that this server's hook and its drain probe are each waited for.
 pub fn drain_window(servers: &Servers, member: &Member) -> Span {
     let window = servers.settings().drain_window;
     match servers.settings().busy.is_some() && !is_asked(servers, member) {
@@ -52,58 +91,62 @@ pub fn drain_window(servers: &Servers, member: &Member) -> Span {
 }
 
 /// From leaving the load balancer until it is released.
-pub fn wait_after_detach(servers: &Servers) -> Span {
+pub(super) fn wait_after_detach(servers: &Servers, member: &Member) -> Span {
     let window = servers.settings().drain_window;
     match servers.settings().busy {
-        Some(_) => window.min(LAST_REQUESTS),
+        Some(_) if may_answer(servers, member) => for_requests_and_answers(&servers.setup),
+        Some(_) => window.min(REQUESTS_OF_THE_FAILED),
         None => window,
     }
 }
 
-/// A server that scale-in chose works on until then.
-pub fn works_until(info: &ServerInfo, chosen: Time) -> Time {
-    paid_until(info.created, chosen + QUICKEST_REMOVAL) - SHUTDOWN_LEAD - IDLE_DRAIN
+/// The least of that wait, for a server that has answered its drain probe.
+pub(super) fn least_wait_after_detach(servers: &Servers, member: &Member) -> Span {
+    match may_answer(servers, member) {
+        true => ANSWER_CATCHES_UP,
+        false => Span(0),
+    }
 }
 
-/// What becomes of a leaving server that turns out to have work.
+/// A server that scale-in chose works on until then. `drain` is the group's [`usual_drain`].
+pub(super) fn works_until(info: &ServerInfo, drain: Span, chosen: Time) -> Time {
+    paid_until(info.created, chosen + drain + TIME_TO_DELETE) - SHUTDOWN_LEAD - drain
+}
+
+/// How long a leaving server's shutdown waits, by what it last said.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum IfBusy {
-    Keep,
-    WaitUntil(Time),
+pub enum JobWait {
+    WhileItHasOne,
+    Until(Time),
 }
 
-/// `None` for one that goes without being asked.
-pub fn if_busy(servers: &Servers, member: &Member, now: Time) -> Option<IfBusy> {
-    let leaving = member.leaving()?;
-    if !is_asked(servers, member) || member.is_shutting_down() {
+/// `None` if its last answer holds nothing up.
+pub fn job_wait(servers: &Servers, member: &Member, now: Time) -> Option<JobWait> {
+    let (leaving, work) = (member.leaving()?, member.work()?);
+    if !is_asked(servers, member) || member.is_shutting_down() || is_done(member, work) {
         return None;
     }
+    let mut until = leaving.jobs.map_or(now, |it| it.since) + servers.settings().drain_window;
     if leaving.cause == RemoveCause::ScaleIn {
-        return Some(IfBusy::Keep);
+        match work.silence {
+            None => return Some(JobWait::WhileItHasOne),
+            Some(_) if work.was_idle => {}
+            Some(silence) => until = until.max(silence.since + SILENCE_AFTER_A_JOB),
+        }
     }
-    let since = leaving.jobs.map_or(now, |it| it.since);
-    let until = since + servers.settings().drain_window;
-    (now < until).then_some(IfBusy::WaitUntil(until))
+    (now < until).then_some(JobWait::Until(until))
 }
 
-/// A drill's server that seems never to have got ready may have come up since. It is waited for
-/// only if it answers.
-pub fn gets_a_last_question(servers: &Servers, member: &Member, now: Time) -> bool {
-    let may_have_come_up = drill::never_got_ready(servers, member) && !member.is_off();
-    may_have_come_up || if_busy(servers, member, now).is_some()
-}
-
-pub fn warning(servers: &Servers, now: Time) -> Option<Warning> {
-    servers.settings().busy.as_ref()?;
+pub(crate) fn unknown_warning(servers: &Servers, now: Time) -> Option<Warning> {
     let (mut names, mut first_cause) = (Vec::new(), None);
     for member in servers
         .managed()
         .filter(|it| is_asked(servers, it) && !it.is_on_its_way())
     {
-        if let Some(work) = member.work()
+        if let Some(work) = member.work().filter(|work| !is_done(member, work))
             && work
-                .unknown_since
-                .is_some_and(|since| now >= since + UNKNOWN_WARNED_AFTER)
+                .silence
+                .is_some_and(|it| now >= it.since + UNKNOWN_WARNED_AFTER)
         {
             names.push(member.name.clone());
             first_cause = first_cause.or(work.reading.cause.clone());
@@ -115,21 +158,62 @@ pub fn warning(servers: &Servers, now: Time) -> Option<Warning> {
     })
 }
 
+pub(crate) fn long_job_warning(servers: &Servers, now: Time) -> Option<Warning> {
+    let is_overdue = |member: &&Member| {
+        let told = member.leaving().and_then(|it| it.jobs);
+        told.is_some_and(|it| now >= it.since + servers.settings().drain_window)
+            && job_wait(servers, member, now) == Some(JobWait::WhileItHasOne)
+    };
+    let names: Vec<_> = servers
+        .managed()
+        .filter(is_overdue)
+        .map(|it| it.name.clone())
+        .collect();
+    (!names.is_empty()).then_some(Warning::JobRunning { servers: names })
+}
+
 pub(super) fn take_readings(servers: &mut Servers, read_in: Minute, all: &[BusyReading], at: Time) {
+    let drain = usual_drain(&servers.setup);
     for reading in all {
         let mut members = servers.members.iter_mut();
-        let Some(member) = members.find(|it| it.id() == Some(reading.server)) else {
-            continue;
-        };
-        // No server is expected to answer while it boots.
-        let is_unknown = reading.jobs.is_none() && !member.is_on_its_way();
-        if let Some(managed) = member.managed_mut() {
-            let earlier = managed.work.as_ref().and_then(|it| it.unknown_since);
-            managed.work = Some(Work {
-                read_in,
-                reading: reading.clone(),
-                unknown_since: is_unknown.then_some(earlier.unwrap_or(at)),
-            });
+        if let Some(member) = members.find(|it| it.id() == Some(reading.server)) {
+            note_work(member, reading, read_in, at);
+            if !reading.is_idle() {
+                work_on(member, drain, at);
+            }
         }
+    }
+}
+
+fn note_work(member: &mut Member, reading: &BusyReading, read_in: Minute, at: Time) {
+    // No server is expected to answer while it boots.
+    let is_silent = reading.jobs.is_none() && !member.is_on_its_way();
+    let Some(managed) = member.managed_mut() else {
+        return;
+    };
+    let earlier = managed.work.take();
+    let silence = earlier.as_ref().and_then(|it| it.silence);
+    managed.work = Some(Work {
+        read_in,
+        reading: reading.clone(),
+        silence: is_silent.then_some(silence.unwrap_or(Wait::open(at))),
+        was_idle: match reading.jobs {
+            Some(_) => reading.is_idle(),
+            None => earlier.is_some_and(|it| it.was_idle),
+        },
+    });
+}
+
+/// A server that is not idle as its paid hour ends is asked again: soon while it could still go
+/// within that hour, and otherwise as the next one ends.
+fn work_on(member: &mut Member, drain: Span, at: Time) {
+    let Some(end) = member.info().map(|info| works_until(info, drain, at)) else {
+        return;
+    };
+    if let Some(Exit::Working { wait, overdue }) = member.leaving_mut().map(|it| &mut it.exit)
+        && at >= wait.until
+    {
+        wait.until = end.max(at + BETWEEN_QUESTIONS);
+        *overdue |= end > at;
     }
 }

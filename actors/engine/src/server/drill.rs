@@ -78,7 +78,7 @@ pub fn next_event(servers: &Servers, now: Time) -> Option<Event> {
 /// It waits for one run. A hook that fails goes on being tried after the drill.
 fn awaits_last_hook(servers: &Servers, drill: &Drill) -> bool {
     let mut departed = servers.departed.iter();
-    departed.any(|it| it.info.name == drill.server)
+    departed.any(|it| it.server.name == drill.server)
         && drill.outcome(DrillStep::AfterDelete).is_none()
 }
 

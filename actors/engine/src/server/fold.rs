@@ -66,6 +66,7 @@ impl Servers {
                     location: location.clone(),
                     refused: Vec::new(),
                     hook: None,
+                    has_run_its_hook: false,
                     failure: None,
                     withdrawn: None,
                 };
@@ -74,10 +75,10 @@ impl Servers {
             }
             Event::ServerAdopted { info } => self.adopt(info, at),
             Event::ServerDisowned { server } => self.disown(server, at),
-            Event::ServerLeft { server } | Event::CreateRefused { server, .. } => {
+            Event::ServerLeft { server } => {
                 self.take(server);
             }
-            Event::ServerDeleted { server, .. } => {
+            Event::ServerDeleted { server, .. } | Event::CreateRefused { server, .. } => {
                 if let Some(member) = self.take(server) {
                     hooks::depart(self, &member, at);
                 }
@@ -190,6 +191,7 @@ impl Servers {
 
     /// Whatever a server waits for is as far away afterwards as it was before.
     fn follow_clock(&mut self, step: ClockStep) {
+        let drain = busy::usual_drain(&self.setup);
         for member in &mut self.members {
             member.for_each_wait(|wait| wait.follow_clock(step));
             if let Some(Service::Healthy { mut since }) = member.service() {
@@ -203,7 +205,7 @@ impl Servers {
                 step.move_minute(&mut leaving.chosen_in);
             }
             if let Some(managed) = member.managed_mut() {
-                forget_the_other_clock(managed, step);
+                forget_the_other_clock(managed, drain, step);
             }
         }
         for wait in self.departed.iter_mut().flat_map(|it| it.run.waits()) {
@@ -229,14 +231,17 @@ fn hurry(leaving: &mut Leaving, has_busy: bool) {
     }
 }
 
-fn forget_the_other_clock(managed: &mut Managed, step: ClockStep) {
+fn forget_the_other_clock(managed: &mut Managed, drain: Span, step: ClockStep) {
     // The next inventory is the first that can be compared with this time.
     managed.acted_at = step.to - Span(1);
-    managed.work = None;
+    if let Some(work) = &mut managed.work {
+        // Too old to show that it is idle.
+        work.read_in = step.to.minute() - 2;
+    }
     // The paid hour runs on Hetzner's clock.
     if let Stage::Leaving(leaving) = &mut managed.stage
-        && let Exit::Working { wait } = &mut leaving.exit
+        && let Exit::Working { wait, .. } = &mut leaving.exit
     {
-        wait.until = busy::works_until(&managed.seen.info, step.to);
+        wait.until = busy::works_until(&managed.seen.info, drain, step.to);
     }
 }

@@ -70,26 +70,30 @@ pub(super) fn follow(servers: &mut Servers, event: &Event, at: Time) {
                 (run.is_running, run.is_given_up) = (false, *given_up);
             }
         }
-        Event::Decided(_) => {
-            let departed = &mut servers.departed;
-            departed.retain(|it| !it.run.is_given_up || at < it.run.retry.until + GIVEN_UP_KEPT);
-        }
+        Event::Decided(_) => servers.departed.retain(|it| !is_forgotten(it, at)),
         _ => {}
     }
 }
 
-/// The server is gone.
+/// The server is gone, or its request has come to nothing.
 pub(super) fn depart(servers: &mut Servers, member: &Member, at: Time) {
-    if let Some(info) = member.info().cloned()
-        && servers.setup.hooks.contains(&Hook::AfterDelete)
-    {
-        let run = HookRun::wanted(Hook::AfterDelete, at);
+    let is_owed = member.request().is_none_or(|it| it.has_run_its_hook);
+    if is_owed && servers.setup.hooks.contains(&Hook::AfterDelete) {
         servers.departed.push(Departed {
-            info,
+            server: member.server(),
+            info: member.info().cloned(),
             purpose: member.purpose(),
-            run,
+            run: HookRun::wanted(Hook::AfterDelete, at),
         });
     }
+}
+
+fn is_forgotten(departed: &Departed, now: Time) -> bool {
+    let run = &departed.run;
+    // An older release's log has every name that it gave up on, and no run for any of them.
+    let was_passed_over = departed.info.is_none() && run.attempts == 0;
+    (run.is_given_up && now >= run.retry.until + GIVEN_UP_KEPT)
+        || (was_passed_over && now >= run.retry.since + RETRIED_FOR)
 }
 
 fn hook_of_its_stage(member: &Member) -> Option<Hook> {
@@ -127,9 +131,10 @@ fn replace(member: &mut Member, run: Option<HookRun>) {
 }
 
 fn succeed(servers: &mut Servers, server: &ServerRef, hook: Hook, at: Time) {
-    if run_of(servers, server, hook).is_some() {
+    if hook == Hook::AfterDelete {
+        servers.departed.retain(|it| !it.is(server));
+    } else if run_of(servers, server, hook).is_some() {
         want(servers, server, None, at);
-        servers.departed.retain(|it| Some(it.info.id) != server.id);
     }
 }
 
@@ -140,7 +145,7 @@ fn run_mut<'a>(
 ) -> Option<&'a mut HookRun> {
     if hook == Hook::AfterDelete {
         let mut departed = servers.departed.iter_mut();
-        return Some(&mut departed.find(|it| Some(it.info.id) == server.id)?.run);
+        return Some(&mut departed.find(|it| it.is(server))?.run);
     }
     let run = servers.member_mut(server)?.hook_slot()?.as_mut();
     run.filter(|run| run.hook == hook)

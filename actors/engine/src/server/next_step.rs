@@ -2,7 +2,7 @@
 
 use tidemark_events::{DrillStep, Hook, RemoveCause, ServerRef, Span, Step, Time};
 
-use super::busy::{self, IfBusy};
+use super::busy::{self, JobWait};
 use super::paid_hour::{DELETE_MARGIN, SHUTDOWN_LEAD, paid_until};
 use super::routing::Route;
 use super::state::{
@@ -81,7 +81,7 @@ impl Servers {
                 .then(|| (member.server(), run))
         });
         let departed = self.departed.iter().filter(|it| !it.run.is_given_up);
-        living.chain(departed.map(|it| (it.info.server(), &it.run)))
+        living.chain(departed.map(|it| (it.server.clone(), &it.run)))
     }
 
     fn is_due(&self, member: &Member, run: &HookRun, holds: Holds) -> bool {
@@ -210,7 +210,7 @@ impl Server<'_> {
             Exit::Finishing { .. } => (Step::AwaitDrain, now),
             Exit::Draining { wait } => (Step::Release, wait.until),
             _ if !self.servers.may_go_on_leaving(self.member, self.holds) => return None,
-            Exit::Working { wait } => (Step::AskBusy, wait.until),
+            Exit::Working { wait, .. } => (Step::AskBusy, wait.until),
             Exit::Chosen if has_drain_probe && seen.is_running() => {
                 (Step::CallDrain, self.after_the_hook()?)
             }
@@ -229,20 +229,13 @@ impl Server<'_> {
             } if self.may_signal_again() => (Step::Shutdown, now),
             Exit::Stopping { wait, .. } => (Step::Delete, self.delete_time(leaving, wait.since)),
         };
-        let at = match step {
-            Step::Shutdown | Step::Delete => at.max(self.after_its_jobs()),
+        // These two steps ask once more, so this only spares them the calls while a job is known to run.
+        let at = match (step, busy::job_wait(self.servers, self.member, now)) {
+            (Step::Shutdown | Step::Delete, Some(JobWait::WhileItHasOne)) => return None,
+            (Step::Shutdown | Step::Delete, Some(JobWait::Until(until))) => at.max(until),
             _ => at,
         };
         Some(Due { step, at })
-    }
-
-    /// The step asks once more, so this only spares it the calls while a job is known to run.
-    fn after_its_jobs(&self) -> Time {
-        let has_a_job = self.member.work().is_some_and(|it| !it.reading.is_idle());
-        match busy::if_busy(self.servers, self.member, self.holds.now) {
-            Some(IfBusy::WaitUntil(until)) if has_a_job => until,
-            _ => Time::default(),
-        }
     }
 
     /// When its `before_remove` hook has succeeded or has had its time.
@@ -283,7 +276,7 @@ impl Server<'_> {
             leaving.cause == RemoveCause::ScaleIn && self.servers.settings().busy.is_some();
         leaving.cause.is_surplus()
             && !has_worked_it_out
-            && !leaving.drain_called
+            && !leaving.told.by_probe
             && self.route != Route::None
     }
 }

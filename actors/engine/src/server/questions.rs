@@ -1,19 +1,30 @@
 //! What the rest of the engine asks of a server, beside [`Member::is_capacity`].
 
+use tidemark_events::{Health, Hook};
+
 use super::ownership;
 use super::routing::Route;
 use super::state::{Member, Setup};
 
-/// Whether a share of the group's traffic or jobs falls on it.
+/// Whether a share of the group's traffic or jobs falls on it, be it capacity or not.
 pub fn bears_load(setup: &Setup, member: &Member) -> bool {
-    member.seen().is_some_and(|it| Route::reaches(setup, it))
+    let Some(seen) = member.seen().filter(|it| Route::reaches(setup, it)) else {
+        return false;
+    };
+    member.leaving().is_none_or(|leaving| {
+        // With no route to take it off, it fetches work until it is told to stop.
+        let takes_work = Route::exists(setup) || leaving.jobs.is_none();
+        takes_work && seen.health == Health::Healthy && !leaving.cause.is_failure()
+    })
 }
 
-/// Whether it is leaving, and could serve again.
+/// Whether it is leaving, and could serve again. Once told to stop, a server only goes forward,
+/// unless a `before_serve` hook can undo its `before_remove`.
 pub fn may_come_back(setup: &Setup, member: &Member) -> bool {
     member.leaving().is_some_and(|leaving| {
         leaving.cause.is_surplus()
             && !leaving.is_past_return()
+            && (!leaving.told.by_hook || setup.hooks.contains(&Hook::BeforeServe))
             && member.is_running()
             && ownership::owns(setup, member)
     })

@@ -1,12 +1,14 @@
 //! How the outcome of a step, or a decision, moves one server. `health.rs` has the moves that follow
 //! from a read of its health, and `state/table.rs` lists all that may happen.
 
-use tidemark_events::{Event, Health, Hook, RemoveCause, Span, Step, Target, Time};
+use tidemark_events::{
+    AddCause, Event, Health, Hook, HookOutcome, RemoveCause, Span, Step, Target, Time,
+};
 
 use super::routing::Route;
 use super::state::{
     Arrival, Exit, Labelling, Leaving, Life, Managed, Member, Origin, Request, Seen, Servers,
-    Setup, Stage, StepFailure, Wait, Waiting,
+    Setup, Stage, StepFailure, Told, Wait, Waiting,
 };
 use super::{busy, firewalls};
 
@@ -18,14 +20,20 @@ const LAST_REQUESTS: Span = Span(10);
 pub(super) struct Terms {
     for_the_probe: Span,
     after_detach: Span,
+    after_a_finished_drain: Span,
+    usual_drain: Span,
     is_asked: bool,
 }
 
 impl Terms {
     pub fn of(servers: &Servers, member: &Member) -> Self {
+        let after_detach = busy::wait_after_detach(servers, member);
+        let least = busy::least_wait_after_detach(servers, member);
         Self {
             for_the_probe: busy::drain_window(servers, member),
-            after_detach: busy::wait_after_detach(servers),
+            after_detach,
+            after_a_finished_drain: LAST_REQUESTS.min(after_detach).max(least),
+            usual_drain: busy::usual_drain(&servers.setup),
             is_asked: busy::is_asked(servers, member),
         }
     }
@@ -43,8 +51,17 @@ pub(super) fn follow(member: &mut Member, event: &Event, terms: Terms, at: Time)
         Life::Managed(managed) => {
             firewalls::follow(&mut managed.firewalls, &managed.seen.info, event, at);
             managed.seen.follow(event, at);
-            if let Some(next) = next_stage(managed, event, terms, at) {
-                managed.stage.move_to(next);
+            match (next_stage(managed, event, terms, at), event) {
+                // A stored log may have this move from any stage of leaving.
+                (
+                    Some(next),
+                    Event::ServerTakenBack {
+                        cause: AddCause::Work,
+                        ..
+                    },
+                ) => managed.stage = next,
+                (Some(next), _) => managed.stage.move_to(next),
+                (None, _) => {}
             }
             note(managed, event, at);
             follow_failure(&mut managed.failure, event, at);
@@ -57,6 +74,10 @@ fn follow_request(request: &mut Request, event: &Event, at: Time) -> Option<Mana
     follow_failure(&mut request.failure, event, at);
     match event {
         Event::PlacementRefused { placement, .. } => request.refused.push(placement.clone()),
+        Event::HookStarted {
+            hook: Hook::BeforeCreate,
+            ..
+        } => request.has_run_its_hook = true,
         Event::RemovalStarted { cause, .. } => {
             request.withdrawn = Some(Leaving::chosen(*cause, at.minute()))
         }
@@ -93,8 +114,11 @@ fn next_stage(managed: &Managed, event: &Event, terms: Terms, at: Time) -> Optio
         (_, Event::RemovalStarted { cause, .. }) => {
             let mut leaving = Leaving::chosen(*cause, at.minute());
             if terms.is_asked && *cause == RemoveCause::ScaleIn {
-                let wait = Wait::between(at, busy::works_until(&managed.seen.info, at));
-                leaving.exit = Exit::Working { wait };
+                let until = busy::works_until(&managed.seen.info, terms.usual_drain, at);
+                leaving.exit = Exit::Working {
+                    wait: Wait::between(at, until),
+                    overdue: false,
+                };
             }
             Some(Stage::Leaving(leaving))
         }
@@ -114,7 +138,7 @@ fn next_stage(managed: &Managed, event: &Event, terms: Terms, at: Time) -> Optio
         }),
         (Stage::Leaving(leaving), _) => Some(Stage::Leaving(Leaving {
             exit: next_exit(leaving.exit, event, terms, at).unwrap_or(leaving.exit),
-            drain_called: leaving.drain_called || matches!(event, Event::DrainCalled { .. }),
+            told: told_after(leaving.told, event),
             jobs: leaving.jobs.or(stops_work(event).then_some(Wait::open(at))),
             ..*leaving
         })),
@@ -178,7 +202,7 @@ fn next_exit(exit: Exit, event: &Event, terms: Terms, at: Time) -> Option<Exit> 
             wait: Wait::of(terms.for_the_probe, at),
         },
         (_, Event::DrainEnded { answered: true, .. }) => Exit::Detaching {
-            drain: LAST_REQUESTS.min(terms.after_detach),
+            drain: terms.after_a_finished_drain,
         },
         // A server that never heard the call still needs its whole window.
         (_, Event::DrainEnded { .. }) => detaching,
@@ -198,6 +222,24 @@ fn next_exit(exit: Exit, event: &Event, terms: Terms, at: Time) -> Option<Exit> 
         (_, Event::ShutdownSent { .. }) => stopping(true),
         _ => return None,
     })
+}
+
+fn told_after(mut told: Told, event: &Event) -> Told {
+    match event {
+        Event::HookStarted {
+            hook: Hook::BeforeRemove,
+            ..
+        } => told.by_hook = true,
+        Event::DrainCalled { .. } => told.by_probe = true,
+        Event::HookEnded {
+            hook: Hook::BeforeRemove,
+            outcome: HookOutcome::Succeeded,
+            ..
+        }
+        | Event::DrainEnded { answered: true, .. } => told.has_heard = true,
+        _ => {}
+    }
+    told
 }
 
 fn stops_work(event: &Event) -> bool {

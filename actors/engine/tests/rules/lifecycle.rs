@@ -74,6 +74,7 @@ fn servers_that_turn_up_one_by_one_after_their_creates_were_refused_are_each_ado
         let listed = Listed {
             info: *info,
             networks: Vec::new(),
+            is_in_a_placement_group: false,
         };
         inventory.servers.insert(listed.info.id, listed);
         fleet.record(reconcile(fleet.group(), &inventory, &Default::default()).unwrap());

@@ -116,14 +116,16 @@ impl ServerView {
 }
 
 fn waiting_for(group: &Group, member: &Member) -> Option<String> {
-    if let Some(busy::IfBusy::WaitUntil(until)) = busy::if_busy(&group.servers, member, group.at)
-        && let Some(work) = member.work()
-        && !work.reading.is_idle()
+    if let Some(work) = member.work().filter(|_| !member.is_working_on())
+        && let Some(wait) = busy::job_wait(&group.servers, member, group.at)
     {
+        let how_long = match wait {
+            busy::JobWait::WhileItHasOne => "until it is idle".into(),
+            busy::JobWait::Until(until) => format!("until {} at most", until.minute().clock()),
+        };
         return Some(format!(
-            "it {}, and is waited for until {} at most",
-            words::work(&work.reading),
-            until.minute().clock()
+            "it {}, and is waited for {how_long}",
+            words::work(&work.reading)
         ));
     }
     if let Some(run) = member.awaited_hook().filter(|run| run.started.is_some()) {

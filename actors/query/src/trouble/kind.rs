@@ -31,6 +31,7 @@ pub enum Kind {
     SelectorLagging,
     FirewallRestored,
     BusyUnknown,
+    JobRunning,
     NotReady,
     ImageRolledBack,
     Placement,
@@ -184,6 +185,7 @@ impl Kind {
             Self::BusyUnknown => {
                 "see that `busy` gives a number for every server; `tidemark check` tries it"
             }
+            Self::JobRunning => "end the job if it hangs; the server goes once it is idle",
             Self::NotReady => "check the port and the path of `ready` against the application",
             Self::ImageRolledBack => "mend the image, and publish it as a new snapshot",
             Self::Placement => {
@@ -255,6 +257,7 @@ impl From<WarningKind> for Kind {
             WarningKind::ImageRolledBack => Self::ImageRolledBack,
             WarningKind::FileDiffers => Self::FileDiffers,
             WarningKind::BusyUnknown => Self::BusyUnknown,
+            WarningKind::JobRunning => Self::JobRunning,
             WarningKind::WebhookFailing => Self::WebhookFailing,
         }
     }

@@ -23,8 +23,17 @@ pub(super) fn find(group: &Group, found: &mut Found<'_>) {
             found.add(kind, since, text);
         }
     }
-    for departed in &group.servers.departed {
-        if let Some((kind, since, text)) = of_hook(&departed.info.name, &departed.run) {
+    // A refused create is tried again each minute under a new name, so one of those tells it all.
+    let failing = || {
+        group
+            .servers
+            .departed
+            .iter()
+            .filter(|it| it.run.last_failure.is_some())
+    };
+    let newest_name = failing().rfind(|it| it.info.is_none());
+    for departed in failing().filter(|it| it.info.is_some()).chain(newest_name) {
+        if let Some((kind, since, text)) = of_hook(&departed.server.name, &departed.run) {
             found.add(kind, since, text);
         }
     }

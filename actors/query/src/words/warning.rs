@@ -56,6 +56,10 @@ pub fn warning(warning: &Warning) -> String {
                 ""
             }
         ),
+        Warning::JobRunning { servers } => format!(
+            "the removal of {} has waited for a job for longer than drain_window, and waits on",
+            list(servers, "and")
+        ),
         Warning::WebhookFailing { names, cause } => {
             format!("calls to {} keep failing: {cause}", list(names, "and"))
         }
@@ -85,6 +89,7 @@ pub(super) fn cleared(warning: WarningKind) -> &'static str {
         WarningKind::ImageRolledBack => "new servers use the newest image again",
         WarningKind::FileDiffers => "the leader's file is the one in force",
         WarningKind::BusyUnknown => "every server says whether it is busy",
+        WarningKind::JobRunning => "no removal waits for a job past drain_window",
         WarningKind::WebhookFailing => "no webhook keeps failing any more",
     }
 }

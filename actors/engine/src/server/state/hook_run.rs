@@ -1,7 +1,7 @@
 //! Hooks that are wanted and have not succeeded yet.
 
 use serde::{Deserialize, Serialize};
-use tidemark_events::{Hook, HookExit, ServerInfo, Time};
+use tidemark_events::{Hook, HookExit, ServerInfo, ServerRef, Time};
 
 use super::purpose::Purpose;
 use super::wait::Wait;
@@ -20,12 +20,19 @@ pub struct HookRun {
     pub is_given_up: bool,
 }
 
-/// A deleted server whose `after_delete` hook has not succeeded.
+/// A deleted server, or a name that got none, whose `after_delete` hook has not succeeded.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Departed {
-    pub info: ServerInfo,
+    pub server: ServerRef,
+    pub info: Option<ServerInfo>,
     pub purpose: Purpose,
     pub run: HookRun,
+}
+
+impl Departed {
+    pub fn is(&self, server: &ServerRef) -> bool {
+        self.server.id == server.id && (server.id.is_some() || self.server.name == server.name)
+    }
 }
 
 impl HookRun {

@@ -35,6 +35,8 @@ pub struct Request {
     /// The choices that were refused for it.
     pub refused: Vec<Placement>,
     pub hook: Option<HookRun>,
+    /// Its `before_create` hook has run, so `after_delete` is owed whether or not it is made.
+    pub has_run_its_hook: bool,
     pub failure: Option<StepFailure>,
     /// It is no longer wanted. If it turns out to exist, it leaves like any other.
     pub withdrawn: Option<Leaving>,
@@ -98,7 +100,10 @@ pub struct FirewallState {
 pub struct Work {
     pub read_in: Minute,
     pub reading: BusyReading,
-    pub unknown_since: Option<Time>,
+    /// Since its first answer in a row that was no number.
+    pub silence: Option<Wait>,
+    /// The last number that it gave was 0.
+    pub was_idle: bool,
 }
 
 impl Origin {
@@ -178,6 +183,7 @@ impl Managed {
             self.failure.as_mut().map(|it| &mut it.retry),
             self.waiting.as_mut().map(|it| &mut it.wait),
             self.route.labelling.as_mut().map(|it| &mut it.wait),
+            self.work.as_mut().and_then(|it| it.silence.as_mut()),
             self.firewalls.failure.as_mut().map(|it| &mut it.retry),
             self.firewalls.restored.as_mut().map(|(wait, _)| wait),
         ];

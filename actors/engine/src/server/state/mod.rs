@@ -24,6 +24,6 @@ pub use retry::{StepFailure, retry_wait};
 pub use seen::Seen;
 pub use servers::Servers;
 pub use setup::Setup;
-pub use stage::{Arrival, Exit, Leaving, Service, Stage};
+pub use stage::{Arrival, Exit, Leaving, Service, Stage, Told};
 pub use table::{StageName, TRANSITIONS};
 pub use wait::Wait;

@@ -45,8 +45,7 @@ impl Servers {
     }
 
     pub fn departed(&self, server: &ServerRef) -> Option<&Departed> {
-        let mut departed = self.departed.iter();
-        departed.find(|it| Some(it.info.id) == server.id)
+        self.departed.iter().find(|it| it.is(server))
     }
 
     /// Also of one that is gone, while its last hook is still to run.

@@ -56,17 +56,30 @@ pub struct Leaving {
     pub cause: RemoveCause,
     pub exit: Exit,
     pub chosen_in: Minute,
-    pub drain_called: bool,
+    pub told: Told,
     /// The wait for its jobs, which begins when it is first told to take no more.
     pub jobs: Option<Wait>,
+}
+
+/// How a leaving server has been told to stop taking work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Told {
+    /// Its `before_remove` hook has begun.
+    pub by_hook: bool,
+    /// Its drain probe has been called.
+    pub by_probe: bool,
+    /// The hook has succeeded, or the probe has answered.
+    pub has_heard: bool,
 }
 
 /// How far a leaving server has come.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Exit {
-    /// It goes on taking jobs until its paid hour is nearly over.
+    /// It goes on taking jobs until its paid hour is nearly over. It is `overdue` if it was not idle
+    /// then, and works on into the next.
     Working {
         wait: Wait,
+        overdue: bool,
     },
     /// Its `before_remove` hook runs.
     Chosen,
@@ -183,21 +196,21 @@ impl Leaving {
             cause,
             exit: Exit::Chosen,
             chosen_in,
-            drain_called: false,
+            told: Told::default(),
             jobs: None,
         }
     }
 
     /// A server that was told to finish or to stop is of no more use.
     pub fn is_past_return(&self) -> bool {
-        self.drain_called || matches!(self.exit, Exit::Stopping { .. })
+        self.told.by_probe || matches!(self.exit, Exit::Stopping { .. })
     }
 }
 
 impl Exit {
     fn wait(&mut self) -> Option<&mut Wait> {
         match self {
-            Self::Working { wait }
+            Self::Working { wait, .. }
             | Self::Finishing { wait }
             | Self::Draining { wait }
             | Self::Stopping { wait, .. } => Some(wait),
