@@ -32,4 +32,6 @@ pub enum Reason {
     Interrupted,
     /// It was not running at the readiness deadline.
     NotRunning(ServerName),
+    /// The metric has figures, but too few of them come in time. With why a read last failed.
+    Gaps(Option<String>),
 }

@@ -37,6 +37,10 @@ pub enum Warning {
         servers: Vec<ServerName>,
         cause: String,
     },
+    /// Hetzner steadily publishes the metrics that the rules read so many minutes late.
+    MetricsLate {
+        minutes: u32,
+    },
     /// These are leaving, and have been waited for longer than `drain_window`.
     JobRunning {
         servers: Vec<ServerName>,

@@ -201,7 +201,11 @@ impl Explanation {
         Self {
             scale_out: Side {
                 rules: views(&decision.scale_out, Direction::Out),
-                guards: words::growth_guards(decision),
+                guards: [
+                    words::shares(group, decision),
+                    words::growth_guards(decision),
+                ]
+                .concat(),
                 stopped_by: words::stops(decision, true),
             },
             scale_in: Side {

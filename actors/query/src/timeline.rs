@@ -104,7 +104,7 @@ impl Timeline {
                 Event::MetricsWentStale {
                     metric: it.clone(),
                     since,
-                    cause: Some(staleness::cause(&group.load, it)),
+                    cause: Some(staleness::present_cause(&group.load, it)),
                 },
             )
         });

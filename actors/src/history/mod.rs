@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use tidemark_engine::Group;
 use tidemark_engine::count;
-use tidemark_engine::load::history::Fine;
+use tidemark_engine::load::figure::Fine;
 use tidemark_events::{Amount, PastLoad, ServerId, ServerInfo};
 use tidemark_events::{Metric, Minute, Series};
 use tidemark_hetzner::Error;

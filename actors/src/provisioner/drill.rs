@@ -1,7 +1,7 @@
 //! The two steps that only a drill's server takes.
 
 use tidemark_engine::load::polling::POLL_SECOND;
-use tidemark_engine::load::source::LONGEST_LAG_MINUTES;
+use tidemark_engine::server::drill::LONGEST_WAIT_FOR_METRICS;
 use tidemark_events::{Amount, Event, Measurements, Metric, Minute};
 use tidemark_hetzner::Metrics;
 use tidemark_hetzner::calls::{self, Measured};
@@ -26,7 +26,7 @@ impl Job {
     /// Reads the server's CPU in two minutes in a row, at the second at which the pollers would.
     pub(super) async fn measure(&self) -> Result<Event, Halt> {
         let read_in = self.next_poll().await?;
-        let from = read_in - 2 * LONGEST_LAG_MINUTES;
+        let from = read_in - LONGEST_WAIT_FOR_METRICS.whole_minutes();
         let first = self.metrics(&[CPU], from, read_in).await?;
         let (newest, value) = newest_value(&first, from, read_in)?;
 

@@ -34,7 +34,7 @@ pub fn decide_under_schedule(
     let situation = &Situation::new(&group, context, minute, scheduled);
     if let Some(cause) = situation.reason_to_skip() {
         let mut events = vec![Event::DecisionSkipped { minute, cause }];
-        events.extend(episodes::stale_metrics(situation));
+        events.extend(episodes::stale_metrics(situation, None));
         events.extend(health.verdicts);
         return events;
     }
@@ -98,7 +98,7 @@ pub fn decide_under_schedule(
         forecast: proposal.forecast,
     });
     let mut events = vec![Event::Decided(decision.clone())];
-    events.extend(episodes::stale_metrics(situation));
+    events.extend(episodes::stale_metrics(situation, Some(&decision)));
     events.extend(episodes::schedule(situation));
     events.extend(health.verdicts);
     events.extend(episodes::warnings(situation));

@@ -7,6 +7,7 @@ use tidemark_events::{
 use super::situation::Situation;
 use crate::fleet::placement;
 use crate::group::Group;
+use crate::load::gaps::STALE_AFTER_DECISIONS;
 use crate::load::staleness;
 use crate::server::busy;
 use crate::size::zero;
@@ -43,6 +44,8 @@ pub(super) fn warnings(situation: &Situation<'_>) -> Vec<Event> {
     events.extend(group.warnings.change(WarningKind::BusyUnknown, unknown));
     let long_jobs = busy::long_job_warning(&group.servers, situation.now);
     events.extend(group.warnings.change(WarningKind::JobRunning, long_jobs));
+    let late = staleness::late_warning(situation.metrics);
+    events.extend(group.warnings.change(WarningKind::MetricsLate, late));
     let images = placement::rollbacks_due(group.setup(), &group.fleet.placements);
     let rollback = (!images.is_empty()).then_some(Warning::ImageRolledBack { images });
     events.extend(
@@ -53,7 +56,8 @@ pub(super) fn warnings(situation: &Situation<'_>) -> Vec<Event> {
     events
 }
 
-pub(super) fn stale_metrics(situation: &Situation<'_>) -> Vec<Event> {
+/// `decision` is `None` in a minute that has none.
+pub(super) fn stale_metrics(situation: &Situation<'_>, decision: Option<&Decision>) -> Vec<Event> {
     let group = situation.group;
     let mut events = Vec::new();
     for metric in group.load.stale_since.keys() {
@@ -65,7 +69,7 @@ pub(super) fn stale_metrics(situation: &Situation<'_>) -> Vec<Event> {
     }
     for (metric, watched_since) in &group.load.watched_since {
         if group.setup().reads(metric) {
-            events.extend(stale_episode(situation, metric, *watched_since));
+            events.extend(stale_episode(situation, decision, metric, *watched_since));
         }
     }
     events
@@ -73,28 +77,44 @@ pub(super) fn stale_metrics(situation: &Situation<'_>) -> Vec<Event> {
 
 fn stale_episode(
     situation: &Situation<'_>,
+    decision: Option<&Decision>,
     metric: &Metric,
     watched_since: Minute,
 ) -> Option<Event> {
-    let group = situation.group;
-    let newest = group.load.history.newest_figure(metric);
+    let (group, load) = (situation.group, &situation.group.load);
+    let newest = load.history.newest_figure(metric);
     let is_overdue =
         |last| staleness::is_overdue(situation.metrics, metric, last, situation.minute);
-    if group.load.stale_since.contains_key(metric) {
+    let has_gaps = match decision {
+        Some(decision) => {
+            load.gaps
+                .running_with(group.setup(), metric, watched_since, decision)
+                >= STALE_AFTER_DECISIONS
+        }
+        None => load.gaps.has_lasted(metric),
+    };
+    if load.stale_since.contains_key(metric) {
         let is_expected = group.settings().is_total(metric)
             || !zero::is_dormant(&group.servers, situation.minute);
-        return (!is_expected || !is_overdue(newest?)).then(|| Event::MetricsRestored {
+        let is_restored = !is_expected || !(has_gaps || is_overdue(newest?));
+        return is_restored.then(|| Event::MetricsRestored {
             metric: metric.clone(),
         });
     }
     let last = newest.map_or(watched_since, |newest| newest.max(watched_since));
-    if !is_overdue(last) {
+    let (since, cause) = if is_overdue(last) {
+        let since = if newest == Some(last) { last + 1 } else { last };
+        (since, staleness::cause(load, metric))
+    } else if has_gaps {
+        let since = situation.minute + 1 - STALE_AFTER_DECISIONS;
+        (since, staleness::cause_of_gaps(load, metric))
+    } else {
         return None;
-    }
+    };
     Some(Event::MetricsWentStale {
         metric: metric.clone(),
-        since: if newest == Some(last) { last + 1 } else { last },
-        cause: Some(staleness::cause(&group.load, metric)),
+        since,
+        cause: Some(cause),
     })
 }
 

@@ -5,7 +5,7 @@ use tidemark_events::{HeadroomTest, Metric, Rule, Verdict};
 use super::auto;
 use super::proposal::Proposal;
 use super::situation::Situation;
-use crate::load::history::Fine;
+use crate::load::figure::Fine;
 use crate::load::window::Direction;
 use crate::size::zero;
 

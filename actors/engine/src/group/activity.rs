@@ -6,7 +6,8 @@ use tidemark_events::{
 };
 
 use crate::fleet::Fleet;
-use crate::load::history::{Fine, History};
+use crate::load::figure::Fine;
+use crate::load::history::History;
 
 /// Added servers that do not count by then cannot be judged.
 const LONGEST_TRIAL_MINUTES: u32 = 60;

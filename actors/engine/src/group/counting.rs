@@ -4,7 +4,8 @@ use tidemark_events::{Minute, ServerId};
 
 use super::state::Group;
 use crate::fleet::overload;
-use crate::load::history::{Counted, OLDEST_END_MINUTES};
+use crate::load::figure::{Counted, Size};
+use crate::load::history::OLDEST_END_MINUTES;
 use crate::load::source::LONGEST_LAG_MINUTES;
 use crate::server::{Member, Phase, questions};
 
@@ -39,15 +40,49 @@ pub(super) fn count_servers(group: &mut Group, minute: Minute) {
         }
     }
     servers.sort_unstable();
+    let bears_load = |it: &&Member| it.is_leaving() && questions::bears_load(group.setup(), it);
+    let leaving: Vec<ServerId> = group
+        .managed()
+        .filter(bears_load)
+        .filter_map(Member::id)
+        .collect();
+    if standing_in || servers.is_empty() {
+        group.load.gaps.expect_servers_from(minute + 1);
+    }
     let balancer = group.setup().balancer.as_ref();
     let counted = Counted {
+        sizes: unlike_sizes(group, &servers, &leaving),
         servers: servers.into(),
+        leaving,
         standing_in,
         warming,
         may_be_none: group.setup().can_be_empty(),
         other_targets: balancer.map_or(0, |it| it.healthy_other_targets),
     };
     group.load.history.count(minute, counted);
+}
+
+/// Empty where all of the group's servers have as many vCPUs. `counted` is sorted.
+fn unlike_sizes(group: &Group, counted: &[ServerId], leaving: &[ServerId]) -> Vec<Size> {
+    let size = |member: &Member| {
+        let info = member.info()?;
+        let bears_load = counted.binary_search(&info.id).is_ok() || leaving.contains(&info.id);
+        bears_load.then(|| Size {
+            server: info.id,
+            cores: info.cores,
+            is_own: member.is_own(),
+        })
+    };
+    let mut cores = group
+        .members()
+        .iter()
+        .filter_map(Member::info)
+        .map(|it| it.cores);
+    let first = cores.next();
+    if cores.all(|it| Some(it) == first) {
+        return Vec::new();
+    }
+    group.members().iter().filter_map(size).collect()
 }
 
 /// Overload can fail every health check, and must still be able to add servers.

@@ -4,7 +4,8 @@ use tidemark_events::{
     ClockStep, Event, Metric, Minute, Miss, Series, ServerId, Settings, Source, Time,
 };
 
-use super::history::{Fine, Subject};
+use super::figure::Fine;
+use super::history::Subject;
 use super::source::Delivery;
 use super::state::Load;
 use crate::server::{Member, Servers};
@@ -28,7 +29,12 @@ impl Load {
             Event::MetricsRestored { metric } => {
                 self.stale_since.remove(metric);
             }
+            Event::ServerDeleted { server, .. } | Event::ServerLeft { server } => {
+                self.forgive_unread(server.id, at.minute())
+            }
             Event::Decided(decision) => {
+                self.gaps
+                    .note(&servers.setup, &self.watched_since, decision);
                 if let Some(forecast) = &decision.forecast {
                     self.forecaster
                         .learn(&servers.setup, &self.history, forecast);
@@ -86,6 +92,16 @@ impl Load {
         }
     }
 
+    /// A server that is gone cannot be read for the minutes in which it still counted.
+    fn forgive_unread(&mut self, server: Option<ServerId>, now: Minute) {
+        let mut minutes = self.history.start().through(now);
+        if let Some(last) =
+            minutes.rfind(|it| server.is_some_and(|id| self.history.was_counted(id, *it)))
+        {
+            self.gaps.expect_servers_from(last + 1);
+        }
+    }
+
     fn change_settings(&mut self, old: &Settings, new: &Settings, now: Minute) {
         if old.project != new.project {
             (self.server_metrics, self.balancer_metrics) = Default::default();
@@ -110,7 +126,8 @@ impl Load {
     /// What was read on the other clock may be filed under the wrong minutes, so it is read again.
     fn follow_clock(&mut self, step: ClockStep) {
         self.history = Default::default();
-        self.forecaster = Default::default();
+        self.forecaster.follow_clock(step);
+        self.gaps.follow_clock(step.to.minute());
         (self.server_metrics, self.balancer_metrics) = Default::default();
         for since in self.watched_since.values_mut() {
             *since = step.to.minute();

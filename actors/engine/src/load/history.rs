@@ -1,61 +1,14 @@
-//! The last minutes' readings, and the figure that each minute's counted servers make of them.
+//! The last minutes' readings, beside the servers that counted in each.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tidemark_events::{Amount, Metric, Minute, ServerId, Source};
+use tidemark_events::{Metric, Minute, ServerId};
+
+use super::figure::{Counted, Figure, Fine, Readings, SizeFigure};
 
 /// A window that ended longer ago than this, after its source's delay, is not acted on.
 pub const OLDEST_END_MINUTES: u32 = 7;
-
-/// An amount in units so small that dividing by any usual count of vCPUs or servers is exact.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Fine(pub u128);
-
-const FINE_PER_THOUSANDTH: u128 = 1_441_440;
-
-impl From<Amount> for Fine {
-    fn from(amount: Amount) -> Self {
-        Self(u128::from(amount.0) * FINE_PER_THOUSANDTH)
-    }
-}
-
-impl Fine {
-    /// Hetzner gives 100 for each busy vCPU, and sometimes a little more.
-    pub fn of_reading(metric: &Metric, value: Amount, cores: u32) -> Option<Self> {
-        match metric {
-            Metric::Cpu if cores == 0 => None,
-            Metric::Cpu => Some(
-                Self::from(value)
-                    .divided(cores)
-                    .min(Amount::whole(100).into()),
-            ),
-            _ => Some(value.into()),
-        }
-    }
-
-    pub fn divided(self, by: u32) -> Self {
-        Self(self.0 / u128::from(by.max(1)))
-    }
-
-    pub fn amount(self) -> Amount {
-        Amount(
-            u64::try_from((self.0 + FINE_PER_THOUSANDTH / 2) / FINE_PER_THOUSANDTH)
-                .unwrap_or(u64::MAX),
-        )
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Figure {
-    /// Per server.
-    pub value: Fine,
-    /// For the whole group.
-    pub load: Fine,
-    /// Every counted server is behind it, so it may justify a removal.
-    pub complete: bool,
-}
 
 /// Whom a reading speaks for.
 #[derive(Clone, Copy)]
@@ -66,33 +19,10 @@ pub enum Subject {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-enum Readings {
-    Total(Fine),
-    Each(Fine),
-    /// Sorted by id.
-    PerServer(Vec<(ServerId, Fine)>),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Cell {
     metric: Metric,
     readings: Readings,
     figure: Option<Figure>,
-}
-
-/// The servers whose metrics count in one minute.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Counted {
-    /// Sorted.
-    pub servers: Arc<[ServerId]>,
-    /// With none serving, running servers stand in, but only for scale-out.
-    pub standing_in: bool,
-    /// They take a share of the load, but do not count yet.
-    pub warming: Vec<ServerId>,
-    /// Targets from outside the group, which take a share of the load balancer's totals.
-    pub other_targets: u32,
-    /// With no server, a total is measured all the same.
-    pub may_be_none: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -202,7 +132,7 @@ impl History {
         for row in self.rows.iter_mut().filter(|row| row.changed) {
             row.changed = false;
             for cell in &mut row.cells {
-                cell.figure = figure(cell, &row.counted);
+                cell.figure = Figure::of(&cell.metric, &cell.readings, &row.counted);
             }
         }
     }
@@ -272,9 +202,19 @@ impl History {
         }
     }
 
+    /// Whether the minute's figure needs a reading of this server.
     pub fn was_counted(&self, server: ServerId, minute: Minute) -> bool {
-        self.counted(minute)
-            .is_some_and(|counted| counted.servers.binary_search(&server).is_ok())
+        self.counted(minute).is_some_and(|counted| {
+            counted.servers.binary_search(&server).is_ok() || counted.leaving.contains(&server)
+        })
+    }
+
+    /// The CPU of each size of counted server, smallest first. Empty where all had one size.
+    pub fn cpu_by_size(&self, minute: Minute) -> Vec<SizeFigure> {
+        match (self.cell(&Metric::Cpu, minute), self.counted(minute)) {
+            (Some(cell), Some(counted)) => SizeFigure::all(&cell.readings, counted),
+            _ => Vec::new(),
+        }
     }
 
     /// The newest minute for which this source has been read, and its reading.
@@ -307,46 +247,5 @@ impl History {
     fn row_mut(&mut self, minute: Minute) -> Option<&mut Row> {
         self.rows
             .get_mut(usize::try_from(minute.0 - self.first.0).ok()?)
-    }
-}
-
-fn figure(cell: &Cell, counted: &Counted) -> Option<Figure> {
-    let is_total = matches!(cell.readings, Readings::Total(_));
-    let servers = match u32::try_from(counted.servers.len()).ok()? {
-        // The figure is what a first server would have.
-        0 if is_total && counted.may_be_none => 1,
-        0 => return None,
-        servers => servers,
-    };
-    let complete = !counted.standing_in;
-    let from_mean = |value: Fine, complete| Figure {
-        value,
-        load: Fine(value.0 * u128::from(servers)),
-        complete,
-    };
-    match &cell.readings {
-        Readings::Total(total)
-            if counted.other_targets > 0 && cell.metric.source() == Source::LoadBalancer =>
-        {
-            Some(from_mean(
-                total.divided(servers + counted.other_targets),
-                complete,
-            ))
-        }
-        Readings::Total(load) => Some(Figure {
-            value: load.divided(servers),
-            load: *load,
-            complete,
-        }),
-        Readings::Each(value) => Some(from_mean(*value, complete)),
-        Readings::PerServer(readings) => {
-            let present = readings
-                .iter()
-                .filter(|(id, _)| counted.servers.binary_search(id).is_ok());
-            let (read, sum) =
-                present.fold((0, 0), |(read, sum), (_, value)| (read + 1, sum + value.0));
-            (read * 2 > servers)
-                .then(|| from_mean(Fine(sum).divided(read), complete && read == servers))
-        }
     }
 }

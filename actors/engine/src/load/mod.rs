@@ -1,7 +1,9 @@
 //! A group's load: its readings, the rules' windows over them, and the forecast.
 
+pub mod figure;
 mod fold;
 pub mod forecast;
+pub mod gaps;
 pub mod history;
 mod metrics;
 pub mod polling;

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use tidemark_events::{Metric, Minute, ServerId, Source};
 
-use super::source::LONGEST_LAG_MINUTES;
+use super::source::{LONGEST_LAG_MINUTES, USUAL_LAG_MINUTES};
 use super::state::Load;
-use crate::server::{Member, Servers, Setup};
+use crate::server::{Member, Servers, Setup, questions};
 
 /// Polls begin at this second of each minute.
 pub const POLL_SECOND: i64 = 20;
@@ -113,7 +113,7 @@ pub(super) fn reads_its_balancer(setup: &Setup) -> bool {
         .any(|rule| rule.metric.source() == Source::LoadBalancer)
 }
 
-/// Servers that count, may count by the time the answer is in, or counted in an unread minute.
+/// Servers that bear load, may count by the time the answer is in, or counted in an unread minute.
 pub fn servers_to_read<'a>(
     servers: &'a Servers,
     load: &'a Load,
@@ -130,7 +130,10 @@ pub fn servers_to_read<'a>(
                 .id()
                 .is_some_and(|id| load.history.was_counted(id, minute))
         };
-        (member.is_running() && member.is_capacity()) || unread.through(now).any(was_counted)
+        let bears_load = member.is_leaving() && questions::bears_load(&servers.setup, member);
+        (member.is_running() && member.is_capacity())
+            || bears_load
+            || unread.through(now).any(was_counted)
     })
 }
 
@@ -155,7 +158,7 @@ pub fn read_from(
         history.reading(metric, server, *minute).is_none()
             && server.is_none_or(|id| history.was_counted(id, *minute))
     };
-    let gap = (newest - LONGEST_LAG_MINUTES).through(newest).find(is_gap);
+    let gap = (newest - USUAL_LAG_MINUTES).through(newest).find(is_gap);
     gap.unwrap_or(newest).clamp(furthest, now - 1)
 }
 

@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 use tidemark_events::Minute;
 
 /// A source that is later than this counts as missing.
-pub const LONGEST_LAG_MINUTES: u32 = 5;
+pub const LONGEST_LAG_MINUTES: u32 = 15;
+/// A source that is later than this is warned of.
+pub const USUAL_LAG_MINUTES: u32 = 5;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SourceState {

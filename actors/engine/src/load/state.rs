@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use tidemark_events::{Metric, Minute, Miss, Source};
 
 use super::forecast::Forecaster;
+use super::gaps::Gaps;
 use super::history::History;
 use super::source::SourceState;
 
@@ -18,6 +19,7 @@ pub struct Load {
     /// When each metric that a rule reads was first wanted.
     pub watched_since: BTreeMap<Metric, Minute>,
     pub stale_since: BTreeMap<Metric, Minute>,
+    pub gaps: Gaps,
     pub forecaster: Forecaster,
 }
 

@@ -2,7 +2,8 @@
 
 use tidemark_events::{Minute, Rule, RuleTest, Verdict};
 
-use super::history::{Figure, Fine, History};
+use super::figure::{Figure, Fine};
+use super::history::History;
 use super::metrics::Metrics;
 
 const MOST_MISSING_MINUTES: u32 = 1;

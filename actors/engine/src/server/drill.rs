@@ -10,8 +10,8 @@ use super::state::{Drill, Managed, Member, Purpose, Servers, StepOutcome};
 
 /// The word before the number in the name of a drill's server.
 pub const IN_ITS_NAME: &str = "drill";
-/// Twice the delay that Tidemark can scale with.
-pub const LONGEST_WAIT_FOR_METRICS: Span = Span::minutes(10);
+/// A little more than the longest delay that Tidemark can scale with.
+pub const LONGEST_WAIT_FOR_METRICS: Span = Span::minutes(20);
 
 pub fn under_way(servers: &Servers) -> Option<&Drill> {
     servers.drill.as_ref().filter(|it| it.ended.is_none())

@@ -3,7 +3,7 @@
 use tidemark_events::{HeadroomTest, Minute, Rule, Verdict, Wake};
 
 use crate::load::Metrics;
-use crate::load::history::Fine;
+use crate::load::figure::Fine;
 use crate::load::window::{Direction, Window};
 use crate::server::{Member, Phase, Servers, Setup};
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 use tidemark_engine::Group;
 use tidemark_engine::load::staleness;
 use tidemark_engine::size::zero;
-use tidemark_events::{Decision, Metric, Minute, Stop};
+use tidemark_events::{Decision, Metric, Minute, Reason, RuleTest, Stop, Verdict};
 use utoipa::ToSchema;
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -16,6 +16,9 @@ pub struct StaleMetric {
     pub since: Minute,
     pub cause: Option<String>,
     pub held_back: String,
+    /// It has figures, but too few of them in time.
+    #[serde(skip)]
+    has_gaps: bool,
 }
 
 impl StaleMetric {
@@ -26,10 +29,18 @@ impl StaleMetric {
             .keys()
             .filter(|it| group.setup().reads(it) && !group.load.stale_since.contains_key(it))
             .collect();
+        let cause = staleness::present_cause(&group.load, metric);
+        let has_gaps = matches!(cause, Reason::Gaps(_));
+        let is_unmeasured =
+            |test: &RuleTest| test.metric == *metric && test.verdict == Verdict::Unmeasured;
+        let last = group.decisions.last.as_ref();
+        let can_add = has_gaps && last.is_some_and(|it| !it.scale_out.iter().any(is_unmeasured));
         let held_back = if group.decisions.skipping.is_some() {
             "everything, since the group decides nothing".to_owned()
         } else if zero::is_empty(&group.servers) {
             format!("waking on {metric}, so the group may stay empty while work waits")
+        } else if can_add {
+            "scale-in; it can still add servers".to_owned()
         } else if others.is_empty() {
             "scale-in and scale-out; healing, the floor and orders go on".to_owned()
         } else {
@@ -41,7 +52,8 @@ impl StaleMetric {
         Self {
             metric: metric.clone(),
             since,
-            cause: Some(words::reason(&staleness::cause(&group.load, metric))),
+            cause: Some(words::reason(&cause)),
+            has_gaps,
             held_back,
         }
     }
@@ -54,7 +66,12 @@ impl StaleMetric {
             ..
         } = self;
         let cause = self.cause.as_deref().unwrap_or_default();
-        format!("{metric} has had no figure since {since} ({cause}). Held back: {held_back}")
+        let lack = if self.has_gaps {
+            "too few figures"
+        } else {
+            "no figure"
+        };
+        format!("{metric} has had {lack} since {since} ({cause}). Held back: {held_back}")
     }
 }
 

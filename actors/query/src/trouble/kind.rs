@@ -26,6 +26,7 @@ pub enum Kind {
     Brake,
     Overloaded,
     Stale(Source),
+    MetricsLate,
     StepFailing,
     HookFailing,
     SelectorLagging,
@@ -185,6 +186,9 @@ impl Kind {
             Self::BusyUnknown => {
                 "see that `busy` gives a number for every server; `tidemark check` tries it"
             }
+            Self::MetricsLate => {
+                "keep more servers spare while it lasts, with a higher min or a lower threshold"
+            }
             Self::JobRunning => "end the job if it hangs; the server goes once it is idle",
             Self::NotReady => "check the port and the path of `ready` against the application",
             Self::ImageRolledBack => "mend the image, and publish it as a new snapshot",
@@ -257,6 +261,7 @@ impl From<WarningKind> for Kind {
             WarningKind::ImageRolledBack => Self::ImageRolledBack,
             WarningKind::FileDiffers => Self::FileDiffers,
             WarningKind::BusyUnknown => Self::BusyUnknown,
+            WarningKind::MetricsLate => Self::MetricsLate,
             WarningKind::JobRunning => Self::JobRunning,
             WarningKind::WebhookFailing => Self::WebhookFailing,
         }

@@ -1,7 +1,7 @@
 //! The sentence of each event.
 
 use tidemark_engine::load::polling::Intervals;
-use tidemark_events::{AddCause, Event, HookExit, Miss, Refusal, Series, Target};
+use tidemark_events::{AddCause, Event, HookExit, Miss, Reason, Refusal, Series, Target};
 
 use super::caps::{cap_name, hold_back};
 use super::decision::{cause, decision, skip};
@@ -133,6 +133,7 @@ pub fn sentence(event: &Event) -> String {
         Event::HoldBackStarted(it) => hold_back(it),
         Event::HoldBackChanged(it) => format!("still {}", hold_back(it)),
         Event::HoldBackEnded { cap } => format!("no longer held back by {}", cap_name(*cap)),
+        Event::MetricsWentStale { metric, since, cause: Some(cause @ Reason::Gaps(_)) } => format!("{metric} is stale since {}: {}", since.clock(), reason(cause)),
         Event::MetricsWentStale {
             metric,
             since,

@@ -1,8 +1,50 @@
 //! The tests of a decision that are not rules, whether they passed or not.
 
-use tidemark_events::{Decision, Span, Stop};
+use tidemark_engine::Group;
+use tidemark_events::{Decision, Metric, Minute, Span, Stop};
 
-use super::{cap_test, headroom_test};
+use super::{cap_test, counted, figure, headroom_test, list};
+
+/// How unlike servers, and leaving ones, shaped the newest figures.
+pub fn shares(group: &Group, decision: &Decision) -> Vec<String> {
+    let history = &group.load.history;
+    let Some(minute) = history
+        .newest_figure(&Metric::Cpu)
+        .filter(|_| group.setup().reads(&Metric::Cpu))
+    else {
+        return leaving_share(group, decision.minute).into_iter().collect();
+    };
+    let sizes = history.cpu_by_size(minute);
+    let each = sizes.iter().map(|it| {
+        let mean = figure(&Metric::Cpu, it.mean.amount());
+        format!(
+            "{mean} on {} of {}",
+            counted(it.servers, "server"),
+            counted(it.cores, "vCPU")
+        )
+    });
+    let by_size = (!sizes.is_empty()).then(|| {
+        format!(
+            "at {}, cpu was {}; the rules go by the smallest",
+            minute.clock(),
+            list(each, "and")
+        )
+    });
+    by_size
+        .into_iter()
+        .chain(leaving_share(group, minute))
+        .collect()
+}
+
+fn leaving_share(group: &Group, minute: Minute) -> Option<String> {
+    let leaving = &group.load.history.counted(minute)?.leaving;
+    (!leaving.is_empty()).then(|| {
+        format!(
+            "the figures include the load of {}, spread over those that stay",
+            counted(leaving.len(), "leaving server")
+        )
+    })
+}
 
 pub fn growth_guards(decision: &Decision) -> Vec<String> {
     let Decision {

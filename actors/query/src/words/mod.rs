@@ -26,7 +26,7 @@ pub(crate) use decision::unmeasured;
 pub use decision::{action, decision, headroom_test, removal, rule_test, skip, stops};
 pub use event::sentence;
 pub use forecast::forecast;
-pub use guards::{growth_guards, shrink_guards};
+pub use guards::{growth_guards, shares, shrink_guards};
 pub use hooks::{hook_exit, hook_wait};
 pub use reason::reason;
 pub use summary::{allowance, summary};

@@ -28,6 +28,10 @@ pub fn reason(reason: &Reason) -> String {
         ),
         Reason::NoCountedServer => "no server is counted".into(),
         Reason::TooFewReadings => "half or more of the counted servers have no reading".into(),
+        Reason::Gaps(None) => "too many minutes of its windows lack a reading".into(),
+        Reason::Gaps(Some(cause)) => {
+            format!("too many minutes of its windows lack a reading; the last failed read: {cause}")
+        }
         Reason::NotRead => "no read of it has been answered lately".into(),
     }
 }

@@ -56,6 +56,9 @@ pub fn warning(warning: &Warning) -> String {
                 ""
             }
         ),
+        Warning::MetricsLate { minutes } => format!(
+            "Hetzner's metrics arrive {minutes} minutes late, so the group follows its load that much later"
+        ),
         Warning::JobRunning { servers } => format!(
             "the removal of {} has waited for a job for longer than drain_window, and waits on",
             list(servers, "and")
@@ -89,6 +92,7 @@ pub(super) fn cleared(warning: WarningKind) -> &'static str {
         WarningKind::ImageRolledBack => "new servers use the newest image again",
         WarningKind::FileDiffers => "the leader's file is the one in force",
         WarningKind::BusyUnknown => "every server says whether it is busy",
+        WarningKind::MetricsLate => "Hetzner's metrics are no longer unusually late",
         WarningKind::JobRunning => "no removal waits for a job past drain_window",
         WarningKind::WebhookFailing => "no webhook keeps failing any more",
     }

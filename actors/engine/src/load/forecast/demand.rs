@@ -7,6 +7,7 @@ use tidemark_events::{
 
 use super::mean::approach;
 use crate::load::history::{History, OLDEST_END_MINUTES};
+use crate::load::source::LONGEST_LAG_MINUTES;
 use crate::server::Setup;
 
 const ASSUMED_WHEN_PINNED: f64 = 1.25;
@@ -80,7 +81,7 @@ pub(super) fn load_in(known: Evidence<'_>, minute: Minute) -> Option<Reading> {
     Some(Reading {
         load: bounded(settings, load),
         basis,
-        servers: (counted.servers.len() + counted.warming.len()) as f64,
+        servers: (counted.servers.len() + counted.warming.len() + counted.leaving.len()) as f64,
         sample,
     })
 }
@@ -102,7 +103,9 @@ fn load_of_requests(known: Evidence<'_>, requests: f64) -> f64 {
 
 /// Requests are read sooner than the CPU, and must not hide a load that they did not explain.
 fn may_stand_in_for_the_cpu(known: Evidence<'_>, minute: Minute, by_requests: f64) -> bool {
-    let mut earlier = (minute - OLDEST_END_MINUTES).through(minute).rev();
+    let mut earlier = (minute - (OLDEST_END_MINUTES + LONGEST_LAG_MINUTES))
+        .through(minute)
+        .rev();
     let cpu_in = |then| Some((then, known.history.with_warming(&Metric::Cpu, then)?));
     let Some((then, cpu)) = earlier.find_map(cpu_in) else {
         return true;

@@ -3,7 +3,9 @@
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
-use tidemark_events::{Amount, Basis, Forecast, Headroom, Metric, Minute, PastLoad, Settings};
+use tidemark_events::{
+    Amount, Basis, ClockStep, Forecast, Headroom, Metric, Minute, PastLoad, Settings,
+};
 
 use super::demand::{self, CostOfRequests, Evidence, load_in};
 use super::plans::{Aim, Outlook, Plans};
@@ -71,6 +73,17 @@ impl Forecaster {
             boot_minutes: std::mem::take(&mut self.boot_minutes),
             ..Self::default()
         };
+    }
+
+    /// No time passes in a step of the clock, so all that was learnt moves with it.
+    pub(crate) fn follow_clock(&mut self, step: ClockStep) {
+        if let Some(learnt) = &mut self.learnt {
+            let minutes = step.to.minute().0 - step.from.minute().0;
+            learnt.predictor.shift(minutes);
+            self.learnt_until.0 += minutes;
+        }
+        // On a wrong clock, Hetzner may have been asked for the wrong days.
+        self.is_warmed &= self.judged() >= LEAST_FORECASTS_JUDGED;
     }
 
     /// From a decision to the first minute that its server serves.

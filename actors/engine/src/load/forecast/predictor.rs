@@ -95,6 +95,14 @@ impl Predictor {
             .push_back(self.predict(&self.recent, minute, lead));
     }
 
+    pub fn shift(&mut self, minutes: i64) {
+        let horizons = self.pending.iter_mut().map(|it| &mut it.from);
+        for minute in horizons.chain(&mut self.recent.newest) {
+            minute.0 += minutes;
+        }
+        self.week.shift(minutes);
+    }
+
     fn judge(&mut self, prediction: &Prediction) {
         let Outlook {
             load,

@@ -52,6 +52,11 @@ impl Week {
         }
     }
 
+    /// To the nearest slot.
+    pub fn shift(&mut self, minutes: i64) {
+        self.newest += (minutes + SLOT_MINUTES / 2).div_euclid(SLOT_MINUTES);
+    }
+
     pub fn rises(&self, now: Minute, lead: u32) -> Rises {
         let (mut sum, mut hours) = (0.0, 0.0_f64);
         for rise in (1..=3).filter_map(|ago| self.rise(now - ago * 60, lead)) {
