@@ -198,6 +198,8 @@ pub enum Stop {
     Busy,
     /// The servers whose hour is ending are old, and stay for the monthly price.
     MonthlyPrice,
+    /// A server that was added under the brake has failed too.
+    ReliefFailed,
 }
 
 /// Why a minute has no decision.

@@ -345,6 +345,10 @@ pub enum Event {
         fingerprint: String,
         daemon: String,
     },
+    /// An ephemeral server switched itself off soon after its start, with no sign of any work.
+    ServerExitedEarly {
+        server: ServerRef,
+    },
 }
 
 impl Event {
@@ -363,6 +367,7 @@ impl Event {
             Self::ServerLeft { server }
             | Self::HealthChanged { server, .. }
             | Self::ServerFailed { server }
+            | Self::ServerExitedEarly { server }
             | Self::ServerRequested { server, .. }
             | Self::PlacementRefused { server, .. }
             | Self::CreateRefused { server, .. }

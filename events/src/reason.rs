@@ -32,6 +32,10 @@ pub enum Reason {
     Interrupted,
     /// It was not running at the readiness deadline.
     NotRunning(ServerName),
+    /// Several ephemeral servers in a row switched themselves off before any work. This was the last.
+    ExitedEarly(ServerName),
+    /// A server that a renewal made has not stayed healthy.
+    Unhealthy(ServerName),
     /// The metric has figures, but too few of them come in time. With why a read last failed.
     Gaps(Option<String>),
 }

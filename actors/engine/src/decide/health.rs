@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use tidemark_events::{Event, Minute, Source, Time};
 
 use crate::fleet::brake::Outage;
+use crate::fleet::early_exits;
 use crate::group::{Group, Project};
 use crate::load::polling::DEADLINE_SECOND;
 use crate::server::{Member, Service, ownership};
@@ -44,6 +45,11 @@ pub(super) fn assess(group: &Group, project: &Project, minute: Minute) -> Health
         let is_off_for_good = member.is_unhealthy() && group.servers.is_off_for_good(member);
         if is_off_for_good || (!is_braked && is_overdue(group, project, member, minute)) {
             verdicts.push(Event::ServerFailed {
+                server: member.server(),
+            });
+        } else if early_exits::has_exited_early(group.setup(), &group.load.history, member, minute)
+        {
+            verdicts.push(Event::ServerExitedEarly {
                 server: member.server(),
             });
         }

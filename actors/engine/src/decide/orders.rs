@@ -9,6 +9,7 @@ use super::scale_out::Growth;
 use super::situation::Situation;
 use crate::count::count;
 use crate::fleet::removal;
+use crate::fleet::renewal::Renewal;
 use crate::group::Group;
 use crate::server::{Member, ownership};
 use crate::size::caps::{self, Ask, Grant};
@@ -68,6 +69,9 @@ pub(super) fn renew(
             failure: renewal.failure.clone(),
         };
     }
+    if let Some(turn) = heed_the_new_servers(situation, renewal) {
+        return turn;
+    }
     let batch: Vec<&Member> = renewal
         .batch()
         .iter()
@@ -91,7 +95,7 @@ pub(super) fn renew(
             failure: Some(Reason::NotRemovable(old.name.clone())),
         };
     }
-    if !situation.allows_removals() || !removed.is_empty() {
+    if !situation.only_the_brake_can_stop_removals() || !removed.is_empty() {
         return RenewalTurn::Wait;
     }
     let serving = group
@@ -118,6 +122,32 @@ pub(super) fn renew(
         removed,
     );
     RenewalTurn::AskForSuccessors { asked, grant }
+}
+
+/// A renewal waits while a server that it made is unhealthy, and stops once that one would have failed.
+fn heed_the_new_servers(situation: &Situation<'_>, renewal: &Renewal) -> Option<RenewalTurn> {
+    let group = situation.group;
+    let is_braked = group.fleet.brake.is_engaged();
+    let mut turn = None;
+    for member in renewal.made(&group.servers) {
+        let name = member.name.clone();
+        let failure = match (
+            group.servers.is_past_its_deadline(member),
+            member.is_on_its_way(),
+        ) {
+            (true, false) => Reason::Unhealthy(name),
+            // Without the brake it is removed, which stops the renewal.
+            (true, true) if is_braked => Reason::NotReady(name),
+            _ => {
+                turn = turn.or(member.is_unhealthy().then_some(RenewalTurn::Wait));
+                continue;
+            }
+        };
+        return Some(RenewalTurn::End {
+            failure: Some(failure),
+        });
+    }
+    turn
 }
 
 fn is_being_replaced(situation: &Situation<'_>, member: &Member) -> bool {

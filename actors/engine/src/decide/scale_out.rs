@@ -7,8 +7,8 @@ use tidemark_events::{AddCause, CapTest, Event, Removal, RemoveCause, ServerRef,
 use super::proposal::Proposal;
 use super::situation::Situation;
 use crate::count::count;
-use crate::fleet::removal;
 use crate::fleet::spread::Spread;
+use crate::fleet::{relief, removal};
 use crate::group::Group;
 use crate::server::Member;
 use crate::server::paid_hour::paid_until;
@@ -40,7 +40,8 @@ pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Growth {
     let for_floor = floor.saturating_sub(size - stopped_under_brake(situation.group));
     let replacements = input.replacements + turnover(situation, &input);
     let unconditional = for_floor.max(replacements);
-    let asked = for_load.saturating_sub(size).max(unconditional);
+    let (of_use, has_relief_failed) = size_against_the_need(situation, for_load);
+    let asked = for_load.saturating_sub(of_use).max(unconditional);
     let needed = if asked > 0 {
         size + asked
     } else {
@@ -51,7 +52,9 @@ pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Growth {
     if input.is_shrinking {
         stopped_by.push(Stop::Shrinking);
     }
-    if asked == 0 {
+    if asked == 0 && has_relief_failed {
+        stopped_by.push(Stop::ReliefFailed);
+    } else if asked == 0 {
         stopped_by.push(why_nothing_is_asked(situation.group, input.proposal));
     }
     if !stopped_by.is_empty() {
@@ -119,6 +122,17 @@ impl Growth {
             additions: additions(situation, &[], causes),
         }
     }
+}
+
+/// The servers that count against the load's need, and whether that is all of them only because
+/// relief has failed. With none serving, the rules read those that run, and so those count.
+fn size_against_the_need(situation: &Situation<'_>, needs: u32) -> (u32, bool) {
+    let (servers, fleet) = (&situation.group.servers, &situation.group.fleet);
+    let needs_relief = fleet.brake.is_engaged() && (1..needs).contains(&situation.counted);
+    if needs_relief && relief::failed(servers, fleet).is_none() {
+        return (situation.size - relief::dead_weight(servers), false);
+    }
+    (situation.size, needs_relief)
 }
 
 /// Servers that have finished are replaced at once, unless the load is known not to need them.

@@ -35,6 +35,8 @@ impl Backoff {
             Cap::Hook => (1, 1),
             Cap::NoStock => (1, 5),
             Cap::Quota => (5, 15),
+            // Such a server fails in a minute or two, and costs a whole hour.
+            Cap::FailedBoots if matches!(detail, Reason::ExitedEarly(_)) => (5, 30),
             Cap::FailedBoots => (1, 30),
             _ => (2, 15),
         };

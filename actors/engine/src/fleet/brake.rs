@@ -1,14 +1,20 @@
 //! When most servers are unhealthy at once, the cause is shared and removing them would not help.
 
 use serde::{Deserialize, Serialize};
-use tidemark_events::Minute;
+use tidemark_events::{ClockStep, Minute};
 
 use crate::server::{Servers, Service};
+
+/// Added servers can lift the brake for a moment. If it is back so soon, the outage is the same.
+const SAME_OUTAGE_WITHIN_MINUTES: u32 = 30;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Brake {
     /// When a decision engaged it.
     pub since: Option<Minute>,
+    /// When it was first engaged in the latest outage.
+    pub(super) outage_began: Minute,
+    lifted_in: Option<Minute>,
     /// It, or a freeze, had stopped the deadlines when health was last read.
     pub(crate) has_stopped_deadlines: bool,
 }
@@ -17,6 +23,27 @@ impl Brake {
     /// Whether the log says that it is on.
     pub fn is_engaged(&self) -> bool {
         self.since.is_some()
+    }
+
+    pub(crate) fn engage(&mut self, now: Minute) {
+        if self
+            .lifted_in
+            .is_none_or(|it| it + SAME_OUTAGE_WITHIN_MINUTES < now)
+        {
+            self.outage_began = now;
+        }
+        self.since = Some(now);
+    }
+
+    pub(crate) fn lift(&mut self, now: Minute) {
+        (self.since, self.lifted_in) = (None, Some(now));
+    }
+
+    pub(super) fn follow_clock(&mut self, step: ClockStep) {
+        let others = self.since.iter_mut().chain(&mut self.lifted_in);
+        others.for_each(|minute| step.move_minute(minute));
+        // Rounded down, so that no server that was added in that minute comes before it.
+        self.outage_began = self.outage_began.second(step.seconds()).minute();
     }
 
     /// An outage holds removals from the read that shows it, before a decision has engaged the brake.

@@ -7,7 +7,8 @@ use tidemark_events::{
 };
 
 use super::backoff::Backoff;
-use crate::server::{Member, Servers};
+use super::early_exits;
+use crate::server::{Member, Servers, Trial};
 
 const IMAGES_KEPT: usize = 16;
 
@@ -18,6 +19,8 @@ pub struct Placements {
     /// The one that served last comes first.
     pub images: Vec<ImageRecord>,
     pub rollbacks: Vec<Rollback>,
+    /// How many ephemeral servers in a row have switched themselves off before any work.
+    pub early_exits: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -85,7 +88,23 @@ impl Placements {
                 cause: cause @ (RemoveCause::NotReady | RemoveCause::StartFailed),
             } => {
                 if let Some(member) = servers.member(server) {
-                    self.note_failed_boot(member, why_it_failed(member, *cause), at)
+                    self.note_failed_boot(
+                        member,
+                        placement_of(member),
+                        why_it_failed(member, *cause),
+                        at,
+                    )
+                }
+            }
+            // It did its work between two reads.
+            Event::RemovalStarted {
+                server,
+                cause: RemoveCause::Finished,
+            } => {
+                let is_unjudged =
+                    |it: &&Member| it.managed().is_some_and(|it| it.trial == Trial::Open);
+                if let Some(member) = servers.member(server).filter(is_unjudged) {
+                    self.note_boot(member);
                 }
             }
             // Whoever orders a renewal has usually just mended the image.
@@ -108,8 +127,19 @@ impl Placements {
         }
     }
 
-    /// A managed server that was on its way has turned healthy.
+    pub(crate) fn note_early_exit(&mut self, member: &Member, at: Time) {
+        self.early_exits = self.early_exits.saturating_add(1);
+        if self.early_exits >= early_exits::IN_A_ROW {
+            // Neither type nor location makes a runner exit, so no other choice is tried.
+            self.note_failed_boot(member, None, Reason::ExitedEarly(member.name.clone()), at);
+        }
+    }
+
+    /// A managed server has shown that its choice and its image work.
     pub(crate) fn note_boot(&mut self, member: &Member) {
+        if std::mem::take(&mut self.early_exits) >= early_exits::IN_A_ROW {
+            self.forget_failed_boots(None);
+        }
         let placement = placement_of(member);
         self.forget_failed_boots(placement);
         if let Some(placement) = placement {
@@ -201,12 +231,18 @@ impl Placements {
         }
     }
 
-    fn note_failed_boot(&mut self, member: &Member, detail: Reason, at: Time) {
+    /// `choice` is the one that backs off, or `None` for all.
+    fn note_failed_boot(
+        &mut self,
+        member: &Member,
+        choice: Option<&Placement>,
+        detail: Reason,
+        at: Time,
+    ) {
         let Some(requested) = member.origin().map(|it| it.added.since) else {
             return;
         };
-        let placement = placement_of(member);
-        for choice in self.matching(placement) {
+        for choice in self.matching(choice) {
             let (earlier, cap) = (choice.failed_boots.take(), Cap::FailedBoots);
             choice.failed_boots = Some(Backoff::after(earlier, cap, detail.clone(), requested, at));
         }
@@ -214,7 +250,7 @@ impl Placements {
         let waits_for_its_hook = member
             .hook()
             .is_some_and(|run| run.hook == Hook::BeforeServe && run.attempts > 0);
-        if let Some(placement) = placement.filter(|_| !waits_for_its_hook) {
+        if let Some(placement) = placement_of(member).filter(|_| !waits_for_its_hook) {
             self.blame_the_image(placement);
         }
     }

@@ -141,7 +141,8 @@ impl Fleet {
     }
 
     fn follow_clock(&mut self, step: ClockStep) {
-        for minute in self.twin.reversals.iter_mut().chain(&mut self.brake.since) {
+        self.brake.follow_clock(step);
+        for minute in &mut self.twin.reversals {
             step.move_minute(minute);
         }
         let disowned = self.disowned.iter_mut().map(|(_, at)| at);

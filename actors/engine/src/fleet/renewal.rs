@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use serde::{Deserialize, Serialize};
 use tidemark_events::{AddCause, Event, Reason, RemoveCause, ServerName, ServerRef};
 
-use crate::server::{Servers, Service};
+use crate::server::{Member, Servers, Service};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Renewal {
@@ -15,6 +15,8 @@ pub struct Renewal {
     pub surge: u32,
     /// The new servers that are to relieve the first of them.
     pub successors: Vec<ServerName>,
+    /// Those that have relieved one.
+    pub renewed: Vec<ServerName>,
     pub failure: Option<Reason>,
 }
 
@@ -24,6 +26,7 @@ impl Renewal {
             pending,
             surge,
             successors: Vec::new(),
+            renewed: Vec::new(),
             failure: None,
         }
     }
@@ -33,12 +36,27 @@ impl Renewal {
         &self.pending[..self.pending.len().min(self.surge as usize)]
     }
 
+    /// The servers that it has made, and that are still there.
+    pub fn made<'a>(&'a self, servers: &'a Servers) -> impl Iterator<Item = &'a Member> {
+        servers
+            .managed()
+            .filter(|it| self.successors.contains(&it.name) || self.renewed.contains(&it.name))
+    }
+
     pub(super) fn stop(&mut self, failure: Reason) {
         self.failure.get_or_insert(failure);
     }
 
     /// The servers have taken the event in.
     pub(crate) fn follow(&mut self, servers: &Servers, event: &Event) {
+        if matches!(
+            event,
+            Event::InventoryRead { .. } | Event::OrderGiven { .. }
+        ) {
+            // Those that are no use go first.
+            self.pending
+                .sort_by_key(|old| servers.member(old).is_some_and(Member::is_healthy));
+        }
         let Some(server) = event.server() else {
             return;
         };
@@ -79,5 +97,6 @@ impl Renewal {
         };
         let relief = self.successors.iter().max_by_key(healthy_since).cloned();
         self.successors.retain(|name| Some(name) != relief.as_ref());
+        self.renewed.extend(relief);
     }
 }

@@ -5,8 +5,8 @@ use tidemark_events::{Event, Minute, ServerRef, Time};
 
 use super::counting::{count_servers, open_history};
 use super::state::Group;
-use crate::fleet::overload;
-use crate::server::{Arrived, Member};
+use crate::fleet::{early_exits, overload};
+use crate::server::{Arrived, Pause, Trial};
 use crate::size::zero;
 
 pub(super) fn take_inventory(group: &mut Group, minute: Minute) {
@@ -19,6 +19,7 @@ pub(super) fn take_inventory(group: &mut Group, minute: Minute) {
     for arrived in group.servers.take_read(minute, earliest, is_frozen, at) {
         note_arrival(group, arrived, minute);
     }
+    end_passed_trials(group);
     follow_deadlines(group, minute);
     spare_the_overloaded(group, minute);
     match minute < group.load.history.end() {
@@ -33,8 +34,15 @@ pub(super) fn take_inventory(group: &mut Group, minute: Minute) {
 
 pub(super) fn apply_verdict(group: &mut Group, event: &Event, at: Time) {
     match event {
-        Event::BrakeEngaged { .. } => set_brake(group, Some(at.minute()), at),
-        Event::BrakeLifted => set_brake(group, None, at),
+        Event::BrakeEngaged { .. } => {
+            group.fleet.brake.engage(at.minute());
+            follow_the_brake(group, at)
+        }
+        Event::BrakeLifted => {
+            group.fleet.brake.lift(at.minute());
+            follow_the_brake(group, at)
+        }
+        Event::ServerExitedEarly { server } => note_early_exit(group, server, at),
         Event::ServerFailed { server } => fail(group, server, at),
         _ => {}
     }
@@ -45,35 +53,61 @@ fn note_arrival(group: &mut Group, arrived: Arrived, minute: Minute) {
         return group.fleet.note_replacement();
     }
     let member = &group.servers.members[arrived.index];
-    group.fleet.placements.note_boot(member);
+    if !group.servers.is_ephemeral(member) {
+        group.fleet.placements.note_boot(member);
+    }
     if let Some(minutes) = member.boot_minutes(minute) {
         group.load.forecaster.note_boot(minutes);
     }
 }
 
+/// An ephemeral server has booted only once it is seen to work.
+fn end_passed_trials(group: &mut Group) {
+    for index in 0..group.members().len() {
+        let member = &group.servers.members[index];
+        if early_exits::passes_its_trial(&group.servers, member, group.at) {
+            group.fleet.placements.note_boot(member);
+            group.servers.members[index].end_trial(Trial::Passed);
+        }
+    }
+}
+
+fn note_early_exit(group: &mut Group, server: &ServerRef, at: Time) {
+    if let Some(member) = group.servers.member_mut(server) {
+        group.fleet.placements.note_early_exit(member, at);
+        member.end_trial(Trial::ExitedEarly);
+    }
+}
+
 /// Deadlines stand still under the brake or a freeze. They and the cooldown then start afresh.
 fn follow_deadlines(group: &mut Group, minute: Minute) {
-    let are_stopped = group.fleet.brake.is_engaged() || group.fleet.is_frozen(group.at);
+    let is_frozen = group.fleet.is_frozen(group.at);
+    let are_stopped = group.fleet.brake.is_engaged() || is_frozen;
     let were_stopped = std::mem::replace(&mut group.fleet.brake.has_stopped_deadlines, are_stopped);
     if were_stopped && !are_stopped {
         group.decisions.last_change = minute;
     }
     if were_stopped || are_stopped {
-        let members = group.servers.members.iter_mut();
-        members.for_each(Member::restart_deadline);
+        let pause = if is_frozen {
+            Pause::Freeze
+        } else {
+            Pause::Outage
+        };
+        for member in &mut group.servers.members {
+            member.restart_deadline(pause);
+        }
     }
 }
 
 fn spare_the_overloaded(group: &mut Group, minute: Minute) {
     for index in 0..group.members().len() {
         if overload::awaits_relief(&group.servers, &group.load, &group.members()[index], minute) {
-            group.servers.members[index].restart_deadline();
+            group.servers.members[index].restart_deadline(Pause::Outage);
         }
     }
 }
 
-fn set_brake(group: &mut Group, since: Option<Minute>, at: Time) {
-    group.fleet.brake.since = since;
+fn follow_the_brake(group: &mut Group, at: Time) {
     follow_deadlines(group, at.minute());
     // Under the brake, running servers stand in where none serves.
     if let Some(minute) = group.servers.read_in {

@@ -1,6 +1,6 @@
 //! The plan of each order, or why it cannot be given now.
 
-use tidemark_events::{Event, Mode, Order, Quantity, RemoveCause, Span, Time, WarningKind};
+use tidemark_events::{Event, Mode, Order, Quantity, Reason, RemoveCause, Span, Time, WarningKind};
 
 use super::drill;
 use super::plan::OrderPlan;
@@ -16,13 +16,26 @@ use crate::size::{self, schedule};
 /// `None` where there is nothing to do.
 pub fn plan(group: &Group, request: Request<'_>) -> Result<Option<OrderPlan>, OrderRefusal> {
     check_state(group, request.command, request.now)?;
-    let plan = draft(group, request)?;
+    let mut plan = draft(group, request)?;
+    if let (Some(plan), Some(failure)) = (&mut plan, failure_of_the_renewal(group)) {
+        plan.closes = Some(Event::RenewalEnded {
+            failure: Some(failure.clone()),
+        });
+    }
     if let (Some(confirmed), Some(plan)) = (request.confirmed, &plan)
         && !confirmed.cover(&plan.terms())
     {
         return Err(OrderRefusal::TermsChanged);
     }
     Ok(plan)
+}
+
+fn failure_of_the_renewal(group: &Group) -> Option<&Reason> {
+    group.fleet.renewal.as_ref()?.failure.as_ref()
+}
+
+fn is_renewing(group: &Group) -> bool {
+    group.fleet.renewal.is_some() && failure_of_the_renewal(group).is_none()
 }
 
 fn draft(group: &Group, request: Request<'_>) -> Result<Option<OrderPlan>, OrderRefusal> {
@@ -54,8 +67,13 @@ fn draft(group: &Group, request: Request<'_>) -> Result<Option<OrderPlan>, Order
         Command::Replace { ref server, surge } => {
             replace(group, server.as_deref(), surge, request)?
         }
-        Command::EndReplace if group.fleet.renewal.is_none() => None,
-        Command::EndReplace => plain(Order::EndReplace),
+        Command::EndReplace if !is_renewing(group) => None,
+        Command::EndReplace => Some(OrderPlan {
+            consequences: vec![Event::RenewalEnded {
+                failure: Some(Reason::Stopped),
+            }],
+            ..OrderPlan::of(Order::EndReplace, &[])
+        }),
         Command::Adopt => adopt(group, now),
         Command::Retire { keep } => Some(retire(group, keep, now)?),
         Command::Drill { attach } => drill::plan(group, attach, request)?,
@@ -79,7 +97,7 @@ fn check_state(group: &Group, command: &Command, now: Time) -> Result<(), OrderR
         Err(OrderRefusal::NotReadYet)
     } else if writes && !retires && !clears_suspicion && group.retirement.is_some() {
         Err(OrderRefusal::Retiring)
-    } else if resizes && group.fleet.renewal.is_some() {
+    } else if resizes && is_renewing(group) {
         Err(OrderRefusal::Renewing)
     } else if (resizes || retires) && !group.fleet.strangers.is_empty() {
         Err(OrderRefusal::Strangers)

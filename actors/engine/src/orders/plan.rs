@@ -8,6 +8,8 @@ use crate::server::Member;
 #[derive(Debug)]
 pub struct OrderPlan {
     pub order: Order,
+    /// The end of a renewal that has stopped, and that no decision has closed yet.
+    pub closes: Option<Event>,
     /// Events that are recorded with the order.
     pub consequences: Vec<Event>,
     pub deletes: Vec<ServerName>,
@@ -43,6 +45,7 @@ impl OrderPlan {
         let deletes = deleted.iter().map(|member| member.name.clone()).collect();
         Self {
             order,
+            closes: None,
             consequences: Vec::new(),
             deletes,
             caps: Vec::new(),
@@ -59,10 +62,11 @@ impl OrderPlan {
     }
 
     pub fn events(self, by: Requester) -> Vec<Event> {
-        let mut events = vec![Event::OrderGiven {
+        let mut events = Vec::from_iter(self.closes);
+        events.push(Event::OrderGiven {
             order: self.order,
             by,
-        }];
+        });
         events.extend(self.consequences);
         events
     }

@@ -197,6 +197,8 @@ fn note_work(member: &mut Member, reading: &BusyReading, read_in: Minute, at: Ti
         read_in,
         reading: reading.clone(),
         silence: is_silent.then_some(silence.unwrap_or(Wait::open(at))),
+        has_had_a_job: (reading.jobs.is_some() && !reading.is_idle())
+            || earlier.as_ref().is_some_and(|it| it.has_had_a_job),
         was_idle: match reading.jobs {
             Some(_) => reading.is_idle(),
             None => earlier.is_some_and(|it| it.was_idle),

@@ -4,7 +4,7 @@
 use tidemark_events::{Event, Health, Minute, Span, Time};
 
 use super::routing;
-use super::state::{Life, Member, Purpose, Servers, Service, Stage, Wait};
+use super::state::{Life, Member, Pause, Purpose, Servers, Service, Stage, Trial, Wait};
 
 /// Why a server is not healthy yet.
 #[derive(Clone, Debug)]
@@ -57,8 +57,10 @@ impl Servers {
         };
         let mut arrived = Vec::new();
         for index in 0..self.members.len() {
-            if let Some(managed) = self.members[index].managed_mut() {
-                managed.has_run |= managed.seen.is_running();
+            if let Some(managed) = self.members[index].managed_mut()
+                && managed.seen.is_running()
+            {
+                managed.started.get_or_insert(Wait::open(at));
             }
             let member = &self.members[index];
             let (was_on_its_way, had_failed) = (member.is_on_its_way(), member.has_failed());
@@ -86,8 +88,13 @@ impl Servers {
             return;
         }
         if self.has_finished(member) {
-            if let Some(managed) = self.members[index].managed_mut() {
-                managed.stage.move_to(Stage::Finished);
+            if !member.is_finished()
+                && let Some(managed) = self.members[index].managed_mut()
+            {
+                let ran_for = managed
+                    .started
+                    .map_or(Span(0), |it| read.at.since(it.since));
+                managed.stage.move_to(Stage::Finished { ran_for });
             }
             return;
         }
@@ -149,8 +156,14 @@ impl Member {
         }
     }
 
-    pub(crate) fn restart_deadline(&mut self) {
-        self.for_each_wait(Wait::restart_deadline);
+    pub(crate) fn end_trial(&mut self, outcome: Trial) {
+        if let Some(managed) = self.managed_mut() {
+            managed.trial = outcome;
+        }
+    }
+
+    pub(crate) fn restart_deadline(&mut self, pause: Pause) {
+        self.for_each_wait(|wait| wait.restart_deadline(pause));
     }
 
     /// From its request until `healthy`. `None` if it was taken back or adopted, and so did not

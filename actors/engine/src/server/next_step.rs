@@ -108,7 +108,10 @@ impl Servers {
         {
             return true;
         }
-        let is_braked = holds.is_braked && !self.is_off_for_good(member);
+        // A renewed server's successor serves, so the outage is no reason to keep it.
+        let passes_the_brake =
+            leaving.cause == RemoveCause::Renewed || self.is_off_for_good(member);
+        let is_braked = holds.is_braked && !passes_the_brake;
         !is_braked && !holds.are_removals_barred
     }
 }
@@ -168,7 +171,7 @@ impl Server<'_> {
                 Arrival::Joining => self.route.step_after_joining(self.member, self.managed),
             },
             Stage::Healthy { .. } | Stage::Unhealthy { .. } | Stage::Failed => self.stay_joined(),
-            Stage::Finished | Stage::Leaving(_) => None,
+            Stage::Finished { .. } | Stage::Leaving(_) => None,
         }
     }
 

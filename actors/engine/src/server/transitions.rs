@@ -275,7 +275,9 @@ fn note(managed: &mut Managed, event: &Event, at: Time) {
                 wait: Wait::open(at),
             })
         }
-        Event::ServerStarted { .. } => managed.has_run = true,
+        Event::ServerStarted { .. } => {
+            managed.started.get_or_insert(Wait::open(at));
+        }
         Event::ServerLabelled { .. } | Event::ServerUnlabelled { .. } => {
             let are_on = matches!(event, Event::ServerLabelled { .. });
             let wait = Wait::open(at);

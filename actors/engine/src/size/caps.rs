@@ -6,8 +6,8 @@ use super::slots;
 use super::state::{Addition, Sizing};
 use crate::count::count;
 use crate::fleet::cost::next_month_start;
-use crate::fleet::{Fleet, placement};
-use crate::server::{Member, Servers};
+use crate::fleet::{Fleet, early_exits, placement};
+use crate::server::{Member, Servers, Trial};
 
 /// What the caps are reckoned from.
 pub(crate) struct Limits<'a> {
@@ -169,11 +169,15 @@ fn template(limits: &Limits<'_>) -> Option<Room> {
 
 fn backoff(limits: &Limits<'_>) -> Option<Room> {
     let backoff = placement::common_backoff(&limits.fleet.placements, limits.now.minute())?;
-    Some(Room::all_or_none(
-        backoff.cap,
-        limits.now.minute() >= backoff.until,
-        Some(backoff.until),
-    ))
+    let is_over = limits.now.minute() >= backoff.until;
+    let mut room = Room::all_or_none(backoff.cap, is_over, Some(backoff.until));
+    // Until a server is seen to work again, each try costs one paid hour and not one for each job.
+    if is_over && limits.fleet.placements.early_exits >= early_exits::IN_A_ROW {
+        let is_on_trial =
+            |it: &Member| it.is_capacity() && it.managed().is_none_or(|it| it.trial == Trial::Open);
+        room.servers = u32::from(!limits.servers.managed().any(is_on_trial));
+    }
+    Some(room)
 }
 
 fn max_servers(limits: &Limits<'_>) -> Option<Room> {

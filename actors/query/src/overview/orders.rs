@@ -124,7 +124,16 @@ fn replace(group: &Group) -> Option<(Progress, String)> {
             },
         );
     };
+    let unhealthy: Vec<_> = renewal
+        .made(&group.servers)
+        .filter(|it| it.is_unhealthy())
+        .map(|it| &it.name)
+        .collect();
     let text = match (&*renewal.pending, &*renewal.successors) {
+        _ if !unhealthy.is_empty() => format!(
+            "replacing: waiting for {} to be healthy again",
+            list(&unhealthy, "and")
+        ),
         ([], _) => "replacing: the last old server is leaving".into(),
         (old, []) => format!("replacing {}", list(old, "and")),
         (old, new) => format!(

@@ -2,7 +2,7 @@
 
 use tidemark_engine::Group;
 use tidemark_engine::fleet::brake::Outage;
-use tidemark_engine::fleet::placement;
+use tidemark_engine::fleet::{placement, relief};
 use tidemark_engine::size::schedule::upcoming;
 use tidemark_engine::size::slots;
 use tidemark_events::{Cap, Event, HoldBack, Minute, Span, Start, Stop, Time};
@@ -94,7 +94,13 @@ fn capacity(group: &Group, found: &mut Found<'_>) {
             unhealthy,
             in_service: servers,
         } = Outage::of(&group.servers);
-        let text = words::sentence(&Event::BrakeEngaged { unhealthy, servers });
+        let mut text = words::sentence(&Event::BrakeEngaged { unhealthy, servers });
+        if let Some(member) = relief::failed(&group.servers, &group.fleet) {
+            text += &format!(
+                ". {} was added since and has failed too, so no more are added for those that serve until the image changes",
+                member.name
+            );
+        }
         found.add(Kind::Brake, since.start(), text);
     }
     if let Some(decision) = &group.decisions.last

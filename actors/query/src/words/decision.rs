@@ -294,6 +294,7 @@ fn stop(stop: Stop, out: bool, decision: &Decision) -> String {
         ),
         Stop::NoCandidate => "no serving server is one that Tidemark created and may remove".into(),
         Stop::Brake => "most servers are unhealthy at once, so the brake is on".into(),
+        Stop::ReliefFailed => "a server that was added under the brake has failed too, so no more are added until the image changes".into(),
         Stop::MonthlyPrice => {
             "the servers whose paid hour is ending are the oldest, and stay for the monthly price"
                 .into()

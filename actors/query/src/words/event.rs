@@ -159,6 +159,9 @@ pub fn sentence(event: &Event) -> String {
         Event::ServerFailed { server } => {
             format!("{server} has failed, and no longer counts as capacity")
         }
+        Event::ServerExitedEarly { server } => {
+ format!("{server} switched itself off within minutes of its start, with no sign of a job")
+ }
         Event::ServerRequested {
             server,
             cause,

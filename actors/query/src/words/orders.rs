@@ -80,7 +80,7 @@ fn effect(group: &Group, plan: &OrderPlan) -> String {
     }
     if !plan.deletes.is_empty()
         && group.fleet.brake.holds_removals(&group.servers)
-        && !matches!(plan.order, Order::Retire { .. })
+        && !matches!(plan.order, Order::Retire { .. } | Order::Replace { .. })
     {
         text += "; nothing is removed before the brake lifts";
     }
@@ -219,6 +219,18 @@ fn refused(group: &Group, command: &Command, refusal: OrderRefusal) -> Refused {
             "{servers} servers are your own, protected or in maintenance, and stay"
         )),
         OrderRefusal::NoTemplate => NotNow(no_template(group)),
+        OrderRefusal::Drilling
+            if group
+                .servers
+                .drill
+                .as_ref()
+                .is_some_and(|it| it.stopped.is_some()) =>
+        {
+            NotNow(
+                "the drill has been stopped, and ends once its server is deleted; try again then"
+                    .into(),
+            )
+        }
         OrderRefusal::Drilling => NotNow(format!(
             "a drill is under way; wait for it, or run `tidemark drill {name} --end`"
         )),

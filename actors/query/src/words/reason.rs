@@ -28,6 +28,10 @@ pub fn reason(reason: &Reason) -> String {
         ),
         Reason::NoCountedServer => "no server is counted".into(),
         Reason::TooFewReadings => "half or more of the counted servers have no reading".into(),
+        Reason::ExitedEarly(server) => format!(
+            "servers keep switching themselves off within minutes of their start, with no sign of a job; the last was {server}"
+        ),
+        Reason::Unhealthy(server) => format!("the new server {server} has not stayed healthy"),
         Reason::Gaps(None) => "too many minutes of its windows lack a reading".into(),
         Reason::Gaps(Some(cause)) => {
             format!("too many minutes of its windows lack a reading; the last failed read: {cause}")

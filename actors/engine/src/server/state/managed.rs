@@ -49,7 +49,9 @@ pub struct Managed {
     pub origin: Origin,
     pub seen: Seen,
     pub spec: Option<ServerSpec>,
-    pub has_run: bool,
+    /// Since it was first known to run.
+    pub started: Option<Wait>,
+    pub trial: Trial,
     /// Adopted, but still labelled for another log.
     pub unclaimed: bool,
     /// An inventory that began before this time may not show the latest call's effect.
@@ -60,6 +62,15 @@ pub struct Managed {
     pub route: RouteState,
     pub firewalls: FirewallState,
     pub work: Option<Work>,
+}
+
+/// What an ephemeral server has shown. One that switches itself off at once looks healthy until then.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Trial {
+    Open,
+    /// It has had a job, or has run for some minutes.
+    Passed,
+    ExitedEarly,
 }
 
 /// What keeps a server from being healthy.
@@ -104,6 +115,7 @@ pub struct Work {
     pub silence: Option<Wait>,
     /// The last number that it gave was 0.
     pub was_idle: bool,
+    pub has_had_a_job: bool,
 }
 
 impl Origin {
@@ -139,7 +151,8 @@ impl Managed {
             origin,
             seen,
             spec: None,
-            has_run: false,
+            started: None,
+            trial: Trial::Open,
             unclaimed: false,
             acted_at: at,
             failure: None,
@@ -180,6 +193,7 @@ impl Managed {
     pub(crate) fn waits(&mut self) -> impl Iterator<Item = &mut Wait> {
         let beside_the_stage = [
             Some(&mut self.origin.added),
+            self.started.as_mut(),
             self.failure.as_mut().map(|it| &mut it.retry),
             self.waiting.as_mut().map(|it| &mut it.wait),
             self.route.labelling.as_mut().map(|it| &mut it.wait),

@@ -16,7 +16,8 @@ mod wait;
 pub use drill::{Drill, StepOutcome};
 pub use hook_run::{Departed, HookRun};
 pub use managed::{
-    FirewallState, FloorSource, Labelling, Managed, Origin, Request, RouteState, Waiting, Work,
+    FirewallState, FloorSource, Labelling, Managed, Origin, Request, RouteState, Trial, Waiting,
+    Work,
 };
 pub use member::{Life, Member, Own, Phase};
 pub use purpose::Purpose;
@@ -26,4 +27,4 @@ pub use servers::Servers;
 pub use setup::Setup;
 pub use stage::{Arrival, Exit, Leaving, Service, Stage, Told};
 pub use table::{StageName, TRANSITIONS};
-pub use wait::Wait;
+pub use wait::{Pause, Wait};

@@ -8,6 +8,7 @@ use super::hook_run::Departed;
 use super::member::{Member, Phase};
 use super::purpose::Purpose;
 use super::setup::Setup;
+use super::stage::Service;
 use crate::count::count;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -95,7 +96,24 @@ impl Servers {
     pub fn has_finished(&self, member: &Member) -> bool {
         self.is_ephemeral(member)
             && member.is_off()
-            && member.managed().is_some_and(|it| it.has_run)
+            && member.managed().is_some_and(|it| it.started.is_some())
+    }
+
+    /// Whether it would have failed by now, or missed its readiness deadline, but for the brake.
+    pub fn is_past_its_deadline(&self, member: &Member) -> bool {
+        let settings = self.settings();
+        match member.service() {
+            Some(Service::OnItsWay { deadline }) => {
+                deadline.read_minutes_despite_the_brake()
+                    > settings.readiness_deadline.whole_minutes()
+                    || member.start_failure().is_some()
+            }
+            Some(Service::Unhealthy { deadline }) => {
+                deadline.read_minutes_despite_the_brake() >= settings.heal_after.whole_minutes()
+            }
+            Some(Service::Failed) => true,
+            Some(Service::Healthy { .. }) | None => false,
+        }
     }
 
     /// No shared outage explains a server that is switched off, so the brake does not hold it.

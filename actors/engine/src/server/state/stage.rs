@@ -29,8 +29,10 @@ pub enum Stage {
         deadline: Wait,
     },
     Failed,
-    /// An ephemeral server that has switched itself off.
-    Finished,
+    /// An ephemeral server that has switched itself off, so long after its start.
+    Finished {
+        ran_for: Span,
+    },
     Leaving(Leaving),
 }
 
@@ -123,7 +125,7 @@ impl Stage {
             Self::Healthy { .. } => StageName::Healthy,
             Self::Unhealthy { .. } => StageName::Unhealthy,
             Self::Failed => StageName::Failed,
-            Self::Finished => StageName::Finished,
+            Self::Finished { .. } => StageName::Finished,
             Self::Leaving(leaving) => match leaving.exit {
                 Exit::Working { .. } => StageName::Working,
                 Exit::Chosen => StageName::Chosen,
@@ -143,7 +145,7 @@ impl Stage {
             Self::Healthy { since } => Some(Service::Healthy { since }),
             Self::Unhealthy { deadline } => Some(Service::Unhealthy { deadline }),
             Self::Failed => Some(Service::Failed),
-            Self::Finished | Self::Leaving(_) => None,
+            Self::Finished { .. } | Self::Leaving(_) => None,
         }
     }
 
@@ -177,7 +179,7 @@ impl Stage {
             Self::Arriving { deadline, .. } | Self::Unhealthy { deadline } => {
                 [Some(deadline), None]
             }
-            Self::Healthy { .. } | Self::Failed | Self::Finished => [None, None],
+            Self::Healthy { .. } | Self::Failed | Self::Finished { .. } => [None, None],
             Self::Leaving(leaving) => [leaving.exit.wait(), leaving.jobs.as_mut()],
         }
     }

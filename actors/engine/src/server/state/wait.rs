@@ -10,6 +10,15 @@ pub struct Wait {
     pub since: Time,
     pub until: Time,
     read_minutes: u32,
+    read_minutes_despite_the_brake: u32,
+}
+
+/// What starts deadlines afresh.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pause {
+    /// The brake, or overload: something is wrong, but removing the server would not help.
+    Outage,
+    Freeze,
 }
 
 impl Wait {
@@ -27,6 +36,7 @@ impl Wait {
             since,
             until,
             read_minutes: 0,
+            read_minutes_despite_the_brake: 0,
         }
     }
 
@@ -34,15 +44,24 @@ impl Wait {
         self.read_minutes
     }
 
+    /// These remove nothing. They tell whether adding or renewing servers does any good.
+    pub fn read_minutes_despite_the_brake(self) -> u32 {
+        self.read_minutes_despite_the_brake
+    }
+
     pub(crate) fn after(self, read_minutes: u32) -> Self {
         Self {
             read_minutes: self.read_minutes + read_minutes,
+            read_minutes_despite_the_brake: self.read_minutes_despite_the_brake + read_minutes,
             ..self
         }
     }
 
-    pub(crate) fn restart_deadline(&mut self) {
+    pub(crate) fn restart_deadline(&mut self, pause: Pause) {
         self.read_minutes = 0;
+        if pause == Pause::Freeze {
+            self.read_minutes_despite_the_brake = 0;
+        }
     }
 
     pub(crate) fn follow_clock(&mut self, step: ClockStep) {
