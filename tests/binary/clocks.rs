@@ -88,7 +88,7 @@ fn a_log_that_was_written_a_day_ahead_goes_on_and_can_be_read() {
 }
 
 #[test]
-#[ignore = "needs the binary of release 0.1 in RELEASED_BINARY"]
+#[ignore = "needs the binary of release 0.1 in RELEASE_0_1"]
 fn a_log_that_the_release_wrote_a_day_ahead_goes_on_and_can_be_read() {
-    assert_recovers_from_a_day_ahead(released_binary());
+    assert_recovers_from_a_day_ahead(released_binary("RELEASE_0_1"));
 }

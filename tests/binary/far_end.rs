@@ -10,7 +10,7 @@ pub struct Call {
     pub method: String,
     /// A path or, for a proxy, a whole URL.
     pub target: String,
-    body: Vec<u8>,
+    pub body: Vec<u8>,
     pub stream: TcpStream,
 }
 
@@ -43,17 +43,22 @@ impl Call {
 
     /// Answers as the simulated cloud at `endpoint` does.
     pub fn pass_on(self, endpoint: &str) {
+        if let Some((status, text)) = self.put_to(endpoint) {
+            self.answer(status, &text);
+        }
+    }
+
+    /// The simulated cloud's answer. The cloud ends with its test, perhaps in the middle of a call.
+    pub fn put_to(&self, endpoint: &str) -> Option<(u16, String)> {
         let (_, path) = self.target.split_once("/v1").unwrap();
         let answer = client()
             .request(self.method.parse().unwrap(), format!("{endpoint}{path}"))
             .bearer_auth(TOKEN)
             .header("content-type", "application/json")
             .body(self.body.clone())
-            .send();
-        // The cloud ends with its test, perhaps in the middle of a call.
-        if let Ok((status, Ok(text))) = answer.map(|it| (it.status().as_u16(), it.text())) {
-            self.answer(status, &text);
-        }
+            .send()
+            .ok()?;
+        Some((answer.status().as_u16(), answer.text().ok()?))
     }
 }
 

@@ -118,10 +118,10 @@ fn a_replace_that_is_ended_renews_no_more_servers() {
 }
 
 #[test]
-#[ignore = "needs the binary of release 0.1 in RELEASED_BINARY"]
+#[ignore = "needs the binary of release 0.1 in RELEASE_0_1"]
 fn the_releases_commands_ask_for_an_upgrade_and_change_nothing() {
     let mut stage = with_managed_servers(1);
-    stage.program = released_binary();
+    stage.program = released_binary("RELEASE_0_1");
     stage.run(&["set", "web", "max=7"]).refused(1, "upgrade");
     assert_ne!(stage.get("/v1/groups/web")["settings"]["max"], 7);
 }

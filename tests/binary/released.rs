@@ -283,7 +283,7 @@ fn no_field_of_a_command_or_an_event_is_gone() {
 #[test]
 #[ignore = "adds what the binary in RELEASED_BINARY offers to the lists"]
 fn add_a_release_to_the_lists() {
-    let release = || stage_of(released_binary());
+    let release = || stage_of(released_binary("RELEASED_BINARY"));
     assert_none_is_gone("keys.txt", &keys(&release()));
     let daemon = in_trouble(release());
     assert_none_is_gone("routes.txt", &routes(&daemon));

@@ -87,9 +87,10 @@ pub fn fixture(name: &str) -> PathBuf {
         .join(name)
 }
 
-/// For the ignored tests that run an earlier release.
-pub fn released_binary() -> PathBuf {
-    let path = std::env::var("RELEASED_BINARY").expect("RELEASED_BINARY is not set");
+/// For the ignored tests that run an earlier release, whose path is in `variable`.
+pub fn released_binary(variable: &str) -> PathBuf {
+    let path = std::env::var(variable)
+        .unwrap_or_else(|_| panic!("{variable} is not set; see tests/fixtures/README.md"));
     std::fs::canonicalize(path).unwrap()
 }
 

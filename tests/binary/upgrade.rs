@@ -19,25 +19,25 @@ const FIXTURES: [&str; 6] = [
 
 const LATER_CODES: [&str; 2] = ["placement", "slowed_by_cap"];
 
-fn with_data(name: &str) -> Stage {
+pub fn with_data(name: &str) -> Stage {
     let stage = Stage::empty();
     stage.configure(LIVE);
     stage.copy_data(name);
     stage
 }
 
-fn restored(backup: &str) -> Stage {
+pub fn restored(backup: &str) -> Stage {
     let stage = Stage::empty();
     stage.configure(LIVE);
     stage.run(&["log", "restore", backup]).ok();
     stage
 }
 
-fn verified_events(stage: &Stage) -> u64 {
+pub fn verified_events(stage: &Stage) -> u64 {
     stage.json(&["log", "verify"])["events"].as_u64().unwrap()
 }
 
-fn all_events(stage: &Stage) -> String {
+pub fn all_events(stage: &Stage) -> String {
     stage.run(&["events", "--output", "json"]).ok()
 }
 
@@ -74,7 +74,7 @@ fn as_released(list: &Value) -> Value {
     entries.into()
 }
 
-fn json_difference(released: &str, today: &str) -> Option<String> {
+pub fn json_difference(released: &str, today: &str) -> Option<String> {
     let values = |text| {
         let stream = serde_json::Deserializer::from_str(text).into_iter::<Value>();
         stream.map(Result::unwrap).collect()
@@ -134,9 +134,14 @@ fn assert_prints_as_released(stage: &Stage, name: &str, prefix: &str) {
 
 /// Runs the daemon for a few events, and checks that the earlier ones are as they were.
 fn assert_takes_new_events(stage: &mut Stage) {
-    let (head, earlier) = (verified_events(stage), all_events(stage));
     stage.start_cloud(&[]);
-    stage.start();
+    assert_goes_on(stage);
+}
+
+/// The same, on a stage that has its cloud.
+pub fn assert_goes_on(stage: &mut Stage) {
+    let (head, earlier) = (verified_events(stage), all_events(stage));
+    stage.start_empty();
     wait_for("a new decision", || {
         let page = stage.get(&format!("/v1/events?after={head}&type=decided"));
         page["events"].get(0).map(drop)
@@ -148,7 +153,7 @@ fn assert_takes_new_events(stage: &mut Stage) {
 }
 
 /// Every command that opens the log refuses it, and no byte changes.
-fn assert_is_refused_untouched(stage: &Stage, check: impl Fn(Ran)) {
+pub fn assert_is_refused_untouched(stage: &Stage, check: impl Fn(Ran)) {
     let before = files(&stage.path("data"));
     for command in [
         &["log", "verify"][..],
@@ -164,7 +169,7 @@ fn assert_is_refused_untouched(stage: &Stage, check: impl Fn(Ran)) {
 }
 
 /// A daemon that runs on, as it should not, fails the test instead of hanging it.
-fn failed_daemon(mut command: Command) -> Ran {
+pub fn failed_daemon(mut command: Command) -> Ran {
     let mut daemon = Process(command.stderr(Stdio::piped()).spawn().unwrap());
     let status = wait_for("the daemon to give up", || daemon.0.try_wait().unwrap());
     Ran {
@@ -220,9 +225,14 @@ fn a_log_of_format_2_opens_and_restores() {
 #[test]
 fn the_decisions_of_a_balanced_log_are_still_checked() {
     let stage = with_data("0.1/balanced");
-    let decisions = stage.events("decided");
     let is_older = |it: &Value| it["revision"].as_u64().unwrap() < tidemark_engine::REVISION.into();
-    assert!(decisions.iter().all(is_older));
+    assert!(stage.events("decided").iter().all(is_older));
+    assert_nine_in_ten_decisions_are_checked(&stage);
+}
+
+/// Of a log in which the group grew and shrank.
+pub fn assert_nine_in_ten_decisions_are_checked(stage: &Stage) {
+    let decisions = stage.events("decided");
     assert!(stage.events("server_requested").len() > 1);
     assert!(stage.events("removal_started").len() > 1);
 
@@ -311,7 +321,7 @@ fn a_disk_that_fills_during_the_upgrade_leaves_a_log_that_opens() {
 /// The release, with a group that it has been told to grow by one server.
 fn release_growing(boot_time: &str) -> Stage {
     let mut stage = Stage::empty();
-    stage.program = released_binary();
+    stage.program = released_binary("RELEASE_0_1");
     stage.start_cloud(&["--boot-time", boot_time]);
     stage.configure(&format!("{LIVE}warm_up = \"0s\""));
     stage.start();
@@ -366,7 +376,7 @@ fn assert_is_ours_and_current(group: &Value) {
 }
 
 #[test]
-#[ignore = "needs the binary of release 0.1 in RELEASED_BINARY"]
+#[ignore = "needs the binary of release 0.1 in RELEASE_0_1"]
 fn a_server_that_the_release_left_booting_comes_to_serve() {
     let mut stage = release_growing("8m");
     await_event(&stage, "server_created");
@@ -381,7 +391,7 @@ fn a_server_that_the_release_left_booting_comes_to_serve() {
 }
 
 #[test]
-#[ignore = "needs the binary of release 0.1 in RELEASED_BINARY"]
+#[ignore = "needs the binary of release 0.1 in RELEASE_0_1"]
 fn a_server_that_the_release_left_released_goes_within_its_paid_hour() {
     let mut stage = release_growing("20s");
     stage.await_group("the server to count", |group| group["counted"] == 3);
