@@ -34,6 +34,7 @@ mod sources;
 mod stage;
 mod standby;
 mod store;
+mod succession;
 mod told;
 mod troubles;
 mod upgrade;
