@@ -199,3 +199,19 @@ fn answers_are_the_same_with_the_daemon_running_and_stopped() {
     stage.run(&["log", "restore", "while-running.backup"]).ok();
     assert_eq!(questions.map(|question| stage.json(&question)), running);
 }
+
+#[test]
+fn an_order_takes_each_field_under_one_name() {
+    let stage = Stage::running(&[], "");
+    for (order, body, name) in [
+        ("scale", json!({ "servers": 3 }), "size"),
+        ("freeze", json!({ "duration": "20m" }), "for"),
+    ] {
+        let request = stage.request(Method::POST, &format!("/v1/groups/web/{order}"));
+        let answer = request.bearer_auth(ADMIN_TOKEN).json(&body).send().unwrap();
+        assert!(answer.status().is_client_error());
+        let problem = answer.text().unwrap();
+        assert!(problem.contains(&format!("`{name}`")), "{problem}");
+    }
+    assert_eq!(stage.events("order_given"), [] as [Value; 0]);
+}

@@ -46,11 +46,14 @@ pub fn encode_page(head: Seq, commits: &[Commit]) -> Result<Vec<u8>, Error> {
     ))?))
 }
 
-/// The daemon may still be the earlier release, just after an upgrade.
 pub fn decode_page(envelope: &[u8]) -> Result<(Seq, Vec<Commit>), Error> {
     let (format, payload) = envelope::open(envelope)?;
     if format == Format::One {
-        return v1::read_page(payload);
+        return Err(Error::Unreachable(
+            "the daemon runs release 0.1, which this command cannot use; restart it with this \
+             release"
+                .into(),
+        ));
     }
     let (oldest_reader, head, payloads): (Release, Seq, Vec<&[u8]>) = codec::from_bincode(payload)?;
     oldest_reader.check()?;

@@ -110,8 +110,10 @@ fn this_release_reads_what_it_writes() {
 }
 
 #[test]
-fn a_page_from_a_daemon_of_format_1_is_read() {
-    let payload = [9, 1, 7, 120, 0, 1, 3, b'w', b'e', b'b', 1, 16];
-    let page = decode_page(&envelope::wrap_as(1, &payload)).unwrap();
-    assert_eq!(page, (9, vec![commit(Event::SeedLost)]));
+fn a_page_of_format_1_asks_for_a_restart_and_is_not_damage() {
+    let error = decode_page(&envelope::wrap_as(1, &[0, 0])).unwrap_err();
+    assert!(
+        matches!(&error, Error::Unreachable(why) if why.contains("restart it")),
+        "{error}"
+    );
 }

@@ -116,7 +116,6 @@ pub struct HoldBackView {
 
 /// One run of a schedule.
 #[derive(Clone, Copy, Debug, Serialize, ToSchema)]
-#[schema(as = Spell)]
 pub struct ScheduleView {
     pub servers: u32,
     /// The floor rises here, a lead before the start.

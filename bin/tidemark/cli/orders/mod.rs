@@ -134,11 +134,7 @@ impl Order {
                 surge,
                 end,
             } => {
-                let mut body = json!({ "server": server });
-                // A daemon of release 0.1 refuses the field, even as null.
-                if let Some(surge) = surge {
-                    body["surge"] = json!(surge);
-                }
+                let body = json!({ "server": server, "surge": surge });
                 (flags, method(end), "replace", body)
             }
             Self::Adopt { flags } => (flags, Method::POST, "adopt", json!({})),

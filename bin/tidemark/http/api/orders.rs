@@ -36,7 +36,6 @@ pub struct Receipt {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Scale {
-    #[serde(alias = "servers")]
     size: u32,
     #[schema(value_type = Option<String>, example = "15m")]
     hold: Option<Span>,
@@ -48,7 +47,7 @@ struct Scale {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Freeze {
-    #[serde(rename = "for", alias = "duration")]
+    #[serde(rename = "for")]
     #[schema(value_type = String, example = "20m")]
     length: Span,
     /// As a dry run gave it.

@@ -63,15 +63,6 @@ pub(super) fn read_commits(payload: &[u8]) -> Result<Vec<today::Commit>, Error> 
     commits.into_iter().map(commit).collect()
 }
 
-/// What a daemon of format 1 answers a command with.
-pub(super) fn read_page(payload: &[u8]) -> Result<(Seq, Vec<today::Commit>), Error> {
-    let (head, commits): (Seq, Vec<Commit>) = codec::from_bincode(payload)?;
-    Ok((
-        head,
-        commits.into_iter().map(commit).collect::<Result<_, _>>()?,
-    ))
-}
-
 fn commit(old: Commit) -> Result<today::Commit, Error> {
     Ok(today::Commit {
         first: old.first,
