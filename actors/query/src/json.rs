@@ -3,7 +3,7 @@
 
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
-use tidemark_events::{Event, HoldBack, Metric, Record};
+use tidemark_events::{Event, HoldBack, Metric, PastLoad, Record};
 
 use crate::words;
 
@@ -46,16 +46,22 @@ fn fields(event: &Event) -> Value {
         } => {
             json!({ "metric": metric, "since": since, "cause": cause.as_ref().map(words::reason) })
         }
-        Event::HistoryRead(past) => json!({
-            "until": past.until(),
-            "cpu": past.of_metric(&Metric::Cpu),
-            "requests": past.of_metric(&Metric::Requests),
-        }),
+        Event::HistoryRead(past) => history(past),
         _ => json!(event)
             .get_mut(event.kind())
             .map(Value::take)
             .unwrap_or_default(),
     }
+}
+
+/// A field for each metric that was read. `cpu` and `requests` are there even if they were not.
+fn history(past: &PastLoad) -> Value {
+    let mut fields = json!({ "until": past.until() });
+    let always = [Metric::Cpu, Metric::Requests];
+    for metric in always.iter().chain(past.loads.keys()) {
+        fields[String::from(metric.clone())] = json!(past.of_metric(metric));
+    }
+    fields
 }
 
 fn hold_back(numbers: &HoldBack) -> Value {

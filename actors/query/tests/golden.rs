@@ -5,7 +5,7 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tidemark_events::{Commit, Event, Time};
+use tidemark_events::{Amount, Commit, Event, Metric, PastLoad, Time};
 use tidemark_query::json;
 use tidemark_store::format::{decode_commit, encode_commit};
 
@@ -92,6 +92,28 @@ fn every_type_of_event_has_a_sample_of_format_2() {
         .filter(|kind| !sampled.contains(kind))
         .collect();
     assert!(lacking.is_empty(), "{lacking:?}");
+}
+
+#[test]
+fn history_read_shows_every_metric_that_it_holds() {
+    let until = Time::from_rfc3339("2027-03-01T10:00:00Z").unwrap().minute();
+    let mut past = PastLoad::blank(until - 1, until);
+    let load: Amount = serde_json::from_str("12.5").unwrap();
+    for metric in [Metric::Connections, Metric::Network, Metric::Bandwidth] {
+        past.set(&metric, 1, load);
+    }
+
+    assert_eq!(
+        json::nested(&Event::HistoryRead(past.into()))["history_read"],
+        json!({
+            "until": "2027-03-01T10:00:00Z",
+            "cpu": [],
+            "requests": [],
+            "connections": [null, 12.5],
+            "network": [null, 12.5],
+            "bandwidth": [null, 12.5],
+        })
+    );
 }
 
 #[test]
