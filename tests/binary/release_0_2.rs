@@ -1,4 +1,5 @@
 //! This build on what release 0.2 left behind. `tests/fixtures/README.md` describes the fixtures.
+//! A log goes on in a new cloud, which has the load balancers and none of the managed servers.
 
 use std::path::Path;
 use std::process::Command;
@@ -80,30 +81,33 @@ fn assert_reads_as_released(stage: &Stage, name: &str) {
     assert_eq!(stage.json(&["replay", "--verify"])["mismatched"], 0);
 }
 
-/// The cloud is a new one, which has the load balancers and none of the managed servers.
-fn assert_reads_and_goes_on(mut held: Held, name: &str) -> Held {
-    assert_reads_as_released(&held.stage, name);
-    held.open();
-    assert_goes_on(&mut held.stage);
-    held
-}
-
 #[test]
 fn each_data_folder_shows_its_servers_where_they_were_and_takes_new_events() {
     for (name, points) in FOLDERS {
-        let held = Held::new(points);
+        let mut held = Held::new(points);
         held.stage.copy_data(name);
-        assert_reads_and_goes_on(held, name);
+        let oldest_reader = |stage: &Stage| {
+            let marker = std::fs::read(stage.path("data/log/head")).unwrap();
+            *marker.last_chunk::<3>().unwrap()
+        };
+        assert_reads_as_released(&held.stage, name);
+        assert_eq!(oldest_reader(&held.stage), [0, 2, 0]);
+
+        held.open();
+        assert_goes_on(&mut held.stage);
+        assert!(oldest_reader(&held.stage) >= [0, 3, 0]);
     }
 }
 
 #[test]
 fn each_export_restores_with_its_servers_where_they_were_and_takes_new_events() {
     for (name, points) in FOLDERS {
-        let (held, backup) = (Held::new(points), fixture(name).join("backup"));
+        let (mut held, backup) = (Held::new(points), fixture(name).join("backup"));
         let backup = backup.to_str().unwrap();
         held.stage.run(&["log", "restore", backup]).ok();
-        assert_reads_and_goes_on(held, name);
+        assert_reads_as_released(&held.stage, name);
+        held.open();
+        assert_goes_on(&mut held.stage);
     }
 }
 
@@ -118,7 +122,18 @@ fn postgres_shows_the_servers_of_a_dump_where_they_were_and_takes_new_events() {
     // The killed leader's lease ends at a real time, which this host's clock may not have reached.
     postgres::execute(&url, "UPDATE tidemark.log SET lease_ends = '-infinity'");
 
-    assert_reads_and_goes_on(held, "0.2/postgres");
+    let oldest_reader = || {
+        let query = "SELECT encode(oldest_reader, 'hex') FROM tidemark.log";
+        let flags = [&url, "--tuples-only", "--command", query];
+        let printed = finish(Command::new("psql").args(flags)).ok();
+        printed.trim().to_owned()
+    };
+    assert_reads_as_released(&held.stage, "0.2/postgres");
+    assert_eq!(oldest_reader(), "000200");
+
+    held.open();
+    assert_goes_on(&mut held.stage);
+    assert!(oldest_reader().as_str() >= "000300");
 }
 
 #[test]

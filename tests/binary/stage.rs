@@ -329,6 +329,12 @@ impl Stage {
         );
     }
 
+    /// The exit code of a daemon that ends by itself.
+    pub fn await_exit(&mut self) -> Option<i32> {
+        let mut daemon = self.daemon.take().unwrap();
+        wait_for("the daemon to end", || daemon.0.try_wait().unwrap()).code()
+    }
+
     pub fn kill(&mut self) {
         self.daemon = None;
     }

@@ -4,8 +4,8 @@
 use serde_json::Value;
 
 use crate::held::{Held, Point, managed};
-use crate::stage::{THIS_BUILD, released_binary, time, wait_for};
-use crate::upgrade::verified_events;
+use crate::stage::{LIVE, Ran, Stage, THIS_BUILD, released_binary, time, wait_for};
+use crate::upgrade::{assert_goes_on, assert_is_refused_untouched, failed_daemon, verified_events};
 
 fn assert_is_succeeded_at(point: Point) {
     let mut held = Held::new(&[point]);
@@ -116,4 +116,73 @@ killed! {
     a_server_that_was_shut_down_is_deleted: Deleting,
     a_drills_server_is_deleted: Drilling,
     a_renewal_is_finished: Renewing,
+}
+
+fn assert_is_called_newer(ran: Ran) {
+    assert!(!ran.err.contains("damaged"), "{}", ran.err);
+    ran.refused(1, "newer release");
+}
+
+#[test]
+#[ignore = "needs the binary of release 0.2 in RELEASE_0_2"]
+fn the_release_opens_its_folder_until_this_build_writes_and_then_calls_it_newer() {
+    let mut stage = Stage::with_cloud(&[]);
+    stage.configure(LIVE);
+    stage.copy_data("0.2/taken-back");
+    let events = verified_events(&stage);
+    stage.program = released_binary("RELEASE_0_2");
+    assert_eq!(verified_events(&stage), events);
+
+    stage.program = THIS_BUILD.into();
+    assert_goes_on(&mut stage);
+    stage.run(&["log", "export", "newer"]).ok();
+
+    stage.program = released_binary("RELEASE_0_2");
+    assert_is_refused_untouched(&stage, assert_is_called_newer);
+    std::fs::remove_dir_all(stage.path("data")).unwrap();
+    assert_is_called_newer(stage.run(&["log", "restore", "newer"]));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL, and the binary of release 0.2 in RELEASE_0_2"]
+fn this_build_follows_the_release_and_shuts_it_out_of_the_database_once_it_leads() {
+    let mut leader = Stage::with_cloud(&["--boot-time", "20s"]);
+    leader.configure(&format!("{LIVE}min = 3\nwarm_up = '0s'"));
+    leader.share_the_log();
+    // A loaded machine must not cost the leader its lease.
+    let lease = format!("lease = '{}s'", crate::postgres::LEASE_SECONDS);
+    let file = leader.read("tidemark.toml");
+    leader.write("tidemark.toml", &file.replace(&lease, "lease = '30s'"));
+    let (mut upgraded, mut forgotten) = (leader.second_host(), leader.second_host());
+    leader.program = released_binary("RELEASE_0_2");
+    forgotten.program = released_binary("RELEASE_0_2");
+    leader.start();
+    upgraded.start();
+    upgraded.await_group("three servers", |group| group["counted"] == 3);
+    upgraded.run(&["set", "web", "max=7"]).ok();
+    assert_eq!(upgraded.get("/v1/status")["role"], "follower");
+    assert_eq!(leader.get("/v1/groups/web")["settings"]["max"], 7);
+    verified_events(&leader);
+
+    // It is stopped meanwhile, so that the lease goes to the other follower.
+    forgotten.start();
+    forgotten.signal("STOP");
+    leader.stop();
+    upgraded.await_role("leader");
+    upgraded.run(&["set", "web", "max=8"]).ok();
+    forgotten.signal("CONT");
+
+    assert_is_called_newer(Ran {
+        code: forgotten.await_exit(),
+        out: String::new(),
+        err: forgotten.messages(),
+    });
+    assert_is_called_newer(failed_daemon(leader.daemon_command()));
+    assert_is_called_newer(leader.run(&["log", "verify"]));
+
+    leader.program = THIS_BUILD.into();
+    leader.start();
+    leader.await_role("follower");
+    assert_eq!(leader.created().len(), 1);
+    assert_eq!(leader.json(&["replay", "--verify"])["mismatched"], 0);
 }

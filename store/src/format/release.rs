@@ -12,7 +12,7 @@ pub(crate) struct Release(pub [u8; 3]);
 
 impl Release {
     /// Raise it with a new event, or with a field that an earlier release must not overlook.
-    pub const OLDEST_READER: Self = Self([0, 2, 0]);
+    pub const OLDEST_READER: Self = Self([0, 3, 0]);
 
     fn running() -> Self {
         let parts = [
