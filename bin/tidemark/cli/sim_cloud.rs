@@ -3,14 +3,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use chrono::{DateTime, TimeDelta, Utc};
 use clap::Args;
 use tidemark_actors::Clock;
 use tidemark_events::Span;
 use tidemark_sim::cloud::{
-    Cloud, Jobs, Load, NamedFault, Protocol, ReadOnly, SampleLimit, Scenario, Site, Targeting,
-    serve,
+    Calls, Cloud, Effect, Fault, Jobs, Load, NamedFault, Protocol, ReadOnly, SampleLimit, Scenario,
+    Site, Targeting, When, serve, serve_ports,
 };
 use tidemark_sim::rehearsal::SharedCloud;
 
@@ -24,7 +24,9 @@ use crate::times::span;
 /// Its project has the load balancer web-lb, with web-1, web-2 and so on behind it.
 /// `POST /sim/load` with {"site":"web","demand":3.5} changes the load, and `GET /sim/record` shows
 /// every call and every server. Under /prometheus it answers `sum(waiting_jobs{site="web"})`, which
-/// is 40 for each server of load, and `running_jobs`.
+/// is 40 for each server of load, and `running_jobs`. `POST /sim/faults/NAME?seconds=N` starts a
+/// fault, and `POST /sim/servers/NAME/CONTROL` acts on one server: stop-worker, start-worker,
+/// job?seconds=N, unhealthy, healthy, cpu?percent=N, memory?percent=N or clone.
 #[derive(Args)]
 #[command(
     after_help = "Example: tidemark sim-cloud --servers 4 --load 3.84 --fault no-stock@10m+30m"
@@ -51,6 +53,12 @@ pub struct SimCloud {
     /// The servers' type
     #[arg(long, default_value = "cx23", value_parser = ["cx23", "cx33", "cpx22", "cax11"])]
     server_type: String,
+    /// Make the last N of those servers cx33, with four cores
+    #[arg(long, value_name = "N", default_value = "0")]
+    large_servers: u16,
+    /// Answer /ready, /drain, /jobs and /metrics on this port, at each server's loopback addresses
+    #[arg(long, value_name = "PORT", value_parser = clap::value_parser!(u16).range(1..))]
+    server_port: Option<u16>,
     /// How they are targeted
     #[arg(long, default_value = "direct", value_parser = ["direct", "selector", "both"])]
     targeting: String,
@@ -72,6 +80,15 @@ pub struct SimCloud {
     /// Have each new server switch itself off after one job
     #[arg(long, requires = "jobs")]
     ephemeral: bool,
+    /// Have a worker that is told to stop exit once its job is done, while its server runs on
+    #[arg(long)]
+    workers_exit: bool,
+    /// Have /jobs and `running_jobs` report the state of this long ago
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = span)]
+    busy_lag: Span,
+    /// Publish each minute's metrics this many minutes late
+    #[arg(long, value_name = "MINUTES", default_value = "0")]
+    metrics_delay: u16,
     /// The load balancer's target limit
     #[arg(long, value_name = "N", default_value = "25")]
     max_targets: usize,
@@ -167,6 +184,13 @@ impl SimCloud {
                 length.map(|length| now + delta(start) + delta(length)),
             );
         }
+        if self.metrics_delay > 0 {
+            cloud.inject(Fault {
+                calls: Calls::all(),
+                when: When::always(),
+                effect: Effect::LateMetrics(self.metrics_delay.into()),
+            });
+        }
         let listener = std::net::TcpListener::bind(self.listen).with_context(|| {
             format!(
                 "cannot listen on {}; choose another address with --listen",
@@ -178,18 +202,28 @@ impl SimCloud {
             "The simulated Hetzner Cloud is at that address; set it as HCLOUD_ENDPOINT. Ctrl-C \
              stops it."
         );
-        let serving = async {
-            serve(
-                SharedCloud::new(cloud).0,
-                listener,
-                Arc::new(move || clock.instant()),
-            )?
-            .await
-        };
-        Ok(actix::System::new().block_on(serving)?)
+        let (cloud, now) = (SharedCloud::new(cloud).0, Arc::new(move || clock.instant()));
+        actix::System::new().block_on(async {
+            let api = serve(cloud.clone(), listener, now.clone())?;
+            let Some(port) = self.server_port else {
+                return Ok(api.await?);
+            };
+            tokio::select! {
+                outcome = api => Ok(outcome?),
+                Err(error) = serve_ports(cloud, port, now) => {
+                    bail!("{error}; choose another port with --server-port")
+                }
+            }
+        })
     }
 
     fn scenario(&self, now: DateTime<Utc>) -> Result<Scenario> {
+        ensure!(
+            self.large_servers <= self.servers,
+            "--large-servers {} is more than the {} servers that there are; raise --servers",
+            self.large_servers,
+            self.servers
+        );
         let trace = self
             .trace
             .as_ref()
@@ -204,6 +238,9 @@ impl SimCloud {
         };
         let site = Site {
             own_servers: self.servers.into(),
+            large_servers: self.large_servers.into(),
+            workers_exit: self.workers_exit,
+            busy_lag: Duration::from_secs(self.busy_lag.0.into()),
             server_type: self.server_type.clone(),
             max_targets: self.max_targets,
             load_balancer: !self.no_load_balancer,

@@ -1,6 +1,7 @@
 //! What can be ordered, and where. All prices are made up.
 
 use std::cell::OnceCell;
+use std::time::Duration;
 
 use serde_json::{Value, json, value::RawValue};
 
@@ -34,6 +35,8 @@ pub struct Snapshot {
     pub arm: bool,
     /// Servers made from it run, but their application never comes up.
     pub broken: bool,
+    /// Their application stops working this long after it came up.
+    pub fails_after: Option<Duration>,
     /// The least disk that it fits on, or `None` for one that fits on all.
     pub disk_gigabytes: Option<u32>,
 }

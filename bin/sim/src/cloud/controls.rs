@@ -50,7 +50,19 @@ impl Cloud {
 
     /// From 0 to 1.
     pub fn set_memory_use(&mut self, server: &str, fraction: f64) -> Result<(), NoSuch> {
-        self.server_mut(server)?.memory_used = Some(fraction.clamp(0.0, 1.0));
+        let (now, used) = (self.now(), fraction.clamp(0.0, 1.0));
+        let server = self.server_mut(server)?;
+        server.memory_used = Some(used);
+        let id = server.id;
+        if let Some(record) = self.record.servers.get_mut(&id) {
+            record.memory_history.push((now, used));
+        }
+        Ok(())
+    }
+
+    /// Work of its own, such as a backup, takes this share of the server's CPU: from 0 to 1.
+    pub fn set_other_work(&mut self, server: &str, fraction: f64) -> Result<(), NoSuch> {
+        self.server_mut(server)?.other_work = fraction.clamp(0.0, 1.0) as f32;
         Ok(())
     }
 
@@ -93,6 +105,7 @@ impl Cloud {
     pub fn relabel(&mut self, server: &str, labels: Labels) -> Result<(), NoSuch> {
         let id = self.server_mut(server)?.id;
         self.set_labels(id, labels);
+        self.note_meddling(id);
         Ok(())
     }
 
@@ -126,7 +139,7 @@ impl Cloud {
     pub fn add_own_server(&mut self, site: &str, name: &str) -> Result<u64, NoSuch> {
         self.require_free(name)?;
         let index = self.site_index(site)?;
-        Ok(self.place_own_server(index, name, self.now))
+        Ok(self.place_own_server(index, name, self.now, false))
     }
 
     /// Removes a direct target. A label selector keeps what it matches.
@@ -140,6 +153,7 @@ impl Cloud {
             "direct target",
             server,
         )?;
+        self.note_meddling(id);
         self.sync_targets();
         Ok(())
     }

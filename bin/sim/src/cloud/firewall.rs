@@ -60,18 +60,6 @@ impl Cloud {
         let is_open = server.status == Status::Running
             && server.is_public()
             && applied.is_none_or(|at| at > self.now);
-        let now = utc(self.now);
-        match record
-            .unprotected
-            .last_mut()
-            .filter(|it| it.until.is_none())
-        {
-            Some(period) if !is_open => period.until = Some(now),
-            None if is_open => record.unprotected.push(Period {
-                from: now,
-                until: None,
-            }),
-            _ => {}
-        }
+        Period::follow(&mut record.unprotected, is_open, utc(self.now));
     }
 }

@@ -6,7 +6,7 @@ use http::{Request, Response};
 
 use super::api::answer::text;
 use super::server::Status;
-use super::{Cloud, Source, seconds, utc};
+use super::{Cloud, Reply, Source, seconds};
 
 pub const USUAL_MEMORY_USE: f64 = 0.3;
 
@@ -17,20 +17,35 @@ pub(crate) fn address(request: &Request<Vec<u8>>) -> Option<Ipv4Addr> {
 }
 
 impl Cloud {
-    pub(crate) fn ask_server(
-        &mut self,
-        address: Ipv4Addr,
-        request: &Request<Vec<u8>>,
-    ) -> Option<Response<Vec<u8>>> {
+    pub(crate) fn ask_server(&mut self, address: Ipv4Addr, request: &Request<Vec<u8>>) -> Reply {
         self.record.counters.server_requests += 1;
-        let mut servers = self.servers.values_mut();
-        let server =
-            servers.find(|it| [it.public_ip(), it.private_ip()].contains(&Some(address)))?;
+        let mut servers = self.servers.values();
+        let Some(server) =
+            servers.find(|it| [it.public_ip(), it.private_ip()].contains(&Some(address)))
+        else {
+            return Reply::at_once(None);
+        };
         let id = server.id;
         if server.status != Status::Running {
             self.note_probe(id, false);
-            return None;
+            return Reply::at_once(None);
         }
+        // node_exporter is another program, and outlives the worker.
+        if server.refuses_connections(self.now) && request.uri().path() != "/metrics" {
+            if request.uri().path() == "/ready" {
+                self.note_probe(id, false);
+            }
+            return Reply::REFUSED;
+        }
+        Reply::at_once(self.ask_application(id, request))
+    }
+
+    fn ask_application(
+        &mut self,
+        id: u64,
+        request: &Request<Vec<u8>>,
+    ) -> Option<Response<Vec<u8>>> {
+        let server = self.servers.get(&id)?;
         let drained_by = self.now - seconds(self.scenario.drain_time);
         Some(match (request.method().as_str(), request.uri().path()) {
             ("GET", "/ready") if self.ready_status.is_some() => {
@@ -51,21 +66,18 @@ impl Cloud {
                 }
             }
             ("POST", "/drain") => {
-                server.draining_since.get_or_insert(self.now);
-                if let Some(record) = self.record.servers.get_mut(&server.id) {
-                    record.drain_called.get_or_insert(utc(self.now));
-                }
+                self.drain_worker(id);
                 text(202, "draining\n")
             }
-            ("GET", "/drain") => match server.draining_since {
+            ("GET", "/drain") => match server.worker.draining_since {
                 Some(since) if since <= drained_by && !server.has_job(self.now) => {
                     text(200, "drained\n")
                 }
                 _ => text(503, "not drained\n"),
             },
-            ("GET", "/jobs") => match server.jobs_answer {
+            ("GET", "/jobs") => match server.worker.answer {
                 Some(answer) => text(200, answer),
-                None => text(200, format!("{}\n", u8::from(server.has_job(self.now)))),
+                None => text(200, format!("{}\n", server.worker.reported_jobs(self.now))),
             },
             ("GET", "/metrics") => {
                 let gigabytes = self.catalogue.types[server.kind].memory_gigabytes;

@@ -14,8 +14,10 @@ mod guest;
 mod jobs;
 mod labels;
 mod load;
+mod ports;
 mod prometheus;
 mod record;
+mod remote;
 mod scenario;
 mod serve;
 mod server;
@@ -23,6 +25,7 @@ mod server;
 mod tests;
 mod timeline;
 mod traffic;
+mod worker;
 
 use std::collections::BTreeMap;
 
@@ -40,6 +43,7 @@ pub use guest::USUAL_MEMORY_USE;
 pub use jobs::Jobs;
 pub use labels::Labels;
 pub use load::Load;
+pub use ports::serve_ports;
 pub use prometheus::{
     JOBS_PER_SERVER, PROMETHEUS_PATH, QueryFault, RUNNING_JOBS_QUERY, jobs_query,
 };
@@ -71,6 +75,8 @@ pub struct Cloud {
     failing_location: Option<usize>,
     /// What every `GET /ready` answers, whatever the state of the server.
     ready_status: Option<u16>,
+    /// Servers that are created now switch themselves off this long after they run.
+    early_exit: Option<std::time::Duration>,
     last_date: Option<(i64, http::HeaderValue)>,
     record: Record,
 }
@@ -96,6 +102,7 @@ impl Cloud {
             lately_deleted: Vec::new(),
             failing_location: None,
             ready_status: None,
+            early_exit: None,
             last_date: None,
             record: Record::default(),
             scenario,

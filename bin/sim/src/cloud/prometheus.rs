@@ -13,7 +13,7 @@ use super::{Cloud, Reply, Source};
 /// Prometheus answers under this path, on the API's own host.
 pub const PROMETHEUS_PATH: &str = "/prometheus";
 
-/// A series for each server that runs, with its private or else its public address as `instance`.
+/// A series for each worker that runs, with its private or else its public address as `instance`.
 pub const RUNNING_JOBS_QUERY: &str = "running_jobs";
 /// The jobs that wait when one server is flat out.
 pub const JOBS_PER_SERVER: f64 = 40.0;
@@ -50,19 +50,13 @@ impl Cloud {
         let found = query.get("query").and_then(|text| self.evaluate(text));
         let Some(fault) = self.query_fault else {
             if query.get("query") == Some(RUNNING_JOBS_QUERY) {
-                return Reply {
-                    delay: Duration::ZERO,
-                    response: Some(self.running_jobs()),
-                };
+                return Reply::at_once(Some(self.running_jobs()));
             }
             if let Some((site, value)) = found.clone() {
                 self.note_reading(Source::Prometheus(site), self.now.div_euclid(60), value);
             }
             let values = Vec::from_iter(found.map(|(_, value)| value));
-            return Reply {
-                delay: Duration::ZERO,
-                response: Some(self.vector(&values)),
-            };
+            return Reply::at_once(Some(self.vector(&values)));
         };
         let name: &str = fault.into();
         *self.record.faults_met.entry(name.into()).or_default() += 1;
@@ -88,7 +82,7 @@ impl Cloud {
             QueryFault::TooSlow => Duration::from_secs(120),
             _ => Duration::ZERO,
         };
-        Reply { delay, response }
+        Reply::after(delay, response)
     }
 
     /// The site that the query is about, and its value. The mean of no servers has none.
@@ -111,13 +105,13 @@ impl Cloud {
         for server in self
             .servers
             .values()
-            .filter(|it| it.status == Status::Running && it.jobs_answer.is_none())
+            .filter(|it| it.status == Status::Running && it.worker.has_series(self.now))
         {
             let instance = server
                 .private_ip()
                 .or(server.public_ip())
                 .map(|it| format!("{it}:9100"));
-            let jobs = u8::from(server.has_job(self.now)).to_string();
+            let jobs = server.worker.reported_jobs(self.now).to_string();
             result.push(json!({ "metric": { "instance": instance, "name": server.name }, "value": [self.now, jobs] }));
         }
         answer(

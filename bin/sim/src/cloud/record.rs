@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use super::{Answers, Cloud, Health, Labels, Pool};
+use super::{Answers, Cloud, Health, Labels, Pool, USUAL_MEMORY_USE};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Record {
@@ -91,6 +91,16 @@ pub struct ServerRecord {
     pub attachments: Vec<Attachment>,
     /// The first `POST /drain`.
     pub drain_called: Option<DateTime<Utc>>,
+    /// When someone else changed its labels, took it off the load balancer, or put it back there.
+    pub meddled_with: Vec<DateTime<Utc>>,
+    /// When its status was `running`.
+    pub ran: Vec<Period>,
+    /// Each job that it took, until the job was due to end.
+    pub jobs: Vec<Period>,
+    /// From a drain call or a hook that stopped its worker, until a hook started the worker again.
+    pub told_to_stop: Vec<Period>,
+    /// When it could take a job. Jobs are handed out as a minute starts, so this is sampled then.
+    pub open_for_work: Vec<Period>,
     /// The first `shutdown` or `poweroff` through the API.
     pub shutdown: Option<DateTime<Utc>>,
     pub deleted: Option<DateTime<Utc>>,
@@ -103,9 +113,38 @@ pub struct ServerRecord {
     /// Its CPU in each minute that it ran, summed over its cores and without noise. Kept with the reads.
     #[serde(skip)]
     pub cpu_percent: BTreeMap<i64, f64>,
+    /// The share of its memory in use, after each change.
+    #[serde(skip)]
+    pub memory_history: Vec<(DateTime<Utc>, f64)>,
 }
 
 impl ServerRecord {
+    pub fn memory_percent(&self, at: DateTime<Utc>) -> f64 {
+        let then = self.memory_history.iter().rfind(|(since, _)| *since <= at);
+        100.0 * then.map_or(USUAL_MEMORY_USE, |(_, used)| *used)
+    }
+
+    pub fn was_running(&self, at: DateTime<Utc>) -> bool {
+        self.ran.iter().any(|it| it.contains(at))
+    }
+
+    pub fn had_job(&self, at: DateTime<Utc>) -> bool {
+        self.jobs.iter().any(|it| it.contains(at))
+    }
+
+    pub fn was_told_to_stop(&self, at: DateTime<Utc>) -> bool {
+        self.told_to_stop.iter().any(|it| it.contains(at))
+    }
+
+    pub fn was_open_for_work(&self, at: DateTime<Utc>) -> bool {
+        self.open_for_work.iter().any(|it| it.contains(at))
+    }
+
+    pub fn was_target(&self, at: DateTime<Utc>) -> bool {
+        let mut attachments = self.attachments.iter();
+        attachments.any(|it| it.attached <= at && it.detached.is_none_or(|end| at < end))
+    }
+
     pub fn had_label(&self, key: &str, at: DateTime<Utc>) -> bool {
         let then = self.label_history.iter().rfind(|(since, _)| *since <= at);
         then.is_some_and(|(_, labels)| labels.contains_key(key))
@@ -116,6 +155,24 @@ impl ServerRecord {
 pub struct Period {
     pub from: DateTime<Utc>,
     pub until: Option<DateTime<Utc>>,
+}
+
+impl Period {
+    pub fn contains(&self, at: DateTime<Utc>) -> bool {
+        self.from <= at && self.until.is_none_or(|until| at < until)
+    }
+
+    /// Begins a period or ends the last one, so that one is open while `is_so`.
+    pub(crate) fn follow(periods: &mut Vec<Self>, is_so: bool, now: DateTime<Utc>) {
+        match periods.last_mut().filter(|it| it.until.is_none()) {
+            Some(period) if !is_so => period.until = Some(now),
+            None if is_so => periods.push(Self {
+                from: now,
+                until: None,
+            }),
+            _ => {}
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -189,6 +246,13 @@ impl Cloud {
         servers
             .map(|server| (server.name.clone(), self.reported_health(balancer, server)))
             .collect()
+    }
+
+    pub(crate) fn note_meddling(&mut self, id: u64) {
+        let now = self.now();
+        if let Some(record) = self.record.servers.get_mut(&id) {
+            record.meddled_with.push(now);
+        }
     }
 
     pub(crate) fn bill(&mut self) {

@@ -85,6 +85,8 @@ pub enum SampleLimit {
 pub struct Site {
     pub name: String,
     pub own_servers: usize,
+    /// The last so many of them are `cx33`, with four cores.
+    pub large_servers: usize,
     /// A name the catalogue lacks gives its first type; likewise for the location.
     pub server_type: String,
     pub location: String,
@@ -106,6 +108,10 @@ pub struct Site {
     pub overload_fails_health: bool,
     pub load: Load,
     pub jobs: Option<Jobs>,
+    /// A worker that is told to stop exits once its job is done, and its server runs on.
+    pub workers_exit: bool,
+    /// `GET /jobs` and `running_jobs` report the state of this long ago.
+    pub busy_lag: Duration,
 }
 
 impl Site {
@@ -113,6 +119,7 @@ impl Site {
         Self {
             name: name.into(),
             own_servers: 2,
+            large_servers: 0,
             server_type: "cx23".into(),
             location: "fsn1".into(),
             load_balancer: true,
@@ -127,6 +134,8 @@ impl Site {
             overload_fails_health: false,
             load: Load::Constant(0.8),
             jobs: None,
+            workers_exit: false,
+            busy_lag: Duration::ZERO,
         }
     }
 }

@@ -7,17 +7,16 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use actix_web::http::{StatusCode, header};
 use actix_web::{App, HttpRequest, HttpResponse, HttpServer, dev::Server, web};
 use chrono::{DateTime, Utc};
-use serde::Deserialize;
 
-use super::{Cloud, Load};
+use super::{Cloud, remote};
 
-struct Shared {
-    cloud: Arc<Mutex<Cloud>>,
-    now: Arc<dyn Fn() -> DateTime<Utc> + Send + Sync>,
+pub(super) struct Shared {
+    pub cloud: Arc<Mutex<Cloud>>,
+    pub now: Arc<dyn Fn() -> DateTime<Utc> + Send + Sync>,
 }
 
 impl Shared {
-    fn current(&self) -> MutexGuard<'_, Cloud> {
+    pub fn current(&self) -> MutexGuard<'_, Cloud> {
         let now = (self.now)();
         let mut cloud = self.cloud.lock().unwrap_or_else(PoisonError::into_inner);
         cloud.advance(now);
@@ -25,7 +24,7 @@ impl Shared {
     }
 }
 
-/// Serves the API, and without a token `GET /sim/record` and `POST /sim/load`.
+/// Serves the API, and without a token the controls under `/sim`.
 ///
 /// The delay of a reply passes in real time, however fast `now` runs.
 pub fn serve(
@@ -37,8 +36,7 @@ pub fn serve(
     let app = move || {
         App::new()
             .app_data(shared.clone())
-            .route("/sim/record", web::get().to(record))
-            .route("/sim/load", web::post().to(set_load))
+            .configure(remote::routes)
             .default_service(web::to(forward))
     };
     let server = HttpServer::new(app)
@@ -46,30 +44,6 @@ pub fn serve(
         .disable_signals()
         .shutdown_timeout(1);
     Ok(server.listen(listener)?.run())
-}
-
-async fn record(shared: web::Data<Shared>) -> HttpResponse {
-    HttpResponse::Ok().json(shared.current().record())
-}
-
-#[derive(Deserialize)]
-struct NewLoad {
-    site: String,
-    demand: f64,
-}
-
-async fn set_load(shared: web::Data<Shared>, body: web::Bytes) -> HttpResponse {
-    let load = match serde_json::from_slice::<NewLoad>(&body) {
-        Ok(load) if load.demand >= 0.0 => load,
-        _ => return HttpResponse::BadRequest().body("send {\"site\":\"web\",\"demand\":1.5}\n"),
-    };
-    match shared
-        .current()
-        .set_load(&load.site, Load::Constant(load.demand))
-    {
-        Ok(()) => HttpResponse::NoContent().finish(),
-        Err(error) => HttpResponse::NotFound().body(format!("{error}\n")),
-    }
 }
 
 async fn forward(

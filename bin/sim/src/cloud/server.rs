@@ -1,13 +1,13 @@
 //! A server's life, from being placed to being removed.
 
 use super::firewall::APPLY_SECONDS;
-use super::jobs::Job;
 use super::timeline::Event;
+use super::worker::Worker;
 use std::collections::{BTreeMap, VecDeque};
 use std::net::Ipv4Addr;
 
 use super::catalogue::{FIREWALL, LOCATIONS, NETWORK, PLACEMENT_GROUPS};
-use super::{Cloud, Health, Labels, ServerRecord, seconds, utc};
+use super::{Cloud, Health, Labels, Period, ServerRecord, seconds, utc};
 
 /// Addresses end in 1 to 250, and are used again once they run out.
 pub(crate) const ADDRESSES: u16 = 250 * 250;
@@ -61,14 +61,15 @@ pub(crate) struct Server {
     pub protected: bool,
     /// When the application comes up, if it ever does.
     pub app_up: Option<i64>,
+    /// When the application stops working for good.
+    pub app_fails: Option<i64>,
     /// Power actions queue behind each other.
     pub busy_until: i64,
     pub forced_health: Option<Health>,
-    pub draining_since: Option<i64>,
     pub memory_used: Option<f64>,
-    /// Its latest.
-    pub job: Option<Job>,
-    pub jobs_answer: Option<&'static str>,
+    /// The share of its CPU that work other than the site's takes.
+    pub other_work: f32,
+    pub worker: Worker,
     /// The site whose load it carried before the simulation began.
     pub founder_of: Option<usize>,
     /// One entry a minute, the latest last.
@@ -109,12 +110,11 @@ impl Server {
         }
     }
 
-    pub fn has_job(&self, now: i64) -> bool {
-        self.status == Status::Running && self.job.is_some_and(|job| now < job.ends)
-    }
-
     pub fn app_is_up(&self, at: i64) -> bool {
-        self.app_up.is_some_and(|up| up <= at) && self.forced_health != Some(Health::Unhealthy)
+        self.app_up.is_some_and(|up| up <= at)
+            && self.app_fails.is_none_or(|fails| at < fails)
+            && self.forced_health != Some(Health::Unhealthy)
+            && !self.worker.has_exited(at)
     }
 }
 
@@ -160,13 +160,24 @@ impl Cloud {
             created: utc(created),
             attachments: Vec::new(),
             drain_called: None,
+            meddled_with: Vec::new(),
+            ran: Vec::from_iter(own.then_some(Period {
+                from: utc(created),
+                until: None,
+            })),
+            jobs: Vec::new(),
+            told_to_stop: Vec::new(),
+            open_for_work: Vec::new(),
             shutdown: None,
             deleted: None,
             job_cut_off: None,
             billed_hours: 1,
             hourly_price: kind.hourly_price,
             cpu_percent: BTreeMap::new(),
+            memory_history: Vec::new(),
         };
+        let site = self.sites.iter().find(|it| it.is_named_in(&plan.labels));
+        let worker = site.map_or_else(Worker::default, |it| Worker::at(&it.site));
         let server = Server {
             id,
             name: plan.name,
@@ -196,10 +207,10 @@ impl Cloud {
             app_up: (own && !image.contents.broken).then_some(created),
             busy_until: created,
             forced_health: None,
-            draining_since: None,
+            app_fails: None,
             memory_used: None,
-            job: None,
-            jobs_answer: None,
+            other_work: 0.0,
+            worker,
             founder_of: None,
             history: VecDeque::new(),
         };
@@ -218,11 +229,15 @@ impl Cloud {
         else {
             return;
         };
-        let works = !self.catalogue.images[server.image].contents.broken;
+        let image = &self.catalogue.images[server.image].contents;
         server.status = status;
-        server.draining_since = None;
-        server.app_up = (status == Status::Running && works)
+        server.app_up = (status == Status::Running && !image.broken)
             .then(|| self.now + seconds(self.scenario.app_start_time));
+        let life = server.app_up.zip(image.fails_after);
+        server.app_fails = life.map(|(up, after)| up + seconds(after));
+        if let Some(record) = self.record.servers.get_mut(&id) {
+            Period::follow(&mut record.ran, status == Status::Running, utc(self.now));
+        }
         self.sync_firewall(id);
     }
 
@@ -263,9 +278,9 @@ impl Cloud {
             .extend(removed.map(|server| (self.now + LONGEST_LISTING_SECONDS, server)));
         if let Some(record) = self.record.servers.get_mut(&id) {
             record.deleted = Some(utc(self.now));
-            if let Some(period) = record.unprotected.last_mut() {
-                period.until.get_or_insert(utc(self.now));
-            }
+            Period::follow(&mut record.unprotected, false, utc(self.now));
+            Period::follow(&mut record.ran, false, utc(self.now));
+            Period::follow(&mut record.open_for_work, false, utc(self.now));
         }
         self.sync_targets();
     }

@@ -100,6 +100,7 @@ impl Cloud {
                 if let Some(balancer) = self.balancers.get_mut(&balancer) {
                     balancer.direct.insert(server, private);
                 }
+                self.note_meddling(server);
                 self.sync_targets();
             }
             Event::FirewallApplied(id) => self.sync_firewall(id),

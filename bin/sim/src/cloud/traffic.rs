@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use super::api::metrics::KEPT_MINUTES;
 use super::catalogue::location_named;
 use super::server::{Server, ServerSpec, Status, Usage};
-use super::{Cloud, Health, Labels, Load, Minute, Site, Targeting, utc};
+use super::{Cloud, Health, Labels, Load, Minute, Period, Site, Targeting, utc};
 
+const LARGE_TYPE: &str = "cx33";
 const OWN_SERVER_AGE_SECONDS: i64 = 400 * 86_400;
 
 pub(crate) struct SiteState {
@@ -21,17 +22,13 @@ pub(crate) struct SiteState {
 
 impl SiteState {
     pub fn labels(&self, server: &Server) -> bool {
-        ["role", "tidemark-group"]
-            .iter()
-            .any(|key| server.labels.get(*key) == Some(&self.site.name))
+        self.is_named_in(&server.labels)
     }
 
-    pub fn usage(&self, share: f64) -> Usage {
-        Usage {
-            busy: share.min(1.0) as f32,
-            requests_per_second: (share.min(1.0) * self.site.requests_per_server) as f32,
-            running: true,
-        }
+    pub fn is_named_in(&self, labels: &Labels) -> bool {
+        ["role", "tidemark-group"]
+            .iter()
+            .any(|key| labels.get(*key) == Some(&self.site.name))
     }
 }
 
@@ -51,7 +48,9 @@ impl Cloud {
             self.open_balancer(index, long_ago);
         }
         for number in 1..=site.own_servers {
-            let id = self.place_own_server(index, &format!("{}-{number}", site.name), long_ago);
+            let name = format!("{}-{number}", site.name);
+            let is_large = number + site.large_servers > site.own_servers;
+            let id = self.place_own_server(index, &name, long_ago, is_large);
             self.servers
                 .entry(id)
                 .and_modify(|server| server.founder_of = Some(index));
@@ -65,9 +64,20 @@ impl Cloud {
         }
     }
 
-    pub(crate) fn place_own_server(&mut self, site: usize, name: &str, created: i64) -> u64 {
+    pub(crate) fn place_own_server(
+        &mut self,
+        site: usize,
+        name: &str,
+        created: i64,
+        is_large: bool,
+    ) -> u64 {
         let SiteState { site, balancer, .. } = &self.sites[site];
-        let kind = self.catalogue.type_named(&site.server_type).unwrap_or(0);
+        let kind = if is_large {
+            LARGE_TYPE
+        } else {
+            &site.server_type
+        };
+        let kind = self.catalogue.type_named(kind).unwrap_or(0);
         let architecture = self.catalogue.types[kind].architecture;
         let image = self
             .catalogue
@@ -101,7 +111,12 @@ impl Cloud {
         let balancer = state.balancer.and_then(|id| self.balancers.get(&id));
         let serves = |server: &&Server| match balancer {
             Some(balancer) => self.passes_checks(balancer, server),
-            None => !state.site.load_balancer && state.labels(server) && server.app_is_up(self.now),
+            None => {
+                !state.site.load_balancer
+                    && state.labels(server)
+                    && server.app_is_up(self.now)
+                    && server.worker.told_to_stop().is_none()
+            }
         };
         self.servers
             .values()
@@ -110,25 +125,32 @@ impl Cloud {
             .collect()
     }
 
+    /// Every server gets as many requests, so one with more cores is less busy.
+    pub(crate) fn usage_at(&self, site: &Site, server: &Server, share: f64) -> Usage {
+        let types = &self.catalogue.types;
+        let usual = &types[self.catalogue.type_named(&site.server_type).unwrap_or(0)];
+        let size = f64::from(types[server.kind].cores) / f64::from(usual.cores);
+        let busy = (share / size).min(1.0);
+        Usage {
+            busy: busy as f32,
+            requests_per_second: (busy * size * site.requests_per_server) as f32,
+            running: true,
+        }
+    }
+
     pub(crate) fn sample_minute(&mut self, time: i64) {
         let mut usage = BTreeMap::<u64, Usage>::new();
+        let mut open_for_work = Vec::new();
         for index in 0..self.sites.len() {
             let state = &self.sites[index];
             let demand = state.load.at(utc(time));
             let serving = self.serving(state);
-            // Every server gets as many requests, so one with more cores is less busy.
             let share = demand / (serving.len() + usize::from(state.site.ip_targets)).max(1) as f64;
-            let types = &self.catalogue.types;
-            let own = &types[self
-                .catalogue
-                .type_named(&state.site.server_type)
-                .unwrap_or(0)];
             for server in &serving {
-                let size = f64::from(types[server.kind].cores) / f64::from(own.cores);
-                let added = state.usage(share / size);
+                let added = self.usage_at(&state.site, server, share);
                 let total = usage.entry(server.id).or_default();
                 total.busy = (total.busy + added.busy).min(1.0);
-                total.requests_per_second += added.requests_per_second * size as f32;
+                total.requests_per_second += added.requests_per_second;
             }
             let balancer = state.balancer.and_then(|id| self.balancers.get(&id));
             let existing = self.servers.values().filter(|server| {
@@ -140,31 +162,33 @@ impl Cloud {
                 serving: serving.len() as u32,
                 existing: existing.count() as u32,
             };
-            let workers = state
-                .site
-                .jobs
-                .map(|jobs| (jobs, Vec::from_iter(serving.iter().map(|it| it.id))));
+            let willing = serving
+                .iter()
+                .filter(|it| it.worker.told_to_stop().is_none() && !it.worker.exits_early);
+            let workers: Vec<u64> = willing.map(|it| it.id).collect();
             if let Some(minutes) = self.record.sites.get_mut(&state.site.name) {
                 minutes.push(minute);
             }
-            if let Some((jobs, servers)) = workers {
-                self.hand_out_jobs(jobs, &servers, share);
+            if let Some(jobs) = state.site.jobs {
+                self.hand_out_jobs(jobs, &workers, share);
             }
+            open_for_work.extend(workers);
             self.sites[index].overloaded = share > 1.0;
         }
         for server in self.servers.values_mut() {
             if server.history.len() > KEPT_MINUTES as usize {
                 server.history.pop_front();
             }
-            let usage = usage.get(&server.id).copied().unwrap_or_default();
+            let mut usage = usage.get(&server.id).copied().unwrap_or_default();
+            usage.busy = (usage.busy + server.other_work).min(1.0);
             let running = server.status == Status::Running;
             server.history.push_back(Usage { running, ..usage });
-            if let Some(record) = self
-                .record
-                .servers
-                .get_mut(&server.id)
-                .filter(|_| running && self.scenario.record_reads)
-            {
+            let Some(record) = self.record.servers.get_mut(&server.id) else {
+                continue;
+            };
+            let is_open = open_for_work.contains(&server.id);
+            Period::follow(&mut record.open_for_work, is_open, utc(time));
+            if running && self.scenario.record_reads {
                 let cores = f64::from(self.catalogue.types[server.kind].cores);
                 record
                     .cpu_percent

@@ -12,6 +12,8 @@ use tidemark_actors::Clock;
 use tidemark_actors::hooks::{HookCall, HookResult, HookRunner};
 use tidemark_events::{Hook, HookExit};
 
+use super::SharedCloud;
+
 const RUN_TIME: Duration = Duration::from_secs(8);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +39,8 @@ pub struct HookScript {
     pub runs: Vec<HookRecord>,
 }
 
-/// It outlives the simulated process. `before_create` prints `{"key": "key-for-NAME"}`.
+/// It outlives the simulated process. `before_create` prints `{"key": "key-for-NAME"}`,
+/// `before_remove` stops the server's worker, and `before_serve` starts it again.
 #[derive(Clone, Default)]
 pub struct SimulatedHooks(Arc<Mutex<HookScript>>);
 
@@ -50,6 +53,20 @@ impl SimulatedHooks {
 pub(super) struct SimulatedRunner {
     pub hooks: SimulatedHooks,
     pub clock: Arc<dyn Clock>,
+    pub clouds: Vec<SharedCloud>,
+}
+
+fn tell_the_worker(clouds: &[SharedCloud], call: &HookCall, now: DateTime<Utc>) {
+    for cloud in clouds {
+        let mut cloud = cloud.lock();
+        cloud.advance(now);
+        // The server is in one of the clouds at most.
+        _ = match call.hook {
+            Hook::BeforeRemove => cloud.stop_worker(&call.server),
+            Hook::BeforeServe => cloud.start_worker(&call.server),
+            _ => Ok(()),
+        };
+    }
 }
 
 impl HookRunner for SimulatedRunner {
@@ -73,6 +90,7 @@ impl HookRunner for SimulatedRunner {
                 .collect(),
         });
 
+        let clouds = self.clouds.clone();
         async move {
             tokio::time::sleep(RUN_TIME).await;
             let code = match fault {
@@ -80,6 +98,7 @@ impl HookRunner for SimulatedRunner {
                 Some(HookFault::Fails) => 3,
                 None => {
                     hooks.lock().runs[index].succeeded = Some(clock.instant());
+                    tell_the_worker(&clouds, &call, clock.instant());
                     0
                 }
             };

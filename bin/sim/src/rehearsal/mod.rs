@@ -221,6 +221,12 @@ impl Rehearsal {
             SimulatedRunner {
                 hooks: self.hooks.clone(),
                 clock,
+                clouds: self
+                    .neighbour
+                    .iter()
+                    .chain([&self.cloud])
+                    .cloned()
+                    .collect(),
             },
             self.folder.clone(),
         );

@@ -84,6 +84,9 @@ impl Wire {
         if !reply.delay.is_zero() {
             tokio::time::sleep(reply.delay.min(timeout).div_f64(self.clock.speed())).await;
         }
+        if reply.refused {
+            return Err(TransportError::Refused);
+        }
         if reply.delay > timeout {
             return Err(TransportError::TimedOut(timeout));
         }

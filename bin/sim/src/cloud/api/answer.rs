@@ -13,6 +13,28 @@ pub struct Reply {
     pub delay: Duration,
     /// `None` drops the connection once the delay is over.
     pub response: Option<Response<Vec<u8>>>,
+    /// Nothing listens on the port, so there was no connection to drop.
+    pub refused: bool,
+}
+
+impl Reply {
+    pub(crate) const REFUSED: Self = Self {
+        delay: Duration::ZERO,
+        response: None,
+        refused: true,
+    };
+
+    pub(crate) fn after(delay: Duration, response: Option<Response<Vec<u8>>>) -> Self {
+        Self {
+            delay,
+            response,
+            refused: false,
+        }
+    }
+
+    pub(crate) fn at_once(response: Option<Response<Vec<u8>>>) -> Self {
+        Self::after(Duration::ZERO, response)
+    }
 }
 
 pub(crate) type Answer = Result<Response<Vec<u8>>, ApiError>;

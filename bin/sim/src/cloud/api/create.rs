@@ -87,6 +87,11 @@ impl Cloud {
                 .schedule(made, Event::Status(id, Status::Starting));
             self.timeline
                 .schedule(booted, Event::Status(id, Status::Running));
+            if let (Some(after), Some(server)) = (self.early_exit, self.servers.get_mut(&id)) {
+                server.worker.exits_early = true;
+                self.timeline
+                    .schedule(booted + seconds(after), Event::Status(id, Status::Off));
+            }
         } else {
             self.timeline.schedule(made, Event::Status(id, Status::Off));
         }

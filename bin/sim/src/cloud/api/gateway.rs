@@ -12,7 +12,9 @@ use crate::cloud::api::answer::{Answer, ApiError};
 use crate::cloud::api::query::Query;
 use crate::cloud::api::rate_limit::REMAINING;
 use crate::cloud::faults::effects::Effects;
-use crate::cloud::{Call, Cloud, Effect, PROMETHEUS_PATH, Pool, ReadOnly, Reply, Stage, guest};
+use crate::cloud::{
+    Call, Cloud, Effect, PROMETHEUS_PATH, Pool, ReadOnly, Reply, Stage, guest, utc,
+};
 
 #[derive(Clone, Copy)]
 enum Route<'a> {
@@ -89,10 +91,7 @@ impl Cloud {
     pub fn handle(&mut self, now: DateTime<Utc>, request: &Request<Vec<u8>>) -> Reply {
         self.advance(now);
         if let Some(address) = guest::address(request) {
-            return Reply {
-                delay: Duration::ZERO,
-                response: self.ask_server(address, request),
-            };
+            return self.ask_server(address, request);
         }
         if request.uri().path().starts_with(PROMETHEUS_PATH) {
             return self.ask_prometheus(request);
@@ -112,26 +111,19 @@ impl Cloud {
         };
         if let Some(response) = &mut response
             && !effects.0.contains(&Effect::NoDate)
-            && let Some(date) = self.date_header()
+            && let Some(date) = self.date_header(self.now + effects.date_ahead())
         {
             response.headers_mut().insert(DATE, date);
         }
         self.note_call(request, pool, response.as_ref(), &effects);
-        Reply {
-            delay: effects.delay(),
-            response,
-        }
+        Reply::after(effects.delay(), response)
     }
 
     /// A minute's calls come within a second or two, so the last text is kept.
-    fn date_header(&mut self) -> Option<HeaderValue> {
-        if self
-            .last_date
-            .as_ref()
-            .is_none_or(|(at, _)| *at != self.now)
-        {
-            let text = self.now().format("%a, %d %b %Y %H:%M:%S GMT").to_string();
-            self.last_date = Some((self.now, text.try_into().ok()?));
+    fn date_header(&mut self, time: i64) -> Option<HeaderValue> {
+        if self.last_date.as_ref().is_none_or(|(at, _)| *at != time) {
+            let text = utc(time).format("%a, %d %b %Y %H:%M:%S GMT").to_string();
+            self.last_date = Some((time, text.try_into().ok()?));
         }
         self.last_date.as_ref().map(|(_, date)| date.clone())
     }

@@ -78,7 +78,8 @@ impl Cloud {
         if minute < self.began.div_euclid(60) {
             let state = &self.sites[server.founder_of?];
             let demand = state.site.load.at(utc(minute * 60));
-            return Some(state.usage(demand / state.site.own_servers as f64));
+            let share = demand / state.site.own_servers as f64;
+            return Some(self.usage_at(&state.site, server, share));
         }
         let age = usize::try_from(self.now.div_euclid(60) - minute).ok()?;
         server

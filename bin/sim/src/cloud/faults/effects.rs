@@ -27,6 +27,9 @@ impl Effects {
                 Some(Some(bytes(*status, "text/html", page.into_bytes())))
             }
             Effect::Drop(stage) if *stage == at => Some(None),
+            Effect::LookUpFails | Effect::ReadsFailInTurn if at == Stage::Before => Some(Some(
+                ApiError::new(503, "unavailable", "unavailable").into_response(),
+            )),
             _ => None,
         })
     }
@@ -70,6 +73,14 @@ impl Effects {
             _ => None,
         });
         delays.max().unwrap_or(0)
+    }
+
+    pub fn date_ahead(&self) -> i64 {
+        let first = self.0.iter().find_map(|effect| match effect {
+            Effect::DateAhead(seconds) => Some(i64::from(*seconds)),
+            _ => None,
+        });
+        first.unwrap_or(0)
     }
 
     pub fn network_attach_time(&self) -> Option<Duration> {

@@ -6,6 +6,7 @@ use chrono::{DateTime, Utc};
 use http::Request;
 
 use crate::cloud::Cloud;
+use crate::cloud::api::query::Query;
 use crate::cloud::faults::effects::Effects;
 
 #[derive(Clone, Debug)]
@@ -85,6 +86,12 @@ pub enum Effect {
     TargetPutBack,
     /// The answer has no `Date` of the cloud's clock.
     NoDate,
+    /// The answer's `Date` is this many seconds ahead of the cloud's clock.
+    DateAhead(i32),
+    /// Asking for an existing server by its name gets a 503.
+    LookUpFails,
+    /// Half of the servers' metrics get a 503 in one minute, and the other half in the next.
+    ReadsFailInTurn,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -211,6 +218,19 @@ impl Cloud {
                 Effect::Metrics { server: None, .. }
                 | Effect::LateMetrics(_)
                 | Effect::NewestMinuteLow => path.ends_with("/metrics"),
+                Effect::LookUpFails => {
+                    let query = Query::parse(request.uri().query().unwrap_or(""));
+                    let mut names = self.servers.values().map(|it| it.name.as_str());
+                    path == "/v1/servers" && names.any(|name| query.get("name") == Some(name))
+                }
+                Effect::ReadsFailInTurn => {
+                    let mut in_turn = self
+                        .servers
+                        .keys()
+                        .skip((self.now / 60 % 2) as usize)
+                        .step_by(2);
+                    in_turn.any(|id| path == format!("/v1/servers/{id}/metrics"))
+                }
                 _ => true,
             };
             let When {

@@ -58,6 +58,13 @@ named_faults! {
     TargetsPutBack "targets-put-back" "Another controller puts each detached server back"
     SlowSelectors "slow-selectors" "Load balancers' selectors follow labels 20 minutes late"
     FirewallDetached "firewall-detached" "Terraform detaches the firewall from servers that it did not make"
+    NineMinutesLate "nine-minutes-late" "Every metric arrives 9 minutes late"
+    ReadsFailInTurn "reads-fail-in-turn" "Each minute, the metrics of every other server get a 503"
+    LookUpsFail "look-ups-fail" "Asking for an existing server by name gets a 503, while the list works"
+    LabelledClone "labelled-clone" "Someone copies the newest server that was created through the API"
+    FailingSnapshot "failing-snapshot" "A snapshot labelled app=web is published whose servers fail 8 minutes after they start"
+    RunnersExitEarly "runners-exit-early" "New servers switch themselves off 24 seconds after they run, with no job taken"
+    DateSteps "date-steps" "The Date header steps 32 seconds ahead"
 }
 
 #[derive(Debug, thiserror::Error)]

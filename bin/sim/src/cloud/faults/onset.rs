@@ -13,6 +13,9 @@ use crate::cloud::{
 };
 
 const SLOW_SELECTOR_LAG: Duration = Duration::from_secs(20 * 60);
+/// With a health check and a warm-up, that is about 5 minutes after a server begins to count.
+const SNAPSHOT_FAILS_AFTER: Duration = Duration::from_secs(8 * 60);
+const EARLY_EXIT_AFTER: Duration = Duration::from_secs(24);
 
 /// What to put back when a fault ends.
 pub(crate) enum Undo {
@@ -32,6 +35,7 @@ pub(crate) enum Undo {
     Overload,
     FailingLocation,
     ReadyStatus,
+    EarlyExit,
 }
 
 impl Cloud {
@@ -164,12 +168,17 @@ impl Cloud {
                 }
                 vec![Undo::Overload]
             }
-            NamedFault::BrokenSnapshot | NamedFault::GoodSnapshot | NamedFault::LargeSnapshot => {
+            NamedFault::BrokenSnapshot
+            | NamedFault::GoodSnapshot
+            | NamedFault::LargeSnapshot
+            | NamedFault::FailingSnapshot => {
                 self.publish_snapshot(Snapshot {
                     description: fault.name().into(),
                     labels: Labels::from([("app".into(), "web".into())]),
                     arm: false,
                     broken: fault == NamedFault::BrokenSnapshot,
+                    fails_after: (fault == NamedFault::FailingSnapshot)
+                        .then_some(SNAPSHOT_FAILS_AFTER),
                     disk_gigabytes: (fault == NamedFault::LargeSnapshot).then_some(60),
                 });
                 Vec::new()
@@ -180,6 +189,18 @@ impl Cloud {
                     .first()
                     .and_then(|site| location_named(&site.location));
                 vec![Undo::FailingLocation]
+            }
+            NamedFault::RunnersExitEarly => {
+                self.set_early_exit(Some(EARLY_EXIT_AFTER));
+                vec![Undo::EarlyExit]
+            }
+            NamedFault::LabelledClone => {
+                let newest = self.living_servers().into_iter().rfind(|it| !it.own);
+                if let Some(name) = newest.map(|it| it.name.clone()) {
+                    // It fails only if the clone is there already.
+                    _ = self.copy_server(&name, &format!("{name}-clone"));
+                }
+                Vec::new()
             }
             NamedFault::ReadyAnswers400 => {
                 self.ready_status = Some(400);
@@ -219,6 +240,7 @@ impl Cloud {
             Undo::QueryFault => self.query_fault = None,
             Undo::FailingLocation => self.failing_location = None,
             Undo::ReadyStatus => self.ready_status = None,
+            Undo::EarlyExit => self.early_exit = None,
             Undo::Overload => {
                 for (state, site) in self.sites.iter_mut().zip(&self.scenario.sites) {
                     state.site.overload_fails_health = site.overload_fails_health;
@@ -300,6 +322,10 @@ fn call_faults(fault: NamedFault, when: When) -> Vec<Fault> {
         }
         NamedFault::LateMetrics => vec![on(Calls::all(), Effect::LateMetrics(2))],
         NamedFault::VeryLateMetrics => vec![on(Calls::all(), Effect::LateMetrics(4))],
+        NamedFault::NineMinutesLate => vec![on(Calls::all(), Effect::LateMetrics(9))],
+        NamedFault::ReadsFailInTurn => vec![on(Calls::all(), Effect::ReadsFailInTurn)],
+        NamedFault::LookUpsFail => vec![on(Calls::all(), Effect::LookUpFails)],
+        NamedFault::DateSteps => vec![on(Calls::all(), Effect::DateAhead(32))],
         NamedFault::NewestMinuteLow => vec![on(Calls::all(), Effect::NewestMinuteLow)],
         NamedFault::DeletedStillListed => {
             vec![on(Calls::to("GET", "/servers"), Effect::DeletedStillListed)]

@@ -1,6 +1,7 @@
 mod api;
 mod faults;
 mod traffic;
+mod workers;
 
 use chrono::{DateTime, Utc};
 use serde_json::{Value, json};

@@ -1,0 +1,100 @@
+//! The controls over HTTP, for a terminal or a hook's script.
+
+use std::time::Duration;
+
+use actix_web::{HttpResponse, web};
+use serde::Deserialize;
+
+use super::serve::Shared;
+use super::{Health, Load, NamedFault, NoSuch};
+
+const SERVER_CONTROLS: &str = "choose from stop-worker, start-worker, job?seconds=N, unhealthy, \
+                               healthy, cpu?percent=N, memory?percent=N and clone\n";
+
+pub(super) fn routes(config: &mut web::ServiceConfig) {
+    config
+        .route("/sim/record", web::get().to(record))
+        .route("/sim/load", web::post().to(set_load))
+        .route("/sim/faults/{name}", web::post().to(start_fault))
+        .route("/sim/servers/{name}/{control}", web::post().to(control));
+}
+
+async fn record(shared: web::Data<Shared>) -> HttpResponse {
+    HttpResponse::Ok().json(shared.current().record())
+}
+
+#[derive(Deserialize)]
+struct NewLoad {
+    site: String,
+    demand: f64,
+}
+
+async fn set_load(shared: web::Data<Shared>, body: web::Bytes) -> HttpResponse {
+    let load = match serde_json::from_slice::<NewLoad>(&body) {
+        Ok(load) if load.demand >= 0.0 => load,
+        _ => return HttpResponse::BadRequest().body("send {\"site\":\"web\",\"demand\":1.5}\n"),
+    };
+    let mut cloud = shared.current();
+    answer(cloud.set_load(&load.site, Load::Constant(load.demand)))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Amounts {
+    seconds: Option<u32>,
+    percent: Option<u8>,
+}
+
+impl Amounts {
+    fn length(&self) -> Option<Duration> {
+        self.seconds.map(|it| Duration::from_secs(it.into()))
+    }
+
+    fn fraction(&self) -> Option<f64> {
+        self.percent.map(|it| f64::from(it) / 100.0)
+    }
+}
+
+async fn start_fault(
+    shared: web::Data<Shared>,
+    name: web::Path<String>,
+    amounts: web::Query<Amounts>,
+) -> HttpResponse {
+    let fault: NamedFault = match name.parse() {
+        Ok(fault) => fault,
+        Err(error) => return HttpResponse::NotFound().body(format!("{error}\n")),
+    };
+    let mut cloud = shared.current();
+    let now = cloud.now();
+    cloud.start_fault(fault, now, amounts.length().map(|length| now + length));
+    HttpResponse::NoContent().finish()
+}
+
+async fn control(
+    shared: web::Data<Shared>,
+    path: web::Path<(String, String)>,
+    amounts: web::Query<Amounts>,
+) -> HttpResponse {
+    let (server, control) = path.into_inner();
+    let mut cloud = shared.current();
+    answer(match (&*control, amounts.length(), amounts.fraction()) {
+        ("stop-worker", None, None) => cloud.stop_worker(&server),
+        ("start-worker", None, None) => cloud.start_worker(&server),
+        ("job", Some(length), None) => cloud.give_job(&server, length),
+        ("unhealthy", None, None) => cloud.set_health(&server, Health::Unhealthy),
+        ("healthy", None, None) => cloud.set_health(&server, Health::Healthy),
+        ("cpu", None, Some(fraction)) => cloud.set_other_work(&server, fraction),
+        ("memory", None, Some(fraction)) => cloud.set_memory_use(&server, fraction),
+        ("clone", None, None) => cloud
+            .copy_server(&server, &format!("{server}-clone"))
+            .map(drop),
+        _ => return HttpResponse::BadRequest().body(SERVER_CONTROLS),
+    })
+}
+
+fn answer(outcome: Result<(), NoSuch>) -> HttpResponse {
+    match outcome {
+        Ok(()) => HttpResponse::NoContent().finish(),
+        Err(error) => HttpResponse::NotFound().body(format!("{error}\n")),
+    }
+}
