@@ -20,7 +20,9 @@ use super::watch::Look;
 const RARE: &[(StageName, StageName)] = &[];
 
 /// The troubles that only one kind of fault can cause, which shows that it struck home.
-const TROUBLES: [&str; 15] = [
+const TROUBLES: [&str; 17] = [
+    "job_running",
+    "metrics_late",
     "busy_unknown",
     "firewall_restored",
     "hook_failing",

@@ -23,6 +23,17 @@ pub(super) enum LoggedFault {
     Skewed {
         by: TimeDelta,
     },
+    /// Hetzner's `Date` is this far ahead of the cloud's clock.
+    DateStepped {
+        by: TimeDelta,
+        until: Instant,
+    },
+    /// Prometheus answers without the series of one server, or of any, though the worker runs.
+    SeriesHidden {
+        project: usize,
+        server: Option<u64>,
+        until: Instant,
+    },
     /// A reload checks the file against the cloud, outside the project's budget.
     Reload {
         until: Instant,
@@ -89,6 +100,30 @@ impl FaultLog {
         self.0.iter().filter_map(move |(at, logged)| match logged {
             LoggedFault::Skewed { by } if *at <= until => Some(*by),
             _ => None,
+        })
+    }
+
+    /// How far `Date` was from the cloud's clock at worst.
+    pub fn date_error(&self, from: Instant, to: Instant) -> TimeDelta {
+        let errors = self.0.iter().filter_map(|(at, logged)| match logged {
+            LoggedFault::DateStepped { by, until } if *at <= to && from <= *until => Some(by.abs()),
+            _ => None,
+        });
+        errors.max().unwrap_or_default()
+    }
+
+    pub fn was_series_hidden(&self, (of, id): (usize, u64), now: Instant) -> bool {
+        self.0.iter().any(|(at, logged)| match logged {
+            LoggedFault::SeriesHidden {
+                project,
+                server,
+                until,
+            } => {
+                *project == of
+                    && server.is_none_or(|it| it == id)
+                    && (at.timestamp()..=until.timestamp()).contains(&now.timestamp())
+            }
+            _ => false,
         })
     }
 

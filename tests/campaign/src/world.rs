@@ -4,6 +4,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use fastrand::Rng;
 use serde_json::{Value, json};
 use std::ops::Range;
+use std::time::Duration;
 use strum::VariantArray;
 use tidemark_actors::hooks::Hooks;
 use tidemark_actors::{Plan, ProjectPlan, Webhook};
@@ -42,10 +43,17 @@ pub(super) struct Place {
     pub joins_by_label: bool,
     pub is_spread: bool,
     pub hooks: Vec<Hook>,
-    /// It works a queue, may have no server, and its servers have jobs.
+    pub has_drain_probe: bool,
+    /// It works a queue, and may have no server. Its servers have jobs, as do those of some others.
     pub is_worker: bool,
     /// When a schedule lowers its ceiling, and to what.
     pub off_hours: Option<(Range<DateTime<Utc>>, u32)>,
+}
+
+impl Place {
+    pub fn has_busy(&self) -> bool {
+        self.site.jobs.is_some()
+    }
 }
 
 pub(super) fn pick<T: Clone>(random: &mut Rng, among: &[T]) -> T {
@@ -128,8 +136,8 @@ fn cloud(
             .filter(|place| place.project == project)
             .map(|place| place.site.clone())
             .collect(),
-        boot_time: std::time::Duration::from_secs(random.u64(20..200)),
-        selector_lag: std::time::Duration::from_secs(pick(random, &[0, 20, 100])),
+        boot_time: Duration::from_secs(random.u64(20..200)),
+        selector_lag: Duration::from_secs(pick(random, &[0, 20, 100])),
         first_address: [0, Wire::NEIGHBOURS_FIRST_ADDRESS][project],
         terse_lists,
         ..Scenario::default()
@@ -151,6 +159,7 @@ fn place(random: &mut Rng, name: &str, start: DateTime<Utc>) -> Place {
     let ballast = if random.u8(..100) == 0 { 22 } else { 0 };
     let is_worker = ballast == 0 && random.u8(..4) == 0;
     let is_lone = ballast == 0 && !is_worker && random.u8(..8) == 0;
+    let has_jobs = is_worker || (ballast == 0 && !is_lone && random.u8(..5) == 0);
     let mut minute = 0;
     let steps = std::iter::from_fn(|| {
         minute += random.i64(2..90);
@@ -166,7 +175,7 @@ fn place(random: &mut Rng, name: &str, start: DateTime<Utc>) -> Place {
         initial: 0.8,
         steps: steps.collect(),
     };
-    let site = Site {
+    let mut site = Site {
         own_servers: if is_worker {
             usize::from(random.u8(..4) == 0)
         } else if is_lone {
@@ -175,9 +184,10 @@ fn place(random: &mut Rng, name: &str, start: DateTime<Utc>) -> Place {
             random.usize(1..=3) + ballast as usize
         },
         load_balancer: (random.u8(..6) > 0) != is_worker,
-        jobs: is_worker.then(|| Jobs {
+        workers_exit: has_jobs && random.bool(),
+        jobs: has_jobs.then(|| Jobs {
             longest_minutes: pick(random, &[10, 100]),
-            are_last: random.u8(..4) == 0,
+            are_last: is_worker && random.u8(..4) == 0,
         }),
         max_targets: pick(random, &[5, 25, 25, 25]) + ballast as usize,
         protocol: pick(random, &[Protocol::Http, Protocol::Http, Protocol::Tcp]),
@@ -200,12 +210,21 @@ fn place(random: &mut Rng, name: &str, start: DateTime<Utc>) -> Place {
         )
     });
     let hooks_in_four = pick(random, &[0, 0, 2, 4]);
-    let hooks = Hook::VARIANTS
+    let hooks: Vec<Hook> = Hook::VARIANTS
         .iter()
         .copied()
         .filter(|_| random.u8(..4) < hooks_in_four)
         .collect();
+    let has_drain_probe = random.u8(..3) == 0;
+    // A late answer is safe only where something keeps new jobs off a server that is to go.
+    if has_jobs && (has_drain_probe || hooks.contains(&Hook::BeforeRemove) || site.load_balancer) {
+        site.busy_lag = Duration::from_secs(pick(random, &[0, 15, 45, 60]));
+    }
+    if site.own_servers > 1 && random.u8(..3) == 0 {
+        site.large_servers = random.usize(1..site.own_servers);
+    }
     Place {
+        has_drain_probe,
         project: usize::from(name != "web" && random.bool()),
         joins_by_label: has_selector && random.u8(..3) > 0,
         is_spread: random.u8(..3) == 0,
@@ -256,8 +275,8 @@ pub(super) fn policy(random: &mut Rng, place: &Place) -> Value {
 
 fn keys(random: &mut Rng, place: &Place, start: DateTime<Utc>) -> Keys {
     let (site, ballast) = (&place.site, place.ballast);
-    let probe = |random: &mut Rng, path| {
-        if random.u8(..3) == 0 {
+    let probe = |is_set, path| {
+        if is_set {
             json!({ "port": 80, "path": path })
         } else {
             json!("off")
@@ -294,8 +313,8 @@ fn keys(random: &mut Rng, place: &Place, start: DateTime<Utc>) -> Keys {
         "cost_guard": pick(random, &[json!("off"), cap(4, "1h"), cap(20, "1h")]),
         "monthly_ceiling": pick(random, &[json!("off"), json!("off"), json!("off"), json!("0.1")]),
         "drain_window": pick(random, &["30s", "1m", "5m"]),
-        "ready": probe(random, "/ready"),
-        "drain": probe(random, "/drain"),
+        "ready": probe(random.u8(..3) == 0, "/ready"),
+        "drain": probe(place.has_drain_probe, "/drain"),
         "schedules": pick(random, &schedules),
         "template": {
             "image_selector": "app=shop",
@@ -315,8 +334,10 @@ fn keys(random: &mut Rng, place: &Place, start: DateTime<Utc>) -> Keys {
             ],
         );
         keys["ephemeral"] = json!(jobs.are_last);
-        keys["min"] = json!(0);
         keys["drain_window"] = json!(pick(random, &["5m", "30m"]));
+    }
+    if place.is_worker {
+        keys["min"] = json!(0);
         let template = json!({ "server_type": site.server_type, "networks": ["backend"], "firewalls": ["web"] });
         keys = json!(patched(
             &keys.into(),

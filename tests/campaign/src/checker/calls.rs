@@ -5,7 +5,7 @@ use chrono::TimeDelta;
 use serde_json::Value;
 use tidemark_events::{Event, Mode};
 
-use super::{Case, Verdict, require};
+use super::{Case, FRESH, Verdict, require};
 use crate::fault_log::Instant;
 use tidemark_sim::cloud::{Attachment, Call, ServerRecord};
 
@@ -13,6 +13,10 @@ use tidemark_sim::cloud::{Attachment, Call, ServerRecord};
 pub(super) const IN_FLIGHT: TimeDelta = TimeDelta::seconds(50);
 /// What a server that has finished its work gets after it leaves the load balancer.
 const LAST_REQUESTS: TimeDelta = TimeDelta::seconds(10);
+/// From when a server stops taking jobs until its last question, since an answer may be a scrape old.
+pub(super) const AFTER_THE_LAST_JOB: TimeDelta = TimeDelta::seconds(90);
+/// With `busy`, a longer `drain_window` is for jobs and not for connections.
+const LONGEST_CONNECTION: TimeDelta = TimeDelta::minutes(5);
 
 pub(super) fn check(case: &Case<'_>) -> Verdict {
     for call in case
@@ -125,8 +129,12 @@ fn check_drain(case: &Case<'_>, server: &ServerRecord, at: Instant) -> Verdict {
         return Ok(());
     };
     let window = TimeDelta::seconds(settings.drain_window.0.into());
-    // With `busy`, the window is for jobs.
-    let needed = if server.drain_called.is_some() || case.place.is_worker {
+    let is_asked = case.place.has_busy() && is_asked_for_jobs(case, server, at);
+    let needed = if is_asked && case.place.site.load_balancer {
+        AFTER_THE_LAST_JOB.max(window.min(LONGEST_CONNECTION))
+    } else if is_asked {
+        AFTER_THE_LAST_JOB
+    } else if server.drain_called.is_some() || case.place.has_busy() {
         LAST_REQUESTS
     } else {
         window
@@ -149,6 +157,7 @@ fn check_drain(case: &Case<'_>, server: &ServerRecord, at: Instant) -> Verdict {
     let last_traffic = match server.attachments.iter().rfind(is_known) {
         Some(attachment) => Some(attachment.detached.unwrap_or(at)),
         None if case.place.site.load_balancer => None,
+        None if is_asked => leaving_since.max(server.told_to_stop.last().map(|it| it.from)),
         // With no load balancer to leave, the drain window runs from the logged removal.
         None => leaving_since,
     };
@@ -162,5 +171,19 @@ fn check_drain(case: &Case<'_>, server: &ServerRecord, at: Instant) -> Verdict {
             server.name,
             (at - since).num_seconds()
         )
+    })
+}
+
+/// One that is off or has failed is not, and nor is one whose `drain_window` has run out.
+fn is_asked_for_jobs(case: &Case<'_>, server: &ServerRecord, at: Instant) -> bool {
+    let verdict = case.claims.last(at, |event| match event {
+        _ if event.server()?.id?.0 != server.id => None,
+        Event::RemovalStarted { cause, .. } => Some(!cause.is_failure()),
+        Event::DrainWindowRanOut { .. } => Some(false),
+        _ => None,
+    });
+    // It may have been on its way, and have come up unseen.
+    verdict.is_some_and(|(since, is_asked)| {
+        is_asked && server.was_running(since - FRESH) && server.was_running(at)
     })
 }

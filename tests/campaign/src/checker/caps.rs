@@ -21,7 +21,7 @@ pub(super) fn check(case: &Case<'_>, cases: &[Case<'_>]) -> Verdict {
                 }
                 check_spending(case, cases, settings, at)?;
             }
-            (Event::ServerTakenBack { cause, .. }, Some(settings)) if *cause != AddCause::Work => {
+            (Event::ServerTakenBack { cause, .. }, Some(settings)) => {
                 check_room(case, settings, *cause, at)?
             }
             _ => {}
@@ -111,13 +111,7 @@ fn requested_at<'a>(case: &Case<'a>, at: Instant) -> Vec<&'a ServerRef> {
 }
 
 fn check_room(case: &Case<'_>, settings: &Settings, cause: AddCause, at: Instant) -> Verdict {
-    // A server that turns out to have a job is kept whatever the size.
-    let was_just_kept = |it: &ServerRecord| {
-        let mut now = case.claims.between(at - TimeDelta::seconds(1), at);
-        now.any(|event| matches!(event, Event::ServerTakenBack { server, cause: AddCause::Work } if *server.name == *it.name))
-    };
-    let staying = members(case, at)
-        .filter(|it| case.claims.leaving_since(&it.name, at).is_none() && !was_just_kept(it));
+    let staying = members(case, at).filter(|it| case.claims.leaving_since(&it.name, at).is_none());
     let requested = requested_at(case, at);
     let names = staying
         .map(|it| &*it.name)
@@ -130,26 +124,14 @@ fn check_room(case: &Case<'_>, settings: &Settings, cause: AddCause, at: Instant
         } if cause == AddCause::Renewal => Some(*surge),
         _ => None,
     });
-    let max = (settings.max + surge.map_or(0, |it| it.1)) as usize;
+    let surge = surge.map_or(0, |it| it.1);
+    let max = (settings.max + surge) as usize;
     require(size <= max, at, "max", || {
         format!("it grew to {size}, past {max}")
     })?;
-    let is_ordered = case
-        .claims
-        .last(at, |it| {
-            matches!(
-                it,
-                Event::OrderGiven {
-                    order: Order::Scale { .. } | Order::Replace { .. },
-                    ..
-                }
-            )
-            .then_some(())
-        })
-        .is_some();
     let ceiling = case
         .off_hours(at, -TimeDelta::minutes(1))
-        .filter(|_| !is_ordered);
+        .map(|max| max.max(held_size(case, at)) + surge);
     require(
         ceiling.is_none_or(|max| size <= max as usize),
         at,
@@ -163,6 +145,28 @@ fn check_room(case: &Case<'_>, settings: &Settings, cause: AddCause, at: Instant
         "target limit",
         || format!("it grew to {size}"),
     )
+}
+
+/// The size that a `scale` order holds, or 0.
+fn held_size(case: &Case<'_>, at: Instant) -> u32 {
+    let mut hold = None;
+    for event in case.claims.between(case.claims.forgotten_at(at), at) {
+        match event {
+            Event::OrderGiven {
+                order: Order::Scale { size, until, .. },
+                ..
+            } => hold = Some((*size, *until)),
+            Event::OrderGiven {
+                order: Order::EndHold,
+                ..
+            } => hold = None,
+            Event::ClockStepped(step) => hold.iter_mut().for_each(|it| step.move_time(&mut it.1)),
+            _ => {}
+        }
+    }
+    // A decision goes by the minute in which it began.
+    let began = case.all.clock.time(at) - TimeDelta::minutes(1);
+    hold.filter(|it| began <= it.1.utc()).map_or(0, |it| it.0)
 }
 
 fn check_spending(

@@ -6,7 +6,7 @@ use crate::world::SPREAD;
 use chrono::{Datelike, TimeDelta};
 use serde_json::Value;
 use tidemark_events::Hook;
-use tidemark_events::{Cap, Event, Metric, RemoveCause, Rule, Settings, Source, Span};
+use tidemark_events::{Cap, Event, Order, RemoveCause, Settings, Source, Span};
 use tidemark_query::trouble::Kind;
 use tidemark_sim::cloud::{self, Call, IPV4_HOURLY_PRICE, ServerRecord};
 
@@ -14,7 +14,7 @@ use super::needs::cpu;
 use super::readings::LONGEST_DELAY_MINUTES;
 use super::roster::Read;
 use super::size::MARGIN;
-use super::{Case, calls_between, exists};
+use super::{Case, calls_between, exists, runners};
 use crate::fault_log::Instant;
 use crate::world::PROJECTS;
 
@@ -25,6 +25,7 @@ const FAILED_BOOT_BLAMED_FOR: TimeDelta = TimeDelta::minutes(32);
 const BAD_READ_BLAMED_FOR: TimeDelta = TimeDelta::minutes(8);
 /// Reads are put off before the pool is down to the reserve.
 const SHORT_ABOVE_THE_RESERVE: u32 = 200;
+const USUAL_DELAY_MINUTES: i64 = 5;
 const PINNED_PERCENT: f64 = 90.0;
 
 /// For the troubles that stop both growth and healing.
@@ -81,10 +82,11 @@ pub(super) fn has_step_failed(case: &Case<'_>, at: Instant) -> bool {
 /// A source that is steadily late, by no more than can be waited for, is not stale.
 pub(super) fn is_stale(case: &Case<'_>, source: Source, at: Instant) -> bool {
     let since = at - BAD_READ_BLAMED_FOR;
+    let delay = TimeDelta::minutes(minutes_past_the_usual_delay(case, at).into());
     let reads = case.roster.reads.iter().rev();
     let mut reads = reads
         .skip_while(|it| it.at > at)
-        .take_while(|it| it.at > since);
+        .take_while(|it| it.at > since - delay);
     let needs_servers = !case.place.is_worker
         || source != Source::Prometheus
         || case.claims.settings(at).is_some_and(|it| it.min > 0);
@@ -100,8 +102,14 @@ pub(super) fn is_stale(case: &Case<'_>, source: Source, at: Instant) -> bool {
             .filter(|it| (since..=at).contains(&it.time));
         return (lately.count() as i64) < BAD_READ_BLAMED_FOR.num_minutes();
     }
+    let route = match source {
+        Source::Servers => "/v1/servers/",
+        Source::LoadBalancer => "/v1/load_balancers/",
+        // node_exporter answers whenever its server runs.
+        _ => return false,
+    };
     let calls = calls_between(case.cloud, since, at).iter();
-    let mut calls = calls.filter(|it| is_for_server_metrics(it));
+    let mut calls = calls.filter(|it| is_for_metrics(it) && it.path.starts_with(route));
     // A daemon whose time is a little ahead asks for a minute before it has begun.
     let is_early = case.all.clock.time(at) - at > TimeDelta::seconds(15);
     let first_delay = calls.clone().next().map(|it| it.late_minutes);
@@ -122,35 +130,37 @@ pub(super) fn hides_a_server(case: &Case<'_>, read: &Read) -> bool {
     })
 }
 
-fn is_for_server_metrics(call: &Call) -> bool {
-    is_for_metrics(call) && call.path.contains("/servers/")
-}
-
-/// A failed read leaves a provisional reading standing, and a window of one minute without a figure.
-pub(super) fn lacks_the_newest_figure(case: &Case<'_>, settings: &Settings, at: Instant) -> bool {
-    let is_lost = |call: &Call| is_for_server_metrics(call) && !call.usable;
-    let is_one_minute = |rule: &Rule| rule.metric == Metric::Cpu && rule.minutes == 1;
-    let needs_it = case.readings.were_revised(at) || settings.scale_out.iter().any(is_one_minute);
-    needs_it && had_call(case, at, TimeDelta::minutes(1), is_lost)
+/// How much later than 5 minutes the metrics have lately been. Each reaction may wait as long.
+pub(super) fn minutes_past_the_usual_delay(case: &Case<'_>, at: Instant) -> u32 {
+    let calls = calls_between(case.cloud, at - BLAMED_FOR * 2, at).iter();
+    let longest = calls.map(|it| it.late_minutes).max().unwrap_or(0);
+    (longest.clamp(USUAL_DELAY_MINUTES, LONGEST_DELAY_MINUTES) - USUAL_DELAY_MINUTES) as u32
 }
 
 /// Its CPU is pinned, or was as late as that may be read, and no server serves.
 pub(super) fn is_overloaded(case: &Case<'_>, read: &Read, id: u64) -> bool {
-    let lately = (0..BLAMED_FOR.num_minutes()).map(|age| read.at - TimeDelta::minutes(age));
+    let delay = i64::from(minutes_past_the_usual_delay(case, read.at));
+    let lately = (0..BLAMED_FOR.num_minutes() + delay).map(|age| read.at - TimeDelta::minutes(age));
     let mut figures = lately.filter_map(|at| cpu(case, id, at));
     read.counted.surely.is_empty() && figures.any(|it| it * MARGIN >= PINNED_PERCENT)
 }
 
-/// Whether a server has been on the load balancer twice, as when someone undoes the group's work.
+/// Whether others have undone the group's work three times, since `adopt` last ended the suspicion.
 pub(super) fn was_undone(case: &Case<'_>, at: Instant) -> bool {
-    case.servers().any(|it| {
-        let is_relabelled = case
-            .all
-            .fault_log
-            .last_meddling((case.place.project, it.id), at)
-            .is_some();
-        is_relabelled || it.attachments.get(1).is_some_and(|it| it.attached <= at)
-    })
+    let is_adopt = |event: &Event| {
+        matches!(
+            event,
+            Event::OrderGiven {
+                order: Order::Adopt,
+                ..
+            }
+        )
+        .then_some(())
+    };
+    // What was undone before the order may be noticed after it.
+    let since = case.claims.last(at, is_adopt).map(|it| it.0 - BLAMED_FOR);
+    let times = case.servers().flat_map(|it| &it.meddled_with);
+    times.filter(|it| since <= Some(**it) && **it <= at).count() >= 3
 }
 
 /// Whether a server's labels and the load balancer's targets have disagreed since the last reads.
@@ -158,11 +168,8 @@ pub(super) fn has_selector_lagged(case: &Case<'_>, at: Instant) -> bool {
     let lately = [at, at - BAD_READ_BLAMED_FOR / 2, at - BAD_READ_BLAMED_FOR];
     case.servers().any(|server| {
         lately.iter().any(|at| {
-            let mut attachments = server.attachments.iter();
-            let is_target =
-                attachments.any(|it| it.attached <= *at && it.detached.is_none_or(|end| *at < end));
             let is_there = exists(server, *at) || is_listed(case, server, *at);
-            is_there && server.had_label("role", *at) != is_target
+            is_there && server.had_label("role", *at) != server.was_target(*at)
         })
     })
 }
@@ -230,6 +237,7 @@ pub(super) fn is_reached(case: &Case<'_>, settings: &Settings, cap: Cap, at: Ins
                 || has_step_failed(case, at)
                 || choices(case, settings, at).all(|it| is_unusable(case, it, at))
         }
+        Cap::FailedBoots if runners::have_exited_early(case, at) => true,
         Cap::NoStock | Cap::Quota | Cap::Rejected | Cap::FailedBoots => choices(case, settings, at)
             .all(|it| {
                 is_unusable(case, it, at)

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use chrono::{SubsecRound, TimeDelta};
-use tidemark_events::{Commit, Minute};
+use tidemark_events::{Commit, Event, Minute};
 
-use super::{Evidence, Verdict, require};
+use super::{Case, Evidence, Verdict, require};
 use crate::fault_log::Instant;
 
 /// Clocks agree within 30 seconds, and an answer's `Date` may have been 15 on its way.
@@ -15,6 +15,8 @@ const MINUTES_TO_SET_IT: usize = 3;
 const ANSWER_TAKES: TimeDelta = TimeDelta::seconds(20);
 /// Both clocks are read in whole seconds.
 const ROUNDING: TimeDelta = TimeDelta::seconds(2);
+/// Between two forecasts.
+const SHORT_GAP: TimeDelta = TimeDelta::minutes(25);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Break {
@@ -146,7 +148,12 @@ pub(super) fn check(all: &Evidence<'_>) -> Verdict {
             "clock",
             || format!("it jumped by {} s, with no event", it.gain.num_seconds()),
         )?;
-        if it.ahead.abs() <= AGREES_WITHIN {
+        let until = settings.get(index + 1).map_or(all.end, |next| next.at);
+        // Two answers set the time, and the second may come a minute after the first.
+        let date_error = all
+            .fault_log
+            .date_error(it.at - TimeDelta::minutes(2), until);
+        if it.ahead.abs() <= AGREES_WITHIN + date_error {
             continue;
         }
         let mut skews = all.fault_log.skews(it.at);
@@ -154,7 +161,6 @@ pub(super) fn check(all: &Evidence<'_>) -> Verdict {
         require(is_the_hosts, it.at, "clock", || {
             format!("it is {seconds} s ahead, which the host never was")
         })?;
-        let until = settings.get(index + 1).map_or(all.end, |next| next.at);
         let heard = all.clouds.map(|cloud| {
             let calls = super::calls_between(cloud, it.at + ROUNDING, until - ANSWER_TAKES);
             let dated = calls
@@ -169,6 +175,34 @@ pub(super) fn check(all: &Evidence<'_>) -> Verdict {
             "clock",
             || format!("it is still {seconds} s ahead, after {heard:?} minutes with dated answers"),
         )?;
+    }
+    Ok(())
+}
+
+/// A step costs `auto` nothing of what it has learnt.
+pub(super) fn check_forecasts(case: &Case<'_>) -> Verdict {
+    let (mut before, mut has_stepped) = (None, false);
+    for (at, event) in case.claims.all() {
+        match event {
+            Event::ClockStepped(_) => has_stepped = true,
+            Event::SettingsChanged(_) | Event::GroupForgotten => before = None,
+            Event::Decided(decision) => {
+                let Some(judged) = decision.forecast.as_ref().map(|it| it.forecasts_judged) else {
+                    continue;
+                };
+                // A long gap in the readings starts the count afresh, with or without a step.
+                if let Some((_, earlier)) = before.replace((at, judged)).filter(|(since, _)| {
+                    at - *since <= SHORT_GAP
+                        && case.all.clock.gained_while_down(*since, at) <= SHORT_GAP
+                }) {
+                    require(!has_stepped || judged >= earlier, at, "forgot", || {
+                        format!("a step left {judged} of {earlier} judged forecasts")
+                    })?;
+                }
+                has_stepped = false;
+            }
+            _ => {}
+        }
     }
     Ok(())
 }

@@ -6,12 +6,13 @@
 use super::is_seed;
 use chrono::TimeDelta;
 use serde_json::Value;
-use tidemark_events::{Event, Mode, Order, Settings};
+use tidemark_events::{Event, Mode, Order, RemoveCause, Settings};
 use tidemark_sim::cloud::ServerRecord;
 
 use super::causes::is_overloaded;
 use super::roster::Read;
 use super::{Case, Verdict, Violation, exists, require, size};
+use crate::fault_log::Instant;
 use crate::watch::is_untouchable;
 
 /// A paid hour and a drain.
@@ -143,7 +144,9 @@ impl End<'_> {
                 .iter()
                 .any(|next| warnings.contains(&format!("{name}{next}")));
             let is_well = match case.claims.leaving_since(name, at) {
-                Some(since) => at - since < LONGEST_LEAVE + self.wait_for_jobs(),
+                Some(since) => {
+                    at - self.free_since(server, since) < LONGEST_LEAVE + self.wait_for_jobs()
+                }
                 None => {
                     self.serves(server)
                         || self.is_within_deadlines(server)
@@ -162,8 +165,9 @@ impl End<'_> {
     }
 
     fn check_orders(&self) -> Verdict {
-        let is_held =
-            self.is_braked() || size::is_capped(self) || self.managed().any(is_untouchable);
+        // `replace` and `retire` go on under the brake.
+        let is_braked = self.is_braked() && self.open_orders().all(|it| it["order"] == "scale");
+        let is_held = is_braked || size::is_capped(self) || self.managed().any(is_untouchable);
         require(
             !self.has_open_order() || is_held,
             self.case.all.end,
@@ -191,7 +195,23 @@ impl End<'_> {
     /// Its hook and its jobs may each take a window.
     fn wait_for_jobs(&self) -> TimeDelta {
         let window = TimeDelta::seconds(self.settings.drain_window.0.into());
-        window * 2 * i32::from(self.case.place.is_worker)
+        window * 2 * i32::from(self.case.place.has_busy())
+    }
+
+    /// A scale-in waits for a job without limit.
+    fn free_since(&self, server: &ServerRecord, leaving_since: Instant) -> Instant {
+        let is_for_scale_in = |event: &Event| match event {
+            Event::RemovalStarted { server: it, cause } if *it.name == *server.name => {
+                Some(*cause == RemoveCause::ScaleIn)
+            }
+            _ => None,
+        };
+        let removal = self.case.claims.last(self.case.all.end, is_for_scale_in);
+        let last_job = server
+            .jobs
+            .last()
+            .filter(|_| removal.is_some_and(|it| it.1));
+        leaving_since.max(last_job.and_then(|it| it.until).unwrap_or(leaving_since))
     }
 
     fn warns(&self, code: &str) -> bool {
@@ -280,13 +300,24 @@ impl End<'_> {
 
     /// `check_orders` allows one only where the cloud shows what holds it up.
     pub fn has_open_order(&self) -> bool {
-        items(&self.shown["orders"]).any(|order| order["progress"] == "under_way")
+        self.open_orders().next().is_some()
+    }
+
+    fn open_orders(&self) -> impl Iterator<Item = &Value> {
+        items(&self.shown["orders"]).filter(|order| order["progress"] == "under_way")
+    }
+
+    /// For long enough that a read has shown it and a decision has followed, however answers lag.
+    fn is_idle(&self, server: &ServerRecord) -> bool {
+        let since = self.case.all.end - TimeDelta::minutes(4);
+        server.jobs.last().is_none_or(|it| it.until < Some(since))
     }
 
     /// Whether a scale-in has a server to take.
     pub fn has_spare(&self) -> bool {
         self.managed().any(|server| {
             self.last_read.counted.surely.contains(&server.id)
+                && self.is_idle(server)
                 && !is_untouchable(server)
                 && !self.is_in_maintenance(server)
         })

@@ -146,7 +146,7 @@ fn is_measured(case: &Case<'_>, decided: &Decided<'_>, rule: &Rule, direction: D
     })
 }
 
-/// Scale-in needs a reading of every server that counted in the minute, and scale-out of most.
+/// Scale-in needs a reading of every server that bore load in the minute, and scale-out of most.
 fn has_figure(
     case: &Case<'_>,
     decided: &Decided<'_>,
@@ -166,7 +166,14 @@ fn has_figure(
     let counted = case.roster.counted_in(minute, decided);
     match direction {
         Direction::Out => read * 2 > counted.len(),
-        Direction::In => read > 0 && counted.into_iter().all(was_read),
+        Direction::In => {
+            let reads = case.roster.reads_before(decided).iter();
+            let own_read = reads
+                .rev()
+                .find(|it| it.minute == minute && *metric == Metric::Cpu);
+            let bearing = own_read.iter().flat_map(|it| &it.bearing.surely);
+            read > 0 && counted.iter().chain(bearing).all(|id| was_read(*id))
+        }
     }
 }
 

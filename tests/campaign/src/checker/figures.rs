@@ -3,9 +3,9 @@
 use chrono::TimeDelta;
 use tidemark_events::{Event, Metric, Minute, Rule, RuleTest};
 
-use super::readings::source;
+use super::readings::{LONGEST_DELAY_MINUTES, source};
 use super::roster::Decided;
-use super::{Case, Verdict, require};
+use super::{Case, Verdict, load, require};
 
 const ROUNDING: f64 = 0.02;
 
@@ -50,7 +50,8 @@ fn check_mean(case: &Case<'_>, decided: &Decided<'_>, rule: &Rule, test: &RuleTe
 
 /// The brake counts a minute's servers a second time.
 fn was_recounted(case: &Case<'_>, decided: &Decided<'_>, rule: &Rule) -> bool {
-    let since = decided.at - TimeDelta::minutes(i64::from(rule.minutes) + 14);
+    let since =
+        decided.at - TimeDelta::minutes(i64::from(rule.minutes) + 9 + LONGEST_DELAY_MINUTES);
     let is_brake = |event: &Event| {
         matches!(event, Event::BrakeEngaged { .. } | Event::BrakeLifted).then_some(())
     };
@@ -66,8 +67,13 @@ fn figure(case: &Case<'_>, decided: &Decided<'_>, metric: &Metric, minute: Minut
     if read.minute != minute || counted.is_empty() || *counted != read.counted.possibly {
         return None;
     }
+    let bearing = &read.bearing.surely;
+    let moves = *metric == Metric::Cpu || is_per_server_query(decided, metric);
+    if moves && *bearing != read.bearing.possibly {
+        return None;
+    }
     // A reading that arrives after its server has left the group is not taken in.
-    let has_left = |event: &Event| matches!(event, Event::ServerLeft { server } | Event::ServerDeleted { server, .. } if server.id.is_some_and(|id| counted.contains(&id.0)));
+    let has_left = |event: &Event| matches!(event, Event::ServerLeft { server } | Event::ServerDeleted { server, .. } if server.id.is_some_and(|id| counted.contains(&id.0) || bearing.contains(&id.0)));
     if case.claims.between(read.at, decided.at).any(has_left) {
         return None;
     }
@@ -75,15 +81,19 @@ fn figure(case: &Case<'_>, decided: &Decided<'_>, metric: &Metric, minute: Minut
         let source = source(metric, case.place, server)?;
         case.readings.get(&source, minute, decided)
     };
-    let cpu = |id: &u64| {
-        let cores = case.cloud.record().servers.get(id)?.cores;
-        Some((reading(*id)? / f64::from(cores)).min(100.0))
+    let cpu = |id: u64| {
+        let cores = case.server(id)?.cores;
+        Some((reading(id)? / f64::from(cores)).min(100.0))
     };
     let load: Option<f64> = match metric {
-        Metric::Cpu => counted.iter().map(cpu).sum(),
+        Metric::Cpu => load::of_cpu(case, read.at, [counted, bearing], cpu),
         Metric::Memory => counted.iter().map(|id| reading(*id)).sum(),
-        Metric::Query(name) if decided.settings.queries.get(name)?.per_server => return reading(0),
+        _ if moves => Some(reading(0)? * (counted.len() + bearing.len()) as f64),
         _ => reading(0),
     };
     Some(load? / counted.len() as f64)
+}
+
+fn is_per_server_query(decided: &Decided<'_>, metric: &Metric) -> bool {
+    matches!(metric, Metric::Query(_)) && !decided.settings.is_total(metric)
 }

@@ -6,11 +6,13 @@ use tidemark_events::Mode;
 use tidemark_sim::cloud::{Call, Period, ServerRecord};
 
 use super::calls::IN_FLIGHT;
-use super::{Case, Verdict, calls_between, causes, require};
+use super::{Case, Verdict, calls_between, require};
 use crate::fault_log::Instant;
 
 /// From the read that shows a firewall missing until it is asked for again.
 const REACTION: TimeDelta = TimeDelta::minutes(1);
+/// The longest wait before a step is tried again, and a read.
+const LONGEST_BACK_OFF: TimeDelta = TimeDelta::minutes(11);
 
 pub(super) fn check(case: &Case<'_>) -> Verdict {
     for server in case
@@ -70,9 +72,8 @@ fn check_cause(case: &Case<'_>, server: &ServerRecord, from: Instant) -> Verdict
 }
 
 fn check_reaction(case: &Case<'_>, server: &ServerRecord, period: &Period) -> Verdict {
-    // An adopted server keeps the firewalls that it had then. One whose create's answer was lost is
-    // looked after once it is found.
-    if !case.claims.is_managed_by_id(server.id, period.from) {
+    // An adopted server keeps the firewalls that it had then.
+    if case.claims.was_adopted(&server.name) {
         return Ok(());
     }
     let until = period.until.unwrap_or(case.all.end);
@@ -91,7 +92,8 @@ fn check_reaction(case: &Case<'_>, server: &ServerRecord, period: &Period) -> Ve
             || case.all.clock.unbroken_since(by) > read.began
             || super::is_silent_until_a_start(case.all, read.at)
             || server.shutdown.is_some_and(|at| at <= by)
-            || causes::has_step_failed(case, by);
+            || is_unrecognisable(case, server, read.began)
+            || has_repair_failed(case, server, period.from, by);
         let has_asked = calls_between(case.cloud, read.began, by)
             .iter()
             .any(|it| attaches(it, server));
@@ -100,4 +102,22 @@ fn check_reaction(case: &Case<'_>, server: &ServerRecord, period: &Period) -> Ve
         })?;
     }
     Ok(())
+}
+
+/// Its create's answer was lost, and someone took off the labels by which it would be found.
+fn is_unrecognisable(case: &Case<'_>, server: &ServerRecord, at: Instant) -> bool {
+    !case.claims.is_managed_by_id(server.id, at) && !server.had_label("tidemark-log", at)
+}
+
+/// A call that putting this firewall back needs has failed, or a pool had no call left for it.
+fn has_repair_failed(case: &Case<'_>, server: &ServerRecord, from: Instant, by: Instant) -> bool {
+    let look_up = format!("/v1/servers/{}", server.id);
+    let is_needed =
+        |call: &Call| attaches(call, server) || (call.path == look_up && call.body.is_none());
+    let tries = calls_between(case.cloud, from.max(by - LONGEST_BACK_OFF), by);
+    let lately = calls_between(case.cloud, by - REACTION * 2, by);
+    tries.iter().any(|it| is_needed(it) && !it.usable)
+        || lately
+            .iter()
+            .any(|it| it.status == Some(429) || it.remaining == Some(0))
 }

@@ -55,20 +55,36 @@ fn check_claim(case: &Case<'_>, at: Instant, event: &Event) -> Verdict {
             "hook",
             || format!("{hook} is logged as a success for {server}, and was none"),
         ),
-        Event::ServerDeleted { server, .. } if case.place.hooks.contains(&Hook::AfterDelete) => {
-            // A group that is out of the file has no hooks left to run.
-            let is_excused =
-                at > case.all.end - BLAMED_FOR || case.claims.forgotten_at(case.all.end) >= at;
-            let has_run = runs(case, Hook::AfterDelete, &server.name).any(|it| it.started >= at);
-            require(is_excused || has_run, at, "hook", || {
-                format!("{server} went without after_delete")
-            })
+        Event::ServerDeleted { server, .. } => check_after_delete(case, &server.name, at),
+        // Whatever `before_create` registered under that name has to be cleared away too.
+        Event::CreateRefused { server, .. } => {
+            let life = case.claims.forgotten_at(at)..=at;
+            match runs(case, Hook::BeforeCreate, &server.name).any(|it| life.contains(&it.started))
+            {
+                true => check_after_delete(case, &server.name, at),
+                false => Ok(()),
+            }
         }
         _ => Ok(()),
     }
 }
 
-fn runs<'a>(case: &Case<'a>, hook: Hook, server: &str) -> impl Iterator<Item = &'a HookRecord> {
+fn check_after_delete(case: &Case<'_>, name: &str, at: Instant) -> Verdict {
+    // A group that is out of the file has no hooks left to run.
+    let is_excused = !case.place.hooks.contains(&Hook::AfterDelete)
+        || at > case.all.end - BLAMED_FOR
+        || case.claims.forgotten_at(case.all.end) >= at;
+    let has_run = runs(case, Hook::AfterDelete, name).any(|it| it.started >= at);
+    require(is_excused || has_run, at, "hook", || {
+        format!("{name} went without after_delete")
+    })
+}
+
+pub(super) fn runs<'a>(
+    case: &Case<'a>,
+    hook: Hook,
+    server: &str,
+) -> impl Iterator<Item = &'a HookRecord> {
     case.all
         .hook_runs
         .iter()

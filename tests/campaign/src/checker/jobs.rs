@@ -1,10 +1,12 @@
-//! No server is shut down with a job on it, unless it had to go and its drain window ran out.
+//! No server is shut down with a job on it, unless it could not be known or waited for.
 
 use chrono::TimeDelta;
-use tidemark_events::{Event, Order, RemoveCause};
+use tidemark_events::{BusyReading, Event, Order, RemoveCause};
 use tidemark_sim::cloud::{CutOff, ServerRecord};
 
+use super::calls::AFTER_THE_LAST_JOB;
 use super::{Case, Verdict, require};
+use crate::fault_log::Instant;
 
 /// A job may begin between the last question and the call.
 const LAST_MOMENT: TimeDelta = TimeDelta::seconds(1);
@@ -42,17 +44,62 @@ fn is_allowed(case: &Case<'_>, server: &ServerRecord, job: &CutOff) -> bool {
         )
     });
     let must_go = cause != RemoveCause::ScaleIn || is_retired;
-    let waited = job.at - since + case.all.clock.gained_while_down(since, job.at) + LAST_MOMENT;
-    let has_run_out = must_go && waited.num_seconds() >= settings.drain_window.0.into();
+    let has_run_out = |since: Instant| {
+        let waited = job.at - since + case.all.clock.gained_while_down(since, job.at) + LAST_MOMENT;
+        waited.num_seconds() >= settings.drain_window.0.into()
+    };
+    if cause.is_failure() || (must_go && has_run_out(since)) {
+        return true;
+    }
 
-    let asked = case.claims.last(job.at, |event| match event {
+    let Some((asked, answer)) = last_answer(case, server, job.at, |_| true) else {
+        return false;
+    };
+    if answer.jobs.is_some() {
+        return answer.is_idle() && came_too_late(case, server, job, asked);
+    }
+    let found_idle = last_about(case, server, job.at, "server_found_idle");
+    found_idle.is_some_and(|at| at >= since && has_run_out(at)) || seemed_to_exit(case, server, job)
+}
+
+fn last_answer<'a>(
+    case: &Case<'a>,
+    server: &ServerRecord,
+    by: Instant,
+    is_wanted: impl Fn(&BusyReading) -> bool,
+) -> Option<(Instant, &'a BusyReading)> {
+    case.claims.last(by, |event| match event {
         Event::BusyRead { servers, .. } => servers
             .iter()
-            .find(|it| it.server.0 == server.id)
-            .map(|it| it.is_idle()),
+            .find(|it| it.server.0 == server.id && is_wanted(it)),
         _ => None,
+    })
+}
+
+fn last_about(case: &Case<'_>, server: &ServerRecord, by: Instant, kind: &str) -> Option<Instant> {
+    let is_it =
+        |event: &Event| (event.kind() == kind && event.server()?.id?.0 == server.id).then_some(());
+    case.claims.last(by, is_it).map(|(at, ())| at)
+}
+
+/// The last question could not show the job. Where answers lag, that can only be so if the server
+/// took it long after it should have stopped: its hook failed, or someone made it a target again.
+fn came_too_late(case: &Case<'_>, server: &ServerRecord, job: &CutOff, asked: Instant) -> bool {
+    let lag = TimeDelta::from_std(case.place.site.busy_lag).unwrap_or_default();
+    let detached = last_about(case, server, asked, "server_detached");
+    let has_waited = detached.is_some_and(|at| {
+        asked - at + case.all.clock.gained_while_down(at, asked) + LAST_MOMENT >= AFTER_THE_LAST_JOB
     });
-    let came_too_late =
-        asked.is_some_and(|(at, is_idle)| is_idle && at <= job.began && job.at - at <= LAST_MOMENT);
-    cause.is_failure() || has_run_out || came_too_late
+    job.at - asked <= LAST_MOMENT && asked - lag <= job.began && (lag.is_zero() || has_waited)
+}
+
+/// Its last number was 0, it was told to stop, and Prometheus then lost its series.
+fn seemed_to_exit(case: &Case<'_>, server: &ServerRecord, job: &CutOff) -> bool {
+    let number = last_answer(case, server, job.at, |it| it.jobs.is_some());
+    number.is_some_and(|(_, it)| it.is_idle())
+        && server.was_told_to_stop(job.at)
+        && case
+            .all
+            .fault_log
+            .was_series_hidden((case.place.project, server.id), job.at)
 }

@@ -5,16 +5,16 @@ use std::collections::BTreeSet;
 use tidemark_events::Hook;
 
 use chrono::TimeDelta;
-use tidemark_events::{Event, Mode, Order, Settings, Source, Time};
+use tidemark_events::{Event, Mode, Order, Settings, Time};
 use tidemark_query::trouble::Kind;
 
 use super::needs::Shortage;
 use super::roster::Read;
-use super::{Case, Verdict, causes, require};
+use super::{Case, Verdict, brake, causes, require};
 use crate::fault_log::Instant;
 use crate::watch::Look;
 
-/// The longest window, the longest delay, and the reads that it takes to learn a delay.
+/// The longest window, a delay of 5 minutes, and the reads that it takes to learn a delay.
 const PATIENCE_MINUTES: u32 = 15;
 /// While a server is on its way, or another is being healed: their deadlines, and a few reads.
 const PATIENCE_WHILE_BUSY_MINUTES: u32 = 25;
@@ -170,10 +170,12 @@ impl<'a> Watch<'a> {
         };
 
         let is_awaiting = !read.members.possibly.is_subset(&self.arrived);
-        let shortage = Shortage::of(case, settings, read, at).filter(|it| !moment.explains(it));
+        let shortage = Shortage::of(case, settings, read, moment.size(), at);
+        let shortage = shortage.filter(|it| !moment.explains(it));
         count(&mut self.stalls.growth, shortage.is_some());
         require(
-            self.stalls.growth <= patience(is_awaiting),
+            self.stalls.growth
+                <= patience(is_awaiting) + causes::minutes_past_the_usual_delay(case, at),
             at,
             "stalled",
             || {
@@ -235,19 +237,37 @@ struct Moment<'a> {
 }
 
 impl Moment<'_> {
+    /// The user's freeze keeps unhealthy servers in the size.
+    fn size(&self) -> usize {
+        let members = &self.read.members.possibly;
+        match self.is_frozen {
+            true => members.len(),
+            false => members.difference(&self.read.down).count(),
+        }
+    }
+
+    /// Unhealthy servers still meet the floor. Against the load they count only once relief failed.
+    fn is_braked(&self, shortage: &Shortage) -> bool {
+        let (case, settings, read) = (self.case, self.settings, self.read);
+        let has_failed = || {
+            let with_all = Shortage::of(
+                case,
+                settings,
+                read,
+                read.members.possibly.len(),
+                self.look.at,
+            );
+            brake::has_relief_failed(case, settings, read)
+                && with_all.is_none_or(|it| it.overloads.is_empty())
+        };
+        read.may_brake() && (shortage.overloads.is_empty() || has_failed())
+    }
+
     fn explains(&self, shortage: &Shortage) -> bool {
         let (case, read, at) = (self.case, self.read, self.look.at);
-        // The user's freeze keeps unhealthy servers in the size.
-        if self.is_frozen && read.ailing() > 0 {
-            return true;
-        }
         let hangs =
             |hook: &Hook| *hook <= Hook::BeforeServe && hooks::has_failed_lately(case, *hook, at);
         if self.look.awaited_hooks.iter().any(hangs) {
-            return true;
-        }
-        let is_for_cpu_alone = !shortage.is_below_min && shortage.overloads == [Source::Servers];
-        if is_for_cpu_alone && causes::lacks_the_newest_figure(case, self.settings, at) {
             return true;
         }
         let is_for_load = !shortage.overloads.is_empty();
@@ -261,8 +281,7 @@ impl Moment<'_> {
             Kind::Stale(source) => {
                 shortage.overloads.contains(&source) && causes::is_stale(case, source, at)
             }
-            // Unhealthy servers are capacity under it, but overload on all of them adds more.
-            Kind::Brake => read.may_brake() && !(is_for_load && read.healthy.possibly.is_empty()),
+            Kind::Brake => self.is_braked(shortage),
             Kind::Overloaded => {
                 !is_for_load
                     && read

@@ -1,6 +1,8 @@
 //! The judge. It uses nothing of the engine. What happened comes from the cloud's own record; the log
 //! only says what Tidemark was told to do, and what it claims.
 
+mod bearers;
+mod brake;
 mod budget;
 mod calls;
 mod caps;
@@ -16,12 +18,15 @@ mod honesty;
 mod hooks;
 mod jobs;
 mod liveness;
+mod load;
 mod needs;
 mod readings;
 mod roster;
+mod runners;
 mod size;
 mod spread;
 mod view;
+mod workers;
 
 use std::fmt;
 use tidemark_sim::rehearsal::HookRecord;
@@ -38,7 +43,7 @@ use claims::Claims;
 pub(super) use clock::Clock;
 use readings::Readings;
 use roster::Roster;
-use tidemark_sim::cloud::{Call, Cloud, Protocol, ServerRecord};
+use tidemark_sim::cloud::{Call, Cloud, Minute, Protocol, ServerRecord};
 
 /// The oldest that any read behind a decision can be, slow answers included.
 const FRESH: TimeDelta = TimeDelta::minutes(5);
@@ -169,6 +174,16 @@ impl<'a> Case<'a> {
         (night.start - margin <= now && now < night.end + margin).then_some(*max)
     }
 
+    /// The site's load at the start of that minute, in servers' worth.
+    fn minute(&self, at: Instant) -> Option<&Minute> {
+        let minutes = self.cloud.record().sites.get(self.name())?;
+        minutes[..minutes.partition_point(|it| it.time <= at)].last()
+    }
+
+    fn server(&self, id: u64) -> Option<&'a ServerRecord> {
+        self.cloud.record().servers.get(&id)
+    }
+
     fn name(&self) -> &str {
         &self.place.site.name
     }
@@ -231,10 +246,13 @@ pub(super) fn judge(all: &Evidence<'_>) -> Verdict {
             .and_then(|()| firewalls::check(case))
             .and_then(|()| hooks::check(case))
             .and_then(|()| jobs::check(case))
+            .and_then(|()| workers::check(case))
+            .and_then(|()| runners::check(case))
             .and_then(|()| drills::check(case))
             .and_then(|()| spread::check(case))
             .and_then(|()| decisions::check(case))
             .and_then(|()| figures::check(case))
+            .and_then(|()| clock::check_forecasts(case))
             .and_then(|()| caps::check(case, &cases))
             .and_then(|()| liveness::check(case, looks))
             .and_then(|()| convergence::check(case));

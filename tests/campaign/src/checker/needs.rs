@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 use tidemark_events::{Metric, Rule, Settings, Source};
 use tidemark_sim::cloud::JOBS_PER_SERVER;
 
-use super::Case;
 use super::roster::Read;
 use super::size::MARGIN;
+use super::{Case, load};
 use crate::fault_log::Instant;
 
 #[derive(Debug)]
@@ -19,27 +19,34 @@ pub(super) struct Shortage {
 }
 
 impl Shortage {
-    pub fn of(case: &Case<'_>, settings: &Settings, read: &Read, at: Instant) -> Option<Self> {
-        let capacity = &read.members.possibly - &read.down;
+    /// `size` is the number of servers that count against the need.
+    pub fn of(
+        case: &Case<'_>,
+        settings: &Settings,
+        read: &Read,
+        size: usize,
+        at: Instant,
+    ) -> Option<Self> {
         // Where none is healthy, those that run stand in, so that overload still adds servers.
-        let (bearers, size) = match read.healthy.possibly.is_empty() {
-            true => (&read.running.surely, read.members.possibly.len()),
-            false => (&read.healthy.surely, capacity.len()),
+        let nobody = BTreeSet::new();
+        let (servers, against_load) = match read.healthy.possibly.is_empty() {
+            true => ([&read.running.surely, &nobody], read.members.possibly.len()),
+            false => ([&read.healthy.surely, &read.bearing.surely], size),
         };
         let is_over = |rule: &&Rule| {
-            load(case, settings, &rule.metric, bearers, at)
-                .is_some_and(|load| load > rule.threshold.to_f64() * MARGIN * size as f64)
+            load(case, settings, &rule.metric, servers, at)
+                .is_some_and(|load| load > rule.threshold.to_f64() * MARGIN * against_load as f64)
         };
-        let over = settings.scale_out.iter().filter(is_over);
+        let over = case.in_force(&settings.scale_out).filter(is_over);
         let ceiling = case
             .off_hours(at, TimeDelta::minutes(1))
             .unwrap_or(u32::MAX);
-        if ceiling == 0 && capacity.is_empty() {
+        if ceiling == 0 && size == 0 {
             // The group is meant to be empty, and does not look at the load.
             return None;
         }
         let shortage = Self {
-            is_below_min: capacity.len() < settings.min.min(ceiling) as usize,
+            is_below_min: size < settings.min.min(ceiling) as usize,
             overloads: over.map(|rule| rule.metric.source()).collect(),
         };
         (shortage.is_below_min || !shortage.overloads.is_empty()).then_some(shortage)
@@ -52,26 +59,37 @@ pub(super) fn cpu(case: &Case<'_>, id: u64, at: Instant) -> Option<f64> {
     Some(server.cpu_percent.get(&(at.timestamp() / 60))? / f64::from(server.cores))
 }
 
-/// The figure times the servers that bear it. Requests follow the CPU, and memory never moves.
+/// The figure times the servers that stay.
 fn load(
     case: &Case<'_>,
     settings: &Settings,
     metric: &Metric,
-    bearers: &BTreeSet<u64>,
+    [staying, leaving]: [&BTreeSet<u64>; 2],
     at: Instant,
 ) -> Option<f64> {
+    let minute = case.minute(at)?;
+    if staying.is_empty() && settings.min > 0 {
+        return None;
+    }
+    // A reading has three decimals, so less than that wakes no group.
+    let total = |per_server: f64| (minute.demand * per_server * 1000.0).round() / 1000.0;
     match metric {
-        Metric::Cpu => bearers.iter().map(|id| cpu(case, *id, at)).sum(),
-        Metric::Query(name) if !bearers.is_empty() || settings.min == 0 => {
-            let minutes = case.cloud.record().sites.get(case.name())?;
-            let minute = minutes[..minutes.partition_point(|it| it.time <= at)].last()?;
-            // A reading has three decimals, so less than that wakes no group.
-            let jobs = (minute.demand * JOBS_PER_SERVER * 1000.0).round() / 1000.0;
+        Metric::Cpu => load::of_cpu(case, at, [staying, leaving], |id| cpu(case, id, at)),
+        Metric::Memory => {
+            let memory = |id: &u64| Some(case.server(*id)?.memory_percent(at));
+            staying.iter().map(memory).sum()
+        }
+        // `auto` reads requests only to see past a pinned CPU.
+        Metric::Requests if settings.auto.is_none() => {
+            Some(total(case.place.site.requests_per_server))
+        }
+        Metric::Query(name) => {
+            let jobs = total(JOBS_PER_SERVER);
             if !settings.queries.get(name)?.per_server {
                 return Some(jobs);
             }
             // A server that runs and is no target has none of the jobs.
-            let bearers = bearers.len().min(minute.serving as usize);
+            let bearers = (staying.len() + leaving.len()).min(minute.serving as usize);
             (minute.serving > 0).then(|| jobs / f64::from(minute.serving) * bearers as f64)
         }
         _ => None,

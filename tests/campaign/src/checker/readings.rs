@@ -16,9 +16,9 @@ const LOGGED_WITHIN: TimeDelta = TimeDelta::seconds(55);
 const ROUNDING: f64 = 0.01;
 
 /// A source that is later counts as missing.
-pub(super) const LONGEST_DELAY_MINUTES: i64 = 5;
+pub(super) const LONGEST_DELAY_MINUTES: i64 = 15;
 /// A window that is measured rests on a delivery that is no older.
-const DELAY_SHOWN_WITHIN: TimeDelta = TimeDelta::minutes(15);
+const DELAY_SHOWN_WITHIN: TimeDelta = TimeDelta::minutes(10 + LONGEST_DELAY_MINUTES);
 
 #[derive(Default)]
 pub(super) struct Readings {
@@ -80,7 +80,7 @@ impl Readings {
         delays.max().unwrap_or(0).min(LONGEST_DELAY_MINUTES) + i64::from(self.were_revised(at))
     }
 
-    pub fn were_revised(&self, by: Instant) -> bool {
+    fn were_revised(&self, by: Instant) -> bool {
         self.first_revised.is_some_and(|it| it <= by)
     }
 

@@ -4,6 +4,7 @@
 //! remove. Health comes from the cloud alone. Where a read may rest on either of two answers that
 //! differ, a server is `possibly` counted but not `surely`.
 
+use super::bearers::Bearers;
 use super::drills::is_a_drills;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -35,6 +36,8 @@ pub(super) struct Read {
     /// Surely not healthy, and not merely of unknown health.
     pub down: BTreeSet<u64>,
     pub counted: Servers,
+    /// Leaving servers that still take traffic or jobs.
+    pub bearing: Servers,
 }
 
 impl Read {
@@ -130,7 +133,7 @@ impl<'a> Roster<'a> {
 }
 
 impl Servers {
-    fn add(&mut self, id: u64, answer: Answer) {
+    pub fn add(&mut self, id: u64, answer: Answer) {
         self.surely.extend(answer.surely.then_some(id));
         self.possibly.extend(answer.possibly.then_some(id));
     }
@@ -142,6 +145,7 @@ struct Tracker {
     /// Each managed server, and its latest create, attach or detach.
     managed: BTreeMap<u64, Instant>,
     leaving: BTreeSet<u64>,
+    bearers: Bearers,
     has_before_serve: bool,
     /// Those whose `before_serve` hook has yet to succeed, and those whose labels were taken off.
     await_hook: BTreeSet<u64>,
@@ -157,6 +161,7 @@ struct Tracker {
 
 impl Tracker {
     fn follow(&mut self, event: &Event, at: Instant) {
+        self.bearers.follow(event, at);
         match event {
             Event::GroupForgotten => *self = Self::default(),
             Event::HooksConfigured { hooks } => {
@@ -304,6 +309,7 @@ impl Tracker {
             running,
             healthy,
             down,
+            bearing: self.bearers.in_view(view),
             counted: self.counted(view.settings, view.minute),
         }
     }

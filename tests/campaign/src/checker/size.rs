@@ -1,11 +1,13 @@
 //! The end of the calm: the size fits the load, unless a cap is reached.
 
+use std::collections::BTreeSet;
+
 use tidemark_events::{Event, Metric, Rule};
 use tidemark_sim::cloud::JOBS_PER_SERVER;
 
 use super::convergence::{End, LONGEST_LEAVE, items};
 use super::readings::source;
-use super::{Case, FRESH, Verdict, causes, require};
+use super::{Case, FRESH, Verdict, brake, causes, load, require};
 
 /// Readings are rounded, so a load this close to a threshold may fall on either side of it.
 pub(super) const MARGIN: f64 = 1.001;
@@ -20,16 +22,23 @@ pub(super) fn check(end: &End<'_>) -> Verdict {
     let (mut fewest, mut most) = (usize::MAX, 0);
     for read in reads {
         fewest = fewest.min(read.counted.surely.len());
-        most = most.max(read.counted.possibly.len());
+        // Ephemeral servers come and go, so some of those that the load needs are always on their way.
+        let capacity = if settings.ephemeral {
+            &read.members
+        } else {
+            &read.counted
+        };
+        most = most.max(capacity.possibly.len());
     }
-    // An order that is held up has the group's size in its hands, and ephemeral servers never settle.
-    if end.has_open_order() || settings.ephemeral {
+    // An order that is held up has the group's size in its hands.
+    if end.has_open_order() {
         return Ok(());
     }
+    let bearing = &end.last_read.bearing;
     let describe = || {
         let rules = case.in_force(&settings.scale_out);
         let figures: Vec<_> = rules
-            .map(|it| (&it.metric, figure(end, it, most)))
+            .map(|it| (&it.metric, figure(end, it, most, &bearing.surely)))
             .collect();
         format!(
             "{fewest} to {most} count, with {figures:?}: {}",
@@ -43,10 +52,20 @@ pub(super) fn check(end: &End<'_>) -> Verdict {
     } else {
         most
     };
+    // Against the load they count only while none serves, or once relief has failed.
+    let gets_relief = end.is_braked()
+        && !end.last_read.counted.surely.is_empty()
+        && !brake::has_relief_failed(case, settings, end.last_read);
+    let against_load = if gets_relief { most } else { capacity };
     let is_over = |rule: &Rule| {
         // `auto` reads requests only to see past a pinned CPU.
         let binds = settings.auto.is_none() || rule.metric == Metric::Cpu;
-        binds && figure(end, rule, capacity).is_some_and(|it| it > rule.threshold.to_f64() * MARGIN)
+        // Where servers come and go, one minute's CPU says nothing of the last 30.
+        let is_steady = !settings.ephemeral || settings.is_total(&rule.metric);
+        binds
+            && is_steady
+            && figure(end, rule, against_load, &bearing.surely)
+                .is_some_and(|it| it > rule.threshold.to_f64() * MARGIN)
     };
 
     let minutes = case.cloud.record().sites.get(case.name());
@@ -69,15 +88,19 @@ pub(super) fn check(end: &End<'_>) -> Verdict {
         describe,
     )?;
 
-    if fewest != most || fewest <= settings.min as usize || end.is_braked() || !end.has_spare() {
+    let is_settled = fewest == most || settings.ephemeral;
+    if !is_settled || fewest <= settings.min as usize || end.is_braked() || !end.has_spare() {
         return Ok(());
     }
-    if case.place.is_worker {
-        // Any server may be busy for as long as jobs wait.
-        return require(has_demand, case.all.end, "too large", describe);
-    }
+    require(
+        has_demand || !case.place.is_worker,
+        case.all.end,
+        "too large",
+        describe,
+    )?;
     let is_under = |rule: &Rule, servers, share| {
-        figure(end, rule, servers).is_some_and(|it| it * MARGIN < rule.threshold.to_f64() * share)
+        figure(end, rule, servers, &bearing.possibly)
+            .is_some_and(|it| it * MARGIN < rule.threshold.to_f64() * share)
     };
     let is_idle = if settings.auto.is_some() {
         fewest > most_needed_lately(case) as usize
@@ -91,11 +114,11 @@ pub(super) fn check(end: &End<'_>) -> Verdict {
     require(!is_idle, case.all.end, "too large", describe)
 }
 
-/// What the rule would see if this many servers shared the load of those that count now.
+/// What the rule would see if this many servers shared the load of those that bear it now.
 ///
 /// It starts from the cloud's newest readings, and so holds where there is no load balancer too: a
 /// server that runs is healthy there, whether or not it takes traffic.
-fn figure(end: &End<'_>, rule: &Rule, servers: usize) -> Option<f64> {
+fn figure(end: &End<'_>, rule: &Rule, servers: usize, bearing: &BTreeSet<u64>) -> Option<f64> {
     let (record, counted) = (end.case.cloud.record(), &end.last_read.counted.surely);
     let newest = |server: u64| {
         let source = source(&rule.metric, end.case.place, server)?;
@@ -103,22 +126,24 @@ fn figure(end: &End<'_>, rule: &Rule, servers: usize) -> Option<f64> {
         (end.case.all.end - last.time < FRESH * 2).then_some(last.value.value)
     };
     // The cloud measures CPU whether or not it is asked for it.
-    let cpu = |id: &u64| {
-        let server = record.servers.get(id)?;
+    let cpu = |id: u64| {
+        let server = record.servers.get(&id)?;
         Some(server.cpu_percent.last_key_value()?.1 / f64::from(server.cores))
     };
     let count = counted.len() as f64;
-    if counted.is_empty() || servers == 0 {
+    if (counted.is_empty() && !end.case.place.is_worker) || servers == 0 {
         return None;
     }
     let load = match &rule.metric {
-        Metric::Cpu => counted.iter().map(cpu).sum::<Option<f64>>()?,
+        Metric::Cpu => load::of_cpu(end.case, end.case.all.end, [counted, bearing], cpu)?,
         // Memory does not move to the other servers.
         Metric::Memory => {
             let sum: Option<f64> = counted.iter().map(|id| newest(*id)).sum();
             return Some(sum? / count);
         }
-        Metric::Query(name) if end.settings.queries.get(name)?.per_server => newest(0)? * count,
+        Metric::Query(name) if end.settings.queries.get(name)?.per_server => {
+            newest(0)? * (count + bearing.len() as f64)
+        }
         _ => newest(0)?,
     };
     Some(load / servers as f64)

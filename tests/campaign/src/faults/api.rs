@@ -46,12 +46,13 @@ pub const ERRORS: [(u16, &str); 33] = [
     (418, "never_heard_of_it"),
 ];
 
-pub const KNOWN: [NamedFault; 14] = {
+pub const KNOWN: [NamedFault; 15] = {
     use NamedFault::*;
     [
         GeneralPoolEmpty,
         TokenIn429,
         LostCreateAnswer,
+        LookUpsFail,
         NoStock,
         StartFails,
         DeleteFails,

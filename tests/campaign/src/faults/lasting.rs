@@ -1,5 +1,7 @@
 //! Faults of the cloud that last up to two hours: long enough for a group that they stall to show it.
 
+use std::time::Duration;
+
 use chrono::TimeDelta;
 use strum::VariantArray;
 use tidemark_events::Hook;
@@ -13,9 +15,13 @@ use crate::storm::Storm;
 use crate::world::{self, Place, pick};
 
 impl Storm {
+    pub(super) fn end_of_a_lasting_fault(&mut self) -> Instant {
+        let length = TimeDelta::minutes(self.random.i64(5..=120));
+        self.last_mend.min(self.rehearsal.now() + length)
+    }
+
     pub(super) fn start_lasting_fault(&mut self, kind: FaultKind, place: &Place) -> Option<()> {
-        let now = self.rehearsal.now();
-        let until = (now + TimeDelta::minutes(self.random.i64(5..=120))).min(self.last_mend);
+        let (now, until) = (self.rehearsal.now(), self.end_of_a_lasting_fault());
         let named = match kind {
             FaultKind::LateMetrics => return self.delay_metrics(place, until),
             FaultKind::LockedDelete => return self.lock_a_dead_server(place, until),
@@ -30,6 +36,19 @@ impl Storm {
                 };
                 return self.publish(large, place, until);
             }
+            FaultKind::FailingSnapshot => {
+                let failing = Snapshot {
+                    fails_after: Some(Duration::from_secs(self.random.u64(180..900))),
+                    ..world::snapshot(false)
+                };
+                return self.publish(failing, place, until);
+            }
+            FaultKind::LostCreateAndClone => return self.lose_creates(place, until),
+            FaultKind::DateStep => return self.step_the_date(until),
+            FaultKind::RunnersExitEarly if place.site.jobs?.are_last => {
+                NamedFault::RunnersExitEarly
+            }
+            FaultKind::ReadsFailInTurn => NamedFault::ReadsFailInTurn,
             FaultKind::TargetsPutBack => {
                 self.chores.push((until, place.clone(), Chore::Adopt));
                 NamedFault::TargetsPutBack
@@ -65,7 +84,7 @@ impl Storm {
         let mut from = self.rehearsal.now();
         while from < until {
             let next = until.min(from + TimeDelta::minutes(self.random.i64(3..60)));
-            let minutes = pick(&mut self.random, &[0, 1, 2, 2, 3, 4, 4, 5, 5, 7]);
+            let minutes = pick(&mut self.random, &[0, 1, 2, 2, 3, 4, 5, 7, 9, 12, 15, 18]);
             self.cloud(place).lock().inject(Fault {
                 calls: calls.clone(),
                 when: When::between(from, next),
@@ -73,6 +92,45 @@ impl Storm {
             });
             from = next;
         }
+        Some(())
+    }
+
+    /// Only the server list shows what was created, and a stranger turns up beside it.
+    fn lose_creates(&mut self, place: &Place, until: Instant) -> Option<()> {
+        let (now, shared) = (self.rehearsal.now(), self.cloud(place));
+        for fault in [NamedFault::LostCreateAnswer, NamedFault::LookUpsFail] {
+            shared.lock().start_fault(fault, now, Some(until));
+        }
+        let site = place.site.name.clone();
+        let clone = format!("{site}-clone-{}", now.timestamp());
+        let name = clone.clone();
+        let copy = mend(move |cloud| {
+            let mut servers = cloud.living_servers().into_iter();
+            let newest = servers.rfind(|it| !it.own && it.name.starts_with(&site));
+            if let Some(original) = newest.map(|it| it.name.clone()) {
+                _ = cloud.copy_server(&original, &name);
+            }
+        })?;
+        let delete = mend(move |cloud| _ = cloud.delete_server(&clone))?;
+        self.mends
+            .push((now + (until - now) / 2, place.project, copy));
+        self.mends.push((until, place.project, delete));
+        Some(())
+    }
+
+    /// Hetzner has one clock, so both projects show the step.
+    fn step_the_date(&mut self, until: Instant) -> Option<()> {
+        let (now, seconds) = (self.rehearsal.now(), pick(&mut self.random, &[32, -32]));
+        for project in [0, 1] {
+            self.project(project).lock().inject(Fault {
+                calls: Calls::all(),
+                when: When::between(now, until),
+                effect: Effect::DateAhead(seconds),
+            });
+        }
+        let by = TimeDelta::seconds(seconds.into());
+        self.fault_log
+            .note(now, LoggedFault::DateStepped { by, until });
         Some(())
     }
 

@@ -51,6 +51,11 @@ impl Storm {
             } else {
                 TimeDelta::days(1)
             };
+        let hidden_series = |server| LoggedFault::SeriesHidden {
+            project: place.project,
+            server,
+            until: now + length,
+        };
         let mending = match kind {
             FaultKind::Rival => {
                 let pool = pick(random, &[Pool::General, Pool::General, Pool::Actions]);
@@ -58,7 +63,12 @@ impl Storm {
                 mend(move |cloud| cloud.hold_pool(pool, None))
             }
             FaultKind::BadQueries => {
-                cloud.set_query_fault(Some(pick(random, QueryFault::VARIANTS)));
+                use QueryFault::{Negative, NoValue, NotANumber, TwoValues};
+                let fault = pick(random, QueryFault::VARIANTS);
+                cloud.set_query_fault(Some(fault));
+                if matches!(fault, NoValue | TwoValues | NotANumber | Negative) {
+                    self.fault_log.note(now, hidden_series(None));
+                }
                 mend(|cloud| cloud.set_query_fault(None))
             }
             FaultKind::Quota => {
@@ -126,7 +136,8 @@ impl Storm {
                 );
                 mend(move |cloud| _ = is_mended.then(|| cloud.relabel(&name, labels)))
             }
-            FaultKind::BadBusyAnswer if place.is_worker => {
+            FaultKind::BadBusyAnswer if place.has_busy() => {
+                self.fault_log.note(now, hidden_series(Some(id)));
                 cloud
                     .set_jobs_answer(&name, Some(pick(random, &["", "NaN", "-1", "idle"])))
                     .ok()?;

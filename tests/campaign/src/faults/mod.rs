@@ -7,6 +7,7 @@ mod meddling;
 mod operator;
 mod process;
 mod standby;
+mod strain;
 
 use chrono::TimeDelta;
 use strum::{IntoStaticStr, VariantArray};
@@ -57,6 +58,14 @@ pub(super) enum FaultKind {
     BadHook,
     FirewallDetached,
     BadBusyAnswer,
+    FailingSnapshot,
+    MostServersSick,
+    OtherWork,
+    FullMemory,
+    RunnersExitEarly,
+    ReadsFailInTurn,
+    LostCreateAndClone,
+    DateStep,
     Crash,
     CrashAtCall,
     CrashAtCommit,
@@ -116,7 +125,15 @@ impl Storm {
             | FaultKind::TargetsPutBack
             | FaultKind::SlowSelectors
             | FaultKind::BadHook
+            | FaultKind::FailingSnapshot
+            | FaultKind::RunnersExitEarly
+            | FaultKind::ReadsFailInTurn
+            | FaultKind::LostCreateAndClone
+            | FaultKind::DateStep
             | FaultKind::Overload => self.start_lasting_fault(kind, place).map(|()| None)?,
+            FaultKind::MostServersSick | FaultKind::OtherWork | FaultKind::FullMemory => {
+                self.strain(kind, place).map(|()| None)?
+            }
             FaultKind::Reload
             | FaultKind::FailedReload
             | FaultKind::FileConflict
