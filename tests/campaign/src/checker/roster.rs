@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use tidemark_events::{Hook, HookOutcome};
 
-use tidemark_events::{ClockStep, Decision, Event, Minute, Seq, Settings};
+use tidemark_events::{ClockStep, Decision, Event, Minute, RemoveCause, Seq, ServerName, Settings};
 
 use super::view::{Answer, OLDEST_LIST, View};
 use super::{Evidence, Violation};
@@ -146,6 +146,8 @@ struct Tracker {
     managed: BTreeMap<u64, Instant>,
     leaving: BTreeSet<u64>,
     bearers: Bearers,
+    /// Those that began to leave before their create was answered, and so had no id.
+    leaving_unseen: BTreeMap<ServerName, RemoveCause>,
     has_before_serve: bool,
     /// Those whose `before_serve` hook has yet to succeed, and those whose labels were taken off.
     await_hook: BTreeSet<u64>,
@@ -169,6 +171,24 @@ impl Tracker {
             }
             Event::ClockStepped(step) => self.follow_step(*step, at),
             _ => self.follow_server(event, at),
+        }
+        self.follow_unseen(event, at);
+    }
+
+    fn follow_unseen(&mut self, event: &Event, at: Instant) {
+        match event {
+            Event::RemovalStarted { server, cause } if server.id.is_none() => {
+                self.leaving_unseen.insert(server.name.clone(), *cause);
+            }
+            Event::ServerTakenBack { server, .. } => _ = self.leaving_unseen.remove(&server.name),
+            Event::ServerCreated { server, info, .. } => {
+                if let Some(cause) = self.leaving_unseen.remove(&server.name) {
+                    let mut server = server.clone();
+                    server.id = Some(info.id);
+                    self.follow(&Event::RemovalStarted { server, cause }, at);
+                }
+            }
+            _ => {}
         }
     }
 

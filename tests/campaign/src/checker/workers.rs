@@ -1,5 +1,6 @@
 //! Once told to stop, a server only goes forward: a counted worker can take a job.
 
+use chrono::TimeDelta;
 use tidemark_events::{Event, Hook, ServerRef};
 
 use super::roster::Decided;
@@ -21,11 +22,13 @@ pub(super) fn check(case: &Case<'_>) -> Verdict {
     }
     for decided in &case.roster.decisions {
         let at = decided.at;
+        // A server that this decision removes is told to stop within the same second.
+        let before = at - TimeDelta::seconds(1);
         let counted = decided.counted.surely.iter();
         for server in counted.filter_map(|id| case.server(*id)) {
             // One that was handed over is the user's to start again.
             let is_stopped =
-                server.was_told_to_stop(at) && case.claims.is_managed_by_id(server.id, at);
+                server.was_told_to_stop(before) && case.claims.is_managed_by_id(server.id, at);
             require(!is_stopped, at, "stopped worker", || {
                 format!("{} counts, and takes no job", server.name)
             })?;

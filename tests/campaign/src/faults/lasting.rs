@@ -111,9 +111,10 @@ impl Storm {
                 _ = cloud.copy_server(&original, &name);
             }
         })?;
+        // The storm waits in whole seconds.
+        let halfway = now + TimeDelta::seconds((until - now).num_seconds() / 2);
         let delete = mend(move |cloud| _ = cloud.delete_server(&clone))?;
-        self.mends
-            .push((now + (until - now) / 2, place.project, copy));
+        self.mends.push((halfway, place.project, copy));
         self.mends.push((until, place.project, delete));
         Some(())
     }
