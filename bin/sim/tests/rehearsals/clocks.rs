@@ -14,13 +14,13 @@ use tidemark_store::commits;
 
 use crate::world::{World, scenario, site};
 
-const DAY: i64 = 86_400;
+pub const DAY: i64 = 86_400;
 
-fn set_host_ahead(world: &World, seconds: i64) {
+pub fn set_host_ahead(world: &World, seconds: i64) {
     world.0.skew_seconds.store(seconds, Ordering::Relaxed);
 }
 
-fn without_date(world: &World) {
+pub fn without_date(world: &World) {
     world.fail(Calls::all(), 24 * 60, Effect::NoDate);
 }
 

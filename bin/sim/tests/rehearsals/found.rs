@@ -2,7 +2,8 @@
 
 use chrono::TimeDelta;
 use tidemark_engine::Phase;
-use tidemark_sim::cloud::{Calls, Effect, Fault, NamedFault, Stage, When};
+use tidemark_engine::orders::Command;
+use tidemark_sim::cloud::{Calls, Effect, Fault, NamedFault, Site, Stage, When};
 
 use crate::world::{World, site};
 
@@ -99,4 +100,51 @@ fn a_server_that_is_found_after_its_image_was_replaced_gets_its_firewall_back() 
     world.pass(2);
 
     assert_eq!(world.warnings(), ["firewall_restored"]);
+}
+
+#[test]
+fn an_own_server_that_can_be_neither_listed_nor_fetched_leaves_the_group() {
+    for (load_balancer, toml) in [(true, ""), (false, "members = 'role=web'")] {
+        let site = Site {
+            load_balancer,
+            ..site(3, 0.2)
+        };
+        let mut world = World::of(site, &format!("min = 3\n{toml}"));
+        world.pass(2);
+
+        world.fail(
+            Calls::to("GET", "/servers/*"),
+            30,
+            Effect::error(503, "unavailable"),
+        );
+        world.cloud().delete_server("web-3").unwrap();
+        world.pass(4);
+
+        assert_eq!(
+            (world.count("server_left"), world.created().len()),
+            (1, 1),
+            "{toml}"
+        );
+    }
+}
+
+#[test]
+fn a_young_server_in_maintenance_does_not_keep_an_old_one_that_is_not_needed() {
+    let mut world = World::with_managed(1, "preset = 'auto'");
+    world.set("min = 4");
+    world.pass_until(8, |world| world.overview().counted == 4);
+    let server = world.created().remove(1).name;
+
+    world
+        .order(Command::Maintenance { server, on: true })
+        .unwrap();
+    world.set("min = 3");
+    world.pass(130);
+
+    let deleted: Vec<bool> = world
+        .created()
+        .iter()
+        .map(|it| it.deleted.is_some())
+        .collect();
+    assert_eq!(deleted, [true, false]);
 }

@@ -1,8 +1,8 @@
 //! Hooks that fail, hang and are cut off, on the simulated clock.
 
 use chrono::TimeDelta;
-use tidemark_actors::hooks::Hooks;
 use tidemark_events::Hook::{self, AfterDelete, BeforeCreate, BeforeRemove, BeforeServe};
+use tidemark_sim::cloud::NamedFault;
 use tidemark_sim::rehearsal::{HookFault, HookRecord};
 
 use crate::world::{World, scenario, site};
@@ -10,14 +10,9 @@ use crate::world::{World, scenario, site};
 const ALL: [Hook; 4] = [BeforeCreate, BeforeServe, BeforeRemove, AfterDelete];
 
 fn with_hooks(toml: &str) -> World {
-    let mut world = World::stopped(scenario(site(2, 0.2)), toml);
-    let commands = ALL.map(|hook| (hook, vec![hook.to_string()])).into();
-    let hooks = Hooks {
-        commands,
-        timeout: Hooks::USUAL_TIMEOUT,
-    };
-    world.0.plan.hooks.insert("web".into(), hooks);
-    world.started()
+    World::stopped(scenario(site(2, 0.2)), toml)
+        .with_hooks(&ALL)
+        .started()
 }
 
 fn spoil(world: &World, hook: Hook, fault: HookFault, minutes: i64) {
@@ -177,4 +172,29 @@ fn a_log_that_tells_of_hooks_runs_none_that_the_file_lacks() {
     world.0.start().unwrap();
     world.pass_until(5, |world| world.overview().counted == 3);
     assert_eq!(world.0.hooks.lock().runs.len(), 2);
+}
+
+#[test]
+fn after_delete_runs_for_each_name_whose_before_create_ran_and_that_got_no_server() {
+    for is_out_of_stock in [true, false] {
+        let mut world = with_hooks("");
+        match is_out_of_stock {
+            true => world.suffer(NamedFault::NoStock, 5),
+            false => spoil(&world, BeforeCreate, HookFault::Fails, 5),
+        }
+
+        world.set("min = 3");
+        world.pass(15);
+
+        let names = |hook| {
+            let mut names: Vec<String> =
+                runs(&world, hook).into_iter().map(|it| it.server).collect();
+            names.dedup();
+            names
+        };
+        let mut without_a_server = names(BeforeCreate);
+        assert_eq!(without_a_server.pop(), Some(world.created().remove(0).name));
+        assert!(!without_a_server.is_empty());
+        assert_eq!(names(AfterDelete), without_a_server);
+    }
 }

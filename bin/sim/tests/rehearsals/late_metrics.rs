@@ -72,12 +72,12 @@ fn auto_reacts_no_later_than_the_delay_makes_it() {
 }
 
 #[test]
-fn a_source_that_is_later_still_is_stale_and_says_how_old_its_newest_minute_is() {
-    let mut world = suffering(&[Effect::LateMetrics(7)], "");
-    world.pass(5);
+fn a_source_that_is_over_15_minutes_late_is_stale_and_says_how_old_its_newest_minute_is() {
+    let mut world = suffering(&[Effect::LateMetrics(16)], "");
+    world.pass(25);
     let (code, text) = world.worst_trouble();
     assert!(
-        code == "stale" && text.contains("nothing newer than 10:02"),
+        code == "stale" && text.contains("nothing newer than 10:13"),
         "{text}"
     );
 }

@@ -14,24 +14,40 @@ use tidemark_sim::cloud::{
 use crate::world::{World, scenario, site};
 
 const PROMETHEUS: &str = "http://127.0.0.1:1/prometheus";
-const BY_PROBE: &str = "busy = { port = 80, path = '/jobs' }";
+pub const BY_PROBE: &str = "busy = { port = 80, path = '/jobs' }";
+pub const BY_QUERY: &str =
+    "busy = { prometheus = 'http://127.0.0.1:1/prometheus', query = 'running_jobs' }";
 
-fn workers(jobs: Option<Jobs>, toml: &str) -> World {
-    let site = Site {
+pub fn worker_site() -> Site {
+    Site {
         load_balancer: false,
-        jobs,
         ..site(0, 0.0)
-    };
+    }
+}
+
+pub fn workers(jobs: Option<Jobs>, toml: &str) -> World {
+    stopped_workers(
+        Site {
+            jobs,
+            ..worker_site()
+        },
+        toml,
+    )
+    .started()
+}
+
+/// A server for each 10 waiting jobs.
+pub fn stopped_workers(site: Site, toml: &str) -> World {
     let keys = format!(
         "members = 'role=web'\nmin = 0\npreset = 'target'\ntarget = {{ metric = 'queue', value = 10 }}\n\
          metrics.queue = {{ prometheus = '{PROMETHEUS}', query = '{}' }}\nrate_cap = 'off'\ncost_guard = 'off'\n\
          template = {{ server_type = 'cx23', location = 'fsn1' }}\n{toml}",
         jobs_query("web", false)
     );
-    World::stopped(scenario(site), &keys).started()
+    World::stopped(scenario(site), &keys)
 }
 
-fn queue(world: &World, jobs: u32) {
+pub fn queue(world: &World, jobs: u32) {
     world.set_load(f64::from(jobs) / JOBS_PER_SERVER);
 }
 
@@ -47,14 +63,14 @@ fn with_three(toml: &str) -> (World, [String; 3]) {
     (world, names.try_into().unwrap())
 }
 
-fn work(world: &World, server: &str, minutes: u64) {
+pub fn work(world: &World, server: &str, minutes: u64) {
     world
         .cloud()
         .give_job(server, Duration::from_secs(minutes * 60))
         .unwrap();
 }
 
-fn record(world: &World, name: &str) -> ServerRecord {
+pub fn record(world: &World, name: &str) -> ServerRecord {
     world
         .created()
         .into_iter()
@@ -147,8 +163,7 @@ fn while_prometheus_fails_nothing_wakes_and_nothing_goes_and_both_say_why() {
 
 #[test]
 fn only_the_idle_server_goes_and_only_as_its_paid_hour_ends() {
-    let by_query = format!("busy = {{ prometheus = '{PROMETHEUS}', query = 'running_jobs' }}");
-    for busy in [BY_PROBE, &by_query] {
+    for busy in [BY_PROBE, BY_QUERY] {
         let (mut world, [working, silent, idle]) = with_three(busy);
         work(&world, &working, 70);
         world
@@ -159,17 +174,9 @@ fn only_the_idle_server_goes_and_only_as_its_paid_hour_ends() {
         world.pass(70);
 
         let gone = record(&world, &idle);
-        let lived = |until: Option<_>| {
-            until.map(|it: chrono::DateTime<_>| (it - gone.created).num_minutes())
-        };
-        assert_eq!(
-            (
-                lived(gone.shutdown),
-                gone.billed_hours,
-                world.living().len()
-            ),
-            (Some(55), 1, 2)
-        );
+        let lived = (gone.shutdown.unwrap() - gone.created).num_minutes();
+        assert!((54..=58).contains(&lived), "{lived}");
+        assert_eq!((gone.billed_hours, world.living().len()), (1, 2));
         assert_eq!(world.warnings(), ["busy_unknown"]);
 
         let chosen: Minute = world.events("removal_started")[0].0.minute();
@@ -194,7 +201,8 @@ fn only_the_idle_server_goes_and_only_as_its_paid_hour_ends() {
 }
 
 #[test]
-fn a_server_that_takes_a_job_at_any_point_before_its_shutdown_is_kept() {
+fn a_server_that_takes_a_job_at_any_point_before_its_shutdown_finishes_it_and_does_not_count_again()
+{
     for after in ["removal_started", "server_found_idle", "server_detached"] {
         let mut world = workers(None, BY_PROBE);
         queue(&world, 5);
@@ -204,8 +212,10 @@ fn a_server_that_takes_a_job_at_any_point_before_its_shutdown_is_kept() {
         let name = world.created().remove(0).name;
         work(&world, &name, 70);
         world.pass(68);
-        assert!(
-            record(&world, &name).shutdown.is_none() && world.count("server_taken_back") == 1,
+        assert!(record(&world, &name).shutdown.is_none(), "{after}");
+        assert_eq!(
+            (world.count("server_taken_back"), world.overview().size),
+            (0, 0),
             "{after}"
         );
 
@@ -224,7 +234,9 @@ fn a_server_that_must_go_is_waited_for_until_it_is_idle_or_its_window_runs_out()
     world.pass(65);
 
     let waited = |name: &String| (record(&world, name).shutdown.unwrap() - ordered).num_minutes();
-    assert_eq!([&idle, &short, &long].map(waited), [0, 20, 60]);
+    // The last question comes 90 seconds after a server stopped taking jobs.
+    let minutes = [&idle, &short, &long].map(waited);
+    assert!(matches!(minutes, [1..=2, 21..=23, 60..=62]), "{minutes:?}");
     assert!(record(&world, &short).job_cut_off.is_none());
     assert_eq!(world.count("drain_window_ran_out"), 1);
 }

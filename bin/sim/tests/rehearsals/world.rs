@@ -3,9 +3,10 @@
 use std::sync::MutexGuard;
 
 use chrono::{DateTime, TimeDelta, Utc};
+use tidemark_actors::hooks::Hooks;
 use tidemark_actors::{Declined, Plan};
 use tidemark_engine::orders::Command;
-use tidemark_events::{Channel, Event, Keys, Requester, Time};
+use tidemark_events::{Channel, Event, Hook, Keys, Requester, Time};
 use tidemark_query::overview::Overview;
 use tidemark_query::words::orders::Given;
 use tidemark_query::{audit, replay};
@@ -67,6 +68,16 @@ impl World {
 
     pub fn of(site: Site, toml: &str) -> Self {
         Self::stopped(scenario(site), toml).started()
+    }
+
+    /// It takes effect at the next start.
+    pub fn with_hooks(mut self, hooks: &[Hook]) -> Self {
+        let hooks = Hooks {
+            commands: hooks.iter().map(|it| (*it, vec![it.to_string()])).collect(),
+            timeout: Hooks::USUAL_TIMEOUT,
+        };
+        self.0.plan.hooks.insert("web".into(), hooks);
+        self
     }
 
     pub fn started(mut self) -> Self {
@@ -168,6 +179,17 @@ impl World {
             .iter()
             .map(|warning| warning.code)
             .collect()
+    }
+
+    /// The text of the trouble with this code.
+    pub fn trouble(&self, code: &str) -> Option<String> {
+        let mut troubles = self.overview().troubles.into_iter();
+        troubles.find(|it| it.code == code).map(|it| it.text)
+    }
+
+    /// By the cloud's record, at the start of this minute.
+    pub fn serving(&self) -> u32 {
+        self.cloud().record().sites["web"].last().unwrap().serving
     }
 
     /// The code and the whole sentence of the worst.
