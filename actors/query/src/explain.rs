@@ -4,6 +4,7 @@
 use crate::overview::{ServerView, settings_in_force};
 use crate::verify::{Finding, recompute};
 use crate::words;
+use std::borrow::Cow;
 use std::sync::Arc;
 use tidemark_engine::load::window::{Direction, figure};
 use tidemark_engine::{Group, State};
@@ -15,6 +16,8 @@ use tidemark_events::{
     Time,
 };
 use utoipa::ToSchema;
+
+const LAST_REVISION_OF_PLAIN_MEANS: u32 = 7;
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Explanation {
@@ -188,6 +191,12 @@ impl Explanation {
     }
 
     fn decided(group: &Group, decision: &Arc<Decision>) -> Self {
+        // An audit shows the figures that the decision saw.
+        let mut group = Cow::Borrowed(group);
+        if decision.revision <= LAST_REVISION_OF_PLAIN_MEANS {
+            group.to_mut().load.history.keep_to_plain_means();
+        }
+        let group = group.as_ref();
         let views = |tests: &[RuleTest], direction| {
             tests
                 .iter()

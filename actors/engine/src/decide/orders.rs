@@ -72,12 +72,13 @@ pub(super) fn renew(
     if let Some(turn) = heed_the_new_servers(situation, renewal) {
         return turn;
     }
-    let batch: Vec<&Member> = renewal
-        .batch()
-        .iter()
-        .filter_map(|old| group.member(old))
-        .collect();
-    if batch.is_empty() {
+    // Healing replaces an old server that has failed, so a successor would be one too many.
+    let is_healing = !group.fleet.brake.holds_removals(&group.servers);
+    let pending = renewal.pending.iter().filter_map(|old| group.member(old));
+    let (left_to_healing, mut batch): (Vec<&Member>, Vec<&Member>) =
+        pending.partition(|old| is_healing && old.has_failed());
+    batch.truncate(renewal.surge as usize);
+    if batch.is_empty() && left_to_healing.is_empty() {
         if group
             .members()
             .iter()
@@ -89,6 +90,7 @@ pub(super) fn renew(
     }
     if let Some(old) = batch
         .iter()
+        .chain(&left_to_healing)
         .find(|old| !ownership::may_remove(group.setup(), old))
     {
         return RenewalTurn::End {

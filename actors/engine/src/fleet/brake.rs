@@ -14,6 +14,7 @@ pub struct Brake {
     pub since: Option<Minute>,
     /// When it was first engaged in the latest outage.
     pub(super) outage_began: Minute,
+    /// When it lifted with servers still unhealthy.
     lifted_in: Option<Minute>,
     /// It, or a freeze, had stopped the deadlines when health was last read.
     pub(crate) has_stopped_deadlines: bool,
@@ -35,8 +36,9 @@ impl Brake {
         self.since = Some(now);
     }
 
-    pub(crate) fn lift(&mut self, now: Minute) {
-        (self.since, self.lifted_in) = (None, Some(now));
+    pub(crate) fn lift(&mut self, servers: &Servers, now: Minute) {
+        self.since = None;
+        self.lifted_in = (Outage::of(servers).unhealthy > 0).then_some(now);
     }
 
     pub(super) fn follow_clock(&mut self, step: ClockStep) {

@@ -71,7 +71,15 @@ impl Fleet {
         };
         let has_stand_in = self.brake.is_engaged() && servers.members.iter().any(is_for_the_floor);
         let stays = member.is_own() || member.maintenance;
-        if !stays && !has_stand_in && !self.is_successor(&member.name) {
+        if !stays && !has_stand_in {
+            self.note_loss(servers, member);
+        }
+    }
+
+    fn note_loss(&mut self, servers: &Servers, member: &Member) {
+        let renewal = self.renewal.as_mut();
+        let is_made_up_for = renewal.is_some_and(|it| it.makes_up_for(servers, member));
+        if !is_made_up_for && !self.is_successor(&member.name) {
             self.replacements_owed += 1;
         }
     }
@@ -101,8 +109,8 @@ impl Fleet {
     }
 
     fn close(&mut self, servers: &Servers, member: &Member, is_deleted: bool, at: Time) {
-        if is_deleted && member.is_capacity() && !self.is_successor(&member.name) {
-            self.replacements_owed += 1;
+        if is_deleted && member.is_capacity() {
+            self.note_loss(servers, member);
         }
         let Some(info) = member.info() else {
             return;

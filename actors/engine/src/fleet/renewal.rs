@@ -43,6 +43,19 @@ impl Renewal {
             .filter(|it| self.successors.contains(&it.name) || self.renewed.contains(&it.name))
     }
 
+    /// Whether a successor takes the place of an old server that is lost, having no other to relieve.
+    pub(super) fn makes_up_for(&mut self, servers: &Servers, lost: &Member) -> bool {
+        let pending = self.pending.iter().filter_map(|old| servers.member(old));
+        let (this, others): (Vec<&Member>, Vec<&Member>) = pending
+            .filter(|old| old.is_capacity())
+            .partition(|old| old.name == lost.name);
+        let has_spare = !this.is_empty() && self.successors.len() > others.len();
+        if has_spare {
+            self.renewed.extend(self.successors.pop());
+        }
+        has_spare
+    }
+
     pub(super) fn stop(&mut self, failure: Reason) {
         self.failure.get_or_insert(failure);
     }

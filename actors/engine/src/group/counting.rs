@@ -18,7 +18,7 @@ pub(super) fn open_history(group: &mut Group, until: Minute) {
         return;
     }
     let longest_window = group.setup().longest_window().max(LEAST_HISTORY_MINUTES);
-    let longest_delay = LONGEST_LAG_MINUTES + 1;
+    let longest_delay = LONGEST_LAG_MINUTES + 2;
     let kept_minutes = longest_window + OLDEST_END_MINUTES + longest_delay;
     group.load.history.forget_before(until - kept_minutes);
     for minute in group.load.history.end().through(until) {
@@ -46,8 +46,10 @@ pub(super) fn count_servers(group: &mut Group, minute: Minute) {
         .filter(bears_load)
         .filter_map(Member::id)
         .collect();
-    if standing_in || servers.is_empty() {
+    if servers.is_empty() {
         group.load.gaps.expect_servers_from(minute + 1);
+    } else if standing_in {
+        group.load.gaps.expect_serving_from(minute + 1);
     }
     let balancer = group.setup().balancer.as_ref();
     let counted = Counted {

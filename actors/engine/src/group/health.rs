@@ -39,7 +39,7 @@ pub(super) fn apply_verdict(group: &mut Group, event: &Event, at: Time) {
             follow_the_brake(group, at)
         }
         Event::BrakeLifted => {
-            group.fleet.brake.lift(at.minute());
+            group.fleet.brake.lift(&group.servers, at.minute());
             follow_the_brake(group, at)
         }
         Event::ServerExitedEarly { server } => note_early_exit(group, server, at),

@@ -177,6 +177,14 @@ impl Survey<'_> {
             .managed()
             .is_some_and(|managed| managed.acted_at >= self.inventory.began)
         {
+            // Its step overtook this read, so health from before it left must not pass for news.
+            if member.is_on_its_way() && member.health() == Health::Healthy {
+                events.push(Event::HealthChanged {
+                    server: member.server(),
+                    health: Health::Unknown,
+                    target: member.target(),
+                });
+            }
             return;
         }
         let (is_own, listed) = (member.is_own(), self.inventory.servers.get(&id));

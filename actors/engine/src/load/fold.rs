@@ -73,6 +73,8 @@ impl Load {
         for miss in misses {
             self.misses.insert(miss.metric.clone(), miss.clone());
         }
+        let mut missed = misses.iter().flat_map(|it| &it.servers);
+        let is_partial = missed.any(|id| self.history.was_counted(*id, polled - 1));
         let state = match source {
             Source::Servers => &mut self.server_metrics,
             Source::LoadBalancer => &mut self.balancer_metrics,
@@ -86,6 +88,7 @@ impl Load {
             state.note(Delivery {
                 polled_in: polled,
                 lag_minutes,
+                is_partial,
                 revises: (news.revised + news.confirmed > 0)
                     .then_some(news.revised > news.confirmed),
             });

@@ -16,8 +16,10 @@ pub struct Gaps {
     running: BTreeMap<Metric, u32>,
     /// The first and the last minute of the present run of decisions. Before it, nothing was read.
     decided: (Minute, Minute),
-    /// Before this minute, no server served, or one that did is gone.
+    /// Before this minute, no server was read, or one that was is gone.
     servers_from: Minute,
+    /// Before this minute, servers stood in for lack of serving ones. No scale-in rule reads those.
+    serving_from: Minute,
 }
 
 impl Gaps {
@@ -40,17 +42,15 @@ impl Gaps {
         if !(setup.settings().is_total(metric) && setup.can_be_empty()) {
             from = from.max(self.servers_from);
         }
-        let has_a_gap = |test: &RuleTest| {
+        let is_a_gap = |test: &RuleTest, from: Minute| {
             test.metric == *metric
                 && test.verdict == Verdict::Unmeasured
                 && test.missing > 0
                 && test.until + 1 - test.minutes >= from
         };
-        match decision
-            .scale_out
-            .iter()
-            .chain(&decision.scale_in)
-            .any(has_a_gap)
+        let has_a_gap = |tests: &[RuleTest], from| tests.iter().any(|it| is_a_gap(it, from));
+        match has_a_gap(&decision.scale_out, from)
+            || has_a_gap(&decision.scale_in, from.max(self.serving_from))
         {
             true => self
                 .running
@@ -81,6 +81,10 @@ impl Gaps {
 
     pub(crate) fn expect_servers_from(&mut self, minute: Minute) {
         self.servers_from = self.servers_from.max(minute);
+    }
+
+    pub(crate) fn expect_serving_from(&mut self, minute: Minute) {
+        self.serving_from = self.serving_from.max(minute);
     }
 
     pub(super) fn follow_clock(&mut self, now: Minute) {

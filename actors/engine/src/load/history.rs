@@ -137,6 +137,16 @@ impl History {
         }
     }
 
+    /// Makes each figure the plain mean of the counted servers, as it was before revision 8.
+    pub fn keep_to_plain_means(&mut self) {
+        for row in &mut self.rows {
+            row.counted.leaving.clear();
+            row.counted.sizes.clear();
+            row.changed = true;
+        }
+        self.settle();
+    }
+
     pub fn forget_metric(&mut self, metric: &Metric) {
         for row in &mut self.rows {
             row.cells.retain(|cell| cell.metric != *metric);

@@ -25,6 +25,8 @@ pub struct Delivery {
     pub polled_in: Minute,
     /// From its newest minute to the minute of the read.
     pub lag_minutes: u32,
+    /// The read of a counted server failed.
+    pub is_partial: bool,
     /// Whether it revised what was newest before. `None` where it does not show.
     pub revises: Option<bool>,
 }
@@ -36,6 +38,7 @@ impl SourceState {
             Some(same_read) if same_read.polled_in == delivery.polled_in => {
                 delivery.lag_minutes = delivery.lag_minutes.max(same_read.lag_minutes);
                 delivery.revises = same_read.revises.or(delivery.revises);
+                delivery.is_partial |= same_read.is_partial;
             }
             earlier => self.deliveries[1] = earlier,
         }
@@ -64,6 +67,18 @@ impl SourceState {
 
     /// How much earlier its windows end.
     pub fn delay_minutes(&self) -> u32 {
-        self.lag_minutes() + u32::from(self.is_revised)
+        self.lag_minutes() + self.provisional_minutes()
+    }
+
+    /// A server whose read has failed keeps its provisional reading for a minute longer.
+    fn provisional_minutes(&self) -> u32 {
+        let are_partial = self
+            .deliveries
+            .iter()
+            .all(|it| it.is_some_and(|it| it.is_partial));
+        match self.is_revised {
+            true => 1 + u32::from(are_partial),
+            false => 0,
+        }
     }
 }

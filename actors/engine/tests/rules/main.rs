@@ -5,6 +5,7 @@ mod advice;
 mod audit;
 mod caps;
 mod fleet;
+mod layers;
 mod lifecycle;
 mod missing_data;
 mod orders;

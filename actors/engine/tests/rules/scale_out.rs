@@ -52,8 +52,10 @@ fn four_servers_at_72_with_a_target_of_60_need_five() {
 #[test]
 fn cpu_is_each_reading_over_its_vcpus_and_stops_at_100() {
     let mut fleet = Fleet::of(2, 0, "");
-    fleet.alter(0, |info| info.cores = 4);
-    let decision = fleet.poll(3, &[Reading::PerServer(Metric::Cpu, vec![200.0, 104.0])]);
+    for server in 0..2 {
+        fleet.alter(server, |info| info.cores = 4);
+    }
+    let decision = fleet.poll(3, &[Reading::PerServer(Metric::Cpu, vec![200.0, 416.0])]);
     assert_eq!(decision.scale_out[0].mean, Some(Amount::whole(75)));
 }
 

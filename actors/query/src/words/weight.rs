@@ -7,6 +7,18 @@ use tidemark_events::{Hook, HookOutcome};
 pub fn is_noteworthy(event: &Event) -> bool {
     match event {
         Event::Decided(decision) => decision.acts(),
+        // These follow each failure of `before_create`, which is once a minute.
+        Event::HookStarted {
+            server,
+            hook: Hook::AfterDelete,
+            ..
+        }
+        | Event::HookEnded {
+            server,
+            hook: Hook::AfterDelete,
+            outcome: HookOutcome::Succeeded,
+            ..
+        } if server.id.is_none() => false,
         // A hook that keeps failing is told of once. A refused create tells of `before_create`.
         Event::HookStarted { attempt, .. } => *attempt == 1,
         Event::HookEnded {

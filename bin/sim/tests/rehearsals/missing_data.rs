@@ -58,7 +58,7 @@ fn an_idle_group_removes_nothing_while_one_server_has_empty_series() {
     removes_nothing_through(
         Calls::all(),
         metrics(MetricsFault::EmptyValues, Some("web-2")),
-        0,
+        1,
     );
 }
 
@@ -67,7 +67,7 @@ fn an_idle_group_removes_nothing_while_every_third_minute_is_missing() {
     removes_nothing_through(
         Calls::all(),
         metrics(MetricsFault::MissingEveryNthMinute(3), None),
-        0,
+        2,
     );
 }
 

@@ -236,7 +236,7 @@ fn a_server_that_must_go_is_waited_for_until_it_is_idle_or_its_window_runs_out()
     let waited = |name: &String| (record(&world, name).shutdown.unwrap() - ordered).num_minutes();
     // The last question comes 90 seconds after a server stopped taking jobs.
     let minutes = [&idle, &short, &long].map(waited);
-    assert!(matches!(minutes, [1..=2, 21..=23, 60..=62]), "{minutes:?}");
+    assert!(matches!(minutes, [1..=2, 20..=21, 60..=62]), "{minutes:?}");
     assert!(record(&world, &short).job_cut_off.is_none());
     assert_eq!(world.count("drain_window_ran_out"), 1);
 }

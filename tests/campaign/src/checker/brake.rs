@@ -9,10 +9,6 @@ use crate::fault_log::Instant;
 
 /// Whether a server that was added under the brake has turned unhealthy too, or never came up.
 pub(super) fn has_relief_failed(case: &Case<'_>, settings: &Settings, read: &Read) -> bool {
-    let is_engaged = |event: &Event| matches!(event, Event::BrakeEngaged { .. }).then_some(());
-    let Some((engaged, ())) = case.claims.last(read.at, is_engaged) else {
-        return false;
-    };
     let deadline = TimeDelta::seconds(settings.readiness_deadline.0.into());
     let ailing = read.members.possibly.difference(&read.healthy.surely);
     ailing.copied().any(|id| {
@@ -22,11 +18,20 @@ pub(super) fn has_relief_failed(case: &Case<'_>, settings: &Settings, read: &Rea
                 .reads
                 .iter()
                 .filter(|it| (added..read.at).contains(&it.at));
-            added >= engaged
+            was_braked(case, added)
                 && (read.at - added >= deadline
                     || since.any(|it| it.healthy.possibly.contains(&id)))
         })
     })
+}
+
+fn was_braked(case: &Case<'_>, at: Instant) -> bool {
+    let last = case.claims.last(at, |event| match event {
+        Event::BrakeEngaged { .. } => Some(true),
+        Event::BrakeLifted => Some(false),
+        _ => None,
+    });
+    last.is_some_and(|(_, is_on)| is_on)
 }
 
 fn added_at(case: &Case<'_>, id: u64, by: Instant) -> Option<Instant> {

@@ -91,7 +91,7 @@ impl End<'_> {
     fn check_overview(&self) -> Verdict {
         let (at, warnings) = (self.case.all.end, &self.shown["warnings"]);
         require(
-            !self.warns("step_failing") || self.has_too_many_targets(),
+            !self.warns("step_failing") || self.has_too_many_targets() || self.keeps_a_misfit(),
             at,
             "stuck",
             || format!("a step still fails: {warnings}"),
@@ -182,6 +182,16 @@ impl End<'_> {
         let mut names = self.managed().map(|it| &it.name);
         self.case.cloud.targets(&site.name).len() >= site.max_targets
             && names.any(|name| self.case.claims.was_adopted(name))
+    }
+
+    /// An adopted server that the load balancer has never taken, and that the user keeps in maintenance.
+    fn keeps_a_misfit(&self) -> bool {
+        let claims = &self.case.claims;
+        self.managed().any(|it| {
+            claims.was_adopted(&it.name)
+                && it.attachments.is_empty()
+                && claims.is_in_maintenance(&it.name, self.case.all.end)
+        })
     }
 
     /// An adopted server may also lack the address by which a selector would take it in.

@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use std::collections::BTreeSet;
 
 use tidemark_events::{Metric, Rule, Settings, Source};
-use tidemark_sim::cloud::JOBS_PER_SERVER;
+use tidemark_sim::cloud::{JOBS_PER_SERVER, ServerRecord};
 
 use super::roster::Read;
 use super::size::MARGIN;
@@ -29,8 +29,20 @@ impl Shortage {
     ) -> Option<Self> {
         // Where none is healthy, those that run stand in, so that overload still adds servers.
         let nobody = BTreeSet::new();
+        let has_joined = |id: &u64| {
+            let is_attached = |it: &ServerRecord| it.attachments.iter().any(|it| it.attached <= at);
+            !case.place.site.load_balancer
+                || case.server(*id).is_some_and(|it| it.own || is_attached(it))
+        };
+        let stand_ins = read
+            .running
+            .surely
+            .iter()
+            .copied()
+            .filter(has_joined)
+            .collect();
         let (servers, against_load) = match read.healthy.possibly.is_empty() {
-            true => ([&read.running.surely, &nobody], read.members.possibly.len()),
+            true => ([&stand_ins, &nobody], read.members.possibly.len()),
             false => ([&read.healthy.surely, &read.bearing.surely], size),
         };
         let is_over = |rule: &&Rule| {
