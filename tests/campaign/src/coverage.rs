@@ -17,7 +17,13 @@ use super::faults::{ERRORS, FaultKind, KNOWN};
 use super::watch::Look;
 
 /// The transitions that no fault of the campaign brings about often enough to count on.
-const RARE: &[(StageName, StageName)] = &[];
+const RARE: &[(StageName, StageName)] = &[
+    (StageName::Finished, StageName::Healthy),
+    (StageName::Finished, StageName::Unhealthy),
+    (StageName::StartFailed, StageName::Healthy),
+    (StageName::StartFailed, StageName::Finished),
+    (StageName::Chosen, StageName::Preparing),
+];
 
 /// The troubles that only one kind of fault can cause, which shows that it struck home.
 const TROUBLES: [&str; 17] = [

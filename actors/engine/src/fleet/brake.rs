@@ -14,7 +14,7 @@ pub struct Brake {
     pub since: Option<Minute>,
     /// When it was first engaged in the latest outage.
     pub(super) outage_began: Minute,
-    /// When it lifted with servers still unhealthy.
+    /// When it lifted, while servers are still unhealthy.
     lifted_in: Option<Minute>,
     /// It, or a freeze, had stopped the deadlines when health was last read.
     pub(crate) has_stopped_deadlines: bool,
@@ -36,9 +36,15 @@ impl Brake {
         self.since = Some(now);
     }
 
-    pub(crate) fn lift(&mut self, servers: &Servers, now: Minute) {
-        self.since = None;
-        self.lifted_in = (Outage::of(servers).unhealthy > 0).then_some(now);
+    pub(crate) fn lift(&mut self, now: Minute) {
+        (self.since, self.lifted_in) = (None, Some(now));
+    }
+
+    /// An outage is over once no server is unhealthy.
+    pub(crate) fn follow_health(&mut self, servers: &Servers) {
+        if Outage::of(servers).unhealthy == 0 {
+            self.lifted_in = None;
+        }
     }
 
     pub(super) fn follow_clock(&mut self, step: ClockStep) {

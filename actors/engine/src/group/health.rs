@@ -20,6 +20,7 @@ pub(super) fn take_inventory(group: &mut Group, minute: Minute) {
         note_arrival(group, arrived, minute);
     }
     end_passed_trials(group);
+    group.fleet.brake.follow_health(&group.servers);
     follow_deadlines(group, minute);
     spare_the_overloaded(group, minute);
     match minute < group.load.history.end() {
@@ -39,7 +40,7 @@ pub(super) fn apply_verdict(group: &mut Group, event: &Event, at: Time) {
             follow_the_brake(group, at)
         }
         Event::BrakeLifted => {
-            group.fleet.brake.lift(&group.servers, at.minute());
+            group.fleet.brake.lift(at.minute());
             follow_the_brake(group, at)
         }
         Event::ServerExitedEarly { server } => note_early_exit(group, server, at),

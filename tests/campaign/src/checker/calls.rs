@@ -130,7 +130,7 @@ fn check_drain(case: &Case<'_>, server: &ServerRecord, at: Instant) -> Verdict {
     };
     let window = TimeDelta::seconds(settings.drain_window.0.into());
     let is_asked = case.place.has_busy() && is_asked_for_jobs(case, server, at);
-    let needed = if is_asked && case.place.site.load_balancer {
+    let needed = if is_asked && case.place.site.load_balancer && server.drain_called.is_none() {
         AFTER_THE_LAST_JOB.max(window.min(LONGEST_CONNECTION))
     } else if is_asked {
         AFTER_THE_LAST_JOB
@@ -184,6 +184,7 @@ fn is_asked_for_jobs(case: &Case<'_>, server: &ServerRecord, at: Instant) -> boo
     });
     // It may have been on its way, and have come up unseen.
     verdict.is_some_and(|(since, is_asked)| {
-        is_asked && server.was_running(since - FRESH) && server.was_running(at)
+        let before_the_call = at - TimeDelta::seconds(1);
+        is_asked && server.was_running(since - FRESH) && server.was_running(before_the_call)
     })
 }

@@ -80,7 +80,7 @@ impl Readings {
         delays.max().unwrap_or(0).min(LONGEST_DELAY_MINUTES) + i64::from(self.were_revised(at))
     }
 
-    fn were_revised(&self, by: Instant) -> bool {
+    pub fn were_revised(&self, by: Instant) -> bool {
         self.first_revised.is_some_and(|it| it <= by)
     }
 

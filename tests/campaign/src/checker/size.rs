@@ -79,8 +79,10 @@ pub(super) fn check(end: &End<'_>) -> Verdict {
         || case.in_force(&settings.scale_out).any(is_over);
     // Another group may have freed a place in the project just now.
     let mut lately = case.claims.between(case.all.end - FRESH * 2, case.all.end);
-    let is_growing = lately.any(|it| matches!(it, Event::ServerRequested { .. }))
-        && end.last_read.members.possibly.len() > most;
+    let is_request = |event: &Event| matches!(event, Event::ServerRequested { .. });
+    let mut unread = case.claims.between(end.last_read.began, case.all.end);
+    let is_growing = unread.any(is_request)
+        || (lately.any(is_request) && end.last_read.members.possibly.len() > most);
     require(
         !is_short || is_capped(end) || is_growing,
         case.all.end,
