@@ -158,6 +158,18 @@ impl Fleet {
         });
     }
 
+    /// The clock has stepped to this minute.
+    pub fn step_clock_from(&mut self, from: Minute) {
+        let (from, to) = (from.second(30), self.minute.second(30));
+        self.state.apply(&Commit {
+            first: self.state.seq + 1,
+            at: to,
+            project: None,
+            group: None,
+            events: vec![Event::ClockStepped(ClockStep { from, to })],
+        });
+    }
+
     pub fn set(&mut self, toml: &str) {
         let by = Requester {
             who: "test".into(),

@@ -1,6 +1,6 @@
 use tidemark_engine::{Inventory, Listed, ListedBalancer, reconcile};
 use tidemark_events::{
-    AddCause, Cap, Event, Health, Refusal, ServerInfo, ServerRef, Span, Step, Target,
+    AddCause, Cap, Event, Health, Refusal, RemoveCause, ServerInfo, ServerRef, Span, Step, Target,
 };
 
 use crate::fleet::{Fleet, balancer, idle};
@@ -138,4 +138,66 @@ fn a_probe_goes_to_the_load_balancers_network_or_else_to_the_templates_first() {
     balancer.networks = vec![3];
     fleet.record([Event::BalancerSeen { balancer }]);
     assert_eq!(address(&fleet), "10.3.0.2");
+}
+
+#[test]
+fn a_server_that_is_taken_back_does_not_count_on_its_health_from_before_it_left() {
+    let mut fleet = Fleet::of(0, 1, "");
+    let server = fleet.group().members()[0].server();
+    fleet.record([
+        Event::RemovalStarted {
+            server: server.clone(),
+            cause: RemoveCause::ScaleIn,
+        },
+        Event::ServerTakenBack {
+            server: server.clone(),
+            cause: AddCause::Load,
+        },
+        Event::ServerAttached { server },
+    ]);
+    fleet.record([Event::HealthChanged {
+        server: fleet.group().members()[0].server(),
+        health: Health::Healthy,
+        target: Target::Direct,
+    }]);
+    let overtaken = Inventory {
+        began: fleet.minute.second(20),
+        balancers: vec![ListedBalancer {
+            balancer: balancer(),
+            targets: Default::default(),
+        }],
+        ..Inventory::default()
+    };
+
+    fleet.record(reconcile(fleet.group(), &overtaken, &Default::default()).unwrap());
+
+    assert_eq!(fleet.group().servers.read_in, Some(fleet.minute));
+    assert!(fleet.group().members()[0].is_on_its_way());
+}
+
+#[test]
+fn a_read_that_was_under_way_at_a_step_of_the_clock_shortens_no_warm_up() {
+    let mut fleet = Fleet::of(1, 0, "warm_up = '5m'");
+    fleet.poll(1, &idle());
+    let (server, info) = request(&mut fleet, "web-1");
+    let healthy = Event::HealthChanged {
+        server: info.server(),
+        health: Health::Healthy,
+        target: Target::Direct,
+    };
+    let created = Event::ServerCreated {
+        server,
+        info,
+        spec: None,
+        actions: Vec::new(),
+    };
+    fleet.record([created]);
+    let before = fleet.minute;
+    fleet.minute = before + 60;
+    fleet.step_clock_from(before);
+
+    fleet.record([healthy, Event::InventoryRead { minute: before }]);
+
+    let counted = [0; 6].map(|_| fleet.poll(1, &idle()).counted);
+    assert_eq!(counted, [1, 1, 1, 1, 1, 2]);
 }

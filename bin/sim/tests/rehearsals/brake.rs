@@ -86,3 +86,22 @@ fn growth_ends_once_a_server_that_was_added_under_the_brake_fails_too() {
     );
     assert!(world.trouble("brake").is_some());
 }
+
+#[test]
+fn a_second_outage_gets_relief_though_it_strikes_a_server_that_relieved_the_first() {
+    let mut world = one_of_four_serving(Protocol::Tcp, 1.2, "cooldown = '2h'");
+    world.pass_until(15, |it| it.overview().counted == 2);
+    let set_all_but_one = |world: &World, health| {
+        for server in &world.overview().servers[1..] {
+            world.cloud().set_health(&server.name, health).unwrap();
+        }
+    };
+    set_all_but_one(&world, Health::Healthy);
+    world.pass(6);
+    let bought = world.created().len();
+
+    set_all_but_one(&world, Health::Unhealthy);
+
+    world.pass_until(8, |it| it.created().len() > bought);
+    assert_eq!(world.count("brake_engaged"), 2);
+}

@@ -1,6 +1,6 @@
 //! Metrics that are patchy or very late: the group scales, or says why not.
 
-use tidemark_sim::cloud::{Calls, Effect, NamedFault, Protocol, Site};
+use tidemark_sim::cloud::{Calls, Effect, Health, NamedFault, Protocol, Site};
 
 use crate::world::{World, scenario, site};
 
@@ -93,4 +93,36 @@ fn the_warning_is_only_for_delays_past_five_minutes_and_ends_with_them() {
     });
 
     assert_eq!(warned, [false, true, false]);
+}
+
+#[test]
+fn readings_that_stay_provisional_while_reads_fail_in_turn_do_not_hide_the_load() {
+    let by_cpu = Site {
+        protocol: Protocol::Tcp,
+        ..site(4, 2.0)
+    };
+    let mut world = World::of(by_cpu, "");
+    world.suffer(NamedFault::NewestMinuteLow, 60);
+    world.suffer(NamedFault::ReadsFailInTurn, 60);
+    world.pass(10);
+
+    world.set_load(3.2);
+
+    world.pass_until(10, |it| !it.created().is_empty());
+}
+
+#[test]
+fn gaps_make_a_metric_stale_while_unhealthy_servers_stand_in() {
+    let mut world = World::of(site(4, 1.0), ONE_MINUTE_WINDOW);
+    world.pass(5);
+    for server in world.overview().servers {
+        let mut cloud = world.cloud();
+        cloud.set_health(&server.name, Health::Unhealthy).unwrap();
+    }
+    world.pass(3);
+    assert_eq!(world.warnings(), ["brake"]);
+
+    world.suffer(NamedFault::ReadsFailInTurn, 15);
+
+    world.pass_until(5, |it| it.trouble("stale").is_some());
 }
