@@ -103,10 +103,12 @@ fn check_scale_out(case: &Case<'_>, decided: &Decided<'_>) -> Verdict {
     }
     let is_founded = |rule: &Rule| match decided.settings.auto {
         // A forecast has no window, and starts from the newest figure.
-        Some(_) => (0..=OLDEST_END_MINUTES + delay(case, &rule.metric, decided)).any(|age| {
-            let minute = Minute(decided.decision.minute.0 - age);
-            has_figure(case, decided, &rule.metric, minute, Direction::Out)
-        }),
+        Some(_) => {
+            (0..=OLDEST_END_MINUTES + case.readings.delay(&rule.metric, decided.at)).any(|age| {
+                let minute = Minute(decided.decision.minute.0 - age);
+                has_figure(case, decided, &rule.metric, minute, Direction::Out)
+            })
+        }
         // An empty group wakes at one figure.
         None if decided.decision.size == 0 => {
             has_figure(
@@ -135,25 +137,13 @@ fn is_measured(case: &Case<'_>, decided: &Decided<'_>, rule: &Rule, direction: D
         rule.metric == Metric::Cpu && earlier.any(|it| it.value.len() > SERVERS_READ_EACH_MINUTE);
     let longest_lag = if may_lag { OLDEST_END_MINUTES } else { 0 };
     let length = i64::from(rule.minutes);
-    (0..=longest_lag + delay(case, &rule.metric, decided)).any(|lag| {
+    (0..=longest_lag + case.readings.delay(&rule.metric, decided.at)).any(|lag| {
         let end = decided.decision.minute.0 - lag;
         let figures = (end + 1 - length..=end)
             .filter(|minute| has_figure(case, decided, &rule.metric, Minute(*minute), direction))
             .count();
         figures as i64 >= (length - 1).max(1)
     })
-}
-
-/// Revised readings end a window one more minute earlier while some servers' reads fail.
-fn delay(case: &Case<'_>, metric: &Metric, decided: &Decided<'_>) -> i64 {
-    let at = decided.at;
-    let is_partial = |event: &Event| matches!(event, Event::MetricsRead { series, misses, .. } if !series.is_empty() && !misses.is_empty());
-    let mut lately = case
-        .claims
-        .between(at - TimeDelta::minutes(OLDEST_END_MINUTES), at);
-    let stays_provisional =
-        *metric == Metric::Cpu && case.readings.were_revised(at) && lately.any(is_partial);
-    case.readings.delay(metric, at) + i64::from(stays_provisional)
 }
 
 /// Scale-in needs a reading of every server that bore load in the minute, and scale-out of most.

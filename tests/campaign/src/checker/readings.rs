@@ -32,6 +32,8 @@ pub(super) struct Readings {
     delays: Vec<(Instant, Metric, i64)>,
     /// When a reading was first replaced by another value.
     first_revised: Option<Instant>,
+    /// When the CPU of some servers was read, and that of others was not.
+    partial_reads: Vec<Instant>,
 }
 
 impl Readings {
@@ -42,7 +44,15 @@ impl Readings {
                 match event {
                     // It was under way when the clock stepped back.
                     Event::MetricsRead { minute, .. } if *minute > commit.at.minute() => {}
-                    Event::MetricsRead { series, minute, .. } => {
+                    Event::MetricsRead {
+                        series,
+                        minute,
+                        misses,
+                        ..
+                    } => {
+                        if misses.iter().any(|it| it.metric == Metric::Cpu) && !series.is_empty() {
+                            readings.partial_reads.push(at);
+                        }
                         for series in series {
                             readings.take(all, place, series, *minute, at, commit.first)?;
                         }
@@ -77,10 +87,14 @@ impl Readings {
             .take_while(|it| at - it.0 <= DELAY_SHOWN_WITHIN);
         let delays = lately.filter(|it| it.1 == *metric).map(|it| it.2);
 
-        delays.max().unwrap_or(0).min(LONGEST_DELAY_MINUTES) + i64::from(self.were_revised(at))
+        let is_lately = |read: &Instant| (at - DELAY_SHOWN_WITHIN..=at).contains(read);
+        let stays_provisional = *metric == Metric::Cpu && self.partial_reads.iter().any(is_lately);
+        let provisional = i64::from(self.were_revised(at)) * (1 + i64::from(stays_provisional));
+
+        delays.max().unwrap_or(0).min(LONGEST_DELAY_MINUTES) + provisional
     }
 
-    pub fn were_revised(&self, by: Instant) -> bool {
+    fn were_revised(&self, by: Instant) -> bool {
         self.first_revised.is_some_and(|it| it <= by)
     }
 

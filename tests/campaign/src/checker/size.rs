@@ -1,5 +1,6 @@
 //! The end of the calm: the size fits the load, unless a cap is reached.
 
+use chrono::TimeDelta;
 use std::collections::BTreeSet;
 
 use tidemark_events::{Event, Metric, Rule};
@@ -80,7 +81,9 @@ pub(super) fn check(end: &End<'_>) -> Verdict {
     // Another group may have freed a place in the project just now.
     let mut lately = case.claims.between(case.all.end - FRESH * 2, case.all.end);
     let is_request = |event: &Event| matches!(event, Event::ServerRequested { .. });
-    let mut unread = case.claims.between(end.last_read.began, case.all.end);
+    let mut unread = case
+        .claims
+        .between(end.last_read.began - TimeDelta::seconds(1), case.all.end);
     let is_growing = unread.any(is_request)
         || (lately.any(is_request) && end.last_read.members.possibly.len() > most);
     require(
