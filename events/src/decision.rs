@@ -30,6 +30,9 @@ pub struct Decision {
     /// What woke an empty group.
     #[serde(default)]
     pub wake: Option<Wake>,
+    /// Under the brake: the servers in `size` that are unhealthy, and did not count against the load.
+    #[serde(default)]
+    pub left_out: u32,
 }
 
 impl Decision {

@@ -183,7 +183,8 @@ impl ProvisionerActor {
     fn is_busy(&self, server: &ServerRef, task: Task) -> bool {
         let is_same = |other: &ServerRef| match other.id {
             Some(_) => other.id == server.id,
-            None => other.name == server.name,
+            // Once a list has shown the server, it does not wait for its create's slow answer.
+            None => server.id.is_none() && other.name == server.name,
         };
         self.busy
             .iter()

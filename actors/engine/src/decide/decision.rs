@@ -96,6 +96,7 @@ pub fn decide_under_schedule(
         in_stopped_by: shrinking.stopped_by,
         wake: proposal.wake.filter(|it| it.needs > 0),
         forecast: proposal.forecast,
+        left_out: growth.left_out,
     });
     let mut events = vec![Event::Decided(decision.clone())];
     events.extend(episodes::stale_metrics(situation, Some(&decision)));

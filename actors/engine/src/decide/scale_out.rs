@@ -27,6 +27,7 @@ pub(super) struct Input<'a> {
 #[derive(Default)]
 pub(super) struct Growth {
     pub needed: u32,
+    pub left_out: u32,
     pub asked: u32,
     pub granted: u32,
     pub caps: Vec<CapTest>,
@@ -40,8 +41,8 @@ pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Growth {
     let for_floor = floor.saturating_sub(size - stopped_under_brake(situation.group));
     let replacements = input.replacements + turnover(situation, &input);
     let unconditional = for_floor.max(replacements);
-    let (of_use, has_relief_failed) = size_against_the_need(situation, for_load);
-    let asked = for_load.saturating_sub(of_use).max(unconditional);
+    let (left_out, has_relief_failed) = left_out_under_brake(situation, for_load);
+    let asked = for_load.saturating_sub(size - left_out).max(unconditional);
     let needed = if asked > 0 {
         size + asked
     } else {
@@ -60,6 +61,7 @@ pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Growth {
     if !stopped_by.is_empty() {
         return Growth {
             needed,
+            left_out,
             asked,
             stopped_by,
             ..Growth::default()
@@ -94,6 +96,7 @@ pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Growth {
     let additions = additions(situation, &returning, causes);
     Growth {
         needed,
+        left_out,
         asked,
         granted,
         caps: tests,
@@ -115,6 +118,7 @@ impl Growth {
         let causes = (0..grant.servers).map(|_| AddCause::Renewal);
         Self {
             needed: situation.size + asked,
+            left_out: self.left_out,
             asked,
             granted: grant.servers,
             caps,
@@ -124,15 +128,15 @@ impl Growth {
     }
 }
 
-/// The servers that count against the load's need, and whether that is all of them only because
+/// The servers that do not count against the load's need, and whether there are none only because
 /// relief has failed. With none serving, the rules read those that run, and so those count.
-fn size_against_the_need(situation: &Situation<'_>, needs: u32) -> (u32, bool) {
+fn left_out_under_brake(situation: &Situation<'_>, needs: u32) -> (u32, bool) {
     let (servers, fleet) = (&situation.group.servers, &situation.group.fleet);
     let needs_relief = fleet.brake.is_engaged() && (1..needs).contains(&situation.counted);
     if needs_relief && relief::failed(servers, fleet).is_none() {
-        return (situation.size - relief::dead_weight(servers), false);
+        return (relief::dead_weight(servers), false);
     }
-    (situation.size, needs_relief)
+    (0, needs_relief)
 }
 
 /// Servers that have finished are replaced at once, unless the load is known not to need them.

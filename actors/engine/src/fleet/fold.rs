@@ -1,8 +1,8 @@
 //! Takes an event in, before the servers do: what it ends or removes is still there to look at.
 
 use tidemark_events::{
-    AddCause, ClockStep, Event, Mode, Order, Reason, Refusal, RemoveCause, ServerRef, Span, Time,
-    Warning, WarningKind,
+    AddCause, ClockStep, Event, Mode, Order, Reason, Refusal, RemoveCause, ServerRef, Span, Step,
+    Time, Warning, WarningKind,
 };
 
 use super::renewal::Renewal;
@@ -21,6 +21,11 @@ impl Fleet {
                 self.note_addition(*cause);
             }
             Event::ServerTakenBack { cause, .. } => self.note_addition(*cause),
+            Event::StepFailed {
+                server,
+                step: Step::Attach,
+                ..
+            } => self.twin.note_failed_attach(&server.name),
             Event::CreateRefused {
                 server, refusal, ..
             } => self.abandon(servers, server, *refusal),
@@ -150,7 +155,7 @@ impl Fleet {
 
     fn follow_clock(&mut self, step: ClockStep) {
         self.brake.follow_clock(step);
-        for minute in &mut self.twin.reversals {
+        for (minute, _) in &mut self.twin.reversals {
             step.move_minute(minute);
         }
         let disowned = self.disowned.iter_mut().map(|(_, at)| at);

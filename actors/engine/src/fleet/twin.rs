@@ -1,7 +1,7 @@
 //! A second daemon on a copy of the data folder has this log's id, and shows only as work undone.
 
 use serde::{Deserialize, Serialize};
-use tidemark_events::{Event, Minute, Target};
+use tidemark_events::{Event, Minute, ServerName, Target};
 
 use crate::count::count;
 use crate::server::{Exit, Servers};
@@ -11,16 +11,17 @@ pub const WITHIN_MINUTES: u32 = 15;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Twin {
-    /// The last minutes in which someone had undone the group's attaching or detaching.
-    pub(super) reversals: Vec<Minute>,
+    /// When someone had lately undone a server's attaching or detaching, oldest first.
+    pub(super) reversals: Vec<(Minute, ServerName)>,
     pub(super) is_warned_of: bool,
 }
 
 impl Twin {
-    /// How often the group's attaching or detaching was undone lately, if that is too often.
+    /// How often the group's attaching or detaching was undone lately, if that is too often. One minute
+    /// counts once, since one run of another tool may touch every server.
     pub fn too_many_reversals(&self, now: Minute) -> Option<u32> {
-        let reversals = self.reversals.iter();
-        let recent = count(reversals.filter(|minute| now <= **minute + WITHIN_MINUTES));
+        let by_minute = self.reversals.chunk_by(|one, next| one.0 == next.0);
+        let recent = count(by_minute.filter(|it| now <= it[0].0 + WITHIN_MINUTES));
         (recent >= REVERSALS).then_some(recent)
     }
 
@@ -29,11 +30,14 @@ impl Twin {
         self.is_warned_of || self.too_many_reversals(now).is_some()
     }
 
-    /// One read counts once, since one run of another tool may touch every server.
-    pub(crate) fn note_reversal(&mut self, now: Minute) {
-        self.reversals
-            .retain(|minute| *minute != now && now <= *minute + WITHIN_MINUTES);
-        self.reversals.push(now);
+    pub(crate) fn note_reversal(&mut self, server: &ServerName, now: Minute) {
+        self.reversals.retain(|it| now <= it.0 + WITHIN_MINUTES);
+        self.reversals.push((now, server.clone()));
+    }
+
+    /// A server that cannot be put back was not detached: a deleted one may stay listed for a while.
+    pub(super) fn note_failed_attach(&mut self, server: &ServerName) {
+        self.reversals.retain(|it| it.1 != *server);
     }
 }
 

@@ -113,7 +113,9 @@ impl Group {
             // A deploy takes servers off the load balancer, and a rebuilt one starts without them.
             _ if self.fleet.is_frozen(at) || self.episodes.since.balancer == at => {}
             _ if twin::shows_a_reversal(&self.servers, event) => {
-                self.fleet.twin.note_reversal(at.minute())
+                if let Some(server) = event.server() {
+                    self.fleet.twin.note_reversal(&server.name, at.minute());
+                }
             }
             _ => {}
         }

@@ -1,6 +1,6 @@
 //! Which servers have work, and how a removal waits for it.
 
-use tidemark_events::{BusyReading, Minute, RemoveCause, ServerInfo, Span, Time, Warning};
+use tidemark_events::{Busy, BusyReading, Minute, RemoveCause, ServerInfo, Span, Time, Warning};
 
 use super::drill;
 use super::paid_hour::{SHUTDOWN_LEAD, paid_until};
@@ -22,6 +22,8 @@ const WINDOW_OF_THE_FAILED: Span = Span::minutes(1);
 const REQUESTS_OF_THE_FAILED: Span = Span(30);
 /// A job that has outlasted `drain_window` is not cut off for a few failed reads.
 const SILENCE_AFTER_A_JOB: Span = Span::minutes(10);
+/// The series of a job that still runs may be missing this long, as when Prometheus restarts.
+const SERIES_MAY_LAPSE: Span = Span::minutes(4);
 const UNKNOWN_WARNED_AFTER: Span = Span::minutes(5);
 
 /// Whether what it says counts. One that is off or has failed is not asked.
@@ -46,21 +48,33 @@ fn may_answer(servers: &Servers, member: &Member) -> bool {
 
 /// Unknown is busy, and so is a reading from before the last minute.
 pub fn may_have_work(servers: &Servers, member: &Member, minute: Minute) -> bool {
-    let is_idle = |work: &Work| is_done(member, work) && minute <= work.read_in + 1;
+    let is_idle = |work: &Work| is_done(&servers.setup, member, work) && minute <= work.read_in + 1;
     is_asked(servers, member) && !member.work().is_some_and(is_idle)
 }
 
 /// Whether it said that it is idle, or has exited since.
-fn is_done(member: &Member, work: &Work) -> bool {
+fn is_done(setup: &Setup, member: &Member, work: &Work) -> bool {
+    work.reading.is_idle() || has_exited(setup, member, work)
+}
+
+fn has_exited(setup: &Setup, member: &Member, work: &Work) -> bool {
     let has_heard = member.leaving().is_some_and(|it| it.told.has_heard);
-    work.reading.is_idle() || (work.reading.absent && work.was_idle && has_heard)
+    // A worker may exit straight after its last job, and never say 0.
+    let is_sure = matches!(setup.settings().busy, Some(Busy::Probe(_)))
+        || work
+            .silence
+            .is_some_and(|it| work.read_in >= (it.since + SERIES_MAY_LAPSE).minute());
+    work.reading.absent && has_heard && (work.was_idle || (work.was_idle_when_told && is_sure))
 }
 
 /// Whether a drain probe that refuses the connection shows that the worker has exited. `answered` if
 /// the probe took the call earlier in this drain.
 pub fn refusal_is_an_exit(member: &Member, answered: bool) -> bool {
     let has_heard = answered || member.leaving().is_some_and(|it| it.told.has_heard);
-    has_heard && member.work().is_some_and(|it| it.was_idle)
+    has_heard
+        && member
+            .work()
+            .is_some_and(|it| it.was_idle || it.was_idle_when_told)
 }
 
 /// How long a removal is expected to take before its shutdown.
@@ -123,7 +137,10 @@ pub enum JobWait {
 /// `None` if its last answer holds nothing up.
 pub fn job_wait(servers: &Servers, member: &Member, now: Time) -> Option<JobWait> {
     let (leaving, work) = (member.leaving()?, member.work()?);
-    if !is_asked(servers, member) || member.is_shutting_down() || is_done(member, work) {
+    if !is_asked(servers, member)
+        || member.is_shutting_down()
+        || is_done(&servers.setup, member, work)
+    {
         return None;
     }
     let mut until = leaving.jobs.map_or(now, |it| it.since) + servers.settings().drain_window;
@@ -143,7 +160,9 @@ pub(crate) fn unknown_warning(servers: &Servers, now: Time) -> Option<Warning> {
         .managed()
         .filter(|it| is_asked(servers, it) && !it.is_on_its_way())
     {
-        if let Some(work) = member.work().filter(|work| !is_done(member, work))
+        if let Some(work) = member
+            .work()
+            .filter(|work| !is_done(&servers.setup, member, work))
             && work
                 .silence
                 .is_some_and(|it| now >= it.since + UNKNOWN_WARNED_AFTER)
@@ -188,10 +207,17 @@ pub(super) fn take_readings(servers: &mut Servers, read_in: Minute, all: &[BusyR
 fn note_work(member: &mut Member, reading: &BusyReading, read_in: Minute, at: Time) {
     // No server is expected to answer while it boots.
     let is_silent = reading.jobs.is_none() && !member.is_on_its_way();
+    let is_told = member
+        .leaving()
+        .is_some_and(|it| it.told.by_hook || it.told.by_probe);
     let Some(managed) = member.managed_mut() else {
         return;
     };
     let earlier = managed.work.take();
+    let was_idle = match reading.jobs {
+        Some(_) => reading.is_idle(),
+        None => earlier.as_ref().is_some_and(|it| it.was_idle),
+    };
     let silence = earlier.as_ref().and_then(|it| it.silence);
     managed.work = Some(Work {
         read_in,
@@ -199,9 +225,10 @@ fn note_work(member: &mut Member, reading: &BusyReading, read_in: Minute, at: Ti
         silence: is_silent.then_some(silence.unwrap_or(Wait::open(at))),
         has_had_a_job: (reading.jobs.is_some() && !reading.is_idle())
             || earlier.as_ref().is_some_and(|it| it.has_had_a_job),
-        was_idle: match reading.jobs {
-            Some(_) => reading.is_idle(),
-            None => earlier.is_some_and(|it| it.was_idle),
+        was_idle,
+        was_idle_when_told: match is_told {
+            true => earlier.is_some_and(|it| it.was_idle_when_told),
+            false => was_idle,
         },
     });
 }

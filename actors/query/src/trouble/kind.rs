@@ -243,7 +243,7 @@ pub(crate) fn lift(cap: Cap) -> &'static str {
         Cap::Rejected => "correct what Hetzner names; `tidemark check` tests the template",
         Cap::FailedBoots => {
             "mend what it waited for (the image, user data, health check or a hook), or raise \
-             readiness_deadline"
+             readiness_deadline; of a runner that exits early, check its token and its user data"
         }
         Cap::Hook => "read the hook's error output in the daemon's diagnostics, and mend it",
         Cap::OffHours => "wait for their end, or override them with `tidemark scale`",

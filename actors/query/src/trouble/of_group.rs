@@ -95,6 +95,9 @@ fn capacity(group: &Group, found: &mut Found<'_>) {
             in_service: servers,
         } = Outage::of(&group.servers);
         let mut text = words::sentence(&Event::BrakeEngaged { unhealthy, servers });
+        if group.fleet.renewal.is_some() {
+            text += ", except by `replace`";
+        }
         if let Some(member) = relief::failed(&group.servers, &group.fleet) {
             text += &format!(
                 ". {} was added since and has failed too, so no more are added for those that serve until the image changes",

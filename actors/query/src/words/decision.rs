@@ -42,18 +42,19 @@ pub fn decision(decision: &Decision) -> String {
     };
     let forecast = decision.forecast.as_ref();
     let why = if decision.granted > 0 {
+        let for_load = decision.needed.saturating_sub(decision.left_out);
         let by_wake = decision
             .wake
             .as_ref()
             .filter(|it| it.needs == decision.needed)
             .map(super::workers::woken);
         let by_forecast = forecast
-            .filter(|it| it.needs == decision.needed && by_wake.is_none())
+            .filter(|it| it.needs == for_load && by_wake.is_none())
             .map(super::forecast::in_brief);
         let by_rules = decision
             .scale_out
             .iter()
-            .any(|test| test.needs == Some(decision.needed));
+            .any(|test| test.needs == Some(for_load));
         let has_finished = decision
             .removed
             .iter()
@@ -72,9 +73,10 @@ pub fn decision(decision: &Decision) -> String {
             ""
         };
         format!(
-            "{finished}{}, so it needs {}",
+            "{finished}{}, so it needs {}{}",
             by_forecast.unwrap_or(cause),
-            decision.needed
+            decision.needed,
+            with_the_unhealthy(decision)
         )
     } else if let Some(removal) = decision.removed.last() {
         if removal.cause == RemoveCause::ScaleIn {
@@ -255,6 +257,10 @@ fn stop(stop: Stop, out: bool, decision: &Decision) -> String {
                 });
             list(each, "and")
         }
+        Stop::EnoughAlready if decision.left_out > 0 => format!(
+            "it has {} that serve or are about to, which is enough for the load",
+            decision.size.saturating_sub(decision.left_out)
+        ),
         Stop::EnoughAlready => format!(
             "it needs {} and has {} already",
             decision.needed, decision.size
@@ -265,7 +271,8 @@ fn stop(stop: Stop, out: bool, decision: &Decision) -> String {
                 .iter()
                 .filter(|test| test.withheld > 0)
                 .map(cap_test);
-            format!("it needs {}, but {}", decision.needed, list(caps, "and"))
+            let unhealthy = with_the_unhealthy(decision);
+ format!("it needs {}{unhealthy}, but {}", decision.needed, list(caps, "and"))
         }
         Stop::Paused => "the group is paused".into(),
         Stop::Strangers => "servers that this log did not create carry the group's label".into(),
@@ -307,6 +314,13 @@ fn stop(stop: Stop, out: bool, decision: &Decision) -> String {
         Stop::Busy => "every server that may go is busy, or did not say".into(),
         Stop::Renewing => "servers are being replaced".into(),
         Stop::Shrinking => "an order is shrinking the group".into(),
+    }
+}
+
+fn with_the_unhealthy(decision: &Decision) -> String {
+    match decision.left_out {
+        0 => String::new(),
+        unhealthy => format!(" with the {unhealthy} unhealthy that the brake keeps"),
     }
 }
 

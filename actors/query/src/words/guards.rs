@@ -23,9 +23,15 @@ pub fn shares(group: &Group, decision: &Decision) -> Vec<String> {
             counted(it.cores, "vCPU")
         )
     });
-    let by_size = (!sizes.is_empty()).then(|| {
+    let used = history.figure(&Metric::Cpu, minute);
+    let by_size = sizes.first().zip(used).map(|(smallest, used)| {
+        let is_well_under = used.value.0 * 10 < smallest.mean.0 * 9;
+        let verdict = match is_well_under {
+            true => "an own server seems to have other work, which the rules leave out",
+            false => "the rules go by the smallest, or by the mean if that is higher",
+        };
         format!(
-            "at {}, cpu was {}; the rules go by the smallest",
+            "at {}, cpu was {}; {verdict}",
             minute.clock(),
             list(each, "and")
         )
@@ -58,8 +64,13 @@ pub fn growth_guards(decision: &Decision) -> Vec<String> {
     let ask = format!(
         "size {size}, floor {floor}: needs {needed}, asks for {asked}, is granted {granted}"
     );
+    let left_out = (decision.left_out > 0).then(|| {
+        let servers = counted(decision.left_out, "unhealthy server");
+        format!("under the brake, the load is held against the size without {servers}")
+    });
     [ask]
         .into_iter()
+        .chain(left_out)
         .chain(decision.caps.iter().map(cap_test))
         .collect()
 }

@@ -35,6 +35,12 @@ fn servers_are_added_beside_the_one_that_still_serves() {
 
         assert!(world.serving() >= 2, "{toml} {}", world.timeline());
         assert_eq!(world.count("brake_engaged"), 1);
+        let timeline = world.timeline();
+        assert!(
+            timeline.contains("with the 3 unhealthy that the brake keeps")
+                && !timeline.contains("being replaced"),
+            "{timeline}"
+        );
     }
 }
 

@@ -185,3 +185,18 @@ fn a_stopped_worker_that_answers_with_no_number_is_waited_for_until_its_window_e
     world.pass_until(7, |it| it.living().is_empty());
     assert_eq!(world.count("drain_window_ran_out"), 1);
 }
+
+#[test]
+fn a_worker_that_exits_straight_after_its_last_job_is_not_waited_for() {
+    for (busy, most_minutes) in [(BY_PROBE, 14), (BY_QUERY, 19)] {
+        let site = Site {
+            workers_exit: true,
+            ..lagging(45)
+        };
+        let (mut world, name) = with_a_last_job(&site, busy, 10);
+
+        world.pass_until(most_minutes, |it| it.living().is_empty());
+
+        assert!(record(&world, &name).job_cut_off.is_none(), "{busy}");
+    }
+}

@@ -119,3 +119,17 @@ fn an_append_whose_answer_is_lost_is_written_once() {
         );
     }
 }
+
+#[test]
+fn deleted_servers_that_stay_listed_are_no_sign_of_another_controller() {
+    let mut world = World::with_managed(8, "");
+    world.suffer(NamedFault::DeletedStillListed, 15);
+
+    for server in &world.created()[..3] {
+        world.cloud().delete_server(&server.name).unwrap();
+        world.pass(2);
+    }
+
+    assert!(world.count("step_failed") >= 3);
+    assert_eq!(world.trouble("another_controller"), None);
+}

@@ -93,10 +93,13 @@ fn came_too_late(case: &Case<'_>, server: &ServerRecord, job: &CutOff, asked: In
     job.at - asked <= LAST_MOMENT && asked - lag <= job.began && (lag.is_zero() || has_waited)
 }
 
-/// Its last number was 0, it was told to stop, and Prometheus then lost its series.
+/// It was idle, it was told to stop, and Prometheus then lost its series.
 fn seemed_to_exit(case: &Case<'_>, server: &ServerRecord, job: &CutOff) -> bool {
-    let number = last_answer(case, server, job.at, |it| it.jobs.is_some());
-    number.is_some_and(|(_, it)| it.is_idle())
+    let was_idle = |at| {
+        last_answer(case, server, at, |it| it.jobs.is_some()).is_some_and(|(_, it)| it.is_idle())
+    };
+    let told = server.told_to_stop.last().map(|it| it.from);
+    (was_idle(job.at) || told.is_some_and(was_idle))
         && server.was_told_to_stop(job.at)
         && case
             .all

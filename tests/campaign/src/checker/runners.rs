@@ -1,6 +1,7 @@
 //! Runners that switch themselves off without working are not bought again and again.
 
 use chrono::TimeDelta;
+use tidemark_events::{Event, RemoveCause};
 use tidemark_sim::cloud::ServerRecord;
 
 use super::{Case, Verdict, exists, require};
@@ -11,43 +12,62 @@ const EARLY: TimeDelta = TimeDelta::minutes(3);
 const EXITS_IN_A_ROW: usize = 3;
 /// The longest back-off, and the slowest boot of the server that is tried after it.
 const BLAMED_FOR: TimeDelta = TimeDelta::minutes(30 + 25);
-/// Back-offs of 5, 10 and 20 minutes leave room for two tries in this time.
-const SPAN: TimeDelta = TimeDelta::minutes(30);
-const TRIES: usize = 2;
+/// The first back-off, less the minute in which it begins.
+const PAUSE: TimeDelta = TimeDelta::minutes(4);
 
 pub(super) fn check(case: &Case<'_>) -> Verdict {
-    if !case.place.site.jobs.is_some_and(|it| it.are_last) {
-        return Ok(());
-    }
-    for last in case.servers().filter(|it| early_exit(it).is_some()) {
-        let (from, to) = (last.created - SPAN, last.created);
-        let minutes = || (0..=SPAN.num_minutes()).map(|age| to - TimeDelta::minutes(age));
-        let managed = || case.servers().filter(|it| !it.own);
-        let demand = |at| case.minute(at).map(|it| it.demand);
-        let reads = case
-            .roster
-            .reads
-            .iter()
-            .filter(|it| (from..=to).contains(&it.at));
-        let is_plain = reads.count() as i64 >= SPAN.num_minutes()
-            && case.all.clock.unbroken_since(to) < from
-            && minutes().all(|at| demand(at) == demand(to) && demand(at) > Some(0.0))
-            && managed().all(|it| early_exit(it).is_some() || !minutes().any(|at| exists(it, at)));
-
-        // Those that were on their way at the third exit were bought before it could be known.
-        let at_once = minutes().map(|at| managed().filter(|it| exists(it, at)).count());
-        let most = EXITS_IN_A_ROW + at_once.max().unwrap_or(0) + TRIES;
-        let bought = managed()
-            .filter(|it| (from..=to).contains(&it.created))
-            .count();
-        require(!is_plain || bought <= most, to, "early exits", || {
-            format!(
-                "{bought} runners in {} minutes took no job",
-                SPAN.num_minutes()
-            )
+    let mut exits = Vec::new();
+    for (at, event) in case.claims.all() {
+        let Event::RemovalStarted {
+            server,
+            cause: RemoveCause::Finished,
+        } = event
+        else {
+            continue;
+        };
+        exits.extend(server.id.and_then(|id| case.server(id.0)));
+        let Some(row) = exits.last_chunk::<EXITS_IN_A_ROW>() else {
+            continue;
+        };
+        let from = row.iter().map(|it| it.created).min().unwrap_or(at) - TimeDelta::minutes(1);
+        let is_request = |event: &Event| matches!(event, Event::ServerRequested { .. });
+        // The decision that removes the last of them must not ask for another.
+        let mut in_the_pause = case.claims.between(at - TimeDelta::seconds(1), at + PAUSE);
+        let is_right = !in_the_pause.any(is_request) || !has_only_early_exits(case, from, at);
+        require(is_right, at, "early exits", || {
+            format!("{server} was the third runner in a row that took no job, and more were bought")
         })?;
     }
     Ok(())
+}
+
+/// Whether every runner of that time exited early, the load never fell, and nothing else changed.
+fn has_only_early_exits(case: &Case<'_>, from: Instant, to: Instant) -> bool {
+    let minutes = || {
+        (0..=(to - from).num_minutes())
+            .rev()
+            .map(|age| to - TimeDelta::minutes(age))
+    };
+    let demands = minutes().map(|at| case.minute(at).map(|it| it.demand));
+    let reads = case
+        .roster
+        .reads
+        .iter()
+        .filter(|it| (from..=to).contains(&it.at));
+    let is_a_change = |event: &Event| {
+        matches!(
+            event,
+            Event::SettingsChanged(_) | Event::BlueprintResolved { .. } | Event::OrderGiven { .. }
+        )
+    };
+    let mut runners = case
+        .servers()
+        .filter(|it| !it.own && minutes().any(|at| exists(it, at)));
+    demands.is_sorted()
+        && reads.count() as i64 >= (to - from).num_minutes()
+        && case.all.clock.unbroken_since(to + PAUSE) < from
+        && !case.claims.between(from, to + PAUSE).any(is_a_change)
+        && runners.all(|it| early_exit(it).is_some() || it.created >= to)
 }
 
 /// When it switched itself off, if that was early and it never had a job.

@@ -115,6 +115,8 @@ pub struct Work {
     pub silence: Option<Wait>,
     /// The last number that it gave was 0.
     pub was_idle: bool,
+    /// The same, of the numbers that it gave before it was told to stop.
+    pub was_idle_when_told: bool,
     pub has_had_a_job: bool,
 }
 
