@@ -92,7 +92,7 @@ fn the_page_on_ci_runners_replaces_those_that_have_finished() {
     let page = "runners.md";
     let mut stage = follow(
         page,
-        &["--jobs", "2m", "--ephemeral"],
+        &["--jobs", "10m", "--ephemeral"],
         "sum(ci_jobs{state=~\"queued|running\"})",
     );
     stage.write("runner.yaml.j2", &blocks(page, "yaml")[0]);

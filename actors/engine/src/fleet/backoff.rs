@@ -26,7 +26,8 @@ impl Backoff {
     ) -> Self {
         // A hook is tried every minute, so its failures say nothing of how long to wait for others.
         let counts = |it: &Self| it.is_remembered(now.minute()) && it.cap != Cap::Hook;
-        let in_a_row = match earlier.filter(counts) {
+        let earlier = earlier.filter(counts);
+        let in_a_row = match &earlier {
             Some(earlier) if requested <= earlier.since => earlier.in_a_row,
             Some(earlier) => earlier.in_a_row.saturating_add(1),
             None => 0,
@@ -41,11 +42,14 @@ impl Backoff {
             _ => (2, 15),
         };
         let wait_minutes: u32 = (first << in_a_row.min(8)).min(longest);
+        let until = now.minute() + wait_minutes;
+        // A server that fails in another way must not shorten the wait that early exits have earned.
+        let earned = earlier.filter(|it| it.cap == cap).map(|it| it.until);
         Self {
             cap,
             detail,
             since: now,
-            until: now.minute() + wait_minutes,
+            until: until.max(earned.unwrap_or(until)),
             in_a_row,
         }
     }

@@ -1,7 +1,7 @@
 //! Runners that switch themselves off without working are not bought again and again.
 
 use chrono::TimeDelta;
-use tidemark_events::{Event, RemoveCause};
+use tidemark_events::{Event, RemoveCause, Warning};
 use tidemark_sim::cloud::ServerRecord;
 
 use super::{Case, Verdict, exists, require};
@@ -33,8 +33,9 @@ pub(super) fn check(case: &Case<'_>) -> Verdict {
         let is_request = |event: &Event| matches!(event, Event::ServerRequested { .. });
         // The decision that removes the last of them must not ask for another.
         let mut in_the_pause = case.claims.between(at - TimeDelta::seconds(1), at + PAUSE);
-        let is_right = !in_the_pause.any(is_request) || !has_only_early_exits(case, from, at);
-        require(is_right, at, "early exits", || {
+        let is_right =
+            !in_the_pause.any(is_request) || !has_only_early_exits(case, from, at + PAUSE);
+        require(is_right, at + PAUSE, "early exits", || {
             format!("{server} was the third runner in a row that took no job, and more were bought")
         })?;
     }
@@ -57,7 +58,12 @@ fn has_only_early_exits(case: &Case<'_>, from: Instant, to: Instant) -> bool {
     let is_a_change = |event: &Event| {
         matches!(
             event,
-            Event::SettingsChanged(_) | Event::BlueprintResolved { .. } | Event::OrderGiven { .. }
+            Event::SettingsChanged(_)
+                | Event::BlueprintResolved { .. }
+                | Event::OrderGiven { .. }
+                | Event::WarningRaised {
+                    warning: Warning::ImageRolledBack { .. }
+                }
         )
     };
     let mut runners = case
@@ -65,9 +71,9 @@ fn has_only_early_exits(case: &Case<'_>, from: Instant, to: Instant) -> bool {
         .filter(|it| !it.own && minutes().any(|at| exists(it, at)));
     demands.is_sorted()
         && reads.count() as i64 >= (to - from).num_minutes()
-        && case.all.clock.unbroken_since(to + PAUSE) < from
-        && !case.claims.between(from, to + PAUSE).any(is_a_change)
-        && runners.all(|it| early_exit(it).is_some() || it.created >= to)
+        && case.all.clock.unbroken_since(to) < from
+        && !case.claims.between(from, to).any(is_a_change)
+        && runners.all(|it| early_exit(it).is_some() || it.created >= to - PAUSE)
 }
 
 /// When it switched itself off, if that was early and it never had a job.
