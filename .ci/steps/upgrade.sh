@@ -21,6 +21,7 @@ build_release() {
     rm -rf "$work"
 }
 
+[ "$(git rev-parse --is-shallow-repository)" = false ] || git fetch --quiet --unshallow
 cargo test --locked --test binary --no-run
 build_release f07fbfe
 build_release 39bd43c
