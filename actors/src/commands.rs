@@ -12,6 +12,7 @@ use tidemark_settings::change::{self, Request};
 use crate::blueprint::{self, Inputs, Lookup, Unresolved};
 use crate::budget::Purpose;
 use crate::inspector::unrecorded;
+use crate::shared_reads::SharedReads;
 use crate::{Environment, Role, Standing, Stopped, Views};
 
 #[derive(Clone)]
@@ -206,9 +207,13 @@ impl Commands {
         request: &Request,
     ) -> Result<Group, Declined> {
         let mut group = self.look(name, Group::clone)?;
-        let (settings, _) = change::propose(&group, request).map_err(Declined::Settings)?;
-        let [before, mut undefined] =
-            [group.settings(), &settings].map(|it| self.environment.prometheus.undefined(it));
+        let (settings, keys) = change::propose(&group, request).map_err(Declined::Settings)?;
+        let not_in_the_file = |settings, keys| {
+            let sources = self.environment.prometheus.undefined(settings);
+            [sources, self.environment.host_names().problems(keys)].concat()
+        };
+        let before = not_in_the_file(group.settings(), &group.config().keys);
+        let mut undefined = not_in_the_file(&settings, &keys);
         undefined.retain(|problem| !before.contains(problem));
         if !undefined.is_empty() {
             return Err(Declined::Settings(undefined));
@@ -263,6 +268,7 @@ impl Commands {
             environment: &self.environment,
             budget: &budget,
             purpose: Purpose::Confirmation,
+            shared: &SharedReads::default(),
         };
         match lookup.resolve(&Inputs { settings, ..before }).await {
             Err(Unresolved::Refused(problems)) => Err(Declined::Settings(problems)),
@@ -282,6 +288,7 @@ impl Commands {
             environment: &self.environment,
             budget: &budget,
             purpose: Purpose::Confirmation,
+            shared: &SharedReads::default(),
         };
         let Some(resolved) = lookup.resolve(&inputs).await.transpose() else {
             return Ok(());

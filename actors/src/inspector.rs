@@ -19,6 +19,7 @@ use crate::blueprint::{Inputs, Lookup, Unresolved};
 use crate::budget::{Budget, Purpose};
 use crate::history::{self, Fetched, Step};
 use crate::pollers::inventory::{compare, list_balancers, list_servers};
+use crate::shared_reads::SharedReads;
 use crate::stock;
 use crate::{Environment, PoolLevel, ProjectPlan, convert};
 use tidemark_backtest::report::Availability;
@@ -28,6 +29,7 @@ const TRIES: u32 = 3;
 pub struct Inspector {
     budget: Budget,
     environment: Environment,
+    shared: SharedReads,
 }
 
 /// The group as the file would make it, with what the log knows of it. Nothing is recorded.
@@ -84,7 +86,17 @@ impl Inspector {
         Ok(Self {
             budget: Budget::start(name, plan, &Project::default(), environment, None)?,
             environment: environment.clone(),
+            shared: SharedReads::default(),
         })
+    }
+
+    fn lookup(&self) -> Lookup<'_> {
+        Lookup {
+            environment: &self.environment,
+            budget: &self.budget,
+            purpose: Purpose::Act,
+            shared: &self.shared,
+        }
     }
 
     pub async fn inventory(&self, with_balancers: bool) -> Result<Inventory, Error> {
@@ -120,12 +132,7 @@ impl Inspector {
         &self,
         group: &Group,
     ) -> Result<Result<Option<Blueprint>, Vec<Problem>>, Error> {
-        let lookup = Lookup {
-            environment: &self.environment,
-            budget: &self.budget,
-            purpose: Purpose::Act,
-        };
-        match lookup.resolve(&Inputs::of(group)).await {
+        match self.lookup().resolve(&Inputs::of(group)).await {
             Ok(blueprint) => Ok(Ok(blueprint)),
             Err(Unresolved::Refused(problems)) => Ok(Err(problems)),
             Err(Unresolved::Unasked(error)) => Err(error),
@@ -134,11 +141,8 @@ impl Inspector {
 
     /// The name of the group's user data file, if cloud-init would pass over what it holds.
     pub fn ignored_user_data(&self, group: &Group) -> Option<String> {
-        let user_data = UserData::read(
-            &self.environment.folder,
-            group.settings().template.as_ref()?,
-        )
-        .ok()??;
+        let user_data =
+            UserData::read(&self.environment, group.settings().template.as_ref()?).ok()??;
         let sample = user_data
             .sample(&self.environment, &Inputs::of(group))
             .ok()??;
@@ -151,7 +155,7 @@ impl Inspector {
             let resources = firewall.applied_to.into_iter();
             resources.filter_map(move |it| Some((firewall.id, it.label_selector?.selector)))
         };
-        let firewalls = self.budget.list(Purpose::Act, calls::firewalls()).await?;
+        let firewalls = self.lookup().list(calls::firewalls()).await?;
         Ok(firewalls.into_iter().flat_map(of_one).collect())
     }
 
@@ -184,7 +188,7 @@ impl Inspector {
     }
 
     pub async fn read_prices(&self, group: &mut Group) -> Result<(), Error> {
-        let tariff = convert::tariff(&self.budget.call(Purpose::Act, calls::pricing()).await?);
+        let tariff = convert::tariff(&self.lookup().call(calls::pricing()).await?);
         group.apply(&unrecorded(
             group.name(),
             group.at,
@@ -194,13 +198,8 @@ impl Inspector {
     }
 
     pub async fn stock(&self, group: &Group) -> Result<Vec<Availability>, Error> {
-        stock::of(
-            &self.budget,
-            Purpose::Act,
-            group,
-            self.environment.clock.now(),
-        )
-        .await
+        let offers = self.lookup().list(calls::server_types()).await?;
+        Ok(stock::of(&offers, group, self.environment.clock.now()))
     }
 
     pub async fn level(&self) -> Option<PoolLevel> {

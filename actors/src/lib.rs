@@ -8,6 +8,7 @@ mod clock;
 mod commands;
 mod convert;
 mod daemon;
+pub mod descriptors;
 mod drill;
 
 mod group;
@@ -25,14 +26,17 @@ pub mod prometheus;
 mod provisioner;
 mod secret;
 mod series;
+mod shared_reads;
 mod stock;
 mod timekeeper;
 mod views;
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
+use tidemark_engine::State;
 use tidemark_hetzner::Transport;
+use tidemark_settings::HostNames;
 
 pub use budget::{BudgetLevels, PoolLevel};
 pub use clock::{Clock, SimulatedClock, SystemClock};
@@ -59,8 +63,9 @@ pub struct Environment {
     /// What the paths in a group's settings are relative to.
     pub folder: PathBuf,
     hook_runner: Arc<Fenced<dyn HookRunner>>,
-    pub secret_names: SecretNames,
-    pub prometheus: prometheus::Sources,
+    secret_names: SecretNames,
+    prometheus: prometheus::Sources,
+    host_names: Arc<RwLock<HostNames>>,
     /// The actors run for a drill alone: they decide nothing, and touch no other server.
     is_for_a_drill: bool,
 }
@@ -78,8 +83,32 @@ impl Environment {
             folder,
             secret_names: SecretNames::default(),
             prometheus: prometheus::Sources::default(),
+            host_names: Arc::default(),
             is_for_a_drill: false,
         }
+    }
+
+    /// One that uses what this file names. A daemon that runs on `self` goes on with its own file.
+    pub fn with_file(&self, plan: &Plan, state: &State) -> Self {
+        let environment = Self {
+            prometheus: prometheus::Sources::default(),
+            host_names: Arc::default(),
+            ..self.clone()
+        };
+        environment.follow_file(plan, state);
+        environment
+    }
+
+    fn follow_file(&self, plan: &Plan, state: &State) {
+        self.secret_names.add(&plan.secret_variables);
+        self.prometheus.follow(&plan.prometheus);
+        let names = self.host_names.write();
+        *names.unwrap_or_else(PoisonError::into_inner) = plan.host_names(state);
+    }
+
+    fn host_names(&self) -> RwLockReadGuard<'_, HostNames> {
+        let names = self.host_names.read();
+        names.unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn with_hook_runner(self, runner: Arc<dyn HookRunner>) -> Self {

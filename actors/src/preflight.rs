@@ -44,7 +44,7 @@ async fn check(
     environment: &Environment,
     is_like_new: impl Fn(&Settings, &Settings) -> bool,
 ) -> Result<(), StartError> {
-    environment.secret_names.add(&plan.secret_variables);
+    let environment = &environment.with_file(plan, state);
     let mut problems = Vec::new();
     let mut newcomers: BTreeMap<ProjectName, Vec<Group>> = BTreeMap::new();
     for (name, keys) in &plan.groups {

@@ -4,26 +4,17 @@ use tidemark_backtest::report::Availability;
 use tidemark_engine::Group;
 use tidemark_events::Time;
 use tidemark_hetzner::wire::Offer;
-use tidemark_hetzner::{Error, calls};
-
-use crate::budget::{Budget, Purpose};
 
 /// The first choice, then each fallback.
-pub(crate) async fn of(
-    budget: &Budget,
-    purpose: Purpose,
-    group: &Group,
-    now: Time,
-) -> Result<Vec<Availability>, Error> {
-    let offers = budget.list(purpose, calls::server_types()).await?;
+pub(crate) fn of(offers: &[Offer], group: &Group, now: Time) -> Vec<Availability> {
     let choices = crate::blueprint::choices(
         group.settings().template.as_ref(),
         group.setup().seed.as_ref(),
     );
-    Ok(choices
+    choices
         .into_iter()
-        .map(|(server_type, location)| availability(&offers, server_type, location, now))
-        .collect())
+        .map(|(server_type, location)| availability(offers, server_type, location, now))
+        .collect()
 }
 
 fn availability(offers: &[Offer], server_type: &str, location: &str, now: Time) -> Availability {

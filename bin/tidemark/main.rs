@@ -20,6 +20,8 @@ use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
+use tidemark_actors::descriptors;
+use tidemark_actors::hooks::watchdog;
 
 /// glibc's keeps what each day's sled database frees, and is slower. `.cargo/config.toml` has a
 /// setting for it.
@@ -32,6 +34,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 pub struct Misuse(pub String);
 
 fn main() -> ExitCode {
+    if watchdog::is_this_process() {
+        watchdog::run();
+        return ExitCode::SUCCESS;
+    }
+    descriptors::raise_limit();
     host_zones::prefer_if_newer();
     let Err(error) = arguments().run() else {
         return ExitCode::SUCCESS;

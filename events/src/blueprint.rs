@@ -85,6 +85,9 @@ pub struct ServerSpec {
     /// The firewalls that it has by id because their labels are withheld.
     #[serde(default)]
     pub pinned_firewalls: Vec<u64>,
+    /// The firewalls that the labels it was created with bring.
+    #[serde(default)]
+    pub label_firewalls: Vec<u64>,
     /// Every placement group was full.
     #[serde(default)]
     pub outside_placement_groups: bool,

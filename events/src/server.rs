@@ -231,6 +231,7 @@ pub enum Step {
     Disown,
     Label,
     Unlabel,
+    /// Only in logs of release 0.2.
     UnpinFirewalls,
     RestoreFirewalls,
     AskBusy,

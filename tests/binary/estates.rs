@@ -64,13 +64,33 @@ fn check_warns_of_what_would_go_wrong_in_silence() {
     ] {
         assert!(text.contains(words), "no {words:?} in {text}");
     }
-    assert_eq!(
-        warned(
-            "image = 'debian-13'\nssh_keys = 'deploy'",
-            "\u{feff}#cloud-config\r\n"
-        ),
-        ""
+    let in_base64 = "I2Nsb3VkLWNv\nbmZpZwo=\n";
+    let gzipped = "H4sIAAAAAAAAA1NOzskvTdFNzs9Ly0znAgAFVrO4DgAAAA==";
+    for user_data in ["\u{feff}#cloud-config\r\n", in_base64, gzipped] {
+        assert_eq!(
+            warned("image = 'debian-13'\nssh_keys = 'deploy'", user_data),
+            ""
+        );
+    }
+}
+
+#[test]
+fn a_sixth_firewall_is_named_before_anything_is_bought() {
+    let keys = "mode = 'live'\ntemplate = { image = 'debian-13', labels = { role = 'web' } }";
+    let five = Stage::with_cloud(&["--firewall-by-label", "--more-firewalls", "4"]);
+    five.configure(keys);
+    assert!(five.run(&["check"]).ok().contains("5 firewalls"));
+
+    let six = Stage::with_cloud(&["--firewall-by-label", "--more-firewalls", "5"]);
+    six.configure(keys);
+    let checked = six.run(&["check"]);
+    assert!(
+        checked.out.contains("allows 5 on one server"),
+        "{}",
+        checked.out
     );
+    checked.refused(1, "failed");
+    six.run(&["run"]).refused(2, "template.firewalls");
 }
 
 #[test]

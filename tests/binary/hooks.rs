@@ -103,6 +103,46 @@ fn a_daemon_that_is_killed_during_a_hook_runs_it_again_and_the_server_waits() {
 }
 
 #[test]
+fn a_hook_and_its_children_end_with_a_daemon_that_is_killed() {
+    let mut stage = stage_with("readiness_deadline = '10h'\nhooks.before_serve = './hook'");
+    stage.script(
+        "hook",
+        "sleep 600 &\necho $$ >>processes\necho $! >>processes\nwait",
+    );
+    for run in 1..=3 {
+        stage.start();
+        let processes = wait_for("the hook", || {
+            Some(stage.read("processes")).filter(|all| all.lines().count() == 2 * run)
+        });
+        assert_eq!(processes.lines().filter(|it| is_alive(it)).count(), 2);
+        stage.kill();
+        wait_for("its end", || {
+            (!processes.lines().any(is_alive)).then_some(())
+        });
+    }
+}
+
+#[test]
+fn a_flood_of_error_output_is_drained_and_little_of_it_is_kept() {
+    let mut stage = stage_with("hooks.before_create = './hook'");
+    stage.script("hook", "yes | head -c 50000000 >&2");
+    stage.start();
+    let ended = wait_for("the hook", || stage.events("hook_ended").pop());
+    assert_eq!(ended["outcome"], "succeeded");
+    assert!(stage.messages().len() < 40_000);
+}
+
+#[test]
+fn a_shells_length_in_a_template_is_sent_as_written() {
+    let mut stage = stage_with("template.user_data_template = 'user-data.j2'");
+    let script = "#!/bin/bash\necho \"${#disks[@]}\"\nufw --force enable\n";
+    stage.write("user-data.j2", &format!("{script}{{# comment #}}"));
+    stage.start();
+    let server = wait_for("a server", || stage.created().pop());
+    assert_eq!(server["user_data"], script);
+}
+
+#[test]
 fn endless_output_is_cut_and_the_timeout_and_a_stop_kill_the_children_too() {
     let mut stage = stage_with("hooks = { before_create = ['./hook'], timeout = '2s' }");
     stage.script("hook", "sleep 600 &\necho $! >>children\nyes >&2 &\nyes");
@@ -117,7 +157,7 @@ fn endless_output_is_cut_and_the_timeout_and_a_stop_kill_the_children_too() {
     wait_for("their end", || {
         (!stage.read("children").lines().any(is_alive)).then_some(())
     });
-    assert!(stage.messages().contains("cut at 64 KiB") && stage.created().is_empty());
+    assert!(stage.messages().contains("is left out") && stage.created().is_empty());
 }
 
 #[test]
@@ -190,6 +230,10 @@ fn a_template_that_cannot_be_filled_in_is_refused_before_anything_is_bought() {
         (
             "{% for i in range(9999) %}{% for j in range(9999) %}{% endfor %}{% endfor %}",
             "line 1",
+        ),
+        (
+            "#!/bin/sh\nawk '{#hunter2\n}'\n{# why #}",
+            "line 2: `{#` opens a Jinja comment",
         ),
         ("{{ hunter2 hunter2 }}", "not valid Jinja at line 1"),
     ];

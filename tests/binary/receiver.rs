@@ -29,6 +29,14 @@ impl Receiver {
 
     /// `status` is told the earlier requests, and this one's body.
     pub fn judging(status: impl Fn(&[Delivery], &Value) -> u16 + Send + 'static) -> Self {
+        Self::limiting(("0.5", ""), status)
+    }
+
+    /// `rate_limit` is the `Retry-After` and the body of a 429.
+    pub fn limiting(
+        rate_limit: (&'static str, &'static str),
+        status: impl Fn(&[Delivery], &Value) -> u16 + Send + 'static,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!(
             "http://{}/hooks/address-that-must-stay-secret",
@@ -63,14 +71,11 @@ impl Receiver {
                     status,
                     at: Instant::now(),
                 });
-                let retry = if status == 429 {
-                    "retry-after: 0.5\r\n"
-                } else {
-                    ""
-                };
+                let (retry, body) = if status == 429 { rate_limit } else { ("0", "") };
                 let _ = write!(
                     stream.get_mut(),
-                    "HTTP/1.1 {status} x\r\n{retry}content-length: 0\r\nconnection: close\r\n\r\n"
+                    "HTTP/1.1 {status} x\r\nretry-after: {retry}\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{body}",
+                    body.len()
                 );
             }
         });

@@ -60,6 +60,8 @@ pub struct Stage {
     pub program: PathBuf,
     /// Set for every command, over the usual ones.
     pub variables: Vec<(&'static str, String)>,
+    /// For the daemon, as both the soft and the hard limit.
+    pub most_descriptors: Option<u32>,
     clock: Vec<String>,
     daemon: Option<Process>,
     _cloud: Option<Process>,
@@ -118,6 +120,7 @@ impl Stage {
             endpoint: "http://127.0.0.1:1/v1".into(),
             program: THIS_BUILD.into(),
             variables: Vec::new(),
+            most_descriptors: None,
             clock,
             daemon: None,
             _cloud: None,
@@ -270,7 +273,13 @@ impl Stage {
     }
 
     pub fn daemon_command(&self) -> Command {
-        self.on_its_clock(&["run"])
+        let Some(limit) = self.most_descriptors else {
+            return self.on_its_clock(&["run"]);
+        };
+        let line = format!("ulimit -n {limit} && exec \"$0\" run \"$@\"");
+        let mut command = self.command_of(Path::new("sh"), &["-c", &line]);
+        command.arg(&self.program).args(&self.clock);
+        command
     }
 
     pub fn on_its_clock(&self, arguments: &[&str]) -> Command {

@@ -125,3 +125,26 @@ fn no_secret_reaches_the_data_folder_the_output_or_an_answer() {
         assert!(seen.iter().all(|text| !text.contains(secret)), "{secret}");
     }
 }
+
+#[test]
+fn the_wait_in_a_429s_body_outranks_its_header() {
+    let first_is_limited = |earlier: &[_], _: &_| if earlier.is_empty() { 429 } else { 200 };
+    let receiver = Receiver::limiting(("1900", r#"{"retry_after": 1.9}"#), first_is_limited);
+    let stage = Stage::running(&[], &hook(&receiver));
+    let deliveries = wait_for("a second try", || {
+        Some(receiver.deliveries()).filter(|all| all.len() >= 2)
+    });
+    assert!((deliveries[1].at - deliveries[0].at).as_secs_f64() >= 1.9);
+    assert!(stage.events("warning_raised").is_empty());
+}
+
+#[test]
+fn a_long_wait_is_a_trouble_at_once() {
+    let receiver = Receiver::limiting(("1900", ""), |_, _| 429);
+    let stage = Stage::running(&[], &hook(&receiver));
+    stage.await_group("the trouble", |group| {
+        group["troubles"]
+            .to_string()
+            .contains("a wait of 32 minutes")
+    });
+}

@@ -159,17 +159,9 @@ pub fn shut_down(id: u64) -> Call<Action> {
 }
 
 pub fn apply_firewall(firewall: u64, server: u64) -> Call<Vec<Action>> {
-    firewall_action(firewall, "apply_to_resources", "apply_to", server)
-}
-
-pub fn remove_firewall(firewall: u64, server: u64) -> Call<Vec<Action>> {
-    firewall_action(firewall, "remove_from_resources", "remove_from", server)
-}
-
-fn firewall_action(firewall: u64, action: &str, list: &str, server: u64) -> Call<Vec<Action>> {
-    let body = json!({ list: [{ "type": "server", "server": { "id": server } }] });
+    let body = json!({ "apply_to": [{ "type": "server", "server": { "id": server } }] });
     Call::get(
-        format!("/firewalls/{firewall}/actions/{action}"),
+        format!("/firewalls/{firewall}/actions/apply_to_resources"),
         field!(actions: Vec<Action>),
     )
     .writing(Method::POST, Meter::LikelyAction, Some(body))

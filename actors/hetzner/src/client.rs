@@ -47,6 +47,11 @@ impl<T> Call<T> {
         }
     }
 
+    /// With its query.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
     pub fn is_write(&self) -> bool {
         self.method != Method::GET
     }

@@ -5,6 +5,7 @@ use crate::TransportError;
 
 /// The shortest run of a token's characters that is hidden wherever Hetzner quotes it.
 const QUOTED_TOKEN_CHARS: usize = 8;
+const FIREWALL_LIMIT: &str = "firewalls_per_server";
 const LONGEST_MESSAGE_CHARS: usize = 300;
 /// Parsed, an answer can take forty times its size.
 const LONGEST_ERROR_BYTES: usize = 64 << 10;
@@ -55,7 +56,12 @@ pub enum Handling {
 impl Error {
     /// Whether a create would get this answer for any type and location.
     pub fn meets_every_create(&self) -> bool {
-        self.has_code("token_readonly") || self.has_code("forbidden")
+        self.has_code("token_readonly") || self.has_code("forbidden") || self.is_firewall_limit()
+    }
+
+    /// It has the code of a quota, but Hetzner raises it for nobody.
+    fn is_firewall_limit(&self) -> bool {
+        matches!(self, Self::Api(error) if error.message.contains(FIREWALL_LIMIT))
     }
 
     pub fn is_placement_group_full(&self) -> bool {
@@ -87,14 +93,13 @@ impl Error {
                 Handling::NoStock
             }
             (_, "invalid_input") if message.contains("unsupported location") => Handling::NoStock,
+            (_, "resource_limit_exceeded") if self.is_firewall_limit() => Handling::Lasting,
             (_, "resource_limit_exceeded") => Handling::Quota,
             (
                 _,
                 "target_already_defined"
                 | "load_balancer_target_not_found"
-                | "firewall_already_applied"
-                | "firewall_already_removed"
-                | "firewall_managed_by_label_selector",
+                | "firewall_already_applied",
             ) => Handling::AlreadyDone,
             (
                 _,
@@ -142,6 +147,9 @@ impl ApiError {
             .flatten()
             .filter_map(|item| item["name"].as_str())
             .collect();
+        if named.iter().any(|name| name.starts_with(FIREWALL_LIMIT)) {
+            message = "the server would have more firewalls than Hetzner allows on one".into();
+        }
         if !named.is_empty() {
             message = format!("{message} ({})", named.join(", "));
         }
@@ -212,6 +220,16 @@ mod tests {
         for (status, code, expected) in table {
             let body = format!(r#"{{"error":{{"code":"{code}","message":"m","details":null}}}}"#);
             assert_eq!(handling(status, &body), expected, "{code}");
+        }
+    }
+
+    #[test]
+    fn a_sixth_firewall_is_no_quota() {
+        for name in ["firewalls_per_server", "firewalls_per_server_limit"] {
+            let body = format!(
+                r#"{{"error":{{"code":"resource_limit_exceeded","details":{{"limits":[{{"name":"{name}"}}]}}}}}}"#
+            );
+            assert_eq!(handling(403, &body), Handling::Lasting);
         }
     }
 

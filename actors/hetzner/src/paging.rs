@@ -6,17 +6,18 @@ pub const PAGE_SIZE: u32 = 50;
 /// 20,000 entries. It ends a listing whose pages never do.
 const MOST_PAGES: u32 = 400;
 
+#[derive(Clone)]
 pub struct Page<T> {
     pub(crate) items: Vec<T>,
     pub(crate) meta: Option<Meta>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub(crate) struct Meta {
     pagination: Option<Pagination>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 struct Pagination {
     next_page: Option<u32>,
 }

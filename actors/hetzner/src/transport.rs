@@ -18,6 +18,8 @@ const LARGE_ANSWERS_AT_ONCE: usize = 2;
 /// one that waited for the next minute could be closed by the other end just as it is used.
 const IDLE_CONNECTION_KEPT: Duration = Duration::from_secs(3);
 
+const LARGEST_RATE_LIMIT_KIB: usize = 4;
+
 /// As a request's extension: it goes through no proxy, whatever the environment says.
 #[derive(Clone, Copy, Debug)]
 pub struct Direct;
@@ -53,6 +55,8 @@ impl Roots {
 pub enum Body {
     Ignored,
     UpToKib(usize),
+    /// Only that of a 429, which may say how long to wait. The status stands if it cannot be read.
+    OfRateLimit,
 }
 
 /// No variant holds the address: a webhook's is a secret.
@@ -82,6 +86,9 @@ pub struct HttpTransport {
     proxied: Route,
     direct: Route,
     private: Mutex<BTreeMap<Roots, Route>>,
+    calls_at_once: usize,
+    /// By host, so that one that hangs holds up no other. The user's servers share the one of `None`.
+    turns: Mutex<BTreeMap<Option<String>, Arc<Semaphore>>>,
 }
 
 #[derive(Clone)]
@@ -91,14 +98,29 @@ struct Route {
 }
 
 impl HttpTransport {
-    pub fn new() -> Result<Self, TransportError> {
+    /// Each call takes a file descriptor, so only `calls_at_once` are made to one host at a time.
+    pub fn new(calls_at_once: usize) -> Result<Self, TransportError> {
         let builder = reqwest::Client::builder;
+        // Calls to the user's servers are plain HTTP, and a second set of roots costs memory.
+        let direct = builder().no_proxy().tls_built_in_root_certs(false);
         Ok(Self {
             proxied: Route::new(builder())?,
-            // Calls to the user's servers are plain HTTP, and a second set of roots costs memory.
-            direct: Route::new(builder().no_proxy().tls_built_in_root_certs(false))?,
+            // An idle connection to each of them would take as many descriptors.
+            direct: Route::new(direct.pool_max_idle_per_host(0))?,
             private: Mutex::default(),
+            calls_at_once,
+            turns: Mutex::default(),
         })
+    }
+
+    fn turns(&self, request: &Request) -> Arc<Semaphore> {
+        let host = match request.extensions().get::<Direct>() {
+            Some(Direct) => None,
+            None => request.uri().authority().map(ToString::to_string),
+        };
+        let mut turns = self.turns.lock().unwrap_or_else(PoisonError::into_inner);
+        let first = || Arc::new(Semaphore::new(self.calls_at_once));
+        turns.entry(host).or_insert_with(first).clone()
     }
 
     fn route(&self, request: &Request) -> Result<Route, TransportError> {
@@ -125,12 +147,19 @@ impl Transport for HttpTransport {
         request: Request,
         timeout: Duration,
     ) -> BoxFuture<'static, Result<Response, TransportError>> {
-        let route = self.route(&request);
+        let (route, turns) = (self.route(&request), self.turns(&request));
         async move {
+            let timed_out = |_| TransportError::TimedOut(timeout);
+            // A write rests on checks that a long wait would outdate. A read that failed for the wait
+            // would count against a server that is well.
+            let _turn = if request.method().is_safe() {
+                turns.acquire().await
+            } else {
+                let turn = tokio::time::timeout(timeout, turns.acquire());
+                turn.await.map_err(timed_out)?
+            };
             let exchange = tokio::time::timeout(timeout, route?.exchange(request));
-            exchange
-                .await
-                .map_err(|_| TransportError::TimedOut(timeout))?
+            exchange.await.map_err(timed_out)?
         }
         .boxed()
     }
@@ -162,9 +191,14 @@ impl Route {
         let mut response = Response::default();
         *response.status_mut() = answer.status();
         *response.headers_mut() = std::mem::take(answer.headers_mut());
-        if let Body::UpToKib(kib) = wanted {
-            *response.body_mut() = self.read_body(answer, kib).await?;
-        }
+        *response.body_mut() = match wanted {
+            Body::UpToKib(kib) => self.read_body(answer, kib).await?,
+            Body::OfRateLimit if answer.status() == http::StatusCode::TOO_MANY_REQUESTS => {
+                let body = self.read_body(answer, LARGEST_RATE_LIMIT_KIB).await;
+                body.unwrap_or_default()
+            }
+            Body::OfRateLimit | Body::Ignored => Vec::new(),
+        };
         Ok(response)
     }
 

@@ -176,8 +176,6 @@ pub struct Firewall {
 pub struct FirewallResource {
     pub server: Option<Id>,
     pub label_selector: Option<Selector>,
-    /// What the selector has matched so far.
-    pub applied_to_resources: Option<Vec<FirewallResource>>,
 }
 
 impl From<Firewall> for Named {

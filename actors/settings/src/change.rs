@@ -72,7 +72,8 @@ pub fn from_file(group: Option<&Group>, file: &Keys, projects: &[ProjectName]) -
     finish(Some(group), change)
 }
 
-fn applied_file_keys(config: &SettingsChange) -> Option<&Keys> {
+/// The file's keys as they were when they were last put in force.
+pub fn applied_file_keys(config: &SettingsChange) -> Option<&Keys> {
     match &config.file_conflict {
         Some(conflict) => Some(&conflict.applied_keys),
         None => config.file_keys.as_ref(),

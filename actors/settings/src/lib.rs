@@ -2,6 +2,7 @@
 
 pub mod change;
 mod fit;
+mod host;
 mod metrics;
 mod patch;
 mod policy;
@@ -18,10 +19,12 @@ use tidemark_events::{
 };
 
 pub use fit::{misfits, shared_balancer, unreadable_metrics, unswitchable_selector};
+pub use host::HostNames;
 pub use metrics::undefined_sources;
 pub use presets::values as preset_values;
 
 pub use table::{Table, plain_address, read_keys};
+pub use template::MOST_FIREWALLS;
 
 use tidemark_engine::server::routing::selector::Selector;
 use tidemark_engine::server::routing::selector::is_word;

@@ -8,7 +8,7 @@ use super::{Table, selector};
 use tidemark_engine::server::routing::selector::{is_label_key, is_label_word};
 
 const MOST_NETWORKS: usize = 3;
-const MOST_FIREWALLS: usize = 5;
+pub const MOST_FIREWALLS: usize = 5;
 const LONGEST_LIST: usize = 100;
 
 pub(super) fn read(group: &Table<'_>) -> Option<Template> {

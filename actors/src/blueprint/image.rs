@@ -26,11 +26,7 @@ impl Lookup<'_> {
             let newest_first = listing
                 .with("architecture", architecture)
                 .with("sort", "created:desc");
-            let images = self
-                .budget
-                .call(self.purpose, newest_first.page(1))
-                .await?
-                .into_items();
+            let images = self.call(newest_first.page(1)).await?.into_items();
             let usable = images.into_iter().filter(|it| {
                 fits(it)
                     && it
@@ -48,19 +44,17 @@ impl Lookup<'_> {
         }
         let name = template.image.as_deref().unwrap_or_default();
         let found = match name.parse() {
-            Ok(id) => match self.budget.call(self.purpose, calls::image(id)).await {
+            Ok(id) => match self.call(calls::image(id)).await {
                 Err(error) if error.handling() == Handling::NotFound => Vec::new(),
                 answer => vec![answer?],
             },
             Err(_) => {
-                self.budget
-                    .list(
-                        self.purpose,
-                        calls::images()
-                            .with("name", name)
-                            .with("include_deprecated", "true"),
-                    )
-                    .await?
+                self.list(
+                    calls::images()
+                        .with("name", name)
+                        .with("include_deprecated", "true"),
+                )
+                .await?
             }
         };
         let message = match (found.iter().find(|image| fits(image)), found.first()) {

@@ -1,5 +1,7 @@
 //! Keeps each group's blueprint and prices in step with its template and with Hetzner.
 
+mod comments;
+mod firewalls;
 mod image;
 mod options;
 mod placements;
@@ -13,6 +15,7 @@ use tidemark_events::Hook;
 use tidemark_events::{Balancer, Blueprint, Event, Owner, Problem, Seed, Settings};
 use tidemark_hetzner::Error;
 
+pub(crate) use firewalls::Firewalls;
 pub(crate) use placements::choices;
 pub(crate) use refresh::{Refresh, follows_snapshots, refresh_if_due};
 pub(crate) use render::{HookValues, NewServerFacts};

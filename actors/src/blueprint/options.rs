@@ -81,7 +81,7 @@ impl Lookup<'_> {
         })
     }
 
-    async fn ids<T: Into<Named>>(
+    async fn ids<T: Into<Named> + Clone + 'static>(
         &self,
         field: &str,
         listing: Listing<T>,
@@ -91,7 +91,7 @@ impl Lookup<'_> {
         if names.is_empty() {
             return Ok(Vec::new());
         }
-        let listed = self.budget.list(self.purpose, listing).await?;
+        let listed = self.list(listing).await?;
         let all: Vec<Named> = listed.into_iter().map(Into::into).collect();
         let mut ids = Vec::new();
         for name in names {

@@ -33,10 +33,7 @@ impl Lookup<'_> {
         let Some(&(first_type, _)) = choices.first() else {
             return Ok(vec![no_seed(inputs)]);
         };
-        let offers = self
-            .budget
-            .list(self.purpose, calls::server_types())
-            .await?;
+        let offers = self.list(calls::server_types()).await?;
         let mut offered = Vec::new();
         for (server_type, location) in choices {
             match offers.iter().find(|offer| offer.is(server_type)) {
@@ -64,7 +61,7 @@ impl Lookup<'_> {
             inputs,
             offers: &offers,
             locations: match needs_zones {
-                true => self.budget.list(self.purpose, calls::locations()).await?,
+                true => self.list(calls::locations()).await?,
                 false => Vec::new(),
             },
             images: self

@@ -10,6 +10,7 @@ use tidemark_hetzner::calls;
 
 use super::{Inputs, Lookup, record};
 use crate::budget::{Budget, Purpose};
+use crate::shared_reads::SharedReads;
 use crate::{Environment, GroupHandle, Views, convert};
 
 const RENEW_EVERY: Span = Span::minutes(5);
@@ -56,6 +57,7 @@ struct Schedule {
 
 pub(crate) async fn refresh_if_due(
     refresh: &RefCell<Refresh>,
+    shared: &SharedReads,
     environment: &Environment,
     budget: &Budget,
     views: &Views,
@@ -94,6 +96,7 @@ pub(crate) async fn refresh_if_due(
     let lookup = Lookup {
         environment,
         budget,
+        shared,
         purpose: if is_urgent {
             Purpose::Act
         } else {
@@ -122,7 +125,7 @@ pub(crate) async fn refresh_if_due(
     }
     if now >= schedule.prices_at {
         schedule.prices_at = now
-            + if read_prices(budget, &handle).await {
+            + if read_prices(shared, budget, &handle).await {
                 RESOLVE_EVERY
             } else {
                 RENEW_EVERY
@@ -136,8 +139,11 @@ pub(crate) async fn refresh_if_due(
     }
 }
 
-async fn read_prices(budget: &Budget, handle: &GroupHandle) -> bool {
-    let Ok(pricing) = budget.call(Purpose::ServerMetrics, calls::pricing()).await else {
+async fn read_prices(shared: &SharedReads, budget: &Budget, handle: &GroupHandle) -> bool {
+    let Ok(pricing) = shared
+        .call(budget, Purpose::ServerMetrics, calls::pricing())
+        .await
+    else {
         return false;
     };
     let tariff = convert::tariff(&pricing);

@@ -7,6 +7,7 @@ use tidemark_events::{GroupName, ServerName};
 
 use std::sync::Arc;
 
+use super::comments;
 use crate::hooks::Variables;
 
 /// Instructions. A template of the largest size with no loop takes a few thousand.
@@ -28,6 +29,7 @@ pub(crate) struct NewServerFacts<'a> {
 
 pub(super) enum Fault {
     Syntax { line: usize },
+    DoubtfulComment { line: usize },
     Undefined { names: Vec<String>, line: usize },
     TooLarge,
     Other { kind: ErrorKind, line: usize },
@@ -49,6 +51,7 @@ pub(super) fn render(
     facts: &NewServerFacts<'_>,
     most_bytes: usize,
 ) -> Result<Option<String>, Fault> {
+    let source = &comments::guard(source).map_err(|line| Fault::DoubtfulComment { line })?;
     let mut jinja = Jinja::new();
     jinja.set_undefined_behavior(UndefinedBehavior::Strict);
     jinja.set_keep_trailing_newline(true);

@@ -3,21 +3,31 @@
 use std::collections::BTreeMap;
 
 use tidemark_events::{Blueprint, Problem, Template};
-use tidemark_hetzner::Error;
+use tidemark_hetzner::{Call, Error, Listing, calls};
 use tidemark_settings::unswitchable_selector;
 
 use super::options::check_reachable;
-use super::{Inputs, Unresolved, UserData};
+use super::{Firewalls, Inputs, Unresolved, UserData};
 use crate::Environment;
 use crate::budget::{Budget, Purpose};
+use crate::shared_reads::SharedReads;
 
 pub(crate) struct Lookup<'a> {
     pub environment: &'a Environment,
     pub budget: &'a Budget,
     pub purpose: Purpose,
+    pub shared: &'a SharedReads,
 }
 
 impl Lookup<'_> {
+    pub async fn call<T: Clone + 'static>(&self, call: Call<T>) -> Result<T, Error> {
+        self.shared.call(self.budget, self.purpose, call).await
+    }
+
+    pub async fn list<T: Clone + 'static>(&self, listing: Listing<T>) -> Result<Vec<T>, Error> {
+        self.shared.list(self.budget, self.purpose, listing).await
+    }
+
     /// `None` for a group without a template.
     pub async fn resolve(&self, inputs: &Inputs) -> Result<Option<Blueprint>, Unresolved> {
         let Some(template) = &inputs.settings.template else {
@@ -30,6 +40,10 @@ impl Lookup<'_> {
             .collect();
         let mut blueprint = self.options(template, inputs, &mut problems).await?;
         check_reachable(&blueprint, inputs, &mut problems);
+        if blueprint.is_public() {
+            let listed = Firewalls(self.list(calls::firewalls()).await?);
+            problems.extend(listed.too_many(&blueprint.options, &inputs.owner));
+        }
         match self.user_data_digest(template, inputs) {
             Ok(digest) => blueprint.options.user_data_digest = digest,
             Err(problem) => problems.push(problem),
@@ -88,7 +102,7 @@ impl Lookup<'_> {
         template: &Template,
         inputs: &Inputs,
     ) -> Result<Option<String>, Problem> {
-        let Some(user_data) = UserData::read(&self.environment.folder, template)? else {
+        let Some(user_data) = UserData::read(self.environment, template)? else {
             return Ok(None);
         };
         user_data.sample(self.environment, inputs)?;

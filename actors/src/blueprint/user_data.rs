@@ -1,8 +1,9 @@
 //! The user data of new servers: a file that is sent as it is, or a template.
 
 use std::io::Read;
-use std::path::Path;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use tidemark_events::{Problem, Template};
 use tidemark_query::words::list;
 
@@ -16,6 +17,7 @@ const LARGEST_BYTES: usize = 32 << 10;
 const LARGEST_TEMPLATE_BYTES: usize = 1 << 20;
 const TOO_LARGE: &str =
     "over Hetzner's limit of 32 KiB; move the bulk into a snapshot, or download it at boot";
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 /// In lower case.
 const CLOUD_INIT_HEADERS: [&str; 8] = [
     "#cloud-config",
@@ -36,7 +38,7 @@ pub(crate) struct UserData {
 }
 
 impl UserData {
-    pub fn read(folder: &Path, template: &Template) -> Result<Option<Self>, Problem> {
+    pub fn read(environment: &Environment, template: &Template) -> Result<Option<Self>, Problem> {
         let (file, is_template) = match (&template.user_data_template, &template.user_data_file) {
             (Some(file), _) => (file, true),
             (None, Some(file)) => (file, false),
@@ -47,13 +49,15 @@ impl UserData {
             text: String::new(),
             is_template,
         };
+        let allowed = environment.host_names().allow(file);
+        allowed.map_err(|why| data.problem(why))?;
         let largest = if is_template {
             LARGEST_TEMPLATE_BYTES
         } else {
             LARGEST_BYTES
         };
         let mut bytes = Vec::new();
-        let read = std::fs::File::open(folder.join(file))
+        let read = std::fs::File::open(environment.folder.join(file))
             .and_then(|file| file.take(largest as u64 + 1).read_to_end(&mut bytes));
         read.map_err(|error| {
             data.problem(format!(
@@ -65,7 +69,9 @@ impl UserData {
         }
         let (text, _, has_errors) = encoding_rs::UTF_8.decode(&bytes);
         if has_errors {
-            return Err(data.problem(format!("{file} is not UTF-8 text; save it as UTF-8")));
+            return Err(data.problem(format!(
+                "{file} is not UTF-8 text; save it as UTF-8, or in base64 if it is compressed"
+            )));
         }
         data.text = text.into();
         Ok(Some(data))
@@ -113,8 +119,14 @@ impl UserData {
         trial(server_type, location)
     }
 
+    /// On Hetzner, cloud-init also takes base64, of a text or of a gzip file.
     pub fn is_read_by_cloud_init(text: &str) -> bool {
-        let text = text.trim_start().to_lowercase();
+        let unbroken: String = text.split_whitespace().collect();
+        let bytes = BASE64_STANDARD.decode(unbroken).unwrap_or(text.into());
+        if bytes.starts_with(&GZIP_MAGIC) {
+            return true;
+        }
+        let text = String::from_utf8_lossy(&bytes).trim_start().to_lowercase();
         text.is_empty() || CLOUD_INIT_HEADERS.iter().any(|it| text.starts_with(it))
     }
 
@@ -124,6 +136,11 @@ impl UserData {
             Fault::Syntax { line } => format!(
                 "{file} is not valid Jinja at line {line}; put text that is not meant for it \
                  between {{% raw %}} and {{% endraw %}}"
+            ),
+            Fault::DoubtfulComment { line } => format!(
+                "{file}, line {line}: `{{#` opens a Jinja comment, which would drop all up to a later \
+                 `#}}`; put text that is meant for the server between {{% raw %}} and {{% endraw %}}, \
+                 and a comment of several lines on lines of its own"
             ),
             Fault::Undefined { names, line } => {
                 let remedy = match names.first().and_then(|name| name.split_once('.')) {

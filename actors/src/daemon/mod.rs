@@ -209,7 +209,7 @@ impl Process {
     }
 
     fn take_plan(&self, plan: &Plan) {
-        self.environment.secret_names.add(&plan.secret_variables);
+        self.environment.follow_file(plan, &self.views.state());
         self.views
             .is_file_only
             .store(plan.file_only, Ordering::Relaxed);

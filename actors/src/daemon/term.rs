@@ -176,6 +176,8 @@ impl Term {
                 StartError::Settings(all.into_iter().map(|it| it.in_group(name)).collect())
             })?;
         }
+        // What only the earlier file named is no longer in force.
+        self.environment.follow_file(plan, &self.views.state());
         for (name, project) in &plan.projects {
             self.follow_project(name, project).await?;
         }
@@ -204,7 +206,7 @@ impl Term {
         if !self.environment.is_for_a_drill {
             self.notifier.follow(plan).await?;
         }
-        self.environment.prometheus.follow(&plan.prometheus);
+        self.environment.follow_file(plan, &self.views.state());
         for (name, hooks) in &plan.hooks {
             self.views.hooks.insert(name.clone(), hooks.clone());
         }

@@ -14,6 +14,7 @@ use super::Source;
 use crate::budget::{Budget, Purpose};
 use crate::stock;
 use tidemark_backtest::report::Gathered;
+use tidemark_hetzner::calls;
 
 /// As long as Hetzner keeps metrics.
 const KEPT_DAYS: u32 = 30;
@@ -66,8 +67,8 @@ pub(crate) async fn advance(
     let (from, folder) = (step.until + 1 - KEPT_DAYS * 1440, folder(data_dir, group));
     let sources = Source::all(group, from);
     let Some((of, blank)) = sources.get(step.source) else {
-        let stock = match stock::of(budget, Purpose::History, group, step.until.start()).await {
-            Ok(stock) => stock,
+        let stock = match budget.list(Purpose::History, calls::server_types()).await {
+            Ok(offers) => stock::of(&offers, group, step.until.start()),
             Err(error) => return error.into(),
         };
 

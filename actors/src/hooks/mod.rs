@@ -3,6 +3,7 @@
 mod process;
 mod program;
 mod variables;
+pub mod watchdog;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -3,31 +3,47 @@
 use std::io;
 use std::pin::pin;
 use std::process::Stdio;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use dashmap::DashSet;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Either, join, select};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tidemark_events::{Hook, HookExit, HookOutcome};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::process::{Child, Command};
+use tokio::sync::Semaphore;
 
 use super::program::{absolute, find};
+use super::watchdog::Watched;
 use super::{HookCall, HookResult, HookRunner};
+use crate::descriptors;
 
-/// Of each of its two outputs. The rest is read and thrown away.
+/// Of its standard output. The rest is read and thrown away.
 const KEPT_BYTES: u64 = 64 << 10;
-/// So that endless output costs the daemon next to nothing.
+/// Of its error output, for the diagnostics.
+const LOGGED_BYTES: u64 = 16 << 10;
+const LOGGED_LINES: usize = 200;
+/// Past this, output is read slowly, so that an endless one costs the daemon next to nothing.
+const DRAINED_AT_FULL_SPEED: u64 = 1 << 30;
 const PAUSE_PAST_THE_LIMIT: Duration = Duration::from_millis(10);
 /// A child that the hook leaves behind may hold its outputs open for ever.
 const LAST_OUTPUT: Duration = Duration::from_millis(200);
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct ProcessRunner {
     /// Each hook leads a process group of its own, so that its children die with it.
-    running: Arc<DashSet<Pid>>,
+    running: Arc<Mutex<Watched>>,
+    turns: Arc<Semaphore>,
+}
+
+impl Default for ProcessRunner {
+    fn default() -> Self {
+        Self {
+            running: Arc::default(),
+            turns: Arc::new(Semaphore::new(descriptors::for_hooks())),
+        }
+    }
 }
 
 impl HookRunner for ProcessRunner {
@@ -47,20 +63,24 @@ impl HookRunner for ProcessRunner {
     }
 
     fn kill_all(&self) {
-        for group in self.running.iter() {
-            let _ = kill_process_group(*group, Signal::KILL);
-        }
+        self.running().kill_all();
     }
 }
 
 impl ProcessRunner {
+    fn running(&self) -> MutexGuard<'_, Watched> {
+        self.running.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     async fn execute(self, call: HookCall, name: &str) -> io::Result<HookResult> {
+        let _turn = self.turns.acquire().await;
+        self.running().prepare()?;
         let mut child = spawn(&call)?;
+        let group = ProcessGroup::of(&child, self.clone());
         let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
         let mut output = Vec::new();
         let reading = join(keep_output(stdout, &mut output), log_errors(stderr, name));
 
-        let group = ProcessGroup::of(&child, self);
         let status = match select(pin!(child.wait()), pin!(reading)).await {
             Either::Left((status, reading)) => {
                 group.leave_alone();
@@ -92,7 +112,7 @@ impl ProcessGroup {
             .id()
             .and_then(|id| Pid::from_raw(id.try_into().ok()?));
         if let Some(id) = id {
-            runner.running.insert(id);
+            runner.running().add(id);
         }
         Self { runner, id }
     }
@@ -100,7 +120,7 @@ impl ProcessGroup {
     /// A hook that has ended may have meant to leave something running.
     fn leave_alone(mut self) {
         if let Some(id) = self.id.take() {
-            self.runner.running.remove(&id);
+            self.runner.running().remove(id);
         }
     }
 }
@@ -109,7 +129,7 @@ impl Drop for ProcessGroup {
     fn drop(&mut self) {
         if let Some(id) = self.id {
             let _ = kill_process_group(id, Signal::KILL);
-            self.runner.running.remove(&id);
+            self.runner.running().remove(id);
         }
     }
 }
@@ -143,24 +163,26 @@ async fn keep_output(pipe: Option<impl AsyncRead + Unpin>, output: &mut Vec<u8>)
 
 async fn log_errors(pipe: Option<impl AsyncRead + Unpin>, name: &str) {
     let Some(mut pipe) = pipe else { return };
-    let mut lines = BufReader::new((&mut pipe).take(KEPT_BYTES)).split(b'\n');
-    let mut read = 0;
+    let mut lines = BufReader::new((&mut pipe).take(LOGGED_BYTES)).split(b'\n');
+    let (mut bytes, mut count) = (0, 0);
     while let Ok(Some(line)) = lines.next_segment().await {
         tracing::info!("{name}: {}", String::from_utf8_lossy(&line).escape_debug());
-        read += line.len() as u64 + 1;
-    }
-    if read >= KEPT_BYTES {
-        tracing::warn!(
-            "{name}: its error output is cut at {} KiB",
-            KEPT_BYTES >> 10
-        );
+        (bytes, count) = (bytes + line.len() as u64 + 1, count + 1);
+        if bytes >= LOGGED_BYTES || count >= LOGGED_LINES {
+            tracing::warn!("{name}: the rest of its error output is left out");
+            break;
+        }
     }
     discard(pipe).await;
 }
 
 async fn discard(mut pipe: impl AsyncRead + Unpin) {
     let mut buffer = vec![0; KEPT_BYTES as usize];
-    while pipe.read(&mut buffer).await.is_ok_and(|read| read > 0) {
-        tokio::time::sleep(PAUSE_PAST_THE_LIMIT).await;
+    let mut drained = 0;
+    while let Ok(read @ 1..) = pipe.read(&mut buffer).await {
+        drained += read as u64;
+        if drained > DRAINED_AT_FULL_SPEED {
+            tokio::time::sleep(PAUSE_PAST_THE_LIMIT).await;
+        }
     }
 }

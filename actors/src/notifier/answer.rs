@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use http::StatusCode;
 use http::header::RETRY_AFTER;
-use tidemark_hetzner::{Request, Response, Transport};
+use tidemark_hetzner::{Body, Request, Response, Transport};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
@@ -17,9 +17,10 @@ pub struct Answer {
 }
 
 pub(super) async fn call(transport: &dyn Transport, request: Option<Request>) -> Answer {
-    let Some(request) = request else {
+    let Some(mut request) = request else {
         return Answer::default();
     };
+    request.extensions_mut().insert(Body::OfRateLimit);
     match transport.send(request, TIMEOUT).await {
         Ok(response) => Answer {
             status: Some(response.status()),
@@ -31,10 +32,14 @@ pub(super) async fn call(transport: &dyn Transport, request: Option<Request>) ->
     }
 }
 
-/// All three services give seconds, and Discord may give a fraction.
+/// In seconds. Discord's header may be in milliseconds, so the figure in its body comes first.
 fn retry_after(response: &Response) -> Option<Duration> {
-    let seconds = response.headers().get(RETRY_AFTER)?.to_str().ok()?;
-    Duration::try_from_secs_f64(seconds.trim().parse().ok()?).ok()
+    let body: serde_json::Value = serde_json::from_slice(response.body()).unwrap_or_default();
+    let in_header = || {
+        let text = response.headers().get(RETRY_AFTER)?.to_str().ok()?;
+        text.trim().parse().ok()
+    };
+    Duration::try_from_secs_f64(body["retry_after"].as_f64().or_else(in_header)?).ok()
 }
 
 impl Answer {

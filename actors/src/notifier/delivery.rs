@@ -105,9 +105,10 @@ impl Delivery {
                 return self.skip(record, status).await;
             }
             tracing::warn!(
-                "{} did not take event {} ({cause}); trying again in {wait}",
+                "{} did not take event {} ({cause}); trying again in {}",
                 self.name,
-                record.seq
+                record.seq,
+                wait.max(Span(answer.retry_after.as_secs_f64().ceil() as u32))
             );
             // The service's wait is in real time, however fast a rehearsal's clock runs.
             futures::join!(

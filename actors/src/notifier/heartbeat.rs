@@ -3,7 +3,6 @@
 use secrecy::{ExposeSecret, SecretString};
 use tidemark_engine::Group;
 use tidemark_events::{Minute, Span};
-use tidemark_hetzner::Body;
 
 use super::{Shared, call};
 use crate::Views;
@@ -20,7 +19,7 @@ pub(super) async fn run(shared: Shared, url: SecretString) {
         if !has_every_group_decided(&shared.views, minute) {
             continue;
         }
-        let request = http::Request::get(url.expose_secret()).extension(Body::Ignored);
+        let request = http::Request::get(url.expose_secret());
         let answer = call(
             &*shared.environment.transport,
             request.body(Vec::new()).ok(),

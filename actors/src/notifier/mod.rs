@@ -61,7 +61,7 @@ pub(crate) struct Shared {
 
 impl Shared {
     fn note_call(&self, name: &str, answer: &Answer) {
-        self.views.webhooks.note_call(name, answer.failure());
+        self.views.webhooks.note_call(name, answer);
         self.views.webhooks.warn(&self.views, &self.journal);
     }
 }

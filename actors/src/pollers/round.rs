@@ -12,6 +12,7 @@ use super::hetzner_metrics::Read;
 use super::{Polling, busy, inventory, node_exporter, prometheus};
 use crate::blueprint;
 use crate::budget::PlannedRead;
+use crate::shared_reads::SharedReads;
 
 pub(super) async fn run(polling: Rc<Polling>, minute: Minute, is_first: bool) {
     let Polling {
@@ -59,6 +60,7 @@ pub(super) async fn run(polling: Rc<Polling>, minute: Minute, is_first: bool) {
     let granted: Vec<PlannedRead> = budget
         .allot(plans.iter().flatten().map(Read::planned).collect())
         .await;
+    let shared = SharedReads::default();
     let read_group = async |name: &GroupName, reads: Vec<Read>| {
         let Some(handle) = views.handle(name) else {
             return;
@@ -68,7 +70,7 @@ pub(super) async fn run(polling: Rc<Polling>, minute: Minute, is_first: bool) {
             read.run(&polling, &handle, is_granted)
         });
         let refresh = survey.clone().then(|()| {
-            blueprint::refresh_if_due(&polling.refresh, environment, budget, views, name)
+            blueprint::refresh_if_due(&polling.refresh, &shared, environment, budget, views, name)
         });
         futures::join!(
             join_all(from_hetzner),

@@ -56,6 +56,9 @@ pub(crate) async fn samples(
     query: &str,
     largest: Body,
 ) -> Result<Vec<Sample>, String> {
+    if !is_valid_name(source) {
+        environment.host_names().allow(source)?;
+    }
     let source = environment.prometheus.get(source)?;
     let headers = source.headers()?;
     let encoded = url::form_urlencoded::Serializer::new(String::new())

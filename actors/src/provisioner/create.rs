@@ -9,13 +9,13 @@ use tidemark_hetzner::wire::{Created, NewFirewall, NewPublicNet, NewServer};
 use tidemark_hetzner::{Error, Handling, calls};
 use tidemark_query::words::hook_exit;
 
-use super::firewalls::Firewalls;
 use super::hooks::HookJob;
 use super::job::{Halt, Job};
 use crate::blueprint::{self, HookValues, Inputs, Lookup, NewServerFacts, UserData};
 use crate::budget::Purpose;
 use crate::convert;
 use crate::hooks::Variables;
+use crate::shared_reads::SharedReads;
 
 /// The labels and firewalls that a server is created with.
 struct FirstLabels {
@@ -23,6 +23,7 @@ struct FirstLabels {
     by_id: Vec<u64>,
     /// Those of them that stand in for withheld labels.
     pinned: Vec<u64>,
+    by_label: Vec<u64>,
 }
 
 impl Job {
@@ -47,6 +48,7 @@ impl Job {
             labels,
             by_id,
             pinned,
+            by_label,
         } = self.first_labels(&inputs, &blueprint).await?;
 
         let options = &blueprint.options;
@@ -76,6 +78,7 @@ impl Job {
                     placement: placement.clone(),
                     options: options.clone(),
                     pinned_firewalls: pinned,
+                    label_firewalls: by_label,
                     outside_placement_groups: options.placement_group.is_some()
                         && server.placement_group.is_none(),
                 };
@@ -154,7 +157,7 @@ impl Job {
                 hook: Some(hook),
             })
         };
-        let read = UserData::read(&self.environment.folder, template);
+        let read = UserData::read(&self.environment, template);
         read.and_then(|data| data.map_or(Ok(None), for_this_server))
             .map_err(|problem| self.unusable_template(problem.to_string()))
     }
@@ -180,27 +183,24 @@ impl Job {
                 labels,
                 by_id: Vec::new(),
                 pinned: Vec::new(),
+                by_label: Vec::new(),
             });
         }
-        let names_firewalls = inputs
-            .settings
-            .template
-            .as_ref()
-            .is_some_and(|it| it.firewalls.is_some());
-        let listed = match names_firewalls || !options.labels.is_empty() {
-            true => self.list_firewalls().await?,
-            false => Firewalls::default(),
-        };
-        let (pinned, throughout) = (
+        let listed = self.list_firewalls().await?;
+        if let Some(problem) = listed.too_many(options, owner) {
+            return Err(self.unusable_template(problem.to_string()));
+        }
+        let (pinned, by_label) = (
             listed.lost_between(&all, &labels),
             listed.brought_by(&labels),
         );
         let wanted = options.firewalls.iter().chain(&pinned).copied();
-        let by_id = convert::sorted(wanted.filter(|it| !throughout.contains(it)));
+        let by_id = convert::sorted(wanted.filter(|it| !by_label.contains(it)));
         Ok(FirstLabels {
             labels,
             by_id,
             pinned,
+            by_label,
         })
     }
 
@@ -238,6 +238,7 @@ impl Job {
                 environment: &self.environment,
                 budget: &self.budget,
                 purpose: Purpose::Act,
+                shared: &SharedReads::default(),
             };
             blueprint::record(
                 &self.handle,

@@ -1,71 +1,24 @@
-//! Keeps a server behind its firewalls while the labels that bring them are off.
+//! Keeps a server behind its firewalls while the labels that bring them are off. None is ever
+//! detached: Hetzner lists a server under a selector or by id, never both, and the selector would
+//! take some seconds to take it over.
 
 use tidemark_engine::server::firewalls;
-use tidemark_engine::server::routing::selector::selects;
 use tidemark_events::{Event, Labels, ServerInfo};
-use tidemark_hetzner::wire::{Action, Firewall, FirewallResource};
-use tidemark_hetzner::{Call, Handling, calls};
+use tidemark_hetzner::{Handling, calls};
 
 use super::job::{Halt, Job, PAUSE};
+use crate::blueprint::Firewalls;
 use crate::budget::Purpose;
 use crate::convert;
 
 const LOOKS_UNTIL_APPLIED: u32 = 6;
 
-/// The project's firewalls, and whom each is applied to.
-#[derive(Default)]
-pub(super) struct Firewalls(Vec<Firewall>);
-
-impl Firewalls {
-    /// Those that a server with these labels gets by them.
-    pub fn brought_by(&self, labels: &Labels) -> Vec<u64> {
-        let brought = self
-            .0
-            .iter()
-            .filter(|it| matching(it, labels).next().is_some());
-        brought.map(|it| it.id).collect()
-    }
-
-    /// Those that a server gets by `all` of its labels, and not by the `rest`.
-    pub fn lost_between(&self, all: &Labels, rest: &Labels) -> Vec<u64> {
-        let (mut lost, kept) = (self.brought_by(all), self.brought_by(rest));
-        lost.retain(|it| !kept.contains(it));
-        lost
-    }
-
-    fn get(&self, id: u64) -> Option<&Firewall> {
-        self.0.iter().find(|it| it.id == id)
-    }
-
-    fn has_by_id(&self, id: u64, server: &ServerInfo) -> bool {
-        self.get(id)
-            .is_some_and(|it| it.applied_to.iter().any(|it| it.is_server(server.id.0)))
-    }
-}
-
-fn matching<'a>(
-    firewall: &'a Firewall,
-    labels: &Labels,
-) -> impl Iterator<Item = &'a FirewallResource> {
-    firewall.applied_to.iter().filter(move |resource| {
-        let selector = resource.label_selector.as_ref();
-        selector.is_some_and(|it| selects(&it.selector, labels))
-    })
-}
-
-/// Whether a selector that matches the server has caught up with it.
-fn follows_labels(firewall: &Firewall, server: &ServerInfo) -> bool {
-    matching(firewall, &server.labels).any(|selector| {
-        let matched = selector.applied_to_resources.as_ref();
-        matched.is_none_or(|all| all.iter().any(|it| it.is_server(server.id.0)))
-    })
-}
-
-fn not_yet_applied() -> Halt {
-    Halt::Failed {
-        message: "its firewalls are not yet applied by id, so its labels stay on".into(),
-        lasting: false,
-    }
+fn are_applied_by_id(wanted: &[u64], listed: &Firewalls, server: &ServerInfo) -> bool {
+    let is_there = |firewall: &u64| {
+        let mut shown = server.firewalls.iter().flatten();
+        shown.any(|it| it == firewall) && listed.is_attached_by_id(*firewall, server.id)
+    };
+    server.firewalls_applied && wanted.iter().all(is_there)
 }
 
 impl Job {
@@ -84,10 +37,7 @@ impl Job {
         let listed = self.list_firewalls().await?;
         let lost = listed.lost_between(&info.labels, rest);
         let earlier = self.pinned_firewalls()?;
-        let still_exist = earlier
-            .iter()
-            .copied()
-            .filter(|it| listed.get(*it).is_some());
+        let still_exist = earlier.iter().copied().filter(|it| listed.exists(*it));
         let firewalls = convert::sorted(still_exist.chain(lost.iter().copied()));
         if firewalls != earlier {
             self.announce(Event::FirewallsPinned {
@@ -96,75 +46,26 @@ impl Job {
             })
             .await?;
         }
-        if lost.is_empty() {
+        if lost.is_empty() || are_applied_by_id(&lost, &listed, info) {
             return Ok(());
         }
 
-        for firewall in lost.iter().filter_map(|it| listed.get(*it)) {
-            // While a label brings it, the server shows it as applied. So only an action of this very step
-            // proves that an attachment by id, such as one from before a crash, has taken effect.
-            if listed.has_by_id(firewall.id, info) && follows_labels(firewall, info) {
-                self.change_firewall(calls::remove_firewall(firewall.id, info.id.0))
-                    .await?;
-            }
-            let apply = calls::apply_firewall(firewall.id, info.id.0);
-            let is_proven = self.change_firewall(apply).await?;
-            if !is_proven && follows_labels(firewall, info) {
-                return Err(not_yet_applied());
+        for firewall in &lost {
+            if !listed.is_attached_by_id(*firewall, info.id) {
+                self.attach_firewall(*firewall, info).await?;
             }
         }
         for _ in 0..LOOKS_UNTIL_APPLIED {
-            let (now, listed) = (
-                convert::info(&self.fetch().await?),
-                self.list_firewalls().await?,
-            );
-            let is_shown = |id: &u64| now.firewalls.iter().flatten().any(|it| it == id);
-            if now.firewalls_applied
-                && lost
-                    .iter()
-                    .all(|it| is_shown(it) && listed.has_by_id(*it, info))
-            {
+            // The list comes first: until it shows the id, "applied" may speak of the selector.
+            let listed = self.list_firewalls().await?;
+            if are_applied_by_id(&lost, &listed, &convert::info(&self.fetch().await?)) {
                 return Ok(());
             }
             self.environment.clock.sleep(PAUSE).await;
         }
-        Err(not_yet_applied())
-    }
-
-    /// One that its labels do not bring, whatever they did when it was pinned, stays attached.
-    pub(super) async fn unpin_firewalls(&self) -> Result<Event, Halt> {
-        let info = convert::info(&self.fetch().await?);
-        if info != self.info()? {
-            return Ok(Event::ServerChanged {
-                info: Box::new(info),
-            });
-        }
-        let listed = self.list_firewalls().await?;
-        for firewall in self
-            .pinned_firewalls()?
-            .iter()
-            .filter_map(|it| listed.get(*it))
-        {
-            let is_matched = matching(firewall, &info.labels).next().is_some();
-            if !is_matched || !listed.has_by_id(firewall.id, &info) {
-                continue;
-            }
-            if !follows_labels(firewall, &info) {
-                let message = format!(
-                    "the firewall {} does not follow its labels yet",
-                    firewall.id
-                );
-                return Err(Halt::Failed {
-                    message,
-                    lasting: false,
-                });
-            }
-            self.ensure_due()?;
-            self.change_firewall(calls::remove_firewall(firewall.id, info.id.0))
-                .await?;
-        }
-        Ok(Event::FirewallsUnpinned {
-            server: self.server.clone(),
+        Err(Halt::Failed {
+            message: "its firewalls are not yet applied by id, so its labels stay on".into(),
+            lasting: false,
         })
     }
 
@@ -179,8 +80,7 @@ impl Job {
             });
         }
         for firewall in &firewalls {
-            let call = calls::apply_firewall(*firewall, info.id.0);
-            if let Err(failure) = self.change_firewall(call).await {
+            if let Err(failure) = self.attach_firewall(*firewall, &info).await {
                 return self.unless_deleted(*firewall, failure).await;
             }
         }
@@ -204,7 +104,7 @@ impl Job {
     /// A pinned firewall that no longer exists is no longer required.
     async fn unless_deleted(&self, firewall: u64, failure: Halt) -> Result<Event, Halt> {
         let mut firewalls = self.pinned_firewalls()?;
-        if !firewalls.contains(&firewall) || self.list_firewalls().await?.get(firewall).is_some() {
+        if !firewalls.contains(&firewall) || self.list_firewalls().await?.exists(firewall) {
             return Err(failure);
         }
         firewalls.retain(|it| *it != firewall);
@@ -218,15 +118,17 @@ impl Job {
         self.look(|_, member| Some(member.managed()?.firewalls.pinned.clone()))
     }
 
-    /// `false` if Hetzner says that it is so already, which may mean that it is still under way.
-    async fn change_firewall(&self, call: Call<Vec<Action>>) -> Result<bool, Halt> {
-        let actions = match self.call(call).await {
-            Err(error) if error.handling() == Handling::AlreadyDone => return Ok(false),
+    async fn attach_firewall(&self, firewall: u64, server: &ServerInfo) -> Result<(), Halt> {
+        let actions = match self
+            .call(calls::apply_firewall(firewall, server.id.0))
+            .await
+        {
+            Err(error) if error.handling() == Handling::AlreadyDone => Vec::new(),
             answer => answer?,
         };
         for action in actions {
             self.await_action(action).await?;
         }
-        Ok(true)
+        Ok(())
     }
 }

@@ -99,7 +99,7 @@ impl Job {
             Step::Measure => self.measure().await,
             Step::Label => self.label().await,
             Step::Unlabel => self.unlabel().await,
-            Step::UnpinFirewalls => self.unpin_firewalls().await,
+            Step::UnpinFirewalls => Err(Halt::NotNow),
             Step::RestoreFirewalls => self.restore_firewalls().await,
         };
         let event = match outcome {

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use clap::Args;
 use tidemark_actors::Environment;
+use tidemark_actors::descriptors;
 use tidemark_hetzner::HttpTransport;
 
 use super::clock::ClockFlags;
@@ -28,7 +29,7 @@ impl Run {
         let config = read()?;
         output::log_to_stderr("info");
         block_on(async {
-            let transport = Arc::new(HttpTransport::new()?);
+            let transport = Arc::new(HttpTransport::new(descriptors::for_calls())?);
             let environment = Environment::new(
                 Arc::new(self.clock.clock()),
                 transport,

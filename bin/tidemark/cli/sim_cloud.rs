@@ -68,6 +68,9 @@ pub struct SimCloud {
     /// Apply the firewall by the label role=web, and not by id
     #[arg(long)]
     firewall_by_label: bool,
+    /// Add N firewalls, extra-1 and so on, which follow the same label
+    #[arg(long, value_name = "N", default_value = "0")]
+    more_firewalls: u8,
     /// Give the servers no public IPv4 address, and target their private ones
     #[arg(long)]
     ipv6_only: bool,
@@ -277,6 +280,7 @@ impl SimCloud {
                 SampleLimit::PerSeries
             },
             boot_time: Duration::from_secs(self.boot_time.0.into()),
+            more_firewalls: self.more_firewalls,
             selector_lag: Duration::from_secs(self.selector_lag.0.into()),
             sites: [site.clone()].into_iter().chain(others).collect(),
             cpu_noise: f64::from(self.noise) / 100.0,

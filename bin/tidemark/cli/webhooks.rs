@@ -4,6 +4,7 @@ use futures::future::join_all;
 use serde::Serialize;
 use serde_json::json;
 use tidemark_actors::Webhook;
+use tidemark_actors::descriptors;
 use tidemark_hetzner::HttpTransport;
 use tidemark_query::words::counted;
 
@@ -38,7 +39,7 @@ impl Webhooks {
             Misuse("the file has no [[webhooks]]; add one with url_env".into())
         );
         let tried = block_on(async {
-            let transport = HttpTransport::new()?;
+            let transport = HttpTransport::new(descriptors::for_calls())?;
             let each = webhooks
                 .iter()
                 .enumerate()

@@ -18,6 +18,7 @@ use std::net::TcpListener;
 
 use actix_web::dev::Server;
 use actix_web::{App, HttpServer, middleware, web};
+use tidemark_actors::descriptors;
 
 pub use api::{Receipt, Reloaded};
 pub use auth::{CHANNEL_HEADER, USER_HEADER};
@@ -47,6 +48,7 @@ pub fn serve(admin: Admin, listener: TcpListener) -> std::io::Result<Server> {
     };
     Ok(HttpServer::new(app)
         .workers(1)
+        .max_connections(descriptors::for_clients())
         .worker_max_blocking_threads(scans::SCANS_AT_ONCE + PAGE_THREADS)
         // This is how a request learns that its client has left.
         .h1_allow_half_closed(false)

@@ -25,6 +25,8 @@ const RARE: &[(StageName, StageName)] = &[
     (StageName::Chosen, StageName::Preparing),
 ];
 
+const ONLY_IN_OLD_LOGS: [&str; 1] = ["firewalls_unpinned"];
+
 /// The troubles that only one kind of fault can cause, which shows that it struck home.
 const TROUBLES: [&str; 17] = [
     "job_running",
@@ -128,6 +130,7 @@ impl Coverage {
         let faults = begun.chain(errors.chain(effects).map(|name| ("hit", name)));
         let events = Event::kinds()
             .iter()
+            .filter(|kind| !ONLY_IN_OLD_LOGS.contains(kind))
             .map(|kind| ("event", (*kind).to_owned()));
         let mut steps = Vec::new();
         for (from, to) in TRANSITIONS {

@@ -56,7 +56,7 @@ impl Listed {
         let placements = blueprint.placements.iter();
         let mut in_force = placements.map(|it| placement::in_force(&group.fleet.placements, it));
         let options = &blueprint.options;
-        // Any of them may stand in for a withheld label. Only those that its labels bring are detached later.
+        // Any of them may stand in for a withheld label.
         let mut pinned = BTreeSet::new();
         if info.is_public() && matches!(Route::of(group.setup(), request), Route::Labels(_)) {
             pinned.extend(
@@ -70,6 +70,7 @@ impl Listed {
             placement: in_force.find(is_its)?,
             options: options.clone(),
             pinned_firewalls: pinned.into_iter().collect(),
+            label_firewalls: Vec::new(),
             outside_placement_groups: options.placement_group.is_some()
                 && !self.is_in_a_placement_group,
         })

@@ -6,7 +6,7 @@ use tidemark_events::{
     Time,
 };
 
-use super::state::{Drill, Managed, Member, Purpose, Servers, StepOutcome};
+use super::state::{Drill, Member, Purpose, Servers, StepOutcome};
 
 /// The word before the number in the name of a drill's server.
 pub const IN_ITS_NAME: &str = "drill";
@@ -172,7 +172,7 @@ pub(super) fn follow_server(servers: &mut Servers, at: Time) {
     };
     let passed = awaited(servers, drill).filter(|step| match step {
         _ if member.is_leaving() => false,
-        DrillStep::Boot => member.managed().is_some_and(Managed::is_up),
+        DrillStep::Boot => super::firewalls::is_up_behind_them(&servers.setup, member),
         DrillStep::Attach => member.health() == Health::Healthy && member.target() != Target::None,
         _ => false,
     });

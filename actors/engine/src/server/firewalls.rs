@@ -10,7 +10,7 @@ use super::state::{FirewallState, Managed, Member, Servers, Setup, StepFailure, 
 const FIRST_LOOK_AFTER: Span = Span(45);
 
 /// Those that it was made or adopted with and that the seed or the template still has, and those
-/// that stand in for withheld labels. One that the user took off the whole group is not fought for.
+/// that its labels are yet to bring. One that the user took off the whole group is not fought for.
 fn required(setup: &Setup, managed: &Managed) -> BTreeSet<u64> {
     let made_with = match (&managed.spec, &managed.firewalls.adopted_with) {
         (Some(spec), _) => Some(&spec.options.firewalls),
@@ -22,7 +22,10 @@ fn required(setup: &Setup, managed: &Managed) -> BTreeSet<u64> {
     if let Some(today) = of_new_servers(setup) {
         required.retain(|firewall| today.contains(firewall));
     }
-    required.extend(&managed.firewalls.pinned);
+    required.extend(&managed.firewalls.awaited);
+    if !managed.route.labelling.is_some_and(|it| it.are_on) {
+        required.extend(&managed.firewalls.pinned);
+    }
     required
 }
 
@@ -44,6 +47,15 @@ pub fn missing(setup: &Setup, managed: &Managed, info: &ServerInfo) -> Vec<u64> 
     required.filter(|it| !present.contains(it)).collect()
 }
 
+/// Whether the server has booted, and Hetzner shows each of its firewalls applied. One that comes
+/// by label is not shown at all for the first seconds.
+pub(super) fn is_up_behind_them(setup: &Setup, member: &Member) -> bool {
+    member.managed().is_some_and(|managed| {
+        let info = &managed.seen.info;
+        managed.has_booted() && info.firewalls_applied && missing(setup, managed, info).is_empty()
+    })
+}
+
 /// When the missing ones are to be put back. That runs beside the server's other steps, so that no
 /// wait and no failure of theirs delays it.
 pub fn restore_at(servers: &Servers, member: &Member) -> Option<Time> {
@@ -63,6 +75,9 @@ pub fn restore_at(servers: &Servers, member: &Member) -> Option<Time> {
 
 /// `before` is the server as it was known until this event.
 pub(super) fn follow(state: &mut FirewallState, before: &ServerInfo, event: &Event, at: Time) {
+    if let Some(shown) = &before.firewalls {
+        state.awaited.retain(|firewall| !shown.contains(firewall));
+    }
     match event {
         Event::FirewallsPinned { firewalls, .. } => state.pinned.clone_from(firewalls),
         Event::FirewallsUnpinned { .. } => state.pinned.clear(),

@@ -8,7 +8,7 @@ use super::routing::Route;
 use super::state::{
     Arrival, Exit, HookRun, Leaving, Life, Managed, Member, Purpose, Servers, Stage,
 };
-use super::{drill, ownership};
+use super::{drill, firewalls, ownership};
 
 /// How long a server gets to stop by itself after its shutdown signal.
 const SHUTDOWN_GRACE: Span = Span(60);
@@ -90,7 +90,7 @@ impl Servers {
             Hook::BeforeCreate => false,
             // A run that a crash cut off is repeated, even where the server no longer waits for it.
             _ if run.is_running => true,
-            Hook::BeforeServe => member.managed().is_some_and(Managed::is_up),
+            Hook::BeforeServe => firewalls::is_up_behind_them(&self.setup, member),
             _ => member.exit() == Some(Exit::Chosen) && self.may_go_on_leaving(member, holds),
         }
     }

@@ -99,6 +99,7 @@ fn follow_request(request: &mut Request, event: &Event, at: Time) -> Option<Mana
             let mut managed = Managed::new(stage, request.origin, Seen::of(info), at);
             if let Some(spec) = spec {
                 managed.firewalls.pinned.clone_from(&spec.pinned_firewalls);
+                managed.firewalls.awaited.clone_from(&spec.label_firewalls);
                 managed.spec = Some((**spec).clone());
             }
             return Some(managed);
@@ -175,7 +176,7 @@ pub(super) fn follow_arrival(setup: &Setup, member: &mut Member) {
     let has_joined = Route::of(setup, member).has_joined(&managed.seen);
     let step = if has_joined && !member.awaits_hook(Hook::BeforeServe) {
         Arrival::Joining
-    } else if managed.is_up() {
+    } else if firewalls::is_up_behind_them(setup, member) {
         Arrival::Preparing
     } else {
         Arrival::BOOTING
@@ -306,7 +307,7 @@ fn follow_failure(failure: &mut Option<StepFailure>, event: &Event, at: Time) {
             lasting,
             ..
         } => match step {
-            Step::RestoreFirewalls => {}
+            Step::RestoreFirewalls | Step::UnpinFirewalls => {}
             Step::FollowActions => *failure = None,
             _ => {
                 *failure = Some(StepFailure::after(

@@ -1,4 +1,4 @@
-//! What can be ordered, and where. All prices are made up.
+//! What can be ordered, and where. Server prices are Hetzner's net ones of June 2026, in every location.
 
 use std::cell::OnceCell;
 use std::time::Duration;
@@ -13,10 +13,36 @@ pub(crate) const FIREWALL: (u64, &str) = (401, "web");
 pub(crate) const SSH_KEY: (u64, &str) = (501, "deploy");
 pub(crate) const PLACEMENT_GROUPS: [(u64, &str); 2] = [(601, "web"), (602, "web-2")];
 const DEPRECATED_IMAGE: &str = "debian-11";
-pub const IPV4_HOURLY_PRICE: f64 = 0.0008;
+pub const IPV4_PRICE: Price = Price {
+    hourly: 0.0008,
+    monthly: 0.5,
+};
+pub(crate) const BALANCER_PRICE: Price = Price {
+    hourly: 0.01,
+    monthly: 6.24,
+};
 pub(crate) const INCLUDED_TRAFFIC: u64 = 20 << 40;
 pub(crate) const LOCATIONS: [&str; 4] = ["fsn1", "nbg1", "hel1", "ash"];
-pub const HOURS_AT_THE_MONTHLY_PRICE: f64 = 624.0;
+const HOURS_AT_THE_MONTHLY_PRICE: f64 = 624.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+pub struct Price {
+    pub hourly: f64,
+    pub monthly: f64,
+}
+
+impl Price {
+    /// Hetzner states the hourly price with four decimals.
+    pub(crate) fn of_month(monthly: f64) -> Self {
+        let hourly = (monthly / HOURS_AT_THE_MONTHLY_PRICE * 1e4).round() / 1e4;
+        Self { hourly, monthly }
+    }
+
+    /// For so many started hours of one month.
+    pub fn of_hours(self, hours: f64) -> f64 {
+        (hours * self.hourly).min(self.monthly)
+    }
+}
 
 /// Whether a type can be had in a location.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +73,7 @@ pub(crate) struct ServerType {
     pub cores: u32,
     pub memory_gigabytes: u32,
     pub architecture: &'static str,
-    pub hourly_price: f64,
+    pub price: Price,
     pub stock: [Stock; LOCATIONS.len()],
     pub wire: Box<RawValue>,
     /// As a terse list shows it for a server in each location.
@@ -77,31 +103,38 @@ pub(crate) struct Catalogue {
 impl Catalogue {
     pub fn new() -> Self {
         let types = [
-            (101, "cx23", 2, "x86", 0.008),
-            (102, "cx33", 4, "x86", 0.014),
-            (103, "cpx22", 2, "x86", 0.016),
-            (104, "cax11", 2, "arm", 0.009),
+            (101, "cx23", 2, 4, "x86", 5.49),
+            (102, "cx33", 4, 8, "x86", 8.49),
+            (103, "cpx22", 2, 4, "x86", 19.49),
+            (104, "cax11", 2, 4, "arm", 5.99),
+            (105, "cx43", 8, 16, "x86", 15.99),
+            (106, "cax21", 4, 8, "arm", 10.49),
+            (107, "cpx32", 4, 8, "x86", 35.49),
+            (108, "cpx42", 8, 16, "x86", 69.49),
+            (109, "ccx13", 2, 8, "x86", 42.99),
         ];
-        let types = types.map(|(id, name, cores, architecture, hourly_price)| {
-            let mut kind = ServerType {
+        let types =
+            types.map(
+                |(id, name, cores, memory_gigabytes, architecture, monthly)| {
+                    let price = Price::of_month(monthly);
+                    let mut kind = ServerType {
                 id,
                 name,
                 cores,
-                memory_gigabytes: cores * 2,
-                architecture,
-                hourly_price,
+                memory_gigabytes, architecture, price,
                 stock: [Stock::Available; LOCATIONS.len()],
                 wire: Box::default(),
                 terse: LOCATIONS.map(|location| {
                     raw(&json!({
                         "id": id, "name": name, "cores": cores, "architecture": architecture,
-                        "prices": [local_price(location, hourly_price)],
+                        "prices": [local_price(location, price)],
                     }))
                 }),
             };
-            kind.render();
-            kind
-        });
+                    kind.render();
+                    kind
+                },
+            );
         let images = [
             (201, "debian-13", false),
             (202, "debian-13", true),
@@ -153,7 +186,7 @@ impl ServerType {
         self.wire = raw(&json!({
             "id": self.id, "name": self.name, "description": self.name.to_uppercase(),
             "cores": self.cores, "memory": self.memory_gigabytes, "disk": self.disk_gigabytes(),
-            "prices": prices(self.hourly_price), "storage_type": "local", "cpu_type": "shared",
+            "prices": prices(self.price), "storage_type": "local", "cpu_type": "shared",
             "category": "cost_optimized", "architecture": self.architecture, "deprecation": null,
             "locations": locations.collect::<Value>(),
         }));
@@ -230,16 +263,16 @@ pub(crate) fn amount(net: f64) -> Value {
     json!({"net": format!("{net:.10}"), "gross": format!("{:.16}", net * 1.19)})
 }
 
-pub(crate) fn local_price(location: &str, hourly: f64) -> Value {
+pub(crate) fn local_price(location: &str, price: Price) -> Value {
     json!({
-        "location": location, "price_hourly": amount(hourly),
-        "price_monthly": amount(hourly * HOURS_AT_THE_MONTHLY_PRICE),
+        "location": location, "price_hourly": amount(price.hourly),
+        "price_monthly": amount(price.monthly),
     })
 }
 
-pub(crate) fn prices(hourly: f64) -> Value {
+pub(crate) fn prices(price: Price) -> Value {
     let with_traffic = |location| {
-        let mut price = local_price(location, hourly);
+        let mut price = local_price(location, price);
         price["included_traffic"] = INCLUDED_TRAFFIC.into();
         price["price_per_tb_traffic"] = amount(1.0);
         price
@@ -251,7 +284,7 @@ pub(crate) fn balancer_type(max_targets: usize) -> Value {
     json!({
         "id": 1, "name": "lb11", "description": "LB11", "max_connections": 10000,
         "max_services": 5, "max_targets": max_targets, "max_assigned_certificates": 10,
-        "deprecation": null, "prices": prices(0.01),
+        "deprecation": null, "prices": prices(BALANCER_PRICE),
     })
 }
 

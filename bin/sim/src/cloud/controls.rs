@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::catalogue::{Image, location_named};
 use super::server::{Server, ServerSpec, Status};
 use super::{Cloud, Health, Labels, Load, Pool, ReadOnly, Snapshot, Stock};
+use crate::cloud::catalogue::FIREWALL;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the simulated cloud has no {kind} `{name}`")]
@@ -112,7 +113,7 @@ impl Cloud {
     /// As Terraform does with an attachment by id that it does not know.
     pub fn detach_firewall(&mut self, server: &str) -> Result<(), NoSuch> {
         let id = self.server_mut(server)?.id;
-        self.set_firewall_by_id(id, None);
+        self.set_firewall_by_id(id, FIREWALL.0, None);
         Ok(())
     }
 
@@ -129,7 +130,7 @@ impl Cloud {
             ipv4: original.ipv4,
             ipv6: original.ipv6,
             network: original.in_network,
-            firewall: original.firewall_by_id.is_some(),
+            firewalls: original.firewalls_by_id(),
             placement_group: None,
         };
         Ok(self.place_server(plan, self.now, true))

@@ -6,7 +6,7 @@ use http::{Request, Response};
 
 use super::api::answer::text;
 use super::server::Status;
-use super::{Cloud, Reply, Source, seconds};
+use super::{Cloud, Reply, Source, seconds, utc};
 
 pub const USUAL_MEMORY_USE: f64 = 0.3;
 
@@ -34,6 +34,11 @@ impl Cloud {
         if server.refuses_connections(self.now) && request.uri().path() != "/metrics" {
             if request.uri().path() == "/ready" {
                 self.note_probe(id, false);
+            }
+            if request.method() == http::Method::POST
+                && let Some(record) = self.record.servers.get_mut(&id)
+            {
+                record.drain_called.get_or_insert(utc(self.now));
             }
             return Reply::REFUSED;
         }

@@ -35,7 +35,7 @@ pub use answers::{Answers, ListedServer, Reading, Shown, Source};
 pub use api::answer::Reply;
 pub use api::rate_limit::Pool;
 pub use balancer::Health;
-pub use catalogue::{HOURS_AT_THE_MONTHLY_PRICE, IPV4_HOURLY_PRICE, Snapshot, Stock};
+pub use catalogue::{IPV4_PRICE, Price, Snapshot, Stock};
 pub use controls::NoSuch;
 pub use faults::injected::{Calls, Effect, Fault, MetricsFault, Stage, When};
 pub use faults::named::{NamedFault, UnknownFault};

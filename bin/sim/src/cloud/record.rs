@@ -89,7 +89,7 @@ pub struct ServerRecord {
     pub own: bool,
     pub created: DateTime<Utc>,
     pub attachments: Vec<Attachment>,
-    /// The first `POST /drain`.
+    /// The first `POST /drain`, also one that a worker which had exited refused.
     pub drain_called: Option<DateTime<Utc>>,
     /// When someone else changed its labels, took it off the load balancer, or put it back there.
     pub meddled_with: Vec<DateTime<Utc>>,
@@ -109,7 +109,7 @@ pub struct ServerRecord {
     /// Started hours, not counting any before the simulation began.
     pub billed_hours: u64,
     /// Net, without the IPv4 address.
-    pub hourly_price: f64,
+    pub price: super::Price,
     /// Its CPU in each minute that it ran, summed over its cores and without noise. Kept with the reads.
     #[serde(skip)]
     pub cpu_percent: BTreeMap<i64, f64>,

@@ -19,6 +19,10 @@ pub struct Scenario {
     pub health_check_time: Duration,
     /// From a change of labels until a load balancer's selector follows it.
     pub selector_lag: Duration,
+    /// From when a firewall's selector matches a server until the firewall is applied.
+    pub firewall_lag: Duration,
+    /// Firewalls beside `web`, which follow the same labels as it does.
+    pub more_firewalls: u8,
     /// From `POST /drain` until the server has no work left.
     pub drain_time: Duration,
     /// Requests an hour.
@@ -51,6 +55,8 @@ impl Default for Scenario {
             app_start_time: Duration::from_secs(15),
             health_check_time: Duration::from_secs(15),
             selector_lag: Duration::ZERO,
+            firewall_lag: Duration::from_secs(9),
+            more_firewalls: 0,
             drain_time: Duration::from_secs(30),
             general_rate_limit: 3600,
             actions_rate_limit: 7200,

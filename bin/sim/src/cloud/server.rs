@@ -1,12 +1,12 @@
 //! A server's life, from being placed to being removed.
 
-use super::firewall::APPLY_SECONDS;
+use super::firewall::{APPLY_SECONDS, Attachment, MOST_ON_A_SERVER};
 use super::timeline::Event;
 use super::worker::Worker;
 use std::collections::{BTreeMap, VecDeque};
 use std::net::Ipv4Addr;
 
-use super::catalogue::{FIREWALL, LOCATIONS, NETWORK, PLACEMENT_GROUPS};
+use super::catalogue::{LOCATIONS, NETWORK, PLACEMENT_GROUPS};
 use super::{Cloud, Health, Labels, Period, ServerRecord, seconds, utc};
 
 /// Addresses end in 1 to 250, and are used again once they run out.
@@ -35,7 +35,8 @@ pub(crate) struct ServerSpec {
     pub ipv4: bool,
     pub ipv6: bool,
     pub network: bool,
-    pub firewall: bool,
+    /// Those that are attached by id.
+    pub firewalls: Vec<u64>,
     pub placement_group: Option<usize>,
 }
 
@@ -53,9 +54,7 @@ pub(crate) struct Server {
     pub ipv6: bool,
     pub in_network: bool,
     pub placement_group: Option<usize>,
-    /// When the firewall is or will be applied, by each of the two ways.
-    pub firewall_by_id: Option<i64>,
-    pub firewall_by_label: Option<i64>,
+    pub firewalls: BTreeMap<u64, Attachment>,
     /// The labels that load balancers' selectors have caught up with, and which change that was.
     pub selected_labels: (usize, Labels),
     pub protected: bool,
@@ -148,9 +147,9 @@ impl Cloud {
             user_data: None,
             ssh_keys: Vec::new(),
             networks: plan.network.then_some(NETWORK.0).into_iter().collect(),
-            firewalls: plan.firewall.then_some(FIREWALL.0).into_iter().collect(),
+            firewalls: plan.firewalls.clone(),
             placement_group: plan.placement_group.map(|it| PLACEMENT_GROUPS[it].0),
-            firewall_by_id: plan.firewall,
+            firewall_by_id: false,
             unprotected: Vec::new(),
             public_ipv4: plan.ipv4,
             public_ipv6: plan.ipv6,
@@ -172,12 +171,25 @@ impl Cloud {
             deleted: None,
             job_cut_off: None,
             billed_hours: 1,
-            hourly_price: kind.hourly_price,
+            price: kind.price,
             cpu_percent: BTreeMap::new(),
             memory_history: Vec::new(),
         };
         let site = self.sites.iter().find(|it| it.is_named_in(&plan.labels));
         let worker = site.map_or_else(Worker::default, |it| Worker::at(&it.site));
+        let mut firewalls = BTreeMap::<u64, Attachment>::new();
+        for firewall in &plan.firewalls {
+            let applied = if own {
+                created
+            } else {
+                created + APPLY_SECONDS
+            };
+            firewalls.entry(*firewall).or_default().by_id = Some(applied);
+        }
+        // The sync below takes away those that an own server's labels do not bring.
+        for firewall in self.firewall_ids().take(MOST_ON_A_SERVER).filter(|_| own) {
+            firewalls.entry(firewall).or_default().by_label = Some(created);
+        }
         let server = Server {
             id,
             name: plan.name,
@@ -197,12 +209,7 @@ impl Cloud {
             ipv6: plan.ipv6,
             in_network: own && plan.network,
             placement_group: plan.placement_group,
-            firewall_by_id: plan.firewall.then_some(if own {
-                created
-            } else {
-                created + APPLY_SECONDS
-            }),
-            firewall_by_label: own.then_some(created),
+            firewalls,
             protected: false,
             app_up: (own && !image.contents.broken).then_some(created),
             busy_until: created,

@@ -6,6 +6,7 @@ use super::api::metrics::KEPT_MINUTES;
 use super::catalogue::location_named;
 use super::server::{Server, ServerSpec, Status, Usage};
 use super::{Cloud, Health, Labels, Load, Minute, Period, Site, Targeting, utc};
+use crate::cloud::catalogue::FIREWALL;
 
 const LARGE_TYPE: &str = "cx33";
 const OWN_SERVER_AGE_SECONDS: i64 = 400 * 86_400;
@@ -93,7 +94,7 @@ impl Cloud {
             ipv4: site.public_ipv4,
             ipv6: true,
             network: true,
-            firewall: !site.firewall_by_label,
+            firewalls: Vec::from_iter((!site.firewall_by_label).then_some(FIREWALL.0)),
             placement_group: None,
         };
         let balancer = balancer.filter(|_| site.targeting != Targeting::LabelSelector);

@@ -34,6 +34,17 @@ fn with_one_managed() -> World {
     world
 }
 
+/// Terraform has detached the firewall, and the selector has taken the server over.
+fn with_one_that_has_its_firewall_by_label() -> World {
+    let mut world = with_one_managed();
+    let name = the_server(&world).name;
+    world.cloud().detach_firewall(&name).unwrap();
+    world.pass(2);
+    let server = the_server(&world);
+    assert!(!server.firewall_by_id && server.unprotected.len() == 1);
+    world
+}
+
 fn the_server(world: &World) -> ServerRecord {
     let [server] = &world.created()[..] else {
         panic!("{:?}", world.created())
@@ -66,7 +77,6 @@ fn life(crash_at: usize) -> usize {
 
     world.set("min = 3");
     world.pass_until(12, |world| world.overview().counted == 3);
-    assert!(!the_server(&world).firewall_by_id, "{crash_at}");
     world.set("min = 2\nmax = 2");
     world.pass(60);
 
@@ -88,6 +98,7 @@ fn life(crash_at: usize) -> usize {
         "{crash_at}: {server:?}"
     );
     assert_eq!(writes_to(&world, "_target"), 0, "{crash_at}");
+    assert_eq!(writes_to(&world, "_resources"), 0, "{crash_at}");
     assert!(world.warnings().is_empty(), "{crash_at}");
     moments.load(Ordering::Relaxed)
 }
@@ -95,7 +106,7 @@ fn life(crash_at: usize) -> usize {
 #[test]
 fn a_server_joins_and_leaves_by_label_and_is_never_open_whichever_call_a_crash_meets() {
     let moments = life(usize::MAX);
-    assert!(moments > 60, "{moments}");
+    assert!(moments > 50, "{moments}");
     (0..moments).for_each(|moment| _ = life(moment));
 }
 
@@ -116,14 +127,12 @@ fn a_server_is_taken_back_by_its_label_and_keeps_the_users_own() {
     world.set("min = 3\nmax = 3");
     world.pass_until(8, |world| world.overview().counted == 3);
     let back = the_server(&world);
-    assert!(
-        back.labels.contains_key("backup") && back.unprotected.is_empty() && !back.firewall_by_id
-    );
+    assert!(back.labels.contains_key("backup") && back.unprotected.is_empty());
 }
 
 #[test]
 fn the_label_stays_on_while_the_firewall_cannot_be_attached() {
-    let mut world = with_one_managed();
+    let mut world = with_one_that_has_its_firewall_by_label();
     let calls = Calls::to("POST", "/firewalls/*/actions/apply_to_resources");
     world.fail(calls, 10, Effect::FailAction("apply_firewall".into()));
     world.set("min = 2\nmax = 2");
@@ -133,12 +142,12 @@ fn the_label_stays_on_while_the_firewall_cannot_be_attached() {
 
     world.pass(6);
     let server = the_server(&world);
-    assert!(!server.labels.contains_key("role") && server.unprotected.is_empty());
+    assert!(!server.labels.contains_key("role") && server.unprotected.len() == 1);
 }
 
 #[test]
 fn an_answer_that_the_firewall_is_attached_already_does_not_prove_it_applied() {
-    let mut world = with_one_managed();
+    let mut world = with_one_that_has_its_firewall_by_label();
     let calls = Calls::to("POST", "/firewalls/*/actions/apply_to_resources");
     let already = Effect::Error {
         status: 422,
@@ -151,7 +160,7 @@ fn an_answer_that_the_firewall_is_attached_already_does_not_prove_it_applied() {
     world.pass(8);
 
     let server = the_server(&world);
-    assert!(!server.labels.contains_key("role") && server.unprotected.is_empty());
+    assert!(!server.labels.contains_key("role") && server.unprotected.len() == 1);
 }
 
 #[test]
@@ -276,4 +285,53 @@ fn a_server_that_is_kept_keeps_its_place_and_its_firewall() {
     let server = the_server(&world);
     assert_eq!(Vec::from_iter(server.labels.keys()), ["role", "team"]);
     assert!(server.unprotected.is_empty() && world.cloud().targets("web").len() == 3);
+}
+
+#[test]
+fn a_serving_server_keeps_its_firewall_by_id_with_no_further_call() {
+    let mut world = with_one_managed();
+    let lists = writes_to(&world, "/firewalls");
+    world.pass(60);
+    let server = the_server(&world);
+    assert!(server.firewall_by_id && server.unprotected.is_empty());
+    assert_eq!(writes_to(&world, "_resources"), 0);
+    assert!(lists > 0 && writes_to(&world, "/firewalls") == lists);
+    assert!(world.warnings().is_empty() && world.count("step_failed") == 0);
+}
+
+#[test]
+fn the_firewall_stays_while_the_change_of_labels_keeps_failing() {
+    let mut world = with_one_that_has_its_firewall_by_label();
+    let calls = Calls::to("PUT", "/servers/*");
+    world.fail(calls, 15, Effect::error(500, "server_error"));
+    world.set("min = 2\nmax = 2");
+    world.pass(20);
+
+    let server = the_server(&world);
+    assert!(world.count("step_failed") > 5 && !server.labels.contains_key("role"));
+    assert_eq!(writes_to(&world, "_resources"), 1);
+    assert!(server.firewall_by_id && server.unprotected.len() == 1);
+}
+
+#[test]
+fn a_firewall_that_comes_by_label_is_waited_for() {
+    let site = Site {
+        firewall_by_label: true,
+        ..site(2, 0.2)
+    };
+    let quick = Scenario {
+        boot_time: Duration::from_secs(4),
+        app_start_time: Duration::ZERO,
+        firewall_lag: Duration::from_secs(40),
+        ..scenario(site)
+    };
+    // The second names no firewall, so only the label tells that one is to come.
+    for keys in ["", "template.firewalls = []"] {
+        let keys = format!("min = 3\n{LABELLED}\n{keys}");
+        let mut world = World::stopped(quick.clone(), &keys).started();
+        world.pass_until(8, |world| world.overview().counted == 3);
+        let server = the_server(&world);
+        assert!(server.attachments[0].attached >= server.created + TimeDelta::seconds(40));
+        assert_eq!(writes_to(&world, "_resources"), 0);
+    }
 }

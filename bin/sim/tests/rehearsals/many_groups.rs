@@ -69,3 +69,31 @@ fn thirty_five_groups_scale_out_within_ten_minutes() {
 fn a_hundred_groups_scale_out_within_eighteen_minutes() {
     assert!(slowest_reaction(100, "") <= 18);
 }
+
+#[test]
+fn what_the_groups_share_is_read_once_at_a_start() {
+    let shared_reads = |groups: usize| {
+        let names: Vec<String> = (0..groups).map(|number| format!("shop{number}")).collect();
+        let scenario = Scenario {
+            sites: names.iter().map(|name| Site::named(name)).collect(),
+            ..Scenario::default()
+        };
+        let mut world = World::stopped(scenario, "");
+        let keys = |name: &String| {
+            let keys = format!("load_balancer = '{name}-lb'\ntemplate.ssh_keys = ['deploy']");
+            (name.as_str().into(), group_keys(&keys))
+        };
+        world.0.plan.groups = names.iter().map(keys).collect();
+        let mut world = world.started();
+        world.pass(3);
+        assert_eq!(world.count("blueprint_resolved"), groups);
+        assert_eq!(world.count("tariff_read"), groups);
+        let cloud = world.cloud();
+        let calls = cloud.record().calls.iter();
+        let is_of_servers =
+            |path: &str| path.contains("/servers") || path.contains("/load_balancers");
+        calls.filter(|it| !is_of_servers(&it.path)).count()
+    };
+    assert!(shared_reads(1) > 0);
+    assert_eq!(shared_reads(40), shared_reads(1));
+}

@@ -6,12 +6,12 @@ use tidemark_backtest::{Model, Workload};
 use tidemark_engine::orders::Command;
 use tidemark_events::{Span, Time};
 use tidemark_query::cost::{self, By, Cost, Question};
+use tidemark_sim::cloud::IPV4_PRICE;
 use tidemark_sim::cloud::{Load, Scenario, ServerRecord, Site};
 
 use crate::world::{START, World, scenario, site};
 
 const DAY: i64 = 1440;
-const IPV4_HOURLY_PRICE: f64 = 0.0008;
 
 fn start() -> DateTime<Utc> {
     START.parse().unwrap()
@@ -78,7 +78,12 @@ fn a_month_under(keys: &str) {
 
     let bill: f64 = servers
         .iter()
-        .map(|it| it.billed_hours.min(624) as f64 * (it.hourly_price + IPV4_HOURLY_PRICE))
+        .map(|it| {
+            [it.price, IPV4_PRICE]
+                .map(|price| price.of_hours(it.billed_hours as f64))
+                .iter()
+                .sum::<f64>()
+        })
         .sum();
     assert!((world.overview().cost_this_month.to_f64() - bill).abs() < 1e-6);
     for by in [By::Day, By::Type, By::Cause] {

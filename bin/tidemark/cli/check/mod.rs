@@ -54,8 +54,7 @@ impl Check {
         }
         crate::runtime::block_on(async {
             let environment = survey::environment(&config.folder)?;
-            environment.secret_names.add(&config.plan.secret_variables);
-            environment.prometheus.follow(&config.plan.prometheus);
+            let environment = environment.with_file(&config.plan, &state.unwrap_or_default());
             for (name, plan) in &config.plan.projects {
                 let groups = groups
                     .extract_if(.., |group| group.settings().project == *name)

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use clap::Args;
 use tidemark_actors::Environment;
+use tidemark_actors::descriptors;
 use tidemark_hetzner::HttpTransport;
 use tidemark_query::overview::DrillView;
 use tokio::signal::unix::{SignalKind, signal};
@@ -80,7 +81,7 @@ impl Drill {
             store.advertise = None;
         }
         output::log_to_stderr("error");
-        let transport = Arc::new(HttpTransport::new()?);
+        let transport = Arc::new(HttpTransport::new(descriptors::for_calls())?);
         let environment = Environment::new(
             Arc::new(self.clock.clock()),
             transport,

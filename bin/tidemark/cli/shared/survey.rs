@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
+use tidemark_actors::descriptors;
 use tidemark_actors::{Environment, SystemClock};
 use tidemark_engine::State;
 use tidemark_hetzner::{Error, Handling, HttpTransport};
@@ -17,7 +18,7 @@ use crate::config::Config;
 pub fn environment(folder: &Path) -> Result<Environment> {
     Ok(Environment::new(
         Arc::new(SystemClock::REAL),
-        Arc::new(HttpTransport::new()?),
+        Arc::new(HttpTransport::new(descriptors::for_calls())?),
         folder.into(),
     ))
 }

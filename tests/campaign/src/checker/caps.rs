@@ -225,7 +225,7 @@ fn check_spending(
                     && case.claims.is_managed(&it.name, *start + FRESH)
             })
             .count() as f64
-            * it.hourly_price
+            * it.price.hourly
     };
     let spent: f64 = case
         .servers()

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tidemark_events::Hook;
 use tidemark_events::{Cap, Event, Order, RemoveCause, Settings, Source, Span};
 use tidemark_query::trouble::Kind;
-use tidemark_sim::cloud::{self, Call, IPV4_HOURLY_PRICE, ServerRecord};
+use tidemark_sim::cloud::{self, Call, IPV4_PRICE, ServerRecord};
 
 use super::needs::cpu;
 use super::readings::LONGEST_DELAY_MINUTES;
@@ -271,7 +271,7 @@ fn most_spent(case: &Case<'_>, at: Instant) -> f64 {
     };
     case.servers()
         .filter(|it| !it.own || case.claims.was_adopted(&it.name))
-        .map(|it| hours_this_month(it) as f64 * (it.hourly_price + IPV4_HOURLY_PRICE))
+        .map(|it| hours_this_month(it) as f64 * (it.price.hourly + IPV4_PRICE.hourly))
         .sum()
 }
 

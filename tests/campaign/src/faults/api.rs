@@ -67,10 +67,9 @@ pub const KNOWN: [NamedFault; 15] = {
     ]
 };
 
-const ROUTES: [(&str, &str); 16] = [
+const ROUTES: [(&str, &str); 15] = [
     ("GET", "/firewalls"),
     ("POST", "/firewalls/*/actions/apply_to_resources"),
-    ("POST", "/firewalls/*/actions/remove_from_resources"),
     ("POST", "/servers"),
     ("POST", "/servers"),
     ("GET", "/servers"),

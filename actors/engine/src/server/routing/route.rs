@@ -107,11 +107,8 @@ impl Route {
         };
         // A crash came between the call and its event.
         let labelling = managed.route.labelling;
-        if labelling.map_or(member.is_on_its_way(), |it| !it.are_on) {
-            return Some(Step::Label);
-        }
-        let is_selected = managed.seen.target == Target::Selected;
-        (is_selected && !managed.firewalls.pinned.is_empty()).then_some(Step::UnpinFirewalls)
+        let is_unrecorded = labelling.map_or(member.is_on_its_way(), |it| !it.are_on);
+        is_unrecorded.then_some(Step::Label)
     }
 
     /// `None` while the selector has yet to follow the labels.

@@ -97,8 +97,10 @@ pub struct Labelling {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FirewallState {
-    /// Those that it has by id because their labels are withheld.
+    /// Those that were attached by id, to stand in for labels that are withheld.
     pub pinned: Vec<u64>,
+    /// Those that its first labels bring, until Hetzner has shown them.
+    pub awaited: Vec<u64>,
     /// If it was adopted, those that it had then.
     pub adopted_with: Option<Vec<u64>>,
     pub failure: Option<StepFailure>,
@@ -181,14 +183,13 @@ impl Managed {
         }
     }
 
-    /// Whether it runs, with its firewalls and all of its addresses.
-    pub fn is_up(&self) -> bool {
+    /// Whether it runs, with all of its addresses.
+    pub(crate) fn has_booted(&self) -> bool {
         let (info, spec) = (&self.seen.info, self.spec.as_ref());
         let has_networks = spec.is_some_and(|it| !it.options.networks.is_empty());
         self.seen.is_running()
             && self.actions().is_empty()
             && self.start_failure().is_none()
-            && info.firewalls_applied
             && (info.private_ip.is_some() || !has_networks)
     }
 

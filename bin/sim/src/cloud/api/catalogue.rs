@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use crate::cloud::api::answer::{Answer, ApiError, wrapped};
 use crate::cloud::api::query::Query;
 use crate::cloud::catalogue::{
-    IPV4_HOURLY_PRICE, LOCATIONS, LONG_AGO, NETWORK, PLACEMENT_GROUPS, SSH_KEY, amount,
-    local_price, location, prices, raw,
+    BALANCER_PRICE, IPV4_PRICE, LOCATIONS, LONG_AGO, NETWORK, PLACEMENT_GROUPS, Price, SSH_KEY,
+    amount, local_price, location, prices, raw,
 };
 use crate::cloud::server::Server;
 use crate::cloud::{Cloud, Labels, Stock};
@@ -24,7 +24,7 @@ impl Cloud {
             "server_types" => return self.read_types(id, query),
             "locations" => (0..LOCATIONS.len()).map(location).collect(),
             "networks" => vec![self.network()],
-            "firewalls" => vec![self.firewall()],
+            "firewalls" => self.firewall_ids().map(|id| self.firewall(id)).collect(),
             "placement_groups" => (0..PLACEMENT_GROUPS.len())
                 .map(|it| self.placement_group(it))
                 .collect(),
@@ -89,22 +89,23 @@ impl Cloud {
     }
 
     fn price_list(&self) -> Value {
-        let addresses = |kind: &str, hourly: f64| {
-            let prices = LOCATIONS.map(|location| local_price(location, hourly));
+        let addresses = |kind: &str, price: Price| {
+            let prices = LOCATIONS.map(|location| local_price(location, price));
             json!({"type": kind, "prices": prices})
         };
-        let types = self.catalogue.types.iter().map(
-            |kind| json!({"id": kind.id, "name": kind.name, "prices": prices(kind.hourly_price)}),
-        );
+        let types =
+            self.catalogue.types.iter().map(
+                |kind| json!({"id": kind.id, "name": kind.name, "prices": prices(kind.price)}),
+            );
         json!({
             "currency": self.scenario.currency, "vat_rate": "19.00",
-            "primary_ips": [addresses("ipv4", IPV4_HOURLY_PRICE), addresses("ipv6", 0.0)],
+            "primary_ips": [addresses("ipv4", IPV4_PRICE), addresses("ipv6", Price::of_month(0.0))],
             "floating_ips": [], "floating_ip": {"price_monthly": amount(3.0)},
             "image": {"price_per_gb_month": amount(0.01)},
             "volume": {"price_per_gb_month": amount(0.05)},
             "server_backup": {"percentage": "20.00"},
             "server_types": types.collect::<Value>(),
-            "load_balancer_types": [{"id": 1, "name": "lb11", "prices": prices(0.01)}],
+            "load_balancer_types": [{"id": 1, "name": "lb11", "prices": prices(BALANCER_PRICE)}],
         })
     }
 

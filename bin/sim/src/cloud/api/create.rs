@@ -6,8 +6,9 @@ use serde_json::json;
 use crate::cloud::api::actions::Resource;
 use crate::cloud::api::answer::{Answer, ApiError, document};
 use crate::cloud::api::query::parse_body;
-use crate::cloud::catalogue::{FIREWALL, LOCATIONS, NETWORK, PLACEMENT_GROUPS, SSH_KEY};
+use crate::cloud::catalogue::{LOCATIONS, NETWORK, PLACEMENT_GROUPS, SSH_KEY};
 use crate::cloud::faults::effects::Effects;
+use crate::cloud::firewall::MOST_ON_A_SERVER;
 use crate::cloud::server::{ADDRESSES, ServerSpec, Status};
 use crate::cloud::timeline::Event;
 use crate::cloud::{Cloud, Effect, Labels, Stock, labels, seconds};
@@ -178,7 +179,9 @@ impl Cloud {
             ("network", networks.iter().any(|id| *id != NETWORK.0)),
             (
                 "firewall",
-                firewalls.iter().any(|entry| entry.firewall != FIREWALL.0),
+                firewalls
+                    .iter()
+                    .any(|entry| !self.firewall_ids().any(|id| id == entry.firewall)),
             ),
             (
                 "placement group",
@@ -212,6 +215,9 @@ impl Cloud {
             let message = "a firewall needs a public interface";
             return Err(ApiError::new(422, "private_net_only_server", message));
         }
+        if firewalls.len() > MOST_ON_A_SERVER {
+            return Err(ApiError::limit("firewalls_per_server_limit"));
+        }
         Ok(ServerSpec {
             name: order.name.clone(),
             kind,
@@ -221,7 +227,7 @@ impl Cloud {
             ipv4,
             ipv6,
             network: !networks.is_empty(),
-            firewall: !firewalls.is_empty(),
+            firewalls: firewalls.iter().map(|entry| entry.firewall).collect(),
             placement_group,
         })
     }

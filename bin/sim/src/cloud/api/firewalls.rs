@@ -1,4 +1,4 @@
-//! Reading the firewall, and attaching it to servers by id.
+//! Reading firewalls, and attaching them to servers by id.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use crate::cloud::api::answer::{Answer, ApiError, wrapped};
 use crate::cloud::api::query::parse_body;
 use crate::cloud::catalogue::{FIREWALL, LONG_AGO};
 use crate::cloud::faults::effects::Effects;
-use crate::cloud::firewall::APPLY_SECONDS;
+use crate::cloud::firewall::{APPLY_SECONDS, Attachment};
 
 #[derive(Deserialize)]
 struct Change {
@@ -34,12 +34,15 @@ fn resources(servers: Vec<u64>) -> Vec<Value> {
 }
 
 impl Cloud {
-    pub(crate) fn firewall(&self) -> Value {
-        let mut applied_to = resources(self.server_ids(|server| server.firewall_by_id.is_some()));
+    /// A server is listed by id or under a selector, never both.
+    pub(crate) fn firewall(&self, id: u64) -> Value {
+        let mut applied_to = resources(self.server_ids(|it| it.firewall(id).by_id.is_some()));
         for role in self.firewall_roles() {
             let matched = self.server_ids(|server| {
+                let attachment = server.firewall(id);
                 server.labels.get("role") == Some(role)
-                    && server.firewall_by_label.is_some_and(|at| at <= self.now)
+                    && attachment.by_id.is_none()
+                    && attachment.status(self.now).is_some()
             });
             applied_to.push(json!({
                 "type": "label_selector",
@@ -47,9 +50,13 @@ impl Cloud {
                 "applied_to_resources": resources(matched),
             }));
         }
+        let name = match id - FIREWALL.0 {
+            0 => FIREWALL.1.into(),
+            number => format!("extra-{number}"),
+        };
         json!({
-            "id": FIREWALL.0,
-            "name": FIREWALL.1,
+            "id": id,
+            "name": name,
             "labels": {},
             "created": LONG_AGO,
             "rules": [{
@@ -67,20 +74,24 @@ impl Cloud {
         body: &[u8],
         effects: &Effects,
     ) -> Answer {
-        if id != FIREWALL.0 {
+        if !self.firewall_ids().any(|it| it == id) {
             return Err(ApiError::not_found("firewall"));
         }
         let Change { resources } = parse_body(body)?;
         for ServerResource { server } in &resources {
             let server = self.find_server(server.id)?;
-            let code = match (attach, server.firewall_by_id, server.firewall_by_label) {
-                (true, ..) if !server.is_public() => "private_net_only_server",
-                (true, Some(_), _) => "firewall_already_applied",
-                (false, None, Some(_)) => "firewall_managed_by_label_selector",
-                (false, None, None) => "firewall_already_removed",
+            let Attachment { by_id, by_label } = server.firewall(id);
+            let (status, code) = match (attach, by_id, by_label) {
+                (true, ..) if !server.is_public() => (422, "private_net_only_server"),
+                (true, ..) if !server.has_room_for_firewall(id) => {
+                    return Err(ApiError::limit("firewalls_per_server"));
+                }
+                (true, Some(_), _) => (422, "firewall_already_applied"),
+                (false, None, Some(_)) => (422, "firewall_managed_by_label_selector"),
+                (false, None, None) => (404, "firewall_resource_not_found"),
                 _ => continue,
             };
-            return Err(ApiError::new(422, code, code.replace('_', " ")));
+            return Err(ApiError::new(status, code, code.replace('_', " ")));
         }
 
         let (command, ends) = match attach {
@@ -91,7 +102,7 @@ impl Cloud {
         for ServerResource { server } in resources {
             let action = self.begin(command, Resource::server(server.id), ends, effects);
             if !action.fails {
-                self.set_firewall_by_id(server.id, attach.then_some(ends));
+                self.set_firewall_by_id(server.id, id, attach.then_some(ends));
             }
             actions.push(action.wire(self.now));
         }

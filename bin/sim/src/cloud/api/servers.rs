@@ -8,7 +8,7 @@ use serde_json::{Value, value::RawValue};
 use crate::cloud::api::actions::Resource;
 use crate::cloud::api::answer::{Answer, ApiError, wrapped};
 use crate::cloud::api::query::{Query, parse_body};
-use crate::cloud::catalogue::{FIREWALL, INCLUDED_TRAFFIC, NETWORK};
+use crate::cloud::catalogue::{INCLUDED_TRAFFIC, NETWORK};
 use crate::cloud::faults::effects::Effects;
 use crate::cloud::server::{Server, Status};
 use crate::cloud::timeline::Event;
@@ -94,13 +94,9 @@ struct Update {
 impl Cloud {
     pub(crate) fn wire_server<'a>(&'a self, server: &'a Server) -> WireServer<'a> {
         let kind = &self.catalogue.types[server.kind];
-        let firewall = server.firewall_applied().map(|applied| Firewall {
-            id: FIREWALL.0,
-            status: if applied <= self.now {
-                "applied"
-            } else {
-                "pending"
-            },
+        let firewalls = server.firewalls.iter().filter_map(|(id, attachment)| {
+            let status = attachment.status(self.now)?;
+            Some(Firewall { id: *id, status })
         });
         let private_net = server.private_ip().map(|ip| PrivateNet {
             network: NETWORK.0,
@@ -130,7 +126,7 @@ impl Cloud {
                     dns_ptr: NONE,
                 }),
                 floating_ips: NONE,
-                firewalls: firewall.into_iter().collect(),
+                firewalls: firewalls.collect(),
             },
             private_net: private_net.into_iter().collect(),
             server_type: if is_terse {

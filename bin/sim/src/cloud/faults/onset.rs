@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 
+use crate::cloud::catalogue::FIREWALL;
 use crate::cloud::catalogue::location_named;
 use crate::cloud::server::ServerSpec;
 use crate::cloud::timeline::Event;
@@ -128,7 +129,7 @@ impl Cloud {
             NamedFault::FirewallDetached => {
                 let made = self.living_servers().into_iter().filter(|it| !it.own);
                 for id in made.map(|it| it.id).collect::<Vec<_>>() {
-                    self.set_firewall_by_id(id, None);
+                    self.set_firewall_by_id(id, FIREWALL.0, None);
                 }
                 Vec::new()
             }
@@ -227,7 +228,7 @@ impl Cloud {
                 ipv4: true,
                 ipv6: true,
                 network: false,
-                firewall: false,
+                firewalls: Vec::new(),
                 placement_group: None,
             };
             self.place_server(plan, self.now, true);
