@@ -36,4 +36,5 @@ END
             --command "CREATE DATABASE tidemark OWNER tidemark"
     )
     export TEST_POSTGRES_URL="postgres://tidemark:password-for-tests@127.0.0.1:$port" TEST_POSTGRES_FOLDER="$cluster"
+    export TEST_POSTGRES_TOOLS="$postgres_tools"
 }

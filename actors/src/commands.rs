@@ -14,6 +14,10 @@ use crate::budget::Purpose;
 use crate::inspector::unrecorded;
 use crate::{Environment, Role, Standing, Stopped, Views};
 
+/// Ends each message about a change that may or may not have been committed.
+pub const OUTCOME_UNKNOWN: &str = "so the outcome is unknown: the change may have been made. Before \
+    you repeat it, look with `tidemark status` and `tidemark timeline GROUP`";
+
 #[derive(Clone)]
 pub struct Commands {
     pub(crate) views: Arc<Views>,
@@ -34,6 +38,9 @@ pub enum Declined {
     Outdated,
     #[error(transparent)]
     Stopped(#[from] Stopped),
+    /// The change was on its way into the log.
+    #[error("the daemon is stopping or has lost its database, {OUTCOME_UNKNOWN}")]
+    Unsettled,
 }
 
 impl From<Refused> for Declined {
@@ -159,7 +166,8 @@ impl Commands {
             .handle(name)
             .ok_or(Stopped)?
             .propose(events)
-            .await??;
+            .await
+            .map_err(|Stopped| Declined::Unsettled)??;
         let given = answer.await.map_err(|_| Stopped)?;
         Ok(if is_a_drill {
             Given {
@@ -195,7 +203,8 @@ impl Commands {
             .handle(name)
             .ok_or(Stopped)?
             .propose(events)
-            .await?
+            .await
+            .map_err(|Stopped| Declined::Unsettled)?
             .map(drop)
     }
 

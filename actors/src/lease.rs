@@ -75,6 +75,10 @@ impl<T: ?Sized> Fenced<T> {
             lease: lease.clone(),
         })
     }
+
+    pub fn under(&self, lease: &Lease) -> Arc<Self> {
+        Self::new(self.inner.clone(), lease)
+    }
 }
 
 impl Transport for Fenced<dyn Transport> {

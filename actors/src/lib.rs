@@ -14,6 +14,7 @@ mod group;
 mod history;
 pub mod hooks;
 pub mod inspector;
+mod installation;
 mod journal;
 mod lease;
 mod notifier;
@@ -36,11 +37,12 @@ use tidemark_hetzner::Transport;
 
 pub use budget::{BudgetLevels, PoolLevel};
 pub use clock::{Clock, SimulatedClock, SystemClock};
-pub use commands::{Commands, Declined};
+pub use commands::{Commands, Declined, OUTCOME_UNKNOWN};
 pub use daemon::{Daemon, Membership, Role, Standing, StartError};
 use group::GroupHandle;
 pub use history::{Fetched, Step, kept_history};
 use hooks::{HookRunner, ProcessRunner, SecretNames};
+pub use installation::{Admission, admission};
 pub use journal::Stopped;
 use lease::{Fenced, Lease};
 pub use notifier::{Format as WebhookFormat, Webhook};
@@ -86,6 +88,14 @@ impl Environment {
         Self {
             hook_runner: Fenced::new(runner, &self.lease),
             ..self
+        }
+    }
+
+    /// For the reads by which a daemon finds out whether it may ask for the lease at all.
+    fn without_lease(&self) -> Self {
+        Self {
+            transport: self.transport.under(&Lease::endless(self.clock.clone())),
+            ..self.clone()
         }
     }
 

@@ -51,6 +51,9 @@ pub enum Error {
     #[error("there is no log in the database yet; `tidemark run` starts one")]
     EmptyDatabase,
 
+    #[error("the database holds the log of another installation: {0}")]
+    Foreign(String),
+
     #[error(
         "the database already holds a log, or a daemon is starting one; name an empty database"
     )]
@@ -72,7 +75,7 @@ pub enum Error {
     MovedToDatabase(PathBuf),
 
     #[error(
-        "the database has lost commits: event {seen} is no longer what this daemon saw. Nothing was \
+        "the database has lost commits, or holds another log: event {seen} is no longer what this daemon saw. Nothing was \
          changed. Name the server that has them. Or, to go on without them, delete {} on each host \
          and start again; servers that they created stop their group until you run `tidemark adopt`",
         .witness.display()
@@ -118,7 +121,7 @@ impl Error {
     pub fn is_lasting(&self) -> bool {
         matches!(
             self,
-            Self::Damaged(_) | Self::Newer(_) | Self::LostCommits { .. }
+            Self::Damaged(_) | Self::Newer(_) | Self::Foreign(_) | Self::LostCommits { .. }
         )
     }
 

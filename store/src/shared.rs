@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Epoch, Pending, Store};
+use crate::{Epoch, Error, Pending, Store};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Leadership {
@@ -21,4 +21,9 @@ pub trait SharedStore: Store {
 
     /// Makes the lease end `length` from now. `false` if another epoch has begun.
     fn renew(&self, epoch: Epoch, length: Duration) -> Pending<bool>;
+
+    /// Notes on this host that the log is its daemon's own, as an append does too.
+    fn enrol(&self) -> Result<(), Error> {
+        Ok(())
+    }
 }

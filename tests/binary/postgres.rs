@@ -8,7 +8,7 @@ use crate::stage::{Stage, finish};
 pub const PASSWORD: &str = "password-for-tests";
 pub const LEASE_SECONDS: u64 = 2;
 
-fn variable(name: &str) -> String {
+pub fn variable(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set; see .ci/steps/postgres.sh"))
 }
 

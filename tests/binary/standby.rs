@@ -178,6 +178,11 @@ fn a_follower_shows_everything_passes_changes_on_and_calls_nobody() {
     let (mut one, mut other) = hosts("");
     let gateway = Gateway::before(&mut other, |_| false);
     start(&mut one, &mut other);
+    // Its endpoint is not the leader's, so it had to see the servers and load balancers once.
+    assert_eq!(
+        std::mem::take(&mut *gateway.calls.lock().unwrap()),
+        ["GET", "GET"]
+    );
 
     other.run(&["freeze", "web", "--for", "3h"]).ok();
     assert_eq!(other.get("/v1/groups/web")["orders"][0]["order"], "freeze");

@@ -10,7 +10,7 @@ use crate::lease::Fenced;
 use crate::secret::fingerprint;
 
 #[derive(Clone)]
-pub(super) struct Key {
+pub(crate) struct Key {
     pub client: Client,
     pub fingerprint: String,
 }

@@ -23,7 +23,7 @@ use crate::journal::Journal;
 use crate::timekeeper::{Sighting, Timekeeper};
 use crate::{Clock, Environment, ProjectPlan, Views};
 use actor::{BudgetActor, Run, Spent};
-use credentials::Key;
+pub(crate) use credentials::Key;
 
 /// How long a create or a delete waits before it asks an empty pool again.
 const ACT_PATIENCE: Span = Span(2);

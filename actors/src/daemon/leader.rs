@@ -1,25 +1,28 @@
 //! The leader actor of a daemon on a shared log. It follows the log, takes the lease when that is free,
 //! and runs a term for as long as it keeps it. The store does the agreeing.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tidemark_events::{Event, Warning};
+use tidemark_events::{Event, Span, Warning};
 use tidemark_store::{Epoch, Error, SharedStore};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::term::Opening;
 use super::{Process, Role, StartError};
-use crate::preflight;
 use crate::timekeeper::Sighting;
+use crate::{Admission, admission, preflight};
 
 const RENEWALS_PER_LEASE: u32 = 5;
 /// A daemon stops acting when this share of its lease is gone. The rest is for clocks that run at
 /// different speeds, and for a call that is just leaving.
 const TRUSTED_SHARE: f64 = 0.8;
+/// Each try after a failure makes a new connection.
+const LEAST_PAUSE_AFTER_TROUBLE: Duration = Duration::from_secs(1);
+const BETWEEN_TESTS_OF_ADMISSION: Span = Span(20);
 
 /// How a daemon takes part in a shared log.
 #[derive(Clone)]
@@ -32,6 +35,8 @@ pub struct Membership {
     pub lease: Duration,
     /// Between a follower's looks at the log.
     pub poll: Duration,
+    /// As it was found at the start.
+    pub admission: Admission,
 }
 
 pub(super) struct Leader {
@@ -42,6 +47,8 @@ pub(super) struct Leader {
     /// Hears how the first round went, since a mistake that shows at a start ends the process.
     started: Cell<Option<oneshot::Sender<Result<(), StartError>>>>,
     last_look: Cell<Option<Instant>>,
+    admission: RefCell<Admission>,
+    last_failed_claim: Cell<Option<Instant>>,
 }
 
 impl Leader {
@@ -56,15 +63,58 @@ impl Leader {
         drop(standing);
         Self {
             process,
+            admission: membership.admission.clone().into(),
             membership,
             held: None.into(),
             started: Some(started).into(),
             last_look: None.into(),
+            last_failed_claim: None.into(),
         }
     }
 
     /// Ends only on a fault of the log itself, or with `None` on a start that failed.
     pub async fn run(&self) -> Option<Error> {
+        tokio::select! {
+            biased;
+            failure = self.take_part() => failure,
+            Err(refusal) = self.await_admission() => Some(refusal),
+        }
+    }
+
+    /// Another installation may fill an empty log first, and Hetzner may come back.
+    async fn await_admission(&self) -> Result<(), Error> {
+        while *self.admission.borrow() != Admission::Granted {
+            let clock = &self.process.environment.clock;
+            clock.sleep(BETWEEN_TESTS_OF_ADMISSION).await;
+            self.test_admission().await?;
+        }
+        Ok(())
+    }
+
+    async fn test_admission(&self) -> Result<(), Error> {
+        if *self.admission.borrow() == Admission::Granted {
+            return Ok(());
+        }
+        let (plan, state) = (
+            self.process.plan.borrow().clone(),
+            self.process.views.state(),
+        );
+        let found = admission(&plan, &state, false, &self.process.environment).await?;
+        if found == Admission::Granted {
+            self.membership.store.enrol()?;
+        }
+        // It may have begun to lead meanwhile.
+        if *self.admission.borrow() != Admission::Granted {
+            self.admission.replace(found);
+        }
+        Ok(())
+    }
+
+    fn may_lead(&self) -> bool {
+        !matches!(*self.admission.borrow(), Admission::Postponed(_))
+    }
+
+    async fn take_part(&self) -> Option<Error> {
         let Membership { lease, poll, .. } = self.membership;
         let mut is_start = true;
         loop {
@@ -90,9 +140,10 @@ impl Leader {
                 (Err(StartError::Store(error)), None) if error.is_lasting() => return Some(error),
                 (Err(error), None) => {
                     self.note_trouble(Some(error.to_string()));
-                    if has_led {
-                        pause = lease;
-                    }
+                    pause = match has_led {
+                        true => lease,
+                        false => poll.max(LEAST_PAUSE_AFTER_TROUBLE),
+                    };
                 }
             }
             sleep(pause).await;
@@ -107,13 +158,24 @@ impl Leader {
             lease: length,
             ..
         } = &self.membership;
-        if self.catch_up().await?.is_some() {
+        let leader = self.catch_up().await?;
+        // A claim that timed out may still have taken the lease, which does not end the trouble.
+        let failed = self.last_failed_claim.get();
+        if leader.as_ref() == Some(address) && failed.is_some_and(|it| it.elapsed() < *length) {
+            return Ok(());
+        }
+        if leader.is_some() || !self.may_lead() {
+            self.note_trouble(None);
             return Ok(());
         }
         let asked = self.process.environment.clock.uptime();
-        let Some(epoch) = store.claim(address.clone(), *length).await? else {
+        let claimed = store.claim(address.clone(), *length).await;
+        self.last_failed_claim
+            .set(claimed.is_err().then(Instant::now));
+        let Some(epoch) = claimed? else {
             return Ok(self.catch_up().await.map(drop)?);
         };
+        self.note_trouble(None);
         self.held.set(Some(epoch));
         self.trust_lease_from(asked);
         tokio::select! {
@@ -156,7 +218,6 @@ impl Leader {
             };
             self.process.timekeeper.follow_leader(sighting);
         }
-        self.note_trouble(None);
         self.process.compare_files();
         self.process.show_projects();
         let mut standing = views.standing();
@@ -168,6 +229,10 @@ impl Leader {
     async fn lead(&self, epoch: Epoch, is_start: bool) -> Result<(), StartError> {
         // The last leader could append until the claim fenced it.
         self.catch_up().await?;
+        self.test_admission().await?;
+        if !self.may_lead() {
+            return Ok(());
+        }
         let opening = Opening {
             epoch,
             is_start,
@@ -179,6 +244,7 @@ impl Leader {
             objection: self.objection_to_the_file(is_start).await?,
         };
         let alarm = self.process.begin_term(opening).await?;
+        self.admission.replace(Admission::Granted);
         self.process.compare_files();
         self.process.views.standing().role = Role::Leader;
         if let Some(started) = self.started.take() {

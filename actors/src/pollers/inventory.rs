@@ -57,14 +57,14 @@ pub(crate) async fn list_balancers(
 
 /// What the log knows to be in the project.
 #[derive(Default)]
-struct Known {
+pub(crate) struct Known {
     servers: BTreeSet<ServerId>,
     balancers: BTreeSet<u64>,
-    needs_balancers: bool,
+    pub needs_balancers: bool,
 }
 
 impl Known {
-    fn add(&mut self, group: &Group) {
+    pub fn add(&mut self, group: &Group) {
         self.servers
             .extend(group.members().iter().filter_map(Member::id));
         self.servers.extend(
@@ -79,8 +79,12 @@ impl Known {
         self.needs_balancers |= group.settings().load_balancer.is_some();
     }
 
-    fn is_in(&self, inventory: &Inventory) -> bool {
-        (self.servers.is_empty() && self.balancers.is_empty())
+    pub fn is_empty(&self) -> bool {
+        self.servers.is_empty() && self.balancers.is_empty()
+    }
+
+    pub fn is_in(&self, inventory: &Inventory) -> bool {
+        self.is_empty()
             || self
                 .servers
                 .iter()

@@ -8,14 +8,14 @@ use actix_web::dev::{ServiceRequest, ServiceResponse};
 use actix_web::http::{StatusCode, header};
 use actix_web::middleware::Next;
 use actix_web::{HttpRequest, HttpResponse, ResponseError, web};
-use tidemark_actors::Role;
+use tidemark_actors::{OUTCOME_UNKNOWN, Role};
 
 use super::auth::{self, CHANNEL_HEADER, USER_HEADER};
 use super::{ADMIN_TOKEN_VARIABLE, Answer, Refusal, Shared, body, dashboard};
 
 /// On a request that was passed on, so that it is not passed on again.
 const FORWARDED_HEADER: &str = "tidemark-forwarded";
-/// On the answer to one: the leader's newest event.
+/// On the answer to one: the leader's newest event. An answer without it may be a proxy's.
 const HEAD_HEADER: &str = "tidemark-head";
 const PASSED_ON: [&str; 4] = ["content-type", "if-match", USER_HEADER, CHANNEL_HEADER];
 const NOT_PASSED_BACK: [&str; 5] = [
@@ -43,17 +43,15 @@ pub async fn to_the_leader(
         return Ok(next.call(request).await?.map_into_boxed_body());
     };
     let was_forwarded = request.headers().contains_key(FORWARDED_HEADER);
-    let answer = match find_leader(&admin).await {
-        Ok(None) => {
-            let mut response = next.call(request).await?.map_into_boxed_body();
-            if was_forwarded {
-                response.headers_mut().insert(
-                    header::HeaderName::from_static(HEAD_HEADER),
-                    admin.log.head().into(),
-                );
-            }
-            return Ok(response);
+    let marked = |mut response: ServiceResponse| {
+        if was_forwarded {
+            let name = header::HeaderName::from_static(HEAD_HEADER);
+            response.headers_mut().insert(name, admin.log.head().into());
         }
+        response
+    };
+    let answer = match find_leader(&admin).await {
+        Ok(None) => return Ok(marked(next.call(request).await?.map_into_boxed_body())),
         Ok(Some(_)) if was_forwarded => Err(unavailable(
             "the daemon that was taken for the leader does not lead, so nothing was changed; try again, and check store.advertise",
         )),
@@ -67,7 +65,7 @@ pub async fn to_the_leader(
         true => refusal.error_response(),
         false => dashboard::refusal_page(&refusal),
     });
-    Ok(request.into_response(response))
+    Ok(marked(request.into_response(response)))
 }
 
 /// Whoever may change nothing is refused by this daemon, as by any.
@@ -78,6 +76,16 @@ fn is_a_change(request: &HttpRequest) -> bool {
         false => !path.ends_with("/preview") && !path.starts_with("/sign-"),
     };
     needs_the_leader && auth::role(request).is_ok_and(|role| role == auth::Role::Admin)
+}
+
+/// Whether a request that is carried out can leave an order or a change of settings in the log.
+pub fn may_change(method: &str, path_and_query: &str) -> bool {
+    let (path, query) = path_and_query
+        .split_once('?')
+        .unwrap_or((path_and_query, ""));
+    let is_a_dry_run = query.split('&').any(|it| it == "dry_run=true");
+    let only_reads = matches!(path.split('/').nth(4), Some("history" | "preview"));
+    !(matches!(method, "GET" | "HEAD") || is_a_dry_run || only_reads)
 }
 
 fn unavailable(detail: impl ToString) -> Refusal {
@@ -130,23 +138,27 @@ async fn forward(
             passed = passed.header(name, value.as_bytes());
         }
     }
-    let answer = tokio::select! {
-        answer = passed.send() => answer.map_err(|error| unanswered(leader, error.is_connect()))?,
-        () = await_another_leader(admin, leader) => return Err(unanswered(leader, false)),
+    let lost = |what: &str| match may_change(request.method().as_str(), path) {
+        true => {
+            let mut refusal =
+                unavailable(format!("the leader at {leader} {what}, {OUTCOME_UNKNOWN}"));
+            refusal.outcome_unknown = true;
+            refusal
+        }
+        false => unavailable(format!("the leader at {leader} {what}; try again")),
     };
-    pass_back(admin, leader, answer).await
-}
-
-fn unanswered(leader: &str, was_never_sent: bool) -> Refusal {
-    unavailable(match was_never_sent {
-        true => format!(
+    let answer = tokio::select! {
+        answer = passed.send() => answer,
+        () = await_another_leader(admin, leader) => return Err(lost("was replaced before it answered")),
+    };
+    match answer {
+        Ok(answer) => pass_back(admin, leader, answer, lost).await,
+        Err(error) if error.is_connect() => Err(unavailable(format!(
             "the leader at {leader} cannot be reached, so nothing was changed; if it has died, another \
              takes over within twice the lease, so try again; if it runs, check its store.advertise"
-        ),
-        false => format!(
-            "the leader at {leader} did not answer; look whether the change was made before you repeat it"
-        ),
-    })
+        ))),
+        Err(_) => Err(lost("did not answer")),
+    }
 }
 
 async fn await_another_leader(admin: &Shared, leader: &str) {
@@ -160,7 +172,12 @@ async fn await_another_leader(admin: &Shared, leader: &str) {
     }
 }
 
-async fn pass_back(admin: &Shared, leader: &str, answer: reqwest::Response) -> Answer {
+async fn pass_back(
+    admin: &Shared,
+    leader: &str,
+    answer: reqwest::Response,
+    lost: impl Fn(&str) -> Refusal,
+) -> Answer {
     let status = StatusCode::from_u16(answer.status().as_u16()).map_err(unavailable)?;
     let head = answer
         .headers()
@@ -168,10 +185,14 @@ async fn pass_back(admin: &Shared, leader: &str, answer: reqwest::Response) -> A
         .and_then(|it| it.to_str().ok()?.parse().ok());
     match head {
         Some(head) => admin.await_event(head).await,
-        None if status == StatusCode::SERVICE_UNAVAILABLE => {}
-        None => {
+        None if is_turned_away(&answer) => {
             return Err(unavailable(format!(
                 "the leader at {leader} did not take this daemon's token, so nothing was changed; give every daemon the same {ADMIN_TOKEN_VARIABLE}"
+            )));
+        }
+        None => {
+            return Err(lost(&format!(
+                "gave no answer of its own ({status} came instead)"
             )));
         }
     }
@@ -185,8 +206,15 @@ async fn pass_back(admin: &Shared, leader: &str, answer: reqwest::Response) -> A
         answer
             .bytes()
             .await
-            .map_err(|_| unanswered(leader, false))?,
+            .map_err(|_| lost("broke off its answer"))?,
     ))
+}
+
+/// The dashboard sends a visitor whom it does not know to its sign-in page.
+fn is_turned_away(answer: &reqwest::Response) -> bool {
+    let location = answer.headers().get("location");
+    matches!(answer.status().as_u16(), 401 | 403)
+        || location.is_some_and(|it| it.as_bytes().starts_with(b"/sign-in"))
 }
 
 /// Made when it is first needed, since its root certificates cost memory.

@@ -22,6 +22,7 @@ use actix_web::{App, HttpServer, middleware, web};
 pub use api::{Receipt, Reloaded};
 pub use auth::{CHANNEL_HEADER, USER_HEADER};
 pub use daemon_status::DaemonStatus;
+pub use forwarding::may_change;
 pub use problem::Refusal;
 pub use state::{Admin, ReloadReply};
 use state::{Answer, Shared};

@@ -22,6 +22,10 @@ pub struct Refusal {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(value_type = Vec<Object>, required = false)]
     pub errors: Vec<Problem>,
+    /// The change that was asked for may have been made.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    pub outcome_unknown: bool,
 }
 
 impl Refusal {
@@ -32,6 +36,7 @@ impl Refusal {
             status: status.as_u16(),
             detail: detail.to_string(),
             errors: Vec::new(),
+            outcome_unknown: false,
         }
     }
 
@@ -52,6 +57,9 @@ impl From<tidemark_store::Error> for Refusal {
 /// Of reading the file.
 impl From<anyhow::Error> for Refusal {
     fn from(error: anyhow::Error) -> Self {
+        if let Some(Declined::Unsettled) = error.downcast_ref() {
+            return Declined::Unsettled.into();
+        }
         let status = match error.is::<crate::Misuse>() {
             true => StatusCode::UNPROCESSABLE_ENTITY,
             false => StatusCode::SERVICE_UNAVAILABLE,
@@ -83,10 +91,13 @@ impl From<Declined> for Refusal {
             Declined::Settings(problems) => (StatusCode::UNPROCESSABLE_ENTITY, problems.clone()),
             Declined::NotNow(_) => (StatusCode::CONFLICT, Vec::new()),
             Declined::Outdated => (StatusCode::PRECONDITION_FAILED, Vec::new()),
-            Declined::Stopped(_) => (StatusCode::SERVICE_UNAVAILABLE, Vec::new()),
+            Declined::Stopped(_) | Declined::Unsettled => {
+                (StatusCode::SERVICE_UNAVAILABLE, Vec::new())
+            }
         };
         Self {
             errors,
+            outcome_unknown: matches!(declined, Declined::Unsettled),
             ..Self::new(status, declined)
         }
     }

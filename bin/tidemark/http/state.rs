@@ -82,7 +82,7 @@ impl Admin {
             .send(reply)
             .await
             .map_err(|_| Declined::Stopped(Stopped))?;
-        Ok(outcome.await.map_err(|_| Declined::Stopped(Stopped))??)
+        Ok(outcome.await.map_err(|_| Declined::Unsettled)??)
     }
 
     /// A follower may be a moment behind the daemon that a client has just heard from.

@@ -7,7 +7,7 @@ use std::io::ErrorKind;
 use std::net::{SocketAddr, TcpListener};
 
 use anyhow::{Result, anyhow};
-use tidemark_actors::{Daemon, Environment, StartError};
+use tidemark_actors::{Daemon, Declined, Environment, StartError};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
@@ -130,6 +130,9 @@ impl Service {
         let outcome = self.follow(config).await;
         match &outcome {
             Ok(()) => tracing::info!("{} was read again", self.config.path.display()),
+            Err(error) if matches!(error.downcast_ref(), Some(Declined::Unsettled)) => {
+                tracing::error!("the file was being applied, but {error}");
+            }
             Err(error) => {
                 tracing::error!("nothing was changed: {error:#}");
                 self.daemon.note_reload(Some(format!("{error:#}")));
@@ -143,7 +146,10 @@ impl Service {
         self.daemon
             .reload(&config.plan)
             .await
-            .map_err(|error| explained(error, &config))?;
+            .map_err(|error| match error {
+                StartError::Stopped(_) => Declined::Unsettled.into(),
+                error => explained(error, &config),
+            })?;
         let (new, old) = (&config, &self.config);
         if (&new.data_dir, new.listen, &new.store) != (&old.data_dir, old.listen, &old.store) {
             tracing::warn!("data_dir, listen and [store] change only with a restart");

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use tidemark_actors::{Daemon, Environment, Membership, preflight};
+use tidemark_actors::{Admission, Daemon, Environment, Membership, admission, preflight};
 use tidemark_engine::State;
 use tidemark_query::replay;
 use tidemark_store::{
-    Database, DiskStore, Durability, Log, PostgresStore, Store, WriterThread, replace_file,
+    Database, DiskStore, Durability, Log, PostgresStore, SharedStore, Store, WriterThread,
+    replace_file,
 };
 
 use super::{ADDRESS_FILE, bind, explained};
@@ -81,6 +82,12 @@ async fn among_others(
     let store = PostgresStore::open(database, &config.data_dir, patience)?;
     let listener = bind(config.listen)?;
     let (state, listens_at) = (state_of(Some(&store))?, listener.local_addr()?);
+    let admission = admission(&config.plan, &state, store.is_familiar(), &environment).await?;
+    match &admission {
+        Admission::Granted => store.enrol()?,
+        Admission::Open => {}
+        Admission::Postponed(why) => tracing::warn!("{why}"),
+    }
     if shared.advertise.is_none() && listens_at.ip().is_unspecified() {
         tracing::warn!("no other host can reach this daemon at {listens_at}; set store.advertise");
     }
@@ -95,6 +102,7 @@ async fn among_others(
             .unwrap_or(format!("http://{listens_at}")),
         lease: shared.lease,
         poll: BETWEEN_LOOKS,
+        admission,
     };
     let joined = Daemon::join(&config.plan, state, membership, environment).await;
     let daemon = joined.map_err(|error| explained(error, config))?;

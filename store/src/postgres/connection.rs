@@ -2,115 +2,56 @@
 //!
 //! None is prepared by name or leaves anything in the session, so a pooler in transaction mode works.
 
-use std::path::Path;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::FutureExt;
-use futures::channel::oneshot;
-use tokio::runtime::Handle;
-use tokio::sync::Mutex;
-use tokio::task::AbortHandle;
-use tokio_postgres::error::SqlState;
-use tokio_postgres::types::{FromSql, ToSql, Type};
-use tokio_postgres::{Client, Row};
+use tokio::net::lookup_host;
+use tokio::sync::{Mutex, MutexGuard};
+use tokio::time::timeout;
+use tokio_postgres::Row;
+use tokio_postgres::config::Host;
 
 use super::Database;
-use crate::{Error, Pending};
+use super::database::{Server, Wanted};
+use super::session::{IS_READ_ONLY, Parameters, Session, column, silent_for, unreachable};
+use crate::Error;
 
-pub(super) const LACKS_A_PRIVILEGE: &str = "user lacks a privilege; it must own the schema tidemark, or have CREATE on the database to make it";
+const LEAST_PATIENCE_WITH_A_HOST: Duration = Duration::from_secs(2);
 
-pub(super) type Parameters<'a> = &'a [(&'a (dyn ToSql + Sync), Type)];
+const KIND_OF_SERVER: &str = "
+    SELECT pg_is_in_recovery() AS is_standby,
+           current_setting('transaction_read_only') = 'on' AS is_read_only";
 
-/// The database's I/O has a thread of its own, so that busy actors and blocking readers can both use it.
-pub(super) struct IoThread {
-    runtime: Handle,
-    _ends_it: oneshot::Sender<()>,
-}
-
-impl IoThread {
-    pub fn start() -> Result<Self, Error> {
-        let failed = Error::io(Path::new("a thread for the database"));
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()
-            .map_err(&failed)?;
-        let (handle, (ends_it, end)) = (runtime.handle().clone(), oneshot::channel());
-        let thread = std::thread::Builder::new().name("database".into());
-        thread
-            .spawn(move || runtime.block_on(end))
-            .map_err(failed)?;
-        Ok(Self {
-            runtime: handle,
-            _ends_it: ends_it,
-        })
-    }
-
-    pub fn run<T: Send + 'static>(
-        &self,
-        work: impl Future<Output = Result<T, Error>> + Send + 'static,
-    ) -> Pending<T> {
-        let (reply, answer) = oneshot::channel();
-        self.runtime
-            .spawn(async move { _ = reply.send(work.await) });
-        let gone = |_| Err(Error::Database("connection has been closed".into()));
-        answer
-            .map(move |answer| answer.unwrap_or_else(gone))
-            .boxed()
-    }
-}
-
-pub(super) struct Session {
-    client: Client,
-    driver: AbortHandle,
-}
-
-/// A connection that hangs would otherwise be kept until the system gives it up.
-impl Drop for Session {
-    fn drop(&mut self) {
-        self.driver.abort();
-    }
-}
-
-impl Session {
-    pub async fn query(
-        &self,
-        statement: &str,
-        parameters: Parameters<'_>,
-    ) -> Result<Vec<Row>, Error> {
-        self.client
-            .query_typed(statement, parameters)
-            .await
-            .map_err(explained)
-    }
-
-    /// Several statements, as one transaction unless they say otherwise.
-    pub async fn execute(&self, statements: &str) -> Result<(), Error> {
-        self.client
-            .batch_execute(statements)
-            .await
-            .map_err(explained)
-    }
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Access {
+    Read,
+    /// A server that is read-only is passed over.
+    Write,
 }
 
 pub(super) struct Connection {
     database: Database,
+    access: Access,
     patience: Duration,
-    session: Mutex<Option<Arc<Session>>>,
+    /// Held for the whole of a statement, so that a cancel cannot hit another one.
+    line: Mutex<Line>,
+}
+
+#[derive(Default)]
+struct Line {
+    session: Option<Arc<Session>>,
+    /// The one of the URL's hosts that served last, which is tried first.
+    server: usize,
 }
 
 impl Connection {
-    pub fn to(database: &Database, patience: Duration) -> Self {
-        let mut database = database.clone();
-        if database.config.get_connect_timeout().is_none() {
-            // A dead host must leave time for the next one in the URL.
-            let hosts = database.config.get_hosts().len().max(1) as u32;
-            database.config.connect_timeout(patience / hosts);
-        }
+    pub fn to(database: &Database, access: Access, patience: Duration) -> Self {
         Self {
-            database,
+            database: database.clone(),
+            access,
             patience,
-            session: Mutex::default(),
+            line: Mutex::default(),
         }
     }
 
@@ -119,92 +60,119 @@ impl Connection {
         statement: &str,
         parameters: Parameters<'_>,
     ) -> Result<Vec<Row>, Error> {
-        self.attempt(async { self.session().await?.query(statement, parameters).await })
+        self.attempt(|session| async move { session.query(statement, parameters).await })
             .await
     }
 
-    pub async fn attempt<T>(
+    pub async fn execute(&self, statements: &str) -> Result<(), Error> {
+        self.attempt(|session| async move { session.execute(statements).await })
+            .await
+    }
+
+    pub async fn attempt<T, Work: Future<Output = Result<T, Error>>>(
         &self,
-        work: impl Future<Output = Result<T, Error>>,
+        work: impl FnOnce(Arc<Session>) -> Work,
     ) -> Result<T, Error> {
-        let outcome = self.in_time(work).await;
-        // After a failover, the same address may lead to another server. Whoever holds the lock is
-        // connecting anew already.
-        if outcome.is_err()
-            && let Ok(mut session) = self.session.try_lock()
-        {
-            *session = None;
+        let mut line = self.take_turn().await?;
+        let session = self.session_on(&mut line).await?;
+        let outcome = session.within(self.patience, work(session.clone())).await;
+        // After a failover, the same address may lead to another server.
+        if outcome.is_err() {
+            line.session = None;
         }
         outcome
     }
 
     /// For a transaction, which must not go on over a new connection.
     pub async fn session(&self) -> Result<Arc<Session>, Error> {
-        let mut kept = self.session.lock().await;
-        if let Some(session) = kept.as_ref().filter(|it| !it.client.is_closed()) {
+        self.session_on(&mut *self.take_turn().await?).await
+    }
+
+    async fn take_turn(&self) -> Result<MutexGuard<'_, Line>, Error> {
+        in_time(self.patience, async { Ok(self.line.lock().await) }).await
+    }
+
+    async fn session_on(&self, line: &mut Line) -> Result<Arc<Session>, Error> {
+        if let Some(session) = line.session.as_ref().filter(|it| !it.is_closed()) {
             return Ok(session.clone());
         }
-        let Database { config, tls } = &self.database;
-        let connecting = async { config.connect(tls.clone()).await.map_err(explained) };
-        let (client, driver) = self.in_time(connecting).await?;
-        let driver = tokio::spawn(driver).abort_handle();
-        Ok(kept.insert(Arc::new(Session { client, driver })).clone())
+        let (servers, mut faults) = (&self.database.servers, Vec::new());
+        for index in (line.server..servers.len()).chain(0..line.server) {
+            match self.connect(&servers[index]).await {
+                Ok(session) => {
+                    line.server = index;
+                    return Ok(line.session.insert(session.into()).clone());
+                }
+                Err(error) if servers.len() == 1 => return Err(error),
+                Err(Error::Database(fault)) => faults.push(format!("Host {} {fault}", index + 1)),
+                Err(error) => return Err(error),
+            }
+        }
+        faults.sort();
+        Err(Error::Database(format!(
+            "has no host that can be used. {}",
+            faults.join(". ")
+        )))
     }
 
-    async fn in_time<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-        let late = |_| {
-            Err(unreachable(format!(
-                "no answer within {} s",
-                self.patience.as_secs()
-            )))
-        };
-        tokio::time::timeout(self.patience, work)
-            .await
-            .unwrap_or_else(late)
+    /// Each address has its own time for all of signing in, since one may accept and then hang.
+    async fn connect(&self, server: &Server) -> Result<Session, Error> {
+        let share = self.patience / self.database.servers.len() as u32;
+        let patience = *self.database.config.get_connect_timeout().unwrap_or(&share);
+        let patience = patience.max(LEAST_PATIENCE_WITH_A_HOST);
+        let mut outcome = Err(unreachable("its host has no address".into()));
+        for address in in_time(patience, addresses_of(server)).await? {
+            let connecting = async {
+                let session = Session::open(&self.database, server, address).await?;
+                self.check_kind(&session).await.map(|()| session)
+            };
+            outcome = in_time(patience, connecting).await;
+            if outcome.is_ok() {
+                break;
+            }
+        }
+        outcome
+    }
+
+    async fn check_kind(&self, session: &Session) -> Result<(), Error> {
+        for row in session.query(KIND_OF_SERVER, &[]).await? {
+            let is_standby: bool = column(&row, "is_standby")?;
+            let is_read_only: bool = column(&row, "is_read_only")?;
+            if is_read_only && self.access == Access::Write {
+                return Err(Error::Database(IS_READ_ONLY.into()));
+            }
+            let is_wanted = match self.database.wanted {
+                Wanted::Any => true,
+                Wanted::ReadWrite => !is_read_only,
+                Wanted::ReadOnly => is_read_only,
+                Wanted::Primary => !is_standby,
+                Wanted::Standby => is_standby,
+            };
+            if !is_wanted {
+                return Err(Error::Database(
+                    "is not what target_session_attrs in its URL asks for; name the primary, and                      ask for read-write"
+                        .into(),
+                ));
+            }
+        }
+        Ok(())
     }
 }
 
-pub(super) fn column<'a, T: FromSql<'a>>(row: &'a Row, name: &str) -> Result<T, Error> {
-    row.try_get(name).map_err(|_| {
-        Error::Damaged(format!(
-            "the database's column {name} is not as Tidemark made it"
-        ))
-    })
-}
-
-fn unreachable(cause: String) -> Error {
-    Error::Database(format!(
-        "cannot be reached ({cause}); check that it runs, and the host and port in its URL"
-    ))
-}
-
-/// PostgreSQL's own words for a failed sign-in would quote parts of the URL.
-fn explained(error: tokio_postgres::Error) -> Error {
-    let Some(refusal) = error.as_db_error() else {
-        return without_answer(&error);
+/// `None` stands for a socket in the file system.
+async fn addresses_of(server: &Server) -> Result<Vec<Option<IpAddr>>, Error> {
+    let (Host::Tcp(name), None) = (&server.host, server.address) else {
+        return Ok(vec![server.address]);
     };
-    Error::Database(match *refusal.code() {
-        SqlState::INVALID_PASSWORD => "refused the user or the password; correct them in its URL".into(),
-        SqlState::INVALID_AUTHORIZATION_SPECIFICATION => "does not let this user in from this host; check the user and sslmode in its URL, and pg_hba.conf".into(),
-        SqlState::INVALID_CATALOG_NAME => "that the URL names does not exist; create it".into(),
-        SqlState::INSUFFICIENT_PRIVILEGE => LACKS_A_PRIVILEGE.into(),
-        SqlState::READ_ONLY_SQL_TRANSACTION => "is read-only; name the primary in its URL".into(),
-        _ => format!("answered: {}", refusal.message()),
-    })
+    let found = lookup_host((name.as_str(), server.port)).await;
+    let found = found.map_err(|error| unreachable(error.to_string()))?;
+    Ok(found.map(|it| Some(it.ip())).collect())
 }
 
-fn without_answer(error: &tokio_postgres::Error) -> Error {
-    let causes = std::iter::successors(Some(error as &dyn std::error::Error), |it| it.source());
-    let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-    if error.to_string().contains("TLS") {
-        // A certificate's fault goes on to quote the host's name.
-        let fault = cause.split('"').next().unwrap_or_default().trim_end();
-        return Error::Database(format!(
-            "failed the TLS handshake ({fault}); check sslmode and sslrootcert in its URL"
-        ));
-    }
-    if cause.contains("password missing") {
-        return Error::Database("asks for a password; add it to its URL".into());
-    }
-    unreachable(cause)
+async fn in_time<T>(
+    patience: Duration,
+    work: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Error> {
+    let late = |_| Err(silent_for(patience));
+    timeout(patience, work).await.unwrap_or_else(late)
 }

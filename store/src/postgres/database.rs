@@ -1,183 +1,261 @@
-//! Where the database is, and how far its certificate is checked. No message quotes the URL.
+//! Where the database is: its URL, read as `psql` reads it. No message quotes a value from it.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::str::FromStr;
 
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
-use tokio_postgres::config::SslMode;
+use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::tls::{self, Trust};
+
 const EXAMPLE: &str = "postgres://tidemark:PASSWORD@db.example.com/tidemark?sslmode=verify-full";
+const USUAL_PORT: u16 = 5432;
+
+/// The parameters that the client library reads itself.
+const PASSED_ON: [&str; 13] = [
+    "user",
+    "password",
+    "dbname",
+    "options",
+    "application_name",
+    "connect_timeout",
+    "tcp_user_timeout",
+    "keepalives",
+    "keepalives_idle",
+    "keepalives_interval",
+    "keepalives_retries",
+    "channel_binding",
+    "sslnegotiation",
+];
+
+/// Parameters that ask for nothing that Tidemark does not do anyway, with the values for which that holds.
+const HARMLESS: [(&str, &[&str]); 8] = [
+    ("gssencmode", &["disable", "prefer"]),
+    ("pgbouncer", &["true", "false"]),
+    ("load_balance_hosts", &["disable", "random"]),
+    ("client_encoding", &["UTF8", "UTF-8", "auto"]),
+    ("sslcompression", &["0", "1"]),
+    ("sslsni", &["1"]),
+    ("sslcertmode", &["disable", "allow"]),
+    ("ssl_min_protocol_version", &["TLSv1", "TLSv1.1", "TLSv1.2"]),
+];
 
 /// Not `Debug`: it holds the password.
 #[derive(Clone)]
 pub struct Database {
+    /// All but the hosts, which are tried one by one.
     pub(super) config: Config,
+    pub(super) servers: Vec<Server>,
+    pub(super) wanted: Wanted,
     pub(super) tls: MakeRustlsConnect,
 }
 
-impl Database {
-    /// `sslmode` and `sslrootcert` mean what they mean to `psql`.
-    pub fn from_url(url: &str) -> Result<Self, String> {
-        let invalid = || {
-            format!(
-                "is not a PostgreSQL URL that Tidemark can use; write it as {EXAMPLE}, with special characters percent-encoded and no unknown parameter"
-            )
-        };
-        let (address, query) = url.trim().split_once('?').unwrap_or((url.trim(), ""));
-        if !address.starts_with("postgres://") && !address.starts_with("postgresql://") {
-            return Err(invalid());
-        }
-        // The client library knows neither of the two in full, so it gets only the others.
-        let (mut mode, mut root_file, mut others) = (None, None, Vec::new());
-        for option in query.split('&').filter(|it| !it.is_empty()) {
-            match url::form_urlencoded::parse(option.as_bytes()).next() {
-                Some((key, value)) if key == "sslmode" => mode = Some(value),
-                Some((key, value)) if key == "sslrootcert" => root_file = Some(value),
-                _ => others.push(option),
-            }
-        }
-        let mut config: Config = format!("{address}?{}", others.join("&"))
-            .parse()
-            .map_err(|_| invalid())?;
-        if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
-            return Err(invalid());
-        }
-        if config.get_application_name().is_none() {
-            config.application_name("tidemark");
-        }
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Server {
+    pub host: Host,
+    /// From `hostaddr`. The host's name is then only for its certificate.
+    pub address: Option<IpAddr>,
+    pub port: u16,
+}
 
-        let uses_system_roots = root_file.as_deref() == Some("system");
-        let usual = if uses_system_roots {
-            "verify-full"
-        } else {
-            "prefer"
-        };
-        let mode = mode.as_deref().unwrap_or(usual);
-        config.ssl_mode(match mode {
-            "disable" => SslMode::Disable,
-            "allow" | "prefer" => SslMode::Prefer,
-            "require" | "verify-ca" | "verify-full" => SslMode::Require,
-            _ => return Err(
-                "has an unknown sslmode; use disable, prefer, require, verify-ca or verify-full"
-                    .into(),
-            ),
-        });
-        let checks_name = mode == "verify-full" || uses_system_roots;
-        let roots = match root_file.filter(|_| !uses_system_roots) {
-            Some(path) => Some(roots_in(&path)?),
-            None if checks_name => Some(system_roots()),
-            None if mode == "verify-ca" => {
-                return Err("has sslmode=verify-ca, which needs sslrootcert=FILE".into());
-            }
-            None => None,
-        };
+/// `target_session_attrs`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Wanted {
+    Any,
+    ReadWrite,
+    ReadOnly,
+    Primary,
+    Standby,
+}
+
+/// Each is taken out as it is read, so that the unknown ones remain.
+struct Parameters(BTreeMap<String, String>);
+
+impl Database {
+    pub fn from_url(url: &str) -> Result<Self, String> {
+        let (address, query) = split(url.trim()).ok_or_else(invalid)?;
+        let address: Config = address.parse().map_err(|_| invalid())?;
+        let mut parameters = Parameters::of(query).ok_or_else(invalid)?;
+        let servers = parameters.servers(&address)?;
+        let wanted = parameters.wanted()?;
+        let (mode, trust) = parameters.encryption()?;
+        let mut config = parameters.into_config(&address)?;
+        config.ssl_mode(mode);
         Ok(Self {
             config,
-            tls: tls(roots, checks_name).map_err(|error| error.to_string())?,
+            servers,
+            wanted,
+            tls: tls::connector(trust).map_err(|error| error.to_string())?,
         })
     }
 }
 
-fn roots_in(path: &str) -> Result<RootCertStore, String> {
-    let certificates = CertificateDer::pem_file_iter(path);
-    let certificates = certificates
-        .map_err(|error| format!("names an sslrootcert that cannot be read: {error}"))?;
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(certificates.flatten());
-    if roots.is_empty() {
-        return Err("names an sslrootcert that holds no certificate in PEM form".into());
-    }
-    Ok(roots)
+fn invalid() -> String {
+    format!(
+        "is not a PostgreSQL URL that Tidemark can use; write it as {EXAMPLE}, with special characters percent-encoded"
+    )
 }
 
-fn system_roots() -> RootCertStore {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    roots
+fn bad_value(key: &str) -> String {
+    format!("has a value for {key} that Tidemark cannot use; correct it, or take {key} out")
 }
 
-fn tls(
-    roots: Option<RootCertStore>,
-    checks_name: bool,
-) -> Result<MakeRustlsConnect, rustls::Error> {
-    #[expect(
-        deprecated,
-        reason = "it is the provider that the HTTP client is built with"
-    )]
-    let provider = rustls::crypto::ring::default_provider();
-    let verifier = Verifier {
-        roots,
-        checks_name,
-        algorithms: provider.signature_verification_algorithms,
-    };
-    let config = ClientConfig::builder_with_provider(Arc::new(provider))
-        .with_safe_default_protocol_versions()?
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier))
-        .with_no_client_auth();
-    Ok(MakeRustlsConnect::new(config))
+/// At the `?` that begins the parameters. One in the password does not.
+fn split(url: &str) -> Option<(&str, &str)> {
+    let rest = url
+        .strip_prefix("postgres://")
+        .or(url.strip_prefix("postgresql://"))?;
+    let authority = rest.split('/').next().unwrap_or_default();
+    let hosts_begin = url.len() - rest.len() + authority.find('@').unwrap_or(0);
+    Some(match url[hosts_begin..].split_once('?') {
+        Some((hosts, query)) => (&url[..hosts_begin + hosts.len()], query),
+        None => (url, ""),
+    })
 }
 
-#[derive(Debug)]
-struct Verifier {
-    /// Without any, the connection is encrypted and the server is not identified.
-    roots: Option<RootCertStore>,
-    checks_name: bool,
-    algorithms: WebPkiSupportedAlgorithms,
-}
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        certificate: &CertificateDer<'_>,
-        intermediates: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        _ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        if let Some(roots) = &self.roots {
-            let parsed = ParsedCertificate::try_from(certificate)?;
-            verify_server_cert_signed_by_trust_anchor(
-                &parsed,
-                roots,
-                intermediates,
-                now,
-                self.algorithms.all,
-            )?;
-            if self.checks_name {
-                verify_server_name(&parsed, name)?;
+impl Parameters {
+    fn of(query: &str) -> Option<Self> {
+        let decoded = |text| Some(percent_decode_str(text).decode_utf8().ok()?.into_owned());
+        let mut all = BTreeMap::new();
+        for pair in query.split('&').filter(|it| !it.is_empty()) {
+            let (key, value) = pair.split_once('=')?;
+            let (key, value) = (decoded(key)?, decoded(value)?);
+            match (&*key, &*value) {
+                ("ssl", "true") | ("requiressl", "1") => {
+                    all.entry("sslmode".into()).or_insert("require".into());
+                }
+                ("fallback_application_name", _) => {
+                    all.entry("application_name".into()).or_insert(value);
+                }
+                ("keepalives_count", _) => _ = all.insert("keepalives_retries".into(), value),
+                _ => _ = all.insert(key, value),
             }
         }
-        Ok(ServerCertVerified::assertion())
+        Some(Self(all))
     }
 
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(message, certificate, signature, &self.algorithms)
+    fn take(&mut self, key: &str) -> Option<String> {
+        self.0.remove(key)
     }
 
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signature, &self.algorithms)
+    fn take_list<T: FromStr>(&mut self, key: &str) -> Result<Option<Vec<T>>, String> {
+        let items = |list: String| list.split(',').map(str::parse).collect::<Result<_, _>>();
+        let list = self.take(key).map(items).transpose();
+        list.map_err(|_| bad_value(key))
     }
 
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
+    /// A parameter replaces what stands before the `?`.
+    fn servers(&mut self, address: &Config) -> Result<Vec<Server>, String> {
+        let host = |name: String| match name.starts_with('/') {
+            true => Host::Unix(name.into()),
+            false => Host::Tcp(name),
+        };
+        let mut hosts = match self.take_list("host")? {
+            Some(names) => names.into_iter().map(host).collect(),
+            None => address.get_hosts().to_vec(),
+        };
+        let addresses: Vec<IpAddr> = self.take_list("hostaddr")?.unwrap_or_default();
+        let ports = self.take_list("port")?;
+        let ports = ports.unwrap_or(address.get_ports().to_vec());
+        if hosts.iter().all(|it| *it == Host::Tcp(String::new())) {
+            hosts = addresses.iter().map(|it| host(it.to_string())).collect();
+        }
+        if hosts.is_empty() {
+            return Err(invalid());
+        }
+        if ![0, hosts.len()].contains(&addresses.len()) {
+            return Err("needs one hostaddr for each host".into());
+        }
+        if ![0, 1, hosts.len()].contains(&ports.len()) {
+            return Err("needs one port, or one for each host".into());
+        }
+        let server = |(index, host)| Server {
+            host,
+            address: addresses.get(index).copied(),
+            port: *ports.get(index).or(ports.first()).unwrap_or(&USUAL_PORT),
+        };
+        Ok(hosts.into_iter().enumerate().map(server).collect())
+    }
+
+    fn wanted(&mut self) -> Result<Wanted, String> {
+        Ok(match self.take("target_session_attrs").as_deref() {
+            None | Some("any" | "prefer-standby") => Wanted::Any,
+            Some("read-write") => Wanted::ReadWrite,
+            Some("read-only") => Wanted::ReadOnly,
+            Some("primary") => Wanted::Primary,
+            Some("standby") => Wanted::Standby,
+            Some(_) => return Err(bad_value("target_session_attrs")),
+        })
+    }
+
+    /// Unlike `psql`, it never falls back to a plain connection from a server that it was to identify.
+    fn encryption(&mut self) -> Result<(SslMode, Trust), String> {
+        let (mode, root) = (self.take("sslmode"), self.take("sslrootcert"));
+        let mode = mode.as_deref().unwrap_or("prefer");
+        let is_optional = match mode {
+            "disable" => return Ok((SslMode::Disable, Trust::Anyone)),
+            "allow" | "prefer" => true,
+            "require" | "verify-ca" | "verify-full" => false,
+            _ => return Err(
+                "has an unknown sslmode; use disable, prefer, require, verify-ca or verify-full"
+                    .into(),
+            ),
+        };
+        let trust = match (root.as_deref(), mode) {
+            (Some("system"), _) | (None, "verify-full") => Trust::system(),
+            (Some(path), _) => Trust::file(path, mode == "verify-full")?,
+            (None, "verify-ca") => {
+                return Err("has sslmode=verify-ca, which needs sslrootcert=FILE".into());
+            }
+            (None, _) if is_optional => return Ok((SslMode::Prefer, Trust::Anyone)),
+            (None, _) => Trust::Anyone,
+        };
+        Ok((SslMode::Require, trust))
+    }
+
+    fn into_config(self, address: &Config) -> Result<Config, String> {
+        let mut passed_on = "application_name=tidemark".to_owned();
+        for (key, value) in &self.0 {
+            if PASSED_ON.contains(&key.as_str()) {
+                let escaped = value.replace('\\', r"\\").replace('\'', r"\'");
+                passed_on += &format!(" {key}='{escaped}'");
+                passed_on.parse::<Config>().map_err(|_| bad_value(key))?;
+            } else {
+                check_harmless(key, value)?;
+            }
+        }
+        let mut config: Config = passed_on.parse().map_err(|_| invalid())?;
+        if let (None, Some(user)) = (config.get_user(), address.get_user()) {
+            config.user(user);
+        }
+        if let (None, Some(password)) = (config.get_password(), address.get_password()) {
+            config.password(password);
+        }
+        if let (None, Some(name)) = (config.get_dbname(), address.get_dbname()) {
+            config.dbname(name);
+        }
+        Ok(config)
+    }
+}
+
+fn check_harmless(key: &str, value: &str) -> Result<(), String> {
+    // Anything else may be a piece of a password that was not encoded.
+    let is_a_name = key
+        .chars()
+        .all(|it| it.is_ascii_alphabetic() || "_-".contains(it));
+    match HARMLESS.iter().find(|(known, _)| *known == key) {
+        Some((_, values)) if values.iter().any(|it| it.eq_ignore_ascii_case(value)) => Ok(()),
+        Some((_, values)) => Err(format!(
+            "has a value for {key} that Tidemark does not support; use {}",
+            values.join(" or ")
+        )),
+        None if is_a_name => Err(format!(
+            "has the parameter {key}, which Tidemark does not support; take it out"
+        )),
+        None => Err(invalid()),
     }
 }
 
@@ -185,37 +263,42 @@ impl ServerCertVerifier for Verifier {
 mod tests {
     use super::*;
 
+    fn places(url: &str) -> Vec<(Host, u16)> {
+        let servers = Database::from_url(url).unwrap().servers;
+        servers.into_iter().map(|it| (it.host, it.port)).collect()
+    }
+
     #[test]
     fn several_hosts_and_other_options_pass_through() {
-        let url = "postgresql://me:p%40ss@one:5432,two:5433/db?target_session_attrs=read-write&sslmode=require";
-        let config = Database::from_url(url).unwrap().config;
-        assert_eq!(config.get_ports(), [5432, 5433]);
-        assert_eq!(config.get_password(), Some(&b"p@ss"[..]));
+        let url = "postgresql://me:p%40s?s@one:5432,two:5433/db?target_session_attrs=primary&sslmode=require&options=-c%20a%3D'b+c'";
+        let Database { config, wanted, .. } = Database::from_url(url).unwrap();
+        let hosts = [("one", 5432), ("two", 5433)].map(|it| (Host::Tcp(it.0.into()), it.1));
+        assert_eq!(places(url), hosts);
+        assert_eq!(places("postgres://x/?host=one,two&port=5432,5433"), hosts);
+        assert_eq!(config.get_password(), Some(&b"p@s?s"[..]));
+        assert_eq!(config.get_options(), Some("-c a='b+c'"));
         assert_eq!(config.get_ssl_mode(), SslMode::Require);
+        assert_eq!(wanted, Wanted::Primary);
     }
 
     #[test]
     fn a_refusal_names_the_fault_and_never_the_url() {
+        let parameter = |it: &str| format!("postgres://me:hunter2@db/db?{it}");
         for (url, fault) in [
-            ("mysql://me:hunter2@db/db", "not a PostgreSQL URL"),
-            (
-                "postgres://me:hunter2@db:hunter2/db",
-                "not a PostgreSQL URL",
-            ),
-            (
-                "postgres://me:hunter2@db/db?sslmode=hunter2",
-                "unknown sslmode",
-            ),
-            (
-                "postgres://me:hunter2@db/db?sslmode=verify-ca",
-                "needs sslrootcert",
-            ),
-            (
-                "postgres://me:hunter2@db/db?sslrootcert=/hunter2",
-                "cannot be read",
-            ),
+            ("mysql://me:hunter2@db/db".into(), "not a PostgreSQL URL"),
+            ("postgres://me@db:hunter2/db".into(), "not a PostgreSQL URL"),
+            (parameter("password=a&hunter2=b"), "not a PostgreSQL URL"),
+            (parameter("sslmode=hunter2"), "unknown sslmode"),
+            (parameter("sslmode=verify-ca"), "needs sslrootcert"),
+            (parameter("sslrootcert=/hunter2"), "cannot be read"),
+            (parameter("sslkey=hunter2"), "parameter sslkey"),
+            (parameter("gssencmode=require"), "gssencmode"),
+            (parameter("connect_timeout=hunter2"), "connect_timeout"),
+            (parameter("port=hunter2"), "for port"),
+            (parameter("port=1,2"), "one for each host"),
+            (parameter("target_session_attrs=hunter2"), "session_attrs"),
         ] {
-            let refusal = Database::from_url(url).err().unwrap();
+            let refusal = Database::from_url(&url).err().unwrap();
             assert!(
                 refusal.contains(fault) && !refusal.contains("hunter2"),
                 "{refusal}"

@@ -2,8 +2,11 @@
 
 mod connection;
 mod database;
+mod io_thread;
 mod schema;
+mod session;
 mod tables;
+mod tls;
 mod witness;
 
 use std::io::Read;
@@ -20,12 +23,16 @@ use crate::store::done;
 use crate::{
     Appended, Batch, DiskStore, Epoch, Error, Leadership, Log, Pending, SharedStore, Store, backup,
 };
-use connection::{IoThread, column};
+use connection::Access;
 pub use database::Database;
+use io_thread::IoThread;
+use session::column;
 use tables::{Encoded, Tables};
 pub(crate) use witness::Witness;
 
 const PATIENCE_OF_COMMANDS: Duration = Duration::from_secs(10);
+/// A synchronous standby may have the whole log to take in before the commit is answered.
+const PATIENCE_OF_A_RESTORE: Duration = Duration::from_secs(300);
 
 /// Clones share their connections.
 #[derive(Clone)]
@@ -34,6 +41,7 @@ pub struct PostgresStore {
     thread: Arc<IoThread>,
     /// A daemon's hold on its data folder, by which commands find it. `None` for a command.
     lock: Option<Arc<Lock>>,
+    is_familiar: bool,
 }
 
 impl PostgresStore {
@@ -42,14 +50,16 @@ impl PostgresStore {
         let lock = Lock::exclusive(folder)?;
         let store = Self {
             lock: Some(lock.into()),
-            ..Self::new(database, patience, Witness::read(folder)?)?
+            ..Self::new(database, Access::Write, patience, Witness::read(folder)?)?
         };
         store.wait(|it| async move {
             schema::prepare_for_writing(&it.urgent).await?;
             it.look().await
         })?;
         store.leave_no_log_behind(folder)?;
-        store.tables.witness().keep()?;
+        if store.is_familiar {
+            store.enrol()?;
+        }
         Ok(store)
     }
 
@@ -58,7 +68,12 @@ impl PostgresStore {
         database: &Database,
         folder: &Path,
     ) -> Result<(Self, Leadership), Error> {
-        let store = Self::new(database, PATIENCE_OF_COMMANDS, Witness::blank(folder))?;
+        let store = Self::new(
+            database,
+            Access::Read,
+            PATIENCE_OF_COMMANDS,
+            Witness::blank(folder),
+        )?;
         let leadership = store.wait(|it| async move {
             match schema::survey(&it.urgent).await?.has_tables {
                 true => it.look().await.map(Some),
@@ -72,26 +87,40 @@ impl PostgresStore {
         Ok((store, leadership))
     }
 
-    /// Whether a daemon could keep its log there. It changes nothing.
-    pub fn check(database: &Database) -> Result<(), Error> {
-        let store = Self::new(
-            database,
-            PATIENCE_OF_COMMANDS,
-            Witness::blank(Path::new("")),
-        )?;
-        store.wait(|it| async move { schema::survey_for_writing(&it.urgent).await.map(drop) })
+    /// Fails unless the folder's daemon could keep its log there. It changes nothing.
+    pub fn check(database: &Database, folder: &Path) -> Result<Self, Error> {
+        // Only the daemon's user may be able to read it.
+        let witness = Witness::read(folder).unwrap_or_else(|_| Witness::blank(folder));
+        let store = Self::new(database, Access::Write, PATIENCE_OF_COMMANDS, witness)?;
+        store.wait(|it| async move {
+            if schema::try_writing(&it.urgent).await?.has_tables {
+                it.look().await?;
+            }
+            Ok(())
+        })?;
+        Ok(store)
+    }
+
+    /// Whether the data folder had been enrolled in this very log before it was opened.
+    pub fn is_familiar(&self) -> bool {
+        self.is_familiar
     }
 
     /// Fills a database that has no log, in one transaction.
     pub fn restore(database: &Database, folder: &Path, from: impl Read) -> Result<Seq, Error> {
         let _lock = Lock::exclusive(folder)?;
-        let store = Self::new(database, PATIENCE_OF_COMMANDS, Witness::blank(folder))?;
+        let store = Self::new(
+            database,
+            Access::Write,
+            PATIENCE_OF_COMMANDS,
+            Witness::blank(folder),
+        )?;
         let (session, epoch) = store.wait(|it| async move {
             schema::prepare_for_writing(&it.urgent).await?;
             let session = it.urgent.session().await?;
             session.execute("BEGIN").await?;
             let unused = "SELECT epoch FROM tidemark.log WHERE head = 0 AND lease_ends <= clock_timestamp() FOR UPDATE";
-            let rows = session.query(unused, &[]).await?;
+            let rows = session.within(PATIENCE_OF_COMMANDS, session.query(unused, &[])).await?;
             let epoch: i64 = column(rows.first().ok_or(Error::DatabaseOccupied)?, "epoch")?;
             Ok((session, Epoch(epoch as u64)))
         })?;
@@ -110,16 +139,24 @@ impl PostgresStore {
             }
         })?;
         store.wait(|it| async move {
-            session.execute("COMMIT").await?;
+            let committing = session.execute("COMMIT");
+            session.within(PATIENCE_OF_A_RESTORE, committing).await?;
             it.look().await
         })?;
         store.tables.witness().keep()?;
         Ok(head)
     }
 
-    fn new(database: &Database, patience: Duration, witness: Witness) -> Result<Self, Error> {
+    fn new(
+        database: &Database,
+        access: Access,
+        patience: Duration,
+        witness: Witness,
+    ) -> Result<Self, Error> {
         Ok(Self {
-            tables: Arc::new(Tables::new(database, patience, witness)),
+            // The first look fails unless the log has the commit that the witness saw.
+            is_familiar: witness.seen.last > 0,
+            tables: Arc::new(Tables::new(database, access, patience, witness)),
             thread: Arc::new(IoThread::start()?),
             lock: None,
         })
@@ -198,6 +235,10 @@ impl SharedStore for PostgresStore {
 
     fn renew(&self, epoch: Epoch, length: Duration) -> Pending<bool> {
         self.run(|it| async move { it.renew(epoch, length).await })
+    }
+
+    fn enrol(&self) -> Result<(), Error> {
+        self.tables.witness().keep()
     }
 }
 

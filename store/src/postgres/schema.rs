@@ -1,6 +1,7 @@
 //! The tables, and their version.
 
-use super::connection::{Connection, LACKS_A_PRIVILEGE, column};
+use super::connection::Connection;
+use super::session::{LACKS_A_PRIVILEGE, column};
 use crate::Error;
 
 const VERSION: i32 = 1;
@@ -40,7 +41,12 @@ const SURVEY: &str = "
            to_regclass('tidemark.log') IS NOT NULL AS has_tables,
            current_setting('synchronous_commit') = 'off' AS is_unsynced,
            CASE WHEN to_regclass('tidemark.log') IS NOT NULL
-                THEN has_table_privilege(to_regclass('tidemark.log'), 'UPDATE')
+                THEN (SELECT bool_and(has_table_privilege(to_regclass('tidemark.' || name), privilege))
+                      FROM (VALUES ('log', '{SELECT,UPDATE}'::text[]),
+                                   ('commits', '{SELECT,INSERT}'),
+                                   ('snapshots', '{SELECT,INSERT,UPDATE,DELETE}'),
+                                   ('cursors', '{SELECT,INSERT,UPDATE,DELETE}')
+                           ) AS needed (name, privileges), unnest(privileges) AS privilege)
                 WHEN to_regnamespace('tidemark') IS NOT NULL
                 THEN has_schema_privilege(to_regnamespace('tidemark'), 'CREATE')
                 ELSE has_database_privilege(current_database(), 'CREATE')
@@ -86,7 +92,7 @@ pub(super) fn check_version(version: i32) -> Result<(), Error> {
 }
 
 /// Changes nothing, and fails where a daemon could not keep its log.
-pub(super) async fn survey_for_writing(connection: &Connection) -> Result<Found, Error> {
+async fn survey_for_writing(connection: &Connection) -> Result<Found, Error> {
     let found = survey(connection).await?;
     if !found.may_write {
         return Err(Error::Database(LACKS_A_PRIVILEGE.into()));
@@ -101,6 +107,17 @@ pub(super) async fn survey_for_writing(connection: &Connection) -> Result<Found,
     Ok(found)
 }
 
+/// Commits a write that leaves nothing behind, since only a commit waits for a synchronous standby.
+pub(super) async fn try_writing(connection: &Connection) -> Result<Found, Error> {
+    let found = survey_for_writing(connection).await?;
+    let trial = match (found.has_tables, found.has_schema) {
+        (true, _) => "SELECT FROM tidemark.log FOR KEY SHARE",
+        (_, true) => "CREATE TABLE tidemark.trial (); DROP TABLE tidemark.trial",
+        _ => "CREATE SCHEMA tidemark_trial; DROP SCHEMA tidemark_trial",
+    };
+    connection.execute(trial).await.map(|()| found)
+}
+
 /// Makes what is missing.
 pub(super) async fn prepare_for_writing(connection: &Connection) -> Result<(), Error> {
     let found = survey_for_writing(connection).await?;
@@ -111,5 +128,5 @@ pub(super) async fn prepare_for_writing(connection: &Connection) -> Result<(), E
     let first_row =
         format!("INSERT INTO tidemark.log (version) VALUES ({VERSION}) ON CONFLICT DO NOTHING");
     let statements = [ONE_AT_A_TIME, schema, TABLES, &first_row].concat();
-    connection.session().await?.execute(&statements).await
+    connection.execute(&statements).await
 }

@@ -1,12 +1,13 @@
 //! Every statement on the log. Each is a transaction of its own, so a daemon that is frozen holds no lock.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tidemark_events::{Commit, Seq, Time};
 use tokio_postgres::types::Type;
 
-use super::connection::{Connection, Session, column};
+use super::connection::{Access, Connection};
+use super::session::{Session, column};
 use super::witness::{Seen, Witness};
 use super::{Database, schema};
 use crate::format::release::Release;
@@ -36,6 +37,9 @@ const APPEND: &str = "
         INSERT INTO tidemark.commits SELECT * FROM unnest($5, $6, $7) WHERE EXISTS (SELECT FROM moved)
     )
     SELECT head FROM moved";
+
+/// Changes nothing, but is answered only once a synchronous standby has all that came before it.
+const CONFIRM: &str = "UPDATE tidemark.log SET head = head";
 
 const CLAIM: &str = "
     UPDATE tidemark.log
@@ -120,10 +124,10 @@ pub(super) async fn insert(
 }
 
 impl Tables {
-    pub fn new(database: &Database, patience: Duration, witness: Witness) -> Self {
+    pub fn new(database: &Database, access: Access, patience: Duration, witness: Witness) -> Self {
         Self {
-            urgent: Connection::to(database, patience),
-            readers: Connection::to(database, PATIENCE_OF_READERS),
+            urgent: Connection::to(database, access, patience),
+            readers: Connection::to(database, access, PATIENCE_OF_READERS),
             witness: witness.into(),
             recent: Mutex::default(),
         }
@@ -211,7 +215,10 @@ impl Tables {
             batch.last(),
             encoded.envelopes.last().map_or(&[], Vec::as_slice),
         );
-        let inserting = async { insert(&*self.urgent.session().await?, batch, &encoded).await };
+        self.witness().keep()?;
+        let stored = &encoded;
+        let inserting =
+            |session: Arc<Session>| async move { insert(&session, batch, stored).await };
         let is_written = self.urgent.attempt(inserting).await?;
         if !is_written {
             // An earlier try, whose answer was lost, may have written it.
@@ -219,6 +226,8 @@ impl Tables {
             if epoch != batch.epoch || self.witness().seen != newest {
                 return Ok(Appended::Fenced);
             }
+            // If that try was cancelled, only the primary may have it.
+            self.urgent.execute(CONFIRM).await?;
         }
         for (commit, envelope) in batch.commits.iter().zip(encoded.envelopes) {
             self.remember(commit, envelope);

@@ -83,6 +83,9 @@ impl Witness {
 
     /// From now on, the file follows.
     pub(super) fn keep(&mut self) -> Result<(), Error> {
+        if self.file.is_some() {
+            return Ok(());
+        }
         replace_file(&self.path, &self.seen.encode())?;
         let file = File::options().write(true).open(&self.path);
         self.file = Some(file.map_err(Error::io(&self.path))?);

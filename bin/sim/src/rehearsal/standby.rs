@@ -8,7 +8,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use tidemark_actors::hooks::{HookCall, HookResult, HookRunner};
-use tidemark_actors::{Clock, Membership};
+use tidemark_actors::{Admission, Clock, Membership};
 use tidemark_events::{Commit, Seq};
 use tidemark_hetzner::{Request, Response, Transport, TransportError};
 use tidemark_store::{
@@ -171,6 +171,7 @@ impl Link<CrashingStore> {
             store: Arc::new(self),
             lease: LEASE,
             poll: BETWEEN_LOOKS,
+            admission: Admission::Granted,
         }
     }
 

@@ -12,6 +12,7 @@ use super::OrderFlags;
 use crate::Misuse;
 use crate::cli::Common;
 use crate::cli::daemon::RunningGroup;
+use crate::cli::shared::remote::Unsettled;
 use crate::http::Receipt;
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
@@ -76,6 +77,8 @@ fn give_as_confirmed(
         }
         let error = match group.call(method.clone(), &format!("/{order}"), &body) {
             Ok(receipt) => return Ok(receipt),
+            // The order itself may be what has changed the group.
+            Err(error) if error.is::<Unsettled>() => return Err(error),
             Err(error) => error,
         };
         let latest = dry_run()?;

@@ -13,7 +13,7 @@ use super::place::Place;
 use super::remote::Remote;
 use super::source::Source;
 use crate::Misuse;
-use crate::http::{CHANNEL_HEADER, USER_HEADER};
+use crate::http::{CHANNEL_HEADER, USER_HEADER, may_change};
 
 pub struct RunningGroup {
     place: Place,
@@ -67,13 +67,17 @@ impl Place {
             .filter(|user| user.chars().all(|it| it == ' ' || it.is_ascii_graphic()))
             .into_iter()
             .fold(request, |it, user| it.header(USER_HEADER, user));
-        let response = remote.send(if method == Method::GET {
-            request
+        let request = match method {
+            Method::GET => request,
+            _ => request.json(body),
+        };
+        let (status, answer) = if may_change(method.as_str(), path) {
+            remote.send_change(request)?
         } else {
-            request.json(body)
-        })?;
-        let status = response.status();
-        let answer: Value = response.json().map_err(|error| remote.silence(error))?;
+            let response = remote.send(request)?;
+            let status = response.status();
+            (status, response.json().map_err(|it| remote.silence(it))?)
+        };
         let detail = answer["detail"]
             .as_str()
             .unwrap_or(status.as_str())

@@ -4,10 +4,13 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use anyhow::bail;
 use reqwest::blocking::{Client, ClientBuilder, RequestBuilder, Response};
 use reqwest::header::CONTENT_TYPE;
 use reqwest::redirect::Policy;
 use reqwest::{Method, StatusCode};
+use serde_json::Value;
+use tidemark_actors::OUTCOME_UNKNOWN;
 use tidemark_events::{Commit, Seq, Time};
 use tidemark_store::{Error, Log, format};
 use url::Url;
@@ -23,6 +26,16 @@ pub struct Remote {
     is_on_this_host: bool,
     token: String,
     head: AtomicU64,
+}
+
+/// A change that may or may not have been made. It must not be repeated without a look.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unsettled(String);
+
+fn cause_of(error: reqwest::Error) -> String {
+    let error = anyhow::Error::from(error.without_url());
+    error.root_cause().to_string()
 }
 
 fn unreachable(cause: impl ToString) -> Error {
@@ -104,10 +117,7 @@ impl Remote {
     pub fn send(&self, request: RequestBuilder) -> Result<Response, Error> {
         let response = request.send().map_err(|error| self.silence(error))?;
         match response.status() {
-            StatusCode::UNAUTHORIZED => Err(unreachable(format!(
-                "the daemon at {} refused the token; set {ADMIN_TOKEN_VARIABLE} to its own",
-                self.url
-            ))),
+            StatusCode::UNAUTHORIZED => Err(self.refused_token()),
             // A reverse proxy answers so while the daemon restarts.
             status @ (StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT) => {
                 Err(Error::NoAnswer {
@@ -119,6 +129,50 @@ impl Remote {
         }
     }
 
+    /// Returns only an answer that is the daemon's own and tells what became of the change.
+    pub fn send_change(&self, request: RequestBuilder) -> anyhow::Result<(StatusCode, Value)> {
+        let lost = |what: String| {
+            Unsettled(format!(
+                "the daemon at {} {what}, {OUTCOME_UNKNOWN}",
+                self.url
+            ))
+        };
+        let response = match request.send() {
+            Ok(response) => response,
+            Err(error) if error.is_connect() => bail!(self.silence(error)),
+            Err(error) => bail!(lost(format!("did not answer ({})", cause_of(error)))),
+        };
+        let status = response.status();
+        if status == StatusCode::UNAUTHORIZED {
+            bail!(self.refused_token());
+        }
+        let answer: Value = response.json().unwrap_or_default();
+        // A gateway may word its own failures as the daemon does, but the daemon never uses these two.
+        let is_of_a_gateway = matches!(
+            status,
+            StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT
+        );
+        let is_a_refusal = answer["status"] == status.as_u16() && !is_of_a_gateway;
+        match answer["detail"].as_str() {
+            Some(detail) if answer["outcome_unknown"] == true => bail!(Unsettled(detail.into())),
+            Some(_) if is_a_refusal => Ok((status, answer)),
+            _ if status == StatusCode::OK && answer.is_object() => Ok((status, answer)),
+            _ if status == StatusCode::OK => {
+                bail!(lost("gave an answer that cannot be read".into()))
+            }
+            _ => bail!(lost(format!(
+                "gave no answer of its own ({status} came instead)"
+            ))),
+        }
+    }
+
+    fn refused_token(&self) -> Error {
+        unreachable(format!(
+            "the daemon at {} refused the token; set {ADMIN_TOKEN_VARIABLE} to its own",
+            self.url
+        ))
+    }
+
     pub fn status(&self) -> Result<DaemonStatus, Error> {
         let response = self.send(self.request(Method::GET, "/v1/status"))?;
         response.json().map_err(|error| self.silence(error))
@@ -128,12 +182,9 @@ impl Remote {
         if self.is_on_this_host {
             return Error::Silent(self.url.trim_start_matches("http://").into());
         }
-        let cause = anyhow::Error::from(error.without_url())
-            .root_cause()
-            .to_string();
         Error::NoAnswer {
             url: self.url.clone(),
-            cause,
+            cause: cause_of(error),
         }
     }
 
@@ -145,7 +196,7 @@ impl Remote {
             .get(CONTENT_TYPE)
             .is_some_and(|it| it == "application/octet-stream");
         if !status.is_success() || !is_a_page {
-            let problem = response.json::<serde_json::Value>().unwrap_or_default();
+            let problem = response.json::<Value>().unwrap_or_default();
             let detail = problem["detail"]
                 .as_str()
                 .filter(|_| status != StatusCode::NOT_FOUND);

@@ -117,7 +117,10 @@ pub fn refusal_page(refusal: &Refusal) -> HttpResponse {
     let body = html! {
         h1 { (title) }
         p.lead { (labels::capitalised(&refusal.to_string())) }
-        p { "Go back to try again, or see " a href="/" { "all groups" } "." }
+        p {
+            @if refusal.outcome_unknown { "See " } @else { "Go back to try again, or see " }
+            a href="/" { "all groups" } "."
+        }
     };
     frame::respond(
         refusal.status_code(),

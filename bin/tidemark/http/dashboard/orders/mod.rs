@@ -52,7 +52,7 @@ pub async fn submit(
     if typed.ticket.is_empty() || !used.contains(&typed.ticket) {
         match give(&admin, &overview, &typed, command, terms, by).await {
             Ok(()) => {}
-            Err(Declined::Stopped(stopped)) => return Err(Declined::Stopped(stopped).into()),
+            Err(lost @ (Declined::Stopped(_) | Declined::Unsettled)) => return Err(lost.into()),
             // Weighing it again says why, or gives the new plan.
             Err(_) => return ask(visitor, &admin, &name, &typed, true).await,
         }
