@@ -38,6 +38,7 @@ def test_every_wrong_value_is_marked_where_it_was_typed(estate, visit):
         {"max": "3"},
         {"max": "many", "cooldown": "soon"},
         {"template.image": "debain-13"},
+        {"more": "seed=nope"},
         {"schedules[0].cron": "daily at 9", "warm_up": "-"},
     ]:
         preview(page, typed)
@@ -84,6 +85,7 @@ def test_back_after_save_sends_nothing_again(estate, visit):
     press(page, "Save")
     saved = web.group()["settings_seq"]
     page.go_back()
+    expect(page.locator("#notice")).to_contain_text("This was saved")
     expect(field(page, "max")).to_have_value("9")
     assert web.group()["settings_seq"] == saved
 

@@ -5,11 +5,12 @@ use std::sync::atomic::Ordering;
 
 use tidemark_engine::Group;
 use tidemark_engine::orders::{self, Command, Terms};
-use tidemark_events::{Blueprint, Event, GroupName, Mode, Problem, Requester, Seq, Settings};
+use tidemark_events::{GroupName, Problem, Requester, Seq};
+use tidemark_query::effect::Effect;
 use tidemark_query::words::orders::{Given, Refused, give};
 use tidemark_settings::change::{self, Request};
 
-use crate::blueprint::{self, Inputs, Lookup, Unresolved};
+use crate::blueprint::{self, Inputs, Lookup};
 use crate::budget::Purpose;
 use crate::inspector::unrecorded;
 use crate::{Environment, Role, Standing, Stopped, Views};
@@ -205,7 +206,7 @@ impl Commands {
         name: &GroupName,
         request: &Request,
     ) -> Result<Group, Declined> {
-        let mut group = self.look(name, Group::clone)?;
+        let group = self.look(name, Group::clone)?;
         let (settings, _) = change::propose(&group, request).map_err(Declined::Settings)?;
         let [before, mut undefined] =
             [group.settings(), &settings].map(|it| self.environment.prometheus.undefined(it));
@@ -213,26 +214,23 @@ impl Commands {
         if !undefined.is_empty() {
             return Err(Declined::Settings(undefined));
         }
-        let blueprint = self.try_template(Inputs::of(&group), settings).await?;
         let change = change::requested(&group, request, group.config().by.clone())
             .map_err(Declined::Settings)?;
-        let resolved = blueprint.map(|blueprint| Event::BlueprintResolved { blueprint });
-        group.apply(&unrecorded(
-            name,
-            group.at,
-            change.into_iter().chain(resolved).collect(),
-        ));
-        Ok(group)
+        let mut changed = group.clone();
+        changed.apply(&unrecorded(name, group.at, Vec::from_iter(change)));
+        self.ask_hetzner(&group, &mut changed, request).await?;
+        Ok(changed)
     }
 
-    /// What the order would do once the change is made. Neither takes effect.
+    /// What the change would do, and then the order. Neither takes effect.
     pub async fn weigh_after(
         &self,
         name: &GroupName,
         change: &Request,
         command: &Command,
         by: Requester,
-    ) -> Result<Given, Declined> {
+    ) -> Result<(Effect, Given), Declined> {
+        let before = self.look(name, Group::clone)?;
         let group = self.check_change(name, change).await?;
         let (context, _) = self.views.context(name).ok_or(Stopped)?;
         let request = orders::Request {
@@ -241,33 +239,7 @@ impl Commands {
             context: &context,
             now: self.views.now(),
         };
-        Ok(give(&group, request, by)?)
-    }
-
-    /// If Hetzner cannot be asked the change goes ahead, and the template is checked before its
-    /// first use.
-    async fn try_template(
-        &self,
-        before: Inputs,
-        settings: Settings,
-    ) -> Result<Option<Blueprint>, Declined> {
-        let old = &before.settings;
-        let is_news = old.mode != Mode::Live || old.template != settings.template;
-        let has_its_seed =
-            old.seed == settings.seed && (before.seed.is_some() || settings.min == 0);
-        let is_testable = settings.mode == Mode::Live && is_news && has_its_seed;
-        let Some(budget) = self.views.budget(&settings.project).filter(|_| is_testable) else {
-            return Ok(None);
-        };
-        let lookup = Lookup {
-            environment: &self.environment,
-            budget: &budget,
-            purpose: Purpose::Confirmation,
-        };
-        match lookup.resolve(&Inputs { settings, ..before }).await {
-            Err(Unresolved::Refused(problems)) => Err(Declined::Settings(problems)),
-            resolved => Ok(resolved.unwrap_or_default()),
-        }
+        Ok((Effect::between(&before, &group), give(&group, request, by)?))
     }
 
     /// A snapshot that was published a moment ago must already make servers outdated.

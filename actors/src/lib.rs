@@ -4,6 +4,7 @@
 mod blueprint;
 mod budget;
 mod busy;
+mod change_checks;
 mod clock;
 mod commands;
 mod convert;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tidemark_engine::{Group, Inventory, State};
 use tidemark_events::{Mode, Problem, ProjectName, Settings};
 use tidemark_hetzner::{Error, Handling};
-use tidemark_settings::{change, shared_balancer, unreadable_metrics};
+use tidemark_settings::{change, nothing_left_to_wake, shared_balancer, unreadable_metrics};
 
 use crate::inspector::{Inspector, survey, unrecorded};
 use crate::{Environment, Plan, StartError};
@@ -32,8 +32,13 @@ pub(crate) async fn before_reload(
             it.template.clone(),
         )
     };
+    let wakers = |it: &Settings| (it.min, it.schedules.clone(), it.scale_out.clone());
+    let minute = environment.clock.now().minute();
     check(plan, state, environment, |old, new| {
-        names(old) != names(new)
+        let has_counted_on_a_passed_schedule = [true, false]
+            .into_iter()
+            .any(|counts_requests| nothing_left_to_wake(new, counts_requests, minute).is_some());
+        names(old) != names(new) || (wakers(old) != wakers(new) && has_counted_on_a_passed_schedule)
     })
     .await
 }
@@ -81,9 +86,16 @@ async fn check(
         let mut earlier: Vec<Group> = known.cloned().collect();
         for mut group in groups {
             survey(&mut group, &inventory);
+            let stuck = |it: &Group| {
+                let counts_requests = it.setup().counts_requests();
+                nothing_left_to_wake(it.settings(), counts_requests, inventory.began.minute())
+            };
+            // A schedule that passed while it was in force is no reason to refuse the file.
+            let was_stuck = state.groups.get(group.name()).and_then(stuck).is_some();
             let found = examine(&group, &inspector)
                 .await
                 .into_iter()
+                .chain(stuck(&group).filter(|_| !was_stuck))
                 .chain(shared_balancer(&group, &earlier));
             problems.extend(found.map(|it| it.in_group(group.name())));
             earlier.retain(|it| it.name() != group.name());

@@ -5,13 +5,13 @@ use reqwest::{Method, redirect};
 
 use crate::stage::{ADMIN_TOKEN, LIVE, READ_TOKEN, Stage};
 
-struct Visit<'a> {
+pub struct Visit<'a> {
     stage: &'a Stage,
     cookie: String,
 }
 
 impl<'a> Visit<'a> {
-    fn signed_in(stage: &'a Stage, token: &str) -> Self {
+    pub fn signed_in(stage: &'a Stage, token: &str) -> Self {
         let answer = Self {
             stage,
             cookie: String::new(),
@@ -46,11 +46,11 @@ impl<'a> Visit<'a> {
             .header("cookie", &self.cookie)
     }
 
-    fn get(&self, path: &str) -> Response {
+    pub fn get(&self, path: &str) -> Response {
         self.request(Method::GET, path).send().unwrap()
     }
 
-    fn post(&self, path: &str, form: &[(&str, &str)]) -> Response {
+    pub fn post(&self, path: &str, form: &[(&str, &str)]) -> Response {
         self.request(Method::POST, path)
             .header("origin", format!("http://{}", self.stage.address()))
             .form(form)

@@ -3,7 +3,9 @@
 
 mod api;
 mod bad_input;
+mod browsing;
 mod clocks;
+mod confirmations;
 mod container;
 mod cost;
 mod dashboard;
@@ -14,6 +16,7 @@ mod escapes;
 mod estates;
 mod exports;
 mod far_end;
+mod forms;
 mod held;
 mod hooks;
 mod kills;

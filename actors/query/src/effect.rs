@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::{Map, Value};
-use tidemark_engine::fleet::removal;
+use tidemark_engine::size::off_hours;
 use tidemark_engine::{Group, count};
 use tidemark_events::{Keys, Mode, ServerName, Settings, SettingsChange};
+use tidemark_settings::newly_passed;
 
 use crate::overview::settings_in_force;
 use crate::words::{self, counted};
@@ -14,6 +15,9 @@ use crate::words::{self, counted};
 #[derive(Clone, Debug, Serialize)]
 pub struct Effect {
     pub changes: Vec<KeyChange>,
+    /// All else that it writes: values that follow from the changes, such as a preset's, and keys
+    /// that are set or cleared while their value stays.
+    pub also: Vec<KeyChange>,
     /// The servers that go because of it.
     pub removes: Vec<ServerName>,
     /// What happens as soon as it is saved, in sentences.
@@ -43,15 +47,12 @@ pub fn with_settings(group: &Group, settings: Settings, keys: Keys) -> Group {
 
 impl Effect {
     pub fn between(before: &Group, after: &Group) -> Self {
-        let removes = match after.settings().mode {
-            Mode::Live => {
-                removal::above_max(&after.servers, &after.fleet, after.settings().max, after.at)
-            }
-            _ => Vec::new(),
-        };
+        let removes = after.above_ceiling(after.settings(), after.at);
         let removes: Vec<ServerName> = removes.iter().map(|it| it.name.clone()).collect();
+        let (changes, also) = changes(before, after);
         Self {
-            changes: changes(before, after),
+            changes,
+            also,
             today: today(before, after, &removes),
             removes,
         }
@@ -60,6 +61,9 @@ impl Effect {
 
 impl KeyChange {
     pub fn sentence(&self) -> String {
+        if self.old == self.new {
+            return format!("{} stays {}", self.key, shown(&self.new));
+        }
         format!(
             "{} from {} to {}",
             self.key,
@@ -75,7 +79,7 @@ fn shown(value: &Value) -> String {
         Value::String(text) => text.clone(),
         Value::Array(items) if items.is_empty() => "none".into(),
         Value::Array(items) => words::list(items.iter().map(shown), "and"),
-        Value::Object(fields) => {
+        Value::Object(fields) if !fields.is_empty() => {
             let each = fields
                 .iter()
                 .map(|(key, value)| format!("{key} {}", shown(value)));
@@ -85,56 +89,61 @@ fn shown(value: &Value) -> String {
     }
 }
 
-/// Of the keys that the user wrote. What follows from a preset is left out, unless nothing else changes.
-fn changes(before: &Group, after: &Group) -> Vec<KeyChange> {
-    let [old, new] = [before, after].map(|it| dotted(&settings_in_force(it)));
-    let written = differences(
-        &dotted(&before.config().keys.0),
-        &dotted(&after.config().keys.0),
-    );
-
-    let with_defaults = |it: KeyChange| KeyChange {
-        old: old.get(&it.key).cloned().unwrap_or(it.old),
-        new: new.get(&it.key).cloned().unwrap_or(it.new),
-        key: it.key,
+/// Whether one key is the other, or a part of it.
+pub fn are_related(one: &str, other: &str) -> bool {
+    let is_within = |inner: &str, outer: &str| {
+        inner
+            .strip_prefix(outer)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
     };
-    let mut changes: Vec<KeyChange> = written.into_iter().map(with_defaults).collect();
-    changes.retain(|it| it.old != it.new);
+    is_within(one, other) || is_within(other, one)
+}
+
+/// Of the keys that the user wrote, and then of the others. With none of the first, as for a newer
+/// preset, the others take their place.
+fn changes(before: &Group, after: &Group) -> (Vec<KeyChange>, Vec<KeyChange>) {
+    let in_force = differences("", &settings_in_force(before), &settings_in_force(after));
+    let mut written = differences("", &before.config().keys.0, &after.config().keys.0);
+    let is_among =
+        |all: &[KeyChange], one: &KeyChange| all.iter().any(|it| are_related(&it.key, &one.key));
+    let (mut changes, mut also): (Vec<_>, Vec<_>) =
+        in_force.into_iter().partition(|it| is_among(&written, it));
+    written.retain(|it| !is_among(&changes, it));
     if changes.is_empty() {
-        differences(&old, &new)
-    } else {
-        changes
+        changes = std::mem::take(&mut also);
     }
+    for KeyChange { key, old, new } in written {
+        let new = if new.is_null() { old } else { new };
+        let old = new.clone();
+        also.push(KeyChange { key, old, new });
+    }
+    (changes, also)
 }
 
-fn differences(old: &Map<String, Value>, new: &Map<String, Value>) -> Vec<KeyChange> {
-    let keys = new
+/// Tables are compared key by key, under dotted names.
+fn differences(path: &str, old: &Map<String, Value>, new: &Map<String, Value>) -> Vec<KeyChange> {
+    let names = new
         .keys()
-        .chain(old.keys().filter(|key| !new.contains_key(*key)));
-    let change = |key: &String| {
-        let [old, new] = [old, new].map(|it| it.get(key).cloned().unwrap_or_default());
-        KeyChange {
-            key: key.clone(),
-            old,
-            new,
-        }
+        .chain(old.keys().filter(|name| !new.contains_key(*name)));
+    let as_table = |value: &Value| match value {
+        Value::Null => Some(Map::new()),
+        other => other.as_object().cloned(),
     };
-    keys.map(change).filter(|it| it.old != it.new).collect()
-}
-
-fn dotted(keys: &Map<String, Value>) -> Map<String, Value> {
-    let mut flat = Map::new();
-    for (key, value) in keys {
-        match value {
-            Value::Object(inner) => flat.extend(
-                dotted(inner)
-                    .into_iter()
-                    .map(|(rest, it)| (format!("{key}.{rest}"), it)),
-            ),
-            _ => _ = flat.insert(key.clone(), value.clone()),
+    let mut found = Vec::new();
+    for name in names {
+        let key = format!("{path}{name}");
+        let [old, new] = [old, new].map(|it| it.get(name).cloned().unwrap_or_default());
+        let inner = as_table(&old)
+            .zip(as_table(&new))
+            .map(|(old, new)| differences(&format!("{key}."), &old, &new));
+        match inner {
+            // Within another table an empty one counts: `metrics.memory = {}` switches that on.
+            Some(inner) if path.is_empty() || !inner.is_empty() => found.extend(inner),
+            _ if old != new => found.push(KeyChange { key, old, new }),
+            _ => {}
         }
     }
-    flat
+    found
 }
 
 fn today(before: &Group, after: &Group, removes: &[ServerName]) -> Vec<String> {
@@ -156,12 +165,41 @@ fn today(before: &Group, after: &Group, removes: &[ServerName]) -> Vec<String> {
     if sentences.is_empty() {
         sentences.push("No server is added or removed at once.".into());
     }
+    sentences.extend(
+        without_effect(before, after)
+            .iter()
+            .map(|it| format!("{it}.")),
+    );
     sentences
 }
 
+/// What the change asks for, and will not get.
+fn without_effect(before: &Group, after: &Group) -> Vec<String> {
+    let (old, new) = (before.setup(), after.setup());
+    let passed = newly_passed(old.settings(), new.settings(), after.at.minute());
+    let mut found: Vec<String> = passed.iter().map(ToString::to_string).collect();
+    if new.blueprint != old.blueprint {
+        let unusable = new.blueprint.iter().flat_map(|it| &it.unusable);
+        found.extend(unusable.map(words::unusable));
+    }
+    if new.template_problems != old.template_problems {
+        let problems = new.template_problems.iter();
+        found.extend(problems.map(|it| format!("No server can be created yet: {it}")));
+    }
+    found
+}
+
 fn of_the_size(group: &Group, removes: &[ServerName]) -> Vec<String> {
-    let (minute, size, max) = (group.at.minute(), group.size(), group.settings().max);
+    let (minute, size) = (group.at.minute(), group.size());
+    let bounds = group.bounds(minute);
+    let (floor, max) = (bounds.floor.min(bounds.max), bounds.max);
     let mut sentences = Vec::new();
+    if let Some(run) = off_hours::in_force(group.settings(), minute).filter(|_| size > max) {
+        sentences.push(format!(
+            "Right now, {}.",
+            words::off_hours(run.max, run.until)
+        ));
+    }
     if !removes.is_empty() {
         let wait = if group.fleet.is_frozen(group.at) {
             ", once the freeze ends"
@@ -184,11 +222,16 @@ fn of_the_size(group: &Group, removes: &[ServerName]) -> Vec<String> {
             hold.until.minute()
         ));
     }
-    let floor = group.bounds(minute).floor.min(max);
+    let needed = group.decisions.last.as_ref().map_or(0, |it| it.needed);
     if floor > size {
         sentences.push(format!(
             "The group asks for {} to reach its floor of {floor}.",
             counted(floor - size, "more server")
+        ));
+    } else if needed.min(max) > size {
+        sentences.push(format!(
+            "The group has {} and last needed {needed}, so it grows as far as its caps allow.",
+            counted(size, "server")
         ));
     }
     sentences

@@ -9,9 +9,8 @@ use tidemark_events::{
 
 use super::patch::{difference, merged, without_other_presets};
 pub use super::patch::{differing_keys, patched};
-use super::{misfits, resolve};
+use super::{misfits, newly_passed, nothing_left_to_wake, resolve};
 use tidemark_engine::Group;
-use tidemark_engine::fleet::removal;
 use tidemark_engine::server::Purpose;
 
 /// The event to record, or `None` where nothing would change.
@@ -106,11 +105,28 @@ pub fn left_the_file(group: &Group) -> Option<Event> {
 
 pub fn requested(group: &Group, request: &Request, by: Requester) -> Change {
     let (settings, keys) = propose(group, request)?;
+    let problems = too_late(group, request, &settings);
+    if !problems.is_empty() {
+        return Err(problems);
+    }
     let mut change = draft(settings, keys, group.config().file_keys.clone(), by);
     if !matches!(request, Request::Reset) {
         change.file_conflict = group.config().file_conflict.clone();
     }
     finish(Some(group), change)
+}
+
+/// What the date has overtaken. What was wrong before must not stand in the way of another change.
+fn too_late(group: &Group, request: &Request, new: &Settings) -> Vec<Problem> {
+    let (old, minute) = (group.settings(), group.at.minute());
+    let [was_stuck, is_stuck] =
+        [old, new].map(|it| nothing_left_to_wake(it, group.setup().counts_requests(), minute));
+    let mut problems = Vec::from_iter(is_stuck.filter(|_| was_stuck.is_none()));
+    // The file may keep a schedule that has passed.
+    if !matches!(request, Request::Reset) {
+        problems.extend(newly_passed(old, new, minute));
+    }
+    problems
 }
 
 /// The settings that a request would lead to.
@@ -155,11 +171,8 @@ fn finish(group: Option<&Group>, mut change: SettingsChange) -> Change {
             return Err(problems);
         }
         change.changed = differing_keys(&config.keys, &change.keys);
-        if change.settings.mode == Mode::Live {
-            let going =
-                removal::above_max(&group.servers, &group.fleet, change.settings.max, group.at);
-            change.removes = going.iter().map(|member| member.server()).collect();
-        }
+        let going = group.above_ceiling(&change.settings, group.at);
+        change.removes = going.iter().map(|member| member.server()).collect();
     }
     Ok(Some(Event::SettingsChanged(Arc::new(change))))
 }

@@ -1,9 +1,10 @@
 //! Settings that are valid in themselves, but not for the load balancer that the group has.
 
-use tidemark_events::{Balancer, Metric, Owner, Preset, Problem, Settings};
+use tidemark_events::{Balancer, Metric, Minute, Owner, Preset, Problem, Settings};
 
 use tidemark_engine::Group;
 use tidemark_engine::server::routing::labels::{self, Unswitchable};
+use tidemark_engine::size::schedule;
 
 pub fn misfits(settings: &Settings, owner: &Owner, balancer: &Balancer) -> Vec<Problem> {
     unreadable_metrics(settings, balancer)
@@ -60,6 +61,26 @@ pub(crate) fn nothing_to_wake(settings: &Settings, counts_requests: bool) -> Opt
     let message = "is 0, and nothing could wake the group; scale out on a total, such as a query that is not \
                    per_server or a load balancer's requests or connections, or add a schedule with servers, or set min = 1";
     Some(Problem::new("min", message))
+}
+
+/// Settings that only their passed schedules could have woken. They were valid once, so this is
+/// asked of new settings alone: it must never keep a daemon from starting.
+pub fn nothing_left_to_wake(
+    settings: &Settings,
+    counts_requests: bool,
+    minute: Minute,
+) -> Option<Problem> {
+    if settings.min > 0 {
+        return None;
+    }
+    let mut left = settings.clone();
+    left.schedules
+        .retain(|it| schedule::passed(it, minute).is_none());
+    let [was_stuck, is_stuck] =
+        [settings, &left].map(|it| nothing_to_wake(it, counts_requests).is_some());
+    let message = "is 0, and nothing could wake the group, since its schedules with servers have \
+                   passed; add one that is yet to come, or set min = 1";
+    (is_stuck && !was_stuck).then(|| Problem::new("min", message))
 }
 
 pub fn unswitchable_selector(

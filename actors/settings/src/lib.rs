@@ -17,9 +17,12 @@ use tidemark_events::{
     Allowance, Keys, Mode, Money, Preset, Probe, Problem, ProjectName, Settings, Span,
 };
 
-pub use fit::{misfits, shared_balancer, unreadable_metrics, unswitchable_selector};
+pub use fit::{
+    misfits, nothing_left_to_wake, shared_balancer, unreadable_metrics, unswitchable_selector,
+};
 pub use metrics::undefined_sources;
 pub use presets::values as preset_values;
+pub use schedules::newly_passed;
 
 pub use table::{Table, plain_address, read_keys};
 

@@ -1,12 +1,12 @@
 //! The `schedules` list.
 
-use tidemark_events::{Minute, Schedule, Span, Start, TypedDate};
+use tidemark_events::{Minute, Problem, Schedule, Settings, Span, Start, TypedDate};
 
 use super::table::text;
 use super::{DAY, MOST_SERVERS, Table};
 use crate::suggest::suggestion;
 use tidemark_engine::size::cron;
-use tidemark_engine::size::schedule::upcoming;
+use tidemark_engine::size::schedule::{passed, upcoming};
 use tidemark_engine::size::zones::{self, Zone};
 
 const EXAMPLE: &str =
@@ -19,6 +19,21 @@ pub(super) fn read(table: &Table<'_>, max: u32) -> Vec<Schedule> {
         .iter()
         .filter_map(|fields| schedule(fields, max))
         .collect()
+}
+
+/// The schedules that a change brings in although they are over already.
+pub fn newly_passed(old: &Settings, new: &Settings, minute: Minute) -> Vec<Problem> {
+    let problem = |(index, schedule): (usize, &Schedule)| {
+        let date = passed(schedule, minute).filter(|_| !old.schedules.contains(schedule))?;
+        let message = format!(
+            "the schedule of {} has passed, so it would never apply; give a date that is yet to \
+             come, or remove it",
+            date.minute()
+        );
+        Some(Problem::new(format!("schedules[{index}].at"), message))
+    };
+    let schedules = new.schedules.iter().enumerate();
+    schedules.filter_map(problem).collect()
 }
 
 fn schedule(fields: &Table<'_>, max: u32) -> Option<Schedule> {

@@ -13,7 +13,7 @@ use crate::size::{self, Scheduled, caps};
 
 /// Raise this whenever the same events could lead to another decision. A decision of another
 /// revision that today's rules do not reach is reported as unchecked, and not as a mismatch.
-pub const REVISION: u32 = 8;
+pub const REVISION: u32 = 9;
 
 /// The decision, then everything that follows from it, to be stored as one commit.
 pub fn decide(group: &Group, context: &ProjectContext, minute: Minute) -> Vec<Event> {

@@ -1,7 +1,7 @@
 //! Conditions that last: each gets an event when it starts and one when it ends, not one a minute.
 
 use tidemark_events::{
-    Cap, CapTest, Decision, Event, HoldBack, Metric, Minute, Reason, Warning, WarningKind,
+    Cap, CapTest, Decision, Event, HoldBack, Metric, Minute, Mode, Reason, Warning, WarningKind,
 };
 
 use super::situation::Situation;
@@ -132,7 +132,9 @@ pub(super) fn hold_backs(group: &Group, decision: &Decision) -> Vec<Event> {
     let binds = |test: &&CapTest| {
         (test.withheld > 0 && !has_a_free_slot(test)) || Some(test.cap) == refused
     };
-    let holding = || decision.caps.iter().filter(binds);
+    // A group that only observes adds nothing, whatever its caps allow.
+    let acts = decision.mode != Mode::Observe;
+    let holding = || decision.caps.iter().filter(|_| acts).filter(binds);
     let open = &group.episodes.hold_backs;
     let mut events = Vec::new();
     for (_, HoldBack { cap, .. }) in open {

@@ -104,6 +104,11 @@ impl Inventory {
             .map(Some)
     }
 
+    pub fn server(&self, name_or_id: &str) -> Option<&Listed> {
+        let mut servers = self.servers.values();
+        servers.find(|it| *it.info.name == *name_or_id || name_or_id.parse() == Ok(it.info.id.0))
+    }
+
     pub fn balancer(&self, name_or_id: &str) -> Result<&ListedBalancer, UnknownBalancer> {
         let by_name = self
             .balancers
@@ -333,11 +338,9 @@ impl Survey<'_> {
     /// With no `seed` set, it is the oldest own server, and stays that while it exists.
     fn seed_change(&self) -> Option<Event> {
         let setup = self.group.setup();
-        let mut servers = self.inventory.servers.values();
+        let servers = self.inventory.servers.values();
         let found = match &self.group.settings().seed {
-            Some(wanted) => {
-                servers.find(|it| *it.info.name == **wanted || wanted.parse() == Ok(it.info.id.0))
-            }
+            Some(wanted) => self.inventory.server(wanted),
             None => {
                 let is_current = |it: &Listed| {
                     setup

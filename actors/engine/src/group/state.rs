@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tidemark_events::{
-    GroupName, Metric, Minute, Owner, Requester, Seq, ServerInfo, ServerRef, Settings,
+    GroupName, Metric, Minute, Mode, Owner, Requester, Seq, ServerInfo, ServerRef, Settings,
     SettingsChange, Time,
 };
 
@@ -12,7 +12,7 @@ use super::episodes::Episodes;
 use super::project::Project;
 use super::warnings::Warnings;
 use crate::count::count;
-use crate::fleet::{Fleet, placement};
+use crate::fleet::{Fleet, placement, removal};
 use crate::load::{Load, Metrics};
 use crate::server::{Due, Holds, Member, Servers, Setup};
 use crate::size::{self, Bounds, Sizing};
@@ -98,6 +98,22 @@ impl Group {
     pub fn bounds(&self, minute: Minute) -> Bounds {
         let scheduled = size::scheduled(self.settings(), minute);
         Bounds::under(self.settings(), &self.sizing, scheduled, minute)
+    }
+
+    /// The servers that go, one a minute, because the size is above `max` or the off hours' ceiling.
+    /// `settings` are those in force, or those of a change.
+    pub fn above_ceiling(&self, settings: &Settings, now: Time) -> Vec<&Member> {
+        if settings.mode != Mode::Live {
+            return Vec::new();
+        }
+        let minute = now.minute();
+        let scheduled = size::scheduled(settings, minute);
+        let ceiling = match self.sizing.hold_in(minute) {
+            // A `scale` order has named its own surplus.
+            Some(hold) if hold.shrinking => settings.max,
+            _ => Bounds::under(settings, &self.sizing, scheduled, minute).max,
+        };
+        removal::above_max(&self.servers, &self.fleet, ceiling, now)
     }
 
     pub fn holds(&self, now: Time) -> Holds {

@@ -1,6 +1,8 @@
 //! The plan of each order, or why it cannot be given now.
 
-use tidemark_events::{Event, Mode, Order, Quantity, Reason, RemoveCause, Span, Time, WarningKind};
+use tidemark_events::{
+    Commit, Event, Mode, Order, Quantity, Reason, RemoveCause, ServerName, Span, Time, WarningKind,
+};
 
 use super::drill;
 use super::plan::OrderPlan;
@@ -22,12 +24,28 @@ pub fn plan(group: &Group, request: Request<'_>) -> Result<Option<OrderPlan>, Or
             failure: Some(failure.clone()),
         });
     }
+    if let Some(plan) = plan.as_mut().filter(|plan| plan.is_a_release()) {
+        plan.deletes = above_ceiling_after(group, plan, request.now);
+    }
     if let (Some(confirmed), Some(plan)) = (request.confirmed, &plan)
         && !confirmed.cover(&plan.terms())
     {
         return Err(OrderRefusal::TermsChanged);
     }
     Ok(plan)
+}
+
+fn above_ceiling_after(group: &Group, plan: &OrderPlan, now: Time) -> Vec<ServerName> {
+    let mut after = group.clone();
+    after.apply(&Commit {
+        first: group.seq + 1,
+        at: now,
+        project: None,
+        group: Some(group.name().clone()),
+        events: plan.clone().events(group.config().by.clone()),
+    });
+    let going = after.above_ceiling(after.settings(), now);
+    going.iter().map(|member| member.name.clone()).collect()
 }
 
 fn failure_of_the_renewal(group: &Group) -> Option<&Reason> {
@@ -195,6 +213,7 @@ fn replace(
     let surge = surge.of(group.size()).min(count(old.iter()));
     Ok(Some(OrderPlan {
         caps: caps_on_order(group, request.context, request.now.minute(), surge, true),
+        rolls_out: group.setup().blueprint.clone(),
         ..OrderPlan::of(Order::Replace { servers, surge }, &old)
     }))
 }

@@ -1,11 +1,11 @@
 //! What an order will do. The confirmation shows it, and the group carries it out.
 
 use serde::{Deserialize, Serialize};
-use tidemark_events::{Cap, CapTest, Event, Order, Requester, ServerName, Time};
+use tidemark_events::{Blueprint, Cap, CapTest, Event, Order, Requester, ServerName, Time};
 
 use crate::server::Member;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct OrderPlan {
     pub order: Order,
     /// The end of a renewal that has stopped, and that no decision has closed yet.
@@ -17,6 +17,8 @@ pub struct OrderPlan {
     pub caps: Vec<CapTest>,
     /// The end of a longer hold or freeze that it takes the place of.
     pub cuts_short: Option<Time>,
+    /// What a renewal makes its servers from.
+    pub rolls_out: Option<Blueprint>,
 }
 
 /// What a user agrees to. An order that comes with these is given only if they still hold.
@@ -26,10 +28,12 @@ pub struct Terms {
     pub deletes: Vec<ServerName>,
     pub caps: Vec<Cap>,
     pub cuts_short: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rolls_out: Option<Blueprint>,
 }
 
 impl Terms {
-    /// Fewer caps are no surprise.
+    /// Fewer caps are no surprise. An earlier release's command sends no `rolls_out` back.
     pub fn cover(&self, now: &Self) -> bool {
         self.deletes.len() == now.deletes.len()
             && now.deletes.iter().all(|name| self.deletes.contains(name))
@@ -37,6 +41,7 @@ impl Terms {
             && now
                 .cuts_short
                 .is_none_or(|end| self.cuts_short == Some(end))
+            && (self.rolls_out.is_none() || self.rolls_out == now.rolls_out)
     }
 }
 
@@ -50,7 +55,19 @@ impl OrderPlan {
             deletes,
             caps: Vec::new(),
             cuts_short: None,
+            rolls_out: None,
         }
+    }
+
+    /// Whether it ends something that may have kept servers above the ceiling.
+    pub fn is_a_release(&self) -> bool {
+        matches!(
+            self.order,
+            Order::EndHold
+                | Order::EndFreeze
+                | Order::EndReplace
+                | Order::Maintenance { on: false, .. }
+        )
     }
 
     pub fn terms(&self) -> Terms {
@@ -58,6 +75,7 @@ impl OrderPlan {
             deletes: self.deletes.clone(),
             caps: self.caps.iter().map(|test| test.cap).collect(),
             cuts_short: self.cuts_short,
+            rolls_out: self.rolls_out.clone(),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Schedules that raise the floor.
 
-use tidemark_events::{Minute, Schedule, Settings};
+use tidemark_events::{Minute, Schedule, Settings, Start, Time};
 
 use super::cron::first_start_after;
 
@@ -24,6 +24,14 @@ pub fn upcoming(schedule: &Schedule, minute: Minute) -> Option<ScheduleRun> {
         start,
         until: start + schedule.duration,
     })
+}
+
+/// The date of a schedule whose one run has ended.
+pub fn passed(schedule: &Schedule, minute: Minute) -> Option<Time> {
+    match schedule.start {
+        Start::At(date) if upcoming(schedule, minute).is_none() => Some(date),
+        _ => None,
+    }
 }
 
 pub fn runs(settings: &Settings, minute: Minute) -> impl Iterator<Item = ScheduleRun> {

@@ -60,28 +60,22 @@ pub fn settings_in_force(group: &Group) -> Map<String, Value> {
     keys
 }
 
-/// What each key would be if the user had set none but those that the group's policy needs.
-pub fn defaults_in_force(group: &Group) -> Map<String, Value> {
-    const NEEDED: [&str; 9] = [
-        "project",
-        "load_balancer",
-        "members",
-        "preset",
-        "target",
-        "usage",
-        "scale_out",
-        "scale_in",
-        "metrics",
-    ];
-    let others = group
-        .config()
-        .keys
-        .0
-        .keys()
-        .filter(|key| !NEEDED.contains(&key.as_str()));
-    let patch = Keys(others.map(|key| (key.clone(), Value::Null)).collect());
-    match change::propose(group, &change::Request::Patch(patch)) {
-        Ok((settings, keys)) => settings_in_force(&with_settings(group, settings, keys)),
-        Err(_) => Map::new(),
+/// What would be in force if this dotted key alone were not set, since a default can depend on
+/// other keys. Empty where the key is needed.
+pub fn settings_without(group: &Group, key: &str) -> Map<String, Value> {
+    let without = |keys: &[&str]| {
+        let mut patch = Map::new();
+        for key in keys {
+            match key.split_once('.') {
+                Some((table, inner)) => patch.insert(table.into(), json!({ inner: null })),
+                None => patch.insert((*key).into(), Value::Null),
+            };
+        }
+        change::propose(group, &change::Request::Patch(Keys(patch))).ok()
+    };
+    // The default of one end of the range may lie beyond the other end, or under a schedule.
+    match without(&[key]).or_else(|| without(&[key, "min", "max", "schedules"])) {
+        Some((settings, keys)) => settings_in_force(&with_settings(group, settings, keys)),
+        None => Map::new(),
     }
 }

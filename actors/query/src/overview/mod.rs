@@ -28,7 +28,7 @@ use utoipa::ToSchema;
 
 pub use assumptions::Assumption;
 pub use drill::{DrillView, StepView};
-pub use in_force::{defaults_in_force, settings_in_force};
+pub use in_force::{settings_in_force, settings_without};
 pub use missing_data::StaleMetric;
 pub use notes::Delay;
 pub use orders::{OrderView, Progress};
@@ -200,7 +200,7 @@ impl Overview {
             settings_seq: group.settings_seq,
             size: group.size(),
             counted: count(group.servers.serving(minute)),
-            floor: bounds.floor,
+            floor: bounds.floor.min(bounds.max),
             max: bounds.max,
             off_hours: off_hours::in_force(group.settings(), minute).map(Into::into),
             next_off_hours: off_hours::next(group.settings(), minute).map(Into::into),

@@ -2,15 +2,14 @@
 
 use serde::Serialize;
 use tidemark_engine::Group;
-use tidemark_engine::fleet::removal;
 use tidemark_engine::size::off_hours;
 use tidemark_engine::size::schedule;
 use tidemark_engine::size::zero;
-use tidemark_events::{Minute, Mode, ServerName, Source};
+use tidemark_events::{Cap, Minute, Mode, ServerName, Source};
 use utoipa::ToSchema;
 
 use super::Notice;
-use crate::words::{counted, list, what_wakes};
+use crate::words::{action, cap_test, counted, list, what_wakes};
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Delay {
@@ -60,30 +59,57 @@ pub(super) fn delays(group: &Group) -> Vec<Delay> {
 }
 
 pub(super) fn of(group: &Group) -> Vec<Notice> {
+    let all = [observing(group), ip_targets(group)];
+    all.into_iter().flatten().collect()
+}
+
+/// What a group that only observes would do now, and which caps would leave it short for good.
+fn observing(group: &Group) -> Option<Notice> {
+    let decision = group.decisions.last.as_ref().filter(|it| {
+        let observes = it.mode == Mode::Observe && group.settings().mode == Mode::Observe;
+        observes && (it.acts() || it.asked > 0)
+    })?;
+    let would = match decision.acts() {
+        true => action(decision),
+        false => "would add none".into(),
+    };
+    let mut text = format!("{would}; it only observes");
+    let caps = decision.caps.iter();
+    let binding = caps.filter(|it| it.withheld > 0 && it.cap != Cap::RateCap);
+    let binding = list(binding.map(cap_test), "and");
+    if !binding.is_empty() {
+        text += &format!(". It needs {}, and {binding}", decision.needed);
+    }
+    let name = group.name();
+    text += &format!(". To let it act, run `tidemark set {name} mode=live`");
+    Some(Notice {
+        code: "observing",
+        text,
+    })
+}
+
+fn ip_targets(group: &Group) -> Option<Notice> {
     let others = group
         .setup()
         .balancer
         .as_ref()
         .map_or(0, |it| it.healthy_other_targets);
     if others == 0 {
-        return Vec::new();
+        return None;
     }
     let text = format!(
         "the load balancer also has {}; its totals are shared equally, and only the group's share \
          counts",
         counted(others, "healthy IP target")
     );
-    vec![Notice {
+    Some(Notice {
         code: "ip_targets",
         text,
-    }]
+    })
 }
 
 pub(super) fn above_max(group: &Group) -> Vec<ServerName> {
-    if group.settings().mode != Mode::Live {
-        return Vec::new();
-    }
-    let going = removal::above_max(&group.servers, &group.fleet, group.settings().max, group.at);
+    let going = group.above_ceiling(group.settings(), group.at);
     going.iter().map(|member| member.name.clone()).collect()
 }
 

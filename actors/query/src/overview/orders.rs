@@ -3,7 +3,7 @@
 use crate::words::{counted, list, reason};
 use serde::{Deserialize, Serialize};
 use tidemark_engine::{Group, Member, count};
-use tidemark_events::{Span, Target, Time};
+use tidemark_events::{RemoveCause, Span, Target, Time};
 use utoipa::ToSchema;
 
 /// An order that has ended is listed this long.
@@ -82,28 +82,37 @@ fn scale(group: &Group) -> Option<(Progress, String)> {
     );
     let holds = group.sizing.hold_in(group.at.minute()).is_some();
     let is_draining = |member: &Member| {
-        member.is_leaving() && !member.is_working_on() && member.target() != Target::None
+        member.is_leaving_for(RemoveCause::Ordered)
+            && !member.is_working_on()
+            && member.target() != Target::None
     };
     let held = format!(
         "{} until {}",
         if holds { "held" } else { "was held" },
         hold.until.minute()
     );
-    Some(
-        if hold.reached && !group.members().iter().any(is_draining) {
-            (Progress::Done, format!("scaled to {wanted}, {held}"))
-        } else if holds || hold.reached || (!hold.shrinking && size >= wanted) {
-            (
-                Progress::UnderWay,
-                format!("scaling to {wanted}: size {size}, {serving} serving"),
-            )
-        } else {
-            (
-                Progress::Failed,
-                format!("the hold ended with a size of {size} instead of {wanted}"),
-            )
-        },
-    )
+    let progress = if hold.reached && !group.members().iter().any(is_draining) {
+        Progress::Done
+    } else if holds || hold.reached || (!hold.shrinking && size >= wanted) {
+        Progress::UnderWay
+    } else {
+        Progress::Failed
+    };
+    let max = group.settings().max;
+    let text = match progress {
+        Progress::Failed => format!("the hold ended with a size of {size} instead of {wanted}"),
+        _ if holds && wanted > max => format!(
+            "the size is {size}, since max ({max}) overrides the hold of {wanted}, which lasts until {}",
+            hold.until.minute()
+        ),
+        Progress::UnderWay => format!("scaling to {wanted}: size {size}, {serving} serving"),
+        Progress::Done if size == wanted => format!("scaled to {wanted}, {held}"),
+        Progress::Done => format!(
+            "the size is {size}; a floor of {wanted} {}{held}",
+            if holds { "is " } else { "" }
+        ),
+    };
+    Some((progress, text))
 }
 
 fn replace(group: &Group) -> Option<(Progress, String)> {

@@ -3,10 +3,10 @@
 use tidemark_engine::Group;
 use tidemark_engine::fleet::brake::Outage;
 use tidemark_engine::fleet::{placement, relief};
-use tidemark_engine::size::schedule::upcoming;
+use tidemark_engine::size::schedule::passed;
 use tidemark_engine::size::slots;
-use tidemark_events::{Cap, Event, HoldBack, Minute, Span, Start, Stop, Time};
-use tidemark_settings::misfits;
+use tidemark_events::{Cap, Event, HoldBack, Minute, Span, Stop, Time};
+use tidemark_settings::{misfits, nothing_left_to_wake};
 
 use super::{Found, Kind, of_project};
 use crate::overview::StaleMetric;
@@ -180,16 +180,19 @@ fn settings(group: &Group, found: &mut Found<'_>) {
             words::file_conflict(conflict),
         );
     }
+    let (minute, mut last_end) = (group.at.minute(), since.settings);
     for schedule in &group.settings().schedules {
-        if let Start::At(date) = schedule.start
-            && upcoming(schedule, group.at.minute()).is_none()
-        {
+        if let Some(date) = passed(schedule, minute) {
+            last_end = last_end.max(date + schedule.duration);
             let text = format!(
                 "the schedule of {} has passed, and can be removed",
                 date.minute()
             );
             found.add(Kind::SchedulePassed, date + schedule.duration, text);
         }
+    }
+    if let Some(problem) = nothing_left_to_wake(group.settings(), setup.counts_requests(), minute) {
+        found.add(Kind::Settings, last_end, problem.to_string());
     }
     let needs_no_seed = group.setup().can_be_empty() && group.settings().seed.is_none();
     if setup.seed_lost && !needs_no_seed {

@@ -1,10 +1,19 @@
 use std::collections::BTreeSet;
 
 use tidemark_events::{
-    Decision, HeadroomTest, Metric, Mode, Removal, RemoveCause, RuleTest, Skip, Stop, Verdict,
+    Cap, Decision, HeadroomTest, Metric, Mode, Removal, RemoveCause, RuleTest, Skip, Stop, Verdict,
 };
 
 use super::{cap_test, counted, figure, list};
+
+/// How many servers a decision adds. Observing never uses a slot of the rate cap, so there it is
+/// all that the group would add at that pace.
+pub fn added(decision: &Decision) -> u32 {
+    let paced = decision.caps.iter().find(|it| {
+        it.cap == Cap::RateCap && decision.mode == Mode::Observe && decision.granted > 0
+    });
+    decision.granted + paced.map_or(0, |it| it.withheld)
+}
 
 /// What a decision does, in a few words.
 pub fn action(decision: &Decision) -> String {
@@ -14,7 +23,7 @@ pub fn action(decision: &Decision) -> String {
         ("add", "remove")
     };
     let added =
-        (decision.granted > 0).then(|| format!("{adds} {}", counted(decision.granted, "server")));
+        (decision.granted > 0).then(|| format!("{adds} {}", counted(added(decision), "server")));
     let removed = list(
         decision.removed.iter().map(|removal| &removal.server),
         "and",

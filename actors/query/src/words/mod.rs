@@ -23,7 +23,7 @@ use tidemark_events::{Amount, Event, GroupName, Metric, ServerName};
 
 pub use caps::{cap_name, cap_test, hold_back};
 pub(crate) use decision::unmeasured;
-pub use decision::{action, decision, headroom_test, removal, rule_test, skip, stops};
+pub use decision::{action, added, decision, headroom_test, removal, rule_test, skip, stops};
 pub use event::sentence;
 pub use forecast::forecast;
 pub use guards::{growth_guards, shares, shrink_guards};

@@ -1,9 +1,12 @@
 //! What an order would do, or why it is refused.
 
+use std::collections::BTreeSet;
+
 use crate::trouble::lift;
 use tidemark_engine::Group;
 use tidemark_engine::orders::{self, Command, LENGTHS, OrderPlan, OrderRefusal, Request, Terms};
-use tidemark_events::{Event, Order, Requester, Span};
+use tidemark_engine::size::off_hours;
+use tidemark_events::{Blueprint, Event, Order, Requester, Span};
 
 use super::{cap_test, counted, list, obstacle, suggestion};
 
@@ -55,6 +58,12 @@ fn bad_length(length: Span) -> String {
 /// What will keep the order from its goal comes first.
 fn effect(group: &Group, plan: &OrderPlan) -> String {
     let mut text = goal(group, plan);
+    if let Some(blueprint) = &plan.rolls_out {
+        text += &format!(", with {}", image(group, blueprint));
+    }
+    if plan.is_a_release() && !plan.deletes.is_empty() {
+        text += &format!("; {}", coming_down(group, plan));
+    }
     if !plan.caps.is_empty() {
         text = format!(
             "{} for now, so {text}",
@@ -91,6 +100,32 @@ fn effect(group: &Group, plan: &OrderPlan) -> String {
         );
     }
     text
+}
+
+fn image(group: &Group, blueprint: &Blueprint) -> String {
+    let template = group.settings().template.as_ref();
+    if let Some(selector) = template.and_then(|it| it.image_selector.as_ref()) {
+        let ids: BTreeSet<u64> = blueprint.placements.iter().map(|it| it.image).collect();
+        return format!("the newest snapshot of {selector} ({})", list(ids, "or"));
+    }
+    let name = template.and_then(|it| it.image.as_deref());
+    format!("the image {}", name.unwrap_or_default())
+}
+
+/// Why servers go after an order that only ends something.
+fn coming_down(group: &Group, plan: &OrderPlan) -> String {
+    let ceiling = match off_hours::in_force(group.settings(), group.at.minute()) {
+        Some(run) => super::off_hours(run.max, run.until),
+        None => format!("max is {}", group.settings().max),
+    };
+    let stays_frozen = group.fleet.is_frozen(group.at) && plan.order != Order::EndFreeze;
+    let wait = if stays_frozen {
+        ", once the freeze ends"
+    } else {
+        ""
+    };
+    let going = counted(plan.deletes.len(), "server");
+    format!("{ceiling}, so {going} will be removed, one a minute{wait}")
 }
 
 fn goal(group: &Group, plan: &OrderPlan) -> String {

@@ -7,6 +7,7 @@ mod brake;
 mod budget;
 mod clock_steps;
 mod clocks;
+mod confirmations;
 mod crashes;
 mod creating;
 mod drill;

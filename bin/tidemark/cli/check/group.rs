@@ -6,7 +6,7 @@ use tidemark_engine::size::zero;
 use tidemark_events::{Health, Mode};
 use tidemark_hetzner::Error;
 use tidemark_query::words::{counted, list};
-use tidemark_settings::{shared_balancer, unreadable_metrics};
+use tidemark_settings::{nothing_left_to_wake, shared_balancer, unreadable_metrics};
 
 use super::findings::{Findings, Outcome};
 
@@ -126,7 +126,15 @@ fn balancer(found: &mut Findings, group: &Group, earlier: &[Group]) {
             format!("it {}", problem.message),
         );
     }
-    for problem in unreadable_metrics(group.settings(), balancer) {
+    let stuck = nothing_left_to_wake(
+        group.settings(),
+        balancer.counts_requests,
+        group.at.minute(),
+    );
+    for problem in unreadable_metrics(group.settings(), balancer)
+        .into_iter()
+        .chain(stuck)
+    {
         found.add(name, "metrics", Outcome::Failed, problem.to_string());
     }
     let Some(room) = balancer.room() else { return };

@@ -11,9 +11,12 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use tidemark_actors::inspector::{self};
 
+use tidemark_events::Time;
 use tidemark_query::words::counted;
+use tidemark_settings::{nothing_left_to_wake, resolve};
 
 use super::{Common, survey};
+use crate::Misuse;
 use crate::config::Config;
 use findings::{Findings, Outcome};
 
@@ -29,6 +32,7 @@ pub struct Check {
 impl Check {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         let config = Config::load(&common.config)?;
+        ensure_groups_can_wake(&config)?;
         let (mut found, file) = (Findings::default(), config.path.display().to_string());
         found.add(
             &file,
@@ -74,5 +78,22 @@ impl Check {
             counted(found.count(Outcome::Failed), "test")
         );
         Ok(())
+    }
+}
+
+/// This depends on the date, so loading the file leaves it out: a daemon must always restart.
+fn ensure_groups_can_wake(config: &Config) -> Result<(), Misuse> {
+    let minute = Time::from(chrono::Utc::now()).minute();
+    let mut problems = Vec::new();
+    for (name, keys) in &config.plan.groups {
+        if let Ok(settings) = resolve(keys, &config.plan.project_names(), None) {
+            let problem = nothing_left_to_wake(&settings, settings.load_balancer.is_some(), minute);
+            problems.extend(problem.map(|it| it.in_group(name)));
+        }
+    }
+    if problems.is_empty() {
+        Ok(())
+    } else {
+        Err(config.refusal(&problems))
     }
 }

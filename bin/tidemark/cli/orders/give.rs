@@ -1,4 +1,5 @@
 use crate::cli::shared::question::go_ahead;
+use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -39,9 +40,11 @@ impl OrderFlags {
         common: &Common,
     ) -> Result<()> {
         let group = RunningGroup::named(&self.group, common)?;
-        let receipt: Receipt = match self.yes {
-            true => group.call(method.clone(), &format!("/{order}"), body)?,
-            false => give_as_confirmed(&group, &method, order, body)?,
+        // A script must be able to end its own hold or freeze, though servers then go.
+        let asks = !self.yes && (takes_a_plan(&method, order) || io::stdin().is_terminal());
+        let receipt: Receipt = match asks {
+            true => give_as_confirmed(&group, &method, order, body)?,
+            false => group.call(method.clone(), &format!("/{order}"), body)?,
         };
         common.print(&receipt, |it| {
             let deleting = if it.deletes.is_empty() {
@@ -71,8 +74,16 @@ fn give_as_confirmed(
     loop {
         confirm(&shown)?;
         let mut body = body.clone();
-        if let Some(plan) = shown.plan.as_ref().filter(|_| takes_a_plan(method, order)) {
-            body["plan"] = serde_json::to_value(plan)?;
+        if takes_a_plan(method, order) {
+            body["plan"] = serde_json::to_value(&shown.plan)?;
+        } else if !shown.deletes.is_empty() {
+            // Its route cannot hold it to the plan, so that is done here.
+            let latest = dry_run()?;
+            if latest.plan != shown.plan {
+                note!("The group has changed meanwhile.");
+                shown = latest;
+                continue;
+            }
         }
         let error = match group.call(method.clone(), &format!("/{order}"), &body) {
             Ok(receipt) => return Ok(receipt),

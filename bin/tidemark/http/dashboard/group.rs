@@ -99,7 +99,10 @@ fn brief(decision: &tidemark_events::Decision) -> String {
     } else {
         ""
     };
-    match (decision.granted, decision.removed.len()) {
+    match (
+        tidemark_query::words::added(decision),
+        decision.removed.len(),
+    ) {
         (0, 0) => "no change".into(),
         (0, removed) => format!("{would}remove {removed}"),
         (added, _) => format!("{would}add {added}"),

@@ -1,5 +1,6 @@
 //! The dashboard. Pages are rendered here, and `live.js` fetches them again as events arrive.
 
+mod changes;
 mod charts;
 mod cost;
 mod field;

@@ -1,6 +1,6 @@
 //! Does the log own up to what was held back?
 
-use tidemark_events::Event;
+use tidemark_events::{Event, Mode};
 
 use super::{Case, Verdict, require};
 
@@ -16,7 +16,8 @@ pub(super) fn check(case: &Case<'_>) -> Verdict {
             }
         }
         if let Some(Event::Decided(it)) = commit.events.first() {
-            let is_withheld = it.caps.iter().any(|cap| cap.withheld > 0);
+            let is_withheld =
+                it.mode != Mode::Observe && it.caps.iter().any(|cap| cap.withheld > 0);
             let is_forgotten = commit.events.contains(&Event::GroupForgotten);
             require(
                 !is_withheld || held_back > 0 || is_forgotten,

@@ -7,17 +7,25 @@ use actix_web::web;
 use tidemark_actors::Declined;
 use tidemark_engine::orders::{Command, Terms};
 use tidemark_events::{GroupName, Problem, Requester};
+use tidemark_query::effect::Effect;
 use tidemark_query::overview::Overview;
 use tidemark_query::words::orders::Given;
 
 use super::frame::{self, Tab};
 use super::visitor::{Failure, Visitor};
-use super::{Answer, query, see};
+use super::{Answer, changes, query, see};
 use crate::http::Shared;
 use crate::random::random_hex;
 use typed::Typed;
 
 const TICKETS_KEPT: usize = 1000;
+
+/// What a confirmation shows.
+struct Plan {
+    /// Of the settings, before the order is given.
+    change: Option<Effect>,
+    order: Given,
+}
 
 pub async fn show(
     visitor: Visitor,
@@ -70,25 +78,27 @@ async fn give(
     terms: Terms,
     by: Requester,
 ) -> Result<(), Declined> {
+    let (commands, name) = (&admin.commands, &group.name);
     if let Some(change) = typed.new_image(group) {
         // The image is not saved for a renewal that would then be refused.
-        let plan = admin
-            .commands
-            .weigh_after(&group.name, &change, &command, by.clone())
+        let (effect, order) = commands
+            .weigh_after(name, &change, &command, by.clone())
             .await?;
-        if !terms.cover(&plan.terms) {
+        if changes::terms(&effect) != typed.saves || !terms.cover(&order.terms) {
             return Err(Declined::Outdated);
         }
-        admin
-            .commands
-            .change(&group.name, change, by.clone(), None)
+        commands
+            .change(name, change, by.clone(), Some(group.settings_seq))
             .await?;
+    } else if !typed.saves.is_empty() {
+        return Err(Declined::Outdated);
     }
-    admin
-        .commands
-        .order(&group.name, command, Some(terms), by)
-        .await
-        .map(drop)
+    let given = commands.order(name, command, Some(terms), by).await?;
+    // Someone has left it nothing to do, which must not look like success.
+    if given.events.is_empty() && typed.saves.is_empty() {
+        return Err(Declined::Outdated);
+    }
+    Ok(())
 }
 
 /// The forms, or the confirmation of the order that they were filled in for.
@@ -119,7 +129,7 @@ async fn weigh(
     group: &Overview,
     typed: &Typed,
     by: Requester,
-) -> Result<Given, Vec<Problem>> {
+) -> Result<Plan, Vec<Problem>> {
     let mut problems = Vec::new();
     let command = typed
         .command(group, &mut problems)
@@ -129,18 +139,26 @@ async fn weigh(
         Some(_) if admin.commands.is_file_only() => Err(Declined::NotNow(
             "the file sets file_only, so the image changes there".into(),
         )),
-        Some(change) => {
-            admin
-                .commands
-                .weigh_after(&group.name, change, &command, by)
-                .await
+        Some(change) => admin
+            .commands
+            .weigh_after(&group.name, change, &command, by)
+            .await
+            .map(|(change, order)| Plan {
+                change: Some(change),
+                order,
+            }),
+        None => {
+            let order = admin.commands.weigh(&group.name, &command, by).await;
+            order.map(|order| Plan {
+                change: None,
+                order,
+            })
         }
-        None => admin.commands.weigh(&group.name, &command, by).await,
     };
     match weighed {
         Ok(plan) if !problems.is_empty() => drop(plan),
-        Ok(plan) if plan.events.is_empty() && new_image.is_none() => {
-            problems.push(Problem::new("", plan.effect))
+        Ok(plan) if plan.order.events.is_empty() && new_image.is_none() => {
+            problems.push(Problem::new("", plan.order.effect))
         }
         Ok(plan) => return Ok(plan),
         Err(Declined::Settings(found)) => problems.extend(

@@ -24,6 +24,8 @@ pub struct Typed {
     pub edit: bool,
     /// The terms that were shown, as JSON. If they no longer hold, it asks again.
     pub confirmed: Option<String>,
+    /// The change of settings that was shown, if there was one. If it is another now, it asks again.
+    pub saves: String,
     /// Of the confirmation, which gives its order once.
     pub ticket: String,
 }
@@ -116,7 +118,7 @@ impl Typed {
 }
 
 /// Empty where the template has a selector in its place.
-pub fn image_of(group: &Overview) -> String {
+fn image_of(group: &Overview) -> String {
     match group.settings.get("template").map(|it| &it["image"]) {
         Some(Value::String(name)) => name.clone(),
         Some(Value::Number(id)) => id.to_string(),

@@ -3,35 +3,37 @@
 use maud::{Markup, html};
 use tidemark_events::Problem;
 use tidemark_query::overview::Overview;
-use tidemark_query::words::orders::Given;
 use tidemark_query::words::servers_by_name;
 
-use super::typed::{Typed, image_of};
+use super::Plan;
+use super::typed::Typed;
 use crate::http::dashboard::field::Field;
 use crate::http::dashboard::prose::prose;
-use crate::http::dashboard::{query, troubles};
+use crate::http::dashboard::{changes, query, troubles};
 
 pub(super) fn confirmation(
     group: &Overview,
     typed: &Typed,
-    plan: &Given,
+    Plan { change, order }: &Plan,
     ticket: &str,
     is_again: bool,
 ) -> Markup {
-    let deletes = &plan.terms.deletes;
-    let terms = serde_json::to_string(&plan.terms).unwrap_or_default();
-    let kept = typed
-        .fields()
-        .chain([("confirmed", &*terms), ("ticket", ticket)]);
+    let deletes = &order.terms.deletes;
+    let terms = serde_json::to_string(&order.terms).unwrap_or_default();
+    let saves = change.as_ref().map(changes::terms).unwrap_or_default();
+    let kept = typed.fields().chain([
+        ("confirmed", &*terms),
+        ("saves", &*saves),
+        ("ticket", ticket),
+    ]);
     html! { form.card #confirmation method="post" {
         h2 { "Give this order?" }
         @if is_again { p.callout.warn role="alert" { "The group has changed, so the order was not given. This is its plan now." } }
-        @if typed.new_image(group).is_some() {
-            p.lead { "New servers get the image " b { (typed.image.trim()) } " from now on." }
-        } @else if typed.order == "replace" && !image_of(group).is_empty() {
-            p.lead { "New servers get the image " b { (image_of(group)) } "." }
+        @if let Some(change) = change {
+            p.lead { "New servers get the image " b { (typed.image.trim()) } " from now on. This saves:" }
+            (changes::list(change))
         }
-        p.lead { "Its effect: " (prose(&plan.effect, &group.name)) "." }
+        p.lead { "Its effect: " (prose(&order.effect, &group.name)) "." }
         @if !deletes.is_empty() { p.callout.bad { "This deletes " (servers_by_name(deletes)) "." } }
         @for (name, value) in kept { input type="hidden" name=(name) value=(value); }
         p.buttons {
@@ -104,7 +106,8 @@ pub(super) fn forms(
         (scale.field("length", "Hold for", "15m", &[]))
     };
     let replace_fields = html! {
-        @if !is_file_only { (replace.field("image", "Image", &image_of(group), &[])) }
+        // Never filled in beforehand, or a page that stays open would bring an old image back.
+        @if !is_file_only { (replace.field("image", "Another image", "", &[])) }
         (replace.field("surge", "At a time", "1", &[]))
     };
     let of_server = [
@@ -118,7 +121,7 @@ pub(super) fn forms(
         div.columns {
             (scale.form("Scale", "Sets the size now, and holds it as the floor.", scale_fields, &[("scale", "Scale"), ("scale-end", "End the hold")]))
             (freeze.form("Freeze", "For a deploy: nothing is removed or healed.", freeze.field("length", "For", "20m", &[]), &[("freeze", "Freeze"), ("freeze-end", "End the freeze")]))
-            (replace.form("Replace", "Renews the outdated servers. Name another image to roll it out.", replace_fields, &[("replace", "Replace outdated servers"), ("replace-end", "Stop")]))
+            (replace.form("Replace", "Renews the outdated servers. Name an image to roll it out, or leave that empty for the template's.", replace_fields, &[("replace", "Replace outdated servers"), ("replace-end", "Stop")]))
             @if !servers.is_empty() {
                 (server.form("One server", "A server in maintenance is neither removed nor healed.", server.field("server", "Server", "", &servers), &of_server))
             }

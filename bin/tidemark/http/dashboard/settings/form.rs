@@ -117,16 +117,22 @@ impl Form {
         differing.map(|(key, _)| *key).collect()
     }
 
-    /// Takes in what someone else has saved since the form showed `opened`. Returns the keys that both
-    /// have changed, in which this form's value stays.
+    /// Takes in what someone else has saved since the form showed `opened`. Returns the keys in
+    /// which both have changed the same thing: there this form's text stays, or both rows do.
     pub fn merge(&mut self, opened: &Self, saved: &Self) -> Vec<&'static str> {
-        let (own_edits, mut conflicts) = (self.edits(opened), Vec::new());
+        let mut conflicts = Vec::new();
         for key in saved.edits(opened) {
-            if !own_edits.contains(&key) {
-                self.values.insert(key, saved.values[key].clone());
-            } else if self.values[key] != saved.values[key] {
-                conflicts.push(key);
-            }
+            let [own, old, theirs] = [&*self, opened, saved].map(|it| &it.values[key]);
+            let (merged, is_conflict) = match (own, old, theirs) {
+                _ if own == old || own == theirs => (theirs.clone(), false),
+                (Typed::Rows(own), Typed::Rows(old), Typed::Rows(theirs)) => {
+                    let (rows, is_conflict) = merged_rows(own, old, theirs);
+                    (Typed::Rows(rows), is_conflict)
+                }
+                _ => (own.clone(), true),
+            };
+            self.values.insert(key, merged);
+            conflicts.extend(is_conflict.then_some(key));
         }
         conflicts
     }
@@ -160,6 +166,22 @@ impl Form {
             .filter(|line| !line.trim().is_empty())
             .map(str::parse)
     }
+}
+
+/// The own rows, without those that the other has removed and with those that the other has added.
+/// An edit is both, so two edits of one row leave two rows, which is a conflict.
+fn merged_rows(own: &[Row], old: &[Row], theirs: &[Row]) -> (Vec<Row>, bool) {
+    let mut rows = own.to_vec();
+    rows.retain(|row| theirs.contains(row) || !old.contains(row));
+    let mut has_taken_one = false;
+    for (index, row) in theirs.iter().enumerate() {
+        if !old.contains(row) && !rows.contains(row) {
+            rows.insert(index.min(rows.len()), row.clone());
+            has_taken_one = true;
+        }
+    }
+    let is_changed_by_both = |row: &Row| !own.contains(row) && !theirs.contains(row);
+    (rows, has_taken_one && old.iter().any(is_changed_by_both))
 }
 
 /// After the buttons that add and remove one. Other empty rows are dropped.

@@ -1,6 +1,7 @@
 //! Where a problem is marked: on the field in which its cause was typed.
 
 use tidemark_events::Problem;
+use tidemark_query::effect::are_related;
 
 use super::fields::{self, MORE};
 use super::form::Form;
@@ -12,16 +13,6 @@ pub(super) fn placed(problem: Problem, form: &Form, saved: &Form) -> Problem {
         return problem;
     }
     Problem::new(home, problem.to_string())
-}
-
-/// Whether one is the other, or a part of it.
-pub(super) fn are_related(one: &str, other: &str) -> bool {
-    let is_within = |inner: &str, outer: &str| {
-        inner
-            .strip_prefix(outer)
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
-    };
-    is_within(one, other) || is_within(other, one)
 }
 
 fn home(problem: &Problem, form: &Form, saved: &Form) -> String {

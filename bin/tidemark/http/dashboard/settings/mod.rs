@@ -7,19 +7,18 @@ mod marks;
 mod view;
 
 use actix_web::web;
-use serde_json::json;
 use tidemark_actors::Declined;
 use tidemark_backtest::outlook::Preview;
 use tidemark_engine::Group;
 use tidemark_events::{Event, GroupName, Problem, Seq};
-use tidemark_query::effect::Effect;
+use tidemark_query::effect::{Effect, are_related};
 use tidemark_query::words::list;
-use tidemark_settings::change::Request;
+use tidemark_settings::change::{self, Request};
 use tidemark_store::Log;
 
 use super::frame::{self, Tab};
 use super::visitor::{Failure, Visitor};
-use super::{Answer, query, see};
+use super::{Answer, changes, query, see};
 use crate::config::assignment::{self, Assignment};
 use crate::http::{Refusal, Shared, state};
 use form::{Form, Sent};
@@ -35,6 +34,8 @@ struct Page {
     /// Each is of a field, or of none.
     problems: Vec<Problem>,
     notice: Option<String>,
+    /// The form's change is in force already, as after Back or a second click.
+    is_saved: bool,
     previewed: Option<Previewed>,
     is_file_only: bool,
 }
@@ -46,13 +47,6 @@ struct Previewed {
     changed: Group,
     effect: Effect,
     preview: Result<Preview, Refusal>,
-}
-
-impl Previewed {
-    /// What the user agrees to by saving.
-    fn terms(&self) -> String {
-        json!([self.effect.changes, self.effect.removes]).to_string()
-    }
 }
 
 pub async fn show(
@@ -94,7 +88,7 @@ pub async fn submit(
     let done = Ok(see(&format!("/groups/{}", overview.name)).finish());
     if let Some(it) = &page.previewed
         && page.notice.is_none()
-        && sent.get("previewed") == Some(&it.terms())
+        && sent.get("previewed") == Some(&changes::terms(&it.effect))
     {
         match admin
             .commands
@@ -107,11 +101,8 @@ pub async fn submit(
         }
     }
     // A second click finds its change made.
-    if page
-        .previewed
-        .as_ref()
-        .is_some_and(|it| it.effect.changes.is_empty())
-    {
+    let previewed = page.previewed.as_ref();
+    if page.is_saved || previewed.is_some_and(|it| it.effect.changes.is_empty()) {
         return done;
     }
     let why = if page.problems.is_empty() {
@@ -152,27 +143,41 @@ impl Page {
             group,
             problems: Vec::new(),
             notice: None,
+            is_saved: false,
             previewed: None,
             is_file_only: admin.commands.is_file_only(),
         };
         if let Some(opened) = &opened {
-            page.merge(opened, &saved);
+            page.merge(opened, &saved, button.map_or("", String::as_str));
         }
-        if let Some(button) = button {
+        if let Some(button) = button.filter(|_| !page.is_saved) {
             page.preview(admin, &saved, button).await?;
         }
         Ok(page)
     }
 
-    fn merge(&mut self, opened: &Form, saved: &Form) {
-        for key in self.form.merge(opened, saved) {
-            let value = Some(saved.text(key))
-                .filter(|it| !it.is_empty())
-                .map(|it| format!(" to {it}"));
-            let message = format!(
-                "someone else has changed this{}; preview again to replace that with yours",
-                value.unwrap_or_default()
-            );
+    fn merge(&mut self, opened: &Form, saved: &Form, button: &str) {
+        let is_edited =
+            !button.is_empty() || !self.form.assignments(opened, &mut Vec::new()).is_empty();
+        let conflicts = self.form.merge(opened, saved);
+        if is_edited && self.is_in_force(saved, button) {
+            (self.form, self.is_saved) = (saved.clone(), true);
+            return;
+        }
+        for key in conflicts {
+            let message = match saved.text(key) {
+                _ if fields::lists().any(|list| list.key == key) => {
+                    "someone else has changed the same row, and theirs is shown too; keep the rows \
+                     that you want, and preview again"
+                        .into()
+                }
+                "" => {
+                    "someone else has cleared this; preview again to replace that with yours".into()
+                }
+                value => format!(
+                    "someone else has changed this to {value}; preview again to replace that with yours"
+                ),
+            };
             self.problems.push(Problem::new(key, message));
         }
         let theirs = Some(list(saved.edits(opened), "and")).filter(|it| !it.is_empty());
@@ -182,14 +187,20 @@ impl Page {
         ));
     }
 
+    /// Whether saving the form would leave everything as it is.
+    fn is_in_force(&self, saved: &Form, button: &str) -> bool {
+        let mut unreadable = Vec::new();
+        let request = request(button, &self.form.assignments(saved, &mut unreadable));
+        let config = self.group.config();
+        unreadable.is_empty()
+            && change::propose(&self.group, &request)
+                .is_ok_and(|(settings, keys)| settings == config.settings && keys == config.keys)
+    }
+
     async fn preview(&mut self, admin: &Shared, saved: &Form, button: &str) -> Result<(), Refusal> {
         let name = self.group.name().clone();
-        let mut assignments = self.form.assignments(saved, &mut self.problems);
-        let request = match button {
-            RESET => Request::Reset,
-            REFRESH_PRESET => Request::RefreshPreset,
-            _ => Request::Patch(assignment::patch(&assignments)),
-        };
+        let assignments = self.form.assignments(saved, &mut self.problems);
+        let request = request(button, &assignments);
         match admin.commands.check_change(&name, &request).await {
             Ok(changed) if self.problems.is_empty() => {
                 self.previewed = Some(Previewed {
@@ -201,18 +212,10 @@ impl Page {
                 });
             }
             Ok(_) => {}
-            Err(Declined::Settings(mut found)) => {
-                // Hetzner is asked only about settings that are valid, so the others are tried alone.
-                assignments.retain(|it| !self.is_to_blame(it, &found, saved));
-                let rest = Request::Patch(assignment::patch(&assignments));
-                if let Err(Declined::Settings(more)) =
-                    admin.commands.check_change(&name, &rest).await
-                {
-                    found.extend(
-                        more.into_iter()
-                            .filter(|it| it.field.starts_with("template.")),
-                    );
-                }
+            Err(Declined::Settings(found)) => {
+                let found = self
+                    .with_hidden_problems(admin, saved, assignments, found)
+                    .await;
                 for problem in found
                     .into_iter()
                     .map(|it| marks::placed(it, &self.form, saved))
@@ -222,9 +225,41 @@ impl Page {
                     }
                 }
             }
+            Err(Declined::NotNow(why)) => self.problems.push(Problem::new("", why)),
             Err(declined) => return Err(declined.into()),
         }
         Ok(())
+    }
+
+    /// Dates and Hetzner's names are tested only in settings that are otherwise valid, so what was
+    /// not to blame is tried again alone. Then every wrong value is marked at once.
+    async fn with_hidden_problems(
+        &self,
+        admin: &Shared,
+        saved: &Form,
+        mut assignments: Vec<Assignment>,
+        mut found: Vec<Problem>,
+    ) -> Vec<Problem> {
+        // Any other could come from leaving a value out, as when min is then above max.
+        let stands_alone = |it: &Problem| {
+            matches!(&*it.field, "seed" | "load_balancer")
+                || it.field.starts_with("template.")
+                || it.field.ends_with("].at")
+        };
+        loop {
+            let tried = assignments.len();
+            assignments.retain(|it| !self.is_to_blame(it, &found, saved));
+            if assignments.is_empty() || assignments.len() == tried {
+                return found;
+            }
+            let rest = Request::Patch(assignment::patch(&assignments));
+            match admin.commands.check_change(self.group.name(), &rest).await {
+                Err(Declined::Settings(more)) => {
+                    found.extend(more.into_iter().filter(stands_alone))
+                }
+                _ => return found,
+            }
+        }
     }
 
     fn is_to_blame(&self, assignment: &Assignment, problems: &[Problem], saved: &Form) -> bool {
@@ -232,8 +267,16 @@ impl Page {
             let marked = marks::placed(problem.clone(), &self.form, saved).field;
             [&problem.field, &marked]
                 .into_iter()
-                .any(|it| marks::are_related(it, &assignment.key()))
+                .any(|it| are_related(it, &assignment.key()))
         })
+    }
+}
+
+fn request(button: &str, assignments: &[Assignment]) -> Request {
+    match button {
+        RESET => Request::Reset,
+        REFRESH_PRESET => Request::RefreshPreset,
+        _ => Request::Patch(assignment::patch(assignments)),
     }
 }
 

@@ -1,21 +1,20 @@
 //! The form, its preview, and the settings in force.
 
 use maud::{Markup, html};
-use serde_json::{Map, Value};
 use strum::VariantNames;
 use tidemark_events::{Mode, Preset};
-use tidemark_query::overview::{Overview, defaults_in_force};
+use tidemark_query::overview::{Overview, settings_without};
 
 use super::fields::{self, List, MORE, SECTIONS};
 use super::form::shown;
 use super::{Page, Previewed, REFRESH_PRESET, RESET};
+use crate::http::dashboard::changes;
 use crate::http::dashboard::field::Field;
 use crate::http::dashboard::prose::prose;
 use crate::reports::comparison::Comparison;
 use crate::reports::preview::headline;
 
 pub(super) fn page(it: &Page, group: &Overview) -> Markup {
-    let defaults = defaults_in_force(it.previewed.as_ref().map_or(&it.group, |it| &it.changed));
     let more = Field {
         name: MORE,
         label: "Other keys, one KEY=VALUE a line",
@@ -29,6 +28,7 @@ pub(super) fn page(it: &Page, group: &Overview) -> Markup {
         @if it.is_file_only {
             p.callout.warn { "The file sets " code { "file_only" } ", so settings change there alone. Here you can only preview a change." }
         }
+        @if it.is_saved { p.callout.good #notice role="status" { "This was saved. The form shows the settings in force." } }
         @if let Some(notice) = &it.notice { p.callout.warn #notice role="alert" { (notice) } }
         @if let Some(problem) = it.problem("") { p.callout.bad role="alert" { (prose(&problem, "")) } }
         form.columns #settings {
@@ -39,7 +39,7 @@ pub(super) fn page(it: &Page, group: &Overview) -> Markup {
                 p.detail { "An empty field takes its default, which is shown in grey." }
                 @for section in &SECTIONS { fieldset {
                     legend { (section.title) }
-                    div.fields { @for (key, hint) in section.keys { (it.field(key, hint, &defaults)) } }
+                    div.fields { @for (key, hint) in section.keys { (it.field(key, hint)) } }
                     @if let Some(list) = section.list { (it.list(list)) }
                 } }
                 (more)
@@ -73,19 +73,17 @@ impl Page {
         messages.reduce(|one, other| format!("{one}; {other}"))
     }
 
-    fn field(&self, key: &str, hint: &str, defaults: &Map<String, Value>) -> Markup {
+    fn field(&self, key: &str, hint: &str) -> Markup {
         let choices = match key {
             "mode" => Mode::VARIANTS,
             "preset" => Preset::VARIANTS,
             _ => &[],
         };
-        // These have no default, and stay as the preset needs them.
-        let has_default = !key.starts_with("target.") && !key.starts_with("usage.");
-        let placeholder = if has_default {
-            shown(defaults, key)
-        } else {
-            String::new()
-        };
+        let group = self
+            .previewed
+            .as_ref()
+            .map_or(&self.group, |it| &it.changed);
+        let placeholder = shown(&settings_without(group, key), key);
         let field = Field {
             name: key,
             label: key,
@@ -123,7 +121,7 @@ impl Page {
 fn preview(it: &Previewed, group: &str, can_be_saved: bool) -> Markup {
     let deletes = !it.effect.removes.is_empty();
     html! { @if it.effect.changes.is_empty() { p { "Nothing is changed." } } @else {
-        ul.reasons #changes { @for change in &it.effect.changes { li { (change.sentence()) } } }
+        (changes::list(&it.effect))
         h3 { "Today's servers" }
         div #today .callout.(if deletes { "bad" } else { "other" }) { @for sentence in &it.effect.today { p { (prose(sentence, group)) } } }
         h3 { "On its past load" }
@@ -137,7 +135,7 @@ fn preview(it: &Previewed, group: &str, can_be_saved: bool) -> Markup {
             Err(why) => p.soft { "There is no simulation: " (prose(&why.to_string(), group)) "." },
         }
         @if can_be_saved {
-            input type="hidden" name="previewed" value=(it.terms());
+            input type="hidden" name="previewed" value=(changes::terms(&it.effect));
             p.buttons {
                 button.primary.danger[deletes] name="save" value=(it.button) formmethod="post" { "Save" }
                 span.badge.warn { "Not saved yet" }
