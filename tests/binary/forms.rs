@@ -253,7 +253,7 @@ fn a_group_that_only_a_passed_schedule_would_wake_is_refused_unless_it_runs_alre
     stage.configure(&file(0, "2020-01-01T00:00:00Z"));
     stage.run(&["reload"]).refused(2, WHY);
 
-    let soon = time(&stage.get("/v1/groups/web")["as_of"]) + TimeDelta::minutes(15);
+    let soon = time(&stage.get("/v1/groups/web")["as_of"]) + TimeDelta::minutes(30);
     let file = file(0, &soon.to_rfc3339());
     stage.configure(&file);
     stage.run(&["reload"]).ok();
