@@ -3,7 +3,9 @@
 
 mod api;
 mod bad_input;
+mod browsing;
 mod clocks;
+mod confirmations;
 mod container;
 mod cost;
 mod dashboard;
@@ -16,6 +18,7 @@ mod estates;
 mod exports;
 mod far_end;
 mod file_alone;
+mod forms;
 mod held;
 mod hooks;
 mod kills;
