@@ -1,6 +1,10 @@
-//! Finds the separator, the header, and the columns that hold time and load.
+//! Finds the separator, the header, and the columns that hold time, load and labels.
 
-use super::{Cell, numbers, times, units};
+use std::collections::HashMap;
+
+use super::table::{Row, Table, rows};
+use super::time_column::{self, TimeColumn};
+use super::{Cell, Hints, times, units};
 
 const SEPARATORS: [u8; 5] = *b"\t;|, ";
 const ROWS_SAMPLED: usize = 300;
@@ -9,71 +13,43 @@ pub(super) struct Columns {
     pub separator: u8,
     pub times: Vec<Cell>,
     pub values: Vec<Cell>,
+    /// The column of `--sum-by`.
+    pub summed: Option<Labels>,
+    /// The other columns of text, those with the most different cells first.
+    pub labels: Vec<Labels>,
 }
 
-/// No cell holds it, since line ends are normalised first.
-const BETWEEN_CELLS: char = '\r';
-
-struct Row {
-    line: u64,
-    /// In one piece, since a year has half a million rows.
-    joined: Box<str>,
+/// A column that may say which series each row belongs to.
+pub(super) struct Labels {
+    pub name: String,
+    pub distinct: Vec<String>,
+    /// An index into `distinct` for each row.
+    pub of_row: Vec<usize>,
 }
 
-impl Row {
-    fn cells(&self) -> impl Iterator<Item = &str> {
-        self.joined.split_terminator(BETWEEN_CELLS)
-    }
-
-    fn width(&self) -> usize {
-        self.cells().count()
-    }
-
-    fn text(&self, column: usize) -> &str {
-        self.cells().nth(column).unwrap_or_default()
-    }
-
-    /// Where its time is, if it also has a number. A date wins over what may be Unix time.
-    fn time_column(&self) -> Option<usize> {
-        let is_number = |column: &usize| numbers::is_number(self.text(*column));
-        let columns = || 0..self.width();
-        let time = columns()
-            .filter(|column| times::is_time(self.text(*column)))
-            .min_by_key(is_number)?;
-        columns()
-            .any(|column| column != time && units::is_load(self.text(column)))
-            .then_some(time)
-    }
-}
-
-fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
-    let mut reader = csv::ReaderBuilder::new()
-        .delimiter(separator)
-        .has_headers(false)
-        .flexible(true)
-        .from_reader(text.as_bytes());
-    let (mut record, mut joined) = (csv::StringRecord::new(), String::new());
-    let all = std::iter::from_fn(move || {
-        reader
-            .read_record(&mut record)
-            .ok()
-            .filter(|has_read| *has_read)?;
-        joined.clear();
-        for cell in record.iter().map(str::trim) {
-            if separator != b' ' || !cell.is_empty() {
-                joined.push_str(cell);
-                joined.push(BETWEEN_CELLS);
-            }
+impl Labels {
+    fn of(table: &Table<'_>, column: usize) -> Self {
+        let (mut indices, mut distinct) = (HashMap::new(), Vec::new());
+        let mut of_row = Vec::with_capacity(table.data.len());
+        for text in table.data.iter().map(|row| row.text(column)) {
+            of_row.push(*indices.entry(text).or_insert_with(|| {
+                distinct.push(text.to_owned());
+                distinct.len() - 1
+            }));
         }
-        Some(Row {
-            line: record.position().map_or(0, csv::Position::line),
-            joined: joined.as_str().into(),
-        })
-    });
-    all.filter(|row| row.cells().any(|cell| !cell.is_empty()) && !row.joined.starts_with('#'))
+        Self {
+            name: table.name(column),
+            distinct,
+            of_row,
+        }
+    }
 }
 
-pub(super) fn columns(text: &str, wanted: Option<&str>) -> Result<Columns, String> {
+pub(super) fn columns(
+    text: &str,
+    hints: &Hints,
+    notes: &mut Vec<String>,
+) -> Result<Columns, String> {
     // The reader's line numbers miss empty lines and lone carriage returns, so it gets neither.
     let lines: Vec<&str> = text.lines().flat_map(|line| line.split('\r')).collect();
     let text = lines
@@ -84,7 +60,7 @@ pub(super) fn columns(text: &str, wanted: Option<&str>) -> Result<Columns, Strin
     let data_rows = |separator: &u8| {
         rows(&text, *separator)
             .take(ROWS_SAMPLED)
-            .filter_map(|it| it.time_column())
+            .filter_map(|it| it.first_time())
             .count()
     };
     let separator = SEPARATORS
@@ -97,7 +73,7 @@ pub(super) fn columns(text: &str, wanted: Option<&str>) -> Result<Columns, Strin
     let (sample, time) = all
         .iter()
         .enumerate()
-        .find_map(|(index, row)| Some((index, row.time_column()?)))
+        .find_map(|(index, row)| Some((index, row.first_time()?)))
         .ok_or_else(|| no_data(&lines))?;
     let is_heading =
         |row: &Row| !row.text(time).starts_with(|it: char| it.is_ascii_digit()) || row.width() < 2;
@@ -111,35 +87,47 @@ pub(super) fn columns(text: &str, wanted: Option<&str>) -> Result<Columns, Strin
         .filter(|row| header.is_none_or(|header| header.joined != row.joined))
         .collect();
 
-    let clock = Some(time + 1).filter(|column| times::is_time_of_day(all[sample].text(*column)));
     let header = header.filter(|header| header.width() >= 2 && separator != b' ');
-    let value = value_column(&data, header, &[Some(time), clock], wanted)?;
-    let when = |row: &Row| {
-        clock.map_or(row.text(time).to_owned(), |it| {
-            format!("{} {}", row.text(time), row.text(it))
+    let (mut table, sample) = (Table { header, data }, &all[sample]);
+    check_widths(&table)?;
+
+    let time = time_column::choose(&table, sample, hints.time_column.as_deref(), notes)?;
+    let mut others: Vec<usize> = (0..table.width()).filter(|it| !time.takes(*it)).collect();
+    let summed = hints.sum_by.as_deref().map(|wanted| {
+        table.find(&others, wanted).ok_or_else(|| {
+            let names = table.names(&others);
+            format!("no column of labels is called {wanted:?}; --sum-by takes one of {names}")
         })
-    };
-    let data = data
-        .iter()
-        .filter(|row| !(row.text(time).is_empty() && row.text(value).is_empty()));
-    let cells = |row: &&Row| {
-        (
-            Cell {
-                line: row.line,
-                text: when(row),
-            },
-            Cell {
-                line: row.line,
-                text: row.text(value).into(),
-            },
-        )
-    };
-    let (times, values) = data.map(cells).unzip();
+    });
+    let summed = summed.transpose()?;
+    others.retain(|it| Some(*it) != summed);
+    let value = value_column(&table, sample, &others, hints.column.as_deref())?;
+    table
+        .data
+        .retain(|row| !(time.text(row).is_empty() && row.text(value).is_empty()));
+    others.retain(|it| *it != value && is_a_label(sample.text(*it)));
+    let mut labels: Vec<Labels> = others.iter().map(|it| Labels::of(&table, *it)).collect();
+    labels.sort_by_key(|it| std::cmp::Reverse(it.distinct.len()));
+    let (times, values) = table.data.iter().map(|row| cells(row, time, value)).unzip();
     Ok(Columns {
         separator,
         times,
         values,
+        summed: summed.map(|it| Labels::of(&table, it)),
+        labels,
     })
+}
+
+fn cells(row: &Row, time: TimeColumn, value: usize) -> (Cell, Cell) {
+    let cell = |text| Cell {
+        line: row.line,
+        text,
+    };
+    (cell(time.text(row)), cell(row.text(value).into()))
+}
+
+fn is_a_label(text: &str) -> bool {
+    !(units::is_load(text) || times::is_time(text) || times::is_time_of_day(text))
 }
 
 fn no_data(lines: &[&str]) -> String {
@@ -164,52 +152,55 @@ fn no_data(lines: &[&str]) -> String {
     })
 }
 
+fn check_widths(table: &Table<'_>) -> Result<(), String> {
+    let Some(header) = table.header else {
+        return Ok(());
+    };
+    let spills = |row: &&&Row| row.cells().skip(header.width()).any(|it| !it.is_empty());
+    match table.data.iter().find(spills) {
+        Some(row) => Err(format!(
+            "line {} has more cells than the header; with decimal commas, save it with semicolons",
+            row.line
+        )),
+        None => Ok(()),
+    }
+}
+
 fn value_column(
-    data: &[&Row],
-    header: Option<&Row>,
-    taken: &[Option<usize>],
+    table: &Table<'_>,
+    sample: &Row,
+    columns: &[usize],
     wanted: Option<&str>,
 ) -> Result<usize, String> {
-    let spills = |row: &&&Row| {
-        header.is_some_and(|it| row.cells().skip(it.width()).any(|it| !it.is_empty()))
-    };
-    if let Some(row) = data.iter().find(spills) {
-        let line = row.line;
-        return Err(format!(
-            "line {line} has more cells than the header; with decimal commas, save it with \
-             semicolons"
-        ));
-    }
-    let width = data.iter().map(|row| row.width()).max().unwrap_or(0);
-    let has_numbers = |column: &usize| data.iter().any(|row| units::is_load(row.text(*column)));
-    let mut candidates: Vec<usize> = (0..width)
-        .filter(|it| !taken.contains(&Some(*it)))
-        .filter(has_numbers)
-        .collect();
-    let heading = |column: usize| {
-        header
-            .map(|header| header.text(column))
-            .filter(|name| !name.is_empty())
-    };
-    let name = |column: &usize| {
-        heading(*column).map_or((column + 1).to_string(), |name| format!("{name:?}"))
-    };
-    let names = candidates.iter().map(name).collect::<Vec<_>>().join(", ");
-    if let Some(wanted) = wanted {
-        let named = candidates
+    let has_numbers = |column: &usize| {
+        table
+            .data
             .iter()
-            .find(|it| heading(**it).is_some_and(|name| name.eq_ignore_ascii_case(wanted)));
-        let found = named.or_else(|| candidates.iter().find(|it| wanted.parse() == Ok(**it + 1)));
-        return found.copied().ok_or(format!(
+            .any(|row| units::is_load(row.text(*column)))
+    };
+    let mut candidates: Vec<usize> = columns.iter().copied().filter(has_numbers).collect();
+    let names = table.names(&candidates);
+    if let Some(wanted) = wanted {
+        return table.find(&candidates, wanted).ok_or(format!(
             "no column of numbers is called {wanted:?}; --column takes one of {names}"
         ));
     }
     // Data frames save their row numbers in a first column without a name.
-    if candidates.len() > 1 && candidates[0] == 0 && header.is_some() && heading(0).is_none() {
+    if candidates.len() > 1
+        && candidates[0] == 0
+        && table.header.is_some()
+        && table.heading(0).is_none()
+    {
         candidates.remove(0);
+    }
+    // An export may repeat its query's range, in Unix time, in every row.
+    let is_a_bound = |it: &usize| times::is_time(sample.text(*it)) && table.is_constant(*it);
+    if !candidates.iter().all(is_a_bound) {
+        candidates.retain(|it| !is_a_bound(it));
     }
     match candidates[..] {
         [only] => Ok(only),
+        [] => Err("only the time's column holds numbers, and each row needs a load too".into()),
         _ => Err(format!(
             "several columns hold numbers ({names}); choose the load with --column"
         )),

@@ -3,8 +3,11 @@
 mod generated;
 mod layout;
 mod numbers;
+mod series;
+mod table;
 #[cfg(test)]
 mod tests;
+mod time_column;
 mod times;
 mod units;
 
@@ -12,10 +15,10 @@ use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::Path;
 
-use tidemark_events::{Minute, Time};
-use tidemark_query::words::counted;
+use tidemark_events::Minute;
 
 pub use numbers::DecimalMark;
+use series::Point;
 pub use times::DateOrder;
 
 const LARGEST_FILE_MIB: u64 = 128;
@@ -34,6 +37,9 @@ pub struct Trace {
 #[derive(Clone, Debug, Default)]
 pub struct Hints {
     pub column: Option<String>,
+    pub time_column: Option<String>,
+    /// The column that tells apart the series to add up.
+    pub sum_by: Option<String>,
     pub date_order: Option<DateOrder>,
     pub decimal: Option<DecimalMark>,
 }
@@ -74,52 +80,49 @@ impl Trace {
     }
 
     pub fn parse(text: &str, hints: &Hints) -> Result<Self, String> {
-        let columns = layout::columns(text, hints.column.as_deref())?;
         let mut notes = Vec::new();
+        let columns = layout::columns(text, hints, &mut notes)?;
         let times = times::read(&columns.times, hints.date_order, &mut notes)?;
-        let values = numbers::read(&columns.values, columns.separator, hints.decimal)?;
-        let mut rows: Vec<(Time, Option<f64>)> = times.into_iter().zip(values).collect();
-        rows.sort_by(|one, other| one.partial_cmp(other).unwrap_or(std::cmp::Ordering::Equal));
-        rows.dedup();
-        let clashes = rows
-            .windows(2)
-            .filter(|it| it[0].0 == it[1].0 && it[0].1.is_some())
-            .count();
-        if clashes > 0 {
-            notes.push(format!(
-                "{} repeat a time with another value; their mean is used",
-                counted(clashes, "row")
-            ));
-        }
-        Self::by_minute(&rows, notes)
+        let loads = numbers::read(&columns.values, columns.separator, hints.decimal)?;
+        let points = times.into_iter().zip(loads).enumerate();
+        let points = points.map(|(row, (time, load))| Point { time, load, row });
+        let series = series::split(points.collect(), &columns, &mut notes)?;
+        Self::sum_of(&series, notes)
     }
 
-    fn by_minute(rows: &[(Time, Option<f64>)], notes: Vec<String>) -> Result<Self, String> {
-        let known = || {
-            rows.iter()
-                .filter_map(|(time, value)| Some((time.minute(), (*value)?)))
+    /// Each series is in order of time. One that has no row for a minute adds nothing to it.
+    fn sum_of(series: &[Vec<Point>], notes: Vec<String>) -> Result<Self, String> {
+        let by_minute: Vec<_> = series
+            .iter()
+            .map(|points| (means_by_minute(points), usual_interval_minutes(points)))
+            .collect();
+        let ends = || {
+            let each = by_minute.iter();
+            each.filter_map(|(means, held)| Some((means.first()?.0, means.last()?.0, *held)))
         };
-        let (Some((start, _)), Some((last, _))) = (known().next(), known().next_back()) else {
+        let (Some(start), Some((last, held))) = (
+            ends().map(|(first, ..)| first).min(),
+            ends()
+                .map(|(_, last, held)| (last, held))
+                .max_by_key(|(last, held)| last.0 + held),
+        ) else {
             return Err("no row has a load".into());
         };
-        let held = usual_interval_minutes(rows);
         if last.0 - start.0 + held > LONGEST_DAYS * 1440 {
             return Err(format!(
                 "it spans {start} to {last}, over the limit of {LONGEST_DAYS} days; check those \
                  rows"
             ));
         }
-        let mut load = vec![None; (last.0 - start.0 + held) as usize];
-        for same_minute in known()
-            .collect::<Vec<_>>()
-            .chunk_by(|one, other| one.0 == other.0)
-        {
-            let (minute, first) = same_minute[0];
-            // Summed as differences, so that equal values give exactly that value.
-            let mean = first
-                + same_minute.iter().map(|(_, it)| it - first).sum::<f64>()
-                    / same_minute.len() as f64;
-            load[(minute.0 - start.0) as usize..][..held as usize].fill(Some(mean));
+        let mut load: Vec<Option<f64>> = vec![None; (last.0 - start.0 + held) as usize];
+        for (means, held) in &by_minute {
+            for (index, (minute, mean)) in means.iter().enumerate() {
+                let until_the_next = means.get(index + 1).map_or(*held, |it| it.0.0 - minute.0);
+                let minutes = until_the_next.min(*held) as usize;
+                for sum in &mut load[(minute.0 - start.0) as usize..][..minutes] {
+                    *sum = Some(sum.unwrap_or(0.0) + mean);
+                }
+            }
         }
         if load.iter().flatten().all(|value| *value == 0.0) {
             return Err("every load is zero, so it cannot be scaled to a peak".into());
@@ -143,12 +146,29 @@ impl Trace {
     }
 }
 
+fn means_by_minute(points: &[Point]) -> Vec<(Minute, f64)> {
+    let known: Vec<(Minute, f64)> = points
+        .iter()
+        .filter_map(|it| Some((it.time.minute(), it.load?)))
+        .collect();
+    let mean = |same_minute: &[(Minute, f64)]| {
+        let (minute, first) = same_minute[0];
+        // Summed as differences, so that equal values give exactly that value.
+        let more: f64 = same_minute.iter().map(|(_, it)| it - first).sum();
+        (minute, first + more / same_minute.len() as f64)
+    };
+    known
+        .chunk_by(|one, other| one.0 == other.0)
+        .map(mean)
+        .collect()
+}
+
 /// The commonest distance between rows, which is how long each one holds.
-fn usual_interval_minutes(rows: &[(Time, Option<f64>)]) -> i64 {
+fn usual_interval_minutes(rows: &[Point]) -> i64 {
     let mut tally = BTreeMap::<i64, usize>::new();
     for distance in rows
         .windows(2)
-        .map(|pair| pair[1].0.0 - pair[0].0.0)
+        .map(|pair| pair[1].time.0 - pair[0].time.0)
         .filter(|distance| *distance > 0)
     {
         *tally.entry(((distance + 55) / 60).max(1)).or_default() += 1;

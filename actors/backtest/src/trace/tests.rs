@@ -125,6 +125,7 @@ fn hints_settle_an_ambiguous_file() {
         column: Some("B".into()),
         date_order: Some(DateOrder::Mdy),
         decimal: Some(DecimalMark::Point),
+        ..Hints::default()
     };
     let trace = Trace::parse(
         "t;a;b\n03/04/2026 13:00;1;1,200\n03/04/2026 13:01;1;900\n",
@@ -134,5 +135,106 @@ fn hints_settle_an_ambiguous_file() {
     assert_eq!(
         (trace.start.to_string(), trace.load),
         ("2026-03-04 13:00".into(), vec![Some(1200.0), Some(900.0)])
+    );
+}
+
+/// Twenty rows a minute apart. `{t}` is the time, `{u}` the same in Unix time, and `{v}` counts from 1.
+fn rows(pattern: &str, second: u32) -> String {
+    let row = |minute: u32| {
+        pattern
+            .replace("{t}", &format!("2026-03-25T13:{minute:02}:{second:02}Z"))
+            .replace("{u}", &(1_774_443_600 + 60 * minute + second).to_string())
+            .replace("{v}", &(minute + 1).to_string())
+            + "\n"
+    };
+    (0..20).map(row).collect()
+}
+
+#[test]
+fn the_time_is_the_column_that_varies() {
+    let clean = read(&rows("{t},{v}", 0)).unwrap();
+    for (header, row) in [
+        (
+            "from,to,time,value",
+            "2026-03-25T00:00:00Z,2026-03-26T00:00:00Z,{t},{v}",
+        ),
+        ("from,to,time,value", "2026-03-25,2026-03-26,{u},{v}"),
+        (
+            "from,to,time,value",
+            "1774396800000,1774483200000,{u}000,{v}",
+        ),
+        ("value,exported,time", "{v},2026-04-01 09:00,{t}"),
+        ("start,end,value", "{t},{t},{v}"),
+        ("time,status,value", "{t},up-{v}x,{v}"),
+    ] {
+        let text = format!("{header}\n{}", rows(row, 0));
+        let trace = read(&text).unwrap_or_else(|error| panic!("{row}: {error}"));
+        assert_eq!(
+            (trace.start, &trace.load),
+            (clean.start, &clean.load),
+            "{row}"
+        );
+    }
+}
+
+#[test]
+fn a_time_that_cannot_be_told_is_refused_until_its_column_is_named() {
+    let two = format!(
+        "ingested,time,value\n{}",
+        rows("2026-04-{v} 09:00,{t},{v}", 0)
+    );
+    let none = format!("from,value\n{}", rows("2026-03-25T00:00:00Z,{v}", 0));
+    let with = |column: &str| {
+        let hints = Hints {
+            time_column: Some(column.into()),
+            ..Hints::default()
+        };
+        Trace::parse(&two, &hints)
+    };
+
+    for error in [read(&two), read(&none), with("value")].map(Result::unwrap_err) {
+        assert!(error.contains("--time-column"), "{error}");
+    }
+    assert_eq!(
+        [with("Time"), with("2")].map(|it| it.unwrap().load.len()),
+        [20, 20]
+    );
+}
+
+#[test]
+fn a_series_for_each_host_is_added_up_or_refused_and_never_averaged() {
+    let by_host = Hints {
+        sum_by: Some("host".into()),
+        ..Hints::default()
+    };
+    let sums: Vec<_> = (1..=20).map(|it| Some(f64::from(it) + 100.0)).collect();
+    for second in [0, 20] {
+        let blocks = [rows("{t},a,{v}", 0), rows("{t},b,100", second)].concat();
+        let mut in_order_of_time: Vec<&str> = blocks.split_inclusive('\n').collect();
+        in_order_of_time.sort_unstable();
+        for rows in [blocks.clone(), in_order_of_time.concat()] {
+            let text = format!("time,host,value\n{rows}");
+            let error = read(&text).unwrap_err();
+            assert!(error.contains(r#"--sum-by "host""#), "{error}");
+            assert_eq!(Trace::parse(&text, &by_host).unwrap().load, sums);
+        }
+        let unlabelled = [rows("{t},{v}", 0), rows("{t},100", second)].concat();
+        let error = read(&unlabelled).unwrap_err();
+        assert!(
+            error.contains("lines ") && error.contains("--sum-by"),
+            "{error}"
+        );
+    }
+}
+
+#[test]
+fn overlapping_exports_and_the_hour_that_clocks_repeat_are_one_series() {
+    let once = rows("{t},{v}", 0);
+    assert_eq!(read(&once.repeat(2)), read(&once));
+
+    let autumn = "2026-10-25 02:58,1\n2026-10-25 02:59,2\n2026-10-25 02:59,4\n2026-10-25 03:00,5\n";
+    assert_eq!(
+        read(autumn).unwrap().load,
+        [Some(1.0), Some(3.0), Some(5.0)]
     );
 }

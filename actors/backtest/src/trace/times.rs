@@ -124,10 +124,14 @@ fn clock_and_zone(text: &str) -> Option<(NaiveTime, Option<FixedOffset>)> {
     })
 }
 
+/// In seconds, with the day taken to come first wherever it may.
+pub(super) fn roughly(text: &str) -> Option<i64> {
+    let stamp = parse(text, DateOrder::Dmy).or_else(|| parse(text, DateOrder::Mdy))?;
+    Some(stamp.time.0)
+}
+
 pub(super) fn is_time(text: &str) -> bool {
-    parse(text, DateOrder::Dmy)
-        .or_else(|| parse(text, DateOrder::Mdy))
-        .is_some()
+    roughly(text).is_some()
 }
 
 pub(super) fn is_time_of_day(text: &str) -> bool {

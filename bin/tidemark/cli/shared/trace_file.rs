@@ -16,6 +16,12 @@ pub struct TraceFlags {
     /// The column that holds the load, by name or by number from 1
     #[arg(long)]
     column: Option<String>,
+    /// The column that holds the time, by name or by number from 1
+    #[arg(long, value_name = "COLUMN")]
+    time_column: Option<String>,
+    /// Add up the series that this column tells apart, such as one for each host
+    #[arg(long, value_name = "COLUMN")]
+    sum_by: Option<String>,
     /// How to read dates such as 03/04/2027
     #[arg(long, value_name = "dmy|mdy")]
     date_order: Option<DateOrder>,
@@ -37,6 +43,8 @@ impl TraceFlags {
         let flags = [
             ("--peak-servers", Some(self.peak_servers.to_string())),
             ("--column", self.column.clone()),
+            ("--time-column", self.time_column.clone()),
+            ("--sum-by", self.sum_by.clone()),
             ("--date-order", self.date_order.map(|it| it.to_string())),
             ("--decimal", self.decimal.map(|it| it.to_string())),
         ];
@@ -50,6 +58,8 @@ impl TraceFlags {
     pub fn read(&self, path: &Path) -> Result<Trace, Misuse> {
         let hints = Hints {
             column: self.column.clone(),
+            time_column: self.time_column.clone(),
+            sum_by: self.sum_by.clone(),
             date_order: self.date_order,
             decimal: self.decimal,
         };
