@@ -99,7 +99,7 @@ def test_why_waits_for_a_minute_and_tells_the_floor_from_the_need(estate, visit)
     page.goto(f"/groups/web/explain?at={to_come:%FT%R}:00Z")
     expect(page.locator("#outcome")).to_contain_text("not been decided yet")
     expect(page.locator("#outcome")).to_contain_text("No change")
-    expect(page.locator(".tiles")).to_contain_text(re.compile("The load needs1.*The floor keeps2"))
+    expect(page.locator(".tiles")).to_contain_text(re.compile("The group needs2.*the load alone would take 1.*The floor keeps2"))
 
 
 def test_old_decisions_are_found_by_page_filter_name_and_time(blank_estate, visit):

@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv6Addr};
 
 use tidemark_engine::{Listed, ListedBalancer, ListedTarget};
 use tidemark_events::{
-    Balancer, Health, Money, Owner, Power, Price, ServerId, ServerInfo, Target, Tariff,
+    Balancer, Health, ListedType, Money, Owner, Power, Price, ServerId, ServerInfo, Target, Tariff,
 };
 use tidemark_hetzner::wire;
 
@@ -97,11 +97,16 @@ pub(crate) fn tariff(pricing: &wire::Pricing) -> Tariff {
         .iter()
         .filter(|it| it.kind == "ipv4")
         .flat_map(|it| &it.prices);
+    let in_location = |it: &wire::LocalPrice| Some((it.location.clone(), price(it)?));
+    let listed = |it: &wire::TypePrices| ListedType {
+        id: it.id,
+        name: plain(&it.name),
+        prices: it.prices.iter().filter_map(in_location).collect(),
+    };
     Tariff {
         currency: plain(&pricing.currency),
-        ipv4: ipv4
-            .filter_map(|it| Some((it.location.clone(), price(it)?)))
-            .collect(),
+        ipv4: ipv4.filter_map(in_location).collect(),
+        server_types: pricing.server_types.iter().map(listed).collect(),
     }
 }
 

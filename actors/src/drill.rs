@@ -61,24 +61,14 @@ impl Commands {
 /// Of the first choice, with its IPv4 address, and the currency.
 async fn hourly_price(budget: &Budget, blueprint: &Blueprint) -> Option<(Money, String)> {
     let placement = blueprint.placements.first()?;
-    let offers = budget
-        .list(Purpose::Confirmation, calls::server_types())
-        .await
-        .ok()?;
     let tariff = convert::tariff(
         &budget
             .call(Purpose::Confirmation, calls::pricing())
             .await
             .ok()?,
     );
-    let offer = offers.iter().find(|it| it.is(&placement.server_type))?;
-    let mut hourly = convert::price(
-        offer
-            .prices
-            .iter()
-            .find(|it| it.location == placement.location)?,
-    )?
-    .hourly;
+    let listed = tariff.server_type(&placement.server_type)?;
+    let mut hourly = listed.prices.get(&placement.location)?.hourly;
     if blueprint.options.public_ipv4 {
         hourly = hourly.plus(tariff.ipv4.get(&placement.location)?.hourly);
     }

@@ -2,6 +2,7 @@
 
 use tidemark_backtest::report::Availability;
 use tidemark_engine::Group;
+use tidemark_engine::fleet::placement::choices;
 use tidemark_events::Time;
 use tidemark_hetzner::wire::Offer;
 use tidemark_hetzner::{Error, calls};
@@ -16,7 +17,7 @@ pub(crate) async fn of(
     now: Time,
 ) -> Result<Vec<Availability>, Error> {
     let offers = budget.list(purpose, calls::server_types()).await?;
-    let choices = crate::blueprint::choices(
+    let choices = choices(
         group.settings().template.as_ref(),
         group.setup().seed.as_ref(),
     );

@@ -131,6 +131,14 @@ pub struct CapTest {
     pub withheld: u32,
 }
 
+impl CapTest {
+    /// Of a cap that withholds servers: `used`, with those that the same decision granted.
+    pub fn used_after(&self, granted: u32) -> Option<u32> {
+        let (before, limit) = self.used.zip(self.limit)?;
+        Some(before.max(limit.min(before + granted)))
+    }
+}
+
 /// Capacity that a group needs and may not have.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HoldBack {

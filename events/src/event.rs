@@ -333,6 +333,9 @@ pub enum Event {
     DrillInterrupted,
     DrillEnded {
         failure: Option<DrillFailure>,
+        /// Neither a `ready` probe nor a load balancer found the application working.
+        #[serde(default)]
+        untested: bool,
     },
     /// A daemon on a shared log has taken the lease. `leader` is its address.
     LeaderChanged {

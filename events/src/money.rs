@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
@@ -65,10 +66,28 @@ pub struct Price {
     pub monthly: Money,
 }
 
-/// What the price list adds to a server's own price.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// Hetzner's price list.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tariff {
     pub currency: String,
     /// A primary IPv4 address, by location.
     pub ipv4: BTreeMap<String, Price>,
+    /// For servers that do not exist yet. Empty where release 0.2 or an earlier one read the list.
+    #[serde(default)]
+    pub server_types: Arc<[ListedType]>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ListedType {
+    pub id: u64,
+    pub name: String,
+    /// By location.
+    pub prices: BTreeMap<String, Price>,
+}
+
+impl Tariff {
+    pub fn server_type(&self, name_or_id: &str) -> Option<&ListedType> {
+        let mut types = self.server_types.iter();
+        types.find(|it| it.name == name_or_id || name_or_id.parse() == Ok(it.id))
+    }
 }

@@ -38,4 +38,9 @@ pub enum Reason {
     Unhealthy(ServerName),
     /// The metric has figures, but too few of them come in time. With why a read last failed.
     Gaps(Option<String>),
+    /// It has the labels that this selector of the load balancer asks for, and is no target.
+    NotSelected {
+        server: ServerName,
+        selector: String,
+    },
 }

@@ -14,6 +14,7 @@ mod escapes;
 mod estates;
 mod exports;
 mod far_end;
+mod figures;
 mod held;
 mod hooks;
 mod kills;

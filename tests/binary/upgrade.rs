@@ -110,6 +110,13 @@ fn text_difference(released: &str, today: &str) -> Option<String> {
     Some(format!("\n  was: {released}\n  is:  {line}"))
 }
 
+/// The release gave the floor as the need of a quiet minute, and a cap's count from before the grant.
+fn with_one_figure_each(released: &str) -> String {
+    released
+        .replace("(0 of 1 used, frees", "(1 of 1 used, frees")
+        .replace("(3 of 4 used) withholds 1", "(4 of 4 used) withholds 1")
+}
+
 fn as_if_checked(explanation: &str) -> String {
     explanation
         .replace(
@@ -134,6 +141,9 @@ fn assert_prints_as_released(stage: &Stage, name: &str, prefix: &str) {
         // A retry frees nothing, so those words were corrected.
         let released = &released.replace("stock (frees at", "stock (tried again at");
         let mut today = stage.run(&command.split(' ').collect::<Vec<_>>()).ok();
+        let released = &with_one_figure_each(released);
+        // The release called each rule's own figure a need.
+        today = today.replace("would take", "needs");
         if name == WITH_UNLIKE_SIZES {
             if command.starts_with("replay --verify") {
                 return None;

@@ -32,6 +32,10 @@ impl Caveats {
         for note in models.iter().flat_map(|it| it.caveats()) {
             caveats.note(note);
         }
+        // The last is the one that is asked about.
+        for warning in models.last().iter().flat_map(|it| &it.prices.warnings) {
+            caveats.warn(warning.clone());
+        }
         if models.iter().any(|model| model.settings.auto.is_some()) {
             caveats.note("Here auto starts without history, and aims at two thirds of its limit for the first 12 hours.".into());
         }
@@ -47,6 +51,14 @@ impl Caveats {
     pub fn warn(&mut self, text: String) {
         self.warnings.push(text.clone());
         self.note(text);
+    }
+
+    /// Of the changed keys that the model leaves out.
+    pub fn warn_of_unseen(&mut self, keys: &[String]) {
+        if !keys.is_empty() {
+            let keys = list(keys, "and");
+            self.warn(format!("The simulation cannot see the change of {keys}, so the figures leave out what it would do."));
+        }
     }
 
     fn of_saturation(&mut self, past: &PastLoad, workload: &Workload) {

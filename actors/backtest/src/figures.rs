@@ -9,10 +9,10 @@ use tidemark_events::Minute;
 pub struct Run {
     pub start: Minute,
     pub rows: Vec<Row>,
-    /// Own servers included.
+    /// Own servers first.
     pub servers: Vec<Lifetime>,
-    /// Of those servers, at the model's prices.
-    pub cost: f64,
+    /// Of those servers, at the model's prices, if it has them.
+    pub cost: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

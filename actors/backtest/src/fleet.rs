@@ -99,7 +99,7 @@ impl<'a> Fleet<'a> {
 
     fn info(&mut self, name: ServerName, created: Time) -> Box<ServerInfo> {
         self.last_id += 1;
-        let price = self.model.prices.first().copied();
+        let price = self.model.prices.added.iter().flatten().next().copied();
         Box::new(ServerInfo {
             id: ServerId(self.last_id),
             name,
@@ -242,16 +242,15 @@ impl<'a> Fleet<'a> {
         changes
     }
 
-    /// Every server that the run has had, oldest first.
+    /// Every server that the run has had: its own ones, and then the others, oldest first.
     pub fn lifetimes(&self) -> Vec<Lifetime> {
         let living = self
             .group
-            .members()
-            .iter()
+            .managed()
             .filter_map(|it| self.lifetime(it, None));
-        let mut all: Vec<Lifetime> = self.ended.iter().copied().chain(living).collect();
-        all.sort_by_key(|it| it.created);
-        all
+        let mut managed: Vec<Lifetime> = self.ended.iter().copied().chain(living).collect();
+        managed.sort_by_key(|it| it.created);
+        [vec![Lifetime::THROUGHOUT; self.model.own as usize], managed].concat()
     }
 
     fn lifetime(&self, member: &Member, deleted: Option<Time>) -> Option<Lifetime> {
@@ -276,7 +275,10 @@ fn setup_events(model: &Model) -> Vec<Event> {
     };
     let ipv4 = model
         .prices
-        .get(1)
+        .added
+        .iter()
+        .flatten()
+        .nth(1)
         .map(|price| (PLACE.to_owned(), *price))
         .into_iter()
         .collect();
@@ -291,8 +293,8 @@ fn setup_events(model: &Model) -> Vec<Event> {
         Event::BlueprintResolved { blueprint },
         Event::TariffRead {
             tariff: Tariff {
-                currency: String::new(),
                 ipv4,
+                ..Tariff::default()
             },
         },
     ];

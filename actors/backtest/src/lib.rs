@@ -9,12 +9,15 @@ mod fleet;
 mod model;
 pub mod outlook;
 pub mod parallel;
+mod prices;
 pub mod report;
 pub mod trace;
 pub mod tune;
+pub mod unseen;
 mod workload;
 
 pub use caveats::Caveats;
 pub use figures::{Figures, Row, Run, Score};
 pub use model::{Model, SETTLING_MINUTES, USUAL_BOOT_MINUTES};
+pub use prices::Prices;
 pub use workload::Workload;

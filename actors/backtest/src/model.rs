@@ -1,14 +1,14 @@
 //! A group in a simplified cloud, run over a load.
 
-use crate::bill::{self, Lifetime};
+use crate::bill::Lifetime;
 use serde_json::json;
+use std::ops::Range;
 use tidemark_engine::Group;
-use tidemark_events::{Balancer, Keys, Minute, Price, Problem, Settings};
+use tidemark_events::{Balancer, Keys, Minute, Mode, Problem, Settings};
 use tidemark_settings::{change, resolve};
 
 use crate::fleet::Fleet;
-use crate::{Row, Run, Workload};
-use tidemark_engine::fleet::cost;
+use crate::{Prices, Row, Run, Workload};
 
 /// The benchmark's model gives a policy this long to settle.
 pub const SETTLING_MINUTES: usize = 1440;
@@ -21,8 +21,7 @@ pub struct Model {
     /// They serve throughout.
     pub own: u32,
     pub boot_minutes: u32,
-    /// Of one server, and of its address.
-    pub prices: Vec<Price>,
+    pub prices: Prices,
     pub counts_requests: bool,
     pub max_targets: Option<u32>,
 }
@@ -38,53 +37,43 @@ impl Model {
             settings,
             own,
             boot_minutes: USUAL_BOOT_MINUTES,
-            prices: Vec::new(),
+            prices: Prices::default(),
             counts_requests,
             max_targets: None,
         })
     }
 
+    /// Under the settings in force.
     pub fn of(group: &Group) -> Self {
-        let loaded_servers = group.loaded_servers();
-        let is_seed = |name: &str| {
-            group
-                .setup()
-                .seed
-                .as_ref()
-                .is_some_and(|seed| seed.name == name)
-        };
-        let typical = loaded_servers
-            .iter()
-            .find(|info| is_seed(&info.name))
-            .or(loaded_servers.first());
+        Self::under(group, group.settings().clone())
+    }
+
+    pub fn under(group: &Group, settings: Settings) -> Self {
         Self {
-            settings: group.settings().clone(),
+            prices: Prices::of(group, &settings),
+            settings,
             own: group
                 .members()
                 .iter()
                 .filter(|member| member.is_own() && member.is_running())
                 .count() as u32,
             boot_minutes: USUAL_BOOT_MINUTES,
-            prices: typical
-                .map(|info| cost::prices_of(group.setup(), info).collect())
-                .unwrap_or_else(|| group.fleet.spending.last_prices.clone()),
             counts_requests: group.setup().counts_requests(),
             max_targets: group.setup().balancer.as_ref().and_then(Balancer::room),
         }
     }
 
-    /// `None` where its servers' prices are not known.
-    pub fn currency(&self, group: &Group) -> Option<String> {
-        let tariff = group
-            .setup()
-            .tariff
-            .as_ref()
-            .filter(|_| !self.prices.is_empty())?;
-        Some(tariff.currency.clone())
+    /// `servers` begins with its own ones. `None` where a price is not known.
+    pub fn cost(&self, servers: &[Lifetime], minutes: Range<usize>) -> Option<f64> {
+        self.prices.bill(servers, self.own, minutes)
     }
 
-    pub fn cost(&self, servers: &[Lifetime], minutes: usize) -> f64 {
-        bill::of(servers, &self.prices, 0..minutes)
+    /// For a comparison that calls it the current one.
+    pub fn caveat_of_its_mode(&self) -> Option<String> {
+        let mode = self.settings.mode;
+        (mode != Mode::Live).then(|| {
+            format!("The group's mode is {mode}, in which it adds and removes no server. Its settings are simulated as if it were live.")
+        })
     }
 
     /// What a reader must know of the settings that the model treats in its own way.
@@ -116,7 +105,7 @@ impl Model {
             start: workload.start,
             rows: Vec::with_capacity(workload.demand.len()),
             servers: Vec::new(),
-            cost: 0.0,
+            cost: None,
         };
         let Some(mut fleet) = Fleet::new(self, workload) else {
             return run;
@@ -141,7 +130,7 @@ impl Model {
             });
         }
         run.servers = fleet.lifetimes();
-        run.cost = self.cost(&run.servers, run.rows.len());
+        run.cost = self.cost(&run.servers, 0..run.rows.len());
         run
     }
 }

@@ -7,7 +7,7 @@ use tidemark_events::{GroupName, Minute};
 use tidemark_query::effect::Effect;
 use tidemark_query::words::counted;
 
-use super::{Caveats, Figures, Model, Run, Workload};
+use super::{Caveats, Figures, Model, Run, Workload, unseen};
 
 pub const BOOT_MINUTES: [u32; 2] = [1, 5];
 pub const PREVIEW_DAYS: u32 = 14;
@@ -35,6 +35,10 @@ impl<T: Copy + PartialOrd> Range<T> {
         }
     }
 
+    pub fn exactly(value: T) -> Self {
+        Self::between([value; 2])
+    }
+
     pub fn map<U>(self, change: impl Fn(T) -> U) -> Range<U> {
         Range {
             low: change(self.low),
@@ -50,7 +54,8 @@ pub struct Outlook {
     pub peak_size: Range<u32>,
     pub usual_size: Range<u32>,
     pub server_hours: Range<u32>,
-    pub cost: Range<f64>,
+    /// Null where a price is not known.
+    pub cost: Option<Range<f64>>,
     pub minutes_over_threshold: Range<u32>,
     pub overloaded_minutes: Range<u32>,
     /// In the worst minute.
@@ -58,6 +63,11 @@ pub struct Outlook {
     /// With the slow boot, for charts.
     #[serde(skip)]
     pub run: Run,
+}
+
+/// `None` until Hetzner's prices have been read.
+pub fn currency(group: &Group) -> Option<String> {
+    Some(group.setup().tariff.as_ref()?.currency.clone())
 }
 
 pub(super) fn cents(sum: f64) -> f64 {
@@ -81,7 +91,10 @@ impl Outlook {
             peak_size: range(|it| it.peak_size),
             usual_size: range(|it| it.usual_size),
             server_hours: range(|it| it.billed_hours),
-            cost: Range::between([quick.cost, slow.cost].map(cents)),
+            cost: quick
+                .cost
+                .zip(slow.cost)
+                .map(|(quick, slow)| Range::between([quick, slow].map(cents))),
             minutes_over_threshold: range(|it| it.minutes_over_threshold),
             overloaded_minutes: range(|it| it.overloaded_minutes),
             servers_short: Range::between([quick.servers_short(), slow.servers_short()]),
@@ -100,7 +113,12 @@ pub struct Preview {
     pub effect: Effect,
     pub saved: Outlook,
     pub proposed: Outlook,
-    pub cost_change: Range<f64>,
+    /// Null where a price is not known, or the simulation is blind to the change.
+    pub cost_change: Option<Range<f64>>,
+    /// The changed keys whose effect the simulation cannot see.
+    pub unseen: Vec<String>,
+    /// The figures are equal, which says nothing, since there are such keys.
+    pub is_blind: bool,
     /// What speaks against the change, or voids the figures.
     pub warnings: Vec<String>,
     pub notes: Vec<String>,
@@ -110,37 +128,49 @@ impl Preview {
     /// `changed` is the same group under the proposed settings.
     pub fn of(group: &Group, changed: &Group, past: &PastLoad) -> Self {
         let (model, workload) = (Model::of(group), Workload::of_past(past, group));
-        let other = Model {
-            settings: changed.settings().clone(),
-            ..model.clone()
-        };
+        let other = Model::under(group, changed.settings().clone());
         let (saved, proposed) = (
             Outlook::of(&model, &workload),
             Outlook::of(&other, &workload),
         );
+        let effect = Effect::between(group, changed);
+        let keys = effect.changes.iter().map(|it| &*it.key);
+        let unseen = unseen::keys(keys, &model, &other, &workload);
+        let is_blind = !unseen.is_empty() && saved == proposed;
+        let mut caveats = Caveats::of(&[&model, &other], past, &workload);
+        if !is_blind {
+            caveats.warn_of_unseen(&unseen);
+        }
+        caveats.notes.extend(model.caveat_of_its_mode());
         let Caveats {
             mut warnings,
             notes,
-        } = Caveats::of(&[&model, &other], past, &workload);
+        } = caveats;
         if let Some(warning) = more_overload(
             saved.overloaded_minutes.high,
             proposed.overloaded_minutes.high,
         ) {
             warnings.insert(0, warning);
         }
-        let changes = [
-            proposed.cost.low - saved.cost.low,
-            proposed.cost.high - saved.cost.high,
-        ];
+        let change = |(old, new): (Range<f64>, Range<f64>)| {
+            Range::between([new.low - old.low, new.high - old.high].map(cents))
+        };
+        let cost_change = saved
+            .cost
+            .zip(proposed.cost)
+            .filter(|_| !is_blind)
+            .map(change);
         Self {
             group: group.name().clone(),
             from: past.from,
             minutes: past.servers.len(),
-            currency: model.currency(group),
-            effect: Effect::between(group, changed),
+            currency: currency(group),
+            effect,
             saved,
             proposed,
-            cost_change: Range::between(changes.map(cents)),
+            cost_change,
+            unseen,
+            is_blind,
             warnings,
             notes: [vec![LEFT_OUT.into()], notes].concat(),
         }

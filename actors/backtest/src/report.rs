@@ -1,6 +1,6 @@
 //! The day-0 report: what a group's policy would have done with its last 30 days.
 
-use crate::bill::Lifetime;
+use crate::bill::{self, Lifetime};
 use crate::constant::{self, ConstantFleet};
 use std::collections::BTreeSet;
 
@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use tidemark_engine::Group;
 use tidemark_events::PastLoad;
 use tidemark_events::ServerInfo;
-use tidemark_events::{Amount, GroupName, Metric, Minute};
+use tidemark_events::{Amount, GroupName, Metric, Minute, ServerId, Time};
 use tidemark_query::words::{self, counted};
 
-use super::outlook::{LEFT_OUT, Outlook, Range, cents, more_overload};
-use super::{Caveats, Figures, Model, Row, Run, Workload};
+use super::outlook::{LEFT_OUT, Outlook, Range, cents, currency, more_overload};
+use super::{Caveats, Figures, Model, Row, Run, Workload, prices};
 
 /// What was fetched from Hetzner for a report.
 #[derive(Debug, Serialize, Deserialize)]
@@ -20,6 +20,9 @@ pub struct Gathered {
     pub past: PastLoad,
     pub servers: Vec<ServerInfo>,
     pub stock: Vec<Availability>,
+    /// The servers that the log has of those days, and when each was last seen.
+    #[serde(skip)]
+    pub logged: Vec<(ServerInfo, Time)>,
 }
 
 /// Whether Hetzner's list says that a server type can be ordered.
@@ -45,8 +48,8 @@ pub struct Report {
     pub with_tidemark: Scenario,
     /// With only `min` servers of the user's own. `None` if there are no more than that anyway.
     pub handed_over: Option<Scenario>,
-    /// Held against the cheaper of the two.
-    pub constant_fleet: ConstantFleet,
+    /// Held against the cheaper of the two. Null where a price is not known.
+    pub constant_fleet: Option<ConstantFleet>,
     /// UTC dates.
     pub saturated_days: Vec<String>,
     pub stock: Vec<Availability>,
@@ -62,7 +65,7 @@ pub struct AsItWas {
     pub peak_size: u32,
     pub usual_size: u32,
     pub server_hours: u32,
-    pub cost: f64,
+    pub cost: Option<f64>,
     pub minutes_over_threshold: u32,
     pub saturated_minutes: usize,
     /// A saturated minute whose load nothing else shows counts too.
@@ -78,7 +81,7 @@ pub struct Scenario {
     pub own_servers: u32,
     /// How many servers more than it had the group would have used at its peak.
     pub capacity_shortfall: Range<u32>,
-    pub cost_change: Range<f64>,
+    pub cost_change: Option<Range<f64>>,
     #[serde(flatten)]
     pub outlook: Outlook,
 }
@@ -98,12 +101,18 @@ impl Report {
             past,
             servers,
             stock,
+            logged,
         }: Gathered,
     ) -> Option<Self> {
         let (asked_from, asked_minutes) = (past.from, past.servers.len());
         let past = past.trimmed()?;
         let (model, workload) = (Model::of(group), Workload::of_past(&past, group));
-        let as_it_was = AsItWas::of(&past, &workload, group, &model);
+        let as_it_was = AsItWas::of(
+            &past,
+            &workload,
+            group,
+            &lifetimes(&past, &servers, &logged),
+        );
         let scenario = |own| {
             Scenario::of(
                 Model {
@@ -173,7 +182,7 @@ impl Report {
             until: past.from + minutes as u32 - 1,
             minutes,
             missing_minutes: workload.missing_minutes(),
-            currency: model.currency(group),
+            currency: currency(group),
             with_tidemark,
             handed_over,
             constant_fleet,
@@ -189,18 +198,36 @@ impl Report {
 }
 
 impl AsItWas {
-    fn of(past: &PastLoad, workload: &Workload, group: &Group, model: &Model) -> Self {
+    fn of(
+        past: &PastLoad,
+        workload: &Workload,
+        group: &Group,
+        had: &[(&ServerInfo, Lifetime)],
+    ) -> Self {
         let row = |(index, &serving): (usize, &u32)| Row {
             demand: workload.demand[index],
             serving,
-            existing: serving,
-            hours_started: if index % 60 == 0 { serving } else { 0 },
             is_over_threshold: workload.is_past_a_threshold(group, index, serving),
             ..Row::default()
         };
-        let rows: Vec<Row> = past.servers.iter().enumerate().map(row).collect();
-        let servers = lifetimes(past);
-        let cost = model.cost(&servers, rows.len());
+        let mut rows: Vec<Row> = past.servers.iter().enumerate().map(row).collect();
+        let (servers, minutes): (Vec<Lifetime>, _) =
+            (had.iter().map(|it| it.1).collect(), rows.len());
+        for server in &servers {
+            let life = rows
+                .iter_mut()
+                .take(server.deleted.unwrap_or(minutes))
+                .skip(server.created);
+            for (age, row) in life.enumerate() {
+                row.existing += 1;
+                row.hours_started += u32::from(age % 60 == 0);
+            }
+        }
+        let bill = |(info, lifetime): &(&ServerInfo, Lifetime)| {
+            let prices = prices::of_server(group.setup(), info)?;
+            Some(bill::of(&[*lifetime], &prices, 0..minutes))
+        };
+        let cost: Option<f64> = had.iter().map(bill).sum();
         let Figures {
             peak_size,
             usual_size,
@@ -220,7 +247,7 @@ impl AsItWas {
             peak_size,
             usual_size,
             server_hours: billed_hours,
-            cost: cents(cost),
+            cost: cost.map(cents),
             minutes_over_threshold,
             saturated_minutes: past.saturated().count(),
             overloaded_minutes: (overloaded_minutes + unseen).min(run.rows.len() as u32),
@@ -230,28 +257,24 @@ impl AsItWas {
     }
 }
 
-/// The past does not say which server went, so it is taken to be the newest.
-fn lifetimes(past: &PastLoad) -> Vec<Lifetime> {
-    let (mut living, mut all) = (Vec::new(), Vec::new());
-    for (minute, servers) in past.servers.iter().map(|it| *it as usize).enumerate() {
-        if servers == 0 && !past.was_empty(minute) {
-            continue;
-        }
-        all.extend(
-            living
-                .drain(servers.min(living.len())..)
-                .map(|created| Lifetime {
-                    created,
-                    deleted: Some(minute),
-                }),
-        );
-        living.resize(servers, minute);
-    }
-    all.extend(living.into_iter().map(|created| Lifetime {
-        created,
-        deleted: None,
-    }));
-    all
+/// The servers that bore the past load: today's, and those that only the log still knows.
+fn lifetimes<'a>(
+    past: &PastLoad,
+    living: &'a [ServerInfo],
+    logged: &'a [(ServerInfo, Time)],
+) -> Vec<(&'a ServerInfo, Lifetime)> {
+    let index = |time: Time| time.since(past.from.start()).whole_minutes() as usize;
+    let ids: BTreeSet<ServerId> = living.iter().map(|it| it.id).collect();
+    let gone = logged
+        .iter()
+        .filter(|(info, last_seen)| !ids.contains(&info.id) && *last_seen >= past.from.start())
+        .map(|(info, last_seen)| (info, Some(index(*last_seen) + 1)));
+    let all = living.iter().map(|info| (info, None)).chain(gone);
+    all.map(|(info, deleted)| {
+        let created = index(info.created);
+        (info, Lifetime { created, deleted })
+    })
+    .collect()
 }
 
 /// The smallest that is neither overloaded nor past a threshold more often than the policy.
@@ -260,7 +283,7 @@ fn constant_fleet(
     model: &Model,
     workload: &Workload,
     rival: &Outlook,
-) -> ConstantFleet {
+) -> Option<ConstantFleet> {
     let (minutes, demand) = (
         workload.demand.len(),
         workload.demand.iter().flatten().copied(),
@@ -280,12 +303,12 @@ fn constant_fleet(
     {
         servers += 1;
     }
-    let cost = cents(model.cost(&constant::lifetimes(servers), minutes));
-    ConstantFleet {
+    let cost = cents(model.cost(&constant::lifetimes(servers), 0..minutes)?);
+    Some(ConstantFleet {
         servers,
         cost,
-        is_cheaper: cost < rival.cost.low,
-    }
+        is_cheaper: cost < rival.cost?.low,
+    })
 }
 
 impl Scenario {
@@ -296,7 +319,10 @@ impl Scenario {
             capacity_shortfall: outlook
                 .peak_size
                 .map(|size| size.saturating_sub(before.peak_size)),
-            cost_change: outlook.cost.map(|cost| cents(cost - before.cost)),
+            cost_change: outlook
+                .cost
+                .zip(before.cost)
+                .map(|(costs, before)| costs.map(|cost| cents(cost - before))),
             outlook,
         }
     }

@@ -73,11 +73,12 @@ pub fn candidates(allowance_percent: f64) -> Vec<Keys> {
     rules.chain(autos).collect()
 }
 
-/// `model` applies a candidate, and `tick` is called after each. The error says how much history is
-/// needed.
+/// `model` applies a candidate, and `tick` is called after each. The winner is held against
+/// `current`. The error says how much history is needed.
 pub fn tune(
     workload: &Workload,
     allowance_percent: f64,
+    current: &Model,
     model: impl Fn(&Keys) -> Option<Model> + Sync,
     tick: impl Fn() + Sync,
 ) -> Result<Tuning, String> {
@@ -91,27 +92,23 @@ pub fn tune(
     }
     let scored = workload.demand.len() - SETTLING_MINUTES;
     let split = workload.demand.len() - (scored / 3 / 1440).max(1) * 1440;
-    let trial = |settings: &Keys| {
-        let model = model(settings)?;
+    let run_on = |model: &Model, settings: &Keys| {
         let run = model.run(workload);
-        let cost = bill::of(
-            &run.servers,
-            &model.prices,
-            SETTLING_MINUTES..run.rows.len(),
-        );
+        let cost = model.cost(&run.servers, SETTLING_MINUTES..run.rows.len());
         let (searched, held_out) = (
             run.score(SETTLING_MINUTES..split),
             run.score(split..run.rows.len()),
         );
-        Some(Trial {
+        Trial {
             settings: settings.clone(),
             searched,
             held_out,
             whole: run.scored(),
-            cost: (!model.prices.is_empty()).then_some(cents(cost)),
+            cost: cost.map(cents),
             run,
-        })
+        }
     };
+    let trial = |settings: &Keys| Some(run_on(&model(settings)?, settings));
     let all = candidates(allowance_percent);
     let searched = parallel::map(&all, |settings| {
         let searched = trial(settings).map(|trial| trial.searched);
@@ -134,9 +131,8 @@ pub fn tune(
         .zip(searched)
         .filter_map(|(settings, it)| Some((settings, it?)))
         .min_by_key(|(_, it)| rank(it));
-    let (best, current) = best
+    let best = best
         .and_then(|(settings, _)| trial(settings))
-        .zip(trial(&Keys::default()))
         .ok_or("no setting is valid")?;
     let demand = workload.demand[SETTLING_MINUTES..]
         .iter()
@@ -165,7 +161,7 @@ pub fn tune(
             > allowance_percent * known as f64,
         within_allowance_when_searched: is_within(&best.searched),
         within_allowance_when_held_out: is_within(&best.held_out),
-        current,
+        current: run_on(current, &Keys::default()),
         best,
     })
 }

@@ -89,8 +89,11 @@ impl Workload {
     /// The metrics that the settings' rules read, and that it does not have.
     pub fn lacks(&self, settings: &Settings) -> BTreeSet<Metric> {
         let read = settings.scale_out.iter().map(|rule| rule.metric.clone());
-        read.filter(|wanted| self.metrics.iter().all(|(metric, _)| metric != wanted))
-            .collect()
+        read.filter(|wanted| !self.has(wanted)).collect()
+    }
+
+    pub(crate) fn has(&self, wanted: &Metric) -> bool {
+        self.metrics.iter().any(|(metric, _)| metric == wanted)
     }
 
     pub(crate) fn readings(&self, index: usize, serving: u32, minute: Minute) -> Vec<Series> {

@@ -141,6 +141,16 @@ pub struct Pricing {
     pub currency: String,
     #[serde(default, deserialize_with = "or_default")]
     pub primary_ips: Vec<AddressPrices>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub server_types: Vec<TypePrices>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct TypePrices {
+    pub id: u64,
+    pub name: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub prices: Vec<LocalPrice>,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -53,10 +53,24 @@ impl ChartData {
             };
             self.load.servers[index] = count(counted.servers.iter());
             for rule in group.setup().scale_out_rules() {
-                if let Some(figure) = group.load.history.figure(&rule.metric, minute) {
-                    self.load.set(&rule.metric, index, figure.load.amount());
+                let (history, metric) = (&group.load.history, &rule.metric);
+                let load = match history.figure(metric, minute) {
+                    Some(figure) => Some(figure.load),
+                    None if group.settings().is_total(metric) => {
+                        history.reading(metric, None, minute)
+                    }
+                    None => None,
+                };
+                if let Some(load) = load {
+                    self.load.set(metric, index, load.amount());
                 }
             }
         }
+    }
+
+    /// What the rules see. With no server counted that is the whole total, as a first one would have it.
+    pub fn per_server(&self, metric: &Metric, index: usize) -> Option<f64> {
+        let whole = || Some(self.load.load(metric, index)?.to_f64());
+        self.load.per_server(metric, index).or_else(whole)
     }
 }

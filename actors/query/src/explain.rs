@@ -1,6 +1,7 @@
 //! Why a group did, or did not, scale in one minute: the recorded decision, the state that it saw,
 //! and what became of the servers that it named.
 
+use crate::need::Need;
 use crate::overview::{ServerView, settings_in_force};
 use crate::verify::{Finding, recompute};
 use crate::words;
@@ -36,6 +37,8 @@ pub struct Explanation {
     pub servers: Vec<ServerView>,
     #[schema(value_type = Vec<String>)]
     pub counted: Vec<ServerName>,
+    /// How many servers the group needs, for the load, the floor or as replacements. Null if unknown.
+    pub needs: Option<u32>,
     /// How many servers the load alone needs, whatever the floor. Null without figures.
     pub load_needs: Option<u32>,
     /// Under `auto`: the load, the forecast, the headroom, and where each came from.
@@ -176,6 +179,7 @@ impl Explanation {
                 .serving(minute)
                 .map(|member| member.name.clone())
                 .collect(),
+            needs: None,
             load_needs: None,
             forecast: Vec::new(),
             scale_out: Side::default(),
@@ -197,10 +201,11 @@ impl Explanation {
             group.to_mut().load.history.keep_to_plain_means();
         }
         let group = group.as_ref();
+        let need = Need::of(group, decision);
         let views = |tests: &[RuleTest], direction| {
             tests
                 .iter()
-                .map(|it| rule_view(group, it, direction))
+                .map(|it| rule_view(group, it, direction, need))
                 .collect()
         };
         let serving = group.servers.serving(decision.minute);
@@ -212,7 +217,7 @@ impl Explanation {
                 rules: views(&decision.scale_out, Direction::Out),
                 guards: [
                     words::shares(group, decision),
-                    words::growth_guards(decision),
+                    words::growth_guards(decision, need),
                 ]
                 .concat(),
                 stopped_by: words::stops(decision, true),
@@ -226,13 +231,14 @@ impl Explanation {
                 .concat(),
                 stopped_by: words::stops(decision, false),
             },
-            load_needs: load_needs(decision),
+            needs: need.servers,
+            load_needs: need.of_the_load,
             chosen: decision.removed.iter().map(words::removal).collect(),
             forecast: decision
                 .forecast
                 .as_ref()
                 .zip(group.settings().auto)
-                .map(|(it, auto)| words::forecast(it, group.settings(), auto))
+                .map(|(it, auto)| words::forecast(it, group.settings(), auto, need))
                 .unwrap_or_default(),
 
             decision: Some(decision.clone()),
@@ -330,23 +336,7 @@ impl RuleView {
     }
 }
 
-/// A rule that does not hold names no size, so its mean is shared out as if it did.
-fn load_needs(decision: &Decision) -> Option<u32> {
-    if let Some(forecast) = &decision.forecast {
-        return Some(forecast.needs);
-    }
-    let of_rule = |test: &RuleTest| {
-        let shared_out = test
-            .mean?
-            .0
-            .saturating_mul(decision.counted.into())
-            .div_ceil(test.threshold.0.max(1));
-        test.needs.or(u32::try_from(shared_out).ok())
-    };
-    decision.scale_out.iter().filter_map(of_rule).max()
-}
-
-fn rule_view(group: &Group, test: &RuleTest, direction: Direction) -> RuleView {
+fn rule_view(group: &Group, test: &RuleTest, direction: Direction, need: Need) -> RuleView {
     let rule = group
         .settings()
         .scale_out
@@ -364,7 +354,7 @@ fn rule_view(group: &Group, test: &RuleTest, direction: Direction) -> RuleView {
             .map_or(0, |counted| counted.servers.len()),
     };
     RuleView {
-        text: words::rule_test(test, direction == Direction::Out),
+        text: words::rule_test(test, direction == Direction::Out, need),
         metric: test.metric.clone(),
         figures: (test.until + 1 - test.minutes)
             .through(test.until)

@@ -8,6 +8,7 @@ pub mod effect;
 pub mod explain;
 pub mod filter;
 pub mod json;
+mod need;
 pub mod overview;
 pub mod recorded;
 pub mod replay;

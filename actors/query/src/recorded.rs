@@ -1,11 +1,14 @@
 //! A group's readings over a stretch of the log.
 
+use std::collections::BTreeMap;
+
 use crate::chart_data::ChartData;
 use tidemark_engine::count;
-use tidemark_engine::{Group, State};
+use tidemark_engine::server::Purpose;
+use tidemark_engine::{Group, Member, State};
 use tidemark_events::Metric;
 use tidemark_events::PastLoad;
-use tidemark_events::{GroupName, Minute};
+use tidemark_events::{GroupName, Minute, ServerInfo, Time};
 use tidemark_store::{Error, Log};
 
 use crate::clock::ClockSteps;
@@ -14,15 +17,36 @@ use crate::replay;
 /// A minute's readings are taken as final after this long.
 const LATE_MINUTES: u32 = 10;
 
+pub struct Recorded {
+    pub load: PastLoad,
+    /// Each server that the group had, and when it was last seen.
+    pub servers: Vec<(ServerInfo, Time)>,
+}
+
 /// The load that the log recorded in the minutes of `past`, laid over what it holds already.
-pub fn load(log: &dyn Log, name: &GroupName, mut past: PastLoad) -> Result<PastLoad, Error> {
+pub fn load(log: &dyn Log, name: &GroupName, mut past: PastLoad) -> Result<Recorded, Error> {
     let (from, until) = (past.from, past.until());
+    let mut servers = BTreeMap::new();
     walk(log, name, from, until, |group, first, last| {
         first
             .through(last)
-            .for_each(|it| take_minute(&mut past, group, it))
+            .for_each(|it| take_minute(&mut past, group, it));
+        let is_paid_for_the_load = |it: &&Member| match it.is_own() {
+            true => it.is_running(),
+            false => it.purpose() == Purpose::Serving,
+        };
+        let members = group.members().iter().filter(is_paid_for_the_load);
+        for info in members.filter_map(Member::info) {
+            let seen = servers
+                .entry(info.id)
+                .or_insert_with(|| (info.clone(), group.at));
+            seen.1 = group.at;
+        }
     })?;
-    Ok(past)
+    Ok(Recorded {
+        load: past,
+        servers: servers.into_values().collect(),
+    })
 }
 
 /// Takes one minute from the group's own readings, where they are complete.

@@ -13,7 +13,6 @@ use tidemark_events::Hook;
 use tidemark_events::{Balancer, Blueprint, Event, Owner, Problem, Seed, Settings};
 use tidemark_hetzner::Error;
 
-pub(crate) use placements::choices;
 pub(crate) use refresh::{Refresh, follows_snapshots, refresh_if_due};
 pub(crate) use render::{HookValues, NewServerFacts};
 pub(crate) use resolve::Lookup;

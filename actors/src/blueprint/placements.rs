@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tidemark_events::{Blueprint, Placement, Problem, Seed, Template, UnusablePlacement};
+use tidemark_engine::fleet::placement::choices;
+use tidemark_events::{Blueprint, Placement, Problem, Template, UnusablePlacement};
 use tidemark_hetzner::wire::{Image, Location, Offer};
 use tidemark_hetzner::{Error, calls};
 use tidemark_query::words::suggestion;
@@ -241,35 +242,4 @@ fn no_seed(inputs: &Inputs) -> Problem {
         "seed",
         format!("{lack}, or set template.server_type and template.location"),
     )
-}
-
-/// Each server type and location to try, in order. Empty if neither the template nor a seed names
-/// one.
-pub(crate) fn choices<'a>(
-    template: Option<&'a Template>,
-    seed: Option<&'a Seed>,
-) -> Vec<(&'a String, &'a String)> {
-    let server_type = template
-        .and_then(|it| it.server_type.as_ref())
-        .or(seed.map(|seed| &seed.server_type));
-    let locations: Vec<&String> = match template {
-        Some(template) if !template.locations.is_empty() => template.locations.iter().collect(),
-        Some(Template {
-            location: Some(location),
-            ..
-        }) => vec![location],
-        _ => seed.map(|seed| &seed.location).into_iter().collect(),
-    };
-    let Some(server_type) = server_type.filter(|_| !locations.is_empty()) else {
-        return Vec::new();
-    };
-    let mut choices: Vec<_> = locations.iter().map(|it| (server_type, *it)).collect();
-    for fallback in template.iter().flat_map(|it| &it.fallback) {
-        let server_type = fallback.server_type.as_ref().unwrap_or(server_type);
-        match &fallback.location {
-            Some(location) => choices.push((server_type, location)),
-            None => choices.extend(locations.iter().map(|it| (server_type, *it))),
-        }
-    }
-    choices
 }

@@ -3,11 +3,12 @@
 use std::io::Read;
 use std::path::Path;
 
+use tidemark_engine::fleet::placement::choices;
 use tidemark_events::{Problem, Template};
 use tidemark_query::words::list;
 
+use super::Inputs;
 use super::render::{Fault, HookValues, NewServerFacts, render};
-use super::{Inputs, choices};
 use crate::Environment;
 use crate::hooks::Variables;
 use crate::secret::fingerprint;

@@ -78,6 +78,7 @@ pub(crate) async fn advance(
                 past,
                 servers: group.loaded_servers(),
                 stock,
+                logged: Vec::new(),
             }
             .into(),
         );

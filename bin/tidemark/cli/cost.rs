@@ -54,7 +54,7 @@ fn sum(cost: Option<f64>) -> String {
 }
 
 fn text(it: &Cost) -> String {
-    let heading = format!("{}, until {} UTC", it.month, it.until.minute());
+    let heading = format!("{}, {}", it.month, it.period());
     if it.rows.is_empty() {
         return format!("{heading}: no managed server ran, so there is nothing to pay for.");
     }
@@ -66,43 +66,56 @@ fn text(it: &Cost) -> String {
             it.known_total
         ),
     };
-    let (by, before) = (
-        it.by.to_string().to_uppercase(),
-        it.compared_with().to_uppercase(),
-    );
-    let columns = if it.rows.iter().any(|it| it.month_before.is_some()) {
-        6
-    } else {
-        4
-    };
-    let header = [&*by, "COST", "HOURS", "NOT SERVING", &before, "CHANGE"];
+    let note = it.comparison_note.as_ref().filter(|_| it.by != By::Day);
+    let note = note.map(|it| format!("{it}\n")).unwrap_or_default();
     format!(
-        "{heading}: managed servers cost {total}, at net list prices.\n\n{}\n\
+        "{heading}: managed servers cost {total}, at net list prices.\n\n{}\n{}\
          Of {} paid for, {:.1} did not serve, and {} were free under the monthly price.\n\
          A constant fleet of {}, the month's peak, would have cost {}.",
-        table(
-            &header[..columns],
-            it.rows.iter().map(|it| row(it).into_iter().take(columns))
-        ),
+        rows(it),
+        note,
         counted(it.hours, "hour"),
         it.unserved_hours,
         it.free_hours,
-        counted(it.constant_fleet.servers, "managed server"),
+        it.constant_fleet.in_words(),
         sum(it.constant_fleet.cost),
     )
 }
 
-fn row(it: &Row) -> [String; 6] {
-    let change = it
-        .cost
-        .zip(it.month_before)
-        .map(|(now, before)| format!("{:+.2}", now - before));
-    [
-        it.name.clone(),
-        sum(it.cost),
-        it.hours.to_string(),
-        format!("{:.1}", it.unserved_hours),
-        sum(it.month_before),
-        change.unwrap_or_default(),
-    ]
+fn rows(bill: &Cost) -> String {
+    let has_before = bill.rows.iter().any(|it| it.month_before.is_some());
+    let mut header = vec![
+        bill.by.to_string(),
+        "cost".into(),
+        "hours".into(),
+        "not serving".into(),
+    ];
+    if has_before {
+        header.extend(bill.same_days.iter().map(|it| it.in_month(bill.month)));
+        header.extend([bill.compared_with(), "change".into()]);
+    }
+    let row = |it: &Row| {
+        let mut cells = vec![
+            it.name.clone(),
+            sum(it.cost),
+            it.hours.to_string(),
+            format!("{:.1}", it.unserved_hours),
+        ];
+        if has_before {
+            let compared = if bill.same_days.is_some() {
+                it.same_days
+            } else {
+                it.cost
+            };
+            let change = compared
+                .zip(it.month_before)
+                .map(|(now, before)| format!("{:+.2}", now - before));
+            cells.extend(bill.same_days.iter().map(|_| sum(compared)));
+            cells.extend([sum(it.month_before), change.unwrap_or_default()]);
+        }
+        cells
+    };
+    let header: Vec<String> = header.iter().map(|it| it.to_uppercase()).collect();
+    let header: Vec<&str> = header.iter().map(String::as_str).collect();
+    table(&header, bill.rows.iter().map(row))
 }

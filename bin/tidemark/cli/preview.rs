@@ -64,7 +64,9 @@ fn document(it: &outlook::Preview) -> Document<'_> {
         money(after.cost, currency, false),
         money(before.cost, currency, false)
     );
-    Document {
+    let currency_of_charts = currency.filter(|_| before.cost.and(after.cost).is_some());
+    let has_prices = currency_of_charts.is_some();
+    let document = Document {
         title: format!("A change of settings for {}", it.group),
         headline: preview::headline(it),
         tiles: vec![
@@ -80,11 +82,20 @@ fn document(it: &outlook::Preview) -> Document<'_> {
                 now(range(before.peak_size)),
             ),
         ],
-        run: Charted::whole("Proposed", &after.run, currency.is_some()),
-        others: vec![Charted::whole("Current", &before.run, currency.is_some())],
-        currency,
+        run: Charted::whole("Proposed", &after.run, has_prices),
+        others: vec![Charted::whole("Current", &before.run, has_prices)],
+        currency: currency_of_charts,
         figures: Comparison::of_preview(it),
         info: vec![("At once", it.effect.today.join(" "))],
         notes: &it.notes,
+    };
+    match it.is_blind {
+        true => Document {
+            tiles: Vec::new(),
+            run: Charted::whole("Current", &before.run, has_prices),
+            others: Vec::new(),
+            ..document
+        },
+        false => document,
     }
 }

@@ -81,7 +81,7 @@ fn headline(it: &Report) -> Headline {
 }
 
 fn constant_fleet(it: &Report) -> String {
-    let (fleet, Some(currency)) = (it.constant_fleet, &it.currency) else {
+    let (Some(fleet), Some(currency)) = (it.constant_fleet, &it.currency) else {
         return String::new();
     };
     match fleet.is_cheaper {
@@ -138,14 +138,7 @@ fn figures(it: &Report) -> Comparison {
         ("Server hours", before.server_hours.to_string()),
         (
             "Cost",
-            money(
-                Range {
-                    low: before.cost,
-                    high: before.cost,
-                },
-                currency,
-                false,
-            ),
+            money(before.cost.map(Range::exactly), currency, false),
         ),
         (
             "Minutes over the threshold",
@@ -186,11 +179,12 @@ fn figures(it: &Report) -> Comparison {
 
 fn document(it: &Report) -> Document<'_> {
     let (before, after, currency) = (&it.as_it_was, &it.with_tidemark, it.currency.as_deref());
-    let charted = |label, run| Charted::whole(label, run, currency.is_some());
+    let currency_of_charts = currency.filter(|_| after.cost_change.is_some());
+    let charted = |label, run| Charted::whole(label, run, currency_of_charts.is_some());
     let cost = |label: &str, it: &Scenario| {
         let detail = format!(
-            "from {:.2}, with {} of your own",
-            before.cost,
+            "from {}, with {} of your own",
+            money(before.cost.map(Range::exactly), currency, false),
             counted(it.own_servers, "server")
         );
         Tile::new(label, dearer(it.cost_change, currency), detail)
@@ -220,7 +214,7 @@ fn document(it: &Report) -> Document<'_> {
         tiles,
         run: charted("With Tidemark", &after.outlook.run),
         others,
-        currency,
+        currency: currency_of_charts,
         figures: figures(it),
         info: lines(it),
         notes: &it.notes,

@@ -34,11 +34,8 @@ pub struct Charted<'a> {
 
 impl<'a> Charted<'a> {
     pub fn whole(label: &'a str, run: &'a Run, has_prices: bool) -> Self {
-        let cost = if has_prices {
-            run.cost
-        } else {
-            run.score(0..run.rows.len()).bill
-        };
+        let in_hours = || run.score(0..run.rows.len()).bill;
+        let cost = run.cost.filter(|_| has_prices).unwrap_or_else(in_hours);
         Self::last(label, run, run.rows.len(), cost)
     }
 

@@ -21,7 +21,10 @@ pub fn range<T: Display>(range: Range<T>) -> String {
     }
 }
 
-pub fn money(sums: Range<f64>, currency: Option<&str>, signed: bool) -> String {
+pub fn money(sums: Option<Range<f64>>, currency: Option<&str>, signed: bool) -> String {
+    let (Some(sums), Some(currency)) = (sums, currency) else {
+        return "unknown".into();
+    };
     let sum = |sum: f64| {
         if signed {
             format!("{sum:+.2}")
@@ -33,7 +36,7 @@ pub fn money(sums: Range<f64>, currency: Option<&str>, signed: bool) -> String {
         low: sum(sums.low),
         high: sum(sums.high),
     });
-    currency.map_or("unknown".into(), |currency| format!("{both} {currency}"))
+    format!("{both} {currency}")
 }
 
 pub fn outlook(it: &Outlook, currency: Option<&str>) -> Column {
@@ -105,10 +108,11 @@ impl Comparison {
 
     pub fn of_preview(it: &Preview) -> Self {
         let currency = it.currency.as_deref();
-        Self::of(vec![
-            ("Current", outlook(&it.saved, currency)),
-            ("Proposed", outlook(&it.proposed, currency)),
-        ])
+        let mut columns = vec![("Current", outlook(&it.saved, currency))];
+        if !it.is_blind {
+            columns.push(("Proposed", outlook(&it.proposed, currency)));
+        }
+        Self::of(columns)
     }
 }
 

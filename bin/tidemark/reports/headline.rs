@@ -24,10 +24,10 @@ impl Headline {
 }
 
 /// A change in cost, in words that cannot be taken the wrong way round.
-pub fn dearer(change: Range<f64>, currency: Option<&str>) -> String {
-    if currency.is_none() {
+pub fn dearer(change: Option<Range<f64>>, currency: Option<&str>) -> String {
+    let Some(change) = change.filter(|_| currency.is_some()) else {
         return "an unknown sum more or less".into();
-    }
+    };
     match (change.low, change.high) {
         (0.0, 0.0) => "the same".into(),
         (_, ..=0.0) => {
@@ -35,9 +35,9 @@ pub fn dearer(change: Range<f64>, currency: Option<&str>) -> String {
                 low: change.high.abs(),
                 high: change.low.abs(),
             };
-            format!("{} less", money(saving, currency, false))
+            format!("{} less", money(Some(saving), currency, false))
         }
-        (0.0.., _) => format!("{} more", money(change, currency, false)),
-        _ => format!("about the same ({})", money(change, currency, true)),
+        (0.0.., _) => format!("{} more", money(Some(change), currency, false)),
+        _ => format!("about the same ({})", money(Some(change), currency, true)),
     }
 }

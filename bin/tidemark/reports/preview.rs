@@ -24,7 +24,7 @@ pub fn of(
         Some(folder) => kept_history(group, folder, from, until),
         None => PastLoad::blank(from, until),
     };
-    let past = recorded::load(log, name, fetched)?.trimmed();
+    let past = recorded::load(log, name, fetched)?.load.trimmed();
     let none = || {
         Unanswered::NotInLog(format!(
             "the log has no load of {name} yet; `tidemark report {name}` fetches Hetzner's"
@@ -44,12 +44,27 @@ pub fn headline(it: &Preview) -> Headline {
             it.group,
             period(it.from, it.minutes)
         ),
-        outcome: format!(
-            "The change would have cost {}. Overloaded minutes: {} with it, {} without.",
-            dearer(it.cost_change, it.currency.as_deref()),
-            range(it.proposed.overloaded_minutes),
-            range(it.saved.overloaded_minutes),
-        ),
+        outcome: outcome(it),
         warnings: it.warnings.clone(),
     }
+}
+
+fn outcome(it: &Preview) -> String {
+    if it.is_blind {
+        return format!(
+            "The simulation cannot see what the change of {} would do, so it has no figures for it.",
+            list(&it.unseen, "and")
+        );
+    }
+    if it.proposed.cost.is_none() && it.saved.cost.is_some() {
+        return "The servers that the change asks for have no price, so it has no cost to compare. \
+                Its other figures hold only if such servers can be created."
+            .into();
+    }
+    format!(
+        "The change would have cost {}. Overloaded minutes: {} with it, {} without.",
+        dearer(it.cost_change, it.currency.as_deref()),
+        range(it.proposed.overloaded_minutes),
+        range(it.saved.overloaded_minutes),
+    )
 }

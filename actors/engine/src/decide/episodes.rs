@@ -163,16 +163,13 @@ fn hold_back(group: &Group, decision: &Decision, test: &CapTest) -> HoldBack {
     } = *decision;
     let CapTest {
         cap,
-        used,
         limit,
         spent,
         ceiling,
         frees_at,
         ..
     } = *test;
-    let used = used
-        .zip(limit)
-        .map(|(before, limit)| before.max(limit.min(before + granted)));
+    let used = test.used_after(granted);
     HoldBack {
         cap,
         needed,

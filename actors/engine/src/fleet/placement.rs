@@ -1,6 +1,6 @@
 //! Which type, location and image a new server gets. One choice's trouble is its own.
 
-use tidemark_events::{Cap, Minute, Placement, Rollback, Settings, Time};
+use tidemark_events::{Cap, Minute, Placement, Rollback, Seed, Settings, Template, Time};
 
 use super::backoff::Backoff;
 use super::choices::{Choice, Placements};
@@ -157,4 +157,35 @@ pub fn is_outdated(setup: &Setup, placements: &Placements, member: &Member) -> b
         None => !images
             .any(|(it, image)| info.image == Some(image) && info.server_type == it.server_type),
     }
+}
+
+/// Each server type and location to try, in order. Empty if neither the template nor a seed names
+/// one.
+pub fn choices<'a>(
+    template: Option<&'a Template>,
+    seed: Option<&'a Seed>,
+) -> Vec<(&'a String, &'a String)> {
+    let server_type = template
+        .and_then(|it| it.server_type.as_ref())
+        .or(seed.map(|seed| &seed.server_type));
+    let locations: Vec<&String> = match template {
+        Some(template) if !template.locations.is_empty() => template.locations.iter().collect(),
+        Some(Template {
+            location: Some(location),
+            ..
+        }) => vec![location],
+        _ => seed.map(|seed| &seed.location).into_iter().collect(),
+    };
+    let Some(server_type) = server_type.filter(|_| !locations.is_empty()) else {
+        return Vec::new();
+    };
+    let mut choices: Vec<_> = locations.iter().map(|it| (server_type, *it)).collect();
+    for fallback in template.iter().flat_map(|it| &it.fallback) {
+        let server_type = fallback.server_type.as_ref().unwrap_or(server_type);
+        match &fallback.location {
+            Some(location) => choices.push((server_type, location)),
+            None => choices.extend(locations.iter().map(|it| (server_type, *it))),
+        }
+    }
+    choices
 }

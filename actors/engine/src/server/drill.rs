@@ -6,6 +6,7 @@ use tidemark_events::{
     Time,
 };
 
+use super::routing;
 use super::state::{Drill, Managed, Member, Purpose, Servers, StepOutcome};
 
 /// The word before the number in the name of a drill's server.
@@ -66,6 +67,7 @@ pub fn next_event(servers: &Servers, now: Time) -> Option<Event> {
         let drill = under_way(servers)?;
         return (!awaits_last_hook(servers, drill)).then(|| Event::DrillEnded {
             failure: drill.failure(),
+            untested: !drill.has_tested_the_application(),
         });
     }
     let member = members.find(|member| !member.is_leaving() && is_done(servers, member, now))?;
@@ -98,14 +100,17 @@ fn is_done(servers: &Servers, member: &Member, now: Time) -> bool {
 }
 
 /// Why the server has not passed the step that is awaited.
-fn why_not(drill: &Drill, member: &Member) -> Reason {
+fn why_not(servers: &Servers, drill: &Drill, member: &Member) -> Reason {
     let server = member.name.clone();
-    if let Some(reason) = &drill.stopped {
+    if let Some((reason, _)) = &drill.stopped {
         return reason.clone();
     }
     let of_its_step = member.step_failure().map(|it| &it.message);
     if let Some(message) = member.start_failure().or(of_its_step) {
         return Reason::Text(message.clone());
+    }
+    if let Some(selector) = routing::awaited_selector(&servers.setup, member).cloned() {
+        return Reason::NotSelected { server, selector };
     }
     match member.waiting_for().cloned() {
         Some(waiting_for) => Reason::StillWaiting {
@@ -150,12 +155,12 @@ pub(super) fn follow(servers: &mut Servers, event: &Event, at: Time) {
         Event::OrderGiven {
             order: Order::EndDrill,
             ..
-        } => drill.stopped = Some(Reason::Stopped),
+        } => drill.stopped = Some((Reason::Stopped, at)),
         Event::OrderGiven {
             order: Order::Retire { .. },
             ..
-        } => drill.stopped = Some(Reason::Retiring),
-        Event::DrillInterrupted => drill.stopped = Some(Reason::Interrupted),
+        } => drill.stopped = Some((Reason::Retiring, at)),
+        Event::DrillInterrupted => drill.stopped = Some((Reason::Interrupted, at)),
         Event::DrillMeasured { measured, .. } => drill.measured = Some(measured.clone()),
         Event::DrillEnded { .. } => drill.ended = Some(at),
         _ => {}
@@ -212,7 +217,7 @@ fn outcome_of(servers: &Servers, drill: &Drill, event: &Event) -> Option<Outcome
         Event::DrillServerReady { .. } => passed(DrillStep::Ready),
         Event::DrillMeasured { .. } => passed(DrillStep::Metrics),
         Event::RemovalStarted { server, .. } => {
-            let cause = why_not(drill, servers.member(server)?);
+            let cause = why_not(servers, drill, servers.member(server)?);
             Some((awaited(servers, drill)?, Some(cause)))
         }
         Event::DrainEnded {

@@ -113,6 +113,7 @@ fn cost_is_each_started_hour_with_its_address_up_to_the_monthly_price_by_calenda
         tariff: Tariff {
             currency: "USD".into(),
             ipv4,
+            ..Tariff::default()
         },
     }]);
     let created = fleet.group().members()[1].info().unwrap().created;

@@ -45,11 +45,18 @@ pub(super) struct Hour {
     pub unserved: Span,
 }
 
+/// The most managed servers that a group had as capacity.
+pub(super) struct Peak {
+    /// When the group was first seen in the month.
+    pub since: Time,
+    /// For each place, the server that first filled it. Its type was in stock when it was needed.
+    pub servers: Vec<ServerId>,
+}
+
 #[derive(Default)]
 pub(super) struct Ledger {
     pub accounts: BTreeMap<(GroupName, ServerId), Account>,
-    /// The most managed servers that each group had as capacity, and when it was first seen.
-    pub peaks: BTreeMap<GroupName, (u32, Time)>,
+    pub peaks: BTreeMap<GroupName, Peak>,
     pub currencies: BTreeMap<GroupName, String>,
     pub has_events: bool,
 }
@@ -62,6 +69,11 @@ impl Ledger {
             ledger.follow(group, start);
         }
         ledger
+    }
+
+    /// From when on the month has any of the groups.
+    pub fn since(&self) -> Option<Time> {
+        self.peaks.values().map(|it| it.since).min()
     }
 
     /// Takes in one of the group's commits. `before` still has the servers that it ends.
@@ -78,18 +90,23 @@ impl Ledger {
     }
 
     pub fn follow(&mut self, group: &Group, at: Time) {
-        let mut size = 0;
+        let mut capacity = Vec::new();
         for member in group.managed() {
-            size += u32::from(member.is_capacity());
             let Some(info) = member.info() else { continue };
+            capacity.extend(member.is_capacity().then_some((info.created, info.id)));
             let account = self
                 .accounts
                 .entry((group.name().clone(), info.id))
                 .or_insert_with(|| Account::of(group, info));
             account.follow(group, member, info, at);
         }
-        let (peak, _) = self.peaks.entry(group.name().clone()).or_insert((0, at));
-        *peak = size.max(*peak);
+        let peak = self.peaks.entry(group.name().clone()).or_insert(Peak {
+            since: at,
+            servers: Vec::new(),
+        });
+        capacity.sort_unstable();
+        let newest = capacity.iter().skip(peak.servers.len());
+        peak.servers.extend(newest.map(|(_, id)| *id));
         if let Some(tariff) = &group.setup().tariff
             && self.currencies.get(group.name()) != Some(&tariff.currency)
         {

@@ -2,6 +2,7 @@
 
 mod ledger;
 mod month;
+mod same_days;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
@@ -9,16 +10,18 @@ use std::ops::ControlFlow;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 use tidemark_engine::fleet::cost::{self, MINUTES_A_MONTH};
-use tidemark_events::{GroupName, Money, Span, Time};
+use tidemark_events::{GroupName, Money, ServerId, Span, Time};
 use tidemark_store::Log;
 use utoipa::ToSchema;
 
 use crate::audit::{self, Unanswered};
 use crate::clock::ClockSteps;
 use crate::replay;
-use crate::words::{list, no_such_group};
+use crate::words::{counted, list, no_such_group};
 use ledger::{Account, Hour, Ledger};
 pub use month::Month;
+use same_days::Overlap;
+pub use same_days::SameDays;
 
 #[derive(
     Clone, Copy, Debug, Display, EnumString, PartialEq, Eq, Serialize, Deserialize, ToSchema,
@@ -46,6 +49,9 @@ pub struct Question {
 pub struct Cost {
     #[schema(value_type = String)]
     pub month: Month,
+    /// The month's start, or that of the group's log.
+    #[schema(value_type = String)]
+    pub since: Time,
     /// The month's end, or the log's.
     #[schema(value_type = String)]
     pub until: Time,
@@ -60,7 +66,12 @@ pub struct Cost {
     pub free_hours: u32,
     /// While the month runs, it is compared with as much of the month before.
     pub is_running: bool,
+    /// Null where the log has none of the days that it would be compared on.
     pub month_before: Option<f64>,
+    /// Set where only a part of this month can be compared. `month_before` is then of those days.
+    pub same_days: Option<SameDays>,
+    /// Why the months are compared only in part, or not at all.
+    pub comparison_note: Option<String>,
     pub rows: Vec<Row>,
     pub constant_fleet: ConstantFleet,
 }
@@ -74,12 +85,17 @@ pub struct Row {
     pub unserved_hours: f64,
     /// Null by day, and where the log has no such month.
     pub month_before: Option<f64>,
+    /// The part of `cost` that `month_before` stands against. Null where that is all of it.
+    pub same_days: Option<f64>,
 }
 
-/// As many managed servers as each group had at its peak, throughout.
+/// As many managed servers as each group had at its peak, throughout. Each is of the type that the
+/// group got when it first grew that far.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct ConstantFleet {
     pub servers: u32,
+    /// How many of each.
+    pub types: BTreeMap<String, u32>,
     pub cost: Option<f64>,
 }
 
@@ -110,9 +126,9 @@ impl Sum {
     }
 }
 
+/// The hours that began in a stretch of a month.
+#[derive(Default)]
 struct Bill {
-    ledger: Ledger,
-    until: Time,
     total: Sum,
     rows: BTreeMap<String, Sum>,
 }
@@ -131,93 +147,99 @@ pub fn of(log: &dyn Log, question: &Question) -> Result<Cost, Unanswered> {
     } else {
         By::Group
     });
-    let Some(bill) = Bill::of(log, question.group.as_ref(), month, audit::end(log)?, by)? else {
+    let until = month.last_second().min(audit::end(log)?);
+    let ledger = match month.start() <= until {
+        true => read(log, question.group.as_ref(), month)?,
+        false => Ledger::default(),
+    };
+    let bill = Bill::of(&ledger, month.start(), until, by);
+    if !ledger.has_events && bill.total.hours == 0 {
         let first = log.read(1)?.first().map(|it| it.at).unwrap_or_default();
         return Err(Unanswered::NotInLog(format!(
             "the log has no events in {month}; it runs from {} to {}",
             Month::of(first),
             Month::of(now.at)
         )));
-    };
-    let is_running = bill.until < month.last_second();
-    let as_far = match is_running {
-        true => month.before().start() + bill.until.since(month.start()),
-        false => bill.until,
-    };
-    let before = Bill::of(log, question.group.as_ref(), month.before(), as_far, by)?;
+    }
+    let earlier = read(log, question.group.as_ref(), month.before())?;
+    let overlap = Overlap::of(month, until, earlier.since());
+    let before = overlap
+        .before
+        .map(|(from, to)| Bill::of(&earlier, from, to, by));
+    let part = overlap
+        .part
+        .map(|(from, to)| Bill::of(&ledger, from, to, by));
+    let has_rows_before = by != By::Day;
     Ok(Cost {
         month,
-        until: bill.until,
+        since: ledger.since().unwrap_or(month.start()),
+        until,
         by,
-        currency: bill.currency()?,
+        currency: currency(&ledger)?,
         total: bill.total.cost(),
         known_total: bill.total.known.to_f64(),
         hours: bill.total.hours,
         unserved_hours: bill.total.unserved_hours(),
         free_hours: bill.total.free_hours,
-        is_running,
+        is_running: until < month.last_second(),
         month_before: before.as_ref().and_then(|it| it.total.cost()),
-        rows: bill.rows(before.as_ref().filter(|_| by != By::Day)),
-        constant_fleet: bill.constant_fleet(),
+        same_days: overlap.part.map(|(from, until)| SameDays {
+            from,
+            until,
+            cost: part.as_ref().and_then(|it| it.total.cost()),
+        }),
+        comparison_note: overlap.note,
+        rows: bill.rows(
+            before.as_ref().filter(|_| has_rows_before),
+            part.as_ref().filter(|_| has_rows_before),
+        ),
+        constant_fleet: ConstantFleet::of(&ledger, until),
     })
 }
 
 impl Cost {
     /// What the figures of the month before are of.
     pub fn compared_with(&self) -> String {
-        let days = if self.is_running { ", same days" } else { "" };
-        format!("{}{days}", self.month.before())
+        match &self.same_days {
+            Some(days) => days.in_month(self.month.before()),
+            None if self.is_running => format!("{}, same days", self.month.before()),
+            None => self.month.before().to_string(),
+        }
+    }
+
+    /// The stretch that its own figures are of, such as "until 2026-11-20 08:15 UTC".
+    pub fn period(&self) -> String {
+        let until = format!("until {} UTC", self.until.minute());
+        match self.since > self.month.start() {
+            true => format!(
+                "from {}, when the log's figures begin, {until}",
+                self.since.minute()
+            ),
+            false => until,
+        }
     }
 }
 
 impl Bill {
-    /// `None` for a month in which nothing was logged, and no server is known to have run.
-    fn of(
-        log: &dyn Log,
-        group: Option<&GroupName>,
-        month: Month,
-        until: Time,
-        by: By,
-    ) -> Result<Option<Self>, Unanswered> {
-        let until = month.last_second().min(until);
-        if until < month.start() {
-            return Ok(None);
-        }
-        let ledger = read(log, group, month)?;
-        let (mut total, mut rows) = (Sum::default(), BTreeMap::<String, Sum>::new());
+    fn of(ledger: &Ledger, from: Time, until: Time, by: By) -> Self {
+        let mut bill = Self::default();
         for account in ledger.accounts.values() {
-            for hour in account.hours(month.start(), until) {
+            for hour in account.hours(from, until) {
                 let name = match by {
                     By::Group => account.group.to_string(),
                     By::Day => hour.start.utc().date_naive().to_string(),
                     By::Type => account.server_type.clone(),
                     By::Cause => <&str>::from(hour.cause).into(),
                 };
-                total.add(account, &hour);
-                rows.entry(name).or_default().add(account, &hour);
+                bill.total.add(account, &hour);
+                bill.rows.entry(name).or_default().add(account, &hour);
             }
         }
-        Ok((ledger.has_events || total.hours > 0).then_some(Self {
-            ledger,
-            until,
-            total,
-            rows,
-        }))
-    }
-
-    fn currency(&self) -> Result<Option<String>, Unanswered> {
-        let all: BTreeSet<&String> = self.ledger.currencies.values().collect();
-        if all.len() > 1 {
-            return Err(Unanswered::NotInLog(format!(
-                "the groups are billed in {}, which do not add up; name one group",
-                list(all, "and")
-            )));
-        }
-        Ok(all.first().map(|it| (*it).clone()))
+        bill
     }
 
     /// What only the month before had is a row too, since it explains a difference.
-    fn rows(&self, before: Option<&Bill>) -> Vec<Row> {
+    fn rows(&self, before: Option<&Bill>, part: Option<&Bill>) -> Vec<Row> {
         let names: BTreeSet<&String> = self
             .rows
             .keys()
@@ -232,35 +254,56 @@ impl Bill {
                 hours: sum.hours,
                 unserved_hours: sum.unserved_hours(),
                 month_before: before.and_then(|it| sum_in(it).cost()),
+                same_days: part.and_then(|it| sum_in(it).cost()),
             }
         };
         names.into_iter().map(row).collect()
     }
+}
 
-    /// Each group's at the prices of its newest server.
-    fn constant_fleet(&self) -> ConstantFleet {
-        let (mut servers, mut sum) = (0, Sum::default());
-        for (group, (peak, since)) in &self.ledger.peaks {
-            let accounts = self
-                .ledger
-                .accounts
-                .values()
-                .filter(|it| it.group == *group);
-            let Some(newest) = accounts.max_by_key(|it| it.created) else {
-                continue;
-            };
-            let hours = cost::hours_between(*since, *since, self.until);
-            servers += peak;
-            sum.known = sum.known.plus(
-                cost::bill(newest.prices.iter().copied(), hours, MINUTES_A_MONTH).times(*peak),
-            );
-            sum.lacks_a_price |= !newest.is_priced;
+impl ConstantFleet {
+    fn of(ledger: &Ledger, until: Time) -> Self {
+        let (mut types, mut sum) = (BTreeMap::<String, u32>::new(), Sum::default());
+        for (group, peak) in &ledger.peaks {
+            let hours = cost::hours_between(peak.since, peak.since, until);
+            let account = |id: &ServerId| ledger.accounts.get(&(group.clone(), *id));
+            for account in peak.servers.iter().filter_map(account) {
+                let bill = cost::bill(account.prices.iter().copied(), hours, MINUTES_A_MONTH);
+                sum.known = sum.known.plus(bill);
+                sum.lacks_a_price |= !account.is_priced;
+                *types.entry(account.server_type.clone()).or_default() += 1;
+            }
         }
-        ConstantFleet {
-            servers,
+        Self {
+            servers: types.values().sum(),
+            types,
             cost: sum.cost(),
         }
     }
+
+    /// Such as "3 managed servers (1 cpx22 and 2 cx23)".
+    pub fn in_words(&self) -> String {
+        let servers = counted(self.servers, "managed server");
+        let each = self
+            .types
+            .iter()
+            .map(|(name, count)| format!("{count} {name}"));
+        match self.types.len() {
+            0 => servers,
+            _ => format!("{servers} ({})", list(each, "and")),
+        }
+    }
+}
+
+fn currency(ledger: &Ledger) -> Result<Option<String>, Unanswered> {
+    let all: BTreeSet<&String> = ledger.currencies.values().collect();
+    if all.len() > 1 {
+        return Err(Unanswered::NotInLog(format!(
+            "the groups are billed in {}, which do not add up; name one group",
+            list(all, "and")
+        )));
+    }
+    Ok(all.first().map(|it| (*it).clone()))
 }
 
 fn read(log: &dyn Log, group: Option<&GroupName>, month: Month) -> Result<Ledger, Unanswered> {

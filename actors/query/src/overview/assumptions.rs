@@ -66,9 +66,13 @@ fn of_the_server(group: &Group, drill: &Drill) -> Vec<Assumption> {
         )
     });
     let has_stopped = drill.has_passed(DrillStep::Shutdown) && info.power == Power::Off;
+    let awaited = match drill.has_tested_the_application() {
+        true => "time until ready",
+        false => "time until running",
+    };
     let mut rows = vec![
         row(
-            "time until ready",
+            awaited,
             format!("under readiness_deadline, {deadline}"),
             boot.map(|time| (time.to_string(), time < deadline)),
         ),

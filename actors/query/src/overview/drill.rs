@@ -9,11 +9,18 @@ use utoipa::ToSchema;
 
 use super::assumptions::{self, Assumption};
 use crate::words;
+use crate::words::drill::{UNTESTED, how_to_test, is_a_stop};
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct DrillView {
     /// It has ended, and every step has passed.
     pub ok: bool,
+    /// It was cut short before any step had failed.
+    #[serde(default)]
+    pub stopped: bool,
+    /// A `ready` probe or the load balancer found the application working.
+    #[serde(default)]
+    pub application_tested: bool,
     #[schema(value_type = String)]
     pub server: ServerName,
     #[schema(value_type = String)]
@@ -30,6 +37,9 @@ pub struct StepView {
     #[schema(value_type = String)]
     pub name: DrillStep,
     pub ok: bool,
+    /// The drill was cut short here.
+    #[serde(default)]
+    pub stopped: bool,
     #[schema(value_type = String)]
     pub ended: Time,
     /// Since the step before it ended.
@@ -44,6 +54,8 @@ impl DrillView {
         let drill = group.servers.drill.as_ref()?;
         Some(Self {
             ok: drill.ended.is_some() && drill.failure().is_none(),
+            stopped: drill.failure().is_some_and(|it| is_a_stop(&it.cause)),
+            application_tested: drill.has_tested_the_application(),
             server: drill.server.clone(),
             began: drill.began,
             ended: drill.ended,
@@ -61,7 +73,14 @@ fn text(group: &Group, drill: &Drill) -> String {
         drill.failure(),
         drill::awaited(&group.servers, drill),
     ) {
-        (Some(ended), None, _) => format!("passed at {}", ended.minute()),
+        (Some(ended), None, _) if drill.has_tested_the_application() => {
+            format!("passed at {}", ended.minute())
+        }
+        (Some(ended), None, _) => format!(
+            "passed at {}, but {UNTESTED}; for that, {}",
+            ended.minute(),
+            how_to_test(group)
+        ),
         (Some(ended), Some(failure), _) => format!(
             "ended at {}: {}",
             ended.minute(),
@@ -82,6 +101,7 @@ fn steps(drill: &Drill) -> Vec<StepView> {
         views.push(StepView {
             name: outcome.step,
             ok: failure.is_none(),
+            stopped: outcome.failure.as_ref().is_some_and(is_a_stop),
             ended: outcome.ended,
             seconds: outcome.ended.since(began).0,
             cause: outcome.failure.as_ref().map(words::reason),

@@ -4,7 +4,9 @@ use tidemark_events::{
     Decision, HeadroomTest, Metric, Mode, Removal, RemoveCause, RuleTest, Skip, Stop, Verdict,
 };
 
-use super::{cap_test, counted, figure, list};
+use super::caps::cap_in;
+use super::{counted, figure, list};
+use crate::need::Need;
 
 /// What a decision does, in a few words.
 pub fn action(decision: &Decision) -> String {
@@ -81,10 +83,16 @@ pub fn decision(decision: &Decision) -> String {
     } else if let Some(removal) = decision.removed.last() {
         if removal.cause == RemoveCause::ScaleIn {
             let by_forecast = forecast.map(|it| {
+                let besides = match decision.needed {
+                    needed if needed == it.needs => String::new(),
+                    0 => ", but no work waits".into(),
+                    needed if needed == decision.floor => format!(", and the floor is {needed}"),
+                    _ => ", and work still waits".into(),
+                };
                 format!(
-                    "{}, so it needs {}",
+                    "{}{besides}, so it needs {}",
                     super::forecast::in_brief(it),
-                    it.needs
+                    decision.needed
                 )
             });
             by_forecast.unwrap_or_else(|| holding(&decision.scale_in, false))
@@ -123,7 +131,7 @@ fn held(test: &RuleTest, out: bool) -> String {
     )
 }
 
-pub fn rule_test(test: &RuleTest, out: bool) -> String {
+pub(crate) fn rule_test(test: &RuleTest, out: bool, need: Need) -> String {
     let (side, closest) = if out {
         ("above", "lowest")
     } else {
@@ -138,7 +146,7 @@ pub fn rule_test(test: &RuleTest, out: bool) -> String {
         (test.missing > 0).then(|| format!("{} missing", counted(test.missing, "minute")));
     let needs = test
         .needs
-        .map(|servers| format!("needs {}", counted(servers, "server")));
+        .map(|servers| format!("{} {}", need.verb_for(servers), counted(servers, "server")));
     let details: Vec<String> = figures.into_iter().chain(missing).chain(needs).collect();
     let verdict = match test.verdict {
         Verdict::Holds => "holds",
@@ -270,7 +278,7 @@ fn stop(stop: Stop, out: bool, decision: &Decision) -> String {
                 .caps
                 .iter()
                 .filter(|test| test.withheld > 0)
-                .map(cap_test);
+                .map(|test| cap_in(decision, test));
             let unhealthy = with_the_unhealthy(decision);
  format!("it needs {}{unhealthy}, but {}", decision.needed, list(caps, "and"))
         }

@@ -5,6 +5,16 @@ use tidemark_events::{DrillFailure, DrillStep, Event, Money, Reason, Refusal, Se
 
 use super::reason;
 
+pub const UNTESTED: &str = "the application was not tested";
+
+/// What would test the application in the group's next drill.
+pub fn how_to_test(group: &Group) -> &'static str {
+    match group.settings().load_balancer {
+        Some(_) => "set `ready`, or add --attach",
+        None => "set `ready`",
+    }
+}
+
 pub(super) fn plan(group: &Group, server: &ServerName, attach: bool) -> String {
     let placement = group
         .setup()
@@ -19,7 +29,16 @@ pub(super) fn plan(group: &Group, server: &ServerName, attach: bool) -> String {
         (_, true) => "It joins the load balancer, and takes real traffic",
         (_, false) => "It stays off the load balancer",
     };
-    format!("the drill creates {server}{kind} takes it through its life, and deletes it. {work}")
+    let untested = match attach || group.settings().ready.is_some() {
+        true => String::new(),
+        false => format!(
+            ". Nothing will test its application; for that, {}",
+            how_to_test(group)
+        ),
+    };
+    format!(
+        "the drill creates {server}{kind} takes it through its life, and deletes it. {work}{untested}"
+    )
 }
 
 /// `hourly` is for the first choice of type and location, with its IPv4 address.
@@ -35,9 +54,18 @@ pub fn price(hourly: Option<(Money, &str)>) -> String {
     }
 }
 
+/// Whether the drill was cut short, which says nothing against the group.
+pub fn is_a_stop(cause: &Reason) -> bool {
+    matches!(
+        cause,
+        Reason::Stopped | Reason::Interrupted | Reason::Retiring
+    )
+}
+
 pub fn failure(failure: &DrillFailure) -> String {
-    if failure.cause == Reason::Stopped {
-        return format!("it was stopped at the {} step", failure.step);
+    if is_a_stop(&failure.cause) {
+        let why = reason(&failure.cause);
+        return format!("it was stopped at the {} step, since {why}", failure.step);
     }
     let text = format!(
         "the {} step failed: {}",
@@ -53,7 +81,23 @@ pub fn failure(failure: &DrillFailure) -> String {
 /// `None` where no setting is at fault.
 pub fn setting(failure: &DrillFailure) -> Option<&'static str> {
     let refusal = match &failure.cause {
-        Reason::Stopped | Reason::Interrupted | Reason::Retiring => return None,
+        cause if is_a_stop(cause) => return None,
+        Reason::NotSelected { .. } => {
+            return Some(
+                "the load balancer's selector target, and whether template.networks and \
+                 template.public_ipv4 give the server the kind of address that it uses",
+            );
+        }
+        // Hetzner refused the target, so no health check has run.
+        Reason::Text(_) if failure.step == DrillStep::Attach => {
+            return Some(
+                "the load balancer's targets, template.networks and template.use_private_ip",
+            );
+        }
+        // It runs, so its image has booted.
+        Reason::NotReady(_) if failure.step == DrillStep::Boot => {
+            return Some("template.firewalls, template.networks and readiness_deadline");
+        }
         Reason::Event(event) => match **event {
             Event::ServerDeleted { .. } => return None,
             Event::CreateRefused { refusal, .. } => Some(refusal),

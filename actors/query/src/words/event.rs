@@ -330,9 +330,11 @@ pub fn sentence(event: &Event) -> String {
             counted(measured.delay_minutes, "minute")
         ),
         Event::DrillInterrupted => "the drill was interrupted, so its server is deleted".into(),
-        Event::DrillEnded { failure: None } => "the drill has passed".into(),
+        Event::DrillEnded { failure: None, untested: false } => "the drill has passed".into(),
+        Event::DrillEnded { failure: None, untested: true } => format!("the drill has passed, but {}", super::drill::UNTESTED),
         Event::DrillEnded {
             failure: Some(failure),
+            ..
         } => format!(
             "the drill has ended, and {}",
             super::drill::failure(failure)

@@ -4,6 +4,7 @@ use tidemark_engine::load::forecast::{HORIZON_MINUTES, LEAST_FORECASTS_JUDGED};
 use tidemark_events::{Amount, Auto, Basis, Forecast, Headroom, Metric, Settings};
 
 use super::{counted, figure};
+use crate::need::Need;
 
 fn servers(amount: Amount) -> String {
     format!("{:.2}", amount.to_f64())
@@ -33,7 +34,7 @@ pub(super) fn limit(settings: &Settings, auto: Auto) -> String {
     }
 }
 
-pub fn forecast(it: &Forecast, settings: &Settings, auto: Auto) -> Vec<String> {
+pub(crate) fn forecast(it: &Forecast, settings: &Settings, auto: Auto, need: Need) -> Vec<String> {
     let basis = match it.basis {
         Basis::Cpu => "from the CPU",
         Basis::Requests => "from requests, since the CPU is pinned or not read yet",
@@ -69,7 +70,11 @@ pub fn forecast(it: &Forecast, settings: &Settings, auto: Auto) -> Vec<String> {
             servers(it.headroom),
             why_that_headroom(it)
         ),
-        format!("{limit}, that needs {}", counted(it.needs, "server")),
+        format!(
+            "{limit}, that {} {}",
+            need.verb_for(it.needs),
+            counted(it.needs, "server")
+        ),
     ]
 }
 

@@ -3,7 +3,9 @@
 use tidemark_engine::Group;
 use tidemark_events::{Decision, Metric, Minute, Span, Stop};
 
-use super::{cap_test, counted, figure, headroom_test, list};
+use super::caps::cap_in;
+use super::{counted, figure, headroom_test, list};
+use crate::need::Need;
 
 /// How unlike servers, and leaving ones, shaped the newest figures.
 pub fn shares(group: &Group, decision: &Decision) -> Vec<String> {
@@ -52,18 +54,19 @@ fn leaving_share(group: &Group, minute: Minute) -> Option<String> {
     })
 }
 
-pub fn growth_guards(decision: &Decision) -> Vec<String> {
+pub(crate) fn growth_guards(decision: &Decision, need: Need) -> Vec<String> {
     let Decision {
         size,
         floor,
-        needed,
         asked,
         granted,
         ..
     } = decision;
-    let ask = format!(
-        "size {size}, floor {floor}: needs {needed}, asks for {asked}, is granted {granted}"
-    );
+    let needs = need
+        .servers
+        .map(|it| format!("needs {it}, "))
+        .unwrap_or_default();
+    let ask = format!("size {size}, floor {floor}: {needs}asks for {asked}, is granted {granted}");
     let left_out = (decision.left_out > 0).then(|| {
         let servers = counted(decision.left_out, "unhealthy server");
         format!("under the brake, the load is held against the size without {servers}")
@@ -71,7 +74,7 @@ pub fn growth_guards(decision: &Decision) -> Vec<String> {
     [ask]
         .into_iter()
         .chain(left_out)
-        .chain(decision.caps.iter().map(cap_test))
+        .chain(decision.caps.iter().map(|test| cap_in(decision, test)))
         .collect()
 }
 

@@ -22,11 +22,12 @@ use tidemark_engine::server::ownership::Obstacle;
 use tidemark_events::{Amount, Event, GroupName, Metric, ServerName};
 
 pub use caps::{cap_name, cap_test, hold_back};
-pub(crate) use decision::unmeasured;
-pub use decision::{action, decision, headroom_test, removal, rule_test, skip, stops};
+pub use decision::{action, decision, headroom_test, removal, skip, stops};
+pub(crate) use decision::{rule_test, unmeasured};
 pub use event::sentence;
-pub use forecast::forecast;
-pub use guards::{growth_guards, shares, shrink_guards};
+pub(crate) use forecast::forecast;
+pub(crate) use guards::growth_guards;
+pub use guards::{shares, shrink_guards};
 pub use hooks::{hook_exit, hook_wait};
 pub use reason::reason;
 pub use summary::{allowance, summary};

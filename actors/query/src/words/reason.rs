@@ -36,6 +36,9 @@ pub fn reason(reason: &Reason) -> String {
         Reason::Gaps(Some(cause)) => {
             format!("too many minutes of its windows lack a reading; the last failed read: {cause}")
         }
+        Reason::NotSelected { server, selector } => format!(
+            "the load balancer's selector {selector:?} never listed {server}, although the server has its labels"
+        ),
         Reason::NotRead => "no read of it has been answered lately".into(),
     }
 }

@@ -67,7 +67,7 @@ pub fn is_noteworthy(event: &Event) -> bool {
 pub fn is_trouble(event: &Event) -> bool {
     match event {
         Event::StrangersSeen { strangers } => !strangers.is_empty(),
-        Event::DrillEnded { failure } => failure.is_some(),
+        Event::DrillEnded { failure, .. } => failure.is_some(),
         Event::RenewalEnded { failure } => failure.is_some(),
         Event::HookEnded { outcome, .. } => *outcome != HookOutcome::Succeeded,
         Event::ServerCreated { spec, .. } => {

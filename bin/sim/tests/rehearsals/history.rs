@@ -177,9 +177,9 @@ fn requests_show_the_overload_that_a_saturated_cpu_hid() {
 fn the_same_servers_cost_the_same_whoever_owns_them() {
     assert_eq!(
         report(site(4, 2.4)).handed_over.unwrap().cost_change,
-        Range {
+        Some(Range {
             low: 0.0,
             high: 0.0
-        }
+        })
     );
 }

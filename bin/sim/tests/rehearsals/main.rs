@@ -12,6 +12,7 @@ mod creating;
 mod drill;
 mod drilling_workers;
 mod early_exits;
+mod figures;
 mod found;
 mod healing;
 mod history;

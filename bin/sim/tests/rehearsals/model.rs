@@ -196,6 +196,7 @@ fn tune_says_how_much_history_it_needs() {
     let why = tune::tune(
         &workload,
         0.1,
+        &model(""),
         |keys: &Keys| Model::standard(keys).ok(),
         || (),
     )

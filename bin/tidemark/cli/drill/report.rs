@@ -5,9 +5,14 @@ use crate::cli::output::table;
 
 pub(super) fn text(group: &str, drill: &DrillView) -> String {
     let version = env!("CARGO_PKG_VERSION");
-    let verdict = if drill.ok { "passed" } else { "failed" };
+    let verdict = match (drill.ok, drill.stopped) {
+        (true, _) if drill.application_tested => "has passed".into(),
+        (true, _) => format!("has {}", drill.text),
+        (false, true) => "was stopped".into(),
+        (false, false) => "has failed".to_owned(),
+    };
     let mut text = format!(
-        "The drill of {group} has {verdict} ({}, from {}, Tidemark {version})\n\n",
+        "The drill of {group} {verdict} ({}, from {}, Tidemark {version})\n\n",
         drill.server, drill.began
     );
     text += &table(
@@ -34,14 +39,18 @@ pub(super) fn progress(step: &StepView) -> String {
     let took = Span(step.seconds);
     match &step.cause {
         None => format!("{}: ok, after {took}", step.name),
-        Some(cause) => format!("{}: failed, after {took}: {cause}", step.name),
+        Some(cause) => format!("{}: {}, after {took}: {cause}", step.name, ending(step)),
     }
 }
 
 fn outcome(step: &StepView) -> String {
     step.cause
         .as_ref()
-        .map_or("ok".into(), |cause| format!("failed: {cause}"))
+        .map_or("ok".into(), |cause| format!("{}: {cause}", ending(step)))
+}
+
+fn ending(step: &StepView) -> &'static str {
+    if step.stopped { "stopped" } else { "failed" }
 }
 
 fn assumption(it: &Assumption) -> [String; 4] {

@@ -47,7 +47,8 @@ pub(in crate::cli) fn gather(name: &str, common: &Common) -> Result<(Group, Gath
     };
     if let Some(log) = log {
         // Hetzner forgets a deleted server's readings, and the log does not.
-        gathered.past = recorded::load(&*log, group.name(), gathered.past)?;
+        let recorded = recorded::load(&*log, group.name(), gathered.past)?;
+        (gathered.past, gathered.logged) = (recorded.load, recorded.servers);
     }
     Ok((group, gathered))
 }

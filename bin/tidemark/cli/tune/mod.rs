@@ -8,8 +8,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use tidemark_backtest::tune::{self, Tuning};
-use tidemark_backtest::{Caveats, Model, Workload};
+use tidemark_backtest::{Caveats, Model, Workload, outlook, unseen};
 use tidemark_events::Keys;
+use tidemark_query::words::list;
 use tidemark_settings::change::{self, Request};
 use tidemark_settings::is_valid_name;
 
@@ -34,7 +35,7 @@ pub struct Tune {
     /// The share of minutes that may be overloaded
     #[arg(long, value_name = "PERCENT", default_value = "0.1", value_parser = percent)]
     allowance: f64,
-    /// Change a setting first, such as min or max
+    /// A setting for every candidate, such as min or max. On a trace it holds for the baseline too
     #[arg(long = "set", value_name = "KEY=VALUE")]
     settings: Vec<Assignment>,
     #[command(flatten)]
@@ -47,7 +48,14 @@ pub struct Tune {
 struct Tuned {
     /// The group, or the trace's file.
     subject: String,
+    /// Null unless both costs are known.
     currency: Option<String>,
+    /// What `current` stands for, in words.
+    #[serde(skip)]
+    baseline: String,
+    /// What `--set` gave every candidate.
+    #[serde(skip)]
+    given: Vec<String>,
     #[serde(flatten)]
     tuning: Tuning,
     /// The winner as `KEY=VALUE`, for `set` and `--set`.
@@ -130,20 +138,25 @@ impl Tune {
 
     fn on_trace(&self, path: &Path, first: &Keys) -> Result<Tuned> {
         let (model, workload) = simulate::prepare(path, &self.trace_flags, first)?;
-        let tuning = self.search(&workload, |keys| {
+        let tuning = self.search(&workload, &model, |keys| {
             Model::standard(&change::patched(first, keys)).ok()
         })?;
         let caveats = Caveats {
             notes: model.caveats(),
             ..Caveats::default()
         };
-        Ok(Tuned::of(
-            path.display().to_string(),
-            None,
-            tuning,
-            first,
-            caveats,
-        ))
+        // Nothing is in force on a trace, so `--set` is all that describes its group.
+        let baseline = match first.0.is_empty() {
+            true => "The default settings".into(),
+            false => format!(
+                "The default settings with {}",
+                list(assignments("", &first.0), "and")
+            ),
+        };
+        Ok(Tuned {
+            baseline,
+            ..Tuned::of(path.display().to_string(), tuning, first, caveats)
+        })
     }
 
     fn on_group(&self, name: &str, first: &Keys, common: &Common) -> Result<Tuned> {
@@ -158,43 +171,54 @@ impl Tune {
                 tune::LEAST_DAYS
             )
         })?;
-        let (saved, workload) = (Model::of(&group), Workload::of_past(&past, &group));
-        let tuning = self.search(&workload, |keys| {
-            Some(Model {
-                settings: propose(keys).ok()?,
-                ..saved.clone()
-            })
+        let (current, workload) = (Model::of(&group), Workload::of_past(&past, &group));
+        let tuning = self.search(&workload, &current, |keys| {
+            Some(Model::under(&group, propose(keys).ok()?))
         })?;
-        let currency = saved.currency(&group);
-        let mut caveats = Caveats::of(&[], &past, &workload);
-        caveats.notes.extend(Model { settings, ..saved }.caveats());
-        Ok(Tuned::of(name.into(), currency, tuning, first, caveats))
+        let changed = Model::under(&group, settings);
+        let mut caveats = Caveats::of(&[&current, &changed], &past, &workload);
+        caveats.notes.extend(current.caveat_of_its_mode());
+        let given = kept(first, &tuning);
+        let keys = given.iter().filter_map(|it| Some(it.split_once('=')?.0));
+        if changed.settings != current.settings {
+            caveats.warn_of_unseen(&unseen::keys(keys, &current, &changed, &workload));
+        }
+        let is_priced = tuning.current.cost.and(tuning.best.cost).is_some();
+        Ok(Tuned {
+            currency: outlook::currency(&group).filter(|_| is_priced),
+            ..Tuned::of(name.into(), tuning, first, caveats)
+        })
     }
 
     fn search(
         &self,
         workload: &Workload,
+        current: &Model,
         model: impl Fn(&Keys) -> Option<Model> + Sync,
     ) -> Result<Tuning> {
         let progress = output::progress(
             tune::candidates(self.allowance).len() as u64,
             "Trying settings",
         );
-        tune::tune(workload, self.allowance, model, || progress.inc(1)).map_err(|why| anyhow!(why))
+        tune::tune(workload, self.allowance, current, model, || progress.inc(1))
+            .map_err(|why| anyhow!(why))
     }
 }
 
 impl Tuned {
-    fn of(
-        subject: String,
-        currency: Option<String>,
-        tuning: Tuning,
-        first: &Keys,
-        caveats: Caveats,
-    ) -> Self {
+    fn of(subject: String, tuning: Tuning, first: &Keys, mut caveats: Caveats) -> Self {
+        let given = kept(first, &tuning);
+        let mut overruled = assignments("", &first.0);
+        overruled.retain(|it| !given.contains(it));
+        if !overruled.is_empty() {
+            let overruled = list(overruled, "and");
+            caveats.warn(format!("The search chooses the policy, the cooldown and the rate cap itself, so the tuned settings do not have {overruled}."));
+        }
         Self {
             subject,
-            currency,
+            currency: None,
+            baseline: "The settings in force".into(),
+            given,
             set: assignments("", &change::patched(first, &tuning.best.settings).0),
             recommendation: summary::recommendation(&tuning).into(),
             warnings: [summary::warnings(&tuning), caveats.warnings].concat(),
@@ -206,6 +230,14 @@ impl Tuned {
             tuning,
         }
     }
+}
+
+/// Those of the `--set` assignments that the winner has not replaced.
+fn kept(first: &Keys, tuning: &Tuning) -> Vec<String> {
+    let winner = assignments("", &change::patched(first, &tuning.best.settings).0);
+    let mut given = assignments("", &first.0);
+    given.retain(|it| winner.contains(it));
+    given
 }
 
 fn assignments(prefix: &str, keys: &serde_json::Map<String, Value>) -> Vec<String> {

@@ -4,7 +4,7 @@ use serde_json::Value;
 use tidemark_backtest::outlook::Range;
 use tidemark_backtest::tune::{Trial, Tuning};
 use tidemark_events::Keys;
-use tidemark_query::words::counted;
+use tidemark_query::words::{counted, list};
 
 use super::Tuned;
 use crate::html::Tile;
@@ -123,16 +123,17 @@ pub(super) fn recommendation(it: &Tuning) -> &'static str {
         "Do not use them as they are: lower their limit or target, or tune on more days."
     } else if it.constant_fleet.is_cheaper {
         "Use a constant fleet."
-    } else if is_current_safe && it.current.whole.bill <= it.best.whole.bill {
+    } else if is_current_safe && sum(it, &it.current) <= sum(it, &it.best) {
         "Keep the current settings."
     } else {
         "Use the tuned settings."
     }
 }
 
-/// In money where there are prices.
-fn sum(trial: &Trial) -> f64 {
-    trial.cost.unwrap_or(trial.whole.bill)
+/// In money where both trials have prices.
+fn sum(both: &Tuning, trial: &Trial) -> f64 {
+    let is_priced = both.current.cost.and(both.best.cost).is_some();
+    trial.cost.filter(|_| is_priced).unwrap_or(trial.whole.bill)
 }
 
 fn unit(it: &Tuned) -> &str {
@@ -140,18 +141,13 @@ fn unit(it: &Tuned) -> &str {
 }
 
 fn cost(it: &Tuned, trial: &Trial) -> String {
-    format!("{:.2} {}", sum(trial), unit(it))
+    format!("{:.2} {}", sum(&it.tuning, trial), unit(it))
 }
 
 fn cost_change(it: &Tuned) -> String {
-    let change = sum(&it.tuning.best) - sum(&it.tuning.current);
-    dearer(
-        Range {
-            low: change,
-            high: change,
-        },
-        Some(unit(it)),
-    )
+    let both = &it.tuning;
+    let change = sum(both, &both.best) - sum(both, &both.current);
+    dearer(Some(Range::exactly(change)), Some(unit(it)))
 }
 
 /// A candidate's keys in words.
@@ -192,11 +188,16 @@ pub(super) fn headline(it: &Tuned) -> Headline {
         ),
         false => String::new(),
     };
+    let given = match it.given.is_empty() {
+        true => String::new(),
+        false => format!(", each with {}", list(&it.given, "and")),
+    };
     Headline {
         compared: format!(
-            "The current settings of {} against the best of {tried} others: {}, and no rate cap. Both ran on its load of {}.",
-            it.subject,
+            "{} against the best of {tried} others{given}: {}, and no rate cap. Both ran on the load of {}: {}.",
+            it.baseline,
             policy(&best.settings),
+            it.subject,
             comparison::period(from, minutes as usize)
         ),
         outcome: format!(
@@ -217,7 +218,7 @@ pub(super) fn document<'a>(it: &'a Tuned, pasted: &str) -> Document<'a> {
             label,
             &trial.run,
             trial.whole.figures.minutes as usize,
-            sum(trial),
+            sum(&it.tuning, trial),
         )
     };
     let (before, after) = (&current.whole.figures, &best.whole.figures);

@@ -45,13 +45,18 @@ fn blank(group: &Group, data: &ChartData, title: String) -> Chart {
 fn of_metric(group: &Group, data: &ChartData, metric: &Metric) -> Chart {
     let mut chart = blank(group, data, format!("{metric} per server{}", unit(metric)));
     let values: Vec<_> = (0..data.minutes.len())
-        .map(|index| data.load.per_server(metric, index))
+        .map(|index| data.per_server(metric, index))
         .collect();
     let stale = stretches(data.minutes.iter().map(|it| it.stale.contains(metric)));
     chart.bands.push((Key("Stale".into(), "bad"), stale));
     chart.bands.push((
         Key("No reading".into(), "other brief"),
         gaps(values.iter().map(Option::is_none).collect()),
+    ));
+    let counts = values.iter().zip(&data.load.servers);
+    chart.bands.push((
+        Key("No server counted: the whole total".into(), "good"),
+        stretches(counts.map(|(value, servers)| value.is_some() && *servers == 0)),
     ));
     chart.lines.push(Line::new("Reading", "load", values));
 

@@ -6,7 +6,6 @@ use serde::Deserialize;
 use tidemark_events::GroupName;
 use tidemark_query::audit::Unanswered;
 use tidemark_query::cost::{self, By, Cost, Month, Question};
-use tidemark_query::words::counted;
 
 use super::frame::{self, Tab};
 use super::visitor::Visitor;
@@ -67,7 +66,8 @@ pub async fn show(
                         a href={ "/v1/groups/" (overview.name) "/cost" (link(month, by)) "&format=csv" } download={ (overview.name) "-" (month) ".csv" } { "CSV" }
                     }
                     (rows(it))
-                    p.detail { "At net list prices, until " (labels::when(it.until.minute())) " UTC. Your own servers, traffic and load balancers are left out." }
+                    @if let Some(note) = &it.comparison_note { p.detail { (note) } }
+                    p.detail { "At net list prices, " (it.period()) ". Your own servers, traffic and load balancers are left out." }
                 }
             },
         }
@@ -82,13 +82,19 @@ fn sum(cost: Option<f64>, bill: &Cost) -> String {
 }
 
 fn totals(it: &Cost) -> Markup {
-    let before = it
-        .month_before
-        .map(|before| format!("{}: {}", it.compared_with(), sum(Some(before), it)));
-    let fleet = format!(
-        "{}, the month's peak",
-        counted(it.constant_fleet.servers, "server")
-    );
+    let part = it
+        .same_days
+        .as_ref()
+        .map(|days| format!("{}: {}; ", days.in_month(it.month), sum(days.cost, it)));
+    let before = it.month_before.map(|before| {
+        format!(
+            "{}{}: {}",
+            part.unwrap_or_default(),
+            it.compared_with(),
+            sum(Some(before), it)
+        )
+    });
+    let fleet = format!("{}, the month's peak", it.constant_fleet.in_words());
     html! { div.tiles {
         (Tile::new("Cost", sum(it.total, it), before.unwrap_or_default()))
         (Tile::new("Hours paid for", it.hours, format!("{:.1} did not serve; {} were free under the monthly price", it.unserved_hours, it.free_hours)))
@@ -98,10 +104,12 @@ fn totals(it: &Cost) -> Markup {
 
 fn rows(it: &Cost) -> Markup {
     let has_before = it.rows.iter().any(|row| row.month_before.is_some());
+    let same_days = it.same_days.as_ref().filter(|_| has_before);
     html! { @if it.rows.is_empty() { p.soft { "No managed server ran, so there is nothing to pay for." } } @else {
         div.scroll tabindex="0" { table.figures {
             thead { tr {
                 td {} th scope="col" { "Cost" } th scope="col" { "Hours" } th.wide scope="col" { "Not serving" }
+                @if let Some(days) = same_days { th scope="col" { (days.in_month(it.month)) } }
                 @if has_before { th scope="col" { (it.compared_with()) } }
             } }
             tbody { @for row in &it.rows { tr {
@@ -109,6 +117,7 @@ fn rows(it: &Cost) -> Markup {
                 td { (sum(row.cost, it)) }
                 td { (row.hours) }
                 td.wide { (format!("{:.1}", row.unserved_hours)) }
+                @if same_days.is_some() { td { (sum(row.same_days, it)) } }
                 @if has_before { td { (sum(row.month_before, it)) } }
             } } }
         } }

@@ -116,7 +116,7 @@ fn drill(it: &DrillView, group: &str) -> Markup {
                 td { (step.name) }
                 td { (step.seconds) " s" }
                 td {
-                    @if step.ok { span.badge.good { "passed" } } @else { span.badge.bad { "failed" } " " }
+                    @if step.ok { span.badge.good { "passed" } } @else if step.stopped { span.badge.other { "stopped" } " " } @else { span.badge.bad { "failed" } " " }
                     (step.cause.as_deref().unwrap_or_default())
                     @if let Some(setting) = &step.setting { "; look at " (setting) }
                 }

@@ -3,7 +3,7 @@
 use actix_web::web;
 use maud::{Markup, html};
 use serde::Deserialize;
-use tidemark_events::{GroupName, Minute};
+use tidemark_events::{Decision, GroupName, Minute};
 use tidemark_query::audit::{self, Moment};
 use tidemark_query::explain::{Explanation, Side};
 use tidemark_query::recorded;
@@ -150,10 +150,28 @@ fn explained(
 
 fn sizes(it: &Explanation) -> Markup {
     html! { @if let Some(decision) = &it.decision { div.tiles {
-        (Tile::new("The load needs", it.load_needs.map_or("not known".into(), |it| it.to_string()), "servers, whatever the floor"))
+        (Tile::new("The group needs", it.needs.map_or("not known".into(), |it| it.to_string()), what_for(it, decision)))
         (Tile::new("The floor keeps", decision.floor, "by min, a schedule or an order"))
         (Tile::new("The group has", decision.size, format!("{} counted", decision.counted)))
     } } }
+}
+
+fn what_for(it: &Explanation, decision: &Decision) -> String {
+    let Some(needs) = it.needs else {
+        return "the load has no figure".into();
+    };
+    let cause = match needs == decision.floor {
+        true => "for the floor",
+        false => "with those that replace others",
+    };
+    match it.load_needs {
+        None => cause.into(),
+        Some(load) if load == needs => "for the load".into(),
+        Some(load) if load > needs => {
+            format!("until a rule holds; the load would then take {load}")
+        }
+        Some(load) => format!("{cause}; the load alone would take {load}"),
+    }
 }
 
 fn side(title: &str, side: &Side, said: impl Fn(&str) -> Markup) -> Markup {

@@ -5,4 +5,6 @@ pub mod labels;
 mod route;
 pub mod selector;
 
-pub use route::{ListedTarget, Route, awaits_selector, cannot_rejoin, is_held, is_withheld};
+pub use route::{
+    ListedTarget, Route, awaited_selector, awaits_selector, cannot_rejoin, is_held, is_withheld,
+};

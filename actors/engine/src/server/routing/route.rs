@@ -151,6 +151,12 @@ pub fn awaits_selector(member: &Member) -> Option<Time> {
     is_lagging.then_some(wait.since)
 }
 
+/// The selector that has yet to list a server which has its labels.
+pub fn awaited_selector<'a>(setup: &'a Setup, member: &Member) -> Option<&'a String> {
+    awaits_selector(member)?;
+    labels::first_match(setup.balancer.as_ref()?, &member.info()?.labels)
+}
+
 /// Whether Tidemark has yet to let the server serve, whatever its health check says.
 pub fn is_withheld(member: &Member) -> bool {
     let labelling = member.managed().and_then(|it| it.route.labelling);

@@ -11,8 +11,8 @@ pub struct Drill {
     pub attach: bool,
     pub began: Time,
     pub steps: Vec<StepOutcome>,
-    /// Why it is to go no further.
-    pub stopped: Option<Reason>,
+    /// Why it is to go no further, and since when.
+    pub stopped: Option<(Reason, Time)>,
     /// As it was last seen.
     pub info: Option<ServerInfo>,
     pub measured: Option<Measurements>,
@@ -35,14 +35,27 @@ impl Drill {
         self.outcome(step).is_some_and(|it| it.failure.is_none())
     }
 
-    /// The first.
+    /// The first. A stop that came while its server was leaving has failed no step, and counts too.
     pub fn failure(&self) -> Option<DrillFailure> {
-        self.steps.iter().find_map(|it| {
+        let of_a_step = self.steps.iter().find_map(|it| {
             Some(DrillFailure {
                 step: it.step,
                 cause: it.failure.clone()?,
             })
-        })
+        });
+        of_a_step.or_else(|| self.late_stop())
+    }
+
+    fn late_stop(&self) -> Option<DrillFailure> {
+        let (cause, since) = self.stopped.clone()?;
+        let under_way = self.steps.iter().find(|it| it.ended > since);
+        let step = under_way.or(self.steps.last())?.step;
+        Some(DrillFailure { step, cause })
+    }
+
+    /// Whether something found the application working, and not just the server running.
+    pub fn has_tested_the_application(&self) -> bool {
+        self.has_passed(DrillStep::Ready) || self.has_passed(DrillStep::Attach)
     }
 
     pub fn last_step_ended(&self) -> Time {
