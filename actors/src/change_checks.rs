@@ -7,12 +7,13 @@ use tidemark_query::words::{suggestion, unknown_balancer};
 use tidemark_settings::change::Request;
 use tidemark_settings::{nothing_left_to_wake, shared_balancer, unreadable_metrics};
 
-use crate::blueprint::{Inputs, Lookup, Unresolved, choices};
+use crate::blueprint::{Inputs, Lookup, Unresolved};
 use crate::budget::{Budget, Purpose};
 use crate::inspector::{survey, unrecorded};
 use crate::pollers::inventory::{list_balancers, list_servers};
 use crate::shared_reads::SharedReads;
 use crate::{Commands, Declined};
+use tidemark_engine::fleet::placement::choices;
 
 impl Commands {
     /// Brings `changed` up to date with what its new settings name, or says what is not there.

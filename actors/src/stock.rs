@@ -2,12 +2,13 @@
 
 use tidemark_backtest::report::Availability;
 use tidemark_engine::Group;
+use tidemark_engine::fleet::placement::choices;
 use tidemark_events::Time;
 use tidemark_hetzner::wire::Offer;
 
 /// The first choice, then each fallback.
 pub(crate) fn of(offers: &[Offer], group: &Group, now: Time) -> Vec<Availability> {
-    let choices = crate::blueprint::choices(
+    let choices = choices(
         group.settings().template.as_ref(),
         group.setup().seed.as_ref(),
     );

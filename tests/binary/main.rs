@@ -17,6 +17,7 @@ mod escapes;
 mod estates;
 mod exports;
 mod far_end;
+mod figures;
 mod file_alone;
 mod forms;
 mod held;
