@@ -191,7 +191,7 @@ fn the_chart_of_an_empty_group_has_its_queue() {
     let until = Time::from(world.now()).minute();
     let chart = recorded::chart_data(&*world.0.log(), &"web".into(), until - 8, until - 1).unwrap();
 
-    let metric = Metric::try_from("queue".to_owned()).unwrap();
+    let metric = Metric::from("queue");
     assert_eq!(
         [0, 7].map(|it| chart.per_server(&metric, it)),
         [Some(0.0), Some(80.0)]
