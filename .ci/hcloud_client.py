@@ -116,6 +116,16 @@ def change_firewall(client: Client, server: BoundServer) -> None:
         expect("firewalls", len(public.firewalls or []), count)
 
 
+def rebuild(client: Client, server: BoundServer) -> None:
+    expect("new name", server.update(name=f"{NAME}-again").name, f"{NAME}-again")
+    answer = server.rebuild(Image(name="ubuntu-24.04"), user_data="#cloud-config\n")
+    answer.action.wait_until_finished()
+    server_id = present(server.id, "id")
+    wait_until("running", lambda: client.servers.get_by_id(server_id).status == "running")
+    server.reload()
+    expect("new image", present(server.image, "image").name, "ubuntu-24.04")
+
+
 def read_metrics(
     server: BoundServer, balancer: BoundLoadBalancer, end: datetime
 ) -> None:
@@ -179,6 +189,7 @@ def main() -> None:
     server_id = present(server.id, "id")
     server.shutdown().wait_until_finished()
     wait_until("off", lambda: client.servers.get_by_id(server_id).status == "off")
+    rebuild(client, server)
     server.delete().wait_until_finished()
     expect_error("not_found", lambda: client.servers.get_by_id(server_id))
 

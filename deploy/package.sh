@@ -15,7 +15,7 @@ mkdir -p "$target/dist"
 name="tidemark-$version-$(uname -m)-linux"
 install -D -s "$binary" "$work/$name/tidemark"
 install -D -m 0644 -t "$work/$name/deploy" deploy/{tidemark.service,tidemark.toml,alerts.yml,grafana.json}
-cp -r README.md ARCHITECTURE.md LICENSE docs "$work/$name"
+cp -r README.md ARCHITECTURE.md CHANGELOG.md LICENSE docs "$work/$name"
 tar --create --gzip --owner 0 --group 0 --file "$target/dist/$name.tar.gz" --directory "$work" "$name"
 
 root="$work/debian/tidemark"
@@ -25,7 +25,7 @@ install -D -m 0644 deploy/tidemark.toml "$root/etc/tidemark/tidemark.toml"
 install -D -m 0644 deploy/alerts.yml "$root/usr/share/tidemark/alerts.yml"
 install -D -m 0644 deploy/grafana.json "$root/usr/share/tidemark/grafana.json"
 install -D -m 0644 LICENSE "$root/usr/share/doc/tidemark/copyright"
-cp -r README.md ARCHITECTURE.md docs "$root/usr/share/doc/tidemark"
+cp -r README.md ARCHITECTURE.md CHANGELOG.md docs "$root/usr/share/doc/tidemark"
 "$binary" completions bash | install -D -m 0644 /dev/stdin "$root/usr/share/bash-completion/completions/tidemark"
 "$binary" completions zsh | install -D -m 0644 /dev/stdin "$root/usr/share/zsh/vendor-completions/_tidemark"
 install -D -t "$root/DEBIAN" deploy/debian/{postinst,prerm,postrm}

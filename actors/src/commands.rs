@@ -218,12 +218,11 @@ impl Commands {
     ) -> Result<Group, Declined> {
         let group = self.look(name, Group::clone)?;
         let (settings, keys) = change::propose(&group, request).map_err(Declined::Settings)?;
-        let not_in_the_file = |settings, keys| {
-            let sources = self.environment.prometheus.undefined(settings);
-            [sources, self.environment.host_names().problems(keys)].concat()
-        };
-        let before = not_in_the_file(group.settings(), &group.config().keys);
-        let mut undefined = not_in_the_file(&settings, &keys);
+        let before = self
+            .environment
+            .file()
+            .lacks(name, group.settings(), &group.config().keys);
+        let mut undefined = self.environment.file().lacks(name, &settings, &keys);
         undefined.retain(|problem| !before.contains(problem));
         if !undefined.is_empty() {
             return Err(Declined::Settings(undefined));

@@ -1,5 +1,5 @@
 //! Shares out the process's file descriptors, so that the log always has its files. At the usual
-//! limit of 1,024, clients take 256, hooks 255, and calls 64 for each host.
+//! limit of 1,024, clients take 256, hooks 255, commands 126, and calls 64 for each host.
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -35,6 +35,11 @@ pub fn for_calls() -> usize {
 /// Hooks that run at once.
 pub(crate) fn for_hooks() -> usize {
     one_part_in(4 * OF_ONE_HOOK)
+}
+
+/// Commands of sources that run at once.
+pub(crate) fn for_readings() -> usize {
+    one_part_in(8 * OF_ONE_HOOK)
 }
 
 fn one_part_in(parts: usize) -> usize {

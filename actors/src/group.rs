@@ -1,4 +1,4 @@
-//! One actor for each group: it commits the group's events and decides once a minute.
+//! One actor for each group: it commits the group's events and decides once a minute, and under `queue` sooner.
 
 use std::sync::Arc;
 
@@ -7,8 +7,8 @@ use actix::{
     Handler, Message, ResponseActFuture, WrapFuture, fut,
 };
 use tidemark_engine::load::polling::DEADLINE_SECOND;
-use tidemark_engine::{Group, decide};
-use tidemark_events::{Event, GroupName, Minute, Seq, Skip, Span, Time};
+use tidemark_engine::{Group, decide, decide_between_minutes};
+use tidemark_events::{Event, GroupName, Minute, QueueReadings, Seq, Skip, Span, Time};
 use tokio::sync::oneshot;
 
 use crate::journal::{Basis, Entry, Journal};
@@ -84,6 +84,16 @@ impl GroupHandle {
     pub(crate) fn reads_are_in(&self, minute: Minute) {
         self.0.do_send(Decide(minute));
     }
+
+    pub(crate) fn queue_was_read(&self, readings: QueueReadings) {
+        self.0.do_send(QueueWasRead(readings));
+    }
+}
+
+struct QueueWasRead(QueueReadings);
+
+impl Message for QueueWasRead {
+    type Result = ();
 }
 
 type Derivation = Box<dyn FnOnce(&Group, Time) -> Vec<Event> + Send>;
@@ -172,6 +182,24 @@ impl GroupActor {
         })
     }
 
+    fn decision_between_minutes(&self, readings: &QueueReadings) -> Option<Entry> {
+        // While a step of the clock is on its way into the log, the two differ.
+        let now = self.environment.clock.now();
+        if self.environment.is_for_a_drill || self.views.now() < now {
+            return None;
+        }
+        let (context, siblings) = self.views.context(&self.name)?;
+        self.views.group(&self.name, |group| {
+            let events = decide_between_minutes(group, &context, readings, now)?;
+            let basis = Basis {
+                group: group.seq,
+                project: context.project.seq,
+                siblings,
+            };
+            (group.at <= now).then(|| self.entry(group, events, Some(basis)))
+        })?
+    }
+
     fn propose(&self, derive: Derivation) -> ResponseActFuture<Self, Result<Seq, Stopped>> {
         let now = self.environment.clock.now();
         let proposal = self.views.group(&self.name, |group| {
@@ -217,6 +245,17 @@ impl Handler<Propose> for GroupActor {
                 Err(stopped) => Box::pin(fut::ready(Err(stopped))),
             });
         AtomicResponse::new(Box::pin(proposed))
+    }
+}
+
+impl Handler<QueueWasRead> for GroupActor {
+    type Result = ();
+
+    /// One that the journal finds out of date is left to the next reading.
+    fn handle(&mut self, QueueWasRead(readings): QueueWasRead, context: &mut Context<Self>) {
+        if let Some(entry) = self.decision_between_minutes(&readings) {
+            context.wait(self.commit(entry).map(|_, _, _| ()));
+        }
     }
 }
 

@@ -2,10 +2,11 @@
 
 use crate::Plan;
 use crate::blueprint::UserData;
-use crate::{busy, probe, prometheus};
+use crate::probe;
+use crate::sources::{self, busy};
 use std::path::Path;
-use tidemark_events::{Amount, Busy, BusyReading, Query, ServerInfo};
-use tidemark_hetzner::wire::Firewall;
+use tidemark_events::{Busy, BusyReading, Query, QueryName, ServerInfo};
+use tidemark_hetzner::wire::{Firewall, Offer};
 
 use tidemark_engine::{Group, Inventory, Project, State};
 use tidemark_events::PastLoad;
@@ -149,6 +150,25 @@ impl Inspector {
         (!UserData::is_read_by_cloud_init(&sample)).then_some(user_data.file)
     }
 
+    /// Of the x86 types that are not retired there. Whether one is in stock, only a create can tell.
+    pub async fn cheapest_type(&self, location: &str) -> Result<Option<String>, Error> {
+        let price = |offer: &Offer| {
+            let mut offered = offer.locations.iter().filter(|it| it.name == location);
+            offered.find(|it| {
+                it.deprecation.is_none() && offer.architecture.as_deref() == Some("x86")
+            })?;
+            let listed = offer.prices.iter().find(|it| it.location == location)?;
+            Some((convert::price(listed)?.monthly, convert::plain(&offer.name)))
+        };
+        let offers = self.lookup().list(calls::server_types()).await?;
+        Ok(offers.iter().filter_map(price).min().map(|(_, name)| name))
+    }
+
+    pub async fn ssh_keys(&self) -> Result<Vec<String>, Error> {
+        let keys = self.lookup().list(calls::ssh_keys()).await?;
+        Ok(keys.into_iter().map(|it| it.name).collect())
+    }
+
     /// The label selectors of each firewall, by its id.
     pub async fn firewall_selectors(&self) -> Result<Vec<(u64, String)>, Error> {
         let of_one = |firewall: Firewall| {
@@ -159,8 +179,14 @@ impl Inspector {
         Ok(firewalls.into_iter().flat_map(of_one).collect())
     }
 
-    pub async fn query(&self, query: &Query) -> Result<Amount, String> {
-        prometheus::one_value(&self.environment, query).await
+    /// For a counter, this is its count.
+    pub async fn metric(
+        &self,
+        group: &Group,
+        name: &QueryName,
+        query: &Query,
+    ) -> Result<f64, String> {
+        sources::read_metric(&self.environment, group.name(), (name, query), false).await
     }
 
     /// Why the server would not count as ready. `None` if it would, or the group has no such probe.

@@ -3,7 +3,6 @@
 
 mod blueprint;
 mod budget;
-mod busy;
 mod change_checks;
 mod clock;
 mod commands;
@@ -12,6 +11,7 @@ mod daemon;
 pub mod descriptors;
 mod drill;
 
+mod file;
 mod group;
 mod history;
 pub mod hooks;
@@ -24,11 +24,11 @@ mod plan;
 mod pollers;
 mod preflight;
 mod probe;
-pub mod prometheus;
 mod provisioner;
 mod secret;
 mod series;
 mod shared_reads;
+pub mod sources;
 mod stock;
 mod timekeeper;
 mod views;
@@ -38,12 +38,12 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
 use tidemark_engine::State;
 use tidemark_hetzner::Transport;
-use tidemark_settings::HostNames;
 
 pub use budget::{BudgetLevels, PoolLevel};
 pub use clock::{Clock, SimulatedClock, SystemClock};
 pub use commands::{Commands, Declined, OUTCOME_UNKNOWN};
 pub use daemon::{Daemon, Membership, Role, Standing, StartError};
+use file::FileParts;
 use group::GroupHandle;
 pub use history::{Fetched, Step, kept_history};
 use hooks::{HookRunner, ProcessRunner, SecretNames};
@@ -67,8 +67,7 @@ pub struct Environment {
     pub folder: PathBuf,
     hook_runner: Arc<Fenced<dyn HookRunner>>,
     secret_names: SecretNames,
-    prometheus: prometheus::Sources,
-    host_names: Arc<RwLock<HostNames>>,
+    file: Arc<RwLock<FileParts>>,
     /// The actors run for a drill alone: they decide nothing, and touch no other server.
     is_for_a_drill: bool,
 }
@@ -85,8 +84,7 @@ impl Environment {
             lease,
             folder,
             secret_names: SecretNames::default(),
-            prometheus: prometheus::Sources::default(),
-            host_names: Arc::default(),
+            file: Arc::default(),
             is_for_a_drill: false,
         }
     }
@@ -94,8 +92,7 @@ impl Environment {
     /// One that uses what this file names. A daemon that runs on `self` goes on with its own file.
     pub fn with_file(&self, plan: &Plan, state: &State) -> Self {
         let environment = Self {
-            prometheus: prometheus::Sources::default(),
-            host_names: Arc::default(),
+            file: Arc::default(),
             ..self.clone()
         };
         environment.follow_file(plan, state);
@@ -104,14 +101,11 @@ impl Environment {
 
     fn follow_file(&self, plan: &Plan, state: &State) {
         self.secret_names.add(&plan.secret_variables);
-        self.prometheus.follow(&plan.prometheus);
-        let names = self.host_names.write();
-        *names.unwrap_or_else(PoisonError::into_inner) = plan.host_names(state);
+        *self.file.write().unwrap_or_else(PoisonError::into_inner) = FileParts::of(plan, state);
     }
 
-    fn host_names(&self) -> RwLockReadGuard<'_, HostNames> {
-        let names = self.host_names.read();
-        names.unwrap_or_else(PoisonError::into_inner)
+    fn file(&self) -> RwLockReadGuard<'_, FileParts> {
+        self.file.read().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn with_hook_runner(self, runner: Arc<dyn HookRunner>) -> Self {

@@ -2,12 +2,11 @@
 
 use crate::Secret;
 use crate::hooks::Hooks;
-use crate::prometheus::Source;
+use crate::sources::{Described, Endpoint};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use tidemark_engine::{Group, State};
+use tidemark_engine::Group;
 use tidemark_events::Event;
-use tidemark_settings::{HostNames, change};
 
 use secrecy::SecretString;
 use tidemark_events::{GroupName, Keys, ProjectName};
@@ -21,7 +20,9 @@ pub struct Plan {
     /// Settings change through the file alone.
     pub file_only: bool,
     pub hooks: BTreeMap<GroupName, Hooks>,
-    pub prometheus: BTreeMap<String, Source>,
+    pub prometheus: BTreeMap<String, Endpoint>,
+    /// Each group's commands and URLs, under `busy` or `metrics.NAME`.
+    pub sources: BTreeMap<GroupName, BTreeMap<String, Described>>,
     /// The environment variables that it names as holding secrets.
     pub secret_variables: BTreeSet<String>,
 }
@@ -70,20 +71,6 @@ impl Plan {
         ]);
         all.sort_all_objects();
         crate::secret::fingerprint(&[&all.to_string()])
-    }
-
-    /// Those of this file, and of the one in force, which may be an earlier one or another daemon's.
-    pub(crate) fn host_names(&self, state: &State) -> HostNames {
-        let in_force = state.groups.values();
-        let in_force = in_force.filter_map(|group| change::applied_file_keys(group.config()));
-        let mut names = HostNames::default();
-        for keys in self.groups.values().chain(in_force) {
-            names.add_group(keys);
-        }
-        for source in self.prometheus.values() {
-            names.add_address(&source.url);
-        }
-        names
     }
 
     pub fn project_names(&self) -> Vec<ProjectName> {

@@ -33,6 +33,8 @@ pub struct Decision {
     /// Under the brake: the servers in `size` that are unhealthy, and did not count against the load.
     #[serde(default)]
     pub left_out: u32,
+    #[serde(default)]
+    pub queue: Option<crate::QueueTest>,
 }
 
 impl Decision {
@@ -198,7 +200,7 @@ pub enum Stop {
     Frozen,
     Renewing,
     Shrinking,
-    /// The forecast needs every counted server.
+    /// The forecast, or the queue's recent peak, needs every counted server.
     Needed,
     /// No surplus server is near the end of its paid hour.
     PaidHour,

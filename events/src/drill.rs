@@ -21,6 +21,7 @@ pub enum DrillStep {
     Drain,
     Busy,
     Shutdown,
+    Rebuild,
     Delete,
     AfterDelete,
 }

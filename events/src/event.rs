@@ -352,6 +352,30 @@ pub enum Event {
     ServerExitedEarly {
         server: ServerRef,
     },
+
+    /// What the minute's decision grows by under `queue`: the lowest total of the last `delay`.
+    QueueRead {
+        minute: Minute,
+        total: crate::Amount,
+        fell_at: Option<crate::Time>,
+    },
+    QueueDecided(Box<crate::QueueDecision>),
+    /// A finished server is to be rebuilt, and has this name from now on.
+    ServerReused {
+        server: ServerRef,
+        name: crate::ServerName,
+        cause: AddCause,
+    },
+    RebuildRequested {
+        server: ServerRef,
+        #[serde(rename = "make")]
+        spec: Box<ServerSpec>,
+    },
+    ServerRebuilt {
+        server: ServerRef,
+        #[serde(rename = "facts")]
+        info: Box<ServerInfo>,
+    },
 }
 
 impl Event {
@@ -371,6 +395,9 @@ impl Event {
             | Self::HealthChanged { server, .. }
             | Self::ServerFailed { server }
             | Self::ServerExitedEarly { server }
+            | Self::ServerReused { server, .. }
+            | Self::RebuildRequested { server, .. }
+            | Self::ServerRebuilt { server, .. }
             | Self::ServerRequested { server, .. }
             | Self::PlacementRefused { server, .. }
             | Self::CreateRefused { server, .. }
@@ -402,6 +429,24 @@ impl Event {
             | Self::HookEnded { server, .. }
             | Self::ServerDisowned { server } => Some(server),
             _ => None,
+        }
+    }
+
+    /// The server that it adds to the group, by the name that it will serve under, and why.
+    pub fn addition(&self) -> Option<(&crate::ServerName, AddCause)> {
+        match self {
+            Self::ServerRequested { server, cause, .. }
+            | Self::ServerTakenBack { server, cause } => Some((&server.name, *cause)),
+            Self::ServerReused { name, cause, .. } => Some((name, *cause)),
+            _ => None,
+        }
+    }
+
+    /// The server that a decision adds or removes by it.
+    pub fn added_or_removed(&self) -> Option<&crate::ServerName> {
+        match self {
+            Self::RemovalStarted { server, .. } => Some(&server.name),
+            _ => self.addition().map(|(name, _)| name),
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Amount, Metric, Minute};
+use crate::{Amount, Metric, Minute, Settings};
 
 /// A mean CPU from here up may hide any amount of load.
 pub const PINNED_PERCENT: u64 = 98;
@@ -102,9 +102,10 @@ impl PastLoad {
 
     /// Without the minutes before the first whose load is known and after the last. `None` if there is
     /// none.
-    pub fn trimmed(mut self) -> Option<Self> {
+    pub fn trimmed(mut self, settings: &Settings) -> Option<Self> {
+        let metric = settings.load_metric();
         let is_known =
-            |index: &usize| self.load(&Metric::Cpu, *index).is_some() || self.was_empty(*index);
+            |index: &usize| self.load(metric, *index).is_some() || self.was_empty(*index);
         let all = || 0..self.servers.len();
         let kept = all().find(is_known)?..=all().rfind(is_known)?;
         for loads in self.loads.values_mut() {

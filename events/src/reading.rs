@@ -24,6 +24,8 @@ pub enum Source {
     LoadBalancer,
     NodeExporter,
     Prometheus,
+    Command,
+    Url,
 }
 
 impl Metric {
@@ -48,6 +50,7 @@ impl Metric {
         }
     }
 
+    /// A metric of the user's is polled like a PromQL query, whatever reads it.
     pub fn source(&self) -> Source {
         match self {
             Self::Cpu | Self::Network => Source::Servers,

@@ -237,6 +237,12 @@ pub enum Step {
     AskBusy,
     Probe,
     Measure,
+    Rename,
+    Rebuild,
+    /// Finding out what became of a rebuild whose outcome is not in the log.
+    ConfirmRebuild,
+    /// The rebuild of a drill's server.
+    TryRebuild,
 }
 
 /// Why Hetzner made no server.

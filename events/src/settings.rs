@@ -50,6 +50,11 @@ pub struct Settings {
     /// Its servers switch themselves off when they are done.
     #[serde(default)]
     pub ephemeral: bool,
+    /// A server that has finished is rebuilt for another job while its hour is paid for.
+    #[serde(default)]
+    pub reuse: bool,
+    #[serde(default)]
+    pub queue: Option<crate::Queue>,
 }
 
 impl Settings {
@@ -69,6 +74,32 @@ impl Settings {
         self.auto
             .and(self.scale_out.first())
             .map(|rule| &rule.metric)
+    }
+
+    /// Whether rules add and remove. The other policies name a size.
+    pub fn goes_by_rules(&self) -> bool {
+        self.auto.is_none() && self.queue.is_none()
+    }
+
+    /// What shows how much the group had to do.
+    pub fn load_metric(&self) -> &Metric {
+        self.queue.as_ref().map_or(&Metric::Cpu, |it| &it.metric)
+    }
+
+    /// What reads it, as a person would be told.
+    pub fn source_of(&self, metric: &Metric) -> Source {
+        match metric {
+            Metric::Query(name) => self
+                .queries
+                .get(name)
+                .map_or(Source::Prometheus, Query::source),
+            _ => metric.source(),
+        }
+    }
+
+    /// Whether it is read at all. `queue` reads its own metric alone.
+    pub fn fetches(&self, metric: &Metric) -> bool {
+        self.queue.as_ref().is_none_or(|it| it.metric == *metric)
     }
 
     /// Whether the preset chooses the metrics, rather than the user.
@@ -94,6 +125,17 @@ pub enum Busy {
         /// The label that holds a server's name or address.
         label: String,
     },
+    InTheFile(FileSource),
+}
+
+/// A source that only the configuration file describes, since it may hold secrets and runs on the
+/// daemon's host.
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum FileSource {
+    Command,
+    Url,
 }
 
 /// The figure per server to stay under, and the percentage of minutes that may exceed it.
@@ -127,6 +169,7 @@ pub enum Preset {
     Target,
     Usage,
     Auto,
+    Queue,
 }
 
 impl Preset {
@@ -172,12 +215,29 @@ pub struct Probe {
     pub path: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// A metric of the user's.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Query {
     /// An address, or the name of a source in the file.
     pub prometheus: String,
     pub query: String,
     pub per_server: bool,
+    /// In place of `prometheus` and `query`, which are then empty.
+    #[serde(default)]
+    pub in_the_file: Option<FileSource>,
+    /// The figure is its rise per second.
+    #[serde(default)]
+    pub counter: bool,
+}
+
+impl Query {
+    pub fn source(&self) -> Source {
+        match self.in_the_file {
+            None => Source::Prometheus,
+            Some(FileSource::Command) => Source::Command,
+            Some(FileSource::Url) => Source::Url,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,19 +5,19 @@ use crate::stage::{LIVE, Stage};
 #[test]
 fn the_command_the_route_and_the_file_agree_with_the_ceiling() {
     let stage = Stage::running(&["--boot-time", "20s"], &format!("{LIVE}min = 3"));
-    let group = stage.await_group("a priced server", |it| it["cost_this_month"] == "0.0088");
+    let group = stage.await_group("a priced server", |it| it["cost_this_month"] == "0.0096");
 
     let cost = stage.json(&["cost", "web", "--csv", "bill.csv"]);
 
     assert_eq!(
         (&cost["total"], &cost["currency"]),
-        (&0.0088.into(), &group["currency"])
+        (&0.0096.into(), &group["currency"])
     );
     assert_eq!(stage.get("/v1/groups/web/cost")["rows"][0]["name"], "floor");
     assert_eq!(stage.get("/v1/cost?by=type")["rows"][0]["name"], "cx23");
     assert!(
         stage.read("bill.csv").starts_with(
-            "name,cost,currency,hours,unserved_hours,month_before\nfloor,0.0088,EUR,1,"
+            "name,cost,currency,hours,unserved_hours,month_before,same_days\nfloor,0.0096,EUR,1,"
         )
     );
     assert!(
@@ -25,7 +25,7 @@ fn the_command_the_route_and_the_file_agree_with_the_ceiling() {
             .ask("/v1/cost?format=csv")
             .text()
             .unwrap()
-            .contains("\nweb,0.0088")
+            .contains("\nweb,0.0096")
     );
     assert!(stage.run(&["cost"]).ok().contains("cost 0.01 EUR"));
     stage

@@ -77,7 +77,7 @@ fn is_unknown(preset: &str, path: &str) -> bool {
     let mut keys = nested(path, json!(1));
     keys["preset"] = preset.into();
     let keys: Keys = serde_json::from_value(keys).unwrap();
-    let problems = tidemark_settings::resolve(&keys, &["default".into()], None).unwrap_err();
+    let problems = tidemark_settings::resolve(&keys, &["default".into()], None).err().unwrap_or_default();
     let mut of_it = problems.iter().filter(|it| it.field == field_of(path));
     of_it.any(|it| it.message.starts_with("unknown key"))
 }
@@ -102,7 +102,7 @@ fn walk(preset: &str, prefix: &str, words: &BTreeSet<String>, found: &mut BTreeS
 #[test]
 fn no_key_that_a_token_can_set_takes_a_file_a_variable_a_program_or_a_host() {
     let (words, mut keys) = (words_in_the_readers_source(), BTreeSet::new());
-    for preset in ["balanced", "custom", "target", "usage", "auto"] {
+    for preset in ["balanced", "custom", "target", "usage", "auto", "queue"] {
         // The user chooses the names in `metrics` and `labels`.
         for prefix in ["", "metrics.memory.", "metrics.mine."] {
             walk(preset, prefix, &words, &mut keys);

@@ -81,7 +81,7 @@ fn three_commands_lead_from_a_read_only_token_to_a_report_that_matches_a_calcula
     );
     assert_eq!(
         [&report["as_it_was"]["cost"], &with["cost_change"]],
-        [&json!(10.83), &span(0.02, 0.02)]
+        [&json!(11.82), &span(0.02, 0.02)]
     );
     assert_eq!(report["as_it_was"]["saturated_minutes"], 60);
     assert!((1..=2).contains(&report["saturated_days"].as_array().unwrap().len()));

@@ -162,7 +162,13 @@ fn the_pages_on_looking_first_preview_and_simulate() {
 fn every_file_in_the_manual_is_valid() {
     let stage = Stage::empty();
     let group = "[groups.web]\nload_balancer = \"web-lb\"\n";
-    for page in ["auto.md", "configuration.md", "events.md", "known-peak.md"] {
+    for page in [
+        "auto.md",
+        "configuration.md",
+        "events.md",
+        "known-peak.md",
+        "metrics.md",
+    ] {
         for block in blocks(page, "toml") {
             let file = match (block.contains("[groups."), block.starts_with("auto =")) {
                 (true, _) => block,
@@ -194,7 +200,7 @@ fn every_link_in_the_manual_leads_to_its_page_and_heading() {
     let pages = std::fs::read_dir(root.join("docs"))
         .unwrap()
         .map(|it| it.unwrap().path());
-    let others = ["README.md", "ARCHITECTURE.md"].map(|name| root.join(name));
+    let others = ["README.md", "ARCHITECTURE.md", "CHANGELOG.md"].map(|name| root.join(name));
     let (mut links, mut broken) = (0, Vec::new());
     for path in pages.chain(others).filter(|it| it.is_file()) {
         let text = std::fs::read_to_string(&path).unwrap();

@@ -38,7 +38,7 @@ fn a_source_that_hangs_or_never_ends_delays_no_other() {
 }
 
 /// Its address, and the head of each request that it gets.
-fn answering(answer: String) -> (String, Receiver<String>) {
+pub fn answering(answer: String, body: &'static str) -> (String, Receiver<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     let (sender, heads) = channel();
@@ -48,7 +48,8 @@ fn answering(answer: String) -> (String, Receiver<String>) {
             let _ = sender.send(lines.take_while(|it| !it.is_empty()).collect());
             let _ = write!(
                 stream,
-                "HTTP/1.1 {answer}\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
+                "HTTP/1.1 {answer}\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{body}",
+                body.len()
             );
         }
     });
@@ -57,13 +58,14 @@ fn answering(answer: String) -> (String, Receiver<String>) {
 
 #[test]
 fn a_secret_goes_to_its_own_address_alone() {
-    let (other, at_other) = answering("500 x".into());
-    let (own, at_own) = answering(format!("307 x\r\nlocation: {other}/redirected"));
+    let (other, at_other) = answering("500 x".into(), "");
+    let (own, at_own) = answering(format!("307 x\r\nlocation: {other}/redirected"), "");
     let mut stage = Stage::with_cloud(&[]);
     stage.configure(&format!(
         "preset = 'target'\ntarget = {{ metric = 'queue', value = 10 }}\n\
          metrics.queue = {{ prometheus = 'main', query = 'q' }}\n\
-         [prometheus.main]\nurl = '{own}'\ntoken_file = 'token'\nheaders.X-Scope-OrgID = 'hidden-tenant'"
+         [prometheus.main]\nurl = '{own}'\ntoken_file = 'token'\nheaders.X-Scope-OrgID = 'hidden-tenant'\n\
+         [prometheus.other]\nurl = '{other}'"
     ));
     stage.write("token", "hidden-token\n");
     stage.start();
@@ -77,7 +79,7 @@ fn a_secret_goes_to_its_own_address_alone() {
         .run(&["set", "web", "metrics.queue.prometheus=mian"])
         .refused(2, "no [prometheus.mian]");
     stage
-        .run(&["set", "web", &format!("metrics.queue.prometheus={other}")])
+        .run(&["set", "web", "metrics.queue.prometheus=other"])
         .ok();
     let head = at_other.recv().unwrap();
     assert!(

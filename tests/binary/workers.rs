@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::manual::{blocks, commands, run};
-use crate::stage::Stage;
+use crate::stage::{Stage, wait_for};
 
 const WORKERS: [&str; 7] = [
     "--no-load-balancer",
@@ -15,28 +15,17 @@ const WORKERS: [&str; 7] = [
     "0",
 ];
 
-/// The page's file, with the simulated Prometheus and its queries. Simulated servers listen on no port.
-fn follow(page: &str, flags: &[&str], query: &str) -> Stage {
-    let mut stage = Stage::with_cloud(&[&WORKERS[..], flags].concat());
-    let file = blocks(page, "toml")[0]
-        .replace(
-            "https://metrics.example.com",
-            &stage.endpoint.replace("/v1", "/prometheus"),
-        )
-        .replace(query, "sum(waiting_jobs{site=\"web\"})")
-        .replace(
-            "port = 8080, path = \"/jobs\"",
-            "prometheus = \"main\", query = \"running_jobs\"",
-        )
-        .replace("groups.workers", "groups.web")
-        .replace("groups.runners", "groups.web");
-    stage.write(
-        "tidemark.toml",
-        &format!("listen = \"127.0.0.1:0\"\n{file}"),
-    );
-    stage
-        .variables
-        .push(("PROM_TOKEN", "token-for-tests".into()));
+/// A group that goes by a query of the simulated Prometheus, with `keys` besides.
+fn by_a_query(flags: &[&str], keys: &str) -> Stage {
+    let stage = Stage::with_cloud(&[&WORKERS[..], flags].concat());
+    let prometheus = stage.endpoint.replace("/v1", "/prometheus");
+    stage.write("tidemark.toml", &format!(
+        "listen = '127.0.0.1:0'\nprometheus.main.url = '{prometheus}'\n\
+         [groups.web]\nmembers = 'role=worker'\nmode = 'live'\nmin = 0\npreset = 'target'\nrate_cap = 'off'\n\
+         metrics.queue = {{ prometheus = 'main', query = 'sum(waiting_jobs{{site=\"web\"}})' }}\n\
+         busy = {{ prometheus = 'main', query = 'running_jobs' }}\n\
+         template.image = 'debian-13'\ntemplate.server_type = 'cx23'\ntemplate.location = 'fsn1'\n{keys}"
+    ));
     stage
 }
 
@@ -50,23 +39,43 @@ fn with_steady_load(days: u32) -> Stage {
     stage
 }
 
-fn run_commands(stage: &Stage, page: &str, group: &str) -> String {
-    let for_web = |command: Vec<String>| -> Vec<String> {
-        command
-            .into_iter()
-            .map(|word| word.replace(group, "web"))
-            .collect()
-    };
-    let of_the_daemon = commands(page).into_iter().filter(|it| it[0] != "demo");
-    of_the_daemon.map(|it| run(stage, &for_web(it))).collect()
+#[test]
+fn the_guides_first_example_is_short_and_follows_its_command() {
+    let (mut stage, file) = (
+        Stage::with_cloud(&WORKERS),
+        &blocks("workers.md", "toml")[0],
+    );
+    assert!(file.lines().count() < 12);
+    stage.write("tidemark.toml", &format!("listen = '127.0.0.1:0'\n{file}"));
+    stage.script("redis-cli", "echo 35");
+    stage
+        .variables
+        .push(("PATH", stage.folder.path().display().to_string()));
+    stage.start_empty();
+
+    wait_for("four servers", || {
+        (stage.created().len() == 4).then_some(())
+    });
+
+    let shown: String = commands("workers.md")
+        .iter()
+        .map(|it| run(&stage, it))
+        .collect();
+    assert!(
+        shown.contains("jobs is 35") && shown.contains("every 10 of jobs"),
+        "{shown}"
+    );
 }
 
 #[test]
-fn the_page_on_queue_workers_wakes_a_group_and_empties_it() {
-    let mut stage = follow("workers.md", &[], "sum(jobs_waiting)");
+fn a_target_on_a_query_wakes_a_group_and_empties_it() {
+    let mut stage = by_a_query(
+        &[],
+        "target = { metric = 'queue', value = 10 }\nscale_in_step = '100%'",
+    );
     stage.start_empty();
     stage.await_group("a decision", |group| group["last_decision"].is_object());
-    let shown = run_commands(&stage, "workers.md", "workers");
+    let shown = stage.run(&["check"]).ok() + &stage.run(&["status", "web"]).ok();
     assert!(
         shown.contains("queue is 0") && shown.contains("queue is above 0"),
         "{shown}"
@@ -88,14 +97,17 @@ fn the_page_on_queue_workers_wakes_a_group_and_empties_it() {
 }
 
 #[test]
-fn the_page_on_ci_runners_replaces_those_that_have_finished() {
-    let page = "runners.md";
-    let mut stage = follow(
-        page,
+fn runners_that_have_finished_are_replaced() {
+    let mut stage = by_a_query(
         &["--jobs", "10m", "--ephemeral"],
-        "sum(ci_jobs{state=~\"queued|running\"})",
+        "target = { metric = 'queue', value = 1 }\nmax = 6\nephemeral = true\ncost_guard.servers = 60\n\
+         hooks = { before_create = ['./register-runner'], after_delete = ['./forget-runner'] }\n\
+         template.user_data_template = 'runner.sh.j2'",
     );
-    stage.write("runner.yaml.j2", &blocks(page, "yaml")[0]);
+    stage.write(
+        "runner.sh.j2",
+        "#!/bin/sh\nrun --name {{ server.name }} --token {{ hook.token }}\n",
+    );
     stage.script("register-runner", "echo '{\"token\": \"minted\"}'");
     stage.script("forget-runner", "echo $TIDEMARK_SERVER_NAME >>forgotten");
     stage.set_load(3.0 / 40.0);
@@ -112,7 +124,7 @@ fn the_page_on_ci_runners_replaces_those_that_have_finished() {
     stage.await_group("a turnover", |_| {
         !stage.read("forgotten").is_empty() && has_turned_over()
     });
-    let shown = run_commands(&stage, page, "runners");
+    let shown = stage.run(&["timeline", "web"]).ok();
     assert!(shown.contains("a server has finished"), "{shown}");
     assert!(stage.events("server_failed").is_empty() && stage.events("brake_engaged").is_empty());
     assert!(
@@ -233,7 +245,7 @@ fn the_rehearsal_of_workers_wakes_them() {
     );
     stage.start_empty();
 
-    stage.set_load(1.0);
+    crate::queues::enqueue(&stage, 3, 600);
 
     stage.await_group("a busy worker", |group| group["servers"][0]["busy"] == true);
 }

@@ -23,8 +23,12 @@ impl Caveats {
         let missing = workload.missing_minutes();
         if missing > 0 {
             let missing = counted(missing, "minute");
+            let reading = match models.first().and_then(|it| it.settings.queue.as_ref()) {
+                Some(queue) => format!("reading of {}", queue.metric),
+                None => "CPU reading".into(),
+            };
             caveats.note(format!(
-                "The history has gaps: {missing} without a CPU reading, which were left missing."
+                "The history has gaps: {missing} without a {reading}, which were left missing."
             ));
         }
         caveats.of_saturation(past, workload);

@@ -195,6 +195,10 @@ impl<'a> Fleet<'a> {
             | Step::Unlabel
             | Step::UnpinFirewalls
             | Step::RestoreFirewalls
+            | Step::Rename
+            | Step::Rebuild
+            | Step::ConfirmRebuild
+            | Step::TryRebuild
             | Step::AskBusy
             | Step::Probe
             | Step::Measure => return None,
@@ -226,6 +230,31 @@ impl<'a> Fleet<'a> {
                 misses: Vec::new(),
             }],
         );
+        let read = self.lasting_total(minute).map(|total| Event::QueueRead {
+            minute,
+            total,
+            fell_at: None,
+        });
+        if read.is_some() {
+            self.record(minute.start(), read);
+        }
+    }
+
+    /// Under `queue`. The model has one reading a minute, so a `delay` is rounded to minutes.
+    fn lasting_total(&self, minute: Minute) -> Option<Amount> {
+        let queue = self.group.settings().queue.as_ref()?;
+        let total = |minute| {
+            Some(
+                self.group
+                    .load
+                    .history
+                    .figure(&queue.metric, minute)?
+                    .load
+                    .amount(),
+            )
+        };
+        let earlier = (minute - (queue.delay.0 + 30) / 60).through(minute);
+        total(minute).and(earlier.map(|it| total(it).unwrap_or_default()).min())
     }
 
     /// How many servers it added and removed.

@@ -5,7 +5,7 @@ use serde_json::json;
 use std::ops::Range;
 use tidemark_engine::Group;
 use tidemark_events::{Balancer, Keys, Minute, Mode, Problem, Settings};
-use tidemark_settings::{change, resolve};
+use tidemark_settings::{IN_THE_FILE, change, resolve};
 
 use crate::fleet::Fleet;
 use crate::{Prices, Row, Run, Workload};
@@ -30,7 +30,11 @@ impl Model {
     /// The benchmark's model, with some keys changed.
     pub fn standard(patch: &Keys) -> Result<Self, Vec<Problem>> {
         let base = json!({ "load_balancer": "simulated", "min": 2, "max": 60, "warm_up": "0s" });
-        let keys = change::patched(&base.into(), patch);
+        let mut keys = change::patched(&base.into(), patch);
+        if keys.0.get("preset") == Some(&json!("queue")) {
+            let jobs = json!({ "jobs": { "command": IN_THE_FILE } });
+            keys.0.entry("metrics").or_insert(jobs);
+        }
         let settings = resolve(&keys, &["simulated".into()], None)?;
         let (own, counts_requests) = (settings.least_size(), settings.load_balancer.is_some());
         Ok(Self {
@@ -85,8 +89,12 @@ impl Model {
                 "It leaves out busy: here no server has a job, so real ones may stay longer and cost more.",
             ),
             (
+                settings.queue.is_some(),
+                "The queue is as long here as it was, however many servers work it, and is read once a minute. A minute is overloaded if a job had no server.",
+            ),
+            (
                 settings.ephemeral,
-                "It leaves out ephemeral: here no server switches itself off.",
+                "It leaves out ephemeral and reuse: here no server switches itself off.",
             ),
             (
                 settings.schedules.iter().any(|it| it.max.is_some()),

@@ -105,7 +105,7 @@ impl Report {
         }: Gathered,
     ) -> Option<Self> {
         let (asked_from, asked_minutes) = (past.from, past.servers.len());
-        let past = past.trimmed()?;
+        let past = past.trimmed(group.settings())?;
         let (model, workload) = (Model::of(group), Workload::of_past(&past, group));
         let as_it_was = AsItWas::of(
             &past,

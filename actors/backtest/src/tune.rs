@@ -5,7 +5,7 @@ use crate::constant::{self, ConstantFleet};
 use crate::outlook::cents;
 use serde::Serialize;
 use serde_json::{Value, json};
-use tidemark_events::Keys;
+use tidemark_events::{Keys, Settings};
 use tidemark_settings::change::patched;
 
 use super::{Model, Run, SETTLING_MINUTES, Score, Workload};
@@ -44,7 +44,27 @@ pub struct Tuning {
 }
 
 /// Each names every limit that it depends on, so that it means the same wherever it is pasted.
-pub fn candidates(allowance_percent: f64) -> Vec<Keys> {
+pub fn candidates(allowance_percent: f64, settings: &Settings) -> Vec<Keys> {
+    match settings.queue {
+        Some(_) => queue_candidates(),
+        None => cpu_candidates(allowance_percent),
+    }
+}
+
+/// `per_server` is a fact about the workers, so it is not searched.
+fn queue_candidates() -> Vec<Keys> {
+    let mut all = Vec::new();
+    for spare in [0, 1, 2, 3, 4, 6, 8, 12] {
+        for delay in ["0s", "1m", "2m", "5m"] {
+            all.push(
+                json!({ "preset": "queue", "queue": { "spare": spare, "delay": delay } }).into(),
+            );
+        }
+    }
+    all
+}
+
+fn cpu_candidates(allowance_percent: f64) -> Vec<Keys> {
     let paced = |policy: Value, cooldown: &str| {
         patched(
             &policy.into(),
@@ -109,7 +129,7 @@ pub fn tune(
         }
     };
     let trial = |settings: &Keys| Some(run_on(&model(settings)?, settings));
-    let all = candidates(allowance_percent);
+    let all = candidates(allowance_percent, &current.settings);
     let searched = parallel::map(&all, |settings| {
         let searched = trial(settings).map(|trial| trial.searched);
         tick();

@@ -24,7 +24,7 @@ fn is_seen(key: &str, before: &Model, after: &Model, workload: &Workload) -> boo
         ("min" | "max" | "cooldown" | "warm_up" | "rate_cap" | "cost_guard", _) => true,
         ("scale_in_step" | "wake_above", _) => true,
         ("preset" | "preset_date" | "requests_per_server", _)
-        | ("scale_out" | "scale_in" | "target" | "usage" | "auto", _) => {
+        | ("scale_out" | "scale_in" | "target" | "usage" | "auto" | "queue", _) => {
             let is_changed = |rule: &&Rule| {
                 let has = |all: &[Rule]| all.contains(rule);
                 has(&old.scale_out) != has(&new.scale_out)

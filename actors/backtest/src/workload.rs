@@ -32,25 +32,35 @@ enum Spread {
 }
 
 impl Workload {
-    /// In a gap, demand stays at its last value. Requests are in step with it.
+    /// In a gap, demand stays at its last value. Requests, and a queue's jobs, are in step with it.
     pub fn of_trace(trace: &Trace, peak_servers: f64, settings: &Settings) -> Self {
         let requests = Spread::TotalByDemand(settings.requests_per_server.to_f64());
+        let mut metrics = vec![(Metric::Cpu, Spread::Shared), (Metric::Requests, requests)];
+        if let Some(queue) = &settings.queue {
+            metrics.push((
+                queue.metric.clone(),
+                Spread::TotalByDemand(queue.per_server.to_f64()),
+            ));
+        }
         Self {
             start: trace.start,
             demand: trace.demand(peak_servers).into_iter().map(Some).collect(),
             servers_at_the_start: 0,
             understated_minutes: 0,
             past: PastLoad::default(),
-            metrics: vec![(Metric::Cpu, Spread::Shared), (Metric::Requests, requests)],
+            metrics,
         }
     }
 
     /// Gaps stay missing. Demand is what the CPU showed or, where that was saturated, what the
-    /// requests did.
+    /// requests did. That of a queue is its jobs.
     pub fn of_past(past: &PastLoad, group: &Group) -> Self {
         let flat_out = past.requests_per_server();
         let by_requests = |index| Some(past.load(&Metric::Requests, index)?.to_f64() / flat_out?);
         let demand = |index| {
+            if let Some(queue) = &group.settings().queue {
+                return Some(past.load(&queue.metric, index)?.to_f64() / queue.per_server.to_f64());
+            }
             if past.was_empty(index) {
                 return Some(0.0);
             }
@@ -70,7 +80,7 @@ impl Workload {
             demand: (0..past.servers.len()).map(demand).collect(),
             understated_minutes: past
                 .saturated()
-                .filter(|index| by_requests(*index).is_none())
+                .filter(|index| by_requests(*index).is_none() && group.settings().queue.is_none())
                 .count(),
             servers_at_the_start: past.servers.first().copied().unwrap_or(0),
             past: past.clone(),

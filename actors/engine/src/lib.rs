@@ -14,7 +14,7 @@ pub mod server;
 pub mod size;
 
 pub use count::count;
-pub use decide::{REVISION, decide, decide_under_schedule};
+pub use decide::{REVISION, decide, decide_between_minutes, decide_under_schedule};
 pub use group::{
     Group, Inventory, Listed, ListedBalancer, Project, ProjectContext, State, UnknownBalancer,
     reconcile,

@@ -137,6 +137,29 @@ pub fn set_labels(id: u64, labels: &Labels) -> Call<Server> {
     )
 }
 
+pub fn rename(id: u64, name: &str) -> Call<Server> {
+    server(id).writing(Method::PUT, Meter::General, Some(json!({ "name": name })))
+}
+
+/// Without `user_data`, Hetzner would give the server what it had before. The answer's root password
+/// is never read.
+pub fn rebuild(id: u64, image: u64, user_data: &str) -> Call<Action> {
+    let body = json!({ "image": image, "user_data": user_data });
+    Call::get(
+        format!("/servers/{id}/actions/rebuild"),
+        field!(action: Action),
+    )
+    .writing(Method::POST, Meter::Action, Some(body))
+}
+
+pub fn power_on(id: u64) -> Call<Action> {
+    Call::get(
+        format!("/servers/{id}/actions/poweron"),
+        field!(action: Action),
+    )
+    .writing(Method::POST, Meter::Action, None::<()>)
+}
+
 /// No call tells a token's scope. Hetzner checks it before it looks a server up, and none has this id.
 pub fn write_to_nothing() -> Call<Server> {
     set_labels(0, &Labels::new())

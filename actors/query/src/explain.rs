@@ -45,6 +45,8 @@ pub struct Explanation {
     pub forecast: Vec<String>,
     pub scale_out: Side,
     pub scale_in: Side,
+    /// Under `queue`: each decision of the minute that did not wait for the next, and what it rests on.
+    pub between_minutes: Vec<String>,
     /// Each server that was removed, and why it was chosen.
     pub chosen: Vec<String>,
     /// Each server that an earlier minute removed, and that still existed.
@@ -133,19 +135,7 @@ impl Explanation {
         };
         (explanation.seq, explanation.outcome) = (Some(commit.first), words::sentence(first));
         for (event, seq) in rest.iter().zip(commit.first + 1..) {
-            let is_joining = matches!(
-                event,
-                Event::ServerRequested { .. } | Event::ServerTakenBack { .. }
-            );
-            if let Some(server) = event
-                .server()
-                .filter(|_| is_joining || matches!(event, Event::RemovalStarted { .. }))
-            {
-                explanation.followed.push(Followed {
-                    server: server.name.clone(),
-                    is_joining,
-                });
-            }
+            explanation.followed.extend(Followed::named_by(event));
             if words::is_noteworthy(event) {
                 explanation.note(seq, commit.at, event);
             }
@@ -184,6 +174,7 @@ impl Explanation {
             forecast: Vec::new(),
             scale_out: Side::default(),
             scale_in: Side::default(),
+            between_minutes: Vec::new(),
             chosen: Vec::new(),
             leaving: Vec::new(),
             aftermath: Vec::new(),
@@ -251,6 +242,22 @@ impl Explanation {
         if commit.group.as_ref() != Some(&self.group) {
             return;
         }
+        if let Some(first @ Event::QueueDecided(decision)) = commit.events.first()
+            && decision.decided_at.minute() == self.minute
+        {
+            self.between_minutes.push(format!(
+                "{}: {}",
+                decision.decided_at,
+                words::sentence(first)
+            ));
+            self.between_minutes.extend(
+                words::queue::grounds(decision)
+                    .iter()
+                    .map(|it| format!("  {it}")),
+            );
+            self.followed
+                .extend(commit.events.iter().filter_map(Followed::named_by));
+        }
         for record in commit.records() {
             let event = record.event;
             let index = self
@@ -258,7 +265,8 @@ impl Explanation {
                 .iter()
                 .position(|it| event.server().is_some_and(|named| named.name == it.server));
             let ends = index.filter(|index| self.followed[*index].ends_with(event));
-            let is_news = words::is_noteworthy(event) && !matches!(event, Event::Decided(_));
+            let is_news = words::is_noteworthy(event)
+                && !matches!(event, Event::Decided(_) | Event::QueueDecided(_));
             if ends.is_some() || (is_news && (index.is_some() || record.at.minute() == self.minute))
             {
                 self.note(record.seq, record.at, event);
@@ -303,6 +311,13 @@ impl Explanation {
 }
 
 impl Followed {
+    fn named_by(event: &Event) -> Option<Self> {
+        Some(Self {
+            server: event.added_or_removed()?.clone(),
+            is_joining: event.addition().is_some(),
+        })
+    }
+
     fn ends_with(&self, event: &Event) -> bool {
         match event {
             Event::HealthChanged {
@@ -311,6 +326,7 @@ impl Followed {
             }
             | Event::RemovalStarted { .. } => self.is_joining,
             Event::ServerTakenBack { .. }
+            | Event::ServerReused { .. }
             | Event::ServerDeleted { .. }
             | Event::CreateRefused { .. } => true,
             _ => false,

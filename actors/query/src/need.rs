@@ -42,6 +42,9 @@ impl Need {
 }
 
 fn named_by_the_policy(decision: &Decision) -> Option<u32> {
+    if let Some(queue) = &decision.queue {
+        return queue.needs;
+    }
     if let Some(wake) = &decision.wake {
         return Some(wake.needs);
     }

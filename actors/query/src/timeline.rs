@@ -175,21 +175,16 @@ impl Timeline {
 
     /// A decision that only adds servers is forgotten with the last of them.
     fn note_requests(&mut self, commit: &Commit, first_entry: usize) {
-        let only_adds =
-            matches!(commit.events.first(), Some(Event::Decided(it)) if it.removed.is_empty());
+        let only_adds = match commit.events.first() {
+            Some(Event::Decided(it)) => it.removed.is_empty(),
+            first => matches!(first, Some(Event::QueueDecided(_))),
+        };
         let entry = self.entries.get_mut(first_entry);
         if let Some(entry) =
             entry.filter(|it| only_adds && it.seq == Some(commit.first) && !it.ongoing)
         {
-            let added = commit.events.iter().filter(|it| {
-                matches!(
-                    it,
-                    Event::ServerRequested { .. } | Event::ServerTakenBack { .. }
-                )
-            });
-            entry.requests = added
-                .filter_map(|it| Some(it.server()?.name.clone()))
-                .collect();
+            let added = commit.events.iter().filter_map(Event::addition);
+            entry.requests = added.map(|(name, _)| name.clone()).collect();
         }
     }
 
@@ -256,12 +251,8 @@ impl Timeline {
     }
 
     fn take(&mut self, record: Record<'_>) {
-        if let Event::ServerRequested { server, .. }
-        | Event::ServerTakenBack { server, .. }
-        | Event::RemovalStarted { server, .. } = record.event
-        {
-            self.decided_in
-                .insert(server.name.clone(), record.at.minute());
+        if let Some(server) = record.event.added_or_removed() {
+            self.decided_in.insert(server.clone(), record.at.minute());
         }
         if let Event::CreateRefused {
             server, refusal, ..

@@ -2,8 +2,12 @@
 
 use serde::Serialize;
 use tidemark_engine::size::Scheduled;
-use tidemark_engine::{Group, REVISION, State, decide, decide_under_schedule};
-use tidemark_events::{Commit, Decision, Event, GroupName, Minute, RuleTest, Seq, Start};
+use tidemark_engine::{
+    Group, REVISION, State, decide, decide_between_minutes, decide_under_schedule,
+};
+use tidemark_events::{
+    Commit, Decision, Event, GroupName, Minute, QueueDecision, RuleTest, Seq, Start,
+};
 
 const MISMATCHES_LISTED: usize = 20;
 
@@ -37,11 +41,18 @@ pub(crate) enum Finding {
 impl Verification {
     /// Checks a commit, with all that the decision in it led to, against the state before it.
     pub fn check(&mut self, before: &State, commit: &Commit) {
-        let (Some(Event::Decided(decision)), Some(name)) = (commit.events.first(), &commit.group)
-        else {
+        let (Some(first), Some(name)) = (commit.events.first(), &commit.group) else {
             return;
         };
-        match recompute(before, name, decision, &commit.events) {
+        let (finding, minute) = match first {
+            Event::Decided(it) => (recompute(before, name, it, &commit.events), it.minute),
+            Event::QueueDecided(it) => (
+                recompute_between_minutes(before, name, it, &commit.events),
+                it.decided_at.minute(),
+            ),
+            _ => return,
+        };
+        match finding {
             Finding::Agrees => self.checked += 1,
             Finding::Unchecked => self.unchecked += 1,
             Finding::Differs(recomputed) => {
@@ -51,7 +62,7 @@ impl Verification {
                     self.mismatches.push(Mismatch {
                         seq: commit.first,
                         group: name.clone(),
-                        minute: decision.minute,
+                        minute,
                         recorded: commit.events.clone(),
                         recomputed,
                     });
@@ -97,6 +108,36 @@ pub(crate) fn recompute(
     }
     if is_this_revision {
         Finding::Differs(recomputed)
+    } else {
+        Finding::Unchecked
+    }
+}
+
+fn recompute_between_minutes(
+    before: &State,
+    name: &GroupName,
+    decision: &QueueDecision,
+    recorded: &[Event],
+) -> Finding {
+    let Some(group) = before.groups.get(name) else {
+        return Finding::Differs(Vec::new());
+    };
+    let recomputed = decide_between_minutes(
+        group,
+        &before.context(group),
+        &decision.read,
+        decision.decided_at,
+    )
+    .unwrap_or_default();
+    if decision.revision == REVISION {
+        return if recomputed == recorded {
+            Finding::Agrees
+        } else {
+            Finding::Differs(recomputed)
+        };
+    }
+    if actions(&recomputed).eq(actions(recorded)) {
+        Finding::Agrees
     } else {
         Finding::Unchecked
     }
@@ -171,12 +212,7 @@ fn figures(decision: &Decision) -> impl Iterator<Item = impl PartialEq> {
 }
 
 fn actions(events: &[Event]) -> impl Iterator<Item = &Event> {
-    events.iter().filter(|event| {
-        matches!(
-            event,
-            Event::ServerRequested { .. }
-                | Event::ServerTakenBack { .. }
-                | Event::RemovalStarted { .. }
-        )
-    })
+    events
+        .iter()
+        .filter(|event| event.addition().is_some() || matches!(event, Event::RemovalStarted { .. }))
 }

@@ -23,6 +23,7 @@ pub fn unreadable_metrics(settings: &Settings, balancer: &Balancer) -> Vec<Probl
         Preset::Target => "target.metric",
         Preset::Usage => "usage.metric",
         Preset::Auto => "auto.metric",
+        Preset::Queue => "queue.metric",
         _ => "scale_out",
     };
     let mut problems = Vec::from_iter(nothing_to_wake(settings, balancer.counts_requests));

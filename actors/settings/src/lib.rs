@@ -22,7 +22,7 @@ pub use fit::{
     misfits, nothing_left_to_wake, shared_balancer, unreadable_metrics, unswitchable_selector,
 };
 pub use host::HostNames;
-pub use metrics::undefined_sources;
+pub use metrics::{IN_THE_FILE, KEYS_OF_A_URL, file_sources, undefined_sources};
 pub use presets::values as preset_values;
 pub use schedules::newly_passed;
 
@@ -110,7 +110,15 @@ pub fn resolve(
                 .unwrap_or_default(),
             busy,
             ephemeral: table.flag("ephemeral").unwrap_or(false),
+            reuse: table.flag("reuse").unwrap_or(false),
+            queue: None,
         };
+        if settings.reuse && !settings.ephemeral {
+            table.refuse("reuse", "rebuilds servers that have switched themselves off; set ephemeral = true, or leave reuse out");
+        }
+        if settings.reuse && settings.load_balancer.is_some() {
+            table.refuse("reuse", "is for servers that fetch their own work; use members in place of load_balancer, or leave reuse out");
+        }
         (settings.scale_out, settings.scale_in) = policy::rules(table, &mut settings);
         if !settings.scale_out.is_empty()
             && let Some(problem) = fit::nothing_to_wake(&settings, settings.load_balancer.is_some())

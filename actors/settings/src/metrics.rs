@@ -1,16 +1,30 @@
-//! What is read from the user's own programs: node_exporter, PromQL queries, and `busy`.
+//! What is read from the user's own programs: node_exporter, their own metrics, and `busy`.
 
 use super::probe_of;
 use crate::suggest::suggestion;
 use std::collections::BTreeMap;
-use tidemark_events::{Busy, Problem, Settings};
+use tidemark_events::{Busy, FileSource, Problem, Settings};
 
 use tidemark_events::{Metric, Query, QueryName};
 
 use super::{Table, is_valid_name, plain_address};
 
 const MOST_QUERIES: usize = 20;
-const EXAMPLE: &str = "{ prometheus = \"http://prometheus:9090\", query = \"sum(jobs_waiting)\" }";
+/// What a group's keys hold in place of a `command` or a `url`, which never reach the log.
+pub const IN_THE_FILE: &str = "in the file";
+/// They go with a `url`, and stay in the file with it.
+pub const KEYS_OF_A_URL: [&str; 8] = [
+    "pointer",
+    "token_env",
+    "token_file",
+    "username",
+    "password_env",
+    "password_file",
+    "headers",
+    "ca_file",
+];
+const FILE_ALONE: &str = "names a program or a host, so only the configuration file can set it; edit that, and run `tidemark reload`";
+const EXAMPLE: &str = "{ command = [\"redis-cli\", \"llen\", \"jobs\"] }, { url = \"http://app/jobs\" } or { prometheus = \"http://prometheus:9090\", query = \"sum(jobs_waiting)\" }";
 
 pub(super) fn read(table: &Table<'_>) -> (Option<u16>, BTreeMap<QueryName, Query>) {
     let Some(metrics) = table.table("metrics", "{ memory = { port = 9100 } }") else {
@@ -27,7 +41,7 @@ pub(super) fn read(table: &Table<'_>) -> (Option<u16>, BTreeMap<QueryName, Query
         table.refuse(
             "metrics",
             format!(
-                "has {} queries; at most {MOST_QUERIES} are allowed",
+                "has {} entries; at most {MOST_QUERIES} are allowed",
                 queries.len()
             ),
         );
@@ -36,19 +50,68 @@ pub(super) fn read(table: &Table<'_>) -> (Option<u16>, BTreeMap<QueryName, Query
 }
 
 fn query<'a>(metrics: &Table<'a>, name: &'a str) -> Option<Query> {
-    let fields = metrics.table(name, EXAMPLE)?;
+    let fields = metrics.quiet_table(name, EXAMPLE)?;
     if !is_valid_name(name) || !matches!(Metric::from(name), Metric::Query(_)) {
         metrics.refuse(
             name,
             "needs a name of its own, of up to 40 letters, digits, - and _",
         );
     }
-    fields.require(&["prometheus", "query"], EXAMPLE);
-    Some(Query {
-        prometheus: source(&fields),
-        query: fields.text("query").unwrap_or_default(),
+    let mut query = Query {
         per_server: fields.flag("per_server").unwrap_or(false),
-    })
+        counter: fields.flag("counter").unwrap_or(false),
+        in_the_file: file_source(&fields, &["prometheus", "query"]),
+        ..Query::default()
+    };
+    if query.in_the_file.is_none() {
+        fields.require(&["prometheus", "query"], EXAMPLE);
+        query.prometheus = source(&fields);
+        query.query = fields.text("query").unwrap_or_default();
+    }
+    Some(query)
+}
+
+/// `others` are the keys of the other kinds of source.
+fn file_source(fields: &Table<'_>, others: &[&'static str]) -> Option<FileSource> {
+    let mut found = None;
+    for (key, kind) in [("command", FileSource::Command), ("url", FileSource::Url)] {
+        match (fields.value(key), found) {
+            (None, _) => continue,
+            (Some(value), _) if value != IN_THE_FILE => fields.refuse(key, FILE_ALONE),
+            (Some(_), Some(first)) => fields.refuse(
+                key,
+                format!("cannot be combined with {first}; keep one of them"),
+            ),
+            (Some(_), None) => {}
+        }
+        found = Some(kind);
+    }
+    for key in KEYS_OF_A_URL.into_iter().filter(|key| fields.has(key)) {
+        fields.refuse(
+            key,
+            "goes with a url in the configuration file, or under [prometheus.NAME] there",
+        );
+    }
+    let kind = found?;
+    for key in others.iter().filter(|key| fields.has(key)) {
+        fields.refuse(
+            key,
+            format!("cannot be combined with {kind}; keep one of them"),
+        );
+    }
+    Some(kind)
+}
+
+/// The dotted key of each source that the configuration file must describe.
+pub fn file_sources(settings: &Settings) -> Vec<(String, FileSource)> {
+    let queries = settings.queries.iter();
+    let mut sources: Vec<_> = queries
+        .filter_map(|(name, it)| Some((format!("metrics.{name}"), it.in_the_file?)))
+        .collect();
+    if let Some(Busy::InTheFile(kind)) = settings.busy {
+        sources.push(("busy".into(), kind));
+    }
+    sources
 }
 
 /// Settings are stored in the log and shown to every reader, so they must hold no credentials.
@@ -67,7 +130,13 @@ pub(super) fn busy(table: &Table<'_>) -> Option<Busy> {
     if table.is_off("busy") {
         return None;
     }
-    let fields = table.table("busy", &format!("{PROBE} or {QUERY}"))?;
+    let fields = table.table(
+        "busy",
+        &format!("{PROBE}, {{ command = [\"./jobs\"] }} or {QUERY}"),
+    )?;
+    if let Some(kind) = file_source(&fields, &["port", "path", "prometheus", "query", "label"]) {
+        return Some(Busy::InTheFile(kind));
+    }
     let has_any = |keys: &[&'static str]| keys.iter().filter(|key| fields.has(key)).count() > 0;
     match (
         has_any(&["port", "path"]),

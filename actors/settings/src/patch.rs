@@ -15,8 +15,13 @@ const EXCLUSIVE_KEYS: [(&str, &str); 6] = [
     ("behavior", "scale_in_seconds"),
 ];
 
-const BUSY_PROBE: &[&str] = &["port", "path"];
-const BUSY_QUERY: &[&str] = &["prometheus", "query", "label"];
+/// Likewise for the kinds of source, in a metric or in `busy`.
+const KINDS_OF_SOURCE: [&[&str]; 4] = [
+    &["port", "path"],
+    &["prometheus", "query", "label"],
+    &["command"],
+    &["url"],
+];
 
 pub fn patched(keys: &Keys, patch: &Keys) -> Keys {
     without_other_presets(merged(keys, &patch.0), Some(patch))
@@ -51,25 +56,29 @@ pub(super) fn difference(old: &Map<String, Value>, new: &Map<String, Value>) -> 
 
 pub(super) fn merged(keys: &Keys, patch: &Map<String, Value>) -> Keys {
     let mut keys = keys.clone();
-    merge(&mut keys.0, patch);
+    merge(&mut keys.0, patch, false);
     keys
 }
 
-fn merge(table: &mut Map<String, Value>, patch: &Map<String, Value>) {
+fn drop_other_kinds_of_source(source: &mut Map<String, Value>, patch: &Map<String, Value>) {
+    let is_set = |kind: &[&str]| {
+        kind.iter()
+            .any(|key| patch.get(*key).is_some_and(|it| !it.is_null()))
+    };
+    if KINDS_OF_SOURCE.into_iter().any(is_set) {
+        for kind in KINDS_OF_SOURCE.into_iter().filter(|kind| !is_set(kind)) {
+            source.retain(|key, _| !kind.contains(&key.as_str()));
+        }
+    }
+}
+
+fn merge(table: &mut Map<String, Value>, patch: &Map<String, Value>, is_in_metrics: bool) {
     for (set, other_key) in EXCLUSIVE_KEYS
         .into_iter()
         .flat_map(|(one, other)| [(one, other), (other, one)])
     {
         if patch.get(set).is_some_and(|value| !value.is_null()) {
             table.shift_remove(other_key);
-        }
-    }
-    for (one, other) in [(BUSY_PROBE, BUSY_QUERY), (BUSY_QUERY, BUSY_PROBE)] {
-        let sets_it = patch
-            .get("busy")
-            .is_some_and(|busy| one.iter().any(|key| !busy[key].is_null()));
-        if let (true, Some(Value::Object(busy))) = (sets_it, table.get_mut("busy")) {
-            busy.retain(|key, _| !other.contains(&key.as_str()));
         }
     }
     for (key, value) in patch {
@@ -81,7 +90,10 @@ fn merge(table: &mut Map<String, Value>, patch: &Map<String, Value>) {
                     .and_then(Value::as_object)
                     .cloned()
                     .unwrap_or_default();
-                merge(&mut inner, fields);
+                if is_in_metrics || key == "busy" {
+                    drop_other_kinds_of_source(&mut inner, fields);
+                }
+                merge(&mut inner, fields, key == "metrics");
                 table.insert(key.clone(), inner.into());
             }
             value => _ = table.insert(key.clone(), value.clone()),

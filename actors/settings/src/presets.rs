@@ -31,6 +31,12 @@ pub fn values(preset: Preset) -> PresetValues {
                 ..values(Preset::Usage)
             };
         }
+        Preset::Queue => {
+            return PresetValues {
+                warm_up: Span(0),
+                ..values(Preset::Auto)
+            };
+        }
         Preset::Usage => {
             return PresetValues {
                 rate_cap: None,

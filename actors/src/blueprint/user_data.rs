@@ -50,7 +50,7 @@ impl UserData {
             text: String::new(),
             is_template,
         };
-        let allowed = environment.host_names().allow(file);
+        let allowed = environment.file().host_names.allow(file);
         allowed.map_err(|why| data.problem(why))?;
         let largest = if is_template {
             LARGEST_TEMPLATE_BYTES

@@ -12,6 +12,7 @@ use futures::future::BoxFuture;
 use tidemark_events::{Hook, HookExit, Problem, ServerName, Span};
 
 pub use process::ProcessRunner;
+pub(crate) use program::find as find_program;
 pub use variables::{ADMIN_TOKEN_VARIABLE, READ_TOKEN_VARIABLE, SecretNames, Variables};
 
 /// One group's hooks.
@@ -23,10 +24,20 @@ pub struct Hooks {
     pub timeout: Span,
 }
 
+/// Why a program is run.
+#[derive(Clone, Debug)]
+pub enum Occasion {
+    Hook(Hook, ServerName),
+    /// A source's `command`. The error output of a quiet one is dropped.
+    Reading {
+        label: String,
+        is_quiet: bool,
+    },
+}
+
 /// Not `Debug`: the variables may hold secrets.
 pub struct HookCall {
-    pub hook: Hook,
-    pub server: ServerName,
+    pub occasion: Occasion,
     pub command: Vec<String>,
     pub folder: PathBuf,
     pub variables: Variables,

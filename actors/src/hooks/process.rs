@@ -16,7 +16,7 @@ use tokio::sync::Semaphore;
 
 use super::program::{absolute, find};
 use super::watchdog::Watched;
-use super::{HookCall, HookResult, HookRunner};
+use super::{HookCall, HookResult, HookRunner, Occasion};
 use crate::descriptors;
 
 /// Of its standard output. The rest is read and thrown away.
@@ -34,14 +34,17 @@ const LAST_OUTPUT: Duration = Duration::from_millis(200);
 pub struct ProcessRunner {
     /// Each hook leads a process group of its own, so that its children die with it.
     running: Arc<Mutex<Watched>>,
-    turns: Arc<Semaphore>,
+    /// Apart, so that slow hooks delay no reading.
+    hook_turns: Arc<Semaphore>,
+    reading_turns: Arc<Semaphore>,
 }
 
 impl Default for ProcessRunner {
     fn default() -> Self {
         Self {
             running: Arc::default(),
-            turns: Arc::new(Semaphore::new(descriptors::for_hooks())),
+            hook_turns: Arc::new(Semaphore::new(descriptors::for_hooks())),
+            reading_turns: Arc::new(Semaphore::new(descriptors::for_readings())),
         }
     }
 }
@@ -50,7 +53,10 @@ impl HookRunner for ProcessRunner {
     fn run(&self, call: HookCall) -> BoxFuture<'static, HookResult> {
         let runner = self.clone();
         async move {
-            let name = format!("{} for {}", call.hook, call.server);
+            let name = match &call.occasion {
+                Occasion::Hook(hook, server) => format!("{hook} for {server}"),
+                Occasion::Reading { label, .. } => label.clone(),
+            };
             runner.execute(call, &name).await.unwrap_or_else(|error| {
                 tracing::warn!("{name} could not be run: {error}");
                 HookResult {
@@ -73,7 +79,10 @@ impl ProcessRunner {
     }
 
     async fn execute(self, call: HookCall, name: &str) -> io::Result<HookResult> {
-        let _turn = self.turns.acquire().await;
+        let _turn = match call.occasion {
+            Occasion::Hook(..) => self.hook_turns.acquire().await,
+            Occasion::Reading { .. } => self.reading_turns.acquire().await,
+        };
         self.running().prepare()?;
         let mut child = spawn(&call)?;
         let group = ProcessGroup::of(&child, self.clone());
@@ -139,9 +148,12 @@ fn spawn(call: &HookCall) -> io::Result<Child> {
         .command
         .split_first()
         .ok_or(io::ErrorKind::InvalidInput)?;
-    let output = match call.hook {
-        Hook::BeforeCreate => Stdio::piped(),
-        _ => Stdio::null(),
+    let (output, errors) = match call.occasion {
+        Occasion::Reading { is_quiet: true, .. } => (Stdio::piped(), Stdio::null()),
+        Occasion::Reading { .. } | Occasion::Hook(Hook::BeforeCreate, _) => {
+            (Stdio::piped(), Stdio::piped())
+        }
+        Occasion::Hook(..) => (Stdio::null(), Stdio::piped()),
     };
     Command::new(find(program, &call.folder).map_err(io::Error::other)?)
         .args(arguments)
@@ -150,7 +162,7 @@ fn spawn(call: &HookCall) -> io::Result<Child> {
         .envs(&call.variables.0)
         .stdin(Stdio::null())
         .stdout(output)
-        .stderr(Stdio::piped())
+        .stderr(errors)
         .process_group(0)
         .spawn()
 }

@@ -9,7 +9,7 @@ const PATH_IF_UNSET: &str = "/usr/local/bin:/usr/bin:/bin";
 const FIRST_LINE_BYTES: u64 = 256;
 
 /// A name with a slash is relative to `folder`, and any other is looked for on the `PATH`.
-pub(super) fn find(program: &str, folder: &Path) -> Result<PathBuf, String> {
+pub(crate) fn find(program: &str, folder: &Path) -> Result<PathBuf, String> {
     let folder = absolute(folder).map_err(|error| error.to_string())?;
     let path = std::env::var_os("PATH").unwrap_or(PATH_IF_UNSET.into());
     let found = which::which_in(program, Some(path), &folder)

@@ -36,6 +36,12 @@ pub struct Variables(pub BTreeMap<OsString, OsString>);
 impl Variables {
     /// The daemon's own, less its secrets, for a server that may not exist yet.
     pub(crate) fn new(secrets: &SecretNames, group: &GroupName, server: &ServerName) -> Self {
+        let mut variables = Self::of_group(secrets, group);
+        variables.name_the_server(server);
+        variables
+    }
+
+    pub(crate) fn of_group(secrets: &SecretNames, group: &GroupName) -> Self {
         let is_inherited = |name: &str| !secrets.has(name) && !name.starts_with(FACT_PREFIX);
         let inherited =
             std::env::vars_os().filter(|(name, _)| is_inherited(&name.to_string_lossy()));
@@ -43,8 +49,11 @@ impl Variables {
         variables
             .0
             .insert("TIDEMARK_GROUP".into(), group.to_string().into());
-        variables.add_fact("NAME", server);
         variables
+    }
+
+    pub(crate) fn name_the_server(&mut self, name: &ServerName) {
+        self.add_fact("NAME", name);
     }
 
     /// `address` is the one that probes use.

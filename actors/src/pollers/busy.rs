@@ -6,7 +6,7 @@ use tidemark_events::{Event, GroupName, Minute};
 
 use super::Polling;
 use crate::GroupHandle;
-use crate::busy::Question;
+use crate::sources::busy::Question;
 
 pub(super) async fn poll(
     polling: &Polling,
@@ -23,7 +23,11 @@ pub(super) async fn poll(
     let Some(question) = polling.views.group(name, question).flatten() else {
         return;
     };
+    if !polling.asking_for_jobs.borrow_mut().insert(name.clone()) {
+        return;
+    }
     let servers = question.ask(&polling.environment).await;
+    polling.asking_for_jobs.borrow_mut().remove(name);
     if !servers.is_empty() {
         let _ = handle.record(Event::BusyRead { minute, servers }).await;
     }

@@ -24,6 +24,9 @@ pub(super) struct Read {
 
 impl Read {
     pub fn plan(group: &Group, project: &Project, minute: Minute, is_first: bool) -> Vec<Self> {
+        if group.settings().queue.is_some() {
+            return Vec::new();
+        }
         let read = |source, metrics: Vec<Metric>, subjects: Vec<Measured>| {
             let from = |of| {
                 metrics

@@ -5,18 +5,20 @@ mod busy;
 mod hetzner_metrics;
 pub(crate) mod inventory;
 mod node_exporter;
-mod prometheus;
+mod own_metrics;
+mod queues;
 mod readings;
 mod round;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use actix::{Actor, AsyncContext, Context};
 use tidemark_engine::load::polling::POLL_SECOND;
-use tidemark_events::{GroupName, Minute, ProjectName};
+use tidemark_engine::load::queue::READ_EVERY;
+use tidemark_events::{GroupName, Minute, ProjectName, Time};
 use tokio::sync::{Mutex, Semaphore};
 
 use crate::blueprint::Refresh;
@@ -41,6 +43,12 @@ pub(crate) struct Polling {
     refresh: RefCell<Refresh>,
     /// The groups whose history has been asked for since the start.
     warmed: RefCell<BTreeSet<GroupName>>,
+    /// The groups whose `busy` is being read.
+    asking_for_jobs: RefCell<BTreeSet<GroupName>>,
+    watches: own_metrics::Watches,
+    /// The rounds of reads between minutes, and the last one that looked for finished servers.
+    queue_round: Cell<u64>,
+    finished_listed_in: Mutex<u64>,
 }
 
 pub(crate) struct Poller {
@@ -67,6 +75,10 @@ impl Poller {
             server_reads: Semaphore::new(SERVER_READS_AT_ONCE),
             refresh: Default::default(),
             warmed: Default::default(),
+            asking_for_jobs: Default::default(),
+            watches: Default::default(),
+            queue_round: Default::default(),
+            finished_listed_in: Default::default(),
         };
         Self {
             polling: Rc::new(polling),
@@ -85,12 +97,17 @@ impl Poller {
             self.last_round = None;
             self.polling.refresh.take();
             self.polling.warmed.take();
+            self.polling.watches.forget_all();
         }
         if is_due && self.last_round < Some(now.minute()) {
             let is_first = self.last_round.replace(now.minute()).is_none();
             actix::spawn(round::run(self.polling.clone(), now.minute(), is_first));
         }
-        let next = (now.minute() + u32::from(is_due)).second(POLL_SECOND);
+        let mut next = (now.minute() + u32::from(is_due)).second(POLL_SECOND);
+        if queues::read_all(&self.polling) {
+            let every = i64::from(READ_EVERY.0);
+            next = Time((now.0.div_euclid(every) + 1) * every);
+        }
         context.run_later(clock.time_until(next), Self::tick);
     }
 }

@@ -19,7 +19,10 @@ pub(super) async fn poll(
     minute: Minute,
 ) {
     let wanted = polling.views.group(name, |group| {
-        let port = group.settings().memory_port?;
+        let settings = group.settings();
+        let port = settings
+            .memory_port
+            .filter(|_| settings.fetches(&Metric::Memory))?;
         let running = group
             .members()
             .iter()

@@ -9,7 +9,7 @@ use tidemark_events::{Event, GroupName, Minute};
 use tidemark_hetzner::PAGE_SIZE;
 
 use super::hetzner_metrics::Read;
-use super::{Polling, busy, inventory, node_exporter, prometheus};
+use super::{Polling, busy, inventory, node_exporter, own_metrics};
 use crate::blueprint;
 use crate::budget::PlannedRead;
 use crate::shared_reads::SharedReads;
@@ -75,7 +75,7 @@ pub(super) async fn run(polling: Rc<Polling>, minute: Minute, is_first: bool) {
         futures::join!(
             join_all(from_hetzner),
             node_exporter::poll(&polling, name, &handle, minute),
-            prometheus::poll(&polling, name, &handle, minute),
+            own_metrics::poll(&polling, name, &handle, minute),
             busy::poll(&polling, name, &handle, minute),
             refresh
         );

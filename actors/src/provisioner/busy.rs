@@ -5,7 +5,7 @@ use tidemark_engine::server::busy;
 use tidemark_events::{Event, Time};
 
 use super::job::{Halt, Job};
-use crate::busy::Question;
+use crate::sources::busy::Question;
 
 impl Job {
     /// Its paid hour is nearly over. Any answer but 0 makes the step due later.

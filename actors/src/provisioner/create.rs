@@ -3,7 +3,7 @@
 use tidemark_engine::fleet::placement;
 use tidemark_engine::server::routing::labels;
 use tidemark_events::{
-    Blueprint, Event, Hook, HookOutcome, Labels, Placement, Refusal, ServerSpec,
+    Blueprint, Event, Hook, HookOutcome, Labels, Placement, Refusal, ServerSpec, Step,
 };
 use tidemark_hetzner::wire::{Created, NewFirewall, NewPublicNet, NewServer};
 use tidemark_hetzner::{Error, Handling, calls};
@@ -111,7 +111,7 @@ impl Job {
         }
     }
 
-    async fn run_before_create(&self) -> Result<HookValues, Halt> {
+    pub(super) async fn run_before_create(&self) -> Result<HookValues, Halt> {
         let (name, hook) = (&self.server.name, Hook::BeforeCreate);
         if let Some(values) = self.hook_outputs.borrow().get(name) {
             return Ok(values.clone());
@@ -130,7 +130,7 @@ impl Job {
         let result = job.attempt().await?;
         if result.exit.outcome != HookOutcome::Succeeded {
             let message = format!("the {hook} hook {}", hook_exit(result.exit));
-            return Err(Halt::Found(self.refused(Refusal::Hook, message).into()));
+            return Err(self.cannot_go_on(Refusal::Hook, message));
         }
         let values: HookValues = serde_json::from_slice(&result.output).unwrap_or_default();
         self.hook_outputs
@@ -139,7 +139,7 @@ impl Job {
         Ok(values)
     }
 
-    fn user_data(
+    pub(super) fn user_data(
         &self,
         inputs: &Inputs,
         placement: &Placement,
@@ -232,7 +232,7 @@ impl Job {
     }
 
     /// A snapshot that was published a moment ago must be the one that is used.
-    async fn latest_blueprint(&self, inputs: &Inputs) -> Result<Blueprint, Halt> {
+    pub(super) async fn latest_blueprint(&self, inputs: &Inputs) -> Result<Blueprint, Halt> {
         if let Ok(blueprint) = self.look(|group, _| group.setup().blueprint.clone()) {
             let lookup = Lookup {
                 environment: &self.environment,
@@ -315,6 +315,17 @@ impl Job {
     }
 
     fn unusable_template(&self, message: String) -> Halt {
-        Halt::Found(self.refused(Refusal::Template, message).into())
+        self.cannot_go_on(Refusal::Template, message)
+    }
+
+    /// That ends a request. A server that is being rebuilt exists, so its step is tried again.
+    fn cannot_go_on(&self, refusal: Refusal, message: String) -> Halt {
+        match self.step {
+            Step::Create => Halt::Found(self.refused(refusal, message).into()),
+            _ => Halt::Failed {
+                message,
+                lasting: false,
+            },
+        }
     }
 }

@@ -15,7 +15,7 @@ use tidemark_query::words::hook_wait;
 
 use super::job::{Halt, PAUSE};
 use crate::blueprint::HookValues;
-use crate::hooks::{HookCall, HookResult, HookRunner, Variables};
+use crate::hooks::{HookCall, HookResult, HookRunner, Occasion, Variables};
 use crate::{Environment, GroupHandle, Stopped, Views};
 
 /// What `before_create` printed for each requested server, so that a retried call mints no second
@@ -81,8 +81,7 @@ impl HookJob {
             }
         });
         let call = HookCall {
-            hook: self.hook,
-            server: self.server.name.clone(),
+            occasion: Occasion::Hook(self.hook, self.server.name.clone()),
             command: hooks.commands.get(&self.hook)?.clone(),
             folder: self.environment.folder.clone(),
             variables,
@@ -123,9 +122,10 @@ impl HookJob {
 fn start(group: &Group, server: ServerRef, hook: Hook, now: Time) -> Result<Vec<Event>, ()> {
     let is_due = match hook {
         Hook::BeforeCreate => group.member(&server).is_some_and(|it| !it.is_leaving()),
-        _ => group.servers.due_hooks(group.holds(now)).any(|(due, run)| {
-            due.id == server.id && (due.id.is_some() || due.name == server.name) && run.hook == hook
-        }),
+        _ => group
+            .servers
+            .due_hooks(group.holds(now))
+            .any(|(due, run)| due == server && run.hook == hook),
     };
     if !is_due {
         return Err(());

@@ -97,6 +97,10 @@ impl Job {
             Step::AskBusy => self.ask_busy().await,
             Step::Probe => self.probe().await,
             Step::Measure => self.measure().await,
+            Step::Rename => self.rename().await,
+            Step::Rebuild => self.rebuild().await,
+            Step::ConfirmRebuild => self.confirm_rebuild().await,
+            Step::TryRebuild => self.try_rebuild().await,
             Step::Label => self.label().await,
             Step::Unlabel => self.unlabel().await,
             Step::UnpinFirewalls => Err(Halt::NotNow),
@@ -121,7 +125,10 @@ impl Job {
         let needs_a_request = matches!(self.step, Step::Create | Step::Cancel);
         let unless_overtaken = move |group: &Group| {
             let member = group.member(&server);
-            let is_news = member.is_some_and(|it| !needs_a_request || it.request().is_some());
+            let is_news = member.is_some_and(|it| {
+                let was_reused_since = it.is_rebuilding() && it.name != server.name;
+                (!needs_a_request || it.request().is_some()) && !was_reused_since
+            });
             Vec::from_iter(is_news.then_some(event))
         };
         self.handle.derive(unless_overtaken).await

@@ -10,6 +10,7 @@ mod hooks;
 mod job;
 mod labels;
 mod leave;
+mod rebuild;
 mod routing;
 
 use crate::Stopped;
@@ -149,7 +150,7 @@ impl ProvisionerActor {
         let is_requested = |name: &_| {
             group
                 .managed()
-                .any(|it| it.info().is_none() && it.name == *name)
+                .any(|it| (it.info().is_none() || it.is_rebuilding()) && it.name == *name)
         };
         self.hook_outputs
             .borrow_mut()

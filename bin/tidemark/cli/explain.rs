@@ -75,6 +75,7 @@ fn text(it: &Explanation) -> String {
         ("Forecast", it.forecast.clone()),
         ("Scale-out", side(&it.scale_out)),
         ("Scale-in", side(&it.scale_in)),
+        ("In between", it.between_minutes.clone()),
         ("Removed", it.chosen.clone()),
         ("Leaving", it.leaving.clone()),
         ("Events", aftermath.collect()),

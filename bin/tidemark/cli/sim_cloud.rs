@@ -26,7 +26,8 @@ use crate::times::span;
 /// every call and every server. Under /prometheus it answers `sum(waiting_jobs{site="web"})`, which
 /// is 40 for each server of load, and `running_jobs`. `POST /sim/faults/NAME?seconds=N` starts a
 /// fault, and `POST /sim/servers/NAME/CONTROL` acts on one server: stop-worker, start-worker,
-/// job?seconds=N, unhealthy, healthy, cpu?percent=N, memory?percent=N or clone.
+/// job?seconds=N, unhealthy, healthy, cpu?percent=N, memory?percent=N, poweroff or clone.
+/// `POST /sim/queues/web?jobs=N&seconds=N` puts jobs on a queue, which `GET /queues/web` counts.
 #[derive(Args)]
 #[command(
     after_help = "Example: tidemark sim-cloud --servers 4 --load 3.84 --fault no-stock@10m+30m"

@@ -28,7 +28,7 @@ pub(super) fn take(keys: &mut Keys) -> Result<Option<Hooks>, Vec<Problem>> {
     })
 }
 
-fn command(table: &Table<'_>, key: &'static str) -> Option<Vec<String>> {
+pub(super) fn command(table: &Table<'_>, key: &'static str) -> Option<Vec<String>> {
     let word = |value: &Value| match value {
         Value::String(text) if !text.contains('\0') => Some(text.clone()),
         Value::Number(number) => Some(number.to_string()),

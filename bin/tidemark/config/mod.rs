@@ -2,9 +2,10 @@
 
 pub mod assignment;
 mod document;
+mod endpoints;
 mod hooks;
 mod projects;
-mod prometheus;
+mod sources;
 mod store;
 mod webhooks;
 
@@ -16,7 +17,7 @@ use tidemark_actors::Secret;
 use tidemark_actors::TokenSource;
 
 use tidemark_actors::Plan;
-use tidemark_events::{Keys, Problem};
+use tidemark_events::{GroupName, Keys, Problem};
 use tidemark_settings::{Table, is_valid_name, read_keys, resolve, undefined_sources};
 use tidemark_store::{Database, DiskStore};
 
@@ -42,7 +43,8 @@ pub struct Config {
     pub store: Option<SharedLog>,
     webhooks: Vec<webhooks::Entry>,
     heartbeat: webhooks::Address,
-    prometheus: BTreeMap<String, prometheus::Entry>,
+    prometheus: BTreeMap<String, endpoints::Entry>,
+    sources: Vec<(GroupName, String, sources::Entry)>,
     lines: BTreeMap<String, usize>,
 }
 
@@ -104,7 +106,8 @@ impl Config {
     fn of(path: &Path, Document { keys, lines }: Document) -> Result<Self, Misuse> {
         let folder = path.parent().unwrap_or(Path::new("")).to_owned();
         let read = |table: &Table<'_>| {
-            let (webhooks, prometheus) = (webhooks::read(table), prometheus::read(table, &folder));
+            let (webhooks, prometheus) =
+                (webhooks::read(table), endpoints::prometheus(table, &folder));
             let heartbeat = webhooks::Address::of_the_heartbeat(table);
             let mut plan = plan(table, &folder, &webhooks);
             plan.secret_variables.extend(heartbeat.variable());
@@ -112,7 +115,10 @@ impl Config {
             plan.secret_variables
                 .extend(store.as_ref().and_then(SharedLog::variable));
             plan.secret_variables
-                .extend(prometheus.values().filter_map(prometheus::Entry::variable));
+                .extend(prometheus.values().filter_map(endpoints::Entry::variable));
+            let sources = take_sources(table, &mut plan, &folder);
+            plan.secret_variables
+                .extend(sources.iter().filter_map(|(.., it)| it.variable()));
             Self {
                 path: path.to_owned(),
                 data_dir: folder.join(table.text("data_dir").unwrap_or("data".into())),
@@ -128,6 +134,7 @@ impl Config {
                 webhooks,
                 heartbeat,
                 prometheus,
+                sources,
                 folder: folder.clone(),
                 lines: lines.clone(),
             }
@@ -147,13 +154,19 @@ impl Config {
         Ok(self)
     }
 
-    /// Reads the Prometheus sources' secrets and certificates.
+    /// Reads the sources' secrets and certificates, and finds their programs.
     pub fn with_sources(mut self) -> Result<Self, Misuse> {
         for (name, entry) in &self.prometheus {
             let source = entry
-                .resolve(name)
+                .resolve(&format!("prometheus.{name}"))
                 .map_err(|problem| self.refusal(&[problem]))?;
             self.plan.prometheus.insert(name.clone(), source);
+        }
+        for (group, key, entry) in &self.sources {
+            let source = entry.resolve(key, &self.folder);
+            let source = source.map_err(|problem| self.refusal(&[problem.in_group(group)]))?;
+            let of_its_group = self.plan.sources.entry(group.clone()).or_default();
+            of_its_group.insert(key.clone(), source);
         }
         Ok(self)
     }
@@ -198,11 +211,7 @@ fn plan(root: &Table<'_>, folder: &Path, webhooks: &[webhooks::Entry]) -> Plan {
     for (name, keys) in &mut plan.groups {
         match hooks::take(keys) {
             Ok(hooks) => plan.hooks.extend(hooks.map(|hooks| (name.clone(), hooks))),
-            Err(problems) => {
-                for problem in problems.into_iter().map(|it| it.in_group(name)) {
-                    root.refuse(&problem.field, problem.message);
-                }
-            }
+            Err(problems) => refuse_all(root, name, problems),
         }
     }
     for project in plan.projects.values() {
@@ -213,6 +222,27 @@ fn plan(root: &Table<'_>, folder: &Path, webhooks: &[webhooks::Entry]) -> Plan {
     plan.secret_variables
         .extend(webhooks.iter().flat_map(webhooks::Entry::variables));
     plan
+}
+
+fn take_sources(
+    root: &Table<'_>,
+    plan: &mut Plan,
+    folder: &Path,
+) -> Vec<(GroupName, String, sources::Entry)> {
+    let mut all = Vec::new();
+    for (name, keys) in &mut plan.groups {
+        match sources::take(keys, folder) {
+            Ok(taken) => all.extend(taken.into_iter().map(|(key, it)| (name.clone(), key, it))),
+            Err(problems) => refuse_all(root, name, problems),
+        }
+    }
+    all
+}
+
+fn refuse_all(root: &Table<'_>, group: &GroupName, problems: Vec<Problem>) {
+    for problem in problems.into_iter().map(|it| it.in_group(group)) {
+        root.refuse(&problem.field, problem.message);
+    }
 }
 
 fn address(value: &serde_json::Value) -> Option<SocketAddr> {

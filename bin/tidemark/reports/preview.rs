@@ -24,7 +24,9 @@ pub fn of(
         Some(folder) => kept_history(group, folder, from, until),
         None => PastLoad::blank(from, until),
     };
-    let past = recorded::load(log, name, fetched)?.load.trimmed();
+    let past = recorded::load(log, name, fetched)?
+        .load
+        .trimmed(group.settings());
     let none = || {
         Unanswered::NotInLog(format!(
             "the log has no load of {name} yet; `tidemark report {name}` fetches Hetzner's"

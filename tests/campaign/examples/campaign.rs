@@ -16,7 +16,7 @@ struct Campaign {
     first: u64,
     #[arg(long, default_value = "5000")]
     seeds: u64,
-    /// Take every Nth seed. From `--first 3`, every 4th has two daemons
+    /// Take every Nth seed. From `--first 3`, every 4th has two daemons. From `--first 5`, every 8th has a queue
     #[arg(long, default_value = "1")]
     every: u64,
     /// How many lines of what led to a failure are printed

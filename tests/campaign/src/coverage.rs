@@ -23,6 +23,7 @@ const RARE: &[(StageName, StageName)] = &[
     (StageName::StartFailed, StageName::Healthy),
     (StageName::StartFailed, StageName::Finished),
     (StageName::Chosen, StageName::Preparing),
+    (StageName::Rebuilding, StageName::Finished),
 ];
 
 const ONLY_IN_OLD_LOGS: [&str; 1] = ["firewalls_unpinned"];

@@ -24,7 +24,7 @@ impl Outcome {
             Event::Decided(it) => !it.acts(),
             _ => matches!(
                 event,
-                Event::MetricsRead { .. } | Event::InventoryRead { .. }
+                Event::MetricsRead { .. } | Event::InventoryRead { .. } | Event::QueueRead { .. }
             ),
         };
         let group = self.violation.as_ref().and_then(|it| it.group.as_deref());

@@ -20,8 +20,9 @@ use super::Outcome;
 use super::checker::{self, Evidence, Violation};
 use super::fault_log::{FaultLog, Instant, LoggedFault};
 use super::faults::{Chore, FaultKind, Mend};
+use super::queue_world;
 use super::watch::Look;
-use super::world::{self, CALM, Place, STORM, pick};
+use super::world::{self, CALM, Place, pick};
 use tidemark_sim::cloud::Record;
 use tidemark_sim::rehearsal::{Rehearsal, SharedCloud};
 
@@ -37,6 +38,7 @@ pub(super) struct Storm {
     pub fault_log: FaultLog,
     pub mends: Vec<(Instant, usize, Mend)>,
     pub chores: Vec<(Instant, Place, Chore)>,
+    ends: Instant,
     pub last_mend: Instant,
     pub coverage: Coverage,
     /// For each place.
@@ -66,7 +68,10 @@ pub fn run(seed: u64) -> Outcome {
 
 fn run_unguarded(seed: u64) -> Outcome {
     let mut random = Rng::with_seed(seed);
-    let (rehearsal, places) = world::build(&mut random, seed);
+    let ((rehearsal, places), length) = match queue_world::is_for(seed) {
+        true => (queue_world::build(&mut random), queue_world::STORM),
+        false => (world::build(&mut random, seed), world::STORM),
+    };
     let (began, fault_log, coverage) = (rehearsal.now(), FaultLog::default(), Coverage::default());
     rehearsal.crash_switch.keep_commit_times();
     let mut storm = Storm {
@@ -77,7 +82,8 @@ fn run_unguarded(seed: u64) -> Outcome {
         fault_log,
         mends: Vec::new(),
         chores: Vec::new(),
-        last_mend: began + STORM + AFTERMATH,
+        ends: began + length,
+        last_mend: began + length + AFTERMATH,
         coverage,
         down_until: began,
         notes: Vec::new(),
@@ -160,9 +166,12 @@ impl Storm {
 
     /// Each seed has only some kinds of fault, so that a harsh kind does not hide the others.
     fn rage(&mut self) -> Result<(), StartError> {
-        let end = self.rehearsal.now() + STORM;
         let share = pick(&mut self.random, &[15, 40, 100]);
-        let mut kinds: Vec<FaultKind> = FaultKind::VARIANTS
+        let possible = match self.places.iter().any(|it| it.has_queue) {
+            true => &queue_world::FAULTS,
+            false => FaultKind::VARIANTS,
+        };
+        let mut kinds: Vec<FaultKind> = possible
             .iter()
             .copied()
             .filter(|_| self.random.u8(..100) < share)
@@ -173,7 +182,7 @@ impl Storm {
         }
         let longest_lull_seconds = pick(&mut self.random, &[200, 600, 2000]);
         self.rehearsal.start()?;
-        while self.rehearsal.now() < end {
+        while self.rehearsal.now() < self.ends {
             let mut next =
                 self.rehearsal.now() + TimeDelta::seconds(self.random.i64(1..longest_lull_seconds));
             if self.random.bool() {
@@ -205,6 +214,9 @@ impl Storm {
         for place in &self.places.clone() {
             let patch = json!({ "mode": "live", "template": { "image_selector": "app=shop" } });
             self.set(place, Request::Patch(patch.into()), "calm");
+            if place.has_queue {
+                queue_world::enqueue_last_jobs(&mut self.cloud(place).lock(), self.rehearsal.now());
+            }
             if self.is_told(place, Kind::AnotherController) {
                 self.do_chore(place, &Chore::Adopt);
             }

@@ -46,6 +46,8 @@ pub(super) struct Place {
     pub has_drain_probe: bool,
     /// It works a queue, and may have no server. Its servers have jobs, as do those of some others.
     pub is_worker: bool,
+    /// It is under `queue`, and has a world of its own.
+    pub has_queue: bool,
     /// When a schedule lowers its ceiling, and to what.
     pub off_hours: Option<(Range<DateTime<Utc>>, u32)>,
 }
@@ -64,9 +66,7 @@ pub(super) fn build(random: &mut Rng, seed: u64) -> (Rehearsal, Vec<Place>) {
     let has_standby = seed % 4 == 3;
     // Reading whole lists is a sixth of the work, so only some worlds have them.
     let terse_lists = !seed.is_multiple_of(25);
-    // Some worlds cross the end of a month.
-    let start =
-        DateTime::UNIX_EPOCH + TimeDelta::days(20_877) + TimeDelta::seconds(random.i64(0..86_400));
+    let start = start(random);
     let names = &["web", "api", "jobs"][..pick(random, &[1, 1, 2, 3])];
     let places: Vec<Place> = names
         .iter()
@@ -121,6 +121,15 @@ pub(super) fn build(random: &mut Rng, seed: u64) -> (Rehearsal, Vec<Place>) {
     };
     rehearsal.neighbour = Some(SharedCloud::new(second));
     (rehearsal, places)
+}
+
+/// Some worlds cross the end of a month.
+pub(super) fn start(random: &mut Rng) -> DateTime<Utc> {
+    DateTime::UNIX_EPOCH + TimeDelta::days(20_877) + TimeDelta::seconds(random.i64(0..86_400))
+}
+
+pub(super) fn prometheus(place: &Place) -> String {
+    ENDPOINTS[place.project].replace("/v1", PROMETHEUS_PATH)
 }
 
 fn cloud(
@@ -233,17 +242,21 @@ fn place(random: &mut Rng, name: &str, start: DateTime<Utc>) -> Place {
         ballast,
         has_query_per_server: !is_worker && random.bool(),
         is_worker,
+        has_queue: false,
         off_hours,
         is_lone,
     }
 }
 
 pub(super) fn policy(random: &mut Rng, place: &Place) -> Value {
+    if place.has_queue {
+        return crate::queue_world::policy(random);
+    }
     let [out, r#in] = [("above", 70, "2m"), ("below", 30, "6m")].map(
         |(side, percent, window)| json!([{ "metric": "cpu", side: percent, "window": window }]),
     );
     let metrics = json!({ "queue": {
-        "prometheus": ENDPOINTS[place.project].replace("/v1", PROMETHEUS_PATH),
+        "prometheus": prometheus(place),
         "query": jobs_query(&place.site.name, place.has_query_per_server),
         "per_server": place.has_query_per_server,
     } });
@@ -323,7 +336,7 @@ fn keys(random: &mut Rng, place: &Place, start: DateTime<Utc>) -> Keys {
         },
     });
     if let Some(jobs) = site.jobs {
-        let prometheus = ENDPOINTS[place.project].replace("/v1", PROMETHEUS_PATH);
+        let prometheus = prometheus(place);
         let by_query = |label| json!({ "prometheus": prometheus, "query": RUNNING_JOBS_QUERY, "label": label });
         keys["busy"] = pick(
             random,

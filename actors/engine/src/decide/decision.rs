@@ -97,6 +97,7 @@ pub fn decide_under_schedule(
         wake: proposal.wake.filter(|it| it.needs > 0),
         forecast: proposal.forecast,
         left_out: growth.left_out,
+        queue: proposal.queue,
     });
     let mut events = vec![Event::Decided(decision.clone())];
     events.extend(episodes::stale_metrics(situation, Some(&decision)));

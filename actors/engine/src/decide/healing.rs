@@ -59,6 +59,7 @@ pub(super) fn plan(situation: &Situation<'_>) -> Healing {
     };
     for member in group.servers.managed_for(Purpose::Serving) {
         let cause = match member.is_finished() {
+            true if situation.is_kept_for_reuse(member) => None,
             true => Some(RemoveCause::Finished),
             false => never_came(group, member),
         };

@@ -47,14 +47,40 @@ pub(super) fn assess(group: &Group, project: &Project, minute: Minute) -> Health
             verdicts.push(Event::ServerFailed {
                 server: member.server(),
             });
-        } else if early_exits::has_exited_early(group.setup(), &group.load.history, member, minute)
-        {
-            verdicts.push(Event::ServerExitedEarly {
-                server: member.server(),
-            });
+        } else {
+            verdicts.extend(early_exit(group, None, member, minute));
         }
     }
     HealthReport { verdicts, at }
+}
+
+/// Those verdicts alone. `total_fell_at` may be later than what the log knows.
+pub(super) fn early_exits(group: &Group, total_fell_at: Option<Time>, at: Time) -> HealthReport {
+    let judged = group
+        .members()
+        .iter()
+        .filter(|_| !group.fleet.is_frozen(at));
+    let verdicts = judged.filter_map(|it| early_exit(group, total_fell_at, it, at.minute()));
+    HealthReport {
+        verdicts: verdicts.collect(),
+        at,
+    }
+}
+
+fn early_exit(
+    group: &Group,
+    total_fell_at: Option<Time>,
+    member: &Member,
+    minute: Minute,
+) -> Option<Event> {
+    let (history, fell_at) = (
+        &group.load.history,
+        total_fell_at.max(group.load.queue.fell_at),
+    );
+    let has_exited = early_exits::has_exited_early(group.setup(), history, fell_at, member, minute);
+    has_exited.then(|| Event::ServerExitedEarly {
+        server: member.server(),
+    })
 }
 
 fn is_overdue(group: &Group, project: &Project, member: &Member, minute: Minute) -> bool {

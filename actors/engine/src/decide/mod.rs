@@ -2,6 +2,7 @@
 //! phases, and returns a report of its own. `decision.rs` runs them.
 
 mod auto;
+mod between_minutes;
 mod decision;
 mod episodes;
 mod healing;
@@ -9,9 +10,12 @@ mod health;
 mod orders;
 mod policy;
 mod proposal;
+mod queue;
+mod release;
 mod scale_in;
 mod scale_out;
 mod situation;
 
+pub use between_minutes::decide_between_minutes;
 pub use decision::{REVISION, decide, decide_under_schedule};
 pub(crate) use decision::{cap_on_drill, caps_on_order};

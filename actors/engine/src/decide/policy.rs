@@ -2,9 +2,9 @@
 
 use tidemark_events::{HeadroomTest, Metric, Rule, Verdict};
 
-use super::auto;
 use super::proposal::Proposal;
 use super::situation::Situation;
+use super::{auto, queue};
 use crate::load::figure::Fine;
 use crate::load::window::Direction;
 use crate::size::zero;
@@ -14,6 +14,9 @@ const HEADROOM_PERCENT: u32 = 90;
 
 pub(super) fn propose(situation: &Situation<'_>) -> Proposal {
     let group = situation.group;
+    if let Some(policy) = &group.settings().queue {
+        return queue::propose(situation, policy);
+    }
     let mut proposal = match group.settings().auto {
         Some(_) => auto::propose(situation),
         None => by_rules(situation),

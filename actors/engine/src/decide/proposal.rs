@@ -1,6 +1,6 @@
 //! What the policy makes of the load.
 
-use tidemark_events::{Forecast, HeadroomTest, Minute, RuleTest, Wake};
+use tidemark_events::{Forecast, HeadroomTest, Minute, QueueTest, RuleTest, Wake};
 
 #[derive(Default)]
 pub(super) struct Proposal {
@@ -8,15 +8,24 @@ pub(super) struct Proposal {
     pub scale_in: Vec<RuleTest>,
     pub headroom: Vec<HeadroomTest>,
     pub forecast: Option<Forecast>,
+    pub queue: Option<QueueTest>,
     /// For an empty group whose totals are known: the one that needs most, which may be none.
     pub wake: Option<Wake>,
-    /// The need, where the rules of zero settle it.
+    /// The need, where the queue or the rules of zero settle it.
     pub overridden: Option<u32>,
     /// The oldest of the scale-in windows' newest figures.
     pub newest_figure: Option<Minute>,
 }
 
 impl Proposal {
+    /// The servers that stay, under a policy that names a size.
+    pub fn keeps(&self) -> Option<u32> {
+        match &self.queue {
+            Some(queue) => queue.keeps.map(|it| it.max(queue.needs.unwrap_or(0))),
+            None => self.needs(),
+        }
+    }
+
     /// The servers that the load needs, if the policy says.
     pub fn needs(&self) -> Option<u32> {
         if self.overridden.is_some() {

@@ -4,7 +4,7 @@ use tidemark_events::{HeadroomTest, Removal, RemoveCause, Stop, Verdict};
 
 use super::proposal::Proposal;
 use super::situation::Situation;
-use super::{auto, policy};
+use super::{policy, release};
 use crate::count::count;
 use crate::fleet::removal;
 use crate::server::{Exit, Member, Phase};
@@ -42,8 +42,8 @@ pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Shrinking {
         stopped_by.push(Stop::Busy);
     }
     let (mut going, mut headroom): (Vec<&Member>, _) = (Vec::new(), None);
-    if settings.auto.is_some() && !is_above_max {
-        match auto::release(situation, input.proposal) {
+    if !settings.goes_by_rules() && !is_above_max {
+        match release::due(situation, input.proposal) {
             Ok(due) => going = due,
             Err(stop) if stopped_by.contains(&stop) => {}
             Err(stop) => stopped_by.push(stop),
@@ -136,7 +136,7 @@ fn held_by(situation: &Situation<'_>, input: &Input<'_>) -> impl Iterator<Item =
 
 fn load_stops(situation: &Situation<'_>, input: &Input<'_>) -> impl Iterator<Item = Stop> + use<> {
     let (group, proposal) = (situation.group, input.proposal);
-    let by_rules = group.settings().auto.is_none();
+    let by_rules = group.settings().goes_by_rules();
     let rules = |verdict| proposal.scale_in.iter().any(|test| test.verdict == verdict);
     let headroom = |verdict| proposal.headroom.iter().any(|test| test.verdict == verdict);
     // A replacement that a cap withholds must not keep an idle group large.

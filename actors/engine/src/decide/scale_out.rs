@@ -141,21 +141,23 @@ fn left_out_under_brake(situation: &Situation<'_>, needs: u32) -> (u32, bool) {
 
 /// Servers that have finished are replaced at once, unless the load is known not to need them.
 fn turnover(situation: &Situation<'_>, input: &Input<'_>) -> u32 {
-    let finished = count(
-        input
-            .removed
-            .iter()
-            .filter(|it| it.cause == RemoveCause::Finished),
-    );
+    let going = input.removed.iter();
+    let finished =
+        count(going.filter(|it| it.cause == RemoveCause::Finished)) + count(situation.reusable());
     if finished == 0 {
         return 0;
     }
     let proposal = input.proposal;
+    let up_to =
+        |needs: u32| finished.min(needs.saturating_sub(situation.size + input.replacements));
+    if let Some(queue) = &proposal.queue {
+        return queue.needs.map_or(0, up_to);
+    }
     let totals = zero::needs_now(situation.metrics, situation.minute);
     let by_totals = totals.map(|it| it.needs).max();
     let by_forecast = proposal.forecast.as_ref().and(proposal.needs());
     if let Some(needs) = by_totals.max(by_forecast) {
-        return finished.min(needs.saturating_sub(situation.size + input.replacements));
+        return up_to(needs);
     }
     let rules = &proposal.scale_in;
     let is_idle = !rules.is_empty() && rules.iter().all(|it| it.verdict == Verdict::Holds);
@@ -178,7 +180,11 @@ fn why_nothing_is_asked(group: &Group, proposal: &Proposal) -> Stop {
             .iter()
             .any(|test| test.verdict == verdict)
     };
-    if zero::is_empty(&group.servers) {
+    if let Some(queue) = &proposal.queue {
+        queue
+            .needs
+            .map_or(Stop::Unmeasured, |_| Stop::EnoughAlready)
+    } else if zero::is_empty(&group.servers) {
         let is_known = proposal.wake.is_some() || zero::totals(group.setup()).next().is_none();
         if is_known {
             Stop::Asleep
@@ -194,18 +200,22 @@ fn why_nothing_is_asked(group: &Group, proposal: &Proposal) -> Stop {
     }
 }
 
-/// The leaving servers that may come back. Those with the most paid time left come first.
+/// The leaving servers that may come back, and then the finished ones that may be rebuilt. Those with the most paid time left come first.
 pub(super) fn takeable<'a>(situation: &Situation<'a>) -> Vec<&'a Member> {
     let (group, now) = (situation.group, situation.now);
     if group.fleet.is_frozen(now) {
         return Vec::new();
     }
     let mut members: Vec<&Member> = removal::takeable(&group.servers, &group.fleet).collect();
-    members.sort_by_key(|member| Reverse(member.info().map(|info| paid_until(info.created, now))));
+    members.extend(situation.reusable());
+    members.sort_by_key(|member| {
+        let hour_ends = member.info().map(|info| paid_until(info.created, now));
+        (member.is_finished(), Reverse(hour_ends))
+    });
     members
 }
 
-/// Servers are taken back first, and then created.
+/// Servers are taken back or reused first, and then created.
 fn additions<'a>(
     situation: &Situation<'a>,
     returning: &[&'a Member],
@@ -213,15 +223,22 @@ fn additions<'a>(
 ) -> Vec<Event> {
     let group = situation.group;
     let (mut events, mut spread) = (Vec::new(), Spread::of(&group.servers, &group.fleet));
+    let mut names = group.fleet.names.fresh(&group.servers);
     for (member, cause) in returning.iter().zip(causes.clone()) {
         spread.add(member.location().unwrap_or_default());
-        events.push(Event::ServerTakenBack {
-            server: member.server(),
-            cause,
-        });
+        let server = member.server();
+        if member.is_finished() {
+            events.extend(names.next().map(|name| Event::ServerReused {
+                server,
+                name,
+                cause,
+            }));
+        } else {
+            events.push(Event::ServerTakenBack { server, cause });
+        }
     }
     let to_create = causes.skip(returning.len());
-    for (cause, name) in to_create.zip(group.fleet.names.fresh(&group.servers)) {
+    for (cause, name) in to_create.zip(names) {
         events.push(Event::ServerRequested {
             server: ServerRef { name, id: None },
             cause,

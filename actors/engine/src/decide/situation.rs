@@ -4,6 +4,7 @@ use tidemark_events::{Minute, Mode, Removal, RemoveCause, Rule, Skip, Stop, Time
 
 use crate::count::count;
 use crate::fleet::monthly_price::Oldest;
+use crate::fleet::reuse;
 use crate::fleet::spread::Spread;
 use crate::group::{Group, ProjectContext};
 use crate::load::Metrics;
@@ -73,7 +74,28 @@ impl<'a> Situation<'a> {
             off_hours_until: self.scheduled.off_hours.map(|(_, until)| until),
             project_servers: self.context.project_servers,
             max_servers: self.context.project.max_servers,
+            finished_in_passing: self.finished_in_passing(),
         }
+    }
+
+    fn finished_in_passing(&self) -> Vec<&'a Member> {
+        let group = self.group;
+        let is_passing = |member: &&Member| {
+            member.is_finished()
+                && self.only_the_brake_can_stop_removals()
+                && ownership::may_remove(group.setup(), member)
+        };
+        group.managed().filter(is_passing).collect()
+    }
+
+    pub fn is_kept_for_reuse(&self, member: &Member) -> bool {
+        reuse::is_kept(&self.group.servers, &self.group.fleet, member, self.now)
+    }
+
+    /// A rebuild destroys a disk, so whatever stops removals stops it too.
+    pub fn reusable(&self) -> impl Iterator<Item = &'a Member> {
+        let kept = self.group.managed().filter(|it| self.is_kept_for_reuse(it));
+        kept.filter(|_| self.only_the_brake_can_stop_removals())
     }
 
     pub fn reason_to_skip(&self) -> Option<Skip> {

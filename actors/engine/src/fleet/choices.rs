@@ -100,7 +100,8 @@ impl Placements {
             Event::RemovalStarted {
                 server,
                 cause: RemoveCause::Finished,
-            } => {
+            }
+            | Event::ServerReused { server, .. } => {
                 let is_unjudged =
                     |it: &&Member| it.managed().is_some_and(|it| it.trial == Trial::Open);
                 if let Some(member) = servers.member(server).filter(is_unjudged) {

@@ -26,6 +26,7 @@ pub(crate) fn passes_its_trial(servers: &Servers, member: &Member, now: Time) ->
 pub(crate) fn has_exited_early(
     setup: &Setup,
     history: &History,
+    total_fell_at: Option<Time>,
     member: &Member,
     now: Minute,
 ) -> bool {
@@ -33,6 +34,7 @@ pub(crate) fn has_exited_early(
         matches!(managed.stage, Stage::Finished { ran_for } if ran_for.0 <= EARLY.0 + UNTIL_IT_SHOWS.0)
             && managed.trial == Trial::Open
             && !has_had_a_job(managed)
+            && total_fell_at < Some(managed.origin.added.since)
             && !has_a_total_fallen(setup, history, managed.origin.added.since.minute(), now)
     })
 }

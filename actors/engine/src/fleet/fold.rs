@@ -21,6 +21,10 @@ impl Fleet {
                 self.note_addition(*cause);
             }
             Event::ServerTakenBack { cause, .. } => self.note_addition(*cause),
+            Event::ServerReused { name, cause, .. } => {
+                self.names.note_in_use(name);
+                self.note_addition(*cause);
+            }
             Event::StepFailed {
                 server,
                 step: Step::Attach,

@@ -14,6 +14,7 @@ pub mod placement;
 pub mod relief;
 pub mod removal;
 pub mod renewal;
+pub mod reuse;
 pub mod spread;
 mod state;
 pub mod twin;

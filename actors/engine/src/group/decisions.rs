@@ -57,9 +57,9 @@ impl Decisions {
 fn is_a_change(servers: &Servers, event: &Event) -> bool {
     match event {
         Event::SettingsChanged(change) => change.settings != *servers.settings(),
-        Event::ServerRequested { cause, .. } | Event::ServerTakenBack { cause, .. } => {
-            *cause != AddCause::Drill
-        }
+        Event::ServerRequested { cause, .. }
+        | Event::ServerTakenBack { cause, .. }
+        | Event::ServerReused { cause, .. } => *cause != AddCause::Drill,
         Event::RemovalStarted { cause, .. } => *cause != RemoveCause::Drilled,
         Event::OrderGiven { order, .. } => !matches!(order, Order::Drill { .. } | Order::EndDrill),
         Event::ServerDeleted { server, .. } | Event::ServerDisowned { server } => {

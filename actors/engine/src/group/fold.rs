@@ -74,8 +74,7 @@ impl Group {
         if let Some(renewal) = &mut self.fleet.renewal {
             renewal.follow(&self.servers, event);
         }
-        if let Event::ServerRequested { server, .. } | Event::ServerTakenBack { server, .. } = event
-        {
+        if let Some(server) = event.server().filter(|_| event.addition().is_some()) {
             let source = self.sizing.floor_source(&self.servers, server, at.minute());
             if let Some(origin) = self.servers.member_mut(server).and_then(Member::origin_mut) {
                 origin.floor_set_by = source;
@@ -138,6 +137,7 @@ fn is_from_the_future(event: &Event, at: Time) -> bool {
     match event {
         Event::InventoryRead { minute }
         | Event::MetricsRead { minute, .. }
+        | Event::QueueRead { minute, .. }
         | Event::BusyRead { minute, .. } => *minute > at.minute(),
         _ => false,
     }

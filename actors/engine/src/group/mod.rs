@@ -5,6 +5,7 @@ mod counting;
 mod decisions;
 mod episodes;
 mod files;
+mod finished;
 mod fold;
 mod health;
 mod inventory;

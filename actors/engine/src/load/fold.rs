@@ -23,6 +23,17 @@ impl Load {
                 series,
                 misses,
             } => self.take(servers, *source, *minute, series, misses),
+            Event::QueueRead {
+                minute,
+                total,
+                fell_at,
+            } => {
+                self.queue.total = Some((*minute, *total));
+                self.queue.fell_at = self.queue.fell_at.max(*fell_at);
+            }
+            Event::QueueDecided(decision) => {
+                self.queue.fell_at = self.queue.fell_at.max(decision.read.fell_at)
+            }
             Event::MetricsWentStale { metric, since, .. } => {
                 self.stale_since.insert(metric.clone(), *since);
             }
@@ -78,7 +89,7 @@ impl Load {
         let state = match source {
             Source::Servers => &mut self.server_metrics,
             Source::LoadBalancer => &mut self.balancer_metrics,
-            Source::NodeExporter | Source::Prometheus => return,
+            Source::NodeExporter | Source::Prometheus | Source::Command | Source::Url => return,
         };
         // A poll that the budget put off asked no server, and is due again next minute.
         if !all.is_empty() || misses.iter().any(|miss| !miss.servers.is_empty()) {
@@ -115,6 +126,9 @@ impl Load {
                 self.history.forget_metric(&Metric::Query(name.clone()));
             }
         }
+        if old.queue != new.queue || old.queries != new.queries {
+            self.queue.total = None;
+        }
         let measure = |it: &Settings| it.auto_metric().cloned().unwrap_or(Metric::Cpu);
         if measure(old) != measure(new) {
             self.forecaster.forget_the_load();
@@ -128,7 +142,7 @@ impl Load {
 
     /// What was read on the other clock may be filed under the wrong minutes, so it is read again.
     fn follow_clock(&mut self, step: ClockStep) {
-        self.history = Default::default();
+        (self.history, self.queue) = Default::default();
         self.forecaster.follow_clock(step);
         self.gaps.follow_clock(step.to.minute());
         (self.server_metrics, self.balancer_metrics) = Default::default();

@@ -24,7 +24,7 @@ impl Metrics<'_> {
             Source::LoadBalancer if !intervals.stretched => 1,
             Source::LoadBalancer if reads_its_balancer(self.setup) => intervals.balancer,
             Source::LoadBalancer => intervals.unread_balancer,
-            Source::NodeExporter | Source::Prometheus => 1,
+            Source::NodeExporter | Source::Prometheus | Source::Command | Source::Url => 1,
         }
     }
 

@@ -7,6 +7,7 @@ pub mod gaps;
 pub mod history;
 mod metrics;
 pub mod polling;
+pub mod queue;
 pub mod source;
 pub mod staleness;
 mod state;

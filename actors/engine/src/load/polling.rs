@@ -39,6 +39,9 @@ pub struct Sources {
 
 impl Sources {
     pub fn add(&mut self, setup: &Setup, servers: u32) {
+        if setup.settings().queue.is_some() {
+            return;
+        }
         self.servers += servers;
         if reads_its_balancer(setup) {
             self.balancers += 1;

@@ -8,6 +8,7 @@ use tidemark_events::{Metric, Minute, Miss, Source};
 use super::forecast::Forecaster;
 use super::gaps::Gaps;
 use super::history::History;
+use super::queue::QueueState;
 use super::source::SourceState;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -21,6 +22,7 @@ pub struct Load {
     pub stale_since: BTreeMap<Metric, Minute>,
     pub gaps: Gaps,
     pub forecaster: Forecaster,
+    pub queue: QueueState,
 }
 
 impl Load {
@@ -29,7 +31,7 @@ impl Load {
         match source {
             Source::Servers => Some(&self.server_metrics),
             Source::LoadBalancer => Some(&self.balancer_metrics),
-            Source::NodeExporter | Source::Prometheus => None,
+            Source::NodeExporter | Source::Prometheus | Source::Command | Source::Url => None,
         }
     }
 

@@ -2,8 +2,8 @@
 //! are those of any other.
 
 use tidemark_events::{
-    DrillStep, Event, Health, Hook, HookOutcome, Order, Reason, Refusal, RemoveCause, Span, Target,
-    Time,
+    DrillStep, Event, Health, Hook, HookOutcome, Order, Reason, Refusal, RemoveCause, Span, Step,
+    Target, Time,
 };
 
 use super::routing;
@@ -42,6 +42,17 @@ pub fn awaited(servers: &Servers, drill: &Drill) -> Option<DrillStep> {
         .filter(|(_, applies)| *applies)
         .map(|(step, _)| step);
     wanted.find(|step| !drill.has_passed(*step))
+}
+
+/// Whether it is a drill's server that has been shut down, and is to be rebuilt before it is deleted.
+pub(super) fn awaits_rebuild(servers: &Servers, member: &Member) -> bool {
+    of(servers, member).is_some_and(|drill| {
+        servers.settings().reuse
+            && drill.stopped.is_none()
+            && drill.has_passed(DrillStep::Shutdown)
+            && !drill.has_called_rebuild
+            && drill.outcome(DrillStep::Rebuild).is_none()
+    })
 }
 
 /// Whether it is a drill's server that never got as far as taking work.
@@ -134,6 +145,7 @@ pub(super) fn follow(servers: &mut Servers, event: &Event, at: Time) {
         servers.drill = Some(Drill {
             server: server.clone(),
             attach: *attach,
+            has_called_rebuild: false,
             began: at,
             steps: Vec::new(),
             stopped: None,
@@ -162,6 +174,9 @@ pub(super) fn follow(servers: &mut Servers, event: &Event, at: Time) {
         } => drill.stopped = Some((Reason::Retiring, at)),
         Event::DrillInterrupted => drill.stopped = Some((Reason::Interrupted, at)),
         Event::DrillMeasured { measured, .. } => drill.measured = Some(measured.clone()),
+        Event::RebuildRequested { server, .. } if server.name == drill.server => {
+            drill.has_called_rebuild = true
+        }
         Event::DrillEnded { .. } => drill.ended = Some(at),
         _ => {}
     }
@@ -229,6 +244,11 @@ fn outcome_of(servers: &Servers, drill: &Drill, event: &Event) -> Option<Outcome
             passed(DrillStep::Busy)
         }
         Event::ShutdownSent { .. } => passed(DrillStep::Shutdown),
+        Event::ServerRebuilt { .. } => passed(DrillStep::Rebuild),
+        Event::StepFailed {
+            step: Step::TryRebuild,
+            ..
+        } => failed(DrillStep::Rebuild),
         Event::ServerDeleted {
             by_tidemark: true, ..
         } => passed(DrillStep::Delete),

@@ -1,12 +1,13 @@
 //! Takes an event in: servers that come and go, and what concerns all of them at once.
 
 use tidemark_events::{
-    AddCause, ClockStep, Event, Health, Minute, Order, RemoveCause, ServerInfo, ServerRef,
-    Settings, Span, Target, Time,
+    AddCause, ClockStep, Event, Health, Minute, Order, RemoveCause, ServerInfo, ServerName,
+    ServerRef, Settings, Span, Target, Time,
 };
 
 use super::state::{
-    Exit, Leaving, Life, Managed, Member, Origin, Own, Request, Seen, Servers, Service, Stage, Wait,
+    Arrival, Exit, Leaving, Life, Managed, Member, Origin, Own, Request, Seen, Servers, Service,
+    Stage, Wait,
 };
 use super::transitions::{self, Terms};
 use super::{busy, drill, hooks};
@@ -22,6 +23,9 @@ impl Servers {
         if let Some(index) = self.position_of_subject(event) {
             let terms = Terms::of(self, &self.members[index]);
             transitions::follow(&mut self.members[index], event, terms, at);
+            if matches!(event, Event::ServerChanged { .. }) {
+                self.follow_finish(index, at);
+            }
         }
         match event {
             Event::ServerChanged { info } => self.rename_and_claim(info),
@@ -73,6 +77,11 @@ impl Servers {
                 let life = Life::Requested(Box::new(request));
                 self.members.push(Member::new(&server.name, life));
             }
+            Event::ServerReused {
+                server,
+                name,
+                cause,
+            } => self.reuse(server, name, *cause, at),
             Event::ServerAdopted { info } => self.adopt(info, at),
             Event::ServerDisowned { server } => self.disown(server, at),
             Event::ServerLeft { server } => {
@@ -135,6 +144,35 @@ impl Servers {
         });
     }
 
+    /// To hooks and to the group it is a new server, with the old one's id and paid hour.
+    fn reuse(&mut self, server: &ServerRef, name: &ServerName, cause: AddCause, at: Time) {
+        let Some(old) = self.member(server).cloned() else {
+            return;
+        };
+        let Some(finished) = old.managed() else {
+            return;
+        };
+        let stage = Stage::Arriving {
+            step: Arrival::Rebuilding { is_called: false },
+            deadline: Wait::open(at),
+        };
+        let seen = Seen {
+            health: Health::Unknown,
+            minutes_off: 0,
+            ..finished.seen.clone()
+        };
+        let managed = Managed {
+            spec: finished.spec.clone(),
+            firewalls: finished.firewalls.clone(),
+            ..Managed::new(stage, Origin::new(cause, at), seen, at)
+        };
+        hooks::depart(self, &old, at);
+        if let Some(member) = self.member_mut(server) {
+            member.name = name.clone();
+            member.set_life(Life::Managed(Box::new(managed)));
+        }
+    }
+
     fn disown(&mut self, server: &ServerRef, at: Time) {
         let Some(mut member) = self.take(server) else {
             return;
@@ -151,7 +189,9 @@ impl Servers {
     fn rename_and_claim(&mut self, info: &ServerInfo) {
         let is_ours = self.setup.owns(info);
         if let Some(member) = self.member_mut(&info.server()) {
-            member.name = info.name.clone();
+            if !member.is_rebuilding() {
+                member.name = info.name.clone();
+            }
             if let Some(managed) = member.managed_mut() {
                 managed.unclaimed &= !is_ours;
             }

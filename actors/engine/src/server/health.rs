@@ -84,22 +84,26 @@ impl Servers {
 
     fn follow_health(&mut self, index: usize, read: Read) {
         let member = &self.members[index];
-        if member.is_leaving() || member.purpose() == Purpose::Drill {
-            return;
-        }
         if self.has_finished(member) {
-            if !member.is_finished()
-                && let Some(managed) = self.members[index].managed_mut()
-            {
-                let ran_for = managed
-                    .started
-                    .map_or(Span(0), |it| read.at.since(it.since));
-                managed.stage.move_to(Stage::Finished { ran_for });
-            }
-            return;
+            return self.follow_finish(index, read.at);
         }
-        let next = self.next_service(member, read);
-        self.members[index].set_service(next);
+        if !member.is_leaving() && member.purpose() != Purpose::Drill {
+            let next = self.next_service(member, read);
+            self.members[index].set_service(next);
+        }
+    }
+
+    /// Moves an ephemeral server that has switched itself off.
+    pub(super) fn follow_finish(&mut self, index: usize, at: Time) {
+        let member = &self.members[index];
+        let is_in_service = member.service().is_some() && member.purpose() != Purpose::Drill;
+        if is_in_service
+            && self.has_finished(member)
+            && let Some(managed) = self.members[index].managed_mut()
+        {
+            let ran_for = managed.started.map_or(Span(0), |it| at.since(it.since));
+            managed.stage.move_to(Stage::Finished { ran_for });
+        }
     }
 
     fn next_service(&self, member: &Member, read: Read) -> Service {

@@ -28,9 +28,15 @@ pub(super) fn follow(servers: &mut Servers, event: &Event, at: Time) {
         Event::HooksConfigured { hooks } => drop_all_but(servers, hooks),
         Event::ServerCreated { server, .. }
         | Event::ServerTakenBack { server, .. }
+        | Event::ServerRebuilt { server, .. }
         | Event::RemovalStarted { server, .. } => {
-            let hook = servers.member(server).and_then(hook_of_its_stage);
-            want(servers, server, hook, at);
+            let member = servers.member(server);
+            // A removal that overtook the rebuild has had its hook.
+            let has_had_it = matches!(event, Event::ServerRebuilt { .. })
+                && member.is_some_and(Member::is_leaving);
+            if !has_had_it {
+                want(servers, server, member.and_then(hook_of_its_stage), at);
+            }
         }
         Event::HookStarted {
             server,

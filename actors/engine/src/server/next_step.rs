@@ -12,6 +12,8 @@ use super::{drill, firewalls, ownership};
 
 /// How long a server gets to stop by itself after its shutdown signal.
 const SHUTDOWN_GRACE: Span = Span(60);
+/// A rebuild call whose answer was lost has taken effect by then, if it ever does.
+const REBUILD_SHOWS_AFTER: Span = Span(45);
 /// After so many failed shutdown calls, the delete goes ahead without one.
 const SHUTDOWN_TRIES: u32 = 3;
 
@@ -60,6 +62,10 @@ impl Servers {
                 };
                 match &managed.stage {
                     Stage::Leaving(leaving) => server.leave(leaving)?,
+                    Stage::Arriving {
+                        step: Arrival::Rebuilding { is_called },
+                        ..
+                    } => server.rebuild(*is_called)?,
                     _ => at_once(server.stay()?),
                 }
             }
@@ -135,6 +141,27 @@ impl Server<'_> {
         }
     }
 
+    /// The name comes first, so that `after_delete` meets the name that `before_create` ran for.
+    fn rebuild(&self, is_called: bool) -> Option<Due> {
+        let (step, at) = if is_called {
+            (
+                Step::ConfirmRebuild,
+                self.managed.acted_at + REBUILD_SHOWS_AFTER,
+            )
+        } else if self.holds.is_handing_over {
+            (Step::Disown, self.holds.now)
+        } else if self.holds.has_strangers
+            || !ownership::may_remove(&self.servers.setup, self.member)
+        {
+            return None;
+        } else if self.managed.seen.info.name != self.member.name {
+            (Step::Rename, self.holds.now)
+        } else {
+            (Step::Rebuild, self.holds.now)
+        };
+        Some(Due { step, at })
+    }
+
     /// A drill's server enters as any other, but joins only if it was told to.
     fn take_the_drill(&self) -> Option<Step> {
         match drill::awaited(self.servers, drill::of(self.servers, self.member)?)? {
@@ -166,7 +193,7 @@ impl Server<'_> {
             Stage::Arriving { step, .. } => match step {
                 Arrival::Booting { actions } if !actions.is_empty() => Some(Step::FollowActions),
                 Arrival::Booting { .. } => self.is_worth_watching().then_some(Step::AwaitRunning),
-                Arrival::StartFailed { .. } => None,
+                Arrival::StartFailed { .. } | Arrival::Rebuilding { .. } => None,
                 Arrival::Preparing => self.join(),
                 Arrival::Joining => self.route.step_after_joining(self.member, self.managed),
             },
@@ -238,6 +265,12 @@ impl Server<'_> {
             (Step::Shutdown | Step::Delete, Some(JobWait::Until(until))) => at.max(until),
             _ => at,
         };
+        if step == Step::Delete && drill::awaits_rebuild(self.servers, self.member) {
+            return Some(Due {
+                step: Step::TryRebuild,
+                at,
+            });
+        }
         Some(Due { step, at })
     }
 

@@ -137,6 +137,16 @@ fn next_stage(managed: &Managed, event: &Event, terms: Terms, at: Time) -> Optio
             step: after_its_actions(event)?,
             deadline: *deadline,
         }),
+        (
+            Stage::Arriving {
+                step: Arrival::Rebuilding { .. },
+                deadline,
+            },
+            _,
+        ) => Some(Stage::Arriving {
+            step: during_its_rebuild(event)?,
+            deadline: *deadline,
+        }),
         (Stage::Leaving(leaving), _) => Some(Stage::Leaving(Leaving {
             exit: next_exit(leaving.exit, event, terms, at).unwrap_or(leaving.exit),
             told: told_after(leaving.told, event),
@@ -162,6 +172,16 @@ fn after_its_actions(event: &Event) -> Option<Arrival> {
     }
 }
 
+fn during_its_rebuild(event: &Event) -> Option<Arrival> {
+    match event {
+        Event::RebuildRequested { .. } => Some(Arrival::Rebuilding { is_called: true }),
+
+        Event::ServerRebuilt { .. } => Some(Arrival::BOOTING),
+        Event::StartFailed { .. } => after_its_actions(event),
+        _ => None,
+    }
+}
+
 /// Moves an arriving server to the step that its status, its hook and its route now put it in.
 pub(super) fn follow_arrival(setup: &Setup, member: &mut Member) {
     let Some(managed) = member.managed() else {
@@ -170,7 +190,8 @@ pub(super) fn follow_arrival(setup: &Setup, member: &mut Member) {
     let Stage::Arriving { deadline, .. } = managed.stage else {
         return;
     };
-    if !managed.actions().is_empty() || managed.start_failure().is_some() {
+    if !managed.actions().is_empty() || managed.start_failure().is_some() || member.is_rebuilding()
+    {
         return;
     }
     let has_joined = Route::of(setup, member).has_joined(&managed.seen);
@@ -290,6 +311,13 @@ fn note(managed: &mut Managed, event: &Event, at: Time) {
             (managed.acted_at, managed.waiting) = (at, None)
         }
         Event::FirewallsRestored { .. } => managed.acted_at = at,
+        Event::RebuildRequested { spec, .. } => {
+            (managed.spec, managed.acted_at) = (Some((**spec).clone()), at)
+        }
+        Event::ServerRebuilt { .. } => {
+            (managed.started, managed.acted_at) = (Some(Wait::open(at)), at);
+            managed.seen.minutes_off = 0;
+        }
         Event::ServerTakenBack { cause, .. } => {
             managed.origin = Origin::new(*cause, at);
             managed.route.has_ever_joined = false;
@@ -323,6 +351,7 @@ fn follow_failure(failure: &mut Option<StepFailure>, event: &Event, at: Time) {
             failure.take_if(|it| it.step == Step::Attach && *target != Target::None);
         }
         Event::ServerChanged { .. }
+        | Event::RebuildRequested { .. }
         | Event::ServerFailed { .. }
         | Event::ServerWaiting { .. }
         | Event::HookStarted { .. }

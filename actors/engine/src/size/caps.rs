@@ -21,13 +21,15 @@ pub(crate) struct Limits<'a> {
     /// The servers of all the project's groups, and how many it may have.
     pub project_servers: u32,
     pub max_servers: Option<u32>,
+    /// Finished servers that will go, or be rebuilt before any is created.
+    pub finished_in_passing: Vec<&'a Member>,
 }
 
 pub(crate) struct Ask {
     pub servers: u32,
     /// The part that the floor or healing asks for, which the rate cap leaves alone.
     pub unconditional: u32,
-    /// Servers that can be taken back, which the caps on creation leave alone.
+    /// Servers that can be taken back or reused, which the caps on creation leave alone.
     pub takeable: u32,
     /// A renewal may exceed `max` by its surge.
     pub over_max: u32,
@@ -198,7 +200,11 @@ fn cost_guard(limits: &Limits<'_>) -> Option<Room> {
 /// Failed and finished servers that stay count toward `max`, though they are no capacity.
 fn max(limits: &Limits<'_>, removed: &[Removal], extra: u32) -> Room {
     let stays = |member: &&Member| {
-        (member.has_failed() || member.is_finished())
+        let is_passing = limits
+            .finished_in_passing
+            .iter()
+            .any(|it| it.name == member.name);
+        (member.has_failed() || (member.is_finished() && !is_passing))
             && removed.iter().all(|it| !member.is(&it.server))
     };
     let used = limits.servers.size() + count(limits.servers.members.iter().filter(stays));

@@ -88,7 +88,8 @@ impl Sizing {
             Event::ServerRequested { server, cause, .. } => {
                 self.take_a_slot(settings, Addition::of(server, *cause, None), now)
             }
-            Event::ServerTakenBack { server, cause } => {
+            Event::ServerTakenBack { server, cause }
+            | Event::ServerReused { server, cause, .. } => {
                 self.take_a_slot(settings, Addition::of(server, *cause, Some(now)), now)
             }
             Event::ServerCreated { server, .. } => {
@@ -174,7 +175,7 @@ impl Sizing {
 }
 
 impl Addition {
-    /// Only a take-back has its minute from the start.
+    /// Only a take-back and a reuse have their minute from the start.
     fn of(server: &ServerRef, cause: AddCause, minute: Option<Minute>) -> Self {
         Self {
             server: server.name.clone(),

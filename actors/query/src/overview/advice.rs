@@ -44,7 +44,7 @@ fn flapping(group: &Group) -> Option<String> {
             .count(),
     );
     // Following the load hour by hour is what `auto` and zero are for.
-    (changes >= 6 && turns >= 3 && group.settings().auto.is_none() && group.settings().min > 0).then(|| {
+    (changes >= 6 && turns >= 3 && group.settings().goes_by_rules() && group.settings().min > 0).then(|| {
         format!(
             "the size changed {changes} times in 24 hours and turned {turns} times; if the load \
              did not, lengthen cooldown"

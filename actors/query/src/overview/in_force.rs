@@ -49,8 +49,12 @@ pub fn settings_in_force(group: &Group) -> Map<String, Value> {
         auto["metric"] = json!(settings.auto_metric());
         keys.insert("auto".into(), auto);
     }
-    match (settings.scale_in_step, settings.auto) {
-        (None, Some(_)) => {}
+    if let Some(queue) = &settings.queue {
+        keys.retain(|key, _| key != "scale_out" && key != "scale_in");
+        keys.insert("queue".into(), json!(queue));
+    }
+    match (settings.scale_in_step, settings.goes_by_rules()) {
+        (None, false) => {}
         (step, _) => _ = keys.insert("scale_in_step".into(), json!(step.unwrap_or(Quantity::ONE))),
     }
     if settings.min == 0 {

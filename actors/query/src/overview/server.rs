@@ -141,6 +141,7 @@ fn stage(member: &Member) -> Option<&'static str> {
     Some(match member.stage_name() {
         _ if member.is_on_its_way() && member.purpose() == Purpose::Drill => "a drill's",
         Some(StageName::Requested) => "requested",
+        Some(StageName::Rebuilding) => "being rebuilt",
         Some(StageName::StartFailed) => "did not start",
         _ if member.is_on_its_way() && !member.is_running() => "booting",
         _ if member.is_on_its_way() => "not yet healthy",

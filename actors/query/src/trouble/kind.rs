@@ -166,6 +166,9 @@ impl Kind {
             Self::Stale(Source::Prometheus) => {
                 "run the query in Prometheus, and see that it gives one number"
             }
+            Self::Stale(Source::Command | Source::Url) => {
+                "run `tidemark check`, which reads it once and says what it got"
+            }
             Self::Stale(_) => {
                 "look at the graphs in the Hetzner Console; meanwhile `tidemark scale GROUP N` \
                  sets the size"

@@ -47,7 +47,11 @@ fn deciding(group: &Group, is_undecided: bool, found: &mut Found<'_>) {
     }
     for (metric, since) in &group.load.stale_since {
         let text = StaleMetric::of(group, metric, *since).sentence();
-        found.add(Kind::Stale(metric.source()), since.start(), text);
+        found.add(
+            Kind::Stale(group.settings().source_of(metric)),
+            since.start(),
+            text,
+        );
     }
 }
 

@@ -1,6 +1,6 @@
 //! Caps, and what they withhold.
 
-use tidemark_events::{Cap, CapTest, Decision, HoldBack, Minute, Money};
+use tidemark_events::{Cap, CapTest, HoldBack, Minute, Money};
 
 pub fn cap_name(cap: Cap) -> &'static str {
     match cap {
@@ -61,12 +61,8 @@ pub fn cap_test(test: &CapTest) -> String {
 }
 
 /// A cap that the decision fills is shown full, as its hold-back shows it.
-pub(super) fn cap_in(decision: &Decision, test: &CapTest) -> String {
-    let granted = if test.withheld > 0 {
-        decision.granted
-    } else {
-        0
-    };
+pub(super) fn cap_after(test: &CapTest, granted: u32) -> String {
+    let granted = if test.withheld > 0 { granted } else { 0 };
     cap_test(&CapTest {
         used: test.used_after(granted),
         ..test.clone()

@@ -4,7 +4,7 @@ use tidemark_events::{
     Cap, Decision, HeadroomTest, Metric, Mode, Removal, RemoveCause, RuleTest, Skip, Stop, Verdict,
 };
 
-use super::caps::cap_in;
+use super::caps::cap_after;
 use super::{counted, figure, list};
 use crate::need::Need;
 
@@ -62,6 +62,11 @@ pub fn decision(decision: &Decision) -> String {
         let by_forecast = forecast
             .filter(|it| it.needs == for_load && by_wake.is_none())
             .map(super::forecast::in_brief);
+        let by_queue = decision
+            .queue
+            .as_ref()
+            .filter(|it| it.needs == Some(for_load))
+            .and_then(super::queue::total);
         let by_rules = decision
             .scale_out
             .iter()
@@ -85,7 +90,7 @@ pub fn decision(decision: &Decision) -> String {
         };
         format!(
             "{finished}{}, so it needs {}{}",
-            by_forecast.unwrap_or(cause),
+            by_forecast.or(by_queue).unwrap_or(cause),
             decision.needed,
             with_the_unhealthy(decision)
         )
@@ -104,7 +109,10 @@ pub fn decision(decision: &Decision) -> String {
                     decision.needed
                 )
             });
-            by_forecast.unwrap_or_else(|| holding(&decision.scale_in, false))
+            let by_queue = decision.queue.as_ref().and_then(super::queue::highest);
+            by_forecast
+                .or(by_queue)
+                .unwrap_or_else(|| holding(&decision.scale_in, false))
         } else {
             format!("{}{}", cause(removal.cause), waited_for(removal))
         }
@@ -287,7 +295,7 @@ fn stop(stop: Stop, out: bool, decision: &Decision) -> String {
                 .caps
                 .iter()
                 .filter(|test| test.withheld > 0)
-                .map(|test| cap_in(decision, test));
+                .map(|test| cap_after(test, decision.granted));
             let unhealthy = with_the_unhealthy(decision);
  format!("it needs {}{unhealthy}, but {}", decision.needed, list(caps, "and"))
         }
@@ -323,7 +331,10 @@ fn stop(stop: Stop, out: bool, decision: &Decision) -> String {
             "the servers whose paid hour is ending are the oldest, and stay for the monthly price"
                 .into()
         }
-        Stop::Needed => "the forecast needs every counted server".into(),
+        Stop::Needed => match decision.queue.as_ref().and_then(super::queue::highest) {
+ Some(peak) => peak,
+ None => "the forecast needs every counted server".into(),
+ },
         Stop::PaidHour => "surplus servers serve on until their paid hour is nearly over".into(),
         Stop::AnotherController => "another controller seems to undo the group's work".into(),
         Stop::Frozen => "the group is frozen".into(),

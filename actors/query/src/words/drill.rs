@@ -125,6 +125,7 @@ pub fn setting(failure: &DrillFailure) -> Option<&'static str> {
         (DrillStep::Drain, _) => "drain and drain_window",
         (DrillStep::Busy, _) => "busy and drain_window",
         (DrillStep::AfterDelete, _) => "hooks.after_delete",
+        (DrillStep::Rebuild, _) => "reuse and template.image",
         (DrillStep::Shutdown | DrillStep::Delete, _) => return None,
     })
 }

@@ -129,6 +129,13 @@ pub fn sentence(event: &Event) -> String {
         }
         Event::MetricsRead { series, misses, .. } => metrics_read(series, misses),
         Event::Decided(it) => decision(it),
+        Event::QueueRead { total, .. } => format!("the queue was read, and is at {total}"),
+        Event::QueueDecided(it) => super::queue::decision(it),
+        Event::ServerReused { server, name, cause } => {
+            format!("{server} has finished, and is reused as {name} {}", purpose(*cause))
+        }
+        Event::RebuildRequested { server, .. } => format!("{server} is to be rebuilt"),
+        Event::ServerRebuilt { server, .. } => format!("{server} was rebuilt, and has a clean disk"),
         Event::DecisionSkipped { cause, .. } => format!("no decision: {}", skip(*cause)),
         Event::HoldBackStarted(it) => hold_back(it),
         Event::HoldBackChanged(it) => format!("still {}", hold_back(it)),

@@ -3,7 +3,7 @@
 use tidemark_engine::Group;
 use tidemark_events::{Decision, Metric, Minute, Span, Stop};
 
-use super::caps::cap_in;
+use super::caps::cap_after;
 use super::{counted, figure, headroom_test, list};
 use crate::need::Need;
 
@@ -71,10 +71,17 @@ pub(crate) fn growth_guards(decision: &Decision, need: Need) -> Vec<String> {
         let servers = counted(decision.left_out, "unhealthy server");
         format!("under the brake, the load is held against the size without {servers}")
     });
-    [ask]
+    let total = decision.queue.as_ref().and_then(super::queue::total);
+    total
         .into_iter()
+        .chain([ask])
         .chain(left_out)
-        .chain(decision.caps.iter().map(|test| cap_in(decision, test)))
+        .chain(
+            decision
+                .caps
+                .iter()
+                .map(|test| cap_after(test, decision.granted)),
+        )
         .collect()
 }
 
@@ -95,6 +102,9 @@ pub fn shrink_guards(decision: &Decision, cooldown: Span) -> Vec<String> {
     } = decision;
     if decision.size == 0 && *floor == 0 {
         return vec!["the group has no server to remove".into()];
+    }
+    if let Some(queue) = &decision.queue {
+        return super::queue::highest(queue).into_iter().collect();
     }
     let since = if minute.0 - last_change.0 < 1440 {
         last_change.clock().to_string()

@@ -8,6 +8,7 @@ mod forecast;
 mod guards;
 mod hooks;
 pub mod orders;
+pub(crate) mod queue;
 mod reason;
 mod request;
 mod summary;

@@ -61,17 +61,19 @@ pub fn summary(group: &Group) -> String {
             settings.cooldown
         ),
     };
-    let policy = match settings.auto {
-        Some(auto) => format!(
+    let policy = match (settings.auto, &settings.queue) {
+        (Some(auto), _) => format!(
             "It adds servers when its forecast needs them to keep {} in all but \
              {}% of minutes{pace}. It removes those that it does not need just before their paid \
              hour ends.",
             super::forecast::limit(settings, auto),
             auto.allowance
         ),
-        None => format!("It adds servers when {adds}{pace}. {removes}"),
+        (None, Some(queue)) => super::queue::policy(queue),
+        (None, None) => format!("It adds servers when {adds}{pace}. {removes}"),
     };
     let zero = match (min, super::what_wakes(group)) {
+        _ if settings.queue.is_some() => String::new(),
         (0, Some(wakes)) => format!(
             " With no server it wakes as soon as {wakes}; its last one goes only after a whole scale-in window without that."
         ),
@@ -83,7 +85,9 @@ pub fn summary(group: &Group) -> String {
     } else {
         ""
     };
-    let ephemeral = if settings.ephemeral {
+    let ephemeral = if settings.reuse {
+        " A server that switches itself off is rebuilt for another job, or deleted as its paid hour ends."
+    } else if settings.ephemeral {
         " A server that switches itself off is deleted, and replaced if needed."
     } else {
         ""

@@ -46,6 +46,8 @@ pub fn is_noteworthy(event: &Event) -> bool {
         | Event::HealthChanged { .. }
         | Event::MetricsRead { .. }
         | Event::BusyRead { .. }
+        | Event::QueueRead { .. }
+        | Event::RebuildRequested { .. }
         | Event::DecisionSkipped { .. }
         | Event::HoldBackChanged(_)
         | Event::ServerRequested { .. }

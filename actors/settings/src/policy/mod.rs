@@ -2,6 +2,7 @@
 
 mod auto;
 mod custom;
+mod queue;
 mod usage;
 
 use tidemark_events::{Amount, Metric, Preset, Rule, Settings, Source, Span};
@@ -15,12 +16,13 @@ const LONGEST_WINDOW: Span = Span::hours(4);
 pub(super) const LARGEST: Amount = Amount::whole(1_000_000_000_000);
 
 /// The keys that only one preset reads.
-pub(super) const OWN_KEYS: [(&str, Preset); 5] = [
+pub(super) const OWN_KEYS: [(&str, Preset); 6] = [
     ("scale_out", Preset::Custom),
     ("scale_in", Preset::Custom),
     ("target", Preset::Target),
     ("usage", Preset::Usage),
     ("auto", Preset::Auto),
+    ("queue", Preset::Queue),
 ];
 
 pub(super) fn requests_per_server(table: &Table<'_>) -> Amount {
@@ -29,7 +31,7 @@ pub(super) fn requests_per_server(table: &Table<'_>) -> Amount {
         .unwrap_or(Amount::whole(500))
 }
 
-/// Under `auto` it also fills in that policy's own settings.
+/// Under `auto` and `queue` it also fills in that policy's own settings.
 pub(super) fn rules(table: &Table<'_>, settings: &mut Settings) -> Rules {
     let preset_is_valid = table.value("preset").is_none_or(|it| {
         it.as_str()
@@ -51,6 +53,7 @@ pub(super) fn rules(table: &Table<'_>, settings: &mut Settings) -> Rules {
         Preset::Custom => custom::rules(table, settings),
         Preset::Target => target(table, settings).unwrap_or_default(),
         Preset::Usage => usage::rules(table, settings),
+        Preset::Queue => queue::rules(table, settings).unwrap_or_default(),
         Preset::Auto => (auto::read(table, settings), Vec::new()),
     }
 }
@@ -87,10 +90,7 @@ fn metric(fields: &Table<'_>, settings: &Settings) -> Option<Metric> {
             .chain(settings.queries.keys().cloned().map(Metric::Query))
     };
     let names: Vec<String> = known().map(String::from).collect();
-    let valid = format!(
-        "one of {}, or a query defined under metrics",
-        names.join(", ")
-    );
+    let valid = format!("one of {}, or one defined under metrics", names.join(", "));
     let metric = fields.get("metric", &valid, |value| {
         text(value)
             .map(Metric::from)

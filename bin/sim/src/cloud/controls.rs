@@ -22,7 +22,7 @@ fn found<T>(value: Option<T>, kind: &'static str, name: &str) -> Result<T, NoSuc
 }
 
 impl Cloud {
-    fn site_index(&self, name: &str) -> Result<usize, NoSuch> {
+    pub(super) fn site_index(&self, name: &str) -> Result<usize, NoSuch> {
         found(
             self.sites.iter().position(|state| state.site.name == name),
             "site",

@@ -27,7 +27,7 @@ impl Cloud {
         Ok(())
     }
 
-    fn begin_job(&mut self, id: u64, ends: i64) {
+    pub(super) fn begin_job(&mut self, id: u64, ends: i64) {
         let began = self.now;
         if let (Some(server), Some(record)) =
             (self.servers.get_mut(&id), self.record.servers.get_mut(&id))

@@ -16,6 +16,7 @@ mod labels;
 mod load;
 mod ports;
 mod prometheus;
+mod queue;
 mod record;
 mod remote;
 mod scenario;
@@ -47,7 +48,10 @@ pub use ports::serve_ports;
 pub use prometheus::{
     JOBS_PER_SERVER, PROMETHEUS_PATH, QueryFault, RUNNING_JOBS_QUERY, jobs_query,
 };
-pub use record::{Attachment, Call, Counters, CutOff, Minute, Period, Record, ServerRecord};
+pub use queue::QUEUE_PATH;
+pub use record::{
+    Attachment, Call, Counters, CutOff, Minute, Period, QueuedJob, Rebuild, Record, ServerRecord,
+};
 pub use scenario::{Protocol, ReadOnly, SampleLimit, Scenario, Site, Targeting};
 pub use serve::serve;
 

@@ -9,6 +9,11 @@ use super::{Answers, Cloud, Health, Labels, Pool, USUAL_MEMORY_USE};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Record {
+    /// Every job that was put on a site's queue.
+    pub queued: Vec<QueuedJob>,
+    /// Each true total that a queue answered. Kept with the reads.
+    #[serde(skip)]
+    pub queue_answers: Vec<(DateTime<Utc>, usize)>,
     pub calls: Vec<Call>,
     #[serde(skip)]
     pub answers: Answers,
@@ -59,6 +64,23 @@ pub struct Counters {
 }
 
 #[derive(Clone, Debug, Serialize)]
+pub struct QueuedJob {
+    pub arrived: DateTime<Utc>,
+    pub seconds: i64,
+    pub began: Option<DateTime<Utc>>,
+    pub server: Option<u64>,
+}
+
+/// With the name that the server had then.
+#[derive(Clone, Debug, Serialize)]
+pub struct Rebuild {
+    pub was_off: bool,
+    pub at: DateTime<Utc>,
+    pub name: String,
+    pub user_data: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
 pub struct ServerRecord {
     pub id: u64,
     pub name: String,
@@ -74,6 +96,9 @@ pub struct ServerRecord {
     pub public_ipv4: bool,
     pub public_ipv6: bool,
     pub user_data: Option<String>,
+    pub rebuilds: Vec<Rebuild>,
+    /// When it was switched on through the API, with a disk that had had a job.
+    pub used_disk_started: Option<DateTime<Utc>>,
     pub ssh_keys: Vec<u64>,
     pub networks: Vec<u64>,
     /// Those that it was created with.

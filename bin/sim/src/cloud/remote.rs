@@ -4,23 +4,43 @@ use std::time::Duration;
 
 use actix_web::{HttpResponse, web};
 use serde::Deserialize;
+use serde_json::json;
 
 use super::serve::Shared;
 use super::{Health, Load, NamedFault, NoSuch};
 
 const SERVER_CONTROLS: &str = "choose from stop-worker, start-worker, job?seconds=N, unhealthy, \
-                               healthy, cpu?percent=N, memory?percent=N and clone\n";
+                               healthy, cpu?percent=N, memory?percent=N, poweroff and clone\n";
 
 pub(super) fn routes(config: &mut web::ServiceConfig) {
     config
         .route("/sim/record", web::get().to(record))
+        .route("/sim/servers", web::get().to(servers))
         .route("/sim/load", web::post().to(set_load))
+        .route("/sim/queues/{site}", web::post().to(enqueue))
         .route("/sim/faults/{name}", web::post().to(start_fault))
         .route("/sim/servers/{name}/{control}", web::post().to(control));
 }
 
 async fn record(shared: web::Data<Shared>) -> HttpResponse {
     HttpResponse::Ok().json(shared.current().record())
+}
+
+/// What a program needs to stand in for the servers. It costs no API budget.
+async fn servers(shared: web::Data<Shared>) -> HttpResponse {
+    let cloud = shared.current();
+    let each = cloud.servers.values().filter_map(|server| {
+        let record = cloud.record.servers.get(&server.id)?;
+        Some(json!({
+            "id": server.id,
+            "name": server.name,
+            "status": <&str>::from(server.status),
+            "address": server.private_ip().or(server.public_ip()),
+            "rebuilds": record.rebuilds.len(),
+            "user_data": record.user_data,
+        }))
+    });
+    HttpResponse::Ok().json(each.collect::<Vec<_>>())
 }
 
 #[derive(Deserialize)]
@@ -55,6 +75,23 @@ impl Amounts {
     }
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct NewJobs {
+    jobs: u16,
+    seconds: u32,
+}
+
+async fn enqueue(
+    shared: web::Data<Shared>,
+    site: web::Path<String>,
+    new: web::Query<NewJobs>,
+) -> HttpResponse {
+    let (mut cloud, length) = (shared.current(), Duration::from_secs(new.seconds.into()));
+    let now = cloud.now();
+    answer((0..new.jobs).try_for_each(|_| cloud.enqueue(&site, now, length)))
+}
+
 async fn start_fault(
     shared: web::Data<Shared>,
     name: web::Path<String>,
@@ -85,6 +122,7 @@ async fn control(
         ("healthy", None, None) => cloud.set_health(&server, Health::Healthy),
         ("cpu", None, Some(fraction)) => cloud.set_other_work(&server, fraction),
         ("memory", None, Some(fraction)) => cloud.set_memory_use(&server, fraction),
+        ("poweroff", None, None) => cloud.switch_itself_off(&server),
         ("clone", None, None) => cloud
             .copy_server(&server, &format!("{server}-clone"))
             .map(drop),

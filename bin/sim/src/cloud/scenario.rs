@@ -23,6 +23,8 @@ pub struct Scenario {
     pub firewall_lag: Duration,
     /// Firewalls beside `web`, which follow the same labels as it does.
     pub more_firewalls: u8,
+    /// A rebuilt server has to be switched on. Hetzner does not say whether it does.
+    pub rebuild_leaves_off: bool,
     /// From `POST /drain` until the server has no work left.
     pub drain_time: Duration,
     /// Requests an hour.
@@ -57,6 +59,7 @@ impl Default for Scenario {
             selector_lag: Duration::ZERO,
             firewall_lag: Duration::from_secs(9),
             more_firewalls: 0,
+            rebuild_leaves_off: false,
             drain_time: Duration::from_secs(30),
             general_rate_limit: 3600,
             actions_rate_limit: 7200,

@@ -21,6 +21,7 @@ pub(crate) enum Status {
     Starting,
     Running,
     Stopping,
+    Rebuilding,
     Off,
 }
 
@@ -145,6 +146,8 @@ impl Cloud {
             image: image.name.unwrap_or(&image.contents.description).into(),
             labels: plan.labels.clone(),
             user_data: None,
+            rebuilds: Vec::new(),
+            used_disk_started: None,
             ssh_keys: Vec::new(),
             networks: plan.network.then_some(NETWORK.0).into_iter().collect(),
             firewalls: plan.firewalls.clone(),
@@ -240,6 +243,9 @@ impl Cloud {
         server.status = status;
         server.app_up = (status == Status::Running && !image.broken)
             .then(|| self.now + seconds(self.scenario.app_start_time));
+        if let Some(up) = server.app_up {
+            self.timeline.schedule(up, Event::WorkerFree);
+        }
         let life = server.app_up.zip(image.fails_after);
         server.app_fails = life.map(|(up, after)| up + seconds(after));
         if let Some(record) = self.record.servers.get_mut(&id) {

@@ -14,6 +14,9 @@ pub(crate) enum Event {
     Transition(u64, Status),
     JoinNetwork(u64),
     FirewallApplied(u64),
+    /// At this site, and of so many seconds.
+    JobArrives(usize, i64),
+    WorkerFree,
     SelectLabels(u64, (usize, Labels)),
     PutBack {
         balancer: u64,
@@ -103,6 +106,8 @@ impl Cloud {
                 self.note_meddling(server);
                 self.sync_targets();
             }
+            Event::JobArrives(site, seconds) => self.take_job_in(site, seconds),
+            Event::WorkerFree => self.hand_out_queued(),
             Event::FirewallApplied(id) => self.sync_firewall(id),
             Event::SelectLabels(id, change) => self.select_labels(id, change),
             Event::StartFault(fault, until) => self.begin_named_fault(fault, until),

@@ -1,6 +1,6 @@
 //! Sites, and how their demand spreads over the servers that can take it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use super::api::metrics::KEPT_MINUTES;
 use super::catalogue::location_named;
@@ -19,6 +19,8 @@ pub(crate) struct SiteState {
     /// Something all its servers depend on has failed.
     pub down: bool,
     pub overloaded: bool,
+    /// Its queue, as places in the record.
+    pub waiting: VecDeque<usize>,
 }
 
 impl SiteState {
@@ -44,6 +46,7 @@ impl Cloud {
             balancer: None,
             down: false,
             overloaded: false,
+            waiting: VecDeque::new(),
         });
         if site.load_balancer {
             self.open_balancer(index, long_ago);

@@ -39,6 +39,14 @@ impl Worker {
         }
     }
 
+    pub fn on_a_new_disk(&self) -> Self {
+        Self {
+            exits_when_told: self.exits_when_told,
+            lag_seconds: self.lag_seconds,
+            ..Self::default()
+        }
+    }
+
     pub fn told_to_stop(&self) -> Option<i64> {
         let times = self.draining_since.into_iter().chain(self.stopped_since);
         times.min()
@@ -103,6 +111,13 @@ impl Cloud {
             record.drain_called.get_or_insert(utc(self.now));
         }
         self.sync_worker(id);
+    }
+
+    /// As `poweroff` on the server does.
+    pub fn switch_itself_off(&mut self, server: &str) -> Result<(), NoSuch> {
+        let id = self.server_mut(server)?.id;
+        self.set_status(id, Status::Off);
+        Ok(())
     }
 
     /// Servers that are created from now on switch themselves off this long after they run.

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use futures::FutureExt;
-use futures::future::{BoxFuture, pending};
+use futures::future::{BoxFuture, pending, ready};
 use serde_json::json;
 use tidemark_actors::Clock;
-use tidemark_actors::hooks::{HookCall, HookResult, HookRunner};
-use tidemark_events::{Hook, HookExit};
+use tidemark_actors::hooks::{HookCall, HookResult, HookRunner, Occasion};
+use tidemark_events::{Hook, HookExit, HookOutcome};
 
 use super::SharedCloud;
 
@@ -56,14 +56,14 @@ pub(super) struct SimulatedRunner {
     pub clouds: Vec<SharedCloud>,
 }
 
-fn tell_the_worker(clouds: &[SharedCloud], call: &HookCall, now: DateTime<Utc>) {
+fn tell_the_worker(clouds: &[SharedCloud], hook: Hook, server: &str, now: DateTime<Utc>) {
     for cloud in clouds {
         let mut cloud = cloud.lock();
         cloud.advance(now);
         // The server is in one of the clouds at most.
-        _ = match call.hook {
-            Hook::BeforeRemove => cloud.stop_worker(&call.server),
-            Hook::BeforeServe => cloud.start_worker(&call.server),
+        _ = match hook {
+            Hook::BeforeRemove => cloud.stop_worker(server),
+            Hook::BeforeServe => cloud.start_worker(server),
             _ => Ok(()),
         };
     }
@@ -71,18 +71,27 @@ fn tell_the_worker(clouds: &[SharedCloud], call: &HookCall, now: DateTime<Utc>) 
 
 impl HookRunner for SimulatedRunner {
     fn run(&self, call: HookCall) -> BoxFuture<'static, HookResult> {
+        // A rehearsal's sources are queries and URLs.
+        let Occasion::Hook(hook, server) = call.occasion.clone() else {
+            let exit = HookExit::without_code(HookOutcome::NotStarted);
+            return ready(HookResult {
+                exit,
+                output: Vec::new(),
+            })
+            .boxed();
+        };
         let (hooks, clock) = (self.hooks.clone(), self.clock.clone());
         let (mut script, now) = (self.hooks.lock(), clock.instant());
         let mut faults = script.faults.iter();
         let fault = faults
-            .find(|(hook, _, until)| *hook == call.hook && now < *until)
+            .find(|(faulty, _, until)| *faulty == hook && now < *until)
             .map(|it| it.1);
         let variables = call.variables.texts().into_iter();
         let facts = variables.filter(|(name, _)| name.starts_with("TIDEMARK_"));
         let index = script.runs.len();
         script.runs.push(HookRecord {
-            hook: call.hook,
-            server: call.server.to_string(),
+            hook,
+            server: server.to_string(),
             started: now,
             succeeded: None,
             facts: facts
@@ -98,11 +107,11 @@ impl HookRunner for SimulatedRunner {
                 Some(HookFault::Fails) => 3,
                 None => {
                     hooks.lock().runs[index].succeeded = Some(clock.instant());
-                    tell_the_worker(&clouds, &call, clock.instant());
+                    tell_the_worker(&clouds, hook, &server, clock.instant());
                     0
                 }
             };
-            let output = json!({ "key": format!("key-for-{}", call.server) });
+            let output = json!({ "key": format!("key-for-{server}") });
             HookResult {
                 exit: HookExit::with_code(Some(code)),
                 output: output.to_string().into(),

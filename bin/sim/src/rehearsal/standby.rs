@@ -7,7 +7,7 @@ use std::time::Duration;
 use chrono::{DateTime, TimeDelta, Utc};
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use tidemark_actors::hooks::{HookCall, HookResult, HookRunner};
+use tidemark_actors::hooks::{HookCall, HookResult, HookRunner, Occasion};
 use tidemark_actors::{Admission, Clock, Membership};
 use tidemark_events::{Commit, Seq};
 use tidemark_hetzner::{Request, Response, Transport, TransportError};
@@ -158,7 +158,9 @@ fn precedes_a_write(request: &Request) -> bool {
 
 impl<T: HookRunner> HookRunner for Link<T> {
     fn run(&self, call: HookCall) -> BoxFuture<'static, HookResult> {
-        self.note_effect(|| format!("the hook {} start", call.hook));
+        if let Occasion::Hook(hook, _) = &call.occasion {
+            self.note_effect(|| format!("the hook {hook} start"));
+        }
         self.inner.run(call)
     }
 }

@@ -56,6 +56,8 @@ impl Check {
                     .for_each(|it| found.add(name, "settings", Outcome::Failed, it.to_string())),
             }
         }
+        // A command says on its standard error why it fails.
+        super::output::log_to_stderr("off,tidemark_actors::hooks=info");
         crate::runtime::block_on(async {
             let environment = survey::environment(&config.folder)?;
             let environment = environment.with_file(&config.plan, &state.unwrap_or_default());

@@ -9,7 +9,8 @@ use super::findings::{Findings, Outcome};
 pub(super) async fn check(found: &mut Findings, group: &Group, inspector: &Inspector) {
     let has_no_server = group.loaded_servers().is_empty();
     for (name, query) in &group.settings().queries {
-        let (outcome, text) = match inspector.query(query).await {
+        let (outcome, text) = match inspector.metric(group, name, query).await {
+            Ok(count) if query.counter => (Outcome::Passed, format!("{name} has counted {count}")),
             Ok(value) => (Outcome::Passed, format!("{name} is {value}")),
             Err(why) if query.per_server && has_no_server => (
                 Outcome::Warned,

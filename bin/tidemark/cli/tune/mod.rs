@@ -165,7 +165,7 @@ impl Tune {
             change::propose(&group, &Request::Patch(change::patched(first, keys))).map(|it| it.0)
         };
         let settings = propose(&Keys::default()).map_err(assignment::refusal)?;
-        let past = gathered.past.trimmed().with_context(|| {
+        let past = gathered.past.trimmed(group.settings()).with_context(|| {
             format!(
                 "tune needs {} days of load, and there is none",
                 tune::LEAST_DAYS
@@ -197,7 +197,7 @@ impl Tune {
         model: impl Fn(&Keys) -> Option<Model> + Sync,
     ) -> Result<Tuning> {
         let progress = output::progress(
-            tune::candidates(self.allowance).len() as u64,
+            tune::candidates(self.allowance, &current.settings).len() as u64,
             "Trying settings",
         );
         tune::tune(workload, self.allowance, current, model, || progress.inc(1))

@@ -159,6 +159,11 @@ fn policy(keys: &Keys) -> String {
             "the auto policy, keeping the CPU under {}%",
             keys["auto"]["limit"]
         ),
+        "queue" => format!(
+            "the queue policy, with {} to spare and a delay of {}",
+            keys["queue"]["spare"],
+            keys["queue"]["delay"].as_str().unwrap_or_default()
+        ),
         "target" => format!(
             "a CPU target of {}%, with a cooldown of {}",
             keys["target"]["value"],

@@ -193,11 +193,13 @@ const OF_THE_DAEMON: [Definition<Shared>; 6] = [
 ];
 
 /// The types of event that are counted.
-const COUNTED: [&str; 9] = [
+const COUNTED: [&str; 11] = [
     "decided",
+    "queue_decided",
     "decision_skipped",
     "server_created",
     "server_taken_back",
+    "server_rebuilt",
     "server_deleted",
     "server_failed",
     "create_refused",
@@ -211,6 +213,10 @@ fn load(group: &Overview) -> Samples {
     };
     let of_rule =
         |test: &RuleTest| Some((Some(("metric", word(&test.metric))), test.mean?.to_f64()));
+    let of_queue = decision
+        .queue
+        .as_ref()
+        .and_then(|it| Some((Some(("metric", word(&it.metric))), it.total?.to_f64())));
     let of_auto = decision
         .forecast
         .as_ref()
@@ -220,6 +226,7 @@ fn load(group: &Overview) -> Samples {
         .iter()
         .filter_map(of_rule)
         .chain(of_auto)
+        .chain(of_queue)
         .collect()
 }
 

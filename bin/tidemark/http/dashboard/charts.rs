@@ -67,11 +67,8 @@ fn of_metric(group: &Group, data: &ChartData, metric: &Metric) -> Chart {
         );
         (key, rule.threshold.to_f64())
     };
-    let above = if group.settings().auto.is_some() {
-        "Limit"
-    } else {
-        "Adds above"
-    };
+    let goes_by_rules = group.settings().goes_by_rules();
+    let above = if goes_by_rules { "Adds above" } else { "Limit" };
     let is_its = |rule: &&Rule| rule.metric == *metric;
     chart.marks.extend(
         group
@@ -84,7 +81,7 @@ fn of_metric(group: &Group, data: &ChartData, metric: &Metric) -> Chart {
         group
             .setup()
             .scale_in_rules()
-            .filter(is_its)
+            .filter(|rule| goes_by_rules && is_its(rule))
             .map(|rule| mark("Removes below", "good", rule)),
     );
     chart

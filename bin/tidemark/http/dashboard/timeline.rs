@@ -40,7 +40,10 @@ impl View {
 
     fn admits(&self, entry: &Entry) -> bool {
         let is_of_its_kind = match &*self.show {
-            "decisions" => matches!(entry.kind, "decided" | "order_given" | "settings_changed"),
+            "decisions" => matches!(
+                entry.kind,
+                "decided" | "queue_decided" | "order_given" | "settings_changed"
+            ),
             "trouble" => entry.trouble || entry.next_step.is_some(),
             _ => true,
         };

@@ -20,6 +20,7 @@ mod jobs;
 mod liveness;
 mod load;
 mod needs;
+mod queue;
 mod readings;
 mod roster;
 mod runners;
@@ -235,6 +236,10 @@ fn calls_between(cloud: &Cloud, from: Instant, to: Instant) -> &[Call] {
 
 pub(super) fn judge(all: &Evidence<'_>) -> Verdict {
     clock::check(all)?;
+    if let Some(place) = all.places.iter().find(|it| it.has_queue) {
+        budget::check(all)?;
+        return queue::check(all, place).map_err(|violation| violation.in_group(place));
+    }
     let mut cases = Vec::new();
     for place in all.places {
         cases.push(Case::open(all, place).map_err(|violation| violation.in_group(place))?);

@@ -85,6 +85,18 @@ const ROUTES: [(&str, &str); 15] = [
     ("GET", "/images"),
 ];
 
+const ROUTES_OF_A_QUEUE: [(&str, &str); 9] = [
+    ("POST", "/servers"),
+    ("GET", "/servers"),
+    ("GET", "/servers/*"),
+    ("PUT", "/servers/*"),
+    ("DELETE", "/servers/*"),
+    ("POST", "/servers/*/actions/rebuild"),
+    ("POST", "/servers/*/actions/rebuild"),
+    ("POST", "/servers/*/actions/poweron"),
+    ("GET", "/actions"),
+];
+
 impl Storm {
     pub(super) fn start_known_fault(&mut self, place: &Place, length: TimeDelta) -> NamedFault {
         let (fault, now) = (pick(&mut self.random, &KNOWN), self.rehearsal.now());
@@ -96,7 +108,10 @@ impl Storm {
 
     pub(super) fn spoil_calls(&mut self, kind: FaultKind, place: &Place, length: TimeDelta) {
         let random = &mut self.random;
-        let (method, path) = pick(random, &ROUTES);
+        let (method, path) = match place.has_queue {
+            true => pick(random, &ROUTES_OF_A_QUEUE),
+            false => pick(random, &ROUTES),
+        };
         let mut calls = if random.u8(..5) == 0 {
             Calls::all()
         } else {

@@ -158,6 +158,7 @@ pub fn awaited_selector<'a>(setup: &'a Setup, member: &Member) -> Option<&'a Str
 pub fn is_withheld(member: &Member) -> bool {
     let labelling = member.managed().and_then(|it| it.route.labelling);
     member.awaits_hook(Hook::BeforeServe)
+        || member.is_rebuilding()
         || (labelling.is_some_and(|it| !it.are_on) && member.target() == Target::Selected)
 }
 

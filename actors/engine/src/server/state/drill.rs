@@ -9,6 +9,8 @@ use tidemark_events::{
 pub struct Drill {
     pub server: ServerName,
     pub attach: bool,
+    /// Under `reuse`, its server is rebuilt once.
+    pub has_called_rebuild: bool,
     pub began: Time,
     pub steps: Vec<StepOutcome>,
     /// Why it is to go no further, and since when.

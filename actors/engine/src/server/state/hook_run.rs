@@ -20,7 +20,7 @@ pub struct HookRun {
     pub is_given_up: bool,
 }
 
-/// A deleted server, or a name that got none, whose `after_delete` hook has not succeeded.
+/// A deleted server, or a name that got none or was given up for a rebuild, whose `after_delete` hook has not succeeded.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Departed {
     pub server: ServerRef,
@@ -30,8 +30,9 @@ pub struct Departed {
 }
 
 impl Departed {
+    /// A server that is reused leaves several names behind under one id.
     pub fn is(&self, server: &ServerRef) -> bool {
-        self.server.id == server.id && (server.id.is_some() || self.server.name == server.name)
+        self.server == *server
     }
 }
 

@@ -265,6 +265,10 @@ impl Member {
         self.stage_name() == Some(StageName::Finished)
     }
 
+    pub fn is_rebuilding(&self) -> bool {
+        self.stage_name() == Some(StageName::Rebuilding)
+    }
+
     pub fn is_leaving(&self) -> bool {
         self.leaving().is_some()
     }

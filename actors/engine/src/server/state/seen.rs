@@ -45,9 +45,9 @@ impl Seen {
                 }
                 self.info = (**info).clone();
             }
-            Event::ServerLabelled { info, .. } | Event::ServerUnlabelled { info, .. } => {
-                self.info = (**info).clone()
-            }
+            Event::ServerLabelled { info, .. }
+            | Event::ServerUnlabelled { info, .. }
+            | Event::ServerRebuilt { info, .. } => self.info = (**info).clone(),
             // It is read beside the server's other steps, which may know its labels better.
             Event::FirewallsRestored { info, .. } => {
                 self.info.firewalls.clone_from(&info.firewalls)

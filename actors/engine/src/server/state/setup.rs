@@ -49,7 +49,7 @@ impl Setup {
     }
 
     pub fn can_be_empty(&self) -> bool {
-        self.settings().least_size() == 0
+        self.settings().least_size() == 0 || self.settings().queue.is_some()
     }
 
     /// Where probes and scrapes go: the load balancer's network, or else the template's first.

@@ -39,6 +39,11 @@ pub enum Stage {
 /// How far an arriving server has come.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Arrival {
+    /// It had finished, and gets a new name and then a new disk. `is_called` once the call that
+    /// rebuilds it may have been made.
+    Rebuilding {
+        is_called: bool,
+    },
     /// It does not run yet with its firewalls and addresses. `actions` are those of its create call
     /// that are still followed.
     Booting {
@@ -117,6 +122,7 @@ impl Stage {
     pub fn name(&self) -> StageName {
         match self {
             Self::Arriving { step, .. } => match step {
+                Arrival::Rebuilding { .. } => StageName::Rebuilding,
                 Arrival::Booting { .. } => StageName::Booting,
                 Arrival::StartFailed { .. } => StageName::StartFailed,
                 Arrival::Preparing => StageName::Preparing,

@@ -15,6 +15,7 @@ pub enum StageName {
     Unhealthy,
     Failed,
     Finished,
+    Rebuilding,
     Working,
     Chosen,
     Finishing,
@@ -47,6 +48,12 @@ pub const TRANSITIONS: &[(&[StageName], &[StageName])] = {
         (ARRIVING, &[Finished]),
         (IN_SERVICE, &[Finished]),
         (&[Finished], &[Healthy, Unhealthy]),
+        // A decision reuses it.
+        (&[Finished], &[Rebuilding]),
+        (
+            &[Rebuilding],
+            &[Booting, StartFailed, Failed, Finished, Chosen],
+        ),
         // A decision or an order removes it.
         (ARRIVING, &[Chosen]),
         (IN_SERVICE, &[Chosen]),

@@ -44,13 +44,13 @@ struct PublicNet {
 /// An id or a name. Ids arrive both as numbers and as strings.
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Reference {
+pub(super) enum Reference {
     Number(u64),
     Text(String),
 }
 
 impl Reference {
-    fn is(&self, id: u64, name: Option<&str>) -> bool {
+    pub fn is(&self, id: u64, name: Option<&str>) -> bool {
         match self {
             Self::Number(number) => *number == id,
             Self::Text(text) => Some(text.as_str()) == name || text.parse() == Ok(id),
@@ -86,13 +86,7 @@ impl Cloud {
         if starts {
             self.timeline
                 .schedule(made, Event::Status(id, Status::Starting));
-            self.timeline
-                .schedule(booted, Event::Status(id, Status::Running));
-            if let (Some(after), Some(server)) = (self.early_exit, self.servers.get_mut(&id)) {
-                server.worker.exits_early = true;
-                self.timeline
-                    .schedule(booted + seconds(after), Event::Status(id, Status::Off));
-            }
+            self.schedule_start(id, booted);
         } else {
             self.timeline.schedule(made, Event::Status(id, Status::Off));
         }
@@ -117,6 +111,17 @@ impl Cloud {
             "root_password": (!has_key).then(|| format!("simulated-root-password-{id}")),
         });
         Ok(document(201, &answer))
+    }
+
+    /// Of a new disk.
+    pub(super) fn schedule_start(&mut self, id: u64, booted: i64) {
+        self.timeline
+            .schedule(booted, Event::Status(id, Status::Running));
+        if let (Some(after), Some(server)) = (self.early_exit, self.servers.get_mut(&id)) {
+            server.worker.exits_early = true;
+            self.timeline
+                .schedule(booted + seconds(after), Event::Status(id, Status::Off));
+        }
     }
 
     fn resolve(&self, order: &Order) -> Result<ServerSpec, ApiError> {

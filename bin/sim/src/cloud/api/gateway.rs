@@ -13,7 +13,7 @@ use crate::cloud::api::query::Query;
 use crate::cloud::api::rate_limit::REMAINING;
 use crate::cloud::faults::effects::Effects;
 use crate::cloud::{
-    Call, Cloud, Effect, PROMETHEUS_PATH, Pool, ReadOnly, Reply, Stage, guest, utc,
+    Call, Cloud, Effect, PROMETHEUS_PATH, Pool, QUEUE_PATH, ReadOnly, Reply, Stage, guest, utc,
 };
 
 #[derive(Clone, Copy)]
@@ -23,6 +23,7 @@ enum Route<'a> {
     ServerMetrics(u64),
     ServerActions(u64),
     Power(u64, &'a str),
+    Rebuild(u64),
     Balancers,
     Balancer(u64),
     BalancerMetrics(u64),
@@ -56,6 +57,7 @@ impl<'a> Route<'a> {
                 "actions",
                 verb @ ("shutdown" | "poweroff" | "poweron"),
             ] => Self::Power(number(id)?, verb),
+            ["servers", id, "actions", "rebuild"] => Self::Rebuild(number(id)?),
             ["load_balancers"] => Self::Balancers,
             ["load_balancers", id] => Self::Balancer(number(id)?),
             ["load_balancers", id, "metrics"] => Self::BalancerMetrics(number(id)?),
@@ -87,7 +89,7 @@ const CATALOGUE: [&str; 7] = [
 ];
 
 impl Cloud {
-    /// Answers a request to the API or to Prometheus, or to a server if its host is a server's address.
+    /// Answers a request to the API, to Prometheus or to a queue, or to a server if its host is a server's address.
     pub fn handle(&mut self, now: DateTime<Utc>, request: &Request<Vec<u8>>) -> Reply {
         self.advance(now);
         if let Some(address) = guest::address(request) {
@@ -95,6 +97,9 @@ impl Cloud {
         }
         if request.uri().path().starts_with(PROMETHEUS_PATH) {
             return self.ask_prometheus(request);
+        }
+        if let Some(site) = request.uri().path().strip_prefix(QUEUE_PATH) {
+            return self.ask_queue(site);
         }
         let pool = if request.uri().path().contains("/actions") {
             Pool::Actions
@@ -203,6 +208,7 @@ impl Cloud {
             ("GET", Route::ServerMetrics(id)) => self.server_metrics(id, query, effects),
             ("GET", Route::ServerActions(id)) => self.list_server_actions(id, query),
             ("POST", Route::Power(id, verb)) => self.power_server(id, verb, effects),
+            ("POST", Route::Rebuild(id)) => self.rebuild_server(id, body, effects),
             ("GET", Route::Balancers) => self.list_balancers(query),
             ("GET", Route::Balancer(id)) => self.get_balancer(id),
             ("GET", Route::BalancerMetrics(id)) => self.balancer_metrics(id, query, effects),

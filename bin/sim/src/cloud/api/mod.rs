@@ -10,4 +10,5 @@ pub(super) mod gateway;
 pub(super) mod metrics;
 pub(super) mod query;
 pub(super) mod rate_limit;
+mod rebuild;
 pub(super) mod servers;

@@ -266,6 +266,7 @@ impl Cloud {
 
     pub(crate) fn power_server(&mut self, id: u64, verb: &str, effects: &Effects) -> Answer {
         let server = self.find_server(id)?;
+        let is_used = server.status == Status::Off && !server.worker.jobs.is_empty();
         let from = server.busy_until.max(self.now);
         let boot = if server.status == Status::Off {
             seconds(self.scenario.boot_time)
@@ -288,13 +289,12 @@ impl Cloud {
                 .entry(id)
                 .and_modify(|server| server.busy_until = from + takes);
         }
-        if let Some(record) = self
-            .record
-            .servers
-            .get_mut(&id)
-            .filter(|_| outcome == Status::Off)
-        {
-            record.shutdown.get_or_insert(utc(self.now));
+        match self.record.servers.get_mut(&id) {
+            Some(record) if outcome == Status::Off => {
+                _ = record.shutdown.get_or_insert(utc(self.now))
+            }
+            Some(record) if is_used => record.used_disk_started = Some(utc(self.now)),
+            _ => {}
         }
         Ok(wrapped(201, "action", action.wire(self.now)))
     }

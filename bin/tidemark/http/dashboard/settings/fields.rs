@@ -17,7 +17,7 @@ pub(super) struct List {
 }
 
 pub(super) const MORE: &str = "more";
-const PRESETS_WITH_KEYS: [&str; 3] = ["auto", "target", "usage"];
+const PRESETS_WITH_KEYS: [&str; 4] = ["auto", "queue", "target", "usage"];
 
 const SCHEDULES: List = List {
     key: "schedules",
@@ -52,6 +52,10 @@ pub(super) const SECTIONS: [Section; 4] = [
             ("auto.metric", "What is forecast."),
             ("auto.limit", "The most for one server."),
             ("auto.allowance", "Percent of minutes above it."),
+            ("queue.metric", "What counts the jobs."),
+            ("queue.per_server", "Jobs for one server."),
+            ("queue.spare", "Servers kept ready."),
+            ("queue.delay", "How long a need must last."),
             ("target.metric", "What is kept level."),
             ("target.value", "The aim for one server."),
             ("usage.metric", "What is watched."),

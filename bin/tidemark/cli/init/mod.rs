@@ -1,3 +1,5 @@
+mod recipes;
+
 use std::collections::BTreeSet;
 use std::io::Write;
 use tidemark_actors::Plan;
@@ -11,19 +13,31 @@ use tidemark_engine::{Group, Inventory, State};
 use tidemark_events::PastLoad;
 use tidemark_events::{Balancer, Metric};
 use tidemark_hetzner::calls::MOST_SAMPLES;
-use tidemark_query::words::counted;
+use tidemark_query::words::{counted, list};
 use tidemark_settings::{LONGEST_NAME, MOST_SERVERS};
 
+use super::output::table as text_table;
 use super::{Common, survey};
 use crate::{Misuse, config};
+use recipes::{RECIPES, Recipe};
 
-/// Find the project's load balancers, and write a configuration that only observes
+/// Write a configuration that only observes: for the project's load balancers, or from a recipe
 #[derive(Args)]
-#[command(after_help = "Example: HCLOUD_TOKEN=... tidemark init")]
-pub struct Init {}
+#[command(after_help = "Example: HCLOUD_TOKEN=... tidemark init --recipe rq")]
+pub struct Init {
+    /// Write this recipe's configuration and scripts; it needs no load balancer
+    #[arg(long, value_name = "NAME", ignore_case = true, value_parser = RECIPES.map(|it| it.name))]
+    recipe: Option<String>,
+    /// List the recipes and exit
+    #[arg(long, conflicts_with = "recipe")]
+    list_recipes: bool,
+}
 
 impl Init {
     pub(super) fn run(self, common: &Common) -> Result<()> {
+        if self.list_recipes {
+            return list_recipes(common);
+        }
         let path = &common.config;
         let exists = || {
             Misuse(format!(
@@ -32,6 +46,15 @@ impl Init {
             ))
         };
         ensure!(path.symlink_metadata().is_err(), exists());
+        let flag = if path.as_os_str() == "tidemark.toml" {
+            String::new()
+        } else {
+            format!(" --config {path:?}")
+        };
+        let wanted = self.recipe.map(|name| name.to_lowercase());
+        if let Some(recipe) = RECIPES.iter().find(|it| Some(it.name) == wanted.as_deref()) {
+            return write_recipe(recipe, &flag, common);
+        }
         let groups = crate::runtime::block_on(find_groups())?;
         let tables: String = groups.iter().map(|(_, table)| table.as_str()).collect();
         let text = format!(
@@ -42,11 +65,6 @@ impl Init {
         written.with_context(|| format!("cannot write {}", path.display()))?;
 
         let names: Vec<&str> = groups.iter().map(|(name, _)| name.as_str()).collect();
-        let flag = if path.as_os_str() == "tidemark.toml" {
-            String::new()
-        } else {
-            format!(" --config {path:?}")
-        };
         let next = |_: &_| {
             format!(
                 "Wrote {}. Next:\n\n  tidemark check{flag}\n  tidemark report {} --html report.html{flag}",
@@ -61,19 +79,54 @@ impl Init {
     }
 }
 
+fn list_recipes(common: &Common) -> Result<()> {
+    let listed = RECIPES.map(|it| json!({ "name": it.name, "purpose": it.purpose }));
+    let rows = RECIPES.map(|it| [it.name.to_owned(), it.purpose.to_owned()]);
+    let text = |_: &_| {
+        text_table(&["RECIPE", "FOR"], rows.clone())
+            .trim_end()
+            .to_owned()
+    };
+    Ok(common.print(&json!({ "recipes": listed }), text)?)
+}
+
+fn write_recipe(recipe: &Recipe, flag: &str, common: &Common) -> Result<()> {
+    let files =
+        crate::runtime::block_on(async { recipe.write(&common.config, &inspector()?).await })?;
+    let (files, group): (Vec<_>, _) = (
+        files.iter().map(|it| it.to_string_lossy()).collect(),
+        recipe.group(),
+    );
+    let next = |_: &_| {
+        format!(
+            "Wrote {}.\n\n{}\n\nName your image in the file. Then:\n\n  tidemark check{flag}\n  tidemark run{flag}\n  \
+             tidemark set {group} mode=live{flag}   # in another terminal",
+            list(&files, "and"),
+            recipe.what_to_prepare()
+        )
+    };
+    Ok(common.print(
+        &json!({ "config": files[0], "groups": [group], "files": files }),
+        next,
+    )?)
+}
+
+fn inspector() -> Result<Inspector> {
+    let (project, environment) = (
+        config::default_project()?,
+        survey::environment("".as_ref())?,
+    );
+    Ok(Inspector::start(&"default".into(), &project, &environment).map_err(Misuse)?)
+}
+
 /// Each group's name and table.
 async fn find_groups() -> Result<Vec<(String, String)>> {
-    let inspector = Inspector::start(
-        &"default".into(),
-        &config::default_project()?,
-        &survey::environment("".as_ref())?,
-    )
-    .map_err(Misuse)?;
+    let inspector = inspector()?;
     let inventory = inspector.inventory(true).await.map_err(survey::explained)?;
     if inventory.balancers.is_empty() {
         bail!(
-            "the project has no load balancer; write tidemark.toml yourself, with [groups.web] \
-             and members = \"role=web\""
+            "the project has no load balancer; for workers or runners, use `tidemark init --recipe NAME` with {}",
+            list(RECIPES.map(|it| it.name), "or")
         );
     }
     let (mut groups, mut taken) = (Vec::new(), BTreeSet::new());

@@ -1,11 +1,11 @@
-//! `[prometheus.NAME]`. No message quotes a value, since a header may be a secret.
+//! `[prometheus.NAME]`, and what a `url` is sent with. No message quotes a value, since a header may be a secret.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use http::{HeaderName, HeaderValue};
 use secrecy::SecretString;
-use tidemark_actors::prometheus::{Credentials, Source};
+use tidemark_actors::sources::{Credentials, Endpoint};
 use tidemark_events::Problem;
 use tidemark_hetzner::Roots;
 use tidemark_settings::{Table, plain_address};
@@ -16,25 +16,23 @@ const EXAMPLE: &str = "{ url = \"https://metrics.example.com\", token_env = \"PR
 
 /// A source whose files have not been read, since only the daemon and `check` need them.
 pub(super) struct Entry {
-    source: Source,
+    source: Endpoint,
     ca_file: Option<PathBuf>,
 }
 
-pub(super) fn read(root: &Table<'_>, folder: &Path) -> BTreeMap<String, Entry> {
+pub(super) fn prometheus(root: &Table<'_>, folder: &Path) -> BTreeMap<String, Entry> {
     named(root, "prometheus", |all, name| {
-        Some(entry(&all.quiet_table(name, EXAMPLE)?, folder))
+        let fields = all.quiet_table(name, EXAMPLE)?;
+        fields.require(&["url"], EXAMPLE);
+        let valid = "an http or https address without user, password or query";
+        let url = fields.get_quietly("url", valid, plain_address);
+        Some(entry(&fields, url.unwrap_or_default(), folder))
     })
 }
 
-fn entry(fields: &Table<'_>, folder: &Path) -> Entry {
-    fields.require(&["url"], EXAMPLE);
-    let url = fields.get_quietly(
-        "url",
-        "an http or https address without user, password or query",
-        plain_address,
-    );
-    let source = Source {
-        url: url.unwrap_or_default(),
+pub(super) fn entry(fields: &Table<'_>, url: String, folder: &Path) -> Entry {
+    let source = Endpoint {
+        url,
         credentials: credentials(fields, folder),
         headers: headers(fields),
         roots: None,
@@ -100,9 +98,9 @@ impl Entry {
         self.source.credentials.as_ref()?.secret().variable()
     }
 
-    pub fn resolve(&self, name: &str) -> Result<Source, Problem> {
-        let problem =
-            |key: &str, message| Problem::new(format!("prometheus.{name}.{key}"), message);
+    /// `table` is where it stands in the file.
+    pub fn resolve(&self, table: &str) -> Result<Endpoint, Problem> {
+        let problem = |key: &str, message| Problem::new(format!("{table}.{key}"), message);
         if let Some(credentials) = &self.source.credentials {
             let what = if matches!(credentials, Credentials::Token(_)) {
                 "token"
@@ -128,7 +126,7 @@ impl Entry {
             ))
         };
         let roots = self.ca_file.as_ref().map(read_roots).transpose();
-        Ok(Source {
+        Ok(Endpoint {
             roots: roots.map_err(|why| problem("ca_file", why))?,
             ..self.source.clone()
         })

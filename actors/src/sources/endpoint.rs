@@ -1,16 +1,19 @@
-//! A named Prometheus of the file: its address, and what is sent there and nowhere else.
+//! An address that the file names, and what is sent there and nowhere else.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http::HeaderName;
 use http::header::AUTHORIZATION;
+use http::request::Builder;
 use secrecy::{ExposeSecret, SecretString};
-use tidemark_hetzner::Roots;
+use tidemark_hetzner::{Body, Response, Roots};
 
-use crate::Secret;
+use super::answer::Silence;
+use crate::convert::plain;
+use crate::{Environment, Secret, probe};
 
 #[derive(Clone, Debug, Default)]
-pub struct Source {
+pub struct Endpoint {
     pub url: String,
     pub credentials: Option<Credentials>,
     pub headers: Vec<(HeaderName, SecretString)>,
@@ -34,14 +37,36 @@ impl Credentials {
     }
 }
 
-/// What one query is sent with.
-pub(super) struct Headers {
-    pub values: Vec<(HeaderName, SecretString)>,
+/// What one request is sent with.
+struct Headers {
+    values: Vec<(HeaderName, SecretString)>,
     secrets: Vec<SecretString>,
 }
 
-impl Source {
-    pub(super) fn headers(&self) -> Result<Headers, String> {
+impl Endpoint {
+    /// Sends the request with this endpoint's credentials, and has `read` make sense of the answer.
+    pub(super) async fn ask<T>(
+        &self,
+        environment: &Environment,
+        mut request: Builder,
+        largest: Body,
+        read: impl FnOnce(&Response) -> Result<T, String>,
+    ) -> Result<T, Silence> {
+        let headers = self.headers()?;
+        for (name, value) in &headers.values {
+            request = request.header(name, value.expose_secret());
+        }
+        if let Some(roots) = self.roots.clone() {
+            request = request.extension(roots);
+        }
+        let outcome = match probe::fetch(environment, request, largest).await {
+            Ok(response) => read(&response).map_err(Silence::from),
+            Err(error) => Err(Silence::of_a_call(&error)),
+        };
+        outcome.map_err(|it| it.reworded(|cause| plain(&headers.scrub(cause))))
+    }
+
+    fn headers(&self) -> Result<Headers, String> {
         let mut values = self.headers.clone();
         let mut secrets: Vec<_> = values.iter().map(|(_, value)| value.clone()).collect();
         if let Some(credentials) = &self.credentials {
@@ -62,7 +87,7 @@ impl Source {
 
 impl Headers {
     /// An error may quote a header, and errors go into the log.
-    pub fn scrub(&self, text: String) -> String {
+    fn scrub(&self, text: String) -> String {
         let secrets = self
             .secrets
             .iter()

@@ -1,38 +1,26 @@
-//! Asks servers whether they have work, by a probe on each or by one query for all.
+//! Asks servers whether they have work, by a probe, a command or a URL for each, or by one query for all.
 
 use std::net::IpAddr;
 
 use futures::{StreamExt, stream};
 use http::Method;
 use tidemark_engine::Group;
-use tidemark_events::{Amount, Busy, BusyReading, Probe, ServerInfo};
-use tidemark_hetzner::{Body, TransportError};
+use tidemark_events::{Amount, Busy, BusyReading, GroupName, Probe, ServerInfo};
+use tidemark_hetzner::Body;
 
-use crate::prometheus::{Sample, samples};
+use super::answer::{LONGEST_NUMBER_KIB, Silence, number_in};
+use super::in_the_file::Read;
+use super::prometheus::{samples, value_of};
+use super::prometheus_answer::Sample;
 use crate::{Environment, probe};
 
 const PROBES_AT_ONCE: usize = 64;
-const LARGEST_NUMBER: Body = Body::UpToKib(1);
+const LARGEST_NUMBER: Body = Body::UpToKib(LONGEST_NUMBER_KIB);
 /// A thousand servers with a few series each.
 const LARGEST_VECTOR: Body = Body::UpToKib(4 << 10);
 
-/// Why a server gave no number.
-struct Silence {
-    cause: String,
-    /// The connection was refused, or the query has no series for it.
-    absent: bool,
-}
-
-impl From<String> for Silence {
-    fn from(cause: String) -> Self {
-        Self {
-            cause,
-            absent: false,
-        }
-    }
-}
-
 pub(crate) struct Question {
+    group: GroupName,
     busy: Busy,
     /// With the address that probes use.
     servers: Vec<(ServerInfo, Option<IpAddr>)>,
@@ -42,6 +30,7 @@ impl Question {
     /// `None` for a group without `busy`.
     pub fn new<'a>(group: &Group, servers: impl Iterator<Item = &'a ServerInfo>) -> Option<Self> {
         Some(Self {
+            group: group.name().clone(),
             busy: group.settings().busy.clone()?,
             servers: servers
                 .map(|info| (info.clone(), group.setup().address_of(info)))
@@ -57,6 +46,18 @@ impl Question {
                     .servers
                     .iter()
                     .map(|(_, address)| by_probe(environment, *address, probe));
+                stream::iter(each).buffered(PROBES_AT_ONCE).collect().await
+            }
+            Busy::InTheFile(_) => {
+                let each = self.servers.iter().map(async |(info, address)| {
+                    let read = Read {
+                        group: &self.group,
+                        key: "busy",
+                        server: Some((info, *address)),
+                        is_quiet: false,
+                    };
+                    read.number(environment).await
+                });
                 stream::iter(each).buffered(PROBES_AT_ONCE).collect().await
             }
             Busy::Query {
@@ -94,13 +95,6 @@ fn amount(jobs: f64) -> Amount {
     rounded.max(Amount((jobs > 0.0).into()))
 }
 
-fn number(text: &str) -> Option<f64> {
-    text.trim()
-        .parse()
-        .ok()
-        .filter(|it: &f64| it.is_finite() && *it >= 0.0)
-}
-
 async fn by_probe(
     environment: &Environment,
     address: Option<IpAddr>,
@@ -108,15 +102,13 @@ async fn by_probe(
 ) -> Result<f64, Silence> {
     let asked = format!("its busy probe, GET {} on port {},", probe.path, probe.port);
     let response = probe::call(environment, Method::GET, address, probe, LARGEST_NUMBER).await;
-    let response = response.map_err(|error| Silence {
-        cause: format!("{asked} failed: {error}"),
-        absent: error == TransportError::Refused,
+    let response = response.map_err(|error| {
+        Silence::of_a_call(&error).reworded(|why| format!("{asked} failed: {why}"))
     })?;
     if !response.status().is_success() {
         return Err(format!("{asked} answered {}", response.status()).into());
     }
-    number(&encoding_rs::UTF_8.decode(response.body()).0)
-        .ok_or_else(|| format!("{asked} answered something that is not a number from 0 up").into())
+    number_in(response.body()).map_err(|what| format!("{asked} answered {what}").into())
 }
 
 /// A server with several series, such as one for each queue, has the jobs of all.
@@ -133,8 +125,7 @@ fn by_series(all: &[Sample], label: &str, server: &ServerInfo) -> Result<f64, Si
             absent: true,
         });
     }
-    its.map(|it| number(&it.value).ok_or_else(|| it.not_a_number().into()))
-        .sum()
+    its.map(|it| Ok(value_of(it)?)).sum()
 }
 
 /// With or without a port, and a name with or without a domain.

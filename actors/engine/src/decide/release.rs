@@ -1,0 +1,64 @@
+//! Under a policy that names a size: the surplus servers that can go now.
+
+use std::ops::RangeInclusive;
+
+use tidemark_events::Stop;
+
+use super::proposal::Proposal;
+use super::situation::Situation;
+use crate::count::count;
+use crate::fleet::monthly_price::{self, Oldest};
+use crate::fleet::removal;
+use crate::server::paid_hour::paid_until;
+use crate::server::{Member, busy};
+
+/// What may be left of a paid hour after the drain: time enough to shut down and delete, and two
+/// decisions wide, so that one missing reading does not cost an hour.
+const SECONDS_TO_SPARE: RangeInclusive<i64> = 91..=210;
+
+/// A surplus server is paid for, so it serves on until its hour is nearly over.
+pub(super) fn due<'a>(
+    situation: &Situation<'a>,
+    proposal: &Proposal,
+) -> Result<Vec<&'a Member>, Stop> {
+    let needs = proposal.keeps().ok_or(Stop::Unmeasured)?;
+    if situation.counted <= needs {
+        return Err(Stop::Needed);
+    }
+    let drained = situation.now + busy::usual_drain(situation.group.setup());
+    let is_due = |member: &&Member| match member.info() {
+        Some(info) => SECONDS_TO_SPARE.contains(&(paid_until(info.created, drained).0 - drained.0)),
+        None => false,
+    };
+    let mut due = situation.candidates().filter(is_due).peekable();
+    if due.peek().is_none() {
+        return Err(Stop::PaidHour);
+    }
+    let (group, oldest) = (
+        situation.group,
+        Oldest::of(&situation.group.servers, &situation.group.fleet.usage),
+    );
+    let surplus = situation.counted.saturating_sub(needs.max(situation.floor));
+    let young = count(situation.removable().filter(|it| oldest.seniority(it) == 0));
+    // A forecast expects the load back. A queue's old servers stay only while young ones can go.
+    let spares_the_old = proposal.queue.is_none() || young >= surplus;
+    let is_worth_keeping = |member: &&Member| {
+        let pays_off = (spares_the_old && oldest.seniority(member) > 0)
+            || monthly_price::is_free(group.setup(), member, situation.now);
+        pays_off && needs > 0 && !group.is_outdated(member)
+    };
+    let mut due = due.filter(|member| !is_worth_keeping(member)).peekable();
+    if due.peek().is_none() {
+        return Err(Stop::MonthlyPrice);
+    }
+    let step = situation.group.settings().scale_in_step;
+    let most = step.map_or(surplus, |step| surplus.min(step.of(situation.size)));
+    Ok(removal::first_to_go(
+        &situation.group.servers,
+        &situation.group.fleet,
+        due,
+        most,
+        situation.now,
+        |_| (),
+    ))
+}

@@ -1,0 +1,60 @@
+//! The `queue` policy, which keeps a server for so many jobs and adds between minutes.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Amount, CapTest, Metric, Seq, Span, Time};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Queue {
+    /// The total of the jobs that wait and those that run.
+    pub metric: Metric,
+    pub per_server: Amount,
+    pub spare: u32,
+    /// For how long every reading must ask for a server.
+    pub delay: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct QueueReading {
+    pub at: Time,
+    pub total: Amount,
+}
+
+/// What the reads between minutes have shown.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct QueueReadings {
+    /// Oldest first, from the last one that is at least `delay` old.
+    pub readings: Vec<QueueReading>,
+    /// When the total last fell, which shows that jobs get done.
+    pub fell_at: Option<Time>,
+}
+
+/// The policy's numbers in a minute's decision. `None` where readings are missing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct QueueTest {
+    pub metric: Metric,
+    /// The lowest total of the last `delay`, and the servers that it needs.
+    pub total: Option<Amount>,
+    pub needs: Option<u32>,
+    /// The highest total of the scale-in window, and the servers that stay for it.
+    pub highest: Option<Amount>,
+    pub keeps: Option<u32>,
+}
+
+/// A decision between two minutes' decisions. It only adds.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct QueueDecision {
+    pub decided_at: Time,
+    pub revision: u32,
+    /// The last event of the group or its project that the decision saw.
+    pub seen: Seq,
+    pub metric: Metric,
+    pub read: QueueReadings,
+    /// The lowest of the readings.
+    pub total: Amount,
+    pub size: u32,
+    pub needed: u32,
+    pub asked: u32,
+    pub granted: u32,
+    pub caps: Vec<CapTest>,
+}
