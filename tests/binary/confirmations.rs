@@ -92,7 +92,8 @@ fn text_of_a_line(html: &str) -> String {
 
 #[test]
 fn no_field_or_button_of_the_settings_writes_what_its_preview_did_not_show() {
-    let keys = "mode = 'live'\ntemplate = { image = 'debian-13', locations = ['fsn1', 'nbg1'] }";
+    let keys = "mode = 'live'\ntemplate = { image = 'debian-13', locations = ['fsn1', 'nbg1'] }\n\
+                metrics.jobs = { prometheus = 'http://127.0.0.1:1', query = 'jobs' }";
     let stage = Stage::running(&[], keys);
     let admin = Visit::signed_in(&stage, ADMIN_TOKEN);
     let edits: &[&[(&str, &str)]] = &[
@@ -120,6 +121,13 @@ fn no_field_or_button_of_the_settings_writes_what_its_preview_did_not_show() {
             ("preset", "target"),
             ("target.metric", "cpu"),
             ("target.value", "61"),
+        ],
+        &[
+            ("preset", "queue"),
+            ("queue.metric", "jobs"),
+            ("queue.per_server", "3"),
+            ("queue.spare", "1"),
+            ("queue.delay", "20s"),
         ],
         &[
             ("preset", "usage"),

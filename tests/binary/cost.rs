@@ -17,7 +17,7 @@ fn the_command_the_route_and_the_file_agree_with_the_ceiling() {
     assert_eq!(stage.get("/v1/cost?by=type")["rows"][0]["name"], "cx23");
     assert!(
         stage.read("bill.csv").starts_with(
-            "name,cost,currency,hours,unserved_hours,month_before,same_days\nfloor,0.0096,EUR,1,"
+            "name,cost,currency,hours,unserved_hours,month_before\nfloor,0.0096,EUR,1,"
         )
     );
     assert!(

@@ -25,10 +25,12 @@ fn clients_that_connect_and_stay_leave_the_daemon_its_files() {
         let mut client = TcpStream::connect_timeout(&address, Duration::from_secs(2)).ok()?;
         client
             .write_all(b"GET /healthz HTTP/1.1\r\nhost: x\r\n\r\n")
-            .unwrap(); Some(client) };
+            .unwrap();
+        Some(client)
+    };
     // Once the kernel's queue is full too, no more get in.
- let clients: Vec<_> = (0..LIMIT + 50).map_while(connect).collect();
- assert!(clients.len() > LIMIT as usize / 2);
+    let clients: Vec<_> = (0..LIMIT + 50).map_while(connect).collect();
+    assert!(clients.len() > LIMIT as usize / 2);
     for _ in 0..20 {
         assert!(open_descriptors(&stage) < LIMIT as usize / 2);
         std::thread::sleep(Duration::from_millis(25));

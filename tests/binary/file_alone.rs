@@ -77,7 +77,9 @@ fn is_unknown(preset: &str, path: &str) -> bool {
     let mut keys = nested(path, json!(1));
     keys["preset"] = preset.into();
     let keys: Keys = serde_json::from_value(keys).unwrap();
-    let problems = tidemark_settings::resolve(&keys, &["default".into()], None).err().unwrap_or_default();
+    let problems = tidemark_settings::resolve(&keys, &["default".into()], None)
+        .err()
+        .unwrap_or_default();
     let mut of_it = problems.iter().filter(|it| it.field == field_of(path));
     of_it.any(|it| it.message.starts_with("unknown key"))
 }

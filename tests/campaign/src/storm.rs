@@ -215,7 +215,8 @@ impl Storm {
             let patch = json!({ "mode": "live", "template": { "image_selector": "app=shop" } });
             self.set(place, Request::Patch(patch.into()), "calm");
             if place.has_queue {
-                queue_world::enqueue_last_jobs(&mut self.cloud(place).lock(), self.rehearsal.now());
+                let now = self.rehearsal.now();
+                queue_world::enqueue_last_jobs(&mut self.cloud(place).lock(), now);
             }
             if self.is_told(place, Kind::AnotherController) {
                 self.do_chore(place, &Chore::Adopt);

@@ -97,6 +97,14 @@ fn is_overdue(group: &Group, project: &Project, member: &Member, minute: Minute)
             };
             deadline.read_minutes() >= settings.heal_after.whole_minutes() + readings_due
         }
+        // It stays off, so the job that it was to take must not wait for its deadline.
+        Some(Service::OnItsWay { .. })
+            if member.is_rebuilding()
+                && member.is_off()
+                && !ownership::may_remove(group.setup(), member) =>
+        {
+            true
+        }
         // One that cannot be deleted for being late would otherwise be capacity for ever.
         Some(Service::OnItsWay { deadline })
             if deadline.read_minutes() > settings.readiness_deadline.whole_minutes() =>
