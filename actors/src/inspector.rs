@@ -1,29 +1,25 @@
 //! A look at a project without a daemon. It records nothing and makes only reading calls.
 
-use crate::Plan;
-use crate::blueprint::UserData;
-use crate::probe;
-use crate::sources::{self, busy};
 use std::path::Path;
-use tidemark_events::{Busy, BusyReading, Query, QueryName, ServerInfo};
-use tidemark_hetzner::wire::{Firewall, Offer};
 
+use tidemark_backtest::report::Availability;
 use tidemark_engine::{Group, Inventory, Project, State};
-use tidemark_events::PastLoad;
 use tidemark_events::{
-    Blueprint, Commit, Event, GroupName, Keys, Problem, ProjectName, Series, Span, Time,
+    Blueprint, Busy, BusyReading, Commit, Event, GroupName, Keys, PastLoad, Problem, ProjectName,
+    Query, QueryName, Series, ServerInfo, Span, Time,
 };
+use tidemark_hetzner::wire::{Firewall, Offer};
 use tidemark_hetzner::{Error, Handling, calls};
 use tidemark_settings::change;
 
-use crate::blueprint::{Inputs, Lookup, Unresolved};
+use crate::blueprint::{Inputs, Lookup, Unresolved, UserData};
 use crate::budget::{Budget, Purpose};
 use crate::history::{self, Fetched, Step};
 use crate::pollers::inventory::{compare, list_balancers, list_servers};
 use crate::shared_reads::SharedReads;
-use crate::stock;
-use crate::{Environment, PoolLevel, ProjectPlan, convert};
-use tidemark_backtest::report::Availability;
+use crate::sources::{self, busy};
+use crate::stock::Alternative;
+use crate::{Environment, Plan, PoolLevel, ProjectPlan, convert, probe, stock};
 
 const TRIES: u32 = 3;
 
@@ -162,6 +158,36 @@ impl Inspector {
         };
         let offers = self.lookup().list(calls::server_types()).await?;
         Ok(offers.iter().filter_map(price).min().map(|(_, name)| name))
+    }
+
+    /// The type and those that could stand in for it, and the currency of their prices.
+    pub async fn alternatives(
+        &self,
+        server_type: &str,
+        location: &str,
+    ) -> Result<(Vec<Alternative>, String), Error> {
+        let offers = self.lookup().list(calls::server_types()).await?;
+        let currency = self.lookup().call(calls::pricing()).await?.currency;
+        Ok((
+            stock::alternatives(&offers, server_type, location),
+            convert::plain(&currency),
+        ))
+    }
+
+    /// What the server has that no new one gets.
+    pub async fn what_copies_lack(&self, name: &str) -> Result<Vec<&'static str>, Error> {
+        let mut lacking = Vec::new();
+        for server in self
+            .lookup()
+            .list(calls::servers().with("sort", "id:asc"))
+            .await?
+            .iter()
+            .filter(|it| it.name == name)
+        {
+            lacking.extend((!server.volumes.is_empty()).then_some("a volume"));
+            lacking.extend((!server.public_net.floating_ips.is_empty()).then_some("a Floating IP"));
+        }
+        Ok(lacking)
     }
 
     pub async fn ssh_keys(&self) -> Result<Vec<String>, Error> {

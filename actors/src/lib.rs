@@ -55,6 +55,7 @@ pub use plan::{Plan, ProjectPlan, TokenSource};
 pub use preflight::preflight;
 
 pub use secret::Secret;
+pub use stock::Alternative;
 pub use views::Views;
 
 /// The world outside the process, but for the store.

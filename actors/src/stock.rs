@@ -3,8 +3,12 @@
 use tidemark_backtest::report::Availability;
 use tidemark_engine::Group;
 use tidemark_engine::fleet::placement::choices;
-use tidemark_events::Time;
+use tidemark_events::{Money, Time};
 use tidemark_hetzner::wire::Offer;
+
+use crate::convert;
+
+const OUT_OF_STOCK: &str = "is out of stock";
 
 /// The first choice, then each fallback.
 pub(crate) fn of(offers: &[Offer], group: &Group, now: Time) -> Vec<Availability> {
@@ -22,10 +26,10 @@ fn availability(offers: &[Offer], server_type: &str, location: &str, now: Time) 
     let offer = offers.iter().find(|it| it.is(server_type));
     let stock = offer.and_then(|offer| offer.locations.iter().find(|it| it.name == location));
     let ends = stock.and_then(|it| it.deprecation.as_ref()?.unavailable_after);
-    let (can_be_ordered, state) = match (stock, ends) {
+    let (can_be_ordered, state): (_, String) = match (stock, ends) {
         (None, _) => (false, "is not offered".into()),
         (_, Some(end)) if Time::from(end) <= now => (false, "has been retired".into()),
-        (Some(stock), _) if stock.available == Some(false) => (false, "is out of stock".into()),
+        (Some(stock), _) if stock.available == Some(false) => (false, OUT_OF_STOCK.into()),
         (_, Some(end)) => (true, format!("can be ordered until {}", end.date_naive())),
         _ => (true, "can be ordered".into()),
     };
@@ -34,6 +38,53 @@ fn availability(offers: &[Offer], server_type: &str, location: &str, now: Time) 
         server_type: server_type.into(),
         location: location.into(),
         can_be_ordered,
+        is_offered: can_be_ordered || state == OUT_OF_STOCK,
         text,
     }
+}
+
+/// A type that could stand in for another, with its monthly price.
+pub struct Alternative {
+    pub server_type: String,
+    pub monthly: Money,
+}
+
+/// The type itself, and then by price the others of its architecture with at least its cores and memory.
+pub(crate) fn alternatives(
+    offers: &[Offer],
+    server_type: &str,
+    location: &str,
+) -> Vec<Alternative> {
+    let priced = |offer: &Offer| {
+        let listed = offer.prices.iter().find(|it| it.location == location)?;
+        Some(Alternative {
+            server_type: convert::plain(&offer.name),
+            monthly: convert::price(listed)?.monthly,
+        })
+    };
+    let Some((first, own)) = offers
+        .iter()
+        .find(|it| it.is(server_type))
+        .and_then(|it| Some((it, priced(it)?)))
+    else {
+        return Vec::new();
+    };
+    let can_stand_in = |offer: &&Offer| {
+        offer.id != first.id
+            && offer.architecture == first.architecture
+            && offer.cores >= first.cores
+            && offer.memory >= first.memory
+            && offer
+                .locations
+                .iter()
+                .any(|it| it.name == location && it.deprecation.is_none())
+    };
+    let mut all: Vec<Alternative> = offers
+        .iter()
+        .filter(can_stand_in)
+        .filter_map(priced)
+        .collect();
+    all.sort_by_key(|it| it.monthly);
+    all.insert(0, own);
+    all
 }

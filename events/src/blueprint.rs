@@ -41,6 +41,9 @@ pub struct Blueprint {
     pub more_placement_groups: Vec<u64>,
     #[serde(default)]
     pub deprecated_images: Vec<u64>,
+    /// The pool's addresses that Hetzner would delete with a server.
+    #[serde(default)]
+    pub auto_deleted_ips: Vec<String>,
 }
 
 /// A choice that is known beforehand not to work.
@@ -74,6 +77,9 @@ pub struct ServerOptions {
     pub user_data_digest: Option<String>,
     pub public_ipv4: bool,
     pub use_private_ip: bool,
+    /// The selector of the pool that its IPv4 address comes from.
+    #[serde(default)]
+    pub primary_ips: Option<String>,
 }
 
 /// What one server was made from.

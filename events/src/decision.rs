@@ -108,6 +108,8 @@ pub enum Cap {
     /// The `before_create` hook failed.
     Hook,
     OffHours,
+    /// The template's pool has no free address.
+    PrimaryIps,
 }
 
 impl Cap {
@@ -115,7 +117,12 @@ impl Cap {
     pub fn is_backoff(self) -> bool {
         matches!(
             self,
-            Self::NoStock | Self::Quota | Self::Rejected | Self::FailedBoots | Self::Hook
+            Self::NoStock
+                | Self::Quota
+                | Self::Rejected
+                | Self::FailedBoots
+                | Self::Hook
+                | Self::PrimaryIps
         )
     }
 }
@@ -175,6 +182,9 @@ pub struct Removal {
     pub spared: u32,
     #[serde(default)]
     pub is_old: bool,
+    /// Where it was chosen for its price: what it and the cheapest other would cost until the month ends.
+    #[serde(default)]
+    pub dearest: Option<(Money, Money)>,
 }
 
 /// What kept a decision from growing or from shrinking the group.

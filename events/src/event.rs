@@ -1,16 +1,13 @@
-use crate::BusyReading;
-use crate::{DrillFailure, Measurements};
-use crate::{Hook, HookOutcome};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr, VariantNames};
 
 use crate::{
-    AddCause, Balancer, Blueprint, Cap, ClockStep, Decision, Health, HoldBack, LogId, Metric,
-    Minute, Miss, Order, Placement, Problem, Reason, Refusal, RemoveCause, Requester, Seed, Series,
-    ServerInfo, ServerRef, ServerSpec, SettingsChange, Skip, Source, Step, Stranger, Target,
-    Tariff, Warning, WarningKind,
+    AddCause, Balancer, Blueprint, BusyReading, Cap, ClockStep, Decision, DrillFailure, Health,
+    HoldBack, Hook, HookOutcome, LogId, Measurements, Metric, Minute, Miss, Order, Placement,
+    Problem, Reason, Refusal, RemoveCause, Requester, Seed, Series, ServerInfo, ServerRef,
+    ServerSpec, SettingsChange, Skip, Source, Step, Stranger, Target, Tariff, Warning, WarningKind,
 };
 
 /// Everything that can be in the log.
@@ -376,6 +373,14 @@ pub enum Event {
         #[serde(rename = "facts")]
         info: Box<ServerInfo>,
     },
+    /// The requested `server` is tried as this cheaper choice alone, to relieve a dear one.
+    ExchangeTried {
+        server: ServerRef,
+        replaces: ServerRef,
+        placement: Placement,
+    },
+    /// The dear servers stay beside their successors.
+    ExchangeDropped,
 }
 
 impl Event {
@@ -398,6 +403,7 @@ impl Event {
             | Self::ServerReused { server, .. }
             | Self::RebuildRequested { server, .. }
             | Self::ServerRebuilt { server, .. }
+            | Self::ExchangeTried { server, .. }
             | Self::ServerRequested { server, .. }
             | Self::PlacementRefused { server, .. }
             | Self::CreateRefused { server, .. }

@@ -39,6 +39,11 @@ impl Money {
         Self(units.into())
     }
 
+    /// Whether it is at least a tenth more. Closer sums count as one price.
+    pub fn is_clearly_above(self, other: Self) -> bool {
+        self > other && self.times(10) >= other.times(11)
+    }
+
     /// Nothing, if `other` is more.
     pub fn minus(self, other: Self) -> Self {
         Self(
@@ -86,6 +91,10 @@ pub struct ListedType {
 }
 
 impl Tariff {
+    pub fn price_of(&self, server_type: &str, location: &str) -> Option<Price> {
+        self.server_type(server_type)?.prices.get(location).copied()
+    }
+
     pub fn server_type(&self, name_or_id: &str) -> Option<&ListedType> {
         let mut types = self.server_types.iter();
         types.find(|it| it.name == name_or_id || name_or_id.parse() == Ok(it.id))

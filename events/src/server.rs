@@ -178,6 +178,8 @@ pub enum AddCause {
     /// Only in logs of release 0.2, which took back a leaving server that had work.
     Work,
     Drill,
+    /// In place of a dearer one.
+    Exchange,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -195,6 +197,8 @@ pub enum RemoveCause {
     /// An ephemeral server has switched itself off.
     Finished,
     Drilled,
+    /// A cheaper server serves in its place.
+    Exchanged,
 }
 
 impl RemoveCause {
@@ -202,8 +206,13 @@ impl RemoveCause {
     pub fn is_surplus(self) -> bool {
         matches!(
             self,
-            Self::ScaleIn | Self::AboveMax | Self::Ordered | Self::OffHours
+            Self::ScaleIn | Self::AboveMax | Self::Ordered | Self::OffHours | Self::Exchanged
         )
+    }
+
+    /// Nothing needs the server gone, so its job is waited for however long it takes.
+    pub fn can_wait(self) -> bool {
+        matches!(self, Self::ScaleIn | Self::Exchanged)
     }
 
     pub fn is_failure(self) -> bool {
@@ -259,6 +268,10 @@ pub enum Refusal {
     NameTaken,
     /// Tidemark could not make a request from the template, so Hetzner was not asked.
     Template,
+    /// The pool of Primary IPs has no free address in that location.
+    PrimaryIps,
+    /// The try was an exchange's, so it holds nothing back.
+    Exchange,
 }
 
 impl Refusal {
@@ -270,7 +283,8 @@ impl Refusal {
             Self::Rejected => Some(Cap::Rejected),
             Self::Hook => Some(Cap::Hook),
             Self::Template => Some(Cap::Template),
-            Self::Cancelled | Self::NameTaken => None,
+            Self::PrimaryIps => Some(Cap::PrimaryIps),
+            Self::Cancelled | Self::NameTaken | Self::Exchange => None,
         }
     }
 }

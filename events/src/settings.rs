@@ -1,12 +1,9 @@
-use crate::Labels;
-use crate::Quantity;
-use crate::Source;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
-use crate::{Amount, Metric, Money, ProjectName, QueryName, Span, Time};
+use crate::{Amount, Labels, Metric, Money, ProjectName, Quantity, QueryName, Source, Span, Time};
 
 /// A group's settings with every default and preset resolved.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -286,6 +283,12 @@ pub struct Template {
     pub public_ipv6: Option<bool>,
     #[serde(default)]
     pub user_data_template: Option<String>,
+    /// Dear servers are not exchanged when a cheaper choice can be had again.
+    #[serde(default)]
+    pub keep_fallbacks: bool,
+    /// Selects the Primary IPs that new servers get their IPv4 address from.
+    #[serde(default)]
+    pub primary_ips: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

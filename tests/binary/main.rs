@@ -33,6 +33,7 @@ mod postgres_installations;
 mod postgres_replicas;
 mod postgres_server;
 mod postgres_urls;
+mod prices;
 mod queues;
 mod receiver;
 mod release_0_2;

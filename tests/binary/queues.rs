@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::sources::answering;
-use crate::stage::{Stage, client, files, wait_for};
+use crate::stage::{Stage, files, wait_for};
 
 const GROUP: &str = "listen = '127.0.0.1:0'\n[groups.web]\nmembers = 'role=web'\nmin = 0\nmode = 'live'\n\
                      template = { image = 'debian-13', server_type = 'cx23', location = 'fsn1' }\n";
@@ -33,16 +33,7 @@ fn the_simulated_queue(stage: &Stage) -> String {
 }
 
 pub fn enqueue(stage: &Stage, jobs: u32, seconds: u32) {
-    let url = stage.endpoint.replace(
-        "/v1",
-        &format!("/sim/queues/web?jobs={jobs}&seconds={seconds}"),
-    );
-    client()
-        .post(url)
-        .send()
-        .unwrap()
-        .error_for_status()
-        .unwrap();
+    stage.control(&format!("queues/web?jobs={jobs}&seconds={seconds}"));
 }
 
 fn checked(stage: &Stage) -> String {

@@ -401,6 +401,17 @@ impl Stage {
             .collect()
     }
 
+    /// Posts to one of the simulated cloud's controls.
+    pub fn control(&self, path: &str) {
+        let url = self.endpoint.replace("/v1", &format!("/sim/{path}"));
+        client()
+            .post(url)
+            .send()
+            .unwrap()
+            .error_for_status()
+            .unwrap();
+    }
+
     pub fn set_load(&self, demand: f64) {
         let load = json!({ "site": "web", "demand": demand });
         client()

@@ -72,6 +72,26 @@ impl Prices {
         }
     }
 
+    /// The template's dearest choice, and these prices with every added server of that type.
+    pub(crate) fn at_the_dearest(&self, group: &Group) -> Option<(String, Self)> {
+        let choices = choices(
+            group.settings().template.as_ref(),
+            group.setup().seed.as_ref(),
+        );
+        let priced = choices
+            .into_iter()
+            .filter_map(|(server_type, location)| of_choice(group, server_type, location).ok());
+        let (server_type, price) = priced.max_by_key(|(_, price)| price.monthly)?;
+        let mut prices = self.clone();
+        let first = prices
+            .added
+            .as_mut()?
+            .first_mut()
+            .filter(|it| it.monthly < price.monthly)?;
+        *first = price;
+        Some((server_type, prices))
+    }
+
     /// `servers` begins with the `own` ones. `None` where a price is not known.
     pub(crate) fn bill(
         &self,

@@ -1,18 +1,19 @@
 //! The day-0 report: what a group's policy would have done with its last 30 days.
 
-use crate::bill::{self, Lifetime};
-use crate::constant::{self, ConstantFleet};
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use tidemark_engine::Group;
-use tidemark_events::PastLoad;
-use tidemark_events::ServerInfo;
-use tidemark_events::{Amount, GroupName, Metric, Minute, ServerId, Time};
+use tidemark_events::{Amount, GroupName, Metric, Minute, PastLoad, ServerId, ServerInfo, Time};
 use tidemark_query::words::{self, counted};
 
 use super::outlook::{LEFT_OUT, Outlook, Range, cents, currency, more_overload};
 use super::{Caveats, Figures, Model, Row, Run, Workload, prices};
+use crate::bill::{self, Lifetime};
+use crate::constant::{self, ConstantFleet};
+
+const LIST_PRICES: &str = "Costs are at today's list prices. A server that you have had for long may be \
+    billed for less, and one of a scarce type may not be had again once it is deleted.";
 
 /// What was fetched from Hetzner for a report.
 #[derive(Debug, Serialize, Deserialize)]
@@ -31,6 +32,9 @@ pub struct Availability {
     pub server_type: String,
     pub location: String,
     pub can_be_ordered: bool,
+    /// It may be out of stock, but is neither retired nor foreign to that location.
+    #[serde(default)]
+    pub is_offered: bool,
     pub text: String,
 }
 
@@ -50,6 +54,8 @@ pub struct Report {
     pub handed_over: Option<Scenario>,
     /// Held against the cheaper of the two. Null where a price is not known.
     pub constant_fleet: Option<ConstantFleet>,
+    /// `with_tidemark`, had only the dearest fallback been in stock. Null where none is dearer.
+    pub at_the_dearest: Option<AtTheDearest>,
     /// UTC dates.
     pub saturated_days: Vec<String>,
     pub stock: Vec<Availability>,
@@ -84,6 +90,12 @@ pub struct Scenario {
     pub cost_change: Option<Range<f64>>,
     #[serde(flatten)]
     pub outlook: Outlook,
+}
+
+#[derive(Debug, Serialize)]
+pub struct AtTheDearest {
+    pub server_type: String,
+    pub cost: Range<f64>,
 }
 
 #[derive(Debug, PartialEq, Serialize)]
@@ -126,6 +138,7 @@ impl Report {
 
         let (minutes, mut caveats) = (past.servers.len(), Caveats::of(&[&model], &past, &workload));
         caveats.notes.insert(0, LEFT_OUT.into());
+        caveats.note(LIST_PRICES.into());
         if minutes + 60 < asked_minutes {
             caveats.note(format!(
                 "There are CPU readings for only {:.1} of the last 30 days.",
@@ -183,6 +196,7 @@ impl Report {
             minutes,
             missing_minutes: workload.missing_minutes(),
             currency: currency(group),
+            at_the_dearest: AtTheDearest::of(group, &model, &workload),
             with_tidemark,
             handed_over,
             constant_fleet,
@@ -309,6 +323,21 @@ fn constant_fleet(
         cost,
         is_cheaper: cost < rival.cost?.low,
     })
+}
+
+impl AtTheDearest {
+    fn of(group: &Group, model: &Model, workload: &Workload) -> Option<Self> {
+        let (server_type, prices) = model.prices.at_the_dearest(group)?;
+        let cost = Outlook::of(
+            &Model {
+                prices,
+                ..model.clone()
+            },
+            workload,
+        )
+        .cost?;
+        Some(Self { server_type, cost })
+    }
 }
 
 impl Scenario {

@@ -1,6 +1,5 @@
 //! Every request that Tidemark makes.
 
-use crate::wire::Firewall;
 use chrono::{DateTime, SecondsFormat, Utc};
 use http::Method;
 use serde::{Deserialize, Serialize};
@@ -9,8 +8,8 @@ use serde_json::json;
 use crate::client::json;
 use crate::paging::Meta;
 use crate::wire::{
-    Action, Created, Image, Labels, LoadBalancer, Location, Named, NewServer, Offer, Pricing,
-    Server,
+    Action, Created, Firewall, Image, Labels, LoadBalancer, Location, Named, NewServer, Offer,
+    Pricing, PrimaryIp, Server,
 };
 use crate::{Call, Listing, Meter, Metrics, Page};
 
@@ -53,7 +52,8 @@ listings!(
     networks: Named,
     firewalls: Firewall,
     ssh_keys: Named,
-    placement_groups: Named
+    placement_groups: Named,
+    primary_ips: PrimaryIp
 );
 
 pub fn server(id: u64) -> Call<Server> {

@@ -68,6 +68,11 @@ impl Error {
         self.has_code("placement_group_member_limit_reached")
     }
 
+    /// Someone has taken or deleted the Primary IP since it was listed.
+    pub fn is_primary_ip_gone(&self) -> bool {
+        self.has_code("primary_ip_assigned") || self.has_code("primary_ip_not_found")
+    }
+
     fn has_code(&self, code: &str) -> bool {
         matches!(self, Self::Api(error) if error.code == code)
     }

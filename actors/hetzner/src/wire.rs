@@ -49,6 +49,8 @@ pub struct Server {
     #[serde(default, deserialize_with = "or_default")]
     pub protection: Protection,
     pub placement_group: Option<Id>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub volumes: Vec<u64>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -57,6 +59,20 @@ pub struct PublicNet {
     pub ipv6: Option<Address>,
     #[serde(default, deserialize_with = "or_default")]
     pub firewalls: Vec<AppliedFirewall>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub floating_ips: Vec<u64>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct PrimaryIp {
+    pub id: u64,
+    pub ip: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub location: Option<Location>,
+    pub assignee_id: Option<u64>,
+    /// Hetzner deletes it with the server that has it.
+    pub auto_delete: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -97,7 +113,9 @@ pub struct ServerType {
 pub struct Offer {
     pub id: u64,
     pub name: String,
-    /// In GB.
+    pub cores: Option<f64>,
+    /// In GB, as is the disk.
+    pub memory: Option<f64>,
     pub disk: Option<f64>,
     pub architecture: Option<String>,
     #[serde(default, deserialize_with = "or_default")]
@@ -314,4 +332,7 @@ pub struct NewFirewall {
 pub struct NewPublicNet {
     pub enable_ipv4: bool,
     pub enable_ipv6: bool,
+    /// The id of a Primary IP.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ipv4: Option<u64>,
 }

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use crate::{trouble, words};
 use serde::Serialize;
 use tidemark_engine::Group;
 use tidemark_engine::fleet::brake::Outage;
@@ -12,6 +11,8 @@ use tidemark_events::{
     Time, WarningKind,
 };
 use utoipa::ToSchema;
+
+use crate::{trouble, words};
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Timeline {
@@ -257,7 +258,7 @@ impl Timeline {
         if let Event::CreateRefused {
             server, refusal, ..
         } = record.event
-            && let Some(cap @ (Cap::Hook | Cap::Template)) = refusal.cap()
+            && let Some(cap @ (Cap::Hook | Cap::Template | Cap::PrimaryIps)) = refusal.cap()
             && self.forget_try(&server.name, cap)
         {
             return;

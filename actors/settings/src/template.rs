@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use tidemark_engine::server::routing::selector::{is_label_key, is_label_word};
 use tidemark_events::{Fallback, Owner, Template};
 
 use super::{Table, selector};
-use tidemark_engine::server::routing::selector::{is_label_key, is_label_word};
 
 const MOST_NETWORKS: usize = 3;
 pub const MOST_FIREWALLS: usize = 5;
@@ -36,6 +36,9 @@ pub(super) fn read(group: &Table<'_>) -> Option<Template> {
             );
         }
     }
+    if table.has("primary_ips") && table.value("public_ipv4") == Some(&false.into()) {
+        table.refuse("primary_ips", "gives each server a public IPv4 address; leave it out, or leave out public_ipv4 = false");
+    }
     let mut placement_groups = distinct(&table, "placement_group").into_iter();
     Some(Template {
         image: table.text("image"),
@@ -59,6 +62,8 @@ pub(super) fn read(group: &Table<'_>) -> Option<Template> {
         public_ipv6: table.flag("public_ipv6"),
         user_data_template: table.text("user_data_template"),
         use_private_ip: table.flag("use_private_ip"),
+        keep_fallbacks: table.flag("keep_fallbacks").unwrap_or(false),
+        primary_ips: selector(&table, "primary_ips"),
     })
 }
 

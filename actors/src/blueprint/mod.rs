@@ -5,17 +5,18 @@ mod firewalls;
 mod image;
 mod options;
 mod placements;
+mod pool;
 mod refresh;
 mod render;
 mod resolve;
 mod user_data;
 
 use tidemark_engine::Group;
-use tidemark_events::Hook;
-use tidemark_events::{Balancer, Blueprint, Event, Owner, Problem, Seed, Settings};
+use tidemark_events::{Balancer, Blueprint, Event, Hook, Owner, Problem, Seed, Settings};
 use tidemark_hetzner::Error;
 
 pub(crate) use firewalls::Firewalls;
+pub(crate) use pool::Pool;
 pub(crate) use refresh::{Refresh, follows_snapshots, refresh_if_due};
 pub(crate) use render::{HookValues, NewServerFacts};
 pub(crate) use resolve::Lookup;

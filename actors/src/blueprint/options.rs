@@ -49,10 +49,11 @@ impl Lookup<'_> {
             )
             .await?;
 
-        let public_ipv4 = template
-            .public_ipv4
-            .or(seed.map(|seed| seed.public_ipv4))
-            .unwrap_or(true);
+        let public_ipv4 = template.primary_ips.is_some()
+            || template
+                .public_ipv4
+                .or(seed.map(|seed| seed.public_ipv4))
+                .unwrap_or(true);
         // `public_ipv4 = false` alone has always meant no public address.
         let seeds_ipv6 = seed
             .filter(|_| template.public_ipv4 != Some(false))
@@ -74,6 +75,7 @@ impl Lookup<'_> {
                 placement_group: placement_groups.first().copied(),
                 labels: template.labels.clone(),
                 user_data_digest: None,
+                primary_ips: template.primary_ips.clone(),
                 public_ipv4,
                 use_private_ip: template.use_private_ip.unwrap_or(is_private),
             },

@@ -8,6 +8,7 @@ use tidemark_hetzner::wire::{Image, Location, Offer};
 use tidemark_hetzner::{Error, calls};
 use tidemark_query::words::suggestion;
 
+use super::pool::Pool;
 use super::{Inputs, Lookup};
 use crate::convert::plain;
 
@@ -20,6 +21,7 @@ struct Catalogue<'a> {
     offers: &'a [Offer],
     locations: Vec<Location>,
     images: Images,
+    pool: Option<Pool<'a>>,
 }
 
 impl Lookup<'_> {
@@ -58,7 +60,16 @@ impl Lookup<'_> {
             .iter()
             .any(|(_, location)| !is_the_seeds(inputs, location));
         let needs_zones = template.locations.len() > 1 || (has_zone && leaves_the_seed);
+        let pool = match &template.primary_ips {
+            Some(selector) => Some(Pool {
+                selector,
+                addresses: self.list(Pool::listing(selector)).await?,
+            }),
+            None => None,
+        };
+        blueprint.auto_deleted_ips = pool.as_ref().map(Pool::auto_deleted).unwrap_or_default();
         let catalogue = Catalogue {
+            pool,
             inputs,
             offers: &offers,
             locations: match needs_zones {
@@ -135,7 +146,8 @@ impl Catalogue<'_> {
         let problem = self
             .unknown_location(location)
             .or_else(|| self.other_zone(location))
-            .or_else(|| small_disk(offer, image));
+            .or_else(|| small_disk(offer, image))
+            .or_else(|| self.pool.as_ref()?.problem_in(location));
         match problem {
             Some(problem) => Err(unusable(Some(image.id), problem)),
             None => Ok(Placement {

@@ -3,7 +3,7 @@
 use tidemark_engine::fleet::placement;
 use tidemark_engine::server::routing::labels;
 use tidemark_events::{
-    Blueprint, Event, Hook, HookOutcome, Labels, Placement, Refusal, ServerSpec, Step,
+    AddCause, Blueprint, Event, Hook, HookOutcome, Labels, Placement, Refusal, ServerSpec, Step,
 };
 use tidemark_hetzner::wire::{Created, NewFirewall, NewPublicNet, NewServer};
 use tidemark_hetzner::{Error, Handling, calls};
@@ -11,7 +11,7 @@ use tidemark_query::words::hook_exit;
 
 use super::hooks::HookJob;
 use super::job::{Halt, Job};
-use crate::blueprint::{self, HookValues, Inputs, Lookup, NewServerFacts, UserData};
+use crate::blueprint::{self, HookValues, Inputs, Lookup, NewServerFacts, Pool, UserData};
 use crate::budget::Purpose;
 use crate::convert;
 use crate::hooks::Variables;
@@ -32,6 +32,28 @@ impl Job {
         if let Some(found) = self.look_up().await? {
             return Ok(found);
         }
+        match self.buy().await {
+            Ok(event) => self.unless_an_exchange(event),
+            Err(Halt::Found(event)) => self.unless_an_exchange(*event),
+            Err(halt) => Err(halt),
+        }
+    }
+
+    /// Whatever refuses an exchange's try says nothing of the servers that the load needs.
+    fn unless_an_exchange(&self, mut event: Event) -> Result<Event, Halt> {
+        if let Event::CreateRefused { refusal, .. } = &mut event
+            && self.is_an_exchange()?
+        {
+            *refusal = Refusal::Exchange;
+        }
+        Ok(event)
+    }
+
+    fn is_an_exchange(&self) -> Result<bool, Halt> {
+        self.look(|_, member| Some(member.origin()?.cause == AddCause::Exchange))
+    }
+
+    async fn buy(&self) -> Result<Event, Halt> {
         let hook_values = self.run_before_create().await?;
         let inputs = self.look(|group, _| Some(Inputs::of(group)))?;
         let blueprint = self.latest_blueprint(&inputs).await?;
@@ -42,7 +64,13 @@ impl Job {
                 member.request()?,
             ))
         })?;
-        let (placement, others) = candidates.split_first().ok_or(Halt::NotNow)?;
+        let Some((placement, others)) = candidates.split_first() else {
+            return match self.is_an_exchange()? {
+                true => Ok(self.refused(Refusal::Exchange, "the exchange has ended".into())),
+                false => Err(Halt::NotNow),
+            };
+        };
+        let has_fallback = !others.is_empty();
         let user_data = self.user_data(&inputs, placement, &hook_values)?;
         let FirstLabels {
             labels,
@@ -69,9 +97,18 @@ impl Job {
             public_net: NewPublicNet {
                 enable_ipv4: options.public_ipv4,
                 enable_ipv6: blueprint.has_public_ipv6(),
+                ipv4: None,
             },
         };
-        match self.order(&mut server, &blueprint).await? {
+        let Some(answer) = self.order_with_an_address(&mut server, &blueprint).await? else {
+            let pool = options.primary_ips.as_deref().unwrap_or_default();
+            let message = format!(
+                "the pool {pool:?} has no free address in {}",
+                placement.location
+            );
+            return Ok(self.passed_over(Refusal::PrimaryIps, message, placement, has_fallback));
+        };
+        match answer {
             Ok(created) => {
                 let actions = created.action.iter().chain(&created.next_actions);
                 let spec = ServerSpec {
@@ -89,8 +126,45 @@ impl Job {
                     actions: actions.map(|it| it.id).collect(),
                 })
             }
-            Err(error) => self.refusal(error, placement, !others.is_empty()),
+            Err(error) => self.refusal(error, placement, has_fallback),
         }
+    }
+
+    /// With each free address of the template's pool in turn. `None` if it has none left.
+    async fn order_with_an_address(
+        &self,
+        server: &mut NewServer<'_>,
+        blueprint: &Blueprint,
+    ) -> Result<Option<Result<Created, Error>>, Halt> {
+        let Some(selector) = &blueprint.options.primary_ips else {
+            return self.order(server, blueprint).await.map(Some);
+        };
+        let addresses = self
+            .budget
+            .list(Purpose::Act, Pool::listing(selector))
+            .await?;
+        let mut free = Pool {
+            selector,
+            addresses,
+        }
+        .free_in(server.location);
+        // Servers that are requested together begin with different addresses.
+        let place = self.look(|group, _| {
+            group
+                .managed()
+                .filter(|it| it.request().is_some())
+                .position(|it| it.is(&self.server))
+        })?;
+        let first = place.checked_rem(free.len()).unwrap_or(0);
+        free.rotate_left(first);
+        for address in free {
+            server.public_net.ipv4 = Some(address);
+            match self.order(server, blueprint).await? {
+                Err(error) if error.is_primary_ip_gone() => {}
+                answer => return Ok(Some(answer)),
+            }
+        }
+        Ok(None)
     }
 
     /// In each placement group in turn, and outside them when all are full.
@@ -284,25 +358,35 @@ impl Job {
         if error.meets_every_create() {
             return Ok(self.refused(refusal, message));
         }
+        Ok(self.passed_over(refusal, message, placement, has_fallback))
+    }
+
+    fn passed_over(
+        &self,
+        refusal: Refusal,
+        message: String,
+        placement: &Placement,
+        has_fallback: bool,
+    ) -> Event {
         let (server, placement) = (self.server.clone(), placement.clone());
         if has_fallback {
-            return Ok(Event::PlacementRefused {
+            return Event::PlacementRefused {
                 server,
                 placement,
                 message,
                 refusal: Some(refusal),
-            });
+            };
         }
         let message = match refusal {
             Refusal::NoStock => format!("no {placement}: {message}"),
             _ => message,
         };
-        Ok(Event::CreateRefused {
+        Event::CreateRefused {
             server,
             refusal,
             message,
             placement: Some(placement),
-        })
+        }
     }
 
     fn refused(&self, refusal: Refusal, message: String) -> Event {

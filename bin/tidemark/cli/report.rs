@@ -117,6 +117,19 @@ fn lines(it: &Report) -> Vec<(&'static str, String)> {
     } else {
         list(it.stock.iter().map(|it| &it.text), "and")
     };
+    let cost = |cost| money(cost, it.currency.as_deref(), false);
+    let at_first = format!(
+        "{} with the first choice",
+        cost(it.with_tidemark.outlook.cost)
+    );
+    let prices = match &it.at_the_dearest {
+        Some(dearest) => format!(
+            "{at_first}, and {} had only {} been in stock",
+            cost(Some(dearest.cost)),
+            dearest.server_type
+        ),
+        None => format!("{at_first}; no fallback is dearer"),
+    };
     vec![
         ("Policy", it.policy.clone()),
         ("CPU", saturated),
@@ -126,6 +139,7 @@ fn lines(it: &Report) -> Vec<(&'static str, String)> {
             per_server(&it.connections_per_server, " open"),
         ),
         ("Stock", stock),
+        ("Prices", prices),
     ]
 }
 

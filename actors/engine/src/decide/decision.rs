@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use tidemark_events::{CapTest, Decision, Event, Minute, Mode};
 
-use super::orders::{self, RenewalTurn};
+use super::rollout::{self, Turn};
 use super::situation::Situation;
-use super::{episodes, healing, health, policy, scale_in, scale_out};
+use super::{episodes, exchange, healing, health, orders, policy, scale_in, scale_out};
 use crate::count::count;
 use crate::group::{Group, ProjectContext};
 use crate::size::{self, Scheduled, caps};
 
 /// Raise this whenever the same events could lead to another decision. A decision of another
 /// revision that today's rules do not reach is reported as unchecked, and not as a mismatch.
-pub const REVISION: u32 = 9;
+pub const REVISION: u32 = 10;
 
 /// The decision, then everything that follows from it, to be stored as one commit.
 pub fn decide(group: &Group, context: &ProjectContext, minute: Minute) -> Vec<Event> {
@@ -53,14 +53,15 @@ pub fn decide_under_schedule(
             is_shrinking,
         },
     );
-    let mut renewal_end = None;
-    match orders::renew(situation, &growth, &removed) {
-        RenewalTurn::Wait => {}
-        RenewalTurn::AskForSuccessors { asked, grant } => {
+    let mut rollout_end = None;
+    match rollout::renew(situation, &growth, &removed) {
+        Turn::Wait => {}
+        Turn::AskForSuccessors { asked, grant } => {
             growth = growth.with_successors(situation, asked, grant)
         }
-        RenewalTurn::RemoveOld(removals) => removed.extend(removals),
-        RenewalTurn::End { failure } => renewal_end = Some(Event::RenewalEnded { failure }),
+        Turn::DropExchange => rollout_end = Some(Event::ExchangeDropped),
+        Turn::RemoveOld(removals) => removed.extend(removals),
+        Turn::End { failure } => rollout_end = Some(Event::RenewalEnded { failure }),
     }
     let shrinking = scale_in::plan(
         situation,
@@ -74,6 +75,11 @@ pub fn decide_under_schedule(
     if growth.granted == 0 {
         removed.extend(scale_in::overstaying(situation));
     }
+
+    let exchanges = match rollout_end {
+        None => exchange::tries(situation, &proposal, growth.granted, &removed),
+        Some(_) => Vec::new(),
+    };
 
     let decision = Arc::new(Decision {
         minute,
@@ -114,7 +120,8 @@ pub fn decide_under_schedule(
         }
         events.extend(growth.additions);
     }
-    events.extend(renewal_end);
+    events.extend(exchanges);
+    events.extend(rollout_end);
     events.extend(orders::end_retirement(&group));
     if group.config().file_keys.is_none()
         && group.managed().next().is_none()

@@ -8,7 +8,9 @@ use super::proposal::Proposal;
 use super::situation::Situation;
 use crate::count::count;
 use crate::fleet::monthly_price::{self, Oldest};
+use crate::fleet::price::{self, Rivals};
 use crate::fleet::removal;
+use crate::fleet::spread::Spread;
 use crate::server::paid_hour::paid_until;
 use crate::server::{Member, busy};
 
@@ -30,20 +32,34 @@ pub(super) fn due<'a>(
         Some(info) => SECONDS_TO_SPARE.contains(&(paid_until(info.created, drained).0 - drained.0)),
         None => false,
     };
-    let mut due = situation.candidates().filter(is_due).peekable();
+    let (group, now) = (situation.group, situation.now);
+    let surplus = situation.counted.saturating_sub(needs.max(situation.floor));
+    // The surplus is the dearest servers, so a cheap one stays while those await their turn.
+    let candidates: Vec<&Member> = situation.candidates().collect();
+    let rivals = Rivals::among(
+        candidates.iter().copied(),
+        &Spread::of(&group.servers, &group.fleet),
+        now,
+    );
+    let is_surplus = |member: &&Member| {
+        rivals.dearer_than(member, now) < surplus.max(1) as usize || group.is_outdated(member)
+    };
+    let mut due = candidates
+        .iter()
+        .copied()
+        .filter(is_due)
+        .filter(is_surplus)
+        .peekable();
     if due.peek().is_none() {
         return Err(Stop::PaidHour);
     }
-    let (group, oldest) = (
-        situation.group,
-        Oldest::of(&situation.group.servers, &situation.group.fleet.usage),
-    );
-    let surplus = situation.counted.saturating_sub(needs.max(situation.floor));
+    let oldest = Oldest::of(&group.servers, &group.fleet.usage);
     let young = count(situation.removable().filter(|it| oldest.seniority(it) == 0));
     // A forecast expects the load back. A queue's old servers stay only while young ones can go.
     let spares_the_old = proposal.queue.is_none() || young >= surplus;
     let is_worth_keeping = |member: &&Member| {
-        let pays_off = (spares_the_old && oldest.seniority(member) > 0)
+        let is_dear = price::against_the_cheapest(member, situation.removable(), now).is_some();
+        let pays_off = (spares_the_old && oldest.seniority(member) > 0 && !is_dear)
             || monthly_price::is_free(group.setup(), member, situation.now);
         pays_off && needs > 0 && !group.is_outdated(member)
     };

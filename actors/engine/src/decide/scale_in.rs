@@ -26,10 +26,18 @@ pub(super) struct Shrinking {
 pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Shrinking {
     let (group, settings) = (situation.group, situation.group.settings());
     // Above a lowered `max`, the load is not asked.
-    let is_above_max = situation.size > situation.max;
+    let is_above_max = situation.size > situation.max + group.fleet.successors();
 
     let mut stopped_by = Vec::from_iter(situation.standstill());
     stopped_by.extend(held_by(situation, &input));
+    // A rollout needs room under `max`, so it must not keep the group above it.
+    let is_relieving = input
+        .removed
+        .iter()
+        .any(|it| matches!(it.cause, RemoveCause::Renewed | RemoveCause::Exchanged));
+    if is_relieving || (group.fleet.ordered_rollout().is_some() && !is_above_max) {
+        stopped_by.push(Stop::Renewing);
+    }
     if !is_above_max {
         stopped_by.extend(load_stops(situation, &input));
     }
@@ -129,7 +137,6 @@ fn held_by(situation: &Situation<'_>, input: &Input<'_>) -> impl Iterator<Item =
             Stop::AnotherController,
             group.fleet.twin.is_suspected(situation.minute),
         ),
-        (Stop::Renewing, group.fleet.renewal.is_some()),
         (Stop::Shrinking, is_ordered),
     ])
 }

@@ -7,6 +7,7 @@ use tidemark_events::{AddCause, CapTest, Event, Removal, RemoveCause, ServerRef,
 use super::proposal::Proposal;
 use super::situation::Situation;
 use crate::count::count;
+use crate::fleet::price::Cost;
 use crate::fleet::spread::Spread;
 use crate::fleet::{relief, removal};
 use crate::group::Group;
@@ -200,7 +201,8 @@ fn why_nothing_is_asked(group: &Group, proposal: &Proposal) -> Stop {
     }
 }
 
-/// The leaving servers that may come back, and then the finished ones that may be rebuilt. Those with the most paid time left come first.
+/// The leaving servers that may come back, and then the finished ones that may be rebuilt.
+/// The cheapest come first, and of those the ones with the most paid time left.
 pub(super) fn takeable<'a>(situation: &Situation<'a>) -> Vec<&'a Member> {
     let (group, now) = (situation.group, situation.now);
     if group.fleet.is_frozen(now) {
@@ -210,7 +212,13 @@ pub(super) fn takeable<'a>(situation: &Situation<'a>) -> Vec<&'a Member> {
     members.extend(situation.reusable());
     members.sort_by_key(|member| {
         let hour_ends = member.info().map(|info| paid_until(info.created, now));
-        (member.is_finished(), Reverse(hour_ends))
+        let cost = Cost::of(member, now).map(|it| it.price.hourly);
+        (
+            member.is_finished(),
+            cost.is_none(),
+            cost,
+            Reverse(hour_ends),
+        )
     });
     members
 }

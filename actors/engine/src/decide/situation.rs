@@ -4,8 +4,8 @@ use tidemark_events::{Minute, Mode, Removal, RemoveCause, Rule, Skip, Stop, Time
 
 use crate::count::count;
 use crate::fleet::monthly_price::Oldest;
-use crate::fleet::reuse;
 use crate::fleet::spread::Spread;
+use crate::fleet::{price, reuse};
 use crate::group::{Group, ProjectContext};
 use crate::load::Metrics;
 use crate::load::polling::DEADLINE_SECOND;
@@ -170,10 +170,12 @@ impl<'a> Situation<'a> {
     }
 
     fn removal_from(&self, spread: &Spread<'_>, member: &Member, cause: RemoveCause) -> Removal {
-        let oldest = cause
-            .is_surplus()
-            .then(|| Oldest::of(&self.group.servers, &self.group.fleet.usage));
+        let was_chosen = cause.is_surplus() && cause != RemoveCause::Exchanged;
+        let is_for_its_price = was_chosen && spread.servers_in(member.location()) != 1;
+        let oldest = was_chosen.then(|| Oldest::of(&self.group.servers, &self.group.fleet.usage));
         Removal {
+            dearest: price::against_the_cheapest(member, self.removable(), self.now)
+                .filter(|_| is_for_its_price),
             spared: oldest.as_ref().map_or(0, Oldest::count),
             is_old: oldest.is_some_and(|it| it.seniority(member) > 0),
             server: member.server(),
@@ -186,7 +188,7 @@ impl<'a> Situation<'a> {
                 .cloned(),
             fullest: member
                 .location()
-                .filter(|_| cause.is_surplus() && spread.is_fuller(member))
+                .filter(|_| was_chosen && spread.is_fuller(member))
                 .map(Into::into),
         }
     }

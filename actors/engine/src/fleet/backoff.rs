@@ -34,6 +34,7 @@ impl Backoff {
         };
         let (first, longest) = match cap {
             Cap::Hook => (1, 1),
+            Cap::PrimaryIps => (1, 2),
             Cap::NoStock => (1, 5),
             Cap::Quota => (5, 15),
             // Such a server fails in a minute or two, and costs a whole hour.

@@ -21,6 +21,8 @@ pub struct Placements {
     pub rollbacks: Vec<Rollback>,
     /// How many ephemeral servers in a row have switched themselves off before any work.
     pub early_exits: u32,
+    /// When a cheaper choice was last tried for a dear server.
+    pub last_exchange: Option<Time>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,6 +30,14 @@ pub struct Choice {
     pub placement: Placement,
     pub refused: Option<Backoff>,
     pub failed_boots: Option<Backoff>,
+    pub last_create: Option<LastCreate>,
+}
+
+/// What the latest create showed of a choice's stock.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LastCreate {
+    pub at: Time,
+    pub was_made: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -81,8 +91,12 @@ impl Placements {
                 let requested = requested(servers, server);
                 for choice in self.matching(spec.as_ref().map(|spec| &spec.placement)) {
                     choice.refused.take_if(|it| Some(it.since) < requested);
+                    if spec.is_some() {
+                        choice.last_create = Some(LastCreate { at, was_made: true });
+                    }
                 }
             }
+            Event::ExchangeTried { .. } => self.last_exchange = Some(at),
             Event::RemovalStarted {
                 server,
                 cause: cause @ (RemoveCause::NotReady | RemoveCause::StartFailed),
@@ -158,7 +172,14 @@ impl Placements {
     }
 
     fn follow_clock(&mut self, step: ClockStep) {
+        self.last_exchange
+            .iter_mut()
+            .for_each(|it| step.move_time(it));
         for choice in &mut self.choices {
+            choice
+                .last_create
+                .iter_mut()
+                .for_each(|it| step.move_time(&mut it.at));
             for backoff in choice.refused.iter_mut().chain(&mut choice.failed_boots) {
                 step.move_time(&mut backoff.since);
                 step.move_minute(&mut backoff.until);
@@ -199,6 +220,7 @@ impl Placements {
             placement: placement.clone(),
             refused: None,
             failed_boots: None,
+            last_create: None,
         };
         self.choices = blueprint.placements.iter().map(choice).collect();
         let is_in_use = |image| blueprint.placements.iter().any(|it| it.image == image);
@@ -214,6 +236,15 @@ impl Placements {
         message: &str,
         at: Time,
     ) {
+        if refusal == Refusal::Exchange {
+            self.last_exchange = Some(at);
+        }
+        for choice in self.matching(placement).filter(|_| placement.is_some()) {
+            choice.last_create = Some(LastCreate {
+                at,
+                was_made: false,
+            });
+        }
         let (Some(cap), Some(requested)) = (refusal.cap(), requested) else {
             return;
         };

@@ -5,7 +5,7 @@ use tidemark_events::{
     Time, Warning, WarningKind,
 };
 
-use super::renewal::Renewal;
+use super::rollout::Rollout;
 use super::state::Fleet;
 use crate::server::{Member, Servers};
 
@@ -33,6 +33,10 @@ impl Fleet {
             Event::CreateRefused {
                 server, refusal, ..
             } => self.abandon(servers, server, *refusal),
+            Event::RemovalStarted {
+                cause: RemoveCause::Exchanged,
+                ..
+            } => {}
             Event::RemovalStarted { cause, .. }
                 if cause.is_surplus() || *cause == RemoveCause::Retired =>
             {
@@ -56,15 +60,27 @@ impl Fleet {
                 warning: WarningKind::AnotherController,
             } => self.twin.is_warned_of = false,
             Event::OrderGiven { order, .. } => self.take_order(order, at),
+            Event::ExchangeTried {
+                server,
+                replaces,
+                placement,
+            } => {
+                let rollout = self
+                    .rollout
+                    .get_or_insert_with(|| Rollout::exchange(placement.clone()));
+                rollout.pending.push(replaces.clone());
+                rollout.successors.push(server.name.clone());
+            }
+            Event::ExchangeDropped => self.rollout = None,
             Event::RenewalEnded { failure } => {
-                (self.renewal, self.renewed) = (None, Some((at, failure.clone())))
+                (self.rollout, self.renewed) = (None, Some((at, failure.clone())))
             }
             Event::SettingsChanged(change) => {
                 if change.settings.project != servers.settings().project {
                     self.strangers.clear();
                 }
                 if change.settings.mode == Mode::Observe {
-                    self.stop_renewal(Reason::SetToObserve);
+                    self.stop_rollout(Reason::SetToObserve);
                 }
             }
             Event::ClockStepped(step) => self.follow_clock(*step),
@@ -86,8 +102,8 @@ impl Fleet {
     }
 
     fn note_loss(&mut self, servers: &Servers, member: &Member) {
-        let renewal = self.renewal.as_mut();
-        let is_made_up_for = renewal.is_some_and(|it| it.makes_up_for(servers, member));
+        let rollout = self.rollout.as_mut();
+        let is_made_up_for = rollout.is_some_and(|it| it.makes_up_for(servers, member));
         if !is_made_up_for && !self.is_successor(&member.name) {
             self.replacements_owed += 1;
         }
@@ -101,7 +117,7 @@ impl Fleet {
     fn note_addition(&mut self, cause: AddCause) {
         if !matches!(
             cause,
-            AddCause::Drill | AddCause::Renewal | AddCause::Turnover
+            AddCause::Drill | AddCause::Renewal | AddCause::Turnover | AddCause::Exchange
         ) {
             self.note_replacement();
         }
@@ -138,22 +154,25 @@ impl Fleet {
     fn take_order(&mut self, order: &Order, at: Time) {
         match order {
             // The order says how many servers there are to be, lost ones included.
-            Order::Scale { .. } => self.replacements_owed = 0,
+            Order::Scale { .. } => {
+                self.replacements_owed = 0;
+                self.rollout.take_if(|it| it.exchanges_for().is_some());
+            }
             Order::Freeze { until } => self.frozen_until = Some(*until),
             Order::EndFreeze => self.frozen_until = self.frozen_until.map(|until| until.min(at)),
             Order::Replace { servers, surge } => {
-                self.renewal = Some(Renewal::of(servers.clone(), *surge))
+                self.rollout = Some(Rollout::of(servers.clone(), *surge))
             }
-            Order::EndReplace => self.stop_renewal(Reason::Stopped),
-            Order::Retire { .. } => self.stop_renewal(Reason::Retiring),
+            Order::EndReplace => self.stop_rollout(Reason::Stopped),
+            Order::Retire { .. } => self.stop_rollout(Reason::Retiring),
             Order::Adopt => self.twin.reversals.clear(),
             _ => {}
         }
     }
 
-    fn stop_renewal(&mut self, failure: Reason) {
-        if let Some(renewal) = &mut self.renewal {
-            renewal.stop(failure);
+    fn stop_rollout(&mut self, failure: Reason) {
+        if let Some(rollout) = &mut self.rollout {
+            rollout.stop(failure);
         }
     }
 

@@ -1,6 +1,6 @@
 //! Which type, location and image a new server gets. One choice's trouble is its own.
 
-use tidemark_events::{Cap, Minute, Placement, Rollback, Seed, Settings, Template, Time};
+use tidemark_events::{AddCause, Cap, Minute, Placement, Rollback, Seed, Settings, Template, Time};
 
 use super::backoff::Backoff;
 use super::choices::{Choice, Placements};
@@ -12,6 +12,10 @@ const FAILED_BOOTS_BEFORE_ROLLBACK: u32 = 2;
 
 /// The choices that are left for a requested server, best first.
 pub fn candidates(servers: &Servers, fleet: &Fleet, request: &Request) -> Vec<Placement> {
+    if request.origin.cause == AddCause::Exchange {
+        let cheaper = fleet.rollout.as_ref().and_then(|it| it.exchanges_for());
+        return Vec::from_iter(cheaper.map(|it| in_force(&fleet.placements, it)));
+    }
     let (placements, requested_at) = (&fleet.placements, request.origin.added.since);
     let requested = requested_at.minute();
     let all = &placements.choices;
@@ -50,7 +54,11 @@ pub fn candidates(servers: &Servers, fleet: &Fleet, request: &Request) -> Vec<Pl
 }
 
 /// Its place in the template's order. One type shares a place over all the locations of a spread.
-fn tier(settings: &Settings, placements: &Placements, placement: &Placement) -> Option<usize> {
+pub(super) fn tier(
+    settings: &Settings,
+    placements: &Placements,
+    placement: &Placement,
+) -> Option<usize> {
     let is_spread = |it: &Placement| spread::locations(settings).contains(&it.location);
     placements.choices.iter().position(|choice| {
         let other = &choice.placement;
@@ -125,7 +133,7 @@ pub fn rollbacks_due(setup: &Setup, placements: &Placements) -> Vec<Rollback> {
 /// When Hetzner last refused a create, which may mean that the blueprint is out of date.
 pub fn last_refusal(placements: &Placements) -> Option<Time> {
     let refusals = placements.choices.iter().flat_map(|it| &it.refused);
-    let of_hetzner = refusals.filter(|backoff| backoff.cap != Cap::Hook);
+    let of_hetzner = refusals.filter(|backoff| !matches!(backoff.cap, Cap::Hook | Cap::PrimaryIps));
     of_hetzner.map(|backoff| backoff.since).max()
 }
 

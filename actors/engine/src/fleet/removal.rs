@@ -6,6 +6,7 @@ use tidemark_events::{Hook, Minute, ServerName, Time};
 
 use super::monthly_price::{self, Oldest};
 use super::placement;
+use super::price::Rivals;
 use super::spread::Spread;
 use super::state::Fleet;
 use crate::server::paid_hour::{SHUTDOWN_LEAD, paid_until};
@@ -32,8 +33,8 @@ pub fn is_stuck(servers: &Servers, member: &Member, now: Minute) -> bool {
 }
 
 /// Up to `most` of the candidates, in the order in which they go: by `precedence`, then idle
-/// ones, then outdated ones, then those that still cost money, then from the fullest location, then
-/// the young, then the one that can be deleted soonest without waste.
+/// ones, then outdated ones, then the dearest, then those that still cost money, then from the
+/// fullest location, then the young, then the one that can be deleted soonest without waste.
 pub fn first_to_go<'a, K: Ord>(
     servers: &Servers,
     fleet: &Fleet,
@@ -48,14 +49,23 @@ pub fn first_to_go<'a, K: Ord>(
         Spread::of(servers, fleet),
         Oldest::of(servers, &fleet.usage),
     );
+    let urgency = |member: &Member| {
+        (
+            precedence(member),
+            busy::may_have_work(servers, member, now.minute()),
+            !placement::is_outdated(&servers.setup, &fleet.placements, member),
+        )
+    };
+    left.sort_by_cached_key(|member| urgency(member));
     for _ in 0..most {
+        let first = left.first().map(|member| urgency(member));
+        let equals = &left[..left.partition_point(|member| Some(urgency(member)) == first)];
+        let rivals = Rivals::among(equals.iter().copied(), &spread, now);
         let rank = |member: &Member| {
             let hour_ends = member.info().map(|it| paid_until(it.created, earliest_end));
             let neighbours = Reverse(spread.servers_in(member.location()));
             (
-                precedence(member),
-                busy::may_have_work(servers, member, now.minute()),
-                !placement::is_outdated(&servers.setup, &fleet.placements, member),
+                rivals.dearer_than(member, now) > 0,
                 monthly_price::is_free(&servers.setup, member, now),
                 neighbours,
                 oldest.seniority(member),
@@ -63,7 +73,7 @@ pub fn first_to_go<'a, K: Ord>(
                 member.id(),
             )
         };
-        let Some(index) = (0..left.len()).min_by_key(|index| rank(left[*index])) else {
+        let Some(index) = (0..equals.len()).min_by_key(|index| rank(equals[*index])) else {
             break;
         };
         spread.remove(left[index]);

@@ -3,15 +3,17 @@
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
-use tidemark_events::{Reason, ServerId, ServerName, Stranger, Time};
+use tidemark_events::{Event, Reason, ServerId, ServerName, Stranger, Time};
 
 use super::brake::Brake;
 use super::choices::Placements;
 use super::cost::Spending;
 use super::monthly_price::Usage;
 use super::names::Names;
-use super::renewal::Renewal;
+use super::rollout::Rollout;
 use super::twin::Twin;
+use crate::count;
+use crate::server::Servers;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Fleet {
@@ -30,7 +32,7 @@ pub struct Fleet {
     pub disowned: Vec<(ServerId, Time)>,
     /// Failed or vanished managed servers that nothing has stood in for yet.
     pub replacements_owed: u32,
-    pub renewal: Option<Renewal>,
+    pub rollout: Option<Rollout>,
     /// When the last renewal ended, and why if it failed.
     pub renewed: Option<(Time, Option<Reason>)>,
 }
@@ -45,9 +47,28 @@ impl Fleet {
         self.is_frozen(now) || !self.strangers.is_empty() || self.twin.is_suspected(now.minute())
     }
 
-    pub fn is_successor(&self, name: &ServerName) -> bool {
-        self.renewal
+    /// The rollout under way, unless it is an exchange.
+    pub fn ordered_rollout(&self) -> Option<&Rollout> {
+        self.rollout
             .as_ref()
-            .is_some_and(|renewal| renewal.successors.contains(name))
+            .filter(|it| it.exchanges_for().is_none())
+    }
+
+    /// The servers by which a rollout may exceed `max` now.
+    pub fn successors(&self) -> u32 {
+        count(self.rollout.iter().flat_map(|it| &it.successors))
+    }
+
+    pub(crate) fn follow_rollout(&mut self, servers: &Servers, event: &Event) {
+        if let Some(rollout) = &mut self.rollout {
+            rollout.follow(servers, event);
+        }
+        self.rollout.take_if(|it| it.is_a_spent_exchange());
+    }
+
+    pub fn is_successor(&self, name: &ServerName) -> bool {
+        self.rollout
+            .as_ref()
+            .is_some_and(|rollout| rollout.successors.contains(name))
     }
 }

@@ -71,7 +71,7 @@ impl Activity {
         } = *decision;
         let follows_load = |cause| matches!(cause, RemoveCause::ScaleIn | RemoveCause::AboveMax);
         let is_growth = granted > fleet.replacements_owed
-            && fleet.renewal.is_none()
+            && fleet.ordered_rollout().is_none()
             && decision
                 .removed
                 .iter()

@@ -53,13 +53,16 @@ impl Decisions {
     }
 }
 
-/// Whether the event starts the cooldown afresh. A drill changes nothing about the group.
+/// Whether the event starts the cooldown afresh. A drill changes nothing about the group,
+/// and the tries of an exchange would hold up every scale-in.
 fn is_a_change(servers: &Servers, event: &Event) -> bool {
     match event {
         Event::SettingsChanged(change) => change.settings != *servers.settings(),
         Event::ServerRequested { cause, .. }
         | Event::ServerTakenBack { cause, .. }
-        | Event::ServerReused { cause, .. } => *cause != AddCause::Drill,
+        | Event::ServerReused { cause, .. } => {
+            !matches!(cause, AddCause::Drill | AddCause::Exchange)
+        }
         Event::RemovalStarted { cause, .. } => *cause != RemoveCause::Drilled,
         Event::OrderGiven { order, .. } => !matches!(order, Order::Drill { .. } | Order::EndDrill),
         Event::ServerDeleted { server, .. } | Event::ServerDisowned { server } => {

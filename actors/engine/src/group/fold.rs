@@ -71,9 +71,7 @@ impl Group {
         self.load.apply(servers, event, at);
         self.servers.apply(event, at);
 
-        if let Some(renewal) = &mut self.fleet.renewal {
-            renewal.follow(&self.servers, event);
-        }
+        self.fleet.follow_rollout(&self.servers, event);
         if let Some(server) = event.server().filter(|_| event.addition().is_some()) {
             let source = self.sizing.floor_source(&self.servers, server, at.minute());
             if let Some(origin) = self.servers.member_mut(server).and_then(Member::origin_mut) {

@@ -49,11 +49,11 @@ fn above_ceiling_after(group: &Group, plan: &OrderPlan, now: Time) -> Vec<Server
 }
 
 fn failure_of_the_renewal(group: &Group) -> Option<&Reason> {
-    group.fleet.renewal.as_ref()?.failure.as_ref()
+    group.fleet.rollout.as_ref()?.failure.as_ref()
 }
 
 fn is_renewing(group: &Group) -> bool {
-    group.fleet.renewal.is_some() && failure_of_the_renewal(group).is_none()
+    group.fleet.ordered_rollout().is_some() && failure_of_the_renewal(group).is_none()
 }
 
 fn draft(group: &Group, request: Request<'_>) -> Result<Option<OrderPlan>, OrderRefusal> {

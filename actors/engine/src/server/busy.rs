@@ -1,6 +1,6 @@
 //! Which servers have work, and how a removal waits for it.
 
-use tidemark_events::{Busy, BusyReading, Minute, RemoveCause, ServerInfo, Span, Time, Warning};
+use tidemark_events::{Busy, BusyReading, Hook, Minute, ServerInfo, Span, Time, Warning};
 
 use super::drill;
 use super::paid_hour::{SHUTDOWN_LEAD, paid_until};
@@ -77,6 +77,13 @@ pub fn refusal_is_an_exit(member: &Member, answered: bool) -> bool {
             .is_some_and(|it| it.was_idle || it.was_idle_when_told)
 }
 
+/// Whether a server can be kept from taking more work.
+pub fn can_be_stopped(setup: &Setup) -> bool {
+    Route::exists(setup)
+        || setup.settings().drain.is_some()
+        || setup.hooks.contains(&Hook::BeforeRemove)
+}
+
 /// How long a removal is expected to take before its shutdown.
 pub fn usual_drain(setup: &Setup) -> Span {
     match setup.settings().busy {
@@ -144,7 +151,7 @@ pub fn job_wait(servers: &Servers, member: &Member, now: Time) -> Option<JobWait
         return None;
     }
     let mut until = leaving.jobs.map_or(now, |it| it.since) + servers.settings().drain_window;
-    if leaving.cause == RemoveCause::ScaleIn {
+    if leaving.cause.can_wait() {
         match work.silence {
             None => return Some(JobWait::WhileItHasOne),
             Some(_) if work.was_idle => {}

@@ -20,6 +20,7 @@ pub(super) enum Cause {
     Order,
     Healing,
     Renewal,
+    Exchange,
     Drill,
     Adoption,
 }
@@ -125,6 +126,7 @@ fn cause_of(member: &Member) -> Option<Cause> {
         (AddCause::Load | AddCause::Turnover | AddCause::Work, _) => Cause::Load,
         (AddCause::Healing, _) => Cause::Healing,
         (AddCause::Renewal, _) => Cause::Renewal,
+        (AddCause::Exchange, _) => Cause::Exchange,
         (AddCause::Drill, _) => Cause::Drill,
         (AddCause::Adoption, _) => Cause::Adoption,
     })

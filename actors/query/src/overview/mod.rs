@@ -9,22 +9,22 @@ mod notes;
 mod orders;
 mod server;
 
-use crate::trouble::{self, Kind, Trouble};
-use crate::words;
 use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
 use tidemark_engine::size::off_hours::{self, OffHours};
 use tidemark_engine::size::schedule;
 use tidemark_engine::size::schedule::ScheduleRun;
 use tidemark_engine::{Group, Project, State, count};
-use tidemark_events::Hook;
-use tidemark_settings::change;
-
-use serde::Serialize;
-use serde_json::{Map, Value};
 use tidemark_events::{
-    Decision, GroupName, HoldBack, Minute, Mode, Money, ProjectName, Seq, ServerName, Time,
+    Decision, GroupName, HoldBack, Hook, Minute, Mode, Money, ProjectName, Seq, ServerName, Time,
 };
+use tidemark_settings::change;
 use utoipa::ToSchema;
+
+use crate::trouble::{self, Kind, Trouble};
+use crate::words;
 
 pub use assumptions::Assumption;
 pub use drill::{DrillView, StepView};
@@ -92,6 +92,9 @@ pub struct Overview {
     pub advice: Vec<Notice>,
     #[schema(value_type = String)]
     pub cost_this_month: Money,
+    /// What the servers that were bought as fallbacks cost more a month than the first choice.
+    #[schema(value_type = String)]
+    pub fallbacks_cost_more: Money,
     pub currency: Option<String>,
     #[schema(value_type = Option<Object>)]
     pub last_decision: Option<Arc<Decision>>,
@@ -243,6 +246,7 @@ impl Overview {
             notes: notes::of(group),
             above_max: notes::above_max(group),
             advice: advice::of(group),
+            fallbacks_cost_more: notes::fallbacks_cost_more(group),
             cost_this_month: group.fleet.spending.this_month(&group.servers, group.at),
             currency: group
                 .setup()

@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 use tidemark_engine::Group;
-use tidemark_engine::size::off_hours;
-use tidemark_engine::size::schedule;
-use tidemark_engine::size::zero;
-use tidemark_events::{Cap, Minute, Mode, ServerName, Source};
+use tidemark_engine::fleet::exchange;
+use tidemark_engine::fleet::rollout::Rollout;
+use tidemark_engine::size::{off_hours, schedule, zero};
+use tidemark_events::{Cap, Minute, Mode, Money, ServerName, Source};
 use utoipa::ToSchema;
 
 use super::Notice;
@@ -59,7 +59,7 @@ pub(super) fn delays(group: &Group) -> Vec<Delay> {
 }
 
 pub(super) fn of(group: &Group) -> Vec<Notice> {
-    let all = [observing(group), ip_targets(group)];
+    let all = [observing(group), ip_targets(group), fallbacks(group)];
     all.into_iter().flatten().collect()
 }
 
@@ -84,6 +84,38 @@ fn observing(group: &Group) -> Option<Notice> {
     text += &format!(". To let it act, run `tidemark set {name} mode=live`");
     Some(Notice {
         code: "observing",
+        text,
+    })
+}
+
+pub(super) fn fallbacks_cost_more(group: &Group) -> Money {
+    let dear = exchange::dear_fallbacks(&group.servers, &group.fleet);
+    dear.fold(Money::default(), |sum, (_, extra)| sum.plus(extra))
+}
+
+fn fallbacks(group: &Group) -> Option<Notice> {
+    let dear = exchange::dear_fallbacks(&group.servers, &group.fleet).count();
+    let currency = &group.setup().tariff.as_ref().filter(|_| dear > 0)?.currency;
+    let plan = match group
+        .fleet
+        .rollout
+        .as_ref()
+        .and_then(Rollout::exchanges_for)
+    {
+        Some(cheaper) => format!("an exchange for {cheaper} is under way"),
+        None if group.settings().template.as_ref()?.keep_fallbacks => {
+            "keep_fallbacks keeps them".into()
+        }
+        None if group.settings().ephemeral => "each goes after its job".into(),
+        None => "a cheaper choice is tried every few minutes".into(),
+    };
+    let text = format!(
+        "the fallbacks, {}, cost {} {currency} a month more than the first choice; {plan}",
+        counted(dear, "server"),
+        fallbacks_cost_more(group)
+    );
+    Some(Notice {
+        code: "fallbacks",
         text,
     })
 }

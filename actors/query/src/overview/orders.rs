@@ -1,10 +1,12 @@
 //! The latest order of each kind, and how it stands.
 
-use crate::words::{counted, list, reason};
 use serde::{Deserialize, Serialize};
+use tidemark_engine::fleet::exchange;
 use tidemark_engine::{Group, Member, count};
-use tidemark_events::{RemoveCause, Span, Target, Time};
+use tidemark_events::{AddCause, RemoveCause, Span, Target, Time};
 use utoipa::ToSchema;
+
+use crate::words::{counted, list, reason};
 
 /// An order that has ended is listed this long.
 const LISTED_FOR: Span = Span::hours(1);
@@ -60,7 +62,9 @@ pub(super) fn of(group: &Group) -> Vec<OrderView> {
                 (Progress::Done, format!("frozen until {}", until.minute())),
             )
         }),
-        replace(group).map(|it| view("replace", None, it)),
+        replace(group).map(|(progress, text)| {
+            view("replace", None, (progress, text + &dear_successors(group)))
+        }),
         group
             .retirement
             .as_ref()
@@ -115,8 +119,25 @@ fn scale(group: &Group) -> Option<(Progress, String)> {
     Some((progress, text))
 }
 
+fn dear_successors(group: &Group) -> String {
+    let mut text = String::new();
+    for (member, extra) in exchange::dear_fallbacks(&group.servers, &group.fleet) {
+        if let (Some(info), Some(origin), Some(tariff)) =
+            (member.info(), member.origin(), &group.setup().tariff)
+            && origin.cause == AddCause::Renewal
+            && group.at < origin.added.since + LISTED_FOR
+        {
+            text += &format!(
+                "; {} is a {}, which costs {extra} {} a month more than the first choice",
+                info.name, info.server_type, tariff.currency
+            );
+        }
+    }
+    text
+}
+
 fn replace(group: &Group) -> Option<(Progress, String)> {
-    let Some(renewal) = &group.fleet.renewal else {
+    let Some(rollout) = group.fleet.ordered_rollout() else {
         return Some(
             match &group
                 .fleet
@@ -133,12 +154,12 @@ fn replace(group: &Group) -> Option<(Progress, String)> {
             },
         );
     };
-    let unhealthy: Vec<_> = renewal
+    let unhealthy: Vec<_> = rollout
         .made(&group.servers)
         .filter(|it| it.is_unhealthy())
         .map(|it| &it.name)
         .collect();
-    let text = match (&*renewal.pending, &*renewal.successors) {
+    let text = match (&*rollout.pending, &*rollout.successors) {
         _ if !unhealthy.is_empty() => format!(
             "replacing: waiting for {} to be healthy again",
             list(&unhealthy, "and")

@@ -2,8 +2,7 @@
 
 use strum::IntoStaticStr;
 use tidemark_engine::server::ownership::Obstacle;
-use tidemark_events::HookOutcome;
-use tidemark_events::{Cap, Event, Pool, Record, Source, WarningKind};
+use tidemark_events::{Cap, Event, HookOutcome, Pool, Record, Source, WarningKind};
 
 /// Worst first. The name is the public code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr)]
@@ -249,6 +248,9 @@ pub(crate) fn lift(cap: Cap) -> &'static str {
              readiness_deadline; of a runner that exits early, check its token and its user data"
         }
         Cap::Hook => "read the hook's error output in the daemon's diagnostics, and mend it",
+        Cap::PrimaryIps => {
+            "label more Primary IPv4s of that location for template.primary_ips, or free one"
+        }
         Cap::OffHours => "wait for their end, or override them with `tidemark scale`",
         Cap::Template => "correct the template; `tidemark check` tests it",
     }

@@ -99,7 +99,7 @@ fn capacity(group: &Group, found: &mut Found<'_>) {
             in_service: servers,
         } = Outage::of(&group.servers);
         let mut text = words::sentence(&Event::BrakeEngaged { unhealthy, servers });
-        if group.fleet.renewal.is_some() {
+        if group.fleet.ordered_rollout().is_some() {
             text += ", except by `replace`";
         }
         if let Some(member) = relief::failed(&group.servers, &group.fleet) {
@@ -206,6 +206,17 @@ fn settings(group: &Group, found: &mut Found<'_>) {
         let text =
             format!("template: Hetzner lists no server type \"{name}\", so it is passed over");
         found.add(Kind::Settings, since.blueprint, text);
+    }
+    if let Some(blueprint) = setup
+        .blueprint
+        .as_ref()
+        .filter(|it| !it.auto_deleted_ips.is_empty())
+    {
+        found.add(
+            Kind::Settings,
+            since.blueprint,
+            words::auto_deleted_ips(&blueprint.auto_deleted_ips),
+        );
     }
     for problem in &setup.template_problems {
         found.add(Kind::Template, since.blueprint, problem.to_string());

@@ -16,6 +16,7 @@ pub fn cap_name(cap: Cap) -> &'static str {
         Cap::FailedBoots => "the back-off after failed boots",
         Cap::Template => "a template that cannot be used yet",
         Cap::Hook => "a failing hook",
+        Cap::PrimaryIps => "the pool of Primary IPs",
         Cap::OffHours => "the off hours",
     }
 }

@@ -373,6 +373,7 @@ pub(super) fn cause(cause: RemoveCause) -> &'static str {
         RemoveCause::NotReady => "it did not become healthy in time",
         RemoveCause::StartFailed => "it did not start",
         RemoveCause::Renewed => "its replacement is serving",
+        RemoveCause::Exchanged => "a cheaper server serves in its place",
         RemoveCause::Drilled => "its drill is over",
         RemoveCause::Retired => "the group is being retired",
         RemoveCause::OffHours => "the group is in its off hours",
@@ -382,10 +383,15 @@ pub(super) fn cause(cause: RemoveCause) -> &'static str {
 
 /// Why this server, and not another.
 pub fn removal(removal: &Removal) -> String {
-    let choice = match (
-        removal.paid_until.filter(|_| removal.cause.is_surplus()),
-        &removal.fullest,
-    ) {
+    if let Some((own, cheapest)) = removal.dearest.filter(|_| !removal.outdated) {
+        return format!(
+            "{}: {}; chosen as the dearest: it would cost {own} until the month ends, and the cheapest {cheapest}",
+            removal.server,
+            cause(removal.cause)
+        );
+    }
+    let was_chosen = removal.cause.is_surplus() && removal.cause != RemoveCause::Exchanged;
+    let choice = match (removal.paid_until.filter(|_| was_chosen), &removal.fullest) {
         (None, _) => String::new(),
         (Some(_), _) if removal.outdated => "; chosen because it is outdated".to_owned(),
         (Some(_), _) if removal.is_old => {

@@ -134,6 +134,8 @@ pub fn sentence(event: &Event) -> String {
         Event::ServerReused { server, name, cause } => {
             format!("{server} has finished, and is reused as {name} {}", purpose(*cause))
         }
+        Event::ExchangeTried { server, replaces, placement } => format!("{server} is tried as a {placement}, in place of the dearer {replaces}"),
+        Event::ExchangeDropped => "the exchange has ended; the dear servers stay, since they are needed or may not be removed".into(),
         Event::RebuildRequested { server, .. } => format!("{server} is to be rebuilt"),
         Event::ServerRebuilt { server, .. } => format!("{server} was rebuilt, and has a clean disk"),
         Event::DecisionSkipped { cause, .. } => format!("no decision: {}", skip(*cause)),
@@ -384,6 +386,7 @@ fn purpose(cause: AddCause) -> &'static str {
         AddCause::Floor => "to reach the floor",
         AddCause::Healing => "in place of a lost server",
         AddCause::Renewal => "to replace an older server",
+        AddCause::Exchange => "in place of a dearer server",
         AddCause::Drill => "for a drill",
         AddCause::Adoption => "by adoption",
         AddCause::Turnover => "in place of one that has finished",

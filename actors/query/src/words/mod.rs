@@ -17,9 +17,9 @@ mod weight;
 mod workers;
 
 use std::fmt::Display;
+
 use tidemark_engine::UnknownBalancer;
 use tidemark_engine::server::ownership::Obstacle;
-
 use tidemark_events::{Amount, Event, GroupName, Metric, ServerName};
 
 pub use caps::{cap_name, cap_test, hold_back};
@@ -33,7 +33,9 @@ pub use hooks::{hook_exit, hook_wait};
 pub use reason::reason;
 pub use summary::{allowance, summary};
 pub use tidemark_settings::suggest::suggestion;
-pub use warning::{above_max, file_conflict, firewalls_restored, intervals, unusable, warning};
+pub use warning::{
+    above_max, auto_deleted_ips, file_conflict, firewalls_restored, intervals, unusable, warning,
+};
 pub use weight::{is_noteworthy, is_trouble};
 pub use workers::{off_hours, what_wakes, work, work_of};
 

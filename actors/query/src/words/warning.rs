@@ -141,6 +141,13 @@ pub fn unusable(it: &UnusablePlacement) -> String {
     )
 }
 
+pub fn auto_deleted_ips(addresses: &[String]) -> String {
+    format!(
+        "template.primary_ips: Hetzner would delete {} with a server, so no server gets it; switch its auto_delete off",
+        list(addresses, "or")
+    )
+}
+
 pub fn file_conflict(conflict: &FileConflict) -> String {
     format!(
         "the file's latest edits conflict with changes made through `tidemark set`, so the \

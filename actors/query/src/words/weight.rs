@@ -1,7 +1,6 @@
 //! Which events a person wants to hear of.
 
-use tidemark_events::{Event, Refusal};
-use tidemark_events::{Hook, HookOutcome};
+use tidemark_events::{Event, Hook, HookOutcome, Refusal};
 
 /// Whether a person following the group would want to hear of it.
 pub fn is_noteworthy(event: &Event) -> bool {
@@ -47,6 +46,11 @@ pub fn is_noteworthy(event: &Event) -> bool {
         | Event::MetricsRead { .. }
         | Event::BusyRead { .. }
         | Event::QueueRead { .. }
+        | Event::ExchangeTried { .. }
+        | Event::CreateRefused {
+            refusal: Refusal::Exchange,
+            ..
+        }
         | Event::RebuildRequested { .. }
         | Event::DecisionSkipped { .. }
         | Event::HoldBackChanged(_)
@@ -75,7 +79,9 @@ pub fn is_trouble(event: &Event) -> bool {
         Event::ServerCreated { spec, .. } => {
             spec.as_ref().is_some_and(|it| it.outside_placement_groups)
         }
-        Event::CreateRefused { refusal, .. } => *refusal != Refusal::Cancelled,
+        Event::CreateRefused { refusal, .. } => {
+            !matches!(refusal, Refusal::Cancelled | Refusal::Exchange)
+        }
         Event::ServerDeleted { by_tidemark, .. } => !by_tidemark,
         Event::ServerWaiting { lasting, .. } => *lasting,
         Event::BlueprintResolved { blueprint } => !blueprint.unusable.is_empty(),

@@ -51,6 +51,8 @@ pub enum Stock {
     SoldOut,
     /// Listed as available, yet every order is refused.
     SoldOutUnlisted,
+    /// Listed as sold out, yet it can be had.
+    AvailableUnlisted,
     Retired,
 }
 
@@ -113,28 +115,24 @@ impl Catalogue {
             (108, "cpx42", 8, 16, "x86", 69.49),
             (109, "ccx13", 2, 8, "x86", 42.99),
         ];
-        let types =
-            types.map(
-                |(id, name, cores, memory_gigabytes, architecture, monthly)| {
-                    let price = Price::of_month(monthly);
-                    let mut kind = ServerType {
-                id,
-                name,
-                cores,
-                memory_gigabytes, architecture, price,
-                stock: [Stock::Available; LOCATIONS.len()],
-                wire: Box::default(),
-                terse: LOCATIONS.map(|location| {
-                    raw(&json!({
-                        "id": id, "name": name, "cores": cores, "architecture": architecture,
-                        "prices": [local_price(location, price)],
-                    }))
-                }),
-            };
-                    kind.render();
-                    kind
-                },
-            );
+        let types = types.map(
+            |(id, name, cores, memory_gigabytes, architecture, monthly)| {
+                let price = Price::of_month(monthly);
+                let mut kind = ServerType {
+                    id,
+                    name,
+                    cores,
+                    memory_gigabytes,
+                    architecture,
+                    price,
+                    stock: [Stock::Available; LOCATIONS.len()],
+                    wire: Box::default(),
+                    terse: Default::default(),
+                };
+                kind.render();
+                kind
+            },
+        );
         let images = [
             (201, "debian-13", false),
             (202, "debian-13", true),
@@ -174,6 +172,10 @@ impl ServerType {
     }
 
     pub fn render(&mut self) {
+        self.terse = LOCATIONS.map(|location| raw(&json!({
+                "id": self.id, "name": self.name, "cores": self.cores, "architecture": self.architecture,
+                "prices": [local_price(location, self.price)],
+            })));
         let locations = self.stock.iter().enumerate().map(|(index, stock)| {
             let deprecation = (*stock == Stock::Retired)
                 .then(|| json!({"announced": LONG_AGO, "unavailable_after": LONG_AGO}));

@@ -198,6 +198,21 @@ impl Cloud {
         Ok(())
     }
 
+    /// For servers that are created from now on.
+    pub fn set_monthly_price(&mut self, kind: &str, monthly: f64) -> Result<(), NoSuch> {
+        let kind = found(self.catalogue.type_named(kind), "server type", kind)?;
+        self.catalogue.types[kind].price = super::Price::of_month(monthly);
+        self.catalogue.types[kind].render();
+        self.catalogue.pricing.take();
+        Ok(())
+    }
+
+    /// Gives it a volume and a Floating IP.
+    pub fn add_extras(&mut self, server: &str) -> Result<(), NoSuch> {
+        self.server_mut(server)?.has_extras = true;
+        Ok(())
+    }
+
     pub fn set_boot_time(&mut self, time: Duration) {
         self.scenario.boot_time = time;
     }

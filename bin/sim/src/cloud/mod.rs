@@ -15,6 +15,7 @@ mod jobs;
 mod labels;
 mod load;
 mod ports;
+mod primary_ips;
 mod prometheus;
 mod queue;
 mod record;
@@ -45,6 +46,7 @@ pub use jobs::Jobs;
 pub use labels::Labels;
 pub use load::Load;
 pub use ports::serve_ports;
+pub use primary_ips::PrimaryIp;
 pub use prometheus::{
     JOBS_PER_SERVER, PROMETHEUS_PATH, QueryFault, RUNNING_JOBS_QUERY, jobs_query,
 };

@@ -22,6 +22,8 @@ pub struct Record {
     pub faults_met: BTreeMap<String, u64>,
     /// Every server that ever existed, by id.
     pub servers: BTreeMap<u64, ServerRecord>,
+    /// Those of the user's that still exist, by id.
+    pub primary_ips: BTreeMap<u64, super::PrimaryIp>,
     /// Every minute since the simulation began, by site name.
     pub sites: BTreeMap<String, Vec<Minute>>,
 }
@@ -95,6 +97,8 @@ pub struct ServerRecord {
     pub label_history: Vec<(DateTime<Utc>, Labels)>,
     pub public_ipv4: bool,
     pub public_ipv6: bool,
+    /// The user's Primary IP that it was created with.
+    pub primary_ip: Option<u64>,
     pub user_data: Option<String>,
     pub rebuilds: Vec<Rebuild>,
     /// When it was switched on through the API, with a disk that had had a job.

@@ -6,11 +6,12 @@ use actix_web::{HttpResponse, web};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::catalogue::LOCATIONS;
 use super::serve::Shared;
-use super::{Health, Load, NamedFault, NoSuch};
+use super::{Health, Load, NamedFault, NoSuch, PrimaryIp, Stock};
 
 const SERVER_CONTROLS: &str = "choose from stop-worker, start-worker, job?seconds=N, unhealthy, \
-                               healthy, cpu?percent=N, memory?percent=N, poweroff and clone\n";
+                               healthy, cpu?percent=N, memory?percent=N, poweroff, extras and clone\n";
 
 pub(super) fn routes(config: &mut web::ServiceConfig) {
     config
@@ -18,6 +19,8 @@ pub(super) fn routes(config: &mut web::ServiceConfig) {
         .route("/sim/servers", web::get().to(servers))
         .route("/sim/load", web::post().to(set_load))
         .route("/sim/queues/{site}", web::post().to(enqueue))
+        .route("/sim/stock/{type}/{state}", web::post().to(set_stock))
+        .route("/sim/primary-ips", web::post().to(add_primary_ip))
         .route("/sim/faults/{name}", web::post().to(start_fault))
         .route("/sim/servers/{name}/{control}", web::post().to(control));
 }
@@ -92,6 +95,48 @@ async fn enqueue(
     answer((0..new.jobs).try_for_each(|_| cloud.enqueue(&site, now, length)))
 }
 
+async fn set_stock(shared: web::Data<Shared>, path: web::Path<(String, String)>) -> HttpResponse {
+    let stock = match &*path.1 {
+        "available" => Stock::Available,
+        "sold-out" => Stock::SoldOut,
+        "sold-out-unlisted" => Stock::SoldOutUnlisted,
+        "available-unlisted" => Stock::AvailableUnlisted,
+        _ => {
+            return HttpResponse::BadRequest().body(
+                "choose from available, sold-out, sold-out-unlisted and available-unlisted\n",
+            );
+        }
+    };
+    let mut cloud = shared.current();
+    answer(
+        LOCATIONS
+            .iter()
+            .try_for_each(|location| cloud.set_stock(&path.0, location, stock)),
+    )
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct NewPrimaryIp {
+    pool: String,
+    location: Option<String>,
+    #[serde(default)]
+    ipv6: bool,
+    #[serde(default)]
+    auto_delete: bool,
+}
+
+async fn add_primary_ip(shared: web::Data<Shared>, new: web::Query<NewPrimaryIp>) -> HttpResponse {
+    let usual = PrimaryIp::in_pool(&new.pool);
+    shared.current().add_primary_ip(PrimaryIp {
+        location: new.location.clone().unwrap_or(usual.location),
+        is_ipv6: new.ipv6,
+        auto_delete: new.auto_delete,
+        ..usual
+    });
+    HttpResponse::NoContent().finish()
+}
+
 async fn start_fault(
     shared: web::Data<Shared>,
     name: web::Path<String>,
@@ -123,6 +168,7 @@ async fn control(
         ("cpu", None, Some(fraction)) => cloud.set_other_work(&server, fraction),
         ("memory", None, Some(fraction)) => cloud.set_memory_use(&server, fraction),
         ("poweroff", None, None) => cloud.switch_itself_off(&server),
+        ("extras", None, None) => cloud.add_extras(&server),
         ("clone", None, None) => cloud
             .copy_server(&server, &format!("{server}-clone"))
             .map(drop),

@@ -1,12 +1,12 @@
 //! A server's life, from being placed to being removed.
 
-use super::firewall::{APPLY_SECONDS, Attachment, MOST_ON_A_SERVER};
-use super::timeline::Event;
-use super::worker::Worker;
 use std::collections::{BTreeMap, VecDeque};
 use std::net::Ipv4Addr;
 
 use super::catalogue::{LOCATIONS, NETWORK, PLACEMENT_GROUPS};
+use super::firewall::{APPLY_SECONDS, Attachment, MOST_ON_A_SERVER};
+use super::timeline::Event;
+use super::worker::Worker;
 use super::{Cloud, Health, Labels, Period, ServerRecord, seconds, utc};
 
 /// Addresses end in 1 to 250, and are used again once they run out.
@@ -59,6 +59,8 @@ pub(crate) struct Server {
     /// The labels that load balancers' selectors have caught up with, and which change that was.
     pub selected_labels: (usize, Labels),
     pub protected: bool,
+    /// It has a volume and a Floating IP.
+    pub has_extras: bool,
     /// When the application comes up, if it ever does.
     pub app_up: Option<i64>,
     /// When the application stops working for good.
@@ -156,6 +158,7 @@ impl Cloud {
             unprotected: Vec::new(),
             public_ipv4: plan.ipv4,
             public_ipv6: plan.ipv6,
+            primary_ip: None,
             label_history: vec![(utc(created), plan.labels.clone())],
             protected: false,
             own,
@@ -214,6 +217,7 @@ impl Cloud {
             placement_group: plan.placement_group,
             firewalls,
             protected: false,
+            has_extras: false,
             app_up: (own && !image.contents.broken).then_some(created),
             busy_until: created,
             forced_health: None,
@@ -287,6 +291,7 @@ impl Cloud {
     pub(crate) fn remove_server(&mut self, id: u64) {
         self.lately_deleted.retain(|(until, _)| self.now < *until);
         let removed = self.servers.remove(&id);
+        self.free_primary_ips_of(id);
         self.lately_deleted
             .extend(removed.map(|server| (self.now + LONGEST_LISTING_SECONDS, server)));
         if let Some(record) = self.record.servers.get_mut(&id) {

@@ -1,6 +1,7 @@
 //! The real actors against the simulated cloud, on the simulated clock.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod addresses;
 mod audit;
 mod auto;
 mod brake;
@@ -31,6 +32,7 @@ mod off_hours;
 mod orders;
 mod placement;
 mod poor_metrics;
+mod prices;
 mod queues;
 mod replacing;
 mod reuse;

@@ -54,12 +54,30 @@ pub(super) async fn check(
             until_live(group),
             "no type is known; set seed, or template.server_type and location",
         ),
+        // Hetzner's word on stock is often wrong, and stock comes back.
+        None if stock.iter().any(|it| it.is_offered) => found.add(
+            group.name(),
+            "stock",
+            Outcome::Warned,
+            format!("{text}; {remedy}"),
+        ),
         None => found.add(
             group.name(),
             "stock",
             until_live(group),
             format!("{text}; {remedy}"),
         ),
+    }
+    if let Some(seed) = &group.setup().seed {
+        let lacking = inspector.what_copies_lack(&seed.name).await?;
+        if !lacking.is_empty() {
+            let text = format!(
+                "{} has {}, which new servers will lack; see that the application works without",
+                seed.name,
+                list(lacking, "and")
+            );
+            found.add(group.name(), "seed", Outcome::Warned, text);
+        }
     }
     Ok(())
 }

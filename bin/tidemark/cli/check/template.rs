@@ -7,7 +7,7 @@ use tidemark_engine::server::routing::labels;
 use tidemark_engine::server::routing::selector::selects;
 use tidemark_events::{Blueprint, Problem};
 use tidemark_hetzner::Error;
-use tidemark_query::words::{counted, list, unusable};
+use tidemark_query::words::{auto_deleted_ips, counted, list, unusable};
 
 use super::findings::{Findings, Outcome};
 use super::group::until_live;
@@ -33,7 +33,11 @@ pub(super) async fn check(
                 found.add(
                     name,
                     test_of(&problem),
-                    until_live(group),
+                    if test_of(&problem) == "addresses" {
+                        Outcome::Failed
+                    } else {
+                        until_live(group)
+                    },
                     problem.to_string(),
                 );
             }
@@ -50,6 +54,14 @@ pub(super) async fn check(
     found.add(name, "image", Outcome::Passed, images);
     for it in &blueprint.unusable {
         found.add(name, test_of(&it.problem), until_live(group), unusable(it));
+    }
+    if let Some(pool) = &blueprint.options.primary_ips {
+        found.add(
+            name,
+            "addresses",
+            Outcome::Passed,
+            format!("each new server gets a free Primary IPv4 of {pool:?}"),
+        );
     }
     let firewalls = count_firewalls(group, &blueprint, inspector).await?;
     found.add(
@@ -68,6 +80,7 @@ fn test_of(problem: &Problem) -> &'static str {
     match problem.field.trim_start_matches("template.") {
         "image" | "image_selector" => "image",
         "networks" | "use_private_ip" => "networks",
+        "primary_ips" => "addresses",
         _ => "template",
     }
 }
@@ -127,6 +140,9 @@ fn warnings(
                 "the image {image} is deprecated, and Hetzner will withdraw it; choose a newer one"
             ),
         ));
+    }
+    if !blueprint.auto_deleted_ips.is_empty() {
+        warnings.push(("addresses", auto_deleted_ips(&blueprint.auto_deleted_ips)));
     }
     if firewalls == 0 && blueprint.is_public() {
         let text = "new servers have a public address and no firewall, so every port is open; set template.firewalls";

@@ -12,7 +12,9 @@ use serde_json::json;
 use tidemark_backtest::trace::{LONGEST_DAYS, Trace};
 use tidemark_events::{Keys, Minute, Time};
 use tidemark_settings::{change, resolve};
-use tidemark_sim::cloud::{Cloud, Jobs, Load, PROMETHEUS_PATH, Scenario, Site, jobs_query};
+use tidemark_sim::cloud::{
+    Cloud, Jobs, Load, NamedFault, PROMETHEUS_PATH, Scenario, Site, jobs_query,
+};
 use tidemark_sim::rehearsal::Wire;
 
 use super::assignment::{self, Assignment};
@@ -25,6 +27,7 @@ const SITE: &str = "web";
 /// A watched demo begins just before the lunchtime rush, and then has this many days of it.
 const WATCHED_FROM_MINUTE: u32 = 11 * 60;
 const WATCHED_DAYS: u32 = 60;
+const SHORTAGE_MINUTES: u32 = 180;
 
 /// The workers get only the part of the generated load that is above this share of its peak.
 const NIGHT_SHARE: f64 = 0.35;
@@ -39,6 +42,9 @@ pub struct Demo {
     /// Show a group of queue workers, with jobs of uneven length and no server at night
     #[arg(long)]
     workers: bool,
+    /// Have the cheap server type sold out from 11:00 to 14:00 UTC each day, to show fallbacks and their exchange
+    #[arg(long)]
+    shortage: bool,
     /// Run this many days flat out, sum up and exit
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=LONGEST_DAYS))]
     days: Option<u32>,
@@ -109,7 +115,15 @@ impl Demo {
             cpu_noise: f64::from(self.noise) / 100.0,
             ..Scenario::default()
         };
-        let cloud = Cloud::new(scenario, trace.start.start().utc());
+        let mut cloud = Cloud::new(scenario, trace.start.start().utc());
+        for day in (0..self.days.unwrap_or(WATCHED_DAYS)).filter(|_| self.shortage) {
+            let from = Minute(trace.start.start().day() * 1440) + day * 1440 + WATCHED_FROM_MINUTE;
+            cloud.start_fault(
+                NamedFault::NoStock,
+                from.start().utc(),
+                Some((from + SHORTAGE_MINUTES).start().utc()),
+            );
+        }
         let config = simulated(&self.write_config(&keys)?)?;
         match self.days {
             Some(_) => flat_out::run(cloud, config, minutes, common),
@@ -131,6 +145,12 @@ impl Demo {
         let mut keys = base.into();
         if self.workers {
             keys = change::patched(&keys, &worker_keys());
+        }
+        if self.shortage {
+            keys = change::patched(
+                &keys,
+                &json!({ "template": { "fallback": [{ "server_type": "cpx22" }] } }).into(),
+            );
         }
         let keys = change::patched(&keys, &assignment::patch(&self.settings));
         resolve(&keys, &["default".into()], None).map_err(assignment::refusal)?;

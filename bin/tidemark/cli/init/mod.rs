@@ -1,17 +1,17 @@
+mod fallbacks;
 mod recipes;
 
 use std::collections::BTreeSet;
 use std::io::Write;
-use tidemark_actors::Plan;
-use tidemark_engine::server::routing::labels;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use serde_json::json;
+use tidemark_actors::Plan;
 use tidemark_actors::inspector::{self, Inspector};
+use tidemark_engine::server::routing::labels;
 use tidemark_engine::{Group, Inventory, State};
-use tidemark_events::PastLoad;
-use tidemark_events::{Balancer, Metric};
+use tidemark_events::{Balancer, Metric, PastLoad};
 use tidemark_hetzner::calls::MOST_SAMPLES;
 use tidemark_query::words::{counted, list};
 use tidemark_settings::{LONGEST_NAME, MOST_SERVERS};
@@ -156,8 +156,11 @@ async fn find_groups() -> Result<Vec<(String, String)>> {
         if let Err(why) = &estimate {
             note!("{name}: requests_per_server keeps its default, since {why}");
         }
-        let text =
+        let mut text =
             table(&group, balancer, estimate) + &template(&group, balancer, &firewall_selectors);
+        if let Some(seed) = &group.setup().seed {
+            text += &fallbacks::lines(&inspector, &seed.server_type, &seed.location).await?;
+        }
         groups.push((name, text));
     }
     Ok(groups)
@@ -218,7 +221,7 @@ fn table(group: &Group, balancer: &Balancer, estimate: Result<f64, String>) -> S
         .min(balancer.room().unwrap_or(u32::MAX));
     let min = servers.clamp(1, 2);
     format!(
-        "\n[groups.{name}]\nmode = \"observe\"  # \"live\" acts, and needs a template and a read-write token\nload_balancer = {balancer}\n{seed}\
+        "\n[groups.{name}]\nmode = \"observe\"  # \"live\" acts, and needs an image and a read-write token\nload_balancer = {balancer}\n{seed}\
          min = {min}\nmax = {max}  # your own servers count too, and are never removed\n\
          preset = \"balanced\"  # or conservative, aggressive, auto\n{requests}\n",
         name = group.name(),
@@ -232,7 +235,6 @@ fn quoted(text: &str) -> String {
     toml::Value::from(text).to_string()
 }
 
-/// Only a hint, unless the estate goes by labels or spans locations.
 fn template(group: &Group, balancer: &Balancer, firewall_selectors: &[String]) -> String {
     let name = group.name();
     let snapshot = format!("image_selector = \"app={name}\"");
@@ -252,8 +254,7 @@ fn template(group: &Group, balancer: &Balancer, firewall_selectors: &[String]) -
     let locations: BTreeSet<&str> = own().map(|it| &*it.location).collect();
     if needed.is_empty() && locations.len() < 2 {
         return format!(
-            "# [groups.{name}.template]  # needed for a drill, and to go live\n\
-             # image = \"debian-13\"  # or your snapshot's id; or {snapshot}, the newest with that label\n"
+            "\n[groups.{name}.template]\n{snapshot}  # the newest snapshot with that label; or image = \"debian-13\"\n"
         );
     }
 

@@ -49,7 +49,8 @@ pub(super) const RECIPES: [Recipe; 4] = [
 ];
 
 /// What every recipe's template has, as long as it is not fitted.
-const USUAL_PLACE: &str = "server_type = \"cx23\"\nlocation = \"fsn1\"\n";
+const USUAL_PLACE: &str =
+    "server_type = \"cx23\"\nlocation = \"fsn1\"\nfallback = [{ server_type = \"cpx22\" }]\n";
 const USUAL_LOCATION: &str = "fsn1";
 
 impl Recipe {
@@ -119,11 +120,12 @@ async fn place(inspector: &Inspector) -> Result<String> {
 
     let line =
         |key: &str, value: toml::Value, comment: &str| format!("{key} = {value}  # {comment}\n");
+    let fallbacks = super::fallbacks::lines(inspector, &cheapest, location).await?;
     let mut lines = line(
         "server_type",
         cheapest.into(),
         "the cheapest x86 type there",
-    );
+    ) + &fallbacks;
     let Some(oldest) = oldest else {
         return Ok(lines
             + &format!(

@@ -143,7 +143,7 @@ fn remedy(it: &Trouble, group: &str) -> Markup {
             Cap::MonthlyCeiling => setting("monthly_ceiling"),
             Cap::NoStock => setting("template.fallback"),
             Cap::Rejected | Cap::Template | Cap::FailedBoots => setting("template.image"),
-            Cap::Quota | Cap::TargetLimit => console,
+            Cap::Quota | Cap::TargetLimit | Cap::PrimaryIps => console,
             Cap::OffHours => setting("schedules"),
             Cap::MaxServers | Cap::Hook => page("?show=trouble#timeline", "Open the timeline"),
         },

@@ -1,14 +1,16 @@
 //! Each server that was added: did every cap leave room for it?
 
-use super::drills::is_a_drills;
 use chrono::TimeDelta;
-use tidemark_events::Order;
-use tidemark_events::{AddCause, Allowance, Event, ServerRef, Settings};
+use tidemark_events::{AddCause, Allowance, Event, Order, ServerRef, Settings};
+use tidemark_sim::cloud::ServerRecord;
 
+use super::drills::is_a_drills;
 use super::{Case, FRESH, Verdict, exists, require};
 use crate::fault_log::Instant;
 use crate::world::PROJECTS;
-use tidemark_sim::cloud::ServerRecord;
+
+/// The readiness deadline and a warm-up.
+const LONGEST_EXCHANGE: TimeDelta = TimeDelta::minutes(20);
 
 pub(super) fn check(case: &Case<'_>, cases: &[Case<'_>]) -> Verdict {
     let mut settings = None;
@@ -124,7 +126,19 @@ fn check_room(case: &Case<'_>, settings: &Settings, cause: AddCause, at: Instant
         } if cause == AddCause::Renewal => Some(*surge),
         _ => None,
     });
-    let surge = surge.map_or(0, |it| it.1);
+    // "The group may exceed `max` by those being exchanged."
+    let is_a_successor = |name: &str| {
+        case.claims
+            .between(at - LONGEST_EXCHANGE, at)
+            .any(|it| matches!(it, Event::ExchangeTried { server, .. } if *server.name == *name))
+    };
+    let names = members(case, at)
+        .map(|it| &*it.name)
+        .chain(requested.iter().map(|it| &*it.name));
+    let successors = names
+        .filter(|name| cause == AddCause::Exchange && is_a_successor(name))
+        .count();
+    let surge = surge.map_or(successors as u32, |it| it.1);
     let max = (settings.max + surge) as usize;
     require(size <= max, at, "max", || {
         format!("it grew to {size}, past {max}")

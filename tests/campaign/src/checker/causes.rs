@@ -1,12 +1,8 @@
 //! Whether a trouble that the group names is true, by the cloud's record.
 
-use super::hooks;
-use super::is_seed;
-use crate::world::SPREAD;
 use chrono::{Datelike, TimeDelta};
 use serde_json::Value;
-use tidemark_events::Hook;
-use tidemark_events::{Cap, Event, Order, RemoveCause, Settings, Source, Span};
+use tidemark_events::{Cap, Event, Hook, Order, RemoveCause, Settings, Source, Span};
 use tidemark_query::trouble::Kind;
 use tidemark_sim::cloud::{self, Call, IPV4_PRICE, ServerRecord};
 
@@ -14,9 +10,9 @@ use super::needs::cpu;
 use super::readings::LONGEST_DELAY_MINUTES;
 use super::roster::Read;
 use super::size::MARGIN;
-use super::{Case, calls_between, exists, runners};
+use super::{Case, calls_between, exists, hooks, is_seed, runners};
 use crate::fault_log::Instant;
-use crate::world::PROJECTS;
+use crate::world::{PROJECTS, SPREAD};
 
 /// How long a bad answer may be blamed: the longest wait before another try, and two minutes.
 const BLAMED_FOR: TimeDelta = TimeDelta::minutes(17);
@@ -224,6 +220,12 @@ pub(super) fn is_reached(case: &Case<'_>, settings: &Settings, cap: Cap, at: Ins
         Cap::MonthlyCeiling => settings
             .monthly_ceiling
             .is_some_and(|it| most_spent(case, at) * MARGIN >= it.to_f64()),
+        Cap::PrimaryIps => case
+            .cloud
+            .record()
+            .primary_ips
+            .values()
+            .any(|it| it.assignee.is_some()),
         Cap::OffHours => case.off_hours(at, TimeDelta::minutes(3)).is_some(),
         Cap::Hook => hooks::has_failed_lately(case, Hook::BeforeCreate, at),
         Cap::Template => {

@@ -3,7 +3,6 @@
 //! The overview excuses nothing here. Each cause for standing still is found in the cloud, and the
 //! overview must then name it.
 
-use super::is_seed;
 use chrono::TimeDelta;
 use serde_json::Value;
 use tidemark_events::{Event, Mode, Order, RemoveCause, Settings};
@@ -11,7 +10,7 @@ use tidemark_sim::cloud::ServerRecord;
 
 use super::causes::is_overloaded;
 use super::roster::Read;
-use super::{Case, Verdict, Violation, exists, require, size};
+use super::{Case, Verdict, Violation, exists, is_seed, require, size};
 use crate::fault_log::Instant;
 use crate::watch::is_untouchable;
 
@@ -208,12 +207,12 @@ impl End<'_> {
         window * 2 * i32::from(self.case.place.has_busy())
     }
 
-    /// A scale-in waits for a job without limit.
+    /// A scale-in or an exchange waits for a job without limit.
     fn free_since(&self, server: &ServerRecord, leaving_since: Instant) -> Instant {
         let is_for_scale_in = |event: &Event| match event {
-            Event::RemovalStarted { server: it, cause } if *it.name == *server.name => {
-                Some(*cause == RemoveCause::ScaleIn)
-            }
+            Event::RemovalStarted { server: it, cause } if *it.name == *server.name => Some(
+                matches!(cause, RemoveCause::ScaleIn | RemoveCause::Exchanged),
+            ),
             _ => None,
         };
         let removal = self.case.claims.last(self.case.all.end, is_for_scale_in);

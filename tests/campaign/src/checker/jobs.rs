@@ -43,7 +43,7 @@ fn is_allowed(case: &Case<'_>, server: &ServerRecord, job: &CutOff) -> bool {
             }
         )
     });
-    let must_go = cause != RemoveCause::ScaleIn || is_retired;
+    let must_go = !matches!(cause, RemoveCause::ScaleIn | RemoveCause::Exchanged) || is_retired;
     let has_run_out = |since: Instant| {
         let waited = job.at - since + case.all.clock.gained_while_down(since, job.at) + LAST_MOMENT;
         waited.num_seconds() >= settings.drain_window.0.into()
@@ -58,7 +58,11 @@ fn is_allowed(case: &Case<'_>, server: &ServerRecord, job: &CutOff) -> bool {
     if answer.jobs.is_some() {
         return answer.is_idle() && came_too_late(case, server, job, asked);
     }
-    let found_idle = last_about(case, server, job.at, "server_found_idle");
+    // A server that does not answer is waited for until `drain_window` ends.
+    let found_idle = match cause {
+        RemoveCause::Exchanged => Some(since),
+        _ => last_about(case, server, job.at, "server_found_idle"),
+    };
     found_idle.is_some_and(|at| at >= since && has_run_out(at)) || seemed_to_exit(case, server, job)
 }
 

@@ -12,6 +12,7 @@ mod clock;
 mod convergence;
 mod decisions;
 mod drills;
+mod exchanges;
 mod figures;
 mod firewalls;
 mod honesty;
@@ -30,12 +31,12 @@ mod view;
 mod workers;
 
 use std::fmt;
-use tidemark_sim::rehearsal::HookRecord;
 
 use chrono::{SubsecRound, TimeDelta};
 use serde_json::Value;
 use tidemark_actors::Plan;
 use tidemark_events::{Commit, Event, Metric, Rule};
+use tidemark_sim::rehearsal::HookRecord;
 
 use super::fault_log::{FaultLog, Instant};
 use super::watch::Look;
@@ -255,6 +256,7 @@ pub(super) fn judge(all: &Evidence<'_>) -> Verdict {
             .and_then(|()| runners::check(case))
             .and_then(|()| drills::check(case))
             .and_then(|()| spread::check(case))
+            .and_then(|()| exchanges::check(case))
             .and_then(|()| decisions::check(case))
             .and_then(|()| figures::check(case))
             .and_then(|()| clock::check_forecasts(case))

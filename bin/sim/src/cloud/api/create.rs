@@ -39,6 +39,7 @@ struct FirewallReference {
 struct PublicNet {
     enable_ipv4: Option<bool>,
     enable_ipv6: Option<bool>,
+    ipv4: Option<u64>,
 }
 
 /// An id or a name. Ids arrive both as numbers and as strings.
@@ -62,11 +63,18 @@ impl Cloud {
     pub(crate) fn create_server(&mut self, body: &[u8], effects: &Effects) -> Answer {
         let order: Order = parse_body(body)?;
         let plan = self.resolve(&order)?;
+        let primary_ip = order.public_net.as_ref().and_then(|it| it.ipv4);
+        if let Some(address) = primary_ip {
+            self.check_primary_ip(address, plan.location)?;
+        }
         self.check_room(&plan)?;
         let (network, now) = (plan.network, self.now);
         let is_doomed = self.failing_location == Some(plan.location);
         let effects = &effects.with(is_doomed.then(|| Effect::FailAction("start_server".into())));
         let id = self.place_server(plan, now, false);
+        if let Some(address) = primary_ip {
+            self.give_primary_ip(address, id);
+        }
         let has_key = order.ssh_keys.is_some_and(|keys| !keys.is_empty());
         if let Some(record) = self.record.servers.get_mut(&id) {
             record.user_data = order.user_data;
@@ -276,7 +284,7 @@ impl Cloud {
                 message,
             ));
         }
-        if stock != Stock::Available {
+        if !matches!(stock, Stock::Available | Stock::AvailableUnlisted) {
             return Err(ApiError::new(
                 412,
                 "resource_unavailable",

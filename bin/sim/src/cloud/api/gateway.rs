@@ -35,6 +35,7 @@ enum Route<'a> {
     Action(u64),
     Catalogue(&'a str, Option<u64>),
     Pricing,
+    PrimaryIps,
     Datacenters,
 }
 
@@ -68,6 +69,7 @@ impl<'a> Route<'a> {
                 Self::RemoveFirewall(number(id)?)
             }
             ["pricing"] => Self::Pricing,
+            ["primary_ips"] => Self::PrimaryIps,
             ["datacenters", ..] => Self::Datacenters,
             [name] if CATALOGUE.contains(&name) => Self::Catalogue(name, None),
             [name, id] if CATALOGUE.contains(&name) => Self::Catalogue(name, Some(number(id)?)),
@@ -219,6 +221,7 @@ impl Cloud {
             ("GET", Route::Actions) => self.get_actions(query),
             ("GET", Route::Action(id)) => self.get_action(id),
             ("GET", Route::Catalogue(name, id)) => self.read_catalogue(name, id, query),
+            ("GET", Route::PrimaryIps) => self.list_primary_ips(query),
             ("GET", Route::Pricing) => self.pricing(),
             (_, Route::Datacenters) => Err(ApiError::new(
                 410,

@@ -44,7 +44,7 @@ struct Details {
     outgoing_traffic: (),
     ingoing_traffic: (),
     included_traffic: u64,
-    volumes: [u64; 0],
+    volumes: Vec<u64>,
     load_balancers: Vec<u64>,
     primary_disk_size: u32,
 }
@@ -53,7 +53,7 @@ struct Details {
 struct PublicNet<'a> {
     ipv4: Option<PrimaryIp<Ipv4Addr, &'a str>>,
     ipv6: Option<PrimaryIp<String, [u64; 0]>>,
-    floating_ips: [u64; 0],
+    floating_ips: Vec<u64>,
     firewalls: Vec<Firewall>,
 }
 
@@ -125,7 +125,7 @@ impl Cloud {
                     blocked: false,
                     dns_ptr: NONE,
                 }),
-                floating_ips: NONE,
+                floating_ips: Vec::from_iter(server.has_extras.then_some(server.id * 10 + 1)),
                 firewalls: firewalls.collect(),
             },
             private_net: private_net.into_iter().collect(),
@@ -159,7 +159,7 @@ impl Cloud {
             outgoing_traffic: (),
             ingoing_traffic: (),
             included_traffic: INCLUDED_TRAFFIC,
-            volumes: NONE,
+            volumes: Vec::from_iter(server.has_extras.then_some(server.id * 10 + 2)),
             load_balancers: balancers.map(|balancer| balancer.id).collect(),
             primary_disk_size: self.catalogue.types[server.kind].disk_gigabytes(),
         }

@@ -1,15 +1,16 @@
-//! How far `replace` has come. It goes in turns: create, wait until a new server serves, remove an
+//! How far a rollout has come. It goes in turns: create, wait until a new server serves, remove an
 //! old one.
 
 use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
-use tidemark_events::{AddCause, Event, Reason, RemoveCause, ServerName, ServerRef};
+use tidemark_events::{AddCause, Event, Placement, Reason, RemoveCause, ServerName, ServerRef};
 
 use crate::server::{Member, Servers, Service};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Renewal {
+pub struct Rollout {
+    pub cause: Cause,
     pub pending: Vec<ServerRef>,
     /// How many are renewed at a time.
     pub surge: u32,
@@ -20,9 +21,37 @@ pub struct Renewal {
     pub failure: Option<Reason>,
 }
 
-impl Renewal {
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Cause {
+    Replace,
+    /// Dear servers give way to this choice.
+    Exchange(Placement),
+}
+
+impl Rollout {
+    pub(super) fn exchange(cheaper: Placement) -> Self {
+        Self {
+            cause: Cause::Exchange(cheaper),
+            ..Self::of(Vec::new(), u32::MAX)
+        }
+    }
+
+    pub fn exchanges_for(&self) -> Option<&Placement> {
+        match &self.cause {
+            Cause::Exchange(cheaper) => Some(cheaper),
+            Cause::Replace => None,
+        }
+    }
+
+    /// An exchange cannot fail, and ends with no word.
+    pub(super) fn is_a_spent_exchange(&self) -> bool {
+        self.exchanges_for().is_some()
+            && (self.pending.is_empty() || self.successors.is_empty() || self.failure.is_some())
+    }
+
     pub(super) fn of(pending: Vec<ServerRef>, surge: u32) -> Self {
         Self {
+            cause: Cause::Replace,
             pending,
             surge,
             successors: Vec::new(),
@@ -61,7 +90,7 @@ impl Renewal {
     }
 
     /// The servers have taken the event in.
-    pub(crate) fn follow(&mut self, servers: &Servers, event: &Event) {
+    pub(super) fn follow(&mut self, servers: &Servers, event: &Event) {
         if matches!(
             event,
             Event::InventoryRead { .. } | Event::OrderGiven { .. }
@@ -81,19 +110,23 @@ impl Renewal {
                 ..
             } => self.successors.push(server.name.clone()),
             Event::RemovalStarted {
-                cause: RemoveCause::Renewed,
+                cause: RemoveCause::Renewed | RemoveCause::Exchanged,
                 ..
             } => self.note_relief(servers),
-            Event::RemovalStarted {
-                cause: RemoveCause::Finished,
-                ..
-            } => self.successors.retain(|name| *name != server.name),
+            Event::RemovalStarted { cause, .. }
+                if *cause == RemoveCause::Finished || cause.is_surplus() =>
+            {
+                self.successors.retain(|name| *name != server.name)
+            }
             Event::CreateRefused { .. }
             | Event::RemovalStarted { .. }
             | Event::ServerDeleted { .. }
                 if self.successors.contains(&server.name) =>
             {
-                self.stop(Reason::Event(Box::new(event.clone())))
+                match self.cause {
+                    Cause::Exchange(_) => self.successors.retain(|name| *name != server.name),
+                    Cause::Replace => self.stop(Reason::Event(Box::new(event.clone()))),
+                }
             }
             _ => {}
         }
