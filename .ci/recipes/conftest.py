@@ -29,10 +29,10 @@ class Estate:
         self.processes.append(subprocess.Popen(command, **options))
         return self.processes[-1]
 
-    def open(self, recipe, speed):
+    def open(self, recipe, speed, servers=0):
         self.speed = speed
         self.clock = ["--clock-speed", str(speed), "--clock-origin", datetime.now(UTC).isoformat()]
-        flags = ["--listen", "127.0.0.1:0", "--no-load-balancer", "--servers", "0", "--load", "0", "--boot-time", "60s"]
+        flags = ["--listen", "127.0.0.1:0", "--no-load-balancer", "--servers", str(servers), "--load", "0", "--boot-time", "60s"]
         cloud = self.start("tidemark", "sim-cloud", *flags, *self.clock, stdout=subprocess.PIPE, text=True)
         self.variables["HCLOUD_ENDPOINT"] = cloud.stdout.readline().strip()
         self.cloud = self.variables["HCLOUD_ENDPOINT"].removesuffix("/v1")
@@ -75,6 +75,9 @@ class Estate:
     def until_empty(self):
         self.until("the last server to go", lambda: not self.rig.servers())
 
+    def control(self, path):
+        urllib.request.urlopen(f"{self.cloud}/sim/{path}", data=b"").close()
+
     def record(self):
         with urllib.request.urlopen(f"{self.cloud}/sim/record") as answer:
             return json.load(answer)
@@ -85,6 +88,11 @@ class Estate:
         for process in reversed(self.processes):
             process.terminate()
             process.wait()
+
+
+@pytest.fixture
+def isolation():
+    assert os.environ.get("ISOLATED"), "this test writes to /etc; run it with .ci/recipes/isolated"
 
 
 @pytest.fixture

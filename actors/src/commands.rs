@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 
 use tidemark_engine::Group;
 use tidemark_engine::orders::{self, Command, Terms};
-use tidemark_events::{GroupName, Problem, Requester, Seq};
+use tidemark_events::{GroupName, Hook, Problem, Requester, Seq};
 use tidemark_query::effect::Effect;
 use tidemark_query::words::orders::{Given, Refused, give};
 use tidemark_settings::change::{self, Request};
@@ -224,6 +224,12 @@ impl Commands {
             .lacks(name, group.settings(), &group.config().keys);
         let mut undefined = self.environment.file().lacks(name, &settings, &keys);
         undefined.retain(|problem| !before.contains(problem));
+        if settings.load_balancer.is_some() && group.setup().hooks.contains(&Hook::Route) {
+            undefined.push(Problem::new(
+                "load_balancer",
+                "cannot be combined with the file's route hook; keep members, or take the hook out",
+            ));
+        }
         if !undefined.is_empty() {
             return Err(Declined::Settings(undefined));
         }

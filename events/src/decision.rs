@@ -223,6 +223,8 @@ pub enum Stop {
     MonthlyPrice,
     /// A server that was added under the brake has failed too.
     ReliefFailed,
+    /// The `route` hook fails, so no server could be taken out of the proxy.
+    RouteFailing,
 }
 
 /// Why a minute has no decision.

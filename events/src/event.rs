@@ -381,6 +381,21 @@ pub enum Event {
     },
     /// The dear servers stay beside their successors.
     ExchangeDropped,
+    /// It is ready, so the `route` hook gets it from its next run on.
+    ServerListed {
+        server: ServerRef,
+    },
+    ServerUnlisted {
+        server: ServerRef,
+    },
+    /// A run of the `route` hook has succeeded, with another list than before or after a failure.
+    RouteApplied {
+        servers: Vec<crate::ServerName>,
+    },
+    /// `None` for a run that has not ended after a minute.
+    RouteFailed {
+        exit: Option<crate::HookExit>,
+    },
 }
 
 impl Event {
@@ -404,6 +419,8 @@ impl Event {
             | Self::RebuildRequested { server, .. }
             | Self::ServerRebuilt { server, .. }
             | Self::ExchangeTried { server, .. }
+            | Self::ServerListed { server }
+            | Self::ServerUnlisted { server }
             | Self::ServerRequested { server, .. }
             | Self::PlacementRefused { server, .. }
             | Self::CreateRefused { server, .. }

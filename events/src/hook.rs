@@ -23,6 +23,18 @@ pub enum Hook {
     BeforeServe,
     BeforeRemove,
     AfterDelete,
+    /// Gives the user's proxy the group's list of servers.
+    Route,
+}
+
+impl Hook {
+    /// Those that every server's life has a place for.
+    pub const OF_A_LIFE: [Self; 4] = [
+        Self::BeforeCreate,
+        Self::BeforeServe,
+        Self::BeforeRemove,
+        Self::AfterDelete,
+    ];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

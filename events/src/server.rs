@@ -252,6 +252,9 @@ pub enum Step {
     ConfirmRebuild,
     /// The rebuild of a drill's server.
     TryRebuild,
+    /// Putting it on the list that the `route` hook gets, and taking it off.
+    List,
+    Unlist,
 }
 
 /// Why Hetzner made no server.

@@ -34,6 +34,7 @@ mod postgres_replicas;
 mod postgres_server;
 mod postgres_urls;
 mod prices;
+mod proxies;
 mod queues;
 mod receiver;
 mod release_0_2;

@@ -342,3 +342,29 @@ fn a_takeover_applies_a_new_file_once_and_never_brings_an_earlier_one_back() {
         (other.get("/v1/status")["file_differs"] == false).then_some(())
     });
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn only_the_leader_runs_the_route_hook() {
+    let mut one = Stage::with_cloud(&["--no-load-balancer"]);
+    one.write("tidemark.toml", &format!("listen = '127.0.0.1:0'\n[groups.web]\nmembers = 'role=web'\n{LIVE}hooks.route = ['./route']\n"));
+    one.share_the_log();
+    let mut other = one.second_host();
+    for host in [&one, &other] {
+        host.script("route", "echo run >>runs");
+    }
+    let runs = |host: &Stage| host.read("runs").lines().count();
+    start(&mut one, &mut other);
+    wait_for("three runs", || (runs(&one) >= 3).then_some(()));
+    assert_eq!(runs(&other), 0);
+
+    one.signal("STOP");
+    wait_for("the new leader's run", || (runs(&other) > 0).then_some(()));
+    let (of_the_old, of_the_new) = (runs(&one), runs(&other));
+    one.signal("CONT");
+    one.await_role("follower");
+    wait_for("five more runs", || {
+        (runs(&other) >= of_the_new + 5).then_some(())
+    });
+    assert_eq!(runs(&one), of_the_old);
+}

@@ -1,12 +1,12 @@
 //! A cloud in which nothing fails. It answers the engine's steps with the events of their success.
 
-use crate::bill::Lifetime;
 use std::sync::Arc;
 
 use tidemark_engine::{Group, Member, ProjectContext, decide};
 use tidemark_events::*;
 
 use super::{Model, Row, Workload};
+use crate::bill::Lifetime;
 
 const PLACE: &str = "simulated";
 const IMAGE: u64 = 1;
@@ -191,6 +191,8 @@ impl<'a> Fleet<'a> {
             | Step::AwaitRunning
             | Step::Claim
             | Step::Disown
+            | Step::List
+            | Step::Unlist
             | Step::Label
             | Step::Unlabel
             | Step::UnpinFirewalls

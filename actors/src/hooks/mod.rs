@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use futures::future::BoxFuture;
-use tidemark_events::{Hook, HookExit, Problem, ServerName, Span};
+use tidemark_events::{GroupName, Hook, HookExit, Problem, ServerName, Span};
 
 pub use process::ProcessRunner;
 pub(crate) use program::find as find_program;
@@ -28,6 +28,7 @@ pub struct Hooks {
 #[derive(Clone, Debug)]
 pub enum Occasion {
     Hook(Hook, ServerName),
+    Route(GroupName),
     /// A source's `command`. The error output of a quiet one is dropped.
     Reading {
         label: String,
@@ -41,6 +42,8 @@ pub struct HookCall {
     pub command: Vec<String>,
     pub folder: PathBuf,
     pub variables: Variables,
+    /// Its standard input.
+    pub input: Vec<u8>,
 }
 
 /// Not `Debug`, and never stored: the output may hold secrets.

@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures::FutureExt;
-use futures::future::{BoxFuture, Either, join, select};
+use futures::future::{BoxFuture, Either, join3, select};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tidemark_events::{Hook, HookExit, HookOutcome};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
 use tokio::sync::Semaphore;
 
@@ -55,6 +55,7 @@ impl HookRunner for ProcessRunner {
         async move {
             let name = match &call.occasion {
                 Occasion::Hook(hook, server) => format!("{hook} for {server}"),
+                Occasion::Route(group) => format!("route for {group}"),
                 Occasion::Reading { label, .. } => label.clone(),
             };
             runner.execute(call, &name).await.unwrap_or_else(|error| {
@@ -81,6 +82,8 @@ impl ProcessRunner {
     async fn execute(self, call: HookCall, name: &str) -> io::Result<HookResult> {
         let _turn = match call.occasion {
             Occasion::Hook(..) => self.hook_turns.acquire().await,
+            // Every other server waits for it, so it waits for no slow hook of theirs.
+            Occasion::Route(_) => self.reading_turns.acquire().await,
             Occasion::Reading { .. } => self.reading_turns.acquire().await,
         };
         self.running().prepare()?;
@@ -88,7 +91,11 @@ impl ProcessRunner {
         let group = ProcessGroup::of(&child, self.clone());
         let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
         let mut output = Vec::new();
-        let reading = join(keep_output(stdout, &mut output), log_errors(stderr, name));
+        let reading = join3(
+            feed(child.stdin.take(), &call.input),
+            keep_output(stdout, &mut output),
+            log_errors(stderr, name),
+        );
 
         let status = match select(pin!(child.wait()), pin!(reading)).await {
             Either::Left((status, reading)) => {
@@ -153,18 +160,29 @@ fn spawn(call: &HookCall) -> io::Result<Child> {
         Occasion::Reading { .. } | Occasion::Hook(Hook::BeforeCreate, _) => {
             (Stdio::piped(), Stdio::piped())
         }
-        Occasion::Hook(..) => (Stdio::null(), Stdio::piped()),
+        Occasion::Hook(..) | Occasion::Route(_) => (Stdio::null(), Stdio::piped()),
     };
     Command::new(find(program, &call.folder).map_err(io::Error::other)?)
         .args(arguments)
         .current_dir(absolute(&call.folder)?)
         .env_clear()
         .envs(&call.variables.0)
-        .stdin(Stdio::null())
+        .stdin(if call.input.is_empty() {
+            Stdio::null()
+        } else {
+            Stdio::piped()
+        })
         .stdout(output)
         .stderr(errors)
         .process_group(0)
         .spawn()
+}
+
+/// A program that does not read its input is no failure.
+async fn feed(pipe: Option<impl AsyncWrite + Unpin>, input: &[u8]) {
+    if let Some(mut pipe) = pipe {
+        let _ = pipe.write_all(input).await;
+    }
 }
 
 async fn keep_output(pipe: Option<impl AsyncRead + Unpin>, output: &mut Vec<u8>) {

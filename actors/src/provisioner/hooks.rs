@@ -81,6 +81,7 @@ impl HookJob {
             }
         });
         let call = HookCall {
+            input: Vec::new(),
             occasion: Occasion::Hook(self.hook, self.server.name.clone()),
             command: hooks.commands.get(&self.hook)?.clone(),
             folder: self.environment.folder.clone(),

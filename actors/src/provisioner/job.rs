@@ -1,16 +1,15 @@
 //! One step for one server, and what every step needs.
 
-use super::hooks::HookOutputs;
 use std::net::IpAddr;
 use std::sync::Arc;
-use tidemark_engine::server::firewalls;
-use tidemark_engine::server::ownership;
 
+use tidemark_engine::server::{firewalls, ownership};
 use tidemark_engine::{Group, Member};
 use tidemark_events::{Event, GroupName, ServerInfo, ServerRef, Span, Step, Time};
 use tidemark_hetzner::wire::{Action, Server};
 use tidemark_hetzner::{Call, Error, Handling, calls};
 
+use super::hooks::HookOutputs;
 use crate::budget::{Budget, Purpose};
 use crate::{Environment, GroupHandle, Stopped, Views, convert};
 
@@ -39,6 +38,8 @@ pub(super) enum Halt {
     NotNow,
     /// What it found instead belongs in the log.
     Found(Box<Event>),
+    /// Its event needs no call, and is in the log.
+    Recorded,
     Stopped,
 }
 
@@ -101,6 +102,8 @@ impl Job {
             Step::Rebuild => self.rebuild().await,
             Step::ConfirmRebuild => self.confirm_rebuild().await,
             Step::TryRebuild => self.try_rebuild().await,
+            Step::List => self.list().await,
+            Step::Unlist => self.unlist().await,
             Step::Label => self.label().await,
             Step::Unlabel => self.unlabel().await,
             Step::UnpinFirewalls => Err(Halt::NotNow),
@@ -119,6 +122,7 @@ impl Job {
                 self.environment.clock.sleep(PAUSE).await;
                 return Ok(());
             }
+            Err(Halt::Recorded) => return Ok(()),
             Err(Halt::Stopped) => return Err(Stopped),
         };
         // A poll may have seen the server go first, or have found the one that was requested.

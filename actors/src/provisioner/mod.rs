@@ -10,26 +10,25 @@ mod hooks;
 mod job;
 mod labels;
 mod leave;
+mod proxy;
 mod rebuild;
 mod routing;
 
-use crate::Stopped;
-use crate::budget::Budget;
-use futures::FutureExt;
-use futures::future::LocalBoxFuture;
 use std::sync::Arc;
-use tidemark_engine::server;
-use tidemark_events::Hook;
 
 use actix::{
     Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, Message, SpawnHandle, WrapFuture,
 };
-use tidemark_engine::Group;
-use tidemark_events::{GroupName, ServerRef, Span, Step, Time};
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+use tidemark_engine::{Group, server};
+use tidemark_events::{GroupName, Hook, ServerRef, Span, Step, Time};
 
-use crate::{Environment, GroupHandle, Views};
+use crate::budget::Budget;
+use crate::{Environment, GroupHandle, Stopped, Views};
 use hooks::{HookJob, HookOutputs};
 use job::Job;
+use proxy::{LastRun, RouteJob};
 
 #[derive(Clone)]
 pub(crate) struct Provisioner(Addr<ProvisionerActor>);
@@ -49,6 +48,7 @@ impl Provisioner {
                 views,
                 busy: Vec::new(),
                 hook_outputs: HookOutputs::default(),
+                last_route: LastRun::default(),
                 alarm: None,
             }
             .start(),
@@ -73,6 +73,8 @@ enum Task {
     Hook(Hook),
     /// Recording that a drill's server is to go, or that the drill has ended.
     Drill,
+    /// A run of the `route` hook.
+    Route,
 }
 
 impl Task {
@@ -81,7 +83,9 @@ impl Task {
         let guard = Self::Step(Step::RestoreFirewalls);
         match (self, other) {
             (Self::Step(_), Self::Step(_)) => (self == guard) == (other == guard),
-            (Self::Hook(_), Self::Hook(_)) | (Self::Drill, Self::Drill) => true,
+            (Self::Hook(_), Self::Hook(_))
+            | (Self::Drill, Self::Drill)
+            | (Self::Route, Self::Route) => true,
             _ => false,
         }
     }
@@ -94,6 +98,7 @@ struct ProvisionerActor {
     views: Arc<Views>,
     busy: Vec<(ServerRef, Task)>,
     hook_outputs: HookOutputs,
+    last_route: LastRun,
     alarm: Option<SpawnHandle>,
 }
 
@@ -174,6 +179,15 @@ impl ProvisionerActor {
                 group.servers.purpose_of(server) == Some(server::Purpose::Drill)
             });
         }
+        if !self.environment.is_for_a_drill
+            || server::routing::proxy::has_a_drills_server(&group.servers)
+        {
+            tasks.extend(
+                self.last_route
+                    .next_at(group, now)
+                    .map(|at| (ServerRef::default(), Task::Route, at)),
+            );
+        }
         if server::drill::next_event(&group.servers, now).is_some() {
             tasks.push((ServerRef::default(), Task::Drill, now));
         }
@@ -210,6 +224,15 @@ impl ProvisionerActor {
                 };
                 handle.propose(next).await.map(drop)
             }
+            .boxed_local(),
+            Task::Route => RouteJob {
+                group,
+                handle,
+                environment,
+                views,
+                last_run: self.last_route.clone(),
+            }
+            .run()
             .boxed_local(),
             Task::Hook(hook) => HookJob {
                 group,

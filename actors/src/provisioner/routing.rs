@@ -1,4 +1,5 @@
-//! The calls by which a server joins its group's traffic and leaves it. Labels are in `labels.rs`.
+//! The calls by which a server joins its group's traffic and leaves it. Labels are in
+//! `labels.rs`, and the runs of the `route` hook in `proxy.rs`.
 
 use tidemark_engine::ListedTarget;
 use tidemark_engine::server::routing::Route;
@@ -35,6 +36,23 @@ impl Job {
         })
     }
 
+    pub(super) async fn list(&self) -> Result<Event, Halt> {
+        self.await_ready().await?;
+        self.announce(Event::ServerListed {
+            server: self.server.clone(),
+        })
+        .await?;
+        Err(Halt::Recorded)
+    }
+
+    pub(super) async fn unlist(&self) -> Result<Event, Halt> {
+        self.announce(Event::ServerUnlisted {
+            server: self.server.clone(),
+        })
+        .await?;
+        Err(Halt::Recorded)
+    }
+
     async fn change_target(&self, call: Call<Action>) -> Result<(), Halt> {
         match self.call(call).await {
             Err(error) if error.handling() == Handling::AlreadyDone => Ok(()),
@@ -49,7 +67,7 @@ impl Job {
             let looks_first = !route.is_surely_direct(member);
             Some((route, looks_first))
         })?;
-        let mut is_direct = route != Route::None;
+        let mut is_direct = matches!(route, Route::Direct | Route::Labels(_));
         if is_direct && looks_first {
             // No call takes it off a selector, so its drain begins only when the list shows it gone.
             match self.as_target(&info).await? {
@@ -98,7 +116,7 @@ impl Job {
 
     /// How the load balancer has it now, if it does.
     async fn as_target(&self, info: &ServerInfo) -> Result<Option<ListedTarget>, Halt> {
-        if self.look(|group, _| Some(!Route::exists(group.setup())))? {
+        if self.look(|group, _| Some(group.settings().load_balancer.is_none()))? {
             return Ok(None);
         }
         let inventory = tidemark_engine::Inventory {

@@ -83,6 +83,7 @@ impl Read<'_> {
             label = format!("{} of {}", self.key, info.name);
         }
         let call = HookCall {
+            input: Vec::new(),
             occasion: Occasion::Reading {
                 label,
                 is_quiet: self.is_quiet,

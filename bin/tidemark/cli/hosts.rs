@@ -5,7 +5,7 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::json;
 use tidemark_engine::fleet::removal;
-use tidemark_engine::server::Purpose;
+use tidemark_engine::server::{Purpose, questions};
 use tidemark_engine::{Group, Member};
 use tidemark_events::ServerName;
 use tidemark_query::overview::ServerView;
@@ -16,12 +16,15 @@ use super::source::{self, Source};
 
 /// Print the addresses to deploy to, one a line
 #[derive(Args)]
-#[command(after_help = "Example: tidemark hosts web --private")]
+#[command(after_help = "Example: tidemark hosts web --ready --private")]
 pub struct Hosts {
     group: String,
     /// Give private addresses, where servers have them
     #[arg(long)]
     private: bool,
+    /// Leave out servers that have not yet passed their hooks and `ready`
+    #[arg(long)]
+    ready: bool,
 }
 
 #[derive(Serialize)]
@@ -53,6 +56,7 @@ impl Hosts {
     /// A leaving server that can be taken back would otherwise return with the old code.
     fn host(&self, group: &Group, member: &Member) -> Option<Host> {
         if !member.is_running()
+            || (self.ready && !questions::has_got_ready(group.setup(), member))
             || member.purpose() == Purpose::Drill
             || (member.is_leaving()
                 && !removal::may_take_back(&group.servers, &group.fleet, member))

@@ -19,6 +19,9 @@ pub(super) fn take(keys: &mut Keys) -> Result<Option<Hooks>, Vec<Problem>> {
         let commands = Hook::VARIANTS
             .iter()
             .filter_map(|hook| Some((*hook, command(&table, hook.into())?)));
+        if table.has("route") && keys.0.contains_key("load_balancer") {
+            table.refuse("route", "takes the place of a load balancer; use members in place of load_balancer, or leave route out");
+        }
         Some(Hooks {
             commands: commands.collect(),
             timeout: table

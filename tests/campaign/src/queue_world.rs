@@ -5,7 +5,6 @@ use std::time::Duration;
 use chrono::{DateTime, TimeDelta, Utc};
 use fastrand::Rng;
 use serde_json::{Value, json};
-use strum::VariantArray;
 use tidemark_actors::hooks::Hooks;
 use tidemark_actors::sources::{Described, Endpoint};
 use tidemark_actors::{Plan, ProjectPlan};
@@ -118,7 +117,7 @@ fn place(random: &mut Rng) -> Place {
     let has_drain_probe = random.bool();
     let is_wanted =
         |hook: &Hook| random.bool() || (*hook == Hook::BeforeRemove && !has_drain_probe);
-    let hooks = Hook::VARIANTS.iter().copied().filter(is_wanted).collect();
+    let hooks = Hook::OF_A_LIFE.into_iter().filter(is_wanted).collect();
     let site = Site {
         own_servers: 0,
         load_balancer: false,

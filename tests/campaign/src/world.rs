@@ -1,25 +1,21 @@
 //! What a seed picks before anything runs: projects, sites, loads and settings.
 
+use std::ops::Range;
+use std::time::Duration;
+
 use chrono::{DateTime, TimeDelta, Utc};
 use fastrand::Rng;
 use serde_json::{Value, json};
-use std::ops::Range;
-use std::time::Duration;
-use strum::VariantArray;
 use tidemark_actors::hooks::Hooks;
 use tidemark_actors::{Plan, ProjectPlan, Webhook};
-use tidemark_events::Keys;
-use tidemark_events::Time;
-use tidemark_events::{Hook, Span};
+use tidemark_events::{Hook, Keys, Span, Time};
 use tidemark_settings::change::patched;
-use tidemark_sim::cloud::{Jobs, RUNNING_JOBS_QUERY};
-use tidemark_store::MemoryStore;
-
 use tidemark_sim::cloud::{
-    Calls, Cloud, Effect, Fault, Load, PROMETHEUS_PATH, Protocol, Scenario, Site, Snapshot,
-    Targeting, When, jobs_query,
+    Calls, Cloud, Effect, Fault, Jobs, Load, PROMETHEUS_PATH, Protocol, RUNNING_JOBS_QUERY,
+    Scenario, Site, Snapshot, Targeting, When, jobs_query,
 };
 use tidemark_sim::rehearsal::{Rehearsal, SharedCloud, Wire};
+use tidemark_store::MemoryStore;
 
 pub(super) const STORM: TimeDelta = TimeDelta::hours(8);
 /// Once the faults stop, every group must have settled within this time.
@@ -219,9 +215,8 @@ fn place(random: &mut Rng, name: &str, start: DateTime<Utc>) -> Place {
         )
     });
     let hooks_in_four = pick(random, &[0, 0, 2, 4]);
-    let hooks: Vec<Hook> = Hook::VARIANTS
-        .iter()
-        .copied()
+    let hooks: Vec<Hook> = Hook::OF_A_LIFE
+        .into_iter()
         .filter(|_| random.u8(..4) < hooks_in_four)
         .collect();
     let has_drain_probe = random.u8(..3) == 0;

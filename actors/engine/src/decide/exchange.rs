@@ -76,6 +76,7 @@ fn is_allowed(situation: &Situation<'_>) -> bool {
             .is_some()
         && group.fleet.ordered_rollout().is_none()
         && situation.allows_removals()
+        && group.servers.proxy.failure.is_none()
         && situation.size <= situation.max + group.fleet.successors()
 }
 

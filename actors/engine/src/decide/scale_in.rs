@@ -137,6 +137,7 @@ fn held_by(situation: &Situation<'_>, input: &Input<'_>) -> impl Iterator<Item =
             Stop::AnotherController,
             group.fleet.twin.is_suspected(situation.minute),
         ),
+        (Stop::RouteFailing, group.servers.proxy.failure.is_some()),
         (Stop::Shrinking, is_ordered),
     ])
 }

@@ -80,10 +80,12 @@ fn note_early_exit(group: &mut Group, server: &ServerRef, at: Time) {
     }
 }
 
-/// Deadlines stand still under the brake or a freeze. They and the cooldown then start afresh.
+/// Deadlines stand still under the brake, in a freeze, and while the `route` hook fails.
+/// They and the cooldown then start afresh.
 fn follow_deadlines(group: &mut Group, minute: Minute) {
     let is_frozen = group.fleet.is_frozen(group.at);
-    let are_stopped = group.fleet.brake.is_engaged() || is_frozen;
+    let are_stopped =
+        group.fleet.brake.is_engaged() || is_frozen || group.servers.proxy.failure.is_some();
     let were_stopped = std::mem::replace(&mut group.fleet.brake.has_stopped_deadlines, are_stopped);
     if were_stopped && !are_stopped {
         group.decisions.last_change = minute;

@@ -222,6 +222,7 @@ impl Survey<'_> {
         let (health, target) = listed.map_or((Health::Unknown, member.target()), |listed| {
             self.standing(&listed.info)
         });
+        let target = Route::target(self.group.setup(), member.target(), target);
         if (health, target) != (member.health(), member.target()) {
             events.push(Event::HealthChanged {
                 server: member.server(),

@@ -263,6 +263,7 @@ fn step_of(hook: Hook) -> DrillStep {
         Hook::BeforeServe => DrillStep::BeforeServe,
         Hook::BeforeRemove => DrillStep::BeforeRemove,
         Hook::AfterDelete => DrillStep::AfterDelete,
+        Hook::Route => DrillStep::Attach,
     }
 }
 

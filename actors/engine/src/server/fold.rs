@@ -5,6 +5,7 @@ use tidemark_events::{
     ServerRef, Settings, Span, Target, Time,
 };
 
+use super::routing::{Route, proxy};
 use super::state::{
     Arrival, Exit, Leaving, Life, Managed, Member, Origin, Own, Request, Seen, Servers, Service,
     Stage, Wait,
@@ -18,8 +19,10 @@ impl Servers {
         if let Event::SettingsChanged(change) = event {
             self.change_settings(&change.settings);
         }
+        let was_by_hook = Route::is_by_hook(&self.setup);
         self.setup.apply(event);
         self.come_and_go(event, at);
+        proxy::follow(self, was_by_hook, event, at);
         if let Some(index) = self.position_of_subject(event) {
             let terms = Terms::of(self, &self.members[index]);
             transitions::follow(&mut self.members[index], event, terms, at);
@@ -249,6 +252,9 @@ impl Servers {
             }
         }
         for wait in self.departed.iter_mut().flat_map(|it| it.run.waits()) {
+            wait.follow_clock(step);
+        }
+        if let Some((wait, _)) = &mut self.proxy.failure {
             wait.follow_clock(step);
         }
         if let Some(drill) = &mut self.drill {

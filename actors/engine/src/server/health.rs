@@ -109,7 +109,7 @@ impl Servers {
     fn next_service(&self, member: &Member, read: Read) -> Service {
         let cannot_rejoin = routing::cannot_rejoin(&self.setup, member);
         let health = match member.health() {
-            _ if routing::is_withheld(member) => Health::Unknown,
+            _ if routing::is_withheld(&self.setup, member) => Health::Unknown,
             // Off the load balancer, its probe is all that tells of its health.
             Health::Unknown if member.waiting_for().is_some() => Health::Unhealthy,
             Health::Unknown if cannot_rejoin => Health::Unhealthy,

@@ -221,7 +221,7 @@ impl Server<'_> {
 
     fn stay_joined(&self) -> Option<Step> {
         let seen = &self.managed.seen;
-        if self.route.has_joined(seen) && !self.member.awaits_hook(Hook::BeforeServe) {
+        if self.route.has_joined(self.managed) && !self.member.awaits_hook(Hook::BeforeServe) {
             self.route.step_after_joining(self.member, self.managed)
         } else if seen.is_running() && seen.info.firewalls_applied {
             self.join()

@@ -4,11 +4,11 @@ use tidemark_events::{Health, Hook};
 
 use super::ownership;
 use super::routing::Route;
-use super::state::{Member, Setup};
+use super::state::{Member, Setup, StageName};
 
 /// Whether a share of the group's traffic or jobs falls on it, be it capacity or not.
 pub fn bears_load(setup: &Setup, member: &Member) -> bool {
-    let Some(seen) = member.seen().filter(|it| Route::reaches(setup, it)) else {
+    let Some(seen) = member.seen().filter(|_| Route::reaches(setup, member)) else {
         return false;
     };
     member.leaving().is_none_or(|leaving| {
@@ -28,4 +28,10 @@ pub fn may_come_back(setup: &Setup, member: &Member) -> bool {
             && member.is_running()
             && ownership::owns(setup, member)
     })
+}
+
+/// Whether it has passed its hooks and its `ready` probe. With no route, only its health shows that.
+pub fn has_got_ready(setup: &Setup, member: &Member) -> bool {
+    let has_joined = member.stage_name() == Some(StageName::Joining) && Route::exists(setup);
+    member.is_own() || !member.is_on_its_way() || has_joined
 }

@@ -194,7 +194,7 @@ pub(super) fn follow_arrival(setup: &Setup, member: &mut Member) {
     {
         return;
     }
-    let has_joined = Route::of(setup, member).has_joined(&managed.seen);
+    let has_joined = Route::of(setup, member).has_joined(managed);
     let step = if has_joined && !member.awaits_hook(Hook::BeforeServe) {
         Arrival::Joining
     } else if firewalls::is_up_behind_them(setup, member) {
@@ -228,9 +228,10 @@ fn next_exit(exit: Exit, event: &Event, terms: Terms, at: Time) -> Option<Exit> 
         },
         // A server that never heard the call still needs its whole window.
         (_, Event::DrainEnded { .. }) => detaching,
-        (Exit::Chosen | Exit::Draining { .. } | Exit::Released, Event::ServerUnlabelled { .. }) => {
-            detaching
-        }
+        (
+            Exit::Chosen | Exit::Draining { .. } | Exit::Released,
+            Event::ServerUnlabelled { .. } | Event::ServerUnlisted { .. },
+        ) => detaching,
         (Exit::Detaching { drain }, Event::ServerDetached { .. }) => draining(drain),
         (_, Event::ServerDetached { .. }) => draining(terms.after_detach),
         // Someone has put it back on the load balancer.
@@ -300,8 +301,14 @@ fn note(managed: &mut Managed, event: &Event, at: Time) {
         Event::ServerStarted { .. } => {
             managed.started.get_or_insert(Wait::open(at));
         }
-        Event::ServerLabelled { .. } | Event::ServerUnlabelled { .. } => {
-            let are_on = matches!(event, Event::ServerLabelled { .. });
+        Event::ServerLabelled { .. }
+        | Event::ServerUnlabelled { .. }
+        | Event::ServerListed { .. }
+        | Event::ServerUnlisted { .. } => {
+            let are_on = matches!(
+                event,
+                Event::ServerLabelled { .. } | Event::ServerListed { .. }
+            );
             let wait = Wait::open(at);
             managed.route.labelling = Some(Labelling { are_on, wait });
             managed.route.has_ever_joined |= are_on;

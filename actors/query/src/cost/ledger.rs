@@ -94,7 +94,8 @@ impl Ledger {
         let mut capacity = Vec::new();
         for member in group.managed() {
             let Some(info) = member.info() else { continue };
-            capacity.extend(member.is_capacity().then_some((info.created, info.id)));
+            let fills_a_place = member.is_capacity() && !group.fleet.is_successor(&member.name);
+            capacity.extend(fills_a_place.then_some((info.created, info.id)));
             let account = self
                 .accounts
                 .entry((group.name().clone(), info.id))

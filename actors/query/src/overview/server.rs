@@ -1,18 +1,15 @@
 //! One server as users see it.
 
-use crate::words;
 use std::net::IpAddr;
-use tidemark_engine::server::busy;
-use tidemark_engine::server::paid_hour::paid_until;
-use tidemark_engine::server::routing;
-use tidemark_engine::server::{Purpose, StageName};
-use tidemark_engine::{Group, Member, Phase};
-use tidemark_events::Amount;
-use tidemark_events::Hook;
 
 use serde::Serialize;
-use tidemark_events::{Health, ServerId, ServerName, Time};
+use tidemark_engine::server::paid_hour::paid_until;
+use tidemark_engine::server::{Purpose, StageName, busy, routing};
+use tidemark_engine::{Group, Member, Phase};
+use tidemark_events::{Amount, Health, Hook, ServerId, ServerName, Time};
 use utoipa::ToSchema;
+
+use crate::words;
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct ServerView {
@@ -130,6 +127,14 @@ fn waiting_for(group: &Group, member: &Member) -> Option<String> {
     }
     if let Some(run) = member.awaited_hook().filter(|run| run.started.is_some()) {
         return Some(words::hook_wait(run));
+    }
+    if routing::Route::is_by_hook(group.setup()) {
+        if routing::awaits_selector(member).is_some() {
+            return Some("no run of the route hook has taken it in yet".into());
+        }
+        if member.stage_name() == Some(StageName::Detaching) {
+            return Some("no run of the route hook has left it out yet".into());
+        }
     }
     if routing::awaits_selector(member).is_some() {
         return Some("the load balancer's selector has not followed its labels yet".into());

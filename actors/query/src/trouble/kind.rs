@@ -22,6 +22,7 @@ pub enum Kind {
     #[strum(serialize = "held_back")]
     BackingOff(Cap),
     HeldBack(Cap),
+    RouteFailing,
     Brake,
     Overloaded,
     Stale(Source),
@@ -110,6 +111,7 @@ impl Kind {
             Event::HookEnded { outcome, .. } if *outcome != HookOutcome::Succeeded => {
                 Self::HookFailing
             }
+            Event::RouteFailed { .. } => Self::RouteFailing,
             Event::FirewallsRestored { .. } => Self::FirewallRestored,
             Event::ServerCreated {
                 spec: Some(spec), ..
@@ -175,7 +177,7 @@ impl Kind {
             Self::StepFailing => {
                 "it is retried; if it persists, remove the cause that Hetzner names"
             }
-            Self::HookFailing => lift(Cap::Hook),
+            Self::HookFailing | Self::RouteFailing => lift(Cap::Hook),
             Self::SelectorLagging => {
                 "look at the load balancer's targets in the Hetzner Console; if it lasts, tell Hetzner"
             }

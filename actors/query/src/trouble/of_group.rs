@@ -93,6 +93,9 @@ fn capacity(group: &Group, found: &mut Found<'_>) {
             words::hold_back(it),
         );
     }
+    if let Some((wait, exit)) = group.servers.proxy.failure {
+        found.add(Kind::RouteFailing, wait.since, words::route_failure(exit));
+    }
     if let Some(since) = group.fleet.brake.since {
         let Outage {
             unhealthy,

@@ -1,11 +1,7 @@
 //! Trouble with one server. Of what holds up its life, only the first that applies is told.
 
 use tidemark_engine::fleet::overload;
-use tidemark_engine::server::HookRun;
-use tidemark_engine::server::StepFailure;
-use tidemark_engine::server::firewalls;
-use tidemark_engine::server::ownership;
-use tidemark_engine::server::routing;
+use tidemark_engine::server::{HookRun, StepFailure, firewalls, ownership, routing};
 use tidemark_engine::{Group, Member};
 use tidemark_events::{Health, Span, Time};
 
@@ -116,6 +112,7 @@ fn of_managed(group: &Group, member: &Member) -> Option<(Kind, Time, String)> {
         return Some(trouble);
     }
     if let Some(since) = routing::awaits_selector(member)
+        && !routing::Route::is_by_hook(group.setup())
         && group.at >= since + USUAL_SELECTOR_LAG
     {
         let change = if member.is_leaving() {

@@ -337,6 +337,7 @@ fn stop(stop: Stop, out: bool, decision: &Decision) -> String {
  },
         Stop::PaidHour => "surplus servers serve on until their paid hour is nearly over".into(),
         Stop::AnotherController => "another controller seems to undo the group's work".into(),
+        Stop::RouteFailing => "the route hook fails".into(),
         Stop::Frozen => "the group is frozen".into(),
         Stop::Asleep => "the group is empty, and nothing has woken it".into(),
         Stop::Busy => "every server that may go is busy, or did not say".into(),

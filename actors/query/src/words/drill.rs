@@ -1,6 +1,7 @@
 //! What a drill will do, and what to look at when one of its steps fails.
 
 use tidemark_engine::Group;
+use tidemark_engine::server::routing::Route;
 use tidemark_events::{DrillFailure, DrillStep, Event, Money, Reason, Refusal, ServerName};
 
 use super::reason;
@@ -23,6 +24,8 @@ pub(super) fn plan(group: &Group, server: &ServerName, attach: bool) -> String {
         .and_then(|it| it.placements.first());
     let kind = placement.map(|it| format!(", a {it},")).unwrap_or_default();
     let work = match (&group.settings().load_balancer, attach) {
+        (None, true) => "It joins the proxy through the route hook, and takes real traffic",
+        (None, false) if Route::exists(group.setup()) => "It stays out of the proxy",
         (None, _) => {
             "It may take real jobs, and leaves through the group's busy and drain settings"
         }
@@ -116,7 +119,7 @@ pub fn setting(failure: &DrillFailure) -> Option<&'static str> {
         (DrillStep::BeforeServe, _) => "hooks.before_serve and readiness_deadline",
         (DrillStep::Ready, _) => "ready, template.image and readiness_deadline",
         (DrillStep::Attach, _) => {
-            "template.image, template.use_private_ip and the load balancer's health check"
+            "template.image, template.use_private_ip and the load balancer's health check, or hooks.route"
         }
         (DrillStep::Metrics, _) => {
             "the server's graphs in the Hetzner Console; `metrics` can name another source"

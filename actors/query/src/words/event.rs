@@ -135,6 +135,11 @@ pub fn sentence(event: &Event) -> String {
             format!("{server} has finished, and is reused as {name} {}", purpose(*cause))
         }
         Event::ExchangeTried { server, replaces, placement } => format!("{server} is tried as a {placement}, in place of the dearer {replaces}"),
+        Event::ServerListed { server } => format!("{server} is ready, and goes to the route hook"),
+        Event::ServerUnlisted { server } => format!("{server} is off the route hook's list"),
+        Event::RouteApplied { servers } if servers.is_empty() => "the route hook has taken an empty list".into(),
+        Event::RouteApplied { servers } => format!("the route hook has taken {}", list(servers, "and")),
+        Event::RouteFailed { exit } => hooks::route_failure(*exit),
         Event::ExchangeDropped => "the exchange has ended; the dear servers stay, since they are needed or may not be removed".into(),
         Event::RebuildRequested { server, .. } => format!("{server} is to be rebuilt"),
         Event::ServerRebuilt { server, .. } => format!("{server} was rebuilt, and has a clean disk"),
@@ -257,7 +262,7 @@ pub fn sentence(event: &Event) -> String {
             waiting_for,
             ..
         } => format!("{server} is not ready: {waiting_for}"),
-        Event::ServerAttached { server } => format!("{server} was added to the load balancer"),
+        Event::ServerAttached { server } => format!("{server} was added to the load balancer or the proxy"),
         Event::RemovalStarted { server, cause: why } => {
             format!("{server} is leaving: {}", cause(*why))
         }

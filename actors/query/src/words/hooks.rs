@@ -19,6 +19,13 @@ pub fn hook_wait(run: &HookRun) -> String {
     format!("its {} hook {state}", run.hook)
 }
 
+pub fn route_failure(exit: Option<HookExit>) -> String {
+    let how = exit.map_or("has not ended after a minute".into(), hook_exit);
+    format!(
+        "the route hook {how}; until it succeeds, no server joins, none that it had is stopped, and no deadline runs"
+    )
+}
+
 pub(super) fn started(server: &ServerRef, hook: Hook, attempt: u32) -> String {
     match (hook, attempt) {
         (Hook::AfterDelete, 1) => format!("the {hook} hook runs for {server}"),

@@ -29,7 +29,7 @@ pub use event::sentence;
 pub(crate) use forecast::forecast;
 pub(crate) use guards::growth_guards;
 pub use guards::{shares, shrink_guards};
-pub use hooks::{hook_exit, hook_wait};
+pub use hooks::{hook_exit, hook_wait, route_failure};
 pub use reason::reason;
 pub use summary::{allowance, summary};
 pub use tidemark_settings::suggest::suggestion;

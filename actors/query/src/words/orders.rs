@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use crate::trouble::lift;
 use tidemark_engine::Group;
 use tidemark_engine::orders::{self, Command, LENGTHS, OrderPlan, OrderRefusal, Request, Terms};
 use tidemark_engine::size::off_hours;
 use tidemark_events::{Blueprint, Event, Order, Requester, Span};
 
 use super::{cap_test, counted, list, obstacle, suggestion};
+use crate::trouble::lift;
 
 #[derive(Debug)]
 pub struct Given {
@@ -270,7 +270,7 @@ fn refused(group: &Group, command: &Command, refusal: OrderRefusal) -> Refused {
             "a drill is under way; wait for it, or run `tidemark drill {name} --end`"
         )),
         OrderRefusal::NoLoadBalancer => {
-            Invalid("the group has no load balancer to attach a server to".into())
+            Invalid("the group has no load balancer or route hook to attach a server to".into())
         }
         OrderRefusal::Capped(test) => NotNow(format!("{}; {}", cap_test(&test), lift(test.cap))),
         OrderRefusal::InMaintenance(server) => {

@@ -47,6 +47,8 @@ pub fn is_noteworthy(event: &Event) -> bool {
         | Event::BusyRead { .. }
         | Event::QueueRead { .. }
         | Event::ExchangeTried { .. }
+        | Event::ServerListed { .. }
+        | Event::ServerUnlisted { .. }
         | Event::CreateRefused {
             refusal: Refusal::Exchange,
             ..
@@ -93,6 +95,7 @@ pub fn is_trouble(event: &Event) -> bool {
         | Event::BlueprintRefused { .. }
         | Event::InventoryMissed { .. }
         | Event::DrainWindowRanOut { .. }
+        | Event::RouteFailed { .. }
         | Event::SeedLost
         | Event::MetricsWentStale { .. }
         | Event::BrakeEngaged { .. }

@@ -17,6 +17,7 @@ mod load;
 mod ports;
 mod primary_ips;
 mod prometheus;
+mod proxy;
 mod queue;
 mod record;
 mod remote;

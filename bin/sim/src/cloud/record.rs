@@ -118,6 +118,8 @@ pub struct ServerRecord {
     pub own: bool,
     pub created: DateTime<Utc>,
     pub attachments: Vec<Attachment>,
+    /// When the site's own proxy had it.
+    pub in_proxy: Vec<Period>,
     /// The first `POST /drain`, also one that a worker which had exited refused.
     pub drain_called: Option<DateTime<Utc>>,
     /// When someone else changed its labels, took it off the load balancer, or put it back there.

@@ -164,6 +164,7 @@ impl Cloud {
             own,
             created: utc(created),
             attachments: Vec::new(),
+            in_proxy: Vec::new(),
             drain_called: None,
             meddled_with: Vec::new(),
             ran: Vec::from_iter(own.then_some(Period {

@@ -16,6 +16,8 @@ pub(crate) struct SiteState {
     pub site: Site,
     pub load: Load,
     pub balancer: Option<u64>,
+    /// The servers of its own proxy, once that has been given a list.
+    pub proxy: Option<Vec<u64>>,
     /// Something all its servers depend on has failed.
     pub down: bool,
     pub overloaded: bool,
@@ -44,6 +46,7 @@ impl Cloud {
             site: site.clone(),
             load: site.load.clone(),
             balancer: None,
+            proxy: None,
             down: false,
             overloaded: false,
             waiting: VecDeque::new(),
@@ -117,7 +120,10 @@ impl Cloud {
             Some(balancer) => self.passes_checks(balancer, server),
             None => {
                 !state.site.load_balancer
-                    && state.labels(server)
+                    && state
+                        .proxy
+                        .as_ref()
+                        .map_or(state.labels(server), |it| it.contains(&server.id))
                     && server.app_is_up(self.now)
                     && server.worker.told_to_stop().is_none()
             }

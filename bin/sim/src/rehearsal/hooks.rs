@@ -7,7 +7,7 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use futures::FutureExt;
 use futures::future::{BoxFuture, pending, ready};
-use serde_json::json;
+use serde_json::{Value, json};
 use tidemark_actors::Clock;
 use tidemark_actors::hooks::{HookCall, HookResult, HookRunner, Occasion};
 use tidemark_events::{Hook, HookExit, HookOutcome};
@@ -19,13 +19,18 @@ const RUN_TIME: Duration = Duration::from_secs(8);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HookFault {
     Fails,
+    /// It does its work, and then fails.
+    FailsLate,
     Hangs,
 }
 
 #[derive(Clone, Debug)]
 pub struct HookRecord {
     pub hook: Hook,
+    /// For `route`, the group.
     pub server: String,
+    /// The servers that `route` was given.
+    pub listed: Vec<u64>,
     pub started: DateTime<Utc>,
     pub succeeded: Option<DateTime<Utc>>,
     /// Its `TIDEMARK_` variables.
@@ -40,7 +45,8 @@ pub struct HookScript {
 }
 
 /// It outlives the simulated process. `before_create` prints `{"key": "key-for-NAME"}`,
-/// `before_remove` stops the server's worker, and `before_serve` starts it again.
+/// `before_remove` stops the server's worker, `before_serve` starts it again, and `route` sets the
+/// site's proxy.
 #[derive(Clone, Default)]
 pub struct SimulatedHooks(Arc<Mutex<HookScript>>);
 
@@ -56,7 +62,7 @@ pub(super) struct SimulatedRunner {
     pub clouds: Vec<SharedCloud>,
 }
 
-fn tell_the_worker(clouds: &[SharedCloud], hook: Hook, server: &str, now: DateTime<Utc>) {
+fn act(clouds: &[SharedCloud], hook: Hook, server: &str, listed: &[u64], now: DateTime<Utc>) {
     for cloud in clouds {
         let mut cloud = cloud.lock();
         cloud.advance(now);
@@ -64,6 +70,7 @@ fn tell_the_worker(clouds: &[SharedCloud], hook: Hook, server: &str, now: DateTi
         _ = match hook {
             Hook::BeforeRemove => cloud.stop_worker(server),
             Hook::BeforeServe => cloud.start_worker(server),
+            Hook::Route => cloud.set_proxy(server, listed.to_vec()),
             _ => Ok(()),
         };
     }
@@ -72,14 +79,21 @@ fn tell_the_worker(clouds: &[SharedCloud], hook: Hook, server: &str, now: DateTi
 impl HookRunner for SimulatedRunner {
     fn run(&self, call: HookCall) -> BoxFuture<'static, HookResult> {
         // A rehearsal's sources are queries and URLs.
-        let Occasion::Hook(hook, server) = call.occasion.clone() else {
-            let exit = HookExit::without_code(HookOutcome::NotStarted);
-            return ready(HookResult {
-                exit,
-                output: Vec::new(),
-            })
-            .boxed();
+        let (hook, server) = match &call.occasion {
+            Occasion::Hook(hook, server) => (*hook, server.to_string()),
+            Occasion::Route(group) => (Hook::Route, group.to_string()),
+            Occasion::Reading { .. } => {
+                let exit = HookExit::without_code(HookOutcome::NotStarted);
+                return ready(HookResult {
+                    exit,
+                    output: Vec::new(),
+                })
+                .boxed();
+            }
         };
+        let input: Value = serde_json::from_slice(&call.input).unwrap_or_default();
+        let listed = input["servers"].as_array().into_iter().flatten();
+        let listed: Vec<u64> = listed.filter_map(|it| it["id"].as_u64()).collect();
         let (hooks, clock) = (self.hooks.clone(), self.clock.clone());
         let (mut script, now) = (self.hooks.lock(), clock.instant());
         let mut faults = script.faults.iter();
@@ -91,7 +105,8 @@ impl HookRunner for SimulatedRunner {
         let index = script.runs.len();
         script.runs.push(HookRecord {
             hook,
-            server: server.to_string(),
+            server: server.clone(),
+            listed: listed.clone(),
             started: now,
             succeeded: None,
             facts: facts
@@ -105,9 +120,13 @@ impl HookRunner for SimulatedRunner {
             let code = match fault {
                 Some(HookFault::Hangs) => pending().await,
                 Some(HookFault::Fails) => 3,
+                Some(HookFault::FailsLate) => {
+                    act(&clouds, hook, &server, &listed, clock.instant());
+                    3
+                }
                 None => {
                     hooks.lock().runs[index].succeeded = Some(clock.instant());
-                    tell_the_worker(&clouds, hook, &server, clock.instant());
+                    act(&clouds, hook, &server, &listed, clock.instant());
                     0
                 }
             };

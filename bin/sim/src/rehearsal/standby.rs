@@ -158,8 +158,10 @@ fn precedes_a_write(request: &Request) -> bool {
 
 impl<T: HookRunner> HookRunner for Link<T> {
     fn run(&self, call: HookCall) -> BoxFuture<'static, HookResult> {
-        if let Occasion::Hook(hook, _) = &call.occasion {
-            self.note_effect(|| format!("the hook {hook} start"));
+        match &call.occasion {
+            Occasion::Hook(hook, _) => self.note_effect(|| format!("the hook {hook} start")),
+            Occasion::Route(_) => self.note_effect(|| "the hook route start".into()),
+            Occasion::Reading { .. } => {}
         }
         self.inner.run(call)
     }

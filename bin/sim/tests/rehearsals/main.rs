@@ -33,6 +33,7 @@ mod orders;
 mod placement;
 mod poor_metrics;
 mod prices;
+mod proxies;
 mod queues;
 mod replacing;
 mod reuse;

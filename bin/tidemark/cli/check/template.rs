@@ -3,8 +3,8 @@
 use tidemark_actors::inspector::Inspector;
 use tidemark_engine::Group;
 use tidemark_engine::fleet::spread;
-use tidemark_engine::server::routing::labels;
 use tidemark_engine::server::routing::selector::selects;
+use tidemark_engine::server::routing::{Route, labels};
 use tidemark_events::{Blueprint, Problem};
 use tidemark_hetzner::Error;
 use tidemark_query::words::{auto_deleted_ips, counted, list, unusable};
@@ -116,6 +116,14 @@ fn networks(group: &Group, blueprint: &Blueprint, firewalls: usize) -> String {
                 list(each, "and")
             )
         }
+        None if Route::is_by_hook(group.setup()) => format!(
+            "it joins your proxy by the route hook, {}",
+            if group.settings().ready.is_some() {
+                "once it passes `ready`"
+            } else {
+                "as soon as it runs"
+            }
+        ),
         None if options.use_private_ip => "reached on the private address".into(),
         None => "reached on the public address".into(),
     };
@@ -143,6 +151,10 @@ fn warnings(
     }
     if !blueprint.auto_deleted_ips.is_empty() {
         warnings.push(("addresses", auto_deleted_ips(&blueprint.auto_deleted_ips)));
+    }
+    if Route::is_by_hook(group.setup()) && group.settings().ready.is_none() {
+        let text = "new servers would get traffic before their application is up, and none would be healed; set `ready`";
+        warnings.push(("route", text.into()));
     }
     if firewalls == 0 && blueprint.is_public() {
         let text = "new servers have a public address and no firewall, so every port is open; set template.firewalls";

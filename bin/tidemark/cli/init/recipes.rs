@@ -32,7 +32,7 @@ macro_rules! recipe {
     };
 }
 
-pub(super) const RECIPES: [Recipe; 4] = [
+pub(super) const RECIPES: [Recipe; 7] = [
     recipe!("rq", "RQ workers on Redis", "rq.sh"),
     recipe!("sidekiq", "Sidekiq workers on Redis", "sidekiq.sh"),
     recipe!(
@@ -45,6 +45,24 @@ pub(super) const RECIPES: [Recipe; 4] = [
         "a clean GitHub Actions runner for each job",
         "github.py",
         "runner.sh.j2"
+    ),
+    recipe!(
+        "haproxy",
+        "web servers behind your own HAProxy",
+        "haproxy.sh",
+        "haproxy.cfg.in"
+    ),
+    recipe!(
+        "caddy",
+        "web servers behind your own Caddy",
+        "caddy.sh",
+        "Caddyfile.in"
+    ),
+    recipe!(
+        "nginx",
+        "web servers behind your own nginx, on another host",
+        "nginx.sh",
+        "site.conf"
     ),
 ];
 

@@ -169,6 +169,7 @@ fn remedy(it: &Trouble, group: &str) -> Markup {
         | Kind::ServerFailed
         | Kind::BusyUnknown
         | Kind::HookFailing
+        | Kind::RouteFailing
         | Kind::StepFailing => page("#servers", "Open its servers"),
         // Their advice links to its control already.
         Kind::Paused

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use chrono::TimeDelta;
-use strum::VariantArray;
 use tidemark_events::Hook;
 use tidemark_sim::cloud::{Calls, Effect, Fault, NamedFault, Snapshot, When};
 use tidemark_sim::rehearsal::HookFault;
@@ -54,7 +53,7 @@ impl Storm {
                 NamedFault::TargetsPutBack
             }
             FaultKind::BadHook => {
-                let hook = pick(&mut self.random, Hook::VARIANTS);
+                let hook = pick(&mut self.random, &Hook::OF_A_LIFE);
                 let fault = pick(&mut self.random, &[HookFault::Fails, HookFault::Hangs]);
                 self.rehearsal
                     .hooks

@@ -2,6 +2,7 @@
 //! whether there is a load balancer.
 
 pub mod labels;
+pub mod proxy;
 mod route;
 pub mod selector;
 

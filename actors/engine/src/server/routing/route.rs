@@ -3,7 +3,7 @@
 use tidemark_events::{Health, Hook, Labels, Power, ServerInfo, Step, Target, Time};
 
 use super::labels;
-use crate::server::state::{Labelling, Managed, Member, Purpose, Seen, Setup};
+use crate::server::state::{Labelling, Managed, Member, Purpose, Seen, Setup, StageName};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Route {
@@ -13,6 +13,8 @@ pub enum Route {
     Direct,
     /// A selector of the load balancer takes it in while it has these labels.
     Labels(Labels),
+    /// The user's `route` hook puts it into their proxy while it is on the hook's list.
+    Hook,
 }
 
 /// A server as a load balancer lists it.
@@ -28,7 +30,20 @@ pub struct ListedTarget {
 impl Route {
     /// Whether something sends the group's servers traffic, and so can stop it and start it again.
     pub fn exists(setup: &Setup) -> bool {
-        setup.settings().load_balancer.is_some()
+        setup.settings().load_balancer.is_some() || Self::is_by_hook(setup)
+    }
+
+    pub fn is_by_hook(setup: &Setup) -> bool {
+        setup.settings().load_balancer.is_none() && setup.hooks.contains(&Hook::Route)
+    }
+
+    /// How a server is targeted, where `listed` is what Hetzner shows. It knows nothing of a proxy.
+    pub fn target(setup: &Setup, known: Target, listed: Target) -> Target {
+        if Self::is_by_hook(setup) {
+            known
+        } else {
+            listed
+        }
     }
 
     /// Whether the `ready` probe is a managed server's health check, for lack of another.
@@ -40,6 +55,9 @@ impl Route {
     pub fn of(setup: &Setup, member: &Member) -> Self {
         if !Self::exists(setup) {
             return Self::None;
+        }
+        if Self::is_by_hook(setup) {
+            return Self::Hook;
         }
         let made_with = member.spec().map(|spec| &spec.options.labels);
         let template = made_with.or(setup.settings().template.as_ref().map(|it| &it.labels));
@@ -56,7 +74,7 @@ impl Route {
     pub fn into_labels(self) -> Labels {
         match self {
             Self::Labels(labels) => labels,
-            Self::None | Self::Direct => Labels::new(),
+            Self::None | Self::Direct | Self::Hook => Labels::new(),
         }
     }
 
@@ -78,13 +96,16 @@ impl Route {
     }
 
     /// Whether traffic or jobs can reach the server.
-    pub fn reaches(setup: &Setup, seen: &Seen) -> bool {
-        seen.is_running() && (seen.target != Target::None || !Self::exists(setup))
+    pub fn reaches(setup: &Setup, member: &Member) -> bool {
+        let needs_no_joining = !Self::exists(setup) || (member.is_own() && Self::is_by_hook(setup));
+        member.is_running() && (member.target() != Target::None || needs_no_joining)
     }
 
-    /// Whether Tidemark has done its part. A selector may have yet to follow.
-    pub fn has_joined(&self, seen: &Seen) -> bool {
+    /// Whether Tidemark has done its part. A selector, or the hook, may have yet to follow.
+    pub fn has_joined(&self, managed: &Managed) -> bool {
+        let seen = &managed.seen;
         match self {
+            Self::Hook => managed.route.labelling.is_some_and(|it| it.are_on),
             Self::None => seen.is_running(),
             Self::Direct => seen.target != Target::None,
             Self::Labels(joining) => labels::has_all(&seen.info.labels, joining),
@@ -95,6 +116,7 @@ impl Route {
         match self {
             Self::None => None,
             Self::Direct => Some(Step::Attach),
+            Self::Hook => Some(Step::List),
             // Whoever took Tidemark's labels off a server has taken charge of its others too.
             Self::Labels(_) => setup.owns(&seen.info).then_some(Step::Label),
         }
@@ -111,9 +133,16 @@ impl Route {
         is_unrecorded.then_some(Step::Label)
     }
 
-    /// `None` while the selector has yet to follow the labels.
+    /// `None` while the selector has yet to follow the labels, or the hook its list.
     pub fn step_to_leave(&self, managed: &Managed) -> Option<Step> {
         let are_recorded_on = managed.route.labelling.is_some_and(|it| it.are_on);
+        if *self == Self::Hook {
+            let is_chosen = managed.stage.name() == StageName::Chosen;
+            return match managed.route.labelling {
+                None => Some(Step::Detach),
+                Some(_) => (are_recorded_on || is_chosen).then_some(Step::Unlist),
+            };
+        }
         if are_recorded_on {
             return Some(Step::Unlabel);
         }
@@ -138,7 +167,8 @@ impl Route {
     }
 }
 
-/// Since when the load balancer's selector has not followed a change of the server's labels.
+/// Since when the load balancer's selector has not followed a change of the server's labels, or the
+/// `route` hook has not taken it in.
 pub fn awaits_selector(member: &Member) -> Option<Time> {
     let Labelling { are_on, wait } = member.managed()?.route.labelling?;
     let is_lagging = match are_on {
@@ -155,10 +185,11 @@ pub fn awaited_selector<'a>(setup: &'a Setup, member: &Member) -> Option<&'a Str
 }
 
 /// Whether Tidemark has yet to let the server serve, whatever its health check says.
-pub fn is_withheld(member: &Member) -> bool {
+pub fn is_withheld(setup: &Setup, member: &Member) -> bool {
     let labelling = member.managed().and_then(|it| it.route.labelling);
     member.awaits_hook(Hook::BeforeServe)
         || member.is_rebuilding()
+        || (Route::is_by_hook(setup) && !member.is_own() && member.target() == Target::None)
         || (labelling.is_some_and(|it| !it.are_on) && member.target() == Target::Selected)
 }
 
@@ -172,7 +203,7 @@ pub fn is_held(setup: &Setup, member: &Member, now: &ServerInfo) -> bool {
         Route::Labels(joining) => {
             labels::first_match(balancer, &labels::without(&now.labels, &joining)).is_some()
         }
-        Route::None | Route::Direct => true,
+        Route::None | Route::Direct | Route::Hook => true,
     }
 }
 

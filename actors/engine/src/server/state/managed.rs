@@ -88,7 +88,8 @@ pub struct RouteState {
     pub labelling: Option<Labelling>,
 }
 
-/// What Tidemark last did to the labels by which a server joins, and the wait for the selector.
+/// Whether Tidemark last marked a server to join or to leave, by its labels or on the `route` hook's
+/// list, and the wait for the selector or the hook to follow.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Labelling {
     pub are_on: bool,

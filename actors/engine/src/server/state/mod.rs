@@ -23,7 +23,7 @@ pub use member::{Life, Member, Own, Phase};
 pub use purpose::Purpose;
 pub use retry::{StepFailure, retry_wait};
 pub use seen::Seen;
-pub use servers::Servers;
+pub use servers::{Proxy, Servers};
 pub use setup::Setup;
 pub use stage::{Arrival, Exit, Leaving, Service, Stage, Told};
 pub use table::{StageName, TRANSITIONS};

@@ -55,6 +55,8 @@ impl Seen {
             Event::ServerAttached { .. } if self.target == Target::None => {
                 self.target = Target::Direct
             }
+            // Whatever an earlier run did, only one that has it shows that it has joined.
+            Event::ServerListed { .. } => self.target = Target::None,
             Event::ServerDetached { .. } => {
                 (self.health, self.target) = (Health::Unknown, Target::None)
             }

@@ -1,7 +1,7 @@
 //! A group's servers.
 
 use serde::{Deserialize, Serialize};
-use tidemark_events::{Minute, Mode, ServerRef, Settings};
+use tidemark_events::{HookExit, Minute, Mode, ServerName, ServerRef, Settings};
 
 use super::drill::Drill;
 use super::hook_run::Departed;
@@ -9,6 +9,7 @@ use super::member::{Member, Phase};
 use super::purpose::Purpose;
 use super::setup::Setup;
 use super::stage::Service;
+use super::wait::Wait;
 use crate::count::count;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,6 +21,16 @@ pub struct Servers {
     pub departed: Vec<Departed>,
     /// The latest, kept after its end.
     pub drill: Option<Drill>,
+    pub proxy: Proxy,
+}
+
+/// How the `route` hook has fared.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Proxy {
+    /// The list of its last success.
+    pub applied: Option<Vec<ServerName>>,
+    /// Since when it has failed, and how. `None` is a run that hangs.
+    pub failure: Option<(Wait, Option<HookExit>)>,
 }
 
 impl Servers {
@@ -30,6 +41,7 @@ impl Servers {
             read_in: None,
             departed: Vec::new(),
             drill: None,
+            proxy: Proxy::default(),
         }
     }
 
