@@ -29,10 +29,11 @@ class Estate:
         self.processes.append(subprocess.Popen(command, **options))
         return self.processes[-1]
 
-    def open(self, recipe, speed, servers=0):
+    def open(self, recipe, speed, servers=0, has_load_balancer=False):
         self.speed = speed
         self.clock = ["--clock-speed", str(speed), "--clock-origin", datetime.now(UTC).isoformat()]
-        flags = ["--listen", "127.0.0.1:0", "--no-load-balancer", "--servers", str(servers), "--load", "0", "--boot-time", "60s"]
+        flags = ["--listen", "127.0.0.1:0", "--servers", str(servers), "--load", "0", "--boot-time", "60s"]
+        flags += [] if has_load_balancer else ["--no-load-balancer"]
         cloud = self.start("tidemark", "sim-cloud", *flags, *self.clock, stdout=subprocess.PIPE, text=True)
         self.variables["HCLOUD_ENDPOINT"] = cloud.stdout.readline().strip()
         self.cloud = self.variables["HCLOUD_ENDPOINT"].removesuffix("/v1")

@@ -124,8 +124,8 @@ class Site:
         return int(re.search(r"(\d+) requests in", report)[1]), sum(map(int, failures))
 
     def renew(self):
-        self.estate.control("faults/good-snapshot")
-        self.estate.tidemark("replace", "web", "--surge", "2", "--yes", "--wait")
+        image = self.estate.tidemark("snapshot", "web", "web-1", "--yes").strip()
+        self.estate.tidemark("deploy", "web", "v2", "--image", image, "--watch", "1m", "--yes")
 
 
 # Each request has a connection of its own, since a proxy may close an idle one at any time.

@@ -10,7 +10,7 @@ pytest=(pytest --quiet -p no:cacheprovider)
 rig "${pytest[@]}" --numprocesses 4 --dist worksteal .ci/recipes/test_{github,rabbitmq,redis}.py
 
 # These use fixed ports and paths, so each has a network and an /etc of its own.
-tests="$(rig "${pytest[@]}" --collect-only .ci/recipes/test_proxies.py | grep ::)"
+tests="$(rig "${pytest[@]}" --collect-only .ci/recipes/test_{proxies,releases}.py | grep ::)"
 for test in $tests; do
     rig bash .ci/recipes/isolated "${pytest[@]}" --capture no ".ci/recipes/${test##*/}"
 done

@@ -13,6 +13,7 @@ use tidemark_settings::change::{self, Request};
 use crate::blueprint::{self, Inputs, Lookup};
 use crate::budget::Purpose;
 use crate::inspector::unrecorded;
+use crate::new_image::give_with;
 use crate::shared_reads::SharedReads;
 use crate::{Environment, Role, Standing, Stopped, Views};
 
@@ -120,17 +121,19 @@ impl Commands {
         if is_a_drill {
             self.await_first_read(name).await;
         }
-        if is_a_drill || matches!(command, Command::Replace { .. }) {
+        if is_a_drill || matches!(command, Command::Replace { .. } | Command::Deploy { .. }) {
             self.refresh_blueprint(name).await?;
         }
+        let image = self.image_of(name, command).await?;
         let (context, _) = self.views.context(name).ok_or(Stopped)?;
         let request = orders::Request {
             command,
             confirmed: None,
             context: &context,
+            new_image: None,
             now: self.views.now(),
         };
-        let mut given = self.look(name, |group| give(group, request, by))??;
+        let mut given = self.look(name, |group| give_with(image, group, request, by))??;
         if is_a_drill {
             given.effect += &format!(". {}", self.price_of_a_drill(name).await?);
         }
@@ -151,18 +154,20 @@ impl Commands {
             self.ensure_token_writes(name).await?;
         }
         let (context, _) = self.views.context(name).ok_or(Stopped)?;
+        let image = self.image_of(name, &command).await?;
         let (reply, answer) = tokio::sync::oneshot::channel();
         let events = move |group: &Group, now| {
             let request = orders::Request {
                 command: &command,
                 confirmed: confirmed.as_ref(),
                 context: &context,
+                new_image: None,
                 now,
             };
-            let given = give(group, request, by)?;
+            let given = give_with(image, group, request, by)?;
             let events = given.events.clone();
             let _ = reply.send(given);
-            Ok::<_, Refused>(events)
+            Ok::<_, Declined>(events)
         };
         self.views
             .handle(name)
@@ -256,6 +261,7 @@ impl Commands {
             command,
             confirmed: None,
             context: &context,
+            new_image: None,
             now: self.views.now(),
         };
         Ok((Effect::between(&before, &group), give(&group, request, by)?))

@@ -1,4 +1,4 @@
-//! A look at a project without a daemon. It records nothing and makes only reading calls.
+//! A look at a project without a daemon. It records nothing, and only `snapshot.rs` makes a write call.
 
 use std::path::Path;
 
@@ -24,8 +24,8 @@ use crate::{Environment, Plan, PoolLevel, ProjectPlan, convert, probe, stock};
 const TRIES: u32 = 3;
 
 pub struct Inspector {
-    budget: Budget,
-    environment: Environment,
+    pub(crate) budget: Budget,
+    pub(crate) environment: Environment,
     shared: SharedReads,
 }
 

@@ -14,6 +14,7 @@ pub enum DrillStep {
     Create,
     Boot,
     BeforeServe,
+    Deploy,
     Ready,
     Attach,
     Metrics,

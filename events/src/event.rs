@@ -396,6 +396,20 @@ pub enum Event {
     RouteFailed {
         exit: Option<crate::HookExit>,
     },
+    /// It is this server's turn to get the `deploy` hook.
+    DeployRequested {
+        server: ServerRef,
+        release: String,
+    },
+    /// A rollout's first server has stayed well, so new servers get its release and image from now on.
+    RolloutPassed {
+        release: Option<String>,
+    },
+    /// The earlier `release` and image are in force again.
+    RolloutTurnedBack {
+        cause: Reason,
+        release: Option<String>,
+    },
 }
 
 impl Event {
@@ -421,6 +435,7 @@ impl Event {
             | Self::ExchangeTried { server, .. }
             | Self::ServerListed { server }
             | Self::ServerUnlisted { server }
+            | Self::DeployRequested { server, .. }
             | Self::ServerRequested { server, .. }
             | Self::PlacementRefused { server, .. }
             | Self::CreateRefused { server, .. }

@@ -25,6 +25,8 @@ pub enum Hook {
     AfterDelete,
     /// Gives the user's proxy the group's list of servers.
     Route,
+    /// Puts a release on one running server.
+    Deploy,
 }
 
 impl Hook {

@@ -8,6 +8,9 @@ use crate::{ServerName, ServerRef, Time};
 pub struct Requester {
     pub who: String,
     pub via: Channel,
+    /// The name of the token that it came with. `who` is only what the caller claims.
+    #[serde(default)]
+    pub token: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,7 +47,10 @@ pub enum Order {
         /// How many at a time.
         #[serde(default = "crate::one")]
         surge: u32,
+        #[serde(default)]
+        watch: Option<Watch>,
     },
+    Deploy(Box<Deploy>),
     EndReplace,
     Adopt,
     Retire {
@@ -56,4 +62,37 @@ pub enum Order {
         attach: bool,
     },
     EndDrill,
+}
+
+/// How long a rollout's servers are watched, and the images that it turns back to if they fail.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Watch {
+    pub length: crate::Span,
+    pub images: Vec<ImageChange>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ImageChange {
+    pub new: u64,
+    pub earlier: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Deploy {
+    pub release: String,
+    pub servers: Vec<ServerRef>,
+    /// The servers stay, and get the `deploy` hook.
+    pub by_hook: bool,
+    pub surge: u32,
+    pub watch: Watch,
+    /// Where the order changed `template.image`.
+    pub image: Option<NewImage>,
+}
+
+/// A value of `template.image`, and the two keys as they were before it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NewImage {
+    pub image: String,
+    pub earlier_image: Option<String>,
+    pub earlier_selector: Option<String>,
 }

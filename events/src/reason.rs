@@ -43,4 +43,24 @@ pub enum Reason {
         server: ServerName,
         selector: String,
     },
+    /// A rollout failed for this cause, and its servers have the earlier release again.
+    TurnedBack(Box<Reason>),
+    /// A rollout failed for this cause, with no earlier release or image to return to.
+    NoWayBack(Box<Reason>),
+    WayBackFailed {
+        first: Box<Reason>,
+        then: Box<Reason>,
+    },
+    /// The rollout of this release took its place.
+    CutShortBy(String),
+}
+
+impl Reason {
+    /// Whether a user ended something, which says nothing against it.
+    pub fn is_an_order(&self) -> bool {
+        matches!(
+            self,
+            Self::Stopped | Self::Retiring | Self::SetToObserve | Self::CutShortBy(_)
+        )
+    }
 }

@@ -28,6 +28,33 @@ pub struct FileConflict {
 }
 
 impl SettingsChange {
+    /// The same settings with the image that they had before a deploy. `None` if it was changed again since.
+    pub fn with_earlier_image(&self, new: &crate::NewImage, by: Requester) -> Option<Self> {
+        let mut next = Self {
+            changed: vec!["template".into()],
+            by,
+            ..self.clone()
+        };
+        let template = next
+            .settings
+            .template
+            .as_mut()
+            .filter(|it| it.image.as_ref() == Some(&new.image))?;
+        template.image.clone_from(&new.earlier_image);
+        template.image_selector.clone_from(&new.earlier_selector);
+        let keys = next.keys.0.get_mut("template")?.as_object_mut()?;
+        for (key, earlier) in [
+            ("image", &new.earlier_image),
+            ("image_selector", &new.earlier_selector),
+        ] {
+            match earlier {
+                Some(value) => keys.insert(key.into(), value.clone().into()),
+                None => keys.shift_remove(key),
+            };
+        }
+        Some(next)
+    }
+
     /// The same settings in another mode.
     pub fn with_mode(&self, mode: Mode, by: Requester) -> Self {
         let mut next = Self {

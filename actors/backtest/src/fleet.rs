@@ -38,6 +38,7 @@ impl<'a> Fleet<'a> {
         let by = Requester {
             who: PLACE.into(),
             via: Channel::File,
+            token: None,
         };
         let change = SettingsChange {
             settings,

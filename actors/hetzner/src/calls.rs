@@ -152,6 +152,16 @@ pub fn rebuild(id: u64, image: u64, user_data: &str) -> Call<Action> {
     .writing(Method::POST, Meter::Action, Some(body))
 }
 
+/// The server keeps running.
+pub fn create_snapshot(id: u64, description: &str, labels: &Labels) -> Call<Image> {
+    let body = json!({ "type": "snapshot", "description": description, "labels": labels });
+    Call::get(
+        format!("/servers/{id}/actions/create_image"),
+        field!(image: Image),
+    )
+    .writing(Method::POST, Meter::Action, Some(body))
+}
+
 pub fn power_on(id: u64) -> Call<Action> {
     Call::get(
         format!("/servers/{id}/actions/poweron"),

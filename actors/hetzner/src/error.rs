@@ -73,6 +73,15 @@ impl Error {
         self.has_code("primary_ip_assigned") || self.has_code("primary_ip_not_found")
     }
 
+    /// Whether Hetzner may have carried the call out all the same.
+    pub fn may_have_taken_effect(&self) -> bool {
+        match self {
+            Self::Api(error) => error.status >= 500 || error.status == 408,
+            Self::Transport(_) | Self::Malformed(_) => true,
+            Self::NoBudget | Self::UntrustedToken => false,
+        }
+    }
+
     fn has_code(&self, code: &str) -> bool {
         matches!(self, Self::Api(error) if error.code == code)
     }

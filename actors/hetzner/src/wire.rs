@@ -161,6 +161,12 @@ pub struct Pricing {
     pub primary_ips: Vec<AddressPrices>,
     #[serde(default, deserialize_with = "or_default")]
     pub server_types: Vec<TypePrices>,
+    pub image: Option<ImagePrice>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct ImagePrice {
+    pub price_per_gb_month: Option<NetPrice>,
 }
 
 #[derive(Clone, Debug, Deserialize)]

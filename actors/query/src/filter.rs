@@ -4,16 +4,18 @@ use tidemark_events::Record;
 
 #[derive(Clone, Default)]
 pub struct Filter {
-    pub group: Option<String>,
+    /// `None` for all groups, and for what concerns none.
+    pub groups: Option<Vec<String>>,
     /// Empty for all.
     pub types: Vec<&'static str>,
 }
 
 impl Filter {
     pub fn admits(&self, record: &Record<'_>) -> bool {
-        self.group
-            .as_deref()
-            .is_none_or(|name| record.group.is_some_and(|group| **group == *name))
-            && (self.types.is_empty() || self.types.contains(&record.event.kind()))
+        self.groups.as_ref().is_none_or(|names| {
+            record
+                .group
+                .is_some_and(|group| names.iter().any(|it| **group == **it))
+        }) && (self.types.is_empty() || self.types.contains(&record.event.kind()))
     }
 }

@@ -29,6 +29,7 @@ fn by_file() -> Requester {
     Requester {
         who: "configuration".into(),
         via: Channel::File,
+        token: None,
     }
 }
 

@@ -1,11 +1,11 @@
 //! User data templates. No message quotes the template's text or a value, as both may be secrets.
 
+use std::sync::Arc;
+
 use minijinja::value::{Object, Value};
 use minijinja::{Environment as Jinja, ErrorKind, Template, UndefinedBehavior, context};
 use serde_json::Map;
 use tidemark_events::{GroupName, ServerName};
-
-use std::sync::Arc;
 
 use super::comments;
 use crate::hooks::Variables;
@@ -23,6 +23,8 @@ pub(crate) struct NewServerFacts<'a> {
     pub server_type: &'a str,
     pub location: &'a str,
     pub variables: &'a Variables,
+    /// Until the group has one, the name is undefined.
+    pub release: Option<&'a str>,
     /// `None` in a trial, where the hook has not run.
     pub hook: Option<&'a HookValues>,
 }
@@ -64,6 +66,7 @@ pub(super) fn render(
     let names = context! {
         server => context! { name => &**facts.name, location => facts.location, type => facts.server_type },
         group => &**facts.group,
+        release => facts.release.map_or(Value::UNDEFINED, Value::from),
         env => facts.variables.texts(),
         hook => facts.hook.map_or(Value::from_object(AnyName), Value::from_serialize),
     };

@@ -101,7 +101,10 @@ impl UserData {
         let choices = choices(inputs.settings.template.as_ref(), inputs.seed.as_ref());
         let group = &inputs.owner.group;
         let name = &format!("{group}-0000-1").as_str().into();
-        let variables = &Variables::new(&environment.secret_names, group, name);
+        // The first release may be yet to come.
+        let release = String::from("release");
+        let variables =
+            &Variables::new(&environment.secret_names, group, name).with_release(Some(&release));
         let no_values = HookValues::new();
         let trial = |server_type, location| {
             self.for_server(&NewServerFacts {
@@ -110,6 +113,7 @@ impl UserData {
                 server_type,
                 location,
                 variables,
+                release: Some(&release),
                 hook: (!inputs.has_before_create).then_some(&no_values),
             })
         };

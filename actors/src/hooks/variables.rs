@@ -11,6 +11,7 @@ use tidemark_events::{GroupName, ServerInfo, ServerName};
 pub const ADMIN_TOKEN_VARIABLE: &str = "TIDEMARK_ADMIN_TOKEN";
 pub const READ_TOKEN_VARIABLE: &str = "TIDEMARK_READ_TOKEN";
 const ALWAYS_SECRET: [&str; 3] = ["HCLOUD_TOKEN", ADMIN_TOKEN_VARIABLE, READ_TOKEN_VARIABLE];
+const RELEASE_VARIABLE: &str = "TIDEMARK_RELEASE";
 const FACT_PREFIX: &str = "TIDEMARK_SERVER_";
 
 /// The variables that any configuration since the start has named as secrets.
@@ -42,7 +43,9 @@ impl Variables {
     }
 
     pub(crate) fn of_group(secrets: &SecretNames, group: &GroupName) -> Self {
-        let is_inherited = |name: &str| !secrets.has(name) && !name.starts_with(FACT_PREFIX);
+        let is_inherited = |name: &str| {
+            !secrets.has(name) && !name.starts_with(FACT_PREFIX) && name != RELEASE_VARIABLE
+        };
         let inherited =
             std::env::vars_os().filter(|(name, _)| is_inherited(&name.to_string_lossy()));
         let mut variables = Self(inherited.collect());
@@ -50,6 +53,12 @@ impl Variables {
             .0
             .insert("TIDEMARK_GROUP".into(), group.to_string().into());
         variables
+    }
+
+    pub(crate) fn with_release(mut self, release: Option<&String>) -> Self {
+        self.0
+            .extend(release.map(|it| (RELEASE_VARIABLE.into(), it.into())));
+        self
     }
 
     pub(crate) fn name_the_server(&mut self, name: &ServerName) {

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
-use tidemark_query::words::{hook_wait, unknown_balancer};
 
 use futures::future::join_all;
 use tidemark_engine::server::routing::Route;
 use tidemark_engine::{Group, Inventory, Listed, ListedBalancer, Member, NotReady, reconcile};
 use tidemark_events::{Event, GroupName, Power, ServerId, Span, Time};
 use tidemark_hetzner::{Error, Handling, calls};
+use tidemark_query::words::{hook_wait, unknown_balancer};
 
 use super::Polling;
 use crate::budget::{Budget, Purpose};
@@ -271,9 +271,12 @@ async fn not_ready(
     join_all(probes).await.into_iter().flatten().collect()
 }
 
-/// `before_serve` comes before the probe.
+/// `before_serve` and `deploy` come before the probe.
 fn unfinished_hook(group: &Group, listed: &Listed) -> Option<NotReady> {
-    let run = group.member(&listed.info.server())?.hook()?;
+    let run = group
+        .member(&listed.info.server())
+        .filter(|it| it.is_being_prepared())?
+        .awaited_hook()?;
     Some(NotReady {
         answer: hook_wait(run),
         lasting: false,

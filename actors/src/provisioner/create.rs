@@ -221,13 +221,16 @@ impl Job {
     ) -> Result<Option<String>, Halt> {
         let template = inputs.settings.template.as_ref().ok_or(Halt::NotNow)?;
         let (group, name) = (&self.group, &self.server.name);
+        let release = self.look(|_, member| Some(member.release.clone()))?;
         let for_this_server = |data: UserData| {
             data.for_server(&NewServerFacts {
                 group,
                 name,
                 server_type: &placement.server_type,
                 location: &placement.location,
-                variables: &Variables::new(&self.environment.secret_names, group, name),
+                variables: &Variables::new(&self.environment.secret_names, group, name)
+                    .with_release(release.as_ref()),
+                release: release.as_deref(),
                 hook: Some(hook),
             })
         };

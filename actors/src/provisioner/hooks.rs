@@ -43,7 +43,7 @@ impl HookJob {
 
     /// It is killed as soon as the log no longer wants it.
     pub async fn attempt(&self) -> Result<HookResult, Halt> {
-        let (call, timeout) = self.call().ok_or(Halt::NotNow)?;
+        self.call().ok_or(Halt::NotNow)?;
         let (server, hook) = (self.server.clone(), self.hook);
         let start = move |group: &Group, now| start(group, server, hook, now);
         self.handle
@@ -51,7 +51,8 @@ impl HookJob {
             .await?
             .map_err(|()| Halt::NotNow)?;
         self.note_waiting().await?;
-
+        // The release cannot change while the log has the hook as running.
+        let (call, timeout) = self.call().ok_or(Halt::NotNow)?;
         let running = tokio::time::timeout(timeout, self.environment.hook_runner.run(call));
         let result = tokio::select! {
             biased;
@@ -70,11 +71,15 @@ impl HookJob {
 
     fn call(&self) -> Option<(HookCall, Duration)> {
         let hooks = self.views.hooks.get(&self.group)?.clone();
+        let release = self
+            .views
+            .group(&self.group, |group| release_of(group, &self.server))?;
         let mut variables = Variables::new(
             &self.environment.secret_names,
             &self.group,
             &self.server.name,
-        );
+        )
+        .with_release(release.as_ref());
         self.views.group(&self.group, |group| {
             if let Some(info) = info_of(group, &self.server) {
                 variables.describe(info, group.setup().address_of(info));
@@ -105,7 +110,9 @@ impl HookJob {
         let server = self.server.clone();
         let news = move |group: &Group| {
             let member = group.member(&server)?;
-            let run = member.hook().filter(|it| it.hook == Hook::BeforeServe)?;
+            let run = member
+                .awaited_hook()
+                .filter(|_| member.is_being_prepared())?;
             note_waiting(
                 member,
                 &NotReady {
@@ -157,6 +164,16 @@ fn end(
         outcome: exit.outcome,
         exit_code: exit.exit_code,
     }])
+}
+
+/// The one that the server is getting, or has, or else the group's.
+fn release_of(group: &Group, server: &ServerRef) -> Option<String> {
+    let member = group.member(server);
+    let coming = member.and_then(|it| Some(&it.deployment.as_ref()?.release));
+    coming
+        .or(member.and_then(|it| it.release.as_ref()))
+        .or(group.setup().release.as_ref())
+        .cloned()
 }
 
 fn info_of<'a>(group: &'a Group, server: &ServerRef) -> Option<&'a ServerInfo> {

@@ -127,11 +127,16 @@ impl RouteJob {
         else {
             return Ok(HookExit::without_code(HookOutcome::NotStarted));
         };
+        let release = self
+            .views
+            .group(&self.group, |it| it.setup().release.clone())
+            .flatten();
         let call = HookCall {
             occasion: Occasion::Route(self.group.clone()),
             command,
             folder: self.environment.folder.clone(),
-            variables: Variables::of_group(&self.environment.secret_names, &self.group),
+            variables: Variables::of_group(&self.environment.secret_names, &self.group)
+                .with_release(release.as_ref()),
             input: format!("{}\n", list.json).into_bytes(),
         };
         let mut running = pin!(timeout(

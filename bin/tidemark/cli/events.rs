@@ -1,11 +1,11 @@
 use std::io::{self, BufWriter, Write};
 use std::time::Duration;
 
-use crate::terminal::Style;
 use anyhow::Result;
 use clap::Args;
 use tidemark_events::{Record, Seq};
 use tidemark_query::clock::first_since;
+use tidemark_query::filter::Filter;
 use tidemark_query::replay;
 use tidemark_query::words::{event_type, is_noteworthy, sentence};
 use tidemark_store::{Error, Log, commits};
@@ -13,7 +13,7 @@ use tidemark_store::{Error, Log, commits};
 use super::place::Place;
 use super::source::{self, RETRY_PAUSE, Source};
 use super::{Common, output};
-use tidemark_query::filter::Filter;
+use crate::terminal::Style;
 
 /// Print the log, one event a line
 #[derive(Args)]
@@ -129,7 +129,7 @@ impl Flags {
 
     fn print_from(&self, next: &mut Seq, log: &dyn Log, common: &Common) -> Result<()> {
         let filter = Filter {
-            group: self.group.clone(),
+            groups: (self.group.clone()).map(|it| vec![it]),
             types: self.types.clone(),
         };
         let mut out = BufWriter::new(io::stdout().lock());

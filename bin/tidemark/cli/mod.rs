@@ -26,6 +26,7 @@ mod run;
 mod set;
 mod sim_cloud;
 mod simulate;
+mod snapshot;
 mod status;
 mod timeline;
 mod tune;
@@ -98,6 +99,7 @@ enum Command {
     Demo(demo::Demo),
     Init(init::Init),
     Check(check::Check),
+    Snapshot(snapshot::Snapshot),
     Drill(drill::Drill),
     Run(run::Run),
     Status(status::Status),
@@ -133,6 +135,7 @@ impl Cli {
             Command::Demo(it) => it.run(common),
             Command::Run(it) => it.run(common),
             Command::Cost(it) => it.run(common),
+            Command::Snapshot(it) => it.run(common),
             Command::Drill(it) => it.run(common),
             Command::Health(it) => it.run(common),
             Command::Status(it) => it.run(common),

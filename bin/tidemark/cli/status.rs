@@ -1,20 +1,19 @@
-use super::shared::remote::Remote;
-use crate::http::DaemonStatus;
-use crate::terminal::Style;
 use anyhow::Result;
 use clap::Args;
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tidemark_query::overview::{Overview, ServerView};
-use tidemark_query::replay;
-use tidemark_query::words;
+use tidemark_query::{replay, words};
 
 use super::Common;
 use super::daemon::RunningGroup;
 use super::output::{labelled, table};
 use super::place::Place;
+use super::shared::remote::Remote;
 use super::source::{self, Source};
+use crate::http::DaemonStatus;
+use crate::terminal::Style;
 
 /// Show each group's size, servers and warnings
 #[derive(Args)]
@@ -181,7 +180,10 @@ fn row(server: &ServerView, is_spread: bool) -> [String; 7] {
     [
         server.name.to_string(),
         if server.managed { "managed" } else { "own" }.into(),
-        server.standing(),
+        match &server.release {
+            Some(release) => format!("{}, {release}", server.standing()),
+            None => server.standing(),
+        },
         server.health.to_string(),
         server_type,
         server

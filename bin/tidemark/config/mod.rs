@@ -7,16 +7,15 @@ mod hooks;
 mod projects;
 mod sources;
 mod store;
+mod tokens;
 mod webhooks;
 
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
-use tidemark_actors::Secret;
-use tidemark_actors::TokenSource;
 
-use tidemark_actors::Plan;
+use tidemark_actors::{Plan, Secret, TokenSource};
 use tidemark_events::{GroupName, Keys, Problem};
 use tidemark_settings::{Table, is_valid_name, read_keys, resolve, undefined_sources};
 use tidemark_store::{Database, DiskStore};
@@ -27,6 +26,7 @@ use document::Document;
 pub use document::to_json;
 pub use projects::{default_project, is_loopback};
 pub use store::SharedLog;
+pub use tokens::{Role, TokenEntry};
 
 pub const DEFAULT_LISTEN: SocketAddr =
     SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 7117);
@@ -41,6 +41,7 @@ pub struct Config {
     pub plan: Plan,
     /// `None` for a log in the data folder.
     pub store: Option<SharedLog>,
+    pub tokens: BTreeMap<String, TokenEntry>,
     webhooks: Vec<webhooks::Entry>,
     heartbeat: webhooks::Address,
     prometheus: BTreeMap<String, endpoints::Entry>,
@@ -116,6 +117,9 @@ impl Config {
                 .extend(store.as_ref().and_then(SharedLog::variable));
             plan.secret_variables
                 .extend(prometheus.values().filter_map(endpoints::Entry::variable));
+            let tokens = tokens::read(table, &folder, &plan.groups.keys().collect::<Vec<_>>());
+            plan.secret_variables
+                .extend(tokens.values().filter_map(|it| it.secret.variable()));
             let sources = take_sources(table, &mut plan, &folder);
             plan.secret_variables
                 .extend(sources.iter().filter_map(|(.., it)| it.variable()));
@@ -131,6 +135,7 @@ impl Config {
                     .unwrap_or(DEFAULT_LISTEN),
                 plan,
                 store,
+                tokens,
                 webhooks,
                 heartbeat,
                 prometheus,

@@ -1,37 +1,23 @@
-//! Who a request is from. A handler names the right that it needs as an argument.
+//! Who a request is from, and whether they may make it. `admit` is the one check of rights.
 
 use std::future::{Ready, ready};
+use std::sync::Arc;
 
 use actix_web::dev::Payload;
 use actix_web::http::{StatusCode, header};
 use actix_web::{FromRequest, HttpRequest};
 use anyhow::Result;
 use tidemark_events::{Channel, Requester};
+use tidemark_query::words::list;
 
+use super::tokens::Token;
 use super::{Refusal, Shared};
+use crate::config::Role;
 
-/// Who is asking, and through what, for the log. They are taken on trust from a holder of the admin
-/// token.
+/// Who is asking, and through what, for the log. They are taken on trust, and stand beside
+/// the name of the token.
 pub const USER_HEADER: &str = "tidemark-user";
 pub const CHANNEL_HEADER: &str = "tidemark-via";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    Reader,
-    Admin,
-}
-
-impl Role {
-    pub fn may_write(self) -> Result<(), Refusal> {
-        let refusal = || {
-            Refusal::new(
-                StatusCode::FORBIDDEN,
-                "the read token cannot change anything; use the admin token",
-            )
-        };
-        (self == Self::Admin).then_some(()).ok_or_else(refusal)
-    }
-}
 
 /// A host's ports share their cookies, so two daemons on one host need two names.
 pub fn cookie_name(request: &HttpRequest) -> String {
@@ -58,30 +44,34 @@ pub fn check_origin(request: &HttpRequest) -> Result<(), Refusal> {
     ))
 }
 
-pub fn role(request: &HttpRequest) -> Result<Role, Refusal> {
+/// These show only the groups of the token, or none at all.
+const FOR_ANY_TOKEN: [&str; 6] = [
+    "/",
+    "/v1/groups",
+    "/v1/events",
+    "/v1/events/stream",
+    "/v1/status",
+    "/openapi.json",
+];
+
+pub fn token(request: &HttpRequest) -> Result<Arc<Token>, Refusal> {
+    let tokens = request.app_data::<Shared>().map(|it| &it.tokens);
     let bearer = || {
-        let (scheme, token) = request
+        let (scheme, secret) = request
             .headers()
             .get(header::AUTHORIZATION)?
             .to_str()
             .ok()?
             .split_once(' ')?;
-        request
-            .app_data::<Shared>()?
-            .tokens
-            .role(token.trim())
+        tokens?
+            .with_secret(secret.trim())
             .filter(|_| scheme.eq_ignore_ascii_case("bearer"))
     };
-    let by_cookie = || {
-        request
-            .app_data::<Shared>()?
-            .tokens
-            .role_of_pass(request.cookie(&cookie_name(request))?.value())
-    };
+    let by_cookie = || tokens?.with_pass(request.cookie(&cookie_name(request))?.value());
     if !request.headers().contains_key(header::AUTHORIZATION)
-        && let Some(role) = by_cookie()
+        && let Some(token) = by_cookie()
     {
-        return check_origin(request).map(|()| role);
+        return check_origin(request).map(|()| token);
     }
     bearer().ok_or_else(|| {
         Refusal::new(
@@ -91,19 +81,73 @@ pub fn role(request: &HttpRequest) -> Result<Role, Refusal> {
     })
 }
 
-/// The holder of either token.
-pub struct Reader;
+/// The token of a request, if it has that role and the route is within its groups.
+pub fn admit(request: &HttpRequest, needed: Role) -> Result<Arc<Token>, Refusal> {
+    let token = token(request)?;
+    let forbidden = |why: String| {
+        Err(Refusal::new(
+            StatusCode::FORBIDDEN,
+            format!("the token {} {why}", token.name),
+        ))
+    };
+    match token.role {
+        role if role >= needed => {}
+        Role::Read => {
+            return forbidden(format!(
+                "cannot change anything; use one with the role {needed}"
+            ));
+        }
+        _ => {
+            return forbidden(format!(
+                "can only deploy, replace and freeze; use one with the role {needed}"
+            ));
+        }
+    }
+    let Some(groups) = &token.groups else {
+        return Ok(token);
+    };
+    let route = request.match_pattern().unwrap_or_default();
+    let is_allowed = match request.match_info().get("name") {
+        Some(name) => route.contains("/groups/") && token.covers(name),
+        // Every command first asks the log for its head, which tells nothing of a group.
+        None => {
+            FOR_ANY_TOKEN.contains(&&*route)
+                || (route == "/v1/log" && request.query_string().is_empty())
+        }
+    };
+    if !is_allowed {
+        return forbidden(format!(
+            "is only for {}, and this needs more; use the routes under /v1/groups, or a token for all groups",
+            list(groups, "and")
+        ));
+    }
+    Ok(token)
+}
+
+/// What an order or a change needs, by its name in a route or a form.
+pub fn role_for(change: &str) -> Role {
+    match change
+        .split('-')
+        .any(|word| ["deploy", "replace", "freeze"].contains(&word))
+    {
+        true => Role::Deploy,
+        false => Role::Admin,
+    }
+}
+
+/// The holder of any token.
+pub struct Reader(pub Arc<Token>);
 
 impl FromRequest for Reader {
     type Error = Refusal;
     type Future = Ready<Result<Self, Refusal>>;
 
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
-        ready(role(request).map(|_| Self))
+        ready(admit(request, Role::Read).map(Self))
     }
 }
 
-/// The holder of the admin token.
+/// The holder of a token that may make the change which the route ends with.
 pub struct Operator(pub Requester);
 
 impl FromRequest for Operator {
@@ -117,21 +161,26 @@ impl FromRequest for Operator {
                 .get(name)
                 .and_then(|value| value.to_str().ok())
         };
-        let who = header(USER_HEADER)
-            .unwrap_or("admin")
-            .chars()
-            .filter(|it| !it.is_control())
-            .take(64)
-            .collect();
         let via = if header(CHANNEL_HEADER) == Some("cli") {
             Channel::Cli
         } else {
             Channel::Api
         };
+        let route = request.match_pattern().unwrap_or_default();
         ready(
-            role(request)
-                .and_then(Role::may_write)
-                .map(|()| Self(Requester { who, via })),
+            admit(
+                request,
+                role_for(route.rsplit('/').next().unwrap_or_default()),
+            )
+            .map(|token| {
+                let claimed = header(USER_HEADER).unwrap_or(&token.name).chars();
+                let who = claimed.filter(|it| !it.is_control()).take(64).collect();
+                Self(Requester {
+                    who,
+                    via,
+                    token: Some(token.name.clone()),
+                })
+            }),
         )
     }
 }

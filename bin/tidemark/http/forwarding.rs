@@ -12,6 +12,7 @@ use tidemark_actors::{OUTCOME_UNKNOWN, Role};
 
 use super::auth::{self, CHANNEL_HEADER, USER_HEADER};
 use super::{ADMIN_TOKEN_VARIABLE, Answer, Refusal, Shared, body, dashboard};
+use crate::config::Role as TokenRole;
 
 /// On a request that was passed on, so that it is not passed on again.
 const FORWARDED_HEADER: &str = "tidemark-forwarded";
@@ -75,7 +76,7 @@ fn is_a_change(request: &HttpRequest) -> bool {
         true => dashboard::asks_for_a_plan(request),
         false => !path.ends_with("/preview") && !path.starts_with("/sign-"),
     };
-    needs_the_leader && auth::role(request).is_ok_and(|role| role == auth::Role::Admin)
+    needs_the_leader && auth::token(request).is_ok_and(|it| it.role >= TokenRole::Deploy)
 }
 
 /// Whether a request that is carried out can leave an order or a change of settings in the log.
@@ -121,7 +122,8 @@ async fn forward(
     request: &HttpRequest,
     payload: web::Payload,
 ) -> Answer {
-    if request.path() == "/v1/reload" {
+    let token = auth::token(request)?;
+    if request.path() == "/v1/reload" && token.role == TokenRole::Admin && token.groups.is_none() {
         // Each daemon has a file of its own.
         admin.reload().await?;
     }
@@ -130,7 +132,7 @@ async fn forward(
     let path = request.uri().path_and_query().map_or("/", |it| it.as_str());
     let mut passed = client()?
         .request(method, format!("{leader}{path}"))
-        .bearer_auth(admin.tokens.admin())
+        .bearer_auth(token.secret())
         .header(FORWARDED_HEADER, "1")
         .body(body::bytes(payload).await?);
     for name in PASSED_ON {
@@ -187,7 +189,7 @@ async fn pass_back(
         Some(head) => admin.await_event(head).await,
         None if is_turned_away(&answer) => {
             return Err(unavailable(format!(
-                "the leader at {leader} did not take this daemon's token, so nothing was changed; give every daemon the same {ADMIN_TOKEN_VARIABLE}"
+                "the leader at {leader} did not take the token, so nothing was changed; give every daemon the same {ADMIN_TOKEN_VARIABLE} and [tokens]"
             )));
         }
         None => {

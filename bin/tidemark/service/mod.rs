@@ -14,7 +14,7 @@ use tokio::task::JoinHandle;
 
 use crate::Misuse;
 use crate::config::Config;
-use crate::http::{self, Admin, ReloadReply};
+use crate::http::{self, Admin, ReloadReply, Tokens};
 use opening::Opened;
 
 /// In the data folder: where the running daemon listens.
@@ -26,6 +26,7 @@ pub struct Service {
     /// Opens the dashboard signed in.
     pub link: String,
     config: Config,
+    tokens: Tokens,
     server: actix_web::dev::ServerHandle,
     signals: [Signal; 3],
     reloads: mpsc::Receiver<ReloadReply>,
@@ -68,11 +69,11 @@ impl Service {
         let address = listener.local_addr()?;
         let link = format!(
             "http://{address}/sign-in?pass={}",
-            tokens.pass(http::auth::Role::Admin).unwrap_or_default()
+            tokens.admin_pass().unwrap_or_default()
         );
         let (ask_for_reload, reloads) = mpsc::channel(1);
         let server = http::serve(
-            Admin::of(&daemon, tokens, &config, ask_for_reload),
+            Admin::of(&daemon, tokens.clone(), &config, ask_for_reload),
             listener,
         )?;
         let handle = server.handle();
@@ -88,6 +89,7 @@ impl Service {
             address,
             link,
             config,
+            tokens,
             server: handle,
             signals,
             reloads,
@@ -143,6 +145,7 @@ impl Service {
 
     async fn follow(&self, config: Result<Config>) -> Result<()> {
         let config = config?;
+        let named = Tokens::named_in(&config)?;
         self.daemon
             .reload(&config.plan)
             .await
@@ -150,6 +153,7 @@ impl Service {
                 StartError::Stopped(_) => Declined::Unsettled.into(),
                 error => explained(error, &config),
             })?;
+        self.tokens.set_named(named);
         let (new, old) = (&config, &self.config);
         if (&new.data_dir, new.listen, &new.store) != (&old.data_dir, old.listen, &old.store) {
             tracing::warn!("data_dir, listen and [store] change only with a restart");

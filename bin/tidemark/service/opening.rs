@@ -32,12 +32,13 @@ pub(super) struct Opened {
 
 pub(super) async fn open(config: &Config, environment: Environment) -> Result<Opened> {
     let [admin_token, _] = Tokens::from_environment()?;
+    Tokens::named_in(config)?;
     let Some((shared, database)) = config.store.as_ref().zip(config.database()?) else {
         return alone(config, environment).await;
     };
     if admin_token.is_none() {
         bail!(Misuse(format!(
-            "[store] needs {ADMIN_TOKEN_VARIABLE}, with which a follower passes changes to the leader; set the same one for every daemon"
+            "[store] needs {ADMIN_TOKEN_VARIABLE}, since a follower passes changes on to the leader; set the same one for every daemon"
         )));
     }
     among_others(config, shared, &database, environment).await
@@ -60,7 +61,7 @@ async fn alone(config: &Config, environment: Environment) -> Result<Opened> {
         store.log().head() == state.seq,
         "another Tidemark wrote to the data folder meanwhile"
     );
-    let tokens = Tokens::load_or_create(&config.data_dir)?;
+    let tokens = Tokens::load_or_create(config)?;
     note_address(&config.data_dir, listener.local_addr()?)?;
     let store = Arc::new(WriterThread::start(store)?);
     let started = Daemon::start(&config.plan, state, store, environment).await;
@@ -91,7 +92,7 @@ async fn among_others(
     if shared.advertise.is_none() && listens_at.ip().is_unspecified() {
         tracing::warn!("no other host can reach this daemon at {listens_at}; set store.advertise");
     }
-    let tokens = Tokens::load_or_create(&config.data_dir)?;
+    let tokens = Tokens::load_or_create(config)?;
     note_address(&config.data_dir, listens_at)?;
     let membership = Membership {
         store: Arc::new(store),

@@ -6,6 +6,7 @@ mod coverage;
 mod fault_log;
 mod faults;
 mod outcome;
+mod proxy_world;
 mod queue_world;
 mod storm;
 mod watch;

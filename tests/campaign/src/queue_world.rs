@@ -5,14 +5,13 @@ use std::time::Duration;
 use chrono::{DateTime, TimeDelta, Utc};
 use fastrand::Rng;
 use serde_json::{Value, json};
+use tidemark_actors::Plan;
 use tidemark_actors::hooks::Hooks;
 use tidemark_actors::sources::{Described, Endpoint};
-use tidemark_actors::{Plan, ProjectPlan};
 use tidemark_events::{Hook, Keys, Span};
 use tidemark_settings::IN_THE_FILE;
 use tidemark_sim::cloud::{Cloud, Jobs, Load, QUEUE_PATH, RUNNING_JOBS_QUERY, Scenario, Site};
-use tidemark_sim::rehearsal::{Rehearsal, SharedCloud, Wire};
-use tidemark_store::MemoryStore;
+use tidemark_sim::rehearsal::{Rehearsal, Wire};
 
 use crate::faults::FaultKind;
 use crate::world::{self, PROJECTS, Place, pick};
@@ -73,10 +72,6 @@ pub(super) fn build(random: &mut Rng) -> (Rehearsal, Vec<Place>) {
     cloud.publish_snapshot(world::snapshot(false));
     enqueue_jobs(random, &mut cloud, start);
 
-    let project = ProjectPlan {
-        reserve: pick(random, &[60, 180, 600]),
-        ..Wire::project()
-    };
     let hooks = Hooks {
         commands: place
             .hooks
@@ -93,23 +88,12 @@ pub(super) fn build(random: &mut Rng) -> (Rehearsal, Vec<Place>) {
         pointer: Some("/total".into()),
     };
     let plan = Plan {
-        projects: [(PROJECTS[0].into(), project)].into(),
         groups: [(NAME.into(), keys(random, &place))].into(),
         hooks: [(NAME.into(), hooks)].into(),
         sources: [(NAME.into(), [("metrics.jobs".into(), source)].into())].into(),
         ..Plan::default()
     };
-    let mut rehearsal = match random.u8(..4) {
-        0 => Rehearsal::with_standby(cloud, plan),
-        _ => Rehearsal::new(cloud, plan, MemoryStore::default()),
-    };
-    let unused = Scenario {
-        sites: Vec::new(),
-        first_address: Wire::NEIGHBOURS_FIRST_ADDRESS,
-        ..Scenario::default()
-    };
-    rehearsal.neighbour = Some(SharedCloud::new(Cloud::new(unused, start)));
-    (rehearsal, vec![place])
+    (world::of_one_project(random, cloud, plan), vec![place])
 }
 
 fn place(random: &mut Rng) -> Place {
@@ -130,18 +114,10 @@ fn place(random: &mut Rng) -> Place {
         ..Site::named(NAME)
     };
     Place {
-        project: 0,
-        site,
-        ballast: 0,
-        has_query_per_server: false,
-        is_lone: false,
-        joins_by_label: false,
-        is_spread: false,
-        hooks,
         has_drain_probe,
         is_worker: true,
         has_queue: true,
-        off_hours: None,
+        ..Place::alone(site, hooks)
     }
 }
 

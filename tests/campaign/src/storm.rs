@@ -13,18 +13,17 @@ use tidemark_actors::{Daemon, StartError};
 use tidemark_events::Commit;
 use tidemark_query::trouble::Kind;
 use tidemark_settings::change::Request;
+use tidemark_sim::cloud::Record;
+use tidemark_sim::rehearsal::{Rehearsal, SharedCloud};
 use tidemark_store::commits;
 
-use super::Coverage;
-use super::Outcome;
 use super::checker::{self, Evidence, Violation};
 use super::fault_log::{FaultLog, Instant, LoggedFault};
 use super::faults::{Chore, FaultKind, Mend};
-use super::queue_world;
 use super::watch::Look;
 use super::world::{self, CALM, Place, pick};
-use tidemark_sim::cloud::Record;
-use tidemark_sim::rehearsal::{Rehearsal, SharedCloud};
+use super::{Coverage, Outcome, queue_world};
+use crate::proxy_world;
 
 /// The rehearsal bounds every wait in simulated time. This is for a loop that never lets time pass.
 const LONGEST_RUN: Duration = Duration::from_secs(300);
@@ -68,9 +67,12 @@ pub fn run(seed: u64) -> Outcome {
 
 fn run_unguarded(seed: u64) -> Outcome {
     let mut random = Rng::with_seed(seed);
-    let ((rehearsal, places), length) = match queue_world::is_for(seed) {
-        true => (queue_world::build(&mut random), queue_world::STORM),
-        false => (world::build(&mut random, seed), world::STORM),
+    let ((rehearsal, places), length) = if queue_world::is_for(seed) {
+        (queue_world::build(&mut random), queue_world::STORM)
+    } else if proxy_world::is_for(seed) {
+        (proxy_world::build(&mut random), proxy_world::STORM)
+    } else {
+        (world::build(&mut random, seed), world::STORM)
     };
     let (began, fault_log, coverage) = (rehearsal.now(), FaultLog::default(), Coverage::default());
     rehearsal.crash_switch.keep_commit_times();
@@ -167,16 +169,24 @@ impl Storm {
     /// Each seed has only some kinds of fault, so that a harsh kind does not hide the others.
     fn rage(&mut self) -> Result<(), StartError> {
         let share = pick(&mut self.random, &[15, 40, 100]);
-        let possible = match self.places.iter().any(|it| it.has_queue) {
-            true => &queue_world::FAULTS,
-            false => FaultKind::VARIANTS,
+        let has_proxy = self.places.iter().any(Place::has_proxy);
+        let possible: &[FaultKind] = if self.places.iter().any(|it| it.has_queue) {
+            &queue_world::FAULTS
+        } else if has_proxy {
+            &proxy_world::FAULTS
+        } else {
+            FaultKind::VARIANTS
         };
         let mut kinds: Vec<FaultKind> = possible
             .iter()
             .copied()
+            .filter(|it| !proxy_world::ITS_OWN_FAULTS.contains(it))
             .filter(|_| self.random.u8(..100) < share)
             .collect();
         kinds.extend([FaultKind::ApiError, FaultKind::Order]);
+        if has_proxy {
+            kinds.extend(proxy_world::ITS_OWN_FAULTS);
+        }
         if self.rehearsal.pair().is_some() {
             kinds.extend(FaultKind::OF_A_PAIR);
         }

@@ -49,6 +49,28 @@ pub(super) struct Place {
 }
 
 impl Place {
+    /// The only group of its world.
+    pub fn alone(site: Site, hooks: Vec<Hook>) -> Self {
+        Self {
+            project: 0,
+            site,
+            ballast: 0,
+            has_query_per_server: false,
+            is_lone: false,
+            joins_by_label: false,
+            is_spread: false,
+            hooks,
+            has_drain_probe: false,
+            is_worker: false,
+            has_queue: false,
+            off_hours: None,
+        }
+    }
+
+    pub fn has_proxy(&self) -> bool {
+        self.hooks.contains(&Hook::Route)
+    }
+
     pub fn has_busy(&self) -> bool {
         self.site.jobs.is_some()
     }
@@ -117,6 +139,27 @@ pub(super) fn build(random: &mut Rng, seed: u64) -> (Rehearsal, Vec<Place>) {
     };
     rehearsal.neighbour = Some(SharedCloud::new(second));
     (rehearsal, places)
+}
+
+/// A quarter of them have a standby.
+pub(super) fn of_one_project(random: &mut Rng, cloud: Cloud, mut plan: Plan) -> Rehearsal {
+    let project = ProjectPlan {
+        reserve: pick(random, &[60, 180, 600]),
+        ..Wire::project()
+    };
+    plan.projects.insert(PROJECTS[0].into(), project);
+    let unused = Scenario {
+        sites: Vec::new(),
+        first_address: Wire::NEIGHBOURS_FIRST_ADDRESS,
+        ..Scenario::default()
+    };
+    let neighbour = SharedCloud::new(Cloud::new(unused, cloud.now()));
+    let mut rehearsal = match random.u8(..4) {
+        0 => Rehearsal::with_standby(cloud, plan),
+        _ => Rehearsal::new(cloud, plan, MemoryStore::default()),
+    };
+    rehearsal.neighbour = Some(neighbour);
+    rehearsal
 }
 
 /// Some worlds cross the end of a month.

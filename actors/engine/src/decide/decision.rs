@@ -53,15 +53,15 @@ pub fn decide_under_schedule(
             is_shrinking,
         },
     );
-    let mut rollout_end = None;
+    let (mut rollout_events, mut rollout_end) = (Vec::new(), None);
     match rollout::renew(situation, &growth, &removed) {
         Turn::Wait => {}
         Turn::AskForSuccessors { asked, grant } => {
             growth = growth.with_successors(situation, asked, grant)
         }
-        Turn::DropExchange => rollout_end = Some(Event::ExchangeDropped),
+        Turn::Record(events) => rollout_events = events,
         Turn::RemoveOld(removals) => removed.extend(removals),
-        Turn::End { failure } => rollout_end = Some(Event::RenewalEnded { failure }),
+        Turn::Close(event) => rollout_end = Some(*event),
     }
     let shrinking = scale_in::plan(
         situation,
@@ -111,6 +111,7 @@ pub fn decide_under_schedule(
     events.extend(health.verdicts);
     events.extend(episodes::warnings(situation));
     events.extend(episodes::hold_backs(&group, &decision));
+    events.extend(rollout_events);
     if decision.mode != Mode::Observe {
         for removal in &decision.removed {
             events.push(Event::RemovalStarted {

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use tidemark_events::{
-    Blueprint, Cap, ClockStep, Event, Hook, Minute, Order, Placement, Reason, Refusal, RemoveCause,
-    Rollback, ServerRef, Settings, Time, Warning, WarningKind,
+    Blueprint, Cap, ClockStep, Event, Hook, ImageChange, Minute, Order, Placement, Reason, Refusal,
+    RemoveCause, Rollback, ServerRef, Settings, Time, Warning, WarningKind,
 };
 
 use super::backoff::Backoff;
@@ -19,6 +19,8 @@ pub struct Placements {
     /// The one that served last comes first.
     pub images: Vec<ImageRecord>,
     pub rollbacks: Vec<Rollback>,
+    /// The images that have not passed a rollout's watch, each with the one that new servers get instead.
+    pub held_images: Vec<ImageChange>,
     /// How many ephemeral servers in a row have switched themselves off before any work.
     pub early_exits: u32,
     /// When a cheaper choice was last tried for a dear server.
@@ -124,7 +126,7 @@ impl Placements {
             }
             // Whoever orders a renewal has usually just mended the image.
             Event::OrderGiven {
-                order: Order::Replace { .. },
+                order: Order::Replace { .. } | Order::Deploy(_),
                 ..
             } => self.forget_failed_boots(None),
             // A rollback blames the image, and so clears the choices.
@@ -139,6 +141,18 @@ impl Placements {
             } => self.rollbacks.clear(),
             Event::ClockStepped(step) => self.follow_clock(*step),
             _ => {}
+        }
+    }
+
+    pub(super) fn hold_images(&mut self, images: &[ImageChange]) {
+        self.release_images(images.iter().map(|it| it.new));
+        self.held_images.splice(..0, images.iter().copied());
+        self.held_images.truncate(IMAGES_KEPT);
+    }
+
+    pub(super) fn release_images(&mut self, images: impl Iterator<Item = u64>) {
+        for image in images {
+            self.held_images.retain(|it| it.new != image);
         }
     }
 
@@ -279,9 +293,9 @@ impl Placements {
             choice.failed_boots = Some(Backoff::after(earlier, cap, detail.clone(), requested, at));
         }
         // It has booted. Blaming the image for a failing deploy would put earlier code into service.
-        let waits_for_its_hook = member
-            .hook()
-            .is_some_and(|run| run.hook == Hook::BeforeServe && run.attempts > 0);
+        let waits_for_its_hook = member.awaited_hook().is_some_and(|run| {
+            matches!(run.hook, Hook::BeforeServe | Hook::Deploy) && run.attempts > 0
+        });
         if let Some(placement) = placement_of(member).filter(|_| !waits_for_its_hook) {
             self.blame_the_image(placement);
         }

@@ -1,12 +1,12 @@
 //! Takes an event in, before the servers do: what it ends or removes is still there to look at.
 
 use tidemark_events::{
-    AddCause, ClockStep, Event, Mode, Order, Reason, Refusal, RemoveCause, ServerRef, Span, Step,
-    Time, Warning, WarningKind,
+    AddCause, ClockStep, Event, Mode, Order, Reason, Refusal, RemoveCause, Requester, ServerRef,
+    Span, Step, Time, Warning, WarningKind,
 };
 
 use super::rollout::Rollout;
-use super::state::Fleet;
+use super::state::{Ended, Fleet};
 use crate::server::{Member, Servers};
 
 /// As many as the largest group can delete at once.
@@ -59,7 +59,17 @@ impl Fleet {
             Event::WarningCleared {
                 warning: WarningKind::AnotherController,
             } => self.twin.is_warned_of = false,
-            Event::OrderGiven { order, .. } => self.take_order(order, at),
+            Event::OrderGiven { order, by } => self.take_order(servers, order, by, at),
+            Event::RolloutPassed { .. } | Event::RolloutTurnedBack { .. } => {
+                let watch = self.rollout.as_ref().and_then(|it| it.watch.as_ref());
+                let images = watch.map_or(&[][..], |it| &it.images);
+                match event {
+                    Event::RolloutPassed { .. } => self
+                        .placements
+                        .release_images(images.iter().map(|it| it.new)),
+                    _ => self.placements.hold_images(images),
+                }
+            }
             Event::ExchangeTried {
                 server,
                 replaces,
@@ -73,7 +83,15 @@ impl Fleet {
             }
             Event::ExchangeDropped => self.rollout = None,
             Event::RenewalEnded { failure } => {
-                (self.rollout, self.renewed) = (None, Some((at, failure.clone())))
+                let release = self
+                    .rollout
+                    .take()
+                    .and_then(|it| Some(it.release()?.name.clone()));
+                self.last_rollout = Some(Ended {
+                    at,
+                    release,
+                    failure: failure.clone(),
+                });
             }
             Event::SettingsChanged(change) => {
                 if change.settings.project != servers.settings().project {
@@ -151,7 +169,7 @@ impl Fleet {
         }
     }
 
-    fn take_order(&mut self, order: &Order, at: Time) {
+    fn take_order(&mut self, servers: &Servers, order: &Order, by: &Requester, at: Time) {
         match order {
             // The order says how many servers there are to be, lost ones included.
             Order::Scale { .. } => {
@@ -160,8 +178,26 @@ impl Fleet {
             }
             Order::Freeze { until } => self.frozen_until = Some(*until),
             Order::EndFreeze => self.frozen_until = self.frozen_until.map(|until| until.min(at)),
-            Order::Replace { servers, surge } => {
-                self.rollout = Some(Rollout::of(servers.clone(), *surge))
+            Order::Replace {
+                servers,
+                surge,
+                watch,
+            } => {
+                self.placements
+                    .hold_images(watch.as_ref().map_or(&[], |it| &it.images));
+                self.rollout = Some(Rollout::replace(servers.clone(), *surge, watch.clone()));
+            }
+            Order::Deploy(deploy) => {
+                // An image that is named gets another chance.
+                let named = servers
+                    .setup
+                    .blueprint
+                    .iter()
+                    .filter(|_| deploy.image.is_some());
+                self.placements
+                    .release_images(named.flat_map(|it| &it.placements).map(|it| it.image));
+                self.placements.hold_images(&deploy.watch.images);
+                self.rollout = Some(Rollout::deploy(deploy, servers.setup.release.clone(), by));
             }
             Order::EndReplace => self.stop_rollout(Reason::Stopped),
             Order::Retire { .. } => self.stop_rollout(Reason::Retiring),
@@ -182,8 +218,13 @@ impl Fleet {
             step.move_minute(minute);
         }
         let disowned = self.disowned.iter_mut().map(|(_, at)| at);
-        let renewed = self.renewed.as_mut().map(|(at, _)| at);
-        for time in disowned.chain(renewed).chain(&mut self.frozen_until) {
+        let ended = self.last_rollout.as_mut().map(|it| &mut it.at);
+        let deployed = self.rollout.as_mut().and_then(|it| it.deployed_at.as_mut());
+        for time in disowned
+            .chain(ended)
+            .chain(deployed)
+            .chain(&mut self.frozen_until)
+        {
             step.move_time(time);
         }
         self.spending.follow_clock(step);

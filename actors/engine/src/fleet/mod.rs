@@ -21,4 +21,4 @@ pub mod spread;
 mod state;
 pub mod twin;
 
-pub use state::Fleet;
+pub use state::{Ended, Fleet};

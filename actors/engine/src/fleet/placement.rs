@@ -1,6 +1,8 @@
 //! Which type, location and image a new server gets. One choice's trouble is its own.
 
-use tidemark_events::{AddCause, Cap, Minute, Placement, Rollback, Seed, Settings, Template, Time};
+use tidemark_events::{
+    AddCause, Cap, Hook, Minute, Placement, Rollback, Seed, Settings, Template, Time,
+};
 
 use super::backoff::Backoff;
 use super::choices::{Choice, Placements};
@@ -47,10 +49,16 @@ pub fn candidates(servers: &Servers, fleet: &Fleet, request: &Request) -> Vec<Pl
             spread.servers_in(location),
         )
     });
-    choices
-        .iter()
-        .map(|choice| in_force(placements, &choice.placement))
-        .collect()
+    let rollout = fleet
+        .rollout
+        .as_ref()
+        .filter(|_| request.origin.cause == AddCause::Renewal);
+    let with_its_image =
+        |choice: &&Choice| match rollout.is_some_and(|it| it.tries_image(choice.placement.image)) {
+            true => choice.placement.clone(),
+            false => in_force(placements, &choice.placement),
+        };
+    choices.iter().map(with_its_image).collect()
 }
 
 /// Its place in the template's order. One type shares a place over all the locations of a spread.
@@ -96,6 +104,13 @@ pub fn in_force(placements: &Placements, placement: &Placement) -> Placement {
 }
 
 fn image_of(placements: &Placements, placement: &Placement) -> u64 {
+    if let Some(held) = placements
+        .held_images
+        .iter()
+        .find(|it| it.new == placement.image)
+    {
+        return held.earlier;
+    }
     let rollback = placements
         .rollbacks
         .iter()
@@ -137,13 +152,20 @@ pub fn last_refusal(placements: &Placements) -> Option<Time> {
     of_hetzner.map(|backoff| backoff.since).max()
 }
 
-/// Whether it was made from another image or template than a new server would be.
+/// Whether it was made from another image, template or release than a new server would be.
 pub fn is_outdated(setup: &Setup, placements: &Placements, member: &Member) -> bool {
     let (Some(today), Some(managed), Purpose::Serving) =
         (&setup.blueprint, member.managed(), member.purpose())
     else {
         return false;
     };
+    // With no hook to put it there, a release comes only with a new server.
+    if setup.release.is_some()
+        && member.release != setup.release
+        && !setup.hooks.contains(&Hook::Deploy)
+    {
+        return true;
+    }
     let info = &managed.seen.info;
     // What follows the seed does not count, or an upgrade from 0.1 would outdate servers.
     let template = setup.settings().template.as_ref();

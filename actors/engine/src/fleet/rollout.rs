@@ -1,46 +1,214 @@
 //! How far a rollout has come. It goes in turns: create, wait until a new server serves, remove an
-//! old one.
+//! old one; or run the `deploy` hook, and see that the server is well.
 
 use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
-use tidemark_events::{AddCause, Event, Placement, Reason, RemoveCause, ServerName, ServerRef};
+use tidemark_events::{
+    AddCause, Deploy, Event, Health, Hook, HookOutcome, NewImage, Placement, Reason, RemoveCause,
+    Requester, ServerName, ServerRef, Time, Watch,
+};
 
-use crate::server::{Member, Servers, Service};
+use crate::server::release::{self, OnTrial};
+use crate::server::{Member, Servers, Service, ownership};
+
+/// A server that keeps crashing may never be unhealthy for as long as `heal_after`.
+const MOST_LAPSES: usize = 3;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rollout {
     pub cause: Cause,
+    pub stage: Stage,
     pub pending: Vec<ServerRef>,
     /// How many are renewed at a time.
     pub surge: u32,
-    /// The new servers that are to relieve the first of them.
+    /// The servers that are to relieve the first of them.
     pub successors: Vec<ServerName>,
-    /// Those that have relieved one.
+    /// Those that have relieved one, or have had their turn with the hook.
     pub renewed: Vec<ServerName>,
     pub failure: Option<Reason>,
+    /// Without one, a failure only stops it.
+    pub watch: Option<Watch>,
+    /// When the `deploy` hook last ended for a server in its turn.
+    pub deployed_at: Option<Time>,
+    /// A name for each time that one of its servers turned unhealthy.
+    lapses: Vec<ServerName>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Cause {
     Replace,
+    Deploy(Box<Release>),
     /// Dear servers give way to this choice.
     Exchange(Placement),
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Release {
+    pub name: String,
+    pub earlier: Option<String>,
+    pub by_hook: bool,
+    pub image: Option<NewImage>,
+    pub by: Requester,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Stage {
+    /// One server is renewed and watched. Any other that is added gets the earlier release and image.
+    First,
+    Rest,
+    /// It has failed for this cause, and what it renewed is renewed again.
+    Back(Reason),
+}
+
+/// How it begins.
 impl Rollout {
-    pub(super) fn exchange(cheaper: Placement) -> Self {
+    pub(super) fn replace(pending: Vec<ServerRef>, surge: u32, watch: Option<Watch>) -> Self {
         Self {
-            cause: Cause::Exchange(cheaper),
-            ..Self::of(Vec::new(), u32::MAX)
+            cause: Cause::Replace,
+            stage: if watch.is_some() {
+                Stage::First
+            } else {
+                Stage::Rest
+            },
+            pending,
+            surge,
+            successors: Vec::new(),
+            renewed: Vec::new(),
+            failure: None,
+            watch,
+            deployed_at: None,
+            lapses: Vec::new(),
         }
     }
 
+    pub(super) fn deploy(order: &Deploy, earlier: Option<String>, by: &Requester) -> Self {
+        let release = Release {
+            name: order.release.clone(),
+            earlier,
+            by_hook: order.by_hook,
+            image: order.image.clone(),
+            by: by.clone(),
+        };
+        Self {
+            cause: Cause::Deploy(Box::new(release)),
+            ..Self::replace(
+                order.servers.clone(),
+                order.surge,
+                Some(order.watch.clone()),
+            )
+        }
+    }
+
+    pub(super) fn exchange(cheaper: Placement) -> Self {
+        Self {
+            cause: Cause::Exchange(cheaper),
+            ..Self::replace(Vec::new(), u32::MAX, None)
+        }
+    }
+}
+
+/// What is asked of it.
+impl Rollout {
     pub fn exchanges_for(&self) -> Option<&Placement> {
         match &self.cause {
             Cause::Exchange(cheaper) => Some(cheaper),
-            Cause::Replace => None,
+            Cause::Replace | Cause::Deploy(_) => None,
         }
+    }
+
+    pub fn release(&self) -> Option<&Release> {
+        match &self.cause {
+            Cause::Deploy(release) => Some(release),
+            Cause::Replace | Cause::Exchange(_) => None,
+        }
+    }
+
+    pub fn is_by_hook(&self) -> bool {
+        self.release().is_some_and(|it| it.by_hook)
+    }
+
+    pub(crate) fn on_trial(&self) -> OnTrial<'_> {
+        let release = self
+            .release()
+            .filter(|it| self.stage == Stage::First && !it.by_hook)?;
+        Some((
+            self.successors.first().or(self.renewed.first())?,
+            &release.name,
+        ))
+    }
+
+    /// Whether the image is one that only its first server gets yet.
+    pub(super) fn tries_image(&self, image: u64) -> bool {
+        self.stage == Stage::First
+            && self
+                .watch
+                .iter()
+                .flat_map(|it| &it.images)
+                .any(|it| it.new == image)
+    }
+
+    pub fn has_a_way_back(&self) -> bool {
+        let has_earlier_release = self.release().is_some_and(|it| {
+            it.earlier
+                .as_ref()
+                .is_some_and(|earlier| *earlier != it.name)
+        });
+        has_earlier_release || self.watch.as_ref().is_some_and(|it| !it.images.is_empty())
+    }
+
+    /// How many are renewed at a time now.
+    pub fn pace(&self) -> u32 {
+        if self.stage == Stage::First {
+            1
+        } else {
+            self.surge
+        }
+    }
+
+    /// The old servers whose turn it is.
+    pub fn batch(&self) -> &[ServerRef] {
+        &self.pending[..self.pending.len().min(self.pace() as usize)]
+    }
+
+    /// The servers that it has made or renewed, and that are to stay.
+    pub fn made<'a>(&'a self, servers: &'a Servers) -> impl Iterator<Item = &'a Member> {
+        let staying = servers.members.iter().filter(|it| !it.is_leaving());
+        staying.filter(|it| self.successors.contains(&it.name) || self.renewed.contains(&it.name))
+    }
+
+    /// Whether the server has another release or image than the rollout is to leave it with.
+    pub fn has_passed_by(&self, servers: &Servers, member: &Member) -> bool {
+        let image = member.info().and_then(|it| it.image);
+        let mut images = self.watch.iter().flat_map(|it| &it.images);
+        let has_other_image = match self.stage {
+            Stage::First => return false,
+            Stage::Rest => self.release().is_some() && images.any(|it| image == Some(it.earlier)),
+            Stage::Back(_) => images.any(|it| image == Some(it.new)),
+        };
+        let gets_it_itself = member.is_on_its_way()
+            && !member.is_own()
+            && servers.setup.hooks.contains(&Hook::Deploy);
+        let has_other_release =
+            self.release().is_some() && member.release != servers.setup.release && !gets_it_itself;
+        has_other_image || (has_other_release && member.deployment.is_none())
+    }
+
+    /// When the watch ends that began with the last server to be renewed or to recover. `None` while one is not healthy.
+    pub fn watch_ends(&self, servers: &Servers) -> Option<Time> {
+        let mut began = self.deployed_at.unwrap_or_default();
+        for member in self.made(servers) {
+            let (Some(Service::Healthy { since }), None) = (member.service(), &member.deployment)
+            else {
+                return None;
+            };
+            began = began.max(since.start());
+        }
+        let watch = self
+            .watch
+            .as_ref()
+            .filter(|_| !matches!(self.stage, Stage::Back(_)));
+        Some(watch.map_or(began, |it| began + it.length))
     }
 
     /// An exchange cannot fail, and ends with no word.
@@ -48,30 +216,10 @@ impl Rollout {
         self.exchanges_for().is_some()
             && (self.pending.is_empty() || self.successors.is_empty() || self.failure.is_some())
     }
+}
 
-    pub(super) fn of(pending: Vec<ServerRef>, surge: u32) -> Self {
-        Self {
-            cause: Cause::Replace,
-            pending,
-            surge,
-            successors: Vec::new(),
-            renewed: Vec::new(),
-            failure: None,
-        }
-    }
-
-    /// The old servers whose turn it is.
-    pub fn batch(&self) -> &[ServerRef] {
-        &self.pending[..self.pending.len().min(self.surge as usize)]
-    }
-
-    /// The servers that it has made, and that are still there.
-    pub fn made<'a>(&'a self, servers: &'a Servers) -> impl Iterator<Item = &'a Member> {
-        servers
-            .managed()
-            .filter(|it| self.successors.contains(&it.name) || self.renewed.contains(&it.name))
-    }
-
+/// How events move it.
+impl Rollout {
     /// Whether a successor takes the place of an old server that is lost, having no other to relieve.
     pub(super) fn makes_up_for(&mut self, servers: &Servers, lost: &Member) -> bool {
         let pending = self.pending.iter().filter_map(|old| servers.member(old));
@@ -90,25 +238,103 @@ impl Rollout {
     }
 
     /// The servers have taken the event in.
-    pub(super) fn follow(&mut self, servers: &Servers, event: &Event) {
-        if matches!(
-            event,
-            Event::InventoryRead { .. } | Event::OrderGiven { .. }
-        ) {
-            // Those that are no use go first.
-            self.pending
-                .sort_by_key(|old| servers.member(old).is_some_and(Member::is_healthy));
+    pub(super) fn follow(&mut self, servers: &Servers, event: &Event, at: Time) {
+        match event {
+            Event::RolloutPassed { .. } => self.stage = Stage::Rest,
+            Event::RolloutTurnedBack { cause, .. } => self.turn_back(servers, cause),
+            Event::InventoryRead { .. } | Event::OrderGiven { .. } => {}
+            _ => return self.follow_server(servers, event, at),
         }
+        self.drop_those_that_left(servers);
+        self.catch_up(servers);
+        // Those that are no use go first.
+        self.pending.sort_by_key(|old| {
+            servers
+                .member(old)
+                .is_some_and(|it| it.is_healthy() || it.is_leaving())
+        });
+    }
+
+    /// An old server that still waits for its successor now relieves that one in turn.
+    fn turn_back(&mut self, servers: &Servers, cause: &Reason) {
+        let is_a_successor = |it: &&Member| it.is_capacity() && self.successors.contains(&it.name);
+        let unused = servers.managed().filter(is_a_successor).count();
+        let waiting = self
+            .pending
+            .iter()
+            .filter_map(|old| servers.member(old))
+            .filter(|it| it.is_healthy());
+        self.successors = waiting.take(unused).map(|it| it.name.clone()).collect();
+        (self.stage, self.failure, self.deployed_at) = (Stage::Back(cause.clone()), None, None);
+        (self.pending, self.renewed, self.lapses) = Default::default();
+    }
+
+    /// Takes in the servers that were added, or taken back, with what was in force before.
+    fn catch_up(&mut self, servers: &Servers) {
+        if self.watch.is_none() {
+            return;
+        }
+        for member in &servers.members {
+            let can_be_renewed = match self.is_by_hook() {
+                true => release::takes_the_hook(&servers.setup, member),
+                false => member.is_capacity() && ownership::may_remove(&servers.setup, member),
+            };
+            let is_known = self.pending.iter().any(|old| member.is(old))
+                || self.successors.contains(&member.name)
+                || self.renewed.contains(&member.name);
+            if can_be_renewed && !is_known && self.has_passed_by(servers, member) {
+                self.pending.push(member.server());
+            }
+        }
+    }
+
+    fn drop_those_that_left(&mut self, servers: &Servers) {
+        let by_hook = self.is_by_hook();
+        let is_left = |member: &Member| match by_hook {
+            true => release::takes_the_hook(&servers.setup, member),
+            false => !member.is_leaving(),
+        };
+        self.pending
+            .retain(|old| servers.member(old).is_some_and(is_left));
+    }
+
+    fn follow_server(&mut self, servers: &Servers, event: &Event, at: Time) {
         let Some(server) = event.server() else {
             return;
         };
-        self.pending
-            .retain(|old| servers.member(old).is_some_and(|it| !it.is_leaving()));
+        self.drop_those_that_left(servers);
+        let member = servers.member(server);
+        let is_made = self.successors.contains(&server.name) || self.renewed.contains(&server.name);
         match event {
             Event::ServerRequested {
                 cause: AddCause::Renewal,
                 ..
             } => self.successors.push(server.name.clone()),
+            Event::DeployRequested { .. } => {
+                self.pending.retain(|old| old.name != server.name);
+                // One that had failed before says nothing of the release.
+                self.renewed.extend(
+                    member
+                        .filter(|it| !it.has_failed())
+                        .map(|it| it.name.clone()),
+                );
+            }
+            Event::HookEnded {
+                hook: Hook::Deploy,
+                outcome,
+                ..
+            } if self.is_by_hook() && is_made && !member.is_some_and(Member::is_arriving) => {
+                self.deployed_at = Some(at);
+                if *outcome != HookOutcome::Succeeded {
+                    self.stop(Reason::Event(Box::new(event.clone())));
+                }
+            }
+            Event::HealthChanged {
+                health: Health::Unhealthy,
+                ..
+            } if is_made && self.watch.is_some() && member.is_some_and(Member::is_healthy) => {
+                self.note_lapse(&server.name)
+            }
             Event::RemovalStarted {
                 cause: RemoveCause::Renewed | RemoveCause::Exchanged,
                 ..
@@ -125,10 +351,19 @@ impl Rollout {
             {
                 match self.cause {
                     Cause::Exchange(_) => self.successors.retain(|name| *name != server.name),
-                    Cause::Replace => self.stop(Reason::Event(Box::new(event.clone()))),
+                    Cause::Replace | Cause::Deploy(_) => {
+                        self.stop(Reason::Event(Box::new(event.clone())))
+                    }
                 }
             }
             _ => {}
+        }
+    }
+
+    fn note_lapse(&mut self, server: &ServerName) {
+        self.lapses.push(server.clone());
+        if self.lapses.iter().filter(|it| *it == server).count() >= MOST_LAPSES {
+            self.stop(Reason::Unhealthy(server.clone()));
         }
     }
 

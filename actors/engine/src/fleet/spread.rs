@@ -23,7 +23,10 @@ impl<'a> Spread<'a> {
         if locations(servers.settings()).len() < 2 {
             return Self(counts);
         }
-        let renewed = fleet.ordered_rollout().map_or(&[][..], |it| it.batch());
+        let renewed = fleet
+            .ordered_rollout()
+            .filter(|it| !it.is_by_hook())
+            .map_or(&[][..], |it| it.batch());
         for member in servers.members.iter().filter(|it| it.is_capacity()) {
             if let Some(location) = member.location()
                 && !renewed.iter().any(|old| member.is(old))

@@ -33,8 +33,16 @@ pub struct Fleet {
     /// Failed or vanished managed servers that nothing has stood in for yet.
     pub replacements_owed: u32,
     pub rollout: Option<Rollout>,
-    /// When the last renewal ended, and why if it failed.
-    pub renewed: Option<(Time, Option<Reason>)>,
+    pub last_rollout: Option<Ended>,
+}
+
+/// How the last rollout that was ordered has ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ended {
+    pub at: Time,
+    /// `None` for `replace`.
+    pub release: Option<String>,
+    pub failure: Option<Reason>,
 }
 
 impl Fleet {
@@ -59,9 +67,9 @@ impl Fleet {
         count(self.rollout.iter().flat_map(|it| &it.successors))
     }
 
-    pub(crate) fn follow_rollout(&mut self, servers: &Servers, event: &Event) {
+    pub(crate) fn follow_rollout(&mut self, servers: &Servers, event: &Event, at: Time) {
         if let Some(rollout) = &mut self.rollout {
-            rollout.follow(servers, event);
+            rollout.follow(servers, event, at);
         }
         self.rollout.take_if(|it| it.is_a_spent_exchange());
     }

@@ -1,12 +1,13 @@
 //! Hands each of a group's events to its subjects. That records outcomes and decides nothing.
 
-use tidemark_events::{Commit, Decision, Event, LogId, Mode, Order, Owner, Time};
+use tidemark_events::{Commit, Decision, Event, Hook, LogId, Mode, Order, Owner, Time};
 
 use super::decisions::Decisions;
 use super::state::{Group, OLDEST_INVENTORY_MINUTES, Retirement};
 use super::{counting, health};
+use crate::fleet::rollout::Rollout;
 use crate::fleet::twin;
-use crate::server::{Member, Servers, Setup};
+use crate::server::{Member, Servers, Setup, release};
 use crate::size::Bounds;
 
 impl Group {
@@ -71,7 +72,14 @@ impl Group {
         self.load.apply(servers, event, at);
         self.servers.apply(event, at);
 
-        self.fleet.follow_rollout(&self.servers, event);
+        self.fleet.follow_rollout(&self.servers, event, at);
+        if self.setup().release.is_some()
+            || self.fleet.rollout.is_some()
+            || self.setup().hooks.contains(&Hook::Deploy)
+        {
+            let on_trial = self.fleet.rollout.as_ref().and_then(Rollout::on_trial);
+            release::follow(&mut self.servers, on_trial, event, at);
+        }
         if let Some(server) = event.server().filter(|_| event.addition().is_some()) {
             let source = self.sizing.floor_source(&self.servers, server, at.minute());
             if let Some(origin) = self.servers.member_mut(server).and_then(Member::origin_mut) {

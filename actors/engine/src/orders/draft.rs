@@ -1,18 +1,19 @@
 //! The plan of each order, or why it cannot be given now.
 
 use tidemark_events::{
-    Commit, Event, Mode, Order, Quantity, Reason, RemoveCause, ServerName, Span, Time, WarningKind,
+    Commit, Event, Mode, Order, Reason, RemoveCause, ServerName, Span, Time, WarningKind,
 };
 
-use super::drill;
+use super::named::{check_removable, staying};
 use super::plan::OrderPlan;
 use super::request::{Command, LENGTHS, OrderRefusal, Request};
+use super::{drill, rollout};
 use crate::count::count;
 use crate::decide::caps_on_order;
 use crate::fleet::removal;
 use crate::group::Group;
 use crate::server::drill::under_way;
-use crate::server::{Member, Purpose, ownership};
+use crate::server::{Member, Purpose};
 use crate::size::{self, schedule};
 
 /// `None` where there is nothing to do.
@@ -49,7 +50,12 @@ fn above_ceiling_after(group: &Group, plan: &OrderPlan, now: Time) -> Vec<Server
 }
 
 fn failure_of_the_renewal(group: &Group) -> Option<&Reason> {
-    group.fleet.rollout.as_ref()?.failure.as_ref()
+    // One that is watched has yet to turn back.
+    let rollout = group.fleet.rollout.as_ref()?;
+    rollout
+        .failure
+        .as_ref()
+        .filter(|it| rollout.watch.is_none() || it.is_an_order())
 }
 
 fn is_renewing(group: &Group) -> bool {
@@ -82,9 +88,24 @@ fn draft(group: &Group, request: Request<'_>) -> Result<Option<OrderPlan>, Order
         }
         Command::EndFreeze if !group.fleet.is_frozen(now) => None,
         Command::EndFreeze => plain(Order::EndFreeze),
-        Command::Replace { ref server, surge } => {
-            replace(group, server.as_deref(), surge, request)?
-        }
+        Command::Replace {
+            ref server,
+            surge,
+            watch,
+        } => rollout::replace(group, server.as_deref(), surge, watch, request)?,
+        Command::Deploy {
+            ref release,
+            ref image,
+            surge,
+            watch,
+        } => Some(rollout::deploy(
+            group,
+            release,
+            image.is_some(),
+            surge,
+            watch,
+            request,
+        )?),
         Command::EndReplace if !is_renewing(group) => None,
         Command::EndReplace => Some(OrderPlan {
             consequences: vec![Event::RenewalEnded {
@@ -103,7 +124,14 @@ fn draft(group: &Group, request: Request<'_>) -> Result<Option<OrderPlan>, Order
 fn check_state(group: &Group, command: &Command, now: Time) -> Result<(), OrderRefusal> {
     let mode = group.settings().mode;
     let replaces = matches!(command, Command::Replace { .. });
-    let resizes = replaces || matches!(command, Command::Scale { .. });
+    let deploys = matches!(command, Command::Deploy { .. });
+    let scales = matches!(command, Command::Scale { .. });
+    let resizes = replaces || deploys || scales;
+    let keeps_its_servers = group
+        .fleet
+        .rollout
+        .as_ref()
+        .is_some_and(|it| it.is_by_hook());
     let retires = matches!(command, Command::Retire { .. });
     // Nothing else ends the suspicion, and a retirement can last.
     let clears_suspicion =
@@ -115,11 +143,11 @@ fn check_state(group: &Group, command: &Command, now: Time) -> Result<(), OrderR
         Err(OrderRefusal::NotReadYet)
     } else if writes && !retires && !clears_suspicion && group.retirement.is_some() {
         Err(OrderRefusal::Retiring)
-    } else if resizes && is_renewing(group) {
+    } else if (replaces || (scales && !keeps_its_servers)) && is_renewing(group) {
         Err(OrderRefusal::Renewing)
     } else if (resizes || retires) && !group.fleet.strangers.is_empty() {
         Err(OrderRefusal::Strangers)
-    } else if (retires || replaces) && group.fleet.twin.is_suspected(now.minute()) {
+    } else if (retires || replaces || deploys) && group.fleet.twin.is_suspected(now.minute()) {
         Err(OrderRefusal::AnotherController)
     } else if (retires || replaces) && group.fleet.is_frozen(now) {
         Err(OrderRefusal::Frozen)
@@ -187,37 +215,6 @@ fn scale(
     })
 }
 
-fn replace(
-    group: &Group,
-    server: Option<&str>,
-    surge: Quantity,
-    request: Request<'_>,
-) -> Result<Option<OrderPlan>, OrderRefusal> {
-    if group.setup().blueprint.is_none() {
-        return Err(OrderRefusal::NoTemplate);
-    }
-    let old = match server {
-        Some(name) => vec![staying(group, name)?],
-        None => group
-            .managed()
-            .filter(|member| !member.is_leaving() && group.is_outdated(member))
-            .collect(),
-    };
-    if old.is_empty() {
-        return Ok(None);
-    }
-    for member in &old {
-        check_removable(group, member)?;
-    }
-    let servers = old.iter().map(|member| member.server()).collect();
-    let surge = surge.of(group.size()).min(count(old.iter()));
-    Ok(Some(OrderPlan {
-        caps: caps_on_order(group, request.context, request.now.minute(), surge, true),
-        rolls_out: group.setup().blueprint.clone(),
-        ..OrderPlan::of(Order::Replace { servers, surge }, &old)
-    }))
-}
-
 fn adopt(group: &Group, now: Time) -> Option<OrderPlan> {
     if group.fleet.strangers.is_empty() && !group.fleet.twin.is_suspected(now.minute()) {
         return None;
@@ -253,31 +250,4 @@ fn retire(group: &Group, keep: bool, now: Time) -> Result<OrderPlan, OrderRefusa
         }
     }
     Ok(plan)
-}
-
-fn check_removable(group: &Group, member: &Member) -> Result<(), OrderRefusal> {
-    let name = member.name.clone();
-    if member.is_own() {
-        return Err(OrderRefusal::OwnServer(name));
-    }
-    if member.maintenance {
-        return Err(OrderRefusal::InMaintenance(name));
-    }
-    match ownership::obstacle(group.setup(), member) {
-        Some(obstacle) => Err(OrderRefusal::Obstacle(name, obstacle)),
-        None => Ok(()),
-    }
-}
-
-fn staying<'a>(group: &'a Group, typed: &str) -> Result<&'a Member, OrderRefusal> {
-    let is_it = |member: &&Member| {
-        *member.name == *typed || member.id().is_some_and(|id| typed.parse() == Ok(id.0))
-    };
-    match group.members().iter().find(is_it) {
-        Some(member) if member.purpose() == Purpose::Drill => Err(OrderRefusal::Drilling),
-        Some(member) if member.is_leaving() => Err(OrderRefusal::LeavingAlready(typed.into())),
-        Some(member) if member.info().is_none() => Err(OrderRefusal::NotCreatedYet(typed.into())),
-        Some(member) => Ok(member),
-        None => Err(OrderRefusal::NoSuchServer(typed.into())),
-    }
 }

@@ -2,9 +2,13 @@
 
 mod draft;
 mod drill;
+mod named;
 mod plan;
 mod request;
+mod rollout;
 
 pub use draft::plan;
 pub use plan::{OrderPlan, Terms};
-pub use request::{Command, LENGTHS, OrderRefusal, Request, USUAL_HOLD};
+pub use request::{
+    Command, LENGTHS, LONGEST_RELEASE, OrderRefusal, Request, USUAL_HOLD, USUAL_WATCH,
+};

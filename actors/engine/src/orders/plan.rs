@@ -19,6 +19,8 @@ pub struct OrderPlan {
     pub cuts_short: Option<Time>,
     /// What a renewal makes its servers from.
     pub rolls_out: Option<Blueprint>,
+    /// The rollout that it takes the place of: its release, or nothing for that of `replace`.
+    pub cuts_rollout: Option<String>,
 }
 
 /// What a user agrees to. An order that comes with these is given only if they still hold.
@@ -30,6 +32,8 @@ pub struct Terms {
     pub cuts_short: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rolls_out: Option<Blueprint>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cuts_rollout: Option<String>,
 }
 
 impl Terms {
@@ -41,6 +45,7 @@ impl Terms {
             && now
                 .cuts_short
                 .is_none_or(|end| self.cuts_short == Some(end))
+            && (now.cuts_rollout.is_none() || self.cuts_rollout == now.cuts_rollout)
             && (self.rolls_out.is_none() || self.rolls_out == now.rolls_out)
     }
 }
@@ -56,6 +61,7 @@ impl OrderPlan {
             caps: Vec::new(),
             cuts_short: None,
             rolls_out: None,
+            cuts_rollout: None,
         }
     }
 
@@ -76,6 +82,7 @@ impl OrderPlan {
             caps: self.caps.iter().map(|test| test.cap).collect(),
             cuts_short: self.cuts_short,
             rolls_out: self.rolls_out.clone(),
+            cuts_rollout: self.cuts_rollout.clone(),
         }
     }
 

@@ -2,13 +2,16 @@
 
 use std::ops::RangeInclusive;
 
-use tidemark_events::{CapTest, Minute, Quantity, ServerName, Span, Time};
+use tidemark_events::{CapTest, Minute, NewImage, Quantity, ServerName, Span, Time};
 
 use super::plan::Terms;
 use crate::group::ProjectContext;
 use crate::server::ownership::Obstacle;
 
 pub const USUAL_HOLD: Span = Span::minutes(15);
+pub const USUAL_WATCH: Span = Span::minutes(10);
+pub const LONGEST_WATCH: Span = Span::hours(24);
+pub const LONGEST_RELEASE: usize = 200;
 /// A hold or a freeze always ends by itself.
 pub const LENGTHS: RangeInclusive<Span> = Span::minutes(1)..=Span::hours(31 * 24);
 
@@ -32,6 +35,14 @@ pub enum Command {
     Replace {
         server: Option<String>,
         surge: Quantity,
+        watch: Option<Span>,
+    },
+    Deploy {
+        release: String,
+        /// The image that the settings are to name from now on.
+        image: Option<String>,
+        surge: Quantity,
+        watch: Span,
     },
     EndReplace,
     Adopt,
@@ -50,12 +61,16 @@ pub struct Request<'a> {
     pub command: &'a Command,
     pub confirmed: Option<&'a Terms>,
     pub context: &'a ProjectContext,
+    /// Where a deploy has just changed the group's image.
+    pub new_image: Option<&'a NewImage>,
     pub now: Time,
 }
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum OrderRefusal {
     Length(Span),
+    Watch(Span),
+    Release,
     OutsideRange(u32),
     NoSuchServer(String),
     OwnServer(ServerName),

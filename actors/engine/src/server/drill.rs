@@ -33,6 +33,10 @@ pub fn awaited(servers: &Servers, drill: &Drill) -> Option<DrillStep> {
             DrillStep::BeforeServe,
             servers.setup.hooks.contains(&Hook::BeforeServe),
         ),
+        (
+            DrillStep::Deploy,
+            servers.setup.hooks.contains(&Hook::Deploy) && servers.setup.release.is_some(),
+        ),
         (DrillStep::Ready, servers.settings().ready.is_some()),
         (DrillStep::Attach, drill.attach),
         (DrillStep::Metrics, true),
@@ -264,6 +268,7 @@ fn step_of(hook: Hook) -> DrillStep {
         Hook::BeforeRemove => DrillStep::BeforeRemove,
         Hook::AfterDelete => DrillStep::AfterDelete,
         Hook::Route => DrillStep::Attach,
+        Hook::Deploy => DrillStep::Deploy,
     }
 }
 

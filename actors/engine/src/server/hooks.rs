@@ -17,6 +17,7 @@ pub fn is_last_try(run: &HookRun, now: Time) -> bool {
 pub fn run_of<'a>(servers: &'a Servers, server: &ServerRef, hook: Hook) -> Option<&'a HookRun> {
     let run = match hook {
         Hook::AfterDelete => &servers.departed(server)?.run,
+        Hook::Deploy => &servers.member(server)?.deployment.as_ref()?.run,
         _ => servers.member(server)?.hook()?,
     };
     (run.hook == hook).then_some(run)
@@ -139,7 +140,7 @@ fn replace(member: &mut Member, run: Option<HookRun>) {
 fn succeed(servers: &mut Servers, server: &ServerRef, hook: Hook, at: Time) {
     if hook == Hook::AfterDelete {
         servers.departed.retain(|it| !it.is(server));
-    } else if run_of(servers, server, hook).is_some() {
+    } else if hook != Hook::Deploy && run_of(servers, server, hook).is_some() {
         want(servers, server, None, at);
     }
 }
@@ -152,6 +153,9 @@ fn run_mut<'a>(
     if hook == Hook::AfterDelete {
         let mut departed = servers.departed.iter_mut();
         return Some(&mut departed.find(|it| it.is(server))?.run);
+    }
+    if hook == Hook::Deploy {
+        return Some(&mut servers.member_mut(server)?.deployment.as_mut()?.run);
     }
     let run = servers.member_mut(server)?.hook_slot()?.as_mut();
     run.filter(|run| run.hook == hook)

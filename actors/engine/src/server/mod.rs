@@ -11,6 +11,7 @@ mod next_step;
 pub mod ownership;
 pub mod paid_hour;
 pub mod questions;
+pub mod release;
 pub mod routing;
 mod state;
 mod transitions;

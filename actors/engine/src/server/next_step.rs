@@ -86,8 +86,15 @@ impl Servers {
             self.is_due(member, run, holds)
                 .then(|| (member.server(), run))
         });
+        let deployments = self.members.iter().filter_map(move |member| {
+            let run = &member.deployment.as_ref()?.run;
+            self.is_due(member, run, holds)
+                .then(|| (member.server(), run))
+        });
         let departed = self.departed.iter().filter(|it| !it.run.is_given_up);
-        living.chain(departed.map(|it| (it.server.clone(), &it.run)))
+        living
+            .chain(deployments)
+            .chain(departed.map(|it| (it.server.clone(), &it.run)))
     }
 
     fn is_due(&self, member: &Member, run: &HookRun, holds: Holds) -> bool {
@@ -96,7 +103,11 @@ impl Servers {
             Hook::BeforeCreate => false,
             // A run that a crash cut off is repeated, even where the server no longer waits for it.
             _ if run.is_running => true,
-            Hook::BeforeServe => firewalls::is_up_behind_them(&self.setup, member),
+            Hook::Deploy if !member.is_arriving() => true,
+            Hook::Deploy if member.awaits_hook(Hook::BeforeServe) || member.is_rebuilding() => {
+                false
+            }
+            Hook::BeforeServe | Hook::Deploy => firewalls::is_up_behind_them(&self.setup, member),
             _ => member.exit() == Some(Exit::Chosen) && self.may_go_on_leaving(member, holds),
         }
     }
@@ -181,7 +192,7 @@ impl Server<'_> {
             && deadline.read_minutes() <= longest
         {
             let step = self.enter();
-            if step.is_some() || self.member.awaits_hook(Hook::BeforeServe) {
+            if step.is_some() || self.member.is_being_prepared() {
                 return step;
             }
         }
@@ -204,15 +215,14 @@ impl Server<'_> {
 
     /// Whether anything is to be done sooner than the next inventory, once it has booted.
     fn is_worth_watching(&self) -> bool {
-        let has_more_steps =
-            self.route != Route::None || self.member.awaits_hook(Hook::BeforeServe);
+        let has_more_steps = self.route != Route::None || self.member.is_being_prepared();
         has_more_steps && !self.managed.seen.is_off()
     }
 
     fn join(&self) -> Option<Step> {
         // Under a freeze, a deploy tool may have taken it off the load balancer.
         let is_left_off = self.managed.route.has_ever_joined && self.holds.is_frozen;
-        if is_left_off || self.member.awaits_hook(Hook::BeforeServe) {
+        if is_left_off || self.member.is_being_prepared() {
             return None;
         }
         self.route
@@ -221,7 +231,7 @@ impl Server<'_> {
 
     fn stay_joined(&self) -> Option<Step> {
         let seen = &self.managed.seen;
-        if self.route.has_joined(self.managed) && !self.member.awaits_hook(Hook::BeforeServe) {
+        if self.route.has_joined(self.managed) && !self.member.is_being_prepared() {
             self.route.step_after_joining(self.member, self.managed)
         } else if seen.is_running() && seen.info.firewalls_applied {
             self.join()

@@ -195,7 +195,7 @@ pub(super) fn follow_arrival(setup: &Setup, member: &mut Member) {
         return;
     }
     let has_joined = Route::of(setup, member).has_joined(managed);
-    let step = if has_joined && !member.awaits_hook(Hook::BeforeServe) {
+    let step = if has_joined && !member.is_being_prepared() {
         Arrival::Joining
     } else if firewalls::is_up_behind_them(setup, member) {
         Arrival::Preparing

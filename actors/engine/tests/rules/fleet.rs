@@ -174,6 +174,7 @@ impl Fleet {
         let by = Requester {
             who: "test".into(),
             via: Channel::Api,
+            token: None,
         };
         self.record(change::requested(self.group(), &Request::Patch(keys(toml)), by).unwrap());
     }

@@ -20,6 +20,7 @@ fn planned(
             command,
             confirmed,
             context,
+            new_image: None,
             now: fleet.minute.second(30),
         },
     )
@@ -29,6 +30,7 @@ fn give(fleet: &mut Fleet, plan: OrderPlan) {
     fleet.record(plan.events(Requester {
         who: "test".into(),
         via: Channel::Api,
+        token: None,
     }));
 }
 

@@ -7,6 +7,7 @@ mod in_force;
 mod missing_data;
 mod notes;
 mod orders;
+mod rollout;
 mod server;
 
 use std::sync::Arc;
@@ -61,6 +62,8 @@ pub struct Overview {
     pub wakes: Option<String>,
     pub active_schedule: Option<ScheduleView>,
     pub next_schedule: Option<ScheduleView>,
+    /// The release that new servers get.
+    pub release: Option<String>,
     pub orders: Vec<OrderView>,
     /// The latest.
     pub drill: Option<DrillView>,
@@ -210,6 +213,7 @@ impl Overview {
             wakes: notes::wakes(group),
             active_schedule: active_schedule.map(Into::into),
             next_schedule: schedule::next_run(group.settings(), minute).map(Into::into),
+            release: group.setup().release.clone(),
             orders: orders::of(group),
             drill: DrillView::of(group),
             servers: group
@@ -286,6 +290,7 @@ impl Overview {
             )
         };
         let mut notices = Vec::new();
+        notices.extend(self.release.iter().map(|it| ("Release", it.clone())));
         notices.extend(self.orders.iter().map(|it| ("Order", it.text.clone())));
         notices.extend(self.drill.iter().map(|it| ("Drill", it.text.clone())));
         if let Some(why) = &self.scale_in_blocked {

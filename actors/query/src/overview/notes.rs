@@ -59,7 +59,12 @@ pub(super) fn delays(group: &Group) -> Vec<Delay> {
 }
 
 pub(super) fn of(group: &Group) -> Vec<Notice> {
-    let all = [observing(group), ip_targets(group), fallbacks(group)];
+    let all = [
+        observing(group),
+        ip_targets(group),
+        fallbacks(group),
+        held_image(group),
+    ];
     all.into_iter().flatten().collect()
 }
 
@@ -116,6 +121,20 @@ fn fallbacks(group: &Group) -> Option<Notice> {
     );
     Some(Notice {
         code: "fallbacks",
+        text,
+    })
+}
+
+fn held_image(group: &Group) -> Option<Notice> {
+    let placements = &group.setup().blueprint.as_ref()?.placements;
+    let mut held = group.fleet.placements.held_images.iter();
+    let held = held.find(|held| placements.iter().any(|it| it.image == held.new))?;
+    let text = format!(
+        "the image {} has not passed a rollout's watch, so new servers get the earlier image {}",
+        held.new, held.earlier
+    );
+    Some(Notice {
+        code: "held_image",
         text,
     })
 }

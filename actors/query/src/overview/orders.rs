@@ -1,24 +1,25 @@
 //! The latest order of each kind, and how it stands.
 
 use serde::{Deserialize, Serialize};
-use tidemark_engine::fleet::exchange;
 use tidemark_engine::{Group, Member, count};
-use tidemark_events::{AddCause, RemoveCause, Span, Target, Time};
+use tidemark_events::{RemoveCause, Span, Target, Time};
 use utoipa::ToSchema;
 
-use crate::words::{counted, list, reason};
+use crate::words::counted;
 
 /// An order that has ended is listed this long.
-const LISTED_FOR: Span = Span::hours(1);
+pub(super) const LISTED_FOR: Span = Span::hours(1);
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct OrderView {
-    /// `scale`, `freeze`, `replace` or `retire`.
+    /// `scale`, `freeze`, `replace`, `deploy` or `retire`.
     pub order: String,
     pub progress: Progress,
     /// The end of a hold or a freeze.
     #[schema(value_type = Option<String>)]
     pub until: Option<Time>,
+    /// That of a deploy.
+    pub release: Option<String>,
     pub text: String,
 }
 
@@ -35,6 +36,7 @@ pub(super) fn of(group: &Group) -> Vec<OrderView> {
         order: order.into(),
         progress,
         until,
+        release: None,
         text,
     };
     let frozen = group
@@ -62,9 +64,7 @@ pub(super) fn of(group: &Group) -> Vec<OrderView> {
                 (Progress::Done, format!("frozen until {}", until.minute())),
             )
         }),
-        replace(group).map(|(progress, text)| {
-            view("replace", None, (progress, text + &dear_successors(group)))
-        }),
+        super::rollout::view(group),
         group
             .retirement
             .as_ref()
@@ -117,60 +117,4 @@ fn scale(group: &Group) -> Option<(Progress, String)> {
         ),
     };
     Some((progress, text))
-}
-
-fn dear_successors(group: &Group) -> String {
-    let mut text = String::new();
-    for (member, extra) in exchange::dear_fallbacks(&group.servers, &group.fleet) {
-        if let (Some(info), Some(origin), Some(tariff)) =
-            (member.info(), member.origin(), &group.setup().tariff)
-            && origin.cause == AddCause::Renewal
-            && group.at < origin.added.since + LISTED_FOR
-        {
-            text += &format!(
-                "; {} is a {}, which costs {extra} {} a month more than the first choice",
-                info.name, info.server_type, tariff.currency
-            );
-        }
-    }
-    text
-}
-
-fn replace(group: &Group) -> Option<(Progress, String)> {
-    let Some(rollout) = group.fleet.ordered_rollout() else {
-        return Some(
-            match &group
-                .fleet
-                .renewed
-                .as_ref()
-                .filter(|(ended, _)| group.at < *ended + LISTED_FOR)?
-                .1
-            {
-                Some(failure) => (
-                    Progress::Failed,
-                    format!("replacing servers has stopped: {}", reason(failure)),
-                ),
-                None => (Progress::Done, "the servers were replaced".into()),
-            },
-        );
-    };
-    let unhealthy: Vec<_> = rollout
-        .made(&group.servers)
-        .filter(|it| it.is_unhealthy())
-        .map(|it| &it.name)
-        .collect();
-    let text = match (&*rollout.pending, &*rollout.successors) {
-        _ if !unhealthy.is_empty() => format!(
-            "replacing: waiting for {} to be healthy again",
-            list(&unhealthy, "and")
-        ),
-        ([], _) => "replacing: the last old server is leaving".into(),
-        (old, []) => format!("replacing {}", list(old, "and")),
-        (old, new) => format!(
-            "replacing {}: waiting for {} to serve",
-            list(old, "and"),
-            list(new, "and")
-        ),
-    };
-    Some((Progress::UnderWay, text))
 }

@@ -36,6 +36,8 @@ pub struct ServerView {
     pub created: Option<Time>,
     #[schema(value_type = Option<String>)]
     pub paid_until: Option<Time>,
+    /// Null where it is not known.
+    pub release: Option<String>,
     pub outdated: bool,
     pub maintenance: bool,
     pub protected: bool,
@@ -101,6 +103,7 @@ impl ServerView {
             paid_until: info
                 .filter(|_| !member.is_own())
                 .map(|it| paid_until(it.created, group.at)),
+            release: member.release.clone(),
             outdated: group.is_outdated(member),
             maintenance: member.maintenance,
             protected: info.is_some_and(|it| it.protected),

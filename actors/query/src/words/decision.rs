@@ -341,7 +341,7 @@ fn stop(stop: Stop, out: bool, decision: &Decision) -> String {
         Stop::Frozen => "the group is frozen".into(),
         Stop::Asleep => "the group is empty, and nothing has woken it".into(),
         Stop::Busy => "every server that may go is busy, or did not say".into(),
-        Stop::Renewing => "servers are being replaced".into(),
+        Stop::Renewing => "a rollout is under way".into(),
         Stop::Shrinking => "an order is shrinking the group".into(),
     }
 }

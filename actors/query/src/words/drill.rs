@@ -117,6 +117,7 @@ pub fn setting(failure: &DrillFailure) -> Option<&'static str> {
         (DrillStep::BeforeCreate, _) => "hooks.before_create",
         (DrillStep::Boot, _) => "template.image and readiness_deadline",
         (DrillStep::BeforeServe, _) => "hooks.before_serve and readiness_deadline",
+        (DrillStep::Deploy, _) => "hooks.deploy and readiness_deadline",
         (DrillStep::Ready, _) => "ready, template.image and readiness_deadline",
         (DrillStep::Attach, _) => {
             "template.image, template.use_private_ip and the load balancer's health check, or hooks.route"

@@ -139,6 +139,9 @@ pub fn sentence(event: &Event) -> String {
         Event::ServerUnlisted { server } => format!("{server} is off the route hook's list"),
         Event::RouteApplied { servers } if servers.is_empty() => "the route hook has taken an empty list".into(),
         Event::RouteApplied { servers } => format!("the route hook has taken {}", list(servers, "and")),
+        Event::DeployRequested { server, release } => format!("{server} is to get the release {release}"),
+        Event::RolloutPassed { .. } => "the rollout's first server has passed its watch, so the rest follow".into(),
+        Event::RolloutTurnedBack { cause, release } => format!("the rollout turns back to {}, since {}", release.as_deref().unwrap_or("the earlier image"), reason(cause)),
         Event::RouteFailed { exit } => hooks::route_failure(*exit),
         Event::ExchangeDropped => "the exchange has ended; the dear servers stay, since they are needed or may not be removed".into(),
         Event::RebuildRequested { server, .. } => format!("{server} is to be rebuilt"),
@@ -307,10 +310,10 @@ pub fn sentence(event: &Event) -> String {
             format!("{server} lost Tidemark's labels, and is the user's own now")
         }
         Event::OrderGiven { order: it, by } => format!("{} ordered: {}", requester(by), order(it)),
-        Event::RenewalEnded { failure: None } => "all servers were replaced".into(),
+        Event::RenewalEnded { failure: None } => "the rollout has renewed all of its servers".into(),
         Event::RenewalEnded {
             failure: Some(failure),
-        } => format!("replacing servers has stopped: {}", reason(failure)),
+        } => format!("the rollout has stopped: {}", reason(failure)),
         Event::ScheduleStarted { servers, until } => {
             format!("a schedule raises the floor to {servers} until {until}")
         }

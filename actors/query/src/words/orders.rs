@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use tidemark_engine::Group;
-use tidemark_engine::orders::{self, Command, LENGTHS, OrderPlan, OrderRefusal, Request, Terms};
+use tidemark_engine::orders::{
+    self, Command, LENGTHS, LONGEST_RELEASE, OrderPlan, OrderRefusal, Request, Terms,
+};
 use tidemark_engine::size::off_hours;
-use tidemark_events::{Blueprint, Event, Order, Requester, Span};
+use tidemark_engine::{Group, Member};
+use tidemark_events::{Blueprint, Deploy, Event, Order, Requester, Span};
 
 use super::{cap_test, counted, list, obstacle, suggestion};
 use crate::trouble::lift;
@@ -81,6 +83,14 @@ fn effect(group: &Group, plan: &OrderPlan) -> String {
             end.minute()
         );
     }
+    if let Order::Deploy(deploy) = &plan.order {
+        text += &left_as_they_are(group, deploy);
+    }
+    match plan.cuts_rollout.as_deref() {
+        None => {}
+        Some("") => text += "; this cuts short the renewal that is under way",
+        Some(release) => text += &format!("; this cuts short the rollout of {release}"),
+    }
     if !plan.deletes.is_empty() && group.settings().busy.is_some() {
         text += &format!(
             "; a server with a job is waited for, for {} at most",
@@ -89,7 +99,10 @@ fn effect(group: &Group, plan: &OrderPlan) -> String {
     }
     if !plan.deletes.is_empty()
         && group.fleet.brake.holds_removals(&group.servers)
-        && !matches!(plan.order, Order::Retire { .. } | Order::Replace { .. })
+        && !matches!(
+            plan.order,
+            Order::Retire { .. } | Order::Replace { .. } | Order::Deploy(_)
+        )
     {
         text += "; nothing is removed before the brake lifts";
     }
@@ -100,6 +113,36 @@ fn effect(group: &Group, plan: &OrderPlan) -> String {
         );
     }
     text
+}
+
+fn deployment(group: &Group, deploy: &Deploy) -> String {
+    let (release, servers) = (&deploy.release, counted(deploy.servers.len(), "server"));
+    let how = match (deploy.servers.is_empty(), deploy.by_hook) {
+        (true, _) => return format!("no server has to be renewed, and new ones get {release}"),
+        (false, true) => format!("the deploy hook puts {release} on {servers}"),
+        (false, false) => format!("new servers of {release} replace {servers}"),
+    };
+    let risk = if group.setup().release.is_none() && deploy.watch.images.is_empty() {
+        " (there is no earlier release to return to)"
+    } else {
+        ""
+    };
+    format!(
+        "{how}{risk}: one first, watched for {}, then {} at a time",
+        deploy.watch.length, deploy.surge
+    )
+}
+
+fn left_as_they_are(group: &Group, deploy: &Deploy) -> String {
+    let is_left =
+        |member: &&Member| member.is_own() && deploy.servers.iter().all(|it| !member.is(it));
+    match list(
+        group.members().iter().filter(is_left).map(|it| &it.name),
+        "and",
+    ) {
+        names if names.is_empty() => names,
+        names => format!("; it leaves your own {names} as they are"),
+    }
 }
 
 fn image(group: &Group, blueprint: &Blueprint) -> String {
@@ -143,7 +186,8 @@ fn goal(group: &Group, plan: &OrderPlan) -> String {
                 ),
             }
         }
-        Order::Replace { servers, surge } if withheld >= *surge => {
+        Order::Deploy(deploy) => deployment(group, deploy),
+        Order::Replace { servers, surge, .. } if withheld >= *surge => {
             format!("the renewal of {} waits", counted(servers.len(), "server"))
         }
         Order::EndReplace => "no more servers are renewed; one that is on its way stays".into(),
@@ -159,14 +203,22 @@ fn goal(group: &Group, plan: &OrderPlan) -> String {
         Order::Maintenance { server, on: false } => format!("{server} is out of maintenance"),
         Order::Freeze { until } => format!("nothing is removed or healed until {}", until.minute()),
         Order::EndFreeze => "the freeze ends now".into(),
-        Order::Replace { servers, surge } => {
+        Order::Replace {
+            servers,
+            surge,
+            watch,
+        } => {
             let pace = match surge - withheld {
                 1 => "one".into(),
                 several => several.to_string(),
             };
             format!(
-                "{} will be renewed, {pace} at a time",
-                counted(servers.len(), "server")
+                "{} will be renewed, {pace} at a time{}",
+                counted(servers.len(), "server"),
+                watch
+                    .as_ref()
+                    .map(|it| format!(", once the first has been watched for {}", it.length))
+                    .unwrap_or_default()
             )
         }
         Order::Adopt => {
@@ -186,10 +238,11 @@ fn nothing_to_do(command: &Command) -> String {
         Command::Maintenance { server, .. } => format!("{server} is not in maintenance"),
         Command::EndFreeze => "there is no freeze to end".into(),
         Command::Replace { .. } => "no managed server is outdated".into(),
-        Command::EndReplace => "no server is being replaced".into(),
+        Command::EndReplace => "no rollout is under way".into(),
         Command::Adopt => "there is no server to adopt".into(),
         Command::EndDrill => "no drill is under way".into(),
         Command::Scale { .. }
+        | Command::Deploy { .. }
         | Command::Freeze { .. }
         | Command::Retire { .. }
         | Command::Drill { .. } => "there is nothing to do".into(),
@@ -208,6 +261,10 @@ fn refused(group: &Group, command: &Command, refusal: OrderRefusal) -> Refused {
             };
             Invalid(format!("{field}: {}", bad_length(length)))
         }
+        OrderRefusal::Watch(length) => Invalid(format!("watch: {length} is more than a day")),
+        OrderRefusal::Release => Invalid(format!(
+            "a release is a text of 1 to {LONGEST_RELEASE} printable characters, such as a tag or a commit"
+        )),
         OrderRefusal::OutsideRange(size) => Invalid(format!(
             "{size} is outside min ({}) and max ({}); change those with `tidemark set`",
             settings.min, settings.max
@@ -229,7 +286,7 @@ fn refused(group: &Group, command: &Command, refusal: OrderRefusal) -> Refused {
         }),
         OrderRefusal::Retiring => NotNow("the group is being retired".into()),
         OrderRefusal::Renewing => NotNow(format!(
-            "servers are being replaced; wait until that has ended, or run `tidemark replace \
+            "a rollout is under way; wait until that has ended, or run `tidemark replace \
              {name} --end`"
         )),
         OrderRefusal::Strangers => NotNow(format!(

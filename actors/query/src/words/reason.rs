@@ -21,6 +21,17 @@ pub fn reason(reason: &Reason) -> String {
         Reason::NotRunning(server) => {
             format!("{server} was not running when readiness_deadline ran out")
         }
+        Reason::TurnedBack(cause) => format!("it turned back, since {}", self::reason(cause)),
+        Reason::NoWayBack(cause) => format!(
+            "{}, and there is no earlier release or image to return to",
+            self::reason(cause)
+        ),
+        Reason::WayBackFailed { first, then } => format!(
+            "{}; the way back failed too, since {}, so no more servers are renewed",
+            self::reason(first),
+            self::reason(then)
+        ),
+        Reason::CutShortBy(release) => format!("the deploy of {release} cut it short"),
         Reason::Stopped => "an order ended it".into(),
         Reason::NothingNewer(minute) => format!(
             "the source answers, but has nothing newer than {}",
@@ -31,7 +42,7 @@ pub fn reason(reason: &Reason) -> String {
         Reason::ExitedEarly(server) => format!(
             "servers keep switching themselves off within minutes of their start, with no sign of a job; the last was {server}"
         ),
-        Reason::Unhealthy(server) => format!("the new server {server} has not stayed healthy"),
+        Reason::Unhealthy(server) => format!("the renewed server {server} has not stayed healthy"),
         Reason::Gaps(None) => "too many minutes of its windows lack a reading".into(),
         Reason::Gaps(Some(cause)) => {
             format!("too many minutes of its windows lack a reading; the last failed read: {cause}")

@@ -5,7 +5,10 @@ use tidemark_events::{Channel, Order, Requester, SettingsChange};
 use super::{above_max, file_conflict, list};
 
 pub(super) fn requester(by: &Requester) -> String {
-    format!("{} (via {})", by.who, by.via)
+    match &by.token {
+        Some(token) => format!("{} (via {}, token {token})", by.who, by.via),
+        None => format!("{} (via {})", by.who, by.via),
+    }
 }
 
 pub(super) fn settings_changed(change: &SettingsChange) -> String {
@@ -52,11 +55,14 @@ pub(super) fn order(order: &Order) -> String {
         ),
         Order::Freeze { until } => format!("freeze until {}", until.minute()),
         Order::EndFreeze => "end the freeze".into(),
-        Order::Replace { servers, surge: 1 } => format!("replace {}", list(servers, "and")),
-        Order::Replace { servers, surge } => {
+        Order::Deploy(deploy) => format!("deploy {}", deploy.release),
+        Order::Replace {
+            servers, surge: 1, ..
+        } => format!("replace {}", list(servers, "and")),
+        Order::Replace { servers, surge, .. } => {
             format!("replace {}, {surge} at a time", list(servers, "and"))
         }
-        Order::EndReplace => "stop replacing servers".into(),
+        Order::EndReplace => "stop the rollout".into(),
         Order::Adopt => "adopt the servers that carry the group's label".into(),
         Order::Retire { keep: false } => "retire the group and delete its managed servers".into(),
         Order::Retire { keep: true } => "retire the group and keep its servers".into(),

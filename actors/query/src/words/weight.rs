@@ -96,6 +96,7 @@ pub fn is_trouble(event: &Event) -> bool {
         | Event::InventoryMissed { .. }
         | Event::DrainWindowRanOut { .. }
         | Event::RouteFailed { .. }
+        | Event::RolloutTurnedBack { .. }
         | Event::SeedLost
         | Event::MetricsWentStale { .. }
         | Event::BrakeEngaged { .. }

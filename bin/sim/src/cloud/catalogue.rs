@@ -88,6 +88,7 @@ pub(crate) struct Image {
     pub name: Option<&'static str>,
     pub created: i64,
     pub contents: Snapshot,
+    pub status: &'static str,
     pub wire: Box<RawValue>,
     pub terse: Box<RawValue>,
 }
@@ -205,6 +206,7 @@ impl Image {
             name,
             created,
             contents,
+            status: "available",
             wire: Box::default(),
             terse: raw(&json!({"id": id})),
         };
@@ -221,6 +223,12 @@ impl Image {
             "labels": image.contents.labels, "architecture": image.architecture(),
         }));
         image
+    }
+
+    pub fn set_status(&mut self, status: &'static str) {
+        let mut wire: Value = serde_json::from_str(self.wire.get()).unwrap_or_default();
+        wire["status"] = status.into();
+        (self.status, self.wire) = (status, raw(&wire));
     }
 
     pub fn kind(&self) -> &'static str {

@@ -7,6 +7,8 @@ use super::server::{Server, ServerSpec, Status};
 use super::{Cloud, Health, Labels, Load, Pool, ReadOnly, Snapshot, Stock};
 use crate::cloud::catalogue::FIREWALL;
 
+const BAD_RELEASE_FAILS_AFTER_SECONDS: i64 = 5 * 60;
+
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the simulated cloud has no {kind} `{name}`")]
 pub struct NoSuch {
@@ -204,6 +206,21 @@ impl Cloud {
         self.catalogue.types[kind].price = super::Price::of_month(monthly);
         self.catalogue.types[kind].render();
         self.catalogue.pricing.take();
+        Ok(())
+    }
+
+    /// As a `deploy` hook would. The application of a release whose name begins with `bad` fails after 5 minutes.
+    pub fn install_release(&mut self, server: &str, release: &str) -> Result<(), NoSuch> {
+        let now = self.now();
+        let server = self.server_mut(server)?;
+        server.app_fails = release
+            .starts_with("bad")
+            .then_some(now.timestamp() + BAD_RELEASE_FAILS_AFTER_SECONDS);
+        let id = server.id;
+        self.record
+            .servers
+            .entry(id)
+            .and_modify(|it| it.releases.push((now, release.into())));
         Ok(())
     }
 

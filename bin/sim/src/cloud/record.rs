@@ -118,6 +118,8 @@ pub struct ServerRecord {
     pub own: bool,
     pub created: DateTime<Utc>,
     pub attachments: Vec<Attachment>,
+    /// Each release that a hook put on it.
+    pub releases: Vec<(DateTime<Utc>, String)>,
     /// When the site's own proxy had it.
     pub in_proxy: Vec<Period>,
     /// The first `POST /drain`, also one that a worker which had exited refused.

@@ -165,6 +165,7 @@ impl Cloud {
             created: utc(created),
             attachments: Vec::new(),
             in_proxy: Vec::new(),
+            releases: Vec::new(),
             drain_called: None,
             meddled_with: Vec::new(),
             ran: Vec::from_iter(own.then_some(Period {

@@ -17,6 +17,8 @@ pub(crate) enum Event {
     /// At this site, and of so many seconds.
     JobArrives(usize, i64),
     WorkerFree,
+    /// By its place in the catalogue.
+    ImageMade(usize),
     SelectLabels(u64, (usize, Labels)),
     PutBack {
         balancer: u64,
@@ -107,6 +109,7 @@ impl Cloud {
                 self.sync_targets();
             }
             Event::JobArrives(site, seconds) => self.take_job_in(site, seconds),
+            Event::ImageMade(index) => self.catalogue.images[index].set_status("available"),
             Event::WorkerFree => self.hand_out_queued(),
             Event::FirewallApplied(id) => self.sync_firewall(id),
             Event::SelectLabels(id, change) => self.select_labels(id, change),

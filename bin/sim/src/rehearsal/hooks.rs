@@ -45,8 +45,8 @@ pub struct HookScript {
 }
 
 /// It outlives the simulated process. `before_create` prints `{"key": "key-for-NAME"}`,
-/// `before_remove` stops the server's worker, `before_serve` starts it again, and `route` sets the
-/// site's proxy.
+/// `before_remove` stops the server's worker, `before_serve` starts it again, `route` sets the
+/// site's proxy, and `deploy` installs the release.
 #[derive(Clone, Default)]
 pub struct SimulatedHooks(Arc<Mutex<HookScript>>);
 
@@ -62,7 +62,13 @@ pub(super) struct SimulatedRunner {
     pub clouds: Vec<SharedCloud>,
 }
 
-fn act(clouds: &[SharedCloud], hook: Hook, server: &str, listed: &[u64], now: DateTime<Utc>) {
+fn act(
+    clouds: &[SharedCloud],
+    hook: Hook,
+    server: &str,
+    (listed, release): (&[u64], &str),
+    now: DateTime<Utc>,
+) {
     for cloud in clouds {
         let mut cloud = cloud.lock();
         cloud.advance(now);
@@ -70,6 +76,7 @@ fn act(clouds: &[SharedCloud], hook: Hook, server: &str, listed: &[u64], now: Da
         _ = match hook {
             Hook::BeforeRemove => cloud.stop_worker(server),
             Hook::BeforeServe => cloud.start_worker(server),
+            Hook::Deploy => cloud.install_release(server, release),
             Hook::Route => cloud.set_proxy(server, listed.to_vec()),
             _ => Ok(()),
         };
@@ -102,6 +109,11 @@ impl HookRunner for SimulatedRunner {
             .map(|it| it.1);
         let variables = call.variables.texts().into_iter();
         let facts = variables.filter(|(name, _)| name.starts_with("TIDEMARK_"));
+        let release = call
+            .variables
+            .texts()
+            .get("TIDEMARK_RELEASE")
+            .map_or(String::new(), |it| (*it).into());
         let index = script.runs.len();
         script.runs.push(HookRecord {
             hook,
@@ -121,12 +133,12 @@ impl HookRunner for SimulatedRunner {
                 Some(HookFault::Hangs) => pending().await,
                 Some(HookFault::Fails) => 3,
                 Some(HookFault::FailsLate) => {
-                    act(&clouds, hook, &server, &listed, clock.instant());
+                    act(&clouds, hook, &server, (&listed, &release), clock.instant());
                     3
                 }
                 None => {
                     hooks.lock().runs[index].succeeded = Some(clock.instant());
-                    act(&clouds, hook, &server, &listed, clock.instant());
+                    act(&clouds, hook, &server, (&listed, &release), clock.instant());
                     0
                 }
             };

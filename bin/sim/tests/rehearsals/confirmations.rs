@@ -62,6 +62,7 @@ fn a_replace_is_refused_if_a_newer_snapshot_came_after_its_confirmation() {
     let mut world = world.started();
     world.pass(8);
     let replace = || Command::Replace {
+        watch: None,
         server: None,
         surge: Quantity::ONE,
     };

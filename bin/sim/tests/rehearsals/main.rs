@@ -35,6 +35,7 @@ mod poor_metrics;
 mod prices;
 mod proxies;
 mod queues;
+mod releases;
 mod replacing;
 mod reuse;
 mod shared_load;

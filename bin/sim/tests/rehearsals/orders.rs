@@ -1,6 +1,5 @@
 use tidemark_engine::orders::Command;
-use tidemark_events::Quantity;
-use tidemark_events::{Mode, Span};
+use tidemark_events::{Mode, Quantity, Span};
 use tidemark_query::overview::Progress;
 use tidemark_sim::cloud::{Calls, Effect, Health};
 
@@ -157,6 +156,7 @@ fn with_five_outdated(broken: bool) -> World {
     assert_eq!(
         world
             .order(Command::Replace {
+                watch: None,
                 surge: Quantity::ONE,
                 server: None
             })
@@ -276,6 +276,7 @@ fn a_refused_order_says_why_and_leaves_no_event() {
     );
     assert!(
         refusal(Command::Replace {
+            watch: None,
             surge: Quantity::ONE,
             server: Some("web-1".into())
         })
@@ -294,6 +295,7 @@ fn a_successor_is_not_asked_for_in_a_minute_that_grows() {
     let server = Some(world.created()[0].name.clone());
     world
         .order(Command::Replace {
+            watch: None,
             surge: Quantity::ONE,
             server,
         })

@@ -195,6 +195,7 @@ fn replace_says_that_its_successor_is_dearer_than_the_first_choice() {
     let server = Some(world.living().remove(0).name);
     world
         .order(Command::Replace {
+            watch: None,
             server,
             surge: Quantity::ONE,
         })

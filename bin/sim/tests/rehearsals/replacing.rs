@@ -9,6 +9,7 @@ use crate::world::World;
 
 fn replace(surge: u32) -> Command {
     Command::Replace {
+        watch: None,
         surge: Quantity::Servers(surge),
         server: None,
     }

@@ -51,6 +51,7 @@ fn a_surge_of_three_renews_six_servers_in_two_turns_and_capacity_never_falls() {
     let before = serving(&world).len();
     let given = world
         .order(Command::Replace {
+            watch: None,
             server: None,
             surge: Quantity::Servers(3),
         })

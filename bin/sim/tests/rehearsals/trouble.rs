@@ -1,8 +1,7 @@
 //! Faults that must end in the right behaviour, or in a message with the cause and the next step.
 
 use tidemark_engine::orders::Command;
-use tidemark_events::Quantity;
-use tidemark_events::{Keys, Span};
+use tidemark_events::{Keys, Quantity, Span};
 use tidemark_settings::change::Request;
 use tidemark_sim::cloud::{Calls, Effect, Health, NamedFault, Site};
 use tidemark_sim::rehearsal::Wire;
@@ -319,6 +318,7 @@ fn a_replace_can_be_stopped() {
     world.pass(1);
     world
         .order(Command::Replace {
+            watch: None,
             surge: Quantity::ONE,
             server: None,
         })

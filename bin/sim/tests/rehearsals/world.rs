@@ -49,6 +49,7 @@ pub fn tester() -> Requester {
     Requester {
         who: "tester".into(),
         via: Channel::Api,
+        token: None,
     }
 }
 

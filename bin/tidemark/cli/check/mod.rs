@@ -9,8 +9,7 @@ mod template;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use tidemark_actors::inspector::{self};
-
+use tidemark_actors::inspector;
 use tidemark_events::Time;
 use tidemark_query::words::counted;
 use tidemark_settings::{nothing_left_to_wake, resolve};
@@ -18,6 +17,7 @@ use tidemark_settings::{nothing_left_to_wake, resolve};
 use super::{Common, survey};
 use crate::Misuse;
 use crate::config::Config;
+use crate::http::Tokens;
 use findings::{Findings, Outcome};
 
 /// Test the file, the token, and all that a group needs to go live. Nothing is changed
@@ -44,6 +44,7 @@ impl Check {
             return Ok(common.print(&found, findings::text)?);
         }
         let config = config.with_runnable_hooks()?.with_sources()?;
+        Tokens::named_in(&config)?;
         // Without its log, a group's own servers would look like another's.
         let state = log::check(&mut found, &file, &config);
         let mut groups = Vec::new();

@@ -67,7 +67,7 @@ impl Init {
         let names: Vec<&str> = groups.iter().map(|(name, _)| name.as_str()).collect();
         let next = |_: &_| {
             format!(
-                "Wrote {}. Next:\n\n  tidemark check{flag}\n  tidemark report {} --html report.html{flag}",
+                "Wrote {}. Next:\n\n  tidemark check{flag}\n  tidemark report {} --html report.html{flag}\n  tidemark snapshot {1}{flag}",
                 path.display(),
                 names[0]
             )
@@ -254,7 +254,7 @@ fn template(group: &Group, balancer: &Balancer, firewall_selectors: &[String]) -
     let locations: BTreeSet<&str> = own().map(|it| &*it.location).collect();
     if needed.is_empty() && locations.len() < 2 {
         return format!(
-            "\n[groups.{name}.template]\n{snapshot}  # the newest snapshot with that label; or image = \"debian-13\"\n"
+            "\n[groups.{name}.template]\n{snapshot}  # the newest with that label, as `tidemark snapshot` makes it; or image = \"debian-13\"\n"
         );
     }
 

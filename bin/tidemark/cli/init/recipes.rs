@@ -32,7 +32,7 @@ macro_rules! recipe {
     };
 }
 
-pub(super) const RECIPES: [Recipe; 7] = [
+pub(super) const RECIPES: [Recipe; 9] = [
     recipe!("rq", "RQ workers on Redis", "rq.sh"),
     recipe!("sidekiq", "Sidekiq workers on Redis", "sidekiq.sh"),
     recipe!(
@@ -63,6 +63,18 @@ pub(super) const RECIPES: [Recipe; 7] = [
         "web servers behind your own nginx, on another host",
         "nginx.sh",
         "site.conf"
+    ),
+    recipe!(
+        "ssh-deploy",
+        "releases over ssh, to servers that keep running",
+        "ssh-deploy.sh",
+        "install.sh"
+    ),
+    recipe!(
+        "image-per-release",
+        "a new image and new servers for each release",
+        "release.sh",
+        "install.sh"
     ),
 ];
 

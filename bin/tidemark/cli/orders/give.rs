@@ -1,21 +1,24 @@
-use crate::cli::shared::question::go_ahead;
 use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::Value;
 use tidemark_query::overview::{OrderView, Progress};
 use tidemark_query::words::{list, servers_by_name};
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::OrderFlags;
 use crate::Misuse;
 use crate::cli::Common;
 use crate::cli::daemon::RunningGroup;
+use crate::cli::shared::question::go_ahead;
 use crate::cli::shared::remote::Unsettled;
 use crate::http::Receipt;
 
+/// As a shell reports SIGINT.
+const INTERRUPTED: i32 = 130;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
 /// A wait outlasts a restart of the daemon, but not its absence.
 const LONGEST_ABSENCE: Duration = Duration::from_secs(120);
@@ -56,7 +59,8 @@ impl OrderFlags {
             format!("{}: {}.{deleting}", self.group, it.effect)
         })?;
         if self.wait && receipt.given && method == Method::POST {
-            wait(&group, order)
+            note_interruptions(&self.group)?;
+            wait(&group, order, body["release"].as_str())
         } else {
             Ok(())
         }
@@ -102,12 +106,20 @@ fn give_as_confirmed(
 }
 
 fn takes_a_plan(method: &Method, order: &str) -> bool {
-    method == Method::POST && matches!(order, "scale" | "freeze" | "replace" | "retire")
+    method == Method::POST && matches!(order, "scale" | "freeze" | "replace" | "deploy" | "retire")
 }
 
 fn confirm(receipt: &Receipt) -> Result<()> {
     if receipt.deletes.is_empty() {
-        return Ok(());
+        let cuts_a_rollout = receipt
+            .plan
+            .as_ref()
+            .is_some_and(|it| it.cuts_rollout.is_some());
+        return if cuts_a_rollout {
+            go_ahead(&format!("A rollout is under way: {}", receipt.effect))
+        } else {
+            Ok(())
+        };
     }
     let warning = format!(
         "This deletes {}: {}",
@@ -117,7 +129,24 @@ fn confirm(receipt: &Receipt) -> Result<()> {
     go_ahead(&warning)
 }
 
-fn wait(group: &RunningGroup, order: &str) -> Result<()> {
+/// Ctrl-C ends the wait, and must not look as if it ended the order.
+fn note_interruptions(group: &str) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    let mut interrupts = runtime.block_on(async { signal(SignalKind::interrupt()) })?;
+    let message = format!(
+        "No longer watching, but the order goes on. `tidemark status {group}` shows it, and `tidemark replace {group} --end` stops a rollout."
+    );
+    std::thread::spawn(move || {
+        runtime.block_on(interrupts.recv());
+        note!("{message}");
+        std::process::exit(INTERRUPTED);
+    });
+    Ok(())
+}
+
+fn wait(group: &RunningGroup, order: &str, release: Option<&str>) -> Result<()> {
     let (mut last_seen, mut shown) = (Instant::now(), Vec::new());
     loop {
         match group.call::<GroupStatus>(Method::GET, "", &Value::Null) {
@@ -128,7 +157,20 @@ fn wait(group: &RunningGroup, order: &str) -> Result<()> {
             Err(error) if order == "retire" && error.is::<Misuse>() => return Ok(()),
             Err(_) => {}
             Ok(status) => {
+                let mut deploys = status
+                    .orders
+                    .iter()
+                    .filter_map(|view| view.release.as_deref());
+                if let Some(other) =
+                    deploys.find(|it| Some(*it) != release && matches!(order, "deploy" | "replace"))
+                {
+                    bail!("the deploy of {other} has taken its place");
+                }
                 let Some(view) = status.orders.iter().find(|view| view.order == order) else {
+                    ensure!(
+                        order != "deploy",
+                        "another rollout has followed; `tidemark timeline` shows how this one ended"
+                    );
                     ensure!(
                         order != "scale",
                         "the hold was ended before the size was reached"

@@ -1,5 +1,6 @@
 //! The orders' arguments. `give` sends one, asks first and waits.
 
+mod deploy;
 mod give;
 
 use anyhow::Result;
@@ -7,8 +8,7 @@ use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args, Subcommand};
 use reqwest::Method;
 use serde_json::json;
-use tidemark_events::Quantity;
-use tidemark_events::Span;
+use tidemark_events::{Quantity, Span};
 
 use super::Common;
 use crate::times::span;
@@ -72,10 +72,14 @@ pub enum Order {
         /// How many to renew at a time, or a share of the size. As many may exceed max [default: 1]
         #[arg(long, value_name = "N|N%", value_parser = quantity, conflicts_with = "end")]
         surge: Option<Quantity>,
-        /// Stop a renewal that is under way
+        /// Watch the first new server, and then all, for this long, and turn back if one fails
+        #[arg(long, value_name = "DURATION", value_parser = span, conflicts_with = "end")]
+        watch: Option<Span>,
+        /// Stop a rollout that is under way
         #[arg(long, conflicts_with = "server")]
         end: bool,
     },
+    Deploy(deploy::Deploy),
     /// Take over servers that carry the group's label but are not in the log
     #[command(after_help = "Example: tidemark adopt web")]
     Adopt {
@@ -128,13 +132,15 @@ impl Order {
             Self::Freeze { flags, length, end } => {
                 (flags, method(end), "freeze", json!({ "for": length }))
             }
+            Self::Deploy(deploy) => return deploy.run(common),
             Self::Replace {
                 flags,
                 server,
                 surge,
+                watch,
                 end,
             } => {
-                let body = json!({ "server": server, "surge": surge });
+                let body = json!({ "server": server, "surge": surge, "watch": watch });
                 (flags, method(end), "replace", body)
             }
             Self::Adopt { flags } => (flags, Method::POST, "adopt", json!({})),

@@ -1,8 +1,8 @@
 //! The log as JSON: in pages, and as a stream that resumes.
 
-use crate::http::state::MOST_STREAMS;
 use std::convert::Infallible;
 use std::fmt::Write;
+use std::sync::Arc;
 use std::time::Duration;
 
 use actix_web::http::{StatusCode, header};
@@ -11,14 +11,16 @@ use actix_web::{HttpRequest, HttpResponse};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tidemark_events::{Commit, Seq};
+use tidemark_query::filter::Filter;
 use tidemark_query::words::event_type;
 use tidemark_store::{Log, commits};
 use tokio::sync::{OwnedSemaphorePermit, watch};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::http::auth::Reader;
+use crate::http::state::MOST_STREAMS;
+use crate::http::tokens::Token;
 use crate::http::{Answer, Refusal, Shared};
-use tidemark_query::filter::Filter;
 
 const USUAL_PAGE: usize = 100;
 const LARGEST_PAGE: usize = 1000;
@@ -59,7 +61,18 @@ struct Page {
     head: u64,
 }
 
-fn filter(admin: &Shared, group: Option<String>, types: Option<&str>) -> Result<Filter, Refusal> {
+fn filter(
+    admin: &Shared,
+    token: &Token,
+    group: Option<String>,
+    types: Option<&str>,
+) -> Result<Filter, Refusal> {
+    if let Some(group) = group.as_ref().filter(|it| !token.covers(it)) {
+        return Err(Refusal::new(
+            StatusCode::FORBIDDEN,
+            format!("the token {} is not for {group}", token.name),
+        ));
+    }
     group
         .iter()
         .try_for_each(|name| admin.commands.look(&name.as_str().into(), |_| ()))?;
@@ -69,7 +82,7 @@ fn filter(admin: &Shared, group: Option<String>, types: Option<&str>) -> Result<
         .map(event_type)
         .collect::<Result<_, _>>();
     Ok(Filter {
-        group,
+        groups: group.map(|it| vec![it]).or(token.groups.clone()),
         types: types.map_err(Refusal::bad_request)?,
     })
 }
@@ -90,7 +103,7 @@ async fn check_reached(admin: &Shared, after: Seq) -> Result<(), Refusal> {
 
 /// A page of events
 #[utoipa::path(get, path = "/v1/events", params(Paging), responses((status = OK, body = Page)))]
-pub async fn page(_: Reader, admin: Shared, query: Query<Paging>) -> Answer {
+pub async fn page(Reader(token): Reader, admin: Shared, query: Query<Paging>) -> Answer {
     let Paging {
         after,
         limit,
@@ -104,7 +117,7 @@ pub async fn page(_: Reader, admin: Shared, query: Query<Paging>) -> Answer {
         )));
     }
     check_reached(&admin, after).await?;
-    let filter = filter(&admin, group, r#type.as_deref())?;
+    let filter = filter(&admin, &token, group, r#type.as_deref())?;
     Ok(HttpResponse::Ok().json(
         admin
             .scans
@@ -150,7 +163,7 @@ fn read_page(
     responses((status = OK, content_type = "text/event-stream", body = String)),
 )]
 pub async fn stream(
-    _: Reader,
+    Reader(token): Reader,
     admin: Shared,
     query: Query<Following>,
     http: HttpRequest,
@@ -166,7 +179,7 @@ pub async fn stream(
     });
     let after = resumed.transpose()?.or(after).unwrap_or(admin.log.head());
     check_reached(&admin, after).await?;
-    let filter = filter(&admin, group, r#type.as_deref())?;
+    let filter = filter(&admin, &token, group, r#type.as_deref())?;
     let full = |_| {
         Refusal::new(
             StatusCode::TOO_MANY_REQUESTS,
@@ -177,6 +190,7 @@ pub async fn stream(
     let subscriber = Subscriber {
         head: admin.views.subscribe(),
         admin,
+        token,
         after,
         filter,
         _place: place,
@@ -198,6 +212,7 @@ pub async fn stream(
 struct Subscriber {
     admin: Shared,
     head: watch::Receiver<Seq>,
+    token: Arc<Token>,
     after: Seq,
     filter: Filter,
     _place: OwnedSemaphorePermit,
@@ -208,7 +223,10 @@ impl Subscriber {
         let chunk = tokio::time::timeout(KEEP_ALIVE, self.events())
             .await
             .unwrap_or(Some(":\n\n".into()))?;
-        Some((Ok(chunk.into()), self))
+        self.admin
+            .tokens
+            .still_has(&self.token)
+            .then_some((Ok(chunk.into()), self))
     }
 
     /// A stream that keeps up reads a few events from memory. One that is behind waits its turn.

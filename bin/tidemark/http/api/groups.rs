@@ -1,6 +1,5 @@
 //! Groups as they are now.
 
-use crate::http::state::Rendered;
 use actix_web::http::StatusCode;
 use actix_web::http::header::{ETag, EntityTag};
 use actix_web::{HttpResponse, web};
@@ -10,6 +9,7 @@ use tidemark_query::overview::Overview;
 use utoipa::ToSchema;
 
 use crate::http::auth::Reader;
+use crate::http::state::Rendered;
 use crate::http::{Answer, Refusal, Shared};
 
 pub type Name = web::Path<GroupName>;
@@ -19,12 +19,12 @@ struct Groups {
     groups: Vec<Overview>,
 }
 
-/// Every group
+/// Every group that the token is for
 #[utoipa::path(get, path = "/v1/groups", responses((status = OK, body = Groups)))]
-pub async fn list(_: Reader, admin: Shared) -> Answer {
-    Ok(HttpResponse::Ok().json(Groups {
-        groups: admin.views.overviews(),
-    }))
+pub async fn list(Reader(token): Reader, admin: Shared) -> Answer {
+    let mut groups = admin.views.overviews();
+    groups.retain(|it| token.covers(&it.name));
+    Ok(HttpResponse::Ok().json(Groups { groups }))
 }
 
 /// One group. Its ETag changes with its settings

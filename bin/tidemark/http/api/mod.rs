@@ -54,6 +54,7 @@ pub(super) fn routes(app: &mut web::ServiceConfig) {
         "/v1/groups/{name}/freeze" POST orders::freeze, DELETE orders::end_freeze;
         "/v1/groups/{name}/maintenance" POST orders::maintenance;
         "/v1/groups/{name}/replace" POST orders::replace, DELETE orders::end_replace;
+        "/v1/groups/{name}/deploy" POST orders::deploy;
         "/v1/groups/{name}/adopt" POST orders::adopt;
         "/v1/groups/{name}/retire" POST orders::retire;
         "/v1/groups/{name}/drill" POST orders::drill, DELETE orders::end_drill;

@@ -32,6 +32,7 @@ use crate::http::auth::Reader;
         orders::maintenance,
         orders::replace,
         orders::end_replace,
+        orders::deploy,
         orders::adopt,
         orders::retire,
         orders::drill,

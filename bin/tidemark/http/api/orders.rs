@@ -3,9 +3,8 @@
 use actix_web::HttpResponse;
 use actix_web::web::{Payload, Query};
 use serde::{Deserialize, Serialize};
-use tidemark_engine::orders::{Command, Terms, USUAL_HOLD};
-use tidemark_events::Quantity;
-use tidemark_events::{ServerName, Span};
+use tidemark_engine::orders::{Command, Terms, USUAL_HOLD, USUAL_WATCH};
+use tidemark_events::{Quantity, ServerName, Span};
 use utoipa::{IntoParams, ToSchema};
 
 use super::groups::Name;
@@ -70,9 +69,35 @@ struct Replace {
     /// How many at a time: a number, or a share of the size such as "25%".
     #[schema(value_type = Option<Value>, example = 3)]
     surge: Option<Quantity>,
+    /// Watch the first server and then all of them for this long, and turn back if one fails.
+    #[schema(value_type = Option<String>, example = "10m")]
+    watch: Option<Span>,
     /// As a dry run gave it.
     #[schema(value_type = Option<Object>)]
     plan: Option<Terms>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Deploy {
+    release: String,
+    /// A name or an id. The managed servers are replaced with it.
+    #[schema(value_type = Option<Value>)]
+    image: Option<NameOrId>,
+    #[schema(value_type = Option<Value>, example = 3)]
+    surge: Option<Quantity>,
+    #[schema(value_type = Option<String>, example = "10m")]
+    watch: Option<Span>,
+    /// As a dry run gave it.
+    #[schema(value_type = Option<Object>)]
+    plan: Option<Terms>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum NameOrId {
+    Name(String),
+    Id(u64),
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -214,6 +239,7 @@ pub async fn replace(
     let Replace {
         server,
         surge,
+        watch,
         plan,
     } = body::json(payload).await?;
     let surge = surge.unwrap_or(Quantity::ONE);
@@ -222,13 +248,39 @@ pub async fn replace(
         admin,
         name,
         query,
-        Command::Replace { server, surge },
+        Command::Replace {
+            server,
+            surge,
+            watch,
+        },
         plan,
     )
     .await
 }
 
-/// Stop renewing servers
+/// Roll a release out. The group's `orders` show how far it has come
+#[utoipa::path(post, path = "/v1/groups/{name}/deploy", params(OrderQuery), request_body = Deploy, responses((status = OK, body = Receipt)))]
+pub async fn deploy(
+    by: Operator,
+    admin: Shared,
+    name: Name,
+    query: Query<OrderQuery>,
+    payload: Payload,
+) -> Answer {
+    let order: Deploy = body::json(payload).await?;
+    let command = Command::Deploy {
+        release: order.release,
+        image: order.image.map(|it| match it {
+            NameOrId::Name(name) => name,
+            NameOrId::Id(id) => id.to_string(),
+        }),
+        surge: order.surge.unwrap_or(Quantity::ONE),
+        watch: order.watch.unwrap_or(USUAL_WATCH),
+    };
+    give(by, admin, name, query, command, order.plan).await
+}
+
+/// Stop a rollout where it is, be it that of `replace` or of `deploy`
 #[utoipa::path(
     delete,
     path = "/v1/groups/{name}/replace",

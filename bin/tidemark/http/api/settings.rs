@@ -1,6 +1,6 @@
 //! Changes to a group's settings. Each answers with the group.
 
-use actix_web::http::header::{self};
+use actix_web::http::header;
 use actix_web::{HttpRequest, web};
 use tidemark_actors::Declined;
 use tidemark_query::overview::Overview;
@@ -8,7 +8,7 @@ use tidemark_settings::change::Request;
 
 use super::groups::{Name, show};
 use crate::http::auth::{Operator, Reader};
-use crate::http::{Answer, Shared, body};
+use crate::http::{Answer, Shared, auth, body};
 
 /// Change settings, with the file's keys as a JSON merge patch
 #[utoipa::path(
@@ -72,5 +72,5 @@ async fn change(
         .commands
         .change(&name, request, by, wanted.map(|_| current))
         .await?;
-    show(Reader, admin, name).await
+    show(Reader(auth::token(http)?), admin, name).await
 }

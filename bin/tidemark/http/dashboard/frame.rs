@@ -9,6 +9,7 @@ use tidemark_query::overview::Overview;
 use super::labels::mode;
 use super::troubles::Condition;
 use super::visitor::Visitor;
+use crate::config::Role;
 
 const CONTENT_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; \
                               form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
@@ -44,7 +45,7 @@ pub fn page(
             @if let Some(visitor) = visitor {
                 span #role data-live { @if let Some((tone, role)) = visitor.daemon { span.badge.(tone) { (role) } } }
                 form method="post" action="/sign-out" {
-                    @if !visitor.may_write() { span.soft { "Read only " } }
+                    @if !visitor.may(Role::Deploy) { span.soft { "Read only " } }
                     button.plain { "Sign out" }
                 }
             }
@@ -81,7 +82,7 @@ impl Tab {
 pub fn group_page(visitor: Visitor, group: &Overview, tab: Tab, body: Markup) -> HttpResponse {
     let tabs = Tab::VARIANTS
         .iter()
-        .filter(|it| **it != Tab::Orders || visitor.may_write());
+        .filter(|it| **it != Tab::Orders || visitor.may(Role::Deploy));
     let body = html! {
         h1 #heading data-live { (group.name) " " (Condition::of(group)) " " (mode(group.mode)) }
         nav.tabs aria-label="This group" { @for it in tabs {

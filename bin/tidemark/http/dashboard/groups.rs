@@ -1,7 +1,7 @@
 //! The first page: what is wrong and what to do, worst first, and each project's API budget.
 
-use actix_web::HttpResponse;
 use actix_web::http::StatusCode;
+use actix_web::{HttpRequest, HttpResponse};
 use maud::{Markup, html};
 use tidemark_actors::Role;
 use tidemark_query::overview::Overview;
@@ -12,10 +12,15 @@ use super::troubles::{self, Condition};
 use super::visitor::Visitor;
 use super::{frame, labels};
 use crate::http::project_view::ProjectView;
-use crate::http::{DaemonStatus, Shared};
+use crate::http::{DaemonStatus, Shared, auth};
 
-pub async fn show(visitor: Visitor, admin: Shared) -> HttpResponse {
-    let (mut groups, projects) = (admin.views.overviews(), ProjectView::all(&admin.views));
+pub async fn show(visitor: Visitor, admin: Shared, http: HttpRequest) -> HttpResponse {
+    let (mut groups, mut projects) = (admin.views.overviews(), ProjectView::all(&admin.views));
+    let token = auth::token(&http).ok();
+    groups.retain(|it| token.as_ref().is_some_and(|token| token.covers(&it.name)));
+    if token.is_none_or(|it| it.groups.is_some()) {
+        projects.retain(|project| groups.iter().any(|it| it.project == project.name));
+    }
     groups.sort_by_cached_key(|it| (Condition::of(it), it.troubles.first().map(|it| it.kind)));
     let daemon = DaemonStatus::of(&admin);
     let mut notices = daemon.notices();

@@ -46,7 +46,7 @@ fn row(server: &ServerView, now: Minute) -> Markup {
         Phase::Leaving => "other",
     };
     html! { tr {
-        td { (server.name) }
+        td { (server.name) @if let Some(release) = &server.release { div.detail { (release) } } }
         td {
             span.badge.(tone) { (server.standing()) }
             @if let Some(cause) = &server.waiting_for { div.detail { "Waiting: " (prose(cause, "")) } }

@@ -5,8 +5,7 @@ use maud::html;
 use serde::Deserialize;
 
 use super::{Answer, frame, see};
-use crate::http::Shared;
-use crate::http::auth;
+use crate::http::{Shared, auth};
 
 #[derive(Deserialize)]
 pub struct Entry {
@@ -42,7 +41,7 @@ fn cookie(pass: String, request: &HttpRequest) -> Cookie<'static> {
 
 pub async fn show(admin: Shared, request: HttpRequest, entry: web::Query<Entry>) -> HttpResponse {
     match entry.pass.clone() {
-        Some(pass) if admin.tokens.role_of_pass(&pass).is_some() => {
+        Some(pass) if admin.tokens.with_pass(&pass).is_some() => {
             see(entry.next()).cookie(cookie(pass, &request)).finish()
         }
         pass => form(&entry, pass.map(|_| "This link has expired.")),
@@ -54,14 +53,11 @@ pub async fn enter(admin: Shared, request: HttpRequest, entry: web::Form<Entry>)
     Ok(
         match admin
             .tokens
-            .role(entry.token.trim())
-            .and_then(|role| admin.tokens.pass(role))
+            .with_secret(entry.token.trim())
+            .and_then(|token| token.pass())
         {
             Some(pass) => see(entry.next()).cookie(cookie(pass, &request)).finish(),
-            None => form(
-                &entry,
-                Some("This is neither the admin token nor the read token."),
-            ),
+            None => form(&entry, Some("The daemon has no such token.")),
         },
     )
 }
@@ -85,7 +81,7 @@ fn form(entry: &Entry, problem: Option<&str>) -> HttpResponse {
                 input #token type="password" name="token" required autofocus autocomplete="current-password"
                     aria-invalid=[problem.map(|_| "true")] aria-describedby="token-hint";
                 @if let Some(problem) = problem { p.problem role="alert" { (problem) } }
-                p.detail #token-hint { "The admin token is TIDEMARK_ADMIN_TOKEN, or else in the data folder, as admin-token. The read token shows everything and changes nothing." }
+                p.detail #token-hint { "The admin token is TIDEMARK_ADMIN_TOKEN, or else in the data folder, as admin-token. The read token, and those that the file names, work too." }
             }
             button.primary { "Sign in" }
         }

@@ -9,8 +9,8 @@ use maud::html;
 use tidemark_events::{Channel, Requester};
 
 use super::{frame, labels, query, see};
-use crate::http::auth::{self, Role};
-use crate::http::{Refusal, Shared};
+use crate::config::Role;
+use crate::http::{Refusal, Shared, auth};
 
 #[derive(Clone, Copy)]
 pub struct Visitor {
@@ -34,16 +34,19 @@ impl<T: Into<Refusal>> From<T> for Failure {
 }
 
 impl Visitor {
-    pub fn may_write(self) -> bool {
-        self.role == Role::Admin
+    pub fn may(self, role: Role) -> bool {
+        self.role >= role
     }
+}
 
-    pub fn as_operator(self) -> Result<Requester, Refusal> {
-        self.role.may_write().map(|()| Requester {
-            who: "admin".into(),
-            via: Channel::Dashboard,
-        })
-    }
+/// Who makes this change, if they may.
+pub fn operator(request: &HttpRequest, needed: Role) -> Result<Requester, Refusal> {
+    let name = auth::admit(request, needed)?.name.clone();
+    Ok(Requester {
+        who: name.clone(),
+        via: Channel::Dashboard,
+        token: Some(name),
+    })
 }
 
 impl Failure {
@@ -81,9 +84,9 @@ impl FromRequest for Visitor {
 
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
         ready(
-            auth::role(request)
-                .map(|role| Self {
-                    role,
+            auth::admit(request, Role::Read)
+                .map(|token| Self {
+                    role: token.role,
                     daemon: daemon_badge(request),
                 })
                 .map_err(|refusal| match refusal.status_code() {

@@ -21,8 +21,10 @@ mod jobs;
 mod liveness;
 mod load;
 mod needs;
+mod proxy;
 mod queue;
 mod readings;
+mod releases;
 mod roster;
 mod runners;
 mod size;
@@ -240,6 +242,10 @@ pub(super) fn judge(all: &Evidence<'_>) -> Verdict {
     if let Some(place) = all.places.iter().find(|it| it.has_queue) {
         budget::check(all)?;
         return queue::check(all, place).map_err(|violation| violation.in_group(place));
+    }
+    if let Some(place) = all.places.iter().find(|it| it.has_proxy()) {
+        budget::check(all)?;
+        return proxy::check(all, place).map_err(|violation| violation.in_group(place));
     }
     let mut cases = Vec::new();
     for place in all.places {

@@ -6,15 +6,16 @@ mod lasting;
 mod meddling;
 mod operator;
 mod process;
+mod releases;
 mod standby;
 mod strain;
 
 use chrono::TimeDelta;
 use strum::{IntoStaticStr, VariantArray};
+use tidemark_sim::cloud::ServerRecord;
 
 use crate::storm::Storm;
 use crate::world::{Place, pick};
-use tidemark_sim::cloud::ServerRecord;
 
 pub(super) use api::{ERRORS, KNOWN};
 pub(super) use meddling::Mend;
@@ -83,6 +84,9 @@ pub(super) enum FaultKind {
     FileConflict,
     OutOfTheFile,
     Order,
+    Release,
+    BadRoute,
+    ProxyRestart,
 }
 
 impl Storm {
@@ -138,6 +142,10 @@ impl Storm {
             | FaultKind::FailedReload
             | FaultKind::FileConflict
             | FaultKind::OutOfTheFile => self.edit_file(kind, place, length).map(|()| None)?,
+            FaultKind::Release => self.release(place).map(|()| None)?,
+            FaultKind::BadRoute | FaultKind::ProxyRestart => {
+                self.hit_the_proxy(kind, place, length).map(|()| None)?
+            }
             FaultKind::Settings | FaultKind::Order => self.operate(kind, place).map(|()| None)?,
             _ => self.meddle(kind, place, length).map(|()| None)?,
         };

@@ -3,8 +3,7 @@
 use fastrand::Rng;
 use serde_json::json;
 use tidemark_engine::orders::Command;
-use tidemark_events::Quantity;
-use tidemark_events::{Channel, Keys, Requester, Span};
+use tidemark_events::{Channel, Keys, Quantity, Requester, Span};
 use tidemark_settings::change::Request;
 
 use super::FaultKind;
@@ -52,7 +51,7 @@ impl Storm {
         outcome.ok()
     }
 
-    fn order(&self, place: &Place, command: Command) -> Option<()> {
+    pub(super) fn order(&self, place: &Place, command: Command) -> Option<()> {
         let (group, by) = (place.site.name.as_str().into(), requester("storm"));
         self.rehearsal
             .with_commands(async |commands| commands.order(&group, command, None, by).await)?
@@ -65,6 +64,7 @@ fn requester(who: &str) -> Requester {
     Requester {
         who: who.into(),
         via: Channel::Api,
+        token: None,
     }
 }
 
@@ -95,6 +95,7 @@ fn command(random: &mut Rng, place: &Place, server: String) -> Command {
         6 | 7 => Command::Freeze { length },
         8 => Command::EndFreeze,
         9 | 10 => Command::Replace {
+            watch: None,
             surge: pick(
                 random,
                 &[Quantity::ONE, Quantity::Servers(3), Quantity::Percent(50)],

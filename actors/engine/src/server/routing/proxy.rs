@@ -39,8 +39,10 @@ pub fn list(servers: &Servers, is_braked: bool) -> Vec<&Member> {
             .is_some_and(|it| servers.setup.address_of(it).is_some())
     };
     let members = servers.members.iter().filter(has_address);
+    // The release may have changed while a ready server waited for the hook.
+    let is_stale = |it: &Member| it.is_being_prepared() && it.target() == Target::None;
     let all: Vec<&Member> = members
-        .filter(|it| it.is_own() || (is_listed(it) && !servers.has_finished(it)))
+        .filter(|it| it.is_own() || (is_listed(it) && !is_stale(it) && !servers.has_finished(it)))
         .collect();
     let runs = |it: &&Member| !matches!(it.power(), Some(Power::Off | Power::Starting));
     let is_fit = |it: &&Member| {

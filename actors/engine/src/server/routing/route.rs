@@ -187,7 +187,7 @@ pub fn awaited_selector<'a>(setup: &'a Setup, member: &Member) -> Option<&'a Str
 /// Whether Tidemark has yet to let the server serve, whatever its health check says.
 pub fn is_withheld(setup: &Setup, member: &Member) -> bool {
     let labelling = member.managed().and_then(|it| it.route.labelling);
-    member.awaits_hook(Hook::BeforeServe)
+    member.is_being_prepared()
         || member.is_rebuilding()
         || (Route::is_by_hook(setup) && !member.is_own() && member.target() == Target::None)
         || (labelling.is_some_and(|it| !it.are_on) && member.target() == Target::Selected)

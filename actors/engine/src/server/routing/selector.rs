@@ -37,6 +37,16 @@ impl Selector {
         needed.map(|(key, _)| key)
     }
 
+    /// The fewest labels that it matches.
+    pub fn least_match(&self) -> Labels {
+        let label = |(key, test): &(String, Test)| match test {
+            Test::OneOf(values) => Some((key.clone(), values.first()?.clone())),
+            Test::Present | Test::Other(_) => Some((key.clone(), String::new())),
+            Test::Absent | Test::NoneOf(_) => None,
+        };
+        self.0.iter().filter_map(label).collect()
+    }
+
     pub fn matches(&self, labels: &Labels) -> bool {
         self.0
             .iter()

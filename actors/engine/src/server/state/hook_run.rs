@@ -20,6 +20,13 @@ pub struct HookRun {
     pub is_given_up: bool,
 }
 
+/// A release that the `deploy` hook is to put on a server.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Deployment {
+    pub release: String,
+    pub run: HookRun,
+}
+
 /// A deleted server, or a name that got none or was given up for a rebuild, whose `after_delete` hook has not succeeded.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Departed {

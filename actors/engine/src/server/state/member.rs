@@ -7,7 +7,7 @@ use tidemark_events::{
     ServerSpec, Span, Target,
 };
 
-use super::hook_run::HookRun;
+use super::hook_run::{Deployment, HookRun};
 use super::managed::{Managed, Origin, Request, Work};
 use super::purpose::Purpose;
 use super::retry::StepFailure;
@@ -21,6 +21,9 @@ pub struct Member {
     pub name: ServerName,
     pub maintenance: bool,
     pub life: Life,
+    /// The release that it was made for, or last given. `None` from the start of a `deploy` hook until its success.
+    pub release: Option<String>,
+    pub deployment: Option<Box<Deployment>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -57,6 +60,8 @@ impl Member {
             name: name.clone(),
             maintenance: false,
             life,
+            release: None,
+            deployment: None,
         }
     }
 
@@ -329,11 +334,23 @@ impl Member {
     /// A removal waits for its hook only so long.
     pub fn awaited_hook(&self) -> Option<&HookRun> {
         let has_moved_on = self.exit().is_some_and(|exit| exit != Exit::Chosen);
-        self.hook().filter(|_| !has_moved_on)
+        let of_its_stage = self.hook().filter(|_| !has_moved_on);
+        of_its_stage.or(self.deployment.as_ref().map(|it| &it.run))
     }
 
     pub fn awaits_hook(&self, hook: Hook) -> bool {
         self.hook().is_some_and(|run| run.hook == hook)
+    }
+
+    /// Whether a hook has yet to succeed before it may join.
+    pub fn is_being_prepared(&self) -> bool {
+        self.awaits_hook(Hook::BeforeServe) || (self.is_arriving() && self.deployment.is_some())
+    }
+
+    /// Whether it is a managed server that exists, and has yet to be found healthy.
+    pub fn is_arriving(&self) -> bool {
+        self.managed()
+            .is_some_and(|it| it.stage.arrival().is_some())
     }
 
     pub fn step_failure(&self) -> Option<&StepFailure> {
@@ -359,7 +376,11 @@ impl Member {
     }
 
     /// A step of the clock, a freeze and the brake reach every wait through this.
-    pub(crate) fn for_each_wait(&mut self, change: impl FnMut(&mut Wait)) {
+    pub(crate) fn for_each_wait(&mut self, mut change: impl FnMut(&mut Wait)) {
+        self.deployment
+            .iter_mut()
+            .flat_map(|it| it.run.waits())
+            .for_each(&mut change);
         match &mut self.life {
             Life::Own(own) => own.service.deadline().into_iter().for_each(change),
             Life::Requested(request) => request.waits().for_each(change),

@@ -14,7 +14,7 @@ mod table;
 mod wait;
 
 pub use drill::{Drill, StepOutcome};
-pub use hook_run::{Departed, HookRun};
+pub use hook_run::{Departed, Deployment, HookRun};
 pub use managed::{
     FirewallState, FloorSource, Labelling, Managed, Origin, Request, RouteState, Trial, Waiting,
     Work,

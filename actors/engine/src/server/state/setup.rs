@@ -16,6 +16,8 @@ pub struct Setup {
     pub config: Arc<SettingsChange>,
     /// Those that the file has.
     pub hooks: Vec<Hook>,
+    /// The release that new servers get.
+    pub release: Option<String>,
     pub balancer: Option<Balancer>,
     pub seed: Option<Seed>,
     pub seed_lost: bool,
@@ -30,6 +32,7 @@ impl Setup {
             owner,
             config,
             hooks: Vec::new(),
+            release: None,
             balancer: None,
             seed: None,
             seed_lost: false,
@@ -113,6 +116,9 @@ impl Setup {
             Event::TariffRead { tariff } => self.tariff = Some(tariff.clone()),
             Event::BalancerSeen { balancer } => self.balancer = Some(balancer.clone()),
             Event::SeedSeen { seed } => (self.seed, self.seed_lost) = (Some(seed.clone()), false),
+            Event::RolloutPassed { release } | Event::RolloutTurnedBack { release, .. } => {
+                self.release.clone_from(release)
+            }
             Event::SeedLost => self.seed_lost = true,
             _ => {}
         }
@@ -124,6 +130,7 @@ impl Setup {
         if old.project != new.project {
             *self = Self {
                 hooks: std::mem::take(&mut self.hooks),
+                release: self.release.take(),
                 ..Self::new(self.owner.clone(), change.clone())
             };
         }

@@ -69,7 +69,7 @@ impl Cloud {
             .filter(|image| {
                 query.admits("name", image.name.unwrap_or(""))
                     && query.admits("type", image.kind())
-                    && query.admits("status", "available")
+                    && query.admits("status", image.status)
                     && query.admits("architecture", image.architecture())
                     && selector.matches(&image.contents.labels)
             })

@@ -7,6 +7,7 @@ pub(super) mod catalogue;
 pub(super) mod create;
 pub(super) mod firewalls;
 pub(super) mod gateway;
+mod images;
 pub(super) mod metrics;
 pub(super) mod query;
 pub(super) mod rate_limit;

@@ -29,6 +29,7 @@ named_faults! {
     TokenIn429 "token-in-429" "Every call gets a 429 that quotes part of the token"
     LostCreateAnswer "lost-create-answer" "A server is created, but the caller gets a 504 or no answer"
     NoStock "no-stock" "The site's server type is listed in its location, yet cannot be had"
+    LostSnapshotAnswer "lost-snapshot-answer" "A snapshot is made, but the caller gets a 504"
     SlowBoot "slow-boot" "Servers take 12 minutes to boot"
     StartFails "start-fails" "Servers are created but fail to start"
     DeleteFails "delete-fails" "Deleting a server gets a 503"

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 
-use crate::cloud::catalogue::FIREWALL;
-use crate::cloud::catalogue::location_named;
+use crate::cloud::catalogue::{FIREWALL, location_named};
 use crate::cloud::server::ServerSpec;
 use crate::cloud::timeline::Event;
 use crate::cloud::{
@@ -302,6 +301,13 @@ fn call_faults(fault: NamedFault, when: When) -> Vec<Fault> {
                 stage: Stage::After,
             }),
         ],
+        NamedFault::LostSnapshotAnswer => vec![on(
+            Calls::to("POST", "/servers/*/actions/create_image"),
+            Effect::Bare {
+                status: 504,
+                stage: Stage::After,
+            },
+        )],
         NamedFault::StartFails => vec![create(Effect::FailAction("start_server".into()))],
         NamedFault::DeleteFails => vec![on(Calls::to("DELETE", "/servers/*"), unavailable)],
         NamedFault::EmptyMetrics => {

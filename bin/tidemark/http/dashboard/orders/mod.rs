@@ -3,7 +3,7 @@
 mod typed;
 mod view;
 
-use actix_web::web;
+use actix_web::{HttpRequest, web};
 use tidemark_actors::Declined;
 use tidemark_engine::orders::{Command, Terms};
 use tidemark_events::{GroupName, Problem, Requester};
@@ -12,7 +12,7 @@ use tidemark_query::overview::Overview;
 use tidemark_query::words::orders::Given;
 
 use super::frame::{self, Tab};
-use super::visitor::{Failure, Visitor};
+use super::visitor::{Failure, Visitor, operator};
 use super::{Answer, changes, query, see};
 use crate::http::Shared;
 use crate::random::random_hex;
@@ -29,21 +29,23 @@ struct Plan {
 
 pub async fn show(
     visitor: Visitor,
+    http: HttpRequest,
     admin: Shared,
     name: web::Path<GroupName>,
     typed: web::Query<Typed>,
 ) -> Answer {
-    ask(visitor, &admin, &name, &typed, false).await
+    ask(visitor, &http, &admin, &name, &typed, false).await
 }
 
 pub async fn submit(
     visitor: Result<Visitor, Failure>,
+    http: HttpRequest,
     admin: Shared,
     name: web::Path<GroupName>,
     typed: web::Form<Typed>,
 ) -> Answer {
     let visitor = visitor.map_err(|it| it.returning_to(&query(typed.fields())))?;
-    let (by, overview) = (visitor.as_operator()?, admin.overview(&name)?);
+    let (by, overview) = (operator(&http, typed.role())?, admin.overview(&name)?);
     let mut problems = Vec::new();
     let command = typed
         .command(&overview, &mut problems)
@@ -53,7 +55,7 @@ pub async fn submit(
         .as_deref()
         .and_then(|it| serde_json::from_str(it).ok());
     let (Some(command), Some(terms)) = (command, terms) else {
-        return ask(visitor, &admin, &name, &typed, false).await;
+        return ask(visitor, &http, &admin, &name, &typed, false).await;
     };
     // Held throughout, so that a second click waits for the first.
     let mut used = admin.used_tickets.lock().await;
@@ -62,7 +64,7 @@ pub async fn submit(
             Ok(()) => {}
             Err(lost @ (Declined::Stopped(_) | Declined::Unsettled)) => return Err(lost.into()),
             // Weighing it again says why, or gives the new plan.
-            Err(_) => return ask(visitor, &admin, &name, &typed, true).await,
+            Err(_) => return ask(visitor, &http, &admin, &name, &typed, true).await,
         }
         used.push_front(typed.ticket.clone());
         used.truncate(TICKETS_KEPT);
@@ -104,12 +106,13 @@ async fn give(
 /// The forms, or the confirmation of the order that they were filled in for.
 async fn ask(
     visitor: Visitor,
+    http: &HttpRequest,
     admin: &Shared,
     name: &GroupName,
     typed: &Typed,
     is_again: bool,
 ) -> Answer {
-    let (by, overview) = (visitor.as_operator()?, admin.overview(name)?);
+    let (by, overview) = (operator(http, typed.role())?, admin.overview(name)?);
     let forms = |problems: &[Problem]| {
         view::forms(&overview, typed, problems, admin.commands.is_file_only())
     };

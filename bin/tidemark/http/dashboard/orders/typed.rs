@@ -2,13 +2,15 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tidemark_engine::orders::{Command, USUAL_HOLD};
+use tidemark_engine::orders::{Command, USUAL_HOLD, USUAL_WATCH};
 use tidemark_events::{Problem, Quantity, Span};
 use tidemark_query::overview::Overview;
 use tidemark_query::words::orders::check_length;
 use tidemark_settings::change::Request;
 
+use crate::config::Role;
 use crate::config::assignment::value_of;
+use crate::http::auth::role_for;
 use crate::times::span;
 
 #[derive(Default, Deserialize)]
@@ -20,6 +22,8 @@ pub struct Typed {
     pub server: String,
     pub surge: String,
     pub image: String,
+    pub release: String,
+    pub watch: String,
     /// Back at the forms, from a confirmation.
     pub edit: bool,
     /// The terms that were shown, as JSON. If they no longer hold, it asks again.
@@ -40,6 +44,8 @@ impl Typed {
             ("server", &self.server),
             ("surge", &self.surge),
             ("image", &self.image),
+            ("release", &self.release),
+            ("watch", &self.watch),
         ];
         all.into_iter()
             .filter(|it| !it.1.is_empty())
@@ -64,14 +70,22 @@ impl Typed {
                 on: self.order == "server-on",
             },
             "server-replace" => Command::Replace {
+                watch: None,
                 surge: Quantity::ONE,
                 server: Some(server),
             },
             "replace" => Command::Replace {
+                watch: None,
                 surge: self.surge(problems),
                 server: None,
             },
-            "replace-end" => Command::EndReplace,
+            "deploy" => Command::Deploy {
+                release: self.release.trim().into(),
+                image: Some(self.image.trim().to_owned()).filter(|it| !it.is_empty()),
+                surge: self.surge(problems),
+                watch: self.watch(problems),
+            },
+            "replace-end" | "deploy-end" => Command::EndReplace,
             "adopt" => Command::Adopt,
             "retire" | "retire-keep" => Command::Retire {
                 keep: self.order == "retire-keep",
@@ -104,6 +118,22 @@ impl Typed {
                 problems.push(Problem::new("length", why));
                 USUAL_HOLD
             })
+    }
+
+    fn watch(&self, problems: &mut Vec<Problem>) -> Span {
+        span(&self.watch).unwrap_or_else(|why| {
+            problems.push(Problem::new("watch", why));
+            USUAL_WATCH
+        })
+    }
+
+    /// What its order needs. The forms alone are shown to whoever may give any.
+    pub fn role(&self) -> Role {
+        if self.order.is_empty() {
+            Role::Deploy
+        } else {
+            role_for(&self.order)
+        }
     }
 
     fn surge(&self, problems: &mut Vec<Problem>) -> Quantity {

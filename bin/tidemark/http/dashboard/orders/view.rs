@@ -94,12 +94,14 @@ pub(super) fn forms(
     problems: &[Problem],
     is_file_only: bool,
 ) -> Markup {
-    let [scale, freeze, server, replace, adopt, retire] =
-        ["scale", "freeze", "server", "replace", "adopt", "retire"].map(|id| Card {
-            id,
-            typed,
-            problems,
-        });
+    let [scale, freeze, deploy, server, replace, adopt, retire] = [
+        "scale", "freeze", "deploy", "server", "replace", "adopt", "retire",
+    ]
+    .map(|id| Card {
+        id,
+        typed,
+        problems,
+    });
     let servers: Vec<&str> = group.servers.iter().map(|server| &*server.name).collect();
     let scale_fields = html! {
         (scale.field("size", "Size", &group.size.to_string(), &[]))
@@ -109,6 +111,12 @@ pub(super) fn forms(
         // Never filled in beforehand, or a page that stays open would bring an old image back.
         @if !is_file_only { (replace.field("image", "Another image", "", &[])) }
         (replace.field("surge", "At a time", "1", &[]))
+    };
+    let deploy_fields = html! {
+        (deploy.field("release", "Release", "", &[]))
+        @if !is_file_only { (deploy.field("image", "Its image", "", &[])) }
+        (deploy.field("surge", "At a time", "1", &[]))
+        (deploy.field("watch", "Watch for", "10m", &[]))
     };
     let of_server = [
         ("server-on", "Start maintenance"),
@@ -121,6 +129,7 @@ pub(super) fn forms(
         div.columns {
             (scale.form("Scale", "Sets the size now, and holds it as the floor.", scale_fields, &[("scale", "Scale"), ("scale-end", "End the hold")]))
             (freeze.form("Freeze", "For a deploy: nothing is removed or healed.", freeze.field("length", "For", "20m", &[]), &[("freeze", "Freeze"), ("freeze-end", "End the freeze")]))
+            (deploy.form("Deploy", "Rolls a release out, to one server first, and turns back if it fails.", deploy_fields, &[("deploy", "Deploy"), ("deploy-end", "Stop the rollout")]))
             (replace.form("Replace", "Renews the outdated servers. Name an image to roll it out, or leave that empty for the template's.", replace_fields, &[("replace", "Replace outdated servers"), ("replace-end", "Stop")]))
             @if !servers.is_empty() {
                 (server.form("One server", "A server in maintenance is neither removed nor healed.", server.field("server", "Server", "", &servers), &of_server))

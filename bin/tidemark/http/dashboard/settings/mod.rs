@@ -6,7 +6,7 @@ mod form;
 mod marks;
 mod view;
 
-use actix_web::web;
+use actix_web::{HttpRequest, web};
 use tidemark_actors::Declined;
 use tidemark_backtest::outlook::Preview;
 use tidemark_engine::Group;
@@ -17,8 +17,9 @@ use tidemark_settings::change::{self, Request};
 use tidemark_store::Log;
 
 use super::frame::{self, Tab};
-use super::visitor::{Failure, Visitor};
+use super::visitor::{Failure, Visitor, operator};
 use super::{Answer, changes, query, see};
+use crate::config::Role;
 use crate::config::assignment::{self, Assignment};
 use crate::http::{Refusal, Shared, state};
 use form::{Form, Sent};
@@ -56,7 +57,7 @@ pub async fn show(
     sent: web::Query<Sent>,
 ) -> Answer {
     let overview = admin.overview(&name)?;
-    let body = match visitor.may_write() {
+    let body = match visitor.may(Role::Admin) {
         true => view::page(
             &Page::of(&admin, &name, &sent, sent.get("preview")).await?,
             &overview,
@@ -68,6 +69,7 @@ pub async fn show(
 
 pub async fn submit(
     visitor: Result<Visitor, Failure>,
+    http: HttpRequest,
     admin: Shared,
     name: web::Path<GroupName>,
     sent: web::Form<Sent>,
@@ -83,7 +85,7 @@ pub async fn submit(
                 .chain([("preview", &button)]),
         ))
     })?;
-    let (by, overview) = (visitor.as_operator()?, admin.overview(&name)?);
+    let (by, overview) = (operator(&http, Role::Admin)?, admin.overview(&name)?);
     let mut page = Page::of(&admin, &name, &sent, Some(&button)).await?;
     let done = Ok(see(&format!("/groups/{}", overview.name)).finish());
     if let Some(it) = &page.previewed

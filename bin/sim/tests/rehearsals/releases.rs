@@ -1,0 +1,350 @@
+//! A release goes to one server first, and a bad one turns back.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use chrono::TimeDelta;
+use tidemark_actors::Declined;
+use tidemark_engine::orders::Command;
+use tidemark_events::{Event, Hook, Quantity, Span};
+use tidemark_query::overview::Progress;
+use tidemark_sim::cloud::{ServerRecord, Snapshot};
+use tidemark_sim::rehearsal::{HookFault, Rehearsal};
+
+use crate::world::{World, scenario, site};
+
+fn deploy(release: &str, image: Option<u64>) -> Command {
+    Command::Deploy {
+        release: release.into(),
+        image: image.map(|it| it.to_string()),
+        surge: Quantity::ONE,
+        watch: Span::minutes(10),
+    }
+}
+
+fn publish(world: &World, fails_after_minutes: Option<u64>) -> u64 {
+    let labels = [("app".into(), "web".into())].into();
+    let fails_after = fails_after_minutes.map(|it| Duration::from_secs(it * 60));
+    world.cloud().publish_snapshot(Snapshot {
+        labels,
+        fails_after,
+        ..Snapshot::default()
+    })
+}
+
+/// Returns whether it succeeded, and what the overview says of it.
+#[track_caller]
+fn follow(world: &mut World) -> (bool, String) {
+    let ended = world.count("renewal_ended");
+    world.pass_until(150, |it| it.count("renewal_ended") > ended);
+    world.pass(1);
+    let view = world
+        .overview()
+        .orders
+        .into_iter()
+        .find(|it| it.order != "scale")
+        .unwrap();
+    (view.progress == Progress::Done, view.text)
+}
+
+#[track_caller]
+fn roll_out(world: &mut World, command: Command) -> (bool, String) {
+    world.order(command).unwrap();
+    follow(world)
+}
+
+fn with_the_hook(toml: &str) -> World {
+    let mut world = World::stopped(scenario(site(2, 0.2)), &format!("min = 4\n{toml}"))
+        .with_hooks(&[Hook::Deploy])
+        .started();
+    world.pass(8);
+    world
+}
+
+fn of_image(world: &World, image: u64) -> Vec<ServerRecord> {
+    world
+        .created()
+        .into_iter()
+        .filter(|it| it.image_id == image)
+        .collect()
+}
+
+fn installed(world: &World) -> Vec<String> {
+    let last = |server: &ServerRecord| {
+        server
+            .releases
+            .last()
+            .map(|it| it.1.clone())
+            .unwrap_or_default()
+    };
+    world
+        .cloud()
+        .living_servers()
+        .into_iter()
+        .map(last)
+        .collect()
+}
+
+fn reached(world: &World, release: &str) -> usize {
+    let cloud = world.cloud();
+    cloud
+        .record()
+        .servers
+        .values()
+        .filter(|it| it.releases.iter().any(|it| it.1 == release))
+        .count()
+}
+
+#[track_caller]
+fn assert_never_fewer_than(world: &World, serving: u32) {
+    let cloud = world.cloud();
+    let mut once_full = cloud.record().sites["web"]
+        .iter()
+        .skip_while(|it| it.serving < serving);
+    assert!(once_full.all(|it| it.serving >= serving));
+}
+
+#[test]
+fn an_image_that_fails_after_five_minutes_reaches_one_server_and_the_earlier_one_is_back() {
+    let mut world = World::with_managed(3, "");
+    let bad = publish(&world, Some(5));
+    world.order(deploy("v2", Some(bad))).unwrap();
+    world.pass(4);
+    world.set("min = 7");
+    let (has_succeeded, text) = follow(&mut world);
+
+    assert!(
+        !has_succeeded && text.contains("it turned back, since the renewed server"),
+        "{text}"
+    );
+    assert_eq!(of_image(&world, bad).len(), 1);
+    assert_eq!(world.overview().settings["template"]["image"], "debian-13");
+    world.pass(5);
+    assert_eq!((world.living().len(), of_image(&world, 201).len()), (5, 5));
+    assert_never_fewer_than(&world, 5);
+}
+
+#[test]
+fn an_image_that_fails_after_its_first_server_has_passed_is_taken_off_every_server() {
+    let mut world = World::with_managed(3, "");
+    let bad = publish(&world, Some(20));
+    let (has_succeeded, text) = roll_out(&mut world, deploy("v2", Some(bad)));
+    assert!(!has_succeeded && text.contains("it turned back"), "{text}");
+    world.pass(5);
+    assert!(of_image(&world, bad).len() > 1 && world.living().iter().all(|it| it.image_id == 201));
+    assert_eq!(world.overview().counted, 5);
+}
+
+#[test]
+fn a_good_image_replaces_the_managed_servers_and_those_added_meanwhile() {
+    let mut world = World::with_managed(2, "");
+    let good = publish(&world, None);
+    let given = world.order(deploy("v2", Some(good))).unwrap();
+    assert!(
+        given
+            .effect
+            .contains("it leaves your own web-1 and web-2 as they are"),
+        "{}",
+        given.effect
+    );
+    world.pass(3);
+    world.set("min = 5");
+    assert_eq!(follow(&mut world), (true, "v2 is deployed".into()));
+
+    assert!(world.living().len() == 3 && world.living().iter().all(|it| it.image_id == good));
+    let releases: Vec<_> = world
+        .overview()
+        .servers
+        .into_iter()
+        .map(|it| it.release)
+        .collect();
+    assert_eq!(
+        releases,
+        [
+            None,
+            None,
+            Some("v2".into()),
+            Some("v2".into()),
+            Some("v2".into())
+        ]
+    );
+    assert_never_fewer_than(&world, 4);
+}
+
+#[test]
+fn replace_with_a_watch_keeps_the_newest_snapshot_from_new_servers_once_it_has_failed() {
+    let world = World::stopped(
+        scenario(site(2, 0.2)),
+        "min = 4\ntemplate.image_selector = 'app=web'",
+    );
+    let good = publish(&world, None);
+    let mut world = world.started();
+    world.pass(8);
+    let bad = publish(&world, Some(5));
+    let replace = Command::Replace {
+        server: None,
+        surge: Quantity::ONE,
+        watch: Some(Span::minutes(10)),
+    };
+    assert!(!roll_out(&mut world, replace).0);
+    world.set("min = 6");
+    world.pass(10);
+    assert_eq!(
+        (of_image(&world, bad).len(), of_image(&world, good).len()),
+        (1, 4)
+    );
+}
+
+#[test]
+fn a_release_by_hook_ends_on_own_arriving_and_released_servers() {
+    let mut world = with_the_hook("cooldown = '2h'");
+    assert!(roll_out(&mut world, deploy("v1", None)).0);
+    world.set("min = 2");
+    let scale = |size| Command::Scale {
+        size,
+        hold: Span::hours(3),
+    };
+    world.order(scale(3)).unwrap();
+    world.pass_until(5, |it| it.count("server_released") == 1);
+    world.order(deploy("v2", None)).unwrap();
+    world.pass(10);
+    world.order(scale(6)).unwrap();
+    assert!(follow(&mut world).0);
+
+    assert_eq!(installed(&world), ["v2"; 6]);
+    assert_eq!(world.count("server_taken_back"), 1);
+    assert!(world.created().iter().all(|it| it.deleted.is_none()));
+}
+
+#[test]
+fn a_bad_release_by_hook_reaches_one_server_and_is_undone() {
+    let mut world = with_the_hook("");
+    assert!(roll_out(&mut world, deploy("v1", None)).0);
+    let (has_succeeded, text) = roll_out(&mut world, deploy("bad", None));
+    assert!(!has_succeeded && text.contains("it turned back"), "{text}");
+    world.pass(8);
+    assert_eq!(
+        (reached(&world, "bad"), installed(&world)),
+        (1, vec!["v1".to_owned(); 4])
+    );
+    assert_eq!(world.overview().release.unwrap(), "v1");
+}
+
+#[test]
+fn a_first_release_has_no_way_back_and_a_way_back_that_fails_stops() {
+    let mut world = with_the_hook("");
+    let fail_for = |world: &World, minutes| {
+        let until = world.now() + TimeDelta::minutes(minutes);
+        world
+            .0
+            .hooks
+            .lock()
+            .faults
+            .push((Hook::Deploy, HookFault::Fails, until));
+    };
+    fail_for(&world, 2);
+    let (_, text) = roll_out(&mut world, deploy("v0", None));
+    assert!(
+        text.contains(
+            "failed with exit code 3, and there is no earlier release or image to return to"
+        ),
+        "{text}"
+    );
+    assert_eq!(world.overview().release, None);
+
+    assert!(roll_out(&mut world, deploy("v1", None)).0);
+    fail_for(&world, 20);
+    let (_, text) = roll_out(&mut world, deploy("v2", None));
+    assert!(text.contains("the way back failed too"), "{text}");
+    assert_eq!(world.count("removal_started"), 0);
+}
+
+#[test]
+fn a_second_deploy_says_what_it_cuts_short_and_a_release_is_printable() {
+    let mut world = with_the_hook("");
+    world.order(deploy("v1", None)).unwrap();
+    world.pass(3);
+    let second = world.order(deploy("v2 ü'\"", None)).unwrap();
+    assert!(
+        second.effect.contains("this cuts short the rollout of v1"),
+        "{}",
+        second.effect
+    );
+    assert!(follow(&mut world).0);
+    assert_eq!(installed(&world), ["v2 ü'\""; 4]);
+    for release in ["", " ", "a\nb", "\u{1b}[31m", "\u{202e}", &"v".repeat(201)] {
+        assert!(
+            matches!(
+                world.order(deploy(release, None)),
+                Err(Declined::Invalid(_))
+            ),
+            "{release:?}"
+        );
+    }
+}
+
+/// A rollout that passes its first server and then turns back, with a crash at one of its commits.
+/// Returns how many of those there were.
+fn roll_out_with_a_crash(by_hook: bool, has_standby: bool, crash_at: usize) -> usize {
+    let mut world = World::stopped(scenario(site(2, 0.2)), "min = 4").with_hooks(&[Hook::Deploy]);
+    if has_standby {
+        let cloud = tidemark_sim::cloud::Cloud::new(scenario(site(2, 0.2)), world.now());
+        world.0 = Rehearsal::with_standby(cloud, world.0.plan.clone());
+    }
+    let mut world = world.started();
+    world.pass(8);
+    let quick = |release: &str, image: Option<u64>| Command::Deploy {
+        release: release.into(),
+        image: image.map(|it| it.to_string()),
+        surge: Quantity::Servers(2),
+        watch: Span::minutes(4),
+    };
+    assert!(roll_out(&mut world, quick("v1", None)).0);
+    let bad = (!by_hook).then(|| publish(&world, Some(8)));
+    world
+        .order(quick(if by_hook { "bad" } else { "v2" }, bad))
+        .unwrap();
+
+    let moments = Arc::new(AtomicUsize::new(0));
+    let seen = moments.clone();
+    world.0.crash_switch.fail_on_commit(move |commit| {
+        let is_a_stage = |event: &Event| {
+            matches!(
+                event,
+                Event::RolloutPassed { .. }
+                    | Event::RolloutTurnedBack { .. }
+                    | Event::ServerRequested { .. }
+                    | Event::RemovalStarted { .. }
+                    | Event::HookStarted { .. }
+                    | Event::HookEnded { .. }
+            )
+        };
+        let strikes = commit.events.iter().any(is_a_stage)
+            && seen.fetch_add(1, Ordering::Relaxed) == crash_at;
+        strikes.then_some(tidemark_sim::rehearsal::DiskFault::CrashAfter)
+    });
+    world.pass(75);
+    let text = world.overview().orders.remove(0).text;
+    assert!(
+        text.contains("it turned back") && world.count("rollout_passed") == 2,
+        "{crash_at}: {text}\n{}",
+        world.timeline()
+    );
+    assert!(
+        installed(&world).iter().all(|it| it == "v1")
+            && world.living().iter().all(|it| it.image_id == 201),
+        "{crash_at}"
+    );
+    assert_eq!(world.overview().counted, 4, "{crash_at}");
+    moments.load(Ordering::Relaxed)
+}
+
+#[test]
+fn a_crash_or_a_takeover_at_any_stage_of_a_rollout_and_its_way_back_ends_in_the_same_state() {
+    for (by_hook, has_standby) in [(true, false), (true, true), (false, false), (false, true)] {
+        let moments = roll_out_with_a_crash(by_hook, has_standby, usize::MAX);
+        assert!(moments >= 8, "{moments}");
+        (0..moments).for_each(|moment| _ = roll_out_with_a_crash(by_hook, has_standby, moment));
+    }
+}
