@@ -12,6 +12,7 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import TypeVar
 from urllib.parse import urlsplit
+from urllib.request import urlopen
 
 from hcloud import APIException, Client
 from hcloud.firewalls import FirewallResource
@@ -19,7 +20,7 @@ from hcloud.images import Image
 from hcloud.load_balancers import BoundLoadBalancer, LoadBalancerTarget
 from hcloud.locations import Location
 from hcloud.server_types import ServerType
-from hcloud.servers import BoundServer
+from hcloud.servers import BoundServer, ServerCreatePublicNetwork
 
 NAME = "client-check"
 PATIENCE_SECONDS = 240
@@ -126,6 +127,32 @@ def rebuild(client: Client, server: BoundServer) -> None:
     expect("new image", present(server.image, "image").name, "ubuntu-24.04")
 
 
+def snapshot(client: Client, server: BoundServer) -> None:
+    made = server.create_image(NAME, type="snapshot", labels={"made-by": NAME})
+    expect("a new snapshot", made.image.status, "creating")
+    made.action.wait_until_finished()
+    found = client.images.get_all(label_selector=f"made-by={NAME}")
+    expect("snapshots", [image.status for image in found], ["available"])
+
+
+def use_an_address(client: Client, endpoint: str) -> None:
+    control = endpoint.removesuffix("/v1") + "/sim/primary-ips?pool=egress"
+    urlopen(control, data=b"").close()
+    (address,) = client.primary_ips.get_all(label_selector="pool=egress")
+    expect("a free address", address.assignee_id, None)
+    server = client.servers.create(
+        NAME,
+        ServerType(name="cx23"),
+        Image(name="debian-13"),
+        location=Location(name="fsn1"),
+        public_net=ServerCreatePublicNetwork(ipv4=address),
+    ).server
+    public = present(server.public_net, "public interface")
+    expect("its address", present(public.ipv4, "address").ip, address.ip)
+    address.reload()
+    expect("an address in use", address.assignee_id, server.id)
+
+
 def read_metrics(
     server: BoundServer, balancer: BoundLoadBalancer, end: datetime
 ) -> None:
@@ -177,6 +204,7 @@ def main() -> None:
     expect("new labels", server.update(labels={"a": "b"}).labels, {"a": "b"})
 
     change_firewall(client, server)
+    snapshot(client, server)
 
     target = LoadBalancerTarget(type="server", server=server, use_private_ip=True)
     balancer.add_target(target).wait_until_finished()
@@ -192,6 +220,7 @@ def main() -> None:
     rebuild(client, server)
     server.delete().wait_until_finished()
     expect_error("not_found", lambda: client.servers.get_by_id(server_id))
+    use_an_address(client, endpoint)
 
 
 if __name__ == "__main__":

@@ -209,13 +209,13 @@ fn the_getting_started_page_leads_from_a_token_to_a_live_group() {
     let (before, after) =
         commands.split_at(commands.iter().position(|it| it[0] == "status").unwrap());
     for command in before {
-        if command[0] == "drill" {
-            let template = &manual::blocks("getting-started.md", "toml")[0];
-            stage.write("tidemark.toml", &(stage.read("tidemark.toml") + template));
-            crate::stage::finish(&mut stage.on_its_clock(&["drill", &command[1], "--yes"])).ok();
-        } else {
-            manual::run(&stage, command);
-        }
+        match command[0].as_str() {
+            "snapshot" => stage.run(&["snapshot", &command[1], "--yes"]).ok(),
+            "drill" => {
+                crate::stage::finish(&mut stage.on_its_clock(&["drill", &command[1], "--yes"])).ok()
+            }
+            _ => manual::run(&stage, command),
+        };
     }
     stage.write(
         "tidemark.toml",

@@ -58,9 +58,9 @@ fn follow_until(page: &str, steps: usize) -> Stage {
 }
 
 #[test]
-fn the_page_on_deploying_runs_its_hooks_and_renews_the_servers() {
+fn the_page_on_hooks_runs_them() {
     let mut stage = Stage::with_cloud(&["--boot-time", "20s"]);
-    let page = "deploying.md";
+    let page = "hooks.md";
     stage.write(
         "tidemark.toml",
         &format!("listen = \"127.0.0.1:0\"\n{}", blocks(page, "toml")[0]),
@@ -70,14 +70,16 @@ fn the_page_on_deploying_runs_its_hooks_and_renews_the_servers() {
     stage.script("deploy", "echo $TIDEMARK_SERVER_NAME >>deployed");
     stage.start();
     stage.await_group("a managed server", |group| group["counted"] == 3);
-    commands(page)
-        .iter()
-        .for_each(|command| _ = run(&stage, command));
 
     let created = stage.created();
+    assert!(created[0]["user_data"].as_str().unwrap().contains("minted"));
+    assert_eq!(stage.read("deployed").lines().count(), 1);
+}
+
+#[test]
+fn the_page_on_deploying_renews_the_servers() {
+    let created = follow("deploying.md").created();
     assert!(!created[0]["deleted"].is_null() && created[0]["image"] != created[1]["image"]);
-    assert!(created[1]["user_data"].as_str().unwrap().contains("minted"));
-    assert_eq!(stage.read("deployed").lines().count(), 2);
 }
 
 #[test]
