@@ -35,7 +35,8 @@ RUNNERS = "ephemeral = true\nreuse = true\n"
 def running(keys: str) -> Iterator[str]:
     """A cloud and a daemon. A server takes jobs a minute after its create or its rebuild."""
     clock = ["--clock-speed", str(SPEED), "--clock-origin", datetime.now(UTC).isoformat()]
-    flags = "--listen 127.0.0.1:0 --no-load-balancer --servers 0 --load 0 --boot-time 45s --jobs 1m".split()
+    flags = ["--listen", "127.0.0.1:0", "--no-load-balancer", "--servers", "0", "--load", "0"]
+    flags += ["--boot-time", "45s", "--jobs", "1m"]
     flags += ["--ephemeral"] if "ephemeral" in keys else []
     with tempfile.TemporaryDirectory() as folder:
         cloud = subprocess.Popen(["tidemark", "sim-cloud", *flags, *clock], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)

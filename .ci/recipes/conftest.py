@@ -57,7 +57,7 @@ class Estate:
         self.until("the daemon", (self.folder / "data/address").exists)
 
     def tidemark(self, *arguments):
-        ran = subprocess.run(["tidemark", *arguments], cwd=self.folder, env=self.variables, capture_output=True, text=True)
+        ran = subprocess.run(["tidemark", *arguments], cwd=self.folder, env=self.variables, capture_output=True, check=False, text=True)
         assert ran.returncode == 0, ran.stdout + ran.stderr
         return ran.stdout
 

@@ -46,7 +46,7 @@ def test_each_job_gets_a_clean_disk_and_no_registration_is_left(estate, github):
 
 def test_counting_keeps_within_the_rate_limit(estate, github):
     def count():
-        ran = subprocess.run(["./github.py", "jobs"], cwd=estate.folder, env=estate.variables, capture_output=True)
+        ran = subprocess.run(["./github.py", "jobs"], cwd=estate.folder, env=estate.variables, capture_output=True, check=False)
         return int(ran.stdout)
 
     for job in range(130):

@@ -64,7 +64,7 @@ class Nginx:
         Path("/root/.ssh/config").write_text(f"Host proxy\n{options}\n")
         host = {"DISK": str(estate.folder), "SERVER_ADDRESS": "127.0.0.2", "PATH": "/usr/local/bin:/usr/bin:/bin"}
         estate.start("sh", "-c", ssh.SSHD, env=host)
-        estate.until("sshd", lambda: subprocess.run(["ssh", "proxy", "true"], capture_output=True).returncode == 0)
+        estate.until("sshd", lambda: subprocess.run(["ssh", "proxy", "true"], capture_output=True, check=False).returncode == 0)
         estate.start("ssh", "-N", "proxy")
 
     def forget(self):
@@ -104,7 +104,7 @@ class Site:
         return json.loads(self.estate.tidemark("status", "web", "--output", "json"))
 
     def routed(self):
-        return len(re.findall(r"127\.2\.\d+\.\d+:8080", self.proxy.state.read_text() if self.proxy.state.exists() else ""))
+        return len(re.findall(r"127\.[12]\.\d+\.\d+:8080", self.proxy.state.read_text() if self.proxy.state.exists() else ""))
 
     def scale(self, size):
         self.estate.tidemark("scale", "web", str(size), "--hold", "10h", "--yes", "--wait")

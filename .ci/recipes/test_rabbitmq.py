@@ -39,7 +39,7 @@ def start_broker(estate):
     }
     estate.start("epmd", "-address", "127.0.0.1", "-port", mapper)
     estate.start("/usr/lib/rabbitmq/bin/rabbitmq-server", env=variables, stdout=subprocess.DEVNULL)
-    estate.until("the broker", lambda: subprocess.run([*JOBS, amqp, "enqueue"], capture_output=True).returncode == 0)
+    estate.until("the broker", lambda: subprocess.run([*JOBS, amqp, "enqueue"], capture_output=True, check=False).returncode == 0)
     return amqp, management
 
 
@@ -49,7 +49,7 @@ def test_the_group_follows_the_queue_and_no_job_is_done_twice(estate):
     estate.edit(lambda text: text.replace(":15672", f":{management}"))
     (estate.folder / "rabbitmq-password").write_text(f"{PASSWORD}\n")
     check = {"args": ["tidemark", "check"], "cwd": estate.folder, "env": estate.variables, "capture_output": True}
-    estate.until("the queue's first figures", lambda: subprocess.run(**check).returncode == 0)
+    estate.until("the queue's first figures", lambda: subprocess.run(**check, check=False).returncode == 0)
     done = estate.folder / "done"
     done.touch()
     estate.go_live([*JOBS, amqp, "work", str(done)])

@@ -25,7 +25,7 @@ def test_the_group_follows_the_queue_and_every_job_finishes(estate, recipe):
     estate.start("redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", "", stdout=subprocess.DEVNULL)
 
     def redis(*command):
-        return subprocess.run(["redis-cli", "-u", url, *command], capture_output=True, text=True).stdout.split()
+        return subprocess.run(["redis-cli", "-u", url, *command], capture_output=True, check=False, text=True).stdout.split()
 
     def enqueue(jobs):
         words = [f"{name}={estate.seconds(minutes)}" for name, minutes in jobs.items()]

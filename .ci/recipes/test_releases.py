@@ -33,7 +33,7 @@ def releases(estate):
 
 
 def run(estate, *command):
-    return subprocess.run(command, cwd=estate.folder, env=estate.variables, capture_output=True, text=True)
+    return subprocess.run(command, cwd=estate.folder, env=estate.variables, capture_output=True, check=False, text=True)
 
 
 def test_ssh_deploy(estate):
@@ -57,7 +57,7 @@ def test_ssh_deploy(estate):
     assert not (estate.folder / f"known-hosts/{first['id']}").exists()
 
     # A known server that shows another key is refused.
-    known = sorted(estate.folder.glob("known-hosts/*"))[0]
+    known = min(estate.folder.glob("known-hosts/*"))
     known.write_text(f"{known.read_text().split()[0]} {ssh.KEY.with_suffix('.pub').read_text()}")
     assert run(estate, "tidemark", "deploy", "web", "v3", "--watch", "0s").returncode == 1
     assert "HOST IDENTIFICATION HAS CHANGED" in (estate.folder / "errors").read_text()

@@ -184,7 +184,9 @@ fn no_order_writes_a_setting_that_its_confirmation_did_not_show() {
     let stage = with_managed_servers();
     let admin = Visit::signed_in(&stage, ADMIN_TOKEN);
     let page = admin.get(ORDERS).text().unwrap();
-    let ids = ["scale", "freeze", "replace", "server", "adopt", "retire"];
+    let ids = [
+        "scale", "deploy", "freeze", "replace", "server", "adopt", "retire",
+    ];
     assert_eq!(page.matches("<form class=\"card\"").count(), ids.len());
     let managed = stage.created()[0]["name"].as_str().unwrap().to_owned();
     // The page stays open while someone else changes what it could write back.
@@ -194,6 +196,7 @@ fn no_order_writes_a_setting_that_its_confirmation_did_not_show() {
     for id in ids {
         let form = match Form::on(ORDERS, &page, id) {
             form if id == "server" => form.with("server", &managed),
+            form if id == "deploy" => form.with("release", "v2"),
             form => form,
         };
         for order in form.buttons("order") {

@@ -97,7 +97,7 @@ fn each_mistake_of_a_remote_call_has_its_own_message() {
     for order in [&["freeze", "web", "--for", "5m"][..], &["reload"]] {
         let ran = laptop.run(order);
         assert!(!ran.err.contains(READ_TOKEN));
-        ran.refused(1, "the read token cannot change anything");
+        ran.refused(1, "the token read cannot change anything");
     }
     laptop
         .variables

@@ -119,7 +119,9 @@ def state_file() -> Path:
 
 def jobs() -> int:
     file, now = state_file(), time.time()
-    state = json.loads(file.read_text()) if file.exists() else {"next_at": 0, "counted_at": 0, "answers": {}}
+    state: dict[str, Any] = {"next_at": 0, "counted_at": 0, "answers": {}}
+    if file.exists():
+        state = json.loads(file.read_text())
     if now >= state["next_at"]:
         github = GitHub(state["answers"])
         try:

@@ -265,7 +265,7 @@ pub fn sentence(event: &Event) -> String {
             waiting_for,
             ..
         } => format!("{server} is not ready: {waiting_for}"),
-        Event::ServerAttached { server } => format!("{server} was added to the load balancer or the proxy"),
+        Event::ServerAttached { server } => format!("{server} was added to the load balancer"),
         Event::RemovalStarted { server, cause: why } => {
             format!("{server} is leaving: {}", cause(*why))
         }

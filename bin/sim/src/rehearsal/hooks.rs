@@ -68,19 +68,22 @@ fn act(
     server: &str,
     (listed, release): (&[u64], &str),
     now: DateTime<Utc>,
-) {
+) -> bool {
+    let mut was_found = false;
     for cloud in clouds {
         let mut cloud = cloud.lock();
         cloud.advance(now);
         // The server is in one of the clouds at most.
-        _ = match hook {
+        let outcome = match hook {
             Hook::BeforeRemove => cloud.stop_worker(server),
             Hook::BeforeServe => cloud.start_worker(server),
             Hook::Deploy => cloud.install_release(server, release),
             Hook::Route => cloud.set_proxy(server, listed.to_vec()),
             _ => Ok(()),
         };
+        was_found |= outcome.is_ok();
     }
+    was_found
 }
 
 impl HookRunner for SimulatedRunner {
@@ -137,9 +140,15 @@ impl HookRunner for SimulatedRunner {
                     3
                 }
                 None => {
-                    hooks.lock().runs[index].succeeded = Some(clock.instant());
-                    act(&clouds, hook, &server, (&listed, &release), clock.instant());
-                    0
+                    let now = clock.instant();
+                    let was_found = act(&clouds, hook, &server, (&listed, &release), now);
+                    // As ssh fails for a server that is gone.
+                    if hook == Hook::Deploy && !was_found {
+                        255
+                    } else {
+                        hooks.lock().runs[index].succeeded = Some(now);
+                        0
+                    }
                 }
             };
             let output = json!({ "key": format!("key-for-{server}") });

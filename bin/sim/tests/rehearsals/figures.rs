@@ -52,7 +52,7 @@ fn a_month_that_the_log_has_in_part_is_compared_on_the_same_days() {
 fn a_constant_fleet_has_the_types_that_were_in_stock_when_it_grew() {
     let mut world = World::of(
         site(2, 0.2),
-        "template.fallback = [{ server_type = 'cpx22' }]",
+        "template = { fallback = [{ server_type = 'cpx22' }], keep_fallbacks = true }",
     );
     world
         .cloud()

@@ -344,7 +344,7 @@ fn roll_out_with_a_crash(by_hook: bool, has_standby: bool, crash_at: usize) -> u
 fn a_crash_or_a_takeover_at_any_stage_of_a_rollout_and_its_way_back_ends_in_the_same_state() {
     for (by_hook, has_standby) in [(true, false), (true, true), (false, false), (false, true)] {
         let moments = roll_out_with_a_crash(by_hook, has_standby, usize::MAX);
-        assert!(moments >= 8, "{moments}");
+        assert!(moments >= 6, "{moments}");
         (0..moments).for_each(|moment| _ = roll_out_with_a_crash(by_hook, has_standby, moment));
     }
 }

@@ -106,6 +106,20 @@ impl<'a> Claims<'a> {
         self.last(at, says).is_some_and(|it| it.1)
     }
 
+    /// Whether a retirement, which ends in observe mode, outlasted the calm's setting of the mode.
+    pub fn was_retired(&self, at: Instant) -> bool {
+        let last_mode = self.last(at, |event| match event {
+            Event::SettingsChanged(change) => Some(change.by.who != "calm"),
+            _ => None,
+        });
+        let is_retirement = |event: &Event| match event {
+            Event::OrderGiven { order, .. } => matches!(order, Order::Retire { .. }),
+            _ => false,
+        };
+        last_mode.is_some_and(|(_, is_not_the_calms)| is_not_the_calms)
+            && self.all().any(|(_, it)| is_retirement(it))
+    }
+
     pub fn was_adopted(&self, name: &str) -> bool {
         self.all()
             .any(|(_, event)| matches!(event, Event::ServerAdopted { info } if *info.name == *name))

@@ -5,7 +5,7 @@
 
 use chrono::TimeDelta;
 use serde_json::Value;
-use tidemark_events::{Event, Mode, Order, RemoveCause, Settings};
+use tidemark_events::{Event, Mode,  RemoveCause, Settings};
 use tidemark_sim::cloud::ServerRecord;
 
 use super::causes::is_overloaded;
@@ -53,7 +53,7 @@ pub(super) fn check(case: &Case<'_>) -> Verdict {
     }
     if settings.mode != Mode::Live {
         // The calm sets every group to live, and only the end of a retirement undoes that.
-        return require(end.was_retired(), at, "mode", || {
+        return require(case.claims.was_retired(at), at, "mode", || {
             format!("it is in {} mode", settings.mode)
         });
     }
@@ -243,22 +243,6 @@ impl End<'_> {
     fn has_unknown_servers(&self) -> bool {
         self.living()
             .any(|it| it.labels.contains_key("tidemark-log") && !self.is_managed(it))
-    }
-
-    fn was_retired(&self) -> bool {
-        let last_mode = self
-            .case
-            .claims
-            .last(self.case.all.end, |event| match event {
-                Event::SettingsChanged(change) => Some(change.by.who != "calm"),
-                _ => None,
-            });
-        let is_retirement = |event: &Event| match event {
-            Event::OrderGiven { order, .. } => matches!(order, Order::Retire { .. }),
-            _ => false,
-        };
-        last_mode.is_some_and(|(_, is_not_the_calms)| is_not_the_calms)
-            && self.case.claims.all().any(|(_, it)| is_retirement(it))
     }
 
     fn serves(&self, server: &ServerRecord) -> bool {

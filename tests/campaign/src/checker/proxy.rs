@@ -166,7 +166,9 @@ impl Case<'_> {
     fn check_the_calm(&self) -> Verdict {
         let (end, shown) = (self.all.end, &self.all.shown[0]);
         let Some(settings) = self.claims.settings(end).filter(|it| it.mode == Mode::Live) else {
-            return Ok(());
+            return require(self.claims.was_retired(end), end, "mode", || {
+                "it is not live".into()
+            });
         };
         let warns = |code: &str| items(&shown["troubles"]).any(|it| it["code"] == code);
         require(!warns("route_failing"), end, "route", || {

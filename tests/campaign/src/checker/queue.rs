@@ -58,7 +58,15 @@ impl Case<'_> {
     fn check_work(&self, server: &ServerRecord) -> Verdict {
         let name = &server.name;
         if let Some(job) = &server.job_cut_off {
-            require(false, job.at, "job", || {
+            let removal = self.claims.last(job.at, |event| match event {
+                Event::RemovalStarted { server: it, cause } if it.id?.0 == server.id => {
+                    Some(*cause)
+                }
+                _ => None,
+            });
+            // "One that is off or has failed is not asked."
+            let has_failed = removal.is_some_and(|(_, cause)| cause.is_failure());
+            require(has_failed, job.at, "job", || {
                 format!(
                     "{name} was stopped with a job that began at {}",
                     job.began.format("%T")
@@ -288,7 +296,7 @@ impl Case<'_> {
             |it: &&ServerRecord| is_untouchable(it) || self.claims.is_in_maintenance(&it.name, end);
         let living = || self.record.servers.values().filter(|it| exists(it, end));
         // Servers that the user holds on to may fill `max`.
-        if living().filter(is_kept).count() == 0 {
+        if living().filter(is_kept).count() == 0 && !self.claims.was_retired(end) {
             for job in self.record.queued.iter().rev().take(3) {
                 require(
                     job.began.is_some_and(|it| it - job.arrived <= longest_wait),
