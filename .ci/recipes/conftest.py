@@ -50,6 +50,7 @@ class Estate:
         self.rig = Rig(self.cloud, self.folder / "servers", program, variables)
         self.start_daemon()
         self.tidemark("set", self.group, "mode=live")
+        self.until("a first decision", lambda: self.tidemark("events", "--type", "decided").strip())
 
     def start_daemon(self):
         (self.folder / "data/address").unlink(missing_ok=True)

@@ -39,6 +39,7 @@ class Caddy:
     def __init__(self, estate):
         self.estate = estate
         estate.variables["HOME"] = str(estate.folder)
+        Path("/proc/sys/net/ipv4/tcp_migrate_req").write_text("1")
         self.forget()
 
     def forget(self):
@@ -121,6 +122,7 @@ class Site:
         self.wrk.send_signal(signal.SIGINT)
         report = self.wrk.communicate()[0]
         failures = re.findall(r"(?:connect|read|write|timeout|responses:) (\d+)", report)
+        print(*re.findall(r"Socket errors.*|Non-2xx.*", report))
         return int(re.search(r"(\d+) requests in", report)[1]), sum(map(int, failures))
 
     def renew(self):

@@ -56,6 +56,11 @@ pub enum Reason {
 }
 
 impl Reason {
+    /// Whether a rollout that ended so may have left a bad release in service.
+    pub fn leaves_a_bad_release(&self) -> bool {
+        matches!(self, Self::NoWayBack(_) | Self::WayBackFailed { .. })
+    }
+
     /// Whether a user ended something, which says nothing against it.
     pub fn is_an_order(&self) -> bool {
         matches!(

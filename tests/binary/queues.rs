@@ -267,3 +267,16 @@ fn each_recipe_is_written_out_and_never_over_a_file() {
         .run(&["init", "--recipe", "sidekick"])
         .refused(2, "sidekiq");
 }
+
+#[test]
+fn a_command_leaves_no_child_behind() {
+    let stage = with_no_server(&[]);
+    stage.script("count", "sleep 600 & echo $! >child; echo 0");
+    configure(&stage, "metrics.jobs.command = ['./count']");
+
+    checked(&stage);
+
+    // A killed child that nobody has waited for has no command line.
+    let command_line = format!("/proc/{}/cmdline", stage.read("child").trim());
+    assert!(std::fs::read(command_line).unwrap_or_default().is_empty());
+}

@@ -21,9 +21,13 @@ impl Pool<'_> {
     }
 
     fn usable_in(&self, location: &str) -> impl Iterator<Item = &PrimaryIp> {
+        self.ipv4_in(location).filter(|it| !it.auto_delete)
+    }
+
+    fn ipv4_in(&self, location: &str) -> impl Iterator<Item = &PrimaryIp> {
         let is_there =
             move |it: &&PrimaryIp| it.location.as_ref().is_some_and(|it| it.name == location);
-        self.ipv4().filter(is_there).filter(|it| !it.auto_delete)
+        self.ipv4().filter(is_there)
     }
 
     pub fn free_in(&self, location: &str) -> Vec<u64> {
@@ -48,8 +52,12 @@ impl Pool<'_> {
             "is empty".into()
         } else if self.ipv4().next().is_none() {
             "holds only IPv6 addresses".into()
+        } else if self.ipv4_in(location).next().is_none() {
+            format!("has its IPv4 addresses in other locations than {location}")
         } else {
-            format!("has no IPv4 address in {location} that outlasts its server")
+            format!(
+                "has only addresses with auto_delete in {location}, which would go with their servers"
+            )
         };
         let message = format!(
             "the pool {:?} {lack}; create Primary IPv4s in {location} with that label, and with auto_delete off",

@@ -99,13 +99,13 @@ impl ProcessRunner {
 
         let status = match select(pin!(child.wait()), pin!(reading)).await {
             Either::Left((status, reading)) => {
-                group.leave_alone();
+                group.end(&call.occasion);
                 let _ = tokio::time::timeout(LAST_OUTPUT, reading).await;
                 status
             }
             Either::Right((_, exit)) => {
                 let status = exit.await;
-                group.leave_alone();
+                group.end(&call.occasion);
                 status
             }
         };
@@ -133,9 +133,10 @@ impl ProcessGroup {
         Self { runner, id }
     }
 
-    /// A hook that has ended may have meant to leave something running.
-    fn leave_alone(mut self) {
-        if let Some(id) = self.id.take() {
+    /// A hook may have meant to leave something running. What a reading leaves would pile up.
+    fn end(mut self, occasion: &Occasion) {
+        let is_a_reading = matches!(occasion, Occasion::Reading { .. });
+        if let Some(id) = self.id.take_if(|_| !is_a_reading) {
             self.runner.running().remove(id);
         }
     }
@@ -196,7 +197,9 @@ async fn log_errors(pipe: Option<impl AsyncRead + Unpin>, name: &str) {
     let mut lines = BufReader::new((&mut pipe).take(LOGGED_BYTES)).split(b'\n');
     let (mut bytes, mut count) = (0, 0);
     while let Ok(Some(line)) = lines.next_segment().await {
-        tracing::info!("{name}: {}", String::from_utf8_lossy(&line).escape_debug());
+        if !line.is_empty() {
+            tracing::info!("{name}: {}", String::from_utf8_lossy(&line).escape_debug());
+        }
         (bytes, count) = (bytes + line.len() as u64 + 1, count + 1);
         if bytes >= LOGGED_BYTES || count >= LOGGED_LINES {
             tracing::warn!("{name}: the rest of its error output is left out");

@@ -39,7 +39,9 @@ impl From<String> for Silence {
 
 pub(super) fn number(text: &str) -> Option<f64> {
     let number = text.trim().parse().ok();
-    number.filter(|it: &f64| it.is_finite() && *it >= 0.0)
+    number
+        .filter(|it: &f64| it.is_finite() && *it >= 0.0)
+        .map(f64::abs)
 }
 
 /// The error follows a verb, such as "printed".

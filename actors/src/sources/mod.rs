@@ -31,7 +31,8 @@ pub(crate) async fn read_metric(
         server: None,
         is_quiet,
     };
-    read.number(environment).await.map_err(|it| it.cause)
+    let number = read.number(environment).await.map_err(|it| it.cause)?;
+    figure(number).map(|_| number)
 }
 
 pub(crate) fn figure(number: f64) -> Result<Amount, String> {

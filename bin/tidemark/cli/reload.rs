@@ -33,7 +33,7 @@ impl Reload {
 
 fn text(it: &Reloaded) -> String {
     let mut text = match &*it.changed {
-        [] => "The file was read again, and no group changed.".into(),
+        [] => "The file is in force. No group's settings changed.".into(),
         groups => format!(
             "The file was read again, and changed {}.",
             list(groups, "and")

@@ -5,7 +5,7 @@ use serde_json::json;
 use tidemark_actors::inspector::{self, Inspector};
 use tidemark_engine::Group;
 use tidemark_engine::server::routing::selector::Selector;
-use tidemark_events::{Labels, ServerInfo};
+use tidemark_events::{Labels, Mode, ServerInfo};
 use tidemark_query::words::{list, no_such_group, suggestion};
 
 use super::Common;
@@ -73,7 +73,7 @@ impl Snapshot {
         common.print(&json!({ "image": image, "labels": labels(&group) }), |_| {
             image.to_string()
         })?;
-        note!("Next: {}", next_command(&group, image));
+        note!("Next: {}", next_command(&group, image, plan.file_only));
         Ok(())
     }
 
@@ -146,13 +146,20 @@ async fn warning(inspector: &Inspector, group: &Group, server: &ServerInfo) -> R
     ))
 }
 
-fn next_command(group: &Group, image: u64) -> String {
+fn next_command(group: &Group, image: u64, is_file_only: bool) -> String {
     let name = group.name();
-    match (group.managed().next(), selector(group)) {
-        (Some(_), _) => format!("tidemark deploy {name} RELEASE --image {image}"),
-        (None, Some(_)) => format!("tidemark drill {name}"),
-        (None, None) => format!(
-            "set image = \"{image}\" under [groups.{name}.template], and run: tidemark drill {name}"
+    let is_live = group.settings().mode == Mode::Live;
+    let command = match is_live {
+        true => format!("tidemark deploy {name} RELEASE"),
+        false => format!("tidemark drill {name}"),
+    };
+    if is_live && !is_file_only {
+        return format!("{command} --image {image}");
+    }
+    match selector(group) {
+        Some(_) => command,
+        None => format!(
+            "set image = \"{image}\" under [groups.{name}.template], reload any daemon that runs, and run: {command}"
         ),
     }
 }

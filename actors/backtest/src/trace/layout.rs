@@ -105,7 +105,8 @@ pub(super) fn columns(
     table
         .data
         .retain(|row| !(time.text(row).is_empty() && row.text(value).is_empty()));
-    others.retain(|it| *it != value && is_a_label(sample.text(*it)));
+    let holds_ids = |column: usize| table.heading(column).is_some_and(names_a_machine);
+    others.retain(|it| *it != value && (is_a_label(sample.text(*it)) || holds_ids(*it)));
     let mut labels: Vec<Labels> = others.iter().map(|it| Labels::of(&table, *it)).collect();
     labels.sort_by_key(|it| std::cmp::Reverse(it.distinct.len()));
     let (times, values) = table.data.iter().map(|row| cells(row, time, value)).unzip();
@@ -124,6 +125,13 @@ fn cells(row: &Row, time: TimeColumn, value: usize) -> (Cell, Cell) {
         text,
     };
     (cell(time.text(row)), cell(row.text(value).into()))
+}
+
+/// A column of numbers is another measure, unless its heading says that they are ids.
+fn names_a_machine(heading: &str) -> bool {
+    let heading = heading.to_lowercase();
+    let words = ["host", "server", "instance", "node", "machine", "vm", "pod"];
+    heading.ends_with("id") || words.iter().any(|it| heading.ends_with(it))
 }
 
 fn is_a_label(text: &str) -> bool {

@@ -218,6 +218,16 @@ fn a_series_for_each_host_is_added_up_or_refused_and_never_averaged() {
             assert!(error.contains(r#"--sum-by "host""#), "{error}");
             assert_eq!(Trace::parse(&text, &by_host).unwrap().load, sums);
         }
+        let by_id = [rows("{t},101,{v}", 0), rows("{t},102,100", second)].concat();
+        let mut by_id: Vec<&str> = by_id.split_inclusive('\n').collect();
+        by_id.sort_unstable();
+        let of_value = Hints {
+            column: Some("value".into()),
+            ..Hints::default()
+        };
+        let text = format!("time,server_id,value\n{}", by_id.concat());
+        let error = Trace::parse(&text, &of_value).unwrap_err();
+        assert!(error.contains(r#"--sum-by "server_id""#), "{error}");
         let unlabelled = [rows("{t},{v}", 0), rows("{t},100", second)].concat();
         let error = read(&unlabelled).unwrap_err();
         assert!(

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tidemark_events::{Event, Reason, Removal, RemoveCause};
+use tidemark_events::{Event, Reason, Removal, RemoveCause, Requester};
 
 use super::scale_out::Growth;
 use super::situation::Situation;
@@ -43,6 +43,9 @@ pub(super) fn renew(situation: &Situation<'_>, growth: &Growth, removed: &[Remov
     }
     if rollout.made(&group.servers).any(Member::is_unhealthy) {
         return Turn::Wait;
+    }
+    if rollout.lacks_a_first_server(&group.servers) {
+        return ask_for_successors(situation, rollout, 1, growth, removed);
     }
     let has_begun = rollout.made(&group.servers).next().is_some() || rollout.pending.is_empty();
     if rollout.stage == Stage::First && has_begun {
@@ -94,9 +97,11 @@ fn give_up(situation: &Situation<'_>, rollout: &Rollout, cause: Reason) -> Turn 
         .map_or(&group.setup().release, |it| &it.earlier)
         .clone();
     let settings = rollout.release().and_then(|it| {
-        group
-            .config()
-            .with_earlier_image(it.image.as_ref()?, it.by.clone())
+        let by = Requester {
+            who: "a rollout that turned back".into(),
+            ..it.by.clone()
+        };
+        group.config().with_earlier_image(it.image.as_ref()?, by)
     });
     let mut events = vec![Event::RolloutTurnedBack { cause, release }];
     events.extend(settings.map(|it| Event::SettingsChanged(Arc::new(it))));
@@ -227,9 +232,20 @@ fn replace(
     if serving > 0 {
         return relieve(situation, &batch, serving, RemoveCause::Renewed);
     }
-    // Growth goes first. Successors are asked for in a minute that adds nothing else.
     let asked = count(batch.iter().skip(rollout.successors.len()));
-    if asked == 0 || growth.granted > 0 {
+    ask_for_successors(situation, rollout, asked, growth, removed)
+}
+
+/// Growth goes first. Successors are asked for in a minute that adds and removes nothing else.
+fn ask_for_successors(
+    situation: &Situation<'_>,
+    rollout: &Rollout,
+    asked: u32,
+    growth: &Growth,
+    removed: &[Removal],
+) -> Turn {
+    let is_quiet = growth.granted == 0 && removed.is_empty();
+    if asked == 0 || !is_quiet || !situation.only_the_brake_can_stop_removals() {
         return Turn::Wait;
     }
     let grant = caps::grant(

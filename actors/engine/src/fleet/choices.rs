@@ -21,6 +21,8 @@ pub struct Placements {
     pub rollbacks: Vec<Rollback>,
     /// The images that have not passed a rollout's watch, each with the one that new servers get instead.
     pub held_images: Vec<ImageChange>,
+    /// The blueprint's image for each architecture.
+    pub lineages: Vec<Lineage>,
     /// How many ephemeral servers in a row have switched themselves off before any work.
     pub early_exits: u32,
     /// When a cheaper choice was last tried for a dear server.
@@ -50,6 +52,14 @@ pub struct ImageRecord {
     pub failed_boots: u32,
 }
 
+/// An image, and the one that new servers got before it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lineage {
+    pub architecture: String,
+    pub image: u64,
+    pub earlier: Option<u64>,
+}
+
 impl Choice {
     /// The one of its back-offs that lasts longer.
     pub fn backoff(&self, now: Minute) -> Option<&Backoff> {
@@ -67,6 +77,10 @@ impl Placements {
             }
             Event::BlueprintResolved { blueprint } => {
                 self.note_served_images(servers);
+                blueprint
+                    .placements
+                    .iter()
+                    .for_each(|it| self.note_image(it));
                 self.start_afresh(blueprint);
             }
             Event::BlueprintRefused { .. } => self.choices.clear(),
@@ -227,6 +241,24 @@ impl Placements {
         };
         self.images.insert(0, record);
         self.images.truncate(IMAGES_KEPT);
+    }
+
+    fn note_image(&mut self, placement: &Placement) {
+        let mut lineages = self.lineages.iter_mut();
+        match lineages.find(|it| it.architecture == placement.architecture) {
+            Some(lineage) if lineage.image == placement.image => {}
+            Some(lineage) => {
+                let held = self.held_images.iter().find(|it| it.new == lineage.image);
+                let earlier = held.map_or(lineage.image, |it| it.earlier);
+                lineage.earlier = Some(earlier).filter(|it| *it != placement.image);
+                lineage.image = placement.image;
+            }
+            None => self.lineages.push(Lineage {
+                architecture: placement.architecture.clone(),
+                image: placement.image,
+                earlier: None,
+            }),
+        }
     }
 
     fn start_afresh(&mut self, blueprint: &Blueprint) {

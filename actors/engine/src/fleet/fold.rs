@@ -82,6 +82,10 @@ impl Fleet {
                 rollout.successors.push(server.name.clone());
             }
             Event::ExchangeDropped => self.rollout = None,
+            // The order that follows in the same commit takes it over.
+            Event::RenewalEnded {
+                failure: Some(Reason::CutShortBy(_)),
+            } => {}
             Event::RenewalEnded { failure } => {
                 let release = self
                     .rollout
@@ -197,7 +201,8 @@ impl Fleet {
                 self.placements
                     .release_images(named.flat_map(|it| &it.placements).map(|it| it.image));
                 self.placements.hold_images(&deploy.watch.images);
-                self.rollout = Some(Rollout::deploy(deploy, servers.setup.release.clone(), by));
+                let rollout = Rollout::deploy(deploy, servers.setup.release.clone(), by);
+                self.rollout = Some(rollout.after(self.rollout.take()));
             }
             Order::EndReplace => self.stop_rollout(Reason::Stopped),
             Order::Retire { .. } => self.stop_rollout(Reason::Retiring),

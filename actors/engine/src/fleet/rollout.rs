@@ -33,6 +33,10 @@ pub struct Rollout {
     pub deployed_at: Option<Time>,
     /// A name for each time that one of its servers turned unhealthy.
     lapses: Vec<ServerName>,
+    /// Whether it has asked for a server.
+    has_bought: bool,
+    /// The servers that got the hook with its release, or that of a rollout which it cut short.
+    reached: Vec<ServerName>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,6 +83,8 @@ impl Rollout {
             watch,
             deployed_at: None,
             lapses: Vec::new(),
+            has_bought: false,
+            reached: Vec::new(),
         }
     }
 
@@ -98,6 +104,25 @@ impl Rollout {
                 Some(order.watch.clone()),
             )
         }
+    }
+
+    /// What a rollout that was cut short had not proved is no place to turn back to.
+    pub(super) fn after(mut self, cut_short: Option<Self>) -> Self {
+        let Some(before) = cut_short.filter(|it| it.stage != Stage::Rest) else {
+            return self;
+        };
+        let image_before = before.release().and_then(|it| it.image.as_ref());
+        if let (Cause::Deploy(release), Some(earlier)) = (&mut self.cause, image_before)
+            && before.stage == Stage::First
+        {
+            let image = release.image.take().map(|it| it.image);
+            release.image = Some(NewImage {
+                image: image.unwrap_or_else(|| earlier.image.clone()),
+                ..earlier.clone()
+            });
+        }
+        self.reached = before.reached;
+        self
     }
 
     pub(super) fn exchange(cheaper: Placement) -> Self {
@@ -136,6 +161,16 @@ impl Rollout {
             self.successors.first().or(self.renewed.first())?,
             &release.name,
         ))
+    }
+
+    /// With no server to replace, it buys one, so that no release passes untried.
+    pub fn lacks_a_first_server(&self, servers: &Servers) -> bool {
+        let is_untried =
+            |it: &Release| !it.by_hook && !release::is_on_a_managed_server(servers, &it.name);
+        self.stage == Stage::First
+            && self.pending.is_empty()
+            && !self.has_bought
+            && self.release().is_some_and(is_untried)
     }
 
     /// Whether the image is one that only its first server gets yet.
@@ -184,6 +219,9 @@ impl Rollout {
         let has_other_image = match self.stage {
             Stage::First => return false,
             Stage::Rest => self.release().is_some() && images.any(|it| image == Some(it.earlier)),
+            Stage::Back(_) if member.is_own() && !self.reached.contains(&member.name) => {
+                return false;
+            }
             Stage::Back(_) => images.any(|it| image == Some(it.new)),
         };
         let gets_it_itself = member.is_on_its_way()
@@ -247,11 +285,13 @@ impl Rollout {
         }
         self.drop_those_that_left(servers);
         self.catch_up(servers);
-        // Those that are no use go first.
+        // Those that got a bad release go first, and then those that are no use.
         self.pending.sort_by_key(|old| {
-            servers
-                .member(old)
-                .is_some_and(|it| it.is_healthy() || it.is_leaving())
+            let is_of_use = |it: &Member| it.is_healthy() || it.is_leaving();
+            (
+                !self.reached.contains(&old.name),
+                servers.member(old).is_some_and(is_of_use),
+            )
         });
     }
 
@@ -309,9 +349,15 @@ impl Rollout {
             Event::ServerRequested {
                 cause: AddCause::Renewal,
                 ..
-            } => self.successors.push(server.name.clone()),
+            } => {
+                self.successors.push(server.name.clone());
+                self.has_bought = true;
+            }
             Event::DeployRequested { .. } => {
                 self.pending.retain(|old| old.name != server.name);
+                if !matches!(self.stage, Stage::Back(_)) {
+                    self.reached.push(server.name.clone());
+                }
                 // One that had failed before says nothing of the release.
                 self.renewed.extend(
                     member

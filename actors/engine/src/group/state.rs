@@ -113,7 +113,8 @@ impl Group {
             Some(hold) if hold.shrinking => settings.max,
             _ => Bounds::under(settings, &self.sizing, scheduled, minute).max,
         };
-        removal::above_max(&self.servers, &self.fleet, ceiling, now)
+        let with_successors = ceiling + self.fleet.successors();
+        removal::above_max(&self.servers, &self.fleet, with_successors, now)
     }
 
     pub fn holds(&self, now: Time) -> Holds {

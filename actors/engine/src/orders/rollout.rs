@@ -70,7 +70,10 @@ pub(super) fn deploy(
         .collect();
     let images = image_changes(group, &managed, names_an_image);
     let has_new_image = names_an_image && (request.new_image.is_some() || !images.is_empty());
-    let by_hook = setup.hooks.contains(&Hook::Deploy) && !has_new_image;
+    let takes_the_hook = |member: &&Member| release::takes_the_hook(setup, member);
+    let by_hook = setup.hooks.contains(&Hook::Deploy)
+        && !has_new_image
+        && group.members().iter().any(|it| takes_the_hook(&it));
     let is_old = |member: &&Member| {
         let image = member.info().and_then(|it| it.image);
         member.release.as_deref() != Some(release)
@@ -78,11 +81,7 @@ pub(super) fn deploy(
             || images.iter().any(|it| image == Some(it.earlier))
     };
     let old: Vec<&Member> = match by_hook {
-        true => group
-            .members()
-            .iter()
-            .filter(|it| release::takes_the_hook(setup, it))
-            .collect(),
+        true => group.members().iter().filter(takes_the_hook).collect(),
         false => managed.into_iter().filter(is_old).collect(),
     };
     let surge = surge.of(group.size());
@@ -98,7 +97,11 @@ pub(super) fn deploy(
         true => OrderPlan::of(order, &[]),
         false if setup.blueprint.is_none() => return Err(OrderRefusal::NoTemplate),
         false if group.fleet.is_frozen(request.now) => return Err(OrderRefusal::Frozen),
-        false => by_replacement(group, order, &old, u32::from(!old.is_empty()), request)?,
+        false => {
+            let buys_one =
+                !old.is_empty() || !release::is_on_a_managed_server(&group.servers, release);
+            by_replacement(group, order, &old, u32::from(buys_one), request)?
+        }
     };
     if let Some(under_way) = group.fleet.ordered_rollout() {
         plan.cuts_rollout = Some(
@@ -146,7 +149,8 @@ fn by_replacement(
     })
 }
 
-/// Each image that new servers would get, with the one that the soundest of `old` has in its place.
+/// Each image that new servers would get, with the one that the soundest of `old` has in its place,
+/// or that the template had if there is no such server.
 /// An image that failed an earlier rollout counts only if it `is_named`.
 fn image_changes(group: &Group, old: &[&Member], is_named: bool) -> Vec<ImageChange> {
     let mut changes: Vec<ImageChange> = Vec::new();
@@ -165,11 +169,15 @@ fn image_changes(group: &Group, old: &[&Member], is_named: bool) -> Vec<ImageCha
             let image = info.image.filter(|it| fits && *it != new)?;
             Some((!member.is_healthy(), info.created, image))
         };
-        let change = old
-            .iter()
-            .filter_map(other_image)
-            .min()
-            .map(|(.., earlier)| ImageChange { new, earlier });
+        let of_a_server = old.iter().filter_map(other_image).min();
+        let mut lineages = group.fleet.placements.lineages.iter();
+        let of_the_template = lineages
+            .find(|it| it.image == new && is_named && old.is_empty())
+            .and_then(|it| it.earlier);
+        let change = of_a_server
+            .map(|(.., earlier)| earlier)
+            .or(of_the_template)
+            .map(|earlier| ImageChange { new, earlier });
         if changes.iter().all(|it| it.new != new) {
             changes.extend(change);
         }

@@ -18,6 +18,11 @@ pub fn takes_the_hook(setup: &Setup, member: &Member) -> bool {
     stays && member.is_running() && member.purpose() == Purpose::Serving
 }
 
+pub fn is_on_a_managed_server(servers: &Servers, release: &str) -> bool {
+    let mut managed = servers.managed_for(Purpose::Serving);
+    managed.any(|it| it.is_healthy() && it.release.as_deref() == Some(release))
+}
+
 /// It runs once the servers and the rollout have taken the event in.
 pub(crate) fn follow(servers: &mut Servers, on_trial: OnTrial<'_>, event: &Event, at: Time) {
     let Servers { setup, members, .. } = servers;

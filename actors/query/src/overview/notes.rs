@@ -112,6 +112,10 @@ fn fallbacks(group: &Group) -> Option<Notice> {
             "keep_fallbacks keeps them".into()
         }
         None if group.settings().ephemeral => "each goes after its job".into(),
+        None if group.settings().template.as_ref()?.primary_ips.is_some() => {
+            "a cheaper choice is tried every few minutes, and needs a free address in the pool"
+                .into()
+        }
         None => "a cheaper choice is tried every few minutes".into(),
     };
     let text = format!(

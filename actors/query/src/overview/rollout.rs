@@ -6,7 +6,7 @@ use tidemark_engine::fleet::{Ended, exchange};
 use tidemark_events::{AddCause, Span};
 
 use super::orders::{LISTED_FOR, OrderView, Progress};
-use crate::words::{counted, list, reason};
+use crate::words::{counted, failed_deploy, list, reason};
 
 /// A pipeline may have failed at night.
 const FAILED_DEPLOY_LISTED_FOR: Span = Span::hours(24);
@@ -53,7 +53,7 @@ fn outcome(group: &Group, ended: &Ended) -> Option<(Progress, String)> {
         (Some(release), Some(why)) => (
             FAILED_DEPLOY_LISTED_FOR,
             Progress::Failed,
-            format!("the deploy of {release} has stopped: {}", reason(why)),
+            failed_deploy(release, why),
         ),
     };
     (group.at < ended.at + listed_for).then_some((progress, text))
@@ -89,6 +89,10 @@ fn under_way(group: &Group, rollout: &Rollout) -> String {
             list(made().map(|it| &it.name), "and"),
             end.minute().clock()
         ),
+        ([], [], _) if rollout.stage == Stage::First => "a first server is to be bought".into(),
+        ([], new, _) if rollout.stage == Stage::First => {
+            format!("waiting for {} to serve", list(new, "and"))
+        }
         ([], ..) => "the last server is being renewed".into(),
         (old, [], _) => format!("{} to go", counted(old.len(), "server")),
         (old, new, _) => format!(

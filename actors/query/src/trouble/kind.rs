@@ -24,6 +24,7 @@ pub enum Kind {
     HeldBack(Cap),
     RouteFailing,
     Brake,
+    RolloutFailed,
     Overloaded,
     Stale(Source),
     MetricsLate,
@@ -111,6 +112,9 @@ impl Kind {
             Event::HookEnded { outcome, .. } if *outcome != HookOutcome::Succeeded => {
                 Self::HookFailing
             }
+            Event::RenewalEnded { failure: Some(why) } if why.leaves_a_bad_release() => {
+                Self::RolloutFailed
+            }
             Event::RouteFailed { .. } => Self::RouteFailing,
             Event::FirewallsRestored { .. } => Self::FirewallRestored,
             Event::ServerCreated {
@@ -178,6 +182,9 @@ impl Kind {
                 "it is retried; if it persists, remove the cause that Hetzner names"
             }
             Self::HookFailing | Self::RouteFailing => lift(Cap::Hook),
+            Self::RolloutFailed => {
+                "some servers may have the bad release; run `tidemark deploy GROUP` with a good one"
+            }
             Self::SelectorLagging => {
                 "look at the load balancer's targets in the Hetzner Console; if it lasts, tell Hetzner"
             }
@@ -188,7 +195,7 @@ impl Kind {
                 "add a placement group to template.placement_group; each holds 10 servers"
             }
             Self::BusyUnknown => {
-                "see that `busy` gives a number for every server; `tidemark check` tries it"
+                "see that `busy` gives a number for every server; `tidemark check` tries it, and shows a command's error output"
             }
             Self::MetricsLate => {
                 "keep more servers spare while it lasts, with a higher min or a lower threshold"

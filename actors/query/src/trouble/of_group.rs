@@ -20,6 +20,7 @@ pub(super) fn find(group: &Group, is_undecided: bool, found: &mut Found<'_>) {
     of_project::raised(&group.warnings, found);
     deciding(group, is_undecided, found);
     capacity(group, found);
+    rollout(group, found);
     placements(group, found);
     settings(group, found);
 }
@@ -122,6 +123,24 @@ fn capacity(group: &Group, found: &mut Found<'_>) {
             decision.needed, decision.size
         );
         found.add(Kind::Paused, group.episodes.since.settings, text);
+    }
+}
+
+/// It lasts until the next rollout.
+fn rollout(group: &Group, found: &mut Found<'_>) {
+    if let Some(ended) = &group.fleet.last_rollout
+        && let Some(why) = ended
+            .failure
+            .as_ref()
+            .filter(|it| it.leaves_a_bad_release())
+        && group.fleet.ordered_rollout().is_none()
+    {
+        let release = ended.release.as_deref().unwrap_or("the new image");
+        found.add(
+            Kind::RolloutFailed,
+            ended.at,
+            words::failed_deploy(release, why),
+        );
     }
 }
 

@@ -303,6 +303,7 @@ fn stop(stop: Stop, out: bool, decision: &Decision) -> String {
         Stop::Strangers => "servers that this log did not create carry the group's label".into(),
         Stop::Retiring => "the group is being retired".into(),
         Stop::Growing => "the group needs to grow".into(),
+        Stop::Cooldown if !decision.removed.is_empty() => "a server leaves in this minute already".into(),
         Stop::Cooldown => format!(
             "the cooldown since the change at {} has not passed",
             decision.last_change.clock()
@@ -341,6 +342,7 @@ fn stop(stop: Stop, out: bool, decision: &Decision) -> String {
         Stop::Frozen => "the group is frozen".into(),
         Stop::Asleep => "the group is empty, and nothing has woken it".into(),
         Stop::Busy => "every server that may go is busy, or did not say".into(),
+        Stop::Renewing if decision.removed.iter().any(|it| it.cause == RemoveCause::Exchanged) => "an exchange is under way".into(),
         Stop::Renewing => "a rollout is under way".into(),
         Stop::Shrinking => "an order is shrinking the group".into(),
     }

@@ -140,7 +140,7 @@ pub fn sentence(event: &Event) -> String {
         Event::RouteApplied { servers } if servers.is_empty() => "the route hook has taken an empty list".into(),
         Event::RouteApplied { servers } => format!("the route hook has taken {}", list(servers, "and")),
         Event::DeployRequested { server, release } => format!("{server} is to get the release {release}"),
-        Event::RolloutPassed { .. } => "the rollout's first server has passed its watch, so the rest follow".into(),
+        Event::RolloutPassed { .. } => "the rollout's first watch has passed, so every server gets its release".into(),
         Event::RolloutTurnedBack { cause, release } => format!("the rollout turns back to {}, since {}", release.as_deref().unwrap_or("the earlier image"), reason(cause)),
         Event::RouteFailed { exit } => hooks::route_failure(*exit),
         Event::ExchangeDropped => "the exchange has ended; the dear servers stay, since they are needed or may not be removed".into(),

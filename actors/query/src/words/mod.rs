@@ -30,7 +30,7 @@ pub(crate) use forecast::forecast;
 pub(crate) use guards::growth_guards;
 pub use guards::{shares, shrink_guards};
 pub use hooks::{hook_exit, hook_wait, route_failure};
-pub use reason::reason;
+pub use reason::{failed_deploy, reason};
 pub use summary::{allowance, summary};
 pub use tidemark_settings::suggest::suggestion;
 pub use warning::{

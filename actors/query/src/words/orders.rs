@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use tidemark_engine::orders::{
     self, Command, LENGTHS, LONGEST_RELEASE, OrderPlan, OrderRefusal, Request, Terms,
 };
+use tidemark_engine::server::release::is_on_a_managed_server;
 use tidemark_engine::size::off_hours;
 use tidemark_engine::{Group, Member};
 use tidemark_events::{Blueprint, Deploy, Event, Order, Requester, Span};
@@ -117,15 +118,23 @@ fn effect(group: &Group, plan: &OrderPlan) -> String {
 
 fn deployment(group: &Group, deploy: &Deploy) -> String {
     let (release, servers) = (&deploy.release, counted(deploy.servers.len(), "server"));
-    let how = match (deploy.servers.is_empty(), deploy.by_hook) {
-        (true, _) => return format!("no server has to be renewed, and new ones get {release}"),
-        (false, true) => format!("the deploy hook puts {release} on {servers}"),
-        (false, false) => format!("new servers of {release} replace {servers}"),
-    };
     let risk = if group.setup().release.is_none() && deploy.watch.images.is_empty() {
         " (there is no earlier release to return to)"
     } else {
         ""
+    };
+    let how = match (deploy.servers.is_empty(), deploy.by_hook) {
+        (true, _) if is_on_a_managed_server(&group.servers, release) => {
+            return format!("no server has to be renewed, and new ones get {release}");
+        }
+        (true, _) => {
+            return format!(
+                "there is no managed server to replace, so one is bought to try {release} on{risk}, and watched for {}",
+                deploy.watch.length
+            );
+        }
+        (false, true) => format!("the deploy hook puts {release} on {servers}"),
+        (false, false) => format!("new servers of {release} replace {servers}"),
     };
     format!(
         "{how}{risk}: one first, watched for {}, then {} at a time",

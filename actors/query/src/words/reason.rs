@@ -53,3 +53,20 @@ pub fn reason(reason: &Reason) -> String {
         Reason::NotRead => "no read of it has been answered lately".into(),
     }
 }
+
+pub fn failed_deploy(release: &str, why: &Reason) -> String {
+    let text = format!("the deploy of {release} has stopped: {}", reason(why));
+    match is_a_hooks(why) {
+        true => text + "; the hook's error output is in the daemon's diagnostics",
+        false => text,
+    }
+}
+
+fn is_a_hooks(why: &Reason) -> bool {
+    match why {
+        Reason::Event(event) => matches!(**event, tidemark_events::Event::HookEnded { .. }),
+        Reason::TurnedBack(why) | Reason::NoWayBack(why) => is_a_hooks(why),
+        Reason::WayBackFailed { first, then } => is_a_hooks(first) || is_a_hooks(then),
+        _ => false,
+    }
+}

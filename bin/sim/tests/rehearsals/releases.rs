@@ -348,3 +348,67 @@ fn a_crash_or_a_takeover_at_any_stage_of_a_rollout_and_its_way_back_ends_in_the_
         (0..moments).for_each(|moment| _ = roll_out_with_a_crash(by_hook, has_standby, moment));
     }
 }
+
+#[test]
+fn with_no_managed_server_one_is_bought_to_try_the_release_on() {
+    let mut world = World::of(site(2, 0.2), "");
+    world.pass(3);
+    let (good, bad) = (publish(&world, None), publish(&world, Some(5)));
+    assert!(roll_out(&mut world, deploy("v1", Some(good))).0);
+    assert_eq!(of_image(&world, good).len(), 1);
+    world.pass(90);
+    assert_eq!(world.overview().servers.len(), 2);
+
+    let (passed, text) = roll_out(&mut world, deploy("v2", Some(bad)));
+
+    assert!(!passed && text.contains("it turned back"), "{text}");
+    world.set("min = 5");
+    world.pass(10);
+    assert_eq!(
+        (of_image(&world, bad).len(), world.overview().counted),
+        (1, 5)
+    );
+}
+
+#[test]
+fn the_way_back_leaves_own_servers_that_the_bad_release_never_reached() {
+    let mut world = with_the_hook("");
+    let image = publish(&world, None);
+    assert!(roll_out(&mut world, deploy("v1", Some(image))).0);
+
+    assert!(!roll_out(&mut world, deploy("bad", None)).0);
+
+    let record = world.cloud().record().clone();
+    let mut own = record.servers.values().take(2);
+    assert!(own.all(|it| it.releases.is_empty()));
+}
+
+#[test]
+fn a_rollout_with_no_way_back_is_a_trouble_until_the_next() {
+    let mut world = with_the_hook("");
+    let is_warned_of = |world: &World| {
+        let troubles = world.overview().troubles;
+        troubles.iter().any(|it| it.code == "rollout_failed")
+    };
+    assert!(!roll_out(&mut world, deploy("bad", None)).0);
+    assert!(is_warned_of(&world));
+    assert!(roll_out(&mut world, deploy("v1", None)).0);
+    assert!(!is_warned_of(&world));
+}
+
+#[test]
+fn the_way_back_passes_over_the_image_of_a_rollout_that_was_cut_short() {
+    let mut world = World::of(site(2, 0.2), "min = 4");
+    world.pass(8);
+    let [first, second] = [(); 2].map(|()| publish(&world, None));
+    assert!(roll_out(&mut world, deploy("v1", Some(first))).0);
+    world.order(deploy("v2", Some(second))).unwrap();
+    world.pass(6);
+    let bad = publish(&world, Some(5));
+    world.order(deploy("v3", Some(bad))).unwrap();
+
+    assert!(!follow(&mut world).0);
+
+    let template = &world.overview().settings["template"];
+    assert_eq!(template["image"], first.to_string());
+}

@@ -5,7 +5,7 @@
 
 use chrono::TimeDelta;
 use serde_json::Value;
-use tidemark_events::{Event, Mode,  RemoveCause, Settings};
+use tidemark_events::{Event, Mode, RemoveCause, Settings};
 use tidemark_sim::cloud::ServerRecord;
 
 use super::causes::is_overloaded;

@@ -114,7 +114,13 @@ async fn ask(
 ) -> Answer {
     let (by, overview) = (operator(http, typed.role())?, admin.overview(name)?);
     let forms = |problems: &[Problem]| {
-        view::forms(&overview, typed, problems, admin.commands.is_file_only())
+        view::forms(
+            &overview,
+            typed,
+            problems,
+            visitor,
+            admin.commands.is_file_only(),
+        )
     };
     let body = if typed.order.is_empty() || typed.edit {
         forms(&[])

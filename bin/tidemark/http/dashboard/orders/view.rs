@@ -7,8 +7,10 @@ use tidemark_query::words::servers_by_name;
 
 use super::Plan;
 use super::typed::Typed;
+use crate::http::auth::role_for;
 use crate::http::dashboard::field::Field;
 use crate::http::dashboard::prose::prose;
+use crate::http::dashboard::visitor::Visitor;
 use crate::http::dashboard::{changes, query, troubles};
 
 pub(super) fn confirmation(
@@ -48,6 +50,7 @@ struct Card<'a> {
     id: &'static str,
     typed: &'a Typed,
     problems: &'a [Problem],
+    visitor: Visitor,
 }
 
 impl Card<'_> {
@@ -78,6 +81,9 @@ impl Card<'_> {
     }
 
     fn form(&self, title: &str, about: &str, fields: Markup, buttons: &[(&str, &str)]) -> Markup {
+        if !self.visitor.may(role_for(self.id)) {
+            return html! {};
+        }
         html! { form.card id=(self.id) {
             h2 { (title) }
             p.detail { (about) }
@@ -92,6 +98,7 @@ pub(super) fn forms(
     group: &Overview,
     typed: &Typed,
     problems: &[Problem],
+    visitor: Visitor,
     is_file_only: bool,
 ) -> Markup {
     let [scale, freeze, deploy, server, replace, adopt, retire] = [
@@ -101,6 +108,7 @@ pub(super) fn forms(
         id,
         typed,
         problems,
+        visitor,
     });
     let servers: Vec<&str> = group.servers.iter().map(|server| &*server.name).collect();
     let scale_fields = html! {
