@@ -1,4 +1,4 @@
-"""How long jobs wait and what they cost, by the simulated cloud's own record. docs/benchmarks.md has the method."""
+"""How long jobs wait and what they cost, by the simulated cloud's own record. docs/internals/benchmarks.md has the method."""
 
 import json
 import os

@@ -1,7 +1,7 @@
 //! Tidemark's vocabulary: ids, minutes, readings, settings and every event. No I/O.
 //!
 //! These types are stored by name. A new field must be optional, and a name never changes: see
-//! `docs/log-format.md`.
+//! `docs/internals/log-format.md`.
 
 mod amount;
 mod blueprint;

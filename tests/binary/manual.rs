@@ -60,7 +60,7 @@ fn follow_until(page: &str, steps: usize) -> Stage {
 #[test]
 fn the_page_on_hooks_runs_them() {
     let mut stage = Stage::with_cloud(&["--boot-time", "20s"]);
-    let page = "hooks.md";
+    let page = "reference/hooks.md";
     stage.write(
         "tidemark.toml",
         &format!("listen = \"127.0.0.1:0\"\n{}", blocks(page, "toml")[0]),
@@ -77,7 +77,7 @@ fn the_page_on_hooks_runs_them() {
 }
 
 #[test]
-fn the_page_on_deploying_renews_the_servers() {
+fn the_page_on_deploying_replaces_the_servers() {
     let created = follow("deploying.md").created();
     assert!(!created[0]["deleted"].is_null() && created[0]["image"] != created[1]["image"]);
 }
@@ -151,11 +151,11 @@ fn the_page_on_backups_brings_the_log_back() {
 }
 
 #[test]
-fn the_pages_on_looking_first_preview_and_simulate() {
-    let stage = follow_until("looking.md", 1);
-    stage.write("load.csv", &blocks("simulating.md", "csv")[0]);
+fn the_pages_on_trying_a_policy_preview_and_simulate() {
+    let stage = follow_until("policies.md", 1);
+    stage.write("load.csv", &blocks("reference/simulating.md", "csv")[0]);
 
-    run(&stage, &commands("simulating.md")[0]);
+    run(&stage, &commands("reference/simulating.md")[0]);
 
     assert!(stage.read("minutes.csv").starts_with("timestamp,demand"));
 }
@@ -165,11 +165,11 @@ fn every_file_in_the_manual_is_valid() {
     let stage = Stage::empty();
     let group = "[groups.web]\nload_balancer = \"web-lb\"\n";
     for page in [
-        "auto.md",
-        "configuration.md",
-        "events.md",
+        "reference/auto.md",
+        "reference/configuration.md",
+        "reference/events.md",
         "known-peak.md",
-        "metrics.md",
+        "reference/metrics.md",
     ] {
         for block in blocks(page, "toml") {
             let file = match (block.contains("[groups."), block.starts_with("auto =")) {
@@ -199,8 +199,9 @@ fn anchors(page: &str) -> Vec<String> {
 #[test]
 fn every_link_in_the_manual_leads_to_its_page_and_heading() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let pages = std::fs::read_dir(root.join("docs"))
-        .unwrap()
+    let pages = ["docs", "docs/reference", "docs/internals"]
+        .into_iter()
+        .flat_map(|folder| std::fs::read_dir(root.join(folder)).unwrap())
         .map(|it| it.unwrap().path());
     let others = ["README.md", "ARCHITECTURE.md", "CHANGELOG.md"].map(|name| root.join(name));
     let (mut links, mut broken) = (0, Vec::new());
@@ -262,7 +263,7 @@ fn keys_that_are_read() -> BTreeSet<String> {
 
 #[test]
 fn the_reference_of_keys_has_every_key_that_is_read() {
-    let reference = page("configuration.md");
+    let reference = page("reference/configuration.md");
     let code = reference.split('`').skip(1).step_by(2);
     let named: BTreeSet<&str> = code
         .flat_map(|it| it.split(|c: char| !c.is_alphanumeric() && c != '_'))
@@ -280,7 +281,7 @@ fn the_reference_of_keys_has_every_key_that_is_read() {
 
 #[test]
 fn every_key_of_a_group_in_the_reference_is_known() {
-    let (stage, reference) = (Stage::empty(), page("configuration.md"));
+    let (stage, reference) = (Stage::empty(), page("reference/configuration.md"));
     for (heading, prefix) in [
         ("## `[groups.NAME]`", ""),
         ("## `[groups.NAME.template]`", "template."),

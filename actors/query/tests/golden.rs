@@ -1,5 +1,5 @@
 //! Stored bytes of every event, and the JSON that they must give. If this fails, old logs would be
-//! misread: see `docs/log-format.md`.
+//! misread: see `docs/internals/log-format.md`.
 
 #![allow(clippy::unwrap_used)]
 

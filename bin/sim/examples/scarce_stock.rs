@@ -1,4 +1,4 @@
-//! What scarce stock costs, for a folder of traces. `docs/benchmarks.md` has the command and the method.
+//! What scarce stock costs, for a folder of traces. `docs/internals/benchmarks.md` has the command and the method.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};

@@ -1,12 +1,13 @@
 //! The manual's page of commands is made from their definitions, and tested against them.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use clap::{Arg, Command, CommandFactory, Parser};
 
 use super::Cli;
 
-const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md");
+const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/commands.md");
 const OPENING: &str = "# Commands
 
 <!-- Generated. To renew it: UPDATE_MANUAL=1 cargo test --bin tidemark reference -->
@@ -57,32 +58,48 @@ fn meaning_of(argument: &Arg) -> String {
     parts.join(". ")
 }
 
-fn write_arguments(page: &mut String, command: &Command) {
-    let rows: Vec<String> = command
+/// For each argument's name and meaning, the command under which the page describes it.
+type Described = BTreeMap<(String, String), String>;
+
+/// An argument that an earlier command has too is only named.
+fn write_arguments(page: &mut String, command: &Command, name: &str, described: &mut Described) {
+    let arguments = command
         .get_arguments()
         .filter(|it| !it.is_hide_set())
         .map(|it| (name_of(it), meaning_of(it)))
-        .filter(|(_, meaning)| !meaning.is_empty())
-        .map(|(name, meaning)| format!("| `{}` | {meaning} |\n", name.replace('|', "\\|")))
-        .collect();
-    if !rows.is_empty() {
-        write!(
-            page,
-            "\n| Argument | Meaning |\n|---|---|\n{}",
-            rows.concat()
-        )
-        .unwrap();
+        .filter(|(_, meaning)| !meaning.is_empty());
+    let mut list = String::new();
+    let mut shared = BTreeMap::<String, Vec<String>>::new();
+    for (argument, meaning) in arguments {
+        let first = described
+            .entry((argument.clone(), meaning.clone()))
+            .or_insert_with(|| name.to_owned());
+        if first.as_str() == name {
+            writeln!(list, "- `{argument}`: {meaning}").unwrap();
+        } else {
+            let flag = argument.split(' ').next().unwrap();
+            shared
+                .entry(first.clone())
+                .or_default()
+                .push(format!("`{flag}`"));
+        }
+    }
+    for (first, flags) in shared {
+        writeln!(list, "- As for `{first}`: {}", flags.join(", ")).unwrap();
+    }
+    if !list.is_empty() {
+        write!(page, "\n{list}").unwrap();
     }
 }
 
-fn write_commands(page: &mut String, parent: &Command, prefix: &str) {
+fn write_commands(page: &mut String, parent: &Command, prefix: &str, described: &mut Described) {
     for command in parent.get_subcommands() {
         let name = format!("{prefix}{}", command.get_name());
         if command.has_subcommands() {
-            write_commands(page, command, &format!("{name} "));
+            write_commands(page, command, &format!("{name} "), described);
             continue;
         }
-        let call: Vec<String> = [name]
+        let call: Vec<String> = [name.clone()]
             .into_iter()
             .chain(command.get_positionals().map(name_of))
             .collect();
@@ -95,15 +112,16 @@ fn write_commands(page: &mut String, parent: &Command, prefix: &str) {
         if let Some((_, example)) = closing.split_once("Example: ") {
             write!(page, "\n```sh\n{example}\n```\n").unwrap();
         }
-        write_arguments(page, command);
+        write_arguments(page, command, &name, described);
     }
 }
 
 #[test]
 fn the_page_of_commands_is_current() {
     let mut page = OPENING.to_owned();
-    write_arguments(&mut page, &Cli::command());
-    write_commands(&mut page, &Cli::command(), "");
+    let mut described = Described::new();
+    write_arguments(&mut page, &Cli::command(), "", &mut described);
+    write_commands(&mut page, &Cli::command(), "", &mut described);
 
     if std::env::var_os("UPDATE_MANUAL").is_some() {
         std::fs::write(PAGE, &page).unwrap();
@@ -114,10 +132,9 @@ fn the_page_of_commands_is_current() {
 #[test]
 fn every_call_in_the_manual_is_understood() {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
-    let pages = root
-        .join("docs")
-        .read_dir()
-        .unwrap()
+    let pages = ["docs", "docs/reference", "docs/internals"]
+        .into_iter()
+        .flat_map(|folder| root.join(folder).read_dir().unwrap())
         .map(|it| it.unwrap().path());
     let mut calls = 0;
     for page in pages

@@ -1,4 +1,4 @@
-//! The log in a data folder. `docs/log-format.md` describes its files.
+//! The log in a data folder. `docs/internals/log-format.md` describes its files.
 
 mod archive;
 pub(crate) mod folder;

@@ -1,4 +1,4 @@
-//! The log's bytes, wherever they are kept. `docs/log-format.md` describes them.
+//! The log's bytes, wherever they are kept. `docs/internals/log-format.md` describes them.
 
 pub(crate) mod block;
 mod codec;

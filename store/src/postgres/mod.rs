@@ -1,4 +1,4 @@
-//! The log in PostgreSQL, which several daemons can share. `docs/log-format.md` describes its tables.
+//! The log in PostgreSQL, which several daemons can share. `docs/internals/log-format.md` describes its tables.
 
 mod connection;
 mod database;

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+/// A page by its path from the campaign's own, as a link there gives it.
 fn page(name: &str) -> std::io::Result<String> {
-    let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs");
+    let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/internals");
     std::fs::read_to_string(docs.join(name))
 }
 

@@ -127,7 +127,7 @@ fn no_folder_imports_from_one_above_it() {
 
 #[test]
 fn the_diagram_in_the_manual_has_exactly_the_transitions_of_the_table() {
-    let page = include_str!("../../../../docs/server-life.md");
+    let page = include_str!("../../../../docs/reference/server-life.md");
     let (_, diagram) = page.split_once("```mermaid").unwrap();
     let (diagram, _) = diagram.split_once("```").unwrap();
 
