@@ -1,4 +1,4 @@
-# With HCLOUD_TOKEN and TIDEMARK_ADMIN_TOKEN set, one daemon on a volume:
+# Run deploy/package.sh first. With HCLOUD_TOKEN and TIDEMARK_ADMIN_TOKEN set, one daemon on a volume:
 #   docker compose --file deploy/compose.yaml up --build --detach
 # With POSTGRES_PASSWORD too, of letters and digits, two daemons on a database:
 #   docker compose --file deploy/compose.yaml up --build --detach one two
@@ -7,8 +7,8 @@ name: tidemark
 
 x-daemon: &daemon
   build:
-    context: ..
-    dockerfile: deploy/Containerfile
+    context: ../target/dist/image
+    dockerfile: Containerfile
   environment:
     HCLOUD_TOKEN: ${HCLOUD_TOKEN:?create one in the Hetzner Console}
     TIDEMARK_ADMIN_TOKEN: ${TIDEMARK_ADMIN_TOKEN:?choose a long random one}

@@ -1,12 +1,15 @@
 #!/usr/bin/env bash
-# Builds a release archive and a Debian package for this machine, in target/dist. It needs dpkg-dev.
+# Builds a static binary for this machine's architecture, and puts into target/dist an archive of it, a Debian
+# package, and the folder from which deploy/Containerfile builds an image. It needs dpkg.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 umask 022
 
-cargo build --release --locked --bin tidemark
+# Naming the target keeps the flag from build scripts and macros, which cannot be static.
+host="$(rustc --print host-tuple)"
+RUSTFLAGS="-C target-feature=+crt-static" cargo build --release --locked --target "$host" --bin tidemark
 target="$(realpath "${CARGO_TARGET_DIR:-target}")"
-binary="$target/release/tidemark"
+binary="$target/$host/release/tidemark"
 version="$("$binary" --version | cut -d ' ' -f 2)"
 work="$(mktemp -d)"
 trap 'rm -rf "$work"' EXIT
@@ -31,14 +34,12 @@ cp -r README.md ARCHITECTURE.md CHANGELOG.md docs "$root/usr/share/doc/tidemark"
 install -D -t "$root/DEBIAN" deploy/debian/{postinst,prerm,postrm}
 echo /etc/tidemark/tidemark.toml >"$root/DEBIAN/conffiles"
 
-touch "$work/debian/control"
-libraries="$(cd "$work" && dpkg-shlibdeps -O "$root/usr/bin/tidemark")"
 cat >"$root/DEBIAN/control" <<END
 Package: tidemark
 Version: $version
 Architecture: $(dpkg --print-architecture)
 Maintainer: ${DEBFULLNAME:-The Tidemark developers} <${DEBEMAIL:-root@localhost}>
-Depends: ${libraries#*=}, passwd
+Depends: passwd
 Section: admin
 Priority: optional
 Description: autoscaler for plain Hetzner Cloud servers
@@ -46,4 +47,10 @@ Description: autoscaler for plain Hetzner Cloud servers
  every decision in a log that can be replayed.
 END
 dpkg-deb --root-owner-group --build "$root" "$target/dist" >&2
-ls "$target"/dist/*
+
+image="$target/dist/image"
+install -D "$work/$name/tidemark" "$image/root/usr/bin/tidemark"
+install -d -m 1777 "$image/root/tmp"
+install -d -m 0700 "$image/data/tidemark"
+install -m 0644 deploy/Containerfile "$image"
+ls -d "$target"/dist/*

@@ -1,5 +1,6 @@
 //! Holds what a change of settings names against what Hetzner has, before it is saved.
 
+use tidemark_engine::fleet::placement::choices;
 use tidemark_engine::{Group, Inventory};
 use tidemark_events::{Blueprint, Event, Fallback, Mode, Problem, Template};
 use tidemark_hetzner::Error;
@@ -13,7 +14,6 @@ use crate::inspector::{survey, unrecorded};
 use crate::pollers::inventory::{list_balancers, list_servers};
 use crate::shared_reads::SharedReads;
 use crate::{Commands, Declined};
-use tidemark_engine::fleet::placement::choices;
 
 impl Commands {
     /// Brings `changed` up to date with what its new settings name, or says what is not there.
@@ -23,7 +23,7 @@ impl Commands {
         changed: &mut Group,
         request: &Request,
     ) -> Result<(), Declined> {
-        let Some(budget) = self.views.budget(&changed.settings().project) else {
+        let Some(budget) = self.views.running.budget(&changed.settings().project) else {
             return Ok(());
         };
         // The file may name a seed or a fallback that is gone, and a return to it must still work.
@@ -97,7 +97,7 @@ impl Commands {
 
     async fn inventory(&self, budget: &Budget, group: &Group) -> Result<Inventory, Error> {
         let mut inventory = Inventory {
-            began: self.views.now(),
+            began: self.views.clock.now(),
             servers: list_servers(budget, Purpose::Confirmation).await?,
             ..Inventory::default()
         };

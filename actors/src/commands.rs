@@ -70,7 +70,7 @@ impl Commands {
     }
 
     pub fn is_file_only(&self) -> bool {
-        self.views.is_file_only.load(Ordering::Relaxed)
+        self.views.configured.is_file_only.load(Ordering::Relaxed)
     }
 
     pub fn now(&self) -> tidemark_events::Time {
@@ -99,6 +99,7 @@ impl Commands {
         }
         let budget = self
             .views
+            .running
             .budget(&group.settings().project)
             .ok_or(Stopped)?;
         Ok(crate::history::advance(&budget, &group, data_dir, step).await)
@@ -131,7 +132,7 @@ impl Commands {
             confirmed: None,
             context: &context,
             new_image: None,
-            now: self.views.now(),
+            now: self.views.clock.now(),
         };
         let mut given = self.look(name, |group| give_with(image, group, request, by))??;
         if is_a_drill {
@@ -170,6 +171,7 @@ impl Commands {
             Ok::<_, Declined>(events)
         };
         self.views
+            .running
             .handle(name)
             .ok_or(Stopped)?
             .propose(events)
@@ -207,6 +209,7 @@ impl Commands {
                 .map_err(Declined::Settings),
         };
         self.views
+            .running
             .handle(name)
             .ok_or(Stopped)?
             .propose(events)
@@ -262,7 +265,7 @@ impl Commands {
             confirmed: None,
             context: &context,
             new_image: None,
-            now: self.views.now(),
+            now: self.views.clock.now(),
         };
         Ok((Effect::between(&before, &group), give(&group, request, by)?))
     }
@@ -272,8 +275,9 @@ impl Commands {
         let inputs = self.look(name, Inputs::of)?;
         let (budget, handle) = self
             .views
+            .running
             .budget(&inputs.settings.project)
-            .zip(self.views.handle(name))
+            .zip(self.views.running.handle(name))
             .ok_or(Stopped)?;
         let lookup = Lookup {
             environment: &self.environment,

@@ -1,6 +1,7 @@
 //! What is asked of Hetzner before a drill begins.
 
 use std::time::Duration;
+
 use tidemark_engine::Group;
 use tidemark_events::{Blueprint, GroupName, Money};
 use tidemark_hetzner::calls;
@@ -54,7 +55,7 @@ impl Commands {
 
     fn budget_of(&self, name: &GroupName) -> Result<Budget, Declined> {
         let project = self.look(name, |group: &Group| group.settings().project.clone())?;
-        Ok(self.views.budget(&project).ok_or(Stopped)?)
+        Ok(self.views.running.budget(&project).ok_or(Stopped)?)
     }
 }
 

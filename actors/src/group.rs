@@ -31,7 +31,7 @@ impl GroupHandle {
     ) -> Self {
         Self(GroupActor::create(|context| {
             let handle = Self(context.address());
-            views.handles.insert(name.clone(), handle.clone());
+            views.running.handles.insert(name.clone(), handle.clone());
             let provisioner =
                 Provisioner::start(name.clone(), handle, environment.clone(), views.clone());
             let now = environment.clock.now();
@@ -185,7 +185,7 @@ impl GroupActor {
     fn decision_between_minutes(&self, readings: &QueueReadings) -> Option<Entry> {
         // While a step of the clock is on its way into the log, the two differ.
         let now = self.environment.clock.now();
-        if self.environment.is_for_a_drill || self.views.now() < now {
+        if self.environment.is_for_a_drill || self.views.clock.now() < now {
             return None;
         }
         let (context, siblings) = self.views.context(&self.name)?;
@@ -222,7 +222,7 @@ impl GroupActor {
     ) -> impl ActorFuture<Self, Output = Result<Option<Seq>, Stopped>> + use<> {
         let appended = self.journal.append(entry).into_actor(self);
         appended.map(|outcome, actor, context| {
-            match actor.views.handle(&actor.name) {
+            match actor.views.running.handle(&actor.name) {
                 Some(_) => actor.provisioner.wake(),
                 // The group was forgotten.
                 None => context.stop(),

@@ -75,7 +75,7 @@ impl Journal {
     ) -> (Self, oneshot::Receiver<Error>) {
         let clock = environment.clock.clone();
         // An earlier term may have ended with one.
-        views.unlogged_steps().clear();
+        views.clock.unlogged_steps().clear();
         let (alarm, failure) = oneshot::channel();
         let actor = JournalActor {
             store,
@@ -109,7 +109,7 @@ impl Journal {
     }
 
     pub fn note_step(&self, step: ClockStep) {
-        self.views.unlogged_steps().push_back(step.from);
+        self.views.clock.unlogged_steps().push_back(step.from);
         self.enqueue(Entry {
             events: vec![Event::ClockStepped(step)],
             ..Entry::default()
@@ -117,7 +117,7 @@ impl Journal {
     }
 
     pub async fn until_steps_are_logged(self) -> Result<(), Stopped> {
-        while !self.views.unlogged_steps().is_empty() {
+        while !self.views.clock.unlogged_steps().is_empty() {
             // It is answered after whatever was sent before.
             self.append(Entry::default()).await?;
         }
@@ -140,7 +140,7 @@ impl Journal {
         kind: WarningKind,
         wanted: impl Fn(Option<&Warning>) -> Option<Warning>,
     ) {
-        for name in views.project_names() {
+        for name in views.configured.project_names() {
             let warnings = views.project(&name).warnings;
             if let Some(event) = warnings.change(kind, wanted(warnings.get(kind))) {
                 self.note(&name, event);

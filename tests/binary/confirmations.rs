@@ -185,7 +185,7 @@ fn no_order_writes_a_setting_that_its_confirmation_did_not_show() {
     let admin = Visit::signed_in(&stage, ADMIN_TOKEN);
     let page = admin.get(ORDERS).text().unwrap();
     let ids = [
-        "scale", "deploy", "freeze", "replace", "server", "adopt", "retire",
+        "scale", "freeze", "replace", "server", "deploy", "adopt", "retire",
     ];
     assert_eq!(page.matches("<form class=\"card\"").count(), ids.len());
     let managed = stage.created()[0]["name"].as_str().unwrap().to_owned();

@@ -58,7 +58,7 @@ fn check_refuses_a_pool_that_no_server_could_use() {
     stage.control("primary-ips?pool=egress&ipv6=true");
     assert!(checked(&stage, 1).contains("holds only IPv6"));
     stage.control("primary-ips?pool=egress&location=nbg1");
-    assert!(checked(&stage, 1).contains("has no IPv4 address in fsn1"));
+    assert!(checked(&stage, 1).contains("in other locations than fsn1"));
     stage.control("primary-ips?pool=egress");
     checked(&stage, 0);
 }

@@ -25,7 +25,7 @@ fn a_bad_image_exits_1_with_its_cause_and_leaves_the_earlier_one() {
     stage.run(&deploy).refused(2, "add --yes");
     stage
         .run(&[&deploy[..], &["--yes"]].concat())
-        .refused(1, "it turned back, since the renewed server");
+        .refused(1, "has not stayed healthy since the rollout reached it");
 
     let created = stage.created();
     assert!(created.len() == 2 && created[0]["shutdown"].is_null());

@@ -59,3 +59,18 @@ fn a_group_that_decides_nothing_is_not_ready_and_every_view_gives_the_cause_firs
         });
     }
 }
+
+#[test]
+fn the_status_of_a_healthy_group_has_at_most_70_words_above_its_table() {
+    let stage = Stage::empty();
+    stage.run(&["demo", "--days", "1", "--folder", "."]).ok();
+
+    let status = stage.run(&["status"]).ok();
+
+    let (above, _) = status.split_once("SERVER").unwrap();
+    assert!(
+        above.contains("is fine") && above.contains("Why"),
+        "{above}"
+    );
+    assert!(above.split_whitespace().count() <= 70, "{above}");
+}

@@ -85,7 +85,7 @@ pub fn json_difference(released: &str, today: &str) -> Option<String> {
     difference(&values(released), &values(today))
 }
 
-/// Warnings now come first, and a line may have gained a start and a next step.
+/// Warnings now come first, and a line may have gained a start, a next step or changed keys.
 fn text_difference(released: &str, today: &str) -> Option<String> {
     fn lines(text: &str) -> Vec<&str> {
         let is_later = |line: &str| {
@@ -103,7 +103,9 @@ fn text_difference(released: &str, today: &str) -> Option<String> {
     }
     let is_extended = |released: &str, today: &str| {
         let rest = today.strip_prefix(released);
-        rest.is_some_and(|rest| rest.is_empty() || rest.contains("Next: "))
+        rest.is_some_and(|rest| {
+            rest.is_empty() || rest.contains("Next: ") || rest.starts_with(". Keys: ")
+        })
     };
     let mut pairs = released.iter().zip(&today);
     let (released, line) = pairs.find(|(released, line)| !is_extended(released, line))?;
@@ -140,10 +142,20 @@ fn assert_prints_as_released(stage: &Stage, name: &str, prefix: &str) {
         let (command, released) = entry.split_once('\n').unwrap();
         // A retry frees nothing, so those words were corrected.
         let released = &released.replace("stock (frees at", "stock (tried again at");
-        let mut today = stage.run(&command.split(' ').collect::<Vec<_>>()).ok();
+        let mut arguments: Vec<&str> = command.split(' ').collect();
+        // The release always showed the policy and the rules' figures.
+        arguments.extend((arguments[0] == "status").then_some("--verbose"));
+        let mut today = stage.run(&arguments).ok();
         let released = &with_one_figure_each(released);
         // The release called each rule's own figure a need.
         today = today.replace("would take", "needs");
+        // Its only rollout was one that replaces.
+        today = today
+            .replace("a rollout is under way", "servers are being replaced")
+            .replace(
+                "the rollout has reached every server",
+                "all servers were replaced",
+            );
         if name == WITH_UNLIKE_SIZES {
             if command.starts_with("replay --verify") {
                 return None;

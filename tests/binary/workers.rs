@@ -75,7 +75,7 @@ fn a_target_on_a_query_wakes_a_group_and_empties_it() {
     );
     stage.start_empty();
     stage.await_group("a decision", |group| group["last_decision"].is_object());
-    let shown = stage.run(&["check"]).ok() + &stage.run(&["status", "web"]).ok();
+    let shown = stage.run(&["check"]).ok() + &stage.run(&["status", "web", "--verbose"]).ok();
     assert!(
         shown.contains("queue is 0") && shown.contains("queue is above 0"),
         "{shown}"

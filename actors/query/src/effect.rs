@@ -120,6 +120,12 @@ fn changes(before: &Group, after: &Group) -> (Vec<KeyChange>, Vec<KeyChange>) {
     (changes, also)
 }
 
+/// Each key that differs, with its old and its new value.
+pub fn changed_keys(old: &Map<String, Value>, new: &Map<String, Value>) -> Vec<String> {
+    let all = differences("", old, new);
+    all.iter().map(KeyChange::sentence).collect()
+}
+
 /// Tables are compared key by key, under dotted names.
 fn differences(path: &str, old: &Map<String, Value>, new: &Map<String, Value>) -> Vec<KeyChange> {
     let names = new

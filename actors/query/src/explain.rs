@@ -1,22 +1,23 @@
 //! Why a group did, or did not, scale in one minute: the recorded decision, the state that it saw,
 //! and what became of the servers that it named.
 
-use crate::need::Need;
-use crate::overview::{ServerView, settings_in_force};
-use crate::verify::{Finding, recompute};
-use crate::words;
 use std::borrow::Cow;
 use std::sync::Arc;
-use tidemark_engine::load::window::{Direction, figure};
-use tidemark_engine::{Group, State};
 
 use serde::Serialize;
 use serde_json::{Map, Value};
+use tidemark_engine::load::window::{Direction, figure};
+use tidemark_engine::{Group, State};
 use tidemark_events::{
     Amount, Commit, Decision, Event, GroupName, Health, Metric, Minute, RuleTest, Seq, ServerName,
     Time,
 };
 use utoipa::ToSchema;
+
+use crate::need::Need;
+use crate::overview::{ServerView, settings_in_force};
+use crate::verify::{Finding, recompute};
+use crate::words;
 
 const LAST_REVISION_OF_PLAIN_MEANS: u32 = 7;
 
@@ -224,7 +225,11 @@ impl Explanation {
             },
             needs: need.servers,
             load_needs: need.of_the_load,
-            chosen: decision.removed.iter().map(words::removal).collect(),
+            chosen: decision
+                .removed
+                .iter()
+                .map(|it| words::removal(it, group.settings().busy.is_some()))
+                .collect(),
             forecast: decision
                 .forecast
                 .as_ref()

@@ -7,11 +7,12 @@ use tidemark_engine::Group;
 use tidemark_engine::fleet::brake::Outage;
 use tidemark_engine::load::staleness;
 use tidemark_events::{
-    Cap, Commit, Event, GroupName, Metric, Minute, Mode, Pool, ProjectName, Record, ServerName,
-    Time, WarningKind,
+    Cap, Commit, Event, GroupName, Keys, Metric, Minute, Mode, Pool, ProjectName, Record,
+    ServerName, Time, WarningKind,
 };
 use utoipa::ToSchema;
 
+use crate::effect::changed_keys;
 use crate::{trouble, words};
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -32,6 +33,8 @@ pub struct Timeline {
     /// Each managed server's latest decision.
     #[serde(skip)]
     decided_in: HashMap<ServerName, Minute>,
+    #[serde(skip)]
+    keys: Option<Keys>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -55,6 +58,8 @@ pub struct Entry {
     /// The minute whose decision added or removed the server that it is about.
     #[schema(value_type = Option<String>)]
     pub decided_in: Option<Minute>,
+    /// For a change of settings: each key that was written, with its old and its new value.
+    pub changes: Vec<String>,
     /// The requested servers that it is about, if it is about nothing else.
     #[serde(skip)]
     requests: Vec<ServerName>,
@@ -87,6 +92,7 @@ impl Timeline {
             open: Vec::new(),
             last_minute: before.and_then(|group| group.decisions.last_minute),
             decided_in: HashMap::new(),
+            keys: before.map(|group| group.config().keys.clone()),
         };
         let Some(group) = before else { return timeline };
         let leaving = group.managed().filter(|it| it.is_leaving());
@@ -247,6 +253,7 @@ impl Timeline {
             until: None,
             ongoing: false,
             decided_in: None,
+            changes: Vec::new(),
             requests: Vec::new(),
         });
     }
@@ -318,7 +325,14 @@ impl Timeline {
             words::sentence(event),
             words::is_trouble(event),
         );
+        let mut changes = Vec::new();
+        if let Event::SettingsChanged(change) = event
+            && let Some(earlier) = self.keys.replace(change.keys.clone())
+        {
+            changes = changed_keys(&earlier.0, &change.keys.0);
+        }
         self.entries.push(Entry {
+            changes,
             seq: Some(seq),
             at,
             kind,
@@ -352,7 +366,8 @@ impl Entry {
                 Some(step) => format!("{}; not over yet. Next: {step}", self.text),
                 None => format!("{}; not over yet", self.text),
             },
-            None => self.text.clone(),
+            None if self.changes.is_empty() => self.text.clone(),
+            None => format!("{}. Keys: {}", self.text, self.changes.join("; ")),
         }
     }
 }

@@ -76,7 +76,7 @@ pub(crate) async fn refresh_if_due(
         })
     });
     let (Some((basis, blueprint, is_refused)), Some(handle)) =
-        (known.flatten(), views.handle(name))
+        (known.flatten(), views.running.handle(name))
     else {
         return;
     };

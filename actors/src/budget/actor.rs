@@ -253,7 +253,7 @@ impl BudgetActor {
         if let Some(Reports { views, .. }) =
             self.reports.as_ref().filter(|_| self.has_heard_of_a_pool)
         {
-            views.levels.insert(
+            views.running.levels.insert(
                 self.name.clone(),
                 BudgetLevels {
                     general: self.general.level,

@@ -211,6 +211,7 @@ impl Process {
     fn take_plan(&self, plan: &Plan) {
         self.environment.follow_file(plan, &self.views.state());
         self.views
+            .configured
             .is_file_only
             .store(plan.file_only, Ordering::Relaxed);
         self.plan.replace(plan.clone());
@@ -222,7 +223,7 @@ impl Process {
     fn show_projects(&self) {
         for name in self.plan.borrow().projects.keys() {
             if self.views.projects.contains_key(name) {
-                self.views.project_names.insert(name.clone());
+                self.views.configured.project_names.insert(name.clone());
             }
         }
     }
@@ -252,7 +253,7 @@ impl Process {
         if let Some(scope) = self.scope.take() {
             scope.close().await;
         }
-        self.views.end_term();
+        self.views.running.end_term();
     }
 
     /// `None` for a follower. The actors that the work starts end with the term.

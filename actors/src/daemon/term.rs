@@ -53,7 +53,7 @@ impl Term {
         let (views, environment) = (process.views.clone(), process.environment.clone());
         set_the_time(&process.timekeeper, &plan, &state, &environment).await;
         if opening.is_start {
-            views.note_start();
+            views.clock.note_start();
         }
         let store = process.store.clone();
         let (journal, alarm) = Journal::start(
@@ -165,7 +165,7 @@ impl Term {
             .iter()
             .filter(|name| !plan.groups.contains_key(name))
         {
-            let handle = self.views.handle(name).ok_or(Stopped)?;
+            let handle = self.views.running.handle(name).ok_or(Stopped)?;
             handle
                 .derive(|group| change::left_the_file(group).into_iter().collect())
                 .await?;
@@ -208,9 +208,13 @@ impl Term {
         }
         self.environment.follow_file(plan, &self.views.state());
         for (name, hooks) in &plan.hooks {
-            self.views.hooks.insert(name.clone(), hooks.clone());
+            self.views
+                .configured
+                .hooks
+                .insert(name.clone(), hooks.clone());
         }
         self.views
+            .configured
             .hooks
             .retain(|name, _| plan.hooks.contains_key(name));
         Ok(())
@@ -241,7 +245,9 @@ impl Term {
             let change = self
                 .views
                 .group(&name, |group| plan.hooks_change(&name, Some(group)));
-            if let (Some(event), Some(handle)) = (change.flatten(), self.views.handle(&name)) {
+            if let (Some(event), Some(handle)) =
+                (change.flatten(), self.views.running.handle(&name))
+            {
                 handle.record(event).await?;
             }
         }
@@ -255,7 +261,7 @@ impl Term {
         plan: &Plan,
     ) -> Result<Result<(), Vec<Problem>>, Stopped> {
         let projects = plan.project_names();
-        if let Some(handle) = self.views.handle(name) {
+        if let Some(handle) = self.views.running.handle(name) {
             let change = move |group: &Group, _| {
                 change::from_file(Some(group), &keys, &projects).map(Vec::from_iter)
             };
@@ -299,8 +305,8 @@ impl Term {
                 })
                 .await?;
         }
-        self.views.project_names.insert(name.clone());
-        if let Some(budget) = self.views.budget(name) {
+        self.views.configured.project_names.insert(name.clone());
+        if let Some(budget) = self.views.running.budget(name) {
             budget.reconfigure(plan.clone()).await;
             return Ok(());
         }
@@ -311,7 +317,10 @@ impl Term {
         });
         let budget = Budget::start(name, plan, &known, &self.environment, reports)
             .map_err(StartError::Token)?;
-        self.views.budgets.insert(name.clone(), budget.clone());
+        self.views
+            .running
+            .budgets
+            .insert(name.clone(), budget.clone());
         Poller::spawn(
             name.clone(),
             self.environment.clone(),

@@ -1,12 +1,10 @@
 //! Gives a group that has just taken up `auto` the week before.
 
 use std::sync::Arc;
-use tidemark_events::Metric;
-use tidemark_events::Source as MetricSource;
 
 use tidemark_engine::Group;
 use tidemark_engine::load::forecast::WARMING_DAYS;
-use tidemark_events::{Event, GroupName, PastLoad, Series, Span};
+use tidemark_events::{Event, GroupName, Metric, PastLoad, Series, Source as MetricSource, Span};
 use tidemark_hetzner::Handling;
 use tidemark_hetzner::calls::{MOST_SAMPLES, Measured};
 
@@ -31,7 +29,7 @@ pub(crate) async fn warm(
         let is_wanted = group.wants_history() && environment.clock.steps() == steps;
         Vec::from_iter(is_wanted.then(|| Event::HistoryRead(past.into())))
     };
-    views.handle(&name)?.derive(record).await.ok()
+    views.running.handle(&name)?.derive(record).await.ok()
 }
 
 /// It gives up after two hours of refusals. The group then learns from its own readings.

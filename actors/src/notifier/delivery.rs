@@ -42,7 +42,11 @@ impl Delivery {
             }
         };
         store.keep_cursor(name, cursor).await?;
-        self.shared.views.webhooks.note_cursor(&self.name, cursor);
+        self.shared
+            .views
+            .running
+            .webhooks
+            .note_cursor(&self.name, cursor);
         Ok(cursor)
     }
 
@@ -84,7 +88,11 @@ impl Delivery {
                         .await?;
                     *kept = *cursor;
                 }
-                self.shared.views.webhooks.note_cursor(&self.name, *cursor);
+                self.shared
+                    .views
+                    .running
+                    .webhooks
+                    .note_cursor(&self.name, *cursor);
                 if is_wanted && self.webhook.format != Format::Json {
                     tokio::time::sleep(BETWEEN_CHAT_MESSAGES).await;
                 }

@@ -10,11 +10,11 @@ mod progress;
 
 use std::sync::Arc;
 use std::time::Duration;
-use tidemark_events::Seq;
-use tidemark_hetzner::Transport;
 
 use actix::{Actor, Addr, AsyncContext, Context, Handler, Message, SpawnHandle, WrapFuture};
 use secrecy::{ExposeSecret, SecretString};
+use tidemark_events::Seq;
+use tidemark_hetzner::Transport;
 use tidemark_store::{Error, Store};
 
 use crate::journal::Journal;
@@ -61,8 +61,8 @@ pub(crate) struct Shared {
 
 impl Shared {
     fn note_call(&self, name: &str, answer: &Answer) {
-        self.views.webhooks.note_call(name, answer);
-        self.views.webhooks.warn(&self.views, &self.journal);
+        self.views.running.webhooks.note_call(name, answer);
+        self.views.running.webhooks.warn(&self.views, &self.journal);
     }
 }
 
@@ -84,6 +84,7 @@ impl Notifier {
         let is_behind = || {
             self.shared
                 .views
+                .running
                 .webhooks
                 .cursors()
                 .iter()
@@ -109,8 +110,8 @@ impl Notifier {
         // The earlier deliveries end first, so that their cursors stand still.
         let _ = self.actor.send(Deliver::default()).await;
         let views = &self.shared.views;
-        views.webhooks.forget_all();
-        views.webhooks.warn(views, &self.shared.journal);
+        views.running.webhooks.forget_all();
+        views.running.webhooks.warn(views, &self.shared.journal);
 
         let mut deliveries = Vec::new();
         for (index, webhook) in webhooks.into_iter().enumerate() {

@@ -205,7 +205,7 @@ async fn vouched(
 }
 
 async fn deliver(polling: &Polling, name: &GroupName, inventory: Result<Arc<Inventory>, String>) {
-    let Some(handle) = polling.views.handle(name) else {
+    let Some(handle) = polling.views.running.handle(name) else {
         return;
     };
     let _ = match inventory {

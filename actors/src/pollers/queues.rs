@@ -28,7 +28,7 @@ pub(super) fn read_all(polling: &Rc<Polling>) -> bool {
 }
 
 async fn read(polling: Rc<Polling>, name: GroupName) -> Option<()> {
-    let (views, handle) = (&polling.views, polling.views.handle(&name)?);
+    let (views, handle) = (&polling.views, polling.views.running.handle(&name)?);
     let watched = views
         .group(&name, |group| polling.watches.of(&name, group.settings()))?
         .pop()?;
@@ -74,7 +74,13 @@ async fn find_finished(polling: &Polling) -> Option<()> {
         {
             let off = off.clone();
             let finished = move |group: &Group| group.newly_finished(&off, began);
-            polling.views.handle(&name)?.derive(finished).await.ok()?;
+            polling
+                .views
+                .running
+                .handle(&name)?
+                .derive(finished)
+                .await
+                .ok()?;
         }
     }
     Some(())

@@ -62,7 +62,7 @@ pub(super) async fn run(polling: Rc<Polling>, minute: Minute, is_first: bool) {
         .await;
     let shared = SharedReads::default();
     let read_group = async |name: &GroupName, reads: Vec<Read>| {
-        let Some(handle) = views.handle(name) else {
+        let Some(handle) = views.running.handle(name) else {
             return;
         };
         let from_hetzner = reads.into_iter().map(|read| {

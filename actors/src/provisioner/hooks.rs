@@ -70,7 +70,7 @@ impl HookJob {
     }
 
     fn call(&self) -> Option<(HookCall, Duration)> {
-        let hooks = self.views.hooks.get(&self.group)?.clone();
+        let hooks = self.views.configured.hooks.get(&self.group)?.clone();
         let release = self
             .views
             .group(&self.group, |group| release_of(group, &self.server))?;

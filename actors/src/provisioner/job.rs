@@ -156,7 +156,9 @@ impl Job {
     }
 
     pub fn ensure_due(&self) -> Result<(), Halt> {
-        self.look(|group, _| is_due(group, &self.server, self.step, self.views.now()).then_some(()))
+        self.look(|group, _| {
+            is_due(group, &self.server, self.step, self.views.clock.now()).then_some(())
+        })
     }
 
     /// Makes an intent durable before its call, unless a decision has overtaken the step.

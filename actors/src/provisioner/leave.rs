@@ -70,7 +70,7 @@ impl Job {
                 }
                 _ => false,
             };
-            if finished || self.views.now() >= until()? {
+            if finished || self.views.clock.now() >= until()? {
                 return Ok(Event::DrainEnded {
                     server: self.server.clone(),
                     answered: answered || finished,

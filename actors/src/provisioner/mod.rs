@@ -120,7 +120,7 @@ impl Handler<Wake> for ProvisionerActor {
 
 impl ProvisionerActor {
     fn look_for_work(&mut self, context: &mut Context<Self>) {
-        let now = self.views.now();
+        let now = self.views.clock.now();
         let look = |group: &Group| {
             (
                 group.settings().project.clone(),
@@ -131,7 +131,7 @@ impl ProvisionerActor {
             return;
         };
         // A project has its budget only once its groups follow the file.
-        let budget = self.views.budget(&project);
+        let budget = self.views.running.budget(&project);
         let (due, later): (Vec<_>, Vec<_>) = tasks.into_iter().partition(|(.., at)| *at <= now);
         for (server, task, _) in due {
             let Some(budget) = budget.clone() else { break };

@@ -113,7 +113,7 @@ impl RouteJob {
             earlier.saturating_add(1)
         };
         self.last_run.0.replace(Some(Run {
-            ended: self.views.now(),
+            ended: self.views.clock.now(),
             list,
             failures,
         }));
@@ -121,7 +121,12 @@ impl RouteJob {
     }
 
     async fn execute(&self, list: &List) -> Result<HookExit, Stopped> {
-        let hooks = self.views.hooks.get(&self.group).map(|it| it.clone());
+        let hooks = self
+            .views
+            .configured
+            .hooks
+            .get(&self.group)
+            .map(|it| it.clone());
         let Some((command, longest)) =
             hooks.and_then(|it| Some((it.commands.get(&Hook::Route)?.clone(), it.timeout)))
         else {

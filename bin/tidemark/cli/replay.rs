@@ -4,8 +4,7 @@ use serde::Serialize;
 use tidemark_events::{Event, Seq, Time};
 use tidemark_query::overview::Overview;
 use tidemark_query::replay;
-use tidemark_query::verify::Mismatch;
-use tidemark_query::verify::Verification;
+use tidemark_query::verify::{Mismatch, Verification};
 use tidemark_query::words::{counted, sentence};
 
 use super::source::Source;
@@ -83,7 +82,7 @@ fn text(replayed: &Replayed) -> String {
         mismatches,
     }) = &replayed.verification
     else {
-        return format!("{heading}\n\n{}", status::all(&replayed.groups));
+        return format!("{heading}\n\n{}", status::all(&replayed.groups, true));
     };
     let outcome = if *mismatched == 0 {
         "no mismatch".into()

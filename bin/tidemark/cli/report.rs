@@ -106,6 +106,7 @@ fn lines(it: &Report) -> Vec<(&'static str, String)> {
     };
     let saturated = match it.saturated_days.len() {
         0 => "Never saturated".into(),
+        days @ 6.. => format!("Saturated on {}", counted(days, "day")),
         days => format!(
             "Saturated on {}: {}",
             counted(days, "day"),

@@ -2,6 +2,7 @@ use anyhow::Result;
 use clap::{ArgGroup, Args};
 use reqwest::Method;
 use serde_json::{Value, json};
+use tidemark_query::effect::changed_keys;
 use tidemark_query::words;
 
 use super::Common;
@@ -28,6 +29,7 @@ pub struct Set {
 impl Set {
     pub(super) fn run(self, common: &Common) -> Result<()> {
         let group = RunningGroup::named(&self.group, common)?;
+        let before: Value = group.call(Method::GET, "", &Value::Null)?;
         let overview: Value = match (self.reset, self.refresh_preset) {
             (true, _) => group.call(Method::POST, "/reset", &json!({})),
             (_, true) => group.call(Method::POST, "/refresh-preset", &json!({})),
@@ -38,9 +40,14 @@ impl Set {
             ),
         }?;
         let text = |overview: &Value| {
-            let [mode, summary] =
-                ["mode", "summary"].map(|key| overview[key].as_str().unwrap_or_default());
-            let mut text = format!("{} ({mode}): {summary}", self.group);
+            let [old, new] = [&before, overview]
+                .map(|it| it["settings"].as_object().cloned().unwrap_or_default());
+            let changes = match changed_keys(&old, &new) {
+                none if none.is_empty() => "every setting stays as it was".into(),
+                some => some.join("; "),
+            };
+            let mode = overview["mode"].as_str().unwrap_or_default();
+            let mut text = format!("{} ({mode}): {changes}", self.group);
             let going = overview["above_max"].as_array().into_iter().flatten();
             let going: Vec<&str> = going.filter_map(Value::as_str).collect();
             if !going.is_empty() {

@@ -15,12 +15,15 @@ use super::source::{self, Source};
 use crate::http::DaemonStatus;
 use crate::terminal::Style;
 
-/// Show each group's size, servers and warnings
+/// Show whether each group is fine, its size and why, and its servers
 #[derive(Args)]
 #[command(after_help = "Example: tidemark status web")]
 pub struct Status {
     /// Only this group
     group: Option<String>,
+    /// Also show the whole policy, and each rule's figures
+    #[arg(long, short)]
+    verbose: bool,
 }
 
 impl Status {
@@ -57,7 +60,7 @@ impl Status {
         if let Some(daemon) = daemon {
             data["role"] = json!(daemon.role);
         }
-        Ok(common.print(&data, |_| heading + &all(&groups))?)
+        Ok(common.print(&data, |_| heading + &all(&groups, self.verbose))?)
     }
 
     /// A daemon that cannot read its log still knows the groups as they last were.
@@ -105,11 +108,39 @@ struct LastKnown {
     as_of: String,
 }
 
-pub fn all(groups: &[Overview]) -> String {
-    groups.iter().map(text).collect::<Vec<_>>().join("\n")
+pub fn all(groups: &[Overview], is_verbose: bool) -> String {
+    let each = groups.iter().map(|group| match is_verbose {
+        true => text(group, at_length(group)),
+        false => text(group, in_brief(group)),
+    });
+    each.collect::<Vec<_>>().join("\n")
 }
 
-fn text(group: &Overview) -> String {
+/// A heading, and the first lines under it, each with its label.
+type Opening = (String, Vec<(&'static str, String)>);
+
+fn in_brief(group: &Overview) -> Opening {
+    let condition = match group.troubles.is_empty() {
+        true => "is fine",
+        false => "needs a look",
+    };
+    let heading = format!(
+        "{} ({}) {condition}: {}, {} serving, as of {}",
+        Style::Bold.of(&group.name),
+        group.mode,
+        words::counted(group.size, "server"),
+        group.counted,
+        group.as_of.minute()
+    );
+    let why = group.last_decision.as_deref().map(|it| {
+        let name = &group.name;
+        let why = words::decision_in_brief(it);
+        ("Why", format!("{why} (more: `tidemark explain {name}`)"))
+    });
+    (heading, Vec::from_iter(why))
+}
+
+fn at_length(group: &Overview) -> Opening {
     let Overview {
         name,
         mode,
@@ -130,6 +161,10 @@ fn text(group: &Overview) -> String {
             format!("{} {}", it.minute.clock(), words::decision(it)),
         )
     }));
+    (heading, sections)
+}
+
+fn text(group: &Overview, (heading, mut sections): Opening) -> String {
     sections.extend(group.currency.as_ref().map(|it| {
         (
             "Cost",

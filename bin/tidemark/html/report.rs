@@ -113,6 +113,7 @@ impl Document<'_> {
         [
             Chart {
                 bands: vec![overloaded],
+                clips_spikes: true,
                 ..chart(
                     "Load against capacity, in servers".into(),
                     [load].into_iter().chain(sizes(|row| row.serving)).collect(),

@@ -42,6 +42,7 @@ pub struct Polling {
 impl ProjectView {
     pub fn all(views: &Views) -> Vec<Self> {
         views
+            .configured
             .project_names()
             .into_iter()
             .map(|name| Self::of(views, name))
@@ -49,7 +50,7 @@ impl ProjectView {
     }
 
     pub fn of(views: &Views, name: ProjectName) -> Self {
-        let (project, levels) = (views.project(&name), views.levels(&name));
+        let (project, levels) = (views.project(&name), views.running.levels(&name));
         Self {
             groups: views.groups_of(&name),
             general: levels.map(|levels| levels.general),

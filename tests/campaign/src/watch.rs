@@ -28,7 +28,7 @@ impl Look {
                 .iter()
                 .filter_map(|it| Some(it.awaited_hook()?.hook));
             (
-                Trouble::all(group, &project, views.is_undecided(group)),
+                Trouble::all(group, &project, views.clock.is_undecided(group)),
                 hooks.collect(),
             )
         })?;

@@ -21,6 +21,16 @@ pub struct Assumption {
     pub holds: Option<bool>,
 }
 
+/// What is assumed where Tidemark works with both of Hetzner's possible answers.
+const EITHER: &str = "either";
+
+impl Assumption {
+    /// Whether its outcome could ask anything of the user.
+    pub fn matters(&self) -> bool {
+        self.assumed != EITHER
+    }
+}
+
 /// What was measured, and whether that is as assumed.
 type Finding = Option<(String, bool)>;
 
@@ -137,13 +147,13 @@ fn of_metrics(it: &Measurements) -> [Assumption; 6] {
         ),
         row(
             "limit of 500 points",
-            "either",
+            EITHER,
             it.long_read_step_seconds
                 .map(|step| either(step == 60, "for each series", "for the whole answer")),
         ),
         row(
             "answer with no points",
-            "either",
+            EITHER,
             it.keeps_empty_series
                 .map(|is| either(is, "an empty series", "no series")),
         ),

@@ -1,12 +1,13 @@
 //! What the group does without, for lack of readings.
 
-use crate::words;
 use serde::Serialize;
 use tidemark_engine::Group;
 use tidemark_engine::load::staleness;
 use tidemark_engine::size::zero;
 use tidemark_events::{Decision, Metric, Minute, Reason, RuleTest, Stop, Verdict};
 use utoipa::ToSchema;
+
+use crate::words;
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct StaleMetric {
@@ -91,7 +92,8 @@ pub(super) fn scale_in_blocked(group: &Group, decision: &Decision) -> Option<Str
                 .members()
                 .iter()
                 .filter(|member| member.id().is_some_and(|id| miss.servers.contains(&id)));
-            let from = words::list(named.map(|member| &member.name), "and");
+            let names: Vec<_> = named.map(|member| &member.name).collect();
+            let from = words::list_or_count(&names, "server");
             format!(
                 "; {}{}{from}: {}",
                 miss.metric,

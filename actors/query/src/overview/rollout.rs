@@ -93,7 +93,7 @@ fn under_way(group: &Group, rollout: &Rollout) -> String {
         ([], new, _) if rollout.stage == Stage::First => {
             format!("waiting for {} to serve", list(new, "and"))
         }
-        ([], ..) => "the last server is being renewed".into(),
+        ([], ..) => "the last server is getting it".into(),
         (old, [], _) => format!("{} to go", counted(old.len(), "server")),
         (old, new, _) => format!(
             "{} to go; waiting for {} to serve",

@@ -18,12 +18,12 @@ pub enum Kind {
     Paused,
     #[strum(serialize = "settings")]
     Template,
+    Brake,
     /// By something that Hetzner or the new servers do.
     #[strum(serialize = "held_back")]
     BackingOff(Cap),
     HeldBack(Cap),
     RouteFailing,
-    Brake,
     RolloutFailed,
     Overloaded,
     Stale(Source),

@@ -41,6 +41,27 @@ pub fn action(decision: &Decision) -> String {
     }
 }
 
+/// Why the group has its size, without the figures of the rules that did not hold.
+pub fn decision_in_brief(it: &Decision) -> String {
+    if it.acts() {
+        return decision(it);
+    }
+    if it.asked > 0 {
+        return format!("it needs {}, and can add none now", it.needed);
+    }
+    if it.out_stopped_by.contains(&Stop::Unmeasured) {
+        return "the load is not yet measured for every rule".into();
+    }
+    if it.in_stopped_by.contains(&Stop::Floor) {
+        return format!("the load needs no more, and the floor is {}", it.floor);
+    }
+    let is_by_the_load = it.in_stopped_by.contains(&Stop::RuleDoesNotHold);
+    match stops(it, false).first().filter(|_| !is_by_the_load) {
+        Some(stop) => format!("the load needs no more, and none is removed, since {stop}"),
+        None => "the load needs neither more servers nor fewer".into(),
+    }
+}
+
 /// A decision on one line: what it does, and the numbers that settled it.
 pub fn decision(decision: &Decision) -> String {
     let Decision { size, counted, .. } = decision;
@@ -385,7 +406,9 @@ pub(super) fn cause(cause: RemoveCause) -> &'static str {
 }
 
 /// Why this server, and not another.
-pub fn removal(removal: &Removal) -> String {
+/// `among_the_idle` where `busy` spared the others.
+pub fn removal(removal: &Removal, among_the_idle: bool) -> String {
+    let idle = if among_the_idle { "idle " } else { "" };
     if let Some((own, cheapest)) = removal.dearest.filter(|_| !removal.outdated) {
         return format!(
             "{}: {}; chosen as the dearest: it would cost {own} until the month ends, and the cheapest {cheapest}",
@@ -407,7 +430,7 @@ pub fn removal(removal: &Removal) -> String {
             end.minute().clock()
         ),
         (Some(end), None) => format!(
-            "; chosen because, of the managed servers with time left to drain, its paid hour ends \
+            "; chosen because, of the {idle}managed servers with time left to drain, its paid hour ends \
              soonest (paid until {})",
             end.minute().clock()
         ),

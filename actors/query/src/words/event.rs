@@ -310,7 +310,7 @@ pub fn sentence(event: &Event) -> String {
             format!("{server} lost Tidemark's labels, and is the user's own now")
         }
         Event::OrderGiven { order: it, by } => format!("{} ordered: {}", requester(by), order(it)),
-        Event::RenewalEnded { failure: None } => "the rollout has renewed all of its servers".into(),
+        Event::RenewalEnded { failure: None } => "the rollout has reached every server".into(),
         Event::RenewalEnded {
             failure: Some(failure),
         } => format!("the rollout has stopped: {}", reason(failure)),

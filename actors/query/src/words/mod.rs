@@ -23,7 +23,9 @@ use tidemark_engine::server::ownership::Obstacle;
 use tidemark_events::{Amount, Event, GroupName, Metric, ServerName};
 
 pub use caps::{cap_name, cap_test, hold_back};
-pub use decision::{action, added, decision, headroom_test, removal, skip, stops};
+pub use decision::{
+    action, added, decision, decision_in_brief, headroom_test, removal, skip, stops,
+};
 pub(crate) use decision::{rule_test, unmeasured};
 pub use event::sentence;
 pub(crate) use forecast::forecast;
@@ -52,6 +54,14 @@ pub fn list(items: impl IntoIterator<Item = impl Display>, joint: &str) -> Strin
     match items.split_last() {
         Some((last, rest)) if !rest.is_empty() => format!("{} {joint} {last}", rest.join(", ")),
         _ => items.concat(),
+    }
+}
+
+/// The items, or their count where a list would be too long to read.
+pub fn list_or_count(items: &[impl Display], noun: &str) -> String {
+    match items.len() {
+        0..=5 => list(items, "and"),
+        many => counted(many, noun),
     }
 }
 

@@ -89,7 +89,7 @@ fn effect(group: &Group, plan: &OrderPlan) -> String {
     }
     match plan.cuts_rollout.as_deref() {
         None => {}
-        Some("") => text += "; this cuts short the renewal that is under way",
+        Some("") => text += "; this cuts short the rollout that is under way",
         Some(release) => text += &format!("; this cuts short the rollout of {release}"),
     }
     if !plan.deletes.is_empty() && group.settings().busy.is_some() {
@@ -125,7 +125,7 @@ fn deployment(group: &Group, deploy: &Deploy) -> String {
     };
     let how = match (deploy.servers.is_empty(), deploy.by_hook) {
         (true, _) if is_on_a_managed_server(&group.servers, release) => {
-            return format!("no server has to be renewed, and new ones get {release}");
+            return format!("no server has to be replaced, and new ones get {release}");
         }
         (true, _) => {
             return format!(

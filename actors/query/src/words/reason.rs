@@ -27,7 +27,7 @@ pub fn reason(reason: &Reason) -> String {
             self::reason(cause)
         ),
         Reason::WayBackFailed { first, then } => format!(
-            "{}; the way back failed too, since {}, so no more servers are renewed",
+            "{}; the way back failed too, since {}, so no more servers are changed",
             self::reason(first),
             self::reason(then)
         ),
@@ -42,7 +42,9 @@ pub fn reason(reason: &Reason) -> String {
         Reason::ExitedEarly(server) => format!(
             "servers keep switching themselves off within minutes of their start, with no sign of a job; the last was {server}"
         ),
-        Reason::Unhealthy(server) => format!("the renewed server {server} has not stayed healthy"),
+        Reason::Unhealthy(server) => {
+            format!("{server} has not stayed healthy since the rollout reached it")
+        }
         Reason::Gaps(None) => "too many minutes of its windows lack a reading".into(),
         Reason::Gaps(Some(cause)) => {
             format!("too many minutes of its windows lack a reading; the last failed read: {cause}")

@@ -213,7 +213,7 @@ impl Cloud {
     pub fn install_release(&mut self, server: &str, release: &str) -> Result<(), NoSuch> {
         let now = self.now();
         let server = self.server_mut(server)?;
-        server.app_fails = release
+        server.release_fails = release
             .starts_with("bad")
             .then_some(now.timestamp() + BAD_RELEASE_FAILS_AFTER_SECONDS);
         let id = server.id;

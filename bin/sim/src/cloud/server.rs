@@ -65,6 +65,8 @@ pub(crate) struct Server {
     pub app_up: Option<i64>,
     /// When the application stops working for good.
     pub app_fails: Option<i64>,
+    /// The same, for the release that a hook installed.
+    pub release_fails: Option<i64>,
     /// Power actions queue behind each other.
     pub busy_until: i64,
     pub forced_health: Option<Health>,
@@ -115,6 +117,7 @@ impl Server {
     pub fn app_is_up(&self, at: i64) -> bool {
         self.app_up.is_some_and(|up| up <= at)
             && self.app_fails.is_none_or(|fails| at < fails)
+            && self.release_fails.is_none_or(|fails| at < fails)
             && self.forced_health != Some(Health::Unhealthy)
             && !self.worker.has_exited(at)
     }
@@ -224,6 +227,7 @@ impl Cloud {
             busy_until: created,
             forced_health: None,
             app_fails: None,
+            release_fails: None,
             memory_used: None,
             other_work: 0.0,
             worker,

@@ -36,6 +36,7 @@ fn no_budget_is_shown_until_hetzner_has_answered() {
             .daemon()
             .unwrap()
             .views
+            .running
             .levels(&"default".into())
             .map(|it| it.general.limit)
     };

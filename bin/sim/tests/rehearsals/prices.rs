@@ -184,7 +184,7 @@ fn scale_in_takes_the_dearest_under_rules_and_under_auto_although_it_is_the_olde
         });
         let removal = removals.next().unwrap();
         assert_eq!(removal.cause, RemoveCause::ScaleIn);
-        assert!(tidemark_query::words::removal(&removal).contains("chosen as the dearest"));
+        assert!(tidemark_query::words::removal(&removal, false).contains("chosen as the dearest"));
     }
 }
 

@@ -115,7 +115,9 @@ fn an_image_that_fails_after_five_minutes_reaches_one_server_and_the_earlier_one
     let (has_succeeded, text) = follow(&mut world);
 
     assert!(
-        !has_succeeded && text.contains("it turned back, since the renewed server"),
+        !has_succeeded
+            && text.contains("it turned back, since")
+            && text.contains("has not stayed healthy"),
         "{text}"
     );
     assert_eq!(of_image(&world, bad).len(), 1);

@@ -86,6 +86,9 @@ impl Demo {
                 .iter_mut()
                 .for_each(|it| *it = (*it - night).max(0.0));
         }
+        if self.days.is_none() && self.trace.is_none() {
+            ease_in(&mut demand);
+        }
         let minutes = self.days.map_or(0, |days| days as usize * 1440);
         if minutes >= demand.len() + 1440 {
             note!(
@@ -221,4 +224,11 @@ fn commands_to_try(config: &Path, commands: &[&str]) -> String {
         .map(|command| format!("  tidemark {command}\n"))
         .collect();
     format!("  export TIDEMARK_CONFIG='{}'\n{each}", config.display())
+}
+
+/// The two servers that a watched demo begins with are enough at first, and the load then rises.
+fn ease_in(demand: &mut [f64]) {
+    for (minute, it) in demand.iter_mut().enumerate() {
+        *it = it.min(1.0 + minute.saturating_sub(15) as f64 / 10.0);
+    }
 }

@@ -29,8 +29,18 @@ pub(super) fn text(group: &str, drill: &DrillView) -> String {
         text += "\n";
         text += &table(
             &["ABOUT", "MEASURED", "ASSUMED", ""],
-            drill.assumptions.iter().map(assumption),
+            drill
+                .assumptions
+                .iter()
+                .filter(|it| it.matters())
+                .map(assumption),
         );
+        text += match drill.assumptions.iter().any(|it| it.holds == Some(false)) {
+            true => {
+                "Where a row differs, let the group observe for some days and read `tidemark status` before you set it live.\n"
+            }
+            false => "Nothing that was measured differs from what Tidemark assumes.\n",
+        };
     }
     text
 }

@@ -18,7 +18,7 @@ pub struct Deploy {
     /// Replace the managed servers with this image, and do not run the deploy hook on those that run
     #[arg(long)]
     image: Option<String>,
-    /// How many to renew at a time after the first, or a share of the size [default: 1]
+    /// How many servers get it at a time after the first, or a share of the size [default: 1]
     #[arg(long, value_name = "N|N%", value_parser = quantity)]
     surge: Option<Quantity>,
     /// How long the first server is watched, and then all of them [default: 10m]

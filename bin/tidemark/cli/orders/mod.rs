@@ -62,14 +62,14 @@ pub enum Order {
         #[arg(long, conflicts_with = "length")]
         end: bool,
     },
-    /// Renew one server, or all outdated ones, in turn
+    /// Replace one server, or all outdated ones, in turn
     #[command(after_help = "Example: tidemark replace web --yes --wait")]
     Replace {
         #[command(flatten)]
         flags: OrderFlags,
         /// Its name or id [default: every outdated server]
         server: Option<String>,
-        /// How many to renew at a time, or a share of the size. As many may exceed max [default: 1]
+        /// How many to replace at a time, or a share of the size. As many may exceed max [default: 1]
         #[arg(long, value_name = "N|N%", value_parser = quantity, conflicts_with = "end")]
         surge: Option<Quantity>,
         /// Watch the first new server, and then all, for this long, and turn back if one fails

@@ -45,7 +45,7 @@ fn rendered(admin: &Shared, name: &GroupName) -> Result<Rendered, Refusal> {
         (
             group.seq,
             group.settings().project.clone(),
-            admin.views.is_undecided(group),
+            admin.views.clock.is_undecided(group),
         )
     })?;
     let basis = (seq, admin.views.project(&project).seq, is_undecided);

@@ -57,7 +57,9 @@ const OF_GROUPS: [Definition<Overview>; 18] = [
     ("scale_in_threshold", "For one server", |it| {
         thresholds(it, |decision| &decision.scale_in)
     }),
-    ("size", "Servers that are capacity", |it| one(it.size)),
+    ("size", "Servers that count toward the size", |it| {
+        one(it.size)
+    }),
     ("counted", "Servers whose metrics count", |it| {
         one(it.counted)
     }),
@@ -178,13 +180,16 @@ const OF_THE_DAEMON: [Definition<Shared>; 6] = [
         flags("version", [env!("CARGO_PKG_VERSION")])
     }),
     ("start_timestamp_seconds", "When the daemon started", |it| {
-        one(it.views.started_at().0 as f64)
+        one(it.views.clock.started_at().0 as f64)
     }),
     (
         "webhook_backlog",
         "Events that a webhook has yet to look at",
         |it| {
-            let (head, cursors) = (it.log.head(), it.views.webhook_cursors().into_iter());
+            let (head, cursors) = (
+                it.log.head(),
+                it.views.running.webhook_cursors().into_iter(),
+            );
             cursors
                 .map(|(name, cursor)| (Some(("webhook", name)), head.saturating_sub(cursor) as f64))
                 .collect()

@@ -22,15 +22,30 @@ use super::Refusal;
 pub use file::Reloaded;
 pub use orders::Receipt;
 
-pub(super) fn routes(app: &mut web::ServiceConfig) {
-    macro_rules! routes {
-        ($($path:literal $($method:ident $handler:expr),+;)*) => {
-            $(app.service(resource($path, vec![$((Method::$method, web::to($handler))),+]));)*
-        };
-    }
-    routes! {
-        "/healthz" GET probes::healthz, HEAD probes::healthz;
-        "/readyz" GET probes::readyz, HEAD probes::readyz;
+/// The one list of routes, from which both the server and the OpenAPI description are made.
+macro_rules! routes {
+    (
+        described { $($path:literal $($method:ident $module:ident::$handler:ident $(and $also:ident)?),+;)* }
+        internal { $($inner_path:literal $inner_method:ident $inner_handler:path;)* }
+    ) => {
+        pub(super) fn routes(app: &mut web::ServiceConfig) {
+            $(app.service(resource($path, vec![$(
+                (Method::$method, web::to($module::$handler))
+                $(, (Method::$also, web::to($module::$handler)))?
+            ),+]));)*
+            $(app.service(resource($inner_path, vec![(Method::$inner_method, web::to($inner_handler))]));)*
+        }
+
+        #[derive(utoipa::OpenApi)]
+        #[openapi(info(title = "Tidemark"), components(schemas(Refusal)), paths($($($module::$handler),+),*))]
+        struct Api;
+    };
+}
+
+routes! {
+    described {
+        "/healthz" GET probes::healthz and HEAD;
+        "/readyz" GET probes::readyz and HEAD;
         "/metrics" GET metrics::metrics;
         "/openapi.json" GET openapi::describe;
         "/v1/status" GET status::show;
@@ -47,7 +62,6 @@ pub(super) fn routes(app: &mut web::ServiceConfig) {
         "/v1/groups/{name}/explain" GET audit::explain;
         "/v1/groups/{name}/cost" GET cost::of_group;
         "/v1/groups/{name}/preview" POST lookahead::preview;
-        "/v1/groups/{name}/history" POST lookahead::history;
         "/v1/groups/{name}/reset" POST settings::reset;
         "/v1/groups/{name}/refresh-preset" POST settings::refresh_preset;
         "/v1/groups/{name}/scale" POST orders::scale, DELETE orders::end_hold;
@@ -58,6 +72,9 @@ pub(super) fn routes(app: &mut web::ServiceConfig) {
         "/v1/groups/{name}/adopt" POST orders::adopt;
         "/v1/groups/{name}/retire" POST orders::retire;
         "/v1/groups/{name}/drill" POST orders::drill, DELETE orders::end_drill;
+    }
+    internal {
+        "/v1/groups/{name}/history" POST lookahead::history;
         "/v1/log" GET log::commits;
         "/v1/log/snapshot" GET log::snapshot;
     }

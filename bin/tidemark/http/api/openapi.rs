@@ -4,53 +4,8 @@ use actix_web::HttpResponse;
 use serde_json::{Value, json};
 use utoipa::OpenApi;
 
-use super::{
-    Refusal, audit, cost, events, file, groups, lookahead, metrics, orders, probes, projects,
-    settings, status,
-};
+use super::Api;
 use crate::http::auth::Reader;
-
-#[derive(OpenApi)]
-#[openapi(
-    info(title = "Tidemark"),
-    components(schemas(Refusal)),
-    paths(
-        groups::list,
-        groups::show,
-        settings::patch,
-        settings::reset,
-        settings::refresh_preset,
-        audit::timeline,
-        audit::explain,
-        cost::of_all,
-        cost::of_group,
-        lookahead::preview,
-        orders::scale,
-        orders::end_hold,
-        orders::freeze,
-        orders::end_freeze,
-        orders::maintenance,
-        orders::replace,
-        orders::end_replace,
-        orders::deploy,
-        orders::adopt,
-        orders::retire,
-        orders::drill,
-        orders::end_drill,
-        status::show,
-        file::diff,
-        file::reload,
-        projects::list,
-        projects::show,
-        events::page,
-        events::stream,
-        metrics::metrics,
-        probes::healthz,
-        probes::readyz,
-        describe,
-    )
-)]
-struct Api;
 
 /// This description
 #[utoipa::path(get, path = "/openapi.json", responses((status = OK, body = Object)))]

@@ -1,10 +1,11 @@
 //! One route for each order. With `dry_run` it only says what it would do.
 
-use actix_web::HttpResponse;
 use actix_web::web::{Payload, Query};
+use actix_web::{FromRequest, HttpRequest, HttpResponse, dev};
+use futures::future::LocalBoxFuture;
 use serde::{Deserialize, Serialize};
 use tidemark_engine::orders::{Command, Terms, USUAL_HOLD, USUAL_WATCH};
-use tidemark_events::{Quantity, ServerName, Span};
+use tidemark_events::{Quantity, Requester, ServerName, Span};
 use utoipa::{IntoParams, ToSchema};
 
 use super::groups::Name;
@@ -126,19 +127,9 @@ struct Drill {
     request_body = Scale,
     responses((status = OK, body = Receipt)),
 )]
-pub async fn scale(
-    by: Operator,
-    admin: Shared,
-    name: Name,
-    query: Query<OrderQuery>,
-    payload: Payload,
-) -> Answer {
+pub async fn scale(call: Call, payload: Payload) -> Answer {
     let Scale { size, hold, plan } = body::json(payload).await?;
-    give(
-        by,
-        admin,
-        name,
-        query,
+    call.give(
         Command::Scale {
             size,
             hold: hold.unwrap_or(USUAL_HOLD),
@@ -155,8 +146,8 @@ pub async fn scale(
     params(OrderQuery),
     responses((status = OK, body = Receipt)),
 )]
-pub async fn end_hold(by: Operator, admin: Shared, name: Name, query: Query<OrderQuery>) -> Answer {
-    give(by, admin, name, query, Command::EndHold, None).await
+pub async fn end_hold(call: Call) -> Answer {
+    call.give(Command::EndHold, None).await
 }
 
 /// Remove and heal nothing for a time
@@ -167,15 +158,9 @@ pub async fn end_hold(by: Operator, admin: Shared, name: Name, query: Query<Orde
     request_body = Freeze,
     responses((status = OK, body = Receipt)),
 )]
-pub async fn freeze(
-    by: Operator,
-    admin: Shared,
-    name: Name,
-    query: Query<OrderQuery>,
-    payload: Payload,
-) -> Answer {
+pub async fn freeze(call: Call, payload: Payload) -> Answer {
     let Freeze { length, plan } = body::json(payload).await?;
-    give(by, admin, name, query, Command::Freeze { length }, plan).await
+    call.give(Command::Freeze { length }, plan).await
 }
 
 /// End a freeze early
@@ -185,13 +170,8 @@ pub async fn freeze(
     params(OrderQuery),
     responses((status = OK, body = Receipt)),
 )]
-pub async fn end_freeze(
-    by: Operator,
-    admin: Shared,
-    name: Name,
-    query: Query<OrderQuery>,
-) -> Answer {
-    give(by, admin, name, query, Command::EndFreeze, None).await
+pub async fn end_freeze(call: Call) -> Answer {
+    call.give(Command::EndFreeze, None).await
 }
 
 /// Keep one server from being removed or healed
@@ -202,26 +182,12 @@ pub async fn end_freeze(
     request_body = Maintenance,
     responses((status = OK, body = Receipt)),
 )]
-pub async fn maintenance(
-    by: Operator,
-    admin: Shared,
-    name: Name,
-    query: Query<OrderQuery>,
-    payload: Payload,
-) -> Answer {
+pub async fn maintenance(call: Call, payload: Payload) -> Answer {
     let Maintenance { server, on } = body::json(payload).await?;
-    give(
-        by,
-        admin,
-        name,
-        query,
-        Command::Maintenance { server, on },
-        None,
-    )
-    .await
+    call.give(Command::Maintenance { server, on }, None).await
 }
 
-/// Renew servers in turn
+/// Replace servers in turn
 #[utoipa::path(
     post,
     path = "/v1/groups/{name}/replace",
@@ -229,13 +195,7 @@ pub async fn maintenance(
     request_body = Option<Replace>,
     responses((status = OK, body = Receipt)),
 )]
-pub async fn replace(
-    by: Operator,
-    admin: Shared,
-    name: Name,
-    query: Query<OrderQuery>,
-    payload: Payload,
-) -> Answer {
+pub async fn replace(call: Call, payload: Payload) -> Answer {
     let Replace {
         server,
         surge,
@@ -243,11 +203,7 @@ pub async fn replace(
         plan,
     } = body::json(payload).await?;
     let surge = surge.unwrap_or(Quantity::ONE);
-    give(
-        by,
-        admin,
-        name,
-        query,
+    call.give(
         Command::Replace {
             server,
             surge,
@@ -260,13 +216,7 @@ pub async fn replace(
 
 /// Roll a release out. The group's `orders` show how far it has come
 #[utoipa::path(post, path = "/v1/groups/{name}/deploy", params(OrderQuery), request_body = Deploy, responses((status = OK, body = Receipt)))]
-pub async fn deploy(
-    by: Operator,
-    admin: Shared,
-    name: Name,
-    query: Query<OrderQuery>,
-    payload: Payload,
-) -> Answer {
+pub async fn deploy(call: Call, payload: Payload) -> Answer {
     let order: Deploy = body::json(payload).await?;
     let command = Command::Deploy {
         release: order.release,
@@ -277,7 +227,7 @@ pub async fn deploy(
         surge: order.surge.unwrap_or(Quantity::ONE),
         watch: order.watch.unwrap_or(USUAL_WATCH),
     };
-    give(by, admin, name, query, command, order.plan).await
+    call.give(command, order.plan).await
 }
 
 /// Stop a rollout where it is, be it that of `replace` or of `deploy`
@@ -287,13 +237,8 @@ pub async fn deploy(
     params(OrderQuery),
     responses((status = OK, body = Receipt)),
 )]
-pub async fn end_replace(
-    by: Operator,
-    admin: Shared,
-    name: Name,
-    query: Query<OrderQuery>,
-) -> Answer {
-    give(by, admin, name, query, Command::EndReplace, None).await
+pub async fn end_replace(call: Call) -> Answer {
+    call.give(Command::EndReplace, None).await
 }
 
 /// Take over servers that carry the group's label but are not in the log
@@ -303,8 +248,8 @@ pub async fn end_replace(
     params(OrderQuery),
     responses((status = OK, body = Receipt)),
 )]
-pub async fn adopt(by: Operator, admin: Shared, name: Name, query: Query<OrderQuery>) -> Answer {
-    give(by, admin, name, query, Command::Adopt, None).await
+pub async fn adopt(call: Call) -> Answer {
+    call.give(Command::Adopt, None).await
 }
 
 /// Delete or give up the managed servers, and end in observe mode
@@ -315,58 +260,62 @@ pub async fn adopt(by: Operator, admin: Shared, name: Name, query: Query<OrderQu
     request_body = Option<Retire>,
     responses((status = OK, body = Receipt)),
 )]
-pub async fn retire(
-    by: Operator,
-    admin: Shared,
-    name: Name,
-    query: Query<OrderQuery>,
-    payload: Payload,
-) -> Answer {
+pub async fn retire(call: Call, payload: Payload) -> Answer {
     let Retire { keep, plan } = body::json(payload).await?;
-    give(by, admin, name, query, Command::Retire { keep }, plan).await
+    call.give(Command::Retire { keep }, plan).await
 }
 
 /// Buy one server, take it through its life and delete it. The group's `drill` has the report
 #[utoipa::path(post, path = "/v1/groups/{name}/drill", params(OrderQuery), request_body = Option<Drill>, responses((status = OK, body = Receipt)))]
-pub async fn drill(
-    by: Operator,
-    admin: Shared,
-    name: Name,
-    query: Query<OrderQuery>,
-    payload: Payload,
-) -> Answer {
+pub async fn drill(call: Call, payload: Payload) -> Answer {
     let Drill { attach } = body::json(payload).await?;
-    give(by, admin, name, query, Command::Drill { attach }, None).await
+    call.give(Command::Drill { attach }, None).await
 }
 
 /// Stop a drill, and delete its server
 #[utoipa::path(delete, path = "/v1/groups/{name}/drill", params(OrderQuery), responses((status = OK, body = Receipt)))]
-pub async fn end_drill(
-    by: Operator,
-    admin: Shared,
-    name: Name,
-    query: Query<OrderQuery>,
-) -> Answer {
-    give(by, admin, name, query, Command::EndDrill, None).await
+pub async fn end_drill(call: Call) -> Answer {
+    call.give(Command::EndDrill, None).await
 }
 
-async fn give(
-    Operator(by): Operator,
+/// What every order's request has.
+pub struct Call {
+    by: Requester,
     admin: Shared,
     name: Name,
-    query: Query<OrderQuery>,
-    command: Command,
-    plan: Option<Terms>,
-) -> Answer {
-    let outcome = match query.dry_run {
-        true => admin.commands.weigh(&name, &command, by).await?,
-        false => admin.commands.order(&name, command, plan, by).await?,
-    };
-    let given = !query.dry_run && !outcome.events.is_empty();
-    Ok(HttpResponse::Ok().json(Receipt {
-        given,
-        effect: outcome.effect,
-        deletes: outcome.terms.deletes.clone(),
-        plan: Some(outcome.terms),
-    }))
+    is_dry_run: bool,
+}
+
+impl FromRequest for Call {
+    type Error = actix_web::Error;
+    type Future = LocalBoxFuture<'static, Result<Self, Self::Error>>;
+
+    fn from_request(request: &HttpRequest, payload: &mut dev::Payload) -> Self::Future {
+        let parts = <(Operator, Shared, Name, Query<OrderQuery>)>::from_request(request, payload);
+        Box::pin(async {
+            let (Operator(by), admin, name, query) = parts.await?;
+            Ok(Self {
+                by,
+                admin,
+                name,
+                is_dry_run: query.dry_run,
+            })
+        })
+    }
+}
+
+impl Call {
+    async fn give(self, command: Command, plan: Option<Terms>) -> Answer {
+        let (commands, name) = (&self.admin.commands, &self.name);
+        let outcome = match self.is_dry_run {
+            true => commands.weigh(name, &command, self.by).await?,
+            false => commands.order(name, command, plan, self.by).await?,
+        };
+        Ok(HttpResponse::Ok().json(Receipt {
+            given: !self.is_dry_run && !outcome.events.is_empty(),
+            effect: outcome.effect,
+            deletes: outcome.terms.deletes.clone(),
+            plan: Some(outcome.terms),
+        }))
+    }
 }

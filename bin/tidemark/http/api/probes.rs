@@ -35,6 +35,7 @@ pub async fn readyz(admin: Shared) -> Answer {
             return Some("a group's servers have not been read in the last 3 minutes");
         }
         views
+            .clock
             .is_undecided(group)
             .then_some("a group has had no decision for 3 minutes")
     };

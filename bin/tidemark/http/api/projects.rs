@@ -1,6 +1,5 @@
 //! A project's API budget and polling.
 
-use crate::http::project_view::ProjectView;
 use actix_web::http::StatusCode;
 use actix_web::{HttpResponse, web};
 use serde::Serialize;
@@ -9,6 +8,7 @@ use tidemark_query::words::suggestion;
 use utoipa::ToSchema;
 
 use crate::http::auth::Reader;
+use crate::http::project_view::ProjectView;
 use crate::http::{Answer, Refusal, Shared};
 
 #[derive(Serialize, ToSchema)]
@@ -37,7 +37,7 @@ pub async fn list(_: Reader, admin: Shared) -> Answer {
     responses((status = OK, body = ProjectView)),
 )]
 pub async fn show(_: Reader, admin: Shared, name: web::Path<ProjectName>) -> Answer {
-    let (name, known) = (name.into_inner(), admin.views.project_names());
+    let (name, known) = (name.into_inner(), admin.views.configured.project_names());
     if !known.contains(&name) {
         let hint = suggestion(&name, known.iter().map(|name| &**name));
         return Err(Refusal::new(

@@ -54,7 +54,7 @@ pub async fn show(
                 @if month != latest { a rel="next" href=(link(month.after(), by)) { (month.after()) " →" } }
             }
         }
-        @match &answer {
+        div #bill data-live { @match &answer {
             Err(why) => p.lead { (labels::capitalised(why)) "." },
             Ok(it) => {
                 (totals(it))
@@ -70,7 +70,7 @@ pub async fn show(
                     p.detail { "At net list prices, " (it.period()) ". Your own servers, traffic and load balancers are left out." }
                 }
             },
-        }
+        } }
     };
     Ok(frame::group_page(visitor, &overview, Tab::Cost, body))
 }

@@ -90,10 +90,10 @@ pub fn group_page(visitor: Visitor, group: &Overview, tab: Tab, body: Markup) ->
         } }
         (body)
     };
-    // A bill, a preview and a plan are worked out once, and not for each event.
+    // A preview and a plan are worked out once, and not for each event.
     let refresh = match tab {
-        Tab::Overview | Tab::Why => None,
-        Tab::Cost | Tab::Settings => Some(Tab::Settings.path(&group.name)),
+        Tab::Overview | Tab::Why | Tab::Cost => None,
+        Tab::Settings => Some(Tab::Settings.path(&group.name)),
         Tab::Orders => Some(Tab::Orders.path(&group.name)),
     };
     let (title, stream) = (

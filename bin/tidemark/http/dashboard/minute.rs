@@ -73,7 +73,7 @@ pub async fn show(
                 a rel="next" href=(labels::explain_link(&name, minute + 1)) { "Later →" }
             }
         } }
-        div #reasons data-live[is_to_come] { (reasons) }
+        div #reasons data-live { (reasons) }
     })
 }
 

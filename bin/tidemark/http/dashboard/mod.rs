@@ -18,7 +18,7 @@ mod timeline;
 mod troubles;
 mod visitor;
 
-use actix_web::error::UrlencodedError;
+use actix_web::error::{QueryPayloadError, UrlencodedError};
 use actix_web::http::{StatusCode, header};
 use actix_web::{HttpRequest, HttpResponse, Scope, web};
 
@@ -98,8 +98,15 @@ fn query<'a, Value: AsRef<str>>(pairs: impl IntoIterator<Item = (&'a str, Value)
 }
 
 fn query_refusals() -> web::QueryConfig {
-    web::QueryConfig::default()
-        .error_handler(|error, _| Failure::from(Refusal::bad_request(error)).into())
+    web::QueryConfig::default().error_handler(|error, _| {
+        let why = match error {
+            QueryPayloadError::Deserialize(cause) => cause.to_string(),
+            other => other.to_string(),
+        };
+        let refusal =
+            Refusal::bad_request(format!("a part of this page's address is wrong: {why}"));
+        Failure::from(refusal).into()
+    })
 }
 
 /// Only pages send forms, so a bad one is answered with a page.

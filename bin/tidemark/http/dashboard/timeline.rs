@@ -47,19 +47,24 @@ impl View {
             "trouble" => entry.trouble || entry.next_step.is_some(),
             _ => true,
         };
-        is_of_its_kind
-            && entry
-                .text
-                .to_lowercase()
-                .contains(&self.find.trim().to_lowercase())
+        let line = format!("{} {}", labels::when(entry.at.minute()), entry.sentence());
+        is_of_its_kind && mentions(&line.to_lowercase(), &self.find.trim().to_lowercase())
     }
+}
+
+/// A number must match whole: `web-4` is not `web-41`, nor `2 dec` `22 dec`.
+fn mentions(line: &str, wanted: &str) -> bool {
+    let is_digit = |letter: char| letter.is_ascii_digit();
+    let joins = |left: &str, right: &str| left.ends_with(is_digit) && right.starts_with(is_digit);
+    line.match_indices(wanted)
+        .any(|(at, _)| !joins(&line[..at], wanted) && !joins(wanted, &line[at + wanted.len()..]))
 }
 
 pub fn filter(view: &View, range: &str) -> Markup {
     html! { form.inline action="#timeline" {
         input type="hidden" name="range" value=(range);
         (Field { name: "show", label: "Show", value: &view.show, choices: &CHOICES, ..Field::default() })
-        (Field { name: "find", label: "Containing", value: &view.find, placeholder: "a server's name", ..Field::default() })
+        (Field { name: "find", label: "Containing", value: &view.find, placeholder: "a server, or 22 Dec", ..Field::default() })
         button { "Filter" }
     } }
 }
@@ -98,11 +103,27 @@ pub fn entries(timeline: &Timeline, view: &View, range: &str) -> Markup {
     }
 }
 
-/// What happened to a server leads to the decision behind it.
+/// A server's coming and going leads to the decision behind it, and its failure to its own minute.
 fn entry(it: &Entry, group: &str) -> Markup {
     let minute = it.at.minute();
     html! { li.trouble[it.trouble] {
-        a href=(labels::explain_link(group, it.decided_in.unwrap_or(minute))) { (labels::when(minute)) }
+        a href=(labels::explain_link(group, it.decided_in.filter(|_| !it.trouble).unwrap_or(minute))) { (labels::when(minute)) }
         span { (prose(&it.sentence(), group)) }
     } }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::mentions;
+
+    #[test]
+    fn a_filter_matches_whole_numbers() {
+        let line = "22 dec 10:00 web-209f-41 has failed";
+        for wanted in ["", "22 dec", "web-209f-41", "web-209f", "fail"] {
+            assert!(mentions(line, wanted), "{wanted}");
+        }
+        for wanted in ["2 dec", "web-209f-4"] {
+            assert!(!mentions(line, wanted), "{wanted}");
+        }
+    }
 }

@@ -116,7 +116,11 @@ impl ResponseError for Failure {
 }
 
 pub fn refusal_page(refusal: &Refusal) -> HttpResponse {
-    let title = refusal.status_code().canonical_reason().unwrap_or_default();
+    let title = match refusal.status_code() {
+        StatusCode::BAD_REQUEST => "This cannot be read",
+        StatusCode::FORBIDDEN => "This is not allowed",
+        other => other.canonical_reason().unwrap_or_default(),
+    };
     let body = html! {
         h1 { (title) }
         p.lead { (labels::capitalised(&refusal.to_string())) }

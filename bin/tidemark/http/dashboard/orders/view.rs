@@ -138,7 +138,7 @@ pub(super) fn forms(
             (scale.form("Scale", "Sets the size now, and holds it as the floor.", scale_fields, &[("scale", "Scale"), ("scale-end", "End the hold")]))
             (freeze.form("Freeze", "For a deploy: nothing is removed or healed.", freeze.field("length", "For", "20m", &[]), &[("freeze", "Freeze"), ("freeze-end", "End the freeze")]))
             (deploy.form("Deploy", "Rolls a release out, to one server first, and turns back if it fails.", deploy_fields, &[("deploy", "Deploy"), ("deploy-end", "Stop the rollout")]))
-            (replace.form("Replace", "Renews the outdated servers. Name an image to roll it out, or leave that empty for the template's.", replace_fields, &[("replace", "Replace outdated servers"), ("replace-end", "Stop")]))
+            (replace.form("Replace", "Replaces the outdated servers. Name an image to roll it out, or leave that empty for the template's.", replace_fields, &[("replace", "Replace outdated servers"), ("replace-end", "Stop")]))
             @if !servers.is_empty() {
                 (server.form("One server", "A server in maintenance is neither removed nor healed.", server.field("server", "Server", "", &servers), &of_server))
             }

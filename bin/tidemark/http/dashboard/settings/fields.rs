@@ -41,7 +41,7 @@ const FALLBACKS: List = List {
     columns: &[("server_type", ""), ("location", "")],
 };
 
-pub(super) const SECTIONS: [Section; 4] = [
+pub(super) const SECTIONS: [Section; 5] = [
     Section {
         title: "Size and policy",
         keys: &[
@@ -87,8 +87,29 @@ pub(super) const SECTIONS: [Section; 4] = [
             ),
             ("template.server_type", "Empty follows the seed."),
             ("template.location", "Empty follows the seed."),
+            ("template.primary_ips", "The labels of a pool of addresses."),
+            (
+                "template.keep_fallbacks",
+                "With true, no dear server is exchanged.",
+            ),
         ],
         list: Some(&FALLBACKS),
+    },
+    Section {
+        title: "Workers",
+        keys: &[
+            (
+                "metrics",
+                "Your own numbers. Only the file can name a command or a URL.",
+            ),
+            ("busy", "How a server's jobs are counted, or off."),
+            (
+                "ephemeral",
+                "With true, a server switches off after its job.",
+            ),
+            ("reuse", "With true, it is rebuilt for the next job."),
+        ],
+        list: None,
     },
     Section {
         title: "Schedules",

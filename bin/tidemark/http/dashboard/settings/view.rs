@@ -14,6 +14,9 @@ use crate::http::dashboard::prose::prose;
 use crate::reports::comparison::Comparison;
 use crate::reports::preview::headline;
 
+/// Without it the address keeps the `#schedules` of an added row, and the preview is out of view.
+const WHOLE_PAGE: &str = "settings";
+
 pub(super) fn page(it: &Page, group: &Overview) -> Markup {
     let more = Field {
         name: MORE,
@@ -34,7 +37,7 @@ pub(super) fn page(it: &Page, group: &Overview) -> Markup {
         form.columns #settings {
             section.card {
                 // Enter presses a form's first button.
-                button hidden name="preview" value="" {}
+                button hidden name="preview" value="" formaction=(WHOLE_PAGE) {}
                 input type="hidden" name="basis" value=(it.group.settings_seq);
                 p.detail { "An empty field takes its default, which is shown in grey." }
                 @for section in &SECTIONS { fieldset {
@@ -44,10 +47,10 @@ pub(super) fn page(it: &Page, group: &Overview) -> Markup {
                 } }
                 (more)
                 p.buttons {
-                    button.primary[it.previewed.is_none()] name="preview" value="" { "Preview" }
-                    @if !group.differs_from_file.is_empty() { button #reset name="preview" value=(RESET) { "Return to the file" } }
+                    button.primary[it.previewed.is_none()] name="preview" value="" formaction=(WHOLE_PAGE) { "Preview" }
+                    @if !group.differs_from_file.is_empty() { button #reset name="preview" value=(RESET) formaction=(WHOLE_PAGE) { "Return to the file" } }
                     @if group.advice.iter().any(|it| it.code == "preset_changed") {
-                        button #refresh-preset name="preview" value=(REFRESH_PRESET) { "Take the new preset" }
+                        button #refresh-preset name="preview" value=(REFRESH_PRESET) formaction=(WHOLE_PAGE) { "Take the new preset" }
                     }
                 }
             }
@@ -94,7 +97,8 @@ impl Page {
             problem: self.problem(key),
             ..Field::default()
         };
-        let is_wide = matches!(key, "rate_cap" | "cost_guard") || key.starts_with("template.");
+        let is_wide = matches!(key, "rate_cap" | "cost_guard" | "metrics" | "busy")
+            || key.starts_with("template.");
         html! { div.whole[is_wide] data-preset=[fields::preset_of(key)] { (field) } }
     }
 

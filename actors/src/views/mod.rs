@@ -1,17 +1,22 @@
-use crate::hooks::Hooks;
-use crate::notifier::Progress;
-use dashmap::{DashMap, DashSet};
-use std::collections::{BTreeMap, VecDeque};
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+//! What every actor and route can look at without asking an actor.
+
+mod configured;
+mod log_clock;
+mod running;
+
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use dashmap::DashMap;
 use tidemark_engine::{Group, Project, ProjectContext, State};
-use tidemark_events::{Commit, GroupName, ProjectName, Seq, Time};
+use tidemark_events::{Commit, GroupName, ProjectName, Seq};
 use tidemark_query::overview::Overview;
-use tidemark_query::trouble;
 use tokio::sync::watch;
 
-use crate::budget::Budget;
-use crate::{BudgetLevels, Clock, GroupHandle, Standing};
+use crate::{Clock, Standing};
+use configured::Configured;
+use log_clock::LogClock;
+use running::Running;
 
 /// The read models. A leader's journal, or a follower, writes them in the order of the log, and
 /// readers never wait for a mailbox.
@@ -19,24 +24,14 @@ pub struct Views {
     /// What the log says that is of no group or project.
     whole: Mutex<State>,
     standing: Mutex<Standing>,
-    /// Those of the file.
-    pub(crate) project_names: DashSet<ProjectName>,
     pub(crate) groups: DashMap<GroupName, Group>,
     pub(crate) projects: DashMap<ProjectName, Project>,
-    pub(crate) levels: DashMap<ProjectName, BudgetLevels>,
-    pub(crate) handles: DashMap<GroupName, GroupHandle>,
-    pub(crate) budgets: DashMap<ProjectName, Budget>,
-    /// From the file.
-    pub(crate) hooks: DashMap<GroupName, Hooks>,
-    pub(crate) is_file_only: AtomicBool,
-    pub(crate) webhooks: Progress,
     /// The events of each group since the start, by type.
     pub(crate) counts: DashMap<GroupName, BTreeMap<&'static str, u64>>,
     pub(crate) head: watch::Sender<Seq>,
-    clock: Arc<dyn Clock>,
-    started: AtomicI64,
-    /// When each step of the clock was taken that is on its way into the log.
-    unlogged_steps: Mutex<VecDeque<Time>>,
+    pub running: Running,
+    pub configured: Configured,
+    pub clock: LogClock,
 }
 
 impl Views {
@@ -47,17 +42,10 @@ impl Views {
             head: watch::Sender::new(state.seq),
             whole: state.into(),
             standing: Mutex::default(),
-            project_names: DashSet::new(),
-            levels: DashMap::new(),
-            handles: DashMap::new(),
-            budgets: DashMap::new(),
-            hooks: DashMap::new(),
-            is_file_only: false.into(),
-            webhooks: Progress::default(),
             counts: DashMap::new(),
-            started: clock.now().0.into(),
-            unlogged_steps: Mutex::default(),
-            clock,
+            running: Running::default(),
+            configured: Configured::default(),
+            clock: LogClock::of(clock),
         }
     }
 
@@ -86,27 +74,6 @@ impl Views {
         self.standing.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn unlogged_steps(&self) -> MutexGuard<'_, VecDeque<Time>> {
-        self.unlogged_steps
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// The time to hold a group's waits against. They move with a step of the clock only once that
-    /// is logged, so until then this stands still.
-    pub(crate) fn now(&self) -> Time {
-        let stepped_from = self.unlogged_steps().front().copied();
-        stepped_from.unwrap_or_else(|| self.clock.now())
-    }
-
-    /// Forgets the actors of a term that has ended.
-    pub(crate) fn end_term(&self) {
-        self.handles.clear();
-        self.budgets.clear();
-        self.levels.clear();
-        self.webhooks.forget_all();
-    }
-
     pub(crate) fn apply(&self, commit: &Commit) {
         match (&commit.group, &commit.project) {
             (Some(name), _) => self.apply_to_group(name, commit),
@@ -124,7 +91,7 @@ impl Views {
         if commit.steps_the_clock() {
             self.projects.iter_mut().for_each(|mut it| it.apply(commit));
             self.groups.iter_mut().for_each(|mut it| it.apply(commit));
-            self.unlogged_steps().pop_front();
+            self.clock.unlogged_steps().pop_front();
         }
     }
 
@@ -136,7 +103,7 @@ impl Views {
         });
         if is_forgotten == Some(true) {
             self.groups.remove(name);
-            self.handles.remove(name);
+            self.running.handles.remove(name);
             self.counts.remove(name);
         } else if is_forgotten.is_none() {
             let log_id = self.whole().log_id.clone();
@@ -161,20 +128,6 @@ impl Views {
             .unwrap_or(0)
     }
 
-    /// The last event that each webhook has dealt with.
-    pub fn webhook_cursors(&self) -> Vec<(String, Seq)> {
-        self.webhooks.cursors()
-    }
-
-    pub fn started_at(&self) -> Time {
-        Time(self.started.load(Ordering::Relaxed))
-    }
-
-    /// For a start that has just learnt the right time.
-    pub(crate) fn note_start(&self) {
-        self.started.store(self.clock.now().0, Ordering::Relaxed);
-    }
-
     /// With the latest event of each group whose servers it counts.
     pub(crate) fn context(
         &self,
@@ -197,17 +150,6 @@ impl Views {
         Some((context, siblings))
     }
 
-    /// Whether the group has had no decision for too long.
-    pub fn is_undecided(&self, group: &Group) -> bool {
-        // After a step, the group's own time of its last decision is the one to go by.
-        let started = if self.clock.steps() == 0 {
-            self.started_at()
-        } else {
-            Time(0)
-        };
-        trouble::is_undecided(group, started, self.clock.now())
-    }
-
     pub fn group_names(&self) -> Vec<GroupName> {
         self.names_where(|_| true)
     }
@@ -228,16 +170,6 @@ impl Views {
         names
     }
 
-    pub fn project_names(&self) -> Vec<ProjectName> {
-        let mut names: Vec<_> = self
-            .project_names
-            .iter()
-            .map(|it| it.key().clone())
-            .collect();
-        names.sort();
-        names
-    }
-
     /// `look` runs under a read lock, so it must be quick and must not look at another group.
     pub fn group<T>(&self, name: &GroupName, look: impl FnOnce(&Group) -> T) -> Option<T> {
         self.groups.get(name).map(|group| look(&group))
@@ -250,16 +182,12 @@ impl Views {
             .unwrap_or_default()
     }
 
-    pub fn levels(&self, name: &ProjectName) -> Option<BudgetLevels> {
-        self.levels.get(name).map(|levels| *levels)
-    }
-
     pub fn overview(&self, name: &GroupName) -> Option<Overview> {
         self.group(name, |group| {
             Overview::of(
                 group,
                 &self.project(&group.settings().project),
-                self.is_undecided(group),
+                self.clock.is_undecided(group),
             )
         })
     }
@@ -269,14 +197,6 @@ impl Views {
             .iter()
             .filter_map(|name| self.overview(name))
             .collect()
-    }
-
-    pub(crate) fn handle(&self, name: &GroupName) -> Option<GroupHandle> {
-        self.handles.get(name).map(|handle| handle.clone())
-    }
-
-    pub(crate) fn budget(&self, name: &ProjectName) -> Option<Budget> {
-        self.budgets.get(name).map(|budget| budget.clone())
     }
 
     /// The last durable event. A subscriber holds only this number, and reads on from the log.
