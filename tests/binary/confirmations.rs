@@ -106,10 +106,15 @@ fn no_field_or_button_of_the_settings_writes_what_its_preview_did_not_show() {
             ("rate_cap", "off"),
             ("cost_guard", "{ servers = 7, within = \"2h\" }"),
         ],
-        &[(
-            "more",
-            "busy={ port = 8080, path = \"/jobs\" }\nmetrics.memory={}",
-        )],
+        &[("more", "heal_after=4m\nmetrics.memory={}")],
+        &[("busy", "{ port = 8080, path = \"/jobs\" }")],
+        &[("ephemeral", "true"), ("reuse", "true")],
+        &[("ephemeral", ""), ("reuse", "")],
+        &[
+            ("template.keep_fallbacks", "true"),
+            ("template.primary_ips", "pool=egress"),
+        ],
+        &[("template.primary_ips", "")],
         &[("drain_window", "9m"), ("monthly_ceiling", "90")],
         &[
             ("preset", "auto"),
@@ -144,10 +149,14 @@ fn no_field_or_button_of_the_settings_writes_what_its_preview_did_not_show() {
         ],
         &[("template.image", "ubuntu-24.04")],
     ];
+    stage.control("primary-ips?pool=egress");
     let mut untried = Form::open(&admin, SETTINGS, "settings").fields;
     untried.retain(|(name, _)| !edits.concat().iter().any(|it| it.0 == name));
     let untried: Vec<&str> = untried.iter().map(|it| &*it.0).collect();
-    assert_eq!(untried, ["basis", "template.fallback", "schedules"]);
+    assert_eq!(
+        untried,
+        ["basis", "template.fallback", "metrics", "schedules"]
+    );
 
     let save = |form: &Form, button: &str| {
         let shown = form.then(&admin, ("preview", button), "settings");
@@ -163,6 +172,12 @@ fn no_field_or_button_of_the_settings_writes_what_its_preview_did_not_show() {
             "",
         );
     }
+    let metrics = open().fields.into_iter().find(|it| it.0 == "metrics");
+    let metrics = metrics
+        .unwrap()
+        .1
+        .replace("memory = {}", "memory = { port = 9200 }");
+    save(&open().with("metrics", &metrics), "");
     let form = open().then(&admin, ("add", "template.fallback"), "settings");
     save(&form.with("template.fallback[0].server_type", "cpx22"), "");
     let form = open().then(&admin, ("add", "schedules"), "settings");

@@ -14,8 +14,8 @@ const BETWEEN_LOOKS: Span = Span(3);
 const MOST_LOOKS: u32 = 100;
 /// No server boots, does a job and switches itself off in this time.
 const SURELY_UNUSED_FOR: Span = Span(20);
-/// A drill's server must take no job after its rebuild.
-const IDLE_USER_DATA: &str = "#cloud-config\n{}\n";
+/// A drill's server must take no job after its rebuild. `bootcmd` runs before the image's own services start.
+const IDLE_USER_DATA: &str = "#cloud-config\nbootcmd: [poweroff --force]\n";
 
 impl Job {
     pub(super) async fn rename(&self) -> Result<Event, Halt> {

@@ -140,7 +140,9 @@ fn has_been_read_since_the_hook(situation: &Situation<'_>, rollout: &Rollout) ->
 fn end_once_watched(situation: &Situation<'_>, rollout: &Rollout) -> Turn {
     let servers = &situation.group.servers;
     let is_unsettled = |member: &Member| {
-        let awaits_the_hook = member.deployment.is_some() && Route::reaches(&servers.setup, member);
+        let awaits_the_hook = member.deployment.is_some()
+            && !member.has_failed()
+            && Route::reaches(&servers.setup, member);
         let will_be_pending = member.request().is_some()
             && member.is_capacity()
             && rollout.has_passed_by(servers, member);
@@ -165,7 +167,7 @@ fn run_the_hook(situation: &Situation<'_>, rollout: &Rollout) -> Turn {
     let is_running = servers
         .members
         .iter()
-        .any(|it| it.deployment.is_some() && !it.is_arriving());
+        .any(|it| it.deployment.is_some() && !it.is_yet_to_join());
     if is_running
         || situation.standstill().is_some()
         || !has_been_read_since_the_hook(situation, rollout)

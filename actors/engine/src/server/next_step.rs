@@ -103,7 +103,7 @@ impl Servers {
             Hook::BeforeCreate => false,
             // A run that a crash cut off is repeated, even where the server no longer waits for it.
             _ if run.is_running => true,
-            Hook::Deploy if !member.is_arriving() => true,
+            Hook::Deploy if !member.is_yet_to_join() => true,
             Hook::Deploy if member.awaits_hook(Hook::BeforeServe) || member.is_rebuilding() => {
                 false
             }

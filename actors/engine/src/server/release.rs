@@ -37,7 +37,7 @@ pub(crate) fn follow(servers: &mut Servers, on_trial: OnTrial<'_>, event: &Event
         }
         if !has_the_hook || member.leaving().is_some_and(|it| it.is_past_return()) {
             member.deployment = None;
-        } else if member.is_arriving() {
+        } else if member.is_yet_to_join() {
             keep_current(member, wanted, at);
         } else if member.deployment.is_some() {
             // The hook may restart the application.
@@ -76,7 +76,7 @@ fn follow_its_event(member: &mut Member, wanted: Option<&String>, event: &Event,
         // A new server may not take connections yet, so only its hook is tried again.
         Event::HookEnded {
             hook: Hook::Deploy, ..
-        } if !member.is_arriving() => member.deployment = None,
+        } if !member.is_yet_to_join() => member.deployment = None,
         _ => {}
     }
 }

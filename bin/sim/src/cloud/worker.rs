@@ -100,6 +100,7 @@ impl Cloud {
         server.worker.stopped_since = None;
         let id = server.id;
         self.sync_worker(id);
+        self.hand_out_queued();
         Ok(())
     }
 

@@ -414,3 +414,32 @@ fn the_way_back_passes_over_the_image_of_a_rollout_that_was_cut_short() {
     let template = &world.overview().settings["template"];
     assert_eq!(template["image"], first.to_string());
 }
+
+#[test]
+fn a_server_that_failed_on_its_way_and_joins_after_all_has_the_current_release() {
+    let mut world = World::stopped(scenario(site(2, 0.2)), "min = 2\nmax = 3")
+        .with_hooks(&[Hook::BeforeServe, Hook::Deploy])
+        .started();
+    world.pass(3);
+    assert!(roll_out(&mut world, deploy("v1", None)).0);
+    let fault = (
+        Hook::BeforeServe,
+        HookFault::Fails,
+        world.now() + TimeDelta::hours(2),
+    );
+    world.0.hooks.lock().faults.push(fault);
+    world.set("min = 3");
+    world.pass(4);
+    let server = world.created()[0].name.clone();
+    world
+        .order(Command::Maintenance { server, on: true })
+        .unwrap();
+    world.pass(20);
+    assert_eq!(world.count("server_failed"), 1);
+
+    assert!(roll_out(&mut world, deploy("v2", None)).0);
+    world.pass(120);
+
+    assert_eq!(world.overview().counted, 3);
+    assert_eq!(installed(&world), ["v2"; 3]);
+}

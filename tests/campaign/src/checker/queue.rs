@@ -8,6 +8,7 @@ use tidemark_sim::cloud::{Record, ServerRecord};
 use tidemark_sim::rehearsal::HookRecord;
 
 use super::claims::Claims;
+use super::convergence::items;
 use super::drills::is_a_drills;
 use super::{Evidence, Verdict, exists, require};
 use crate::fault_log::Instant;
@@ -295,6 +296,14 @@ impl Case<'_> {
         let is_kept =
             |it: &&ServerRecord| is_untouchable(it) || self.claims.is_in_maintenance(&it.name, end);
         let living = || self.record.servers.values().filter(|it| exists(it, end));
+        // "While one exists, the group creates and removes nothing."
+        let is_a_stranger = |it: &ServerRecord| {
+            it.labels.contains_key("tidemark-log") && !self.claims.is_managed_by_id(it.id, end)
+        };
+        let mut troubles = items(&self.all.shown[0]["troubles"]);
+        if living().any(is_a_stranger) && troubles.any(|it| it["code"] == "strangers") {
+            return Ok(());
+        }
         // Servers that the user holds on to may fill `max`.
         if living().filter(is_kept).count() == 0 && !self.claims.was_retired(end) {
             for job in self.record.queued.iter().rev().take(3) {

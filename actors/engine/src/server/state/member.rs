@@ -344,7 +344,13 @@ impl Member {
 
     /// Whether a hook has yet to succeed before it may join.
     pub fn is_being_prepared(&self) -> bool {
-        self.awaits_hook(Hook::BeforeServe) || (self.is_arriving() && self.deployment.is_some())
+        self.awaits_hook(Hook::BeforeServe) || (self.is_yet_to_join() && self.deployment.is_some())
+    }
+
+    /// Whether it arrives, or has failed outside the load balancer and may join all the same.
+    pub fn is_yet_to_join(&self) -> bool {
+        let is_outside = !self.is_own() && self.target() == Target::None;
+        self.is_arriving() || (self.has_failed() && is_outside)
     }
 
     /// Whether it is a managed server that exists, and has yet to be found healthy.

@@ -44,8 +44,10 @@ impl Cloud {
         let written = booted.min(self.now + WRITE_SECONDS).max(self.now + 1);
         let action = self.begin("rebuild_server", Resource::server(id), written, effects);
         if !action.fails {
+            let user_data = order.user_data.as_deref().unwrap_or_default();
+            let stops_as_it_boots = user_data.contains("bootcmd: [poweroff");
             self.wipe(id, image, order.user_data, written);
-            if self.scenario.rebuild_leaves_off {
+            if self.scenario.rebuild_leaves_off || stops_as_it_boots {
                 self.timeline
                     .schedule(written, Event::Status(id, Status::Off));
             } else {
