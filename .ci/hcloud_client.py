@@ -189,7 +189,7 @@ def main() -> None:
 
     own = client.servers.get_all(label_selector="role=web")
     expect("own servers", [server.name for server in own], ["web-1", "web-2"])
-    expect("server types", len(client.server_types.get_all()), 4)
+    expect("server types", len(client.server_types.get_all()), 9)
     expect("locations", len(client.locations.get_all()), 4)
     balancer = present(client.load_balancers.get_by_name("web-lb"), "load balancer")
     expect("own server's health", health(balancer, own[0]), ["healthy"])

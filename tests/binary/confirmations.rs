@@ -108,7 +108,7 @@ fn no_field_or_button_of_the_settings_writes_what_its_preview_did_not_show() {
         ],
         &[("more", "heal_after=4m\nmetrics.memory={}")],
         &[("busy", "{ port = 8080, path = \"/jobs\" }")],
-        &[("ephemeral", "true"), ("reuse", "true")],
+        &[("ephemeral", "true"), ("reuse", "false")],
         &[("ephemeral", ""), ("reuse", "")],
         &[
             ("template.keep_fallbacks", "true"),
@@ -176,7 +176,7 @@ fn no_field_or_button_of_the_settings_writes_what_its_preview_did_not_show() {
     let metrics = metrics
         .unwrap()
         .1
-        .replace("memory = {}", "memory = { port = 9200 }");
+        .replace(r#"query = "jobs""#, r#"query = "waiting""#);
     save(&open().with("metrics", &metrics), "");
     let form = open().then(&admin, ("add", "template.fallback"), "settings");
     save(&form.with("template.fallback[0].server_type", "cpx22"), "");

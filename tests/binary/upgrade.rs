@@ -119,6 +119,16 @@ fn with_one_figure_each(released: &str) -> String {
         .replace("(3 of 4 used) withholds 1", "(4 of 4 used) withholds 1")
 }
 
+/// In a minute with a removal, the release blamed the cooldown for removing no second server.
+fn with_the_cooldown_of(released: &str, today: &str) -> String {
+    let length = "the cooldown since the change at 00:00 has not passed".len();
+    let start = released.find("the cooldown since the change at");
+    match start.and_then(|it| released.get(it..it + length)) {
+        Some(blame) => today.replace("a server leaves in this minute already", blame),
+        None => today.into(),
+    }
+}
+
 fn as_if_checked(explanation: &str) -> String {
     explanation
         .replace(
@@ -156,6 +166,7 @@ fn assert_prints_as_released(stage: &Stage, name: &str, prefix: &str) {
                 "the rollout has reached every server",
                 "all servers were replaced",
             );
+        today = with_the_cooldown_of(released, &today);
         if name == WITH_UNLIKE_SIZES {
             if command.starts_with("replay --verify") {
                 return None;
