@@ -149,7 +149,7 @@ def use_an_address(client: Client, endpoint: str) -> None:
     ).server
     public = present(server.public_net, "public interface")
     expect("its address", present(public.ipv4, "address").ip, address.ip)
-    address.reload()
+    (address,) = client.primary_ips.get_all(label_selector="pool=egress")
     expect("an address in use", address.assignee_id, server.id)
 
 
