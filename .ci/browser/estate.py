@@ -96,6 +96,11 @@ class Estate:
     def record(self) -> Any:
         return json.load(urllib.request.urlopen(f"{self.cloud}/sim/record"))
 
+    def publish_failing_snapshot(self) -> int:
+        urllib.request.urlopen(f"{self.cloud}/sim/faults/failing-snapshot", b"")
+        request = urllib.request.Request(f"{self.cloud}/v1/images?type=snapshot", headers={"Authorization": "Bearer any"})
+        return int(json.load(urllib.request.urlopen(request))["images"][0]["id"])
+
     def set_load(self, servers: float) -> None:
         body = json.dumps({"site": "web", "demand": servers}).encode()
         urllib.request.urlopen(urllib.request.Request(f"{self.cloud}/sim/load", body, {"Content-Type": "application/json"}))

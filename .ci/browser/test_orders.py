@@ -86,8 +86,19 @@ def test_a_new_image_is_checked_named_and_rolled_out(estate, visit):
     page = visit(web)
     order(page, "replace", "Replace outdated servers", image="debain-13")
     assert marked(page) == {"image": "debain-13"}
-    field(page, "image").fill("ubuntu-24.04")
+    page.get_by_label("Another image").fill("ubuntu-24.04")
     press(page, "Replace outdated servers")
     expect(page.locator("#confirmation")).to_contain_text("New servers get the image ubuntu-24.04")
     press(page, "Confirm")
     until(lambda: any(it["image"] == "ubuntu-24.04" for it in web.record()["servers"].values()))
+
+
+def test_a_release_is_deployed_and_its_turning_back_is_told(estate, visit):
+    web = estate(group=ROOMY + "min = 3\n", speed=240)
+    web.await_serving(3)
+    image = web.publish_failing_snapshot()
+    page = visit(web)
+    order(page, "deploy", "Deploy", release="v2 <b>", image=str(image))
+    expect(page.locator("#confirmation")).to_contain_text("new servers of v2 <b> replace 1 server")
+    press(page, "Confirm")
+    expect(page.locator("main")).to_contain_text("the deploy of v2 <b> has stopped: it turned back")

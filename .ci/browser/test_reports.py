@@ -76,7 +76,7 @@ def test_tune_recommends_in_money_and_its_charts_have_units_and_print(short_at_t
     web = short_at_the_peak()
     web.run("tune", "web", "--html", "tune.html")
     page = read(web.folder / "tune.html")
-    on_the_first_screen(page, "The current settings of web against", r"EUR in place of \d+\.\d\d EUR", "[Uu]se the|Keep the")
+    on_the_first_screen(page, "The settings in force against", r"EUR in place of \d+\.\d\d EUR", "[Uu]se the|Keep the")
     best = json.loads(web.run("tune", "web", "--output", "json"))["best"]
     peak = max(best[days]["peak_size"] for days in ["searched", "held_out"])
     expect(page.get_by_role("row", name="Peak size").locator("td").last).to_have_text(str(peak))

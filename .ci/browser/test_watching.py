@@ -24,7 +24,7 @@ def test_a_scale_out_appears_and_a_click_on_its_minute_explains_it(estate, visit
     expect(page.locator("#outcome")).to_contain_text("No change")
     chart = page.get_by_role("img", name="cpu per server")
     # The chart has 61 minutes, with the one that is shown in the middle.
-    chart.click(position={"x": chart.bounding_box()["width"] * 29.5 / 61, "y": 40})
+    chart.click(position={"x": until(chart.bounding_box)["width"] * 29.5 / 61, "y": 40})
     expect(page).to_have_url(web.url + link)
     expect(page.locator("main")).to_contain_text("cpu above 75% for 3 minutes: holds (lowest 95%")
 
@@ -152,6 +152,14 @@ def test_the_bill_is_shown_by_cause(estate, visit):
     expect(page.get_by_role("row", name="cx23")).to_contain_text("0.01 EUR")
 
 
+def test_an_open_bill_follows(estate, visit):
+    web = estate()
+    page = visit(web, "/groups/web/cost")
+    expect(page.locator("#bill")).to_contain_text("No managed server ran")
+    web.run("scale", "web", "3")
+    expect(page.get_by_role("row", name="order")).to_contain_text("EUR")
+
+
 def test_an_empty_group_says_what_wakes_it_and_workers_are_busy_or_idle(estate, visit):
     workers = """members = "role=web"
 mode = "live"
@@ -245,3 +253,5 @@ def test_every_page_fits_a_phone_and_has_contrast(estate, visit, scheme):
             ratio, text = page.evaluate(LEAST_CONTRAST)
             assert ratio >= 4.5, (path, text)
             assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
+            page.evaluate("document.documentElement.style.fontSize = document.body.style.fontSize = '26px'")
+            assert page.evaluate("document.documentElement.scrollWidth") <= 360, f"{path} with large text"

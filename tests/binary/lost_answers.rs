@@ -135,5 +135,5 @@ fn postgres_follower_says_that_the_outcome_is_unknown_and_blames_only_a_wrong_to
     mistaken.start_empty();
     mistaken
         .run(&["set", "web", "max=7"])
-        .refused(1, "did not take this daemon's token");
+        .refused(1, "did not take the token");
 }

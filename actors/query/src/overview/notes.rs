@@ -111,6 +111,7 @@ fn fallbacks(group: &Group) -> Option<Notice> {
         None if group.settings().template.as_ref()?.keep_fallbacks => {
             "keep_fallbacks keeps them".into()
         }
+        None if group.fleet.ordered_rollout().is_some() => "exchanges wait for the rollout".into(),
         None if group.settings().ephemeral => "each goes after its job".into(),
         None if group.settings().template.as_ref()?.primary_ips.is_some() => {
             "a cheaper choice is tried every few minutes, and needs a free address in the pool"

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use serde::Serialize;
+use tidemark_engine::fleet::rollout;
 use tidemark_engine::server::paid_hour::paid_until;
 use tidemark_engine::server::{Purpose, StageName, busy, routing};
 use tidemark_engine::{Group, Member, Phase};
@@ -104,7 +105,7 @@ impl ServerView {
                 .filter(|_| !member.is_own())
                 .map(|it| paid_until(it.created, group.at)),
             release: member.release.clone(),
-            outdated: group.is_outdated(member),
+            outdated: group.is_outdated(member) && !is_on_trial(group, member),
             maintenance: member.maintenance,
             protected: info.is_some_and(|it| it.protected),
             waiting_for: waiting_for(group, member),
@@ -160,4 +161,14 @@ fn stage(member: &Member) -> Option<&'static str> {
         _ if member.is_leaving() => "draining",
         _ => return None,
     })
+}
+
+/// A rollout's first server has an image that no other new server gets yet.
+fn is_on_trial(group: &Group, member: &Member) -> bool {
+    let rollout = group.fleet.ordered_rollout();
+    let mut first = rollout
+        .filter(|it| it.stage == rollout::Stage::First)
+        .into_iter()
+        .flat_map(|it| it.made(&group.servers));
+    first.any(|it| it.name == member.name)
 }

@@ -58,7 +58,8 @@ pub fn decision_in_brief(it: &Decision) -> String {
     let is_by_the_load = it.in_stopped_by.contains(&Stop::RuleDoesNotHold);
     match stops(it, false).first().filter(|_| !is_by_the_load) {
         Some(stop) => format!("the load needs no more, and none is removed, since {stop}"),
-        None => "the load needs neither more servers nor fewer".into(),
+        None => "the load has not stayed high enough to add a server, or low enough to remove one"
+            .into(),
     }
 }
 
