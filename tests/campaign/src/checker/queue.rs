@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use chrono::TimeDelta;
 use tidemark_events::{AddCause, Event, Hook, QueueDecision, Settings};
-use tidemark_sim::cloud::{Record, ServerRecord};
+use tidemark_sim::cloud::{Call, Record, ServerRecord};
 use tidemark_sim::rehearsal::HookRecord;
 
 use super::claims::Claims;
@@ -47,7 +47,7 @@ pub(super) fn check(all: &Evidence<'_>, place: &Place) -> Verdict {
     let mut calls = case.record.calls.iter();
     calls.try_for_each(|call| {
         require(
-            !call.path.ends_with("/metrics") || case.has_a_drill(call.time),
+            !call.path.ends_with("/metrics") || case.is_for_a_drill(call),
             call.time,
             "unused metric",
             || format!("{} was read", call.path),
@@ -65,9 +65,15 @@ impl Case<'_> {
                 }
                 _ => None,
             });
-            // "One that is off or has failed is not asked."
-            let has_failed = removal.is_some_and(|(_, cause)| cause.is_failure());
-            require(has_failed, job.at, "job", || {
+            let is_allowed = removal.is_some_and(|(since, cause)| {
+                let window = self.claims.settings(job.at).map(|it| it.drain_window.0);
+                let has_run_out =
+                    window.is_some_and(|it| (job.at - since).num_seconds() >= it.into());
+                // "One that is off or has failed is not asked", and one that must go is waited for
+                // "for `drain_window` at most".
+                cause.is_failure() || (!cause.can_wait() && has_run_out)
+            });
+            require(is_allowed, job.at, "job", || {
                 format!(
                     "{name} was stopped with a job that began at {}",
                     job.began.format("%T")
@@ -330,11 +336,13 @@ impl Case<'_> {
         })
     }
 
-    fn has_a_drill(&self, at: Instant) -> bool {
-        self.record
+    fn is_for_a_drill(&self, call: &Call) -> bool {
+        let mut drills = self
+            .record
             .servers
             .values()
-            .any(|it| is_a_drills(&it.name) && exists(it, at))
+            .filter(|it| is_a_drills(&it.name));
+        drills.any(|it| exists(it, call.time) || call.path.contains(&format!("/{}/", it.id)))
     }
 
     fn runs(&self, hook: Hook, server: &str) -> impl Iterator<Item = &HookRecord> {
