@@ -19,6 +19,9 @@ builder=($as_root buildah --storage-driver vfs --root "$scratch/images" --runroo
 "${builder[@]}" build --quiet --format docker --isolation chroot --tag tidemark target/dist/image
 files="$("${builder[@]}" mount "$("${builder[@]}" from --pull-never tidemark)")"
 test "$($as_root stat --format %u "$files/var/lib/tidemark")" = 65532
+# A container engine would bring these.
+$as_root mkdir -p "$files/dev"
+$as_root cp -a /dev/{null,random,urandom} "$files/dev"
 inside=($as_root chroot --userspec 65532:65532 "$files" /usr/bin/tidemark)
 background demo "${inside[@]}" demo --folder /var/lib/tidemark/demo
 await "${inside[@]}" health --config /var/lib/tidemark/demo/tidemark.toml

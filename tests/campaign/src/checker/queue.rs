@@ -143,10 +143,12 @@ impl Case<'_> {
                     Event::ServerRequested { cause, .. } | Event::ServerReused { cause, .. },
                     Some(settings),
                 ) if !matches!(cause, AddCause::Drill | AddCause::Renewal) => {
+                    let reused = event.server().and_then(|it| Some(it.id?.0));
                     let size = self
                         .record
                         .servers
                         .values()
+                        .filter(|it| reused != Some(it.id))
                         .filter(|it| self.is_at_work(it, at))
                         .count();
                     require(size < settings.max as usize, at, "max", || {
