@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from controls import field, marked, order, press
+from controls import marked, order, press
 from estate import LIVE, until
 from playwright.sync_api import expect
 

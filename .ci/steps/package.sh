@@ -14,17 +14,18 @@ complaints="$(systemd-analyze verify "$scratch/tidemark.service" 2>&1)"
 test -z "$complaints" || { echo "$complaints"; exit 1; }
 
 # The image has no C library, so only a static binary runs among its files.
-as_root=$([ "$(id -u)" = 0 ] || echo sudo)
-builder=($as_root buildah --storage-driver vfs --root "$scratch/images" --runroot "$scratch/images-run")
+as_root=()
+[ "$(id -u)" = 0 ] || as_root=(sudo)
+builder=("${as_root[@]}" buildah --storage-driver vfs --root "$scratch/images" --runroot "$scratch/images-run")
 "${builder[@]}" build --quiet --format docker --isolation chroot --tag tidemark target/dist/image
 files="$("${builder[@]}" mount "$("${builder[@]}" from --pull-never tidemark)")"
-test "$($as_root stat --format %u "$files/var/lib/tidemark")" = 65532
+test "$("${as_root[@]}" stat --format %u "$files/var/lib/tidemark")" = 65532
 # A container engine would bring these.
-$as_root mkdir -p "$files/dev"
-$as_root cp -a /dev/{null,random,urandom} "$files/dev"
-inside=($as_root chroot --userspec 65532:65532 "$files" /usr/bin/tidemark)
+"${as_root[@]}" mkdir -p "$files/dev"
+"${as_root[@]}" cp -a /dev/{null,random,urandom} "$files/dev"
+inside=("${as_root[@]}" chroot --userspec 65532:65532 "$files" /usr/bin/tidemark)
 background demo "${inside[@]}" demo --folder /var/lib/tidemark/demo
 await "${inside[@]}" health --config /var/lib/tidemark/demo/tidemark.toml
-address="$($as_root cat "$files/var/lib/tidemark/demo/data/address")"
+address="$("${as_root[@]}" cat "$files/var/lib/tidemark/demo/data/address")"
 curl --fail --silent "http://${address#http://}/sign-in" | grep --quiet Tidemark
 echo "demo ran from the image's files, passed its health check and served the dashboard"
