@@ -295,7 +295,8 @@ impl Rollout {
         });
     }
 
-    /// An old server that still waits for its successor now relieves that one in turn.
+    /// An old server that still waits for its successor now relieves that one in turn, unless it
+    /// has got the new release by the hook meanwhile.
     fn turn_back(&mut self, servers: &Servers, cause: &Reason) {
         let is_a_successor = |it: &&Member| it.is_capacity() && self.successors.contains(&it.name);
         let unused = servers.managed().filter(is_a_successor).count();
@@ -303,7 +304,7 @@ impl Rollout {
             .pending
             .iter()
             .filter_map(|old| servers.member(old))
-            .filter(|it| it.is_healthy());
+            .filter(|it| it.is_healthy() && it.release == servers.setup.release);
         self.successors = waiting.take(unused).map(|it| it.name.clone()).collect();
         (self.stage, self.failure, self.deployed_at) = (Stage::Back(cause.clone()), None, None);
         (self.pending, self.renewed, self.lapses) = Default::default();
