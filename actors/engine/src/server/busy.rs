@@ -7,32 +7,33 @@ use super::paid_hour::{SHUTDOWN_LEAD, paid_until};
 use super::routing::Route;
 use super::state::{Exit, Member, Servers, Setup, Wait, Work};
 
-/// An answer may be a scrape old, so the last question comes this long after a server has stopped
-/// taking work.
+/// The last `busy` check comes this long after a server has stopped taking work, since an answer
+/// may be one scrape old.
 const ANSWER_CATCHES_UP: Span = Span(90);
-/// With `busy` the window is for jobs, so requests in flight get no more than this of it.
+/// The longest wait for requests in flight under `busy`, where `drain_window` is sized for jobs.
 const LONGEST_FOR_REQUESTS: Span = Span::minutes(5);
-/// What an idle server's hook and drain probe are given of its paid hour.
+/// The part of an idle server's paid hour that is set aside for its hook and drain probe.
 const TIME_TO_TELL: Span = Span(30);
-/// With less left of the hour after its drain, a server works through the next one, which it would
-/// be billed for anyway.
+/// If less than this would be left of the paid hour after the drain, the server works through the
+/// next hour, which would be billed anyway.
 const TIME_TO_DELETE: Span = Span(80);
 const BETWEEN_QUESTIONS: Span = Span(20);
 const WINDOW_OF_THE_FAILED: Span = Span::minutes(1);
 const REQUESTS_OF_THE_FAILED: Span = Span(30);
-/// A job that has outlasted `drain_window` is not cut off for a few failed reads.
+/// How long a busy server's reads may fail before it is stopped, so that a few failed reads do not
+/// cut off a job that has outlasted `drain_window`.
 const SILENCE_AFTER_A_JOB: Span = Span::minutes(10);
 /// The series of a job that still runs may be missing this long, as when Prometheus restarts.
 const SERIES_MAY_LAPSE: Span = Span::minutes(4);
 const UNKNOWN_WARNED_AFTER: Span = Span::minutes(5);
 
-/// Whether what it says counts. One that is off or has failed is not asked.
+/// Whether the server's `busy` answers count. A server that is off or has failed is not asked.
 pub fn is_asked(servers: &Servers, member: &Member) -> bool {
     may_answer(servers, member) && !(member.is_leaving() && drill::never_got_ready(servers, member))
 }
 
-/// Whether it is asked just before it is stopped. A drill's server that seems never to have got ready
-/// may have come up since, and is waited for if it answers.
+/// Whether the server gets a `busy` check just before it is stopped. A drill's server that seems
+/// never to have got ready may have come up since, and is waited for if it answers.
 pub fn gets_a_last_question(servers: &Servers, member: &Member) -> bool {
     may_answer(servers, member) && !member.is_shutting_down()
 }
@@ -46,20 +47,20 @@ fn may_answer(servers: &Servers, member: &Member) -> bool {
         && !member.is_off()
 }
 
-/// Unknown is busy, and so is a reading from before the last minute.
+/// An unknown reading counts as busy, and so does a reading from before the last minute.
 pub fn may_have_work(servers: &Servers, member: &Member, minute: Minute) -> bool {
     let is_idle = |work: &Work| is_done(&servers.setup, member, work) && minute <= work.read_in + 1;
     is_asked(servers, member) && !member.work().is_some_and(is_idle)
 }
 
-/// Whether it said that it is idle, or has exited since.
+/// Whether the server reported that it is idle, or its worker has exited since.
 fn is_done(setup: &Setup, member: &Member, work: &Work) -> bool {
     work.reading.is_idle() || has_exited(setup, member, work)
 }
 
 fn has_exited(setup: &Setup, member: &Member, work: &Work) -> bool {
     let has_heard = member.leaving().is_some_and(|it| it.told.has_heard);
-    // A worker may exit straight after its last job, and never say 0.
+    // A worker may exit straight after its last job, and never report 0.
     let is_sure = matches!(setup.settings().busy, Some(Busy::Probe(_)))
         || work
             .silence
@@ -67,8 +68,8 @@ fn has_exited(setup: &Setup, member: &Member, work: &Work) -> bool {
     work.reading.absent && has_heard && (work.was_idle || (work.was_idle_when_told && is_sure))
 }
 
-/// Whether a drain probe that refuses the connection shows that the worker has exited. `answered` if
-/// the probe took the call earlier in this drain.
+/// Whether a drain probe that refuses the connection shows that the worker has exited. `answered`
+/// is true if the probe answered earlier in this drain.
 pub fn refusal_is_an_exit(member: &Member, answered: bool) -> bool {
     let has_heard = answered || member.leaving().is_some_and(|it| it.told.has_heard);
     has_heard
@@ -111,7 +112,7 @@ pub fn drain_window(servers: &Servers, member: &Member) -> Span {
     }
 }
 
-/// From leaving the load balancer until it is released.
+/// The wait from when the server leaves the load balancer until it is released.
 pub(super) fn wait_after_detach(servers: &Servers, member: &Member) -> Span {
     let window = servers.settings().drain_window;
     match servers.settings().busy {
@@ -121,7 +122,7 @@ pub(super) fn wait_after_detach(servers: &Servers, member: &Member) -> Span {
     }
 }
 
-/// The least of that wait, for a server that has answered its drain probe.
+/// The shortest wait after the detach, for a server that has answered its drain probe.
 pub(super) fn least_wait_after_detach(servers: &Servers, member: &Member) -> Span {
     match may_answer(servers, member) {
         true => ANSWER_CATCHES_UP,
@@ -129,19 +130,19 @@ pub(super) fn least_wait_after_detach(servers: &Servers, member: &Member) -> Spa
     }
 }
 
-/// A server that scale-in chose works on until then. `drain` is the group's [`usual_drain`].
+/// Until when a server that scale-in chose keeps working. `drain` is the group's [`usual_drain`].
 pub(super) fn works_until(info: &ServerInfo, drain: Span, chosen: Time) -> Time {
     paid_until(info.created, chosen + drain + TIME_TO_DELETE) - SHUTDOWN_LEAD - drain
 }
 
-/// How long a leaving server's shutdown waits, by what it last said.
+/// How long a leaving server's shutdown waits, going by the server's last `busy` answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JobWait {
     WhileItHasOne,
     Until(Time),
 }
 
-/// `None` if its last answer holds nothing up.
+/// `None` if the server's last answer does not delay its shutdown.
 pub fn job_wait(servers: &Servers, member: &Member, now: Time) -> Option<JobWait> {
     let (leaving, work) = (member.leaving()?, member.work()?);
     if !is_asked(servers, member)

@@ -1,5 +1,5 @@
-//! What a drill waits for, how each of its steps went, and when its server goes. The server's steps
-//! are those of any other.
+//! What a drill waits for, how each of its steps went, and when its server is removed. The server
+//! itself takes the same steps as any other server.
 
 use tidemark_events::{
     DrillStep, Event, Health, Hook, HookOutcome, Order, Reason, Refusal, RemoveCause, Span, Step,
@@ -18,13 +18,13 @@ pub fn under_way(servers: &Servers) -> Option<&Drill> {
     servers.drill.as_ref().filter(|it| it.ended.is_none())
 }
 
-/// The drill that this server was made for, while that lasts.
+/// The drill that this server was created for, while the drill is under way.
 pub fn of<'a>(servers: &'a Servers, member: &Member) -> Option<&'a Drill> {
     under_way(servers)
         .filter(|drill| member.purpose() == Purpose::Drill && member.name == drill.server)
 }
 
-/// The step that its server has yet to pass before it leaves.
+/// The next step that the drill's server must pass before it leaves.
 pub fn awaited(servers: &Servers, drill: &Drill) -> Option<DrillStep> {
     let steps = [
         (DrillStep::Create, true),
@@ -48,7 +48,8 @@ pub fn awaited(servers: &Servers, drill: &Drill) -> Option<DrillStep> {
     wanted.find(|step| !drill.has_passed(*step))
 }
 
-/// Whether it is a drill's server that has been shut down, and is to be rebuilt before it is deleted.
+/// Whether this is a drill's server that has been shut down and must be rebuilt before its
+/// deletion.
 pub(super) fn awaits_rebuild(servers: &Servers, member: &Member) -> bool {
     of(servers, member).is_some_and(|drill| {
         servers.settings().reuse
@@ -59,7 +60,7 @@ pub(super) fn awaits_rebuild(servers: &Servers, member: &Member) -> bool {
     })
 }
 
-/// Whether it is a drill's server that never got as far as taking work.
+/// Whether this is a drill's server that never got as far as taking work.
 pub fn never_got_ready(servers: &Servers, member: &Member) -> bool {
     let Some(drill) = of(servers, member) else {
         return false;
@@ -68,7 +69,7 @@ pub fn never_got_ready(servers: &Servers, member: &Member) -> bool {
     if drill.stopped.is_some() && member.is_running() {
         return false;
     }
-    // One that answers for its jobs may take some, whatever its probe says.
+    // A server that answers the `busy` check may take jobs, whatever its `ready` probe says.
     if member.work().is_some_and(|it| it.reading.cause.is_none()) {
         return false;
     }
@@ -92,7 +93,7 @@ pub fn next_event(servers: &Servers, now: Time) -> Option<Event> {
     })
 }
 
-/// It waits for one run. A hook that fails goes on being tried after the drill.
+/// The drill waits for one run of `after_delete`. If that fails, it is retried after the drill.
 fn awaits_last_hook(servers: &Servers, drill: &Drill) -> bool {
     let mut departed = servers.departed.iter();
     departed.any(|it| it.server.name == drill.server)
@@ -100,7 +101,7 @@ fn awaits_last_hook(servers: &Servers, drill: &Drill) -> bool {
 }
 
 fn is_done(servers: &Servers, member: &Member, now: Time) -> bool {
-    // A create that was given up on can still turn up.
+    // A server with no drill is done: an abandoned create can still produce one.
     let Some(drill) = of(servers, member) else {
         return true;
     };
@@ -139,7 +140,7 @@ fn why_not(servers: &Servers, drill: &Drill, member: &Member) -> Reason {
 
 type Outcome = (DrillStep, Option<Reason>);
 
-/// It runs before the server takes the event in, which may forget the server.
+/// Call this before the servers apply the event, since applying it may drop the drill's server.
 pub(super) fn follow(servers: &mut Servers, event: &Event, at: Time) {
     if let Event::OrderGiven {
         order: Order::Drill { server, attach },
@@ -186,7 +187,7 @@ pub(super) fn follow(servers: &mut Servers, event: &Event, at: Time) {
     }
 }
 
-/// Two steps have no event of their own, and show in what is known of the server.
+/// Records `Boot` and `Attach`, which have no event of their own, from the server's state.
 pub(super) fn follow_server(servers: &mut Servers, at: Time) {
     let Some(drill) = under_way(servers) else {
         return;
@@ -272,7 +273,7 @@ fn step_of(hook: Hook) -> DrillStep {
     }
 }
 
-/// A hook is tried again, so its last outcome stands. Any other step that has failed stays so.
+/// Records a step's outcome. A failure is final, except for `before_remove`, which is retried.
 fn note(drill: &mut Drill, (step, failure): Outcome, ended: Time) {
     let has_failed = drill.outcome(step).is_some_and(|it| it.failure.is_some());
     if has_failed && step != DrillStep::BeforeRemove {
@@ -286,7 +287,8 @@ fn note(drill: &mut Drill, (step, failure): Outcome, ended: Time) {
     });
 }
 
-/// A server that turns up with no request in the log has only its name to say what it was made for.
+/// Whether this is the name of a drill's server. For a server with no request in the log, only the
+/// name shows its purpose.
 pub fn is_named_for_one(name: &str) -> bool {
     name.rsplit('-').nth(1) == Some(IN_ITS_NAME)
 }

@@ -1,4 +1,4 @@
-//! The firewalls that a managed server must have, and when one has to be put back.
+//! The firewalls that a managed server must have, and when a missing firewall is put back.
 
 use std::collections::BTreeSet;
 
@@ -9,13 +9,13 @@ use super::state::{FirewallState, Managed, Member, Servers, Setup, StepFailure, 
 /// A firewall that a label brings may take a moment to show on a new server.
 const FIRST_LOOK_AFTER: Span = Span(45);
 
-/// Those that it was made or adopted with and that the seed or the template still has, and those
-/// that its labels are yet to bring. One that the user took off the whole group is not fought for.
+/// The firewalls that the server was created or adopted with, plus those its labels are yet to
+/// bring. A firewall that the user took off the seed or the template is not required.
 fn required(setup: &Setup, managed: &Managed) -> BTreeSet<u64> {
     let made_with = match (&managed.spec, &managed.firewalls.adopted_with) {
         (Some(spec), _) => Some(&spec.options.firewalls),
         (None, Some(firewalls)) => Some(firewalls),
-        // Its create's answer was lost, and the template had changed when it was found.
+        // The create's answer was lost, and the template changed before the server was found.
         (None, None) => of_new_servers(setup),
     };
     let mut required = BTreeSet::from_iter(made_with.into_iter().flatten().copied());
@@ -29,7 +29,8 @@ fn required(setup: &Setup, managed: &Managed) -> BTreeSet<u64> {
     required
 }
 
-/// The seed is read with every inventory, and the blueprint follows it a moment later.
+/// The firewalls that new servers get. The seed comes first, since it is read with every inventory
+/// and the blueprint follows a moment later.
 fn of_new_servers(setup: &Setup) -> Option<&Vec<u64>> {
     let template = setup.settings().template.as_ref();
     match (&setup.seed, template.and_then(|it| it.firewalls.as_ref())) {
@@ -38,7 +39,7 @@ fn of_new_servers(setup: &Setup) -> Option<&Vec<u64>> {
     }
 }
 
-/// The required ones that `info` does not show.
+/// The required firewalls that `info` does not show.
 pub fn missing(setup: &Setup, managed: &Managed, info: &ServerInfo) -> Vec<u64> {
     let Some(present) = info.firewalls.as_ref().filter(|_| info.is_public()) else {
         return Vec::new();
@@ -47,8 +48,8 @@ pub fn missing(setup: &Setup, managed: &Managed, info: &ServerInfo) -> Vec<u64> 
     required.filter(|it| !present.contains(it)).collect()
 }
 
-/// Whether the server has booted, and Hetzner shows each of its firewalls applied. One that comes
-/// by label is not shown at all for the first seconds.
+/// Whether the server has booted, and Hetzner shows each of its firewalls applied. A firewall that
+/// comes by label is not shown at all for the first seconds.
 pub(super) fn is_up_behind_them(setup: &Setup, member: &Member) -> bool {
     member.managed().is_some_and(|managed| {
         let info = &managed.seen.info;
@@ -56,8 +57,8 @@ pub(super) fn is_up_behind_them(setup: &Setup, member: &Member) -> bool {
     })
 }
 
-/// When the missing ones are to be put back. That runs beside the server's other steps, so that no
-/// wait and no failure of theirs delays it.
+/// When to put the missing firewalls back. This runs beside the server's other steps, so that their
+/// waits and failures do not delay it.
 pub fn restore_at(servers: &Servers, member: &Member) -> Option<Time> {
     let managed = member.managed()?;
     let info = &managed.seen.info;

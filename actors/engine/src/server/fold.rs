@@ -1,4 +1,4 @@
-//! Takes an event in: servers that come and go, and what concerns all of them at once.
+//! Applies an event to the servers: those that come and go, and changes that affect all of them.
 
 use tidemark_events::{
     AddCause, ClockStep, Event, Health, Minute, Order, RemoveCause, ServerInfo, ServerName,
@@ -106,7 +106,7 @@ impl Servers {
 
     fn join(&mut self, info: &ServerInfo, health: Health, target: Target, at: Time) {
         let deadline = Wait::open(at);
-        // What was there before Tidemark looked has had its warm-up.
+        // A server that was there before the first inventory needs no warm-up.
         let service = match (self.read_in, health) {
             (Some(_), _) => Service::OnItsWay { deadline },
             (None, Health::Healthy) => Service::Healthy { since: Minute(0) },
@@ -147,7 +147,7 @@ impl Servers {
         });
     }
 
-    /// To hooks and to the group it is a new server, with the old one's id and paid hour.
+    /// Hooks and the group see a reused server as new, but it keeps its id and its paid hour.
     fn reuse(&mut self, server: &ServerRef, name: &ServerName, cause: AddCause, at: Time) {
         let Some(old) = self.member(server).cloned() else {
             return;
@@ -204,7 +204,7 @@ impl Servers {
     fn change_settings(&mut self, new: &Settings) {
         let old = self.setup.settings();
         if old.project != new.project {
-            // Nothing that was read holds in another project. Managed servers forbid the move.
+            // Drop what was read of the old project. A group with managed servers cannot move.
             self.read_in = None;
             self.members.retain(|member| !member.is_own());
         }
@@ -232,7 +232,7 @@ impl Servers {
         }
     }
 
-    /// Whatever a server waits for is as far away afterwards as it was before.
+    /// Moves every wait with the clock, so that the time left stays the same.
     fn follow_clock(&mut self, step: ClockStep) {
         let drain = busy::usual_drain(&self.setup);
         for member in &mut self.members {
@@ -266,9 +266,9 @@ impl Servers {
     }
 }
 
-/// A retirement waits for no paid hour.
+/// Makes a removal part of the retirement, which does not wait for the paid hour to end.
 fn hurry(leaving: &mut Leaving, has_busy: bool) {
-    // The jobs of a server that has failed are not waited for, so its cause stays.
+    // Under `busy`, a failed server keeps its cause, so that its jobs are not waited for.
     if !leaving.cause.is_failure() || !has_busy {
         leaving.cause = RemoveCause::Retired;
     }
@@ -278,13 +278,13 @@ fn hurry(leaving: &mut Leaving, has_busy: bool) {
 }
 
 fn forget_the_other_clock(managed: &mut Managed, drain: Span, step: ClockStep) {
-    // The next inventory is the first that can be compared with this time.
+    // Only inventories that begin after the clock step can be compared with this time.
     managed.acted_at = step.to - Span(1);
     if let Some(work) = &mut managed.work {
-        // Too old to show that it is idle.
+        // Make the reading too old to show that the server is idle.
         work.read_in = step.to.minute() - 2;
     }
-    // The paid hour runs on Hetzner's clock.
+    // Recompute the end of the wait, since the paid hour runs on Hetzner's clock.
     if let Stage::Leaving(leaving) = &mut managed.stage
         && let Exit::Working { wait, .. } = &mut leaving.exit
     {

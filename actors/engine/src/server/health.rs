@@ -1,5 +1,5 @@
-//! How a read of the inventory moves each server, and counts its deadline. Whether a deadline has
-//! run out is for a decision to say, and comes back here as an event.
+//! How an inventory read moves each server and counts toward its deadline. A decision judges
+//! whether a deadline has run out, and the result comes back here as an event.
 
 use tidemark_events::{Event, Health, Minute, Span, Time};
 
@@ -13,7 +13,7 @@ pub struct NotReady {
     pub lasting: bool,
 }
 
-/// The event that says what a managed server waits for, if that is news.
+/// The event that says what a managed server waits for, if that has changed.
 pub fn note_waiting(member: &Member, not_ready: &NotReady) -> Option<Event> {
     let is_news = member.waiting_for() != Some(&not_ready.answer);
     (!member.is_own() && member.is_awaited() && is_news).then(|| Event::ServerWaiting {
@@ -23,9 +23,9 @@ pub fn note_waiting(member: &Member, not_ready: &NotReady) -> Option<Event> {
     })
 }
 
-/// A managed server that a read found healthy, and that was no use to the group until then.
+/// A managed server that a read found healthy, and that was on its way or had failed until then.
 pub struct Arrived {
-    /// Its place among the members.
+    /// The server's index in `members`.
     pub index: usize,
     pub had_failed: bool,
 }
@@ -36,12 +36,12 @@ struct Read {
     at: Time,
     /// 1 for the first read of its minute, and otherwise 0.
     new_minutes: u32,
-    /// Where a warm-up begins.
+    /// The minute in which a warm-up begins.
     healthy_since: Minute,
 }
 
 impl Servers {
-    /// No warm-up begins before `earliest`: a read that was under way at a step of the clock is
+    /// No warm-up begins before `earliest`, since a read that was under way during a clock step is
     /// filed under a minute before the step.
     pub(crate) fn take_read(
         &mut self,
@@ -70,7 +70,8 @@ impl Servers {
             if member.is_healthy() && !member.is_own() && (was_on_its_way || had_failed) {
                 arrived.push(Arrived { index, had_failed });
             }
-            // The brake does not stop this count. A freeze does, since a deploy may switch servers off.
+            // A freeze resets this count, since a deploy may switch servers off. The brake does
+            // not.
             if let Some(seen) = member.seen_mut() {
                 seen.minutes_off = match seen.is_off() && !is_frozen {
                     true => seen.minutes_off + read.new_minutes,
@@ -93,7 +94,7 @@ impl Servers {
         }
     }
 
-    /// Moves an ephemeral server that has switched itself off.
+    /// Moves an ephemeral server that has switched itself off to `Finished`.
     pub(super) fn follow_finish(&mut self, index: usize, at: Time) {
         let member = &self.members[index];
         let is_in_service = member.service().is_some() && member.purpose() != Purpose::Drill;
@@ -110,7 +111,7 @@ impl Servers {
         let cannot_rejoin = routing::cannot_rejoin(&self.setup, member);
         let health = match member.health() {
             _ if routing::is_withheld(&self.setup, member) => Health::Unknown,
-            // Off the load balancer, its probe is all that tells of its health.
+            // Off the load balancer, only the probe shows the server's health.
             Health::Unknown if member.waiting_for().is_some() => Health::Unhealthy,
             Health::Unknown if cannot_rejoin => Health::Unhealthy,
             health => health,
@@ -140,7 +141,7 @@ impl Servers {
 }
 
 impl Member {
-    /// A request has no health.
+    /// Does nothing for a server that is only requested, which has no health.
     pub(super) fn set_service(&mut self, next: Service) {
         match &mut self.life {
             Life::Own(own) => own.service = next,
@@ -152,7 +153,7 @@ impl Member {
         }
     }
 
-    /// A decision has found its deadline run out.
+    /// Marks the server as failed, after a decision found that its deadline has run out.
     pub(crate) fn fail(&mut self, at: Time) {
         self.set_service(Service::Failed);
         if let Some(seen) = self.seen_mut() {
@@ -170,8 +171,8 @@ impl Member {
         self.for_each_wait(|wait| wait.restart_deadline(pause));
     }
 
-    /// From its request until `healthy`. `None` if it was taken back or adopted, and so did not
-    /// boot.
+    /// The minutes from the server's request until `healthy`. `None` if the server was taken back
+    /// or adopted, and so did not boot.
     pub(crate) fn boot_minutes(&self, healthy: Minute) -> Option<u32> {
         let (requested, created) = (self.origin()?.added.since, self.info()?.created);
         u32::try_from(healthy.0 - requested.minute().0)

@@ -6,7 +6,7 @@ use super::state::{Departed, HookRun, Member, Servers, Wait, retry_wait};
 
 /// How long `after_delete` is tried again.
 const RETRIED_FOR: Span = Span::hours(1);
-/// One that was given up is warned of this long.
+/// How long the warning stays for a hook that was given up.
 const GIVEN_UP_KEPT: Span = Span::hours(24);
 
 /// Whether a failure at `now` is the last.
@@ -23,7 +23,7 @@ pub fn run_of<'a>(servers: &'a Servers, server: &ServerRef, hook: Hook) -> Optio
     (run.hook == hook).then_some(run)
 }
 
-/// It runs once the server that the event names has moved on.
+/// Call this after the server that the event names has moved to its next stage.
 pub(super) fn follow(servers: &mut Servers, event: &Event, at: Time) {
     match event {
         Event::HooksConfigured { hooks } => drop_all_but(servers, hooks),
@@ -32,7 +32,7 @@ pub(super) fn follow(servers: &mut Servers, event: &Event, at: Time) {
         | Event::ServerRebuilt { server, .. }
         | Event::RemovalStarted { server, .. } => {
             let member = servers.member(server);
-            // A removal that overtook the rebuild has had its hook.
+            // If a removal began during the rebuild, its hook has been requested already.
             let has_had_it = matches!(event, Event::ServerRebuilt { .. })
                 && member.is_some_and(Member::is_leaving);
             if !has_had_it {
@@ -82,7 +82,7 @@ pub(super) fn follow(servers: &mut Servers, event: &Event, at: Time) {
     }
 }
 
-/// The server is gone, or its request has come to nothing.
+/// Schedules `after_delete` for a server that is gone, or a request that produced no server.
 pub(super) fn depart(servers: &mut Servers, member: &Member, at: Time) {
     let is_owed = member.request().is_none_or(|it| it.has_run_its_hook);
     if is_owed && servers.setup.hooks.contains(&Hook::AfterDelete) {
@@ -97,7 +97,7 @@ pub(super) fn depart(servers: &mut Servers, member: &Member, at: Time) {
 
 fn is_forgotten(departed: &Departed, now: Time) -> bool {
     let run = &departed.run;
-    // An older release's log has every name that it gave up on, and no run for any of them.
+    // A log from an older version lists every abandoned name, with no hook run for any of them.
     let was_passed_over = departed.info.is_none() && run.attempts == 0;
     (run.is_given_up && now >= run.retry.until + GIVEN_UP_KEPT)
         || (was_passed_over && now >= run.retry.since + RETRIED_FOR)
@@ -127,7 +127,7 @@ fn want(servers: &mut Servers, server: &ServerRef, hook: Option<Hook>, at: Time)
     }
 }
 
-/// The server no longer waits for the hook that it had.
+/// Replaces the server's hook, and clears what the server reported while it waited for the old one.
 fn replace(member: &mut Member, run: Option<HookRun>) {
     let earlier = member
         .hook_slot()

@@ -12,7 +12,7 @@ use super::{drill, firewalls, ownership};
 
 /// How long a server gets to stop by itself after its shutdown signal.
 const SHUTDOWN_GRACE: Span = Span(60);
-/// A rebuild call whose answer was lost has taken effect by then, if it ever does.
+/// A rebuild call whose answer was lost takes effect within this time, if it ever does.
 const REBUILD_SHOWS_AFTER: Span = Span(45);
 /// After so many failed shutdown calls, the delete goes ahead without one.
 const SHUTDOWN_TRIES: u32 = 3;
@@ -23,14 +23,14 @@ pub struct Due {
     pub at: Time,
 }
 
-/// What the group as a whole imposes on its servers' steps at `now`.
+/// The group-wide conditions that affect the servers' steps at `now`.
 #[derive(Clone, Copy)]
 pub struct Holds {
     pub now: Time,
     pub is_frozen: bool,
     pub is_braked: bool,
     pub has_strangers: bool,
-    /// A freeze or another controller stops every removal.
+    /// A freeze, a stranger or another controller stops every removal.
     pub are_removals_barred: bool,
     /// `retire --keep` makes the servers the user's own.
     pub is_handing_over: bool,
@@ -112,7 +112,7 @@ impl Servers {
         }
     }
 
-    /// Whether nothing holds a leaving server where it is.
+    /// Whether nothing blocks a leaving server's next step.
     fn may_go_on_leaving(&self, member: &Member, holds: Holds) -> bool {
         let Some(leaving) = member.leaving() else {
             return false;
@@ -125,7 +125,7 @@ impl Servers {
         {
             return true;
         }
-        // A renewed server's successor serves, so the outage is no reason to keep it.
+        // The brake does not keep a replaced server, since its replacement already serves.
         let passes_the_brake =
             leaving.cause == RemoveCause::Renewed || self.is_off_for_good(member);
         let is_braked = holds.is_braked && !passes_the_brake;
@@ -152,7 +152,7 @@ impl Server<'_> {
         }
     }
 
-    /// The name comes first, so that `after_delete` meets the name that `before_create` ran for.
+    /// Renames first, so that `after_delete` gets the name that `before_create` ran for.
     fn rebuild(&self, is_called: bool) -> Option<Due> {
         let (step, at) = if is_called {
             (
@@ -173,7 +173,7 @@ impl Server<'_> {
         Some(Due { step, at })
     }
 
-    /// A drill's server enters as any other, but joins only if it was told to.
+    /// A drill's server arrives like any other, but joins only if the drill has `attach`.
     fn take_the_drill(&self) -> Option<Step> {
         match drill::awaited(self.servers, drill::of(self.servers, self.member)?)? {
             DrillStep::Create | DrillStep::Attach => self.enter(),
@@ -213,14 +213,14 @@ impl Server<'_> {
         }
     }
 
-    /// Whether anything is to be done sooner than the next inventory, once it has booted.
+    /// Whether a step follows the boot, and so should not wait for the next inventory.
     fn is_worth_watching(&self) -> bool {
         let has_more_steps = self.route != Route::None || self.member.is_being_prepared();
         has_more_steps && !self.managed.seen.is_off()
     }
 
     fn join(&self) -> Option<Step> {
-        // Under a freeze, a deploy tool may have taken it off the load balancer.
+        // Do not rejoin during a freeze: a deploy tool may have detached the server.
         let is_left_off = self.managed.route.has_ever_joined && self.holds.is_frozen;
         if is_left_off || self.member.is_being_prepared() {
             return None;
@@ -269,7 +269,7 @@ impl Server<'_> {
             } if self.may_signal_again() => (Step::Shutdown, now),
             Exit::Stopping { wait, .. } => (Step::Delete, self.delete_time(leaving, wait.since)),
         };
-        // These two steps ask once more, so this only spares them the calls while a job is known to run.
+        // Both steps check `busy` again, so this only saves calls while a job is known to run.
         let at = match (step, busy::job_wait(self.servers, self.member, now)) {
             (Step::Shutdown | Step::Delete, Some(JobWait::WhileItHasOne)) => return None,
             (Step::Shutdown | Step::Delete, Some(JobWait::Until(until))) => at.max(until),
@@ -284,7 +284,7 @@ impl Server<'_> {
         Some(Due { step, at })
     }
 
-    /// When its `before_remove` hook has succeeded or has had its time.
+    /// When the wait for `before_remove` ends: at the hook's success, or after the drain window.
     fn after_the_hook(&self) -> Option<Time> {
         let Some(run) = &self.managed.hook else {
             return Some(self.holds.now);
@@ -316,7 +316,8 @@ impl Server<'_> {
         after_grace.min(paid_until(self.managed.seen.info.created, signalled) - DELETE_MARGIN)
     }
 
-    /// The wait costs nothing, and is worth it only for a server that returning load could use.
+    /// Whether the shutdown waits for the end of the paid hour. The wait costs nothing, but only
+    /// helps if the server could be taken back when load returns.
     fn waits_out_its_hour(&self, leaving: &Leaving) -> bool {
         let has_worked_it_out =
             leaving.cause == RemoveCause::ScaleIn && self.servers.settings().busy.is_some();

@@ -1,4 +1,4 @@
-//! Which servers are Tidemark's to take away.
+//! Which servers Tidemark may remove.
 
 use tidemark_events::ServerInfo;
 
@@ -13,17 +13,17 @@ pub enum Obstacle {
     Selected,
 }
 
-/// Whether the log and the server's labels both say that it is this group's.
+/// Whether both the log and the server's labels say that the server is this group's.
 pub fn owns(setup: &Setup, member: &Member) -> bool {
     member.managed().is_some_and(|it| setup.owns(&it.seen.info))
 }
 
-/// Why a managed server cannot be taken away now.
+/// Why a managed server cannot be removed now.
 pub fn obstacle(setup: &Setup, member: &Member) -> Option<Obstacle> {
     obstacle_in(setup, member, member.info()?)
 }
 
-/// The same tests against what Hetzner said a moment ago.
+/// Whether `fresh`, which was just read from Hetzner, shows no [`obstacle`].
 pub fn may_destroy(setup: &Setup, member: &Member, fresh: &ServerInfo) -> bool {
     obstacle_in(setup, member, fresh).is_none()
 }

@@ -4,7 +4,7 @@ use tidemark_events::{Span, Time};
 
 /// A released server is shut down this long before its paid hour ends.
 pub const SHUTDOWN_LEAD: Span = Span::minutes(3);
-/// With less than this left, a delete could not be relied on to land inside the hour.
+/// With less than this left of the paid hour, a delete may not finish in time.
 pub const DELETE_MARGIN: Span = Span(45);
 
 pub fn hours_started(created: Time, now: Time) -> u32 {

@@ -1,4 +1,4 @@
-//! Which release each server has, and which of them the `deploy` hook is to run for.
+//! Which release each server has, and which servers the `deploy` hook is to run for.
 
 use tidemark_events::{Event, Hook, HookOutcome, ServerName, Time};
 
@@ -8,8 +8,8 @@ use super::state::{Deployment, HookRun, Member, Pause, Purpose, Servers, Setup};
 /// A rollout's first new server, and the release that it alone gets.
 pub(crate) type OnTrial<'a> = Option<(&'a ServerName, &'a String)>;
 
-/// Whether a rollout by hook takes it: it takes traffic, or may do so again. An arriving server gets
-/// the hook by itself.
+/// Whether a rollout by hook includes the server: it takes traffic, or may do so again. An arriving
+/// server is left out, since it gets the hook anyway.
 pub fn takes_the_hook(setup: &Setup, member: &Member) -> bool {
     let stays = match member.is_leaving() {
         true => questions::may_come_back(setup, member),
@@ -23,7 +23,7 @@ pub fn is_on_a_managed_server(servers: &Servers, release: &str) -> bool {
     managed.any(|it| it.is_healthy() && it.release.as_deref() == Some(release))
 }
 
-/// It runs once the servers and the rollout have taken the event in.
+/// Call this after the servers and the rollout have applied the event.
 pub(crate) fn follow(servers: &mut Servers, on_trial: OnTrial<'_>, event: &Event, at: Time) {
     let Servers { setup, members, .. } = servers;
     let has_the_hook = setup.hooks.contains(&Hook::Deploy);
@@ -40,7 +40,7 @@ pub(crate) fn follow(servers: &mut Servers, on_trial: OnTrial<'_>, event: &Event
         } else if member.is_yet_to_join() {
             keep_current(member, wanted, at);
         } else if member.deployment.is_some() {
-            // The hook may restart the application.
+            // Reset the server's deadlines, since the hook may restart the application.
             member.restart_deadline(Pause::Freeze);
         }
     }
@@ -73,7 +73,7 @@ fn follow_its_event(member: &mut Member, wanted: Option<&String>, event: &Event,
                 managed.waiting = None;
             }
         }
-        // A new server may not take connections yet, so only its hook is tried again.
+        // Only a server that has yet to join is retried, since it may not take connections yet.
         Event::HookEnded {
             hook: Hook::Deploy, ..
         } if !member.is_yet_to_join() => member.deployment = None,
@@ -81,7 +81,7 @@ fn follow_its_event(member: &mut Member, wanted: Option<&String>, event: &Event,
     }
 }
 
-/// The release may change while a server arrives. A run that is under way ends first.
+/// Gives an arriving server the wanted release if that has changed. A running hook ends first.
 fn keep_current(member: &mut Member, wanted: Option<&String>, at: Time) {
     let coming = member
         .deployment

@@ -1,5 +1,5 @@
-//! How the outcome of a step, or a decision, moves one server. `health.rs` has the moves that follow
-//! from a read of its health, and `state/table.rs` lists all that may happen.
+//! How the outcome of a step, or a decision, moves one server. `health.rs` has the moves that
+//! follow from a health read, and `state/table.rs` lists every allowed move.
 
 use tidemark_events::{
     AddCause, Event, Health, Hook, HookOutcome, RemoveCause, Span, Step, Target, Time,
@@ -12,10 +12,10 @@ use super::state::{
 };
 use super::{busy, firewalls};
 
-/// For requests in flight when a server that has finished its work leaves the load balancer.
+/// The wait for requests in flight when a server that has finished its work is detached.
 const LAST_REQUESTS: Span = Span(10);
 
-/// The group's settings, as they bear on one server's removal.
+/// The group's settings, as they apply to one server's removal.
 #[derive(Clone, Copy)]
 pub(super) struct Terms {
     for_the_probe: Span,
@@ -39,7 +39,7 @@ impl Terms {
     }
 }
 
-/// The event names this server.
+/// Applies an event that names this server.
 pub(super) fn follow(member: &mut Member, event: &Event, terms: Terms, at: Time) {
     match &mut member.life {
         Life::Own(own) => own.seen.follow(event, at),
@@ -52,7 +52,7 @@ pub(super) fn follow(member: &mut Member, event: &Event, terms: Terms, at: Time)
             firewalls::follow(&mut managed.firewalls, &managed.seen.info, event, at);
             managed.seen.follow(event, at);
             match (next_stage(managed, event, terms, at), event) {
-                // A stored log may have this move from any stage of leaving.
+                // Skip the table's check: a stored log may have this move from any leaving stage.
                 (
                     Some(next),
                     Event::ServerTakenBack {
@@ -69,7 +69,7 @@ pub(super) fn follow(member: &mut Member, event: &Event, terms: Terms, at: Time)
     }
 }
 
-/// Returns the server that Hetzner has made for it.
+/// Returns the managed server once Hetzner has created it for the request.
 fn follow_request(request: &mut Request, event: &Event, at: Time) -> Option<Managed> {
     follow_failure(&mut request.failure, event, at);
     match event {
@@ -109,7 +109,8 @@ fn follow_request(request: &mut Request, event: &Event, at: Time) -> Option<Mana
     None
 }
 
-/// `None` where it stays as it is. A call's outcome may come after a decision has overtaken it.
+/// `None` if the stage does not change. A call's outcome may arrive after a decision has moved the
+/// server on.
 fn next_stage(managed: &Managed, event: &Event, terms: Terms, at: Time) -> Option<Stage> {
     match (&managed.stage, event) {
         (_, Event::RemovalStarted { cause, .. }) => {
@@ -162,7 +163,7 @@ fn after_its_actions(event: &Event) -> Option<Arrival> {
         Event::StartFailed { message, .. } => Some(Arrival::StartFailed {
             message: message.clone(),
         }),
-        // The server's own status will tell what its actions could not.
+        // If the actions cannot be read, the server's own status shows when it has booted.
         Event::ServerStarted { .. }
         | Event::StepFailed {
             step: Step::FollowActions,
@@ -226,7 +227,7 @@ fn next_exit(exit: Exit, event: &Event, terms: Terms, at: Time) -> Option<Exit> 
         (_, Event::DrainEnded { answered: true, .. }) => Exit::Detaching {
             drain: terms.after_a_finished_drain,
         },
-        // A server that never heard the call still needs its whole window.
+        // A server that never answered the drain probe still needs its whole window.
         (_, Event::DrainEnded { .. }) => detaching,
         (
             Exit::Chosen | Exit::Draining { .. } | Exit::Released,
@@ -234,7 +235,7 @@ fn next_exit(exit: Exit, event: &Event, terms: Terms, at: Time) -> Option<Exit> 
         ) => detaching,
         (Exit::Detaching { drain }, Event::ServerDetached { .. }) => draining(drain),
         (_, Event::ServerDetached { .. }) => draining(terms.after_detach),
-        // Someone has put it back on the load balancer.
+        // Someone has put the server back on the load balancer.
         (Exit::Draining { .. } | Exit::Released, Event::HealthChanged { target, .. })
             if *target != Target::None =>
         {
@@ -277,7 +278,7 @@ fn stops_work(event: &Event) -> bool {
     )
 }
 
-/// Keeps what stands beside the stage up to date.
+/// Updates the server's fields other than its stage.
 fn note(managed: &mut Managed, event: &Event, at: Time) {
     if event.server().is_some() {
         managed.route.has_ever_joined |= managed.seen.target != Target::None;
@@ -333,7 +334,7 @@ fn note(managed: &mut Managed, event: &Event, at: Time) {
     }
 }
 
-/// A step's failure stands until the server moves on. Its health, hook and firewalls are no moves.
+/// Keeps a step's failure until the server moves on. Health, hook and firewall events do not count.
 fn follow_failure(failure: &mut Option<StepFailure>, event: &Event, at: Time) {
     match event {
         Event::StepFailed {

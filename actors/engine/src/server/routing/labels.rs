@@ -8,7 +8,7 @@ use super::selector::{Selector, selects};
 #[derive(Debug, PartialEq, Eq)]
 pub struct Unswitchable(pub String);
 
-/// Those of `labels` that these selectors need, where they match a server that has `all`.
+/// The subset of `labels` that the selectors need, counting only selectors that match `all`.
 pub fn needed_by<'a>(
     selectors: impl IntoIterator<Item = &'a String>,
     labels: &Labels,
@@ -26,8 +26,8 @@ pub fn needed_by<'a>(
     needed
 }
 
-/// The template's labels that are withheld until a server is ready. With none, it is a direct
-/// target.
+/// The template's labels that are withheld until a server is ready. With none, the server is a
+/// direct target.
 pub fn joining(
     template: &Labels,
     owner: &Owner,

@@ -1,4 +1,4 @@
-//! How traffic reaches a server. `route.rs` is the seam: nothing else in a server's life asks
+//! How traffic reaches a server. `route.rs` is the interface: nothing else in a server's life asks
 //! whether there is a load balancer.
 
 pub mod labels;

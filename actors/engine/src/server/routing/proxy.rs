@@ -1,11 +1,11 @@
-//! The user's own proxy: the list that the `route` hook gets, and what a run of it settles.
+//! The user's own proxy: the list that the `route` hook gets, and the events that follow a run.
 
 use tidemark_events::{Event, Health, Mode, Power, ServerId, ServerName, Target, Time};
 
 use super::route::Route;
 use crate::server::state::{Exit, Labelling, Member, Proxy, Purpose, Servers, Wait};
 
-/// Whether the hook runs. In observe mode it does so only for a drill's server.
+/// Whether the `route` hook runs. In observe mode it runs only for a drill's server.
 pub fn is_fed(servers: &Servers) -> bool {
     let may_act = servers.settings().mode != Mode::Observe || has_a_drills_server(servers);
     Route::is_by_hook(&servers.setup) && servers.read_in.is_some() && may_act
@@ -31,8 +31,8 @@ fn awaits_its_drop(member: &Member) -> bool {
     is_unlisted && matches!(member.exit(), Some(Exit::Detaching { .. }))
 }
 
-/// The servers that should take traffic, by name. Where most or all seem unfit, the fault is more
-/// likely that of a probe, a read or something that they share, so none is left out for it.
+/// The servers that should take traffic, sorted by name. If most or all seem unfit, none is left
+/// out for that, since the fault is more likely in a probe, a read or something that they share.
 pub fn list(servers: &Servers, is_braked: bool) -> Vec<&Member> {
     let has_address = |it: &&Member| {
         it.info()
@@ -58,7 +58,7 @@ pub fn list(servers: &Servers, is_braked: bool) -> Vec<&Member> {
     list
 }
 
-/// What follows from a run that was given these servers and has succeeded.
+/// The events that follow a successful run that was given these servers.
 pub fn outcome(servers: &Servers, given: &[(ServerId, ServerName)]) -> Vec<Event> {
     let names: Vec<ServerName> = given.iter().map(|(_, name)| name.clone()).collect();
     let is_news = servers.proxy.failure.is_some() || servers.proxy.applied.as_ref() != Some(&names);
@@ -111,7 +111,7 @@ pub(in crate::server) fn follow(servers: &mut Servers, was_by_hook: bool, event:
     }
 }
 
-/// A server that was in service before the hook knew it must not drop out of the proxy.
+/// Lists a server that was in service before the hook knew it, so that it stays in the proxy.
 fn take_over(member: &mut Member, at: Time) {
     let is_in_service = !member.is_on_its_way()
         && member

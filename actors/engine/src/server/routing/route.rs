@@ -7,13 +7,13 @@ use crate::server::state::{Labelling, Managed, Member, Purpose, Seen, Setup, Sta
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Route {
-    /// Nothing sends it traffic: it fetches its own work.
+    /// Nothing sends the server traffic: it fetches its own work.
     None,
-    /// It is a target of the load balancer by its id.
+    /// The server is a target of the load balancer by its id.
     Direct,
-    /// A selector of the load balancer takes it in while it has these labels.
+    /// A selector of the load balancer targets the server while it has these labels.
     Labels(Labels),
-    /// The user's `route` hook puts it into their proxy while it is on the hook's list.
+    /// The user's `route` hook puts the server into their proxy while it is on the hook's list.
     Hook,
 }
 
@@ -37,7 +37,8 @@ impl Route {
         setup.settings().load_balancer.is_none() && setup.hooks.contains(&Hook::Route)
     }
 
-    /// How a server is targeted, where `listed` is what Hetzner shows. It knows nothing of a proxy.
+    /// How a server is targeted. `listed` is what Hetzner shows, and is ignored under a `route`
+    /// hook, since Hetzner knows nothing of the proxy.
     pub fn target(setup: &Setup, known: Target, listed: Target) -> Target {
         if Self::is_by_hook(setup) {
             known
@@ -51,7 +52,7 @@ impl Route {
         setup.settings().load_balancer.is_none()
     }
 
-    /// By the template that the server was made from.
+    /// The server's route, going by the template that it was created from.
     pub fn of(setup: &Setup, member: &Member) -> Self {
         if !Self::exists(setup) {
             return Self::None;
@@ -70,7 +71,7 @@ impl Route {
         }
     }
 
-    /// Those that are withheld until the server is ready.
+    /// The labels that are withheld until the server is ready.
     pub fn into_labels(self) -> Labels {
         match self {
             Self::Labels(labels) => labels,
@@ -78,7 +79,7 @@ impl Route {
         }
     }
 
-    /// `listed` is how the load balancer has the server, if it does.
+    /// `listed` is the server's entry in the load balancer's targets, if it has one.
     pub fn health(
         setup: &Setup,
         server: &ServerInfo,
@@ -101,7 +102,7 @@ impl Route {
         member.is_running() && (member.target() != Target::None || needs_no_joining)
     }
 
-    /// Whether Tidemark has done its part. A selector, or the hook, may have yet to follow.
+    /// Whether Tidemark has done its part of joining. A selector or the hook may have yet to act.
     pub fn has_joined(&self, managed: &Managed) -> bool {
         let seen = &managed.seen;
         match self {
@@ -117,7 +118,7 @@ impl Route {
             Self::None => None,
             Self::Direct => Some(Step::Attach),
             Self::Hook => Some(Step::List),
-            // Whoever took Tidemark's labels off a server has taken charge of its others too.
+            // If someone removed Tidemark's labels, leave the server's other labels to them too.
             Self::Labels(_) => setup.owns(&seen.info).then_some(Step::Label),
         }
     }
@@ -127,13 +128,13 @@ impl Route {
         let Self::Labels(_) = self else {
             return None;
         };
-        // A crash came between the call and its event.
+        // Label again if a crash came between the call and its event.
         let labelling = managed.route.labelling;
         let is_unrecorded = labelling.map_or(member.is_on_its_way(), |it| !it.are_on);
         is_unrecorded.then_some(Step::Label)
     }
 
-    /// `None` while the selector has yet to follow the labels, or the hook its list.
+    /// `None` until the selector has reacted to the labels, or the hook has run with the new list.
     pub fn step_to_leave(&self, managed: &Managed) -> Option<Step> {
         let are_recorded_on = managed.route.labelling.is_some_and(|it| it.are_on);
         if *self == Self::Hook {
@@ -150,13 +151,13 @@ impl Route {
             .or((managed.seen.target != Target::Selected).then_some(Step::Detach))
     }
 
-    /// Whether it can be taken off by its id with no look at the load balancer. A drill's server may
-    /// never have joined.
+    /// Whether the server can be detached by id without reading the load balancer. A drill's server
+    /// cannot, since it may never have joined.
     pub fn is_surely_direct(&self, member: &Member) -> bool {
         *self == Self::Direct && member.purpose() == Purpose::Serving
     }
 
-    /// For a server that has left, if someone has put its labels back.
+    /// The step that removes the labels again, if someone put them back on a server that has left.
     pub fn step_to_stay_away(&self, server: &ServerInfo) -> Option<Step> {
         match self {
             Self::Labels(joining) if labels::has_any(&server.labels, joining) => {
@@ -167,8 +168,8 @@ impl Route {
     }
 }
 
-/// Since when the load balancer's selector has not followed a change of the server's labels, or the
-/// `route` hook has not taken it in.
+/// Since when the server has waited for the load balancer's selector to react to its changed
+/// labels, or for the `route` hook to add it.
 pub fn awaits_selector(member: &Member) -> Option<Time> {
     let Labelling { are_on, wait } = member.managed()?.route.labelling?;
     let is_lagging = match are_on {
@@ -178,7 +179,7 @@ pub fn awaits_selector(member: &Member) -> Option<Time> {
     is_lagging.then_some(wait.since)
 }
 
-/// The selector that has yet to list a server which has its labels.
+/// The selector that matches the server's labels but does not list the server yet.
 pub fn awaited_selector<'a>(setup: &'a Setup, member: &Member) -> Option<&'a String> {
     awaits_selector(member)?;
     labels::first_match(setup.balancer.as_ref()?, &member.info()?.labels)
@@ -193,8 +194,8 @@ pub fn is_withheld(setup: &Setup, member: &Member) -> bool {
         || (labelling.is_some_and(|it| !it.are_on) && member.target() == Target::Selected)
 }
 
-/// Whether a selector would keep the server a target whatever Tidemark does. `now` is what Hetzner
-/// says of it.
+/// Whether a selector would keep the server a target whatever Tidemark does. `now` is the server as
+/// Hetzner shows it now.
 pub fn is_held(setup: &Setup, member: &Member, now: &ServerInfo) -> bool {
     let (Target::Selected, Some(balancer)) = (member.target(), &setup.balancer) else {
         return false;
@@ -207,7 +208,8 @@ pub fn is_held(setup: &Setup, member: &Member, now: &ServerInfo) -> bool {
     }
 }
 
-/// Whether the server is off the load balancer, and its labels are no longer Tidemark's to put back.
+/// Whether the server is off the load balancer and has lost its owner labels, so that Tidemark may
+/// not label it to rejoin.
 pub fn cannot_rejoin(setup: &Setup, member: &Member) -> bool {
     member.managed().is_some_and(|managed| {
         managed.seen.target == Target::None

@@ -10,7 +10,7 @@ enum Test {
     Present,
     Absent,
     OneOf(Vec<String>),
-    /// Unlike `NoneOf`, it skips what lacks the label, as Hetzner does.
+    /// Unlike `NoneOf`, this does not match a server that lacks the label. Hetzner does the same.
     Other(String),
     NoneOf(Vec<String>),
 }
@@ -37,7 +37,7 @@ impl Selector {
         needed.map(|(key, _)| key)
     }
 
-    /// The fewest labels that it matches.
+    /// The smallest set of labels that the selector matches.
     pub fn least_match(&self) -> Labels {
         let label = |(key, test): &(String, Test)| match test {
             Test::OneOf(values) => Some((key.clone(), values.first()?.clone())),
@@ -60,7 +60,7 @@ impl Selector {
     }
 }
 
-/// One that cannot be read matches nothing.
+/// A selector that cannot be parsed matches nothing.
 pub fn selects(selector: &str, labels: &Labels) -> bool {
     Selector::parse(selector).is_some_and(|it| it.matches(labels))
 }

@@ -9,13 +9,13 @@ use tidemark_events::{
 pub struct Drill {
     pub server: ServerName,
     pub attach: bool,
-    /// Under `reuse`, its server is rebuilt once.
+    /// Whether the rebuild was called. Under `reuse`, the drill's server is rebuilt once.
     pub has_called_rebuild: bool,
     pub began: Time,
     pub steps: Vec<StepOutcome>,
-    /// Why it is to go no further, and since when.
+    /// Why the drill was stopped, and when.
     pub stopped: Option<(Reason, Time)>,
-    /// As it was last seen.
+    /// The drill's server as it was last seen.
     pub info: Option<ServerInfo>,
     pub measured: Option<Measurements>,
     pub ended: Option<Time>,
@@ -37,7 +37,7 @@ impl Drill {
         self.outcome(step).is_some_and(|it| it.failure.is_none())
     }
 
-    /// The first. A stop that came while its server was leaving has failed no step, and counts too.
+    /// The drill's first failure. A stop while its server was leaving fails no step, but counts.
     pub fn failure(&self) -> Option<DrillFailure> {
         let of_a_step = self.steps.iter().find_map(|it| {
             Some(DrillFailure {
@@ -55,7 +55,7 @@ impl Drill {
         Some(DrillFailure { step, cause })
     }
 
-    /// Whether something found the application working, and not just the server running.
+    /// Whether a step found the application working, and not just the server running.
     pub fn has_tested_the_application(&self) -> bool {
         self.has_passed(DrillStep::Ready) || self.has_passed(DrillStep::Attach)
     }

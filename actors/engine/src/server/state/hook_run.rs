@@ -9,12 +9,12 @@ use super::wait::Wait;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HookRun {
     pub hook: Hook,
-    /// From when it was first wanted until its next try.
+    /// The wait from when the hook was first wanted until its next try.
     pub retry: Wait,
-    /// The server's wait for it, which begins at its first start, and again after a crash.
+    /// The server's wait for the hook. It begins at the first try, and again after a crash.
     pub started: Option<Wait>,
     pub attempts: u32,
-    /// It has a start in the log, and no end.
+    /// The log has the start of a run, but not its end.
     pub is_running: bool,
     pub last_failure: Option<HookExit>,
     pub is_given_up: bool,
@@ -27,7 +27,8 @@ pub struct Deployment {
     pub run: HookRun,
 }
 
-/// A deleted server, or a name that got none or was given up for a rebuild, whose `after_delete` hook has not succeeded.
+/// A server whose `after_delete` hook has not succeeded yet. The server was deleted, was never
+/// created, or gave up this name in a rebuild.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Departed {
     pub server: ServerRef,
@@ -37,7 +38,7 @@ pub struct Departed {
 }
 
 impl Departed {
-    /// A server that is reused leaves several names behind under one id.
+    /// Compares both name and id, since a reused server leaves several names under one id.
     pub fn is(&self, server: &ServerRef) -> bool {
         self.server == *server
     }

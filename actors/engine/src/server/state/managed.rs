@@ -14,7 +14,7 @@ use super::wait::Wait;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
     pub cause: AddCause,
-    /// What held the floor up then.
+    /// What set the floor when the server was added.
     pub floor_set_by: FloorSource,
     pub added: Wait,
 }
@@ -30,26 +30,26 @@ pub enum FloorSource {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Request {
     pub origin: Origin,
-    /// Where the decision sent it, in a group that is spread.
+    /// The location that the decision chose, in a group spread over locations.
     pub location: Option<String>,
-    /// The choices that were refused for it.
+    /// The choices that were refused for this request.
     pub refused: Vec<Placement>,
     pub hook: Option<HookRun>,
-    /// Its `before_create` hook has run, so `after_delete` is owed whether or not it is made.
+    /// `before_create` has run, so `after_delete` must run even if no server is created.
     pub has_run_its_hook: bool,
     pub failure: Option<StepFailure>,
-    /// It is no longer wanted. If it turns out to exist, it leaves like any other.
+    /// Set once the server is no longer wanted. If it turns out to exist, it is removed as usual.
     pub withdrawn: Option<Leaving>,
 }
 
-/// A server that this log created or adopted. What stands beside its stage lasts through all of them.
+/// A server that this log created or adopted. The fields other than `stage` outlast each stage.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Managed {
     pub stage: Stage,
     pub origin: Origin,
     pub seen: Seen,
     pub spec: Option<ServerSpec>,
-    /// Since it was first known to run.
+    /// Since when the server is known to have run.
     pub started: Option<Wait>,
     pub trial: Trial,
     /// Adopted, but still labelled for another log.
@@ -64,11 +64,12 @@ pub struct Managed {
     pub work: Option<Work>,
 }
 
-/// What an ephemeral server has shown. One that switches itself off at once looks healthy until then.
+/// Whether an ephemeral server has proved to work. Health does not show that: a server that
+/// switches itself off at once looks healthy until then.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Trial {
     Open,
-    /// It has had a job, or has run for some minutes.
+    /// The server has had a job, or has run for some minutes.
     Passed,
     ExitedEarly,
 }
@@ -83,13 +84,13 @@ pub struct Waiting {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RouteState {
-    /// Since it was last added.
+    /// Whether the server has joined at any time since it was last added.
     pub has_ever_joined: bool,
     pub labelling: Option<Labelling>,
 }
 
-/// Whether Tidemark last marked a server to join or to leave, by its labels or on the `route` hook's
-/// list, and the wait for the selector or the hook to follow.
+/// Whether Tidemark last marked a server to join or to leave, by its labels or on the `route`
+/// hook's list, and the wait for the selector or the hook to react.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Labelling {
     pub are_on: bool,
@@ -98,14 +99,14 @@ pub struct Labelling {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FirewallState {
-    /// Those that were attached by id, to stand in for labels that are withheld.
+    /// The firewalls attached by id, in place of those that the withheld labels would bring.
     pub pinned: Vec<u64>,
-    /// Those that its first labels bring, until Hetzner has shown them.
+    /// The firewalls that the server's first labels bring, until Hetzner shows them.
     pub awaited: Vec<u64>,
-    /// If it was adopted, those that it had then.
+    /// The firewalls that the server had when it was adopted, if it was.
     pub adopted_with: Option<Vec<u64>>,
     pub failure: Option<StepFailure>,
-    /// Since when, and which, firewalls were last put back.
+    /// When firewalls were last put back, and which.
     pub restored: Option<(Wait, Vec<u64>)>,
 }
 
@@ -114,11 +115,11 @@ pub struct FirewallState {
 pub struct Work {
     pub read_in: Minute,
     pub reading: BusyReading,
-    /// Since its first answer in a row that was no number.
+    /// Since when no answer has been a number.
     pub silence: Option<Wait>,
-    /// The last number that it gave was 0.
+    /// The last number that the server gave was 0.
     pub was_idle: bool,
-    /// The same, of the numbers that it gave before it was told to stop.
+    /// The last number that the server gave before it was asked to stop was 0.
     pub was_idle_when_told: bool,
     pub has_had_a_job: bool,
 }
@@ -176,7 +177,7 @@ impl Managed {
         }
     }
 
-    /// Those of its create call that are still followed.
+    /// The actions of the server's create call that are still being polled.
     pub fn actions(&self) -> &[u64] {
         match self.stage.arrival() {
             Some(Arrival::Booting { actions }) => actions,
@@ -184,7 +185,7 @@ impl Managed {
         }
     }
 
-    /// Whether it runs, with all of its addresses.
+    /// Whether the server is running and has all of its addresses.
     pub(crate) fn has_booted(&self) -> bool {
         let (info, spec) = (&self.seen.info, self.spec.as_ref());
         let has_networks = spec.is_some_and(|it| !it.options.networks.is_empty());

@@ -21,7 +21,8 @@ pub struct Member {
     pub name: ServerName,
     pub maintenance: bool,
     pub life: Life,
-    /// The release that it was made for, or last given. `None` from the start of a `deploy` hook until its success.
+    /// The release that the server was created for, or last given. `None` from the start of a
+    /// `deploy` hook until the hook succeeds.
     pub release: Option<String>,
     pub deployment: Option<Box<Deployment>>,
 }
@@ -53,7 +54,7 @@ pub enum Phase {
     Leaving,
 }
 
-/// Who it is.
+/// The server's identity.
 impl Member {
     pub(crate) fn new(name: &ServerName, life: Life) -> Self {
         Self {
@@ -132,7 +133,7 @@ impl Member {
         self.managed()?.spec.as_ref()
     }
 
-    /// Where it is, or is to be created.
+    /// The location that the server is in, or is to be created in.
     pub fn location(&self) -> Option<&str> {
         match self.request() {
             Some(request) => request.location.as_deref(),
@@ -141,7 +142,7 @@ impl Member {
     }
 }
 
-/// What Hetzner says of it. Of one that is only requested, it says nothing.
+/// What Hetzner says of the server. A server that is only requested has none of this.
 impl Member {
     pub fn seen(&self) -> Option<&Seen> {
         match &self.life {
@@ -184,7 +185,7 @@ impl Member {
     }
 }
 
-/// Where it is in its life.
+/// The server's stage.
 impl Member {
     /// `None` for an own server.
     pub fn stage_name(&self) -> Option<StageName> {
@@ -196,7 +197,7 @@ impl Member {
         }
     }
 
-    /// `None` once it has finished or is leaving.
+    /// `None` once the server has finished or is leaving.
     pub fn service(&self) -> Option<Service> {
         match &self.life {
             Life::Own(own) => Some(own.service),
@@ -245,7 +246,7 @@ impl Member {
         }
     }
 
-    /// Whether it is part of the group's size.
+    /// Whether the server counts toward the group's size.
     pub fn is_capacity(&self) -> bool {
         self.purpose() == Purpose::Serving && self.service().is_some_and(|it| it != Service::Failed)
     }
@@ -282,7 +283,7 @@ impl Member {
         self.leaving().is_some_and(|it| it.cause == cause)
     }
 
-    /// Scale-in has chosen it, and it works out its paid hour.
+    /// Whether scale-in has chosen the server, but it works on until late in its paid hour.
     pub fn is_working_on(&self) -> bool {
         matches!(self.exit(), Some(Exit::Working { .. }))
     }
@@ -291,12 +292,12 @@ impl Member {
         matches!(self.exit(), Some(Exit::Stopping { .. }))
     }
 
-    /// Whether Hetzner has accepted its shutdown.
+    /// Whether Hetzner has accepted the server's shutdown.
     pub fn is_shutting_down(&self) -> bool {
         matches!(self.exit(), Some(Exit::Stopping { signalled, .. }) if signalled)
     }
 
-    /// Whether it has yet to get on the load balancer, for the first time or again.
+    /// Whether the server has yet to get on the load balancer, for the first time or again.
     pub fn is_awaited(&self) -> bool {
         let has_dropped_off = self.is_unhealthy()
             && self.health() == Health::Unknown
@@ -313,7 +314,7 @@ impl Member {
     }
 }
 
-/// What it waits for.
+/// What the server waits for.
 impl Member {
     pub fn hook(&self) -> Option<&HookRun> {
         match &self.life {
@@ -331,7 +332,7 @@ impl Member {
         }
     }
 
-    /// A removal waits for its hook only so long.
+    /// The hook that the server waits for. A removal stops waiting for its hook after `Chosen`.
     pub fn awaited_hook(&self) -> Option<&HookRun> {
         let has_moved_on = self.exit().is_some_and(|exit| exit != Exit::Chosen);
         let of_its_stage = self.hook().filter(|_| !has_moved_on);
@@ -342,18 +343,18 @@ impl Member {
         self.hook().is_some_and(|run| run.hook == hook)
     }
 
-    /// Whether a hook has yet to succeed before it may join.
+    /// Whether a hook has yet to succeed before the server may join.
     pub fn is_being_prepared(&self) -> bool {
         self.awaits_hook(Hook::BeforeServe) || (self.is_yet_to_join() && self.deployment.is_some())
     }
 
-    /// Whether it arrives, or has failed outside the load balancer and may join all the same.
+    /// Whether the server is arriving, or has failed outside the load balancer and may still join.
     pub fn is_yet_to_join(&self) -> bool {
         let is_outside = !self.is_own() && self.target() == Target::None;
         self.is_arriving() || (self.has_failed() && is_outside)
     }
 
-    /// Whether it is a managed server that exists, and has yet to be found healthy.
+    /// Whether this is a managed server that exists and has yet to be found healthy.
     pub fn is_arriving(&self) -> bool {
         self.managed()
             .is_some_and(|it| it.stage.arrival().is_some())
@@ -367,7 +368,7 @@ impl Member {
         }
     }
 
-    /// What last kept it from being healthy, while it is awaited.
+    /// What last kept the server from being healthy. `None` unless the server is awaited.
     pub fn waiting_for(&self) -> Option<&String> {
         let waiting = self.managed()?.waiting.as_ref()?;
         self.is_awaited().then_some(&waiting.answer)
@@ -381,7 +382,7 @@ impl Member {
         self.managed()?.work.as_ref()
     }
 
-    /// A step of the clock, a freeze and the brake reach every wait through this.
+    /// Applies `change` to every wait. Clock steps, freezes and the brake all use this.
     pub(crate) fn for_each_wait(&mut self, mut change: impl FnMut(&mut Wait)) {
         self.deployment
             .iter_mut()

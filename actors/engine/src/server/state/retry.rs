@@ -11,7 +11,7 @@ pub struct StepFailure {
     pub message: String,
     pub is_lasting: bool,
     pub failures: u32,
-    /// From its first failure until its next try.
+    /// The wait from the step's first failure until its next try.
     pub retry: Wait,
 }
 

@@ -8,9 +8,9 @@ pub struct Seen {
     pub info: ServerInfo,
     pub health: Health,
     pub target: Target,
-    /// For how many read minutes it has been switched off.
+    /// For how many minutes the server has been off, counting only minutes with a read.
     pub minutes_off: u32,
-    /// When it last failed, or its health, target, labels or protection changed.
+    /// When the server last failed, or its health, target, owner labels or protection changed.
     pub changed_at: Time,
 }
 
@@ -48,14 +48,14 @@ impl Seen {
             Event::ServerLabelled { info, .. }
             | Event::ServerUnlabelled { info, .. }
             | Event::ServerRebuilt { info, .. } => self.info = (**info).clone(),
-            // It is read beside the server's other steps, which may know its labels better.
+            // Take only the firewalls: a concurrent step may have read newer labels.
             Event::FirewallsRestored { info, .. } => {
                 self.info.firewalls.clone_from(&info.firewalls)
             }
             Event::ServerAttached { .. } if self.target == Target::None => {
                 self.target = Target::Direct
             }
-            // Whatever an earlier run did, only one that has it shows that it has joined.
+            // Only a new `route` run that includes the server shows that it has joined.
             Event::ServerListed { .. } => self.target = Target::None,
             Event::ServerDetached { .. } => {
                 (self.health, self.target) = (Health::Unknown, Target::None)

@@ -19,17 +19,17 @@ pub struct Servers {
     /// The minute of the last inventory.
     pub read_in: Option<Minute>,
     pub departed: Vec<Departed>,
-    /// The latest, kept after its end.
+    /// The latest drill, kept after its end.
     pub drill: Option<Drill>,
     pub proxy: Proxy,
 }
 
-/// How the `route` hook has fared.
+/// The results of the `route` hook's runs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Proxy {
-    /// The list of its last success.
+    /// The list that the last successful run was given.
     pub applied: Option<Vec<ServerName>>,
-    /// Since when it has failed, and how. `None` is a run that hangs.
+    /// Since when the hook has been failing, and how. An exit of `None` is a run that hangs.
     pub failure: Option<(Wait, Option<HookExit>)>,
 }
 
@@ -61,13 +61,13 @@ impl Servers {
         self.departed.iter().find(|it| it.is(server))
     }
 
-    /// Also of one that is gone, while its last hook is still to run.
+    /// Also works for a server that is gone, until its `after_delete` hook is done.
     pub fn purpose_of(&self, server: &ServerRef) -> Option<Purpose> {
         let of_the_living = self.member(server).map(Member::purpose);
         of_the_living.or(self.departed(server).map(|it| it.purpose))
     }
 
-    /// Those that are not the user's own, whether they exist yet or not.
+    /// The managed servers, whether they exist yet or not.
     pub fn managed(&self) -> impl Iterator<Item = &Member> {
         self.members.iter().filter(|member| !member.is_own())
     }
@@ -80,7 +80,7 @@ impl Servers {
         count(self.members.iter().filter(|member| member.is_capacity()))
     }
 
-    /// The servers that set the project's polling interval.
+    /// How many servers are not leaving. This number sets the project's polling interval.
     pub fn staying(&self) -> u32 {
         count(self.members.iter().filter(|member| !member.is_leaving()))
     }
@@ -104,14 +104,14 @@ impl Servers {
         self.settings().ephemeral && !member.is_own()
     }
 
-    /// Whether it has run, and then switched itself off as it was meant to.
+    /// Whether an ephemeral server has run and then switched itself off, as it was meant to.
     pub fn has_finished(&self, member: &Member) -> bool {
         self.is_ephemeral(member)
             && member.is_off()
             && member.managed().is_some_and(|it| it.started.is_some())
     }
 
-    /// Whether it would have failed by now, or missed its readiness deadline, but for the brake.
+    /// Whether the server has failed or missed its readiness deadline, ignoring the brake's resets.
     pub fn is_past_its_deadline(&self, member: &Member) -> bool {
         let settings = self.settings();
         match member.service() {
@@ -128,7 +128,8 @@ impl Servers {
         }
     }
 
-    /// No shared outage explains a server that is switched off, so the brake does not hold it.
+    /// Whether the server has finished, or has been off for longer than `heal_after`. The brake
+    /// does not keep such a server, since no shared outage switches servers off.
     pub fn is_off_for_good(&self, member: &Member) -> bool {
         let heal_after = self.settings().heal_after.whole_minutes();
         let is_off_too_long = member

@@ -1,4 +1,4 @@
-//! What a group's servers have in common: its settings, and what was read of the cloud around them.
+//! What a group's servers have in common: the settings, and the cloud resources read for them.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ pub struct Setup {
     /// The labels of the group's managed servers.
     pub owner: Owner,
     pub config: Arc<SettingsChange>,
-    /// Those that the file has.
+    /// The hooks that the configuration file defines.
     pub hooks: Vec<Hook>,
     /// The release that new servers get.
     pub release: Option<String>,
@@ -79,7 +79,7 @@ impl Setup {
         self.in_force(&self.settings().scale_in)
     }
 
-    /// A preset's `requests` rules lapse where nothing counts requests. The user's own never do.
+    /// Drops a preset's `requests` rules where nothing counts requests. The user's own rules stay.
     fn in_force<'a>(&self, rules: &'a [Rule]) -> impl Iterator<Item = &'a Rule> + use<'a> {
         let dropped = self.drops_requests();
         rules

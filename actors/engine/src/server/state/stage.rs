@@ -6,7 +6,7 @@ use tidemark_events::{Minute, RemoveCause, Span};
 use super::table::StageName;
 use super::wait::Wait;
 
-/// How a server that is meant to stay is doing. This is all the life that an own server has.
+/// How a server that is meant to stay is doing. An own server has no other stages.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Service {
     OnItsWay { deadline: Wait },
@@ -29,7 +29,7 @@ pub enum Stage {
         deadline: Wait,
     },
     Failed,
-    /// An ephemeral server that has switched itself off, so long after its start.
+    /// An ephemeral server that has switched itself off, `ran_for` after its start.
     Finished {
         ran_for: Span,
     },
@@ -39,22 +39,22 @@ pub enum Stage {
 /// How far an arriving server has come.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Arrival {
-    /// It had finished, and gets a new name and then a new disk. `is_called` once the call that
-    /// rebuilds it may have been made.
+    /// A finished server gets a new name and then a new disk. `is_called` is set once the rebuild
+    /// call may have been made.
     Rebuilding {
         is_called: bool,
     },
-    /// It does not run yet with its firewalls and addresses. `actions` are those of its create call
-    /// that are still followed.
+    /// The server is not yet running with its firewalls and addresses. `actions` are the create
+    /// call's actions that are still being polled.
     Booting {
         actions: Vec<u64>,
     },
     StartFailed {
         message: String,
     },
-    /// Its `before_serve` hook runs, then its `ready` probe is tried, and then it joins.
+    /// The `before_serve` hook runs, then the `ready` probe is tried, and then the server joins.
     Preparing,
-    /// It has joined, and its health check has yet to pass.
+    /// The server has joined, and its health check has yet to pass.
     Joining,
 }
 
@@ -64,16 +64,16 @@ pub struct Leaving {
     pub exit: Exit,
     pub chosen_in: Minute,
     pub told: Told,
-    /// The wait for its jobs, which begins when it is first told to take no more.
+    /// The wait for the server's jobs, which begins when it is first asked to take no more.
     pub jobs: Option<Wait>,
 }
 
-/// How a leaving server has been told to stop taking work.
+/// How a leaving server has been asked to stop taking work.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Told {
-    /// Its `before_remove` hook has begun.
+    /// The `before_remove` hook has started.
     pub by_hook: bool,
-    /// Its drain probe has been called.
+    /// The drain probe has been called.
     pub by_probe: bool,
     /// The hook has succeeded, or the probe has answered.
     pub has_heard: bool,
@@ -82,19 +82,19 @@ pub struct Told {
 /// How far a leaving server has come.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Exit {
-    /// It goes on taking jobs until its paid hour is nearly over. It is `overdue` if it was not idle
-    /// then, and works on into the next.
+    /// The server takes jobs until its paid hour is nearly over. If it is not idle then, it is
+    /// `overdue` and works on into the next hour.
     Working {
         wait: Wait,
         overdue: bool,
     },
-    /// Its `before_remove` hook runs.
+    /// The `before_remove` hook runs.
     Chosen,
-    /// Its drain probe has been called, and is polled.
+    /// The drain probe has been called, and is polled.
     Finishing {
         wait: Wait,
     },
-    /// It is to be taken off the load balancer, and then left alone for `drain`.
+    /// The server is to be taken off the load balancer, and then left alone for `drain`.
     Detaching {
         drain: Span,
     },
@@ -102,7 +102,7 @@ pub enum Exit {
         wait: Wait,
     },
     Released,
-    /// `signalled` once Hetzner has accepted its shutdown.
+    /// `signalled` is set once Hetzner has accepted the shutdown.
     Stopping {
         wait: Wait,
         signalled: bool,
@@ -144,7 +144,7 @@ impl Stage {
         }
     }
 
-    /// `None` once it has finished or is leaving.
+    /// `None` once the server has finished or is leaving.
     pub fn service(&self) -> Option<Service> {
         match *self {
             Self::Arriving { deadline, .. } => Some(Service::OnItsWay { deadline }),
@@ -162,7 +162,7 @@ impl Stage {
         }
     }
 
-    /// `step` is for a server that is on its way.
+    /// `step` is used only for `Service::OnItsWay`.
     pub(crate) fn of(service: Service, step: Option<&Arrival>) -> Self {
         match service {
             Service::OnItsWay { deadline } => Self::Arriving {
@@ -192,7 +192,7 @@ impl Stage {
 }
 
 impl Arrival {
-    /// With no action to follow, the server's own status tells when it has booted.
+    /// Booting with no action to poll: the server's own status shows when it has booted.
     pub(crate) const BOOTING: Self = Self::Booting {
         actions: Vec::new(),
     };
@@ -209,7 +209,8 @@ impl Leaving {
         }
     }
 
-    /// A server that was told to finish or to stop is of no more use.
+    /// Whether the server can no longer be taken back: its drain probe was called, or it is
+    /// stopping.
     pub fn is_past_return(&self) -> bool {
         self.told.by_probe || matches!(self.exit, Exit::Stopping { .. })
     }

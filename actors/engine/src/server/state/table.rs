@@ -25,49 +25,50 @@ pub enum StageName {
     Stopping,
 }
 
-/// From any of the first stages of a row, a server can go to any of the second. In every stage it
-/// may also be found gone.
+/// A server can go from any stage in a row's first list to any stage in its second. In every stage
+/// the server may also be found gone.
 pub const TRANSITIONS: &[(&[StageName], &[StageName])] = {
     use StageName::*;
     const ARRIVING: &[StageName] = &[Booting, StartFailed, Preparing, Joining];
     const IN_SERVICE: &[StageName] = &[Healthy, Unhealthy, Failed];
     &[
-        // Hetzner makes it, unless it is no longer wanted by then.
+        // Hetzner creates the server, unless it is no longer wanted by then.
         (&[Requested], &[Booting, Withdrawn]),
         (&[Withdrawn], &[Chosen]),
-        // It arrives, and goes back a step if it stops running or drops off the load balancer.
+        // The server arrives. It goes back a step if it stops running or drops off the load
+        // balancer.
         (&[Booting], &[StartFailed, Preparing, Joining]),
         (&[Preparing], &[Booting, Joining]),
         (&[Joining], &[Booting, Preparing]),
         (ARRIVING, &[Healthy, Failed]),
-        // Its health changes.
+        // The server's health changes.
         (&[Healthy], &[Unhealthy]),
         (&[Unhealthy], &[Healthy, Failed]),
         (&[Failed], &[Healthy]),
-        // It is ephemeral, and switches itself off, or someone switches it on again.
+        // An ephemeral server switches itself off, or someone switches it on again.
         (ARRIVING, &[Finished]),
         (IN_SERVICE, &[Finished]),
         (&[Finished], &[Healthy, Unhealthy]),
-        // A decision reuses it.
+        // A decision reuses the server.
         (&[Finished], &[Rebuilding]),
         (
             &[Rebuilding],
             &[Booting, StartFailed, Failed, Finished, Chosen],
         ),
-        // A decision or an order removes it.
+        // A decision or an order removes the server.
         (ARRIVING, &[Chosen]),
         (IN_SERVICE, &[Chosen]),
         (&[Finished, Working], &[Chosen]),
         (&[Healthy], &[Working]),
-        // It leaves.
+        // The server leaves.
         (&[Chosen], &[Finishing, Detaching, Draining]),
         (&[Finishing], &[Detaching]),
         (&[Detaching], &[Draining]),
         (&[Draining], &[Released]),
         (&[Released], &[Stopping]),
-        // Someone puts it back on the load balancer.
+        // Someone puts the server back on the load balancer.
         (&[Draining, Released], &[Detaching]),
-        // A decision takes it back.
+        // A decision takes the server back.
         (
             &[Working, Chosen, Detaching, Draining, Released],
             &[Preparing],
@@ -76,7 +77,7 @@ pub const TRANSITIONS: &[(&[StageName], &[StageName])] = {
 };
 
 impl StageName {
-    /// A move that the table lacks is a fault of the engine, and fails any test that causes it.
+    /// A move that the table lacks is a bug in the engine, and fails any test that causes it.
     pub(super) fn assert_may_become(self, next: Self) {
         let allows = |(from, to): &(&[Self], &[Self])| from.contains(&self) && to.contains(&next);
         debug_assert!(

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use tidemark_events::{ClockStep, Span, Time};
 
-/// A timer runs from `since` to `until`, and a step of the clock moves both. A deadline counts only
-/// the minutes whose inventory was read, and the brake or a freeze starts that count afresh.
+/// As a timer, a wait runs from `since` to `until`, and a clock step moves both. As a deadline, it
+/// counts the minutes whose inventory was read, and the brake or a freeze resets that count.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Wait {
     pub since: Time,
@@ -13,7 +13,7 @@ pub struct Wait {
     read_minutes_despite_the_brake: u32,
 }
 
-/// What starts deadlines afresh.
+/// Why deadlines are restarted.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pause {
     /// The brake, or overload: something is wrong, but removing the server would not help.
@@ -22,7 +22,7 @@ pub enum Pause {
 }
 
 impl Wait {
-    /// A wait whose length the settings give whenever it is looked at.
+    /// A wait with no stored length. The caller takes the length from the current settings.
     pub fn open(since: Time) -> Self {
         Self::of(Span(0), since)
     }
@@ -44,7 +44,8 @@ impl Wait {
         self.read_minutes
     }
 
-    /// These remove nothing. They tell whether adding or renewing servers does any good.
+    /// The count that the brake does not reset. It never removes a server, and only shows whether
+    /// adding or replacing servers helps.
     pub fn read_minutes_despite_the_brake(self) -> u32 {
         self.read_minutes_despite_the_brake
     }
