@@ -1,4 +1,4 @@
-//! Backing off from creating servers after creates that came to nothing.
+//! Backing off from creating servers after creates that failed.
 
 use serde::{Deserialize, Serialize};
 use tidemark_events::{Cap, Minute, Reason, Time};
@@ -16,7 +16,7 @@ pub struct Backoff {
 }
 
 impl Backoff {
-    /// Servers that were requested before the last back-off began failed with it, not after it.
+    /// A server requested before the last back-off began does not count as a further failure.
     pub fn after(
         earlier: Option<Self>,
         cap: Cap,
@@ -24,7 +24,8 @@ impl Backoff {
         requested: Time,
         now: Time,
     ) -> Self {
-        // A hook is tried every minute, so its failures say nothing of how long to wait for others.
+        // Ignore a hook's back-off: a hook is retried every minute, so its failures say nothing of
+        // how long to wait after other failures.
         let counts = |it: &Self| it.is_remembered(now.minute()) && it.cap != Cap::Hook;
         let earlier = earlier.filter(counts);
         let in_a_row = match &earlier {
@@ -37,14 +38,14 @@ impl Backoff {
             Cap::PrimaryIps => (1, 2),
             Cap::NoStock => (1, 5),
             Cap::Quota => (5, 15),
-            // Such a server fails in a minute or two, and costs a whole hour.
+            // Wait longer after an early exit, which takes a minute or two and costs a whole hour.
             Cap::FailedBoots if matches!(detail, Reason::ExitedEarly(_)) => (5, 30),
             Cap::FailedBoots => (1, 30),
             _ => (2, 15),
         };
         let wait_minutes: u32 = (first << in_a_row.min(8)).min(longest);
         let until = now.minute() + wait_minutes;
-        // A server that fails in another way must not shorten the wait that early exits have earned.
+        // A server that fails in another way must not shorten the wait that early exits have set.
         let earned = earlier.filter(|it| it.cap == cap).map(|it| it.until);
         Self {
             cap,

@@ -5,23 +5,24 @@ use tidemark_events::{ClockStep, Minute};
 
 use crate::server::{Servers, Service};
 
-/// Added servers can lift the brake for a moment. If it is back so soon, the outage is the same.
+/// If the brake engages again within this time, the outage is the same: added servers can lift the
+/// brake for a moment.
 const SAME_OUTAGE_WITHIN_MINUTES: u32 = 30;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Brake {
-    /// When a decision engaged it.
+    /// When a decision engaged the brake.
     pub since: Option<Minute>,
-    /// When it was first engaged in the latest outage.
+    /// When the brake was first engaged in the latest outage.
     pub(super) outage_began: Minute,
-    /// When it lifted, while servers are still unhealthy.
+    /// When the brake lifted. Kept only while servers are still unhealthy.
     lifted_in: Option<Minute>,
-    /// It, or a freeze, had stopped the deadlines when health was last read.
+    /// The brake, a freeze or a failing `route` hook had stopped the deadlines at the last check.
     pub(crate) has_stopped_deadlines: bool,
 }
 
 impl Brake {
-    /// Whether the log says that it is on.
+    /// Whether the log says that the brake is on.
     pub fn is_engaged(&self) -> bool {
         self.since.is_some()
     }
@@ -50,11 +51,11 @@ impl Brake {
     pub(super) fn follow_clock(&mut self, step: ClockStep) {
         let others = self.since.iter_mut().chain(&mut self.lifted_in);
         others.for_each(|minute| step.move_minute(minute));
-        // Rounded down, so that no server that was added in that minute comes before it.
+        // Round down, so that servers added in that minute still count as added in the outage.
         self.outage_began = self.outage_began.second(step.seconds()).minute();
     }
 
-    /// An outage holds removals from the read that shows it, before a decision has engaged the brake.
+    /// An outage stops removals as soon as a read shows it, before a decision engages the brake.
     pub fn holds_removals(&self, servers: &Servers) -> bool {
         self.is_engaged() || Outage::of(servers).is_shared()
     }
@@ -73,7 +74,7 @@ impl Outage {
         for member in &servers.members {
             match member.service() {
                 Some(Service::Healthy { .. }) => healthy += 1,
-                // An ephemeral server fails its health check a moment before it shows as off.
+                // Wait a minute: an ephemeral server fails its health check before it shows as off.
                 Some(Service::Unhealthy { deadline })
                     if deadline.read_minutes() == 0 && servers.is_ephemeral(member) => {}
                 Some(Service::Unhealthy { .. }) => unhealthy += 1,

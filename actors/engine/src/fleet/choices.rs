@@ -1,4 +1,4 @@
-//! How each choice of type and location, and each image, has fared.
+//! The results so far of each choice of type and location, and of each image.
 
 use serde::{Deserialize, Serialize};
 use tidemark_events::{
@@ -14,18 +14,18 @@ const IMAGES_KEPT: usize = 16;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Placements {
-    /// One for each of the blueprint's, in its order.
+    /// The blueprint's choices, in its order.
     pub choices: Vec<Choice>,
-    /// The one that served last comes first.
+    /// The image that served last comes first.
     pub images: Vec<ImageRecord>,
     pub rollbacks: Vec<Rollback>,
-    /// The images that have not passed a rollout's watch, each with the one that new servers get instead.
+    /// The images that have not passed a rollout's watch, each with the image used in its place.
     pub held_images: Vec<ImageChange>,
     /// The blueprint's image for each architecture.
     pub lineages: Vec<Lineage>,
     /// How many ephemeral servers in a row have switched themselves off before any work.
     pub early_exits: u32,
-    /// When a cheaper choice was last tried for a dear server.
+    /// When a cheaper choice was last tried for an expensive server.
     pub last_exchange: Option<Time>,
 }
 
@@ -52,7 +52,7 @@ pub struct ImageRecord {
     pub failed_boots: u32,
 }
 
-/// An image, and the one that new servers got before it.
+/// An image, and the image that new servers got before it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Lineage {
     pub architecture: String,
@@ -61,7 +61,7 @@ pub struct Lineage {
 }
 
 impl Choice {
-    /// The one of its back-offs that lasts longer.
+    /// Whichever of the choice's two back-offs lasts longer.
     pub fn backoff(&self, now: Minute) -> Option<&Backoff> {
         let both = self.refused.iter().chain(&self.failed_boots);
         both.filter(|backoff| backoff.is_remembered(now))
@@ -126,7 +126,7 @@ impl Placements {
                     )
                 }
             }
-            // It did its work between two reads.
+            // Count the boot as successful: the server did its work between two reads.
             Event::RemovalStarted {
                 server,
                 cause: RemoveCause::Finished,
@@ -138,12 +138,12 @@ impl Placements {
                     self.note_boot(member);
                 }
             }
-            // Whoever orders a renewal has usually just mended the image.
+            // Forget failed boots: whoever orders a rollout has usually just fixed the image.
             Event::OrderGiven {
                 order: Order::Replace { .. } | Order::Deploy(_),
                 ..
             } => self.forget_failed_boots(None),
-            // A rollback blames the image, and so clears the choices.
+            // A rollback blames the image, so forget the choices' failed boots.
             Event::WarningRaised {
                 warning: Warning::ImageRolledBack { images },
             } => {
@@ -173,12 +173,12 @@ impl Placements {
     pub(crate) fn note_early_exit(&mut self, member: &Member, at: Time) {
         self.early_exits = self.early_exits.saturating_add(1);
         if self.early_exits >= early_exits::IN_A_ROW {
-            // Neither type nor location makes a runner exit, so no other choice is tried.
+            // Back off from every choice, since neither type nor location makes a runner exit.
             self.note_failed_boot(member, None, Reason::ExitedEarly(member.name.clone()), at);
         }
     }
 
-    /// A managed server has shown that its choice and its image work.
+    /// Records that a managed server's choice and image work.
     pub(crate) fn note_boot(&mut self, member: &Member) {
         if std::mem::take(&mut self.early_exits) >= early_exits::IN_A_ROW {
             self.forget_failed_boots(None);
@@ -221,7 +221,8 @@ impl Placements {
         }
     }
 
-    /// Own and adopted servers did not boot here, but show all the same that the outgoing image works.
+    /// Records the outgoing image as working if a healthy server has it. Own and adopted servers
+    /// count too, although Tidemark did not boot them.
     fn note_served_images(&mut self, servers: &Servers) {
         for choice in self.choices.clone() {
             let serves = |member: &Member| {
@@ -300,7 +301,7 @@ impl Placements {
             choice.refused = Some(Backoff::after(earlier, cap, detail, requested, at));
             was_rolled_back |= placement.is_some_and(|it| it.image != choice.placement.image);
         }
-        // An earlier image may have been deleted since it served.
+        // Forget a rollback's image that was rejected: it may have been deleted since it served.
         if let Some(placement) = placement
             && was_rolled_back
             && refusal == Refusal::Rejected
@@ -309,7 +310,7 @@ impl Placements {
         }
     }
 
-    /// `choice` is the one that backs off, or `None` for all.
+    /// `choice` is the choice to back off from, or `None` for all.
     fn note_failed_boot(
         &mut self,
         member: &Member,
@@ -324,7 +325,8 @@ impl Placements {
             let (earlier, cap) = (choice.failed_boots.take(), Cap::FailedBoots);
             choice.failed_boots = Some(Backoff::after(earlier, cap, detail.clone(), requested, at));
         }
-        // It has booted. Blaming the image for a failing deploy would put earlier code into service.
+        // Do not blame the image for a failing hook: the server has booted, and a rollback would
+        // put earlier code into service.
         let waits_for_its_hook = member.awaited_hook().is_some_and(|run| {
             matches!(run.hook, Hook::BeforeServe | Hook::Deploy) && run.attempts > 0
         });
@@ -350,7 +352,7 @@ impl Placements {
         }
     }
 
-    /// The choice that a placement is, or all of them where that is not known.
+    /// The choice that matches `placement`, or every choice for `None`.
     fn matching(&mut self, placement: Option<&Placement>) -> impl Iterator<Item = &mut Choice> {
         let all = self.choices.iter_mut();
         all.filter(move |choice| placement.is_none_or(|it| it.is_same_choice(&choice.placement)))

@@ -57,7 +57,7 @@ pub fn next_month_start(now: Time) -> Time {
 pub struct Spending {
     month: Time,
     of_the_deleted: Money,
-    /// Of the last managed server that went, for simulations of a group that is empty.
+    /// The prices of the last managed server that left, for simulating an empty group.
     pub last_prices: Vec<Price>,
 }
 
@@ -79,7 +79,7 @@ impl Spending {
         }
     }
 
-    /// The server costs the group nothing more.
+    /// Adds the final cost of a server that was deleted or handed over.
     pub(super) fn close(&mut self, setup: &Setup, info: &ServerInfo, at: Time) {
         *self = Self {
             month: month_start(at),

@@ -6,10 +6,10 @@ use tidemark_events::{Minute, Span, Time};
 use crate::load::history::History;
 use crate::server::{Managed, Member, Servers, Setup, Stage, Trial};
 
-/// So many in a row have failed to boot.
+/// This many early exits in a row count as failed boots.
 pub const IN_A_ROW: u32 = 3;
 const EARLY: Span = Span::minutes(3);
-/// A server shows as off at the next inventory.
+/// How long a server that is off may take to show as off: until the next inventory.
 const UNTIL_IT_SHOWS: Span = Span::minutes(1);
 
 /// Whether this server has just shown that it works.
@@ -22,7 +22,7 @@ pub(crate) fn passes_its_trial(servers: &Servers, member: &Member, now: Time) ->
     servers.is_ephemeral(member) && (has_lasted || has_had_a_job(managed))
 }
 
-/// Whether it has finished soon after its start, and nothing shows that it did any work.
+/// Whether the server finished soon after its start, with no sign that it did any work.
 pub(crate) fn has_exited_early(
     setup: &Setup,
     history: &History,

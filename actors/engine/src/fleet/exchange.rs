@@ -1,4 +1,4 @@
-//! Servers that were bought as dear fallbacks, and the cheaper choices that could take their place.
+//! Servers bought as expensive fallbacks, and the cheaper choices that could replace them.
 
 use tidemark_events::{Money, Price};
 
@@ -33,7 +33,7 @@ pub fn cheaper_choices<'a>(
     cheaper
 }
 
-/// What a server costs more a month than the first of its cheaper choices.
+/// How much more a month the server costs than the first of its cheaper choices.
 pub fn extra_a_month(servers: &Servers, fleet: &Fleet, member: &Member) -> Option<Money> {
     let (_, first) = *cheaper_choices(servers, fleet, member).first()?;
     Some(member.info()?.price?.monthly.minus(first.monthly))

@@ -1,4 +1,4 @@
-//! Takes an event in, before the servers do: what it ends or removes is still there to look at.
+//! Applies an event before the servers do, while what the event ends or removes can still be read.
 
 use tidemark_events::{
     AddCause, ClockStep, Event, Mode, Order, Reason, Refusal, RemoveCause, Requester, ServerRef,
@@ -82,7 +82,7 @@ impl Fleet {
                 rollout.successors.push(server.name.clone());
             }
             Event::ExchangeDropped => self.rollout = None,
-            // The order that follows in the same commit takes it over.
+            // Keep the rollout: the order that follows in the same commit takes it over.
             Event::RenewalEnded {
                 failure: Some(Reason::CutShortBy(_)),
             } => {}
@@ -110,9 +110,9 @@ impl Fleet {
         }
     }
 
-    /// The server is about to be marked as failed.
+    /// Call this just before the server is marked as failed.
     pub(crate) fn note_failure(&mut self, servers: &Servers, member: &Member) {
-        // Under the brake the floor has already asked for a stand-in for a server that is off.
+        // Under the brake, the floor has already requested a replacement for a server that is off.
         let is_for_the_floor = |it: &Member| {
             it.is_on_its_way() && it.origin().is_some_and(|it| it.cause == AddCause::Floor)
         };
@@ -131,7 +131,7 @@ impl Fleet {
         }
     }
 
-    /// A server has come that makes up for a lost one, if any is owed.
+    /// Counts a server as the replacement for a lost server, if any is owed.
     pub(crate) fn note_replacement(&mut self) {
         self.replacements_owed = self.replacements_owed.saturating_sub(1);
     }
@@ -175,7 +175,7 @@ impl Fleet {
 
     fn take_order(&mut self, servers: &Servers, order: &Order, by: &Requester, at: Time) {
         match order {
-            // The order says how many servers there are to be, lost ones included.
+            // The order sets the whole size, so no replacement is owed any more.
             Order::Scale { .. } => {
                 self.replacements_owed = 0;
                 self.rollout.take_if(|it| it.exchanges_for().is_some());
@@ -192,7 +192,7 @@ impl Fleet {
                 self.rollout = Some(Rollout::replace(servers.clone(), *surge, watch.clone()));
             }
             Order::Deploy(deploy) => {
-                // An image that is named gets another chance.
+                // An image that the order names gets another chance.
                 let named = servers
                     .setup
                     .blueprint

@@ -1,5 +1,5 @@
-//! Hetzner stops charging for a server at its monthly price, so one that stays is a seventh cheaper
-//! than servers that are exchanged. The old ones therefore stay, and the young come and go.
+//! Old servers stay, and young servers come and go. Hetzner stops charging for a server at its
+//! monthly price, so a server that stays is a seventh cheaper than a series of short-lived ones.
 
 use std::collections::VecDeque;
 
@@ -10,14 +10,14 @@ use super::cost;
 use crate::count::count;
 use crate::server::{Member, Servers, Setup, ownership};
 
-/// A server that is idle in fewer hours than this is cheaper kept than exchanged.
+/// A server that is idle in less than this share of hours is cheaper to keep than to buy again.
 const IDLE_PERCENT: usize = 15;
 const LEAST_HOURS_KNOWN: usize = 24;
-/// Longer than a night's trough. A server that has had no use for so long is no longer kept.
+/// A server that was not needed for this long is no longer kept. It is longer than a night's lull.
 const LONGEST_IDLE_HOURS: usize = 8;
 const HOURS_KEPT: usize = 7 * 24;
 
-/// The most servers that the group had use for in each hour of the last week.
+/// The most servers that the group needed in each hour of the last week.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     hour: i64,
@@ -27,7 +27,7 @@ pub struct Usage {
 
 impl Usage {
     pub(crate) fn note(&mut self, decision: &Decision) {
-        // `auto` keeps the oldest servers whatever the load, so its size would only confirm itself.
+        // Use the forecast's need, not the size: `auto` keeps the oldest servers whatever the load.
         let forecast = decision.forecast.as_ref();
         let servers = forecast.map_or(decision.size, |it| it.needs);
         let hour = decision.minute.0.div_euclid(60);
@@ -48,7 +48,7 @@ pub struct Oldest(Vec<ServerId>);
 impl Oldest {
     pub fn of(servers: &Servers, usage: &Usage) -> Self {
         let capacity = || servers.members.iter().filter(|it| it.is_capacity());
-        // Those that stay anyway, such as the user's own, carry that load first.
+        // Servers that stay anyway, such as the user's own, cover the constant need first.
         let may_go = |it: &&Member| ownership::may_remove(&servers.setup, it);
         let staying = count(capacity().filter(|it| !may_go(it)));
         let mut managed: Vec<_> = capacity()
@@ -66,7 +66,7 @@ impl Oldest {
         count(self.0.iter())
     }
 
-    /// 0 for a young server. It rises with age among the oldest.
+    /// 0 for a young server. Among the oldest servers, the number rises with age.
     pub fn seniority(&self, member: &Member) -> usize {
         let position = self.0.iter().position(|id| Some(*id) == member.id());
         position.map_or(0, |position| self.0.len() - position)
@@ -89,7 +89,7 @@ fn nearly_always_needed(usage: &Usage, min: u32) -> u32 {
     lately.min(*usual).max(min)
 }
 
-/// Whether it has reached its monthly price, and so costs nothing until the month ends.
+/// Whether the server has reached its monthly price, and so costs nothing until the month ends.
 pub fn is_free(setup: &Setup, member: &Member, now: Time) -> bool {
     let Some(info) = member.info().filter(|it| it.price.is_some()) else {
         return false;

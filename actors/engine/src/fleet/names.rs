@@ -13,7 +13,7 @@ const ABANDONED_KEPT: usize = 64;
 pub struct Names {
     /// The number that ends the newest server's name.
     last_number: u64,
-    /// Those given up on. A create whose answer was lost may still turn up under one.
+    /// Abandoned names. A create whose answer was lost may still produce a server with such a name.
     abandoned: VecDeque<ServerName>,
 }
 

@@ -8,7 +8,7 @@ use crate::load::Load;
 use crate::load::history::OLDEST_END_MINUTES;
 use crate::server::{Member, Servers, Setup, questions};
 
-/// Lower than a mean that hides load, since one server's readings are noisy.
+/// Lower than `PINNED_PERCENT`, which is for a mean, since one server's readings are noisy.
 const PINNED: Amount = Amount::whole(90);
 
 pub fn is_overloaded(servers: &Servers, load: &Load, member: &Member, minute: Minute) -> bool {
@@ -18,14 +18,14 @@ pub fn is_overloaded(servers: &Servers, load: &Load, member: &Member, minute: Mi
         && is_pinned(load, member, minute)
 }
 
-/// Whether its deadline waits for others to serve. It does not if no rule would ever add them.
+/// Whether the server's deadline is paused until others serve. Not if no rule would add any.
 pub fn awaits_relief(servers: &Servers, load: &Load, member: &Member, minute: Minute) -> bool {
     is_overloaded(servers, load, member, minute) && is_load_past_a_threshold(&servers.setup, load)
 }
 
 fn is_pinned(load: &Load, member: &Member, minute: Minute) -> bool {
     let oldest = minute - (OLDEST_END_MINUTES + load.delay_minutes(Source::Servers));
-    // A source's newest reading may be provisional, and then the one before it tells.
+    // Skip the newest reading if it may be provisional.
     let provisional = usize::from(load.server_metrics.is_revised);
     let newest_first = oldest.through(minute).rev();
     let mut readings =

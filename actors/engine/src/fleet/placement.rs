@@ -1,4 +1,4 @@
-//! Which type, location and image a new server gets. One choice's trouble is its own.
+//! Which type, location and image a new server gets. Each choice backs off separately.
 
 use tidemark_events::{
     AddCause, Cap, Hook, Minute, Placement, Rollback, Seed, Settings, Template, Time,
@@ -25,7 +25,8 @@ pub fn candidates(servers: &Servers, fleet: &Fleet, request: &Request) -> Vec<Pl
         let mut tried = request.refused.iter();
         !tried.any(|it| it.is_same_choice(&choice.placement))
     };
-    // A back-off that began after the request is another server's news, and one call settles it.
+    // Ignore a back-off that began after the request: another server caused it, and one call shows
+    // whether it still applies.
     let is_ready = |choice: &&Choice| {
         choice
             .backoff(requested)
@@ -35,7 +36,7 @@ pub fn candidates(servers: &Servers, fleet: &Fleet, request: &Request) -> Vec<Pl
     if choices.is_empty() {
         choices.extend(all.last());
     }
-    // A boot that fails costs a server and many minutes, so such a choice goes behind the others.
+    // Choices with failed boots go last, since a failed boot costs a server and many minutes.
     let spread = Spread::of(servers, fleet);
     choices.sort_by_key(|choice| {
         let failed = choice.failed_boots.as_ref();
@@ -61,7 +62,7 @@ pub fn candidates(servers: &Servers, fleet: &Fleet, request: &Request) -> Vec<Pl
     choices.iter().map(with_its_image).collect()
 }
 
-/// Its place in the template's order. One type shares a place over all the locations of a spread.
+/// The choice's rank in the template. One type has the same rank in all locations of a spread.
 pub(super) fn tier(
     settings: &Settings,
     placements: &Placements,
@@ -77,7 +78,7 @@ pub(super) fn tier(
     })
 }
 
-/// Where every choice has a back-off, the one that ends first.
+/// If every choice has a back-off, the back-off that ends first.
 pub fn common_backoff(placements: &Placements, now: Minute) -> Option<&Backoff> {
     let mut soonest: Option<&Backoff> = None;
     for choice in &placements.choices {
@@ -89,13 +90,13 @@ pub fn common_backoff(placements: &Placements, now: Minute) -> Option<&Backoff> 
     soonest
 }
 
-/// Why Hetzner has refused every choice, until it makes a server again.
+/// Why Hetzner has refused every choice. `None` again once it creates a server.
 pub fn standing_refusal(placements: &Placements, now: Minute) -> Option<Cap> {
     let cap = common_backoff(placements, now)?.cap;
     (cap != Cap::FailedBoots).then_some(cap)
 }
 
-/// One of the blueprint's placements, with the image that it is created from.
+/// One of the blueprint's choices, with the image that new servers get after holds and rollbacks.
 pub fn in_force(placements: &Placements, placement: &Placement) -> Placement {
     Placement {
         image: image_of(placements, placement),
@@ -152,14 +153,14 @@ pub fn last_refusal(placements: &Placements) -> Option<Time> {
     of_hetzner.map(|backoff| backoff.since).max()
 }
 
-/// Whether it was made from another image, template or release than a new server would be.
+/// Whether the server was created from another image, template or release than a new server gets.
 pub fn is_outdated(setup: &Setup, placements: &Placements, member: &Member) -> bool {
     let (Some(today), Some(managed), Purpose::Serving) =
         (&setup.blueprint, member.managed(), member.purpose())
     else {
         return false;
     };
-    // With no hook to put it there, a release comes only with a new server.
+    // With no `deploy` hook, a server gets a new release only by being replaced.
     if setup.release.is_some()
         && member.release != setup.release
         && !setup.hooks.contains(&Hook::Deploy)
@@ -167,7 +168,7 @@ pub fn is_outdated(setup: &Setup, placements: &Placements, member: &Member) -> b
         return true;
     }
     let info = &managed.seen.info;
-    // What follows the seed does not count, or an upgrade from 0.1 would outdate servers.
+    // Ignore the seed's IPv6 setting, or an upgrade from 0.1 would outdate servers.
     let template = setup.settings().template.as_ref();
     let wants_ipv6 = template.and_then(|it| it.public_ipv6);
     if wants_ipv6.is_some_and(|wanted| wanted != info.public_ipv6.is_some()) {

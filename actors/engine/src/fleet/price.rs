@@ -1,4 +1,4 @@
-//! Which servers are dear. A price that Hetzner did not give is neither dear nor cheap.
+//! Which servers are expensive. A server with no price from Hetzner is neither expensive nor cheap.
 
 use tidemark_events::{Money, Price, Time};
 
@@ -6,7 +6,7 @@ use super::cost::{self, MINUTES_A_MONTH};
 use super::spread::Spread;
 use crate::server::Member;
 
-/// What a server that has started `hours` this month adds to the bill if it stays until the month ends.
+/// What a server that has started `hours` this month adds to the bill by the end of the month.
 pub fn rest_of_month(price: Price, hours: u32, now: Time) -> Money {
     let hours_left = cost::next_month_start(now).since(now).0.div_ceil(3600);
     let bill = |hours| cost::bill([price], hours, MINUTES_A_MONTH);
@@ -29,7 +29,7 @@ impl Cost {
         })
     }
 
-    /// Among servers of one price, age and the paid hour decide instead.
+    /// False for servers of the same price, among which age and the paid hour decide instead.
     pub fn is_dearer_than(self, other: Self) -> bool {
         !is_one_price(self.price, other.price)
             && self.rest_of_month.is_clearly_above(other.rest_of_month)
@@ -40,11 +40,11 @@ fn is_one_price(one: Price, other: Price) -> bool {
     !one.hourly.is_clearly_above(other.hourly) && !other.hourly.is_clearly_above(one.hourly)
 }
 
-/// The costs that some servers are held against. It is empty where all of them have the same price.
+/// The costs that a server is compared with. Empty if all of the servers have the same price.
 pub struct Rivals(Vec<Cost>);
 
 impl Rivals {
-    /// A location is not emptied for a price, so its last server is no rival.
+    /// Leaves out a location's last server, since a location is not emptied to save money.
     pub fn among<'a>(
         members: impl Iterator<Item = &'a Member> + Clone,
         spread: &Spread<'_>,
@@ -73,7 +73,7 @@ impl Rivals {
     }
 }
 
-/// What `member` and the cheapest of `others` would cost until the month ends, if it is the dearer.
+/// The costs of `member` and the cheapest of `others` to the month's end, if `member` costs more.
 pub fn against_the_cheapest<'a>(
     member: &Member,
     others: impl Iterator<Item = &'a Member>,

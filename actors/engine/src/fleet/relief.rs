@@ -1,12 +1,12 @@
-//! The brake stops removals, never relief: servers that still serve and are overloaded get others
-//! beside them, however many unhealthy ones the group has.
+//! The brake stops removals, but not scale-out: if the servers that still serve are overloaded,
+//! more are added, however many unhealthy servers the group has.
 
 use super::placement;
 use super::state::Fleet;
 use crate::count::count;
 use crate::server::{Member, Purpose, Servers};
 
-/// The servers that the brake keeps in the size although they are no use.
+/// How many servers the brake keeps in the group's size although they do not serve.
 pub(crate) fn dead_weight(servers: &Servers) -> u32 {
     count(
         servers
@@ -16,8 +16,8 @@ pub(crate) fn dead_weight(servers: &Servers) -> u32 {
     )
 }
 
-/// A server of today's image that was added under the brake and has failed too. More would do the
-/// same.
+/// An up-to-date server that was added under the brake and has failed too, which shows that adding
+/// more would not help.
 pub fn failed<'a>(servers: &'a Servers, fleet: &Fleet) -> Option<&'a Member> {
     fleet.brake.since?;
     servers.managed_for(Purpose::Serving).find(|member| {

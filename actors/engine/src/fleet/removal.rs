@@ -12,12 +12,12 @@ use super::state::Fleet;
 use crate::server::paid_hour::{SHUTDOWN_LEAD, paid_until};
 use crate::server::{Member, Phase, Servers, busy, ownership, questions};
 
-/// A removal whose step has failed so often, or that has taken this much longer than its drain, is
-/// stuck.
+/// A removal is stuck once its step has failed this often, or it has taken this much longer than
+/// its drain.
 const STUCK_AFTER_FAILURES: u32 = 3;
 const STUCK_AFTER_MINUTES: u32 = 10;
 
-/// Nothing else waits for a leaving server that is stuck.
+/// Whether a leaving server is stuck. Nothing else waits for a stuck server.
 pub fn is_stuck(servers: &Servers, member: &Member, now: Minute) -> bool {
     let Some(leaving) = member.leaving() else {
         return false;
@@ -32,9 +32,9 @@ pub fn is_stuck(servers: &Servers, member: &Member, now: Minute) -> bool {
         || now > leaving.chosen_in + usual_minutes + STUCK_AFTER_MINUTES
 }
 
-/// Up to `most` of the candidates, in the order in which they go: by `precedence`, then idle
-/// ones, then outdated ones, then the dearest, then those that still cost money, then from the
-/// fullest location, then the young, then the one that can be deleted soonest without waste.
+/// Up to `most` candidates, in the order of removal: by `precedence`, then idle servers, then
+/// outdated ones, then the most expensive, then those that still cost money, then from the fullest
+/// location, then the young, then the server whose paid hour ends soonest.
 pub fn first_to_go<'a, K: Ord>(
     servers: &Servers,
     fleet: &Fleet,
@@ -82,15 +82,15 @@ pub fn first_to_go<'a, K: Ord>(
     going
 }
 
-/// Whether an order may take it away. One that is only requested has no labels to check.
+/// Whether an order may remove the server. A server that is only requested has no labels to check.
 pub fn may_order_away(servers: &Servers, member: &Member) -> bool {
     !member.is_own()
         && member.is_capacity()
         && (member.info().is_none() || ownership::may_remove(&servers.setup, member))
 }
 
-/// The servers that go if the group is to have `size`: those that were `named` to the user, then
-/// those that do not serve.
+/// The servers to remove if the group is to have `size`: first those that were `named` to the user,
+/// then those that do not serve.
 pub fn surplus<'a>(
     servers: &'a Servers,
     fleet: &Fleet,
@@ -114,8 +114,8 @@ pub fn surplus<'a>(
     )
 }
 
-/// The serving servers that go, one a minute, if the size is above `max`. Those that the change of
-/// settings named come first.
+/// The serving servers that are removed, one a minute, if the size is above `max`. The servers that
+/// the settings change named come first.
 pub fn above_max<'a>(servers: &'a Servers, fleet: &Fleet, max: u32, now: Time) -> Vec<&'a Member> {
     let members = servers
         .serving(now.minute())

@@ -22,8 +22,8 @@ pub fn is_kept(servers: &Servers, fleet: &Fleet, member: &Member, now: Time) -> 
         && spec_after_rebuild(servers, fleet, member).is_some()
 }
 
-/// `None` where a new server would differ in more than what a rebuild replaces: its image and its
-/// user data.
+/// The server's spec after a rebuild. `None` if a new server would differ in more than the image
+/// and the user data, which are all that a rebuild replaces.
 pub fn spec_after_rebuild(servers: &Servers, fleet: &Fleet, member: &Member) -> Option<ServerSpec> {
     let (blueprint, spec) = (servers.setup.blueprint.as_ref()?, member.spec()?);
     let options = ServerOptions {

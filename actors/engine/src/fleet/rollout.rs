@@ -1,5 +1,5 @@
 //! How far a rollout has come. It goes in turns: create, wait until a new server serves, remove an
-//! old one; or run the `deploy` hook, and see that the server is well.
+//! old server; or run the `deploy` hook, and check that the server stays healthy.
 
 use std::cmp::Reverse;
 
@@ -12,7 +12,8 @@ use tidemark_events::{
 use crate::server::release::{self, OnTrial};
 use crate::server::{Member, Servers, Service, ownership};
 
-/// A server that keeps crashing may never be unhealthy for as long as `heal_after`.
+/// A rollout fails once a server has turned unhealthy this often, since a server that keeps
+/// crashing may never be unhealthy for as long as `heal_after`.
 const MOST_LAPSES: usize = 3;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,22 +21,22 @@ pub struct Rollout {
     pub cause: Cause,
     pub stage: Stage,
     pub pending: Vec<ServerRef>,
-    /// How many are renewed at a time.
+    /// How many servers are replaced, or get the hook, at a time.
     pub surge: u32,
-    /// The servers that are to relieve the first of them.
+    /// The servers that are to replace the first of `pending`.
     pub successors: Vec<ServerName>,
-    /// Those that have relieved one, or have had their turn with the hook.
+    /// The servers that have replaced an old server, or have had their turn with the hook.
     pub renewed: Vec<ServerName>,
     pub failure: Option<Reason>,
-    /// Without one, a failure only stops it.
+    /// With no watch, a failure stops the rollout and does not turn it back.
     pub watch: Option<Watch>,
     /// When the `deploy` hook last ended for a server in its turn.
     pub deployed_at: Option<Time>,
-    /// A name for each time that one of its servers turned unhealthy.
+    /// A server's name for each time that one of the rollout's servers turned unhealthy.
     lapses: Vec<ServerName>,
-    /// Whether it has asked for a server.
+    /// Whether the rollout has requested a server.
     has_bought: bool,
-    /// The servers that got the hook with its release, or that of a rollout which it cut short.
+    /// The servers that got the hook in this rollout, or in a rollout that it cut short.
     reached: Vec<ServerName>,
 }
 
@@ -43,7 +44,7 @@ pub struct Rollout {
 pub enum Cause {
     Replace,
     Deploy(Box<Release>),
-    /// Dear servers give way to this choice.
+    /// Expensive servers are replaced by servers of this choice.
     Exchange(Placement),
 }
 
@@ -58,14 +59,14 @@ pub struct Release {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Stage {
-    /// One server is renewed and watched. Any other that is added gets the earlier release and image.
+    /// One server is updated and watched. Any other new server gets the earlier release and image.
     First,
     Rest,
-    /// It has failed for this cause, and what it renewed is renewed again.
+    /// The rollout has failed for this cause, and the servers that it updated are turned back.
     Back(Reason),
 }
 
-/// How it begins.
+/// How a rollout begins.
 impl Rollout {
     pub(super) fn replace(pending: Vec<ServerRef>, surge: u32, watch: Option<Watch>) -> Self {
         Self {
@@ -106,7 +107,8 @@ impl Rollout {
         }
     }
 
-    /// What a rollout that was cut short had not proved is no place to turn back to.
+    /// Takes over from a rollout that was cut short, so that turning back never lands on a release
+    /// or image which that rollout had not proved.
     pub(super) fn after(mut self, cut_short: Option<Self>) -> Self {
         let Some(before) = cut_short.filter(|it| it.stage != Stage::Rest) else {
             return self;
@@ -133,7 +135,7 @@ impl Rollout {
     }
 }
 
-/// What is asked of it.
+/// Questions about a rollout.
 impl Rollout {
     pub fn exchanges_for(&self) -> Option<&Placement> {
         match &self.cause {
@@ -163,7 +165,7 @@ impl Rollout {
         ))
     }
 
-    /// With no server to replace, it buys one, so that no release passes untried.
+    /// Whether the rollout must buy a server though it has none to replace, to test its release.
     pub fn lacks_a_first_server(&self, servers: &Servers) -> bool {
         let is_untried =
             |it: &Release| !it.by_hook && !release::is_on_a_managed_server(servers, &it.name);
@@ -173,7 +175,7 @@ impl Rollout {
             && self.release().is_some_and(is_untried)
     }
 
-    /// Whether the image is one that only its first server gets yet.
+    /// Whether only the rollout's first server gets this image so far.
     pub(super) fn tries_image(&self, image: u64) -> bool {
         self.stage == Stage::First
             && self
@@ -192,7 +194,7 @@ impl Rollout {
         has_earlier_release || self.watch.as_ref().is_some_and(|it| !it.images.is_empty())
     }
 
-    /// How many are renewed at a time now.
+    /// How many servers are updated at a time in the current stage.
     pub fn pace(&self) -> u32 {
         if self.stage == Stage::First {
             1
@@ -206,13 +208,13 @@ impl Rollout {
         &self.pending[..self.pending.len().min(self.pace() as usize)]
     }
 
-    /// The servers that it has made or renewed, and that are to stay.
+    /// The servers that the rollout has created or updated, and that are not leaving.
     pub fn made<'a>(&'a self, servers: &'a Servers) -> impl Iterator<Item = &'a Member> {
         let staying = servers.members.iter().filter(|it| !it.is_leaving());
         staying.filter(|it| self.successors.contains(&it.name) || self.renewed.contains(&it.name))
     }
 
-    /// Whether the server has another release or image than the rollout is to leave it with.
+    /// Whether the server's release or image differs from what the rollout should leave it with.
     pub fn has_passed_by(&self, servers: &Servers, member: &Member) -> bool {
         let image = member.info().and_then(|it| it.image);
         let mut images = self.watch.iter().flat_map(|it| &it.images);
@@ -232,7 +234,8 @@ impl Rollout {
         has_other_image || (has_other_release && member.deployment.is_none())
     }
 
-    /// When the watch ends that began with the last server to be renewed or to recover. `None` while one is not healthy.
+    /// When the watch ends, counted from the last server that was updated or recovered. `None`
+    /// while any of the rollout's servers is not healthy or waits for the hook.
     pub fn watch_ends(&self, servers: &Servers) -> Option<Time> {
         let mut began = self.deployed_at.unwrap_or_default();
         for member in self.made(servers) {
@@ -249,16 +252,17 @@ impl Rollout {
         Some(watch.map_or(began, |it| began + it.length))
     }
 
-    /// An exchange cannot fail, and ends with no word.
+    /// Whether this is an exchange that is over. It ends with no event, and reports no failure.
     pub(super) fn is_a_spent_exchange(&self) -> bool {
         self.exchanges_for().is_some()
             && (self.pending.is_empty() || self.successors.is_empty() || self.failure.is_some())
     }
 }
 
-/// How events move it.
+/// How events move a rollout.
 impl Rollout {
-    /// Whether a successor takes the place of an old server that is lost, having no other to relieve.
+    /// Whether a spare successor replaces a lost old server. A successor is spare if no other old
+    /// server needs it.
     pub(super) fn makes_up_for(&mut self, servers: &Servers, lost: &Member) -> bool {
         let pending = self.pending.iter().filter_map(|old| servers.member(old));
         let (this, others): (Vec<&Member>, Vec<&Member>) = pending
@@ -275,7 +279,7 @@ impl Rollout {
         self.failure.get_or_insert(failure);
     }
 
-    /// The servers have taken the event in.
+    /// `servers` have already applied the event.
     pub(super) fn follow(&mut self, servers: &Servers, event: &Event, at: Time) {
         match event {
             Event::RolloutPassed { .. } => self.stage = Stage::Rest,
@@ -285,7 +289,7 @@ impl Rollout {
         }
         self.drop_those_that_left(servers);
         self.catch_up(servers);
-        // Those that got a bad release go first, and then those that are no use.
+        // Servers that got a bad release go first, and then servers that are not healthy.
         self.pending.sort_by_key(|old| {
             let is_of_use = |it: &Member| it.is_healthy() || it.is_leaving();
             (
@@ -295,8 +299,8 @@ impl Rollout {
         });
     }
 
-    /// An old server that still waits for its successor now relieves that one in turn, unless it
-    /// has got the new release by the hook meanwhile.
+    /// Swaps roles: an old server that still waits for its successor now replaces that successor,
+    /// unless the old server has got the new release by the hook meanwhile.
     fn turn_back(&mut self, servers: &Servers, cause: &Reason) {
         let is_a_successor = |it: &&Member| it.is_capacity() && self.successors.contains(&it.name);
         let unused = servers.managed().filter(is_a_successor).count();
@@ -310,7 +314,7 @@ impl Rollout {
         (self.pending, self.renewed, self.lapses) = Default::default();
     }
 
-    /// Takes in the servers that were added, or taken back, with what was in force before.
+    /// Adds to `pending` the servers that were added or taken back with the wrong release or image.
     fn catch_up(&mut self, servers: &Servers) {
         if self.watch.is_none() {
             return;
@@ -359,7 +363,7 @@ impl Rollout {
                 if !matches!(self.stage, Stage::Back(_)) {
                     self.reached.push(server.name.clone());
                 }
-                // One that had failed before says nothing of the release.
+                // Do not watch a server that had already failed: it says nothing of the release.
                 self.renewed.extend(
                     member
                         .filter(|it| !it.has_failed())
@@ -414,7 +418,7 @@ impl Rollout {
         }
     }
 
-    /// The successor that has been healthy for longest has relieved an old server.
+    /// Records that the successor that has been healthy for longest has replaced an old server.
     fn note_relief(&mut self, servers: &Servers) {
         let healthy_since = |name: &&ServerName| {
             let member = servers.members.iter().find(|it| it.name == **name)?;

@@ -17,7 +17,7 @@ pub fn locations(settings: &Settings) -> &[String] {
 }
 
 impl<'a> Spread<'a> {
-    /// Own servers count. Those that a renewal is about to remove do not.
+    /// Own servers count. Servers that a rollout is about to replace do not.
     pub fn of(servers: &'a Servers, fleet: &Fleet) -> Self {
         let mut counts = BTreeMap::new();
         if locations(servers.settings()).len() < 2 {
@@ -57,7 +57,7 @@ impl<'a> Spread<'a> {
         }
     }
 
-    /// The emptiest location that is not being passed over, which then counts one more.
+    /// Picks the emptiest location, preferring those not backed off, and counts a server there.
     pub fn place(
         &mut self,
         settings: &'a Settings,

@@ -28,9 +28,9 @@ pub struct Fleet {
     pub strangers: Vec<Stranger>,
     /// Managed servers that are gone, newest first. Hetzner may go on listing them.
     pub deleted: VecDeque<ServerId>,
-    /// Servers that were handed over lately, which a read under way may show with their labels.
+    /// Servers that were handed over recently. A read under way may still show their owner labels.
     pub disowned: Vec<(ServerId, Time)>,
-    /// Failed or vanished managed servers that nothing has stood in for yet.
+    /// How many failed or vanished managed servers have not been replaced yet.
     pub replacements_owed: u32,
     pub rollout: Option<Rollout>,
     pub last_rollout: Option<Ended>,
@@ -50,7 +50,7 @@ impl Fleet {
         self.frozen_until.is_some_and(|until| now < until)
     }
 
-    /// What stops every removal, apart from the brake.
+    /// Whether anything other than the brake stops every removal.
     pub fn bars_removals(&self, now: Time) -> bool {
         self.is_frozen(now) || !self.strangers.is_empty() || self.twin.is_suspected(now.minute())
     }
@@ -62,7 +62,7 @@ impl Fleet {
             .filter(|it| it.exchanges_for().is_none())
     }
 
-    /// The servers by which a rollout may exceed `max` now.
+    /// By how many servers a rollout may exceed `max` now.
     pub fn successors(&self) -> u32 {
         count(self.rollout.iter().flat_map(|it| &it.successors))
     }

@@ -1,4 +1,5 @@
-//! A second daemon on a copy of the data folder has this log's id, and shows only as work undone.
+//! Detects a second daemon on a copy of the data folder. That daemon has this log's id, so the only
+//! sign of it is that it undoes this daemon's work.
 
 use serde::{Deserialize, Serialize};
 use tidemark_events::{Event, Minute, ServerName, Target};
@@ -11,21 +12,21 @@ pub const WITHIN_MINUTES: u32 = 15;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Twin {
-    /// When someone had lately undone a server's attaching or detaching, oldest first.
+    /// When someone recently undid a server's attach or detach, oldest first.
     pub(super) reversals: Vec<(Minute, ServerName)>,
     pub(super) is_warned_of: bool,
 }
 
 impl Twin {
-    /// How often the group's attaching or detaching was undone lately, if that is too often. One minute
-    /// counts once, since one run of another tool may touch every server.
+    /// How often an attach or detach was undone recently, if that is too often. Each minute counts
+    /// once, since one run of another tool may touch every server.
     pub fn too_many_reversals(&self, now: Minute) -> Option<u32> {
         let by_minute = self.reversals.chunk_by(|one, next| one.0 == next.0);
         let recent = count(by_minute.filter(|it| now <= it[0].0 + WITHIN_MINUTES));
         (recent >= REVERSALS).then_some(recent)
     }
 
-    /// From the read that shows it until the user runs `adopt`.
+    /// True from the read that shows a second daemon until the user runs `adopt`.
     pub fn is_suspected(&self, now: Minute) -> bool {
         self.is_warned_of || self.too_many_reversals(now).is_some()
     }
@@ -35,13 +36,14 @@ impl Twin {
         self.reversals.push((now, server.clone()));
     }
 
-    /// A server that cannot be put back was not detached: a deleted one may stay listed for a while.
+    /// Drops the reversals of a server that cannot be attached again. Nobody detached that server:
+    /// it was deleted, and may stay listed for a while.
     pub(super) fn note_failed_attach(&mut self, server: &ServerName) {
         self.reversals.retain(|it| it.1 != *server);
     }
 }
 
-/// Whether the event, which the servers have yet to take in, shows Tidemark's work undone.
+/// Whether the event shows Tidemark's work undone. `servers` have not applied the event yet.
 pub(crate) fn shows_a_reversal(servers: &Servers, event: &Event) -> bool {
     is_undone(servers, event) == Some(true)
 }
@@ -58,7 +60,7 @@ fn is_undone(servers: &Servers, event: &Event) -> Option<bool> {
             (Some(_), _, _) => false,
             (None, was, is) => was == Target::Direct && is == Target::None,
         },
-        // Tidemark does the same to a server's labels twice only if someone has undone it.
+        // Tidemark repeats a label change only if someone has undone the first.
         Event::ServerLabelled { .. } => labelling?.are_on,
         Event::ServerUnlabelled { .. } => !labelling?.are_on,
         _ => false,

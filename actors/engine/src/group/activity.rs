@@ -9,7 +9,7 @@ use crate::fleet::Fleet;
 use crate::load::figure::Fine;
 use crate::load::history::History;
 
-/// Added servers that do not count by then cannot be judged.
+/// A scale-out is not judged if its servers do not count within this time.
 const LONGEST_TRIAL_MINUTES: u32 = 60;
 pub const REMEMBERED_MINUTES: u32 = 24 * 60;
 
@@ -18,7 +18,7 @@ pub struct Activity {
     pub resizes: Vec<Resize>,
     pub trial: Option<Trial>,
     pub in_vain: Option<InVain>,
-    /// When added servers last left the CPU pinned, and the cap that withheld more.
+    /// When the CPU last stayed pinned after a scale-out, and the cap that withheld more servers.
     pub slowed: Option<(Minute, Cap)>,
 }
 

@@ -1,4 +1,4 @@
-//! Whose readings make each minute's figure.
+//! Which servers' readings make up each minute's figure.
 
 use tidemark_events::{Minute, ServerId};
 
@@ -9,7 +9,7 @@ use crate::load::history::OLDEST_END_MINUTES;
 use crate::load::source::LONGEST_LAG_MINUTES;
 use crate::server::{Member, Phase, questions};
 
-/// Kept whatever the rules need, so that a change of preset finds its windows filled.
+/// The least history that is kept, whatever the rules need, so that a new preset has full windows.
 const LEAST_HISTORY_MINUTES: u32 = 21;
 
 /// Makes sure that every minute up to `until` has a row.
@@ -26,7 +26,7 @@ pub(super) fn open_history(group: &mut Group, until: Minute) {
     }
 }
 
-/// Notes the servers that count in `minute`, as they are now.
+/// Records the servers that count in `minute`, going by their current state.
 pub(super) fn count_servers(group: &mut Group, minute: Minute) {
     let serving = group.servers.serving(minute);
     let mut servers: Vec<ServerId> = serving.filter_map(Member::id).collect();
@@ -64,7 +64,7 @@ pub(super) fn count_servers(group: &mut Group, minute: Minute) {
     group.load.history.count(minute, counted);
 }
 
-/// Empty where all of the group's servers have as many vCPUs. `counted` is sorted.
+/// Empty if all of the group's servers have the same number of vCPUs. `counted` is sorted.
 fn unlike_sizes(group: &Group, counted: &[ServerId], leaving: &[ServerId]) -> Vec<Size> {
     let size = |member: &Member| {
         let info = member.info()?;
@@ -87,7 +87,8 @@ fn unlike_sizes(group: &Group, counted: &[ServerId], leaving: &[ServerId]) -> Ve
     group.members().iter().filter_map(size).collect()
 }
 
-/// Overload can fail every health check, and must still be able to add servers.
+/// Whether running servers stand in when none serves. Overload can fail every health check, and the
+/// group must still be able to scale out.
 fn needs_stand_ins(group: &Group, minute: Minute) -> bool {
     let may_be_overloaded = |member: &Member| {
         (member.is_running() && member.is_unhealthy()) || is_overloaded(group, member, minute)
@@ -97,7 +98,7 @@ fn needs_stand_ins(group: &Group, minute: Minute) -> bool {
 
 fn stands_in(group: &Group, member: &Member, minute: Minute) -> bool {
     if member.is_on_its_way() {
-        // Under the brake it cannot turn healthy, yet bears its share of the load.
+        // Under the brake a new server cannot turn healthy, but takes its share of the load.
         let shares_the_outage =
             group.fleet.brake.is_engaged() && questions::bears_load(group.setup(), member);
         return shares_the_outage || is_overloaded(group, member, minute);

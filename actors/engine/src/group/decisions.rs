@@ -9,12 +9,12 @@ use crate::server::{Member, Servers};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Decisions {
-    /// Where the cooldown begins.
+    /// The minute in which the cooldown begins.
     pub last_change: Minute,
     /// The latest minute that has a decision, or a record of why it has none.
     pub last_minute: Option<Minute>,
     pub last: Option<Arc<Decision>>,
-    /// The time of that decision, or of the group's beginning.
+    /// The time of the last decision, or of the group's beginning.
     pub decided_at: Time,
     pub skipping: Option<Skip>,
 }
@@ -28,7 +28,7 @@ impl Decisions {
         }
     }
 
-    /// The servers have yet to take the event in.
+    /// `servers` have not applied the event yet.
     pub(super) fn apply(&mut self, servers: &Servers, event: &Event, at: Time) {
         if is_a_change(servers, event) {
             self.last_change = at.minute();
@@ -53,8 +53,8 @@ impl Decisions {
     }
 }
 
-/// Whether the event starts the cooldown afresh. A drill changes nothing about the group,
-/// and the tries of an exchange would hold up every scale-in.
+/// Whether the event restarts the cooldown. A drill does not, since it changes nothing about the
+/// group. Nor do an exchange's tries, which would hold up every scale-in.
 fn is_a_change(servers: &Servers, event: &Event) -> bool {
     match event {
         Event::SettingsChanged(change) => change.settings != *servers.settings(),

@@ -14,7 +14,7 @@ pub struct Episodes {
     pub since: Onsets,
 }
 
-/// When each of these became what it is.
+/// When each of these last changed or began.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Onsets {
     pub settings: Time,
@@ -23,12 +23,12 @@ pub struct Onsets {
     pub skipping: Time,
     pub strangers: Time,
     pub seed_lost: Time,
-    /// The load balancer's id, which is new after it was rebuilt.
+    /// When the load balancer's id last changed, as it does when the load balancer is rebuilt.
     pub balancer: Time,
 }
 
 impl Episodes {
-    /// The other three have yet to take the event in.
+    /// `setup`, `fleet` and `decisions` have not applied the event yet.
     pub(super) fn apply(
         &mut self,
         setup: &Setup,

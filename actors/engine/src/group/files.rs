@@ -1,4 +1,4 @@
-//! The configuration files that a shared log has followed.
+//! The configuration files that have been applied to a shared log.
 
 use serde::{Deserialize, Serialize};
 use tidemark_events::{Commit, Event};
@@ -7,9 +7,9 @@ const MOST_REMEMBERED: usize = 1000;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct AppliedFiles {
-    /// The one in force is last.
+    /// The file in force is last.
     fingerprints: Vec<String>,
-    /// The daemon that applied it.
+    /// The daemon that applied the file in force.
     applied_by: String,
 }
 
@@ -33,8 +33,8 @@ impl AppliedFiles {
         self.fingerprints.last().is_some_and(|it| it == fingerprint)
     }
 
-    /// Whether another daemon's file has replaced this one. A takeover must not bring it back. For the
-    /// daemon whose file is in force, an earlier one is an edit that was undone.
+    /// Whether another daemon's file has replaced this file, which a takeover must then not bring
+    /// back. If `daemon` applied the file in force, an earlier file is just an undone edit.
     pub fn is_superseded(&self, fingerprint: &str, daemon: &str) -> bool {
         let was_applied = self.fingerprints.iter().any(|it| it == fingerprint);
         was_applied && !self.is_in_force(fingerprint) && self.applied_by != daemon

@@ -1,4 +1,4 @@
-//! A look between two inventories, for ephemeral servers that have switched themselves off.
+//! A check between two inventories for ephemeral servers that have switched themselves off.
 
 use tidemark_events::{Event, Mode, ServerInfo, Time};
 
@@ -6,7 +6,7 @@ use super::state::Group;
 use crate::server::Member;
 
 impl Group {
-    /// Whether one of its servers could be found finished, and another ordered in its place at once.
+    /// Whether a server could be found finished, and another requested in its place at once.
     pub fn awaits_a_finish(&self) -> bool {
         let settings = self.settings();
         let is_watched =
@@ -14,7 +14,7 @@ impl Group {
         is_watched && self.managed().any(may_finish)
     }
 
-    /// `off` is what a list showed that began at `began`.
+    /// `off` are the switched-off servers from a list call that began at `began`.
     pub fn newly_finished(&self, off: &[ServerInfo], began: Time) -> Vec<Event> {
         let is_news = |info: &&ServerInfo| {
             self.member(&info.server()).is_some_and(|member| {

@@ -1,4 +1,4 @@
-//! Hands each of a group's events to its subjects. That records outcomes and decides nothing.
+//! Passes each of a group's events to its subjects. This records outcomes and decides nothing.
 
 use tidemark_events::{Commit, Decision, Event, Hook, LogId, Mode, Order, Owner, Time};
 
@@ -11,7 +11,7 @@ use crate::server::{Member, Servers, Setup, release};
 use crate::size::Bounds;
 
 impl Group {
-    /// A group begins with its first settings.
+    /// Creates a group from the commit that has its first settings.
     pub fn found(log_id: &LogId, commit: &Commit) -> Option<Self> {
         let Some(Event::SettingsChanged(config)) = commit.events.first() else {
             return None;
@@ -41,7 +41,7 @@ impl Group {
 
     pub fn apply(&mut self, commit: &Commit) {
         self.at = commit.at;
-        // A decision opens its commit, but was made on a group whose health had been judged.
+        // Apply the verdicts first: a decision comes first in its commit, but was made after them.
         for event in &commit.events {
             self.apply_verdict(event, commit.at);
         }
@@ -54,12 +54,12 @@ impl Group {
         self.load.history.settle();
     }
 
-    /// Takes in a verdict on the group's health, and passes over any other event.
+    /// Applies a verdict on the group's health, and ignores any other event.
     pub fn apply_verdict(&mut self, event: &Event, at: Time) {
         health::apply_verdict(self, event, at);
     }
 
-    /// The servers take the event in after the other subjects, which may need one that it removes.
+    /// The servers apply the event after the other subjects, which may need a removed server.
     fn apply_event(&mut self, event: &Event, at: Time) {
         self.apply_across_subjects(event, at);
         let servers = &self.servers;
@@ -110,12 +110,12 @@ impl Group {
             Event::GroupForgotten => self.is_forgotten = true,
             Event::ClockStepped(step) => {
                 self.activity = Default::default();
-                // What was read on the other clock is read again before the next decision.
+                // Age the inventory, so that it is read again before the next decision.
                 if let Some(read_in) = &mut self.servers.read_in {
                     *read_in = step.to.minute() - OLDEST_INVENTORY_MINUTES;
                 }
             }
-            // A deploy takes servers off the load balancer, and a rebuilt one starts without them.
+            // Not a reversal: a deploy detaches servers, and a rebuilt load balancer starts empty.
             _ if self.fleet.is_frozen(at) || self.episodes.since.balancer == at => {}
             _ if twin::shows_a_reversal(&self.servers, event) => {
                 if let Some(server) = event.server() {
@@ -138,7 +138,7 @@ impl Group {
     }
 }
 
-/// A read that was under way when the clock stepped back is of a minute that is yet to come.
+/// Whether a read is for a future minute, because the clock stepped back while it was under way.
 fn is_from_the_future(event: &Event, at: Time) -> bool {
     match event {
         Event::InventoryRead { minute }

@@ -1,5 +1,5 @@
-//! What a read of the inventory, and a verdict on health, mean for the group as a whole. The verdicts
-//! are made in `decide/health.rs`.
+//! What an inventory read and a health verdict mean for the group as a whole. The verdicts are made
+//! in `decide/health.rs`.
 
 use tidemark_events::{Event, Minute, ServerRef, Time};
 
@@ -62,7 +62,7 @@ fn note_arrival(group: &mut Group, arrived: Arrived, minute: Minute) {
     }
 }
 
-/// An ephemeral server has booted only once it is seen to work.
+/// An ephemeral server's boot counts as successful only once the server is seen to work.
 fn end_passed_trials(group: &mut Group) {
     for index in 0..group.members().len() {
         let member = &group.servers.members[index];
@@ -80,8 +80,8 @@ fn note_early_exit(group: &mut Group, server: &ServerRef, at: Time) {
     }
 }
 
-/// Deadlines stand still under the brake, in a freeze, and while the `route` hook fails.
-/// They and the cooldown then start afresh.
+/// Stops deadlines under the brake, in a freeze, and while the `route` hook fails. Afterwards the
+/// deadlines and the cooldown restart.
 fn follow_deadlines(group: &mut Group, minute: Minute) {
     let is_frozen = group.fleet.is_frozen(group.at);
     let are_stopped =
@@ -112,7 +112,7 @@ fn spare_the_overloaded(group: &mut Group, minute: Minute) {
 
 fn follow_the_brake(group: &mut Group, at: Time) {
     follow_deadlines(group, at.minute());
-    // Under the brake, running servers stand in where none serves.
+    // Count again: under the brake, running servers stand in if no server serves.
     if let Some(minute) = group.servers.read_in {
         count_servers(group, minute);
         group.load.history.settle();

@@ -34,8 +34,8 @@ pub struct Listed {
 }
 
 impl Listed {
-    /// The event that takes it for the server of a request whose answer was lost. `None` unless it has
-    /// the request's name and this log's labels.
+    /// The event that records this server as created for a request whose answer was lost. `None`
+    /// unless the server has the request's name and this log's labels.
     pub fn as_created_for(&self, group: &Group, request: &Member) -> Option<Event> {
         let is_its = self.info.name == request.name && group.setup().owns(&self.info);
         is_its.then(|| Event::ServerCreated {
@@ -46,7 +46,7 @@ impl Listed {
         })
     }
 
-    /// What it must have been made from. `None` if the template has changed since.
+    /// The spec that the server must have been created from. `None` if the template has changed.
     fn spec(&self, group: &Group, request: &Member) -> Option<ServerSpec> {
         let (blueprint, info) = (group.setup().blueprint.as_ref()?, &self.info);
         let is_its = |it: &Placement| {
@@ -56,7 +56,7 @@ impl Listed {
         let placements = blueprint.placements.iter();
         let mut in_force = placements.map(|it| placement::in_force(&group.fleet.placements, it));
         let options = &blueprint.options;
-        // Any of them may stand in for a withheld label.
+        // Pin every firewall, since any of them may stand in for a withheld label.
         let mut pinned = BTreeSet::new();
         if info.is_public() && matches!(Route::of(group.setup(), request), Route::Labels(_)) {
             pinned.extend(
@@ -90,7 +90,7 @@ pub struct UnknownBalancer {
 }
 
 impl Inventory {
-    /// One that was renamed is still the group's, since its servers are behind it.
+    /// The group's load balancer, even if renamed, since the servers are still behind it.
     pub fn balancer_of(&self, group: &Group) -> Result<Option<&ListedBalancer>, UnknownBalancer> {
         let Some(name) = &group.settings().load_balancer else {
             return Ok(None);
@@ -183,7 +183,8 @@ impl Survey<'_> {
             .managed()
             .is_some_and(|managed| managed.acted_at >= self.inventory.began)
         {
-            // Its step overtook this read, so health from before it left must not pass for news.
+            // A step ran after this read began, so the read is stale for this server. Reset the
+            // health of a server that was taken back, since that dates from before it left.
             if member.is_on_its_way() && member.health() == Health::Healthy {
                 events.push(Event::HealthChanged {
                     server: member.server(),
@@ -197,9 +198,9 @@ impl Survey<'_> {
         let is_gone = self.inventory.gone.contains(&id);
         let has_left = match (listed, self.balancer) {
             (Some(listed), _) => !self.belongs(listed),
-            // The load balancer tells even of a server that can be neither listed nor fetched.
+            // The load balancer lists even a server that can be neither listed nor fetched.
             (None, Some(balancer)) => !balancer.targets.contains_key(&id),
-            // Without one, it has left once it could be neither for two reads in a row.
+            // With no load balancer, the server has left once two reads in a row missed it.
             (None, None) => member.health() == Health::Unknown,
         };
         if is_own && (is_gone || has_left) {
@@ -269,7 +270,7 @@ impl Survey<'_> {
             if !(is_labelled || self.belongs(listed)) || group.fleet.deleted.contains(&info.id) {
                 continue;
             }
-            // A server that is being created, or that went since this read began, is no newcomer.
+            // Skip a server that is being created, or was handed over since this read began.
             let is_requested = group
                 .managed()
                 .any(|it| it.info().is_none() && it.name == info.name);
@@ -337,7 +338,7 @@ impl Survey<'_> {
         )
     }
 
-    /// With no `seed` set, it is the oldest own server, and stays that while it exists.
+    /// With no `seed` set, the oldest own server becomes the seed, and stays so while it exists.
     fn seed_change(&self) -> Option<Event> {
         let setup = self.group.setup();
         let servers = self.inventory.servers.values();
@@ -350,7 +351,7 @@ impl Survey<'_> {
                         .as_ref()
                         .is_some_and(|seed| seed.name == *it.info.name)
                 };
-                // A managed server that has lost its labels is still none of the user's.
+                // A managed server that has lost its labels is still not an own server.
                 let is_managed = |it: &Listed| {
                     self.group
                         .managed()

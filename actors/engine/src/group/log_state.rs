@@ -17,7 +17,7 @@ pub struct State {
     pub at: Time,
     pub projects: BTreeMap<ProjectName, Project>,
     pub groups: BTreeMap<GroupName, Group>,
-    /// Their events are still in the log.
+    /// Groups that were forgotten. Their events are still in the log.
     pub forgotten_groups: BTreeSet<GroupName>,
     /// The event and the new time of each step of the clock.
     pub clock_steps: Vec<(Seq, Time)>,

@@ -1,4 +1,4 @@
-//! A group composes the subjects under it, and hands each event to those that it concerns.
+//! A group holds the other subjects, and passes each event to the subjects that it concerns.
 
 pub mod activity;
 mod counting;

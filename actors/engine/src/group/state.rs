@@ -22,7 +22,7 @@ pub(super) const OLDEST_INVENTORY_MINUTES: u32 = 3;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Group {
-    /// Its latest event.
+    /// The group's latest event.
     pub seq: Seq,
     pub at: Time,
     pub settings_seq: Seq,
@@ -35,7 +35,7 @@ pub struct Group {
     pub warnings: Warnings,
     pub activity: Activity,
     pub retirement: Option<Retirement>,
-    /// Whoever holds it is to drop it.
+    /// The group is forgotten, and the code that holds it must drop it.
     pub is_forgotten: bool,
 }
 
@@ -100,8 +100,8 @@ impl Group {
         Bounds::under(self.settings(), &self.sizing, scheduled, minute)
     }
 
-    /// The servers that go, one a minute, because the size is above `max` or the off hours' ceiling.
-    /// `settings` are those in force, or those of a change.
+    /// The servers that are removed, one a minute, because the size is above `max` or the off
+    /// hours' ceiling. `settings` are the current settings, or a proposed change.
     pub fn above_ceiling(&self, settings: &Settings, now: Time) -> Vec<&Member> {
         if settings.mode != Mode::Live {
             return Vec::new();
@@ -109,7 +109,7 @@ impl Group {
         let minute = now.minute();
         let scheduled = size::scheduled(settings, minute);
         let ceiling = match self.sizing.hold_in(minute) {
-            // A `scale` order has named its own surplus.
+            // A `scale` order has already named the servers that it removes.
             Some(hold) if hold.shrinking => settings.max,
             _ => Bounds::under(settings, &self.sizing, scheduled, minute).max,
         };
@@ -129,7 +129,7 @@ impl Group {
         }
     }
 
-    /// For one server. To ask of many, take [`Self::holds`] once.
+    /// One server's next step. For many servers, call [`Self::holds`] once instead.
     pub fn next_step(&self, member: &Member, now: Time) -> Option<Due> {
         self.servers.next_step(member, self.holds(now))
     }
@@ -138,13 +138,13 @@ impl Group {
         placement::is_outdated(self.setup(), &self.fleet.placements, member)
     }
 
-    /// Whether its servers and their health were read recently enough to decide on.
+    /// Whether the servers and their health were read recently enough to decide on.
     pub fn has_recent_inventory(&self, minute: Minute) -> bool {
         let read_in = self.servers.read_in;
         read_in.is_some_and(|read| minute < read + OLDEST_INVENTORY_MINUTES)
     }
 
-    /// The servers whose history is the group's: those that carry its load now.
+    /// The servers that carry the group's load now, and whose past metrics stand for the group's.
     pub fn loaded_servers(&self) -> Vec<ServerInfo> {
         let bears = |it: &&Member| it.is_running() && !it.is_leaving() && !it.is_on_its_way();
         let loaded = self.members().iter().filter(bears);

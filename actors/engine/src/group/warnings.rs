@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tidemark_events::{Event, Time, Warning, WarningKind};
 
-/// One of each kind at most, with its start.
+/// At most one warning of each kind, with the time when it began.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Warnings(pub Vec<(Time, Warning)>);
 
@@ -13,7 +13,7 @@ impl Warnings {
         all.find(|warning| warning.kind() == kind)
     }
 
-    /// The event that makes `wanted` the warning of this kind, unless it is that already.
+    /// The event that makes `wanted` the warning of this kind. `None` if nothing would change.
     pub fn change(&self, kind: WarningKind, wanted: Option<Warning>) -> Option<Event> {
         if self.get(kind) == wanted.as_ref() {
             return None;

@@ -21,7 +21,7 @@ pub struct Bounds {
 }
 
 impl Bounds {
-    /// `min` and other schedules yield to off hours, and those to a `scale` order's hold.
+    /// Off hours override `min` and other schedules. A `scale` order's hold overrides off hours.
     pub fn under(
         settings: &Settings,
         sizing: &Sizing,

@@ -1,4 +1,4 @@
-//! The caps on growth. Each in turn may grant only part of what the ones before it left.
+//! The caps on growth. Each cap in turn may withhold some of what the earlier caps allowed.
 
 use tidemark_events::{Allowance, Cap, CapTest, Minute, Mode, Removal, Target, Time};
 
@@ -9,13 +9,13 @@ use crate::fleet::cost::next_month_start;
 use crate::fleet::{Fleet, early_exits, placement};
 use crate::server::{Member, Servers, Trial};
 
-/// What the caps are reckoned from.
+/// What the caps are computed from.
 pub(crate) struct Limits<'a> {
     pub servers: &'a Servers,
     pub fleet: &'a Fleet,
     pub sizing: &'a Sizing,
     pub now: Time,
-    /// The setting, or lower in off hours.
+    /// The `max` setting, or the lower ceiling of off hours.
     pub max: u32,
     pub off_hours_until: Option<Minute>,
     /// The servers of all the project's groups, and how many it may have.
@@ -31,7 +31,7 @@ pub(crate) struct Ask {
     pub unconditional: u32,
     /// Servers that can be taken back or reused, which the caps on creation leave alone.
     pub takeable: u32,
-    /// A renewal may exceed `max` by its surge.
+    /// How far the request may exceed `max`, as a rollout may by its surge.
     pub over_max: u32,
 }
 
@@ -48,7 +48,7 @@ impl Ask {
 
 pub(crate) struct Grant {
     pub servers: u32,
-    /// Every cap that the ask met, whether it withheld anything or not.
+    /// Every cap that was tested, whether it withheld anything or not.
     pub tests: Vec<CapTest>,
 }
 
@@ -60,7 +60,7 @@ pub(crate) fn grant(limits: &Limits<'_>, ask: &Ask, removed: &[Removal]) -> Gran
     };
     grant.limit(Some(max(limits, removed, ask.over_max)), 0);
     grant.limit(target_limit(limits), 0);
-    // What stops all creation comes before the rate cap, which would otherwise share the blame.
+    // Test the caps that stop all creation before the rate cap, so that it is not blamed too.
     for room in [template(limits), backoff(limits), monthly_ceiling(limits)] {
         grant.limit(room, ask.takeable);
     }
@@ -76,7 +76,8 @@ pub(crate) fn grant(limits: &Limits<'_>, ask: &Ask, removed: &[Removal]) -> Gran
     grant
 }
 
-/// A drill's server is no capacity, so only the caps on money and on places bind it.
+/// The cap that forbids a drill's server. That server does not count toward the group's size, so
+/// only the caps on cost, on targets and on the project's servers apply.
 pub(crate) fn against_a_drill(limits: &Limits<'_>, attach: bool) -> Option<CapTest> {
     let rooms = [
         target_limit(limits).filter(|_| attach),
@@ -92,8 +93,8 @@ pub(crate) fn against_a_drill(limits: &Limits<'_>, attach: bool) -> Option<CapTe
 }
 
 impl Grant {
-    /// While Hetzner refuses every create, a rate cap with free slots only sets the size of the
-    /// next try.
+    /// Blames Hetzner's refusal for what an unused rate cap withheld. While every create is
+    /// refused, the rate cap only sets the size of the next try.
     fn blame_the_refusal(&mut self, refusal: Cap) {
         if self.tests.iter().all(|test| test.cap != refusal) {
             return;
@@ -173,7 +174,7 @@ fn backoff(limits: &Limits<'_>) -> Option<Room> {
     let backoff = placement::common_backoff(&limits.fleet.placements, limits.now.minute())?;
     let is_over = limits.now.minute() >= backoff.until;
     let mut room = Room::all_or_none(backoff.cap, is_over, Some(backoff.until));
-    // Until a server is seen to work again, each try costs one paid hour and not one for each job.
+    // Allow one server at a time until one works, so a try costs one paid hour, not one per job.
     if is_over && limits.fleet.placements.early_exits >= early_exits::IN_A_ROW {
         let is_on_trial =
             |it: &Member| it.is_capacity() && it.managed().is_none_or(|it| it.trial == Trial::Open);
@@ -197,7 +198,7 @@ fn cost_guard(limits: &Limits<'_>) -> Option<Room> {
     }))
 }
 
-/// Failed and finished servers that stay count toward `max`, though they are no capacity.
+/// Failed and finished servers that stay count toward `max`, though not toward the group's size.
 fn max(limits: &Limits<'_>, removed: &[Removal], extra: u32) -> Room {
     let stays = |member: &&Member| {
         let is_passing = limits

@@ -10,7 +10,7 @@ use tidemark_events::{Minute, Schedule, Start, Time};
 
 use super::zones::Zone;
 
-/// No zone moves its clocks by more.
+/// No time zone moves its clocks by more than this.
 const LARGEST_SHIFT: TimeDelta = TimeDelta::hours(2);
 const MOST_REMEMBERED_PATTERNS: usize = 256;
 
@@ -23,7 +23,7 @@ pub fn cron(pattern: &str) -> Option<Cron> {
         .ok()
 }
 
-/// Parsing takes longer than the rest of a decision.
+/// Caches parsed patterns, since parsing takes longer than the rest of a decision.
 fn remembered_cron(pattern: &str) -> Option<Cron> {
     thread_local! {
         static PARSED: RefCell<BTreeMap<String, Cron>> = const { RefCell::new(BTreeMap::new()) };
@@ -39,8 +39,8 @@ fn remembered_cron(pattern: &str) -> Option<Cron> {
     })
 }
 
-/// Sunday is both 0 and 7, and croner takes a range that ends in its name to end in 7. From Sunday
-/// to Sunday would then be the whole week.
+/// Rewrites a range from Sunday to Sunday as `0`. Sunday is both 0 and 7, and croner reads `sun` at
+/// the end of a range as 7, which would make the range the whole week.
 fn without_sunday_ranges(pattern: &str) -> String {
     let Some((others, weekdays)) = pattern.trim().rsplit_once(char::is_whitespace) else {
         return pattern.to_owned();

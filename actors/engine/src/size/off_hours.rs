@@ -6,7 +6,7 @@ use tidemark_events::{Minute, Schedule, Settings, Start};
 use super::cron::first_start_after;
 use super::zones::Zone;
 
-/// No zone moves its clocks by more.
+/// No time zone moves its clocks by more than this.
 const LARGEST_SHIFT_MINUTES: u32 = 120;
 /// Enough for a cron that fires every minute to get past the largest shift, in either direction.
 const MOST_RUNS_LOOKED_AT: usize = 250;
@@ -15,12 +15,12 @@ const MOST_RUNS_LOOKED_AT: usize = 250;
 pub struct OffHours {
     pub max: u32,
     pub start: Minute,
-    /// The ceiling rises here, a lead before the end.
+    /// When the ceiling rises again: the schedule's `lead` before `end`.
     pub until: Minute,
     pub end: Minute,
 }
 
-/// The lowest ceiling in force. The lead of one run opens no gap where another takes over.
+/// The lowest ceiling in force. A run's `lead` does not lift the ceiling if another run follows it.
 pub fn in_force(settings: &Settings, minute: Minute) -> Option<OffHours> {
     let bridged = |run: OffHours| {
         if minute < run.until {

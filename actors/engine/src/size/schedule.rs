@@ -8,7 +8,7 @@ use super::cron::first_start_after;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ScheduleRun {
     pub servers: u32,
-    /// The floor rises here, a lead before the start.
+    /// When the floor rises: the schedule's `lead` before `start`.
     pub from: Minute,
     pub start: Minute,
     pub until: Minute,

@@ -23,7 +23,8 @@ pub fn slots_taken(
         .filter(move |frees| *frees > now)
 }
 
-/// How many slots it has. A percentage is of the size that the first decision in its window saw.
+/// How many slots the allowance has. A percentage is of the size that the first decision in the
+/// window saw.
 pub fn limit(servers: &Servers, sizing: &Sizing, allowance: Allowance, now: Minute) -> u32 {
     let (sizes, start) = (&sizing.sizes, now + 1 - allowance.within.whole_minutes());
     let then = sizes

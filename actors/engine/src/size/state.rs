@@ -12,7 +12,7 @@ use crate::server::{FloorSource, Member, Servers};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sizing {
     pub scheduled: Scheduled,
-    /// The last `scale`, kept after its end so that its outcome can be told.
+    /// The last `scale` order, kept after its end so that its outcome can be reported.
     pub hold: Option<Hold>,
     pub additions: Vec<Addition>,
     /// Each change in the size that decisions saw, where the rate cap is a percentage of it.
@@ -33,7 +33,7 @@ pub struct Hold {
     /// The group has not been down to `size` since the order.
     pub shrinking: bool,
     pub reached: bool,
-    /// The servers that are to go. `None` in an order of release 0.1.
+    /// The servers to remove. `None` in an order that version 0.1 recorded.
     pub removes: Option<Vec<ServerRef>>,
 }
 
@@ -48,15 +48,15 @@ pub struct Addition {
 }
 
 impl Sizing {
-    /// A hold binds the decision of its last minute too, so that the shortest one still has an
-    /// effect.
+    /// A hold also applies to the decision of its last minute, so that the shortest hold still has
+    /// an effect.
     pub fn hold_in(&self, minute: Minute) -> Option<&Hold> {
         let hold = self.hold.as_ref();
         hold.filter(|hold| minute <= hold.until.minute())
     }
 
-    /// What asks for this server, if the floor does. One that `min` alone asks for is its, whatever
-    /// raises the floor further.
+    /// Which part of the floor asks for this server. A server that `min` alone needs is credited to
+    /// `min`, even if a schedule or an order raises the floor further.
     pub(crate) fn floor_source(
         &self,
         servers: &Servers,
@@ -123,7 +123,8 @@ impl Sizing {
         let caps = [settings.rate_cap, settings.cost_guard]
             .into_iter()
             .flatten();
-        // An hour at least, so that a cap that is switched on or lengthened knows the recent past.
+        // Keep at least an hour, so that a cap that is switched on or lengthened sees recent
+        // additions.
         let longest = caps.map(|cap| cap.within).fold(Span::hours(1), Span::max);
         self.additions
             .retain(|it| it.minute.is_none_or(|minute| minute + longest > now));
@@ -175,7 +176,7 @@ impl Sizing {
 }
 
 impl Addition {
-    /// Only a take-back and a reuse have their minute from the start.
+    /// `minute` is `None` for a create. Only a take-back and a reuse have a minute from the start.
     fn of(server: &ServerRef, cause: AddCause, minute: Option<Minute>) -> Self {
         Self {
             server: server.name.clone(),

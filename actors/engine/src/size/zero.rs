@@ -1,4 +1,4 @@
-//! A group that may have no server: what wakes it, and when its last one may go.
+//! A group that may have no server: what wakes it, and when its last server may go.
 
 use tidemark_events::{HeadroomTest, Minute, Rule, Verdict, Wake};
 
@@ -14,7 +14,7 @@ pub fn is_empty(servers: &Servers) -> bool {
     servers.setup.can_be_empty() && servers.size() == 0
 }
 
-/// Whether it has no server that anyone could expect a figure from.
+/// Whether the group may be empty, and has no server that a figure is expected from.
 pub fn is_dormant(servers: &Servers, minute: Minute) -> bool {
     let is_due = |member: &Member| {
         matches!(
@@ -32,7 +32,7 @@ pub fn totals(setup: &Setup) -> impl Iterator<Item = &Rule> {
         .filter(|rule| setup.settings().is_total(&rule.metric))
 }
 
-/// What each total that is known needs by its newest figure alone: nothing up to `wake_above`.
+/// How many servers each known total needs, by its newest figure alone. Up to `wake_above`, none.
 pub fn needs_now(metrics: Metrics<'_>, now: Minute) -> impl Iterator<Item = Wake> {
     totals(metrics.setup).filter_map(move |rule| {
         let due = metrics.expected_until(&rule.metric, now);
@@ -52,7 +52,8 @@ pub fn needs_now(metrics: Metrics<'_>, now: Minute) -> impl Iterator<Item = Wake
     })
 }
 
-/// Has each total stayed at or under `wake_above`? Any minute that is missing may have had work.
+/// Tests whether each total stayed at or under `wake_above`. A missing minute may have had work, so
+/// it leaves the test unmeasured.
 pub fn quiet(metrics: Metrics<'_>, minutes: u32, fewer: u32, now: Minute) -> Vec<HeadroomTest> {
     let limit = metrics.setup.settings().wake_above;
     let test = |rule: &Rule| {

@@ -36,14 +36,14 @@ impl Zone {
         self.0.iana_name().unwrap_or("UTC")
     }
 
-    /// What its clocks show at this instant.
+    /// What the zone's clocks show at this instant.
     pub fn wall_clock(&self, time: Time) -> Option<NaiveDateTime> {
         let offset = self.0.to_offset(Timestamp::from_second(time.0).ok()?);
         Some(Time(time.0 + i64::from(offset.seconds())).utc().naive_utc())
     }
 
-    /// A time that the clocks skip falls right after the gap, and one that they repeat counts the
-    /// first time.
+    /// A time that the clocks skip maps to the end of the gap, and a time that they repeat maps to
+    /// its first occurrence.
     pub fn instant(&self, wall_clock: NaiveDateTime) -> Option<Time> {
         let as_if_utc = wall_clock.and_utc().timestamp();
         let civil = TimeZone::UTC.to_datetime(Timestamp::from_second(as_if_utc).ok()?);
