@@ -45,7 +45,7 @@ fn forecast(situation: &Situation<'_>) -> Option<Forecast> {
     )
 }
 
-/// `auto` has rules only to say which metrics it reads. Those with too few figures are recorded.
+/// The rules whose metrics have too few figures. Under `auto`, rules only name the metrics to read.
 fn unmeasured(
     situation: &Situation<'_>,
     direction: Direction,

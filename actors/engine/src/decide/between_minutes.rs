@@ -1,4 +1,4 @@
-//! Under `queue`, a decision that does not wait for the minute. It passes the same caps, and only adds.
+//! Under `queue`, a decision between the minutes. It passes the same caps, and only adds servers.
 
 use tidemark_events::{Event, Mode, QueueDecision, QueueReadings, QueueTest, Time};
 
@@ -9,8 +9,8 @@ use super::{healing, health, orders, scale_out};
 use crate::group::{Group, ProjectContext};
 use crate::load::queue;
 
-/// The decision and what follows from it, or nothing where it would add no server. What it lacks
-/// is recorded by the minute's decision.
+/// The decision and the events that follow from it, or `None` if it would add no server. The
+/// minute's decision records everything else.
 pub fn decide_between_minutes(
     group: &Group,
     context: &ProjectContext,
@@ -28,12 +28,12 @@ pub fn decide_between_minutes(
         return None;
     }
 
-    // The minute's decision says which schedules are in force.
+    // Wait for this minute's decision, which says which schedules are in force.
     if !settings.schedules.is_empty() && group.decisions.last_minute != Some(now.minute()) {
         return None;
     }
 
-    // A server that is reused now is not there for the minute's decision to judge.
+    // Judge early exits now: a server that is reused here is gone before the minute's decision.
     let health = health::early_exits(group, read.fell_at, now);
     let group = health.applied_to(group);
     let situation = &Situation {

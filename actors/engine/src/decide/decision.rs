@@ -21,8 +21,8 @@ pub fn decide(group: &Group, context: &ProjectContext, minute: Minute) -> Vec<Ev
     decide_under_schedule(group, context, minute, scheduled)
 }
 
-/// The same, given the schedules in force. An audit takes those from the
-/// log where a time zone's rules have changed since.
+/// Like [`decide`], with the schedules in force given. An audit takes them from the log if a time
+/// zone's rules have changed since.
 pub fn decide_under_schedule(
     group: &Group,
     context: &ProjectContext,
@@ -133,7 +133,7 @@ pub fn decide_under_schedule(
     events
 }
 
-/// The caps that would withhold some of so many more servers, if an order asked for them now.
+/// The caps that would withhold servers if an order asked for `servers` more now.
 pub(crate) fn caps_on_order(
     group: &Group,
     context: &ProjectContext,

@@ -32,7 +32,7 @@ pub(super) fn schedule(situation: &Situation<'_>) -> Vec<Event> {
 
 pub(super) fn warnings(situation: &Situation<'_>) -> Vec<Event> {
     let (group, mut events) = (situation.group, Vec::new());
-    // Only `adopt` clears this one.
+    // Only `adopt` clears this warning.
     if let Some(reversals) = group.fleet.twin.too_many_reversals(situation.minute)
         && group.warnings.get(WarningKind::AnotherController).is_none()
     {
@@ -56,7 +56,7 @@ pub(super) fn warnings(situation: &Situation<'_>) -> Vec<Event> {
     events
 }
 
-/// `decision` is `None` in a minute that has none.
+/// `decision` is `None` in a minute whose decision was skipped.
 pub(super) fn stale_metrics(situation: &Situation<'_>, decision: Option<&Decision>) -> Vec<Event> {
     let group = situation.group;
     let mut events = Vec::new();
@@ -119,7 +119,7 @@ fn stale_episode(
 }
 
 pub(super) fn hold_backs(group: &Group, decision: &Decision) -> Vec<Event> {
-    // A refusal's episode lasts through its retries, until one of them makes a server.
+    // A refusal's episode lasts through the retries, until a retry creates a server.
     let refused = placement::standing_refusal(&group.fleet.placements, decision.minute);
     let is_retrying =
         |cap| Some(cap) == refused && group.managed().any(|member| member.info().is_none());

@@ -1,4 +1,4 @@
-//! Tries a cheaper choice for dear servers. The rollout that follows is that of `rollout.rs`.
+//! Tries a cheaper choice for expensive servers. `rollout.rs` runs the rollout that follows.
 
 use tidemark_events::{AddCause, Cap, Event, Mode, Removal, ServerRef, Span, Verdict};
 
@@ -12,12 +12,14 @@ use crate::fleet::{exchange, placement, removal};
 use crate::server::{Member, Service, busy, ownership};
 use crate::size::caps::{self, Ask};
 
-/// Only a create shows whether a type can be had. One success counts as stock for as long.
+/// The time between tries, and how long a successful create counts as proof of stock. Only a create
+/// shows whether a type is in stock.
 const BETWEEN_TRIES: Span = Span::minutes(5);
-/// A new image takes the place of all dear servers only once it has served this long.
+/// An exchange gives a new image to all expensive servers only once the image has served this long.
 const IMAGE_PROVEN_AFTER_MINUTES: u32 = 10;
 
-/// The requests for cheaper servers. They are no growth, so no cap that withholds them is a hold-back.
+/// The requests for cheaper servers. They are not growth, so a cap that withholds them does not
+/// hold the group back.
 pub(super) fn tries(
     situation: &Situation<'_>,
     proposal: &Proposal,
@@ -62,7 +64,7 @@ pub(super) fn tries(
     events
 }
 
-/// An ephemeral server is about to go anyway.
+/// Whether an exchange may be tried now. Ephemeral servers are never exchanged, as they go soon.
 fn is_allowed(situation: &Situation<'_>) -> bool {
     let (group, settings) = (situation.group, situation.group.settings());
     settings.mode == Mode::Live
@@ -80,7 +82,7 @@ fn is_allowed(situation: &Situation<'_>) -> bool {
         && situation.size <= situation.max + group.fleet.successors()
 }
 
-/// In the order of removal, less those that scale-in is about to take.
+/// The expensive servers in the order of removal, without those that scale-in is about to remove.
 fn worth_exchanging<'a>(situation: &Situation<'a>, proposal: &Proposal) -> Vec<&'a Member> {
     let (servers, fleet) = (&situation.group.servers, &situation.group.fleet);
     let is_pending = |member: &Member| {
@@ -120,7 +122,8 @@ fn surplus(situation: &Situation<'_>, proposal: &Proposal) -> u32 {
     })
 }
 
-/// A successor has today's image, which nobody may have tried yet: one server tries it first.
+/// Whether outdated servers may be exchanged. A successor gets the current image, which may be
+/// untested, so one server tries that image first.
 fn may_spread_its_image(situation: &Situation<'_>) -> bool {
     let group = situation.group;
     let mut up_to_date = group
@@ -180,7 +183,7 @@ fn next_choice<'a>(situation: &Situation<'a>, dear: &[&Member]) -> Option<(&'a C
                 .is_some_and(|it| it.was_made && is_recent(it.at))
     };
 
-    // The servers of one exchange are alike, so that any of them may relieve any of the dear ones.
+    // Keep to the exchange's choice, so that any new server can replace any expensive server.
     if let Some(under_way) = group
         .fleet
         .rollout
@@ -190,7 +193,7 @@ fn next_choice<'a>(situation: &Situation<'a>, dear: &[&Member]) -> Option<(&'a C
         open.retain(|it| it.placement.is_same_choice(under_way));
         return open.into_iter().find(is_in_stock).map(|it| (it, true));
     }
-    // Each location of a spread gets its own servers back.
+    // Prefer choices in the expensive servers' own locations, so that the spread stays the same.
     open.sort_by_key(|choice| {
         dear.iter()
             .all(|it| it.location() != Some(&choice.placement.location))

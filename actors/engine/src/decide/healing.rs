@@ -8,7 +8,7 @@ use crate::fleet::{overload, removal};
 use crate::group::Group;
 use crate::server::{Member, Purpose, Service, ownership};
 
-/// A new server that is found off this often will not start by itself.
+/// A new server that is found off for this many minutes will not start by itself.
 const MINUTES_OFF: u32 = 3;
 
 #[derive(Default)]
@@ -75,7 +75,8 @@ pub(super) fn plan(situation: &Situation<'_>) -> Healing {
     }
 }
 
-/// One that is overloaded arrives only once others serve, so their healing cannot wait for it.
+/// Whether healing waits for this replacement to arrive. It does not wait for an overloaded
+/// replacement, which turns healthy only once others serve.
 fn is_replacement(situation: &Situation<'_>, member: &Member) -> bool {
     let cause = member.origin().map(|it| it.cause);
     member.is_on_its_way()

@@ -54,7 +54,7 @@ pub(super) fn assess(group: &Group, project: &Project, minute: Minute) -> Health
     HealthReport { verdicts, at }
 }
 
-/// Those verdicts alone. `total_fell_at` may be later than what the log knows.
+/// Only the verdicts on early exits. `total_fell_at` may be later than what the log knows.
 pub(super) fn early_exits(group: &Group, total_fell_at: Option<Time>, at: Time) -> HealthReport {
     let judged = group
         .members()
@@ -87,8 +87,8 @@ fn is_overdue(group: &Group, project: &Project, member: &Member, minute: Minute)
     let settings = group.settings();
     match member.service() {
         Some(Service::Unhealthy { deadline }) => {
-            // The last server may be overloaded, so the CPU readings of these minutes are waited
-            // for.
+            // If no other server serves, this server may be overloaded, so also wait for the CPU
+            // readings of these minutes.
             let is_last = member.is_running() && group.servers.serving(minute).next().is_none();
             let readings_due = if is_last {
                 group.metrics(project).usual_age_minutes(Source::Servers)
@@ -97,7 +97,8 @@ fn is_overdue(group: &Group, project: &Project, member: &Member, minute: Minute)
             };
             deadline.read_minutes() >= settings.heal_after.whole_minutes() + readings_due
         }
-        // It stays off, so the job that it was to take must not wait for its deadline.
+        // Fail at once: the rebuild is blocked, and the server's job must not wait for the
+        // deadline.
         Some(Service::OnItsWay { .. })
             if member.is_rebuilding()
                 && member.is_off()
@@ -105,7 +106,7 @@ fn is_overdue(group: &Group, project: &Project, member: &Member, minute: Minute)
         {
             true
         }
-        // One that cannot be deleted for being late would otherwise be capacity for ever.
+        // Fail a late server that cannot be deleted, or it would count toward the size for ever.
         Some(Service::OnItsWay { deadline })
             if deadline.read_minutes() > settings.readiness_deadline.whole_minutes() =>
         {

@@ -1,5 +1,5 @@
-//! One minute's decision, as a row of phases. Each reads the situation and the reports of earlier
-//! phases, and returns a report of its own. `decision.rs` runs them.
+//! One minute's decision, as a series of phases. Each reads the situation and the reports of
+//! earlier phases, and returns a report of its own. `decision.rs` runs them.
 
 mod auto;
 mod between_minutes;

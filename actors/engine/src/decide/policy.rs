@@ -1,4 +1,4 @@
-//! What the policy makes of the load. The floor, the caps and the guards come later.
+//! What the policy proposes for the current load. The floor, the caps and the guards come later.
 
 use tidemark_events::{HeadroomTest, Metric, Rule, Verdict};
 
@@ -28,7 +28,8 @@ pub(super) fn propose(situation: &Situation<'_>) -> Proposal {
     } else if group.setup().can_be_empty()
         && let Some(forecast) = &proposal.forecast
     {
-        // A forecast never quite reaches nothing, and may do so while work still waits.
+        // The totals decide on the last server: a forecast may stay just above 0 with no work, or
+        // reach 0 while work still waits.
         let tests = zero::quiet(
             situation.metrics,
             zero::QUIET_MINUTES_UNDER_AUTO,
@@ -36,7 +37,7 @@ pub(super) fn propose(situation: &Situation<'_>) -> Proposal {
             situation.minute,
         );
         let is_quiet = !tests.is_empty() && tests.iter().all(|it| it.verdict == Verdict::Holds);
-        // With a schedule alone to wake it, the last server goes once the load fits in one.
+        // If only a schedule wakes the group, the last server goes once the load fits on one.
         let has_only_a_schedule = tests.is_empty() && forecast.needs <= 1;
         proposal.overridden = Some(if is_quiet || has_only_a_schedule {
             0
@@ -71,7 +72,7 @@ fn by_rules(situation: &Situation<'_>) -> Proposal {
     proposal
 }
 
-/// Each scale-out rule against so many servers fewer, over the longest scale-in window.
+/// Tests each scale-out rule with `fewer` servers removed, over the longest scale-in window.
 pub(super) fn headroom(situation: &Situation<'_>, fewer: u32) -> Vec<HeadroomTest> {
     let group = situation.group;
     let Some(minutes) = group

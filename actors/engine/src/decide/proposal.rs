@@ -1,4 +1,4 @@
-//! What the policy makes of the load.
+//! What the policy proposes for the current load.
 
 use tidemark_events::{Forecast, HeadroomTest, Minute, QueueTest, RuleTest, Wake};
 
@@ -9,9 +9,9 @@ pub(super) struct Proposal {
     pub headroom: Vec<HeadroomTest>,
     pub forecast: Option<Forecast>,
     pub queue: Option<QueueTest>,
-    /// For an empty group whose totals are known: the one that needs most, which may be none.
+    /// For an empty group with known totals: the total that needs the most servers, possibly 0.
     pub wake: Option<Wake>,
-    /// The need, where the queue or the rules of zero settle it.
+    /// The servers needed, if the queue or the rules for scaling to zero decide that.
     pub overridden: Option<u32>,
     /// The oldest of the scale-in windows' newest figures.
     pub newest_figure: Option<Minute>,

@@ -35,7 +35,7 @@ pub(super) fn propose(situation: &Situation<'_>, policy: &Queue) -> Proposal {
         {
             Some(figures) => {
                 let highest = figures.highest_load.amount();
-                // A minute that is missing may have had work, so the last server stays.
+                // Keep the last server if a minute is missing, since that minute may have had work.
                 let least = u32::from(window.missing > 0);
                 (test.highest, test.keeps) = (Some(highest), Some(needs(highest).max(least)));
             }

@@ -14,11 +14,11 @@ use crate::fleet::spread::Spread;
 use crate::server::paid_hour::paid_until;
 use crate::server::{Member, busy};
 
-/// What may be left of a paid hour after the drain: time enough to shut down and delete, and two
-/// decisions wide, so that one missing reading does not cost an hour.
+/// How much of a paid hour may be left after the drain. That is enough to shut down and delete, and
+/// the range spans two decisions, so that one missing reading does not cost an hour.
 const SECONDS_TO_SPARE: RangeInclusive<i64> = 91..=210;
 
-/// A surplus server is paid for, so it serves on until its hour is nearly over.
+/// A surplus server keeps serving until its hour is nearly over, since the hour is paid for.
 pub(super) fn due<'a>(
     situation: &Situation<'a>,
     proposal: &Proposal,
@@ -34,7 +34,7 @@ pub(super) fn due<'a>(
     };
     let (group, now) = (situation.group, situation.now);
     let surplus = situation.counted.saturating_sub(needs.max(situation.floor));
-    // The surplus is the dearest servers, so a cheap one stays while those await their turn.
+    // The surplus is the most expensive servers, so a cheap server stays until they have gone.
     let candidates: Vec<&Member> = situation.candidates().collect();
     let rivals = Rivals::among(
         candidates.iter().copied(),
@@ -55,7 +55,8 @@ pub(super) fn due<'a>(
     }
     let oldest = Oldest::of(&group.servers, &group.fleet.usage);
     let young = count(situation.removable().filter(|it| oldest.seniority(it) == 0));
-    // A forecast expects the load back. A queue's old servers stay only while young ones can go.
+    // Keep old servers under a forecast, which expects the load back. Under a queue, keep them only
+    // while enough young servers can go instead.
     let spares_the_old = proposal.queue.is_none() || young >= surplus;
     let is_worth_keeping = |member: &&Member| {
         let is_dear = price::against_the_cheapest(member, situation.removable(), now).is_some();

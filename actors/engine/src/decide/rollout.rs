@@ -20,9 +20,9 @@ pub(super) enum Turn {
         grant: Grant,
     },
     RemoveOld(Vec<Removal>),
-    /// These come before the decision's removals and additions, which they bear on.
+    /// Events to record before the decision's removals and additions, which they affect.
     Record(Vec<Event>),
-    /// The event that ends it.
+    /// The event that ends the rollout.
     Close(Box<Event>),
 }
 
@@ -57,7 +57,7 @@ pub(super) fn renew(situation: &Situation<'_>, growth: &Growth, removed: &[Remov
     }
 }
 
-/// One that the rollout made, and that has failed or would have but for the brake.
+/// Names a server of the rollout that has failed, or would have without the brake.
 fn failed_server(situation: &Situation<'_>, rollout: &Rollout) -> Option<Reason> {
     let group = situation.group;
     let mut overdue = rollout
@@ -65,7 +65,7 @@ fn failed_server(situation: &Situation<'_>, rollout: &Rollout) -> Option<Reason>
         .filter(|it| group.servers.is_past_its_deadline(it));
     overdue.find_map(|member| match member.is_on_its_way() {
         false => Some(Reason::Unhealthy(member.name.clone())),
-        // Without the brake it is removed, which stops the rollout.
+        // Without the brake, healing removes the late server, which stops the rollout.
         true => group
             .fleet
             .brake
@@ -122,7 +122,7 @@ fn pass_once_watched(situation: &Situation<'_>, rollout: &Rollout) -> Turn {
 }
 
 fn is_watched_out(situation: &Situation<'_>, rollout: &Rollout) -> bool {
-    // A freeze stops the deadlines by which a server would be found to have failed.
+    // A watch does not end in a freeze, which stops the deadlines that would reveal a failure.
     has_been_read_since_the_hook(situation, rollout)
         && !situation.group.fleet.is_frozen(situation.now)
         && rollout
@@ -136,7 +136,7 @@ fn has_been_read_since_the_hook(situation: &Situation<'_>, rollout: &Rollout) ->
         .is_none_or(|at| situation.group.servers.read_in > Some(at.minute()))
 }
 
-/// With no server left to renew.
+/// Ends the rollout after its watch, once no server is left to update.
 fn end_once_watched(situation: &Situation<'_>, rollout: &Rollout) -> Turn {
     let servers = &situation.group.servers;
     let is_unsettled = |member: &Member| {
@@ -181,7 +181,7 @@ fn run_the_hook(situation: &Situation<'_>, rollout: &Rollout) -> Turn {
         .collect();
     let release = match rollout.stage {
         Stage::First => {
-            // The health of a managed server that serves tells most.
+            // Try a healthy managed server first, since its health shows the most.
             pending.sort_by_key(|it| (it.is_leaving(), !it.is_healthy(), it.is_own()));
             rollout.release().map(|it| &it.name)
         }
@@ -258,7 +258,7 @@ fn ask_for_successors(
     Turn::AskForSuccessors { asked, grant }
 }
 
-/// An exchange has asked for its successors already. It gives way to everything else.
+/// An exchange's next turn. Its successors are already requested, and it yields to everything else.
 fn exchange(
     situation: &Situation<'_>,
     rollout: &Rollout,
@@ -273,7 +273,7 @@ fn exchange(
     let dear: Vec<&Member> = pending
         .filter(|old| ownership::may_remove(group.setup(), old))
         .collect();
-    // The load may have come to need a successor beside the server that it was bought for.
+    // Remove only what the load can spare: it may now need both the successor and the old server.
     let spare = situation
         .size
         .saturating_sub(growth.needed.min(situation.max));

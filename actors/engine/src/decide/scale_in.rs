@@ -19,18 +19,18 @@ pub(super) struct Input<'a> {
 pub(super) struct Shrinking {
     pub removals: Vec<Removal>,
     pub stopped_by: Vec<Stop>,
-    /// The tests of the servers that go together, where they are several.
+    /// The headroom tests for removing several servers together. `None` for a single server.
     pub headroom: Option<Vec<HeadroomTest>>,
 }
 
 pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Shrinking {
     let (group, settings) = (situation.group, situation.group.settings());
-    // Above a lowered `max`, the load is not asked.
+    // Above a lowered `max`, servers are removed whatever the load.
     let is_above_max = situation.size > situation.max + group.fleet.successors();
 
     let mut stopped_by = Vec::from_iter(situation.standstill());
     stopped_by.extend(held_by(situation, &input));
-    // A rollout needs room under `max`, so it must not keep the group above it.
+    // A rollout does not stop scale-in above `max`, since the rollout needs room under `max`.
     let is_relieving = input
         .removed
         .iter()
@@ -86,8 +86,8 @@ pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Shrinking {
     }
 }
 
-/// The servers that work on past their paid hour although the group has no room to take them back.
-/// A deep queue would never leave them idle, so they must go.
+/// Removes the servers that work past their paid hour while the group has no room to take them
+/// back. With a deep queue they would never be idle.
 pub(super) fn overstaying(situation: &Situation<'_>) -> Vec<Removal> {
     if situation.size < situation.max || !situation.allows_removals() {
         return Vec::new();
@@ -107,7 +107,7 @@ fn cause_above_max(situation: &Situation<'_>) -> RemoveCause {
     }
 }
 
-/// One server has passed every test. This is how many pass them together, up to `scale_in_step`.
+/// How many servers pass the tests together, up to `scale_in_step`. One has passed them already.
 fn largest_step(situation: &Situation<'_>) -> (u32, Option<Vec<HeadroomTest>>) {
     let step = situation.group.settings().scale_in_step;
     let most = step

@@ -107,7 +107,7 @@ pub(super) fn plan(situation: &Situation<'_>, input: Input<'_>) -> Growth {
 }
 
 impl Growth {
-    /// Adds the ask for a renewal's new servers to a growth that was granted nothing.
+    /// Adds the request for a rollout's new servers to a growth that was granted nothing.
     pub fn with_successors(self, situation: &Situation<'_>, successors: u32, grant: Grant) -> Self {
         let mut caps = self.caps;
         for test in grant.tests {
@@ -129,8 +129,8 @@ impl Growth {
     }
 }
 
-/// The servers that do not count against the load's need, and whether there are none only because
-/// relief has failed. With none serving, the rules read those that run, and so those count.
+/// How many servers do not count toward the load's need, and whether that is 0 only because added
+/// servers failed too. If none serves, the rules read the running servers, so those count.
 fn left_out_under_brake(situation: &Situation<'_>, needs: u32) -> (u32, bool) {
     let (servers, fleet) = (&situation.group.servers, &situation.group.fleet);
     let needs_relief = fleet.brake.is_engaged() && (1..needs).contains(&situation.counted);
@@ -165,7 +165,8 @@ fn turnover(situation: &Situation<'_>, input: &Input<'_>) -> u32 {
     if is_idle { 0 } else { finished }
 }
 
-/// Under the brake nothing fails, so a server that is off would otherwise meet the floor for ever.
+/// How many servers are off under the brake. They do not count toward the floor, since the brake
+/// could keep them in the size for ever.
 fn stopped_under_brake(group: &Group) -> u32 {
     if !group.fleet.brake.is_engaged() {
         return 0;
@@ -201,8 +202,8 @@ fn why_nothing_is_asked(group: &Group, proposal: &Proposal) -> Stop {
     }
 }
 
-/// The leaving servers that may come back, and then the finished ones that may be rebuilt.
-/// The cheapest come first, and of those the ones with the most paid time left.
+/// The leaving servers that may be taken back, and then the finished servers that may be rebuilt.
+/// The cheapest come first, and among those the servers with the most paid time left.
 pub(super) fn takeable<'a>(situation: &Situation<'a>) -> Vec<&'a Member> {
     let (group, now) = (situation.group, situation.now);
     if group.fleet.is_frozen(now) {

@@ -20,13 +20,13 @@ pub(crate) struct Situation<'a> {
     pub context: &'a ProjectContext,
     pub metrics: Metrics<'a>,
     pub minute: Minute,
-    /// A decision is replayed from its minute alone, so it takes the latest second it can have.
+    /// The latest second at which the decision can be made, since a replay knows only the minute.
     pub now: Time,
     pub scheduled: Scheduled,
     pub size: u32,
     pub counted: u32,
     pub floor: u32,
-    /// The setting, or lower in off hours.
+    /// The `max` setting, or the lower ceiling of off hours.
     pub max: u32,
     pub last_change: Minute,
 }
@@ -92,7 +92,8 @@ impl<'a> Situation<'a> {
         reuse::is_kept(&self.group.servers, &self.group.fleet, member, self.now)
     }
 
-    /// A rebuild destroys a disk, so whatever stops removals stops it too.
+    /// The servers that may be rebuilt now. Whatever stops removals, other than the brake, also
+    /// stops rebuilds, which destroy a disk.
     pub fn reusable(&self) -> impl Iterator<Item = &'a Member> {
         let kept = self.group.managed().filter(|it| self.is_kept_for_reuse(it));
         kept.filter(|_| self.only_the_brake_can_stop_removals())
@@ -150,7 +151,7 @@ impl<'a> Situation<'a> {
             .filter(move |member| ownership::may_remove(group.setup(), member))
     }
 
-    /// Of servers that were chosen one after the other, each from what the earlier ones left.
+    /// The removals of servers that were chosen in turn, each from the servers that were left.
     pub fn removals(&self, going: &[&Member], cause: RemoveCause) -> Vec<Removal> {
         let mut spread = Spread::of(&self.group.servers, &self.group.fleet);
         let mut removals = Vec::new();

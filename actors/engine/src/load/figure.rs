@@ -58,11 +58,11 @@ impl Fine {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Figure {
-    /// For each counted server. With a leaving server's share it can pass 100%.
+    /// The load per counted server. With a leaving server's share it can pass 100%.
     pub value: Fine,
-    /// For the whole group.
+    /// The load of the whole group.
     pub load: Fine,
-    /// Every server that bore the load is behind it, so it may justify a removal.
+    /// Every server that took load was read, so the figure may justify a removal.
     pub complete: bool,
 }
 
@@ -81,15 +81,15 @@ pub struct Counted {
     pub servers: Arc<[ServerId]>,
     /// With none serving, running servers stand in, but only for scale-out.
     pub standing_in: bool,
-    /// They take a share of the load, but do not count yet.
+    /// Servers that take a share of the load, but do not count yet.
     pub warming: Vec<ServerId>,
-    /// They have been chosen to go, and still take a share of the load.
+    /// Servers that were chosen for removal, and still take a share of the load.
     pub leaving: Vec<ServerId>,
-    /// Of the counted and the leaving servers. Empty where all of the group have as many vCPUs.
+    /// The sizes of the counted and leaving servers. Empty if all servers have the same vCPU count.
     pub sizes: Vec<Size>,
     /// Targets from outside the group, which take a share of the load balancer's totals.
     pub other_targets: u32,
-    /// With no server, a total is measured all the same.
+    /// The group may be empty, so a total is measured even with no server.
     pub may_be_none: bool,
 }
 
@@ -144,7 +144,8 @@ impl Figure {
     }
 }
 
-/// The load, and whether every server that bore it was read. `None` unless most counted ones were.
+/// The load, and whether every server that took load was read. `None` unless most counted servers
+/// were read.
 fn load_of_servers(
     metric: &Metric,
     readings: &[(ServerId, Fine)],
@@ -179,7 +180,7 @@ fn load_of_servers(
 #[derive(Clone, Copy)]
 struct Sizes<'a> {
     all: &'a [Size],
-    /// Among the counted ones.
+    /// The fewest vCPUs of any counted server.
     fewest_cores: u32,
     most_cores: u32,
 }
@@ -199,7 +200,7 @@ impl<'a> Sizes<'a> {
         self.all.iter().find(|it| it.server == server)
     }
 
-    /// What this server's work would be on one of the smallest.
+    /// The CPU that this server's work would use on one of the smallest servers.
     fn on_the_smallest(self, server: ServerId, cpu: Fine) -> Fine {
         let cores = self.get(server).map_or(self.fewest_cores, |it| it.cores);
         cpu.times(cores)
@@ -207,8 +208,8 @@ impl<'a> Sizes<'a> {
             .min(Amount::whole(100).into())
     }
 
-    /// The mean of the smallest servers. One of the user's may have other work, which no added server
-    /// would take off it, so the busiest of those counts only as far as another server bears it out.
+    /// The mean CPU of the smallest servers. The busiest own server is capped at the highest share
+    /// of any other server, since it may have other work that no added server would take off it.
     fn bottleneck<'r>(
         self,
         readings: impl Iterator<Item = &'r (ServerId, Fine)> + Clone,
@@ -227,7 +228,7 @@ impl<'a> Sizes<'a> {
         let suspect = own.max_by_key(|it| it.1).map(|it| it.0);
         let others = scaled.clone().filter(|it| Some(it.0) != suspect);
         let borne_out = others.map(|it| it.1).max()?;
-        // Where none of the smallest was read, the others tell what their share must be.
+        // If none of the smallest servers was read, estimate their share from the others.
         Fine::mean(smallest.map(|it| it.1.min(borne_out))).or(Fine::mean(scaled.map(|it| it.1)))
     }
 }

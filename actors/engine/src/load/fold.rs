@@ -1,4 +1,4 @@
-//! Files readings under their minutes, and follows what else bears on the load.
+//! Files readings under their minutes, and applies the other events that affect the load.
 
 use tidemark_events::{
     ClockStep, Event, Metric, Minute, Miss, Series, ServerId, Settings, Source, Time,
@@ -14,7 +14,7 @@ use crate::server::{Member, Servers};
 const REVISED_BY_ONE_IN: u128 = 20;
 
 impl Load {
-    /// The servers have yet to take the event in.
+    /// `servers` have not applied the event yet.
     pub(crate) fn apply(&mut self, servers: &Servers, event: &Event, at: Time) {
         match event {
             Event::MetricsRead {
@@ -60,7 +60,7 @@ impl Load {
         }
     }
 
-    /// The group has no server that anyone could expect a figure from.
+    /// Stops expecting per-server figures, for a group that has no server to give them.
     pub(crate) fn expect_no_figures_of_servers(&mut self, settings: &Settings, minute: Minute) {
         for (metric, since) in &mut self.watched_since {
             if !settings.is_total(metric) {
@@ -106,7 +106,7 @@ impl Load {
         }
     }
 
-    /// A server that is gone cannot be read for the minutes in which it still counted.
+    /// Expects no figures for the minutes in which a departed server counted: it cannot be read.
     fn forgive_unread(&mut self, server: Option<ServerId>, now: Minute) {
         let mut minutes = self.history.start().through(now);
         if let Some(last) =
@@ -140,7 +140,7 @@ impl Load {
         }
     }
 
-    /// What was read on the other clock may be filed under the wrong minutes, so it is read again.
+    /// Drops all readings, to be read again: they may be filed under the wrong minutes.
     fn follow_clock(&mut self, step: ClockStep) {
         (self.history, self.queue) = Default::default();
         self.forecaster.follow_clock(step);
@@ -158,9 +158,9 @@ impl Load {
 /// What the series that bring a new minute show of their source.
 #[derive(Default)]
 struct News {
-    /// That of the latest one.
+    /// The largest lag of any series.
     lag_minutes: Option<u32>,
-    /// How many changed the reading that was their newest, and how many kept it.
+    /// How many series revised their previously newest reading, and how many confirmed it.
     revised: u32,
     confirmed: u32,
 }
@@ -174,7 +174,7 @@ fn take_series(
 ) {
     let Series { metric, server, .. } = series;
     load.misses.remove(metric);
-    // A series of no server is a total, or a simulation's, which is already for one vCPU.
+    // A series with no server is a total, or comes from a simulation and is already per vCPU.
     let (subject, cores) = match *server {
         Some(id) => (Subject::Server(id), cores_of(servers, id)),
         None if servers.settings().is_total(metric) => (Subject::WholeGroup, 1),

@@ -7,18 +7,19 @@ use tidemark_events::{Decision, Metric, Minute, RuleTest, Verdict};
 
 use crate::server::Setup;
 
-/// A metric is stale once one of its windows has gone unmeasured in so many decisions running.
+/// A metric is stale once one of its windows has gone unmeasured in this many decisions in a row.
 pub const STALE_AFTER_DECISIONS: u32 = 3;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Gaps {
-    /// For each metric, in how many decisions running a window of it has gone unmeasured.
+    /// For each metric, in how many decisions in a row one of its windows has gone unmeasured.
     running: BTreeMap<Metric, u32>,
-    /// The first and the last minute of the present run of decisions. Before it, nothing was read.
+    /// The first and last minute of the current unbroken run of decisions. Nothing was read before.
     decided: (Minute, Minute),
-    /// Before this minute, no server was read, or one that was is gone.
+    /// Before this minute, no server was read, or a server that counted is gone.
     servers_from: Minute,
-    /// Before this minute, servers stood in for lack of serving ones. No scale-in rule reads those.
+    /// Before this minute, running servers stood in because none served. No scale-in rule reads the
+    /// figures of stand-ins.
     serving_from: Minute,
 }
 
@@ -29,8 +30,8 @@ impl Gaps {
             .is_some_and(|it| *it >= STALE_AFTER_DECISIONS)
     }
 
-    /// In how many decisions running, this one included, a window of the metric has lacked figures that
-    /// could be expected. The metric has been wanted since `watched_since`.
+    /// In how many decisions in a row, this one included, a window of the metric has lacked figures
+    /// that could be expected. The metric has been wanted since `watched_since`.
     pub fn running_with(
         &self,
         setup: &Setup,

@@ -10,7 +10,7 @@ use super::figure::{Counted, Figure, Fine, Readings, SizeFigure};
 /// A window that ended longer ago than this, after its source's delay, is not acted on.
 pub const OLDEST_END_MINUTES: u32 = 7;
 
-/// Whom a reading speaks for.
+/// What a reading applies to.
 #[derive(Clone, Copy)]
 pub enum Subject {
     Server(ServerId),
@@ -69,7 +69,7 @@ impl History {
         self.first = self.first.max(oldest);
     }
 
-    /// Sets who counts in `minute`, which has a row already or is the one after the newest.
+    /// Sets which servers count in `minute`, which has a row already or follows the newest row.
     pub fn count(&mut self, minute: Minute, counted: Counted) {
         if minute == self.end() {
             self.rows.push_back(Row {
@@ -82,7 +82,7 @@ impl History {
         }
     }
 
-    /// A `provisional` reading that arrives late must not replace the final one.
+    /// A `provisional` reading that arrives late must not replace the final reading.
     pub fn record(
         &mut self,
         metric: &Metric,
@@ -158,8 +158,8 @@ impl History {
         self.cell(metric, minute)?.figure
     }
 
-    /// The minute's load, with the share of warming servers. None adds more than a counted one
-    /// bears.
+    /// The minute's load, with the share of warming servers. A warming server adds no more than a
+    /// counted server's share.
     pub fn with_warming(&self, metric: &Metric, minute: Minute) -> Option<Fine> {
         let cell = self.cell(metric, minute)?;
         let figure = cell.figure?;
@@ -195,7 +195,7 @@ impl History {
         kept.or_else(|| Some(self.last_forgotten.iter().find(|it| it.0 == *metric)?.1))
     }
 
-    /// That of one server, or with `None`, any reading of the minute.
+    /// The reading of one server, or with `None`, any reading of the minute.
     pub fn reading(
         &self,
         metric: &Metric,

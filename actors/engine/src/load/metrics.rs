@@ -39,7 +39,7 @@ impl Metrics<'_> {
         (polled <= now && now < polled + self.interval_of(source)).then_some(polled)
     }
 
-    /// The newest minute that the metric's source should have delivered for good.
+    /// The newest minute for which the metric's source should have delivered a final reading.
     pub fn expected_until(self, metric: &Metric, now: Minute) -> Minute {
         let source = metric.source();
         self.current_poll(source, now).unwrap_or(now) - self.load.delay_minutes(source)

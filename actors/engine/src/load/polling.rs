@@ -23,7 +23,7 @@ pub struct Intervals {
     pub balancer: u32,
     /// For a load balancer whose metrics no rule reads.
     pub unread_balancer: u32,
-    /// They are longer than the number of servers alone would make them.
+    /// The intervals are longer than the number of servers alone would make them.
     pub stretched: bool,
 }
 
@@ -33,7 +33,7 @@ pub struct Sources {
     pub servers: u32,
     pub balancers: u32,
     pub unread_balancers: u32,
-    /// Made every minute.
+    /// The other calls that are made every minute.
     pub other_calls: u32,
 }
 
@@ -59,7 +59,7 @@ impl Intervals {
         stretched: false,
     };
 
-    /// The shortest that keep polling within three quarters of the limit.
+    /// The shortest intervals that keep polling within three quarters of the limit.
     pub fn fitting(sources: Sources, hourly_limit: u32) -> Self {
         let usual = match sources.servers {
             0..=25 => 1,
@@ -85,7 +85,7 @@ impl Intervals {
             + hourly(sources.other_calls, 1)
     }
 
-    /// Lengthens one by a minute: first what no rule reads, then whichever saves more calls.
+    /// Lengthens an interval by a minute: first what no rule reads, then what saves more calls.
     fn stretch(&mut self, sources: Sources) -> bool {
         let saving = |count, minutes| match minutes {
             LONGEST_INTERVAL_MINUTES.. => 0.0,
@@ -116,7 +116,8 @@ pub(super) fn reads_its_balancer(setup: &Setup) -> bool {
         .any(|rule| rule.metric.source() == Source::LoadBalancer)
 }
 
-/// Servers that bear load, may count by the time the answer is in, or counted in an unread minute.
+/// The servers that take load, may count by the time the answer is in, or counted in a minute that
+/// is still unread.
 pub fn servers_to_read<'a>(
     servers: &'a Servers,
     load: &'a Load,
@@ -140,8 +141,8 @@ pub fn servers_to_read<'a>(
     })
 }
 
-/// Where a read starts: at the newest minute already read, since that one was provisional, or at a
-/// gap before it that may still be filled.
+/// Where a read starts: at the newest minute already read, whose reading was provisional, or at an
+/// earlier gap that may still be filled.
 pub fn read_from(
     setup: &Setup,
     load: &Load,

@@ -1,10 +1,10 @@
-//! What the `queue` policy makes of its readings.
+//! How the `queue` policy turns its readings into a number of servers.
 
 use serde::{Deserialize, Serialize};
 use tidemark_events::{Amount, Minute, Queue, QueueReading, QueueReadings, Span, Time};
 
 pub const READ_EVERY: Span = Span(5);
-/// Longer without a reading, and the total may have been anything meanwhile.
+/// After a longer gap, earlier readings are dropped: the total may have been anything meanwhile.
 const LONGEST_SILENCE: Span = Span(30);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -14,7 +14,7 @@ pub struct QueueState {
     pub fell_at: Option<Time>,
 }
 
-/// Takes a reading in, and drops those that no longer bear on a decision.
+/// Adds a reading, and drops the readings that no longer affect a decision.
 pub fn note(read: &mut QueueReadings, reading: QueueReading, delay: Span) {
     if let Some(last) = read.readings.last() {
         if reading.total < last.total {

@@ -5,29 +5,29 @@ use tidemark_events::Minute;
 
 /// A source that is later than this counts as missing.
 pub const LONGEST_LAG_MINUTES: u32 = 15;
-/// A source that is later than this is warned of.
+/// A source that is later than this raises a warning.
 pub const USUAL_LAG_MINUTES: u32 = 5;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SourceState {
     pub polled_in: Option<Minute>,
     /// The last two reads that brought a new minute, newest first. A source that has stopped brings
-    /// none, and so never passes for a late one.
+    /// no new minute, and so is never mistaken for a late source.
     deliveries: [Option<Delivery>; 2],
-    /// Its newest minute keeps being revised by the next read.
+    /// The source's newest minute keeps being revised by the next read.
     pub is_revised: bool,
-    /// The read with which its windows began to end earlier.
+    /// The minute of the read from which the source's windows have ended earlier.
     pub late_since: Option<Minute>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Delivery {
     pub polled_in: Minute,
-    /// From its newest minute to the minute of the read.
+    /// The minutes from the newest delivered minute to the read.
     pub lag_minutes: u32,
     /// The read of a counted server failed.
     pub is_partial: bool,
-    /// Whether it revised what was newest before. `None` where it does not show.
+    /// Whether the read revised the previously newest minute. `None` if that cannot be seen.
     pub revises: Option<bool>,
 }
 
@@ -65,7 +65,7 @@ impl SourceState {
         }
     }
 
-    /// How much earlier its windows end.
+    /// How much earlier the source's windows end.
     pub fn delay_minutes(&self) -> u32 {
         self.lag_minutes() + self.provisional_minutes()
     }

@@ -152,8 +152,8 @@ impl Figures {
         self.load_sum += load.0;
     }
 
-    /// A total is used as it is: its older figures, times a count that has just grown, would
-    /// overshoot.
+    /// The servers that the rule needs. A total is used as it is, since its older per-server
+    /// figures, times a count that has just grown, would overshoot.
     fn servers_needed(self, metrics: Metrics<'_>, rule: &Rule) -> u32 {
         let load_sum = if metrics.setup.settings().is_total(&rule.metric) {
             self.load_sum

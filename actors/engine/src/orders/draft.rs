@@ -50,7 +50,7 @@ fn above_ceiling_after(group: &Group, plan: &OrderPlan, now: Time) -> Vec<Server
 }
 
 fn failure_of_the_renewal(group: &Group) -> Option<&Reason> {
-    // One that is watched has yet to turn back.
+    // A watched rollout that failed is not over: it has yet to turn back.
     let rollout = group.fleet.rollout.as_ref()?;
     rollout
         .failure
@@ -133,7 +133,7 @@ fn check_state(group: &Group, command: &Command, now: Time) -> Result<(), OrderR
         .as_ref()
         .is_some_and(|it| it.is_by_hook());
     let retires = matches!(command, Command::Retire { .. });
-    // Nothing else ends the suspicion, and a retirement can last.
+    // Allow this `adopt` in a retirement, which can last: nothing else ends the suspicion.
     let clears_suspicion =
         matches!(command, Command::Adopt) && group.fleet.twin.is_suspected(now.minute());
     let writes = resizes || retires || matches!(command, Command::Adopt);

@@ -1,4 +1,4 @@
-//! Whether a drill may begin. It may in every mode.
+//! Whether a drill may begin. Drills are allowed in every mode.
 
 use tidemark_events::{AddCause, Event, Order, ServerRef};
 

@@ -1,4 +1,4 @@
-//! The servers that an order names, and whether it may take them.
+//! The servers that an order names, and whether the order may remove them.
 
 use crate::group::Group;
 use crate::server::{Member, Purpose, ownership};

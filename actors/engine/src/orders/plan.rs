@@ -8,22 +8,22 @@ use crate::server::Member;
 #[derive(Clone, Debug)]
 pub struct OrderPlan {
     pub order: Order,
-    /// The end of a renewal that has stopped, and that no decision has closed yet.
+    /// The event that ends a rollout which has stopped, and which no decision has closed yet.
     pub closes: Option<Event>,
     /// Events that are recorded with the order.
     pub consequences: Vec<Event>,
     pub deletes: Vec<ServerName>,
-    /// The caps that will withhold some of the servers that it adds.
+    /// The caps that will withhold some of the servers that the order adds.
     pub caps: Vec<CapTest>,
-    /// The end of a longer hold or freeze that it takes the place of.
+    /// The end of a longer hold or freeze that the order replaces.
     pub cuts_short: Option<Time>,
-    /// What a renewal makes its servers from.
+    /// What a rollout creates its servers from.
     pub rolls_out: Option<Blueprint>,
-    /// The rollout that it takes the place of: its release, or nothing for that of `replace`.
+    /// The release of the rollout that the order cuts short. Empty for a `replace` rollout.
     pub cuts_rollout: Option<String>,
 }
 
-/// What a user agrees to. An order that comes with these is given only if they still hold.
+/// What a user agrees to. An order that comes with terms is given only if they still hold.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Terms {
@@ -37,7 +37,8 @@ pub struct Terms {
 }
 
 impl Terms {
-    /// Fewer caps are no surprise. An earlier release's command sends no `rolls_out` back.
+    /// Whether the confirmed terms cover `now`. Fewer caps are fine, and so is a missing
+    /// `rolls_out`, which an older version's command does not send back.
     pub fn cover(&self, now: &Self) -> bool {
         self.deletes.len() == now.deletes.len()
             && now.deletes.iter().all(|name| self.deletes.contains(name))
@@ -65,7 +66,7 @@ impl OrderPlan {
         }
     }
 
-    /// Whether it ends something that may have kept servers above the ceiling.
+    /// Whether the order ends something that may have kept servers above the ceiling.
     pub fn is_a_release(&self) -> bool {
         matches!(
             self.order,

@@ -12,7 +12,7 @@ pub const USUAL_HOLD: Span = Span::minutes(15);
 pub const USUAL_WATCH: Span = Span::minutes(10);
 pub const LONGEST_WATCH: Span = Span::hours(24);
 pub const LONGEST_RELEASE: usize = 200;
-/// A hold or a freeze always ends by itself.
+/// The allowed lengths of a hold or a freeze, each of which always ends by itself.
 pub const LENGTHS: RangeInclusive<Span> = Span::minutes(1)..=Span::hours(31 * 24);
 
 /// An order as an operator words it.
@@ -31,7 +31,7 @@ pub enum Command {
         length: Span,
     },
     EndFreeze,
-    /// One server, or else all outdated ones.
+    /// Replaces one server, or else all outdated servers.
     Replace {
         server: Option<String>,
         surge: Quantity,
@@ -61,7 +61,7 @@ pub struct Request<'a> {
     pub command: &'a Command,
     pub confirmed: Option<&'a Terms>,
     pub context: &'a ProjectContext,
-    /// Where a deploy has just changed the group's image.
+    /// Set if a deploy has just changed the group's image.
     pub new_image: Option<&'a NewImage>,
     pub now: Time,
 }
@@ -80,7 +80,7 @@ pub enum OrderRefusal {
     Renewing,
     Strangers,
     AnotherController,
-    /// It would no longer do what was confirmed.
+    /// The order would no longer do what was confirmed.
     TermsChanged,
     Frozen,
     Scheduled {

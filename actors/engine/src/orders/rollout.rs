@@ -50,7 +50,7 @@ pub(super) fn replace(
     .map(Some)
 }
 
-/// `names_an_image` where the order came with one, which the settings have by now.
+/// `names_an_image` is true if the order named an image, which is in the settings by now.
 pub(super) fn deploy(
     group: &Group,
     release: &str,
@@ -117,7 +117,7 @@ pub(super) fn deploy(
     Ok(plan)
 }
 
-/// Characters that a terminal would act on, or that do not show, make it none.
+/// A release name may not have characters that a terminal would act on, or that do not show.
 fn is_a_release(text: &str) -> bool {
     let is_printable = |letter: char| letter.is_ascii_graphic() || letter.escape_debug().len() == 1;
     !text.trim().is_empty()
@@ -132,7 +132,7 @@ fn watched(length: Span, images: Vec<ImageChange>) -> Result<Watch, OrderRefusal
     Ok(Watch { length, images })
 }
 
-/// `at_first` is how many servers it begins with.
+/// `at_first` is how many servers the rollout begins with.
 fn by_replacement(
     group: &Group,
     order: Order,
@@ -149,9 +149,9 @@ fn by_replacement(
     })
 }
 
-/// Each image that new servers would get, with the one that the soundest of `old` has in its place,
-/// or that the template had if there is no such server.
-/// An image that failed an earlier rollout counts only if it `is_named`.
+/// Each image that new servers would get, with the image that it replaces: that of the oldest of
+/// `old`, healthy servers first, or the template's earlier image if `old` is empty. An image that
+/// failed an earlier rollout counts only if it `is_named`.
 fn image_changes(group: &Group, old: &[&Member], is_named: bool) -> Vec<ImageChange> {
     let mut changes: Vec<ImageChange> = Vec::new();
     for choice in group.setup().blueprint.iter().flat_map(|it| &it.placements) {

@@ -1,4 +1,4 @@
-//! One minute's load in servers' worth. The CPU stops at 100%, so requests show what it cannot.
+//! One minute's load in servers' worth. The CPU stops at 100%, so requests show any load above it.
 
 use serde::{Deserialize, Serialize};
 use tidemark_events::{
@@ -11,10 +11,11 @@ use crate::load::source::LONGEST_LAG_MINUTES;
 use crate::server::Setup;
 
 const ASSUMED_WHEN_PINNED: f64 = 1.25;
-/// Requests that explain less of what the CPU shows are not what keeps it busy.
+/// If requests explain less than this share of the CPU load, something else keeps the CPU busy.
 const LEAST_SHARE_EXPLAINED: f64 = 0.9;
 const SAMPLE_MINUTES: u32 = 30;
-/// A wilder reading asks for no more servers, and would only be remembered for longer.
+/// The load is capped at this multiple of `max`. A higher reading would add no servers, and would
+/// only be remembered for longer.
 const LARGEST_LOAD_IN_MAXES: f64 = 2.0;
 
 /// What a minute's load is worked out from.
@@ -28,7 +29,7 @@ pub(super) struct Evidence<'a> {
 pub(super) struct Reading {
     pub load: f64,
     pub basis: Basis,
-    /// How many shared it.
+    /// How many servers shared the load.
     pub servers: f64,
     /// The load and its requests, where they show what a request costs.
     pub sample: Option<(f64, f64)>,
@@ -101,7 +102,8 @@ fn load_of_requests(known: Evidence<'_>, requests: f64) -> f64 {
     known.requests.load_of(requests).unwrap_or(as_set)
 }
 
-/// Requests are read sooner than the CPU, and must not hide a load that they did not explain.
+/// Whether requests may stand in for a CPU reading that is not in yet. Requests are read sooner,
+/// and must not hide a load that they did not explain.
 fn may_stand_in_for_the_cpu(known: Evidence<'_>, minute: Minute, by_requests: f64) -> bool {
     let mut earlier = (minute - (OLDEST_END_MINUTES + LONGEST_LAG_MINUTES))
         .through(minute)
@@ -139,7 +141,8 @@ fn behind_the_cpu(known: Evidence<'_>, minute: Minute, by_cpu: Option<f64>) -> O
     })
 }
 
-/// For the CPU, requests are preferred, since they include the share of servers that no longer exist.
+/// The loads in Hetzner's history. For the CPU, requests are preferred, since they include the
+/// share of servers that no longer exist.
 pub(super) fn of_the_past(
     settings: &Settings,
     past: &PastLoad,

@@ -18,9 +18,9 @@ use crate::server::Setup;
 pub const LEAST_FORECASTS_JUDGED: u32 = 720;
 /// How much of Hetzner's history a new group learns from.
 pub const WARMING_DAYS: u32 = week::DAYS;
-/// Earlier forecasts are too poor to judge a plan by.
+/// Plans are scored only after this many forecasts were judged, since earlier ones are too poor.
 const JUDGED_BEFORE_PLANS_ARE: u32 = 110;
-/// After such a gap, what was learnt has to prove itself again.
+/// After a gap this long, the count of judged forecasts restarts.
 const LONG_GAP_MINUTES: u32 = 1440;
 const USUAL_BOOT_MINUTES: u32 = 3;
 const LONGEST_LEAD_MINUTES: u32 = 30;
@@ -28,7 +28,7 @@ const BOOTS_KEPT: usize = 5;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Forecaster {
-    /// `None` until it has learnt a minute, so that groups of other policies stay small.
+    /// `None` until a minute has been learnt, so that groups with other policies stay small.
     learnt: Option<Box<Learnt>>,
     requests: CostOfRequests,
     learnt_until: Minute,
@@ -67,7 +67,7 @@ impl Forecaster {
         self.boot_minutes.truncate(BOOTS_KEPT);
     }
 
-    /// Boot times hold whatever is measured.
+    /// Keeps the boot times, which do not depend on the metric.
     pub(crate) fn forget_the_load(&mut self) {
         *self = Self {
             boot_minutes: std::mem::take(&mut self.boot_minutes),
@@ -75,18 +75,18 @@ impl Forecaster {
         };
     }
 
-    /// No time passes in a step of the clock, so all that was learnt moves with it.
+    /// Moves all that was learnt with the clock, since no time passes in a clock step.
     pub(crate) fn follow_clock(&mut self, step: ClockStep) {
         if let Some(learnt) = &mut self.learnt {
             let minutes = step.to.minute().0 - step.from.minute().0;
             learnt.predictor.shift(minutes);
             self.learnt_until.0 += minutes;
         }
-        // On a wrong clock, Hetzner may have been asked for the wrong days.
+        // Read history again if little was learnt: a wrong clock may have asked for the wrong days.
         self.is_warmed &= self.judged() >= LEAST_FORECASTS_JUDGED;
     }
 
-    /// From a decision to the first minute that its server serves.
+    /// The minutes from a decision until its new server first serves.
     fn lead_minutes(&self, blind_minutes: u32) -> u32 {
         let mut boots = [u32::MAX; BOOTS_KEPT];
         for (slot, minutes) in boots.iter_mut().zip(&self.boot_minutes) {
@@ -143,7 +143,7 @@ impl Learnt {
         }
         let (load, kind) = self.plans.provision(outlook, aim);
         match basis {
-            // Nothing shows how much is missing, and each try takes a boot.
+            // Add a margin: a pinned CPU hides how much is missing, and each try takes a boot.
             Basis::PinnedCpu => (load.max(outlook.load * 1.2), kind),
             _ => (load, kind),
         }
@@ -151,8 +151,8 @@ impl Learnt {
 }
 
 impl Forecaster {
-    /// `None` without a recent load. `until` is the newest minute whose metric is due, and `now` the
-    /// newest that may be used. For `blind_minutes`, no source has anything new.
+    /// `None` without a recent load. `until` is the newest minute whose metric is due, and `now`
+    /// the newest that may be used. For `blind_minutes`, no source has anything new.
     pub fn forecast(
         &self,
         setup: &Setup,
@@ -171,7 +171,8 @@ impl Forecaster {
                 &blank
             }
         };
-        // Where reads fail in turn, each minute is complete only one read later. None is used twice.
+        // Allow a minute's lag: if reads fail in turn, each minute is complete only one read later.
+        // No minute is used twice.
         let oldest = until.min(self.unlearnt(history)).max(until - 1);
         let (newest, reading) = oldest
             .through(now)
@@ -227,7 +228,7 @@ impl Forecaster {
         (self.learnt_until + 1).max(history.start())
     }
 
-    /// Takes in the minutes that a recorded forecast was made from.
+    /// Learns the minutes that a recorded forecast was made from.
     pub(crate) fn learn(&mut self, setup: &Setup, history: &History, forecast: &Forecast) {
         let Some(aim) = aim(setup.settings(), forecast.lead_minutes) else {
             return;
@@ -246,7 +247,7 @@ impl Forecaster {
         }
     }
 
-    /// History replaces what was learnt only if it is longer.
+    /// Learns from Hetzner's history, which replaces what was learnt only if the history is longer.
     pub(crate) fn warm(&mut self, settings: &Settings, past: &PastLoad) {
         let Some(aim) = aim(settings, self.lead_minutes(0)) else {
             return;

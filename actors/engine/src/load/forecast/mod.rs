@@ -1,6 +1,6 @@
 //! The `auto` policy's forecast. It learns from each minute once, and keeps bounded state.
 //!
-//! Loads are in servers' worth, as floats. It only adds, subtracts, multiplies and divides them,
+//! Loads are floats, in servers' worth. The code only adds, subtracts, multiplies and divides them,
 //! which IEEE 754 fixes to the last bit, so every machine reaches the same number.
 
 mod demand;

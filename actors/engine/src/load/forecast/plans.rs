@@ -1,5 +1,5 @@
-//! Ways to turn a forecast into a fleet. Each is tried on the group's own load without buying a
-//! server, and the one that would have done best is followed.
+//! Ways to turn a forecast into a fleet. Each plan is simulated on the group's own load, as a
+//! shadow fleet, and the plan that would have done best is followed.
 
 use serde::{Deserialize, Serialize};
 use tidemark_events::Headroom;
@@ -21,17 +21,17 @@ const STEPS: [f64; SIZES] = {
     }
     steps
 };
-/// No headroom reaches further above the highest load of the last weeks.
+/// Headroom stops at this multiple of the highest load of the last weeks.
 const ABOVE_THE_PEAK: f64 = 1.2;
 
-/// A server stays for the rest of its paid hour. A shadow's stays for this block and the next.
+/// A shadow's server stays for this block and the next, as a real server stays for its paid hour.
 const BLOCK_MINUTES: u32 = 20;
 const REMEMBERED_MINUTES: f64 = 10.0 * 1440.0;
-/// Using up the allowance counts as this much more cost, and twice as much overload as four times that.
+/// Using up the allowance adds this share to a plan's cost. Twice the overload adds four times it.
 const COST_OF_THE_ALLOWANCE: f64 = 0.05;
 
 const DEBT_MINUTES: f64 = 3.0 * 1440.0;
-/// In days' allowances.
+/// The range of the debt, in daily allowances.
 const DEBT_RANGE: (f64, f64) = (-2.0, 20.0);
 const DEBT_FELT: f64 = 0.4;
 
@@ -51,7 +51,7 @@ pub(super) struct Outlook {
 pub(super) struct Aim {
     /// What one server carries at the limit.
     pub capacity: f64,
-    /// The share of minutes that may exceed it.
+    /// The share of minutes in which the load may exceed the limit.
     pub allowance: f64,
     pub fewest_servers: f64,
     pub most_servers: f64,
@@ -63,10 +63,10 @@ pub(super) struct Plans {
     shadows: [Shadows; KINDS.len()],
     minutes: f64,
     minutes_into_the_block: u32,
-    /// The group's real minutes over the limit beyond the allowance, or below zero the allowance
-    /// that went unused.
+    /// The group's real minutes over the limit, less the allowance. Negative if some of the
+    /// allowance went unused.
     debt: f64,
-    /// Its kind and its size.
+    /// The kind and size of the plan that is followed.
     followed: (usize, usize),
 }
 
@@ -108,7 +108,7 @@ impl Outlook {
     }
 }
 
-/// These two compile to one instruction, where `max` and `min` must also look for NaN.
+/// `greater` and `lesser` compile to one instruction, while `max` and `min` also check for NaN.
 fn greater(one: f64, other: f64) -> f64 {
     if one > other { one } else { other }
 }
@@ -118,8 +118,8 @@ fn lesser(one: f64, other: f64) -> f64 {
 }
 
 impl Shadows {
-    /// Servers come whole, which adds half of one on average. A near miss counts as part of an
-    /// overloaded minute: real ones are too rare to tell plans apart.
+    /// Adds half a server to each plan, the average cost of rounding up. A near miss counts as part
+    /// of an overloaded minute, since real overloads are too rare to tell plans apart.
     fn note(&mut self, plans: &[f64; SIZES], load: f64, noise: f64, aim: &Aim) {
         let (fewest, most) = (
             aim.fewest_servers * aim.capacity,
@@ -153,13 +153,13 @@ impl Plans {
         (outlook.plans(KINDS[kind], aim)[size], KINDS[kind])
     }
 
-    /// Of the remembered minutes, those that the followed plan would have been overloaded in.
+    /// The share of the remembered minutes in which the followed plan would have been overloaded.
     pub fn overloaded_share(&self) -> f64 {
         let (kind, size) = self.followed;
         self.shadows[kind].overloaded_minutes[size] / self.minutes.max(1.0)
     }
 
-    /// Holds a minute's load against what each plan had provided for it.
+    /// Compares a minute's load with what each plan had provided for it.
     pub fn note(&mut self, outlook: &Outlook, load: f64, aim: &Aim) {
         for (shadows, kind) in self.shadows.iter_mut().zip(KINDS) {
             shadows.note(&outlook.plans(kind, aim), load, outlook.noise, aim);
@@ -174,7 +174,7 @@ impl Plans {
         }
     }
 
-    /// What became of the real group, which the shadows only approximate.
+    /// Records whether the real group was over the limit, which the shadows only approximate.
     pub fn note_outcome(&mut self, was_over_the_limit: bool, aim: &Aim) {
         let a_day = 1440.0 * aim.allowance;
         let debt = self.debt + f64::from(u8::from(was_over_the_limit)) - aim.allowance;
@@ -206,7 +206,8 @@ impl Plans {
         } else {
             1.0 - felt
         };
-        // A single step is missed until a server has booted, and must not set the headroom for days.
+        // Tolerate one sudden rise: it is missed until a server has booted, and must not set the
+        // headroom for days.
         let one_surprise = f64::from(aim.lead_minutes) * (aim.allowance * 1000.0).min(1.0);
         (self.minutes * aim.allowance * correction).max(one_surprise)
     }

@@ -1,4 +1,4 @@
-//! Predicts the highest load of the minutes that a server would serve first, if it were created now.
+//! Predicts the highest load in the first minutes that a server created now would serve.
 
 use std::collections::VecDeque;
 
@@ -11,7 +11,7 @@ use super::recent::{LONGEST_GAP_MINUTES, Recent};
 use super::regression::{Inputs, Regression};
 use super::week::{HORIZON_MINUTES, Week};
 
-/// The noise is the mean error over each of these, taken together.
+/// The noise is the average of the mean errors over these three spans.
 const NOISE_MINUTES: [u32; 3] = [8, 64, 720];
 /// One wild reading may count as this many times the noise, and no more.
 const WILDEST: f64 = 20.0;
@@ -24,14 +24,14 @@ pub(super) struct Predictor {
     week: Week,
     regression: Regression,
     mean_errors: [f64; 3],
-    /// Those that have not been judged yet, oldest first.
+    /// The predictions that have not been judged yet, oldest first.
     pending: VecDeque<Prediction>,
     pub judged: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Prediction {
-    /// The first minute of its horizon.
+    /// The first minute of the prediction's horizon.
     from: Minute,
     inputs: Inputs,
     pub outlook: Outlook,
@@ -44,7 +44,7 @@ impl Predictor {
     /// `recent` may be ahead of what has been learnt.
     pub fn predict(&self, recent: &Recent, now: Minute, lead: u32) -> Prediction {
         let (level, rises) = (recent.level, self.week.rises(now, lead));
-        // The last two are scaled to the size of the others, since the ridge treats all alike.
+        // The last two inputs are scaled to match the others, since the ridge treats all alike.
         let inputs = [
             recent.load() - level,
             recent.two_minute_mean - level,
@@ -113,7 +113,7 @@ impl Predictor {
         let largest = WILDEST * noise + (1.0 + expected) / 10.0;
         let highest = self.recent.highest_of(HORIZON_MINUTES as usize);
         let error = (highest - expected).clamp(-largest, largest);
-        // A restless minute says less about the weights.
+        // A noisy minute gets less weight in the regression.
         self.regression.learn(
             &prediction.inputs,
             expected + error - load,

@@ -6,7 +6,7 @@ use tidemark_events::Minute;
 use super::mean::approach;
 
 const KEPT_MINUTES: usize = 15;
-/// After a longer gap, the old level says nothing.
+/// After a longer gap, the means restart from the new load.
 pub(super) const LONGEST_GAP_MINUTES: u32 = 10;
 /// The highest load loses this share of itself each minute, and so halves in about ten days.
 const PEAK_FADING: f64 = 1.0 / 20_160.0;

@@ -13,7 +13,7 @@ const MOST_SAMPLES_COUNTED: u32 = 7 * 1440;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Regression {
-    /// The sums of each input times each other, and times the outcome.
+    /// The sums of each input times each input, and of each input times the outcome.
     products: [Inputs; INPUTS],
     outcomes: Inputs,
     pub weights: Inputs,

@@ -24,11 +24,11 @@ struct Slot {
     level_at_its_end: f32,
 }
 
-/// From the level at an earlier moment to the highest load of its horizon.
+/// The rise from the level at an earlier moment to the highest load of that moment's horizon.
 pub(super) struct Rises {
     /// The mean of the last three hours.
     pub hourly: f64,
-    /// The median of the weekdays, or at a weekend of its days.
+    /// The median over the weekdays, or at a weekend over the weekend days.
     pub daily: f64,
     pub weekly: f64,
     /// How many days `daily` rests on.
@@ -52,7 +52,7 @@ impl Week {
         }
     }
 
-    /// To the nearest slot.
+    /// Moves the week by `minutes`, rounded to the nearest slot.
     pub fn shift(&mut self, minutes: i64) {
         self.newest += (minutes + SLOT_MINUTES / 2).div_euclid(SLOT_MINUTES);
     }
