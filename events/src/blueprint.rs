@@ -14,7 +14,7 @@ pub struct Seed {
     pub firewalls: Vec<u64>,
     pub public_ipv4: bool,
     pub private_target: bool,
-    /// `None` where release 0.1 saw it.
+    /// `None` in events that release 0.1 wrote.
     #[serde(default)]
     pub public_ipv6: Option<bool>,
 }
@@ -30,18 +30,18 @@ pub struct Blueprint {
     pub options: ServerOptions,
     #[serde(default)]
     pub unusable: Vec<UnusablePlacement>,
-    /// The network that the template names first.
+    /// The first network that the template names, if it names several.
     #[serde(default)]
     pub first_network: Option<u64>,
-    /// This and the placement groups are no part of the options, which make servers outdated.
-    /// `None` is as with IPv4.
+    /// `None` follows `public_ipv4`. This field and `more_placement_groups` are outside `options`,
+    /// because a change of `options` makes servers outdated.
     #[serde(default)]
     pub public_ipv6: Option<bool>,
     #[serde(default)]
     pub more_placement_groups: Vec<u64>,
     #[serde(default)]
     pub deprecated_images: Vec<u64>,
-    /// The pool's addresses that Hetzner would delete with a server.
+    /// The addresses in the Primary IP pool that Hetzner would delete with their server.
     #[serde(default)]
     pub auto_deleted_ips: Vec<String>,
 }
@@ -52,7 +52,7 @@ pub struct UnusablePlacement {
     pub server_type: String,
     pub location: String,
     pub architecture: String,
-    /// `None` where there is none for its architecture.
+    /// `None` if there is no image for the choice's architecture.
     pub image: Option<u64>,
     pub problem: Problem,
 }
@@ -65,7 +65,7 @@ pub struct Placement {
     pub image: u64,
 }
 
-/// What a server gets wherever it is placed.
+/// What a new server gets, whatever its type and location.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ServerOptions {
     pub networks: Vec<u64>,
@@ -73,11 +73,12 @@ pub struct ServerOptions {
     pub ssh_keys: Vec<u64>,
     pub placement_group: Option<u64>,
     pub labels: Labels,
-    /// User data may hold secrets, so the log keeps only enough to notice a change.
+    /// A hash that shows when the user data changes. The data may hold secrets, so it is not
+    /// logged.
     pub user_data_digest: Option<String>,
     pub public_ipv4: bool,
     pub use_private_ip: bool,
-    /// The selector of the pool that its IPv4 address comes from.
+    /// The selector of the Primary IP pool that the server's IPv4 address comes from.
     #[serde(default)]
     pub primary_ips: Option<String>,
 }
@@ -88,10 +89,10 @@ pub struct ServerSpec {
     pub placement: Placement,
     #[serde(rename = "fittings")]
     pub options: ServerOptions,
-    /// The firewalls that it has by id because their labels are withheld.
+    /// The firewalls that are attached by id because the labels that select them are withheld.
     #[serde(default)]
     pub pinned_firewalls: Vec<u64>,
-    /// The firewalls that the labels it was created with bring.
+    /// The firewalls that select the server by the labels it was created with.
     #[serde(default)]
     pub label_firewalls: Vec<u64>,
     /// Every placement group was full.
@@ -116,7 +117,7 @@ impl Blueprint {
 }
 
 impl Placement {
-    /// Whether both are one choice of the template, whatever their images.
+    /// Whether both have the same type and location, whatever their images.
     pub fn is_same_choice(&self, other: &Self) -> bool {
         self.server_type == other.server_type && self.location == other.location
     }

@@ -14,12 +14,12 @@ impl ClockStep {
         self.to.0 - self.from.0
     }
 
-    /// As far from the new time as it was from the old one.
+    /// Shifts `time` by the size of the step.
     pub fn move_time(self, time: &mut Time) {
         time.0 += self.seconds();
     }
 
-    /// Rounded up, so that no wait gets shorter.
+    /// Shifts `minute` by the step, rounded up so that no wait gets shorter.
     pub fn move_minute(self, minute: &mut Minute) {
         *minute = minute.second(self.seconds() + 59).minute();
     }

@@ -32,7 +32,7 @@ impl Commit {
         self.next().saturating_sub(1)
     }
 
-    /// Such a commit concerns every project and group.
+    /// Whether the commit records a clock step, which concerns every project and group.
     pub fn steps_the_clock(&self) -> bool {
         matches!(self.events.first(), Some(Event::ClockStepped(_)))
     }
@@ -52,7 +52,7 @@ impl Commit {
 }
 
 impl Record<'_> {
-    /// The group or the project that it is about.
+    /// The group or the project that the event is about.
     pub fn subject(&self) -> Option<&str> {
         self.group.map(|it| &**it).or(self.project.map(|it| &**it))
     }

@@ -20,17 +20,17 @@ pub struct Decision {
     pub needed: u32,
     pub asked: u32,
     pub granted: u32,
-    /// Every cap that the ask met, whether it withheld anything or not.
+    /// Every cap that `asked` was tested against, whether it withheld servers or not.
     pub caps: Vec<CapTest>,
     pub removed: Vec<Removal>,
     pub out_stopped_by: Vec<Stop>,
     pub in_stopped_by: Vec<Stop>,
-    /// Under `auto`, unless the load is unknown.
+    /// Set under `auto`, unless the load is unknown.
     pub forecast: Option<crate::Forecast>,
     /// What woke an empty group.
     #[serde(default)]
     pub wake: Option<Wake>,
-    /// Under the brake: the servers in `size` that are unhealthy, and did not count against the load.
+    /// Under the brake: the unhealthy servers in `size`, which did not count as carrying load.
     #[serde(default)]
     pub left_out: u32,
     #[serde(default)]
@@ -38,7 +38,7 @@ pub struct Decision {
 }
 
 impl Decision {
-    /// Whether it adds or removes a server, or in observe mode would.
+    /// Whether the decision adds or removes a server, or in observe mode would.
     pub fn acts(&self) -> bool {
         self.granted > 0 || !self.removed.is_empty()
     }
@@ -81,10 +81,10 @@ pub struct HeadroomTest {
     pub after_removal: Option<Amount>,
     pub limit: Amount,
     pub verdict: Verdict,
-    /// How many fewer.
+    /// How many servers the test takes away.
     #[serde(default = "crate::one")]
     pub fewer: u32,
-    /// No server would be left, so this is the highest total, held against `wake_above`.
+    /// No server would be left, so the test compares the highest total with `wake_above`.
     #[serde(default)]
     pub is_last: bool,
 }
@@ -113,7 +113,7 @@ pub enum Cap {
 }
 
 impl Cap {
-    /// Whether it is a wait before another try, which may fail too.
+    /// Whether the cap is a back-off after a failure: a wait before a try that may fail too.
     pub fn is_backoff(self) -> bool {
         matches!(
             self,
@@ -141,14 +141,14 @@ pub struct CapTest {
 }
 
 impl CapTest {
-    /// Of a cap that withholds servers: `used`, with those that the same decision granted.
+    /// `used` plus the servers that the same decision granted, for a cap that withholds servers.
     pub fn used_after(&self, granted: u32) -> Option<u32> {
         let (before, limit) = self.used.zip(self.limit)?;
         Some(before.max(limit.min(before + granted)))
     }
 }
 
-/// Capacity that a group needs and may not have.
+/// Servers that a group needs and that a cap withholds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HoldBack {
     pub cap: Cap,
@@ -161,7 +161,7 @@ pub struct HoldBack {
     pub spent: Option<Money>,
     pub ceiling: Option<Money>,
     pub frees_at: Option<Minute>,
-    /// Why the last create came to nothing.
+    /// Why the last create failed.
     pub detail: Option<Reason>,
 }
 
@@ -171,18 +171,20 @@ pub struct Removal {
     pub cause: RemoveCause,
     pub outdated: bool,
     pub paid_until: Option<crate::Time>,
-    /// Of a server that never became healthy.
+    /// What the server last waited for, if it never became healthy.
     #[serde(default)]
     pub waited_for: Option<String>,
-    /// Its location, where it was chosen because the group has most servers there.
+    /// The server's location, if it was chosen because the group has most servers there.
     #[serde(default)]
     pub fullest: Option<String>,
-    /// How many of the oldest servers go last, for the monthly price, and whether it is one of them.
+    /// How many of the oldest servers are removed last, to reach the monthly price. `is_old` says
+    /// whether this server is among them.
     #[serde(default)]
     pub spared: u32,
     #[serde(default)]
     pub is_old: bool,
-    /// Where it was chosen for its price: what it and the cheapest other would cost until the month ends.
+    /// If the server was chosen for its price: its cost until the month ends, and that of the
+    /// cheapest other server.
     #[serde(default)]
     pub dearest: Option<(Money, Money)>,
 }
@@ -219,7 +221,7 @@ pub enum Stop {
     Asleep,
     /// No server that may go is idle.
     Busy,
-    /// The servers whose hour is ending are old, and stay for the monthly price.
+    /// The servers whose paid hour is ending are old, and stay to reach the monthly price.
     MonthlyPrice,
     /// A server that was added under the brake has failed too.
     ReliefFailed,

@@ -5,7 +5,7 @@ use strum::Display;
 
 use crate::Reason;
 
-/// In the order in which they are taken. A drill leaves out those that its group has no use for.
+/// A drill's steps, in order. A drill skips the steps that its group does not use.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -33,15 +33,15 @@ pub struct DrillFailure {
     pub cause: Reason,
 }
 
-/// What Hetzner's API showed of things that it does not document. `None` where it did not show.
+/// Undocumented behaviour of Hetzner's API that a drill observed. `None` where it could not tell.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Measurements {
-    /// From the newest minute of an answer to the minute of its read.
+    /// How many minutes old the newest value was when it was read.
     pub delay_minutes: u32,
-    /// Whether the next read changed that minute.
+    /// Whether the next read changed that newest value.
     pub is_revised: Option<bool>,
-    /// The step of an answer whose series each have fewer than 500 points, and together more.
+    /// The step of an answer whose series have fewer than 500 points each, but more together.
     pub long_read_step_seconds: Option<u32>,
     /// Whether an answer with no points still has the series.
     pub keeps_empty_series: Option<bool>,

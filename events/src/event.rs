@@ -21,7 +21,7 @@ pub enum Event {
     DaemonStarted {
         version: String,
     },
-    /// The only event whose time may be before that of the one before it.
+    /// The only event whose time may be earlier than the previous event's.
     ClockStepped(ClockStep),
     WarningRaised {
         warning: Warning,
@@ -37,8 +37,8 @@ pub enum Event {
     PollingChanged {
         interval_minutes: u32,
         stretched: bool,
-        /// Between two reads of a load balancer's metrics, where a rule reads them and where none
-        /// does.
+        /// Minutes between reads of a load balancer's metrics if a rule uses them.
+        /// `unread_balancer_minutes` applies if no rule does.
         #[serde(default = "crate::one")]
         balancer_minutes: u32,
         #[serde(default = "crate::one")]
@@ -53,13 +53,13 @@ pub enum Event {
     TokenRejected {
         cause: String,
     },
-    /// The fingerprint is a short hash, by which a restart knows the token again.
+    /// `fingerprint` is a short hash, by which the daemon recognises the token after a restart.
     TokenAccepted {
         fingerprint: String,
     },
 
     SettingsChanged(Arc<SettingsChange>),
-    /// It is out of the file, and has no managed server.
+    /// The group is no longer in the file, and has no managed server.
     GroupForgotten,
     BlueprintResolved {
         blueprint: Blueprint,
@@ -142,7 +142,7 @@ pub enum Event {
     ServerRequested {
         server: ServerRef,
         cause: AddCause,
-        /// Where it is to go, in a group that is spread.
+        /// The location for the server, in a group that is spread over several.
         #[serde(default)]
         location: Option<String>,
     },
@@ -150,7 +150,7 @@ pub enum Event {
         server: ServerRef,
         placement: Placement,
         message: String,
-        /// `None` is lack of stock.
+        /// `None` means out of stock.
         #[serde(default)]
         refusal: Option<Refusal>,
     },
@@ -158,7 +158,7 @@ pub enum Event {
         server: ServerRef,
         refusal: Refusal,
         message: String,
-        /// The last choice that was tried. `None` where the refusal would meet any.
+        /// The last choice that was tried. `None` if the refusal applies to every choice.
         #[serde(default)]
         placement: Option<Placement>,
     },
@@ -219,7 +219,7 @@ pub enum Event {
         server: ServerRef,
         by_tidemark: bool,
     },
-    /// `lasting` errors will not pass by themselves, so they are retried slowly.
+    /// A step failed. A `lasting` error will not clear by itself, so it is retried slowly.
     StepFailed {
         server: ServerRef,
         step: Step,
@@ -253,7 +253,7 @@ pub enum Event {
     },
     HistoryRead(Box<crate::PastLoad>),
 
-    /// It has the labels by which the load balancer selects it.
+    /// The server now has the labels by which the load balancer selects it.
     ServerLabelled {
         server: ServerRef,
         #[serde(rename = "facts")]
@@ -264,16 +264,16 @@ pub enum Event {
         #[serde(rename = "facts")]
         info: Box<ServerInfo>,
     },
-    /// They are to be attached by id, before the labels that bring them come off.
+    /// These firewalls are to be attached by id, before the labels that select them are removed.
     FirewallsPinned {
         server: ServerRef,
         firewalls: Vec<u64>,
     },
-    /// Its labels bring them now.
+    /// The server gets its firewalls by its labels again.
     FirewallsUnpinned {
         server: ServerRef,
     },
-    /// Someone had detached them.
+    /// These firewalls were attached again, after someone had detached them.
     FirewallsRestored {
         server: ServerRef,
         firewalls: Vec<u64>,
@@ -296,7 +296,7 @@ pub enum Event {
         attempt: u32,
         outcome: HookOutcome,
         exit_code: Option<i32>,
-        /// It has failed for too long to be tried again.
+        /// The hook has failed for too long to be tried again.
         given_up: bool,
     },
 
@@ -304,7 +304,7 @@ pub enum Event {
         minute: Minute,
         servers: Vec<BusyReading>,
     },
-    /// Its paid hour is nearly over and it has no job, so its removal goes on.
+    /// The server's removal goes on, because its paid hour is nearly over and it has no job.
     ServerFoundIdle {
         server: ServerRef,
     },
@@ -313,7 +313,7 @@ pub enum Event {
         until: Minute,
     },
     OffHoursEnded,
-    /// It must go, and is shut down although it may still have a job.
+    /// A server that must go is shut down, although it may still have a job.
     DrainWindowRanOut {
         server: ServerRef,
     },
@@ -326,7 +326,7 @@ pub enum Event {
         server: ServerRef,
         measured: Measurements,
     },
-    /// The process that ran it ended, so what is left of it is only cleared away.
+    /// The process that ran the drill ended, so the rest of the drill is only clean-up.
     DrillInterrupted,
     DrillEnded {
         failure: Option<DrillFailure>,
@@ -340,7 +340,8 @@ pub enum Event {
         epoch: u64,
         version: String,
     },
-    /// The settings of a shared log now follow this file, which the daemon with this id has.
+    /// The settings of a shared log now follow the file with this `fingerprint`. `daemon` is the id
+    /// of the daemon that has the file.
     FileApplied {
         fingerprint: String,
         daemon: String,
@@ -350,14 +351,14 @@ pub enum Event {
         server: ServerRef,
     },
 
-    /// What the minute's decision grows by under `queue`: the lowest total of the last `delay`.
+    /// Under `queue`, the lowest total of the last `delay`. The minute's decision scales out by it.
     QueueRead {
         minute: Minute,
         total: crate::Amount,
         fell_at: Option<crate::Time>,
     },
     QueueDecided(Box<crate::QueueDecision>),
-    /// A finished server is to be rebuilt, and has this name from now on.
+    /// A finished server is to be rebuilt, and is called `name` from now on.
     ServerReused {
         server: ServerRef,
         name: crate::ServerName,
@@ -373,26 +374,26 @@ pub enum Event {
         #[serde(rename = "facts")]
         info: Box<ServerInfo>,
     },
-    /// The requested `server` is tried as this cheaper choice alone, to relieve a dear one.
+    /// The requested `server` is tried with this cheaper choice only, to replace a costlier server.
     ExchangeTried {
         server: ServerRef,
         replaces: ServerRef,
         placement: Placement,
     },
-    /// The dear servers stay beside their successors.
+    /// The exchange has ended, and the costlier servers stay beside their replacements.
     ExchangeDropped,
-    /// It is ready, so the `route` hook gets it from its next run on.
+    /// The server is ready, so it is on the `route` hook's list from the next run on.
     ServerListed {
         server: ServerRef,
     },
     ServerUnlisted {
         server: ServerRef,
     },
-    /// A run of the `route` hook has succeeded, with another list than before or after a failure.
+    /// A run of the `route` hook has succeeded with a changed list, or after a failure.
     RouteApplied {
         servers: Vec<crate::ServerName>,
     },
-    /// `None` for a run that has not ended after a minute.
+    /// The `route` hook failed. `exit` is `None` for a run that has not ended after a minute.
     RouteFailed {
         exit: Option<crate::HookExit>,
     },
@@ -401,7 +402,7 @@ pub enum Event {
         server: ServerRef,
         release: String,
     },
-    /// A rollout's first server has stayed well, so new servers get its release and image from now on.
+    /// A rollout's first server stayed healthy, so new servers now get its release and image.
     RolloutPassed {
         release: Option<String>,
     },
@@ -422,7 +423,7 @@ impl Event {
         Self::VARIANTS
     }
 
-    /// The server that it is about, where it names one without describing it.
+    /// The server that the event is about, if the event has a `server` field.
     pub fn server(&self) -> Option<&ServerRef> {
         match self {
             Self::ServerLeft { server }
@@ -470,7 +471,7 @@ impl Event {
         }
     }
 
-    /// The server that it adds to the group, by the name that it will serve under, and why.
+    /// The server that the event adds to the group, by the name it will serve under, and the cause.
     pub fn addition(&self) -> Option<(&crate::ServerName, AddCause)> {
         match self {
             Self::ServerRequested { server, cause, .. }
@@ -480,7 +481,7 @@ impl Event {
         }
     }
 
-    /// The server that a decision adds or removes by it.
+    /// The server that a decision adds or removes with this event.
     pub fn added_or_removed(&self) -> Option<&crate::ServerName> {
         match self {
             Self::RemovalStarted { server, .. } => Some(&server.name),
@@ -488,7 +489,7 @@ impl Event {
         }
     }
 
-    /// Whether it can change how many servers its project's groups have.
+    /// Whether the event can change how many servers the project's groups have.
     pub fn changes_server_count(&self) -> bool {
         matches!(
             self,
@@ -505,7 +506,7 @@ impl Event {
     }
 }
 
-/// Hetzner meters actions apart from everything else.
+/// One of Hetzner's two rate limits: calls about actions are counted apart from all others.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

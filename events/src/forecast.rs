@@ -2,24 +2,25 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Amount, Minute};
 
-/// What `auto` expected when it decided. Every amount is in servers' worth: 1 keeps a server fully
-/// busy, or under another metric than the CPU at its limit.
+/// What `auto` expected when it decided. Amounts are in servers: 1 keeps one server's CPU fully
+/// busy, or under another metric keeps one server at that metric's limit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Forecast {
-    /// The newest minute whose metric was due. Later ones are known from requests alone.
+    /// The newest minute whose metric was due. Later minutes are known from requests alone.
     pub until: Minute,
-    /// How far ahead it looks.
+    /// How far ahead the forecast looks.
     pub lead_minutes: u32,
-    /// Of the newest minute.
+    /// The load of the newest minute.
     pub load: Amount,
     pub basis: Basis,
     pub level: Amount,
-    /// What the last minutes, and what earlier hours and days, add to the level. Never negative.
+    /// What the last minutes add to `level`. `daily_rise` is what earlier hours and days add.
+    /// Neither is negative.
     pub trend: Amount,
     pub daily_rise: Amount,
     /// How many earlier days `daily_rise` is the median of.
     pub days: u32,
-    /// The highest load of the first minutes after the lead. `None` in release 0.1.
+    /// The highest load expected in the first minutes after the lead. `None` in release 0.1.
     #[serde(default)]
     pub expected: Option<Amount>,
     pub headroom: Amount,
@@ -27,7 +28,7 @@ pub struct Forecast {
     /// How many earlier forecasts have been compared with the load that came.
     pub forecasts_judged: u32,
     pub needs: u32,
-    /// Of the last days' minutes, those that this headroom would not have been enough in.
+    /// The percentage of the last days' minutes in which this headroom would have been too small.
     #[serde(default)]
     pub overloaded_percent: Option<Amount>,
 }
@@ -38,7 +39,7 @@ pub struct Forecast {
 pub enum Basis {
     Cpu,
     Requests,
-    /// The CPU is at its top and nothing else shows the load, so more is assumed.
+    /// The CPU is saturated and no other metric shows the load, so a higher load is assumed.
     PinnedCpu,
     /// The metric that the settings name in place of the CPU.
     Metric,
@@ -48,9 +49,9 @@ pub enum Basis {
 #[serde(rename_all = "snake_case")]
 pub enum Headroom {
     TooLittleHistory,
-    /// So many servers above the forecast.
+    /// A fixed margin above the forecast, in servers.
     PastErrors,
-    /// So many times the forecast's mean error.
+    /// A multiple of the forecast's mean error.
     PastErrorsByNoise,
     /// Only in release 0.1.
     Noise,

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr, VariantArray};
 
-/// A moment at which a program of the user's runs. The log never holds the program.
+/// A point at which one of the user's programs runs. The log never holds the program.
 #[derive(
     Clone,
     Copy,
@@ -30,7 +30,7 @@ pub enum Hook {
 }
 
 impl Hook {
-    /// Those that every server's life has a place for.
+    /// The hooks that belong to every server's life cycle.
     pub const OF_A_LIFE: [Self; 4] = [
         Self::BeforeCreate,
         Self::BeforeServe,
@@ -53,7 +53,7 @@ pub enum HookOutcome {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HookExit {
     pub outcome: HookOutcome,
-    /// `None` if it was killed, or never ran.
+    /// `None` if the program was killed, or never ran.
     pub exit_code: Option<i32>,
 }
 

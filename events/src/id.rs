@@ -9,7 +9,7 @@ macro_rules! names {
         #[derive(Clone, Debug, Default, Eq, PartialOrd, Ord, Serialize, Deserialize)]
         pub struct $name(Arc<str>);
 
-        // Most names that are compared are clones of one another.
+        // Compares pointers first, because most names that are compared are clones of each other.
         impl PartialEq for $name {
             fn eq(&self, other: &Self) -> bool {
                 Arc::ptr_eq(&self.0, &other.0) || self.0 == other.0
@@ -47,9 +47,9 @@ names!(
     ProjectName,
     GroupName,
     ServerName,
-    /// The name that the user gave a PromQL query.
+    /// The name that the user gave a metric of their own.
     QueryName,
-    /// Random, made with the log, and a label on every server that the log creates.
+    /// A random id, made with the log. Every server that the log creates has it as a label.
     LogId
 );
 

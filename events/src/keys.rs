@@ -1,11 +1,12 @@
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-/// A group's keys as the user wrote them. The codec cannot store JSON values, so it gets text.
+/// A group's keys as the user wrote them. The log stores them as text, because its codec cannot
+/// store JSON values.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Keys(pub Map<String, Value>);
 
-/// What is not an object has no keys.
+/// A value that is not an object gives no keys.
 impl From<Value> for Keys {
     fn from(value: Value) -> Self {
         if let Value::Object(keys) = value {

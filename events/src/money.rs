@@ -25,12 +25,12 @@ impl Money {
         Self(product.checked_div(denominator.into()).unwrap_or_default())
     }
 
-    /// For charts and gauges. Sums are never computed in it.
+    /// For charts and gauges only. Sums are never computed in floats.
     pub fn to_f64(self) -> f64 {
         self.0.try_into().unwrap_or(f64::MAX)
     }
 
-    /// With every decimal that it has, for a price by the hour.
+    /// Shows every decimal, as an hourly price needs.
     pub fn exact(self) -> impl fmt::Display {
         self.0.normalize()
     }
@@ -39,12 +39,12 @@ impl Money {
         Self(units.into())
     }
 
-    /// Whether it is at least a tenth more. Closer sums count as one price.
+    /// Whether this sum is at least a tenth above `other`. Closer sums count as the same price.
     pub fn is_clearly_above(self, other: Self) -> bool {
         self > other && self.times(10) >= other.times(11)
     }
 
-    /// Nothing, if `other` is more.
+    /// Zero if `other` is larger.
     pub fn minus(self, other: Self) -> Self {
         Self(
             self.0
@@ -77,7 +77,7 @@ pub struct Tariff {
     pub currency: String,
     /// A primary IPv4 address, by location.
     pub ipv4: BTreeMap<String, Price>,
-    /// For servers that do not exist yet. Empty where release 0.2 or an earlier one read the list.
+    /// Prices for servers that do not exist yet. Empty in events of release 0.2 and earlier.
     #[serde(default)]
     pub server_types: Arc<[ListedType]>,
 }

@@ -8,7 +8,7 @@ use crate::{ServerName, ServerRef, Time};
 pub struct Requester {
     pub who: String,
     pub via: Channel,
-    /// The name of the token that it came with. `who` is only what the caller claims.
+    /// The name of the token that the request came with. `who` is only what the caller claims.
     #[serde(default)]
     pub token: Option<String>,
 }
@@ -29,7 +29,8 @@ pub enum Order {
     Scale {
         size: u32,
         until: Time,
-        /// The servers that its confirmation named. Release 0.1 chose them later.
+        /// The servers that the order's confirmation named. `None` in events of release 0.1, where
+        /// they are chosen later.
         #[serde(default)]
         removes: Option<Vec<ServerRef>>,
     },
@@ -44,7 +45,7 @@ pub enum Order {
     EndFreeze,
     Replace {
         servers: Vec<ServerRef>,
-        /// How many at a time.
+        /// How many servers are replaced at a time.
         #[serde(default = "crate::one")]
         surge: u32,
         #[serde(default)]
@@ -85,11 +86,11 @@ pub struct Deploy {
     pub by_hook: bool,
     pub surge: u32,
     pub watch: Watch,
-    /// Where the order changed `template.image`.
+    /// Set if the order changed `template.image`.
     pub image: Option<NewImage>,
 }
 
-/// A value of `template.image`, and the two keys as they were before it.
+/// A new value of `template.image`, with the earlier values of `image` and `image_selector`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NewImage {
     pub image: String,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Amount, Metric, Minute, Settings};
 
-/// A mean CPU from here up may hide any amount of load.
+/// A mean CPU at or above this is saturated, and may hide any amount of load.
 pub const PINNED_PERCENT: u64 = 98;
 /// Below this, the CPU shows mostly the system's own work, and says little of what a request costs.
 pub const IDLE_PERCENT: u64 = 10;
@@ -17,7 +17,7 @@ pub struct PastLoad {
     pub from: Minute,
     /// How many servers shared each minute's load. 0 where that is not known.
     pub servers: Vec<u32>,
-    /// Each metric summed over them. CPU is in percent of one server.
+    /// Each metric summed over those servers. CPU is in percent of one server.
     pub loads: BTreeMap<Metric, Vec<Option<Amount>>>,
 }
 
@@ -30,7 +30,7 @@ impl PastLoad {
         }
     }
 
-    /// Its last minute.
+    /// The last minute covered.
     pub fn until(&self) -> Minute {
         self.from + self.servers.len() as u32 - 1
     }
@@ -75,8 +75,8 @@ impl PastLoad {
         (0..self.servers.len()).filter(|index| self.is_saturated(*index))
     }
 
-    /// What one server would answer at 100% CPU, by the minutes that were neither idle nor
-    /// saturated.
+    /// The requests that one server would answer at 100% CPU, estimated from the minutes that were
+    /// neither idle nor saturated.
     pub fn requests_per_server(&self) -> Option<f64> {
         let (mut minutes, mut cpu_sum, mut requests_sum) = (0, 0.0, 0.0);
         for index in 0..self.servers.len() {
@@ -100,8 +100,7 @@ impl PastLoad {
                 .any(|it| matches!(it, Metric::Query(_)) && self.load(it, index).is_some())
     }
 
-    /// Without the minutes before the first whose load is known and after the last. `None` if there is
-    /// none.
+    /// Drops the leading and trailing minutes whose load is unknown. `None` if no minute is known.
     pub fn trimmed(mut self, settings: &Settings) -> Option<Self> {
         let metric = settings.load_metric();
         let is_known =

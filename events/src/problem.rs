@@ -29,7 +29,7 @@ impl Problem {
         }
     }
 
-    /// One on each line.
+    /// The problems, one on each line.
     pub fn lines(all: &[Self]) -> String {
         all.iter()
             .map(ToString::to_string)

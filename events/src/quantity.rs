@@ -3,7 +3,7 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::Value;
 
-/// So many servers, or a share of a group's size.
+/// A number of servers, or a percentage of a group's size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quantity {
     Servers(u32),
@@ -35,7 +35,7 @@ impl Quantity {
         }
     }
 
-    /// A share is rounded up, and is at least 1.
+    /// The number of servers for a group of `size`. A percentage is rounded up, and is at least 1.
     pub fn of(self, size: u32) -> u32 {
         match self {
             Self::Servers(servers) => servers,

@@ -1,4 +1,4 @@
-//! The `queue` policy, which keeps a server for so many jobs and adds between minutes.
+//! The `queue` policy, which keeps a server for every `per_server` jobs and adds between minutes.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +10,7 @@ pub struct Queue {
     pub metric: Metric,
     pub per_server: Amount,
     pub spare: u32,
-    /// For how long every reading must ask for a server.
+    /// How long the readings must keep asking for a server before it is added.
     pub delay: Span,
 }
 
@@ -23,7 +23,7 @@ pub struct QueueReading {
 /// What the reads between minutes have shown.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct QueueReadings {
-    /// Oldest first, from the last one that is at least `delay` old.
+    /// Oldest first, starting with the newest reading that is at least `delay` old.
     pub readings: Vec<QueueReading>,
     /// When the total last fell, which shows that jobs get done.
     pub fell_at: Option<Time>,
@@ -41,7 +41,7 @@ pub struct QueueTest {
     pub keeps: Option<u32>,
 }
 
-/// A decision between two minutes' decisions. It only adds.
+/// A decision made between two of the once-a-minute decisions. It only adds servers.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct QueueDecision {
     pub decided_at: Time,

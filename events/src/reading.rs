@@ -50,7 +50,7 @@ impl Metric {
         }
     }
 
-    /// A metric of the user's is polled like a PromQL query, whatever reads it.
+    /// Every metric of the user's gives `Prometheus` here, even if a command or a URL reads it.
     pub fn source(&self) -> Source {
         match self {
             Self::Cpu | Self::Network => Source::Servers,
@@ -80,7 +80,7 @@ impl From<String> for Metric {
     }
 }
 
-/// A year's log names a metric some 15 million times, so no name is copied.
+/// Parses the name without copying it, because a year's log names a metric some 15 million times.
 impl<'de> Deserialize<'de> for Metric {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         struct Name;
@@ -129,7 +129,7 @@ pub struct Miss {
     pub cause: String,
 }
 
-/// What one server's `busy` probe or series said.
+/// What `busy` reported for one server.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BusyReading {
     pub server: ServerId,

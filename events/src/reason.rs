@@ -1,5 +1,5 @@
-//! Why something happened, where the engine itself has to say so. The engine holds no wording, so
-//! that a better sentence never changes a decision.
+//! Why something happened, for causes that the engine itself reports. The engine holds no wording,
+//! so that rewording a message never changes a decision.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +8,7 @@ use crate::{Event, Minute, ServerName};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
-    /// Words that came with an earlier event, such as Hetzner's.
+    /// Text that came with an earlier event, such as Hetzner's error message.
     Text(String),
     NotReady(ServerName),
     StartFailed(ServerName),
@@ -17,7 +17,7 @@ pub enum Reason {
     Retiring,
     /// This event was the cause.
     Event(Box<Event>),
-    /// It was not healthy in time, and this is what it last waited for.
+    /// The server was not healthy in time. `waiting_for` is what it last waited for.
     StillWaiting {
         server: ServerName,
         waiting_for: String,
@@ -28,17 +28,17 @@ pub enum Reason {
     NoCountedServer,
     TooFewReadings,
     NotRead,
-    /// The process that was doing it ended.
+    /// The process that was doing the work ended.
     Interrupted,
-    /// It was not running at the readiness deadline.
+    /// The server was not running at the readiness deadline.
     NotRunning(ServerName),
-    /// Several ephemeral servers in a row switched themselves off before any work. This was the last.
+    /// Several ephemeral servers in a row switched themselves off before any work. Names the last.
     ExitedEarly(ServerName),
-    /// A server that a renewal made has not stayed healthy.
+    /// A replacement server has not stayed healthy.
     Unhealthy(ServerName),
-    /// The metric has figures, but too few of them come in time. With why a read last failed.
+    /// Too few of the metric's figures arrive in time. Holds the cause of the last failed read.
     Gaps(Option<String>),
-    /// It has the labels that this selector of the load balancer asks for, and is no target.
+    /// The server has the labels that the load balancer's `selector` asks for, but is not a target.
     NotSelected {
         server: ServerName,
         selector: String,
@@ -51,17 +51,17 @@ pub enum Reason {
         first: Box<Reason>,
         then: Box<Reason>,
     },
-    /// The rollout of this release took its place.
+    /// The rollout was cut short by the rollout of this release.
     CutShortBy(String),
 }
 
 impl Reason {
-    /// Whether a rollout that ended so may have left a bad release in service.
+    /// Whether a rollout that ended for this reason may have left a bad release in service.
     pub fn leaves_a_bad_release(&self) -> bool {
         matches!(self, Self::NoWayBack(_) | Self::WayBackFailed { .. })
     }
 
-    /// Whether a user ended something, which says nothing against it.
+    /// Whether a user's order ended the work, which shows no fault in the work itself.
     pub fn is_an_order(&self) -> bool {
         matches!(
             self,

@@ -27,12 +27,12 @@ pub struct ServerInfo {
     pub price: Option<Price>,
     #[serde(rename = "mark")]
     pub owner: Option<Owner>,
-    /// Its address in each network, if it is in several.
+    /// The server's address in each network, if it is in several.
     #[serde(default)]
     pub private_ips: Vec<(u64, IpAddr)>,
     #[serde(default)]
     pub labels: Labels,
-    /// Sorted. `None` where release 0.1 saw it.
+    /// Sorted. `None` in events that release 0.1 wrote.
     #[serde(default)]
     pub firewalls: Option<Vec<u64>>,
 }
@@ -49,7 +49,8 @@ impl ServerInfo {
         }
     }
 
-    /// Its address in the first of these networks that it is in, or else any, a private one first.
+    /// The server's address in the first of `networks` that it is in. Otherwise any of its
+    /// addresses, a private one first.
     pub fn address(&self, networks: impl IntoIterator<Item = u64>) -> Option<IpAddr> {
         for network in networks {
             if let Some((_, address)) = self.private_ips.iter().find(|it| it.0 == network) {
@@ -60,7 +61,7 @@ impl ServerInfo {
     }
 }
 
-/// The two labels by which a server says who made it.
+/// The two labels that say which group and which log created a server.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Owner {
     pub group: GroupName,
@@ -99,7 +100,8 @@ pub enum Power {
     Starting,
     Running,
     Off,
-    /// Migrating, or a status that this release does not know. It proves nothing either way.
+    /// Migrating, or a status that this release does not know. It counts as neither running nor
+    /// off.
     Unknown,
 }
 
@@ -126,16 +128,16 @@ pub enum Target {
 pub struct Balancer {
     pub id: u64,
     pub name: String,
-    /// It has an HTTP or HTTPS service.
+    /// The load balancer has an HTTP or HTTPS service.
     pub counts_requests: bool,
-    /// Every server that it targets is reached on its private address.
+    /// The load balancer reaches every server that it targets on a private address.
     pub private_targets: bool,
     pub max_targets: Option<u32>,
     /// Targets that are not servers of the group, such as dedicated servers.
     pub other_targets: u32,
     pub selectors: Vec<String>,
     pub networks: Vec<u64>,
-    /// Those of the other targets that are healthy, and so take a share of its traffic.
+    /// How many of `other_targets` are healthy, and so take a share of the traffic.
     #[serde(default)]
     pub healthy_other_targets: u32,
     #[serde(default)]
@@ -150,7 +152,7 @@ impl Balancer {
         self.name == name_or_id || name_or_id.parse() == Ok(self.id)
     }
 
-    /// How many servers of the group it can take, if it has a limit.
+    /// How many of the group's servers the load balancer can take, if it has a limit.
     pub fn room(&self) -> Option<u32> {
         Some(self.max_targets?.saturating_sub(self.other_targets))
     }
@@ -161,7 +163,7 @@ impl Balancer {
 pub struct Stranger {
     #[serde(rename = "facts")]
     pub info: ServerInfo,
-    /// It has this log's id, so it is a copy or the log was restored from a backup.
+    /// The server has this log's id, so it is a copy, or the log was restored from a backup.
     pub same_log: bool,
 }
 
@@ -173,12 +175,12 @@ pub enum AddCause {
     Healing,
     Renewal,
     Adoption,
-    /// In place of an ephemeral server that has finished.
+    /// Replaces an ephemeral server that has finished.
     Turnover,
-    /// Only in logs of release 0.2, which took back a leaving server that had work.
+    /// A leaving server was taken back because it had work. Only in logs of release 0.2.
     Work,
     Drill,
-    /// In place of a dearer one.
+    /// Replaces a costlier server.
     Exchange,
 }
 
@@ -197,12 +199,12 @@ pub enum RemoveCause {
     /// An ephemeral server has switched itself off.
     Finished,
     Drilled,
-    /// A cheaper server serves in its place.
+    /// A cheaper server has replaced this one.
     Exchanged,
 }
 
 impl RemoveCause {
-    /// Nothing is wrong with the server: the group has more than it wants.
+    /// Whether the server goes only because the group has too many, and not for a fault.
     pub fn is_surplus(self) -> bool {
         matches!(
             self,
@@ -210,7 +212,7 @@ impl RemoveCause {
         )
     }
 
-    /// Nothing needs the server gone, so its job is waited for however long it takes.
+    /// Whether the removal waits for the server's job however long it takes, as nothing is urgent.
     pub fn can_wait(self) -> bool {
         matches!(self, Self::ScaleIn | Self::Exchanged)
     }
@@ -252,7 +254,7 @@ pub enum Step {
     ConfirmRebuild,
     /// The rebuild of a drill's server.
     TryRebuild,
-    /// Putting it on the list that the `route` hook gets, and taking it off.
+    /// Puts the server on the `route` hook's list. `Unlist` takes it off.
     List,
     Unlist,
 }
@@ -265,20 +267,20 @@ pub enum Refusal {
     Quota,
     Rejected,
     Cancelled,
-    /// Its `before_create` hook failed.
+    /// The `before_create` hook failed.
     Hook,
-    /// Another server has the name. The next request has another, so nothing backs off.
+    /// Another server has the name. There is no back-off, because the next request has a new name.
     NameTaken,
     /// Tidemark could not make a request from the template, so Hetzner was not asked.
     Template,
     /// The pool of Primary IPs has no free address in that location.
     PrimaryIps,
-    /// The try was an exchange's, so it holds nothing back.
+    /// The create was for an exchange, so its refusal does not hold the group back.
     Exchange,
 }
 
 impl Refusal {
-    /// What a group is held back by afterwards.
+    /// The cap that holds the group back after this refusal.
     pub fn cap(self) -> Option<Cap> {
         match self {
             Self::NoStock => Some(Cap::NoStock),

@@ -36,7 +36,7 @@ pub struct Settings {
     pub memory_port: Option<u16>,
     pub queries: BTreeMap<QueryName, Query>,
     pub auto: Option<Auto>,
-    /// The most that one decision removes. Unless set, that is one, or under `auto` any number.
+    /// The most servers that one decision removes. The default is one, or no limit under `auto`.
     #[serde(default)]
     pub scale_in_step: Option<Quantity>,
     /// A total above this wakes an empty group, and keeps its last server.
@@ -44,7 +44,7 @@ pub struct Settings {
     pub wake_above: Amount,
     #[serde(default)]
     pub busy: Option<Busy>,
-    /// Its servers switch themselves off when they are done.
+    /// The group's servers switch themselves off when they are done.
     #[serde(default)]
     pub ephemeral: bool,
     /// A server that has finished is rebuilt for another job while its hour is paid for.
@@ -66,24 +66,24 @@ impl Settings {
         }
     }
 
-    /// What `auto` sizes the group for. `None` under any other policy.
+    /// The metric that `auto` sizes the group for. `None` under any other policy.
     pub fn auto_metric(&self) -> Option<&Metric> {
         self.auto
             .and(self.scale_out.first())
             .map(|rule| &rule.metric)
     }
 
-    /// Whether rules add and remove. The other policies name a size.
+    /// Whether rules add and remove servers. `auto` and `queue` compute a size instead.
     pub fn goes_by_rules(&self) -> bool {
         self.auto.is_none() && self.queue.is_none()
     }
 
-    /// What shows how much the group had to do.
+    /// The metric that shows the group's load.
     pub fn load_metric(&self) -> &Metric {
         self.queue.as_ref().map_or(&Metric::Cpu, |it| &it.metric)
     }
 
-    /// What reads it, as a person would be told.
+    /// The source that really reads the metric, as messages name it.
     pub fn source_of(&self, metric: &Metric) -> Source {
         match metric {
             Metric::Query(name) => self
@@ -94,7 +94,7 @@ impl Settings {
         }
     }
 
-    /// Whether it is read at all. `queue` reads its own metric alone.
+    /// Whether the metric is read at all. Under `queue`, only the queue's metric is.
     pub fn fetches(&self, metric: &Metric) -> bool {
         self.queue.as_ref().is_none_or(|it| it.metric == *metric)
     }
@@ -111,7 +111,7 @@ impl Settings {
     }
 }
 
-/// What says how many jobs each server has.
+/// The source that says how many jobs each server has.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Busy {
@@ -125,7 +125,7 @@ pub enum Busy {
     InTheFile(FileSource),
 }
 
-/// A source that only the configuration file describes, since it may hold secrets and runs on the
+/// A source that only the configuration file describes, because it may hold secrets and runs on the
 /// daemon's host.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -176,7 +176,7 @@ impl Preset {
     }
 }
 
-/// A preset's numbers. A group keeps them until its user asks for a release's newer ones.
+/// A preset's numbers. A group keeps them until the user asks for those of a newer release.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PresetValues {
     pub date: String,
@@ -195,11 +195,11 @@ pub struct Rule {
     pub metric: Metric,
     pub threshold: Amount,
     pub minutes: u32,
-    /// Each figure is first averaged with the one before.
+    /// Each figure is first averaged with the previous figure.
     pub smoothed: bool,
 }
 
-/// So many servers in a sliding window.
+/// A limit of `servers` within a sliding window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Allowance {
     pub servers: Quantity,
@@ -219,10 +219,10 @@ pub struct Query {
     pub prometheus: String,
     pub query: String,
     pub per_server: bool,
-    /// In place of `prometheus` and `query`, which are then empty.
+    /// Set in place of `prometheus` and `query`, which are then empty.
     #[serde(default)]
     pub in_the_file: Option<FileSource>,
-    /// The figure is its rise per second.
+    /// The source is a counter, so the figure is its rise per second.
     #[serde(default)]
     pub counter: bool,
 }
@@ -244,7 +244,7 @@ pub struct Schedule {
     /// 0 for off hours.
     pub servers: u32,
     pub lead: Span,
-    /// It lowers the ceiling, and does not raise the floor.
+    /// Set for off hours: the schedule lowers the ceiling, and does not raise the floor.
     #[serde(default)]
     pub max: Option<u32>,
 }
@@ -256,7 +256,7 @@ pub enum Start {
     Cron { pattern: String, timezone: String },
 }
 
-/// New servers, as the user described them. What is `None` comes from the seed.
+/// New servers, as the user described them. A field that is `None` comes from the seed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Template {
     /// Exactly one of `image` and `image_selector` is set.
@@ -283,7 +283,7 @@ pub struct Template {
     pub public_ipv6: Option<bool>,
     #[serde(default)]
     pub user_data_template: Option<String>,
-    /// Dear servers are not exchanged when a cheaper choice can be had again.
+    /// Costlier servers are not exchanged when a cheaper choice is available again.
     #[serde(default)]
     pub keep_fallbacks: bool,
     /// Selects the Primary IPs that new servers get their IPv4 address from.

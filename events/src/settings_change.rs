@@ -7,7 +7,8 @@ pub struct SettingsChange {
     pub settings: Settings,
     /// The keys that `settings` was resolved from.
     pub keys: Keys,
-    /// The group's keys in the file when it was last read; `None` once it was taken out.
+    /// The group's keys in the file when it was last read. `None` once the group is out of the
+    /// file.
     pub file_keys: Option<Keys>,
     /// The keys that differ from the settings before.
     pub changed: Vec<String>,
@@ -19,16 +20,18 @@ pub struct SettingsChange {
     pub file_conflict: Option<FileConflict>,
 }
 
-/// The file's latest edits are valid, but not together with what was `set`, and are not in force.
+/// The file's latest edits are not in force: they are valid alone, but conflict with what was
+/// `set`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileConflict {
-    /// The file before those edits.
+    /// The group's keys in the file before those edits.
     pub applied_keys: Keys,
     pub problems: Vec<Problem>,
 }
 
 impl SettingsChange {
-    /// The same settings with the image that they had before a deploy. `None` if it was changed again since.
+    /// The same settings with the image from before a deploy. `None` if the image has changed
+    /// since.
     pub fn with_earlier_image(&self, new: &crate::NewImage, by: Requester) -> Option<Self> {
         let mut next = Self {
             changed: vec!["template".into()],

@@ -22,7 +22,7 @@ impl Time {
         Minute(self.0.div_euclid(60))
     }
 
-    /// Nothing, if `earlier` is not.
+    /// The time since `earlier`, or zero if `earlier` is later.
     pub fn since(self, earlier: Time) -> Span {
         Span(u32::try_from((self.0 - earlier.0).max(0)).unwrap_or(u32::MAX))
     }

@@ -13,7 +13,7 @@ pub enum TypedDate {
 }
 
 impl TypedDate {
-    /// The year comes first, since no other order is unambiguous.
+    /// Accepts only dates with the year first, since every other order is ambiguous.
     pub fn parse(typed: &str) -> Option<Self> {
         let text = typed
             .trim()
@@ -35,7 +35,7 @@ impl TypedDate {
                     .and_time(NaiveTime::MIN),
             ))
         };
-        // A short year, as in 01-03-27, could be read several ways.
+        // The filter refuses a short year, as in 01-03-27, which could be read several ways.
         FORMATS
             .into_iter()
             .find_map(in_format)

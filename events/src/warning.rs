@@ -2,7 +2,7 @@ use crate::ServerName;
 use serde::{Deserialize, Serialize};
 use strum::EnumDiscriminants;
 
-/// A condition that needs a person, and that no other event tells of. It lasts until it is cleared.
+/// A condition that needs a person, and that no other event reports. It lasts until it is cleared.
 #[derive(Clone, Debug, PartialEq, Eq, EnumDiscriminants, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[strum_discriminants(
@@ -19,38 +19,40 @@ pub enum Warning {
     BudgetSpent {
         remaining: u32,
         limit: u32,
-        /// How many of the missing calls were this daemon's.
+        /// How many of the spent calls were this daemon's.
         own_calls: u32,
     },
     ReloadFailed {
         message: String,
     },
-    /// The group's attaching and detaching keeps being undone.
+    /// Something else keeps undoing the group's attaching and detaching of servers.
     AnotherController {
         reversals: u32,
     },
     ImageRolledBack {
         images: Vec<Rollback>,
     },
-    /// These have long counted as busy for lack of an answer. The cause is that of the first.
+    /// These servers have long counted as busy for lack of an answer. `cause` is the first
+    /// server's.
     BusyUnknown {
         servers: Vec<ServerName>,
         cause: String,
     },
-    /// Hetzner steadily publishes the metrics that the rules read so many minutes late.
+    /// Hetzner steadily publishes the metrics that the rules read `minutes` late.
     MetricsLate {
         minutes: u32,
     },
-    /// These are leaving, and have been waited for longer than `drain_window`.
+    /// These leaving servers have been waited for longer than `drain_window`.
     JobRunning {
         servers: Vec<ServerName>,
     },
-    /// Webhooks, or the heartbeat, by their place in the file. The cause is that of the first.
+    /// Webhooks, named by their place in the file, or the heartbeat keep failing. `cause` is that
+    /// of the first name.
     WebhookFailing {
         names: Vec<String>,
         cause: String,
     },
-    /// The leader's file is an earlier one, and was not applied.
+    /// The leader's file is older than the file in force, and was not applied.
     FileDiffers {
         leader: String,
     },
