@@ -1,8 +1,8 @@
-//! Jinja reads `{#` as the start of a comment, and drops all up to the next `#}` without a word.
-//! Scripts have those two characters for other reasons.
+//! Guards scripts against Jinja comments. Jinja silently drops everything from `{#` to the next
+//! `#}`, and scripts use those characters for other things.
 
-/// The template with each `${#` of a shell escaped, so that it is sent as written. The error is
-/// the line of a comment that may not be meant as one.
+/// Escapes each shell `${#` in the template, so that it is sent as written. The error is the line
+/// of a `{#` that may not be meant as a comment.
 pub(super) fn guard(source: &str) -> Result<String, usize> {
     let (mut guarded, mut rest) = (String::new(), source);
     while let Some(brace) = rest.find('{') {
@@ -23,7 +23,7 @@ pub(super) fn guard(source: &str) -> Result<String, usize> {
     Ok(guarded + rest)
 }
 
-/// Of the expression, tag, raw block, comment or lone brace that `text` begins with.
+/// The length of the expression, tag, raw block, comment or lone brace that `text` begins with.
 fn length_of_piece(text: &str) -> usize {
     let through = |closer: &str| text[2..].find(closer).map_or(text.len(), |at| at + 4);
     match text.get(..2) {
@@ -45,7 +45,8 @@ fn is_tag(text: &str, name: &str) -> bool {
     after_name.is_some_and(|it| it.trim_start_matches(is_padding).starts_with("%}"))
 }
 
-/// A comment that is meant as one holds no other, and either fits its line or begins it.
+/// Whether the comment may be unintended: it holds another `{#`, or starts mid-line and spans
+/// lines.
 fn is_doubtful(comment: &str, before: &str) -> bool {
     let holds_another = comment[2..].replace("${#", "").contains("{#");
     let line_so_far = before.rsplit('\n').next().unwrap_or_default();

@@ -1,4 +1,4 @@
-//! The project's firewalls, and whom each is applied to.
+//! The project's firewalls, and what each is applied to.
 
 use tidemark_engine::server::routing::selector::selects;
 use tidemark_events::{Labels, Owner, Problem, ServerId, ServerOptions};
@@ -11,7 +11,7 @@ use crate::convert::sorted;
 pub(crate) struct Firewalls(pub Vec<Firewall>);
 
 impl Firewalls {
-    /// Those that a server with these labels gets by them.
+    /// The firewalls whose selectors match these labels.
     pub fn brought_by(&self, labels: &Labels) -> Vec<u64> {
         let follows_them = |firewall: &&Firewall| {
             let resources = firewall.applied_to.iter();
@@ -21,7 +21,7 @@ impl Firewalls {
         self.0.iter().filter(follows_them).map(|it| it.id).collect()
     }
 
-    /// Those that a server gets by `all` of its labels, and not by the `rest`.
+    /// The firewalls that a server gets with `all` of its labels, but not with only the `rest`.
     pub fn lost_between(&self, all: &Labels, rest: &Labels) -> Vec<u64> {
         let (mut lost, kept) = (self.brought_by(all), self.brought_by(rest));
         lost.retain(|it| !kept.contains(it));
@@ -38,7 +38,8 @@ impl Firewalls {
         resources.any(|it| it.is_server(server.0))
     }
 
-    /// Hetzner would leave out a firewall that comes by label, and say nothing.
+    /// A problem if a new server would have more firewalls than Hetzner allows. Hetzner would
+    /// silently leave out a firewall that comes by label.
     pub fn too_many(&self, options: &ServerOptions, owner: &Owner) -> Option<Problem> {
         let by_label = self.brought_by(&owner.added_to(&options.labels));
         let all = sorted(options.firewalls.iter().copied().chain(by_label));

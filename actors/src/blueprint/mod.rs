@@ -66,7 +66,7 @@ impl From<Problem> for Unresolved {
     }
 }
 
-/// Records what changed, unless the template did meanwhile.
+/// Records the look-up's result if it is new, unless the template or the seed changed meanwhile.
 pub(crate) async fn record(
     handle: &GroupHandle,
     inputs: Inputs,

@@ -1,4 +1,4 @@
-//! What a server gets wherever it is placed: networks, firewalls, keys and addresses.
+//! What a new server gets whatever its type and location: networks, firewalls, keys and addresses.
 
 use tidemark_engine::server::routing::selector::selects;
 use tidemark_events::{Balancer, Blueprint, Problem, ServerOptions, Template};
@@ -10,7 +10,7 @@ use super::{Inputs, Lookup};
 use crate::convert::sorted;
 
 impl Lookup<'_> {
-    /// A blueprint that has no placements yet.
+    /// Returns a blueprint that has no choices yet.
     pub(super) async fn options(
         &self,
         template: &Template,
@@ -54,7 +54,7 @@ impl Lookup<'_> {
                 .public_ipv4
                 .or(seed.map(|seed| seed.public_ipv4))
                 .unwrap_or(true);
-        // `public_ipv4 = false` alone has always meant no public address.
+        // `public_ipv4 = false` alone means no public address, so the seed's IPv6 is not copied.
         let seeds_ipv6 = seed
             .filter(|_| template.public_ipv4 != Some(false))
             .and_then(|seed| seed.public_ipv6);

@@ -15,7 +15,7 @@ use crate::convert::plain;
 /// The newest image for each architecture, or why it has none.
 pub(super) type Images = BTreeMap<String, Result<Image, Problem>>;
 
-/// What the choices are held against.
+/// The data that each choice is checked against.
 struct Catalogue<'a> {
     inputs: &'a Inputs,
     offers: &'a [Offer],
@@ -25,7 +25,8 @@ struct Catalogue<'a> {
 }
 
 impl Lookup<'_> {
-    /// Fills in the blueprint's choices. Problems are returned only if none is usable.
+    /// Fills in the blueprint's choices. Problems are returned only if no choice is usable, or if
+    /// `template.locations` is wrong.
     pub(super) async fn place(
         &self,
         template: &Template,
@@ -180,7 +181,8 @@ impl Catalogue<'_> {
         listed.network_zone.as_ref()
     }
 
-    /// A fallback may be passed over, but a spread with a wrong location is not the one that was meant.
+    /// Refuses `locations` if any of them is wrong. A bad fallback is only skipped, but skipping a
+    /// location would give a spread that the user did not ask for.
     fn unfit_spread(&self, locations: &[String]) -> Option<Problem> {
         let mut zones = locations
             .iter()
@@ -202,7 +204,8 @@ impl Catalogue<'_> {
         Some(Problem::new("template.locations", problem.message))
     }
 
-    /// A server there would be created and billed, and could never be attached.
+    /// Refuses a location outside the load balancer's network zone. A server there would be created
+    /// and billed, and could never be attached.
     fn other_zone(&self, location: &str) -> Option<Problem> {
         let balancer = self.inputs.balancer.as_ref()?;
         let wanted = balancer.network_zone.as_ref()?;

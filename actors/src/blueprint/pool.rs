@@ -44,7 +44,7 @@ impl Pool<'_> {
             .collect()
     }
 
-    /// Why no server in that location could ever get one of its addresses.
+    /// Why no server in `location` could ever get an address from the pool.
     pub fn problem_in(&self, location: &str) -> Option<Problem> {
         let lack = if self.usable_in(location).next().is_some() {
             return None;

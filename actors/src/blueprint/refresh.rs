@@ -19,24 +19,25 @@ const RENEWALS_A_MINUTE: u32 = 2;
 /// A full look-up and the prices take about seven calls.
 const GROUPS_RESOLVED_BY_A_CALL_A_MINUTE: u32 = 50;
 
-/// When each group's look-ups are next due. A restart loses this, and simply looks again.
+/// When each group's look-ups are next due. A restart loses this, and looks everything up again.
 #[derive(Default)]
 pub(crate) struct Refresh {
     schedules: BTreeMap<GroupName, Schedule>,
-    /// The groups whose every renewal takes a call.
+    /// How many groups use `image_selector`. Each check for their newest snapshot takes a call.
     following_snapshots: u32,
 }
 
 impl Refresh {
-    /// Fits renewals to the project's groups, and returns the calls that look-ups take a minute.
+    /// Fits the pace of snapshot checks to the project's groups, and returns the calls a minute
+    /// that look-ups take.
     pub fn pace(&mut self, groups: u32, following_snapshots: u32) -> u32 {
         self.following_snapshots = following_snapshots;
         groups.div_ceil(GROUPS_RESOLVED_BY_A_CALL_A_MINUTE)
             + (following_snapshots / RENEW_EVERY.whole_minutes()).min(RENEWALS_A_MINUTE)
     }
 
-    /// A create looks the newest snapshot up itself, so a slower pace only delays the word
-    /// "outdated".
+    /// The time between checks for a new snapshot or user data. A create makes its own check, so a
+    /// slower pace only delays marking servers as outdated.
     fn renew_every(&self) -> Span {
         RENEW_EVERY.max(Span::minutes(self.following_snapshots / RENEWALS_A_MINUTE))
     }
@@ -87,11 +88,12 @@ pub(crate) async fn refresh_if_due(
         .remove(name)
         .unwrap_or_default();
     let (inputs, refusal) = &basis;
-    // A live group cannot create without a blueprint, so its first may come out of the reserve.
+    // A live group's first look-up may use the reserve, because it cannot create without a
+    // blueprint.
     let is_urgent = blueprint.is_none()
         && inputs.settings.mode == Mode::Live
         && schedule.resolved_from.as_ref() != Some(&basis);
-    // The group was moved, or forgotten and added again.
+    // The blueprint is missing because the group was moved, or forgotten and added again.
     let is_lost = blueprint.is_none() && !is_refused && inputs.settings.template.is_some();
     let lookup = Lookup {
         environment,
@@ -108,7 +110,7 @@ pub(crate) async fn refresh_if_due(
             .resolved_from
             .as_ref()
             .is_none_or(|(earlier, refused)| earlier != inputs || refusal > refused);
-    // A create may have found the fault too, so the log says whether there is one.
+    // `is_refused` comes from the log, because a create may also have found the template at fault.
     let is_retry_due = is_refused && now >= schedule.renew_at;
     if has_changed || is_retry_due || now >= schedule.resolve_at {
         if let Some(resolved) = lookup.resolve(inputs).await.transpose()

@@ -10,7 +10,8 @@ use tidemark_events::{GroupName, ServerName};
 use super::comments;
 use crate::hooks::Variables;
 
-/// Instructions. A template of the largest size with no loop takes a few thousand.
+/// The most instructions that rendering may take. The largest loop-free template takes a few
+/// thousand.
 const FUEL: u64 = 200_000;
 
 /// What `before_create` printed.
@@ -23,7 +24,7 @@ pub(crate) struct NewServerFacts<'a> {
     pub server_type: &'a str,
     pub location: &'a str,
     pub variables: &'a Variables,
-    /// Until the group has one, the name is undefined.
+    /// `release` is undefined in the template until the group has a release.
     pub release: Option<&'a str>,
     /// `None` in a trial, where the hook has not run.
     pub hook: Option<&'a HookValues>,
@@ -37,7 +38,7 @@ pub(super) enum Fault {
     Other { kind: ErrorKind, line: usize },
 }
 
-/// Stands for a hook's output, and has every name.
+/// Stands in for the hook's output in a trial. Every name in it has a value.
 #[derive(Debug)]
 struct AnyName;
 
@@ -47,7 +48,8 @@ impl Object for AnyName {
     }
 }
 
-/// `None` in a trial that fails for what only the hook's real output can settle.
+/// Renders the template. `None` if a trial fails in a way that may depend on the hook's real
+/// output.
 pub(super) fn render(
     source: &str,
     facts: &NewServerFacts<'_>,
@@ -85,7 +87,8 @@ pub(super) fn render(
     match kind {
         ErrorKind::WriteFailure => Err(Fault::TooLarge),
         ErrorKind::UndefinedError if !undefined.is_empty() => {
-            // Names on other lines may have defaults.
+            // Reports only the names on the failing line, if any, because the others may have
+            // defaults.
             let text = source
                 .lines()
                 .nth(line.saturating_sub(1))
@@ -103,7 +106,7 @@ pub(super) fn render(
     }
 }
 
-/// Dotted, and cut after the first part that is missing.
+/// The undefined names that the template uses, as dotted paths cut after the first missing part.
 fn undefined_names(template: &Template<'_, '_>, names: &Value) -> Vec<String> {
     let mut undefined = Vec::new();
     for path in template.undeclared_variables(true) {

@@ -1,4 +1,4 @@
-//! Fills a template in from the seed and looks its names up, so that nothing is bought in vain.
+//! Fills in a template from the seed and looks up its names, so that no unusable server is bought.
 
 use std::collections::BTreeMap;
 
@@ -55,7 +55,7 @@ impl Lookup<'_> {
         Ok(Some(blueprint))
     }
 
-    /// Looks only at what changes with a deploy: the newest snapshot and the user data.
+    /// Checks only what a deploy changes: the newest snapshot and the user data.
     pub async fn renew(
         &self,
         inputs: &Inputs,
@@ -64,7 +64,7 @@ impl Lookup<'_> {
         let Some(template) = &inputs.settings.template else {
             return Ok(blueprint);
         };
-        // Another image may fit other choices.
+        // A new image needs a full look-up, because it may fit other choices.
         if template.image_selector.is_some() && self.has_new_image(template, &blueprint).await? {
             return Ok(self.resolve(inputs).await?.unwrap_or(blueprint));
         }

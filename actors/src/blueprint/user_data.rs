@@ -78,12 +78,12 @@ impl UserData {
         Ok(Some(data))
     }
 
-    /// Of a template's text, so that other values make no server outdated.
+    /// A hash of the text before rendering, so that changed values make no server outdated.
     pub fn digest(&self) -> String {
         fingerprint(&[&self.text])
     }
 
-    /// What one server is sent. `None` only in a trial.
+    /// The user data for one server. `None` only in a trial.
     pub fn for_server(&self, facts: &NewServerFacts<'_>) -> Result<Option<String>, Problem> {
         if !self.is_template {
             return Ok(Some(self.text.clone()));
@@ -91,8 +91,8 @@ impl UserData {
         render(&self.text, facts, LARGEST_BYTES).map_err(|fault| self.problem(self.explain(fault)))
     }
 
-    /// A trial for a made-up server of each type and location, which runs no hook. It gives the
-    /// first one's.
+    /// Renders a trial for a made-up server of each choice, without running a hook. Returns the
+    /// user data of the first choice.
     pub fn sample(
         &self,
         environment: &Environment,
@@ -101,7 +101,7 @@ impl UserData {
         let choices = choices(inputs.settings.template.as_ref(), inputs.seed.as_ref());
         let group = &inputs.owner.group;
         let name = &format!("{group}-0000-1").as_str().into();
-        // The first release may be yet to come.
+        // A made-up release, because the group may not have one yet.
         let release = String::from("release");
         let variables =
             &Variables::new(&environment.secret_names, group, name).with_release(Some(&release));
@@ -124,7 +124,7 @@ impl UserData {
         trial(server_type, location)
     }
 
-    /// On Hetzner, cloud-init also takes base64, of a text or of a gzip file.
+    /// Whether cloud-init knows the format. On Hetzner it also takes base64, of text or of gzip.
     pub fn is_read_by_cloud_init(text: &str) -> bool {
         let unbroken: String = text.split_whitespace().collect();
         let bytes = BASE64_STANDARD.decode(unbroken).unwrap_or(text.into());

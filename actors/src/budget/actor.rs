@@ -21,7 +21,7 @@ impl Message for Run {
     type Result = ();
 }
 
-/// What became of a call.
+/// The outcome of a call.
 pub(super) struct Spent {
     pub meter: Meter,
     pub rate_limit: Option<RateLimit>,
@@ -37,7 +37,7 @@ pub(super) struct BudgetActor {
     reports: Option<Reports>,
     general: Bucket,
     action: Bucket,
-    /// Until then the levels are guesses, and are not shown.
+    /// Until an answer shows a pool's level, the levels are guesses and are not shown.
     has_heard_of_a_pool: bool,
     turns: Turns,
     shortage: Shortage,
@@ -88,7 +88,8 @@ impl BudgetActor {
         })
     }
 
-    /// With another project's token every server would look deleted, so one on trial may only list.
+    /// Grants one call. A token that is not yet accepted may only read the inventory, because with
+    /// another project's token every server would look deleted.
     pub fn grant(&mut self, pool: Pool, purpose: Purpose) -> Result<Key, Error> {
         let (reserve, now) = (self.plan.reserve, self.environment.clock.now());
         if !self.credentials.is_accepted() && purpose != Purpose::Inventory {
@@ -97,7 +98,8 @@ impl BudgetActor {
         let is_granted = self.bucket(pool).take(purpose, reserve, now);
         match (pool, is_granted) {
             (Pool::General, true) => self.shortage.note_call(self.general.level, now),
-            // History is meant to wait for a fuller pool.
+            // A refused `History` read raises no warning, because it is meant to wait for a fuller
+            // pool.
             (Pool::General, false) if purpose != Purpose::History => self.note_put_off(),
             _ => {}
         }

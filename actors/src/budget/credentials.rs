@@ -1,4 +1,5 @@
-//! A project's token: reading it again, and not trusting a new one until it has seen the project.
+//! A project's token. It can be read again, and a new token is trusted only once it has seen the
+//! project's servers or load balancers.
 
 use std::sync::Arc;
 
@@ -19,7 +20,7 @@ pub(super) struct Credentials {
     pub key: Key,
     /// The fingerprint of the token that is known to be this project's.
     pub accepted: Option<String>,
-    /// The accepted key, kept while another is on trial.
+    /// The accepted key, kept while a new key is being tested.
     fallback: Option<Key>,
     /// The token in the file, if it turned out to be another project's.
     refused: Option<String>,

@@ -1,4 +1,4 @@
-//! The one owner of a project's API allowance and token. Its client leaves it only inside a permit.
+//! The only owner of a project's API budget and token. The client is lent out only in a permit.
 
 mod actor;
 mod credentials;
@@ -25,7 +25,7 @@ use crate::{Clock, Environment, ProjectPlan, Views};
 use actor::{BudgetActor, Run, Spent};
 pub(crate) use credentials::Key;
 
-/// How long a create or a delete waits before it asks an empty pool again.
+/// How long a `Purpose::Act` call waits before it asks an empty pool again.
 const ACT_PATIENCE: Span = Span(2);
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -40,7 +40,7 @@ pub(crate) struct Budget {
     clock: Arc<dyn Clock>,
 }
 
-/// Where a daemon's budget tells what it learns.
+/// Where a daemon's budget reports what it learns.
 pub(crate) struct Reports {
     pub journal: Journal,
     pub views: Arc<Views>,
@@ -51,7 +51,7 @@ pub(crate) struct Reports {
 #[derive(Clone, Default)]
 pub(crate) struct BudgetStatus {
     pub fingerprint: String,
-    /// Only the inventory's first call can tell whether other reads may go ahead.
+    /// Other reads must wait for the inventory, whose first call shows whether they may go ahead.
     pub uncertain: bool,
     pub limit: u32,
 }
@@ -93,7 +93,7 @@ impl Drop for Permit {
 }
 
 impl Budget {
-    /// Without `reports`, as in a check that must change nothing, it records no event.
+    /// Without `reports` the budget records no event, as in a check that must change nothing.
     pub fn start(
         name: &ProjectName,
         plan: &ProjectPlan,
@@ -124,7 +124,8 @@ impl Budget {
         answer.await.ok()
     }
 
-    /// A read that finds no budget fails at once. A create or a delete waits for it.
+    /// Makes the call. With no budget left, a `Purpose::Act` call waits and any other fails at
+    /// once.
     pub async fn call<T>(&self, purpose: Purpose, call: Call<T>) -> Result<T, Error> {
         self.permit(pool_of(&call), purpose)
             .await?
@@ -132,13 +133,14 @@ impl Budget {
             .await
     }
 
-    /// For a write that rests on checks which a wait would outdate. `None` if it was not made.
+    /// Makes a write now, or returns `None`, because a wait would outdate the checks made before
+    /// it.
     pub async fn act_at_once<T>(&self, call: Call<T>) -> Option<Result<T, Error>> {
         let mut permit = self.try_permit(pool_of(&call), Purpose::Act).await?.ok()?;
         Some(permit.spend(call).await)
     }
 
-    /// Any answer has the time, so it makes one of the cheapest calls.
+    /// Reads Hetzner's time with one of the cheapest calls, since every answer has a `Date`.
     pub async fn ask_the_time(&self) -> Option<Sighting> {
         let mut permit = self.permit(Pool::General, Purpose::Inventory).await.ok()?;
         let _ = permit.spend(calls::pricing()).await;
@@ -196,7 +198,7 @@ impl Budget {
             .unwrap_or_default()
     }
 
-    /// Whether what was listed with this token may be believed.
+    /// Whether an inventory that was read with this token can be trusted.
     pub async fn vouch(&self, fingerprint: String, sees_the_project: bool) -> bool {
         self.ask(move |actor| actor.vouch(&fingerprint, sees_the_project))
             .await

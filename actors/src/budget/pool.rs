@@ -7,20 +7,22 @@ use tidemark_hetzner::RateLimit;
 /// What a call is for, most important first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Purpose {
-    /// Creating, draining and deleting, and their look-ups. Only these may spend the reserve.
+    /// Creating, draining and deleting, their look-ups, and the inspector's reads. May spend the
+    /// reserve.
     Act,
-    /// The server list and health. One such call a minute goes on, to learn the pool's level.
+    /// The server list and health. One such call a minute is always allowed, to learn the pool's
+    /// level.
     Inventory,
-    /// Asking after a server that the list lacked.
+    /// Looking up a server that the list lacked, or checking an order or a change of settings.
     Confirmation,
     BalancerMetrics,
     ServerMetrics,
-    /// Weeks of metrics, for a report or a new forecast.
+    /// Weeks of metrics, for a report or a new forecast. Also the search for finished servers.
     History,
 }
 
 impl Purpose {
-    /// What must be left above the reserve, so that the more important reads give way last.
+    /// The calls that must be left above the reserve, so that the more important reads stop last.
     fn margin(self, limit: u32) -> u32 {
         match self {
             Self::Act | Self::Inventory | Self::Confirmation => 0,
@@ -42,8 +44,8 @@ pub struct PoolLevel {
 pub(super) struct Bucket {
     pub level: PoolLevel,
     in_flight: u32,
-    /// The last answer showed it at or under the reserve. Whoever drained it may still be at it,
-    /// so the refill is not trusted until another answer shows it.
+    /// The last answer showed the pool at or under the reserve. The refill is not trusted until
+    /// another answer shows it, because whoever drained the pool may still be calling.
     pub low: bool,
     probed_in: Option<Minute>,
     pub heard_limit: Option<u32>,
@@ -77,7 +79,7 @@ impl Bucket {
         u32::try_from(i64::from(remaining) + refill).map_or(limit, |level| level.min(limit))
     }
 
-    /// How many calls of this purpose it can take now.
+    /// How many calls of this purpose the pool can take now.
     pub fn room(&self, purpose: Purpose, reserve: u32, now: Time) -> u32 {
         let available = self.refilled(now).saturating_sub(self.in_flight);
         match purpose {
@@ -87,7 +89,7 @@ impl Bucket {
         }
     }
 
-    /// After the clock has stepped back, the refill would otherwise wait for it to catch up.
+    /// Moves `as_of` back after the clock has stepped back, or the refill would stall until then.
     fn follow_the_clock(&mut self, now: Time) {
         self.level.as_of = self.level.as_of.min(now);
     }
@@ -105,7 +107,7 @@ impl Bucket {
         self.in_flight = self.in_flight.saturating_sub(1);
     }
 
-    /// Follows an answer, or the lack of one.
+    /// Updates the level from an answer's headers, or estimates it if there are none.
     pub fn settle(&mut self, seen: Option<RateLimit>, limited: bool, reserve: u32, now: Time) {
         let guessed = if limited {
             0
@@ -117,7 +119,8 @@ impl Bucket {
         let remaining = seen
             .filter(|_| !limited)
             .map_or(guessed, |seen| seen.remaining);
-        // Answers overtake each other, and one from before the 429 must not end the pause.
+        // Ignores an answer that may be from before the 429. Answers arrive out of order, and such
+        // an answer must not end the pause.
         if self.level.paused && now == self.level.as_of && remaining > self.level.remaining {
             return;
         }
@@ -130,7 +133,8 @@ impl Bucket {
         };
     }
 
-    /// For the action pool, which no routine call looks at.
+    /// Ends a pause once the estimated refill passes the reserve. For the action pool, whose level
+    /// no routine call shows.
     pub fn trust_the_refill(&mut self, reserve: u32, now: Time) {
         self.follow_the_clock(now);
         if self.refilled(now) > reserve {

@@ -1,20 +1,20 @@
-//! Notices that reads are put off for lack of budget, and how much of that is our own doing.
+//! Warns when reads are put off for lack of budget, and counts this daemon's share of the calls.
 
 use tidemark_events::{Event, Time, Warning, WarningKind};
 
 use super::PoolLevel;
 
-/// A rival's spending comes in waves, so one round with enough budget does not end the warning.
+/// Rounds with enough budget that clear the warning. One is too few: other clients spend in waves.
 const ROUNDS_TO_CLEAR: u32 = 3;
-/// The warning is repeated once its figure is this far off.
+/// The warning is raised again once its figure is off by this many calls.
 const NOTABLE_CALLS: u32 = 100;
 
 #[derive(Default)]
 pub(super) struct Shortage {
-    /// What would be missing from the pool if no one else used it.
+    /// The calls that would be missing from the pool if only this daemon used it.
     own_calls: u32,
     counted_at: Time,
-    /// The calls left, as the warning has them.
+    /// The calls left, as the current warning states them.
     reported: Option<u32>,
     quiet_rounds: u32,
 }

@@ -9,7 +9,7 @@ use super::Purpose;
 /// A read that has kept the others waiting this often goes to the back of the queue.
 const MOST_ROUNDS_IN_THE_WAY: u32 = 3;
 
-/// The calls that one source of one group needs. They go together or not at all.
+/// The calls that one source of one group needs. They are granted together or not at all.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct PlannedRead {
     pub group: GroupName,
@@ -30,8 +30,8 @@ struct Place {
 }
 
 impl Turns {
-    /// Grants by importance, then by who has waited longest. It stops at the first that does not
-    /// fit, or small groups would keep taking what a large one is waiting for.
+    /// Grants reads by importance, then by longest wait. It stops at the first read that does not
+    /// fit, or small groups would keep taking the budget that a large group is waiting for.
     pub fn grant(
         &mut self,
         mut planned_reads: Vec<PlannedRead>,
@@ -50,7 +50,7 @@ impl Turns {
         for planned in planned_reads {
             let place = self.queue.entry(key(&planned)).or_default();
             let fits = spent + planned.calls <= room(planned.purpose);
-            // With no room at all it is in nobody's way, and keeps its place.
+            // With no room at all, the read blocks no other read, and keeps its place.
             place.rounds_in_the_way += u32::from(!fits && room(planned.purpose) > spent);
             if !fits && place.rounds_in_the_way <= MOST_ROUNDS_IN_THE_WAY {
                 break;

@@ -105,7 +105,7 @@ pub(crate) async fn advance(
     outcome.map_or_else(Fetched::from, |()| Fetched::Partly { next, percent })
 }
 
-/// What earlier runs have fetched of these minutes. It makes no call.
+/// The history of these minutes that earlier runs have fetched. Makes no call.
 pub fn kept_history(group: &Group, data_dir: &Path, from: Minute, until: Minute) -> PastLoad {
     let (folder, sources) = (folder(data_dir, group), Source::all(group, from));
     let series: Vec<Series> = sources
@@ -126,7 +126,7 @@ fn file_name(of: Measured) -> String {
     }
 }
 
-/// The files are a cache: one that is damaged, too old or of other metrics is started afresh.
+/// Reads a source's cache file. A file that is damaged, too old or for other metrics is ignored.
 fn kept(folder: &Path, of: Measured, blank: &Source) -> Source {
     let stored = std::fs::read(folder.join(file_name(of)))
         .ok()

@@ -1,4 +1,4 @@
-//! Weeks of metrics from Hetzner. They are read last of all, out of budget that nothing else needs.
+//! Weeks of metrics from Hetzner. They have the lowest priority, and use only spare budget.
 
 mod archive;
 mod warming;
@@ -22,7 +22,7 @@ pub(crate) use warming::warm;
 
 const CALLS_AT_ONCE: usize = 4;
 
-/// One server or load balancer, and what has been read of it so far, without a hole.
+/// One server or load balancer, and its metrics as far as they have been read, without a gap.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Source {
     series: Vec<Series>,
@@ -124,7 +124,8 @@ impl Source {
                     .iter_mut()
                     .zip(read)
                     .for_each(|(series, more)| series.values.extend(more)),
-                // The limit may count the samples of all series together.
+                // Retries with shorter reads, as Hetzner's limit may count all series' samples
+                // together.
                 Err(_) if shared < length => {
                     self.minutes_per_call = shared;
                     break;
@@ -183,7 +184,7 @@ pub(crate) fn past_load(
     past
 }
 
-/// One metric's series. That of no server is the load balancer's.
+/// One metric's series, by server. The key `None` is the load balancer.
 type BySource<'a> = BTreeMap<Option<ServerId>, &'a Series>;
 
 fn load_in(minute: Minute, sources: &BySource<'_>, servers: &[&ServerInfo]) -> Option<Amount> {

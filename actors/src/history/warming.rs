@@ -1,4 +1,4 @@
-//! Gives a group that has just taken up `auto` the week before.
+//! Reads the past week's load for a group that has just switched to `auto`.
 
 use std::sync::Arc;
 
@@ -24,15 +24,15 @@ pub(crate) async fn warm(
     let steps = environment.clock.steps();
     let past = read_week(&name, &environment, &budget, &views).await?;
     let record = move |group: &Group| {
-        // A step of the clock starts another read. This week may end in the future, and would
-        // leave the forecast blind until then.
+        // Drops the week after a clock step, which starts another read. This week may end in the
+        // future, and would leave the forecast blind until then.
         let is_wanted = group.wants_history() && environment.clock.steps() == steps;
         Vec::from_iter(is_wanted.then(|| Event::HistoryRead(past.into())))
     };
     views.running.handle(&name)?.derive(record).await.ok()
 }
 
-/// It gives up after two hours of refusals. The group then learns from its own readings.
+/// Gives up after two hours of failed calls. The group then learns from its own readings.
 async fn read_week(
     name: &GroupName,
     environment: &Environment,
@@ -42,7 +42,8 @@ async fn read_week(
     let until = environment.clock.now().minute() - 1;
     let from = until + 1 - WARMING_DAYS * 1440;
     let plan = |group: &Group| {
-        // With a total, the servers are needed only to show what a request costs.
+        // If the load balancer gives a total, the servers are read only to show what a request
+        // costs.
         let metric = group
             .settings()
             .auto_metric()

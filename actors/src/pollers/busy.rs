@@ -1,4 +1,4 @@
-//! Which managed servers have work.
+//! Polls which managed servers have work.
 
 use tidemark_engine::Group;
 use tidemark_engine::server::busy::is_asked;

@@ -15,7 +15,8 @@ use super::Polling;
 use crate::budget::{Budget, Purpose};
 use crate::{convert, probe};
 
-/// With one call a minute, the server list is read in one minute and the health in the next.
+/// How long a server list is kept for the next round. With a budget of one call a minute, the list
+/// is read in one minute and the health in the next.
 const HELD_OVER_FOR: Span = Span(90);
 
 #[derive(Default)]
@@ -36,7 +37,7 @@ pub(crate) async fn list_servers(
     budget: &Budget,
     purpose: Purpose,
 ) -> Result<BTreeMap<ServerId, Listed>, Error> {
-    // In id order, a server that is created meanwhile shifts no page.
+    // Sorted by id, so that a server that is created meanwhile shifts no page.
     let servers = budget
         .list(purpose, calls::servers().with("sort", "id:asc"))
         .await?;
@@ -113,7 +114,7 @@ pub(super) async fn survey(polling: Rc<Polling>, fingerprint: String) {
         Err(error) => Err(error.to_string()),
     };
     if polling.environment.clock.steps() != steps {
-        // Its time of beginning can no longer be held against anything.
+        // The clock stepped during this read, so its start time is unusable.
         return;
     }
     join_all(
@@ -172,7 +173,7 @@ async fn read(
     })
 }
 
-/// Checks the token, then asks after each known server that the list lacks.
+/// Checks the token, then looks up each known server that the list lacks.
 async fn vouched(
     budget: &Budget,
     mut inventory: Inventory,
@@ -271,7 +272,7 @@ async fn not_ready(
     join_all(probes).await.into_iter().flatten().collect()
 }
 
-/// `before_serve` and `deploy` come before the probe.
+/// The hook that the server still waits for. `before_serve` and `deploy` come before the probe.
 fn unfinished_hook(group: &Group, listed: &Listed) -> Option<NotReady> {
     let run = group
         .member(&listed.info.server())

@@ -26,7 +26,7 @@ use crate::budget::Budget;
 use crate::journal::Journal;
 use crate::{Environment, Views};
 
-/// Every read takes a connection, and a project's servers are all read in one second.
+/// Limits connections: every read takes one, and all of a project's servers are due in one second.
 const SERVER_READS_AT_ONCE: usize = 16;
 
 /// What the reads of one project share.
@@ -36,9 +36,10 @@ pub(crate) struct Polling {
     budget: Budget,
     journal: Journal,
     views: Arc<Views>,
-    /// Locked while the inventory is being read, so that a slow read is not joined by the next.
+    /// Locked while the inventory is being read, so that a slow read does not overlap with the
+    /// next.
     survey: Mutex<inventory::Progress>,
-    /// Only reads of servers' metrics wait for each other, so that slow ones delay nothing else.
+    /// Limits only the reads of servers' metrics, so that slow ones delay no other read.
     server_reads: Semaphore,
     refresh: RefCell<Refresh>,
     /// The groups whose history has been asked for since the start.
@@ -46,7 +47,8 @@ pub(crate) struct Polling {
     /// The groups whose `busy` is being read.
     asking_for_jobs: RefCell<BTreeSet<GroupName>>,
     watches: own_metrics::Watches,
-    /// The rounds of reads between minutes, and the last one that looked for finished servers.
+    /// Counts the rounds of reads between minutes. `finished_listed_in` is the last round that
+    /// looked for finished servers.
     queue_round: Cell<u64>,
     finished_listed_in: Mutex<u64>,
 }
@@ -93,7 +95,7 @@ impl Poller {
         let now = clock.now();
         let is_due = now >= now.minute().second(POLL_SECOND);
         if std::mem::replace(&mut self.clock_steps, clock.steps()) != clock.steps() {
-            // Whatever was planned by the other clock is done anew, as after a start.
+            // The clock stepped, so everything planned by the old time is redone, as after a start.
             self.last_round = None;
             self.polling.refresh.take();
             self.polling.warmed.take();

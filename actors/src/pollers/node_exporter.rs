@@ -9,7 +9,7 @@ use super::Polling;
 use super::readings::{Answer, gather};
 use crate::{GroupHandle, probe};
 
-/// Its whole output is about 100 kB.
+/// The whole output of node_exporter is about 100 kB.
 const LARGEST_ANSWER: Body = Body::UpToKib(4 << 10);
 
 pub(super) async fn poll(

@@ -16,7 +16,7 @@ use super::Polling;
 use super::readings::{Answer, gather};
 use crate::{GroupHandle, sources};
 
-/// After longer, a counter may have been reset and have risen again.
+/// An older count is not used, because the counter may have been reset and have risen again since.
 const COUNT_KEPT_FOR: Span = Span::minutes(3);
 
 /// What is remembered of each source between its reads. A restart loses it, and reads again.
@@ -26,7 +26,7 @@ pub(super) struct Watches(RefCell<BTreeMap<(GroupName, QueryName), Rc<Watched>>>
 pub(super) struct Watched {
     name: QueryName,
     query: Query,
-    /// That of the `queue` policy, if this is its metric.
+    /// The `queue` policy's `delay`, if this is the policy's metric.
     pub delay: Option<Span>,
     pub memory: Mutex<Memory>,
 }
@@ -35,13 +35,13 @@ pub(super) struct Watched {
 pub(super) struct Memory {
     last: Option<(Time, Result<Amount, String>)>,
     count: Option<(Time, f64)>,
-    /// Since the last figure that was recorded.
+    /// The highest reading since the last figure that was recorded.
     highest: Amount,
     pub queue: QueueReadings,
 }
 
 impl Watches {
-    /// Those of the group's metrics that are read. One whose settings have changed starts afresh.
+    /// The group's own metrics that are read. A metric whose settings have changed starts afresh.
     pub fn of(&self, group: &GroupName, settings: &Settings) -> Vec<Rc<Watched>> {
         let (mut all, mut watched) = (self.0.borrow_mut(), Vec::new());
         for (name, query) in &settings.queries {
@@ -76,7 +76,8 @@ impl Watches {
 }
 
 impl Watched {
-    /// The minute's read and one of the queue's may fall in the same second, and then share a reading.
+    /// Reads the metric. The minute's read reuses a reading younger than `READ_EVERY`, and a
+    /// queue's read reuses a reading from the same second.
     pub async fn read(
         &self,
         polling: &Polling,
@@ -111,7 +112,7 @@ impl Watched {
     }
 }
 
-/// Per second.
+/// The counter's rise per second.
 fn rise(earlier: Option<(Time, f64)>, at: Time, count: f64) -> Result<f64, String> {
     match earlier.filter(|(then, _)| *then < at && at <= *then + COUNT_KEPT_FOR) {
         None => Err("a counter needs two readings, and this is its first".into()),
@@ -122,7 +123,8 @@ fn rise(earlier: Option<(Time, f64)>, at: Time, count: f64) -> Result<f64, Strin
     }
 }
 
-/// A minute's figure is the highest reading since the last, so that a removal sees every burst.
+/// A minute's figure is the highest reading since the last figure, so that scale-in sees every
+/// burst.
 pub(super) async fn poll(
     polling: &Polling,
     name: &GroupName,

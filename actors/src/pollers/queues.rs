@@ -41,7 +41,7 @@ async fn read(polling: Rc<Polling>, name: GroupName) -> Option<()> {
     drop(memory);
     handle.queue_was_read(readings.clone());
 
-    // A finished server that still counts hides the need for another.
+    // Looks for finished servers, because one that still counts hides the need for a new server.
     if total > Amount(0) && views.group(&name, Group::awaits_a_finish)? {
         find_finished(&polling).await?;
         handle.queue_was_read(readings);
@@ -49,8 +49,8 @@ async fn read(polling: Rc<Polling>, name: GroupName) -> Option<()> {
     Some(())
 }
 
-/// One list in each round serves all of the project's groups. It is the first read to give way when
-/// the budget runs short.
+/// Lists the servers that are off, once a round for all of the project's groups. This read is the
+/// first to stop when the budget runs short.
 async fn find_finished(polling: &Polling) -> Option<()> {
     let mut listed_in = polling.finished_listed_in.try_lock().ok()?;
     let round = polling.queue_round.get();

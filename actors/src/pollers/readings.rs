@@ -10,8 +10,8 @@ use super::Polling;
 use crate::GroupHandle;
 
 const CALLS_AT_ONCE: usize = 64;
-/// What is in by this second is recorded, so that one slow server keeps no reading from the
-/// decision.
+/// The answers that are in by this second are recorded at once, so that one slow server does not
+/// keep the other readings from the decision.
 const CUT_OFF_SECOND: i64 = DEADLINE_SECOND - 5;
 
 /// One metric of one source: its values from a minute on, or why there are none.

@@ -1,4 +1,4 @@
-//! Asks a leaving server for its work, so that no job is cut off.
+//! Asks a leaving server whether it has work, so that no job is cut off.
 
 use tidemark_engine::Group;
 use tidemark_engine::server::busy;
@@ -8,7 +8,7 @@ use super::job::{Halt, Job};
 use crate::sources::busy::Question;
 
 impl Job {
-    /// Its paid hour is nearly over. Any answer but 0 makes the step due later.
+    /// Asks a server whose paid hour is nearly over. Any answer but 0 postpones the step.
     pub(super) async fn ask_busy(&self) -> Result<Event, Halt> {
         self.ask_for_work().await?;
         Ok(Event::ServerFoundIdle {
@@ -27,7 +27,8 @@ impl Job {
         Ok(())
     }
 
-    /// Records its answer, and ends the step if that makes it no longer due.
+    /// Asks the server for its jobs and records the answer. Halts if the step is then no longer
+    /// due.
     pub(super) async fn ask_for_work(&self) -> Result<(), Halt> {
         let question = self.look(|group, member| {
             let is_asked = busy::gets_a_last_question(&group.servers, member);

@@ -21,13 +21,13 @@ use crate::shared_reads::SharedReads;
 struct FirstLabels {
     labels: Labels,
     by_id: Vec<u64>,
-    /// Those of them that stand in for withheld labels.
+    /// The firewalls that are attached by id because the labels that select them are withheld.
     pinned: Vec<u64>,
     by_label: Vec<u64>,
 }
 
 impl Job {
-    /// The name is looked up first every time, since a crash leaves no trace of an earlier call.
+    /// Looks up the name before every create, since a crash leaves no trace of an earlier call.
     pub(super) async fn create(&self) -> Result<Event, Halt> {
         if let Some(found) = self.look_up().await? {
             return Ok(found);
@@ -39,7 +39,8 @@ impl Job {
         }
     }
 
-    /// Whatever refuses an exchange's try says nothing of the servers that the load needs.
+    /// Marks an exchange's refusal as such, so that it does not hold back servers that the load
+    /// needs.
     fn unless_an_exchange(&self, mut event: Event) -> Result<Event, Halt> {
         if let Event::CreateRefused { refusal, .. } = &mut event
             && self.is_an_exchange()?
@@ -130,7 +131,8 @@ impl Job {
         }
     }
 
-    /// With each free address of the template's pool in turn. `None` if it has none left.
+    /// Tries the create with each free address of the template's pool. `None` if no address is
+    /// left.
     async fn order_with_an_address(
         &self,
         server: &mut NewServer<'_>,
@@ -167,7 +169,7 @@ impl Job {
         Ok(None)
     }
 
-    /// In each placement group in turn, and outside them when all are full.
+    /// Tries the create in each placement group in turn, and outside them when all are full.
     async fn order(
         &self,
         server: &mut NewServer<'_>,
@@ -246,7 +248,7 @@ impl Job {
     ) -> Result<FirstLabels, Halt> {
         let (options, owner) = (&blueprint.options, &inputs.owner);
         let joining = match &inputs.balancer {
-            // The blueprint is refused as soon as it has caught up with the load balancer.
+            // On an error the step waits: the blueprint's next look-up refuses the template.
             Some(balancer) => {
                 labels::joining(&options.labels, owner, balancer).map_err(|_| Halt::NotNow)?
             }
@@ -308,7 +310,7 @@ impl Job {
         .map(Some)
     }
 
-    /// A snapshot that was published a moment ago must be the one that is used.
+    /// Checks the blueprint again, so that a snapshot that was published a moment ago is used.
     pub(super) async fn latest_blueprint(&self, inputs: &Inputs) -> Result<Blueprint, Halt> {
         if let Ok(blueprint) = self.look(|group, _| group.setup().blueprint.clone()) {
             let lookup = Lookup {
@@ -405,7 +407,8 @@ impl Job {
         self.cannot_go_on(Refusal::Template, message)
     }
 
-    /// That ends a request. A server that is being rebuilt exists, so its step is tried again.
+    /// Refuses the request in a create. A server that is being rebuilt exists, so its step is
+    /// retried.
     fn cannot_go_on(&self, refusal: Refusal, message: String) -> Halt {
         match self.step {
             Step::Create => Halt::Found(self.refused(refusal, message).into()),

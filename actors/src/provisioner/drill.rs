@@ -45,7 +45,7 @@ impl Job {
         let (general_limit, action_limit) = self.budget.heard_limits().await;
         let measured = Measurements {
             delay_minutes: read_in.start().since(newest.start()).whole_minutes(),
-            // A reading of nothing looks the same either way.
+            // A reading of zero cannot show whether the value was revised.
             is_revised: read_again
                 .filter(|again| again.0 > 0)
                 .map(|again| again != value),

@@ -7,7 +7,7 @@ use tidemark_hetzner::wire::Action;
 use super::job::{Halt, Job};
 use crate::{convert, probe};
 
-/// Looks at a booting server come out of the general pool, so they are spaced out.
+/// The pause between reads of a booting server. It is long because they use the general pool.
 const BOOT_PAUSE: Span = Span(25);
 
 impl Job {

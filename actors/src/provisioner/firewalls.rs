@@ -1,6 +1,6 @@
-//! Keeps a server behind its firewalls while the labels that bring them are off. None is ever
-//! detached: Hetzner lists a server under a selector or by id, never both, and the selector would
-//! take some seconds to take it over.
+//! Keeps a server behind its firewalls while the labels that select them are off. No firewall is
+//! ever detached: Hetzner lists a server under a selector or by id, never both, and the selector
+//! would need some seconds to take over.
 
 use tidemark_engine::server::firewalls;
 use tidemark_events::{Event, Labels, ServerInfo};
@@ -28,8 +28,8 @@ impl Job {
         ))
     }
 
-    /// Succeeds only once Hetzner shows, attached by id and applied, each firewall that the server
-    /// would lose with only the `rest` of its labels.
+    /// Attaches by id each firewall that the server would lose with only the `rest` of its labels.
+    /// Succeeds only once Hetzner shows them all as attached by id and applied.
     pub(super) async fn pin_firewalls(&self, info: &ServerInfo, rest: &Labels) -> Result<(), Halt> {
         if !info.is_public() {
             return Ok(());
@@ -56,7 +56,8 @@ impl Job {
             }
         }
         for _ in 0..LOOKS_UNTIL_APPLIED {
-            // The list comes first: until it shows the id, "applied" may speak of the selector.
+            // Lists the firewalls first: until the list shows the id, "applied" may refer to the
+            // selector.
             let listed = self.list_firewalls().await?;
             if are_applied_by_id(&lost, &listed, &convert::info(&self.fetch().await?)) {
                 return Ok(());
@@ -101,7 +102,7 @@ impl Job {
         })
     }
 
-    /// A pinned firewall that no longer exists is no longer required.
+    /// Unpins a firewall that no longer exists. For any other firewall, returns `failure`.
     async fn unless_deleted(&self, firewall: u64, failure: Halt) -> Result<Event, Halt> {
         let mut firewalls = self.pinned_firewalls()?;
         if !firewalls.contains(&firewall) || self.list_firewalls().await?.exists(firewall) {

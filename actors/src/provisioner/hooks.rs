@@ -18,8 +18,8 @@ use crate::blueprint::HookValues;
 use crate::hooks::{HookCall, HookResult, HookRunner, Occasion, Variables};
 use crate::{Environment, GroupHandle, Stopped, Views};
 
-/// What `before_create` printed for each requested server, so that a retried call mints no second
-/// key. It is never stored.
+/// What `before_create` printed for each requested server, so that a retried create does not make
+/// the hook issue a second key. It is never stored.
 pub(super) type HookOutputs = Rc<RefCell<BTreeMap<ServerName, HookValues>>>;
 
 pub(super) struct HookJob {
@@ -41,7 +41,7 @@ impl HookJob {
         Ok(())
     }
 
-    /// It is killed as soon as the log no longer wants it.
+    /// Runs the hook once. The program is killed as soon as the log no longer shows it as running.
     pub async fn attempt(&self) -> Result<HookResult, Halt> {
         self.call().ok_or(Halt::NotNow)?;
         let (server, hook) = (self.server.clone(), self.hook);
@@ -51,7 +51,8 @@ impl HookJob {
             .await?
             .map_err(|()| Halt::NotNow)?;
         self.note_waiting().await?;
-        // The release cannot change while the log has the hook as running.
+        // Builds the call again, since the release cannot change now that the log shows the hook
+        // running.
         let (call, timeout) = self.call().ok_or(Halt::NotNow)?;
         let running = tokio::time::timeout(timeout, self.environment.hook_runner.run(call));
         let result = tokio::select! {
@@ -105,7 +106,8 @@ impl HookJob {
         }
     }
 
-    /// If the server never serves, this is what it is said to have waited for.
+    /// Records the hook that the server waits for. It is given as the cause if the server never
+    /// serves.
     async fn note_waiting(&self) -> Result<(), Stopped> {
         let server = self.server.clone();
         let news = move |group: &Group| {
@@ -166,7 +168,7 @@ fn end(
     }])
 }
 
-/// The one that the server is getting, or has, or else the group's.
+/// The release that the server is getting, or else the release it has, or else the group's.
 fn release_of(group: &Group, server: &ServerRef) -> Option<String> {
     let member = group.member(server);
     let coming = member.and_then(|it| Some(&it.deployment.as_ref()?.release));

@@ -13,7 +13,7 @@ use super::hooks::HookOutputs;
 use crate::budget::{Budget, Purpose};
 use crate::{Environment, GroupHandle, Stopped, Views, convert};
 
-/// Between two looks at something that is under way.
+/// The pause between two checks of something that is under way.
 pub(super) const PAUSE: Span = Span(5);
 const ACTION_POLLS: u32 = 20;
 
@@ -36,9 +36,9 @@ pub(super) enum Halt {
     },
     /// Nothing went wrong, but the step is no longer due or cannot go on yet.
     NotNow,
-    /// What it found instead belongs in the log.
+    /// The step found something else, and this event records it.
     Found(Box<Event>),
-    /// Its event needs no call, and is in the log.
+    /// The step needs no call, and has already recorded its event.
     Recorded,
     Stopped,
 }
@@ -125,7 +125,7 @@ impl Job {
             Err(Halt::Recorded) => return Ok(()),
             Err(Halt::Stopped) => return Err(Stopped),
         };
-        // A poll may have seen the server go first, or have found the one that was requested.
+        // Drops the event if a poll saw the server go first, or already found the requested server.
         let needs_a_request = matches!(self.step, Step::Create | Step::Cancel);
         let unless_overtaken = move |group: &Group| {
             let member = group.member(&server);
@@ -182,7 +182,8 @@ impl Job {
         self.budget.call(Purpose::Act, call).await
     }
 
-    /// With no budget for it, the step starts again, so that its checks are fresh when it is made.
+    /// Makes a destructive call at once. With no budget, the step starts again, so that its checks
+    /// are fresh when the call is made.
     pub async fn destroy<T>(&self, call: Call<T>) -> Result<Result<T, Error>, Halt> {
         self.budget.act_at_once(call).await.ok_or(Halt::NotNow)
     }
@@ -207,7 +208,7 @@ impl Job {
     /// Before any destructive call, both the log and the server's labels must say that it is ours.
     pub async fn verify_ours(&self) -> Result<ServerInfo, Halt> {
         let info = convert::info(&self.fetch().await?);
-        // Whether it has stopped decides whether it is asked for its work.
+        // A changed power state is recorded first, since it decides whether `busy` asks the server.
         let is_same_power = self.look(|group, member| {
             Some(group.settings().busy.is_none() || member.power() == Some(info.power))
         })?;

@@ -1,5 +1,5 @@
-//! Changing a server's labels: those by which it joins the load balancer, and this log's own.
-//! Hetzner replaces the whole set, so each change starts from what the server has at that moment.
+//! Changes a server's labels: the labels that the load balancer selects, and Tidemark's own.
+//! Hetzner replaces the whole set, so each change starts from the server's current labels.
 
 use tidemark_engine::server::routing::Route;
 use tidemark_engine::server::routing::labels;
@@ -41,7 +41,7 @@ impl Job {
             .await?;
         let info = self.verify_ours().await?;
         if info.labels != before.labels {
-            // They may bring other firewalls.
+            // The labels changed meanwhile, and the new labels may select other firewalls.
             return Ok(Event::ServerChanged {
                 info: Box::new(info),
             });
@@ -86,7 +86,8 @@ impl Job {
         Ok(info)
     }
 
-    /// Either an answer was lost, or a list was out of date. Only the first is news.
+    /// The event for labels that are already as wanted. If an answer was lost, the labelling is
+    /// recorded now. If a list was out of date, only the server's facts are.
     fn already_so(&self, info: ServerInfo, are_on: bool) -> Result<Event, Halt> {
         let last = self.look(|_, member| Some(member.managed()?.route.labelling))?;
         if last.is_some_and(|it| it.are_on == are_on) {

@@ -35,7 +35,7 @@ impl Job {
                 )
             })?,
         );
-        // It is looked at anew each time, since a step of the clock moves it.
+        // The deadline is read anew each time, since a clock step moves it.
         let until = || {
             self.look(|_, member| match member.exit()? {
                 Exit::Finishing { wait } => Some(wait.until),
@@ -101,7 +101,7 @@ impl Job {
         })
     }
 
-    /// It ends only when Hetzner no longer knows the server, which `fetch` then reports.
+    /// Succeeds only when Hetzner no longer knows the server, which `fetch` then reports.
     pub(super) async fn delete(&self) -> Result<Event, Halt> {
         let info = self.verify_ours().await?;
         self.ask_for_work().await?;

@@ -1,5 +1,5 @@
-//! Carries out what the log says is wanted and not yet done. It remembers only what it is
-//! busy with, so recovery after a crash is the ordinary path.
+//! Carries out what the log says is wanted and not yet done. The provisioner remembers only its
+//! running tasks, so recovery after a crash is the ordinary path.
 
 mod busy;
 mod create;
@@ -55,7 +55,7 @@ impl Provisioner {
         )
     }
 
-    /// The group's state has changed.
+    /// Tells the provisioner that the group's state has changed.
     pub fn wake(&self) {
         self.0.do_send(Wake);
     }
@@ -78,7 +78,8 @@ enum Task {
 }
 
 impl Task {
-    /// A server's steps run one at a time. Its firewalls and its hook each wait for none of them.
+    /// A server's steps run one at a time. Restoring its firewalls and running its hook wait for no
+    /// step.
     fn excludes(self, other: Self) -> bool {
         let guard = Self::Step(Step::RestoreFirewalls);
         match (self, other) {
@@ -130,7 +131,7 @@ impl ProvisionerActor {
         let Some((project, tasks)) = self.views.group(&self.group, look) else {
             return;
         };
-        // A project has its budget only once its groups follow the file.
+        // A project gets its budget only after the file has been applied to its groups.
         let budget = self.views.running.budget(&project);
         let (due, later): (Vec<_>, Vec<_>) = tasks.into_iter().partition(|(.., at)| *at <= now);
         for (server, task, _) in due {
@@ -139,7 +140,8 @@ impl ProvisionerActor {
             let entry = (server, task);
             self.busy.push(entry.clone());
             context.spawn(work.into_actor(self).map(move |outcome, actor, context| {
-                // Once the log cannot be written, the server stays busy and nothing more is done.
+                // If the log cannot be written, the task stays marked as running, so nothing more
+                // is done.
                 if outcome.is_ok() {
                     actor.busy.retain(|busy| *busy != entry);
                     actor.look_for_work(context);
@@ -150,7 +152,7 @@ impl ProvisionerActor {
         self.set_alarm(next.map(|at| at.since(now)), context);
     }
 
-    /// What is wanted and not under way, and when each is due.
+    /// The tasks that are wanted and not under way, and when each is due.
     fn open_tasks(&self, group: &Group, now: Time) -> Vec<(ServerRef, Task, Time)> {
         let is_requested = |name: &_| {
             group
@@ -198,7 +200,7 @@ impl ProvisionerActor {
     fn is_busy(&self, server: &ServerRef, task: Task) -> bool {
         let is_same = |other: &ServerRef| match other.id {
             Some(_) => other.id == server.id,
-            // Once a list has shown the server, it does not wait for its create's slow answer.
+            // A server that a list has shown does not wait for the slow answer to its create.
             None => server.id.is_none() && other.name == server.name,
         };
         self.busy

@@ -20,10 +20,11 @@ use crate::hooks::{HookCall, HookRunner, Occasion, Variables};
 use crate::{Environment, Stopped, Views};
 
 const BETWEEN_RUNS: Span = Span::minutes(1);
-/// In real time. Servers wait for the hook, so a run that hangs is told of long before its timeout.
+/// A run is reported as hanging after this much real time, long before its timeout, because servers
+/// wait for the hook.
 const HANGS_AFTER: Duration = Duration::from_secs(60);
 
-/// A restart forgets it, and so runs the hook at once.
+/// The hook's last run. A restart forgets it, and so runs the hook at once.
 #[derive(Clone, Default)]
 pub(super) struct LastRun(Rc<RefCell<Option<Run>>>);
 
@@ -64,7 +65,7 @@ impl List {
 }
 
 impl LastRun {
-    /// `None` for a group whose hook does not run.
+    /// When the hook is next due. `None` for a group whose hook does not run.
     pub fn next_at(&self, group: &Group, now: Time) -> Option<Time> {
         if !proxy::is_fed(&group.servers) {
             return None;
@@ -158,7 +159,7 @@ impl RouteJob {
         Ok(result.map_or(HookExit::without_code(HookOutcome::TimedOut), |it| it.exit))
     }
 
-    /// A hook that goes on failing in one way is one event.
+    /// Records a failure, but only once while the hook keeps failing in the same way.
     async fn note_failure(&self, exit: Option<HookExit>) -> Result<(), Stopped> {
         let news = move |group: &Group| {
             let is_known = group

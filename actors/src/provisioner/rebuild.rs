@@ -1,5 +1,5 @@
-//! Giving a finished server a new name and a clean disk. The call is made once: where its outcome
-//! cannot be known, the server is given up, since a used disk must never be started.
+//! Gives a finished server a new name and a clean disk. The rebuild call is made once. If its
+//! outcome cannot be known, the server is given up, since a used disk must never be started.
 
 use tidemark_engine::fleet::reuse;
 use tidemark_events::{Event, Power, ServerInfo, ServerSpec, Span};
@@ -14,7 +14,8 @@ const BETWEEN_LOOKS: Span = Span(3);
 const MOST_LOOKS: u32 = 100;
 /// No server boots, does a job and switches itself off in this time.
 const SURELY_UNUSED_FOR: Span = Span(20);
-/// A drill's server must take no job after its rebuild. `bootcmd` runs before the image's own services start.
+/// Switches a drill's server off after its rebuild, so that it takes no job. `bootcmd` runs before
+/// the image's own services start.
 const IDLE_USER_DATA: &str = "#cloud-config\nbootcmd: [poweroff --force]\n";
 
 impl Job {
@@ -30,7 +31,7 @@ impl Job {
         Ok(Event::ServerChanged { info })
     }
 
-    /// Whatever fails from the call on is settled by `confirm_rebuild`.
+    /// Any failure from the rebuild call onward is settled by `confirm_rebuild`.
     pub(super) async fn rebuild(&self) -> Result<Event, Halt> {
         let hook_values = self.run_before_create().await?;
         let inputs = self.look(|group, _| Some(Inputs::of(group)))?;
@@ -54,7 +55,8 @@ impl Job {
         self.follow_rebuild(action).await
     }
 
-    /// It was off, so only the rebuild can have started it. One that is off may have done its job.
+    /// A running server was rebuilt: it was off, and only the rebuild can have started it. A server
+    /// that is off may have done a job, so it is given up.
     pub(super) async fn confirm_rebuild(&self) -> Result<Event, Halt> {
         let mut info = self.info()?;
         if info.power != Power::Running {
@@ -122,7 +124,8 @@ impl Job {
             return Err(Halt::NotNow);
         }
         let mut info = convert::info(&self.fetch().await?);
-        // Nobody has promised that a rebuild starts the server.
+        // Starts the server if it is off and surely unused. Hetzner does not promise that a rebuild
+        // starts it.
         if info.power == Power::Off && clock.now() <= under_way_at + SURELY_UNUSED_FOR {
             let start = self.destroy(calls::power_on(info.id.0)).await??;
             self.await_action(start).await?;

@@ -69,7 +69,8 @@ impl Job {
         })?;
         let mut is_direct = matches!(route, Route::Direct | Route::Labels(_));
         if is_direct && looks_first {
-            // No call takes it off a selector, so its drain begins only when the list shows it gone.
+            // No call takes a server off a selector, so its drain begins only once the list shows
+            // it gone.
             match self.as_target(&info).await? {
                 Some(listed) if listed.target == Target::Selected => {
                     return Ok(self.listed_as(&listed));
@@ -82,7 +83,8 @@ impl Job {
             let removed = self
                 .change_target(calls::remove_target(balancer, info.id.0))
                 .await;
-            // Hetzner has several errors for a target that is not there, so look rather than guess.
+            // Checks the list after an error, as Hetzner has several errors for a target that is
+            // gone.
             if removed.is_err() && self.as_target(&info).await?.is_some() {
                 removed?;
             }
@@ -92,8 +94,8 @@ impl Job {
         })
     }
 
-    /// What shows that someone has put a released server back since the last inventory. It is then
-    /// drained again.
+    /// An event if someone has put a released server back into service since the last inventory.
+    /// The server is then drained again.
     pub(super) async fn sign_of_its_return(
         &self,
         info: &ServerInfo,
@@ -114,7 +116,7 @@ impl Job {
         }
     }
 
-    /// How the load balancer has it now, if it does.
+    /// The server's current entry among the load balancer's targets, if it has one.
     async fn as_target(&self, info: &ServerInfo) -> Result<Option<ListedTarget>, Halt> {
         if self.look(|group, _| Some(group.settings().load_balancer.is_none()))? {
             return Ok(None);

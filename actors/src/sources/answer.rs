@@ -2,10 +2,12 @@
 
 use tidemark_hetzner::TransportError;
 
-/// No number is longer, and output that was cut off must not pass for one.
+/// The longest output that is read as a number, so that output that was cut off never passes for
+/// one.
 pub(super) const LONGEST_NUMBER_KIB: usize = 1;
 
-/// Why a source gave no number. It never quotes the answer, which may hold secrets.
+/// Why a source gave no number. It does not quote the answer, which may hold secrets, except for
+/// Prometheus's error, warning or value.
 pub(crate) struct Silence {
     pub cause: String,
     /// The connection was refused, or a query has no series for the server.
@@ -44,7 +46,7 @@ pub(super) fn number(text: &str) -> Option<f64> {
         .map(f64::abs)
 }
 
-/// The error follows a verb, such as "printed".
+/// Parses output that is one number. The error is worded to follow a verb, such as "printed".
 pub(super) fn number_in(output: &[u8]) -> Result<f64, &'static str> {
     if output.len() > LONGEST_NUMBER_KIB << 10 {
         return Err("over 1 KiB, where one number is needed");

@@ -1,4 +1,5 @@
-//! Asks servers whether they have work, by a probe, a command or a URL for each, or by one query for all.
+//! Asks servers whether they have work: by a probe, a command or a URL for each, or one query for
+//! all.
 
 use std::net::IpAddr;
 
@@ -16,13 +17,13 @@ use crate::{Environment, probe};
 
 const PROBES_AT_ONCE: usize = 64;
 const LARGEST_NUMBER: Body = Body::UpToKib(LONGEST_NUMBER_KIB);
-/// A thousand servers with a few series each.
+/// Room for a thousand servers with a few series each.
 const LARGEST_VECTOR: Body = Body::UpToKib(4 << 10);
 
 pub(crate) struct Question {
     group: GroupName,
     busy: Busy,
-    /// With the address that probes use.
+    /// Each server, with the address that probes use.
     servers: Vec<(ServerInfo, Option<IpAddr>)>,
 }
 
@@ -89,7 +90,7 @@ pub(crate) async fn series(
     all.map_err(|cause| format!("Prometheus: {cause}"))
 }
 
-/// No amount of work is rounded to none.
+/// Converts a count of jobs, and never rounds a positive count to zero.
 fn amount(jobs: f64) -> Amount {
     let rounded = Amount::from_f64(jobs.min(Amount::LARGEST)).unwrap_or_default();
     rounded.max(Amount((jobs > 0.0).into()))
@@ -111,7 +112,7 @@ async fn by_probe(
     number_in(response.body()).map_err(|what| format!("{asked} answered {what}").into())
 }
 
-/// A server with several series, such as one for each queue, has the jobs of all.
+/// Sums the server's series. It may have several, such as one for each queue.
 fn by_series(all: &[Sample], label: &str, server: &ServerInfo) -> Result<f64, Silence> {
     let is_its = |it: &&Sample| {
         it.labels[label]
@@ -128,7 +129,7 @@ fn by_series(all: &[Sample], label: &str, server: &ServerInfo) -> Result<f64, Si
     its.map(|it| Ok(value_of(it)?)).sum()
 }
 
-/// With or without a port, and a name with or without a domain.
+/// Whether `value` is the server's address or name. A port or a domain is ignored.
 fn names(value: &str, server: &ServerInfo) -> bool {
     let with_port = value.parse::<std::net::SocketAddr>().map(|it| it.ip());
     if let Ok(address) = with_port.or_else(|_| value.trim_matches(['[', ']']).parse()) {

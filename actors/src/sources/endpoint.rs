@@ -1,4 +1,4 @@
-//! An address that the file names, and what is sent there and nowhere else.
+//! An address that the file names, and the credentials and headers that are sent only there.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -44,7 +44,7 @@ struct Headers {
 }
 
 impl Endpoint {
-    /// Sends the request with this endpoint's credentials, and has `read` make sense of the answer.
+    /// Sends the request with this endpoint's credentials, and parses the answer with `read`.
     pub(super) async fn ask<T>(
         &self,
         environment: &Environment,
@@ -86,7 +86,8 @@ impl Endpoint {
 }
 
 impl Headers {
-    /// An error may quote a header, and errors go into the log.
+    /// Masks the secrets in `text`, because an error may quote a header, and errors go into the
+    /// log.
     fn scrub(&self, text: String) -> String {
         let secrets = self
             .secrets

@@ -16,7 +16,7 @@ use crate::hooks::{self, HookCall, HookRunner, Occasion, Variables};
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(10);
 const LARGEST_ANSWER: Body = Body::UpToKib(4 << 10);
-/// In the `url` and the `pointer` of `busy`, they stand for the server.
+/// These stand for the server in the `url` and the `pointer` of `busy`.
 pub const PLACEHOLDERS: [&str; 3] = ["{name}", "{id}", "{address}"];
 
 #[derive(Clone, Debug)]
@@ -37,7 +37,7 @@ impl Described {
         }
     }
 
-    /// Why its program cannot be run from `folder`.
+    /// Why the source's program cannot be run from `folder`.
     pub fn problem(&self, key: &str, folder: &Path) -> Option<Problem> {
         let Self::Command(command) = self else {
             return None;
@@ -51,9 +51,9 @@ impl Described {
 pub(super) struct Read<'a> {
     pub group: &'a GroupName,
     pub key: &'a str,
-    /// With the address that probes use.
+    /// The server to ask about, with the address that probes use.
     pub server: Option<(&'a ServerInfo, Option<IpAddr>)>,
-    /// A command's error output is dropped, where it would come every few seconds.
+    /// Drops a command's error output, for reads that repeat every few seconds.
     pub is_quiet: bool,
 }
 
@@ -133,7 +133,8 @@ impl Read<'_> {
             None if text.contains(of_address) => return Err("the server has no address".into()),
             None => String::new(),
         };
-        // Hetzner allows only a host's name, and nothing else may steer the call.
+        // Escapes the name so that it cannot redirect the call, although Hetzner allows only host
+        // names.
         let name: String = url::form_urlencoded::byte_serialize(info.name.as_bytes()).collect();
         let text = text.replace(of_id, &info.id.0.to_string());
         Ok(text.replace(of_address, &address).replace(of_name, &name))

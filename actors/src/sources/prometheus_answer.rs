@@ -38,7 +38,7 @@ pub(super) fn samples(response: &Response) -> Result<Vec<Sample>, String> {
 fn refusal(response: &Response, answer: &Value) -> String {
     let status = response.status();
     match (status.as_u16(), answer["error"].as_str()) {
-        // Its words may quote what it was sent.
+        // The error text is left out, because it may quote the credentials that were sent.
         (401 | 403, _) => {
             format!("it answered {status}; check the credentials of its [prometheus.NAME]")
         }
