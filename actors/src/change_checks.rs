@@ -1,4 +1,4 @@
-//! Holds what a change of settings names against what Hetzner has, before it is saved.
+//! Checks the names in a change of settings against Hetzner, before the change is saved.
 
 use tidemark_engine::fleet::placement::choices;
 use tidemark_engine::{Group, Inventory};
@@ -16,7 +16,7 @@ use crate::shared_reads::SharedReads;
 use crate::{Commands, Declined};
 
 impl Commands {
-    /// Brings `changed` up to date with what its new settings name, or says what is not there.
+    /// Updates `changed` with what its new settings name at Hetzner, or says what does not exist.
     pub(crate) async fn ask_hetzner(
         &self,
         before: &Group,
@@ -26,7 +26,8 @@ impl Commands {
         let Some(budget) = self.views.running.budget(&changed.settings().project) else {
             return Ok(());
         };
-        // The file may name a seed or a fallback that is gone, and a return to it must still work.
+        // Only a patch is checked strictly. A return to the file must work even if the file names a
+        // seed or a fallback that is gone.
         let is_typed = matches!(request, Request::Patch(_));
         let (old, new) = (before.settings(), changed.settings());
         let has_new_seed = old.seed != new.seed;
@@ -54,7 +55,8 @@ impl Commands {
         }
         let mut inputs = Inputs::of(changed);
         if !problems.is_empty() && inputs.seed.is_none() {
-            // So that the template's faults are told in the same answer.
+            // Uses the earlier seed, so that the template's problems are reported in the same
+            // answer.
             inputs.seed.clone_from(&before.setup().seed);
         }
         if is_worth_testing(before, &inputs, is_typed) {
@@ -74,7 +76,7 @@ impl Commands {
                 }
                 Err(Unresolved::Refused(found)) => {
                     let is_live = inputs.settings.mode == Mode::Live;
-                    // Until the group is live, its seed and its first snapshot may be yet to come.
+                    // A missing seed or first snapshot is no mistake until the group is live.
                     let is_a_mistake = |it: &&Problem| {
                         !matches!(&*it.field, "seed" | "template.image_selector")
                             && !before.setup().template_problems.contains(it)
@@ -139,7 +141,7 @@ fn unknown_seed(group: &Group, inventory: &Inventory) -> Option<Problem> {
     Some(Problem::new("seed", message))
 }
 
-/// A template is tested when it is typed, and when a live group begins to depend on it.
+/// A template is tested when a patch changes it, and when a live group begins to depend on it.
 fn is_worth_testing(before: &Group, inputs: &Inputs, is_typed: bool) -> bool {
     let (old, new) = (before.settings(), &inputs.settings);
     let is_edited = old.template != new.template || (is_typed && old.seed != new.seed);
@@ -152,7 +154,7 @@ fn is_worth_testing(before: &Group, inputs: &Inputs, is_typed: bool) -> bool {
     is_news && (inputs.seed.is_some() || new.min == 0 || needs_no_seed)
 }
 
-/// The types and locations that the change brings in, and that would be passed over from the start.
+/// A problem for each choice that the change adds and that could never be used.
 fn wasted_choices(old: &Option<Template>, new: &Template, blueprint: &Blueprint) -> Vec<Problem> {
     let first_choice = |it: &Template| Fallback {
         server_type: it.server_type.clone(),

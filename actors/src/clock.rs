@@ -7,12 +7,12 @@ use tidemark_events::{Span, Time};
 pub trait Clock: Send + Sync {
     fn instant(&self) -> DateTime<Utc>;
 
-    /// How many of its seconds pass in one of the runtime's.
+    /// How many of this clock's seconds pass in one second of the runtime.
     fn speed(&self) -> f64 {
         1.0
     }
 
-    /// Real time since some fixed start. Nothing sets it, and it goes on while the host is suspended.
+    /// Real time since some fixed start. It is never set, and runs on while the host is suspended.
     fn uptime(&self) -> Duration {
         #[cfg(target_os = "linux")]
         let id = ClockId::Boottime;
@@ -21,17 +21,17 @@ pub trait Clock: Send + Sync {
         clock_gettime(id).try_into().unwrap_or(Duration::MAX)
     }
 
-    /// Whether an answer's `Date` can be held against this clock.
+    /// Whether an answer's `Date` can be compared with this clock.
     fn is_comparable(&self, _date: DateTime<Utc>) -> bool {
         true
     }
 
-    /// The machine's own clock, where this one is kept apart from it.
+    /// The machine's own clock, if this clock runs separately from it.
     fn host(&self) -> Option<&dyn Clock> {
         None
     }
 
-    /// How often it has been set.
+    /// How many times this clock has been stepped.
     fn steps(&self) -> u32 {
         0
     }
@@ -40,7 +40,7 @@ pub trait Clock: Send + Sync {
         self.instant().into()
     }
 
-    /// The runtime's time until then, and a little more, so that a sleeper never wakes early.
+    /// The runtime's time until `time`, plus a little, so that a sleeper never wakes early.
     fn time_until(&self, time: Time) -> Duration {
         let left = (time.utc() - self.instant()).to_std();
         left.map_or(Duration::ZERO, |left| {
@@ -82,7 +82,8 @@ impl Clock for SystemClock {
         self.speed
     }
 
-    /// A web server in front of a fast simulation stamps its answers with the real time.
+    /// A sped-up clock ignores a `Date` near the real time, because a web server in front of the
+    /// simulation stamps its answers with the real time.
     fn is_comparable(&self, date: DateTime<Utc>) -> bool {
         self.speed == 1.0 || (Utc::now() - date).abs() > TimeDelta::minutes(1)
     }

@@ -1,4 +1,4 @@
-//! Where operators' orders and changes of settings come in, whatever they came through.
+//! The entry point for operators' orders and changes of settings, from every channel.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -41,7 +41,7 @@ pub enum Declined {
     Outdated,
     #[error(transparent)]
     Stopped(#[from] Stopped),
-    /// The change was on its way into the log.
+    /// The daemon stopped while the change was being written to the log.
     #[error("the daemon is stopping or has lost its database, {OUTCOME_UNKNOWN}")]
     Unsettled,
 }
@@ -62,7 +62,7 @@ impl Commands {
 
     pub fn standing(&self) -> Standing {
         let mut standing = self.views.standing().clone();
-        // A daemon that was frozen may not have noticed yet.
+        // Checks the lease too, because a daemon that was frozen may not yet know that it lost it.
         if standing.role == Role::Leader && !self.environment.lease.is_live() {
             (standing.role, standing.leader) = (Role::Follower, None);
         }
@@ -105,7 +105,7 @@ impl Commands {
         Ok(crate::history::advance(&budget, &group, data_dir, step).await)
     }
 
-    /// What the order would do. It is not given.
+    /// What the order would do, without giving it.
     pub async fn weigh(
         &self,
         name: &GroupName,
@@ -141,7 +141,7 @@ impl Commands {
         Ok(given)
     }
 
-    /// With `confirmed` terms, it does what they say or is declined.
+    /// Gives the order. With `confirmed` terms, the order does what they say or is declined.
     pub async fn order(
         &self,
         name: &GroupName,
@@ -197,7 +197,7 @@ impl Commands {
         basis: Option<Seq>,
     ) -> Result<(), Declined> {
         self.look(name, |_| ())?;
-        // A reset only undoes what was set before the file said so.
+        // A reset is allowed, because it only undoes what was set before the file had `file_only`.
         if self.is_file_only() && !matches!(request, Request::Reset) {
             return Err(Declined::NotNow("the file sets file_only, so settings change through it alone; edit it, and run `tidemark reload`".into()));
         }
@@ -218,7 +218,7 @@ impl Commands {
             .map(drop)
     }
 
-    /// Every test that saving makes. Returns the group as the change would leave it.
+    /// Runs every check that saving would. Returns the group as the change would leave it.
     pub async fn check_change(
         &self,
         name: &GroupName,
@@ -249,7 +249,7 @@ impl Commands {
         Ok(changed)
     }
 
-    /// What the change would do, and then the order. Neither takes effect.
+    /// What the change and then the order would do. Neither takes effect.
     pub async fn weigh_after(
         &self,
         name: &GroupName,
@@ -270,7 +270,8 @@ impl Commands {
         Ok((Effect::between(&before, &group), give(&group, request, by)?))
     }
 
-    /// A snapshot that was published a moment ago must already make servers outdated.
+    /// Looks up the blueprint now, so that a snapshot published a moment ago makes servers
+    /// outdated.
     async fn refresh_blueprint(&self, name: &GroupName) -> Result<(), Declined> {
         let inputs = self.look(name, Inputs::of)?;
         let (budget, handle) = self

@@ -9,7 +9,8 @@ use tidemark_events::{
 };
 use tidemark_hetzner::wire;
 
-/// Hetzner's text ends up on terminals and in messages, where control characters must not.
+/// Strips control characters from Hetzner's text, which ends up on terminals and in messages, and
+/// cuts it to 255 characters.
 pub(crate) fn plain(text: &str) -> String {
     text.chars()
         .filter(|letter| !letter.is_control())
@@ -110,7 +111,7 @@ pub(crate) fn tariff(pricing: &wire::Pricing) -> Tariff {
     }
 }
 
-/// An order that means nothing must not look like a change.
+/// Sorts and deduplicates ids, so that a different order does not look like a change.
 pub(crate) fn sorted(ids: impl IntoIterator<Item = u64>) -> Vec<u64> {
     BTreeSet::from_iter(ids).into_iter().collect()
 }
@@ -185,13 +186,13 @@ pub(crate) fn balancer(wire: &wire::LoadBalancer) -> ListedBalancer {
     ListedBalancer { balancer, targets }
 }
 
-/// Whole, since it is matched against labels.
+/// The target's selector. It is not shortened, because it is matched against labels.
 fn selector(target: &wire::Target) -> Option<String> {
     let text = &target.label_selector.as_ref()?.selector;
     Some(text.replace(char::is_control, " "))
 }
 
-/// A server that is a target twice over counts once.
+/// Merges two entries for the same server, so that it counts once.
 fn combined(one: &ListedTarget, other: &ListedTarget) -> ListedTarget {
     let health = match (one.health, other.health) {
         (Health::Unknown, health) | (health, Health::Unknown) => health,

@@ -3,13 +3,13 @@
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-/// More would only cost memory under a flood.
+/// The most descriptors that are shared out. More would only cost memory under a flood.
 const MOST_USED: u64 = 16_384;
-/// Its two outputs, and the handle by which it is awaited.
+/// A hook's descriptors: its two outputs, and the handle by which it is awaited.
 const OF_ONE_HOOK: usize = 3;
 
-/// The soft limit is low only for programs that use `select`. If it cannot be raised, the shares
-/// stay smaller.
+/// Raises the soft limit, which is low only for the sake of programs that use `select`. If that
+/// fails, the shares stay smaller.
 pub fn raise_limit() {
     let limit = getrlimit(Resource::Nofile);
     let wanted = limit.maximum.unwrap_or(MOST_USED).min(MOST_USED);
@@ -37,7 +37,7 @@ pub(crate) fn for_hooks() -> usize {
     one_part_in(4 * OF_ONE_HOOK)
 }
 
-/// Commands of sources that run at once.
+/// Commands of sources, and `route` hooks, that run at once.
 pub(crate) fn for_readings() -> usize {
     one_part_in(8 * OF_ONE_HOOK)
 }

@@ -13,7 +13,8 @@ use crate::{Commands, Declined, Stopped, convert};
 const LONGEST_FIRST_READ: Duration = Duration::from_secs(40);
 
 impl Commands {
-    /// What the log knows from before the start may hide another controller's servers.
+    /// Waits for the first inventory read since the start, because the log's older view may hide
+    /// another controller's servers.
     pub(crate) async fn await_first_read(&self, name: &GroupName) {
         let is_tried = || {
             ["inventory_read", "inventory_missed"]
@@ -59,7 +60,7 @@ impl Commands {
     }
 }
 
-/// Of the first choice, with its IPv4 address, and the currency.
+/// The hourly price of the first choice with its IPv4 address, and the currency.
 async fn hourly_price(budget: &Budget, blueprint: &Blueprint) -> Option<(Money, String)> {
     let placement = blueprint.placements.first()?;
     let tariff = convert::tariff(

@@ -11,7 +11,8 @@ use crate::sources::{Described, Endpoint};
 
 #[derive(Default)]
 pub(crate) struct FileParts {
-    /// Settings hold only their names, so no change of settings can send a secret elsewhere.
+    /// The Prometheus sources. Settings hold only their names, so no change of settings can send a
+    /// secret elsewhere.
     pub prometheus: BTreeMap<String, Endpoint>,
     sources: BTreeMap<GroupName, BTreeMap<String, Described>>,
     pub host_names: HostNames,
@@ -19,7 +20,7 @@ pub(crate) struct FileParts {
 
 impl FileParts {
     pub fn of(plan: &Plan, state: &State) -> Self {
-        // The file in force may be an earlier one, or another daemon's.
+        // Adds the keys in force too, which may come from an earlier file or another daemon's.
         let in_force = state.groups.values();
         let in_force = in_force.filter_map(|group| change::applied_file_keys(group.config()));
         let mut host_names = HostNames::default();
@@ -41,7 +42,7 @@ impl FileParts {
         self.sources.get(group)?.get(key)
     }
 
-    /// The keys that name something which the file does not.
+    /// A problem for each key that names something which the file does not.
     pub fn lacks(&self, group: &GroupName, settings: &Settings, keys: &Keys) -> Vec<Problem> {
         let names: Vec<&str> = self.prometheus.keys().map(String::as_str).collect();
         let mut problems = undefined_sources(settings, &names);

@@ -1,4 +1,5 @@
-//! One actor for each group: it commits the group's events and decides once a minute, and under `queue` sooner.
+//! One actor for each group. It commits the group's events, and decides once a minute, or more
+//! often under `queue`.
 
 use std::sync::Arc;
 
@@ -15,10 +16,11 @@ use crate::journal::{Basis, Entry, Journal};
 use crate::provisioner::Provisioner;
 use crate::{Environment, Stopped, Views};
 
-/// Caps count whole minutes, so a first decision late in its minute would shorten their windows.
+/// A group that starts at or after this second skips that minute's decision. Caps count whole
+/// minutes, so a late first decision would shorten their windows.
 const LATEST_FIRST_SECOND: i64 = 25;
 
-/// The only way to add to a group's events, so its state is always that of the log.
+/// The only way to record a group's events, so that the group's state always matches the log.
 #[derive(Clone)]
 pub(crate) struct GroupHandle(Addr<GroupActor>);
 
@@ -80,7 +82,7 @@ impl GroupHandle {
         self.derive(|_| vec![event]).await
     }
 
-    /// The minute's reads are in, so the decision need not wait for its deadline.
+    /// Asks for the minute's decision before its deadline, because all of its reads are in.
     pub(crate) fn reads_are_in(&self, minute: Minute) {
         self.0.do_send(Decide(minute));
     }
@@ -112,8 +114,8 @@ impl Message for Decide {
 
 struct GroupActor {
     name: GroupName,
-    /// The minute of a late start, and the clock's steps until then: after another, that minute
-    /// may come again.
+    /// The minute that a late start skips, and the count of clock steps at that time. After another
+    /// step the minute may come again, and is then decided.
     left_out: Option<(Minute, u32)>,
     environment: Environment,
     journal: Journal,
@@ -136,7 +138,7 @@ impl GroupActor {
         let wait = clock.time_until(minute.second(DEADLINE_SECOND));
         context.run_later(wait, move |actor, context| {
             context.notify(Decide(minute));
-            // After a stall or a step of the clock, the present minute's deadline may have passed too.
+            // After a stall or a clock step, the present minute's deadline may have passed too.
             let now = actor.environment.clock.now();
             if now.minute() != minute && now >= now.minute().second(DEADLINE_SECOND) {
                 context.notify(Decide(now.minute()));
@@ -183,7 +185,7 @@ impl GroupActor {
     }
 
     fn decision_between_minutes(&self, readings: &QueueReadings) -> Option<Entry> {
-        // While a step of the clock is on its way into the log, the two differ.
+        // The two clocks differ while a clock step is not yet logged, and nothing is decided then.
         let now = self.environment.clock.now();
         if self.environment.is_for_a_drill || self.views.clock.now() < now {
             return None;
@@ -235,7 +237,7 @@ impl GroupActor {
 impl Handler<Propose> for GroupActor {
     type Result = AtomicResponse<Self, Result<Seq, Stopped>>;
 
-    /// The group's times move with a step of the clock only once that is logged, so this waits for it.
+    /// Waits until clock steps are logged, because only then do the group's times move with them.
     fn handle(&mut self, Propose(derive): Propose, _: &mut Context<Self>) -> Self::Result {
         let steps_logged = self.journal.clone().until_steps_are_logged();
         let proposed = steps_logged
@@ -251,7 +253,7 @@ impl Handler<Propose> for GroupActor {
 impl Handler<QueueWasRead> for GroupActor {
     type Result = ();
 
-    /// One that the journal finds out of date is left to the next reading.
+    /// A decision that the journal finds out of date is dropped. The next reading decides again.
     fn handle(&mut self, QueueWasRead(readings): QueueWasRead, context: &mut Context<Self>) {
         if let Some(entry) = self.decision_between_minutes(&readings) {
             context.wait(self.commit(entry).map(|_, _, _| ()));

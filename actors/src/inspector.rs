@@ -1,4 +1,5 @@
-//! A look at a project without a daemon. It records nothing, and only `snapshot.rs` makes a write call.
+//! Reads a project without a daemon. Nothing is recorded, and only `snapshot.rs` makes a write
+//! call.
 
 use std::path::Path;
 
@@ -136,7 +137,7 @@ impl Inspector {
         }
     }
 
-    /// The name of the group's user data file, if cloud-init would pass over what it holds.
+    /// The name of the group's user data file, if cloud-init would ignore its content.
     pub fn ignored_user_data(&self, group: &Group) -> Option<String> {
         let user_data =
             UserData::read(&self.environment, group.settings().template.as_ref()?).ok()??;
@@ -146,7 +147,8 @@ impl Inspector {
         (!UserData::is_read_by_cloud_init(&sample)).then_some(user_data.file)
     }
 
-    /// Of the x86 types that are not retired there. Whether one is in stock, only a create can tell.
+    /// The cheapest x86 type that is not retired in `location`. Only a create can tell if it is in
+    /// stock.
     pub async fn cheapest_type(&self, location: &str) -> Result<Option<String>, Error> {
         let price = |offer: &Offer| {
             let mut offered = offer.locations.iter().filter(|it| it.name == location);
@@ -160,7 +162,7 @@ impl Inspector {
         Ok(offers.iter().filter_map(price).min().map(|(_, name)| name))
     }
 
-    /// The type and those that could stand in for it, and the currency of their prices.
+    /// The type, the types that could stand in for it, and the currency of their prices.
     pub async fn alternatives(
         &self,
         server_type: &str,
@@ -174,7 +176,7 @@ impl Inspector {
         ))
     }
 
-    /// What the server has that no new one gets.
+    /// What the named server has that new servers would not get.
     pub async fn what_copies_lack(&self, name: &str) -> Result<Vec<&'static str>, Error> {
         let mut lacking = Vec::new();
         for server in self
@@ -205,7 +207,7 @@ impl Inspector {
         Ok(firewalls.into_iter().flat_map(of_one).collect())
     }
 
-    /// For a counter, this is its count.
+    /// Reads one of the user's metrics. For a counter, this is the count and not its rise.
     pub async fn metric(
         &self,
         group: &Group,
@@ -225,7 +227,8 @@ impl Inspector {
         )
     }
 
-    /// What `busy` says of each running server. The error is that of a query which fails for all.
+    /// What `busy` says of each running server. An error means that the query fails for all
+    /// servers.
     pub async fn busy(&self, group: &Group) -> Result<Vec<BusyReading>, String> {
         if let Some(Busy::Query {
             prometheus, query, ..
@@ -258,7 +261,7 @@ impl Inspector {
         self.budget.general_level().await
     }
 
-    /// The last `minutes`, which are not kept.
+    /// Reads the load of the last `minutes`, without caching it.
     pub async fn recent(&self, group: &Group, minutes: u32) -> Result<PastLoad, Error> {
         let until = self.environment.clock.now().minute() - 1;
         let series: Vec<Series> =
@@ -274,7 +277,7 @@ impl Inspector {
     pub async fn history(&self, group: &Group, data_dir: &Path, step: Step) -> Fetched {
         let fetched = history::advance(&self.budget, group, data_dir, step).await;
         if matches!(fetched, Fetched::NoBudget) {
-            // Nothing else here would learn that the pool has refilled.
+            // Makes one call to learn whether the pool has refilled, which nothing else here would.
             let _ = self
                 .budget
                 .call(Purpose::Inventory, calls::locations().page(1))

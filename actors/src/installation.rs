@@ -1,4 +1,5 @@
-//! Whether a shared log is this daemon's. One that led on another installation's would pause its groups.
+//! Checks that a shared log belongs to this daemon's installation. A daemon that led on another
+//! installation's log would pause that installation's groups.
 
 use std::time::Duration;
 
@@ -20,9 +21,9 @@ const MOST_GROUPS_NAMED: usize = 5;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Admission {
     Granted,
-    /// The log holds nothing to tell by yet. It becomes the log of whoever leads first.
+    /// The log does not yet show whose it is. It becomes the log of whoever leads first.
     Open,
-    /// Why Hetzner could not be asked. Until it can, the daemon only follows.
+    /// Hetzner could not be asked, for this reason. Until it can be, the daemon only follows.
     Postponed(String),
 }
 
@@ -33,8 +34,8 @@ enum Sight {
     Unknown(String),
 }
 
-/// Fails for another installation's log. A daemon that `is_familiar` with it has been admitted before,
-/// so it may have renamed its groups, and starts whatever trouble Hetzner has.
+/// Fails for another installation's log. With `is_familiar`, the daemon has been admitted before,
+/// so it may have renamed its groups, and starts even if Hetzner is down or rejects its token.
 pub async fn admission(
     plan: &Plan,
     state: &State,
@@ -79,7 +80,7 @@ pub async fn admission(
     }
 }
 
-/// The usual case, which costs no call.
+/// Whether the log has already accepted this token. This is the usual case, and costs no call.
 fn has_an_accepted_token(project: &ProjectPlan, state: &State, environment: &Environment) -> bool {
     let mut accepted = state.projects.values().flat_map(|it| &it.accepted_token);
     Key::read(project, &environment.transport)

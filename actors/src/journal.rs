@@ -16,9 +16,9 @@ use tokio::sync::oneshot;
 use crate::lease::Lease;
 use crate::{Clock, Environment, Views};
 
-/// Before a store whose answer was lost is asked again.
+/// The pause before an append whose answer was lost is tried again.
 const PAUSE_AFTER_UNKNOWN: Duration = Duration::from_secs(1);
-/// A leader that can renew its lease and cannot write makes way for another.
+/// After this many tries, a leader that can keep its lease but cannot write makes way for another.
 const MOST_TRIES: u32 = 30;
 
 /// The log can no longer be written, or the daemon is stopping. Nothing more may be done.
@@ -44,13 +44,13 @@ pub(crate) struct Entry {
 /// An entry that waits for the next sync.
 struct Queued {
     entry: Entry,
-    /// Taken when it is queued, so that it is on the same side of a step of the clock as its
-    /// events.
+    /// The time at which the entry was queued, so that it is on the same side of a clock step as
+    /// the entry's events.
     at: Time,
     reply: Reply,
 }
 
-/// `None` for an entry whose basis is out of date. It is dropped if the journal stops.
+/// Gets `None` if the entry's basis is out of date. The sender is dropped if the journal stops.
 type Reply = oneshot::Sender<Option<Commit>>;
 
 impl Message for Queued {
@@ -65,7 +65,7 @@ pub(crate) struct Journal {
 }
 
 impl Journal {
-    /// The receiver hears of the error that stops it.
+    /// The returned receiver gets the error that stops the journal.
     pub fn start(
         store: Arc<dyn Store>,
         epoch: Epoch,
@@ -74,7 +74,7 @@ impl Journal {
         views: Arc<Views>,
     ) -> (Self, oneshot::Receiver<Error>) {
         let clock = environment.clock.clone();
-        // An earlier term may have ended with one.
+        // An earlier term may have ended with a clock step that was never logged.
         views.clock.unlogged_steps().clear();
         let (alarm, failure) = oneshot::channel();
         let actor = JournalActor {
@@ -118,13 +118,13 @@ impl Journal {
 
     pub async fn until_steps_are_logged(self) -> Result<(), Stopped> {
         while !self.views.clock.unlogged_steps().is_empty() {
-            // It is answered after whatever was sent before.
+            // An empty entry is answered only after every entry sent before it.
             self.append(Entry::default()).await?;
         }
         Ok(())
     }
 
-    /// Queued in order behind whatever was sent before.
+    /// Queues a project's event behind whatever was sent before, without waiting for the write.
     pub fn note(&self, project: &ProjectName, event: Event) {
         self.enqueue(Entry {
             project: Some(project.clone()),
@@ -133,7 +133,7 @@ impl Journal {
         });
     }
 
-    /// Raises, changes or clears a warning of the daemon as a whole. `wanted` is given the present one.
+    /// Raises, changes or clears a warning on every project. `wanted` is given the current warning.
     pub fn warn_every_project(
         &self,
         views: &Views,
@@ -159,7 +159,7 @@ impl Journal {
     }
 }
 
-/// The latest events of each group and project, those that are being written included.
+/// The latest event of each group and project, including events that are still being written.
 #[derive(Default)]
 struct Latest {
     of_group: HashMap<GroupName, Seq>,
@@ -266,8 +266,8 @@ impl JournalActor {
                         .commits
                         .iter()
                         .for_each(|commit| actor.publish(commit));
-                    // An outdated decision hears only now, when the events that overtook it can be
-                    // seen.
+                    // Replies only now, so that an outdated decision can see the events that
+                    // overtook it.
                     for (reply, commit) in replies {
                         let _ = reply.send(commit);
                     }
@@ -295,7 +295,7 @@ impl JournalActor {
                 events,
                 ..
             } = entry;
-            // Readers search the log by time, so that goes back only at a step.
+            // The time goes back only at a clock step, because readers search the log by time.
             self.at = match events.first() {
                 Some(Event::ClockStepped(step)) => step.to,
                 _ => self.at.max(at),
@@ -339,7 +339,8 @@ impl JournalActor {
     }
 }
 
-/// A batch whose answer was lost is looked up, never guessed.
+/// Appends the batch. If the answer is lost, the store is asked again: the outcome is never
+/// guessed.
 async fn write(store: Arc<dyn Store>, lease: Lease, batch: Arc<Batch>) -> Result<(), Error> {
     for _ in 0..MOST_TRIES {
         if !lease.is_live() {

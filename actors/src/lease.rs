@@ -1,5 +1,5 @@
-//! The right to act. Fencing the log does not fence Hetzner, so the only ways out of the process,
-//! the transport and the hook runner, exist only as [`Fenced`].
+//! The right to act. The transport and the hook runner, the only ways out of the process, exist
+//! only as [`Fenced`], because fencing the log does not fence Hetzner.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -14,7 +14,7 @@ use tidemark_hetzner::{Request, Response, Transport, TransportError};
 use crate::Clock;
 use crate::hooks::{HookCall, HookResult, HookRunner};
 
-/// A data folder's lock lasts as long as the process.
+/// The lease of a daemon with its own log, whose folder's lock lasts as long as the process.
 const ENDLESS: u64 = u64::MAX;
 
 #[derive(Clone)]
@@ -48,8 +48,8 @@ impl Lease {
         self.hold_until(Duration::ZERO);
     }
 
-    /// `None` once the lease has ended. It is checked each time that the work goes on, since a
-    /// freeze can fall between opening a connection and sending on it.
+    /// Runs `work`, or gives `None` once the lease has ended. The lease is checked at every poll,
+    /// since a freeze can fall between opening a connection and sending on it.
     fn guard<T: 'static>(
         &self,
         mut work: BoxFuture<'static, T>,
@@ -62,7 +62,7 @@ impl Lease {
     }
 }
 
-/// Something with effects, which it has only while the lease has time left.
+/// A transport or a hook runner that works only while the lease has time left.
 pub(crate) struct Fenced<T: ?Sized> {
     inner: Arc<T>,
     lease: Lease,

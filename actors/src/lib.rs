@@ -60,7 +60,7 @@ pub use secret::Secret;
 pub use stock::Alternative;
 pub use views::Views;
 
-/// The world outside the process, but for the store.
+/// The world outside the process, except for the store.
 #[derive(Clone)]
 pub struct Environment {
     pub clock: Arc<dyn Clock>,
@@ -76,7 +76,7 @@ pub struct Environment {
 }
 
 impl Environment {
-    /// One whose hooks are child processes.
+    /// An environment whose hooks run as child processes.
     pub fn new(clock: Arc<dyn Clock>, transport: Arc<dyn Transport>, folder: PathBuf) -> Self {
         let lease = Lease::endless(clock.clone());
         let hook_runner: Arc<dyn HookRunner> = Arc::new(ProcessRunner::default());
@@ -92,7 +92,7 @@ impl Environment {
         }
     }
 
-    /// One that uses what this file names. A daemon that runs on `self` goes on with its own file.
+    /// A copy that uses what this file names. A daemon that runs on `self` keeps its own file.
     pub fn with_file(&self, plan: &Plan, state: &State) -> Self {
         let environment = Self {
             file: Arc::default(),
@@ -118,7 +118,8 @@ impl Environment {
         }
     }
 
-    /// For the reads by which a daemon finds out whether it may ask for the lease at all.
+    /// A copy that needs no lease, for the reads that show whether the daemon may ask for the
+    /// lease.
     fn without_lease(&self) -> Self {
         Self {
             transport: self.transport.under(&Lease::endless(self.clock.clone())),

@@ -1,4 +1,4 @@
-//! A deploy that names an image changes that setting, in the commit of its order.
+//! A deploy that names an image also changes `template.image`, in the same commit as the order.
 
 use serde_json::json;
 use tidemark_engine::Group;
@@ -10,7 +10,7 @@ use tidemark_settings::change::{self, Request};
 use crate::commands::{Commands, Declined};
 use crate::inspector::unrecorded;
 
-/// The change of settings, and what Hetzner makes of the template after it.
+/// The change of settings, and the blueprint that the changed template resolves to.
 pub(crate) struct LookedUp {
     change: Request,
     blueprint: Blueprint,

@@ -23,7 +23,7 @@ pub struct Plan {
     pub prometheus: BTreeMap<String, Endpoint>,
     /// Each group's commands and URLs, under `busy` or `metrics.NAME`.
     pub sources: BTreeMap<GroupName, BTreeMap<String, Described>>,
-    /// The environment variables that it names as holding secrets.
+    /// The environment variables that the file names as holding secrets.
     pub secret_variables: BTreeSet<String>,
 }
 
@@ -53,7 +53,7 @@ impl Plan {
             .then_some(Event::HooksConfigured { hooks })
     }
 
-    /// Stands for all that the log takes from the file, in whatever order it is written.
+    /// A hash of all that the log takes from the file, whatever order the file has it in.
     pub(crate) fn fingerprint(&self) -> String {
         let projects = self
             .projects

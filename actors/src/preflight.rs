@@ -10,7 +10,7 @@ use tidemark_settings::{change, nothing_left_to_wake, shared_balancer, unreadabl
 use crate::inspector::{Inspector, survey, unrecorded};
 use crate::{Environment, Plan, StartError};
 
-/// A group that the log already has is not checked: trouble with it must not stop a restart.
+/// A group that the log already has is not checked, because its problems must not stop a restart.
 pub async fn preflight(
     plan: &Plan,
     state: &State,
@@ -19,7 +19,8 @@ pub async fn preflight(
     check(plan, state, environment, |_, _| false).await
 }
 
-/// A running daemon loses nothing by refusing a file, so it also checks names that have changed.
+/// Also checks a group whose load balancer, seed or template has changed, or that an edit leaves
+/// with nothing to wake it. A running daemon loses nothing by refusing a file.
 pub(crate) async fn before_reload(
     plan: &Plan,
     state: &State,
@@ -109,7 +110,7 @@ async fn check(
     }
 }
 
-/// `None` if Hetzner is there but having trouble, which the daemon is built to sit out.
+/// `None` if Hetzner answers with a temporary error, which the daemon is built to wait out.
 async fn take_inventory(
     project: &ProjectName,
     inspector: &Inspector,
@@ -154,7 +155,7 @@ async fn examine(group: &Group, inspector: &Inspector) -> Vec<Problem> {
         .iter()
         .flat_map(|it| unreadable_metrics(group.settings(), it))
         .collect();
-    // What only going live needs is a warning until then.
+    // Only a live group is refused for its template. Until it is live, the problem is a warning.
     if is_live && let Ok(Err(more)) = inspector.blueprint(group).await {
         problems.extend(more);
     }

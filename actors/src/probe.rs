@@ -23,7 +23,7 @@ pub(crate) async fn fetch(
     environment.transport.send(request, TIMEOUT).await
 }
 
-/// A proxy would answer for itself, and rarely reaches a private network.
+/// Calls a server directly. A proxy would answer for itself, and rarely reaches a private network.
 pub(crate) async fn call(
     environment: &Environment,
     method: Method,

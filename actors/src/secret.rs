@@ -1,4 +1,4 @@
-//! Where a secret is kept, and what stands for one in the log.
+//! Where a secret is kept, and the hash that stands in for it in the log.
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use secrecy::SecretString;
 use sha2::{Digest, Sha256};
 
-/// It is read at each use, so that a file can be rotated.
+/// Where a secret is kept. The secret is read at each use, so that its file can be rotated.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Secret {
     Environment(String),
@@ -42,7 +42,8 @@ impl Secret {
             }
             Self::File(path) => path,
         };
-        // A path that leads nowhere may be the secret itself, pasted in its place.
+        // A path that is not found is not quoted, because it may be the secret itself, pasted by
+        // mistake.
         let bytes = std::fs::read(path).map_err(|error| match error.kind() {
             ErrorKind::PermissionDenied | ErrorKind::IsADirectory => format!("cannot read {}: {error}", path.display()),
             _ => format!("cannot read the file with the secret: {error}; give a file's path, not the secret itself"),
@@ -54,7 +55,7 @@ impl Secret {
     }
 }
 
-/// Stands for a secret, in the log and in the names of files.
+/// A short hash that stands in for a secret, in the log and in the names of files.
 pub(crate) fn fingerprint(parts: &[&str]) -> String {
     hex::encode(
         &parts

@@ -1,4 +1,4 @@
-//! What many groups look up at one time, such as types, images and prices, is read once for all.
+//! Shares one read among the groups that look up the same types, images or prices at one time.
 
 use std::any::Any;
 use std::cell::RefCell;
@@ -10,8 +10,8 @@ use tokio::sync::OnceCell;
 
 use crate::budget::{Budget, Purpose};
 
-/// It never asks again, so it lives for one round of reads or one check. A failure is shared too,
-/// or every group would wait for its own.
+/// A cache that never expires, so it lives for one round of reads or one check. A failure is shared
+/// too, or every group would wait for its own failure.
 #[derive(Default)]
 pub(crate) struct SharedReads(RefCell<BTreeMap<(String, bool), Rc<dyn Any>>>);
 
@@ -37,7 +37,8 @@ impl SharedReads {
             .await
     }
 
-    /// A read that may use the reserve does not share the fate of one that may not.
+    /// Reads that may use the reserve are cached apart, so that another read's refusal does not
+    /// fail them.
     async fn once<T: Clone + 'static>(
         &self,
         path: String,

@@ -7,7 +7,7 @@ use crate::budget::Purpose;
 use crate::convert;
 use crate::inspector::Inspector;
 
-/// Its value is unique to one snapshot, which is found by it when an answer is lost.
+/// A label with a unique value for each snapshot, by which it is found if an answer is lost.
 const REQUEST_LABEL: &str = "tidemark-snapshot";
 const BETWEEN_LOOKS: Span = Span(3);
 const LOOKS_AFTER_A_LOST_ANSWER: u32 = 20;
@@ -28,7 +28,7 @@ pub enum Failure {
 }
 
 impl Inspector {
-    /// For each GB and month, with the currency.
+    /// The price for each GB and month, with the currency.
     pub async fn snapshot_price(&self) -> Result<Option<(Money, String)>, Error> {
         let pricing = self.budget.call(Purpose::Act, calls::pricing()).await?;
         let price = pricing

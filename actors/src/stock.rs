@@ -49,7 +49,8 @@ pub struct Alternative {
     pub monthly: Money,
 }
 
-/// The type itself, and then by price the others of its architecture with at least its cores and memory.
+/// The type itself, then by price the other types of its architecture with at least its cores and
+/// memory.
 pub(crate) fn alternatives(
     offers: &[Offer],
     server_type: &str,

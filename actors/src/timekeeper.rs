@@ -1,6 +1,6 @@
-//! The daemon's own time. It runs on the monotonic clock, so the host's cannot move it unseen, and
-//! is set only in steps that the log records: to Hetzner's time, or to the host's where Hetzner
-//! gives none.
+//! The daemon's own time. It runs on the monotonic clock, so a change of the host's clock cannot
+//! move it unseen. It is set only in steps that the log records: to Hetzner's time, or to the
+//! host's if Hetzner gives none.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -11,13 +11,13 @@ use tokio::time::Instant;
 use crate::journal::Journal;
 use crate::{Clock, Views};
 
-/// Clocks that are no further apart agree.
+/// Clocks that are at most this far apart count as agreeing.
 pub(crate) const TOLERANCE: Span = Span(30);
 const COMPARE_HOST_EVERY: Span = Span(60);
-/// Another project's answers set the time once the usual one's have been missing for this long.
+/// Another project's answers set the time once the followed project has given none for this long.
 const REFERENCE_KEPT_FOR: TimeDelta = TimeDelta::minutes(10);
 
-/// What another clock showed at some instant between two of ours.
+/// A reading of another clock, taken at some instant between `after` and `before`.
 #[derive(Clone, Copy)]
 pub(crate) struct Sighting {
     pub time: DateTime<Utc>,
@@ -49,7 +49,8 @@ struct State {
     steps: u32,
     /// The project whose answers are followed, and when it last gave a time.
     reference: Option<(ProjectName, Instant)>,
-    /// How far off the last answer was. One alone may be a gateway's mistake.
+    /// How far off the last answer was. A step needs two such answers, as one may be a gateway's
+    /// mistake.
     doubt: Option<TimeDelta>,
 }
 
@@ -69,7 +70,7 @@ impl Timekeeper {
         }
     }
 
-    /// Goes by the host's clock again, as at a start.
+    /// Sets the time from the host's clock again, as at a start.
     pub fn restart(&self) {
         let mut state = self.state();
         let host = Sighting::of(&*self.host);
@@ -78,7 +79,8 @@ impl Timekeeper {
         (state.reference, state.doubt) = (None, None);
     }
 
-    /// A follower asks nobody for the time, and takes it from commits as they come.
+    /// Sets a follower's time from the leader's commits as they arrive. A follower makes no call
+    /// for it.
     pub fn follow_leader(&self, commit: Sighting) {
         let mut state = self.state();
         if let Some(offset) = self.offset(&state, commit) {
@@ -86,7 +88,8 @@ impl Timekeeper {
         }
     }
 
-    /// For an answer that is heard before anything has gone by this clock, and so needs no event.
+    /// Sets the time from an answer at the start. Nothing has used this clock yet, so no event is
+    /// needed.
     pub fn start_from(&self, project: &ProjectName, date: Sighting) {
         if self.host.is_comparable(date.time) {
             let mut state = self.state();
@@ -96,7 +99,8 @@ impl Timekeeper {
         }
     }
 
-    /// Takes in an answer's `Date`. The caller records the step at once, before any other event.
+    /// Checks the time against an answer's `Date`. The caller must record a returned step at once,
+    /// before any other event.
     pub fn hear(&self, project: &ProjectName, date: Sighting) -> Option<ClockStep> {
         let mut state = self.state();
         let is_anothers_turn = state.reference.as_ref().is_some_and(|(reference, heard)| {
@@ -120,7 +124,8 @@ impl Timekeeper {
             .map(|offset| self.step(&mut state, offset))
     }
 
-    /// Follows the host's clock where Hetzner gives no time, and otherwise warns of it.
+    /// Follows the host's clock if Hetzner gives no time. Otherwise warns when the host's clock is
+    /// off.
     pub async fn watch_host(self: Arc<Self>, journal: Journal, views: Arc<Views>) {
         loop {
             let (step, host_ahead) = self.compare_host();
@@ -144,7 +149,8 @@ impl Timekeeper {
         }
     }
 
-    /// How far the other clock is ahead, if it disagrees whenever it was read.
+    /// How far the other clock is ahead. `None` if it agrees with ours at any instant of the
+    /// sighting.
     fn offset(&self, state: &State, other: Sighting) -> Option<TimeDelta> {
         let (earliest, latest) = (
             self.time_at(state, other.after),
@@ -181,7 +187,8 @@ fn tolerance() -> TimeDelta {
     TimeDelta::seconds(TOLERANCE.0.into())
 }
 
-/// A warning keeps its figure while that is about right, so that drift does not fill the log.
+/// The clock skew warning. It keeps its figure while that is about right, so that drift does not
+/// fill the log.
 fn skew(known: Option<&Warning>, host_ahead: Option<TimeDelta>) -> Option<Warning> {
     let seconds = host_ahead?.num_seconds();
     match known {

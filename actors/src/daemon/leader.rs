@@ -1,5 +1,5 @@
-//! The leader actor of a daemon on a shared log. It follows the log, takes the lease when that is free,
-//! and runs a term for as long as it keeps it. The store does the agreeing.
+//! The leader actor of a daemon on a shared log. It follows the log, takes the lease when it is
+//! free, and runs a term while it holds the lease. The store decides who gets the lease.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -17,10 +17,10 @@ use crate::timekeeper::Sighting;
 use crate::{Admission, admission, preflight};
 
 const RENEWALS_PER_LEASE: u32 = 5;
-/// A daemon stops acting when this share of its lease is gone. The rest is for clocks that run at
-/// different speeds, and for a call that is just leaving.
+/// A daemon stops acting when this share of its lease is gone. The rest allows for clocks that run
+/// at different speeds, and for a call that is just being sent.
 const TRUSTED_SHARE: f64 = 0.8;
-/// Each try after a failure makes a new connection.
+/// The shortest pause after a failure, since each retry opens a new connection.
 const LEAST_PAUSE_AFTER_TROUBLE: Duration = Duration::from_secs(1);
 const BETWEEN_TESTS_OF_ADMISSION: Span = Span(20);
 
@@ -28,14 +28,14 @@ const BETWEEN_TESTS_OF_ADMISSION: Span = Span(20);
 #[derive(Clone)]
 pub struct Membership {
     pub store: Arc<dyn SharedStore>,
-    /// It outlasts a restart, and no other daemon has it.
+    /// This daemon's id. It survives a restart, and no other daemon has it.
     pub id: String,
     /// Where the other daemons reach this one.
     pub address: String,
     pub lease: Duration,
-    /// Between a follower's looks at the log.
+    /// The time between a follower's reads of the log.
     pub poll: Duration,
-    /// As it was found at the start.
+    /// The result of the admission check at the start.
     pub admission: Admission,
 }
 
@@ -44,7 +44,7 @@ pub(super) struct Leader {
     membership: Membership,
     /// The epoch whose lease this daemon has taken, and not given back.
     held: Cell<Option<Epoch>>,
-    /// Hears how the first round went, since a mistake that shows at a start ends the process.
+    /// Gets the outcome of the first round, because an error at the start ends the process.
     started: Cell<Option<oneshot::Sender<Result<(), StartError>>>>,
     last_look: Cell<Option<Instant>>,
     admission: RefCell<Admission>,
@@ -81,7 +81,8 @@ impl Leader {
         }
     }
 
-    /// Another installation may fill an empty log first, and Hetzner may come back.
+    /// Repeats the admission check until it is granted. Meanwhile another installation may fill an
+    /// empty log, or Hetzner may become reachable.
     async fn await_admission(&self) -> Result<(), Error> {
         while *self.admission.borrow() != Admission::Granted {
             let clock = &self.process.environment.clock;
@@ -103,7 +104,7 @@ impl Leader {
         if found == Admission::Granted {
             self.membership.store.enrol()?;
         }
-        // It may have begun to lead meanwhile.
+        // This daemon may have begun to lead meanwhile, which grants admission.
         if *self.admission.borrow() != Admission::Granted {
             self.admission.replace(found);
         }
@@ -121,7 +122,8 @@ impl Leader {
             let outcome = self.round(std::mem::take(&mut is_start)).await;
             let has_led = self.held.get().is_some();
             self.resign().await;
-            // Whatever ended its term may not hinder another daemon, which gets the first try.
+            // A former leader waits longer, so that another daemon gets the first try. What ended
+            // this term may not affect that daemon.
             let mut pause = if has_led {
                 lease / RENEWALS_PER_LEASE
             } else {
@@ -150,7 +152,7 @@ impl Leader {
         }
     }
 
-    /// One look at the log, and a whole term if the lease is free.
+    /// Reads the log once, and runs a whole term if the lease is free.
     async fn round(&self, is_start: bool) -> Result<(), StartError> {
         let Membership {
             store,
@@ -159,7 +161,7 @@ impl Leader {
             ..
         } = &self.membership;
         let leader = self.catch_up().await?;
-        // A claim that timed out may still have taken the lease, which does not end the trouble.
+        // Keeps the store's error on show: a claim that timed out may still have taken the lease.
         let failed = self.last_failed_claim.get();
         if leader.as_ref() == Some(address) && failed.is_some_and(|it| it.elapsed() < *length) {
             return Ok(());
@@ -185,7 +187,7 @@ impl Leader {
         }
     }
 
-    /// Folds what is new, and returns the leader's address.
+    /// Applies the new commits to the views, and returns the leader's address.
     async fn catch_up(&self) -> Result<Option<String>, Error> {
         let (store, views) = (&self.membership.store, &self.process.views);
         let earlier_look = self.last_look.replace(None);
@@ -225,9 +227,9 @@ impl Leader {
         Ok(leadership.leader)
     }
 
-    /// Ends when the journal does.
+    /// Runs a term, which ends when the journal stops.
     async fn lead(&self, epoch: Epoch, is_start: bool) -> Result<(), StartError> {
-        // The last leader could append until the claim fenced it.
+        // Catches up again, because the last leader could append until the claim fenced it.
         self.catch_up().await?;
         self.test_admission().await?;
         if !self.may_lead() {
@@ -253,7 +255,8 @@ impl Leader {
         Err(alarm.await.unwrap_or(Error::Fenced).into())
     }
 
-    /// A takeover goes on without a file that fails its checks, since nobody may be there to mend it.
+    /// The warning to raise if the file is not to be applied. A takeover goes on without a file
+    /// that fails its checks, since nobody may be there to fix it.
     async fn objection_to_the_file(&self, is_start: bool) -> Result<Option<Warning>, StartError> {
         let (plan, state) = (
             self.process.plan.borrow().clone(),
@@ -276,7 +279,7 @@ impl Leader {
         }
     }
 
-    /// Ends when the lease may have. One that has run out is never taken up again.
+    /// Extends the lease, and returns once it may have run out. An expired lease is never resumed.
     async fn keep_lease(&self, epoch: Epoch) -> Result<(), Error> {
         let Membership {
             store,
@@ -302,13 +305,13 @@ impl Leader {
         }
     }
 
-    /// Counted from before the store was asked, so that it ends here first.
+    /// Counts the lease from before the store was asked, so that it ends here before it ends there.
     fn trust_lease_from(&self, asked: Duration) {
         let trusted = self.membership.lease.mul_f64(TRUSTED_SHARE);
         self.process.environment.lease.hold_until(asked + trusted);
     }
 
-    /// Stops acting, and only then frees the lease, so that another daemon need not wait for its end.
+    /// Stops acting, and only then frees the lease, so that another daemon need not wait it out.
     pub async fn resign(&self) {
         let Some(epoch) = self.held.take() else {
             return;

@@ -49,7 +49,7 @@ pub enum StartError {
     Stopped(#[from] Stopped),
 }
 
-/// Its actors live as long as the actix system that it was started in, or until it loses the lease.
+/// A running daemon. Its actors live as long as their actix system, or until it loses the lease.
 pub struct Daemon {
     pub views: Arc<Views>,
     pub log: Arc<dyn Log>,
@@ -58,13 +58,13 @@ pub struct Daemon {
     failure: Alarm,
 }
 
-/// What outlasts a term.
+/// The parts of a daemon that outlast a term.
 struct Process {
     views: Arc<Views>,
     store: Arc<dyn Store>,
     timekeeper: Arc<Timekeeper>,
     environment: Environment,
-    /// On a shared log.
+    /// This daemon's id, on a shared log.
     id: Option<String>,
     plan: RefCell<Plan>,
     fingerprint: RefCell<String>,
@@ -73,8 +73,8 @@ struct Process {
 }
 
 impl Daemon {
-    /// On a log of its own. `state` is the store's, with a fresh `log_id` if it is empty. The plan has
-    /// passed [`crate::preflight()`].
+    /// Starts a daemon on a log of its own. `state` is the store's, with a fresh `log_id` if the
+    /// store is empty. The plan has passed [`crate::preflight()`].
     pub async fn start(
         plan: &Plan,
         state: State,
@@ -92,7 +92,7 @@ impl Daemon {
         Ok(Self::of(process, None, failure))
     }
 
-    /// On a shared log. It returns once it leads or follows.
+    /// Starts a daemon on a shared log, and returns once it leads or follows.
     pub async fn join(
         plan: &Plan,
         state: State,
@@ -136,7 +136,7 @@ impl Daemon {
         }
     }
 
-    /// A plan that fails its checks changes nothing. A follower keeps it for the day that it leads.
+    /// A plan that fails its checks changes nothing. A follower keeps the plan for when it leads.
     pub async fn reload(&self, plan: &Plan) -> Result<(), StartError> {
         let next = plan.clone();
         if let Some(reload) = self
@@ -156,7 +156,7 @@ impl Daemon {
         }
     }
 
-    /// Records the stop, and hands over.
+    /// Records the stop, and then resigns.
     pub async fn stop(&self) -> Result<(), Stopped> {
         let mut outcome = Ok(());
         if let Some(noting) = self.process.in_term(async |term| term.note_stop().await) {
@@ -167,7 +167,7 @@ impl Daemon {
         outcome
     }
 
-    /// No hook outlives it, since the next term runs it again.
+    /// Gives up the lease and kills every running hook, since the next term runs those hooks again.
     pub async fn resign(&self) {
         if let Some((leader, task)) = &self.leader {
             task.abort();
@@ -176,7 +176,7 @@ impl Daemon {
         self.process.environment.hook_runner.kill_all();
     }
 
-    /// Resolves with the fault of the log that has stopped it for good.
+    /// Resolves with the fault of the log that has stopped the daemon for good.
     pub async fn failure(&mut self) -> Option<tidemark_store::Error> {
         (&mut self.failure).await.ok()
     }
@@ -219,7 +219,7 @@ impl Process {
         self.compare_files();
     }
 
-    /// Those of the file that the log has. A term adds each other one when it has recorded it.
+    /// Shows the file's projects that the log has. A term adds the others as it records them.
     fn show_projects(&self) {
         for name in self.plan.borrow().projects.keys() {
             if self.views.projects.contains_key(name) {
@@ -256,7 +256,8 @@ impl Process {
         self.views.running.end_term();
     }
 
-    /// `None` for a follower. The actors that the work starts end with the term.
+    /// Runs `work` in the term, so the actors that it starts end with the term. `None` for a
+    /// follower.
     fn in_term<T: 'static, Work>(
         &self,
         work: Work,

@@ -1,4 +1,4 @@
-//! Tasks that end together. Whatever one of them spawns, an actor too, is one of them.
+//! A set of tasks that end together. Any task or actor that they spawn joins the set.
 
 use std::rc::Rc;
 

@@ -1,4 +1,4 @@
-//! A daemon's place among those that share its log.
+//! A daemon's role among the daemons that share its log.
 
 use serde::{Deserialize, Serialize};
 use strum::Display;
@@ -12,11 +12,11 @@ pub enum Role {
     Follower,
 }
 
-/// The default is that of a daemon with a log of its own.
+/// The default describes a daemon with a log of its own.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Standing {
     pub role: Role,
-    /// This daemon's, if the log is shared.
+    /// This daemon's address, if the log is shared.
     pub address: Option<String>,
     pub leader: Option<String>,
     pub epoch: u64,

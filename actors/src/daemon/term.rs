@@ -1,4 +1,5 @@
-//! The actors of one time in charge of the log: started from it, and brought in line with the file.
+//! A term: the actors that run while a daemon leads. They start from the log, and are then brought
+//! in line with the file.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,19 +21,19 @@ use crate::pollers::Poller;
 use crate::timekeeper::{TOLERANCE, Timekeeper};
 use crate::{Clock, Environment, GroupHandle, Plan, ProjectPlan, Stopped, Views, preflight};
 
-/// A start waits no longer than this to hear Hetzner's time.
+/// A start waits no longer than this for Hetzner's time.
 const LONGEST_WAIT_FOR_THE_TIME: Duration = Duration::from_secs(2);
 
-/// Hears of the write error that stops the journal.
+/// Receives the write error that stops the journal.
 pub(super) type Alarm = oneshot::Receiver<tidemark_store::Error>;
 
 /// How a term begins.
 pub(super) struct Opening {
     pub epoch: Epoch,
-    /// The first is that of the process.
+    /// The term begins as the process starts, and is not a later takeover.
     pub is_start: bool,
     pub events: Vec<Event>,
-    /// With one, the file is not applied, and this says why.
+    /// If set, the file is not applied, and this warning says why.
     pub objection: Option<Warning>,
 }
 
@@ -152,7 +153,8 @@ impl Term {
         Ok(())
     }
 
-    /// Groups come first: until its project has a budget, no group can act on outdated settings.
+    /// Applies the file. Groups come before projects: a group cannot act until its project has a
+    /// budget, so it never acts on outdated settings.
     async fn follow(&self, plan: &Plan) -> Result<(), StartError> {
         self.use_own_parts(plan).await?;
         if !self.environment.is_for_a_drill {
@@ -176,7 +178,7 @@ impl Term {
                 StartError::Settings(all.into_iter().map(|it| it.in_group(name)).collect())
             })?;
         }
-        // What only the earlier file named is no longer in force.
+        // Reads the file's parts again, to drop what only the earlier file named.
         self.environment.follow_file(plan, &self.views.state());
         for (name, project) in &plan.projects {
             self.follow_project(name, project).await?;
@@ -187,7 +189,7 @@ impl Term {
         Ok(())
     }
 
-    /// Runs on the settings that the log has.
+    /// Runs on the settings in the log instead of the file's, and raises `warning`.
     async fn keep_settings(&self, plan: &Plan, warning: Warning) -> Result<(), StartError> {
         self.use_own_parts(plan).await?;
         for (name, project) in &plan.projects {
@@ -201,7 +203,7 @@ impl Term {
         Ok(())
     }
 
-    /// What only the file can give, since the log holds no secret and no command.
+    /// Takes webhooks, sources and hooks from the file, since the log holds no secret or command.
     async fn use_own_parts(&self, plan: &Plan) -> Result<(), StartError> {
         if !self.environment.is_for_a_drill {
             self.notifier.follow(plan).await?;
@@ -332,7 +334,8 @@ impl Term {
     }
 }
 
-/// A gap since the log's last event may be downtime or a wrong clock, and only Hetzner can tell.
+/// Asks Hetzner for the time if the clock is far from the log's last event. The gap may be downtime
+/// or a wrong clock, and only Hetzner can tell which.
 async fn set_the_time(
     timekeeper: &Timekeeper,
     plan: &Plan,

@@ -20,7 +20,7 @@ pub use variables::{ADMIN_TOKEN_VARIABLE, READ_TOKEN_VARIABLE, SecretNames, Vari
 pub struct Hooks {
     /// Each is a program and its arguments.
     pub commands: BTreeMap<Hook, Vec<String>>,
-    /// In real time.
+    /// In real time, however fast the daemon's clock runs.
     pub timeout: Span,
 }
 
@@ -29,7 +29,7 @@ pub struct Hooks {
 pub enum Occasion {
     Hook(Hook, ServerName),
     Route(GroupName),
-    /// A source's `command`. The error output of a quiet one is dropped.
+    /// A source's `command`. With `is_quiet`, its error output is dropped.
     Reading {
         label: String,
         is_quiet: bool,
@@ -42,7 +42,7 @@ pub struct HookCall {
     pub command: Vec<String>,
     pub folder: PathBuf,
     pub variables: Variables,
-    /// Its standard input.
+    /// The program's standard input.
     pub input: Vec<u8>,
 }
 
@@ -52,7 +52,7 @@ pub struct HookResult {
     pub output: Vec<u8>,
 }
 
-/// A child process would stop a paused clock, so simulations put a runner of their own here.
+/// Runs hooks. Simulations supply their own runner, as a child process would stall a paused clock.
 pub trait HookRunner: Send + Sync {
     /// Dropping the future kills the program.
     fn run(&self, call: HookCall) -> BoxFuture<'static, HookResult>;

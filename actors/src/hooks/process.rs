@@ -19,22 +19,22 @@ use super::watchdog::Watched;
 use super::{HookCall, HookResult, HookRunner, Occasion};
 use crate::descriptors;
 
-/// Of its standard output. The rest is read and thrown away.
+/// How much of a program's standard output is kept. The rest is read and thrown away.
 const KEPT_BYTES: u64 = 64 << 10;
-/// Of its error output, for the diagnostics.
+/// How much of a program's error output goes to the diagnostics.
 const LOGGED_BYTES: u64 = 16 << 10;
 const LOGGED_LINES: usize = 200;
-/// Past this, output is read slowly, so that an endless one costs the daemon next to nothing.
+/// Past this many bytes, output is read slowly, so that endless output costs the daemon little.
 const DRAINED_AT_FULL_SPEED: u64 = 1 << 30;
 const PAUSE_PAST_THE_LIMIT: Duration = Duration::from_millis(10);
-/// A child that the hook leaves behind may hold its outputs open for ever.
+/// How long output is read after a hook exits. A child it left may hold the pipes open for ever.
 const LAST_OUTPUT: Duration = Duration::from_millis(200);
 
 #[derive(Clone)]
 pub struct ProcessRunner {
     /// Each hook leads a process group of its own, so that its children die with it.
     running: Arc<Mutex<Watched>>,
-    /// Apart, so that slow hooks delay no reading.
+    /// Hooks and readings have separate limits, so that a server's slow hook delays no reading.
     hook_turns: Arc<Semaphore>,
     reading_turns: Arc<Semaphore>,
 }
@@ -82,7 +82,8 @@ impl ProcessRunner {
     async fn execute(self, call: HookCall, name: &str) -> io::Result<HookResult> {
         let _turn = match call.occasion {
             Occasion::Hook(..) => self.hook_turns.acquire().await,
-            // Every other server waits for it, so it waits for no slow hook of theirs.
+            // `route` takes a reading's turn: every server waits for it, so it must not queue
+            // behind their slow hooks.
             Occasion::Route(_) => self.reading_turns.acquire().await,
             Occasion::Reading { .. } => self.reading_turns.acquire().await,
         };
@@ -133,7 +134,8 @@ impl ProcessGroup {
         Self { runner, id }
     }
 
-    /// A hook may have meant to leave something running. What a reading leaves would pile up.
+    /// Kills what a reading left running, which would pile up. What a hook left may be meant to
+    /// stay.
     fn end(mut self, occasion: &Occasion) {
         let is_a_reading = matches!(occasion, Occasion::Reading { .. });
         if let Some(id) = self.id.take_if(|_| !is_a_reading) {

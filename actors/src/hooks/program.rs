@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 const PATH_IF_UNSET: &str = "/usr/local/bin:/usr/bin:/bin";
-/// Linux reads no more of a script's first line.
+/// Linux reads no more than this of a script's first line.
 const FIRST_LINE_BYTES: u64 = 256;
 
 /// A name with a slash is relative to `folder`, and any other is looked for on the `PATH`.
@@ -38,7 +38,8 @@ fn why_not_found(program: &str, folder: &Path) -> String {
     format!("{program:?} {cause}")
 }
 
-/// The system would only say that the script itself does not exist.
+/// Why the script's `#!` line cannot work. The system would only say that the script does not
+/// exist.
 fn why_no_interpreter(script: &Path, folder: &Path) -> Option<String> {
     let mut start = BufReader::new(File::open(script).ok()?.take(FIRST_LINE_BYTES));
     let mut line = String::new();

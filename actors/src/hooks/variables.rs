@@ -30,12 +30,12 @@ impl SecretNames {
     }
 }
 
-/// Not `Debug`: the user's other secrets are in it.
+/// A program's environment variables. Not `Debug`: they hold the user's other secrets.
 #[derive(Clone)]
 pub struct Variables(pub BTreeMap<OsString, OsString>);
 
 impl Variables {
-    /// The daemon's own, less its secrets, for a server that may not exist yet.
+    /// The daemon's environment without its secrets, for a server that may not exist yet.
     pub(crate) fn new(secrets: &SecretNames, group: &GroupName, server: &ServerName) -> Self {
         let mut variables = Self::of_group(secrets, group);
         variables.name_the_server(server);
@@ -65,7 +65,7 @@ impl Variables {
         self.add_fact("NAME", name);
     }
 
-    /// `address` is the one that probes use.
+    /// Adds the server's id and addresses. `address` is the address that probes use.
     pub(crate) fn describe(&mut self, server: &ServerInfo, address: Option<IpAddr>) {
         self.add_fact("ID", server.id.0);
         let addresses = [
@@ -88,7 +88,7 @@ impl Variables {
         );
     }
 
-    /// Those that are text.
+    /// The variables whose name and value are valid UTF-8.
     pub fn texts(&self) -> BTreeMap<&str, &str> {
         let all = self.0.iter();
         all.filter_map(|(name, value)| name.to_str().zip(value.to_str()))

@@ -1,9 +1,9 @@
-//! A small second process that kills the running hooks when the daemon is gone. SIGKILL lets the
-//! daemon do nothing, and a hook that ran on would overlap with its next run, on this host or on a
-//! standby.
+//! A small second process that kills the running hooks when the daemon is gone. After SIGKILL the
+//! daemon cannot do so, and a hook that ran on would overlap with its next run, on this host or on
+//! a standby.
 //!
-//! The daemon writes `+ID` and `-ID` lines to it as process groups begin and end. The system closes
-//! that pipe however the daemon ends.
+//! The daemon writes `+ID` and `-ID` lines to the watchdog as process groups begin and end. The
+//! system closes that pipe however the daemon ends.
 
 use std::collections::HashSet;
 use std::io::{self, Write};
@@ -12,7 +12,7 @@ use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-/// It leaves out "tidemark", so that `pkill -9 tidemark` spares the watchdog.
+/// The name leaves out "tidemark", so that `pkill -9 tidemark` spares the watchdog.
 const NAME: &str = "hook-watchdog";
 /// This is the running program even after an upgrade has replaced its file.
 const THIS_PROGRAM: &str = "/proc/self/exe";
@@ -81,7 +81,8 @@ impl Watched {
         }
     }
 
-    /// A watchdog that has died is replaced before the next hook, and told everything then.
+    /// Ignores a failed write: a dead watchdog is replaced before the next hook, and told
+    /// everything.
     fn tell(&mut self, sign: char, group: Pid) {
         if let Some(pipe) = self.watchdog.as_mut().and_then(|it| it.stdin.as_mut()) {
             let line = format!("{sign}{}\n", group.as_raw_nonzero());

@@ -1,5 +1,5 @@
-//! One call to a webhook or the heartbeat. A transport's error may quote the address, so only the
-//! status is ever told.
+//! One call to a webhook or the heartbeat. Only the status is reported, because a transport's error
+//! may quote the secret address.
 
 use std::time::Duration;
 
@@ -32,7 +32,8 @@ pub(super) async fn call(transport: &dyn Transport, request: Option<Request>) ->
     }
 }
 
-/// In seconds. Discord's header may be in milliseconds, so the figure in its body comes first.
+/// The wait that the service asks for, in seconds. The body's figure comes first, because Discord's
+/// header may be in milliseconds.
 fn retry_after(response: &Response) -> Option<Duration> {
     let body: serde_json::Value = serde_json::from_slice(response.body()).unwrap_or_default();
     let in_header = || {

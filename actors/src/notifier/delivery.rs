@@ -1,4 +1,4 @@
-//! One webhook's way through the log.
+//! Delivers the log's events to one webhook.
 
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use crate::journal::Entry;
 const BETWEEN_CHAT_MESSAGES: Duration = Duration::from_secs(1);
 const LONGEST_BACK_OFF: Span = Span::minutes(5);
 const PAUSE_FOR_THE_STORE: Span = Span(10);
-/// The cursor also passes events that are not sent, so that a restart has little to read again.
+/// The cursor is also saved after this many unsent events, so that a restart has little to reread.
 const EVENTS_BETWEEN_CURSORS: Seq = 10_000;
 
 pub(super) struct Delivery {
@@ -26,7 +26,8 @@ pub(super) struct Delivery {
 }
 
 impl Delivery {
-    /// A new webhook starts at the head. One whose cursor is damaged gets the last day again.
+    /// Returns the cursor to go on from. A new webhook starts at the head of the log, and a webhook
+    /// with a damaged cursor gets the last day again.
     pub async fn resume(&self) -> Result<Seq, Error> {
         let (store, name) = (&self.shared.store, self.webhook.fingerprint());
         let log = store.log();
@@ -127,7 +128,8 @@ impl Delivery {
         }
     }
 
-    /// A refused notice of a refusal is dropped, or it would feed itself.
+    /// Records that the webhook refused the event. A refused `WebhookSkipped` is not recorded, or
+    /// each refusal would cause another.
     async fn skip(&self, record: &Record<'_>, status: StatusCode) {
         if !matches!(record.event, Event::WebhookSkipped { .. }) {
             let event = Event::WebhookSkipped {

@@ -20,7 +20,7 @@ pub enum Format {
     Teams,
 }
 
-/// What a webhook is told.
+/// One message to a webhook.
 pub(super) struct Notice {
     text: String,
     seq: Seq,
@@ -80,7 +80,7 @@ impl Notice {
     }
 }
 
-/// A `TextRun` takes no Markdown, and a mention would need an entity beside it.
+/// A card for Teams. A `TextRun` takes no Markdown, and a mention would need an entity beside it.
 fn as_card(text: &str) -> Value {
     let card = json!({
         "type": "AdaptiveCard",
@@ -107,7 +107,7 @@ fn for_discord(text: &str) -> String {
     escaped
 }
 
-/// The services count UTF-16 units.
+/// Cuts the text to `LONGEST_TEXT`, counted in UTF-16 units as the services count.
 fn shortened(text: String) -> String {
     if text.encode_utf16().count() <= LONGEST_TEXT {
         return text;
@@ -120,8 +120,8 @@ fn shortened(text: String) -> String {
     text.chars().take_while(fits).chain(['…']).collect()
 }
 
-/// Slack and Mattermost share no escape for their markup, so look-alikes stand in for it, and a
-/// zero-width space breaks mentions and links.
+/// Replaces markup characters with look-alikes, since Slack and Mattermost share no escape for
+/// them. A zero-width space breaks mentions and links.
 fn inert(text: &str) -> String {
     let letters: Vec<char> = text.chars().collect();
     let is_word = |index: usize| {

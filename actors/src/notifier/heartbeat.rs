@@ -1,4 +1,5 @@
-//! A call after each minute in which every group decided, so that silence means trouble.
+//! Calls the heartbeat URL after each minute in which every group decided, so silence means a
+//! fault.
 
 use secrecy::{ExposeSecret, SecretString};
 use tidemark_engine::Group;
@@ -8,7 +9,7 @@ use super::{Shared, call};
 use crate::Views;
 
 const NAME: &str = "the heartbeat";
-/// Every group has decided by then.
+/// The second of the minute by which every group has decided.
 const SECOND: i64 = 55;
 
 pub(super) async fn run(shared: Shared, url: SecretString) {

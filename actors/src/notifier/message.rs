@@ -1,4 +1,4 @@
-//! A webhook's request: its signature, and which events get one.
+//! A webhook's request and its signature, and which events are sent.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,8 @@ use tidemark_query::words::{action, is_noteworthy};
 use super::Webhook;
 use super::format::Notice;
 
-/// Remembers each group's last advice, which in observe mode repeats every minute.
+/// Picks the events to send. It remembers each group's last decision in observe mode, where the
+/// same decision repeats every minute.
 #[derive(Default)]
 pub(super) struct Selection(BTreeMap<GroupName, String>);
 

@@ -1,5 +1,5 @@
-//! Delivers events to webhooks, at least once and in order. Each reads the log from its own durable
-//! cursor, so a slow one holds nothing but that number.
+//! Delivers events to webhooks, at least once and in order. Each webhook reads the log from its own
+//! durable cursor, so a slow webhook holds only that number in memory.
 
 mod answer;
 mod delivery;
@@ -27,14 +27,14 @@ pub use format::Format;
 use format::Notice;
 pub(crate) use progress::Progress;
 
-/// How long a stop waits for the webhooks to hear of it. The rest follows at the next start.
+/// How long a stop waits for the webhooks to get its event. The rest is sent at the next start.
 const LAST_DELIVERIES: Duration = Duration::from_secs(2);
 const BETWEEN_LOOKS: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Debug)]
 pub struct Webhook {
     pub url: SecretString,
-    /// `None` for what the timeline shows.
+    /// The event types to send. `None` sends the events that the timeline shows.
     pub types: Option<Vec<&'static str>>,
     pub secret: Option<SecretString>,
     pub format: Format,
@@ -45,7 +45,7 @@ impl Webhook {
         call(transport, message::request(self, &Notice::sample())).await
     }
 
-    /// Stands for the address, which is a secret.
+    /// A hash that stands in for the address, which is a secret.
     pub(crate) fn fingerprint(&self) -> String {
         fingerprint(&[self.url.expose_secret()])
     }
@@ -98,13 +98,14 @@ impl Notifier {
         let _ = tokio::time::timeout(LAST_DELIVERIES, caught_up).await;
     }
 
-    /// One that comes back later starts at the head.
+    /// Drops the cursors of webhooks that are not in the plan. If added again, they start at the
+    /// head.
     pub async fn forget_others(&self, plan: &Plan) -> Result<(), Error> {
         let kept = plan.webhooks.iter().map(Webhook::fingerprint).collect();
         self.shared.store.retain_cursors(kept).await
     }
 
-    /// From now on, these are the webhooks and the heartbeat.
+    /// Switches to the plan's webhooks and heartbeat.
     pub async fn follow(&self, plan: &Plan) -> Result<(), Error> {
         let webhooks = plan.webhooks.clone();
         // The earlier deliveries end first, so that their cursors stand still.
@@ -132,7 +133,7 @@ impl Notifier {
     }
 }
 
-/// Each delivery with its cursor, in place of those that run.
+/// Replaces the running deliveries with these, each with its cursor.
 #[derive(Default)]
 struct Deliver {
     deliveries: Vec<(Delivery, Seq)>,

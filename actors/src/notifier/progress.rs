@@ -1,4 +1,4 @@
-//! How far each webhook has come, and which keep failing.
+//! Each webhook's position in the log, and which webhooks keep failing.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -10,7 +10,7 @@ use super::answer::Answer;
 use crate::Views;
 use crate::journal::Journal;
 
-/// With the doubling back-off, about a minute of tries.
+/// With a webhook's doubling back-off, about a minute of tries.
 const FAILURES_BEFORE_WARNING: u32 = 7;
 const WAIT_BEFORE_WARNING: Duration = Duration::from_secs(60);
 
@@ -23,7 +23,7 @@ struct Receiver {
     cause: String,
 }
 
-/// By the name that messages use, since an address is a secret.
+/// Keyed by the name that messages use, since an address is a secret.
 #[derive(Clone, Default)]
 pub(crate) struct Progress(Arc<Mutex<BTreeMap<String, Receiver>>>);
 

@@ -13,7 +13,7 @@ use crate::Clock;
 pub struct LogClock {
     clock: Arc<dyn Clock>,
     started: AtomicI64,
-    /// When each step of the clock was taken that is on its way into the log.
+    /// The time just before each clock step that is not yet logged.
     unlogged_steps: Mutex<VecDeque<Time>>,
 }
 
@@ -32,8 +32,8 @@ impl LogClock {
             .unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The time to hold a group's waits against. They move with a step of the clock only once that
-    /// is logged, so until then this stands still.
+    /// The time to compare a group's deadlines with. It stands still while a clock step is not yet
+    /// logged, because the deadlines move only then.
     pub(crate) fn now(&self) -> Time {
         let stepped_from = self.unlogged_steps().front().copied();
         stepped_from.unwrap_or_else(|| self.clock.now())
@@ -43,14 +43,14 @@ impl LogClock {
         Time(self.started.load(Ordering::Relaxed))
     }
 
-    /// For a start that has just learnt the right time.
+    /// Resets the start time, once a starting daemon has learnt the right time.
     pub(crate) fn note_start(&self) {
         self.started.store(self.clock.now().0, Ordering::Relaxed);
     }
 
     /// Whether the group has had no decision for too long.
     pub fn is_undecided(&self, group: &Group) -> bool {
-        // After a step, the group's own time of its last decision is the one to go by.
+        // After a clock step the start time is unusable, so only the last decision's time counts.
         let started = match self.clock.steps() {
             0 => self.started_at(),
             _ => Time(0),

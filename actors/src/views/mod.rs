@@ -1,4 +1,4 @@
-//! What every actor and route can look at without asking an actor.
+//! The state that every actor and HTTP route can read without asking an actor.
 
 mod configured;
 mod log_clock;
@@ -21,7 +21,7 @@ use running::Running;
 /// The read models. A leader's journal, or a follower, writes them in the order of the log, and
 /// readers never wait for a mailbox.
 pub struct Views {
-    /// What the log says that is of no group or project.
+    /// The part of the state that belongs to no group or project.
     whole: Mutex<State>,
     standing: Mutex<Standing>,
     pub(crate) groups: DashMap<GroupName, Group>,
@@ -49,7 +49,7 @@ impl Views {
         }
     }
 
-    /// All of it in one piece, to start actors from.
+    /// A copy of the whole state, to start actors from.
     pub(crate) fn state(&self) -> State {
         State {
             groups: self
@@ -128,7 +128,8 @@ impl Views {
             .unwrap_or(0)
     }
 
-    /// With the latest event of each group whose servers it counts.
+    /// The group's project context, and the latest event of each group whose servers the context
+    /// counts.
     pub(crate) fn context(
         &self,
         name: &GroupName,
@@ -199,7 +200,7 @@ impl Views {
             .collect()
     }
 
-    /// The last durable event. A subscriber holds only this number, and reads on from the log.
+    /// Watches the number of the last durable event. A subscriber reads the events from the log.
     pub fn subscribe(&self) -> watch::Receiver<Seq> {
         self.head.subscribe()
     }

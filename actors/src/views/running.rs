@@ -1,4 +1,4 @@
-//! The way to each actor of the present term, and what they tell of themselves.
+//! The handles of the current term's actors, and the status that they report.
 
 use dashmap::DashMap;
 use tidemark_events::{GroupName, ProjectName, Seq};
