@@ -105,7 +105,7 @@ fn a_replace_that_is_ended_renews_no_more_servers() {
     wait_for("a new server", || stage.created().get(2).cloned());
 
     let said = stage.run(&["replace", "web", "--end"]).ok();
-    assert!(said.contains("no more servers are renewed"), "{said}");
+    assert!(said.contains("no more servers are replaced"), "{said}");
     stage.run(&["set", "web", "warm_up=0s"]).ok();
     stage.await_group("the new server", |group| group["counted"] == 5);
     let decided = stage.events("decided").len();

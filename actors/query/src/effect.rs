@@ -166,7 +166,7 @@ fn today(before: &Group, after: &Group, removes: &[ServerName]) -> Vec<String> {
     }
     if old.template != new.template && after.managed().next().is_some() {
         let name = after.name();
-        sentences.push(format!("Only new servers follow the new template. To renew today's, run `tidemark replace {name}`."));
+        sentences.push(format!("Only new servers follow the new template. To replace the existing servers, run `tidemark replace {name}`."));
     }
     if sentences.is_empty() {
         sentences.push("No server is added or removed at once.".into());
@@ -217,7 +217,7 @@ fn of_the_size(group: &Group, removes: &[ServerName]) -> Vec<String> {
     let staying = size.saturating_sub(max + count(removes.iter()));
     if staying > 0 {
         sentences.push(format!(
-            "The group stays {} above max, since no other can be removed now.",
+            "The group stays {} above max, since no more servers can be removed now.",
             counted(staying, "server")
         ));
     }

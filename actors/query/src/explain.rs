@@ -149,7 +149,7 @@ impl Explanation {
         let last = group
             .decisions
             .last_minute
-            .map(|last| format!("; the last one before it is of {last}"))
+            .map(|last| format!("; the previous decision was at {last}"))
             .unwrap_or_default();
         Self {
             group: group.name().clone(),

@@ -85,7 +85,7 @@ fn slowed_by_cap(group: &Group) -> Option<String> {
     let (minute, cap) = group.activity.slowed?;
     (minute + REMEMBERED_MINUTES > group.at.minute()).then(|| {
         format!(
-            "at {} added servers left the CPU pinned, and {} withheld more; {}",
+            "at {} a scale-out left the CPU pinned, and {} withheld more; {}",
             minute.clock(),
             words::cap_name(cap),
             lift(cap)
@@ -101,7 +101,7 @@ fn near_ceiling(group: &Group) -> Option<String> {
     (spent.times(5) >= ceiling.times(4)).then(|| {
         format!(
             "managed servers have cost {spent} of {ceiling} this month, and none is created past \
-             that; look at monthly_ceiling"
+             that; consider raising monthly_ceiling"
         )
     })
 }

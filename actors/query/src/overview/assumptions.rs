@@ -158,7 +158,7 @@ fn of_metrics(it: &Measurements) -> [Assumption; 6] {
                 .map(|is| either(is, "an empty series", "no series")),
         ),
         row(
-            "points that are no number",
+            "non-numeric points",
             "none",
             Some((it.unusable_points.to_string(), it.unusable_points == 0)),
         ),
@@ -184,7 +184,7 @@ fn of_the_api(it: &Measurements) -> [Assumption; 3] {
         ),
         row(
             "action rate limit",
-            "7200 an hour, apart",
+            "7200 an hour, separate",
             pool(it.action_limit, 7200),
         ),
         row(

@@ -93,7 +93,7 @@ fn under_way(group: &Group, rollout: &Rollout) -> String {
         ([], new, _) if rollout.stage == Stage::First => {
             format!("waiting for {} to serve", list(new, "and"))
         }
-        ([], ..) if rollout.is_by_hook() => "the last server is getting it".into(),
+        ([], ..) if rollout.is_by_hook() => "the last server is being updated".into(),
         ([], ..) => "the last old server is leaving".into(),
         (old, [], _) => format!("{} to go", counted(old.len(), "server")),
         (old, new, _) => format!(

@@ -134,10 +134,10 @@ fn waiting_for(group: &Group, member: &Member) -> Option<String> {
     }
     if routing::Route::is_by_hook(group.setup()) {
         if routing::awaits_selector(member).is_some() {
-            return Some("no run of the route hook has taken it in yet".into());
+            return Some("the route hook has not added it yet".into());
         }
         if member.stage_name() == Some(StageName::Detaching) {
-            return Some("no run of the route hook has left it out yet".into());
+            return Some("the route hook has not removed it yet".into());
         }
     }
     if routing::awaits_selector(member).is_some() {

@@ -142,10 +142,10 @@ impl Kind {
                  limit"
             }
             Self::Inventory => {
-                "check load_balancer and the way to Hetzner's API, or wait out its outage"
+                "check load_balancer and access to Hetzner's API, or wait out Hetzner's outage"
             }
             Self::NotDeciding => {
-                "mend the trouble listed before this one; with none, check the host's load and disk"
+                "fix any warning listed before this one; otherwise check the host's load and disk"
             }
             Self::Strangers => {
                 "stop the other controller, then delete these servers or run `tidemark adopt GROUP`"
@@ -154,7 +154,7 @@ impl Kind {
                 "stop the daemon that runs on a copy of the data folder, then run `tidemark adopt \
                  GROUP`"
             }
-            Self::NotInFile => "put it back in the file, or run `tidemark retire GROUP`",
+            Self::NotInFile => "restore the group to the file, or run `tidemark retire GROUP`",
             Self::Paused => "run `tidemark set GROUP mode=live`",
             Self::Template | Self::Settings => "correct that key; `tidemark check` tests it",
             Self::BackingOff(cap) | Self::HeldBack(cap) => lift(cap),
@@ -166,20 +166,20 @@ impl Kind {
                 "see that the group can grow; if the server is broken, replace or restart it"
             }
             Self::Stale(Source::NodeExporter) => {
-                "check node_exporter on the servers, and the way to its port"
+                "check node_exporter on the servers, and access to its port"
             }
             Self::Stale(Source::Prometheus) => {
                 "run the query in Prometheus, and see that it gives one number"
             }
             Self::Stale(Source::Command | Source::Url) => {
-                "run `tidemark check`, which reads it once and says what it got"
+                "run `tidemark check`, which reads the metric and shows the result"
             }
             Self::Stale(_) => {
                 "look at the graphs in the Hetzner Console; meanwhile `tidemark scale GROUP N` \
                  sets the size"
             }
             Self::StepFailing => {
-                "it is retried; if it persists, remove the cause that Hetzner names"
+                "it is retried; if failures persist, fix the cause that Hetzner names"
             }
             Self::HookFailing | Self::RouteFailing => lift(Cap::Hook),
             Self::RolloutFailed => {
@@ -189,7 +189,7 @@ impl Kind {
                 "look at the load balancer's targets in the Hetzner Console; if it lasts, tell Hetzner"
             }
             Self::FirewallRestored => {
-                "have Terraform, or whatever detached it, apply the firewall by a label that the servers have throughout"
+                "have Terraform, or whatever detached the firewall, apply it by a label that servers always have"
             }
             Self::PlacementGroupsFull => {
                 "add a placement group to template.placement_group; each holds 10 servers"
@@ -198,24 +198,24 @@ impl Kind {
                 "see that `busy` gives a number for every server; `tidemark check` tries it, and shows a command's error output"
             }
             Self::MetricsLate => {
-                "keep more servers spare while it lasts, with a higher min or a lower threshold"
+                "keep more servers spare meanwhile, with a higher min or a lower threshold"
             }
             Self::JobRunning => "end the job if it hangs; the server goes once it is idle",
             Self::NotReady => "check the port and the path of `ready` against the application",
-            Self::ImageRolledBack => "mend the image, and publish it as a new snapshot",
+            Self::ImageRolledBack => "fix the image, and publish it as a new snapshot",
             Self::Placement => {
-                "nothing while other choices work; if it lasts, correct or drop this one"
+                "nothing while other choices work; if it lasts, correct or drop this choice"
             }
             Self::Relabelled => {
                 "restore its labels tidemark-group and tidemark-log, or delete it yourself"
             }
-            Self::Protected => "lift the protection when it may go",
+            Self::Protected => "lift the protection to allow its removal",
             Self::Selected => "change its labels or the load balancer's selector",
             Self::HealthUnknown => {
-                "look at it in the Hetzner Console; meanwhile `tidemark scale GROUP N` adds servers"
+                "check the server in the Hetzner Console; meanwhile `tidemark scale GROUP N` adds servers"
             }
             Self::ServerFailed => {
-                "repair or delete it if it is your own; a managed one is healed in its turn"
+                "repair or delete the server if it is yours; managed servers are healed in turn"
             }
             Self::ClockSkew => "synchronise the host's clock, with systemd-timesyncd or chrony",
             Self::ReloadFailed => {
@@ -253,14 +253,14 @@ pub(crate) fn lift(cap: Cap) -> &'static str {
         Cap::Quota => "ask Hetzner to raise the quota, or free some of it",
         Cap::Rejected => "correct what Hetzner names; `tidemark check` tests the template",
         Cap::FailedBoots => {
-            "mend what it waited for (the image, user data, health check or a hook), or raise \
-             readiness_deadline; of a runner that exits early, check its token and its user data"
+            "fix what the server awaited (the image, user data, health check or a hook), or raise \
+             readiness_deadline; if a runner exits early, check its token and its user data"
         }
-        Cap::Hook => "read the hook's error output in the daemon's diagnostics, and mend it",
+        Cap::Hook => "read the hook's error output in the daemon's diagnostics, and fix it",
         Cap::PrimaryIps => {
             "label more Primary IPv4s of that location for template.primary_ips, or free one"
         }
-        Cap::OffHours => "wait for their end, or override them with `tidemark scale`",
+        Cap::OffHours => "wait out off hours, or override them with `tidemark scale`",
         Cap::Template => "correct the template; `tidemark check` tests it",
     }
 }

@@ -60,15 +60,15 @@ fn strangers(group: &Group) -> String {
     let strangers = &group.fleet.strangers;
     let names = words::list(strangers.iter().map(|it| &it.info.name), "and");
     let cause = if strangers.iter().all(|it| it.same_log) {
-        "with this log's id but no request in it: a copy of a managed server, or a log restored \
+        "with this log's id, but not created by it: a copy of a managed server, or a log restored \
          from a backup"
     } else {
         "with another log's id: a second Tidemark, or a lost data folder"
     };
     let name = group.name();
     format!(
-        "{names}: labelled for this group {cause}. Nothing is created or removed until that ends \
-         or you run `tidemark adopt {name}`"
+        "{names}: labelled for this group {cause}. Nothing is created or removed while strangers \
+         remain, unless you run `tidemark adopt {name}`"
     )
 }
 
@@ -108,7 +108,7 @@ fn capacity(group: &Group, found: &mut Found<'_>) {
         }
         if let Some(member) = relief::failed(&group.servers, &group.fleet) {
             text += &format!(
-                ". {} was added since and has failed too, so no more are added for those that serve until the image changes",
+                ". {} was added under the brake and has failed too, so no more are added for load until the image changes",
                 member.name
             );
         }

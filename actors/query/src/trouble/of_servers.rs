@@ -140,7 +140,7 @@ fn of_any(group: &Group, member: &Member) -> Option<(Kind, Time, String)> {
     let (name, changed_at) = (&member.name, member.seen()?.changed_at);
     if member.has_failed() {
         let text =
-            format!("{name} has failed; it is no capacity, but counts toward max while it stays");
+            format!("{name} has failed; it counts toward max, but not toward the group's size");
         return Some((Kind::ServerFailed, changed_at, text));
     }
     if member.is_unhealthy()
@@ -149,7 +149,7 @@ fn of_any(group: &Group, member: &Member) -> Option<(Kind, Time, String)> {
         && !group.fleet.is_frozen(group.at)
     {
         let text = format!(
-            "Hetzner does not say whether {name} is healthy, so it stays in the size and is not healed"
+            "Hetzner does not say whether {name} is healthy, so it counts toward the size and is not healed"
         );
         return Some((Kind::HealthUnknown, changed_at, text));
     }
@@ -158,7 +158,7 @@ fn of_any(group: &Group, member: &Member) -> Option<(Kind, Time, String)> {
     {
         let text = format!(
             "{name} fails its health check while its CPU is pinned, so it may be overloaded; it \
-             is healed only if that lasts once other servers serve"
+             is healed only if still failing once other servers serve"
         );
         return Some((Kind::Overloaded, changed_at, text));
     }

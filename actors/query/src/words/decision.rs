@@ -102,7 +102,7 @@ pub fn decision(decision: &Decision) -> String {
             () if by_rules => holding(&decision.scale_out, true),
             () if decision.floor >= decision.needed => format!("the floor is {}", decision.floor),
 
-            () if has_finished => "the load keeps its place".to_owned(),
+            () if has_finished => "a replacement is due".to_owned(),
             () => "a server is being replaced".to_owned(),
         };
         let finished = if has_finished {
@@ -363,7 +363,7 @@ fn stop(stop: Stop, out: bool, decision: &Decision) -> String {
         Stop::RouteFailing => "the route hook fails".into(),
         Stop::Frozen => "the group is frozen".into(),
         Stop::Asleep => "the group is empty, and nothing has woken it".into(),
-        Stop::Busy => "every server that may go is busy, or did not say".into(),
+        Stop::Busy => "every removable server is busy, or may be busy".into(),
         Stop::Renewing if decision.removed.iter().any(|it| it.cause == RemoveCause::Exchanged) => "an exchange is under way".into(),
         Stop::Renewing => "a rollout is under way".into(),
         Stop::Shrinking => "an order is shrinking the group".into(),

@@ -89,7 +89,7 @@ pub fn sentence(event: &Event) -> String {
         ),
         Event::SeedLost => "the seed cannot be found".into(),
         Event::StrangersSeen { strangers } if strangers.is_empty() => {
-            "no server of another controller is left".into()
+            "no stranger with the group's label is left".into()
         }
         Event::StrangersSeen { strangers } => {
             let names = list(strangers.iter().map(|it| &it.info.name), "and");
@@ -134,7 +134,7 @@ pub fn sentence(event: &Event) -> String {
         Event::ServerReused { server, name, cause } => {
             format!("{server} has finished, and is reused as {name} {}", purpose(*cause))
         }
-        Event::ExchangeTried { server, replaces, placement } => format!("{server} is tried as a {placement}, in place of the dearer {replaces}"),
+        Event::ExchangeTried { server, replaces, placement } => format!("{server} is tried as a {placement}, in place of the costlier {replaces}"),
         Event::ServerListed { server } => format!("{server} is ready, and goes to the route hook"),
         Event::ServerUnlisted { server } => format!("{server} is off the route hook's list"),
         Event::RouteApplied { servers } if servers.is_empty() => "the route hook has taken an empty list".into(),
@@ -143,7 +143,7 @@ pub fn sentence(event: &Event) -> String {
         Event::RolloutPassed { .. } => "the rollout's first watch has passed, so every server gets its release".into(),
         Event::RolloutTurnedBack { cause, release } => format!("the rollout turns back to {}, since {}", release.as_deref().unwrap_or("the earlier image"), reason(cause)),
         Event::RouteFailed { exit } => hooks::route_failure(*exit),
-        Event::ExchangeDropped => "the exchange has ended; the dear servers stay, since they are needed or may not be removed".into(),
+        Event::ExchangeDropped => "the exchange has ended; the costlier servers stay, since they are needed or may not be removed".into(),
         Event::RebuildRequested { server, .. } => format!("{server} is to be rebuilt"),
         Event::ServerRebuilt { server, .. } => format!("{server} was rebuilt, and has a clean disk"),
         Event::DecisionSkipped { cause, .. } => format!("no decision: {}", skip(*cause)),
@@ -225,13 +225,13 @@ pub fn sentence(event: &Event) -> String {
             format!("{server} lost the labels by which the load balancer selects it")
         }
         Event::FirewallsPinned { server, firewalls } if firewalls.is_empty() => {
-            format!("no firewall follows the labels of {server} any more")
+            format!("no firewall applies to {server} by label any more")
         }
         Event::FirewallsPinned { server, firewalls } => format!(
             "{server} gets {} by id, for as long as its labels are off",
             super::firewalls(firewalls)
         ),
-        Event::FirewallsUnpinned { server } => format!("{server} has its firewalls by its labels"),
+        Event::FirewallsUnpinned { server } => format!("{server} gets its firewalls by label again"),
         Event::FirewallsRestored {
             server, firewalls, ..
         } => firewalls_restored(&server.name, firewalls),
@@ -336,7 +336,7 @@ pub fn sentence(event: &Event) -> String {
             let idle = servers.iter().filter(|it| it.is_idle()).count();
             let unknown = servers.iter().filter(|it| it.jobs.is_none()).count();
             format!(
-                "asked {} for their work: {idle} idle, {} busy, {unknown} unknown",
+                "asked {} for a job count: {idle} idle, {} busy, {unknown} unknown",
                 counted(servers.len(), "server"),
                 servers.len() - idle - unknown
             )
@@ -394,10 +394,10 @@ fn purpose(cause: AddCause) -> &'static str {
         AddCause::Floor => "to reach the floor",
         AddCause::Healing => "in place of a lost server",
         AddCause::Renewal => "to replace an older server",
-        AddCause::Exchange => "in place of a dearer server",
+        AddCause::Exchange => "in place of a costlier server",
         AddCause::Drill => "for a drill",
         AddCause::Adoption => "by adoption",
-        AddCause::Turnover => "in place of one that has finished",
-        AddCause::Work => "because it has work, or did not say",
+        AddCause::Turnover => "in place of a finished server",
+        AddCause::Work => "because it had a job, or its job count was unknown",
     }
 }

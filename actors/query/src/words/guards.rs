@@ -29,8 +29,8 @@ pub fn shares(group: &Group, decision: &Decision) -> Vec<String> {
     let by_size = sizes.first().zip(used).map(|(smallest, used)| {
         let is_well_under = used.value.0 * 10 < smallest.mean.0 * 9;
         let verdict = match is_well_under {
-            true => "an own server seems to have other work, which the rules leave out",
-            false => "the rules go by the smallest, or by the mean if that is higher",
+            true => "one of your own servers seems to have other work, which the rules leave out",
+            false => "the rules go by the smallest servers, or by the mean if that is higher",
         };
         format!(
             "at {}, cpu was {}; {verdict}",
@@ -69,7 +69,7 @@ pub(crate) fn growth_guards(decision: &Decision, need: Need) -> Vec<String> {
     let ask = format!("size {size}, floor {floor}: {needs}asks for {asked}, is granted {granted}");
     let left_out = (decision.left_out > 0).then(|| {
         let servers = counted(decision.left_out, "unhealthy server");
-        format!("under the brake, the load is held against the size without {servers}")
+        format!("under the brake, the need is compared with the size minus {servers}")
     });
     let total = decision.queue.as_ref().and_then(super::queue::total);
     total

@@ -22,7 +22,7 @@ pub fn hook_wait(run: &HookRun) -> String {
 pub fn route_failure(exit: Option<HookExit>) -> String {
     let how = exit.map_or("has not ended after a minute".into(), hook_exit);
     format!(
-        "the route hook {how}; until it succeeds, no server joins, none that it had is stopped, and no deadline runs"
+        "the route hook {how}; until it succeeds, no server joins, no routed server is stopped, and no deadline runs"
     )
 }
 

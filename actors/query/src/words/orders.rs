@@ -55,7 +55,7 @@ pub fn check_length(length: Span) -> Result<Span, String> {
 }
 
 fn bad_length(length: Span) -> String {
-    format!("{length} is not from 1m to 31 days")
+    format!("{length} is out of range; use a length from 1m to 31 days")
 }
 
 /// What will keep the order from its goal comes first.
@@ -94,7 +94,7 @@ fn effect(group: &Group, plan: &OrderPlan) -> String {
     }
     if !plan.deletes.is_empty() && group.settings().busy.is_some() {
         text += &format!(
-            "; a server with a job is waited for, for {} at most",
+            "; removal waits up to {} for a server's job",
             group.settings().drain_window
         );
     }
@@ -150,7 +150,7 @@ fn left_as_they_are(group: &Group, deploy: &Deploy) -> String {
         "and",
     ) {
         names if names.is_empty() => names,
-        names => format!("; it leaves your own {names} as they are"),
+        names => format!("; your own {names} will not be changed"),
     }
 }
 
@@ -197,9 +197,14 @@ fn goal(group: &Group, plan: &OrderPlan) -> String {
         }
         Order::Deploy(deploy) => deployment(group, deploy),
         Order::Replace { servers, surge, .. } if withheld >= *surge => {
-            format!("the renewal of {} waits", counted(servers.len(), "server"))
+            format!(
+                "the replacement of {} waits",
+                counted(servers.len(), "server")
+            )
         }
-        Order::EndReplace => "no more servers are renewed; one that is on its way stays".into(),
+        Order::EndReplace => {
+            "no more servers are replaced; a new server that is on its way stays".into()
+        }
         Order::Adopt if group.fleet.strangers.is_empty() => {
             "this log is the group's only controller, and removals go on".into()
         }
@@ -222,7 +227,7 @@ fn goal(group: &Group, plan: &OrderPlan) -> String {
                 several => several.to_string(),
             };
             format!(
-                "{} will be renewed, {pace} at a time{}",
+                "{} will be replaced, {pace} at a time{}",
                 counted(servers.len(), "server"),
                 watch
                     .as_ref()
@@ -339,9 +344,9 @@ fn refused(group: &Group, command: &Command, refusal: OrderRefusal) -> Refused {
             Invalid("the group has no load balancer or route hook to attach a server to".into())
         }
         OrderRefusal::Capped(test) => NotNow(format!("{}; {}", cap_test(&test), lift(test.cap))),
-        OrderRefusal::InMaintenance(server) => {
-            NotNow(format!("{server} is in maintenance; end that first"))
-        }
+        OrderRefusal::InMaintenance(server) => NotNow(format!(
+            "{server} is in maintenance; end its maintenance first"
+        )),
         OrderRefusal::Obstacle(server, why) => NotNow(format!("{server} {}", obstacle(why))),
         OrderRefusal::LeavingAlready(server) => NotNow(format!("{server} is leaving already")),
         OrderRefusal::NotCreatedYet(server) => NotNow(format!("{server} has not been created yet")),

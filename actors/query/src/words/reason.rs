@@ -17,7 +17,7 @@ pub fn reason(reason: &Reason) -> String {
             server,
             waiting_for,
         } => format!("{server} was not healthy in time ({waiting_for})"),
-        Reason::Interrupted => "the process that ran it ended".into(),
+        Reason::Interrupted => "the drill's process ended".into(),
         Reason::NotRunning(server) => {
             format!("{server} was not running when readiness_deadline ran out")
         }
@@ -27,7 +27,7 @@ pub fn reason(reason: &Reason) -> String {
             self::reason(cause)
         ),
         Reason::WayBackFailed { first, then } => format!(
-            "{}; the way back failed too, since {}, so no more servers are changed",
+            "{}; turning back failed too, since {}, so no more servers are changed",
             self::reason(first),
             self::reason(then)
         ),

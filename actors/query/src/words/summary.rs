@@ -75,7 +75,7 @@ pub fn summary(group: &Group) -> String {
     let zero = match (min, super::what_wakes(group)) {
         _ if settings.queue.is_some() => String::new(),
         (0, Some(wakes)) => format!(
-            " With no server it wakes as soon as {wakes}; its last one goes only after a whole scale-in window without that."
+            " With no server it wakes as soon as {wakes}; its last server goes only after a whole scale-in window with no reason to wake."
         ),
         (0, None) => " With no server, only a schedule or an order wakes it.".into(),
         _ => String::new(),

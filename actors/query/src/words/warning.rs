@@ -32,8 +32,8 @@ pub fn warning(warning: &Warning) -> String {
                 "the project's API budget is spent, mostly by Tidemark itself"
             };
             format!(
-                "{cause}: {remaining} of {limit} calls are left, and Tidemark made \
-                 {own_calls} of those that are spent. Metrics are not read on schedule until it refills"
+                "{cause}: {remaining} of {limit} calls are left, and Tidemark made {own_calls} of \
+                 the spent calls. Metrics are not read on schedule until the budget refills"
             )
         }
         Warning::ReloadFailed { message } => {
@@ -48,10 +48,10 @@ pub fn warning(warning: &Warning) -> String {
             twin::WITHIN_MINUTES
         ),
         Warning::BusyUnknown { servers, cause } => format!(
-            "it is not known whether {} can go, and unknown counts as busy{}: {cause}",
+            "no job count is known for {}, which counts as busy{}: {cause}",
             list(servers, "or"),
             if servers.len() > 1 {
-                "; for the first"
+                "; the first error"
             } else {
                 ""
             }
@@ -60,14 +60,14 @@ pub fn warning(warning: &Warning) -> String {
             "Hetzner's metrics arrive {minutes} minutes late, so the group follows its load that much later"
         ),
         Warning::JobRunning { servers } => format!(
-            "the removal of {} has waited for a job for longer than drain_window, and waits on",
+            "the removal of {} has waited for a job past drain_window, and is still waiting",
             list(servers, "and")
         ),
         Warning::WebhookFailing { names, cause } => {
             format!("calls to {} keep failing: {cause}", list(names, "and"))
         }
         Warning::FileDiffers { leader } => format!(
-            "the leader at {leader} has an earlier file than the one in force, so the settings stay as they are; hooks, sources and webhooks are those of its own file"
+            "the leader at {leader} has an earlier file than the one in force, so the settings stay as they are; hooks, sources and webhooks come from the leader's file"
         ),
         Warning::ImageRolledBack { images } => {
             let each = images.iter().map(|it| {
@@ -87,7 +87,7 @@ pub(super) fn cleared(warning: WarningKind) -> &'static str {
         WarningKind::BudgetSpent => "the API budget covers every read again",
         WarningKind::ReloadFailed => "the configuration was read without fault",
         WarningKind::AnotherController => {
-            "removals go on, as the other controller is said to be gone"
+            "removals resume, since `adopt` declared the other controller gone"
         }
         WarningKind::ImageRolledBack => "new servers use the newest image again",
         WarningKind::FileDiffers => "the leader's file is the one in force",
@@ -127,7 +127,7 @@ pub fn intervals(intervals: Intervals) -> String {
     }
     if intervals.unread_balancer > 1 {
         parts.push(format!(
-            "those of load balancers that no rule reads every {}",
+            "load balancer metrics that no rule reads every {}",
             every(intervals.unread_balancer)
         ));
     }

@@ -146,7 +146,7 @@ fn a_good_image_replaces_the_managed_servers_and_those_added_meanwhile() {
     assert!(
         given
             .effect
-            .contains("it leaves your own web-1 and web-2 as they are"),
+            .contains("your own web-1 and web-2 will not be changed"),
         "{}",
         given.effect
     );
@@ -258,7 +258,7 @@ fn a_first_release_has_no_way_back_and_a_way_back_that_fails_stops() {
     assert!(roll_out(&mut world, deploy("v1", None)).0);
     fail_for(&world, 20);
     let (_, text) = roll_out(&mut world, deploy("v2", None));
-    assert!(text.contains("the way back failed too"), "{text}");
+    assert!(text.contains("turning back failed too"), "{text}");
     assert_eq!(world.count("removal_started"), 0);
 }
 
