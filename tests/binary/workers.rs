@@ -203,7 +203,7 @@ fn a_simulation_has_no_server_in_off_hours_and_says_that_it_leaves_out_busy() {
     let hours = |arguments: &[&str]| stage.json(arguments)["billed_hours"].as_f64().unwrap();
     let share = hours(&[&simulate[..], &off_hours].concat()) / hours(&simulate);
     assert!((0.2..0.6).contains(&share), "{share}");
-    assert!(stage.run(&simulate).ok().contains("leaves out busy"));
+    assert!(stage.run(&simulate).ok().contains("ignores `busy`"));
 }
 
 #[test]

@@ -75,7 +75,7 @@ impl Caveats {
             0 if saturated == 0 => {}
             0 => self.warn(format!("{fact}, and is estimated from the requests.")),
             unseen => self.warn(format!(
-                "{fact}, and in {unseen} of them no requests show it, so sizes, costs and overloaded minutes are too low."
+                "{fact}, and for {unseen} of those minutes it cannot be estimated from requests, so sizes, costs and overloaded minutes are too low."
             )),
         }
     }
@@ -88,7 +88,7 @@ impl Caveats {
         }
         if !lacking.is_empty() {
             let lacking = list(lacking, "and");
-            self.warn(format!("The history has no {lacking}, so rules on that never fire here, and they hold up every scale-in."));
+            self.warn(format!("The history has no {lacking}, so those rules never fire in the simulation, and block every scale-in."));
         }
     }
 }

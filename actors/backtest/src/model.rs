@@ -86,15 +86,15 @@ impl Model {
         let all = [
             (
                 settings.busy.is_some(),
-                "It leaves out busy: here no server has a job, so real ones may stay longer and cost more.",
+                "The simulation ignores `busy`: no server has a job, so real servers may stay longer and cost more.",
             ),
             (
                 settings.queue.is_some(),
-                "The queue is as long here as it was, however many servers work it, and is read once a minute. A minute is overloaded if a job had no server.",
+                "The simulated queue keeps its recorded length, however many servers work it, and is read once a minute. A minute is overloaded if a job had no server.",
             ),
             (
                 settings.ephemeral,
-                "It leaves out ephemeral and reuse: here no server switches itself off.",
+                "The simulation ignores `ephemeral` and `reuse`: no server switches itself off.",
             ),
             (
                 settings.schedules.iter().any(|it| it.max.is_some()),

@@ -155,7 +155,8 @@ fn of_another_type(group: &Group, server_type: &str, monthly: Money) -> Option<S
     types.iter().any(|it| *it != server_type).then(|| {
         format!(
             "Each added server is priced as a {server_type}, at {monthly} {currency} a month. The \
-             simulation cannot see how fast that type is, and has it carry as much as today's {}.",
+             simulation cannot see how fast that type is, and assumes that it carries as much as \
+             today's {}.",
             list(&types, "and")
         )
     })

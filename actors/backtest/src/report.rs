@@ -12,8 +12,8 @@ use super::{Caveats, Figures, Model, Row, Run, Workload, prices};
 use crate::bill::{self, Lifetime};
 use crate::constant::{self, ConstantFleet};
 
-const LIST_PRICES: &str = "Costs are at today's list prices. A server that you have had for long may be \
-    billed for less, and one of a scarce type may not be had again once it is deleted.";
+const LIST_PRICES: &str = "Costs are at today's list prices. A server that you have had for long \
+    may be billed for less, and a scarce type may be out of stock once you delete its server.";
 
 /// What was fetched from Hetzner for a report.
 #[derive(Debug, Serialize, Deserialize)]

@@ -10,9 +10,9 @@ use super::layout::{Columns, Labels};
 
 /// Shorter runs of rows are taken for a file that is merely out of order.
 const LEAST_ROWS_OF_A_BLOCK: usize = 10;
-const WHAT_TO_DO: &str = "If each host or the like has its own rows, name the column that tells them \
-     apart with --sum-by, or export their sum. If another column holds the time, name it with \
-     --time-column";
+const WHAT_TO_DO: &str = "If each host or service has its own rows, name the column that tells \
+     them apart with --sum-by, or export their sum. If another column holds the time, name it \
+     with --time-column";
 
 #[derive(Clone, Copy)]
 pub(super) struct Point {

@@ -77,7 +77,7 @@ pub(super) fn choose(
         .all(|it| keep_in_step(&seconds, &it.seconds(table)))
     {
         return Err(format!(
-            "several columns hold times ({names}); choose that of the load with --time-column"
+            "several columns hold times ({names}); choose the load's time column with --time-column"
         ));
     }
     notes.push(format!(
