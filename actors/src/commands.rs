@@ -199,7 +199,7 @@ impl Commands {
         self.look(name, |_| ())?;
         // A reset is allowed, because it only undoes what was set before the file had `file_only`.
         if self.is_file_only() && !matches!(request, Request::Reset) {
-            return Err(Declined::NotNow("the file sets file_only, so settings change through it alone; edit it, and run `tidemark reload`".into()));
+            return Err(Declined::NotNow("the file sets file_only, so settings can change only in the file; edit it, and run `tidemark reload`".into()));
         }
         self.check_change(name, &request).await?;
         let events = move |group: &Group, _| match basis {

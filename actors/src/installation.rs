@@ -114,14 +114,15 @@ fn no_group_in_common(state: &State) -> Error {
     }
     Error::Foreign(format!(
         "the file has no group in common with that log, which has {}. Give this installation a \
-         database of its own. To join the other one, start with its file",
+         database of its own. To join the other installation, start with its file",
         list(&names, "and")
     ))
 }
 
 fn sees_nothing(reason: &str) -> Error {
     Error::Foreign(format!(
-        "this daemon's token {reason}sees none of the servers and load balancers in that log. Give \
-         this installation a database of its own. To join the other one, use a token of its project"
+        "this daemon's token {reason}sees none of the servers and load balancers in that log. \
+         Give this installation a database of its own. To join the other installation, use a \
+         token of its project"
     ))
 }

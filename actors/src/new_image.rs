@@ -30,7 +30,7 @@ impl Commands {
             return Ok(None);
         };
         if self.is_file_only() {
-            let why = "the file sets file_only, so the image changes through it alone; edit it, run `tidemark reload`, and deploy without --image";
+            let why = "the file sets file_only, so the image can change only in the file; edit it, run `tidemark reload`, and deploy without --image";
             return Err(Declined::NotNow(why.into()));
         }
         let change = Request::Patch(json!({ "template": { "image": image } }).into());

@@ -67,17 +67,18 @@ pub enum Error {
     LeftBehind(String),
 
     #[error(
-        "the daemon of {} has kept its log in PostgreSQL. Put [store] back. To leave it, run \
-         `tidemark log export FILE` with [store], take that out, move the folder aside and run \
-         `tidemark log restore FILE`",
+        "the daemon of {} has kept its log in PostgreSQL. Put [store] back. To leave PostgreSQL, \
+         run `tidemark log export FILE` with [store], remove [store], move the folder aside and \
+         run `tidemark log restore FILE`",
         .0.display()
     )]
     MovedToDatabase(PathBuf),
 
     #[error(
-        "the database has lost commits, or holds another log: event {seen} is no longer what this daemon saw. Nothing was \
-         changed. Name the server that has them. Or, to go on without them, delete {} on each host \
-         and start again; servers that they created stop their group until you run `tidemark adopt`",
+        "the database has lost commits, or holds another log: event {seen} is no longer what this \
+         daemon saw. Nothing was changed. Name the database server that has the commits. Or, to \
+         go on without them, delete {} on each host and start again; servers created in the lost \
+         commits stop their group until you run `tidemark adopt`",
         .witness.display()
     )]
     LostCommits {

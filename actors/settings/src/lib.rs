@@ -126,7 +126,7 @@ pub fn resolve(
             table.refuse(&problem.field, problem.message);
         }
         if table.has("hooks") {
-            table.refuse("hooks", "run programs, so only the configuration file can set them; edit it, and send SIGHUP");
+            table.refuse("hooks", "run programs, so only the configuration file can set them; edit the file, and send SIGHUP");
         }
         if settings.mode == Mode::Live && !table.has("template") {
             table.refuse(
@@ -184,7 +184,7 @@ fn membership(table: &Table<'_>) -> (Option<String>, Option<String>) {
     match (table.has("load_balancer"), table.has("members")) {
         (false, false) => table.refuse(
             "load_balancer",
-            "is missing; name one, or set members = \"role=worker\" for a group without",
+            "is missing; name one, or set members = \"role=worker\" for a group without a load balancer",
         ),
         (true, true) => table.refuse(
             "members",

@@ -23,7 +23,7 @@ pub const KEYS_OF_A_URL: [&str; 8] = [
     "headers",
     "ca_file",
 ];
-const FILE_ALONE: &str = "names a program or a host, so only the configuration file can set it; edit that, and run `tidemark reload`";
+const FILE_ALONE: &str = "names a program or a host, so only the configuration file can set it; edit the file, and run `tidemark reload`";
 const EXAMPLE: &str = "{ command = [\"redis-cli\", \"llen\", \"jobs\"] }, { url = \"http://app/jobs\" } or { prometheus = \"http://prometheus:9090\", query = \"sum(jobs_waiting)\" }";
 
 pub(super) fn read(table: &Table<'_>) -> (Option<u16>, BTreeMap<QueryName, Query>) {

@@ -52,13 +52,13 @@ fn schedule(fields: &Table<'_>, max: u32) -> Option<Schedule> {
         fields.refuse(
             "servers",
             format!(
-                "{servers} is above max ({max}); raise max, lower this, or remove the schedule"
+                "{servers} is above max ({max}); raise max, lower servers, or remove the schedule"
             ),
         );
     }
     let ceiling = fields.count("max", 0..=MOST_SERVERS);
     if ceiling.is_some() && duration.is_some_and(|it| it.whole_minutes() <= lead.whole_minutes()) {
-        fields.refuse("lead", format!("is {lead}, and off hours end that much early, so these would never begin; shorten it"));
+        fields.refuse("lead", format!("is {lead}, and off hours end that much early, so they would never begin; shorten lead"));
     }
     let schedule = Schedule {
         start: start(fields)?,
@@ -104,7 +104,7 @@ fn start(fields: &Table<'_>) -> Option<Start> {
         (true, true) => fields.refuse("at", "cannot be combined with cron; keep one of them"),
         (false, false) => fields.refuse(
             "cron",
-            "is missing; a schedule needs a cron, or one date as at",
+            "is missing; a schedule needs `cron`, or a single date in `at`",
         ),
     }
     None

@@ -153,8 +153,8 @@ fn unreachable_directly(options: &ServerOptions, balancer: &Balancer) -> Option<
     let name = &balancer.name;
     if options.use_private_ip && !shares_a_network(options, balancer) {
         let message = format!(
-            "{name} is in none of the new servers' networks, so it could not reach their \
-             private addresses; attach it to one, or set use_private_ip = false"
+            "{name} is in none of the new servers' networks, so it could not reach their private \
+             addresses; attach the load balancer to one, or set use_private_ip = false"
         );
         return Some(Problem::new("template.networks", message));
     }
@@ -175,7 +175,9 @@ fn unreachable_by(
     let target = format!("the selector \"{selector}\" of {}", balancer.name);
     if balancer.private_selectors.contains(selector) {
         return (!shares_a_network(options, balancer)).then(|| {
-            let message = format!("{target} uses private addresses; name a network that it is in");
+            let message = format!(
+                "{target} uses private addresses; name a network that the load balancer is in"
+            );
             Problem::new("template.networks", message)
         });
     }

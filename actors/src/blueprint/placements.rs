@@ -192,7 +192,7 @@ impl Catalogue<'_> {
         {
             let message = format!(
                 "{first} is in the network zone {}, and {second} in {}; a network and a load \
-             balancer span one zone, so keep the locations of one, or make two groups",
+             balancer span one zone, so keep to one zone, or make two groups",
                 plain(zone),
                 plain(other)
             );

@@ -139,7 +139,7 @@ impl UserData {
         let file = &self.file;
         match fault {
             Fault::Syntax { line } => format!(
-                "{file} is not valid Jinja at line {line}; put text that is not meant for it \
+                "{file} is not valid Jinja at line {line}; put text that is not meant for Jinja \
                  between {{% raw %}} and {{% endraw %}}"
             ),
             Fault::DoubtfulComment { line } => format!(
@@ -165,7 +165,7 @@ impl UserData {
                     list(names, "or")
                 )
             }
-            Fault::TooLarge => format!("what {file} makes is {TOO_LARGE}"),
+            Fault::TooLarge => format!("the user data rendered from {file} is {TOO_LARGE}"),
             Fault::Other { kind, line } => {
                 format!("{file}, line {line}: {kind}; correct that line")
             }

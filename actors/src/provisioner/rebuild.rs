@@ -44,7 +44,8 @@ impl Job {
             ))
         })?;
         let Some(spec) = spec else {
-            return Ok(self.given_up("the template has changed in what a rebuild keeps".into()));
+            return Ok(self
+                .given_up("the template has changed in a way that a rebuild cannot apply".into()));
         };
         let user_data = self.user_data(&inputs, &spec.placement, &hook_values)?;
         self.verify_ours_and_off().await?;
@@ -67,7 +68,7 @@ impl Job {
         match info.power {
             Power::Running | Power::Starting => Ok(self.rebuilt(info)),
             Power::Off => Ok(self.given_up(
-                failure.unwrap_or("it is off, and the call's outcome is unknown".into()),
+                failure.unwrap_or("it is off, and the rebuild call's outcome is unknown".into()),
             )),
             Power::Unknown => Err(failed("Hetzner does not say whether it runs")),
         }

@@ -46,7 +46,7 @@ pub(super) async fn one_value(environment: &Environment, query: &Query) -> Resul
     let samples = samples(environment, &query.prometheus, &query.query, LARGEST_VALUE).await?;
     match &samples[..] {
         [] => Err(
-            "the query gives no value; check its names, and if that means none, add `or vector(0)`"
+            "the query gives no value; check its names, and if no value means zero, add `or vector(0)`"
                 .into(),
         ),
         [only] => value_of(only),

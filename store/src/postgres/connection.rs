@@ -150,7 +150,7 @@ impl Connection {
             };
             if !is_wanted {
                 return Err(Error::Database(
-                    "is not what target_session_attrs in its URL asks for; name the primary, and                      ask for read-write"
+                    "is not what target_session_attrs in its URL asks for; name the primary, and ask for read-write"
                         .into(),
                 ));
             }

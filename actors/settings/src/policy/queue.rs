@@ -61,8 +61,8 @@ fn why_it_is_no_queue(metric: &Metric, settings: &Settings) -> Option<String> {
              have it count all jobs, or use preset = \"target\""
         )),
         _ => Some(format!(
-            "{metric} is no total of jobs that can be read every 5 seconds; name one that you define \
-             under metrics, or use preset = \"target\""
+            "{metric} is not a job count that can be read every 5 seconds; name one that you \
+             define under metrics, or use preset = \"target\""
         )),
     }
 }
