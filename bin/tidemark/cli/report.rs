@@ -129,7 +129,7 @@ fn lines(it: &Report) -> Vec<(&'static str, String)> {
             cost(Some(dearest.cost)),
             dearest.server_type
         ),
-        None => format!("{at_first}; no fallback is dearer"),
+        None => format!("{at_first}; no fallback costs more"),
     };
     vec![
         ("Policy", it.policy.clone()),

@@ -89,7 +89,7 @@ fn text_of(path: &Path) -> Result<String, Misuse> {
     })?;
     if bytes.len() as u64 > LARGEST_FILE_MIB << 20 {
         return Err(Misuse(format!(
-            "{name} is over {LARGEST_FILE_MIB} MiB, so it is no configuration"
+            "{name} is over {LARGEST_FILE_MIB} MiB, which is too large for a configuration file"
         )));
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into())

@@ -36,7 +36,7 @@ pub(super) fn read(
         if ["admin", "read"].contains(&name) {
             tokens.refuse(
                 name,
-                "is the name of a token that a variable gives; choose another",
+                "is reserved for a built-in token; choose another name",
             );
         }
         fields.require(&["role"], example);

@@ -117,7 +117,7 @@ pub fn admit(request: &HttpRequest, needed: Role) -> Result<Arc<Token>, Refusal>
     };
     if !is_allowed {
         return forbidden(format!(
-            "is only for {}, and this needs more; use the routes under /v1/groups, or a token for all groups",
+            "is only for {}, and this route is not limited to that; use the routes under /v1/groups, or a token for all groups",
             list(groups, "and")
         ));
     }

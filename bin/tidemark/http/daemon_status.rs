@@ -50,12 +50,12 @@ impl DaemonStatus {
         };
         let mut notices = Vec::new();
         if let Some(trouble) = &self.store_trouble {
-            notices.push(("Warning", format!("{trouble}. Until it is back, this daemon does not act, and what it shows may be old")));
+            notices.push(("Warning", format!("{trouble}. Until the database is back, this daemon does not act, and what it shows may be old")));
         }
         notices.push(match (self.role, &self.leader) {
             (Role::Leader, _) if self.store_trouble.is_some() => (
                 "Leader",
-                format!("this daemon, at {address}, has the lease until that runs out"),
+                format!("this daemon, at {address}, holds the lease until it expires"),
             ),
             (Role::Leader, _) => ("Leader", format!("this daemon, at {address}, leads")),
             (Role::Follower, Some(leader)) if leader != address => (

@@ -72,7 +72,7 @@ pub(super) async fn check(
         let lacking = inspector.what_copies_lack(&seed.name).await?;
         if !lacking.is_empty() {
             let text = format!(
-                "{} has {}, which new servers will lack; see that the application works without",
+                "{} has {}, which new servers will lack; check that the application does not depend on that",
                 seed.name,
                 list(lacking, "and")
             );
@@ -100,7 +100,7 @@ fn servers(found: &mut Findings, group: &Group) {
             name,
             "servers",
             Outcome::Warned,
-            format!("{text}; look at the targets or at members, and at the health check"),
+            format!("{text}; check the load balancer's targets or `members`, and the health check"),
         ),
         _ => found.add(name, "servers", Outcome::Passed, text),
     }

@@ -42,7 +42,7 @@ pub(super) async fn check(
         name,
         "token",
         Outcome::Passed,
-        format!("it sees {seen}; whether it may write shows only at the first create"),
+        format!("it sees {seen}; write access is not tested until the first create"),
     );
 
     if let Some(level) = inspector.level().await {

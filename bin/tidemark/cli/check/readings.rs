@@ -43,7 +43,7 @@ async fn ready(group: &Group, inspector: &Inspector) -> (Outcome, String) {
         Some(why) => (
             Outcome::Warned,
             format!(
-                "{}: {why}; new servers would never serve, unless the daemon's host reaches them better",
+                "{}: {why}; if the probe fails from the daemon's host too, new servers would never pass `ready`",
                 server.name
             ),
         ),

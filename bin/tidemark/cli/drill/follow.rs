@@ -128,7 +128,7 @@ impl Follower {
                     last_seen = Instant::now();
                 }
                 Err(error) if last_seen.elapsed() > PATIENCE => {
-                    return Err(error.context("the drill cannot be followed; the next `run` or `drill` deletes its server"));
+                    return Err(error.context("the drill's progress cannot be read; the next `run` or `drill` deletes its server"));
                 }
                 Err(error) => show(format!("  waiting for the daemon: {error}"), &mut shown),
             }

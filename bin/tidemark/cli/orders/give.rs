@@ -151,7 +151,7 @@ fn wait(group: &RunningGroup, order: &str, release: Option<&str>) -> Result<()> 
     loop {
         match group.call::<GroupStatus>(Method::GET, "", &Value::Null) {
             Err(error) if last_seen.elapsed() > LONGEST_ABSENCE => {
-                return Err(error.context("the order stands, but cannot be followed"));
+                return Err(error.context("the order stands, but its progress cannot be read"));
             }
             // A retired group that is out of the file is forgotten.
             Err(error) if order == "retire" && error.is::<Misuse>() => return Ok(()),
@@ -164,7 +164,7 @@ fn wait(group: &RunningGroup, order: &str, release: Option<&str>) -> Result<()> 
                 if let Some(other) =
                     deploys.find(|it| Some(*it) != release && matches!(order, "deploy" | "replace"))
                 {
-                    bail!("the deploy of {other} has taken its place");
+                    bail!("the deploy of {other} has superseded this rollout");
                 }
                 let Some(view) = status.orders.iter().find(|view| view.order == order) else {
                     ensure!(

@@ -109,7 +109,7 @@ fn fetch(until: Minute, take: impl Fn(Step) -> Result<Fetched>) -> Result<Gather
                 if !std::mem::replace(&mut has_waited, true) {
                     progress.suspend(|| {
                         note!(
-                            "Waiting for API budget, of which a part is left to others. Ctrl-C \
+                            "Waiting for API budget; part of it is kept for other clients. Ctrl-C \
                              loses nothing."
                         )
                     });

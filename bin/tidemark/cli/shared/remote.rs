@@ -168,7 +168,7 @@ impl Remote {
 
     fn refused_token(&self) -> Error {
         unreachable(format!(
-            "the daemon at {} refused the token; set {ADMIN_TOKEN_VARIABLE} to its own",
+            "the daemon at {} refused the token; set {ADMIN_TOKEN_VARIABLE} to that daemon's token",
             self.url
         ))
     }

@@ -108,7 +108,7 @@ pub(super) fn warnings(it: &Tuning) -> Vec<String> {
         ));
     } else if !it.within_allowance_when_held_out {
         let overloaded = it.best.held_out.figures.overloaded_percent();
-        warnings.push(format!("The winner failed its check: on the days that took no part in the choice, {overloaded:.2}% of minutes were overloaded, and {allowance}% may be."));
+        warnings.push(format!("The winner failed its check: on the days that took no part in the choice, {overloaded:.2}% of minutes were overloaded, and the allowance is {allowance}%."));
     }
     warnings
 }

@@ -100,7 +100,7 @@ const OF_GROUPS: [Definition<Overview>; 18] = [
     }),
     (
         "trouble_since_timestamp_seconds",
-        "The earliest start of each kind of trouble",
+        "The earliest start of each kind of warning",
         |it| {
             let mut latest_first: Vec<_> = it.troubles.iter().collect();
             latest_first.sort_by_key(|trouble| std::cmp::Reverse(trouble.since));

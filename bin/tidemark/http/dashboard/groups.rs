@@ -27,7 +27,7 @@ pub async fn show(visitor: Visitor, admin: Shared, http: HttpRequest) -> HttpRes
     if daemon.file_only {
         notices.push((
             "File only",
-            "settings change through the file alone; orders still work".into(),
+            "settings can change only in the file; orders still work".into(),
         ));
     }
     let body = html! { div #groups data-live {

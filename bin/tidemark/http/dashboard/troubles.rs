@@ -113,7 +113,7 @@ fn consequences(group: &Overview, has_its_cause_beside_it: bool) -> Markup {
     html! { @if cannot_read {
         p.callout.bad {
             "So Tidemark cannot read this group" @if !stale.is_empty() { " or its " (stale) } ", and does not scale it by its load. "
-            @if !has_its_cause_beside_it { a href={ "#project-" (group.project) } { "The cause is its project's." } }
+            @if !has_its_cause_beside_it { a href={ "#project-" (group.project) } { "See the project's warning for the cause." } }
         }
     } @else if !has_its_cause_beside_it && of_the_project.count() > 0 {
         p { a href={ "#project-" (group.project) } { "Its project has a warning." } }
@@ -124,7 +124,7 @@ fn delay(it: &Delay, group: &str) -> Markup {
     html! { div.callout.trouble.warn data-code="late" {
         p { b { "Why: " } (it.text) "." }
         p {
-            b { "What to do: " } "nothing, if the group may react that much later. Otherwise keep more in hand. "
+            b { "What to do: " } "nothing, if the group may react that much later. Otherwise keep more servers spare. "
             a href={ "/groups/" (group) "/settings#min" } { "Open min" }
         }
         @if let Some(since) = it.since { p.detail { "Since " (minute_link(group, since)) } }

@@ -146,7 +146,7 @@ async fn weigh(
     let new_image = typed.new_image(group);
     let weighed = match &new_image {
         Some(_) if admin.commands.is_file_only() => Err(Declined::NotNow(
-            "the file sets file_only, so the image changes there".into(),
+            "the file sets file_only, so the image can change only in the file".into(),
         )),
         Some(change) => admin
             .commands

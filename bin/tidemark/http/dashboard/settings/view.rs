@@ -29,7 +29,7 @@ pub(super) fn page(it: &Page, group: &Overview) -> Markup {
     };
     html! {
         @if it.is_file_only {
-            p.callout.warn { "The file sets " code { "file_only" } ", so settings change there alone. Here you can only preview a change." }
+            p.callout.warn { "The file sets " code { "file_only" } ", so settings can change only in the file. Here you can only preview a change." }
         }
         @if it.is_saved { p.callout.good #notice role="status" { "This was saved. The form shows the settings in force." } }
         @if let Some(notice) = &it.notice { p.callout.warn #notice role="alert" { (notice) } }
