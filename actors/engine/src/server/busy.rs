@@ -1,6 +1,8 @@
 //! Which servers have work, and how a removal waits for it.
 
-use tidemark_events::{Busy, BusyReading, Hook, Minute, ServerInfo, Span, Time, Warning};
+use tidemark_events::{
+    Busy, BusyReading, Hook, Minute, RemoveCause, ServerInfo, Span, Time, Warning,
+};
 
 use super::drill;
 use super::paid_hour::{SHUTDOWN_LEAD, paid_until};
@@ -39,8 +41,11 @@ pub fn gets_a_last_question(servers: &Servers, member: &Member) -> bool {
 }
 
 fn may_answer(servers: &Servers, member: &Member) -> bool {
-    let has_failed =
-        member.has_failed() || member.leaving().is_some_and(|it| it.cause.is_failure());
+    // A worker may take jobs though it never became ready, as when only `before_serve` fails.
+    let takes_jobs = member.is_leaving_for(RemoveCause::NotReady)
+        && member.work().is_some_and(|it| it.has_had_a_job);
+    let leaves_as_failed = member.leaving().is_some_and(|it| it.cause.is_failure());
+    let has_failed = member.has_failed() || (leaves_as_failed && !takes_jobs);
     servers.settings().busy.is_some()
         && member.managed().is_some()
         && !has_failed

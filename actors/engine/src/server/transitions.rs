@@ -151,7 +151,7 @@ fn next_stage(managed: &Managed, event: &Event, terms: Terms, at: Time) -> Optio
         (Stage::Leaving(leaving), _) => Some(Stage::Leaving(Leaving {
             exit: next_exit(leaving.exit, event, terms, at).unwrap_or(leaving.exit),
             told: told_after(leaving.told, event),
-            jobs: leaving.jobs.or(stops_work(event).then_some(Wait::open(at))),
+            jobs: wait_for_jobs(leaving, event, at),
             ..*leaving
         })),
         _ => None,
@@ -266,16 +266,25 @@ fn told_after(mut told: Told, event: &Event) -> Told {
     told
 }
 
-fn stops_work(event: &Event) -> bool {
-    matches!(
-        event,
+/// The wait begins with the first attempt to stop the worker. It begins again when `before_remove`
+/// succeeds, since the worker took jobs for as long as that hook failed or a freeze held it up.
+fn wait_for_jobs(leaving: &Leaving, event: &Event, at: Time) -> Option<Wait> {
+    let from_now = Some(Wait::open(at));
+    match event {
+        Event::HookEnded {
+            hook: Hook::BeforeRemove,
+            outcome: HookOutcome::Succeeded,
+            ..
+        } if leaving.exit == Exit::Chosen => from_now,
         Event::HookStarted {
             hook: Hook::BeforeRemove,
             ..
-        } | Event::DrainCalled { .. }
-            | Event::ServerUnlabelled { .. }
-            | Event::ServerDetached { .. }
-    )
+        }
+        | Event::DrainCalled { .. }
+        | Event::ServerUnlabelled { .. }
+        | Event::ServerDetached { .. } => leaving.jobs.or(from_now),
+        _ => leaving.jobs,
+    }
 }
 
 /// Updates the server's fields other than its stage.

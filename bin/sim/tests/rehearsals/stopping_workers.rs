@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use chrono::{DateTime, TimeDelta, Utc};
+use tidemark_engine::orders::Command;
 use tidemark_events::Hook::{self, BeforeRemove, BeforeServe};
 use tidemark_sim::cloud::{ServerRecord, Site};
+use tidemark_sim::rehearsal::HookFault;
 
 use crate::workers::{BY_PROBE, BY_QUERY, queue, record, stopped_workers, work, worker_site};
 use crate::world::World;
@@ -199,4 +201,46 @@ fn a_worker_that_exits_straight_after_its_last_job_is_not_waited_for() {
 
         assert!(record(&world, &name).job_cut_off.is_none(), "{busy}");
     }
+}
+
+#[test]
+fn a_worker_that_takes_jobs_though_before_serve_fails_finishes_its_job() {
+    let mut world = stopped_workers(worker_site(), BY_PROBE)
+        .with_hooks(&[BeforeServe])
+        .started();
+    let fault = (
+        BeforeServe,
+        HookFault::Fails,
+        world.now() + TimeDelta::hours(2),
+    );
+    world.0.hooks.lock().faults.push(fault);
+    queue(&world, 5);
+    world.pass(10);
+    let name = world.created().remove(0).name;
+    work(&world, &name, 25);
+
+    world.pass_until(12, |it| it.count("removal_started") == 1);
+    world.pass_until(25, |it| record(it, &name).deleted.is_some());
+
+    assert!(record(&world, &name).job_cut_off.is_none());
+}
+
+#[test]
+fn the_time_in_which_before_remove_fails_does_not_use_up_the_drain_window() {
+    let toml = format!("{BY_PROBE}\ndrain_window = '20m'");
+    let mut world = shrinking(worker_site(), &[BeforeRemove], &toml, [5, 5]);
+    let fault = (
+        BeforeRemove,
+        HookFault::Fails,
+        world.now() + TimeDelta::minutes(15),
+    );
+    world.0.hooks.lock().faults.push(fault);
+    world.order(Command::Retire { keep: false }).unwrap();
+    world.pass(14);
+    let name = world.created().remove(0).name;
+    work(&world, &name, 15);
+
+    world.pass_until(20, |it| it.living().is_empty());
+
+    assert!(record(&world, &name).job_cut_off.is_none());
 }
