@@ -244,13 +244,20 @@ impl Placements {
         self.images.truncate(IMAGES_KEPT);
     }
 
+    /// The earlier image that new servers get while a rollout holds `image` back.
+    pub(super) fn used_in_place_of(&self, image: u64) -> Option<u64> {
+        let held = self.held_images.iter().find(|it| it.new == image)?;
+        Some(held.earlier)
+    }
+
     fn note_image(&mut self, placement: &Placement) {
-        let mut lineages = self.lineages.iter_mut();
-        match lineages.find(|it| it.architecture == placement.architecture) {
-            Some(lineage) if lineage.image == placement.image => {}
-            Some(lineage) => {
-                let held = self.held_images.iter().find(|it| it.new == lineage.image);
-                let earlier = held.map_or(lineage.image, |it| it.earlier);
+        let mut lineages = self.lineages.iter();
+        match lineages.position(|it| it.architecture == placement.architecture) {
+            Some(index) if self.lineages[index].image == placement.image => {}
+            Some(index) => {
+                let last = self.lineages[index].image;
+                let earlier = self.used_in_place_of(last).unwrap_or(last);
+                let lineage = &mut self.lineages[index];
                 lineage.earlier = Some(earlier).filter(|it| *it != placement.image);
                 lineage.image = placement.image;
             }

@@ -105,12 +105,8 @@ pub fn in_force(placements: &Placements, placement: &Placement) -> Placement {
 }
 
 fn image_of(placements: &Placements, placement: &Placement) -> u64 {
-    if let Some(held) = placements
-        .held_images
-        .iter()
-        .find(|it| it.new == placement.image)
-    {
-        return held.earlier;
+    if let Some(earlier) = placements.used_in_place_of(placement.image) {
+        return earlier;
     }
     let rollback = placements
         .rollbacks

@@ -374,7 +374,7 @@ impl Rollout {
                 hook: Hook::Deploy,
                 outcome,
                 ..
-            } if self.is_by_hook() && is_made && !member.is_some_and(Member::is_arriving) => {
+            } if self.is_by_hook() && is_made && !member.is_some_and(Member::is_yet_to_join) => {
                 self.deployed_at = Some(at);
                 if *outcome != HookOutcome::Succeeded {
                     self.stop(Reason::Event(Box::new(event.clone())));

@@ -72,7 +72,7 @@ fn under_way(group: &Group, rollout: &Rollout) -> String {
     );
     let getting_it = list(
         made()
-            .filter(|it| it.deployment.is_some() && !it.is_arriving())
+            .filter(|it| it.deployment.is_some() && !it.is_yet_to_join())
             .map(|it| &it.name),
         "and",
     );

@@ -9,7 +9,7 @@ use tidemark_actors::Declined;
 use tidemark_engine::orders::Command;
 use tidemark_events::{Event, Hook, Quantity, Span};
 use tidemark_query::overview::Progress;
-use tidemark_sim::cloud::{ServerRecord, Snapshot};
+use tidemark_sim::cloud::{Health, ServerRecord, Snapshot};
 use tidemark_sim::rehearsal::{HookFault, Rehearsal};
 
 use crate::world::{World, scenario, site};
@@ -442,4 +442,38 @@ fn a_server_that_failed_on_its_way_and_joins_after_all_has_the_current_release()
 
     assert_eq!(world.overview().counted, 3);
     assert_eq!(installed(&world), ["v2"; 3]);
+}
+
+#[test]
+fn a_server_of_the_earlier_image_that_got_the_bad_release_by_hook_goes_on_the_way_back() {
+    let mut world = with_the_hook("");
+    assert!(roll_out(&mut world, deploy("v1", None)).0);
+    let image = publish(&world, None);
+    world.order(deploy("v2", Some(image))).unwrap();
+    world.pass_until(10, |it| it.overview().orders[0].text.contains("watching"));
+    world.pass(8);
+    // Two servers are made with the earlier image, and are still on their way when the first watch passes.
+    world.set("min = 7");
+    world.pass_until(20, |it| of_image(it, image).len() == 3);
+    let has_v2 = |it: &ServerRecord| it.releases.last().is_some_and(|it| it.1 == "v2");
+    let is_waiting = |it: &ServerRecord| it.image_id == 201 && has_v2(it) && it.shutdown.is_none();
+    assert!(
+        world.living().iter().any(is_waiting),
+        "{}",
+        world.timeline()
+    );
+
+    // Its successor cannot serve before the rollout turns back.
+    let fault = (
+        Hook::Deploy,
+        HookFault::Fails,
+        world.now() + TimeDelta::minutes(6),
+    );
+    world.0.hooks.lock().faults.push(fault);
+    let first = of_image(&world, image).remove(0).name;
+    world.cloud().set_health(&first, Health::Unhealthy).unwrap();
+    assert!(!follow(&mut world).0);
+    world.pass(10);
+
+    assert!(!world.living().iter().any(has_v2), "{}", world.timeline());
 }
