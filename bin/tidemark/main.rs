@@ -1,12 +1,10 @@
 //! Tidemark: an autoscaler for plain Hetzner Cloud servers.
 
+mod allocator;
 mod cli;
-
 mod config;
-
 mod difference;
 mod host_zones;
-
 mod html;
 mod http;
 mod random;
@@ -22,11 +20,6 @@ use std::process::ExitCode;
 use clap::Parser;
 use tidemark_actors::descriptors;
 use tidemark_actors::hooks::watchdog;
-
-/// glibc's keeps what each day's sled database frees, and is slower. `.cargo/config.toml` has a
-/// setting for it.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A wrong call or configuration, as opposed to a failure.
 #[derive(Debug, thiserror::Error)]

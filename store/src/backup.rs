@@ -45,7 +45,7 @@ pub fn restore(from: impl Read, folder: &Path) -> Result<Seq, Error> {
     let scratch = tempfile::tempdir_in(folder).map_err(Error::io(folder))?;
     let store = DiskStore::open(scratch.path(), Durability::Unsynced)?;
     let head = read(from, |commits| {
-        // One at a time, so that each day gets its own archive.
+        // One at a time, so that each stretch gets its own archive.
         for commit in commits {
             store.write(&Batch::of_one(Epoch::default(), commit))?;
         }

@@ -5,6 +5,8 @@ use tidemark_events::{Commit, Seq, Time};
 use crate::{Error, format};
 
 pub(crate) const BYTES_PER_READ: usize = 64 << 10;
+/// A stretch is held in memory, here and by sled, so a day is sealed in quarters.
+const STRETCH_SECONDS: i64 = 6 * 3600;
 
 #[derive(Clone, Default)]
 pub(crate) struct Tail {
@@ -48,7 +50,9 @@ impl Tail {
 
     /// Whether a commit at `now` should start a new stretch.
     pub fn is_finished(&self, now: Time, most_bytes: usize) -> bool {
-        self.head().is_some() && (now.day() > self.newest.day() || self.bytes >= most_bytes)
+        let stretch_of = |time: Time| time.0.div_euclid(STRETCH_SECONDS);
+        let is_over = stretch_of(now) > stretch_of(self.newest);
+        self.head().is_some() && (is_over || self.bytes >= most_bytes)
     }
 
     pub fn read(&self, from: Seq, about_bytes: usize) -> Result<Vec<Commit>, Error> {

@@ -178,3 +178,17 @@ fn a_disk_that_takes_no_more_stops_the_daemon_and_loses_nothing() {
     let log = stage.run(&["events", "--output", "json"]).ok();
     assert!(seen.len() > 5 && log.lines().take(seen.len()).eq(&seen));
 }
+
+#[test]
+fn the_daemon_has_its_allocators_settings_and_keeps_one_that_the_user_has_set() {
+    let mut stage = Stage::with_cloud(&[]);
+    stage.variables.push(("MIMALLOC_PURGE_DELAY", "7".into()));
+    stage.configure("");
+    stage.start();
+
+    let variables =
+        std::fs::read_to_string(format!("/proc/{}/environ", stage.daemon_id())).unwrap();
+
+    assert!(variables.contains("MIMALLOC_ARENA_MAX_OBJECT_SIZE=4096KiB\0"));
+    assert!(variables.contains("MIMALLOC_PURGE_DELAY=7\0"));
+}

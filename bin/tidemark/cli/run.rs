@@ -25,6 +25,8 @@ pub struct Run {
 
 impl Run {
     pub(super) fn run(self, common: &Common) -> Result<()> {
+        // Without the settings the daemon only takes more memory.
+        let _ = crate::allocator::restart_with_settings();
         let read = || Ok(load(common, &self.clock)?.with_webhooks()?);
         let config = read()?;
         output::log_to_stderr("info");

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use tidemark_events::{Commit, Seq};
 
 /// Before compression. A read decodes one block.
-const BLOCK_BYTES: usize = 512 << 10;
+const BLOCK_BYTES: usize = 128 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Archive {

@@ -30,7 +30,7 @@ pub(crate) const LOG: &str = "log";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Durability {
     Synced,
-    /// For demos and restores: the last day's commits are written only by `flush`.
+    /// For demos and restores: the unsealed commits are written only by `flush`.
     Unsynced,
 }
 

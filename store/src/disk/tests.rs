@@ -18,7 +18,7 @@ fn commit(index: u64) -> Commit {
     ];
     Commit {
         first: index * 2 + 1,
-        at: Time(index as i64 * 4 * 3600),
+        at: Time(index as i64 * 3600),
         project: None,
         group: None,
         events,
@@ -47,7 +47,7 @@ fn first(count: u64) -> Vec<Commit> {
 }
 
 #[test]
-fn finished_days_are_sealed_and_reads_span_them() {
+fn finished_stretches_are_sealed_and_reads_span_them() {
     let folder = tempfile::tempdir().unwrap();
     let store = write(folder.path(), 0..15);
     assert_eq!(

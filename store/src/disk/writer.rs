@@ -13,7 +13,7 @@ use super::marker::Marker;
 use super::reader::DiskLog;
 use crate::{Error, Log, format};
 
-/// A busy day is sealed in parts, since what is not sealed is also held in memory.
+/// A busy stretch is sealed in parts, since what is not sealed is also held in memory.
 const LARGEST_TAIL_BYTES: usize = 8 << 20;
 
 pub(super) struct Writer {
