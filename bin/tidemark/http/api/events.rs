@@ -1,15 +1,15 @@
 //! The log as JSON: in pages, and as a stream that resumes.
 
-use std::convert::Infallible;
-use std::fmt::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
 use actix_web::http::{StatusCode, header};
 use actix_web::web::{Bytes, Query};
 use actix_web::{HttpRequest, HttpResponse};
+use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use sse_stream::{EncodeError, Sse};
 use tidemark_events::{Commit, Seq};
 use tidemark_query::filter::Filter;
 use tidemark_query::words::event_type;
@@ -26,6 +26,8 @@ const USUAL_PAGE: usize = 100;
 const LARGEST_PAGE: usize = 1000;
 /// Also how a client that has gone is noticed.
 const KEEP_ALIVE: Duration = Duration::from_secs(5);
+const EMPTY_COMMENT: Bytes = Bytes::from_static(b":\n\n");
+const RECONNECT_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -196,11 +198,12 @@ pub async fn stream(
         _place: place,
     };
     // An id without data is no event, but a client that is cut off resumes from it.
-    let opening = futures::stream::iter([Ok(Bytes::from(format!("retry: 1000\nid: {after}\n\n")))]);
-    let chunks = futures::StreamExt::chain(
-        opening,
-        futures::stream::unfold(subscriber, Subscriber::next),
-    );
+    let opening = Sse::default()
+        .id(after.to_string())
+        .retry_duration(RECONNECT_AFTER);
+    let rest =
+        futures::stream::unfold(subscriber, Subscriber::next).flat_map(futures::stream::iter);
+    let chunks = futures::stream::iter([opening.encode()]).chain(rest);
     let mut response = HttpResponse::Ok();
     response
         .insert_header((header::CACHE_CONTROL, "no-store"))
@@ -219,14 +222,15 @@ struct Subscriber {
 }
 
 impl Subscriber {
-    async fn next(mut self) -> Option<(Result<Bytes, Infallible>, Self)> {
-        let chunk = tokio::time::timeout(KEEP_ALIVE, self.events())
-            .await
-            .unwrap_or(Some(":\n\n".into()))?;
+    async fn next(mut self) -> Option<(Vec<Result<Bytes, EncodeError>>, Self)> {
+        let chunks = match tokio::time::timeout(KEEP_ALIVE, self.messages()).await {
+            Ok(messages) => messages?.into_iter().map(Sse::encode).collect(),
+            Err(_) => vec![Ok(EMPTY_COMMENT)],
+        };
         self.admin
             .tokens
             .still_has(&self.token)
-            .then_some((Ok(chunk.into()), self))
+            .then_some((chunks, self))
     }
 
     /// A stream that keeps up reads a few events from memory. One that is behind waits its turn.
@@ -238,27 +242,24 @@ impl Subscriber {
         self.admin.scans.run(move |log| log.read(from)).await.ok()
     }
 
-    async fn events(&mut self) -> Option<String> {
-        let mut chunk = String::new();
-        while chunk.is_empty() {
+    async fn messages(&mut self) -> Option<Vec<Sse>> {
+        let mut messages = Vec::new();
+        while messages.is_empty() {
             let after = self.after;
             self.head.wait_for(|head| *head > after).await.ok()?;
             for commit in self.read(after + 1).await? {
-                for record in commit
-                    .records()
-                    .filter(|record| record.seq > after && self.filter.admits(record))
-                {
-                    writeln!(
-                        chunk,
-                        "id: {}\ndata: {}\n",
-                        record.seq,
-                        Value::from(tidemark_query::json::record(&record))
-                    )
-                    .ok()?;
+                let new = commit.records().filter(|record| record.seq > after);
+                for record in new.filter(|record| self.filter.admits(record)) {
+                    let data = Value::from(tidemark_query::json::record(&record));
+                    messages.push(
+                        Sse::default()
+                            .id(record.seq.to_string())
+                            .data(data.to_string()),
+                    );
                 }
                 self.after = commit.last();
             }
         }
-        Some(chunk)
+        Some(messages)
     }
 }

@@ -37,7 +37,7 @@ macro_rules! routes {
         }
 
         #[derive(utoipa::OpenApi)]
-        #[openapi(info(title = "Tidemark"), components(schemas(Refusal)), paths($($($module::$handler),+),*))]
+        #[openapi(info(title = "Tidemark"), components(schemas(Refusal, Receipt)), paths($($($module::$handler),+),*))]
         struct Api;
     };
 }

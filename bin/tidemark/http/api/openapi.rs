@@ -4,7 +4,7 @@ use actix_web::HttpResponse;
 use serde_json::{Value, json};
 use utoipa::OpenApi;
 
-use super::Api;
+use super::{Api, orders};
 use crate::http::auth::Reader;
 
 /// This description
@@ -15,10 +15,12 @@ pub async fn describe(_: Reader) -> HttpResponse {
     api["components"]["securitySchemes"] =
         json!({ "token": { "type": "http", "scheme": "bearer" } });
     for (path, item) in api["paths"].as_object_mut().into_iter().flatten() {
-        item.as_object_mut()
-            .into_iter()
-            .flatten()
-            .for_each(|(_, operation)| add_refusals(operation));
+        for (_, operation) in item.as_object_mut().into_iter().flatten() {
+            if operation["tags"] == json!(["orders"]) {
+                orders::describe(operation);
+            }
+            add_refusals(operation);
+        }
         if path.contains("{name}") {
             item["parameters"] = json!([{ "name": "name", "in": "path", "required": true, "schema": { "type": "string" } }]);
         }

@@ -4,6 +4,7 @@ use actix_web::web::{Payload, Query};
 use actix_web::{FromRequest, HttpRequest, HttpResponse, dev};
 use futures::future::LocalBoxFuture;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use tidemark_engine::orders::{Command, Terms, USUAL_HOLD, USUAL_WATCH};
 use tidemark_events::{Quantity, Requester, ServerName, Span};
 use utoipa::{IntoParams, ToSchema};
@@ -15,7 +16,7 @@ use crate::http::{Answer, Shared, body};
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-pub struct OrderQuery {
+struct OrderQuery {
     /// Say what the order would do, and do not give it.
     #[serde(default)]
     dry_run: bool,
@@ -120,13 +121,7 @@ struct Drill {
 }
 
 /// Set the size, and hold it as the floor for a time
-#[utoipa::path(
-    post,
-    path = "/v1/groups/{name}/scale",
-    params(OrderQuery),
-    request_body = Scale,
-    responses((status = OK, body = Receipt)),
-)]
+#[utoipa::path(post, path = "/v1/groups/{name}/scale", request_body = Scale)]
 pub async fn scale(call: Call, payload: Payload) -> Answer {
     let Scale { size, hold, plan } = body::json(payload).await?;
     call.give(
@@ -140,61 +135,33 @@ pub async fn scale(call: Call, payload: Payload) -> Answer {
 }
 
 /// End a hold early
-#[utoipa::path(
-    delete,
-    path = "/v1/groups/{name}/scale",
-    params(OrderQuery),
-    responses((status = OK, body = Receipt)),
-)]
+#[utoipa::path(delete, path = "/v1/groups/{name}/scale")]
 pub async fn end_hold(call: Call) -> Answer {
     call.give(Command::EndHold, None).await
 }
 
 /// Remove and heal nothing for a time
-#[utoipa::path(
-    post,
-    path = "/v1/groups/{name}/freeze",
-    params(OrderQuery),
-    request_body = Freeze,
-    responses((status = OK, body = Receipt)),
-)]
+#[utoipa::path(post, path = "/v1/groups/{name}/freeze", request_body = Freeze)]
 pub async fn freeze(call: Call, payload: Payload) -> Answer {
     let Freeze { length, plan } = body::json(payload).await?;
     call.give(Command::Freeze { length }, plan).await
 }
 
 /// End a freeze early
-#[utoipa::path(
-    delete,
-    path = "/v1/groups/{name}/freeze",
-    params(OrderQuery),
-    responses((status = OK, body = Receipt)),
-)]
+#[utoipa::path(delete, path = "/v1/groups/{name}/freeze")]
 pub async fn end_freeze(call: Call) -> Answer {
     call.give(Command::EndFreeze, None).await
 }
 
 /// Keep one server from being removed or healed
-#[utoipa::path(
-    post,
-    path = "/v1/groups/{name}/maintenance",
-    params(OrderQuery),
-    request_body = Maintenance,
-    responses((status = OK, body = Receipt)),
-)]
+#[utoipa::path(post, path = "/v1/groups/{name}/maintenance", request_body = Maintenance)]
 pub async fn maintenance(call: Call, payload: Payload) -> Answer {
     let Maintenance { server, on } = body::json(payload).await?;
     call.give(Command::Maintenance { server, on }, None).await
 }
 
 /// Replace servers in turn
-#[utoipa::path(
-    post,
-    path = "/v1/groups/{name}/replace",
-    params(OrderQuery),
-    request_body = Option<Replace>,
-    responses((status = OK, body = Receipt)),
-)]
+#[utoipa::path(post, path = "/v1/groups/{name}/replace", request_body = Option<Replace>)]
 pub async fn replace(call: Call, payload: Payload) -> Answer {
     let Replace {
         server,
@@ -215,7 +182,7 @@ pub async fn replace(call: Call, payload: Payload) -> Answer {
 }
 
 /// Roll a release out. The group's `orders` show how far it has come
-#[utoipa::path(post, path = "/v1/groups/{name}/deploy", params(OrderQuery), request_body = Deploy, responses((status = OK, body = Receipt)))]
+#[utoipa::path(post, path = "/v1/groups/{name}/deploy", request_body = Deploy)]
 pub async fn deploy(call: Call, payload: Payload) -> Answer {
     let order: Deploy = body::json(payload).await?;
     let command = Command::Deploy {
@@ -231,51 +198,43 @@ pub async fn deploy(call: Call, payload: Payload) -> Answer {
 }
 
 /// Stop a rollout where it is, be it that of `replace` or of `deploy`
-#[utoipa::path(
-    delete,
-    path = "/v1/groups/{name}/replace",
-    params(OrderQuery),
-    responses((status = OK, body = Receipt)),
-)]
+#[utoipa::path(delete, path = "/v1/groups/{name}/replace")]
 pub async fn end_replace(call: Call) -> Answer {
     call.give(Command::EndReplace, None).await
 }
 
 /// Take over servers that carry the group's label but are not in the log
-#[utoipa::path(
-    post,
-    path = "/v1/groups/{name}/adopt",
-    params(OrderQuery),
-    responses((status = OK, body = Receipt)),
-)]
+#[utoipa::path(post, path = "/v1/groups/{name}/adopt")]
 pub async fn adopt(call: Call) -> Answer {
     call.give(Command::Adopt, None).await
 }
 
 /// Delete or give up the managed servers, and end in observe mode
-#[utoipa::path(
-    post,
-    path = "/v1/groups/{name}/retire",
-    params(OrderQuery),
-    request_body = Option<Retire>,
-    responses((status = OK, body = Receipt)),
-)]
+#[utoipa::path(post, path = "/v1/groups/{name}/retire", request_body = Option<Retire>)]
 pub async fn retire(call: Call, payload: Payload) -> Answer {
     let Retire { keep, plan } = body::json(payload).await?;
     call.give(Command::Retire { keep }, plan).await
 }
 
 /// Buy one server, take it through its life and delete it. The group's `drill` has the report
-#[utoipa::path(post, path = "/v1/groups/{name}/drill", params(OrderQuery), request_body = Option<Drill>, responses((status = OK, body = Receipt)))]
+#[utoipa::path(post, path = "/v1/groups/{name}/drill", request_body = Option<Drill>)]
 pub async fn drill(call: Call, payload: Payload) -> Answer {
     let Drill { attach } = body::json(payload).await?;
     call.give(Command::Drill { attach }, None).await
 }
 
 /// Stop a drill, and delete its server
-#[utoipa::path(delete, path = "/v1/groups/{name}/drill", params(OrderQuery), responses((status = OK, body = Receipt)))]
+#[utoipa::path(delete, path = "/v1/groups/{name}/drill")]
 pub async fn end_drill(call: Call) -> Answer {
     call.give(Command::EndDrill, None).await
+}
+
+/// Adds what all of these routes share to the OpenAPI description of one.
+pub(super) fn describe(operation: &mut Value) {
+    let content =
+        json!({ "application/json": { "schema": { "$ref": "#/components/schemas/Receipt" } } });
+    operation["parameters"] = json!(OrderQuery::into_params(|| None));
+    operation["responses"]["200"] = json!({ "description": "", "content": content });
 }
 
 /// What every order's request has.
