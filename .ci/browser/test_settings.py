@@ -67,6 +67,7 @@ def test_schedules_and_fallbacks_are_added_and_removed_by_their_own_fields(estat
     field(page, "template.fallback[0].server_type").fill("cx33")
     press(page, "Preview")
     expect(page.locator("#changes")).to_be_in_viewport()
+    expect(page.get_by_role("button", name="Save")).to_be_in_viewport()
     press(page, "Save")
     settings = web.group()["settings"]
     assert [it["servers"] for it in settings["schedules"]] == [4, 5]

@@ -116,5 +116,19 @@ fn exchanges_outlast_kills_and_the_bill_shows_them() {
         (sum(&cost["total"]) - created.iter().map(billed).sum::<f64>()).abs() < 1e-9,
         "{cost}"
     );
+    let timeline = stage.run(&["timeline", "web"]).ok();
+    assert_eq!(
+        timeline.matches("is to replace the costlier").count(),
+        3,
+        "{timeline}"
+    );
+    let tried = stage.events("exchange_tried").pop().unwrap();
+    let explained = stage
+        .run(&["explain", "web", "--at", tried["at"].as_str().unwrap()])
+        .ok();
+    assert!(
+        explained.contains("in place of the costlier"),
+        "{explained}"
+    );
     stage.run(&["replay", "--verify"]).ok();
 }

@@ -74,3 +74,39 @@ fn the_status_of_a_healthy_group_has_at_most_70_words_above_its_table() {
     );
     assert!(above.split_whitespace().count() <= 70, "{above}");
 }
+
+#[test]
+fn in_a_shared_outage_status_begins_with_the_brake() {
+    let stage = Stage::running(&["--servers", "8"], "max = 8");
+    stage.await_group("a decision", |it| it["last_decision"].is_object());
+
+    stage.control("faults/shared-outage");
+    stage.await_group("the brake", |it| it["troubles"][0]["code"] == "brake");
+
+    let status = stage.run(&["status"]).ok();
+    assert!(
+        status.contains("8 of 8") && !status.contains("Why"),
+        "{status}"
+    );
+}
+
+#[test]
+fn a_group_that_observes_is_not_stopped_by_the_rate_cap_in_explain() {
+    let stage = Stage::running(&["--load", "6"], "max = 20");
+    let group = stage.await_group("advice", |it| {
+        it["last_decision"]["asked"].as_u64() > Some(1)
+    });
+
+    let minute = group["last_decision"]["minute"].as_str().unwrap();
+    let explained = stage.run(&["explain", "web", "--at", minute]).ok();
+
+    let asked = &group["last_decision"]["asked"];
+    assert!(
+        explained.contains(&format!("would add {asked} servers")),
+        "{explained}"
+    );
+    assert!(
+        explained.contains(&format!("is granted {asked}")) && !explained.contains("rate cap"),
+        "{explained}"
+    );
+}

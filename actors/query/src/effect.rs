@@ -163,6 +163,12 @@ fn today(before: &Group, after: &Group, removes: &[ServerName]) -> Vec<String> {
     }
     if new.mode == Mode::Live {
         sentences.extend(of_the_size(after, removes));
+        if old.queue != new.queue || old.auto.is_some() != new.auto.is_some() {
+            sentences.push(
+                "The new policy makes the next decision, and may add or remove servers at once."
+                    .into(),
+            );
+        }
     }
     if old.template != new.template && after.managed().next().is_some() {
         let name = after.name();

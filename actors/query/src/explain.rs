@@ -137,7 +137,7 @@ impl Explanation {
         (explanation.seq, explanation.outcome) = (Some(commit.first), words::sentence(first));
         for (event, seq) in rest.iter().zip(commit.first + 1..) {
             explanation.followed.extend(Followed::named_by(event));
-            if words::is_noteworthy(event) {
+            if words::is_noteworthy(event) || matches!(event, Event::ExchangeTried { .. }) {
                 explanation.note(seq, commit.at, event);
             }
         }
@@ -200,6 +200,7 @@ impl Explanation {
                 .map(|it| rule_view(group, it, direction, need))
                 .collect()
         };
+        let growth = words::without_observed_pace(decision);
         let serving = group.servers.serving(decision.minute);
         let work = serving
             .filter_map(|it| words::work_of(group, it, decision.minute))
@@ -209,10 +210,10 @@ impl Explanation {
                 rules: views(&decision.scale_out, Direction::Out),
                 guards: [
                     words::shares(group, decision),
-                    words::growth_guards(decision, need),
+                    words::growth_guards(&growth, need),
                 ]
                 .concat(),
-                stopped_by: words::stops(decision, true),
+                stopped_by: words::stops(&growth, true),
             },
             scale_in: Side {
                 rules: views(&decision.scale_in, Direction::In),

@@ -33,6 +33,9 @@ pub struct Timeline {
     /// Each managed server's latest decision.
     #[serde(skip)]
     decided_in: HashMap<ServerName, Minute>,
+    /// For each exchange whose create has no outcome yet, the server that it is to replace.
+    #[serde(skip)]
+    exchanges: HashMap<ServerName, ServerName>,
     #[serde(skip)]
     keys: Option<Keys>,
 }
@@ -92,6 +95,7 @@ impl Timeline {
             open: Vec::new(),
             last_minute: before.and_then(|group| group.decisions.last_minute),
             decided_in: HashMap::new(),
+            exchanges: HashMap::new(),
             keys: before.map(|group| group.config().keys.clone()),
         };
         let Some(group) = before else { return timeline };
@@ -262,6 +266,16 @@ impl Timeline {
         if let Some(server) = record.event.added_or_removed() {
             self.decided_in.insert(server.clone(), record.at.minute());
         }
+        match record.event {
+            Event::ExchangeTried {
+                server, replaces, ..
+            } => {
+                self.exchanges
+                    .insert(server.name.clone(), replaces.name.clone());
+            }
+            Event::CreateRefused { server, .. } => _ = self.exchanges.remove(&server.name),
+            _ => {}
+        }
         if let Event::CreateRefused {
             server, refusal, ..
         } = record.event
@@ -320,11 +334,16 @@ impl Timeline {
 
     fn push(&mut self, record: Record<'_>, ongoing: bool) {
         let Record { seq, at, event, .. } = record;
-        let (kind, text, trouble) = (
+        let (kind, mut text, trouble) = (
             event.kind(),
             words::sentence(event),
             words::is_trouble(event),
         );
+        if let Event::ServerCreated { server, .. } = event
+            && let Some(dearer) = self.exchanges.remove(&server.name)
+        {
+            text += &format!("; it is to replace the costlier {dearer}");
+        }
         let mut changes = Vec::new();
         if let Event::SettingsChanged(change) = event
             && let Some(earlier) = self.keys.replace(change.keys.clone())

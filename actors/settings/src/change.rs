@@ -228,7 +228,7 @@ fn stays_in_place(group: &Group, new: &Settings) -> Vec<Problem> {
         let (server, name) = (&server.name, group.name());
         let message = format!(
             "cannot change from {was:?} while the group has managed servers, such as {server}; \
-             change it back{hint}, or run `tidemark retire {name}` first"
+             change it back{hint}, or first delete them with `tidemark retire {name}`"
         );
         Problem::new(field, message)
     };

@@ -58,7 +58,7 @@ fn schedule(fields: &Table<'_>, max: u32) -> Option<Schedule> {
     }
     let ceiling = fields.count("max", 0..=MOST_SERVERS);
     if ceiling.is_some() && duration.is_some_and(|it| it.whole_minutes() <= lead.whole_minutes()) {
-        fields.refuse("lead", format!("is {lead}, and off hours end that much early, so they would never begin; shorten lead"));
+        fields.refuse("lead", format!("is {lead}, which lifts this schedule's max before it begins; make lead shorter than duration"));
     }
     let schedule = Schedule {
         start: start(fields)?,

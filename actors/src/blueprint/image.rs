@@ -67,8 +67,7 @@ impl Lookup<'_> {
                 )
             }
             (None, None) => format!(
-                "the project has no image \"{name}\"; use a name such as debian-13, a snapshot's \
-                 id, or image_selector"
+                "the project has no image \"{name}\"; use a name such as debian-13, a snapshot's id, or image_selector to find a snapshot by label"
             ),
         };
         Ok(Err(Problem::new("template.image", message)))

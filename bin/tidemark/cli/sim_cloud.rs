@@ -69,6 +69,9 @@ pub struct SimCloud {
     /// Apply the firewall by the label role=web, and not by id
     #[arg(long)]
     firewall_by_label: bool,
+    /// How long a firewall takes to follow that label
+    #[arg(long, value_name = "DURATION", default_value = "9s", value_parser = span)]
+    firewall_lag: Span,
     /// Add N firewalls, extra-1 and so on, which follow the same label
     #[arg(long, value_name = "N", default_value = "0")]
     more_firewalls: u8,
@@ -282,6 +285,7 @@ impl SimCloud {
             },
             boot_time: Duration::from_secs(self.boot_time.0.into()),
             more_firewalls: self.more_firewalls,
+            firewall_lag: Duration::from_secs(self.firewall_lag.0.into()),
             selector_lag: Duration::from_secs(self.selector_lag.0.into()),
             sites: [site.clone()].into_iter().chain(others).collect(),
             cpu_noise: f64::from(self.noise) / 100.0,

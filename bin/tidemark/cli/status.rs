@@ -132,11 +132,17 @@ fn in_brief(group: &Overview) -> Opening {
         group.counted,
         group.as_of.minute()
     );
-    let why = group.last_decision.as_deref().map(|it| {
-        let name = &group.name;
-        let why = words::decision_in_brief(it);
-        ("Why", format!("{why} (more: `tidemark explain {name}`)"))
-    });
+    // In a shared outage the load says nothing, and the brake's warning comes first.
+    let is_braked = group.troubles.iter().any(|it| it.code == "brake");
+    let why = group
+        .last_decision
+        .as_deref()
+        .filter(|_| !is_braked)
+        .map(|it| {
+            let name = &group.name;
+            let why = words::decision_in_brief(it);
+            ("Why", format!("{why} (more: `tidemark explain {name}`)"))
+        });
     (heading, Vec::from_iter(why))
 }
 

@@ -122,7 +122,7 @@ impl Entry {
             let pem =
                 std::fs::read(path).map_err(|error| format!("cannot read {shown}: {error}"))?;
             Roots::from_pem(pem).ok_or(format!(
-                "{shown} holds no certificate; give the authority's in PEM form"
+                "{shown} holds no certificate; give the CA's certificate in PEM format"
             ))
         };
         let roots = self.ca_file.as_ref().map(read_roots).transpose();

@@ -151,8 +151,7 @@ impl Kind {
                 "stop the other controller, then delete these servers or run `tidemark adopt GROUP`"
             }
             Self::AnotherController => {
-                "stop the daemon that runs on a copy of the data folder, then run `tidemark adopt \
-                 GROUP`"
+                "stop the other Tidemark, which runs on a copy of this data folder, then run `tidemark adopt GROUP` here"
             }
             Self::NotInFile => "restore the group to the file, or run `tidemark retire GROUP`",
             Self::Paused => "run `tidemark set GROUP mode=live`",
@@ -230,8 +229,7 @@ impl Kind {
                  SIGHUP"
             }
             Self::PollingStretched => {
-                "accept slower reactions, split the Hetzner project, or ask Hetzner for a higher \
-                 limit"
+                "accept slower scaling, move some groups to another Hetzner project, or ask Hetzner for a higher API rate limit"
             }
             Self::SeedLost => "set seed to a server that exists",
             Self::SchedulePassed => "remove it from schedules",

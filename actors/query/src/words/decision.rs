@@ -1,10 +1,11 @@
-use std::collections::BTreeSet;
+//! What a decision did, and the tests that it rests on.
 
 use tidemark_events::{
-    Cap, Decision, HeadroomTest, Metric, Mode, Removal, RemoveCause, RuleTest, Skip, Stop, Verdict,
+    Cap, Decision, HeadroomTest, Mode, RemoveCause, RuleTest, Skip, Stop, Verdict,
 };
 
-use super::caps::cap_after;
+use super::removal::{cause, waited_for};
+use super::stops::{stop, stops};
 use super::{counted, figure, list};
 use crate::need::Need;
 
@@ -15,6 +16,19 @@ pub fn added(decision: &Decision) -> u32 {
         it.cap == Cap::RateCap && decision.mode == Mode::Observe && decision.granted > 0
     });
     decision.granted + paced.map_or(0, |it| it.withheld)
+}
+
+/// The decision as [`added`] tells it: in observe mode, the rate cap withholds nothing.
+pub(crate) fn without_observed_pace(decision: &Decision) -> Decision {
+    let mut told = decision.clone();
+    told.granted = added(decision);
+    if told.granted > decision.granted {
+        told.caps.retain(|it| it.cap != Cap::RateCap);
+        let is_capped = told.caps.iter().any(|it| it.withheld > 0);
+        told.out_stopped_by
+            .retain(|it| *it != Stop::Capped || is_capped);
+    }
+    told
 }
 
 /// What a decision does, in a few words.
@@ -236,141 +250,7 @@ pub fn headroom_test(test: &HeadroomTest) -> String {
     format!("{} with {fewer} fewer: {outcome}", test.metric)
 }
 
-pub fn stops(decision: &Decision, out: bool) -> Vec<String> {
-    let stops = if out {
-        &decision.out_stopped_by
-    } else {
-        &decision.in_stopped_by
-    };
-    let mut texts: Vec<String> = stops.iter().map(|it| stop(*it, out, decision)).collect();
-    texts.dedup();
-    texts
-}
-
-/// The metrics whose missing minutes stopped one direction.
-pub(crate) fn unmeasured(decision: &Decision, out: bool) -> BTreeSet<&Metric> {
-    let rules = if out {
-        &decision.scale_out
-    } else {
-        &decision.scale_in
-    };
-    let headroom = decision
-        .headroom
-        .iter()
-        .filter(|_| !out)
-        .map(|it| (&it.metric, it.verdict));
-    let tests = rules
-        .iter()
-        .map(|it| (&it.metric, it.verdict))
-        .chain(headroom);
-    tests
-        .filter(|(_, verdict)| *verdict == Verdict::Unmeasured)
-        .map(|(metric, _)| metric)
-        .collect()
-}
-
-fn stop(stop: Stop, out: bool, decision: &Decision) -> String {
-    let tests = if out {
-        &decision.scale_out
-    } else {
-        &decision.scale_in
-    };
-    match stop {
-        _ if !out && decision.size == 0 && decision.floor == 0 => "there is no server".into(),
-        Stop::NoRule => "there is no scale-in rule".into(),
-        Stop::Unmeasured => format!(
-            "too many minutes of {} are missing",
-            list(unmeasured(decision, out), "and")
-        ),
-        Stop::RuleDoesNotHold => {
-            let (side, extreme) = if out {
-                ("above", "lowest")
-            } else {
-                ("below", "highest")
-            };
-            let each = tests
-                .iter()
-                .filter(|test| test.verdict == Verdict::DoesNotHold)
-                .map(|test| {
-                    let closest = test
-                        .closest
-                        .map(|it| figure(&test.metric, it))
-                        .unwrap_or_default();
-                    format!(
-                        "{} did not stay {side} {} ({extreme} {closest})",
-                        test.metric,
-                        figure(&test.metric, test.threshold)
-                    )
-                });
-            list(each, "and")
-        }
-        Stop::EnoughAlready if decision.left_out > 0 => format!(
-            "it has {} that serve or are about to, which is enough for the load",
-            decision.size.saturating_sub(decision.left_out)
-        ),
-        Stop::EnoughAlready => format!(
-            "it needs {} and has {} already",
-            decision.needed, decision.size
-        ),
-        Stop::Capped => {
-            let caps = decision
-                .caps
-                .iter()
-                .filter(|test| test.withheld > 0)
-                .map(|test| cap_after(test, decision.granted));
-            let unhealthy = with_the_unhealthy(decision);
- format!("it needs {}{unhealthy}, but {}", decision.needed, list(caps, "and"))
-        }
-        Stop::Paused => "the group is paused".into(),
-        Stop::Strangers => "servers that this log did not create carry the group's label".into(),
-        Stop::Retiring => "the group is being retired".into(),
-        Stop::Growing => "the group needs to grow".into(),
-        Stop::Cooldown if !decision.removed.is_empty() => "a server leaves in this minute already".into(),
-        Stop::Cooldown => format!(
-            "the cooldown since the change at {} has not passed",
-            decision.last_change.clock()
-        ),
-        Stop::NoNewFigure => format!(
-            "no figure is newer than the change at {}",
-            decision.last_change.clock()
-        ),
-        Stop::Settling => "a server is on its way or warming".into(),
-        Stop::Floor => format!(
-            "{} counted is not above the floor of {}",
-            decision.counted, decision.floor
-        ),
-        Stop::NoHeadroom => list(
-            decision
-                .headroom
-                .iter()
-                .filter(|it| it.verdict == Verdict::DoesNotHold)
-                .map(headroom_test),
-            "and",
-        ),
-        Stop::NoCandidate => "no serving server is one that Tidemark created and may remove".into(),
-        Stop::Brake => "most servers are unhealthy at once, so the brake is on".into(),
-        Stop::ReliefFailed => "a server that was added under the brake has failed too, so no more are added until the image changes".into(),
-        Stop::MonthlyPrice => {
-            "the servers whose paid hour is ending are the oldest, and stay for the monthly price"
-                .into()
-        }
-        Stop::Needed => match decision.queue.as_ref().and_then(super::queue::highest) {
- Some(peak) => peak,
- None => "the forecast needs every counted server".into(),
- },
-        Stop::PaidHour => "surplus servers serve on until their paid hour is nearly over".into(),
-        Stop::AnotherController => "another controller seems to undo the group's work".into(),
-        Stop::RouteFailing => "the route hook fails".into(),
-        Stop::Frozen => "the group is frozen".into(),
-        Stop::Asleep => "the group is empty, and nothing has woken it".into(),
-        Stop::Busy => "every removable server is busy, or may be busy".into(),
-        Stop::Renewing if decision.removed.iter().any(|it| it.cause == RemoveCause::Exchanged) => "an exchange is under way".into(),
-        Stop::Renewing => "a rollout is under way".into(),
-        Stop::Shrinking => "an order is shrinking the group".into(),
-    }
-}
-
-fn with_the_unhealthy(decision: &Decision) -> String {
+pub(super) fn with_the_unhealthy(decision: &Decision) -> String {
     match decision.left_out {
         0 => String::new(),
         unhealthy => format!(" with the {unhealthy} unhealthy that the brake keeps"),
@@ -387,75 +267,4 @@ pub fn skip(cause: Skip) -> &'static str {
             "Hetzner's rate limit was hit, and the project is paused until it refills"
         }
     }
-}
-
-pub(super) fn cause(cause: RemoveCause) -> &'static str {
-    match cause {
-        RemoveCause::ScaleIn => "the load no longer needs it",
-        RemoveCause::AboveMax => "the group is above its max",
-        RemoveCause::Ordered => "a smaller size was ordered",
-        RemoveCause::Failed => "it stayed unhealthy",
-        RemoveCause::NotReady => "it did not become healthy in time",
-        RemoveCause::StartFailed => "it did not start",
-        RemoveCause::Renewed => "its replacement is serving",
-        RemoveCause::Exchanged => "a cheaper server serves in its place",
-        RemoveCause::Drilled => "its drill is over",
-        RemoveCause::Retired => "the group is being retired",
-        RemoveCause::OffHours => "the group is in its off hours",
-        RemoveCause::Finished => "it has finished, and switched itself off",
-    }
-}
-
-/// Why this server, and not another.
-/// `among_the_idle` where `busy` spared the others.
-pub fn removal(removal: &Removal, among_the_idle: bool) -> String {
-    let idle = if among_the_idle { "idle " } else { "" };
-    if let Some((own, cheapest)) = removal.dearest.filter(|_| !removal.outdated) {
-        return format!(
-            "{}: {}; chosen as the dearest: it would cost {own} until the month ends, and the cheapest {cheapest}",
-            removal.server,
-            cause(removal.cause)
-        );
-    }
-    let was_chosen = removal.cause.is_surplus() && removal.cause != RemoveCause::Exchanged;
-    let choice = match (removal.paid_until.filter(|_| was_chosen), &removal.fullest) {
-        (None, _) => String::new(),
-        (Some(_), _) if removal.outdated => "; chosen because it is outdated".to_owned(),
-        (Some(_), _) if removal.is_old => {
-            "; chosen as the youngest that may go, since the oldest stay for the monthly price"
-                .to_owned()
-        }
-        (Some(end), Some(location)) => format!(
-            "; chosen because {location} has more servers than another location, and its paid \
-             hour ends soonest there (paid until {})",
-            end.minute().clock()
-        ),
-        (Some(end), None) => format!(
-            "; chosen because, of the {idle}managed servers with time left to drain, its paid hour ends \
-             soonest (paid until {})",
-            end.minute().clock()
-        ),
-    };
-    let spared = match removal.spared {
-        0 => String::new(),
-        _ if removal.is_old || removal.outdated => String::new(),
-        servers => format!(
-            ", sparing the oldest {} for the monthly price",
-            counted(servers, "server")
-        ),
-    };
-    format!(
-        "{}: {}{}{choice}{spared}",
-        removal.server,
-        cause(removal.cause),
-        waited_for(removal)
-    )
-}
-
-fn waited_for(removal: &Removal) -> String {
-    removal
-        .waited_for
-        .as_ref()
-        .map(|answer| format!(" ({answer})"))
-        .unwrap_or_default()
 }

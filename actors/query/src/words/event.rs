@@ -4,7 +4,8 @@ use tidemark_engine::load::polling::Intervals;
 use tidemark_events::{AddCause, Event, HookExit, Miss, Reason, Refusal, Series, Target};
 
 use super::caps::{cap_name, hold_back};
-use super::decision::{cause, decision, skip};
+use super::decision::{decision, skip};
+use super::removal::cause;
 use super::request::{order, requester, settings_changed};
 use super::warning::{cleared, clock_step, firewalls_restored};
 use super::{counted, hooks, intervals, list, reason, unusable, warning};
@@ -14,26 +15,16 @@ pub fn sentence(event: &Event) -> String {
     match event {
         Event::LogCreated { log_id } => format!("the log {log_id} was created"),
         Event::DaemonStarted { version } => format!("the daemon started (version {version})"),
-        Event::DaemonStopped => {
-            "the daemon was told to stop; nothing scales or heals until it starts again or a standby takes over".into()
-        }
+        Event::DaemonStopped => "the daemon was told to stop; nothing scales or heals until it starts again or a standby takes over".into(),
         Event::LeaderChanged { leader, epoch, version } => format!("the daemon at {leader} leads now (epoch {epoch}, version {version})"),
         Event::FileApplied { fingerprint, .. } => format!("the settings follow the leader's file ({fingerprint})"),
-        Event::ProjectConfigured {
-            reserve,
-            max_servers,
-        } => {
-            format!(
-                "the reserve is {reserve} calls, and max_servers is {}",
-                max_servers.map_or("off".into(), |it| it.to_string())
-            )
+        Event::ProjectConfigured { reserve, max_servers } => {
+            format!("the reserve is {reserve} calls, and max_servers is {}", max_servers.map_or("off".into(), |it| it.to_string()))
         }
         Event::ClockStepped(step) => clock_step(*step),
         Event::WarningRaised { warning: it } => warning(it),
         Event::WarningCleared { warning } => cleared(*warning).into(),
-        Event::GroupForgotten => {
-            "the group is out of the file and has no managed server, so it is forgotten".into()
-        }
+        Event::GroupForgotten => "the group is out of the file and has no managed server, so it is forgotten".into(),
         Event::PollingChanged {
             interval_minutes,
             stretched,
@@ -46,11 +37,7 @@ pub fn sentence(event: &Event) -> String {
                 unread_balancer: *unread_balancer_minutes,
                 stretched: *stretched,
             });
-            let why = if *stretched {
-                ", stretched to fit the API budget"
-            } else {
-                ""
-            };
+            let why = if *stretched { ", stretched to fit the API budget" } else { "" };
             format!("server metrics are now read {all}{why}")
         }
         Event::RateLimitHit { pool } => {
@@ -63,10 +50,7 @@ pub fn sentence(event: &Event) -> String {
         Event::TokenAccepted { .. } => "the token was accepted".into(),
         Event::SettingsChanged(change) => settings_changed(change),
         Event::BlueprintResolved { blueprint } => {
-            let each = blueprint
-                .placements
-                .iter()
-                .map(|it| format!("{it} from image {}", it.image));
+            let each = blueprint.placements.iter().map(|it| format!("{it} from image {}", it.image));
             let mut parts = vec![format!("new servers will be {}", list(each, "or else"))];
             parts.extend(blueprint.unusable.iter().map(unusable));
             parts.join("; ")
@@ -79,18 +63,10 @@ pub fn sentence(event: &Event) -> String {
         Event::InventoryMissed { cause } => {
             format!("servers and health could not be read: {cause}")
         }
-        Event::BalancerSeen { balancer } => format!(
-            "the load balancer is {} (id {})",
-            balancer.name, balancer.id
-        ),
-        Event::SeedSeen { seed } => format!(
-            "the seed is {}, a {} in {}",
-            seed.name, seed.server_type, seed.location
-        ),
+        Event::BalancerSeen { balancer } => format!("the load balancer is {} (id {})", balancer.name, balancer.id),
+        Event::SeedSeen { seed } => format!("the seed is {}, a {} in {}", seed.name, seed.server_type, seed.location),
         Event::SeedLost => "the seed cannot be found".into(),
-        Event::StrangersSeen { strangers } if strangers.is_empty() => {
-            "no stranger with the group's label is left".into()
-        }
+        Event::StrangersSeen { strangers } if strangers.is_empty() => "no stranger with the group's label is left".into(),
         Event::StrangersSeen { strangers } => {
             let names = list(strangers.iter().map(|it| &it.info.name), "and");
             format!(
@@ -99,33 +75,15 @@ pub fn sentence(event: &Event) -> String {
             )
         }
         Event::ServerJoined { info, health, .. } => {
-            format!(
-                "own server {} is in the group (health: {health})",
-                info.name
-            )
+            format!("own server {} is in the group (health: {health})", info.name)
         }
         Event::ServerLeft { server } => format!("own server {server} left the group"),
         Event::ServerChanged { info } => {
-            let protected = if info.protected {
-                " and protected from deletion"
-            } else {
-                ""
-            };
+            let protected = if info.protected { " and protected from deletion" } else { "" };
             format!("{} changed, and is {}{protected}", info.name, info.power)
         }
-        Event::HealthChanged {
-            server,
-            health,
-            target,
-        } => {
-            format!(
-                "{server}'s health is now {health}{}",
-                if *target == Target::None {
-                    ", and it is not a target"
-                } else {
-                    ""
-                }
-            )
+        Event::HealthChanged { server, health, target } => {
+            format!("{server}'s health is now {health}{}", if *target == Target::None { ", and it is not a target" } else { "" })
         }
         Event::MetricsRead { series, misses, .. } => metrics_read(series, misses),
         Event::Decided(it) => decision(it),
@@ -150,20 +108,14 @@ pub fn sentence(event: &Event) -> String {
         Event::HoldBackStarted(it) => hold_back(it),
         Event::HoldBackChanged(it) => format!("still {}", hold_back(it)),
         Event::HoldBackEnded { cap } => format!("no longer held back by {}", cap_name(*cap)),
-        Event::MetricsWentStale { metric, since, cause: Some(cause @ Reason::Gaps(_)) } => format!("{metric} is stale since {}: {}", since.clock(), reason(cause)),
         Event::MetricsWentStale {
             metric,
             since,
-            cause,
-        } => {
-            let cause = cause
-                .as_ref()
-                .map(|cause| format!(": {}", reason(cause)))
-                .unwrap_or_default();
-            format!(
-                "{metric} is stale, with no figure since {}{cause}",
-                since.clock()
-            )
+            cause: Some(cause @ Reason::Gaps(_)),
+        } => format!("{metric} is stale since {}: {}", since.clock(), reason(cause)),
+        Event::MetricsWentStale { metric, since, cause } => {
+            let cause = cause.as_ref().map(|cause| format!(": {}", reason(cause))).unwrap_or_default();
+            format!("{metric} is stale, with no figure since {}{cause}", since.clock())
         }
         Event::MetricsRestored { metric } => format!("{metric} is no longer stale"),
         Event::BrakeEngaged { unhealthy, servers } => {
@@ -177,46 +129,21 @@ pub fn sentence(event: &Event) -> String {
             format!("{server} has failed, and no longer counts as capacity")
         }
         Event::ServerExitedEarly { server } => {
- format!("{server} switched itself off within minutes of its start, with no sign of a job")
- }
-        Event::ServerRequested {
-            server,
-            cause,
-            location,
-        } => {
-            let place = location
-                .as_ref()
-                .map(|it| format!(", in {it}"))
-                .unwrap_or_default();
+            format!("{server} switched itself off within minutes of its start, with no sign of a job")
+        }
+        Event::ServerRequested { server, cause, location } => {
+            let place = location.as_ref().map(|it| format!(", in {it}")).unwrap_or_default();
             format!("{server} was requested {}{place}", purpose(*cause))
         }
-        Event::PlacementRefused {
-            server,
-            placement,
-            message,
-            ..
-        } => format!("no {placement} for {server}: {message}"),
-        Event::CreateRefused {
-            server,
-            refusal: Refusal::Cancelled,
-            ..
-        } => {
+        Event::PlacementRefused { server, placement, message, .. } => format!("no {placement} for {server}: {message}"),
+        Event::CreateRefused { server, refusal: Refusal::Cancelled, .. } => {
             format!("the request for {server} was withdrawn")
         }
-        Event::CreateRefused {
-            server, message, ..
-        } => format!("{server} was not created: {message}"),
+        Event::CreateRefused { server, message, .. } => format!("{server} was not created: {message}"),
         Event::ServerCreated { info, spec, .. } => {
             let is_outside = spec.as_ref().is_some_and(|it| it.outside_placement_groups);
-            let outside = if is_outside {
-                ", outside the placement groups, which are full"
-            } else {
-                ""
-            };
-            format!(
-                "{} was created, a {} in {}{outside}",
-                info.name, info.server_type, info.location
-            )
+            let outside = if is_outside { ", outside the placement groups, which are full" } else { "" };
+            format!("{} was created, a {} in {}{outside}", info.name, info.server_type, info.location)
         }
         Event::ServerLabelled { server, .. } => {
             format!("{server} got the labels by which the load balancer selects it")
@@ -227,23 +154,14 @@ pub fn sentence(event: &Event) -> String {
         Event::FirewallsPinned { server, firewalls } if firewalls.is_empty() => {
             format!("no firewall applies to {server} by label any more")
         }
-        Event::FirewallsPinned { server, firewalls } => format!(
-            "{server} gets {} by id, for as long as its labels are off",
-            super::firewalls(firewalls)
-        ),
+        Event::FirewallsPinned { server, firewalls } => format!("{server} gets {} by id, for as long as its labels are off", super::firewalls(firewalls)),
         Event::FirewallsUnpinned { server } => format!("{server} gets its firewalls by label again"),
-        Event::FirewallsRestored {
-            server, firewalls, ..
-        } => firewalls_restored(&server.name, firewalls),
+        Event::FirewallsRestored { server, firewalls, .. } => firewalls_restored(&server.name, firewalls),
         Event::HooksConfigured { hooks } if hooks.is_empty() => "the group has no hooks now".into(),
         Event::HooksConfigured { hooks } => {
             format!("the file has hooks for {}", list(hooks, "and"))
         }
-        Event::HookStarted {
-            server,
-            hook,
-            attempt,
-        } => hooks::started(server, *hook, *attempt),
+        Event::HookStarted { server, hook, attempt } => hooks::started(server, *hook, *attempt),
         Event::HookEnded {
             server,
             hook,
@@ -252,34 +170,19 @@ pub fn sentence(event: &Event) -> String {
             given_up,
             ..
         } => {
-            let exit = HookExit {
-                outcome: *outcome,
-                exit_code: *exit_code,
-            };
+            let exit = HookExit { outcome: *outcome, exit_code: *exit_code };
             hooks::ended(server, *hook, exit, *given_up)
         }
         Event::ServerStarted { server } => format!("{server} has started"),
         Event::StartFailed { server, message } => format!("{server} did not start: {message}"),
-        Event::ServerWaiting {
-            server,
-            waiting_for,
-            ..
-        } => format!("{server} is not ready: {waiting_for}"),
+        Event::ServerWaiting { server, waiting_for, .. } => format!("{server} is not ready: {waiting_for}"),
         Event::ServerAttached { server } => format!("{server} was added to the load balancer"),
         Event::RemovalStarted { server, cause: why } => {
             format!("{server} is leaving: {}", cause(*why))
         }
         Event::DrainCalled { server } => format!("{server} is being asked to finish its work"),
-        Event::DrainEnded {
-            server,
-            finished: true,
-            ..
-        } => format!("{server} has finished its work"),
-        Event::DrainEnded {
-            server,
-            answered: true,
-            ..
-        } => {
+        Event::DrainEnded { server, finished: true, .. } => format!("{server} has finished its work"),
+        Event::DrainEnded { server, answered: true, .. } => {
             format!("{server} had not finished its work when the drain window ended")
         }
         Event::DrainEnded { server, .. } => format!("{server} never answered its drain probe"),
@@ -292,17 +195,9 @@ pub fn sentence(event: &Event) -> String {
         }
         Event::ShutdownRequested { server } => format!("{server} is to be shut down"),
         Event::ShutdownSent { server } => format!("{server} was sent the shutdown signal"),
-        Event::ServerDeleted {
-            server,
-            by_tidemark: true,
-        } => format!("{server} was deleted"),
+        Event::ServerDeleted { server, by_tidemark: true } => format!("{server} was deleted"),
         Event::ServerDeleted { server, .. } => format!("{server} was deleted by someone else"),
-        Event::StepFailed {
-            server,
-            step,
-            message,
-            ..
-        } => {
+        Event::StepFailed { server, step, message, .. } => {
             format!("the {step} step for {server} failed, and will be retried: {message}")
         }
         Event::ServerAdopted { info } => format!("{} is now managed by this log", info.name),
@@ -311,24 +206,17 @@ pub fn sentence(event: &Event) -> String {
         }
         Event::OrderGiven { order: it, by } => format!("{} ordered: {}", requester(by), order(it)),
         Event::RenewalEnded { failure: None } => "the rollout has reached every server".into(),
-        Event::RenewalEnded {
-            failure: Some(failure),
-        } => format!("the rollout has stopped: {}", reason(failure)),
+        Event::RenewalEnded { failure: Some(failure) } => format!("the rollout has stopped: {}", reason(failure)),
         Event::ScheduleStarted { servers, until } => {
             format!("a schedule raises the floor to {servers} until {until}")
         }
         Event::HistoryRead(past) => {
             let known = past.loads.values().map(|it| it.iter().flatten().count());
-            format!(
-                "the forecast was given {} of Hetzner's history",
-                counted(known.max().unwrap_or(0), "minute")
-            )
+            format!("the forecast was given {} of Hetzner's history", counted(known.max().unwrap_or(0), "minute"))
         }
         Event::OffHoursStarted { max, until } => super::off_hours(*max, *until),
         Event::OffHoursEnded => "the off hours have ended".into(),
-        Event::DrainWindowRanOut { server } => format!(
-            "{server} has not said that it is idle, but its drain_window ran out, so it is shut down"
-        ),
+        Event::DrainWindowRanOut { server } => format!("{server} has not said that it is idle, but its drain_window ran out, so it is shut down"),
         Event::ServerFoundIdle { server } => {
             format!("{server} is idle and its paid hour is nearly over, so it goes now")
         }
@@ -342,26 +230,13 @@ pub fn sentence(event: &Event) -> String {
             )
         }
         Event::DrillServerReady { server } => format!("{server} passes its ready probe"),
-        Event::DrillMeasured { server, measured } => format!(
-            "the metrics of {server} were read, {} late",
-            counted(measured.delay_minutes, "minute")
-        ),
+        Event::DrillMeasured { server, measured } => format!("the metrics of {server} were read, {} late", counted(measured.delay_minutes, "minute")),
         Event::DrillInterrupted => "the drill was interrupted, so its server is deleted".into(),
         Event::DrillEnded { failure: None, untested: false } => "the drill has passed".into(),
         Event::DrillEnded { failure: None, untested: true } => format!("the drill has passed, but {}", super::drill::UNTESTED),
-        Event::DrillEnded {
-            failure: Some(failure),
-            ..
-        } => format!(
-            "the drill has ended, and {}",
-            super::drill::failure(failure)
-        ),
+        Event::DrillEnded { failure: Some(failure), .. } => format!("the drill has ended, and {}", super::drill::failure(failure)),
         Event::ScheduleEnded => "the schedule has ended".into(),
-        Event::WebhookSkipped {
-            webhook,
-            event,
-            cause,
-        } => {
+        Event::WebhookSkipped { webhook, event, cause } => {
             format!("{webhook} refused event {event} for good: {cause}")
         }
     }

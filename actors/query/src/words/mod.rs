@@ -10,7 +10,9 @@ mod hooks;
 pub mod orders;
 pub(crate) mod queue;
 mod reason;
+mod removal;
 mod request;
+mod stops;
 mod summary;
 mod warning;
 mod weight;
@@ -23,16 +25,17 @@ use tidemark_engine::server::ownership::Obstacle;
 use tidemark_events::{Amount, Event, GroupName, Metric, ServerName};
 
 pub use caps::{cap_name, cap_test, hold_back};
-pub use decision::{
-    action, added, decision, decision_in_brief, headroom_test, removal, skip, stops,
-};
-pub(crate) use decision::{rule_test, unmeasured};
+pub use decision::{action, added, decision, decision_in_brief, headroom_test, skip};
+pub(crate) use decision::{rule_test, without_observed_pace};
 pub use event::sentence;
 pub(crate) use forecast::forecast;
 pub(crate) use guards::growth_guards;
 pub use guards::{shares, shrink_guards};
 pub use hooks::{hook_exit, hook_wait, route_failure};
 pub use reason::{failed_deploy, reason};
+pub use removal::removal;
+pub use stops::stops;
+pub(crate) use stops::unmeasured;
 pub use summary::{allowance, summary};
 pub use tidemark_settings::suggest::suggestion;
 pub use warning::{

@@ -4,7 +4,7 @@ mod recipes;
 use std::collections::BTreeSet;
 use std::io::Write;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde_json::json;
 use tidemark_actors::Plan;
@@ -56,6 +56,12 @@ impl Init {
             return write_recipe(recipe, &flag, common);
         }
         let groups = crate::runtime::block_on(find_groups())?;
+        if groups.is_empty() {
+            note!(
+                "The project has no load balancer, so no file was written. Choose a recipe, and run: tidemark init --recipe NAME{flag}"
+            );
+            return list_recipes(common);
+        }
         let tables: String = groups.iter().map(|(_, table)| table.as_str()).collect();
         let text = format!(
             "# In observe mode Tidemark records what it would do, and changes nothing at Hetzner.\n{tables}"
@@ -124,10 +130,7 @@ async fn find_groups() -> Result<Vec<(String, String)>> {
     let inspector = inspector()?;
     let inventory = inspector.inventory(true).await.map_err(survey::explained)?;
     if inventory.balancers.is_empty() {
-        bail!(
-            "the project has no load balancer; for workers or runners, use `tidemark init --recipe NAME` with {}",
-            list(RECIPES.map(|it| it.name), "or")
-        );
+        return Ok(Vec::new());
     }
     let (mut groups, mut taken) = (Vec::new(), BTreeSet::new());
     let firewalls = inspector
@@ -221,8 +224,8 @@ fn table(group: &Group, balancer: &Balancer, estimate: Result<f64, String>) -> S
         .min(balancer.room().unwrap_or(u32::MAX));
     let min = servers.clamp(1, 2);
     format!(
-        "\n[groups.{name}]\nmode = \"observe\"  # \"live\" acts, and needs an image and a read-write token\nload_balancer = {balancer}\n{seed}\
-         min = {min}\nmax = {max}  # your own servers count too, and are never removed\n\
+        "\n[groups.{name}]\nmode = \"observe\"  # \"live\" creates and deletes servers, and needs an image and a read-write token\nload_balancer = {balancer}\n{seed}\
+         min = {min}\nmax = {max}  # in all, with your own servers, which are never removed\n\
          preset = \"balanced\"  # or conservative, aggressive, auto\n{requests}\n",
         name = group.name(),
         balancer = quoted(&balancer.name),

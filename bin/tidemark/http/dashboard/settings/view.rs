@@ -86,7 +86,13 @@ impl Page {
             .previewed
             .as_ref()
             .map_or(&self.group, |it| &it.changed);
-        let placeholder = shown(&settings_without(group, key), key);
+        let mut placeholder = shown(&settings_without(group, key), key);
+        // The settings in force leave out a switch that is off.
+        if placeholder.is_empty()
+            && matches!(key, "ephemeral" | "reuse" | "template.keep_fallbacks")
+        {
+            placeholder = "false".into();
+        }
         let field = Field {
             name: key,
             label: key,
