@@ -91,7 +91,15 @@ impl Coverage {
                     format!("event {} cannot be recomputed", commit.first),
                 ));
             }
-            let before = stages(&state, commit);
+            let mut before = stages(&state, commit);
+            for event in &commit.events {
+                // A reused server goes on under a new name.
+                if let Event::ServerReused { server, name, .. } = event
+                    && let Some(stage) = before.remove(&server.name)
+                {
+                    before.insert(name.clone(), stage);
+                }
+            }
             state.apply(commit);
             for (name, to) in stages(&state, commit) {
                 if let Some(from) = before.get(&name).filter(|from| **from != to) {

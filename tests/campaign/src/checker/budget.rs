@@ -42,6 +42,8 @@ pub(super) fn check(all: &Evidence<'_>) -> Verdict {
             let is_too_soon = |before| {
                 call.time - before < TimeDelta::seconds(2)
                     && all.clock.unbroken_since(call.time) < before
+                    // A daemon whose disk has failed cannot log that its clock stepped into a new minute.
+                    && !super::is_silent_until_a_start(all, call.time)
             };
             // A start that dies as it asks for the time logs nothing.
             let is_polling = call.path.ends_with("/metrics")

@@ -128,9 +128,14 @@ fn check_room(case: &Case<'_>, settings: &Settings, cause: AddCause, at: Instant
     });
     // "The group may exceed `max` by those being exchanged."
     let is_a_successor = |name: &str| {
-        case.claims
-            .between(at - LONGEST_EXCHANGE, at)
-            .any(|it| matches!(it, Event::ExchangeTried { server, .. } if *server.name == *name))
+        let is_its_try = |it: &Event| {
+            matches!(it, Event::ExchangeTried { server, .. } if *server.name == *name).then_some(())
+        };
+        // Strangers or failing calls may hold its create up, and its deadline runs only from then.
+        let is_overdue = |it: &ServerRecord| {
+            it.name == name && exists(it, at) && it.created < at - LONGEST_EXCHANGE
+        };
+        case.claims.last(at, is_its_try).is_some() && !case.servers().any(is_overdue)
     };
     let names = members(case, at)
         .map(|it| &*it.name)

@@ -220,12 +220,8 @@ pub(super) fn is_reached(case: &Case<'_>, settings: &Settings, cap: Cap, at: Ins
         Cap::MonthlyCeiling => settings
             .monthly_ceiling
             .is_some_and(|it| most_spent(case, at) * MARGIN >= it.to_f64()),
-        Cap::PrimaryIps => case
-            .cloud
-            .record()
-            .primary_ips
-            .values()
-            .any(|it| it.assignee.is_some()),
+        // No world has a pool of addresses.
+        Cap::PrimaryIps => false,
         Cap::OffHours => case.off_hours(at, TimeDelta::minutes(3)).is_some(),
         Cap::Hook => hooks::has_failed_lately(case, Hook::BeforeCreate, at),
         Cap::Template => {

@@ -236,7 +236,7 @@ impl End<'_> {
         self.case.claims.is_managed(&server.name, self.case.all.end)
     }
 
-    fn managed(&self) -> impl Iterator<Item = &ServerRecord> {
+    pub fn managed(&self) -> impl Iterator<Item = &ServerRecord> {
         self.living().filter(|server| self.is_managed(server))
     }
 

@@ -50,13 +50,13 @@ fn check_pauses(case: &Case<'_>) -> Verdict {
                 ..
             } => refused = Some(at),
             // The pause goes by the daemon's time, and ends when stock is seen.
-            Event::ClockStepped(_)
-            | Event::DaemonStarted { .. }
-            | Event::LeaderChanged { .. }
-            | Event::GroupForgotten
-            | Event::ServerCreated { .. } => refused = None,
+            Event::ClockStepped(_) | Event::GroupForgotten | Event::ServerCreated { .. } => {
+                refused = None
+            }
             Event::ExchangeTried { server, .. } => require(
-                refused.is_none_or(|it| at - it >= BETWEEN_TRIES),
+                refused.is_none_or(|it| {
+                    at - it + case.all.clock.gained_while_down(it, at) >= BETWEEN_TRIES
+                }),
                 at,
                 "exchange",
                 || format!("{server} was tried within 5 minutes of a refusal"),

@@ -10,6 +10,7 @@ use tidemark_sim::rehearsal::HookRecord;
 use super::claims::Claims;
 use super::convergence::items;
 use super::drills::is_a_drills;
+use super::jobs::Removal;
 use super::{Evidence, Verdict, exists, require};
 use crate::fault_log::Instant;
 use crate::watch::is_untouchable;
@@ -59,20 +60,8 @@ impl Case<'_> {
     fn check_work(&self, server: &ServerRecord) -> Verdict {
         let name = &server.name;
         if let Some(job) = &server.job_cut_off {
-            let removal = self.claims.last(job.at, |event| match event {
-                Event::RemovalStarted { server: it, cause } if it.id?.0 == server.id => {
-                    Some(*cause)
-                }
-                _ => None,
-            });
-            let is_allowed = removal.is_some_and(|(since, cause)| {
-                let window = self.claims.settings(job.at).map(|it| it.drain_window.0);
-                let has_run_out =
-                    window.is_some_and(|it| (job.at - since).num_seconds() >= it.into());
-                // "One that is off or has failed is not asked", and one that must go is waited for
-                // "for `drain_window` at most".
-                cause.is_failure() || (!cause.can_wait() && has_run_out)
-            });
+            let removal = Removal::of(self.all, &self.claims, server, job);
+            let is_allowed = removal.is_some_and(|it| it.could_not_wait());
             require(is_allowed, job.at, "job", || {
                 format!(
                     "{name} was stopped with a job that began at {}",

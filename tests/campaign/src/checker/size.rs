@@ -3,8 +3,8 @@
 use chrono::TimeDelta;
 use std::collections::BTreeSet;
 
-use tidemark_events::{Event, Metric, Rule};
-use tidemark_sim::cloud::JOBS_PER_SERVER;
+use tidemark_events::{Event, Metric, Rule, Stop};
+use tidemark_sim::cloud::{JOBS_PER_SERVER, Period};
 
 use super::convergence::{End, LONGEST_LEAVE, items};
 use super::readings::source;
@@ -16,6 +16,8 @@ pub(super) const MARGIN: f64 = 1.001;
 const LEAST_DEMAND: f64 = 0.0005 / JOBS_PER_SERVER;
 /// Longer than any world's window or cooldown, each of which a change of size starts afresh.
 const SETTLED_MINUTES: usize = 30;
+/// The longest drain, and the time to delete.
+const CHOSEN_BEFORE_HOUR_END: TimeDelta = TimeDelta::minutes(9);
 
 pub(super) fn check(end: &End<'_>) -> Verdict {
     let (case, settings) = (end.case, end.settings);
@@ -108,7 +110,7 @@ pub(super) fn check(end: &End<'_>) -> Verdict {
             .is_some_and(|it| it * MARGIN < rule.threshold.to_f64() * share)
     };
     let is_idle = if settings.auto.is_some() {
-        fewest > most_needed_lately(case) as usize
+        fewest > most_needed_lately(case) as usize && !was_busy_when_it_could_go(end)
     } else {
         case.in_force(&settings.scale_in)
             .all(|rule| is_under(rule, fewest, 1.0))
@@ -163,6 +165,32 @@ pub(super) fn is_capped(end: &End<'_>) -> bool {
 }
 
 /// Under `auto`, a server stays for the hour in which a forecast needed it.
+/// Whether the older servers stayed for the monthly price, and the youngest had a job as its last
+/// paid hour ended, which is the only time at which `auto` removes it.
+fn was_busy_when_it_could_go(end: &End<'_>) -> bool {
+    let (case, now) = (end.case, end.case.all.end);
+    let spares_the_old = |event: &Event| matches!(event, Event::Decided(it) if it.in_stopped_by.contains(&Stop::MonthlyPrice));
+    let counted = end
+        .managed()
+        .filter(|it| end.last_read.counted.surely.contains(&it.id));
+    let Some(youngest) = counted.max_by_key(|it| it.created) else {
+        return false;
+    };
+    let hour_end = youngest.created
+        + TimeDelta::hours(now.signed_duration_since(youngest.created).num_hours());
+    let overlaps = |job: &Period| {
+        job.from < hour_end
+            && job
+                .until
+                .is_none_or(|it| it > hour_end - CHOSEN_BEFORE_HOUR_END)
+    };
+    youngest.jobs.iter().any(overlaps)
+        && case
+            .claims
+            .between(now - LONGEST_LEAVE, now)
+            .any(spares_the_old)
+}
+
 fn most_needed_lately(case: &Case<'_>) -> u32 {
     let lately = case
         .claims
