@@ -40,23 +40,33 @@ fn clients_that_connect_and_stay_leave_the_daemon_its_files() {
     stage.stop();
 }
 
-#[test]
-fn as_many_creates_at_once_with_a_hook_each_leave_the_daemon_its_files() {
+fn create_at_once(servers: u32, limit: u32) {
     let mut stage = Stage::with_cloud(&["--no-load-balancer"]);
-    stage.most_descriptors = Some(LIMIT);
+    stage.most_descriptors = Some(limit);
     stage.script("hook", "sleep 0.1");
     stage.write(
         "tidemark.toml",
         &format!(
-            "listen = '127.0.0.1:0'\n[groups.web]\nmembers = 'role=web'\n{LIVE}min = {LIMIT}\nmax = {LIMIT}\n\
+            "listen = '127.0.0.1:0'\n[groups.web]\nmembers = 'role=web'\n{LIVE}min = {servers}\nmax = {servers}\n\
              cost_guard = 'off'\nhooks.before_create = './hook'"
         ),
     );
     stage.start();
     wait_for("the servers", || {
-        assert!(open_descriptors(&stage) < LIMIT as usize * 3 / 4);
-        (stage.created().len() == LIMIT as usize - 2).then_some(())
+        assert!(open_descriptors(&stage) < limit as usize * 3 / 4);
+        (stage.created().len() == servers as usize - 2).then_some(())
     });
     stage.stop();
     assert!(!stage.messages().contains("Too many open files"));
+}
+
+#[test]
+fn as_many_creates_at_once_with_a_hook_each_leave_the_daemon_its_files() {
+    create_at_once(LIMIT, LIMIT);
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn a_thousand_creates_at_once_fit_the_usual_limit() {
+    create_at_once(1000, 1024);
 }

@@ -93,6 +93,8 @@ fn an_append_that_only_the_primary_has_is_not_called_durable() {
 fn an_order_that_was_on_its_way_when_the_standby_left_has_an_unknown_outcome() {
     let server = Server::start();
     let mut stage = stage_on(server.url()).in_real_time();
+    // A cloud on the fast clock would make the daemon's clock step at every read.
+    stage.start_cloud(&[]);
     let file = stage.read("tidemark.toml");
     stage.write("tidemark.toml", &file.replace("'2s'", "'15s'"));
     stage.start();

@@ -1,33 +1,36 @@
 //! Commands and URLs as sources, the `queue` policy and `reuse`.
 
+use std::time::{Duration, Instant};
+
 use serde_json::{Value, json};
 
 use crate::sources::answering;
-use crate::stage::{Stage, files, wait_for};
+use crate::stage::{LIVE, Stage, files, wait_for};
 
 const GROUP: &str = "listen = '127.0.0.1:0'\n[groups.web]\nmembers = 'role=web'\nmin = 0\nmode = 'live'\n\
                      template = { image = 'debian-13', server_type = 'cx23', location = 'fsn1' }\n";
 
-fn with_no_server(flags: &[&str]) -> Stage {
-    let empty = [
-        "--no-load-balancer",
-        "--servers",
-        "0",
-        "--load",
-        "0",
-        "--boot-time",
-        "45s",
-    ];
-    let mut stage = Stage::with_cloud(&[&empty[..], flags].concat());
+const NO_SERVER: [&str; 7] = [
+    "--no-load-balancer",
+    "--servers",
+    "0",
+    "--load",
+    "0",
+    "--boot-time",
+    "45s",
+];
+
+pub fn with_no_server(flags: &[&str]) -> Stage {
+    let mut stage = Stage::with_cloud(&[&NO_SERVER[..], flags].concat());
     stage.variables.push(("PATH", "/usr/bin:/bin".into()));
     stage
 }
 
-fn configure(stage: &Stage, keys: &str) {
+pub fn configure(stage: &Stage, keys: &str) {
     stage.write("tidemark.toml", &format!("{GROUP}preset = 'queue'\n{keys}"));
 }
 
-fn the_simulated_queue(stage: &Stage) -> String {
+pub fn the_simulated_queue(stage: &Stage) -> String {
     let url = stage.endpoint.replace("/v1", "/queues/web");
     format!("metrics.jobs = {{ url = '{url}', pointer = '/total' }}\n")
 }
@@ -279,4 +282,75 @@ fn a_command_leaves_no_child_behind() {
     // A killed child that nobody has waited for has no command line.
     let command_line = format!("/proc/{}/cmdline", stage.read("child").trim());
     assert!(std::fs::read(command_line).unwrap_or_default().is_empty());
+}
+
+/// The bytes in the data folder after 24 hours with 600 jobs.
+fn disk_of_a_day(policy: &str) -> usize {
+    const SPEED: u32 = 720;
+    let mut stage = Stage::empty().at_speed(SPEED);
+    stage.start_cloud(&[&NO_SERVER[..], &["--jobs", "1m"]].concat());
+    let keys = format!("{GROUP}{policy}\n{}", the_simulated_queue(&stage));
+    stage.write("tidemark.toml", &keys);
+    stage.start_empty();
+
+    let (day, began) = (Duration::from_secs(24 * 3600) / SPEED, Instant::now());
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut arrivals: Vec<_> = (0..600).map(|_| day.mul_f64(random.f64() * 0.9)).collect();
+    arrivals.sort();
+    for arrival in arrivals {
+        std::thread::sleep(arrival.saturating_sub(began.elapsed()));
+        enqueue(&stage, 1, random.u32(60..600));
+    }
+    std::thread::sleep(day.saturating_sub(began.elapsed()));
+    stage.stop();
+
+    let record = stage.record();
+    let jobs = record["queued"].as_array().unwrap();
+    assert!(jobs.len() == 600 && jobs.iter().all(|it| !it["began"].is_null()));
+    let verified = stage.json(&["replay", "--verify"]);
+    assert!(
+        verified["mismatched"] == 0 && stage.events("decided").len() > 1300,
+        "{verified}"
+    );
+    files(&stage.path("data")).values().map(Vec::len).sum()
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn a_day_replays_and_takes_no_more_than_twice_the_disk_of_target() {
+    let target = "preset = 'target'\ntarget = { metric = 'jobs', value = 1 }\nrate_cap = 'off'";
+    let under_target = std::thread::spawn(|| disk_of_a_day(target));
+    let under_queue = disk_of_a_day("preset = 'queue'");
+    let under_target = under_target.join().unwrap();
+
+    println!("{under_queue} bytes under queue, and {under_target} under target");
+    assert!(under_queue <= 2 * under_target);
+}
+
+#[test]
+fn init_lists_the_recipes_in_a_project_with_no_load_balancer() {
+    let stage = with_no_server(&[]);
+
+    let ran = stage.run(&["init"]);
+
+    assert!(
+        ran.err.contains("tidemark init --recipe NAME"),
+        "{}",
+        ran.err
+    );
+    assert!(ran.ok().contains("github-actions") && files(stage.folder.path()).is_empty());
+}
+
+#[test]
+fn a_change_to_the_queue_policy_says_that_it_may_act_at_once() {
+    let mut stage = Stage::with_cloud(&[]);
+    stage.configure(&format!("{LIVE}{}", the_simulated_queue(&stage)));
+    stage.start();
+    wait_for("some load to preview on", || {
+        stage.events("decided").get(5).map(drop)
+    });
+
+    let said = stage.run(&["preview", "web", "--set", "preset=queue"]).ok();
+
+    assert!(said.contains("may add or remove servers at once"), "{said}");
 }

@@ -3,23 +3,24 @@
 use std::io::Read;
 use std::process::Stdio;
 
-use crate::stage::{LIVE, Process, Stage, signal, wait_for};
+use serde_json::Value;
+
+use crate::stage::{LIVE, Process, Stage, client, signal, wait_for};
 
 const QUICK: &str = "warm_up = '0s'\ndrain_window = '10s'\nheal_after = '1m'\n";
+
+pub fn newest_snapshot(stage: &Stage) -> u64 {
+    let request = client().get(format!("{}/images?type=snapshot", stage.endpoint));
+    let images: Value = request.bearer_auth("any").send().unwrap().json().unwrap();
+    images["images"][0]["id"].as_u64().unwrap()
+}
 
 #[test]
 fn a_bad_image_exits_1_with_its_cause_and_leaves_the_earlier_one() {
     let stage = Stage::running(&["--boot-time", "20s"], &format!("{LIVE}{QUICK}min = 3"));
     stage.await_group("three servers", |it| it["counted"] == 3);
     stage.control("faults/failing-snapshot");
-    let images: serde_json::Value = crate::stage::client()
-        .get(format!("{}/images?type=snapshot", stage.endpoint))
-        .bearer_auth("any")
-        .send()
-        .unwrap()
-        .json()
-        .unwrap();
-    let image = images["images"][0]["id"].to_string();
+    let image = newest_snapshot(&stage).to_string();
 
     let deploy = ["deploy", "web", "v2", "--image", &image, "--watch", "15m"];
     stage.run(&deploy).refused(2, "add --yes");

@@ -139,6 +139,12 @@ impl Stage {
         host
     }
 
+    /// Counts for a cloud and a daemon that are started afterwards.
+    pub fn at_speed(mut self, speed: u32) -> Self {
+        self.clock[1] = speed.to_string();
+        self
+    }
+
     pub fn in_real_time(self) -> Self {
         Self {
             clock: Vec::new(),

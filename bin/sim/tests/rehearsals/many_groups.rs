@@ -55,19 +55,19 @@ fn slowest_reaction(groups: usize, toml: &str) -> i64 {
 }
 
 #[test]
-fn thirty_five_groups_scale_out_within_ten_minutes() {
-    assert!(slowest_reaction(35, "") <= 10);
+fn thirty_five_groups_scale_out_within_eight_minutes() {
+    assert!(slowest_reaction(35, "") <= 8);
     assert!(
         slowest_reaction(
             35,
             "preset = 'target'\ntarget = { metric = 'cpu', value = 75 }"
-        ) <= 10
+        ) <= 8
     );
 }
 
 #[test]
-fn a_hundred_groups_scale_out_within_eighteen_minutes() {
-    assert!(slowest_reaction(100, "") <= 18);
+fn a_hundred_groups_scale_out_within_nine_minutes() {
+    assert!(slowest_reaction(100, "") <= 9);
 }
 
 #[test]
