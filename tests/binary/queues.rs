@@ -151,15 +151,11 @@ fn any_policy_can_go_by_the_rise_of_a_counter() {
     stage.configure("preset = 'target'\ntarget = { metric = 'hits', value = 10 }\nmetrics.hits = { command = ['./count'], counter = true }");
     stage.start();
 
-    let group = stage.await_group("a figure", |it| {
-        it["last_decision"]["scale_out"][0]["mean"].is_number()
+    // 100 a second on two servers. The first two reads may be under a minute apart, and give more.
+    stage.await_group("a figure of about 50", |it| {
+        let mean = it["last_decision"]["scale_out"][0]["mean"].as_f64();
+        mean.is_some_and(|it| (40.0..60.0).contains(&it))
     });
-
-    // 100 a second on two servers.
-    let mean = group["last_decision"]["scale_out"][0]["mean"]
-        .as_f64()
-        .unwrap();
-    assert!((25.0..100.0).contains(&mean), "{mean}");
 }
 
 #[test]
