@@ -54,6 +54,7 @@ mod store;
 mod succession;
 mod tokens;
 mod told;
+mod transcripts;
 mod troubles;
 mod upgrade;
 mod webhooks;

@@ -10,9 +10,10 @@ use crate::held::Point::*;
 use crate::held::{Held, Point};
 use crate::postgres;
 use crate::stage::{Stage, files, finish, fixture, released_binary};
+use crate::transcripts::json_difference;
 use crate::upgrade::{
-    all_events, assert_goes_on, assert_nine_in_ten_decisions_are_checked, json_difference,
-    restored, verified_events, with_data,
+    all_events, assert_goes_on, assert_nine_in_ten_decisions_are_checked, restored,
+    verified_events, with_data,
 };
 
 const EVERY_STAGE: &[Point] = &[

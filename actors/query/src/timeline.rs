@@ -273,16 +273,17 @@ impl Timeline {
                 self.exchanges
                     .insert(server.name.clone(), replaces.name.clone());
             }
-            Event::CreateRefused { server, .. } => _ = self.exchanges.remove(&server.name),
+            Event::CreateRefused {
+                server, refusal, ..
+            } => {
+                self.exchanges.remove(&server.name);
+                if let Some(cap @ (Cap::Hook | Cap::Template | Cap::PrimaryIps)) = refusal.cap()
+                    && self.forget_try(&server.name, cap)
+                {
+                    return;
+                }
+            }
             _ => {}
-        }
-        if let Event::CreateRefused {
-            server, refusal, ..
-        } = record.event
-            && let Some(cap @ (Cap::Hook | Cap::Template | Cap::PrimaryIps)) = refusal.cap()
-            && self.forget_try(&server.name, cap)
-        {
-            return;
         }
         let (begins, ends) = match record.event {
             Event::HoldBackStarted(it) => (Some(Episode::HoldBack(it.cap)), None),
@@ -342,7 +343,7 @@ impl Timeline {
         if let Event::ServerCreated { server, .. } = event
             && let Some(dearer) = self.exchanges.remove(&server.name)
         {
-            text += &format!("; it is to replace the costlier {dearer}");
+            text = words::created_in_exchange(event, &dearer);
         }
         let mut changes = Vec::new();
         if let Event::SettingsChanged(change) = event

@@ -1,7 +1,9 @@
 //! The sentence of each event.
 
 use tidemark_engine::load::polling::Intervals;
-use tidemark_events::{AddCause, Event, HookExit, Miss, Reason, Refusal, Series, Target};
+use tidemark_events::{
+    AddCause, Event, HookExit, Miss, Reason, Refusal, Series, ServerName, Target,
+};
 
 use super::caps::{cap_name, hold_back};
 use super::decision::{decision, skip};
@@ -126,7 +128,7 @@ pub fn sentence(event: &Event) -> String {
         }
         Event::BrakeLifted => "the brake is off; deadlines and the cooldown start afresh".into(),
         Event::ServerFailed { server } => {
-            format!("{server} has failed, and no longer counts as capacity")
+            format!("{server} has failed, so the group no longer relies on it")
         }
         Event::ServerExitedEarly { server } => {
             format!("{server} switched itself off within minutes of its start, with no sign of a job")
@@ -176,7 +178,7 @@ pub fn sentence(event: &Event) -> String {
         Event::ServerStarted { server } => format!("{server} has started"),
         Event::StartFailed { server, message } => format!("{server} did not start: {message}"),
         Event::ServerWaiting { server, waiting_for, .. } => format!("{server} is not ready: {waiting_for}"),
-        Event::ServerAttached { server } => format!("{server} was added to the load balancer"),
+        Event::ServerAttached { server } => format!("{server} was added to the servers that get traffic"),
         Event::RemovalStarted { server, cause: why } => {
             format!("{server} is leaving: {}", cause(*why))
         }
@@ -240,6 +242,14 @@ pub fn sentence(event: &Event) -> String {
             format!("{webhook} refused event {event} for good: {cause}")
         }
     }
+}
+
+/// The sentence of a server's creation, where an exchange asked for that server.
+pub(crate) fn created_in_exchange(created: &Event, dearer: &ServerName) -> String {
+    format!(
+        "{}; it is to replace the costlier {dearer}",
+        sentence(created)
+    )
 }
 
 fn metrics_read(series: &[Series], misses: &[Miss]) -> String {

@@ -27,6 +27,7 @@ use tidemark_events::{Amount, Event, GroupName, Metric, ServerName};
 pub use caps::{cap_name, cap_test, hold_back};
 pub use decision::{action, added, decision, decision_in_brief, headroom_test, skip};
 pub(crate) use decision::{rule_test, without_observed_pace};
+pub(crate) use event::created_in_exchange;
 pub use event::sentence;
 pub(crate) use forecast::forecast;
 pub(crate) use guards::growth_guards;

@@ -72,7 +72,7 @@ pub async fn show(
             },
         } }
     };
-    Ok(frame::group_page(visitor, &overview, Tab::Cost, body))
+    Ok(frame::group_page(&visitor, &overview, Tab::Cost, body))
 }
 
 fn sum(cost: Option<f64>, bill: &Cost) -> String {

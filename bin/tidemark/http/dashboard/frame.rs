@@ -28,7 +28,7 @@ pub fn respond(status: StatusCode, page: Markup) -> HttpResponse {
 /// `refresh`, or else from its own address.
 pub fn page(
     title: &str,
-    visitor: Option<Visitor>,
+    visitor: Option<&Visitor>,
     stream: Option<&str>,
     refresh: Option<&str>,
     body: Markup,
@@ -45,7 +45,11 @@ pub fn page(
             @if let Some(visitor) = visitor {
                 span #role data-live { @if let Some((tone, role)) = visitor.daemon { span.badge.(tone) { (role) } } }
                 form method="post" action="/sign-out" {
-                    @if !visitor.may(Role::Deploy) { span.soft { "Read only " } }
+                    span.soft {
+                        "Signed in as " (visitor.token_name)
+                        @if !visitor.may(Role::Deploy) { " (read only)" }
+                        " "
+                    }
                     button.plain { "Sign out" }
                 }
             }
@@ -79,7 +83,7 @@ impl Tab {
 }
 
 /// A page about one group, under its name and its tabs.
-pub fn group_page(visitor: Visitor, group: &Overview, tab: Tab, body: Markup) -> HttpResponse {
+pub fn group_page(visitor: &Visitor, group: &Overview, tab: Tab, body: Markup) -> HttpResponse {
     let tabs = Tab::VARIANTS
         .iter()
         .filter(|it| **it != Tab::Orders || visitor.may(Role::Deploy));

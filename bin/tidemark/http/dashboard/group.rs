@@ -67,7 +67,7 @@ pub async fn show(
         }
         div #drill data-live { @if let Some(it) = &overview.drill { (drill(it, &overview.name)) } }
     };
-    Ok(frame::group_page(visitor, &overview, Tab::Overview, body))
+    Ok(frame::group_page(&visitor, &overview, Tab::Overview, body))
 }
 
 fn state(it: &Overview) -> Markup {

@@ -49,7 +49,7 @@ pub async fn show(visitor: Visitor, admin: Shared, http: HttpRequest) -> HttpRes
     } };
     frame::respond(
         StatusCode::OK,
-        frame::page("Groups", Some(visitor), Some(""), None, body),
+        frame::page("Groups", Some(&visitor), Some(""), None, body),
     )
 }
 

@@ -34,7 +34,7 @@ pub async fn show(
     which: web::Query<Which>,
 ) -> Answer {
     let overview = admin.overview(&name)?;
-    let page = |body| Ok(frame::group_page(visitor, &overview, Tab::Why, body));
+    let page = |body| Ok(frame::group_page(&visitor, &overview, Tab::Why, body));
     let refused = |refusal: Refusal| {
         page(html! { section.card { (chooser(&which.at, Some(refusal.to_string()))) } })
     };

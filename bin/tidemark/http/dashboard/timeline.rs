@@ -10,7 +10,7 @@ use super::prose::prose;
 use super::{labels, query};
 
 const ENTRIES_SHOWN: usize = 100;
-const CHOICES: [&str; 3] = ["everything", "decisions", "trouble"];
+const CHOICES: [&str; 3] = ["everything", "decisions", "warnings"];
 
 /// The overview's address.
 #[derive(Clone, Default, Deserialize)]
@@ -44,7 +44,7 @@ impl View {
                 entry.kind,
                 "decided" | "queue_decided" | "order_given" | "settings_changed"
             ),
-            "trouble" => entry.trouble || entry.next_step.is_some(),
+            "warnings" => entry.trouble || entry.next_step.is_some(),
             _ => true,
         };
         let line = format!("{} {}", labels::when(entry.at.minute()), entry.sentence());

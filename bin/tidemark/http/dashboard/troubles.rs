@@ -65,7 +65,7 @@ impl Render for Condition {
     fn render(&self) -> Markup {
         let label = match self {
             Self::BelowFloor => "Below its floor",
-            Self::NotWorking => "In trouble",
+            Self::NotWorking => "Needs attention",
             Self::HeldBack => "Held back",
             Self::Warned => "Warning",
             Self::Late => "Late metrics",
@@ -145,7 +145,7 @@ fn remedy(it: &Trouble, group: &str) -> Markup {
             Cap::Rejected | Cap::Template | Cap::FailedBoots => setting("template.image"),
             Cap::Quota | Cap::TargetLimit | Cap::PrimaryIps => console,
             Cap::OffHours => setting("schedules"),
-            Cap::MaxServers | Cap::Hook => page("?show=trouble#timeline", "Open the timeline"),
+            Cap::MaxServers | Cap::Hook => page("?show=warnings#timeline", "Open the timeline"),
         },
         Kind::BudgetSpent | Kind::PollingStretched => {
             html! { a href="/#budget" { "Open the API budget" } }
@@ -177,7 +177,7 @@ fn remedy(it: &Trouble, group: &str) -> Markup {
         | Kind::AnotherController
         | Kind::NotInFile
         | Kind::FileConflict => html! {},
-        _ => page("?show=trouble#timeline", "Open the timeline"),
+        _ => page("?show=warnings#timeline", "Open the timeline"),
     }
 }
 

@@ -12,8 +12,8 @@ use super::{frame, labels, query, see};
 use crate::config::Role;
 use crate::http::{Refusal, Shared, auth};
 
-#[derive(Clone, Copy)]
 pub struct Visitor {
+    pub token_name: String,
     role: Role,
     /// On a shared log, the tone and the words of the daemon's badge.
     pub daemon: Option<(&'static str, &'static str)>,
@@ -34,7 +34,7 @@ impl<T: Into<Refusal>> From<T> for Failure {
 }
 
 impl Visitor {
-    pub fn may(self, role: Role) -> bool {
+    pub fn may(&self, role: Role) -> bool {
         self.role >= role
     }
 }
@@ -86,6 +86,7 @@ impl FromRequest for Visitor {
         ready(
             auth::admit(request, Role::Read)
                 .map(|token| Self {
+                    token_name: token.name.clone(),
                     role: token.role,
                     daemon: daemon_badge(request),
                 })

@@ -118,7 +118,7 @@ async fn ask(
             &overview,
             typed,
             problems,
-            visitor,
+            &visitor,
             admin.commands.is_file_only(),
         )
     };
@@ -130,7 +130,7 @@ async fn ask(
             Err(problems) => forms(&problems),
         }
     };
-    Ok(frame::group_page(visitor, &overview, Tab::Orders, body))
+    Ok(frame::group_page(&visitor, &overview, Tab::Orders, body))
 }
 
 async fn weigh(

@@ -50,7 +50,7 @@ struct Card<'a> {
     id: &'static str,
     typed: &'a Typed,
     problems: &'a [Problem],
-    visitor: Visitor,
+    visitor: &'a Visitor,
 }
 
 impl Card<'_> {
@@ -98,7 +98,7 @@ pub(super) fn forms(
     group: &Overview,
     typed: &Typed,
     problems: &[Problem],
-    visitor: Visitor,
+    visitor: &Visitor,
     is_file_only: bool,
 ) -> Markup {
     let [scale, freeze, deploy, server, replace, adopt, retire] = [

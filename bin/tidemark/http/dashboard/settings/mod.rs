@@ -64,7 +64,7 @@ pub async fn show(
         ),
         false => view::in_force(&overview),
     };
-    Ok(frame::group_page(visitor, &overview, Tab::Settings, body))
+    Ok(frame::group_page(&visitor, &overview, Tab::Settings, body))
 }
 
 pub async fn submit(
@@ -115,7 +115,7 @@ pub async fn submit(
     page.notice
         .get_or_insert(format!("Nothing was saved.{why}"));
     Ok(frame::group_page(
-        visitor,
+        &visitor,
         &overview,
         Tab::Settings,
         view::page(&page, &overview),
