@@ -177,14 +177,11 @@ fn by_image(has_standby: bool) {
     let order = json!({ "release": "v2", "image": image, "watch": "20m" });
     let kinds = site.deploy_with_kills(order, fail_once_passed);
 
+    // `server_attached` may be missing: after a kill during that call, the next daemon finds the
+    // target in the load balancer's list.
     assert_reached(
         &kinds,
-        &[
-            "server_requested",
-            "server_created",
-            "server_attached",
-            "removal_started",
-        ],
+        &["server_requested", "server_created", "removal_started"],
     );
     site.assert_is_back_on_v1();
     wait_for("the image to be gone", || {
