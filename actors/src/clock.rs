@@ -21,6 +21,12 @@ pub trait Clock: Send + Sync {
         clock_gettime(id).try_into().unwrap_or(Duration::MAX)
     }
 
+    /// The uptime at this clock's speed.
+    fn steady(&self) -> Duration {
+        Duration::try_from_secs_f64(self.uptime().as_secs_f64() * self.speed())
+            .unwrap_or(Duration::MAX)
+    }
+
     /// Whether an answer's `Date` can be compared with this clock.
     fn is_comparable(&self, _date: DateTime<Utc>) -> bool {
         true

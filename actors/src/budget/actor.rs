@@ -95,7 +95,8 @@ impl BudgetActor {
         if !self.credentials.is_accepted() && purpose != Purpose::Inventory {
             return Err(Error::UntrustedToken);
         }
-        let is_granted = self.bucket(pool).take(purpose, reserve, now);
+        let steady = self.environment.clock.steady();
+        let is_granted = self.bucket(pool).take(purpose, reserve, now, steady);
         match (pool, is_granted) {
             (Pool::General, true) => self.shortage.note_call(self.general.level, now),
             // A refused `History` read raises no warning, because it is meant to wait for a fuller

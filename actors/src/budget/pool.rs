@@ -1,8 +1,14 @@
 //! One of Hetzner's two rate-limit buckets, as far as its headers and our own calls reveal it.
 
+use std::time::Duration;
+
 use serde::Serialize;
 use tidemark_events::{Minute, Time};
 use tidemark_hetzner::RateLimit;
+
+/// The least time between two of the calls that are always allowed, one a minute. A step of the clock
+/// can begin a new minute at any moment.
+const BETWEEN_LOOKS: Duration = Duration::from_secs(15);
 
 /// What a call is for, most important first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,7 +53,8 @@ pub(super) struct Bucket {
     /// The last answer showed the pool at or under the reserve. The refill is not trusted until
     /// another answer shows it, because whoever drained the pool may still be calling.
     pub low: bool,
-    probed_in: Option<Minute>,
+    /// The minute and the steady time of the last call that was allowed whatever the level.
+    last_look: Option<(Minute, Duration)>,
     pub heard_limit: Option<u32>,
 }
 
@@ -63,7 +70,7 @@ impl Bucket {
             level,
             in_flight: 0,
             low: paused,
-            probed_in: None,
+            last_look: None,
             heard_limit: None,
         }
     }
@@ -94,10 +101,16 @@ impl Bucket {
         self.level.as_of = self.level.as_of.min(now);
     }
 
-    pub fn take(&mut self, purpose: Purpose, reserve: u32, now: Time) -> bool {
+    /// `steady` is a time that no step of the clock moves.
+    pub fn take(&mut self, purpose: Purpose, reserve: u32, now: Time, steady: Duration) -> bool {
         self.follow_the_clock(now);
-        let is_first_look = purpose == Purpose::Inventory
-            && self.probed_in.replace(now.minute()) != Some(now.minute());
+        let is_look_due = self.last_look.is_none_or(|(minute, at)| {
+            minute != now.minute() && steady.saturating_sub(at) >= BETWEEN_LOOKS
+        });
+        let is_first_look = purpose == Purpose::Inventory && is_look_due;
+        if is_first_look {
+            self.last_look = Some((now.minute(), steady));
+        }
         let granted = is_first_look || self.room(purpose, reserve, now) > 0;
         self.in_flight += u32::from(granted);
         granted
@@ -150,7 +163,25 @@ mod tests {
     #[test]
     fn an_empty_pool_refills_after_the_clock_has_stepped_back() {
         let mut bucket = Bucket::new(3600, true, Time(100_000));
-        assert!(!bucket.take(Purpose::Act, 180, Time(50_000)));
-        assert!(bucket.take(Purpose::Act, 180, Time(50_002)));
+        assert!(!bucket.take(Purpose::Act, 180, Time(50_000), Duration::ZERO));
+        assert!(bucket.take(Purpose::Act, 180, Time(50_002), Duration::from_secs(2)));
+    }
+
+    #[test]
+    fn a_step_of_the_clock_allows_no_second_call_at_the_reserve() {
+        let mut bucket = Bucket::new(3600, true, Time(6_000));
+        let mut look = |now, steady| {
+            bucket.take(
+                Purpose::Inventory,
+                180,
+                Time(now),
+                Duration::from_secs(steady),
+            )
+        };
+        assert!(look(6_020, 0));
+        assert!(!look(6_540, 1), "after a step forward");
+        assert!(!look(5_000, 2), "after a step back");
+        assert!(look(5_060, 62));
+        assert!(!look(5_099, 101), "in the same minute");
     }
 }

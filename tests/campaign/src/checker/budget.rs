@@ -1,10 +1,10 @@
 //! Polling must stop at the reserve.
 
 use chrono::TimeDelta;
+use tidemark_sim::cloud::Pool;
 
 use super::{Evidence, Verdict, require};
 use crate::world::PROJECTS;
-use tidemark_sim::cloud::Pool;
 
 /// Late answers may carry an older level, and a round that has begun is finished.
 const TIME_TO_NOTICE: TimeDelta = TimeDelta::seconds(100);
@@ -39,12 +39,7 @@ pub(super) fn check(all: &Evidence<'_>) -> Verdict {
             let knew = low_since.is_some_and(|since| call.time > since + TIME_TO_NOTICE);
             // One look at the server list a minute is how the pool's level is learnt.
             let is_look = call.query.contains("sort=id");
-            let is_too_soon = |before| {
-                call.time - before < TimeDelta::seconds(2)
-                    && all.clock.unbroken_since(call.time) < before
-                    // A daemon whose disk has failed cannot log that its clock stepped into a new minute.
-                    && !super::is_silent_until_a_start(all, call.time)
-            };
+            let is_too_soon = |before| call.time - before < TimeDelta::seconds(2);
             // A start that dies as it asks for the time logs nothing.
             let is_polling = call.path.ends_with("/metrics")
                 || (call.path.ends_with("/pricing")
