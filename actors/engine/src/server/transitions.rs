@@ -23,6 +23,7 @@ pub(super) struct Terms {
     after_a_finished_drain: Span,
     usual_drain: Span,
     is_asked: bool,
+    has_route: bool,
 }
 
 impl Terms {
@@ -35,6 +36,7 @@ impl Terms {
             after_a_finished_drain: LAST_REQUESTS.min(after_detach).max(least),
             usual_drain: busy::usual_drain(&servers.setup),
             is_asked: busy::is_asked(servers, member),
+            has_route: Route::exists(&servers.setup),
         }
     }
 }
@@ -151,7 +153,7 @@ fn next_stage(managed: &Managed, event: &Event, terms: Terms, at: Time) -> Optio
         (Stage::Leaving(leaving), _) => Some(Stage::Leaving(Leaving {
             exit: next_exit(leaving.exit, event, terms, at).unwrap_or(leaving.exit),
             told: told_after(leaving.told, event),
-            jobs: wait_for_jobs(leaving, event, at),
+            jobs: wait_for_jobs(leaving, event, terms, at),
             ..*leaving
         })),
         _ => None,
@@ -266,24 +268,31 @@ fn told_after(mut told: Told, event: &Event) -> Told {
     told
 }
 
-/// The wait begins with the first attempt to stop the worker. It begins again when `before_remove`
-/// succeeds, since the worker took jobs for as long as that hook failed or a freeze held it up.
-fn wait_for_jobs(leaving: &Leaving, event: &Event, at: Time) -> Option<Wait> {
-    let from_now = Some(Wait::open(at));
-    match event {
+/// The wait begins with the first attempt to stop the worker. It begins again with each step that
+/// cuts off a source of work, since the server took jobs while that step failed or was frozen.
+fn wait_for_jobs(leaving: &Leaving, event: &Event, terms: Terms, at: Time) -> Option<Wait> {
+    // The drain probe has a window of its own, so the detach that follows it gets no further one.
+    let may_take_work =
+        !leaving.told.by_probe && matches!(leaving.exit, Exit::Chosen | Exit::Detaching { .. });
+    let begins_again = match event {
+        Event::HookStarted {
+            hook: Hook::BeforeRemove,
+            ..
+        } => false,
         Event::HookEnded {
             hook: Hook::BeforeRemove,
             outcome: HookOutcome::Succeeded,
             ..
-        } if leaving.exit == Exit::Chosen => from_now,
-        Event::HookStarted {
-            hook: Hook::BeforeRemove,
-            ..
+        } if leaving.exit == Exit::Chosen => true,
+        Event::DrainCalled { .. } => may_take_work,
+        Event::ServerUnlabelled { .. } | Event::ServerDetached { .. } => {
+            may_take_work && terms.has_route
         }
-        | Event::DrainCalled { .. }
-        | Event::ServerUnlabelled { .. }
-        | Event::ServerDetached { .. } => leaving.jobs.or(from_now),
-        _ => leaving.jobs,
+        _ => return leaving.jobs,
+    };
+    match leaving.jobs {
+        Some(wait) if !begins_again => Some(wait),
+        _ => Some(Wait::open(at)),
     }
 }
 

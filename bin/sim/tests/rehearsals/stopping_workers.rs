@@ -5,11 +5,11 @@ use std::time::Duration;
 use chrono::{DateTime, TimeDelta, Utc};
 use tidemark_engine::orders::Command;
 use tidemark_events::Hook::{self, BeforeRemove, BeforeServe};
-use tidemark_sim::cloud::{ServerRecord, Site};
+use tidemark_sim::cloud::{Calls, Effect, ServerRecord, Site, Stage};
 use tidemark_sim::rehearsal::HookFault;
 
 use crate::workers::{BY_PROBE, BY_QUERY, queue, record, stopped_workers, work, worker_site};
-use crate::world::World;
+use crate::world::{World, scenario, site};
 
 const DRAIN: &str = "drain = { port = 80, path = '/drain' }";
 
@@ -241,6 +241,26 @@ fn the_time_in_which_before_remove_fails_does_not_use_up_the_drain_window() {
     work(&world, &name, 15);
 
     world.pass_until(20, |it| it.living().is_empty());
+
+    assert!(record(&world, &name).job_cut_off.is_none());
+}
+
+#[test]
+fn the_time_in_which_a_detach_fails_does_not_use_up_the_drain_window() {
+    let toml = format!("min = 3\n{BY_PROBE}\ndrain_window = '20m'");
+    let mut world = World::stopped(scenario(site(2, 0.2)), &toml)
+        .with_hooks(&[BeforeRemove])
+        .started();
+    world.pass(8);
+    let detach = Calls::to("POST", "/load_balancers/*/actions/remove_target");
+    world.fail(detach, 30, Effect::Drop(Stage::Before));
+    world.order(Command::Retire { keep: false }).unwrap();
+    world.pass(29);
+    assert_eq!(world.count("server_detached"), 0);
+    let name = world.created().remove(0).name;
+    work(&world, &name, 15);
+
+    world.pass_until(25, |it| record(it, &name).deleted.is_some());
 
     assert!(record(&world, &name).job_cut_off.is_none());
 }
