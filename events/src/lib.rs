@@ -10,6 +10,7 @@ mod commit;
 mod decision;
 mod drill;
 mod event;
+mod event_servers;
 mod forecast;
 mod hook;
 mod id;

@@ -35,6 +35,7 @@ mod poor_metrics;
 mod prices;
 mod proxies;
 mod queues;
+mod release_crashes;
 mod releases;
 mod replacing;
 mod reuse;
