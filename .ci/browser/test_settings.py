@@ -88,6 +88,7 @@ def test_back_after_save_sends_nothing_again(estate, visit):
     saved = web.group()["settings_seq"]
     page.go_back()
     expect(page.locator("#notice")).to_contain_text("This was saved")
+    expect(page.locator("#notice")).to_be_in_viewport(ratio=1)
     expect(field(page, "max")).to_have_value("9")
     assert web.group()["settings_seq"] == saved
 

@@ -253,5 +253,7 @@ def test_every_page_fits_a_phone_and_has_contrast(estate, visit, scheme):
             ratio, text = page.evaluate(LEAST_CONTRAST)
             assert ratio >= 4.5, (path, text)
             assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
-            page.evaluate("document.documentElement.style.fontSize = document.body.style.fontSize = '26px'")
+            page.evaluate("document.documentElement.style.fontSize = '26px'")
             assert page.evaluate("document.documentElement.scrollWidth") <= 360, f"{path} with large text"
+            for table in page.locator(".scroll:has(> .figures)").all():
+                assert table.evaluate("it => it.scrollWidth <= it.clientWidth"), f"{path} cuts a figure off"

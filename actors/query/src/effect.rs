@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 use tidemark_engine::size::off_hours;
 use tidemark_engine::{Group, count};
-use tidemark_events::{Keys, Mode, ServerName, Settings, SettingsChange};
+use tidemark_events::{Keys, Mode, ServerName, Settings, SettingsChange, Template};
 use tidemark_settings::newly_passed;
 
 use crate::overview::settings_in_force;
@@ -75,7 +75,7 @@ impl KeyChange {
 
 fn shown(value: &Value) -> String {
     match value {
-        Value::Null => "none".into(),
+        Value::Null => "unset".into(),
         Value::String(text) => text.clone(),
         Value::Array(items) if items.is_empty() => "none".into(),
         Value::Array(items) => words::list(items.iter().map(shown), "and"),
@@ -170,7 +170,15 @@ fn today(before: &Group, after: &Group, removes: &[ServerName]) -> Vec<String> {
             );
         }
     }
-    if old.template != new.template && after.managed().next().is_some() {
+    // This key changes nothing about a server.
+    let of_servers = |it: &Settings| {
+        let template = it.template.clone();
+        template.map(|it| Template {
+            keep_fallbacks: false,
+            ..it
+        })
+    };
+    if of_servers(old) != of_servers(new) && after.managed().next().is_some() {
         let name = after.name();
         sentences.push(format!("Only new servers follow the new template. To replace the existing servers, run `tidemark replace {name}`."));
     }
@@ -223,7 +231,7 @@ fn of_the_size(group: &Group, removes: &[ServerName]) -> Vec<String> {
     let staying = size.saturating_sub(max + count(removes.iter()));
     if staying > 0 {
         sentences.push(format!(
-            "The group stays {} above max, since no more servers can be removed now.",
+            "The group stays {} above the size that is allowed, since no more servers can be removed now.",
             counted(staying, "server")
         ));
     }

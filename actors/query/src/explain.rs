@@ -251,6 +251,12 @@ impl Explanation {
         if let Some(first @ Event::QueueDecided(decision)) = commit.events.first()
             && decision.decided_at.minute() == self.minute
         {
+            // The minute's own decision often finds the work done, and would answer "no change".
+            if self.between_minutes.is_empty()
+                && !self.decision.as_ref().is_some_and(|it| it.acts())
+            {
+                self.outcome = words::sentence(first);
+            }
             self.between_minutes.push(format!(
                 "{}: {}",
                 decision.decided_at,

@@ -65,7 +65,7 @@ pub fn comparison(it: &Comparison) -> Markup {
                 thead { tr { td {} @for column in &it.columns { th scope="col" { (column) } } } }
                 tbody {
                     @for (label, cells) in &it.rows {
-                        tr { th scope="row" { (label) } @for cell in cells { td { (cell) } } }
+                        tr { th scope="row" { (label) } @for (cell, column) in cells.iter().zip(&it.columns) { td data-column=(column) { (cell) } } }
                     }
                 }
             }

@@ -19,15 +19,25 @@ pub struct Assumption {
     pub assumed: String,
     /// Null where this drill could not tell.
     pub holds: Option<bool>,
+    /// What to do, where it does not hold.
+    pub next_step: Option<String>,
 }
 
 /// What is assumed where Tidemark works with both of Hetzner's possible answers.
 const EITHER: &str = "either";
+const OBSERVE: &str =
+    "let the group observe for some days, and read `tidemark status` before you set it live";
 
 impl Assumption {
     /// Whether its outcome could ask anything of the user.
     pub fn matters(&self) -> bool {
         self.assumed != EITHER
+    }
+
+    /// Puts `step` in place of the general advice.
+    fn otherwise(mut self, step: &str) -> Self {
+        self.next_step = self.next_step.map(|_| step.into());
+        self
     }
 }
 
@@ -35,9 +45,11 @@ impl Assumption {
 type Finding = Option<(String, bool)>;
 
 fn row(name: &str, assumed: impl Into<String>, finding: Finding) -> Assumption {
+    let holds = finding.as_ref().map(|(_, holds)| *holds);
     Assumption {
         name: name.into(),
-        holds: finding.as_ref().map(|(_, holds)| *holds),
+        holds,
+        next_step: (holds == Some(false)).then(|| OBSERVE.into()),
         measured: finding.map_or("not seen".into(), |(measured, _)| measured),
         assumed: assumed.into(),
     }
@@ -76,7 +88,7 @@ fn of_the_server(group: &Group, drill: &Drill) -> Vec<Assumption> {
         )
     });
     let has_stopped = drill.has_passed(DrillStep::Shutdown) && info.power == Power::Off;
-    let awaited = match drill.has_tested_the_application() {
+    let awaited = match drill.has_tested_the_application() || boot.is_none() {
         true => "time until ready",
         false => "time until running",
     };
@@ -85,12 +97,14 @@ fn of_the_server(group: &Group, drill: &Drill) -> Vec<Assumption> {
             awaited,
             format!("under readiness_deadline, {deadline}"),
             boot.map(|time| (time.to_string(), time < deadline)),
-        ),
+        )
+        .otherwise("raise readiness_deadline, or make the image start faster"),
         row(
             "price",
             format!("capped at {HOURS_TO_THE_MONTHLY_PRICE} hours a month"),
             price,
-        ),
+        )
+        .otherwise("hold `tidemark cost` against your next invoice"),
         row(
             "paid hour",
             format!("from {}; see the invoice", info.created),
@@ -120,7 +134,7 @@ fn of_the_balancer(drill: &Drill) -> [Assumption; 2] {
             "time to a healthy target",
             format!("under {usual}"),
             lag.map(|lag| (lag.to_string(), lag < usual)),
-        ),
+        ).otherwise("shorten the interval of the load balancer's health check, or make the application start faster"),
         row("open connections", "may be cut at the detach", None),
     ]
 }
@@ -138,7 +152,8 @@ fn of_metrics(it: &Measurements) -> [Assumption; 6] {
             "metrics delay",
             format!("up to {LONGEST_LAG_MINUTES} minutes"),
             Some(delay),
-        ),
+        )
+        .otherwise("scale on a metric of your own, since Hetzner's come too late"),
         row(
             "newest minute",
             "may be revised",
@@ -191,6 +206,7 @@ fn of_the_api(it: &Measurements) -> [Assumption; 3] {
             "host clock",
             format!("within {LARGEST_CLOCK_DIFFERENCE_SECONDS} s"),
             clock,
-        ),
+        )
+        .otherwise("set this host's clock, and keep it right with NTP"),
     ]
 }

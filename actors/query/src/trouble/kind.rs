@@ -167,10 +167,7 @@ impl Kind {
             Self::Stale(Source::NodeExporter) => {
                 "check node_exporter on the servers, and access to its port"
             }
-            Self::Stale(Source::Prometheus) => {
-                "run the query in Prometheus, and see that it gives one number"
-            }
-            Self::Stale(Source::Command | Source::Url) => {
+            Self::Stale(Source::Prometheus | Source::Command | Source::Url) => {
                 "run `tidemark check`, which reads the metric and shows the result"
             }
             Self::Stale(_) => {

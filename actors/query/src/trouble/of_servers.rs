@@ -3,7 +3,7 @@
 use tidemark_engine::fleet::overload;
 use tidemark_engine::server::{HookRun, StepFailure, firewalls, ownership, routing};
 use tidemark_engine::{Group, Member};
-use tidemark_events::{Health, Span, Time};
+use tidemark_events::{Health, Span, Step, Time};
 
 use super::{Found, Kind};
 use crate::words;
@@ -52,10 +52,11 @@ pub(super) fn find(group: &Group, found: &mut Found<'_>) {
 
 fn of_step(name: &str, failure: &StepFailure) -> (Kind, Time, String) {
     let tries = words::counted(failure.failures, "time");
-    let text = format!(
-        "the {} step for {name} has failed {tries}: {}",
-        failure.step, failure.message
-    );
+    let StepFailure { step, message, .. } = failure;
+    let text = match step {
+        Step::Measure => format!("the drill still waits for the metrics of {name}: {message}"),
+        _ => format!("the {step} step for {name} has failed {tries}: {message}"),
+    };
     (Kind::StepFailing, failure.retry.since, text)
 }
 

@@ -91,6 +91,7 @@ pub fn sentence(event: &Event) -> String {
         Event::Decided(it) => decision(it),
         Event::QueueRead { total, .. } => format!("the queue was read, and is at {total}"),
         Event::QueueDecided(it) => super::queue::decision(it),
+        Event::ServerReused { server, name, cause: AddCause::Turnover } => format!("{server} has finished, and is reused as {name}"),
         Event::ServerReused { server, name, cause } => {
             format!("{server} has finished, and is reused as {name} {}", purpose(*cause))
         }

@@ -158,7 +158,7 @@ pub fn file_conflict(conflict: &FileConflict) -> String {
 
 pub fn above_max(servers: &[impl Display]) -> String {
     format!(
-        "{} will be removed, one a minute, to come down to max",
+        "{} will be removed, one a minute, to come down to the size that is allowed",
         list(servers, "and")
     )
 }

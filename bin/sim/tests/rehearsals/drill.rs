@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use tidemark_engine::orders::Command;
 use tidemark_events::DrillStep;
 use tidemark_query::overview::DrillView;
-use tidemark_sim::cloud::{NamedFault, Pool, ReadOnly, Site, Targeting};
+use tidemark_sim::cloud::{Calls, Effect, NamedFault, Pool, ReadOnly, Site, Targeting};
 
 use crate::world::{World, site};
 
@@ -198,4 +198,27 @@ fn its_readings_wait_while_the_budget_is_down_to_the_reserve() {
 
     world.cloud().hold_pool(Pool::General, None);
     assert!(outcome(&mut world).ok);
+}
+
+#[test]
+fn a_finding_that_differs_has_its_own_next_step() {
+    let mut world = observing(site(2, 0.2), "");
+    world.fail(Calls::all(), 60, Effect::DateAhead(300));
+    world.pass(3);
+
+    world.order(DRILL).unwrap();
+    let drill = outcome(&mut world);
+
+    let advised = drill
+        .assumptions
+        .iter()
+        .filter_map(|it| Some((&*it.name, it.next_step.as_deref()?)));
+    let advised: Vec<_> = advised.collect();
+    assert_eq!(
+        advised,
+        [(
+            "host clock",
+            "set this host's clock, and keep it right with NTP"
+        )]
+    );
 }

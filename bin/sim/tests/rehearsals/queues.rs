@@ -208,6 +208,7 @@ fn explain_shows_a_decision_between_minutes_and_what_it_rests_on() {
         it.between_minutes[0].ends_with("add 3 servers (size 0): jobs is at 3, so it needs 3"),
         "{it:#?}"
     );
+    assert!(it.outcome.starts_with("add 3 servers"), "{}", it.outcome);
     assert!(
         it.aftermath
             .iter()

@@ -35,12 +35,14 @@ pub(super) fn text(group: &str, drill: &DrillView) -> String {
                 .filter(|it| it.matters())
                 .map(assumption),
         );
-        text += match drill.assumptions.iter().any(|it| it.holds == Some(false)) {
-            true => {
-                "Where a row differs, let the group observe for some days and read `tidemark status` before you set it live.\n"
+        for it in &drill.assumptions {
+            if let Some(step) = &it.next_step {
+                text += &format!("Next, for {}: {step}.\n", it.name);
             }
-            false => "Nothing that was measured differs from what Tidemark assumes.\n",
-        };
+        }
+        if drill.assumptions.iter().all(|it| it.holds != Some(false)) {
+            text += "Nothing that was measured differs from what Tidemark assumes.\n";
+        }
     }
     text
 }

@@ -114,11 +114,11 @@ fn rows(it: &Cost) -> Markup {
             } }
             tbody { @for row in &it.rows { tr {
                 th scope="row" { (row.name) }
-                td { (sum(row.cost, it)) }
-                td { (row.hours) }
-                td.wide { (format!("{:.1}", row.unserved_hours)) }
-                @if same_days.is_some() { td { (sum(row.same_days, it)) } }
-                @if has_before { td { (sum(row.month_before, it)) } }
+                td data-column="Cost" { (sum(row.cost, it)) }
+                td data-column="Hours" { (row.hours) }
+                td.wide data-column="Not serving" { (format!("{:.1}", row.unserved_hours)) }
+                @if let Some(days) = same_days { td data-column=(days.in_month(it.month)) { (sum(row.same_days, it)) } }
+                @if has_before { td data-column=(it.compared_with()) { (sum(row.month_before, it)) } }
             } } }
         } }
     } }

@@ -127,7 +127,6 @@ document.addEventListener("mousemove", (event) => {
   Object.assign(pointer.style, { left: `${event.pageX}px`, top: `${top + scrollY}px`, height: `${height}px` });
 });
 
-
 if (query !== undefined) {
   follow(query);
   document.addEventListener("visibilitychange", () => follow(query));
@@ -143,6 +142,9 @@ if (next && (await fetch(next, { redirect: "manual" })).ok) location.replace(nex
 // A form's outcome may be below the fold, and many Tabs away.
 const outcome = document.querySelector("[aria-invalid], .problem[tabindex], #preview[tabindex]");
 if (outcome instanceof HTMLElement && !document.getElementById("notice")) outcome.focus();
+
+// After Back, the browser restores a scroll position that may hide the notice.
+addEventListener("pageshow", () => requestAnimationFrame(() => document.getElementById("notice")?.scrollIntoView({ block: "nearest" })));
 
 // A page that answered a POST becomes a plain one, so that Back and Reload send nothing again.
 history.replaceState(null, "", location.href);

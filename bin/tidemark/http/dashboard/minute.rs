@@ -134,6 +134,7 @@ fn explained(
             p.lead #outcome { (said(&labels::capitalised(&it.outcome))) "." }
             @if it.unchecked { p.soft { "Another revision of the engine made this decision." } }
         }
+        (section("Decided as soon as the queue was read", &it.between_minutes))
         (sizes(&it))
         (section("Removed", &it.chosen))
         (section("Leaving", &it.leaving))

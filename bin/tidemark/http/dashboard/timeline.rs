@@ -90,7 +90,7 @@ pub fn entries(timeline: &Timeline, view: &View, range: &str) -> Markup {
         .find_map(|it| it.seq)
         .filter(|_| newer + shown.len() < all.len());
     html! {
-        @if shown.is_empty() { p.soft { "Nothing of that kind happened in this period." } } @else {
+        @if shown.is_empty() { p.soft { "Nothing of that kind happened in this period. To look further back, choose a longer one above the charts." } } @else {
             ol.timeline.scroll.long #entries tabindex="0" { @for it in shown { (entry(it, &timeline.group)) } }
         }
         @if shown.len() < all.len() {

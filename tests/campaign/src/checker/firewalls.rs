@@ -1,8 +1,7 @@
 //! No server stands open through anything that Tidemark did, nor for long through what others did.
 
 use chrono::TimeDelta;
-use tidemark_events::Event;
-use tidemark_events::Mode;
+use tidemark_events::{Event, Mode};
 use tidemark_sim::cloud::{Call, Period, ServerRecord};
 
 use super::calls::IN_FLIGHT;
@@ -45,6 +44,10 @@ fn had_an_open_seed(case: &Case<'_>, server: &ServerRecord) -> bool {
 fn attaches(call: &Call, server: &ServerRecord) -> bool {
     let body = call.body.as_deref().unwrap_or_default();
     call.path.ends_with("/apply_to_resources") && body.contains(&format!(":{}}}", server.id))
+}
+
+fn looks_up(call: &Call, server: &ServerRecord) -> bool {
+    call.path == format!("/v1/servers/{}", server.id) && call.body.is_none()
 }
 
 fn check_cause(case: &Case<'_>, server: &ServerRecord, from: Instant) -> Verdict {
@@ -91,6 +94,7 @@ fn check_reaction(case: &Case<'_>, server: &ServerRecord, period: &Period) -> Ve
             || !may_write(by)
             || case.all.clock.unbroken_since(by) > read.began
             || super::is_silent_until_a_start(case.all, read.at)
+            || was_stopped_in_the_repair(case, server, read.at, by)
             || server.shutdown.is_some_and(|at| at <= by)
             || is_unrecognisable(case, server, read.began)
             || has_repair_failed(case, server, period.from, by);
@@ -104,6 +108,17 @@ fn check_reaction(case: &Case<'_>, server: &ServerRecord, period: &Period) -> Ve
     Ok(())
 }
 
+/// The daemon began the repair by looking the server up, and then died or was frozen.
+fn was_stopped_in_the_repair(
+    case: &Case<'_>,
+    server: &ServerRecord,
+    from: Instant,
+    by: Instant,
+) -> bool {
+    let calls = calls_between(case.cloud, from, by);
+    calls.iter().any(|it| looks_up(it, server)) && super::is_silent_until_a_start(case.all, by)
+}
+
 /// Its create's answer was lost, and someone took off the labels by which it would be found.
 fn is_unrecognisable(case: &Case<'_>, server: &ServerRecord, at: Instant) -> bool {
     !case.claims.is_managed_by_id(server.id, at) && !server.had_label("tidemark-log", at)
@@ -111,9 +126,7 @@ fn is_unrecognisable(case: &Case<'_>, server: &ServerRecord, at: Instant) -> boo
 
 /// A call that putting this firewall back needs has failed, or a pool had no call left for it.
 fn has_repair_failed(case: &Case<'_>, server: &ServerRecord, from: Instant, by: Instant) -> bool {
-    let look_up = format!("/v1/servers/{}", server.id);
-    let is_needed =
-        |call: &Call| attaches(call, server) || (call.path == look_up && call.body.is_none());
+    let is_needed = |call: &Call| attaches(call, server) || looks_up(call, server);
     let tries = calls_between(case.cloud, from.max(by - LONGEST_BACK_OFF), by);
     let lately = calls_between(case.cloud, by - REACTION * 2, by);
     tries.iter().any(|it| is_needed(it) && !it.usable)
