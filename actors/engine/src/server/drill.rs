@@ -70,7 +70,10 @@ pub fn never_got_ready(servers: &Servers, member: &Member) -> bool {
         return false;
     }
     // A server that answers the `busy` check may take jobs, whatever its `ready` probe says.
-    if member.work().is_some_and(|it| it.reading.cause.is_none()) {
+    if member
+        .work()
+        .is_some_and(|it| it.reading.cause.is_none() || it.has_had_a_job)
+    {
         return false;
     }
     awaited(servers, drill).is_some_and(|step| step <= DrillStep::Ready)

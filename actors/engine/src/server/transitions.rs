@@ -336,6 +336,15 @@ fn note(managed: &mut Managed, event: &Event, at: Time) {
         Event::ServerAttached { .. } | Event::ServerDetached { .. } => {
             (managed.acted_at, managed.waiting) = (at, None)
         }
+        Event::DrainEnded {
+            answered: true,
+            finished: false,
+            ..
+        } => {
+            if let Some(work) = &mut managed.work {
+                work.has_had_a_job = true;
+            }
+        }
         Event::FirewallsRestored { .. } => managed.acted_at = at,
         Event::RebuildRequested { spec, .. } => {
             (managed.spec, managed.acted_at) = (Some((**spec).clone()), at)

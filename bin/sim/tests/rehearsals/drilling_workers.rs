@@ -71,3 +71,19 @@ fn a_worker_that_came_up_after_its_boot_step_failed_finishes_its_job() {
     assert_finishes_its_job(&mut world);
     assert_eq!(failed_step(&world), Some(DrillStep::Boot));
 }
+
+#[test]
+fn a_worker_whose_only_sign_of_a_job_is_its_drain_probe_finishes_it() {
+    let probes = "ready = { port = 80, path = '/ready' }\ndrain = { port = 80, path = '/drain' }";
+    let (mut world, name) = drilling(&format!("{probes}\ndrain_window = '30m'"));
+    world.suffer(NamedFault::ReadyAnswers400, 60);
+    world
+        .cloud()
+        .set_jobs_answer(&name, Some("no number"))
+        .unwrap();
+    world.pass(3);
+
+    work(&world, &name, 20);
+
+    assert_finishes_its_job(&mut world);
+}

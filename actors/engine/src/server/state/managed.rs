@@ -121,6 +121,7 @@ pub struct Work {
     pub was_idle: bool,
     /// The last number that the server gave before it was asked to stop was 0.
     pub was_idle_when_told: bool,
+    /// A `busy` answer has shown a job, or the drain probe has said that work goes on.
     pub has_had_a_job: bool,
 }
 
