@@ -57,12 +57,26 @@ impl Shortage {
             // The group is meant to be empty, and does not look at the load.
             return None;
         }
+        if size == 0 && has_nothing_to_wake_it(case, settings, at) {
+            return None;
+        }
         let shortage = Self {
             is_below_min: size < settings.min.min(ceiling) as usize,
             overloads: over.map(|rule| rule.metric.source()).collect(),
         };
         (shortage.is_below_min || !shortage.overloads.is_empty()).then_some(shortage)
     }
+}
+
+/// The group may be empty, and its total is 0. Any CPU is then a failed own server's other work.
+fn has_nothing_to_wake_it(case: &Case<'_>, settings: &Settings, at: Instant) -> bool {
+    let is_a_total = |rule: &Rule| match &rule.metric {
+        Metric::Query(name) => settings.queries.get(name).is_some_and(|it| !it.per_server),
+        metric => *metric == Metric::Requests,
+    };
+    settings.min == 0
+        && case.in_force(&settings.scale_out).any(is_a_total)
+        && case.minute(at).is_some_and(|it| it.demand == 0.0)
 }
 
 /// In percent of all its cores, whether or not the cloud was asked for it.
