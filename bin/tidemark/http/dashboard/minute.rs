@@ -134,8 +134,11 @@ fn explained(
             p.lead #outcome { (said(&labels::capitalised(&it.outcome))) "." }
             @if it.unchecked { p.soft { "Another revision of the engine made this decision." } }
         }
-        (section("Decided as soon as the queue was read", &it.between_minutes))
-        (sizes(&it))
+        // The tiles are of the minute's own decision, whose need may be another.
+        @if it.between_minutes.is_empty() { (sizes(&it)) } @else {
+            (section("Decided as soon as the queue was read", &it.between_minutes))
+            @if it.decision.is_some() { h2 { "The regular decision of this minute" } }
+        }
         (section("Removed", &it.chosen))
         (section("Leaving", &it.leaving))
         (section("Forecast", &it.forecast))
