@@ -104,7 +104,7 @@ fn of_the_server(group: &Group, drill: &Drill) -> Vec<Assumption> {
             format!("capped at {HOURS_TO_THE_MONTHLY_PRICE} hours a month"),
             price,
         )
-        .otherwise("hold `tidemark cost` against your next invoice"),
+        .otherwise("compare `tidemark cost` with your next invoice"),
         row(
             "paid hour",
             format!("from {}; see the invoice", info.created),
@@ -134,7 +134,8 @@ fn of_the_balancer(drill: &Drill) -> [Assumption; 2] {
             "time to a healthy target",
             format!("under {usual}"),
             lag.map(|lag| (lag.to_string(), lag < usual)),
-        ).otherwise("shorten the interval of the load balancer's health check, or make the application start faster"),
+        )
+        .otherwise("shorten the interval of the load balancer's health check"),
         row("open connections", "may be cut at the detach", None),
     ]
 }
