@@ -70,10 +70,7 @@ impl Shortage {
 
 /// The group may be empty, and its total is 0. Any CPU is then a failed own server's other work.
 fn has_nothing_to_wake_it(case: &Case<'_>, settings: &Settings, at: Instant) -> bool {
-    let is_a_total = |rule: &Rule| match &rule.metric {
-        Metric::Query(name) => settings.queries.get(name).is_some_and(|it| !it.per_server),
-        metric => *metric == Metric::Requests,
-    };
+    let is_a_total = |rule: &Rule| settings.is_total(&rule.metric);
     settings.min == 0
         && case.in_force(&settings.scale_out).any(is_a_total)
         && case.minute(at).is_some_and(|it| it.demand == 0.0)

@@ -164,7 +164,6 @@ pub(super) fn is_capped(end: &End<'_>) -> bool {
     named.any(|cap| causes::is_reached(case, end.settings, cap, at))
 }
 
-/// Under `auto`, a server stays for the hour in which a forecast needed it.
 /// Whether the older servers stayed for the monthly price, and the youngest had a job as its last
 /// paid hour ended, which is the only time at which `auto` removes it.
 fn was_busy_when_it_could_go(end: &End<'_>) -> bool {
@@ -191,6 +190,7 @@ fn was_busy_when_it_could_go(end: &End<'_>) -> bool {
             .any(spares_the_old)
 }
 
+/// Under `auto`, a server stays for the hour in which a forecast needed it.
 fn most_needed_lately(case: &Case<'_>) -> u32 {
     let lately = case
         .claims
