@@ -49,6 +49,7 @@ mod scans;
 mod settings;
 mod sources;
 mod stage;
+mod stage_requests;
 mod standby;
 mod store;
 mod succession;
